@@ -1,0 +1,16 @@
+find_package(Threads REQUIRED)
+
+# Defines the imported target ncref::NAME from a header and a library.
+function(ncref_find_library name header library)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY ${library} REQUIRED)
+  add_library(ncref::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(ncref::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
+# The loader and the driver take only netCDF's headers; the command and the tests link it too.
+ncref_find_library(netcdf netcdf_dispatch.h netcdf)
+ncref_find_library(cjson cjson/cJSON.h cjson)
+ncref_find_library(crypto openssl/evp.h crypto)

@@ -1,0 +1,7 @@
+add_subdirectory(base)
+add_subdirectory(io)
+add_subdirectory(refs)
+add_subdirectory(model)
+add_subdirectory(read)
+add_subdirectory(dispatch)
+add_subdirectory(loader)

@@ -1,0 +1,11 @@
+/* netCDF-C's .ncrc, .daprc and .dodsrc files. ncref reads them itself, because nc_rc_get does not
+ * see entries that name a URL. */
+#ifndef NCREF_BASE_RCFILE_H
+#define NCREF_BASE_RCFILE_H
+
+/* The value of `key` for `url`, or null. An entry for the URL's host and port (and path, if the
+ * entry has one) beats a general one; a null `url` sees general entries only. The files are read
+ * once, and the string lives as long as the process. */
+const char *ncref_rc_get(const char *key, const char *url);
+
+#endif

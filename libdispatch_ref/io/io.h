@@ -1,0 +1,98 @@
+/* Reading bytes from a location: a local regular file, or a URL of any supported scheme.
+ *
+ * A request ends with exactly the bytes that it asked for, or with an error. Retries, redirects,
+ * credentials and the checks on replies all happen below this interface. A forked child starts with
+ * no requests in flight: those of its parent never complete there. */
+#ifndef NCREF_IO_IO_H
+#define NCREF_IO_IO_H
+
+#include "base/block.h"
+#include "base/error.h"
+#include "base/pool.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NCREF_SIZE_UNKNOWN UINT64_MAX
+
+/* Which version of an object a reply came from. */
+struct ncref_identity {
+    uint64_t size;       /* or NCREF_SIZE_UNKNOWN */
+    int64_t modified_ns; /* since 1970, or 0 */
+    uint64_t inode;      /* local files only */
+    char etag[128];      /* a strong tag with its quotes, or "" */
+};
+
+/* Starts zeroed. The first reply sets it, and a later one from another version is an error. io/
+ * guards it, so requests in flight may share one. */
+struct ncref_pin {
+    bool is_set;
+    struct ncref_identity identity;
+};
+
+enum ncref_span {
+    NCREF_SPAN_RANGE,  /* exactly `length` bytes at `offset` */
+    NCREF_SPAN_WHOLE,  /* the object; more than `length` bytes is an error */
+    NCREF_SPAN_SUFFIX, /* exactly the last `length` bytes */
+    NCREF_SPAN_START,  /* the first `length` bytes, or the whole object if it is shorter or the
+                          server ignores Range; then identity.size equals body.size */
+};
+
+enum ncref_request_flag {
+    NCREF_MAY_BE_ABSENT = 1, /* a definite "no such key" is an outcome, not an error */
+    NCREF_PROBE = 2,         /* one quiet attempt, because the location may not be ncref's */
+    NCREF_ANY_CODING = 4,    /* bytes stored with a Content-Encoding are passed on as they are */
+};
+
+enum ncref_outcome {
+    NCREF_GOT_BYTES,
+    NCREF_GOT_ERROR,
+    NCREF_GOT_ABSENT,    /* see NCREF_MAY_BE_ABSENT */
+    NCREF_GOT_UNCHANGED, /* see `unless` */
+    NCREF_GOT_DECLINED,  /* see `accepts` */
+    NCREF_GOT_CANCELLED,
+};
+
+/* The caller zeroes it, fills the first part and keeps it, and all that it points to, alive until
+ * `done` is called. */
+struct ncref_request {
+    const char *location; /* from io/location.h */
+    enum ncref_span span;
+    uint64_t offset;
+    uint64_t length;
+    unsigned flags;
+    enum ncref_priority priority;
+    struct ncref_pin *pin;               /* optional */
+    const struct ncref_identity *unless; /* optional: skip the body if it is still this version */
+    /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
+     */
+    bool (*accepts)(const uint8_t *start, size_t size);
+    /* Called once, on the network thread or the pool, never from inside an io call and with no io
+     * lock held. It must not block. It may free the request or submit others. */
+    void (*done)(struct ncref_request *request);
+    void *context;
+
+    enum ncref_outcome outcome;
+    struct ncref_block body; /* allocated when bytes arrive; the caller resets or takes it */
+    struct ncref_identity identity;
+    struct ncref_error error; /* names the location, the range, the cause and what to try */
+
+    struct ncref_transfer *transfer; /* io/'s own */
+};
+
+/* None of these blocks, and all may be called with the caller's locks held. Promoting or cancelling
+ * a request whose `done` is running or has run does nothing; the caller only keeps it alive. */
+void ncref_io_submit(struct ncref_request *request);
+/* Someone now waits for a request that was submitted as NCREF_AHEAD. */
+void ncref_io_promote(struct ncref_request *request);
+/* `done` follows promptly, with whatever outcome came first. */
+void ncref_io_cancel(struct ncref_request *request);
+
+/* Runs requests at once and helps the pool until all have ended. Uses their `done` and `context`.
+ * Returns the first error among them, if any. */
+int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_error *err);
+
+/* How many requests to this location's host can now be in flight together. */
+size_t ncref_io_parallelism(const char *location);
+
+#endif

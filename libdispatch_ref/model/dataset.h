@@ -1,0 +1,110 @@
+/* A data set in netCDF's terms. Fixed once built, so it is read without locks. */
+#ifndef NCREF_MODEL_DATASET_H
+#define NCREF_MODEL_DATASET_H
+
+#include "base/map.h"
+#include "refs/store.h"
+
+/* One value of an atomic type. */
+union ncref_value {
+    uint8_t bytes[8];
+    double number;
+    char *text; /* NC_STRING; owned by the data set */
+};
+
+struct ncref_attr {
+    char *name;
+    nc_type type;
+    size_t length;
+    void *values; /* for NC_STRING, an array of strings */
+};
+
+struct ncref_attrs {
+    struct ncref_attr *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct ncref_dim {
+    char *name;
+    int id; /* its place in the data set's `dims` */
+    uint64_t length;
+    bool is_unlimited;
+    struct ncref_group *group;
+};
+
+/* A run of a variable along its `segment_axis`, with its own chunk grid, codecs and packing.
+ * `shape` and `chunk` have the variable's rank; a chunk's number is its C-order position in their
+ * grid, and is also its number in the stored array. */
+struct ncref_segment {
+    const struct ncref_node *node; /* null for a gap, where every chunk is absent */
+    uint64_t start;
+    uint64_t shape[NCREF_MAX_RANK];
+    uint64_t chunk[NCREF_MAX_RANK];
+    union ncref_value absent; /* what an absent chunk reads as, in the variable's type */
+    /* How stored elements become values. Null if they are the values, apart from byte order. */
+    struct ncref_translation *translation;
+};
+
+struct ncref_var {
+    char *name;
+    int id;       /* its place in its group's `vars` */
+    size_t index; /* its place in the data set's `vars` */
+    struct ncref_group *group;
+    nc_type type;
+    int rank;
+    struct ncref_dim *dims[NCREF_MAX_RANK];
+    uint64_t shape[NCREF_MAX_RANK]; /* the dimensions' lengths */
+    struct ncref_attrs attrs;
+
+    /* At least one, in order, together covering the variable exactly. */
+    struct ncref_segment *segments;
+    size_t segment_count;
+    int segment_axis;
+};
+
+struct ncref_group {
+    char *name; /* "/" for the root */
+    char *path; /* "/", "/a/b" */
+    int id;     /* its place in the data set's `groups`; below 65536 */
+    struct ncref_group *parent;
+    struct ncref_attrs attrs;
+    /* Each maps names to structs, in the order of definition. */
+    struct ncref_map groups;
+    struct ncref_map dims;
+    struct ncref_map vars;
+};
+
+struct ncref_dataset {
+    struct ncref_store *store;   /* retained; null in a data set that is only a description */
+    struct ncref_group **groups; /* the root first */
+    struct ncref_dim **dims;
+    struct ncref_var **vars;
+    size_t group_count, dim_count, var_count;
+    size_t group_capacity, dim_capacity, var_capacity;
+};
+
+/* Building. Names and values are copied. */
+int ncref_dataset_new(struct ncref_dataset **dataset, struct ncref_error *err);
+void ncref_dataset_free(struct ncref_dataset *dataset);
+int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *parent,
+                            const char *name, struct ncref_group **group, struct ncref_error *err);
+int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *group,
+                          const char *name, uint64_t length, bool is_unlimited,
+                          struct ncref_dim **dim, struct ncref_error *err);
+/* The new variable has no segments yet. */
+int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *group,
+                          const char *name, nc_type type, int rank, struct ncref_dim *const *dims,
+                          struct ncref_var **var, struct ncref_error *err);
+/* Adds an attribute, or replaces the one of that name in its place. */
+int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
+                    const void *values, struct ncref_error *err);
+
+/* Each returns null if there is none. A dimension is also sought in the group's ancestors. */
+const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name);
+struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name);
+
+/* The variable's _FillValue, or its type's default. A string is borrowed. */
+union ncref_value ncref_var_fill(const struct ncref_var *var);
+
+#endif

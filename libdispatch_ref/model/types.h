@@ -1,0 +1,38 @@
+/* netCDF's atomic types, and conversion between them as its HDF5 backend does it. */
+#ifndef NCREF_MODEL_TYPES_H
+#define NCREF_MODEL_TYPES_H
+
+#include <netcdf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+static inline bool ncref_type_is_atomic(nc_type type)
+{
+    return type >= NC_BYTE && type <= NC_STRING;
+}
+
+static inline bool ncref_type_is_number(nc_type type)
+{
+    return type >= NC_BYTE && type <= NC_UINT64 && type != NC_CHAR;
+}
+
+/* The size in memory of an atomic type. */
+static inline size_t ncref_type_size(nc_type type)
+{
+    static const unsigned char sizes[] = {0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8, sizeof(char *)};
+    return sizes[type];
+}
+
+/* An atomic type's name in CDL: "byte" to "string". */
+const char *ncref_type_name(nc_type type);
+
+/* Converts `count` values. The steps count elements and may be zero or negative; neither pointer
+ * need be aligned. Converts all of them, then returns NC_ERANGE if any did not fit. Strings are
+ * copied with malloc; one that cannot be is null, and the result is NC_ENOMEM. */
+typedef int ncref_converter(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
+                            size_t count);
+
+/* For two numeric types, or two equal ones. */
+ncref_converter *ncref_converter_for(nc_type to, nc_type from);
+
+#endif

@@ -1,0 +1,53 @@
+/* A Zarr array's metadata, v2 or v3, in one form. Fixed once parsed. */
+#ifndef NCREF_REFS_ARRAY_H
+#define NCREF_REFS_ARRAY_H
+
+#include "base/buf.h"
+#include "plugins/pipeline.h"
+
+/* How a v3 array packs chunks into objects. */
+struct ncref_sharding {
+    uint64_t chunks_per_shard[NCREF_MAX_RANK];
+    bool index_at_start;
+    uint64_t index_bytes; /* as stored */
+    struct ncref_dtype index_dtype;
+    struct ncref_pipeline *index_pipeline;
+};
+
+/* A chunk's number is its position in `grid`, in C order. A scalar has the one chunk 0. */
+struct ncref_array {
+    int zarr_format;
+    int rank;
+    uint64_t shape[NCREF_MAX_RANK];
+    uint64_t chunk[NCREF_MAX_RANK]; /* at least 1; the inner chunk of a sharded array */
+    uint64_t grid[NCREF_MAX_RANK];  /* chunks along each axis */
+    uint64_t chunk_count;           /* below 2^62 */
+    uint64_t chunk_elements;
+
+    struct ncref_dtype dtype;
+    bool is_transposed;
+    int stored_axes[NCREF_MAX_RANK]; /* a chunk's stored axis i is the array's stored_axes[i] */
+    struct ncref_pipeline *pipeline;
+    struct ncref_sharding *sharding; /* or null */
+
+    /* fill_value as one stored element, in the stored byte order; for NCREF_KIND_VLEN, its text. */
+    bool has_fill;
+    struct ncref_buf fill;
+
+    char key_separator; /* '.' or '/' */
+    bool key_has_c;     /* v3's default encoding: "c/1/2" */
+
+    /* Why chunks cannot be read, such as an unknown codec or type, or null. The shape is valid. */
+    struct ncref_error *unreadable;
+
+    void *refs; /* the store's own */
+};
+
+/* Parses a .zarray or an array's zarr.json. Fails only if not even the shape makes sense. */
+int ncref_array_parse(const cJSON *metadata, struct ncref_array **array, struct ncref_error *err);
+void ncref_array_free(struct ncref_array *array);
+
+/* Appends the key, below the array's path, of the object that holds a chunk: "1.2" or "c/1/2". */
+void ncref_array_key(const struct ncref_array *array, uint64_t chunk, struct ncref_buf *key);
+
+#endif

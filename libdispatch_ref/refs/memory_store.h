@@ -1,0 +1,18 @@
+/* A store whose references are all in memory, 16 bytes each: a parsed JSON set, or a set being
+ * made. Add an array's metadata, then its references in any order, and seal the store before use.
+ */
+#ifndef NCREF_REFS_MEMORY_STORE_H
+#define NCREF_REFS_MEMORY_STORE_H
+
+#include "refs/store.h"
+
+int ncref_memory_store_new(const char *location, struct ncref_store **store,
+                           struct ncref_error *err);
+
+/* Copies an inline, range or object reference. A later one for the same chunk wins. */
+int ncref_memory_store_put(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
+                           const struct ncref_ref *ref, struct ncref_error *err);
+
+int ncref_memory_store_seal(struct ncref_store *store, struct ncref_error *err);
+
+#endif
