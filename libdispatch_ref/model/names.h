@@ -1,0 +1,23 @@
+/* Names that netCDF can write. */
+#ifndef NCREF_MODEL_NAMES_H
+#define NCREF_MODEL_NAMES_H
+
+#include "base/map.h"
+
+#include <netcdf.h>
+
+struct ncref_name {
+    char text[NC_MAX_NAME + 1];
+};
+
+/* `wanted`, with '_' for each byte that netCDF forbids and in front of a forbidden first character,
+ * cut to netCDF's limit. */
+struct ncref_name ncref_name_legal(const char *wanted);
+
+/* `name`, or NAME_2, NAME_3 and so on if it is a key of `taken`. */
+struct ncref_name ncref_name_unused(const struct ncref_name *name, const struct ncref_map *taken);
+
+/* The size of the UTF-8 character at the start of `size` > 0 bytes, or 0 if there is none. */
+size_t ncref_utf8_size(const char *text, size_t size);
+
+#endif
