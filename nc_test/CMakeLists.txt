@@ -1,0 +1,28 @@
+# Everything here is found by globbing; docs/contributing.md says what goes where.
+
+ncref_list_layers(layers ${PROJECT_SOURCE_DIR})
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/tst_*.c)
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(source IN LISTS unit_tests tools)
+  cmake_path(GET source STEM name)
+  ncref_add_client(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${layers})
+  if(source IN_LIST unit_tests)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS "unit;threads" TIMEOUT 300 SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
+
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.f90)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  ncref_add_client(${name} ${source})
+endforeach()
+
+ncref_add_pytests(debian ${NCREF_PYTHON})
+ncref_add_pytests(peers ${NCREF_ENVS}/peers/bin/python)
+
+ncref_find_sanitizer_runtime(sanitizer_runtime)
+file(CONFIGURE OUTPUT sanitizer.json
+  CONTENT [[{"names": "${NCREF_SANITIZE}", "runtime": "${sanitizer_runtime}"}]])

@@ -1,0 +1,78 @@
+# What nc_test/ and perf_test/ share.
+
+set(default_envs $ENV{HOME}/.cache/ncref/envs)
+if(DEFINED ENV{NCREF_ENVS})
+  set(default_envs $ENV{NCREF_ENVS})
+endif()
+set(NCREF_ENVS ${default_envs} CACHE PATH "The conda-forge environments that scripts/envs makes")
+set(NCREF_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, numpy, h5py and netCDF4")
+
+find_path(netcdff_INCLUDE_DIR netcdf.inc)
+find_library(netcdff_LIBRARY netcdff)
+
+# Lists the layers defined in and below a folder. Not the loader, whose nc_open hides netCDF-C's.
+function(ncref_list_layers result folder)
+  set(found "")
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL STATIC_LIBRARY AND NOT target STREQUAL ncref_loader)
+      list(APPEND found ${target})
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    ncref_list_layers(below ${child})
+    list(APPEND found ${below})
+  endforeach()
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# An ordinary netCDF program, built beside its CMakeLists.txt's other outputs and not in bin/.
+# A Fortran one is left out where there is no compiler or no netCDF-Fortran.
+function(ncref_add_client name source)
+  if(source MATCHES "\\.f90$")
+    if(NOT CMAKE_Fortran_COMPILER OR NOT netcdff_LIBRARY)
+      return()
+    endif()
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE ${netcdff_INCLUDE_DIR})
+    target_link_libraries(${name} PRIVATE ${netcdff_LIBRARY})
+  else()
+    add_executable(${name} ${source} ${ARGN})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(${name} PRIVATE ncref::netcdf Threads::Threads m ${CMAKE_DL_LIBS})
+  endif()
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# One test for each FOLDER/test_*.py, labelled FOLDER, and "threads" if it uses that pytest mark.
+function(ncref_add_pytests folder python)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(path IN LISTS files)
+    cmake_path(GET path STEM stem)
+    set(labels ${folder})
+    set(selection "")
+    file(STRINGS ${path} marks REGEX "pytest\\.mark\\.threads")
+    if(marks)
+      list(APPEND labels threads)
+      if(NCREF_SANITIZE STREQUAL thread)
+        set(selection -m threads)
+      endif()
+    endif()
+    add_test(NAME ${folder}/${stem} COMMAND ${python} -m pytest ${selection} ${path})
+    set_tests_properties(${folder}/${stem} PROPERTIES LABELS "${labels}" TIMEOUT 900
+      ENVIRONMENT "NCREF_BUILD=${PROJECT_BINARY_DIR};NCREF_ENVS=${NCREF_ENVS}")
+  endforeach()
+endfunction()
+
+# The library to preload, so that programs built without the sanitizer can load the driver.
+function(ncref_find_sanitizer_runtime result)
+  set(path "")
+  if(NCREF_SANITIZE MATCHES "(address|thread)")
+    string(SUBSTRING ${CMAKE_MATCH_1} 0 1 initial)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
+      OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+  endif()
+  set(${result} ${path} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,202 @@
+"""A loopback HTTP/1.1 file server that logs requests and misbehaves on demand.
+
+def fail_once(request, reply):
+    if request.number == 0:
+        reply.replace(503, headers={"Retry-After": "0"})
+
+with Server(folder, hook=fail_once) as server:
+    read(server.url("data.nc"))
+    assert [request.status for request in server.requests] == [503, 206]
+"""
+
+import os
+import re
+import socket
+import struct
+import sys
+import threading
+from dataclasses import dataclass, field
+from email.message import Message
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+
+@dataclass
+class Request:
+    method: str
+    path: str  # decoded, without the query
+    target: str  # as it was sent
+    headers: Message
+    body: bytes
+    connection: int  # the client's port
+    number: int = 0  # its place in the log
+    range: tuple[int, int] | None = None  # the first and last byte that it selects in the file
+    status: int = 0  # of the reply
+    sent: int = 0  # bytes in the reply's body
+
+
+@dataclass
+class Reply:
+    """What a correct server would send. The hook may change any of it."""
+
+    status: int
+    headers: dict[str, str] = field(default_factory=dict)  # Content-Length follows the body
+    body: bytes = b""
+    delay: float = 0  # seconds before anything is sent; the end of the server ends it
+    cut_after: int | None = None  # close the connection after this much of the body
+    reset: bool = False  # reset the connection instead of replying
+
+    def replace(self, status, body=b"", headers=None):
+        self.status, self.body, self.headers = status, body, dict(headers or {})
+
+
+class Server:
+    """Serves `root`. hook(request, reply) runs on the connection's thread before each reply."""
+
+    def __init__(self, root, hook=None, tls_context=None):
+        self.root = Path(root)
+        self.hook = hook
+        self.requests = []
+        self.stopping = threading.Event()
+        self._lock = threading.Lock()
+        self._listener = _Listener(self, tls_context)
+        self.port = self._listener.server_address[1]
+        self.origin = f"{'https' if tls_context else 'http'}://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopping.set()
+        self._listener.shutdown()
+        self._listener.server_close()
+
+    def url(self, path=""):
+        """The URL of a name relative to the root, or of a Path below it."""
+        if isinstance(path, Path) and path.is_absolute():
+            path = path.relative_to(self.root)
+        return f"{self.origin}/{quote(str(path))}"
+
+    @property
+    def bytes_sent(self):
+        return sum(request.sent for request in self.requests)
+
+    def answer(self, request):
+        with self._lock:
+            request.number = len(self.requests)
+            self.requests.append(request)
+        reply = self._correct_reply(request)
+        if self.hook:
+            self.hook(request, reply)
+        request.status = reply.status
+        return reply
+
+    def _correct_reply(self, request):
+        if request.method not in ("GET", "HEAD"):
+            return Reply(405)
+        path = Path(os.path.normpath(f"{self.root}/{request.path}"))
+        if not path.is_relative_to(os.path.normpath(self.root)) or not path.is_file():
+            return Reply(404)
+        with path.open("rb") as file:
+            return _file_reply(request, file)
+
+
+def _file_reply(request, file):
+    stat = os.fstat(file.fileno())
+    etag = f'"{stat.st_ino:x}-{stat.st_mtime_ns:x}-{stat.st_size:x}"'
+    headers = {
+        "ETag": etag,
+        "Last-Modified": formatdate(stat.st_mtime, usegmt=True),
+        "Accept-Ranges": "bytes",
+    }
+    if request.headers.get("If-Match", etag) not in (etag, "*"):
+        return Reply(412, headers)
+    request.range = _selected_range(request.headers.get("Range", ""), stat.st_size)
+    if request.range is None:
+        return Reply(200, headers, file.read())
+    first, last = request.range
+    if first > last:
+        return Reply(416, {"Content-Range": f"bytes */{stat.st_size}"})
+    headers["Content-Range"] = f"bytes {first}-{last}/{stat.st_size}"
+    return Reply(206, headers, os.pread(file.fileno(), last - first + 1, first))
+
+
+def _selected_range(header, size):
+    """Like an object store, it ignores a request for several ranges."""
+    if match := re.fullmatch(r"bytes=(\d+)-(\d*)", header):
+        return int(match[1]), min(int(match[2] or size), size - 1)
+    if match := re.fullmatch(r"bytes=-(\d+)", header):
+        return max(size - int(match[1]), 0), size - 1
+    return None
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self, owner, tls_context):
+        self.owner = owner
+        self.tls_context = tls_context
+        super().__init__(("127.0.0.1", 0), _Handler)
+
+    def server_bind(self):
+        # The inherited one asks the resolver for this host's name.
+        self.socket.bind(self.server_address)
+        self.server_address = self.socket.getsockname()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        if self.tls_context:
+            connection = self.tls_context.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        return connection, address
+
+    def handle_error(self, request, client_address):
+        # Clients may hang up at any time.
+        if not isinstance(sys.exc_info()[1], OSError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def serve(self):
+        request = Request(
+            method=self.command,
+            path=unquote(self.path.partition("?")[0]),
+            target=self.path,
+            headers=self.headers,
+            body=self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            connection=self.client_address[1],
+        )
+        reply = self.server.owner.answer(request)
+        if self.server.owner.stopping.wait(reply.delay) or reply.reset:
+            self.reset_connection()
+        else:
+            self.send(request, reply)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
+
+    def send(self, request, reply):
+        body = b"" if request.method == "HEAD" else reply.body[: reply.cut_after]
+        request.sent = len(body)
+        self.send_response(reply.status)
+        for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
+            if value is not None:
+                self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+        if reply.cut_after is not None:
+            self.close_connection = True
+
+    def reset_connection(self):
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        os.close(self.connection.detach())
+        self.close_connection = True
+
+    def log_message(self, *_):
+        pass
