@@ -16,8 +16,10 @@ struct ncref_json;
 
 /* Parses a whole document, which may start with a byte order mark. */
 int ncref_json_parse(const void *text, size_t size, cJSON **tree, struct ncref_error *err);
-/* Parses the tokenizer's next value. */
-int ncref_json_read_tree(struct ncref_json *json, cJSON **tree, struct ncref_error *err);
+/* Parses the tokenizer's next value. Null if the tokenizer has failed. */
+cJSON *ncref_json_read_tree(struct ncref_json *json);
+/* A deep copy, or null. Use it and never cJSON_Duplicate, which cuts strings at a NUL. */
+cJSON *ncref_json_copy(const cJSON *tree);
 
 /* These accept a null item, and items made by cJSON's own constructors. */
 const cJSON *ncref_json_member(const cJSON *object, const char *name);

@@ -1,0 +1,298 @@
+#include "base/settings.h"
+
+#include "base/checked.h"
+#include "base/json_tree.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/rcfile.h"
+#include "base/share.h"
+#include "base/thread.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum type { SIZE, COUNT, CHOICE, SWITCH, TEXT };
+
+struct definition {
+    struct ncref_setting_help help;
+    enum type type;
+    uint64_t least, most;        /* of a COUNT */
+    const char *choices;         /* of a CHOICE, in the order of their enum */
+    uint64_t (*automatic)(void); /* the default, where `default_text` only describes it */
+};
+
+static uint64_t automatic_cache_total(void)
+{
+    return ncref_min(ncref_share_memory_bytes() / 4, 2 * NCREF_GIB);
+}
+
+static uint64_t automatic_connections(void)
+{
+    return ncref_max(128 / ncref_job_ranks(), 4);
+}
+
+#define CACHE_TOTAL_IS_BUILT_IN (sizeof NCREF_BUILT_CACHE_TOTAL > 1)
+
+static const struct definition definitions[NCREF_SETTING_COUNT] = {
+    [NCREF_SETTING_CACHE_DEFAULT] =
+        {
+            .help = {"CACHE_DEFAULT", NCREF_BUILT_CACHE_DEFAULT,
+                     "A variable's chunk cache at the start"},
+            .type = SIZE,
+        },
+    [NCREF_SETTING_CACHE_CAP] =
+        {
+            .help = {"CACHE_CAP", NCREF_BUILT_CACHE_CAP,
+                     "How far a variable's cache may grow by itself"},
+            .type = SIZE,
+        },
+    [NCREF_SETTING_CACHE_TOTAL] =
+        {
+            .help = {"CACHE_TOTAL",
+                     CACHE_TOTAL_IS_BUILT_IN ? NCREF_BUILT_CACHE_TOTAL
+                                             : "a quarter of memory, at most 2G",
+                     "All caches, read-ahead and buffers of the process"},
+            .type = SIZE,
+            .automatic = CACHE_TOTAL_IS_BUILT_IN ? NULL : automatic_cache_total,
+        },
+    [NCREF_SETTING_CONNECTIONS] =
+        {
+            .help = {"CONNECTIONS", "128, divided among a job's ranks",
+                     "Most connections to one host"},
+            .type = COUNT,
+            .least = 1,
+            .most = 4096,
+            .automatic = automatic_connections,
+        },
+    [NCREF_SETTING_READAHEAD] =
+        {
+            .help = {"READAHEAD", "all", "all, file (only within targets already read) or off"},
+            .type = CHOICE,
+            .choices = "off, file, all",
+        },
+    [NCREF_SETTING_THREADS] =
+        {
+            .help = {"THREADS", "the process's share of cores", "Decoding threads"},
+            .type = COUNT,
+            .least = 1,
+            .most = 1024,
+            .automatic = ncref_share_cores,
+        },
+    [NCREF_SETTING_RETRY_SECONDS] =
+        {
+            .help = {"RETRY_SECONDS", "60", "How long a request may keep failing"},
+            .type = COUNT,
+            .most = 1000000,
+        },
+    [NCREF_SETTING_REMAP] =
+        {
+            .help = {"REMAP", "", "OLD=NEW prefixes for targets that moved"},
+            .type = TEXT,
+        },
+    [NCREF_SETTING_RECORD_DIM] =
+        {
+            .help = {"RECORD_DIM", "", "The unlimited dimension where a set names none, or none"},
+            .type = TEXT,
+        },
+    [NCREF_SETTING_STRICT] =
+        {
+            .help = {"STRICT", "off", "An absent chunk is an error, not fill"},
+            .type = SWITCH,
+        },
+    [NCREF_SETTING_LOG] =
+        {
+            .help = {"LOG", "error", "off, error, info or debug"},
+            .type = CHOICE,
+            .choices = "off, error, info, debug",
+        },
+};
+
+/* Until the first refresh, only failures are logged and the other values are harmless. */
+static _Atomic uint64_t numbers[NCREF_SETTING_COUNT] = {[NCREF_SETTING_LOG] = NCREF_LOG_ERROR};
+static _Atomic(const char *) texts[NCREF_SETTING_COUNT];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
+static const char *overrides[NCREF_SETTING_COUNT];
+static struct ncref_map kept_texts; /* never freed, since any thread may hold one */
+
+static void lock_settings(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void unlock_settings(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+NCREF_AT_LOAD(NCREF_LAYER_BASE) static void prepare_for_fork(void)
+{
+    pthread_atfork(lock_settings, unlock_settings, unlock_settings);
+}
+
+static bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char units[] = "kmgt";
+    char *unit;
+    double size = ncref_strtod(text, &unit);
+    if (unit == text || unit > text + strspn(text, "0123456789."))
+        return false;
+    unit += strspn(unit, " ");
+    const char *power = *unit ? strchr(units, *unit | 0x20) : NULL;
+    if (power) {
+        size *= (double)((uint64_t)1 << 10 * (power - units + 1));
+        unit++;
+    }
+    if (size >= 0x1p62)
+        return false;
+    *bytes = (uint64_t)size;
+    return !*unit || strcasecmp(unit, "b") == 0 || (power && strcasecmp(unit, "ib") == 0);
+}
+
+static bool parse_choice(const char *choices, const char *text, uint64_t *position)
+{
+    for (*position = 0; *choices; ++*position) {
+        size_t size = strcspn(choices, ",");
+        if (strlen(text) == size && strncasecmp(choices, text, size) == 0)
+            return true;
+        choices += size + strspn(choices + size, ", ");
+    }
+    return false;
+}
+
+static int parse(const struct definition *definition, const char *text, uint64_t *value,
+                 struct ncref_error *err)
+{
+    *value = 0;
+    switch (definition->type) {
+    case SIZE:
+        if (!parse_size(text, value))
+            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not a size such as 512M or 2G", text);
+        break;
+    case COUNT:
+        *value = strtoull(text, NULL, 10);
+        if (text[strspn(text, "0123456789")] || *value < definition->least ||
+            *value > definition->most)
+            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not a whole number from %zu to %zu", text,
+                              (size_t)definition->least, (size_t)definition->most);
+        break;
+    case CHOICE:
+        if (!parse_choice(definition->choices, text, value))
+            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not one of %s", text, definition->choices);
+        break;
+    case SWITCH:
+        if (!parse_choice("off, on, 0, 1, no, yes, false, true", text, value))
+            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is neither on nor off", text);
+        *value %= 2;
+        break;
+    case TEXT:
+        break;
+    }
+    return NC_NOERR;
+}
+
+/* A lasting copy without surrounding white space, or null. */
+static const char *keep_locked(const char *text)
+{
+    static const char space[] = " \t\r\n";
+    text += strspn(text, space);
+    size_t size = strlen(text);
+    while (size > 0 && strchr(space, text[size - 1]))
+        size--;
+    const struct ncref_map_entry *entry = ncref_map_add(&kept_texts, text, size);
+    return entry ? entry->key : NULL;
+}
+
+/* The text that the user gave, or null. `origin` gets the name that it was given under. */
+static const char *find_text_locked(size_t setting, char *origin, size_t origin_size)
+{
+    const char *name = definitions[setting].help.name;
+    snprintf(origin, origin_size, "%s", name);
+    if (overrides[setting])
+        return overrides[setting];
+    snprintf(origin, origin_size, "NCREF_%s", name);
+    const char *text = getenv(origin);
+    if (text && *text)
+        return text;
+    snprintf(origin, origin_size, "NCREF.%s", name);
+    text = ncref_rc_get(origin, NULL);
+    return text && *text ? text : NULL;
+}
+
+static int refresh_locked(size_t setting, struct ncref_error *err)
+{
+    const struct definition *definition = &definitions[setting];
+    char origin[32];
+    const char *text = find_text_locked(setting, origin, sizeof origin);
+    if (!text && definition->automatic) {
+        numbers[setting] = definition->automatic();
+        return NC_NOERR;
+    }
+    text = keep_locked(text ? text : definition->help.default_text);
+    if (!text)
+        return NCREF_FAIL_MEMORY(err);
+    uint64_t value;
+    if (parse(definition, text, &value, err) != NC_NOERR) {
+        ncref_error_prefix(err, "%s", origin);
+        return NC_EINVAL;
+    }
+    numbers[setting] = value;
+    texts[setting] = text;
+    return NC_NOERR;
+}
+
+int ncref_settings_refresh(struct ncref_error *err)
+{
+    int status = NC_NOERR;
+    lock_settings();
+    /* From the end, so that LOG is in force when another setting is reported. */
+    for (size_t i = NCREF_SETTING_COUNT; i-- > 0 && status == NC_NOERR;)
+        status = refresh_locked(i, err);
+    unlock_settings();
+    return status;
+}
+
+static int override_locked(size_t setting, const char *value, struct ncref_error *err)
+{
+    const char *kept = value ? keep_locked(value) : "";
+    if (!kept)
+        return NCREF_FAIL_MEMORY(err);
+    const char *before = overrides[setting];
+    overrides[setting] = *kept || (value && definitions[setting].type == TEXT) ? kept : NULL;
+    int status = refresh_locked(setting, err);
+    if (status != NC_NOERR)
+        overrides[setting] = before;
+    return status;
+}
+
+int ncref_settings_override(const char *name, const char *value, struct ncref_error *err)
+{
+    for (size_t i = 0; name && i < NCREF_SETTING_COUNT; i++) {
+        if (strcasecmp(name, definitions[i].help.name) != 0)
+            continue;
+        lock_settings();
+        int status = override_locked(i, value, err);
+        unlock_settings();
+        return status;
+    }
+    return NCREF_FAIL(err, NC_EINVAL, "there is no setting \"%s\"", name ? name : "");
+}
+
+uint64_t ncref_setting(enum ncref_setting setting)
+{
+    return atomic_load_explicit(&numbers[setting], memory_order_relaxed);
+}
+
+const char *ncref_setting_text(enum ncref_setting setting)
+{
+    const char *text = texts[setting];
+    return text ? text : "";
+}
+
+const struct ncref_setting_help *ncref_setting_help(enum ncref_setting setting)
+{
+    return &definitions[setting].help;
+}
