@@ -1,0 +1,96 @@
+#include "cli/progress.h"
+
+#include "base/checked.h"
+#include "base/thread.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { FIRST_DRAWING_US = 500000, DRAWING_INTERVAL_US = 200000 };
+enum { BAR_COLUMNS = 16, DEFAULT_COLUMNS = 80 };
+
+#define ERASE_TO_END "\033[K"
+
+struct ncref_amount ncref_amount_shown(double amount, const char *unit)
+{
+    static const char *const byte_units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t step = 0;
+    for (; !unit && amount >= 999.95 && step + 1 < NCREF_COUNT_OF(byte_units); step++)
+        amount /= 1000;
+    bool is_whole = step == 0 && (amount >= 100 || amount == (double)(int)amount);
+    struct ncref_amount shown;
+    snprintf(shown.text, sizeof shown.text, "%.*f %s", is_whole ? 0 : 1, amount,
+             unit ? unit : byte_units[step]);
+    return shown;
+}
+
+static void describe(const struct ncref_progress *progress, uint64_t now_us, char *line,
+                     size_t size)
+{
+    uint64_t done = progress->done;
+    uint64_t total = progress->total;
+    double rate = (double)done * 1e6 / (double)(now_us - progress->started_us);
+    struct ncref_amount done_shown = ncref_amount_shown((double)done, progress->unit);
+    struct ncref_amount rate_shown = ncref_amount_shown(rate, progress->unit);
+    if (done == 0 || done > total) {
+        snprintf(line, size, "%s %s, %s/s", progress->label, done_shown.text, rate_shown.text);
+        return;
+    }
+    double part = (double)done / (double)total;
+    uint64_t left_s = (uint64_t)((double)(total - done) / rate);
+    snprintf(line, size, "%s [%-*.*s] %3d%% %s, %s/s, %" PRIu64 ":%02d:%02d left", progress->label,
+             BAR_COLUMNS, (int)(part * BAR_COLUMNS), "################", (int)(part * 100),
+             done_shown.text, rate_shown.text, left_s / 3600, (int)(left_s / 60 % 60),
+             (int)(left_s % 60));
+}
+
+static void draw(struct ncref_progress *progress, uint64_t now_us)
+{
+    char line[256];
+    describe(progress, now_us, line, sizeof line);
+    /* A line that wrapped could not be drawn over. */
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int columns = window.ws_col > 0 ? window.ws_col : DEFAULT_COLUMNS;
+    fprintf(stderr, "%.*s" ERASE_TO_END "\r", columns - 1, line);
+    progress->was_drawn = true;
+}
+
+void ncref_progress_start(struct ncref_progress *progress, const char *label, const char *unit,
+                          uint64_t total)
+{
+    uint64_t now_us = ncref_now_us();
+    *progress = (struct ncref_progress){
+        .label = label,
+        .unit = unit,
+        .is_on_terminal = isatty(STDERR_FILENO),
+        .started_us = now_us,
+        .total = total,
+        .next_drawing_us = now_us + FIRST_DRAWING_US,
+    };
+}
+
+void ncref_progress_add(struct ncref_progress *progress, uint64_t amount)
+{
+    progress->done += amount;
+    if (!progress->is_on_terminal)
+        return;
+    uint64_t now_us = ncref_now_us();
+    uint64_t due_us = progress->next_drawing_us;
+    if (now_us >= due_us && atomic_compare_exchange_strong(&progress->next_drawing_us, &due_us,
+                                                           now_us + DRAWING_INTERVAL_US))
+        draw(progress, now_us);
+}
+
+void ncref_progress_add_total(struct ncref_progress *progress, uint64_t amount)
+{
+    progress->total += amount;
+}
+
+void ncref_progress_clear(struct ncref_progress *progress)
+{
+    if (atomic_exchange(&progress->was_drawn, false))
+        fputs(ERASE_TO_END, stderr);
+}

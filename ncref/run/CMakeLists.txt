@@ -1,0 +1,1 @@
+ncref_add_layer(run USES ncref_cli)
