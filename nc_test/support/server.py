@@ -200,3 +200,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+if __name__ == "__main__":
+    # server.py FOLDER prints its origin, and serves until its input ends.
+    with Server(sys.argv[1]) as server:
+        print(server.origin, flush=True)
+        sys.stdin.read()

@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2034
+# Read by the other scripts: where things are, and how they fail.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${NCREF_BUILD:-$root/build}")
+envs=$(realpath -m "${NCREF_ENVS:-$HOME/.cache/ncref/envs}")
+
+fail() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the calling script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0" | grep -v '^shellcheck' >&2
+    exit 2
+}
