@@ -1,0 +1,197 @@
+#include "refs/fingerprint.h"
+
+#include "base/base64.h"
+#include "io/location.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_SCANNED_RANGES ((size_t)1 << 26)
+
+/* Each of these takes one word and the space after it. */
+static bool take_integer(const char **line, int base, int64_t *value)
+{
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(*line, &end, base);
+    if (errno != 0 || end == *line || *end != ' ')
+        return false;
+    *line = end + 1;
+    return true;
+}
+
+static bool take_bytes(const char **line, struct ncref_buf *bytes)
+{
+    const char *word = *line;
+    const char *end = strchr(word, ' ');
+    if (end == NULL)
+        return false;
+    *line = end + 1;
+    return word[0] == '-' || ncref_base64_decode(word, (size_t)(end - word), bytes);
+}
+
+static int parse_blocks(const struct ncref_buf *blocks, const struct ncref_buf *checksums,
+                        struct ncref_fingerprint *fingerprint, struct ncref_error *err)
+{
+    size_t count = checksums->size / sizeof(uint32_t);
+    NCREF_TRY(
+        ncref_ranges_unpack(blocks, count, fingerprint->identity.size, &fingerprint->blocks, err));
+    if (fingerprint->blocks.count != count)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "it has more checksums than blocks");
+    if (count == 0)
+        return NC_NOERR;
+    fingerprint->block_checksums = malloc(count * sizeof(uint32_t));
+    if (fingerprint->block_checksums == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    memcpy(fingerprint->block_checksums, checksums->data, count * sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++)
+        fingerprint->block_checksums[i] = le32toh(fingerprint->block_checksums[i]);
+    return NC_NOERR;
+}
+
+int ncref_fingerprint_parse(const char *line, struct ncref_fingerprint *fingerprint,
+                            struct ncref_error *err)
+{
+    struct ncref_identity *identity = &fingerprint->identity;
+    struct ncref_buf scanned = {0};
+    struct ncref_buf blocks = {0};
+    struct ncref_buf checksums = {0};
+    int64_t size = 0;
+    int64_t checksum = 0;
+    int status = NC_NOERR;
+    if (take_integer(&line, 10, &size) && size >= 0 &&
+        take_integer(&line, 10, &identity->modified_ns) && take_integer(&line, 16, &checksum) &&
+        take_bytes(&line, &scanned) && take_bytes(&line, &blocks) &&
+        take_bytes(&line, &checksums) && strlen(line) < sizeof identity->etag) {
+        identity->size = (uint64_t)size;
+        fingerprint->checksum = (uint32_t)checksum;
+        if (strcmp(line, "-") != 0)
+            memcpy(identity->etag, line, strlen(line) + 1);
+        status = ncref_ranges_unpack(&scanned, MOST_SCANNED_RANGES, identity->size,
+                                     &fingerprint->scanned, err);
+    } else {
+        status = NCREF_FAIL(err, NCREF_EBROKEN, "it does not have the seven fields");
+    }
+    if (status == NC_NOERR)
+        status = parse_blocks(&blocks, &checksums, fingerprint, err);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "the fingerprint in " NCREF_FINGERPRINTS);
+    ncref_buf_reset(&scanned);
+    ncref_buf_reset(&blocks);
+    ncref_buf_reset(&checksums);
+    return status;
+}
+
+/* Prints `bytes` as one word and a space, and resets them. */
+static void print_bytes(struct ncref_buf *bytes, struct ncref_buf *line)
+{
+    if (bytes->size == 0)
+        ncref_buf_puts(line, "-");
+    else
+        ncref_base64_encode(bytes->data, bytes->size, line);
+    ncref_buf_puts(line, " ");
+    line->failed |= bytes->failed;
+    ncref_buf_reset(bytes);
+}
+
+void ncref_fingerprint_print(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line)
+{
+    const struct ncref_identity *identity = &fingerprint->identity;
+    ncref_buf_printf(line, "%" PRIu64 " %" PRId64 " %08" PRIx32 " ", identity->size,
+                     identity->modified_ns, fingerprint->checksum);
+    struct ncref_buf bytes = {0};
+    ncref_ranges_pack(&fingerprint->scanned, &bytes);
+    print_bytes(&bytes, line);
+    ncref_ranges_pack(&fingerprint->blocks, &bytes);
+    print_bytes(&bytes, line);
+    for (size_t i = 0; i < fingerprint->blocks.count; i++) {
+        uint32_t checksum = htole32(fingerprint->block_checksums[i]);
+        ncref_buf_append(&bytes, &checksum, sizeof checksum);
+    }
+    print_bytes(&bytes, line);
+    ncref_buf_puts(line, identity->etag[0] != '\0' ? identity->etag : "-");
+}
+
+void ncref_fingerprint_reset(struct ncref_fingerprint *fingerprint)
+{
+    ncref_ranges_reset(&fingerprint->scanned);
+    ncref_ranges_reset(&fingerprint->blocks);
+    free(fingerprint->block_checksums);
+    *fingerprint = (struct ncref_fingerprint){0};
+}
+
+bool ncref_fingerprint_matches(const struct ncref_fingerprint *fingerprint,
+                               const struct ncref_identity *now)
+{
+    const struct ncref_identity *then = &fingerprint->identity;
+    if (then->size != now->size)
+        return false;
+    if (then->etag[0] != '\0' || now->etag[0] != '\0')
+        return strcmp(then->etag, now->etag) == 0;
+    return then->modified_ns != 0 && then->modified_ns == now->modified_ns;
+}
+
+static const cJSON *lines_of(const struct ncref_store *store)
+{
+    const cJSON *lines =
+        ncref_json_member(ncref_store_node_at(store, 0)->attributes, NCREF_FINGERPRINTS);
+    return cJSON_IsObject(lines) ? lines : NULL;
+}
+
+/* What is not text becomes a line that does not parse, so that it is never taken for a pass. */
+static char *line_of(const cJSON *member)
+{
+    static char no_line[] = "";
+    return cJSON_IsString(member) ? member->valuestring : no_line;
+}
+
+int ncref_fingerprints_index(const struct ncref_store *store, struct ncref_map *lines,
+                             struct ncref_error *err)
+{
+    const cJSON *members = lines_of(store);
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, members) {
+        struct ncref_map_entry *entry =
+            ncref_map_add(lines, member->string, strlen(member->string));
+        if (entry == NULL)
+            return NCREF_FAIL_MEMORY(err);
+        entry->value = line_of(member);
+    }
+    return NC_NOERR;
+}
+
+int ncref_fingerprints_put(struct ncref_store *store, const char *target, const char *line,
+                           struct ncref_error *err)
+{
+    struct ncref_node *root = ncref_store_node_at(store, 0);
+    if (root->attributes == NULL)
+        root->attributes = cJSON_CreateObject();
+    cJSON *lines = cJSON_GetObjectItemCaseSensitive(root->attributes, NCREF_FINGERPRINTS);
+    if (lines == NULL)
+        lines = cJSON_AddObjectToObject(root->attributes, NCREF_FINGERPRINTS);
+    if (cJSON_AddStringToObject(lines, target, line) == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    return NC_NOERR;
+}
+
+int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,
+                            struct ncref_error *err)
+{
+    const cJSON *members = lines_of(from);
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, members) {
+        char *location = NULL;
+        int status = ncref_location_from_target(from->location, member->string, &location, err);
+        /* A target that no reference may name needs no fingerprint. */
+        if (status != NC_NOERR && status != NC_ENOMEM)
+            continue;
+        if (status == NC_NOERR)
+            status = ncref_fingerprints_put(store, location, line_of(member), err);
+        free(location);
+        NCREF_TRY(status);
+    }
+    return NC_NOERR;
+}

@@ -1,0 +1,26 @@
+/* Writing any store as a reference set. */
+#ifndef NCREF_REFS_SET_WRITER_H
+#define NCREF_REFS_SET_WRITER_H
+
+#include "refs/store.h"
+
+/* How targets are written. Zeroed, they are absolute. They never hold passwords or signatures. */
+struct ncref_set_options {
+    bool relative;         /* local targets are relative to the folder that holds the set */
+    const char *remap_old; /* null, or a prefix of locations that is written as `remap_new` */
+    const char *remap_new;
+};
+
+/* The text that the set at `set_path`, an absolute path, holds for a location. The caller frees it.
+ * Null without memory. */
+char *ncref_set_target(const char *set_path, const struct ncref_set_options *options,
+                       const char *location);
+
+/* Fails unless a set can be written at the local `path`, where nothing but a set may be now. */
+int ncref_set_check_output(const char *path, struct ncref_error *err);
+
+/* Writes the set, whole or not at all, in the form that the suffix of the local `path` picks. */
+int ncref_set_write(const struct ncref_store *store, const char *path,
+                    const struct ncref_set_options *options, struct ncref_error *err);
+
+#endif
