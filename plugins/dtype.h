@@ -46,7 +46,11 @@ struct ncref_field {
 
 /* Parses a Zarr v2 dtype: a string such as "<f4", or a list of fields. */
 int ncref_dtype_parse(const cJSON *description, struct ncref_dtype *dtype, struct ncref_error *err);
+int ncref_dtype_parse_text(const char *text, struct ncref_dtype *dtype, struct ncref_error *err);
 void ncref_dtype_reset(struct ncref_dtype *dtype);
+
+/* Whether the type is an integer, a float, or stored like one (bool, datetime, timedelta). */
+bool ncref_dtype_is_number(const struct ncref_dtype *dtype);
 
 /* Reverses the bytes of `count` elements of 2, 4 or 8 bytes. `to` may equal `from`. */
 void ncref_swap_bytes(void *to, const void *from, size_t count, size_t element_size);

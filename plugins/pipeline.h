@@ -30,12 +30,14 @@ size_t ncref_pipeline_length(const struct ncref_pipeline *pipeline);
 /* A codec's v2 id, and the parameters that it was given (or null). */
 const char *ncref_pipeline_name(const struct ncref_pipeline *pipeline, size_t position);
 const cJSON *ncref_pipeline_parameters(const struct ncref_pipeline *pipeline, size_t position);
+/* True if all chunks encode to the same *size. Otherwise that is the most that one can take. */
+bool ncref_pipeline_encoded_size(const struct ncref_pipeline *pipeline, uint64_t *size);
 
 /* Decodes a chunk of fixed-size elements into `elements`, which has room for exactly the chunk and
  * any alignment. Any other decoded size is an error. */
 int ncref_pipeline_decode_into(const struct ncref_pipeline *pipeline, const uint8_t *bytes,
                                size_t size, void *elements, struct ncref_error *err);
-/* Decodes a chunk of any type into a new block. */
+/* Decodes a chunk of any type into a new block. The count and lengths of strings are checked. */
 int ncref_pipeline_decode(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t size,
                           struct ncref_block *elements, struct ncref_error *err);
 int ncref_pipeline_encode(const struct ncref_pipeline *pipeline, const void *elements, size_t size,

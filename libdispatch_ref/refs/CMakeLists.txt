@@ -1,0 +1,1 @@
+ncref_add_layer(refs USES ncref_plugins)

@@ -8,6 +8,8 @@
 /* How a v3 array packs chunks into objects. */
 struct ncref_sharding {
     uint64_t chunks_per_shard[NCREF_MAX_RANK];
+    int index_axes[NCREF_MAX_RANK]; /* the index's axis i is the array's index_axes[i] */
+    uint64_t slot_count; /* chunks in a shard, each an offset and a length in its index */
     bool index_at_start;
     uint64_t index_bytes; /* as stored */
     struct ncref_dtype index_dtype;
@@ -37,7 +39,8 @@ struct ncref_array {
     char key_separator; /* '.' or '/' */
     bool key_has_c;     /* v3's default encoding: "c/1/2" */
 
-    /* Why chunks cannot be read, such as an unknown codec or type, or null. The shape is valid. */
+    /* Why chunks cannot be read, such as an unknown codec or type, or null. The shape is
+     * valid, `pipeline` and `sharding` are null, and the dtype's kind may be unknown. */
     struct ncref_error *unreadable;
 
     void *refs; /* the store's own */
@@ -49,5 +52,12 @@ void ncref_array_free(struct ncref_array *array);
 
 /* Appends the key, below the array's path, of the object that holds a chunk: "1.2" or "c/1/2". */
 void ncref_array_key(const struct ncref_array *array, uint64_t chunk, struct ncref_buf *key);
+
+/* Where a sharded array's chunk lies. Shards are numbered in C order, like chunks. */
+struct ncref_shard_place {
+    uint64_t shard;
+    uint64_t slot; /* in the shard's index */
+};
+struct ncref_shard_place ncref_array_shard_place(const struct ncref_array *array, uint64_t chunk);
 
 #endif

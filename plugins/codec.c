@@ -1,0 +1,83 @@
+/* Services for codecs: memory for their output, and their parameters. */
+#include "plugins/codec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define FIRST_GUESS_RATIO 4
+#define FIRST_GUESS_BYTES 4096
+/* Room for the headers of a compressor that fails to shrink its input. */
+#define FRAMING_BYTES (64 * NCREF_KIB)
+
+int ncref_pass_reserve(struct ncref_pass *pass, uint64_t size, struct ncref_error *err)
+{
+    if (size > pass->expected.size)
+        return NCREF_FAIL(err, NCREF_ECORRUPT,
+                          "the data decodes to %" PRIu64 " bytes, where %s%" PRIu64 " are expected",
+                          size, pass->expected.is_exact ? "" : "at most ", pass->expected.size);
+    if (!pass->caller_memory)
+        NCREF_TRY(ncref_block_resize(pass->block, size, err));
+    pass->out = pass->caller_memory ? pass->caller_memory : pass->block->data;
+    pass->out_size = size;
+    return NC_NOERR;
+}
+
+int ncref_pass_grow(struct ncref_pass *pass, struct ncref_error *err)
+{
+    uint64_t limit = pass->expected.size;
+    if (pass->out && pass->out_size == limit)
+        return NCREF_FAIL(err, NCREF_ECORRUPT,
+                          "the data decodes to more than the %" PRIu64 " bytes expected", limit);
+    if (pass->expected.is_exact)
+        return ncref_pass_reserve(pass, limit, err);
+    uint64_t guess =
+        ncref_max(2 * pass->out_size, FIRST_GUESS_RATIO * pass->in_size + FIRST_GUESS_BYTES);
+    return ncref_pass_reserve(pass, ncref_min(guess, limit), err);
+}
+
+void ncref_pass_forward(struct ncref_pass *pass, size_t offset, size_t size)
+{
+    pass->forwarded = pass->in + offset;
+    pass->out_size = size;
+}
+
+void ncref_setup_compresses(struct ncref_setup *setup)
+{
+    setup->flow.size += setup->flow.size / 2 + FRAMING_BYTES;
+    setup->flow.is_exact = false;
+    setup->flow.element_size = 1;
+}
+
+/* NCZarr writes its numbers as strings. */
+static bool to_integer(const cJSON *item, int64_t *value)
+{
+    if (cJSON_IsBool(item)) {
+        *value = cJSON_IsTrue(item);
+        return true;
+    }
+    if (!cJSON_IsString(item))
+        return ncref_json_to_int64(item, value);
+    char *end = NULL;
+    *value = strtoll(item->valuestring, &end, 10);
+    return end != item->valuestring && *end == '\0';
+}
+
+int ncref_setup_integer(const struct ncref_setup *setup, const char *name, int64_t min, int64_t max,
+                        int64_t *value, struct ncref_error *err)
+{
+    const cJSON *item = ncref_json_member(setup->parameters, name);
+    bool is_given = item && !cJSON_IsNull(item);
+    if ((is_given && !to_integer(item, value)) || *value < min || *value > max)
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "\"%s\" must be an integer from %" PRId64 " to %" PRId64, name, min, max);
+    return NC_NOERR;
+}
+
+int ncref_setup_level(const struct ncref_setup *setup, const char *name, int min, int max,
+                      int fallback)
+{
+    int64_t level = 0;
+    if (!to_integer(ncref_json_member(setup->parameters, name), &level) || level < min)
+        return fallback;
+    return level > max ? max : (int)level;
+}

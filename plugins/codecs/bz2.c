@@ -1,0 +1,81 @@
+/* bz2: one or more bzip2 streams. Also HDF5's filter 307. */
+#include "plugins/registry.h"
+
+#include <bzlib.h>
+#include <limits.h>
+
+#define MAX_LEVEL 9
+
+static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    (void)err;
+    *(int *)config = ncref_setup_level(setup, "level", 1, MAX_LEVEL, 1);
+    ncref_setup_compresses(setup);
+    return NC_NOERR;
+}
+
+/* Decodes one stream, and moves `in` and *written past it. */
+static int read_stream(bz_stream *stream, struct ncref_pass *pass, size_t *written,
+                       struct ncref_error *err)
+{
+    for (;;) {
+        unsigned offered = (unsigned)ncref_min(pass->in_size, UINT_MAX);
+        unsigned room = (unsigned)ncref_min(pass->out_size - *written, UINT_MAX);
+        stream->next_in = (char *)pass->in;
+        stream->avail_in = offered;
+        stream->next_out = (char *)pass->out + *written;
+        stream->avail_out = room;
+        int result = BZ2_bzDecompress(stream);
+        pass->in += offered - stream->avail_in;
+        pass->in_size -= offered - stream->avail_in;
+        *written += room - stream->avail_out;
+        if (result == BZ_STREAM_END)
+            return NC_NOERR;
+        if (result == BZ_MEM_ERROR)
+            return NCREF_FAIL_MEMORY(err);
+        bool is_full = *written == pass->out_size;
+        if (result != BZ_OK || (pass->in_size == 0 && stream->avail_out > 0))
+            return NCREF_FAIL_DAMAGED(err);
+        if (is_full)
+            NCREF_TRY(ncref_pass_grow(pass, err));
+    }
+}
+
+static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    (void)config;
+    size_t written = 0;
+    NCREF_TRY(ncref_pass_grow(pass, err));
+    do {
+        bz_stream stream = {0};
+        if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
+            return NCREF_FAIL_MEMORY(err);
+        int stat = read_stream(&stream, pass, &written, err);
+        BZ2_bzDecompressEnd(&stream);
+        NCREF_TRY(stat);
+    } while (pass->in_size >= 3 && memcmp(pass->in, "BZh", 3) == 0);
+    pass->out_size = written;
+    return NC_NOERR;
+}
+
+static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    size_t room = pass->in_size + pass->in_size / 100 + 601; /* the bound in bzip2's manual */
+    if (room > UINT_MAX)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 4 GB");
+    NCREF_TRY(ncref_pass_reserve(pass, room, err));
+    unsigned size = (unsigned)room;
+    if (BZ2_bzBuffToBuffCompress((char *)pass->out, &size, (char *)pass->in,
+                                 (unsigned)pass->in_size, *(const int *)config, 0, 0) != BZ_OK)
+        return NCREF_FAIL_MEMORY(err);
+    pass->out_size = size;
+    return NC_NOERR;
+}
+
+const struct ncref_codec ncref_codec_bz2 = {
+    .name = "bz2",
+    .config_size = sizeof(int),
+    .configure = configure,
+    .decode = decode,
+    .encode = encode,
+};

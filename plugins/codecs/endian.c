@@ -1,0 +1,32 @@
+/* Zarr v3's "bytes" codec after a codec that changes values. Straight after the array, it needs no
+ * stage: there it is the byte order of the data type. */
+#include "plugins/registry.h"
+
+static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    const char *endian = ncref_json_member_text(setup->parameters, "endian");
+    size_t size = setup->flow.element_size;
+    *(size_t *)config = size;
+    setup->is_identity = size == 1 || !endian || strcmp(endian, "big") != 0;
+    if (!setup->is_identity && !ncref_dtype_is_number(setup->dtype))
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "only numbers can be big-endian here");
+    return NC_NOERR;
+}
+
+static int swap(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    size_t element_size = *(const size_t *)config;
+    if (pass->in_size % element_size != 0)
+        return NCREF_FAIL_DAMAGED(err);
+    NCREF_TRY(ncref_pass_reserve(pass, pass->in_size, err));
+    ncref_swap_bytes(pass->out, pass->in, pass->in_size / element_size, element_size);
+    return NC_NOERR;
+}
+
+const struct ncref_codec ncref_codec_endian = {
+    .name = "bytes",
+    .config_size = sizeof(size_t),
+    .configure = configure,
+    .decode = swap,
+    .encode = swap,
+};

@@ -1,0 +1,62 @@
+/* json2: a JSON list of the items, nested by axis, then the dtype and the shape.
+ *
+ * Null is the empty string. An item that is no string, such as a record of a compound type that
+ * Kerchunk embedded, becomes its JSON text. */
+#include "plugins/registry.h"
+#include "plugins/strings.h"
+
+static int append_item(struct ncref_pass *pass, const cJSON *item, struct ncref_error *err)
+{
+    if (cJSON_IsString(item))
+        return ncref_strings_append(pass, item->valuestring, ncref_json_text_size(item), err);
+    if (cJSON_IsNull(item))
+        return ncref_strings_append(pass, "", 0, err);
+    struct ncref_buf text = {0};
+    ncref_json_print(item, &text);
+    int stat = text.failed ? NCREF_FAIL_MEMORY(err)
+                           : ncref_strings_append(pass, text.data, text.size, err);
+    ncref_buf_reset(&text);
+    return stat;
+}
+
+/* Appends the items `depth` lists below those from `first` up to `end`. */
+static int append_items(struct ncref_pass *pass, const cJSON *first, const cJSON *end, int depth,
+                        struct ncref_error *err)
+{
+    for (const cJSON *item = first; item != end; item = item->next) {
+        if (depth > 0 && !cJSON_IsArray(item))
+            return NCREF_FAIL(err, NCREF_ECORRUPT, "the items do not have the declared shape");
+        NCREF_TRY(depth > 0 ? append_items(pass, item->child, NULL, depth - 1, err)
+                            : append_item(pass, item, err));
+    }
+    return NC_NOERR;
+}
+
+static int append_document(struct ncref_pass *pass, const cJSON *list, struct ncref_error *err)
+{
+    int length = cJSON_IsArray(list) ? cJSON_GetArraySize(list) : 0;
+    const cJSON *dtype = cJSON_GetArrayItem(list, length - 2);
+    if (!dtype || !cJSON_IsArray(dtype->next))
+        return NCREF_FAIL(err, NCREF_ECORRUPT, "the list does not end with a dtype and a shape");
+    NCREF_TRY(ncref_strings_start(pass, err));
+    return append_items(pass, list->child, dtype, cJSON_GetArraySize(dtype->next) - 1, err);
+}
+
+static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    (void)config;
+    cJSON *list = NULL;
+    int stat = ncref_json_parse(pass->in, pass->in_size, &list, err);
+    if (stat == NCREF_EBROKEN)
+        stat = err->code = NCREF_ECORRUPT;
+    if (stat == NC_NOERR)
+        stat = append_document(pass, list, err);
+    cJSON_Delete(list);
+    return stat;
+}
+
+const struct ncref_codec ncref_codec_json2 = {
+    .name = "json2",
+    .decode = decode,
+    .decodes_to_strings = true,
+};

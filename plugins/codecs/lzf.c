@@ -1,0 +1,55 @@
+/* lzf, h5py's filter 32000: a raw LZF stream. */
+#include "plugins/registry.h"
+
+#include <errno.h>
+#include <liblzf/lzf.h>
+#include <limits.h>
+
+#define HEADER_BYTES sizeof(uint32_t)
+
+/* imagecodecs can put the decoded size in front. */
+static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    (void)err;
+    bool has_header = cJSON_IsTrue(ncref_json_member(setup->parameters, "header"));
+    *(size_t *)config = has_header ? HEADER_BYTES : 0;
+    ncref_setup_compresses(setup);
+    return NC_NOERR;
+}
+
+static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    size_t header_bytes = *(const size_t *)config;
+    if (pass->in_size <= header_bytes || pass->in_size > UINT_MAX)
+        return NCREF_FAIL_DAMAGED(err);
+    unsigned size = 0;
+    do {
+        NCREF_TRY(ncref_pass_grow(pass, err));
+        size = lzf_decompress(pass->in + header_bytes, (unsigned)(pass->in_size - header_bytes),
+                              pass->out, (unsigned)ncref_min(pass->out_size, UINT_MAX));
+    } while (size == 0 && errno == E2BIG);
+    pass->out_size = size;
+    return size > 0 ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
+}
+
+static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    size_t header_bytes = *(const size_t *)config;
+    size_t room = pass->in_size + pass->in_size / 16 + 16; /* LZF grows noise by 4% at most */
+    if (room > UINT_MAX)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 4 GB");
+    NCREF_TRY(ncref_pass_reserve(pass, header_bytes + room, err));
+    ncref_store_le(pass->out, pass->in_size, header_bytes);
+    unsigned size =
+        lzf_compress(pass->in, (unsigned)pass->in_size, pass->out + header_bytes, (unsigned)room);
+    pass->out_size = header_bytes + size;
+    return size > 0 ? NC_NOERR : NCREF_FAIL(err, NCREF_ECORRUPT, "compression failed");
+}
+
+const struct ncref_codec ncref_codec_lzf = {
+    .name = "imagecodecs_lzf",
+    .config_size = sizeof(size_t),
+    .configure = configure,
+    .decode = decode,
+    .encode = encode,
+};

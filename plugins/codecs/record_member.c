@@ -1,0 +1,51 @@
+/* Kerchunk's record_member: packed records, of which one field is kept. */
+#include "plugins/registry.h"
+
+struct member {
+    size_t record_size;
+    size_t offset;
+    size_t size;
+};
+
+static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    struct member *member = config;
+    const char *name = ncref_json_member_text(setup->parameters, "member");
+    struct ncref_dtype record;
+    NCREF_TRY(ncref_dtype_parse(ncref_json_member(setup->parameters, "dtype"), &record, err));
+    for (size_t i = 0; name && i < record.field_count; i++) {
+        const struct ncref_field *field = &record.fields[i];
+        if (strcmp(field->name, name) != 0)
+            continue;
+        *member = (struct member){record.size, field->offset, field->dtype.size};
+        for (int axis = 0; axis < field->rank; axis++)
+            member->size *= field->shape[axis];
+    }
+    ncref_dtype_reset(&record);
+    if (member->size == 0)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "\"member\" names no field of \"dtype\"");
+    struct ncref_flow *flow = &setup->flow;
+    if (flow->size % member->size != 0 ||
+        !NCREF_MUL_FITS(flow->size / member->size, member->record_size, &flow->size))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the field does not fit the chunk");
+    flow->element_size = member->record_size;
+    return NC_NOERR;
+}
+
+static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    const struct member *member = config;
+    size_t count = pass->in_size / member->record_size;
+    NCREF_TRY(ncref_pass_reserve(pass, count * member->size, err));
+    for (size_t i = 0; i < count; i++)
+        memcpy(pass->out + i * member->size, pass->in + i * member->record_size + member->offset,
+               member->size);
+    return NC_NOERR;
+}
+
+const struct ncref_codec ncref_codec_record_member = {
+    .name = "record_member",
+    .config_size = sizeof(struct member),
+    .configure = configure,
+    .decode = decode,
+};

@@ -1,0 +1,19 @@
+/* HDF5's filters as Zarr v2 codecs, under the ids of numcodecs, else of imagecodecs. All of them
+ * both decode and encode. */
+#ifndef NCREF_PLUGINS_HDF5_FILTERS_H
+#define NCREF_PLUGINS_HDF5_FILTERS_H
+
+#include "base/json_tree.h"
+
+/* A filter as H5Pget_filter2 reports it from a dataset. */
+struct ncref_hdf5_filter {
+    unsigned id;
+    const unsigned *values;
+    size_t value_count;
+};
+
+/* Makes the object {"id": ..., parameters}. NCREF_EUNKNOWN if ncref does not have the filter. */
+int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, cJSON **codec,
+                            struct ncref_error *err);
+
+#endif

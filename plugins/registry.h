@@ -1,0 +1,21 @@
+/* The codecs that ncref has. Each is defined in codecs/. */
+#ifndef NCREF_PLUGINS_REGISTRY_H
+#define NCREF_PLUGINS_REGISTRY_H
+
+#include "plugins/codec.h"
+
+#define NCREF_EACH_CODEC(X)                                                                        \
+    X(adler32)                                                                                     \
+    X(astype)                                                                                      \
+    X(bitround) X(bitshuffle) X(bitshuffle_hdf5) X(blosc) X(bz2) X(crc32) X(crc32c) X(delta)       \
+        X(endian) X(fixedscaleoffset) X(fletcher32) X(gzip) X(json2) X(lz4) X(lz4_hdf5) X(lzf)     \
+            X(lzma) X(packbits) X(quantize) X(record_member) X(shuffle) X(szip) X(vlen_bytes)      \
+                X(vlen_utf8) X(zip_member) X(zlib) X(zstd)
+
+#define NCREF_DECLARE_CODEC(name) extern const struct ncref_codec ncref_codec_##name;
+NCREF_EACH_CODEC(NCREF_DECLARE_CODEC)
+
+/* Finds a codec by its v2 id or its v3 name. */
+int ncref_codec_find(const char *name, const struct ncref_codec **codec, struct ncref_error *err);
+
+#endif
