@@ -16,13 +16,14 @@ struct ncref_attr {
     char *name;
     nc_type type;
     size_t length;
-    void *values; /* for NC_STRING, an array of strings */
+    void *values; /* for NC_STRING, an array of strings; NC_CHAR has a NUL after `length` */
 };
 
 struct ncref_attrs {
     struct ncref_attr *items;
     size_t count;
     size_t capacity;
+    struct ncref_map positions; /* kept only for long lists */
 };
 
 struct ncref_dim {
@@ -35,7 +36,8 @@ struct ncref_dim {
 
 /* A run of a variable along its `segment_axis`, with its own chunk grid, codecs and packing.
  * `shape` and `chunk` have the variable's rank; a chunk's number is its C-order position in their
- * grid, and is also its number in the stored array. */
+ * grid, and is also its number in the stored array. If that array is `unreadable`, every read
+ * fails with its message, also of an absent chunk. */
 struct ncref_segment {
     const struct ncref_node *node; /* null for a gap, where every chunk is absent */
     uint64_t start;
@@ -100,10 +102,25 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
 int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
                     const void *values, struct ncref_error *err);
 
+void ncref_attrs_reset(struct ncref_attrs *attrs);
+/* Appends a segment that starts where the last one ends along `segment_axis`, and has the given
+ * `shape` and `chunk`. It has no node, and reads as the variable's fill value. */
+int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
+                          struct ncref_segment **segment, struct ncref_error *err);
+/* Copies a value of the variable's type to the segment's `absent`. */
+int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
+                             struct ncref_error *err);
+
 /* Each returns null if there is none. A dimension is also sought in the group's ancestors. */
 const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name);
 struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name);
+/* The text of a char attribute or of a single string. */
+const char *ncref_attrs_text(const struct ncref_attrs *attrs, const char *name);
+/* True if the attribute has a number at `position`. */
+bool ncref_attr_number(const struct ncref_attr *attr, size_t position, double *number);
 
+/* Whether the variable has one dimension, and that one's name. */
+bool ncref_var_is_coordinate(const struct ncref_var *var);
 /* The variable's _FillValue, or its type's default. A string is borrowed. */
 union ncref_value ncref_var_fill(const struct ncref_var *var);
 

@@ -23,6 +23,7 @@ struct ncref_layout {
      * gets vlen-utf8 in front of them. In v3 it is the whole of `codecs`; null for uncompressed. */
     const cJSON *codecs;
     const cJSON *compressor; /* v2 only */
+    bool is_order_f;         /* v2 only */
 
     /* What an absent chunk reads as, in the variable's type. Null if every chunk is stored. */
     const union ncref_value *absent;

@@ -2,9 +2,10 @@
 #ifndef NCREF_MODEL_NAMES_H
 #define NCREF_MODEL_NAMES_H
 
+#include "base/error.h"
 #include "base/map.h"
 
-#include <netcdf.h>
+#include <stdbool.h>
 
 struct ncref_name {
     char text[NC_MAX_NAME + 1];
@@ -14,8 +15,16 @@ struct ncref_name {
  * cut to netCDF's limit. */
 struct ncref_name ncref_name_legal(const char *wanted);
 
+/* The same, but a name that a netCDF file had is kept, since old files break today's rules. */
+struct ncref_name ncref_name_shown(const char *stored, bool is_from_netcdf);
+
+/* NAME_NUMBER, with the name cut to make room if need be. */
+struct ncref_name ncref_name_numbered(const char *name, uint64_t number);
+
 /* `name`, or NAME_2, NAME_3 and so on if it is a key of `taken`. */
 struct ncref_name ncref_name_unused(const struct ncref_name *name, const struct ncref_map *taken);
+/* Turns `name` into that, and adds it to `taken`. */
+int ncref_name_claim(struct ncref_name *name, struct ncref_map *taken, struct ncref_error *err);
 
 /* The size of the UTF-8 character at the start of `size` > 0 bytes, or 0 if there is none. */
 size_t ncref_utf8_size(const char *text, size_t size);

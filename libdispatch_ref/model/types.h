@@ -26,9 +26,13 @@ static inline size_t ncref_type_size(nc_type type)
 /* An atomic type's name in CDL: "byte" to "string". */
 const char *ncref_type_name(nc_type type);
 
+/* netCDF's default fill value, in the type's size. For NC_STRING it is a pointer to "". */
+const void *ncref_type_default_fill(nc_type type);
+
 /* Converts `count` values. The steps count elements and may be zero or negative; neither pointer
  * need be aligned. Converts all of them, then returns NC_ERANGE if any did not fit. Strings are
- * copied with malloc; one that cannot be is null, and the result is NC_ENOMEM. */
+ * copied with malloc; one that cannot be is null, and the result is NC_ENOMEM. A null string stays
+ * null. The two sides must not overlap. */
 typedef int ncref_converter(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
                             size_t count);
 

@@ -1,0 +1,24 @@
+/* NCZarr's annotations, in every layout that netCDF-C has written, and ncref's additions to them.
+ * docs/mapping.md describes the stored form. */
+#ifndef NCREF_MODEL_ANNOTATIONS_H
+#define NCREF_MODEL_ANNOTATIONS_H
+
+#include "refs/store.h"
+
+#define NCREF_GROUP_NOTE "_nczarr_group"
+#define NCREF_ARRAY_NOTE "_nczarr_array"
+#define NCREF_ATTR_NOTE "_nczarr_attr"
+#define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
+/* The group that holds the parts of segmented variables, and its attribute that orders them. */
+#define NCREF_SEGMENTS "_ncref_segments"
+
+/* One of the three notes, or null. */
+const cJSON *ncref_note(const struct ncref_node *node, const char *name);
+/* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
+const cJSON *ncref_note_member(const cJSON *note, const char *name, const char *former_name);
+
+/* How `types` spells an atomic type, and the reverse; NC_NAT for an unknown spelling. */
+const char *ncref_note_spelling(nc_type type);
+nc_type ncref_note_type(const char *spelling);
+
+#endif

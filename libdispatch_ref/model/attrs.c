@@ -1,0 +1,104 @@
+/* Lists of attributes. */
+#include "model/dataset.h"
+
+#include "model/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Up to here a search by name beats a hash table, and saves its memory. */
+#define SHORT_LIST 32
+
+static void free_values(const struct ncref_attr *attr)
+{
+    if (attr->type == NC_STRING)
+        for (size_t i = 0; i < attr->length; i++)
+            free(((char **)attr->values)[i]);
+    free(attr->values);
+}
+
+void ncref_attrs_reset(struct ncref_attrs *attrs)
+{
+    for (size_t i = 0; i < attrs->count; i++) {
+        free(attrs->items[i].name);
+        free_values(&attrs->items[i]);
+    }
+    free(attrs->items);
+    ncref_map_reset(&attrs->positions, NULL);
+    *attrs = (struct ncref_attrs){0};
+}
+
+/* The attribute's position, or the count. An entry of `positions` lies at its attribute's. */
+static size_t position_of(const struct ncref_attrs *attrs, const char *name)
+{
+    const struct ncref_map *positions = &attrs->positions;
+    const struct ncref_map_entry *entry =
+        positions->count > 0 ? ncref_map_find(positions, name, strlen(name)) : NULL;
+    if (entry)
+        return (size_t)(entry - positions->entries);
+    size_t i = positions->count;
+    while (i < attrs->count && strcmp(attrs->items[i].name, name) != 0)
+        i++;
+    return i;
+}
+
+static bool append(struct ncref_attrs *attrs, const char *name, struct ncref_attr attr)
+{
+    while (attrs->count >= SHORT_LIST && attrs->positions.count < attrs->count) {
+        const char *unlisted = attrs->items[attrs->positions.count].name;
+        if (!ncref_map_add(&attrs->positions, unlisted, strlen(unlisted)))
+            return false;
+    }
+    if (!NCREF_RESERVE(attrs->items, attrs->capacity, attrs->count + 1))
+        return false;
+    attr.name = strdup(name);
+    if (attr.name)
+        attrs->items[attrs->count++] = attr;
+    return attr.name != NULL;
+}
+
+int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
+                    const void *values, struct ncref_error *err)
+{
+    struct ncref_attr attr = {.type = type, .length = length};
+    attr.values = length < SIZE_MAX ? calloc(length + 1, ncref_type_size(type)) : NULL;
+    if (!attr.values)
+        return NCREF_FAIL_MEMORY(err);
+
+    if (ncref_converter_for(type, type)(attr.values, 1, values, 1, length) == NC_NOERR) {
+        size_t position = position_of(attrs, name);
+        if (position < attrs->count) {
+            attr.name = attrs->items[position].name;
+            free_values(&attrs->items[position]);
+            attrs->items[position] = attr;
+            return NC_NOERR;
+        }
+        if (append(attrs, name, attr))
+            return NC_NOERR;
+    }
+    free_values(&attr);
+    return NCREF_FAIL_MEMORY(err);
+}
+
+const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name)
+{
+    size_t position = position_of(attrs, name);
+    return position < attrs->count ? &attrs->items[position] : NULL;
+}
+
+const char *ncref_attrs_text(const struct ncref_attrs *attrs, const char *name)
+{
+    const struct ncref_attr *attr = ncref_attrs_find(attrs, name);
+    if (attr && attr->type == NC_STRING && attr->length == 1)
+        return *(char **)attr->values;
+    return attr && attr->type == NC_CHAR ? attr->values : NULL;
+}
+
+bool ncref_attr_number(const struct ncref_attr *attr, size_t position, double *number)
+{
+    if (!attr || !ncref_type_is_number(attr->type) || position >= attr->length)
+        return false;
+    const char *value = (const char *)attr->values + position * ncref_type_size(attr->type);
+    ncref_converter_for(NC_DOUBLE, attr->type)(number, 1, value, 1, 1);
+    return true;
+}

@@ -1,0 +1,218 @@
+#include "model/dataset.h"
+
+#include "model/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_GROUPS 65536 /* an ncid has 16 bits for the group */
+
+static void free_var(struct ncref_var *var)
+{
+    for (size_t i = 0; i < var->segment_count; i++) {
+        if (var->type == NC_STRING)
+            free(var->segments[i].absent.text);
+        free(var->segments[i].translation);
+    }
+    free(var->segments);
+    ncref_attrs_reset(&var->attrs);
+    free(var->name);
+    free(var);
+}
+
+static void free_group(struct ncref_group *group)
+{
+    ncref_map_reset(&group->groups, NULL);
+    ncref_map_reset(&group->dims, NULL);
+    ncref_map_reset(&group->vars, NULL);
+    ncref_attrs_reset(&group->attrs);
+    free(group->name);
+    free(group->path);
+    free(group);
+}
+
+void ncref_dataset_free(struct ncref_dataset *dataset)
+{
+    if (!dataset)
+        return;
+    for (size_t i = 0; i < dataset->var_count; i++)
+        free_var(dataset->vars[i]);
+    for (size_t i = 0; i < dataset->dim_count; i++) {
+        free(dataset->dims[i]->name);
+        free(dataset->dims[i]);
+    }
+    for (size_t i = 0; i < dataset->group_count; i++)
+        free_group(dataset->groups[i]);
+    free(dataset->vars);
+    free(dataset->dims);
+    free(dataset->groups);
+    if (dataset->store)
+        ncref_store_release(dataset->store);
+    free(dataset);
+}
+
+/* Lists a member of a group, and gives it its copy of the name. */
+static int enter(struct ncref_map *members, const char *name, void *member, char **copy,
+                 struct ncref_error *err)
+{
+    size_t size = strlen(name);
+    if (size > NC_MAX_NAME)
+        return NCREF_FAIL(err, NC_EMAXNAME, "the name \"%.40s...\" is longer than %d bytes", name,
+                          NC_MAX_NAME);
+    if (ncref_map_find(members, name, size))
+        return NCREF_FAIL(err, NC_ENAMEINUSE, "the name \"%s\" is used twice", name);
+    *copy = strdup(name);
+    struct ncref_map_entry *entry = *copy ? ncref_map_add(members, name, size) : NULL;
+    if (!entry)
+        return NCREF_FAIL_MEMORY(err);
+    entry->value = member;
+    return NC_NOERR;
+}
+
+/* The data set owns a new member at once, so that no later failure has anything to undo. */
+static struct ncref_group *new_group(struct ncref_dataset *dataset)
+{
+    if (!NCREF_RESERVE(dataset->groups, dataset->group_capacity, dataset->group_count + 1))
+        return NULL;
+    struct ncref_group *group = calloc(1, sizeof *group);
+    if (group) {
+        group->id = (int)dataset->group_count;
+        dataset->groups[dataset->group_count++] = group;
+    }
+    return group;
+}
+
+int ncref_dataset_new(struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    *dataset = calloc(1, sizeof **dataset);
+    struct ncref_group *root = *dataset ? new_group(*dataset) : NULL;
+    if (root) {
+        root->name = strdup("/");
+        root->path = strdup("/");
+        if (root->name && root->path)
+            return NC_NOERR;
+    }
+    ncref_dataset_free(*dataset);
+    *dataset = NULL;
+    return NCREF_FAIL_MEMORY(err);
+}
+
+int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *parent,
+                            const char *name, struct ncref_group **group, struct ncref_error *err)
+{
+    if (dataset->group_count == MAX_GROUPS)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "more than %d groups, which is netCDF's limit",
+                          MAX_GROUPS);
+    struct ncref_group *added = new_group(dataset);
+    if (!added)
+        return NCREF_FAIL_MEMORY(err);
+    added->parent = parent;
+    added->path = ncref_format("%s/%s", parent->parent ? parent->path : "", name);
+    if (!added->path)
+        return NCREF_FAIL_MEMORY(err);
+    *group = added;
+    return enter(&parent->groups, name, added, &added->name, err);
+}
+
+int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *group,
+                          const char *name, uint64_t length, bool is_unlimited,
+                          struct ncref_dim **dim, struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(dataset->dims, dataset->dim_capacity, dataset->dim_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_dim *added = malloc(sizeof *added);
+    if (!added)
+        return NCREF_FAIL_MEMORY(err);
+    *added = (struct ncref_dim){.id = (int)dataset->dim_count,
+                                .length = length,
+                                .is_unlimited = is_unlimited,
+                                .group = group};
+    dataset->dims[dataset->dim_count++] = added;
+    *dim = added;
+    return enter(&group->dims, name, added, &added->name, err);
+}
+
+int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *group,
+                          const char *name, nc_type type, int rank, struct ncref_dim *const *dims,
+                          struct ncref_var **var, struct ncref_error *err)
+{
+    if (rank > NCREF_MAX_RANK)
+        return NCREF_FAIL(err, NC_EMAXDIMS, "%s has more than %d dimensions", name, NCREF_MAX_RANK);
+    if (!NCREF_RESERVE(dataset->vars, dataset->var_capacity, dataset->var_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_var *added = malloc(sizeof *added);
+    if (!added)
+        return NCREF_FAIL_MEMORY(err);
+    *added = (struct ncref_var){.id = (int)group->vars.count,
+                                .index = dataset->var_count,
+                                .group = group,
+                                .type = type,
+                                .rank = rank};
+    for (int axis = 0; axis < rank; axis++) {
+        added->dims[axis] = dims[axis];
+        added->shape[axis] = dims[axis]->length;
+    }
+    dataset->vars[dataset->var_count++] = added;
+    *var = added;
+    return enter(&group->vars, name, added, &added->name, err);
+}
+
+int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
+                             struct ncref_error *err)
+{
+    union ncref_value copy = {0};
+    if (ncref_converter_for(type, type)(&copy, 1, value, 1, 1) != NC_NOERR)
+        return NCREF_FAIL_MEMORY(err);
+    if (type == NC_STRING)
+        free(segment->absent.text);
+    segment->absent = copy;
+    return NC_NOERR;
+}
+
+int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
+                          struct ncref_segment **segment, struct ncref_error *err)
+{
+    /* The room is always the next power of two, so it needs no field of its own. */
+    size_t count = var->segment_count;
+    if ((count & (count - 1)) == 0) {
+        void *grown = reallocarray(var->segments, count ? 2 * count : 1, sizeof *var->segments);
+        if (!grown)
+            return NCREF_FAIL_MEMORY(err);
+        var->segments = grown;
+    }
+    struct ncref_segment *added = &var->segments[var->segment_count++];
+    *added = (struct ncref_segment){0};
+    if (count > 0)
+        added->start = added[-1].start + added[-1].shape[var->segment_axis];
+    for (int axis = 0; axis < var->rank; axis++) {
+        added->shape[axis] = shape[axis];
+        added->chunk[axis] = chunk[axis];
+    }
+    *segment = added;
+    union ncref_value fill = ncref_var_fill(var);
+    return ncref_segment_set_absent(added, var->type, &fill, err);
+}
+
+struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name)
+{
+    struct ncref_dim *dim = NULL;
+    for (; group && !dim; group = group->parent)
+        dim = ncref_map_get(&group->dims, name);
+    return dim;
+}
+
+bool ncref_var_is_coordinate(const struct ncref_var *var)
+{
+    return var->rank == 1 && strcmp(var->name, var->dims[0]->name) == 0;
+}
+
+union ncref_value ncref_var_fill(const struct ncref_var *var)
+{
+    const struct ncref_attr *attr = ncref_attrs_find(&var->attrs, "_FillValue");
+    bool is_usable = attr && attr->type == var->type && attr->length > 0 &&
+                     (attr->type != NC_STRING || *(char **)attr->values);
+    union ncref_value fill = {0};
+    memcpy(&fill, is_usable ? attr->values : ncref_type_default_fill(var->type),
+           ncref_type_size(var->type));
+    return fill;
+}

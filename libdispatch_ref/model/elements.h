@@ -1,0 +1,58 @@
+/* What stored elements mean: which netCDF type shows them, and the arithmetic on the way there. */
+#ifndef NCREF_MODEL_ELEMENTS_H
+#define NCREF_MODEL_ELEMENTS_H
+
+#include "model/dataset.h"
+
+#define NCREF_NOT_A_TIME INT64_MIN
+#define NCREF_MAX_MISSING 8
+
+/* How CF's attributes turn a variable's numbers into physical values. Masking comes first. */
+struct ncref_packing {
+    nc_type type; /* of the numbers, unsigned if `_Unsigned` says so */
+    double scale;
+    double offset;
+    bool in_float; /* scale_factor and add_offset are floats, and so is the arithmetic */
+    double valid_min;
+    double valid_max;
+    size_t missing_count;
+    double missing[NCREF_MAX_MISSING];
+};
+
+/* One malloc block. */
+struct ncref_translation {
+    const struct ncref_dtype *dtype; /* of the array, or of the member that the variable shows */
+    size_t offset;                   /* of the member in an element */
+    uint64_t repeat;                 /* values in an element, along the added dimensions */
+    uint64_t skipped;                /* stored positions before the segment, along its axis */
+    bool is_packed;
+    struct ncref_packing packing;
+    double fill; /* what missing numbers are unpacked to */
+};
+
+/* The type that shows a dtype other than a struct. Raw bytes and unknown types give NC_UBYTE. */
+nc_type ncref_dtype_shown_as(const struct ncref_dtype *dtype);
+
+/* CF's unit for the values that a datetime or timedelta becomes, such as "seconds". */
+const char *ncref_dtype_time_unit(const struct ncref_dtype *dtype);
+
+/* Whether elements are already values of the type that shows them, apart from byte order. */
+bool ncref_dtype_is_plain(const struct ncref_dtype *dtype);
+
+/* Turns stored numbers into values of the type that shows them. A plain dtype may do so in place.
+ */
+int ncref_elements_to_numbers(const struct ncref_dtype *dtype, const void *elements, size_t count,
+                              void *numbers, struct ncref_error *err);
+
+/* Appends the UTF-8 text of one element of fixed size, without its padding, and a NUL. */
+void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *element,
+                           struct ncref_buf *text);
+
+/* Reads the attributes of a numeric variable of `type`. */
+int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncref_packing *packing,
+                       struct ncref_error *err);
+/* Writes physical values as `type`, NC_FLOAT or NC_DOUBLE, with `fill` for the missing ones. */
+void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size_t count,
+                  nc_type type, double fill, void *values);
+
+#endif

@@ -1,0 +1,296 @@
+#include "model/export.h"
+
+#include "model/annotations.h"
+#include "model/build_json.h"
+#include "model/export_attrs.h"
+#include "model/types.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void ncref_documents_reset(struct ncref_documents *documents)
+{
+    free(documents->path);
+    cJSON_Delete(documents->metadata);
+    cJSON_Delete(documents->attributes);
+    *documents = (struct ncref_documents){0};
+}
+
+static int set_path(const struct ncref_group *parent, const char *name,
+                    struct ncref_documents *documents, struct ncref_error *err)
+{
+    if (parent && (!name[0] || strchr(name, '/') || strspn(name, ".") == strlen(name) ||
+                   ncref_key_is_metadata(name, strlen(name))))
+        return NCREF_FAIL(err, NC_EBADNAME, "Zarr cannot hold the name \"%s\"", name);
+    documents->path =
+        parent ? ncref_format("%s%s%s", parent->path + 1, parent->parent ? "/" : "", name)
+               : strdup("");
+    return documents->path ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static cJSON *names_in(const struct ncref_map *members)
+{
+    cJSON *names = cJSON_CreateArray();
+    for (size_t i = 0; i < members->count; i++)
+        names = ncref_json_pushed(names, cJSON_CreateString(members->entries[i].key));
+    return names;
+}
+
+static cJSON *group_note(const struct ncref_group *group)
+{
+    cJSON *dims = cJSON_CreateObject();
+    for (size_t i = 0; i < group->dims.count; i++) {
+        const struct ncref_dim *dim = group->dims.entries[i].value;
+        cJSON *size = ncref_json_new_uint64(dim->length);
+        if (dim->is_unlimited)
+            size = ncref_json_with(ncref_json_pair("size", size), "unlimited",
+                                   ncref_json_new_int64(1));
+        dims = ncref_json_with(dims, dim->name, size);
+    }
+    cJSON *note =
+        ncref_json_with(ncref_json_pair("dimensions", dims), "arrays", names_in(&group->vars));
+    return ncref_json_with(note, "groups", names_in(&group->groups));
+}
+
+static cJSON *new_metadata(int zarr_format, const char *node_type)
+{
+    cJSON *metadata = ncref_json_pair("zarr_format", ncref_json_new_int64(zarr_format));
+    return zarr_format == 3 ? ncref_json_with(metadata, "node_type", cJSON_CreateString(node_type))
+                            : metadata;
+}
+
+int ncref_export_group(const struct ncref_group *group, int zarr_format,
+                       struct ncref_documents *documents, struct ncref_error *err)
+{
+    NCREF_TRY(set_path(group->parent, group->name, documents, err));
+    documents->metadata = new_metadata(zarr_format, "group");
+    cJSON *attributes = documents->attributes = cJSON_CreateObject();
+    bool ok =
+        documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
+        ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
+        (group->parent || ncref_json_put(attributes, "_nczarr_superblock",
+                                         ncref_json_pair("version", cJSON_CreateString("2.0.0"))));
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static cJSON *extents(const uint64_t *values, int rank, uint64_t least)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (int axis = 0; axis < rank; axis++)
+        list = ncref_json_pushed(list, ncref_json_new_uint64(ncref_max(values[axis], least)));
+    return list;
+}
+
+static cJSON *dimension_names(const struct ncref_var *var, bool with_paths)
+{
+    cJSON *names = cJSON_CreateArray();
+    for (int axis = 0; axis < var->rank; axis++) {
+        const struct ncref_dim *dim = var->dims[axis];
+        char *name = ncref_format("%s%s%s", with_paths ? dim->group->path : "",
+                                  with_paths && dim->group->parent ? "/" : "", dim->name);
+        names = ncref_json_pushed(names, name ? cJSON_CreateString(name) : NULL);
+        free(name);
+    }
+    return names;
+}
+
+static bool are_equal(nc_type type, const union ncref_value *a, const union ncref_value *b)
+{
+    return type == NC_STRING ? strcmp(a->text, b->text) == 0
+                             : memcmp(a, b, ncref_type_size(type)) == 0;
+}
+
+/* xarray masks whatever v2's fill_value is, so that is the _FillValue. Without one it is null,
+ * which Python reads as zeros, unless absent chunks need something else. */
+static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_layout *layout,
+                           union ncref_value *fill)
+{
+    static char empty[] = "";
+    if (cJSON_IsArray(layout->dtype))
+        return false;
+    const struct ncref_attr *attr = ncref_attrs_find(&var->attrs, "_FillValue");
+    *fill = ncref_var_fill(var);
+    if (attr && attr->type == var->type && attr->length == 1)
+        return true;
+    union ncref_value zero = {.text = var->type == NC_STRING ? empty : NULL};
+    if (layout->absent)
+        *fill = *layout->absent;
+    return layout->absent && !are_equal(var->type, fill, &zero);
+}
+
+static cJSON *fill_value(nc_type type, const union ncref_value *fill, const char *dtype)
+{
+    if (type == NC_CHAR)
+        return ncref_export_base64(fill->bytes, fill->bytes[0] != 0);
+    if (type == NC_STRING)
+        return dtype && strchr(dtype, 'S') ? ncref_export_base64(fill->text, strlen(fill->text))
+                                           : cJSON_CreateString(fill->text);
+    if (dtype && strchr(dtype, 'b'))
+        return cJSON_CreateBool(fill->bytes[0] != 0);
+    return ncref_export_number(type, fill, true);
+}
+
+static cJSON *v2_dtype(nc_type type, const struct ncref_layout *layout)
+{
+    if (layout->dtype)
+        return cJSON_Duplicate(layout->dtype, true);
+    if (type == NC_CHAR || type == NC_STRING)
+        return cJSON_CreateString(type == NC_CHAR ? "|S1" : "|O");
+    char spelling[8];
+    snprintf(spelling, sizeof spelling, "%s", ncref_note_spelling(type));
+    if (layout->big_endian && spelling[0] == '<')
+        spelling[0] = '>';
+    return cJSON_CreateString(spelling);
+}
+
+static cJSON *v2_filters(nc_type type, const struct ncref_layout *layout)
+{
+    bool is_vlen = type == NC_STRING && !layout->dtype;
+    if (!is_vlen && cJSON_GetArraySize(layout->codecs) == 0)
+        return cJSON_CreateNull();
+    cJSON *filters = cJSON_CreateArray();
+    if (is_vlen)
+        filters =
+            ncref_json_pushed(filters, ncref_json_pair("id", cJSON_CreateString("vlen-utf8")));
+    const cJSON *codec;
+    cJSON_ArrayForEach (codec, layout->codecs)
+        filters = ncref_json_pushed(filters, cJSON_Duplicate(codec, true));
+    return filters;
+}
+
+static bool describe_v2(const struct ncref_var *var, const struct ncref_layout *layout,
+                        cJSON *chunk, cJSON *metadata)
+{
+    union ncref_value fill;
+    bool has_fill = choose_v2_fill(var, layout, &fill);
+    return ncref_json_put(metadata, "chunks", chunk) &&
+           ncref_json_put(metadata, "dtype", v2_dtype(var->type, layout)) &&
+           ncref_json_put(metadata, "fill_value",
+                          has_fill
+                              ? fill_value(var->type, &fill, cJSON_GetStringValue(layout->dtype))
+                              : cJSON_CreateNull()) &&
+           cJSON_AddStringToObject(metadata, "order", layout->is_order_f ? "F" : "C") &&
+           ncref_json_put(metadata, "filters", v2_filters(var->type, layout)) &&
+           ncref_json_put(metadata, "compressor",
+                          layout->compressor ? cJSON_Duplicate(layout->compressor, true)
+                                             : cJSON_CreateNull());
+}
+
+/* v3's {"name": NAME, "configuration": {KEY: VALUE}}. */
+static cJSON *extension(const char *name, const char *key, cJSON *value)
+{
+    cJSON *configuration = key ? ncref_json_pair(key, value) : cJSON_CreateObject();
+    return ncref_json_with(ncref_json_pair("name", cJSON_CreateString(name)), "configuration",
+                           configuration);
+}
+
+static cJSON *v3_data_type(nc_type type)
+{
+    static const char *const names[] = {"",        "int8",    "",      "int16",  "int32",
+                                        "float32", "float64", "uint8", "uint16", "uint32",
+                                        "int64",   "uint64",  "string"};
+    if (type == NC_CHAR)
+        return extension("null_terminated_bytes", "length_bytes", ncref_json_new_int64(1));
+    return cJSON_CreateString(names[type]);
+}
+
+static cJSON *v3_codecs(nc_type type, const struct ncref_layout *layout)
+{
+    if (layout->codecs)
+        return cJSON_Duplicate(layout->codecs, true);
+    cJSON *codec = type == NC_STRING
+                       ? extension("vlen-utf8", NULL, NULL)
+                       : extension("bytes", "endian",
+                                   cJSON_CreateString(layout->big_endian ? "big" : "little"));
+    return ncref_json_pushed(cJSON_CreateArray(), codec);
+}
+
+static bool describe_v3(const struct ncref_var *var, const struct ncref_layout *layout,
+                        cJSON *chunk, cJSON *metadata)
+{
+    union ncref_value fill = layout->absent ? *layout->absent : ncref_var_fill(var);
+    return ncref_json_put(metadata, "chunk_grid", extension("regular", "chunk_shape", chunk)) &&
+           ncref_json_put(metadata, "data_type", v3_data_type(var->type)) &&
+           ncref_json_put(metadata, "chunk_key_encoding",
+                          extension("default", "separator", cJSON_CreateString("/"))) &&
+           ncref_json_put(metadata, "fill_value", fill_value(var->type, &fill, NULL)) &&
+           ncref_json_put(metadata, "codecs", v3_codecs(var->type, layout)) &&
+           ncref_json_put(metadata, "dimension_names", dimension_names(var, false));
+}
+
+static cJSON *array_note(const struct ncref_var *var, const struct ncref_layout *layout)
+{
+    cJSON *note = ncref_json_pair("dimension_references", dimension_names(var, true));
+    if (var->rank == 0)
+        note = ncref_json_with(note, "scalar", ncref_json_new_int64(1));
+    note = ncref_json_with(note, "storage", cJSON_CreateString("chunked"));
+
+    const union ncref_value *absent = layout->absent;
+    union ncref_value fill;
+    if (layout->zarr_format != 2 || !absent ||
+        (choose_v2_fill(var, layout, &fill) && are_equal(var->type, &fill, absent)))
+        return note;
+    return ncref_json_with(
+        note, "absent",
+        var->type == NC_STRING
+            ? cJSON_CreateString(absent->text)
+            : ncref_export_number(var->type == NC_CHAR ? NC_UBYTE : var->type, absent, true));
+}
+
+int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *layout,
+                     struct ncref_documents *documents, struct ncref_error *err)
+{
+    NCREF_TRY(set_path(var->group, var->name, documents, err));
+    cJSON *metadata = documents->metadata = new_metadata(layout->zarr_format, "array");
+    cJSON *attributes = documents->attributes = cJSON_CreateObject();
+    const uint64_t *shape = layout->shape ? layout->shape : var->shape;
+    bool is_v2 = layout->zarr_format == 2;
+    bool ok =
+        ncref_json_put(metadata, "shape", extents(shape, var->rank, 0)) &&
+        (is_v2 ? describe_v2 : describe_v3)(
+            var, layout, extents(layout->chunk ? layout->chunk : shape, var->rank, 1), metadata) &&
+        ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes) &&
+        (!is_v2 ||
+         ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false))) &&
+        ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int store_document(struct ncref_store *store, const char *path, const char *leaf,
+                          cJSON **document, struct ncref_error *err)
+{
+    char *key = ncref_format("%s%s%s", path, *path ? "/" : "", leaf);
+    if (!key)
+        return NCREF_FAIL_MEMORY(err);
+    int status = ncref_store_add_metadata(store, key, *document, err);
+    *document = NULL;
+    free(key);
+    return status;
+}
+
+static int store_documents(struct ncref_documents *documents, struct ncref_store *store,
+                           struct ncref_error *err)
+{
+    cJSON **metadata = &documents->metadata;
+    if (ncref_json_member(*metadata, "node_type")) {
+        cJSON *attributes = documents->attributes;
+        documents->attributes = NULL;
+        if (!ncref_json_put(*metadata, "attributes", attributes))
+            return NCREF_FAIL_MEMORY(err);
+        return store_document(store, documents->path, "zarr.json", metadata, err);
+    }
+    const char *leaf = ncref_json_member(*metadata, "shape") ? ".zarray" : ".zgroup";
+    NCREF_TRY(store_document(store, documents->path, leaf, metadata, err));
+    return store_document(store, documents->path, ".zattrs", &documents->attributes, err);
+}
+
+int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
+                          const struct ncref_node **node, struct ncref_error *err)
+{
+    int status = store_documents(documents, store, err);
+    if (status == NC_NOERR && node)
+        *node = ncref_map_get(&store->nodes, documents->path);
+    ncref_documents_reset(documents);
+    return status;
+}

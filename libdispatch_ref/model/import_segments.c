@@ -1,0 +1,262 @@
+/* Segments: which arrays hold a variable's values, and what their absent chunks read as. */
+#include "model/importer.h"
+
+#include "model/annotations.h"
+#include "model/elements.h"
+#include "model/import_attrs.h"
+#include "model/numbers.h"
+#include "model/types.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct ncref_dtype *dtype_at(const struct ncref_placement *place)
+{
+    return place->field ? &place->field->dtype : &place->node->array->dtype;
+}
+
+int ncref_import_fill_value(const struct ncref_placement *place, bool *has_value,
+                            union ncref_value *value, struct ncref_buf *text,
+                            struct ncref_error *err)
+{
+    const struct ncref_array *array = place->node->array;
+    const struct ncref_dtype *dtype = dtype_at(place);
+    *value = (union ncref_value){0};
+    *has_value = array->has_fill && dtype->kind != NCREF_KIND_UNKNOWN &&
+                 array->fill.size >= array->dtype.size;
+    if (!*has_value)
+        return NC_NOERR;
+    const uint8_t *element =
+        array->fill.data ? (const uint8_t *)array->fill.data : (const uint8_t *)"";
+    element += place->field ? place->field->offset : 0;
+    if (dtype->kind == NCREF_KIND_RAW) {
+        value->bytes[0] = element[0];
+        return NC_NOERR;
+    }
+    if (ncref_dtype_shown_as(dtype) != NC_STRING)
+        return ncref_elements_to_numbers(dtype, element, 1, value, err);
+    if (dtype->kind == NCREF_KIND_VLEN)
+        ncref_buf_append(text, element, array->fill.size + 1);
+    else
+        ncref_element_to_text(dtype, element, text);
+    value->text = text->data;
+    return text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
+/* The annotation has it where fill_value had to say something else, for xarray's sake. */
+static int read_noted_absent(const struct ncref_placement *place, nc_type type, bool *has_value,
+                             union ncref_value *value, struct ncref_error *err)
+{
+    const cJSON *noted = ncref_json_member(ncref_note(place->node, NCREF_ARRAY_NOTE), "absent");
+    *value = (union ncref_value){0};
+    *has_value = noted && place->field; /* a struct's can only be zeros */
+    if (!noted || place->field)
+        return NC_NOERR;
+    if (type == NC_STRING) {
+        value->text = cJSON_GetStringValue(noted);
+        *has_value = value->text != NULL;
+        return NC_NOERR;
+    }
+    struct ncref_numbers numbers = {0};
+    nc_type numeric = type == NC_CHAR ? NC_UBYTE : type;
+    *has_value = ncref_numbers_read(noted, true, &numbers) && numbers.count == 1 &&
+                 ncref_number_convert(numbers.values[0], numeric, true, value);
+    int status = numbers.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    ncref_numbers_reset(&numbers);
+    return status;
+}
+
+/* `stored` stands for the array as a variable of its own, before any unpacking. */
+static int find_absent(const struct ncref_store *store, const struct ncref_placement *place,
+                       const struct ncref_var *stored, union ncref_value *value,
+                       struct ncref_buf *text, struct ncref_error *err)
+{
+    bool has_value;
+    NCREF_TRY(read_noted_absent(place, stored->type, &has_value, value, err));
+    if (has_value)
+        return NC_NOERR;
+    NCREF_TRY(ncref_import_fill_value(place, &has_value, value, text, err));
+    if (has_value && stored->type != ncref_dtype_shown_as(dtype_at(place))) {
+        ncref_element_to_text(dtype_at(place), value->bytes, text);
+        value->text = text->data;
+    }
+    /* With no value to go by, a hole in a file reads as netCDF fills it, and Zarr's as zero. */
+    if (!has_value && (stored->type == NC_STRING || store->form->has_ranges(store, place->node)))
+        *value = ncref_var_fill(stored);
+    return text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
+static int add_translation(const struct ncref_var *var, const struct ncref_placement *place,
+                           struct ncref_segment *segment, struct ncref_error *err)
+{
+    const struct ncref_dtype *dtype = dtype_at(place);
+    if (!place->field && !place->unpacks && place->skipped == 0 && var->type != NC_STRING &&
+        !place->node->array->is_transposed && ncref_dtype_is_plain(dtype))
+        return NC_NOERR;
+    struct ncref_translation *how = malloc(sizeof *how);
+    if (!how)
+        return NCREF_FAIL_MEMORY(err);
+    *how = (struct ncref_translation){.dtype = dtype,
+                                      .offset = place->field ? place->field->offset : 0,
+                                      .repeat = 1,
+                                      .skipped = place->skipped,
+                                      .is_packed = place->unpacks};
+    for (int axis = 0; place->field && axis < place->field->rank; axis++)
+        how->repeat *= place->field->shape[axis];
+    segment->translation = how;
+    return NC_NOERR;
+}
+
+static int set_absent(struct ncref_importer *in, const struct ncref_var *var,
+                      const struct ncref_placement *place, struct ncref_segment *segment,
+                      const struct ncref_var *stored)
+{
+    union ncref_value absent;
+    struct ncref_buf text = {0};
+    int status = find_absent(in->dataset->store, place, stored, &absent, &text, in->err);
+    if (status == NC_NOERR && place->unpacks)
+        ncref_unpack(&segment->translation->packing, &absent, 1, var->type,
+                     segment->translation->fill, &segment->absent);
+    else if (status == NC_NOERR)
+        status = ncref_segment_set_absent(segment, var->type, &absent, in->err);
+    ncref_buf_reset(&text);
+    return status;
+}
+
+static int set_packing(struct ncref_importer *in, const struct ncref_var *var,
+                       const struct ncref_placement *place, struct ncref_segment *segment)
+{
+    struct ncref_translation *how = segment->translation;
+    union ncref_value fill = ncref_var_fill(var);
+    ncref_converter_for(NC_DOUBLE, var->type)(&how->fill, 1, &fill, 1, 1);
+
+    struct ncref_var stored = {.type = ncref_dtype_shown_as(how->dtype)};
+    int status = ncref_import_attrs(place->node, stored.type, &stored.attrs, in->err);
+    if (status == NC_NOERR)
+        status = ncref_packing_read(&stored.attrs, stored.type, &how->packing, in->err);
+    if (status == NC_NOERR)
+        status = set_absent(in, var, place, segment, &stored);
+    ncref_attrs_reset(&stored.attrs);
+    return status;
+}
+
+static int add_stored(struct ncref_importer *in, struct ncref_var *var,
+                      const struct ncref_placement *place)
+{
+    const struct ncref_array *array = place->node->array;
+    int stored_rank = ncref_import_rank(place->node);
+    uint64_t shape[NCREF_MAX_RANK];
+    uint64_t chunk[NCREF_MAX_RANK];
+    for (int axis = 0; axis < var->rank; axis++) {
+        uint64_t skipped = axis == var->segment_axis ? place->skipped : 0;
+        bool is_stored = axis < stored_rank;
+        shape[axis] = is_stored ? array->shape[axis] - skipped : var->shape[axis];
+        chunk[axis] = is_stored ? array->chunk[axis] - skipped : ncref_max(var->shape[axis], 1);
+    }
+    struct ncref_segment *segment;
+    NCREF_TRY(ncref_var_add_segment(var, shape, chunk, &segment, in->err));
+    segment->node = place->node;
+    NCREF_TRY(add_translation(var, place, segment, in->err));
+    return place->unpacks ? set_packing(in, var, place, segment)
+                          : set_absent(in, var, place, segment, var);
+}
+
+/* The chunks of a gap are never made, but a program may ask for their shape. */
+static int add_gap(struct ncref_var *var, const uint64_t *chunk, uint64_t length,
+                   struct ncref_error *err)
+{
+    uint64_t shape[NCREF_MAX_RANK];
+    memcpy(shape, var->shape, sizeof shape);
+    shape[var->segment_axis] = length;
+    struct ncref_segment *segment;
+    return ncref_var_add_segment(var, shape, chunk, &segment, err);
+}
+
+int ncref_import_array(struct ncref_importer *in, struct ncref_var *var,
+                       const struct ncref_placement *place)
+{
+    uint64_t missing = 0;
+    for (int axis = 0; axis < ncref_import_rank(place->node); axis++) {
+        if (place->node->array->shape[axis] < var->shape[axis]) {
+            var->segment_axis = axis;
+            missing = var->shape[axis] - place->node->array->shape[axis];
+        }
+    }
+    NCREF_TRY(add_stored(in, var, place));
+    if (missing == 0)
+        return NC_NOERR;
+    struct ncref_segment stored = var->segments[0];
+    if (missing == var->shape[var->segment_axis]) { /* segments are never empty */
+        var->segments[0].shape[var->segment_axis] = missing;
+        var->segments[0].node = NULL;
+        union ncref_value fill = ncref_var_fill(var);
+        return ncref_segment_set_absent(var->segments, var->type, &fill, in->err);
+    }
+    return add_gap(var, stored.chunk, missing, in->err);
+}
+
+static bool suits(const struct ncref_var *var, const struct ncref_placement *place, uint64_t room)
+{
+    const struct ncref_array *array = place->node->array;
+    if (!array || array->rank != var->rank || ncref_import_rank(place->node) != var->rank ||
+        array->dtype.kind == NCREF_KIND_STRUCT || array->dtype.kind == NCREF_KIND_RAW)
+        return false;
+    for (int axis = 0; axis < var->rank; axis++)
+        if (axis != var->segment_axis && array->shape[axis] != var->shape[axis])
+            return false;
+    uint64_t length = array->shape[var->segment_axis];
+    if (place->skipped >= length || length - place->skipped > room ||
+        (place->skipped > 0 && length > array->chunk[var->segment_axis]))
+        return false;
+    nc_type type = ncref_dtype_shown_as(&array->dtype);
+    if (place->unpacks)
+        return ncref_type_is_number(type) && (var->type == NC_FLOAT || var->type == NC_DOUBLE);
+    return type == var->type || array->unreadable;
+}
+
+static int add_part(struct ncref_importer *in, struct ncref_var *var,
+                    const struct ncref_source *source, const cJSON *part, uint64_t room)
+{
+    uint64_t gap;
+    if (ncref_json_to_uint64(ncref_json_member(part, "gap"), &gap) && gap > 0 && gap <= room)
+        return add_gap(var, source->node.array->chunk, gap, in->err);
+
+    const char *name = ncref_json_member_text(part, "array");
+    char *path = ncref_format("%s/%s", source->folder, name ? name : "");
+    if (!path)
+        return NCREF_FAIL_MEMORY(in->err);
+    struct ncref_placement place = {
+        .node = ncref_map_get(&in->dataset->store->nodes, path),
+        .unpacks = cJSON_IsTrue(ncref_json_member(source->segments, "unpack"))};
+    free(path);
+    const cJSON *skip = ncref_json_member(part, "skip");
+    if (!place.node || (skip && !ncref_json_to_uint64(skip, &place.skipped)) ||
+        !suits(var, &place, room))
+        return NCREF_FAIL(in->err, NCREF_EBROKEN, "segment %zu in %s is missing or does not fit",
+                          var->segment_count, source->folder);
+    return add_stored(in, var, &place);
+}
+
+int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
+                       const struct ncref_source *source)
+{
+    uint64_t axis;
+    if (!ncref_json_to_uint64(ncref_json_member(source->segments, "axis"), &axis) ||
+        axis >= (uint64_t)var->rank || var->rank != source->node.array->rank)
+        return NCREF_FAIL(in->err, NCREF_EBROKEN, "its segments have no valid axis");
+    var->segment_axis = (int)axis;
+
+    uint64_t covered = 0;
+    const cJSON *parts = ncref_json_member(source->segments, "parts");
+    const cJSON *part;
+    cJSON_ArrayForEach (part, parts) {
+        NCREF_TRY(add_part(in, var, source, part, var->shape[axis] - covered));
+        covered += var->segments[var->segment_count - 1].shape[axis];
+    }
+    if (covered == 0 || covered != var->shape[axis])
+        return NCREF_FAIL(in->err, NCREF_EBROKEN,
+                          "its segments cover %" PRIu64 " of %" PRIu64 " steps", covered,
+                          var->shape[axis]);
+    return NC_NOERR;
+}

@@ -1,0 +1,99 @@
+#include "model/names.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+size_t ncref_utf8_size(const char *text, size_t size)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    unsigned lead = bytes[0];
+    if (lead < 0x80)
+        return 1;
+    size_t wanted = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+    if (lead < 0xC2 || lead > 0xF4 || wanted > size)
+        return 0;
+    /* The second byte's range rules out long forms, surrogates and what lies past U+10FFFF. */
+    unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+    if (bytes[1] < low || bytes[1] > high)
+        return 0;
+    for (size_t i = 2; i < wanted; i++)
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+    return wanted;
+}
+
+static bool may_lead(unsigned char c)
+{
+    return c == '_' || c >= 0x80 || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
+           (c >= 'A' && c <= 'Z');
+}
+
+static bool may_follow(unsigned char c)
+{
+    return c >= ' ' && c != '/' && c != 0x7F;
+}
+
+struct ncref_name ncref_name_legal(const char *wanted)
+{
+    struct ncref_name name;
+    size_t used = 0;
+    unsigned char first = (unsigned char)wanted[0];
+    if (first == '\0' || (may_follow(first) && !may_lead(first)))
+        name.text[used++] = '_';
+    for (size_t left = strlen(wanted); left > 0;) {
+        size_t size = may_follow((unsigned char)*wanted) ? ncref_utf8_size(wanted, left) : 0;
+        const char *character = size > 0 ? wanted : "_";
+        size += size == 0;
+        if (used + size > NC_MAX_NAME)
+            break;
+        memcpy(name.text + used, character, size);
+        used += size;
+        wanted += size;
+        left -= size;
+    }
+    if (used > 0 && name.text[used - 1] == ' ')
+        name.text[used - 1] = '_';
+    name.text[used] = '\0';
+    return name;
+}
+
+struct ncref_name ncref_name_shown(const char *stored, bool is_from_netcdf)
+{
+    size_t size = strlen(stored);
+    if (!is_from_netcdf || size == 0 || size > NC_MAX_NAME)
+        return ncref_name_legal(stored);
+    struct ncref_name name;
+    memcpy(name.text, stored, size + 1);
+    return name;
+}
+
+struct ncref_name ncref_name_numbered(const char *name, uint64_t number)
+{
+    char suffix[24];
+    size_t room = NC_MAX_NAME - (size_t)snprintf(suffix, sizeof suffix, "_%" PRIu64, number);
+    size_t kept = strnlen(name, room);
+    while (kept > 0 && (name[kept] & 0xC0) == 0x80)
+        kept--;
+    struct ncref_name numbered;
+    memcpy(numbered.text, name, kept);
+    memcpy(numbered.text + kept, suffix, strlen(suffix) + 1);
+    return numbered;
+}
+
+struct ncref_name ncref_name_unused(const struct ncref_name *name, const struct ncref_map *taken)
+{
+    struct ncref_name unused = *name;
+    /* After a few tries the count of names starts the search, so that it stays short. */
+    for (uint64_t n = 2; ncref_map_find(taken, unused.text, strlen(unused.text)); n++)
+        unused = ncref_name_numbered(name->text, n < 10 ? n : n + taken->count);
+    return unused;
+}
+
+int ncref_name_claim(struct ncref_name *name, struct ncref_map *taken, struct ncref_error *err)
+{
+    *name = ncref_name_unused(name, taken);
+    return ncref_map_add(taken, name->text, strlen(name->text)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
