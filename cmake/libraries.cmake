@@ -2,6 +2,9 @@ find_package(Threads REQUIRED)
 
 # Defines the imported target ncref::NAME from a header and a library.
 function(ncref_find_library name header library)
+  if(TARGET ncref::${name})
+    return()
+  endif()
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   find_library(${name}_LIBRARY ${library} REQUIRED)
   add_library(ncref::${name} UNKNOWN IMPORTED GLOBAL)

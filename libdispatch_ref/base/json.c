@@ -172,6 +172,23 @@ bool ncref_json_word(struct ncref_json *json, struct ncref_json_span *span)
     return true;
 }
 
+bool ncref_json_skip(struct ncref_json *json)
+{
+    struct ncref_json_span span;
+    size_t depth = 0;
+    do {
+        if (ncref_json_accept(json, '{') || ncref_json_accept(json, '['))
+            depth++;
+        else if (depth > 0 && (ncref_json_accept(json, '}') || ncref_json_accept(json, ']')))
+            depth--;
+        else if (ncref_json_peek(json) == '"')
+            ncref_json_string(json, &span);
+        else if (depth == 0 || !(ncref_json_accept(json, ',') || ncref_json_accept(json, ':')))
+            ncref_json_word(json, &span);
+    } while (depth > 0 && json->status == NC_NOERR);
+    return json->status == NC_NOERR;
+}
+
 /* The code unit of a "\uXXXX" at `text`, or -1. */
 static int32_t code_unit_at(const char *text, const char *end)
 {

@@ -98,6 +98,24 @@ static inline bool ncref_json_colon(struct ncref_json *json)
     return ncref_json_accept(json, ':') || ncref_json_expected(json, "':'");
 }
 
+/* Consumes the next token if it is plainly a whole number: a short cut that may also decline. */
+static inline bool ncref_json_accept_digits(struct ncref_json *json, uint64_t *number)
+{
+    enum { MOST_DIGITS = 19 };
+    ncref_json_peek(json);
+    if (json->end - json->at <= MOST_DIGITS)
+        return false;
+    const char *at = json->at;
+    uint64_t value = 0;
+    for (; at < json->at + MOST_DIGITS && *at >= '0' && *at <= '9'; at++)
+        value = value * 10 + (uint64_t)(*at - '0');
+    if (at == json->at || (*at != ',' && *at != ']' && *at > ' '))
+        return false;
+    json->at = at;
+    *number = value;
+    return true;
+}
+
 /* A string as it is written, without its quotes. */
 bool ncref_json_string(struct ncref_json *json, struct ncref_json_span *span);
 /* Appends the UTF-8 that the string just consumed stands for. */
@@ -105,6 +123,8 @@ bool ncref_json_unescape(struct ncref_json *json, struct ncref_json_span span,
                          struct ncref_buf *out);
 /* A number, true, false, null, NaN or an infinity, as it is written and not yet checked. */
 bool ncref_json_word(struct ncref_json *json, struct ncref_json_span *span);
+/* Passes over a value of any kind without keeping it. */
+bool ncref_json_skip(struct ncref_json *json);
 
 /* Writes 1 to 4 bytes and returns their number. What is no character becomes U+FFFD. */
 size_t ncref_utf8_put(char *to, uint32_t code_point);

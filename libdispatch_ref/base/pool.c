@@ -101,12 +101,17 @@ static void start_workers_locked(size_t wanted)
     }
 }
 
-void ncref_pool_submit_all(struct ncref_jobs *jobs, enum ncref_priority priority)
+static void submit(struct ncref_jobs *jobs, struct ncref_jobs *queue, bool goes_first)
 {
     if (jobs->count == 0)
         return;
     pthread_mutex_lock(&pool.lock);
-    append_jobs(&pool.queues[priority], *jobs);
+    if (goes_first && queue->count > 0) {
+        append_jobs(jobs, *queue);
+        *queue = *jobs;
+    } else {
+        append_jobs(queue, *jobs);
+    }
     size_t queued = pool.queues[NCREF_DEMAND].count + pool.queues[NCREF_AHEAD].count;
     bool wakes_helpers = pool.sleeping_helpers > 0;
     size_t unserved = queued - wakes_helpers;
@@ -119,6 +124,16 @@ void ncref_pool_submit_all(struct ncref_jobs *jobs, enum ncref_priority priority
     for (size_t i = 0; i < workers_to_wake; i++)
         pthread_cond_signal(&pool.workers_wake);
     *jobs = (struct ncref_jobs){0};
+}
+
+void ncref_pool_submit_all(struct ncref_jobs *jobs, enum ncref_priority priority)
+{
+    submit(jobs, &pool.queues[priority], false);
+}
+
+void ncref_pool_submit_first(struct ncref_jobs *jobs)
+{
+    submit(jobs, &pool.queues[NCREF_DEMAND], true);
 }
 
 void ncref_pool_submit(struct ncref_job *job, enum ncref_priority priority)

@@ -30,6 +30,8 @@ struct ncref_job *ncref_jobs_pop(struct ncref_jobs *jobs);
 /* Neither runs a job itself, so both may be called with locks held. The second empties `jobs`. */
 void ncref_pool_submit(struct ncref_job *job, enum ncref_priority priority);
 void ncref_pool_submit_all(struct ncref_jobs *jobs, enum ncref_priority priority);
+/* The same, before all jobs that wait: for those that free memory which other jobs have filled. */
+void ncref_pool_submit_first(struct ncref_jobs *jobs);
 
 /* Runs jobs, or sleeps, until `finished` is true. That is called under the pool's lock and may only
  * load atomics. Whoever makes it true then calls ncref_pool_notify. */

@@ -4,7 +4,8 @@
 #ifndef NCREF_REFS_MEMORY_STORE_H
 #define NCREF_REFS_MEMORY_STORE_H
 
-#include "refs/store.h"
+#include "refs/chunk_table.h"
+#include "refs/ref_list.h"
 
 int ncref_memory_store_new(const char *location, struct ncref_store **store,
                            struct ncref_error *err);
@@ -14,5 +15,10 @@ int ncref_memory_store_put(struct ncref_store *store, const struct ncref_node *n
                            const struct ncref_ref *ref, struct ncref_error *err);
 
 int ncref_memory_store_seal(struct ncref_store *store, struct ncref_error *err);
+
+/* For a parser, which meets references before it knows their arrays: it appends them to the list,
+ * and later enters their places in the tables. A table is null if memory ran out. */
+struct ncref_ref_list *ncref_memory_store_list(struct ncref_store *store);
+struct ncref_chunk_table *ncref_memory_store_table(const struct ncref_node *node);
 
 #endif

@@ -27,6 +27,9 @@ enum ncref_ref_kind {
     NCREF_REF_SUFFIX, /* the last `length` bytes of `target`; only an index lies so */
 };
 
+/* Stands for the null that a JSON set has where it leaves the target to its reader. */
+#define NCREF_NULL_TARGET "(null)"
+
 /* Where some bytes are. Starts zeroed, may be filled again and again, and is then reset. Its
  * pointers last until then, and no longer than the store or the index that they came from. */
 struct ncref_ref {
@@ -91,6 +94,10 @@ bool ncref_key_is_metadata(const char *key, size_t size);
  * `document` over, also on failure. The message names the key. */
 int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *document,
                              struct ncref_error *err);
+
+/* The same for a document's text. */
+int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,
+                                  size_t size, struct ncref_error *err);
 
 static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *store, size_t i)
 {

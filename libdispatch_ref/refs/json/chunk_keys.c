@@ -1,0 +1,262 @@
+#include "refs/json/chunk_keys.h"
+
+#include "refs/memory_store.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_DIGITS 19
+#define MOST_VARINT_BYTES 10
+
+static bool is_separator(char c)
+{
+    return c == '.' || c == '/';
+}
+
+/* Reads the text as nothing but numbers, spelled as Zarr spells them, with separators between. */
+static bool parse_numbers(const char *at, const char *end, struct ncref_chunk_key *key)
+{
+    key->slashes = 0;
+    for (int count = 0; count < NCREF_MOST_KEY_NUMBERS; count++) {
+        const char *start = at;
+        uint64_t number = 0;
+        for (; at < end && *at >= '0' && *at <= '9'; at++)
+            number = number * 10 + (uint64_t)(*at - '0');
+        if (at == start || at - start > MOST_DIGITS || (*start == '0' && at - start > 1))
+            return false;
+        key->numbers[count] = number;
+        if (at == end) {
+            key->count = count + 1;
+            return true;
+        }
+        if (!is_separator(*at))
+            return false;
+        key->slashes |= (uint64_t)(*at++ == '/') << count;
+    }
+    return false;
+}
+
+/* The size of the key's head. Fills in the numbers after it. */
+static size_t find_head(const char *text, size_t size, struct ncref_chunk_key *key)
+{
+    for (size_t head = 0; head < size; head++) {
+        if ((head == 0 || is_separator(text[head - 1])) &&
+            parse_numbers(text + head, text + size, key))
+            return head;
+    }
+    key->count = 0;
+    key->slashes = 0;
+    return size;
+}
+
+/* A scalar's key can lack a number: "v/", or "v/c" in Zarr v3. */
+static bool could_be_scalar(const char *text, size_t size)
+{
+    size -= size > 0 && text[size - 1] == 'c';
+    return size > 0 && text[size - 1] == '/';
+}
+
+int ncref_chunk_keys_split(struct ncref_chunk_keys *keys, const char *text, size_t size,
+                           struct ncref_chunk_key *key, bool *is_chunk, struct ncref_error *err)
+{
+    *is_chunk = true;
+    key->head = keys->last_head;
+    if (keys->heads.count > 0) {
+        const struct ncref_map_entry *last = &keys->heads.entries[keys->last_head];
+        if (size > last->key_size && memcmp(text, last->key, last->key_size) == 0 &&
+            (last->key_size == 0 || is_separator(text[last->key_size - 1])) &&
+            parse_numbers(text + last->key_size, text + size, key))
+            return NC_NOERR;
+    }
+    size_t head_size = find_head(text, size, key);
+    *is_chunk = key->count > 0 || could_be_scalar(text, size);
+    if (!*is_chunk)
+        return NC_NOERR;
+    const struct ncref_map_entry *head = ncref_map_add(&keys->heads, text, head_size);
+    if (!head)
+        return NCREF_FAIL_MEMORY(err);
+    key->head = keys->last_head = (uint32_t)(head - keys->heads.entries);
+    return NC_NOERR;
+}
+
+static uint8_t *put_varint(uint8_t *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (uint8_t)(number | 0x80);
+    *at++ = (uint8_t)number;
+    return at;
+}
+
+static uint64_t take_varint(const uint8_t **at)
+{
+    uint64_t number = 0;
+    for (int shift = 0;; shift += 7) {
+        uint8_t byte = *(*at)++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
+                         struct ncref_error *err)
+{
+    size_t most = ((size_t)key->count + 2) * MOST_VARINT_BYTES;
+    if (!NCREF_RESERVE(keys->packed, keys->capacity, keys->size + most))
+        return NCREF_FAIL_MEMORY(err);
+    uint8_t *at = put_varint(keys->packed + keys->size, key->head);
+    at = put_varint(at, key->slashes | (uint64_t)1 << key->count);
+    for (int i = 0; i < key->count; i++)
+        at = put_varint(at, key->numbers[i]);
+    keys->size = (size_t)(at - keys->packed);
+    return NC_NOERR;
+}
+
+static void take_key(const uint8_t **at, struct ncref_chunk_key *key)
+{
+    key->head = (uint32_t)take_varint(at);
+    uint64_t marked_slashes = take_varint(at);
+    key->count = 63 - __builtin_clzll(marked_slashes);
+    key->slashes = marked_slashes ^ (uint64_t)1 << key->count;
+    for (int i = 0; i < key->count; i++)
+        key->numbers[i] = take_varint(at);
+}
+
+struct owner {
+    const struct ncref_node *node;
+    bool has_other_separator; /* some key would fit but for its separator */
+};
+
+struct assignment {
+    const struct ncref_chunk_keys *keys;
+    struct ncref_map owners; /* by what their keys start with */
+    struct ncref_buf text;
+    uint32_t head; /* whose owner is remembered */
+    struct owner *head_owner;
+};
+
+static bool add_owner(struct assignment *assignment, const struct ncref_node *node)
+{
+    struct ncref_buf *start = &assignment->text;
+    ncref_buf_truncate(start, 0);
+    ncref_buf_printf(start, "%s%s", node->path, *node->path ? "/" : "");
+    if (node->array->key_has_c)
+        ncref_buf_printf(start, "c%.*s", node->array->rank > 0, &node->array->key_separator);
+    struct ncref_map_entry *entry =
+        start->failed ? NULL : ncref_map_add(&assignment->owners, start->data, start->size);
+    if (entry && !entry->value)
+        entry->value = calloc(1, sizeof(struct owner));
+    if (!entry || !entry->value)
+        return false;
+    ((struct owner *)entry->value)->node = node;
+    return true;
+}
+
+/* The array that a key lies under, or null. `first` gets the first number that is not its path's. */
+static struct owner *find_owner(struct assignment *assignment, const struct ncref_chunk_key *key,
+                                int *first)
+{
+    const char *head = assignment->keys->heads.entries[key->head].key;
+    if (key->head != assignment->head) {
+        assignment->head = key->head;
+        assignment->head_owner = ncref_map_get(&assignment->owners, head);
+    }
+    *first = 0;
+    struct owner *owner = assignment->head_owner;
+    if (owner || key->slashes == 0)
+        return owner;
+    ncref_buf_truncate(&assignment->text, 0);
+    ncref_buf_puts(&assignment->text, head);
+    while (!owner && key->slashes >> *first != 0) {
+        ncref_buf_printf(&assignment->text, "%" PRIu64 "%c", key->numbers[*first],
+                         key->slashes >> *first & 1 ? '/' : '.');
+        ++*first;
+        if (!assignment->text.failed)
+            owner = ncref_map_get(&assignment->owners, assignment->text.data);
+    }
+    return owner;
+}
+
+static bool find_chunk(struct owner *owner, const struct ncref_chunk_key *key, int first,
+                       uint64_t *chunk)
+{
+    const struct ncref_array *array = owner->node->array;
+    int count = key->count - first;
+    *chunk = 0;
+    if (array->rank == 0)
+        return count == 0 || (count == 1 && key->numbers[first] == 0);
+    if (count != array->rank)
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (key->numbers[first + i] >= array->grid[i])
+            return false;
+        *chunk = *chunk * array->grid[i] + key->numbers[first + i];
+    }
+    uint64_t slashes = array->key_separator == '/' ? ((uint64_t)1 << (count - 1)) - 1 : 0;
+    owner->has_other_separator |= key->slashes >> first != slashes;
+    return key->slashes >> first == slashes;
+}
+
+static bool assign_all(struct assignment *assignment)
+{
+    const struct ncref_chunk_keys *keys = assignment->keys;
+    const uint8_t *at = keys->packed;
+    for (uint32_t place = 0; keys->size > 0 && at < keys->packed + keys->size; place++) {
+        struct ncref_chunk_key key;
+        take_key(&at, &key);
+        int first;
+        uint64_t chunk;
+        struct owner *owner = find_owner(assignment, &key, &first);
+        if (!owner || !find_chunk(owner, &key, first, &chunk))
+            continue;
+        struct ncref_chunk_table *table = ncref_memory_store_table(owner->node);
+        if (!table || !ncref_chunk_table_put(table, chunk, place))
+            return false;
+    }
+    return !assignment->text.failed;
+}
+
+/* Fails an array that would otherwise read as something that its keys did not mean. */
+static bool refuse_misleading(const struct owner *owner)
+{
+    struct ncref_array *array = owner->node->array;
+    bool keys_are_misspelled = owner->has_other_separator && !array->refs;
+    if (array->unreadable || !(keys_are_misspelled || array->sharding))
+        return true;
+    array->unreadable = malloc(sizeof *array->unreadable);
+    if (!array->unreadable)
+        return false;
+    if (array->sharding)
+        ncref_error_set(array->unreadable, NCREF_EUNKNOWN,
+                        "shards are read in Zarr stores, not in reference sets");
+    else
+        ncref_error_set(array->unreadable, NCREF_EBROKEN,
+                        "its chunk keys do not use the dimension_separator \"%c\"",
+                        array->key_separator);
+    return true;
+}
+
+int ncref_chunk_keys_assign(const struct ncref_chunk_keys *keys, struct ncref_store *store,
+                            struct ncref_error *err)
+{
+    struct assignment assignment = {.keys = keys, .head = UINT32_MAX};
+    bool ok = true;
+    for (size_t i = 0; ok && i < store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        ok = !node->array || add_owner(&assignment, node);
+    }
+    ok = ok && assign_all(&assignment);
+    for (size_t i = 0; ok && i < assignment.owners.count; i++)
+        ok = refuse_misleading(assignment.owners.entries[i].value);
+    ncref_map_reset(&assignment.owners, free);
+    ncref_buf_reset(&assignment.text);
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+void ncref_chunk_keys_reset(struct ncref_chunk_keys *keys)
+{
+    ncref_map_reset(&keys->heads, NULL);
+    free(keys->packed);
+    *keys = (struct ncref_chunk_keys){0};
+}

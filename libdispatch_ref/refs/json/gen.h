@@ -1,0 +1,16 @@
+/* The "gen" member of a version 1 set: references described by templates over a grid of numbers. */
+#ifndef NCREF_REFS_JSON_GEN_H
+#define NCREF_REFS_JSON_GEN_H
+
+#include "refs/store.h"
+
+#define NCREF_MOST_GENERATED_REFS 50000000
+
+typedef int ncref_gen_visitor(void *context, const char *key, const struct ncref_ref *ref,
+                              struct ncref_error *err);
+
+/* Visits every reference of every entry. `templates` maps names to their text. */
+int ncref_gen_expand(const cJSON *entries, const struct ncref_map *templates,
+                     ncref_gen_visitor *visit, void *context, struct ncref_error *err);
+
+#endif

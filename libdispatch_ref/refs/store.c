@@ -1,0 +1,177 @@
+#include "refs/store.h"
+
+#include "base/settings.h"
+#include "io/location.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEEPEST_PATH 64
+
+/* The node at a path, with any groups above it added first. Null if memory ran out. */
+static struct ncref_node *node_for(struct ncref_store *store, const char *path, size_t size)
+{
+    const struct ncref_map_entry *found = ncref_map_find(&store->nodes, path, size);
+    if (found)
+        return found->value;
+    const char *slash = memrchr(path, '/', size);
+    if (slash && !node_for(store, path, (size_t)(slash - path)))
+        return NULL;
+    struct ncref_node *node = calloc(1, sizeof *node);
+    struct ncref_map_entry *entry = node ? ncref_map_add(&store->nodes, path, size) : NULL;
+    if (!entry) {
+        free(node);
+        return NULL;
+    }
+    node->path = entry->key;
+    entry->value = node;
+    return node;
+}
+
+static void free_node(void *value)
+{
+    struct ncref_node *node = value;
+    ncref_array_free(node->array);
+    cJSON_Delete(node->metadata);
+    cJSON_Delete(node->attributes);
+    free(node);
+}
+
+int ncref_store_new(const struct ncref_store_form *form, const char *location,
+                    struct ncref_store **store, struct ncref_error *err)
+{
+    struct ncref_store *made = calloc(1, sizeof *made);
+    if (!made)
+        return NCREF_FAIL_MEMORY(err);
+    made->users = 1;
+    made->location = strdup(location);
+    if (!made->location || !node_for(made, "", 0)) {
+        ncref_store_release(made);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    made->form = form;
+    *store = made;
+    return NC_NOERR;
+}
+
+struct ncref_store *ncref_store_retain(struct ncref_store *store)
+{
+    store->users++;
+    return store;
+}
+
+void ncref_store_release(struct ncref_store *store)
+{
+    if (!store || --store->users > 0)
+        return;
+    if (store->form)
+        store->form->release(store);
+    ncref_map_reset(&store->nodes, free_node);
+    free(store->location);
+    free(store);
+}
+
+bool ncref_key_is_metadata(const char *key, size_t size)
+{
+    static const char *const names[] = {".zarray", ".zattrs", ".zgroup", "zarr.json"};
+    const char *slash = memrchr(key, '/', size);
+    const char *name = slash ? slash + 1 : key;
+    size -= (size_t)(name - key);
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
+        if (size == strlen(names[i]) && memcmp(name, names[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void replace(cJSON **slot, cJSON *document)
+{
+    cJSON_Delete(*slot);
+    *slot = document;
+}
+
+static int check_metadata(const char *key, const cJSON *document, struct ncref_error *err)
+{
+    size_t depth = 0;
+    for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/'))
+        depth++;
+    if (depth > DEEPEST_PATH)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "groups nest deeper than %d levels", DEEPEST_PATH);
+    if (*key == '/' || strstr(key, "//"))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
+    if (!cJSON_IsObject(document))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the metadata is not a JSON object");
+    return NC_NOERR;
+}
+
+/* Takes `document` over. */
+static int describe_node(struct ncref_node *node, const char *name, cJSON *document,
+                         struct ncref_error *err)
+{
+    if (strcmp(name, ".zattrs") == 0) {
+        replace(&node->attributes, document);
+        return NC_NOERR;
+    }
+    const char *node_type = ncref_json_member_text(document, "node_type");
+    bool is_v3 = strcmp(name, "zarr.json") == 0;
+    bool is_array = is_v3 ? node_type && strcmp(node_type, "array") == 0 : name[2] == 'a';
+    if (node->array && !is_array) { /* as in zarr-python, an array beats a group of its name */
+        cJSON_Delete(document);
+        return NC_NOERR;
+    }
+    if (is_v3)
+        replace(&node->attributes, cJSON_DetachItemFromObjectCaseSensitive(document, "attributes"));
+    ncref_array_free(node->array);
+    node->array = NULL;
+    replace(&node->metadata, document);
+    return is_array ? ncref_array_parse(document, &node->array, err) : NC_NOERR;
+}
+
+int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *document,
+                             struct ncref_error *err)
+{
+    const char *slash = strrchr(key, '/');
+    struct ncref_node *node = NULL;
+    int status = check_metadata(key, document, err);
+    if (status == NC_NOERR) {
+        node = node_for(store, key, slash ? (size_t)(slash - key) : 0);
+        status = node ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    }
+    if (node)
+        status = describe_node(node, slash ? slash + 1 : key, document, err);
+    else
+        cJSON_Delete(document);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "key \"%s\"", key);
+    return status;
+}
+
+int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,
+                                  size_t size, struct ncref_error *err)
+{
+    cJSON *document;
+    int status = ncref_json_parse(text, size, &document, err);
+    if (status == NC_NOERR)
+        return ncref_store_add_metadata(store, key, document, err);
+    ncref_error_prefix(err, "key \"%s\"", key);
+    return status;
+}
+
+int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,
+                       char **location, struct ncref_error *err)
+{
+    if (ref->is_key)
+        return ncref_location_join(store->location, ref->target, location, err);
+    if (strcmp(ref->target, NCREF_NULL_TARGET) == 0 &&
+        !strstr(ncref_setting_text(NCREF_SETTING_REMAP), NCREF_NULL_TARGET "="))
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "the set leaves its target to the reader; name it with "
+                          "NCREF_REMAP='" NCREF_NULL_TARGET "=LOCATION'");
+    return ncref_location_from_target(store->location, ref->target, location, err);
+}
+
+void ncref_ref_reset(struct ncref_ref *ref)
+{
+    ncref_buf_reset(&ref->scratch);
+    *ref = (struct ncref_ref){0};
+}
