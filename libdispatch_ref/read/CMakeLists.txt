@@ -1,0 +1,1 @@
+ncref_add_layer(read USES ncref_model)

@@ -1,0 +1,292 @@
+#include "read/fetch.h"
+
+#include "base/stats.h"
+#include "base/thread.h"
+#include "io/location.h"
+#include "read/cache.h"
+#include "read/locate.h"
+#include "read/use.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A whole object may be this much larger than the values in it. Strings have no such bound. */
+#define CODEC_GROWTH_FACTOR 16
+#define CODEC_HEADER_BYTES (64 * NCREF_MIB)
+
+struct ncref_fetch {
+    struct ncref_reader *reader;
+    struct ncref_target *target;
+    struct ncref_link entries; /* in the order of their offsets */
+    enum ncref_priority priority;
+    bool began_ahead;
+    uint64_t began_us;
+    uint64_t object_bytes; /* the size that the target must have, or 0 */
+    size_t reserved_bytes;
+
+    struct ncref_block joined;           /* the bodies of several requests, end to end */
+    const struct ncref_request *failure; /* the first that brought no bytes */
+    size_t unfinished;
+    size_t request_count;
+    struct ncref_request requests[];
+};
+
+static struct ncref_entry *first_entry(const struct ncref_fetch *fetch)
+{
+    if (ncref_list_is_empty(&fetch->entries))
+        return NULL;
+    return NCREF_CONTAINER_OF(fetch->entries.next, struct ncref_entry, in_source);
+}
+
+static void cancel(struct ncref_fetch *fetch)
+{
+    for (size_t i = 0; fetch->unfinished > 0 && i < fetch->request_count; i++)
+        ncref_io_cancel(&fetch->requests[i]);
+}
+
+void ncref_fetch_withdraw(struct ncref_entry *entry)
+{
+    ncref_list_remove(&entry->in_source);
+    if (entry->fetch && !first_entry(entry->fetch))
+        cancel(entry->fetch);
+    entry->fetch = NULL;
+    entry->index = NULL;
+}
+
+void ncref_fetch_promote(const struct ncref_entry *entry)
+{
+    struct ncref_fetch *fetch = entry->index ? entry->index->fetch : entry->fetch;
+    if (!fetch || fetch->priority == NCREF_DEMAND)
+        return;
+    fetch->priority = NCREF_DEMAND;
+    for (size_t i = 0; i < fetch->request_count; i++)
+        ncref_io_promote(&fetch->requests[i]);
+}
+
+/* Read-ahead may have merged what the program wants with bytes that cannot be had, as past the end
+ * of a cut file. So that is asked for again by itself, unless the server has had its time. */
+static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
+{
+    uint64_t patience_us = ncref_setting(NCREF_SETTING_RETRY_SECONDS) * 1000000 / 2;
+    bool tries_again =
+        fetch->began_ahead && ncref_now_us() - fetch->began_us < patience_us + 1000000;
+    struct ncref_batch again = {.priority = NCREF_DEMAND};
+    for (struct ncref_entry *entry; (entry = first_entry(fetch));) {
+        ncref_fetch_withdraw(entry);
+        ncref_entry_pin(entry);
+        if (tries_again && entry->cell.part != NCREF_PART_INDEX && ncref_entry_is_awaited(entry))
+            ncref_locate(entry, &again);
+        else
+            ncref_entry_fail(entry, err);
+        ncref_entry_unpin(entry);
+    }
+    ncref_batch_submit(&again);
+}
+
+static size_t wanted_bytes(const struct ncref_fetch *fetch)
+{
+    size_t bytes = 0;
+    NCREF_LIST_EACH (link, &fetch->entries)
+        bytes += NCREF_CONTAINER_OF(link, struct ncref_entry, in_source)->length;
+    return bytes;
+}
+
+/* Whether the entries' bytes can stay where they are: they use most of the block, and none shares
+ * any with another, whose bytes may be swapped in place. */
+static bool is_worth_keeping(const struct ncref_fetch *fetch, const struct ncref_block *block)
+{
+    uint64_t end = 0;
+    NCREF_LIST_EACH (link, &fetch->entries) {
+        const struct ncref_entry *entry = NCREF_CONTAINER_OF(link, struct ncref_entry, in_source);
+        if (entry->offset < end)
+            return false;
+        end = entry->offset + entry->length;
+    }
+    return wanted_bytes(fetch) >= block->size - block->size / 8;
+}
+
+/* Points each entry at its bytes, which are first packed into a smaller block if that pays. */
+static int place_bytes(const struct ncref_fetch *fetch, struct ncref_block *block,
+                       struct ncref_error *err)
+{
+    const struct ncref_request *request = fetch->requests;
+    if (request->span == NCREF_SPAN_WHOLE)
+        first_entry(fetch)->length = block->size;
+    struct ncref_block packed = {0};
+    if (!is_worth_keeping(fetch, block))
+        NCREF_TRY(ncref_block_resize(&packed, wanted_bytes(fetch), err));
+    size_t used = 0;
+    NCREF_LIST_EACH (link, &fetch->entries) {
+        struct ncref_entry *entry = NCREF_CONTAINER_OF(link, struct ncref_entry, in_source);
+        entry->bytes = block->data + (entry->offset - request->offset);
+        if (packed.data)
+            entry->bytes = memcpy(packed.data + used, entry->bytes, entry->length);
+        used += entry->length;
+    }
+    if (packed.data) {
+        ncref_block_reset(block);
+        *block = packed;
+    }
+    return NC_NOERR;
+}
+
+static int check_object_size(const struct ncref_fetch *fetch, struct ncref_error *err)
+{
+    uint64_t size = fetch->requests->identity.size;
+    if (fetch->object_bytes == 0 || size == fetch->object_bytes || size == NCREF_SIZE_UNKNOWN)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_ECORRUPT,
+                      "%s has %" PRIu64 " bytes, but the chunk's shape and type need %" PRIu64,
+                      ncref_location_shown(fetch->target->location).text, size,
+                      fetch->object_bytes);
+}
+
+static void arrive(struct ncref_fetch *fetch, struct ncref_body *body)
+{
+    for (struct ncref_entry *entry; (entry = first_entry(fetch));) {
+        ncref_fetch_withdraw(entry);
+        entry->body = body;
+        if (body)
+            body->users++;
+        ncref_entry_arrive(entry, body ? NCREF_ENTRY_STORED : NCREF_ENTRY_ABSENT);
+    }
+}
+
+static int deliver(struct ncref_fetch *fetch, struct ncref_block *block, struct ncref_error *err)
+{
+    const struct ncref_request *failure = fetch->failure;
+    if (failure && failure->outcome == NCREF_GOT_ABSENT && !fetch->target->pin.is_set) {
+        arrive(fetch, NULL);
+        return NC_NOERR;
+    }
+    if (failure && failure->outcome == NCREF_GOT_ERROR) {
+        *err = failure->error;
+        return err->code;
+    }
+    if (failure)
+        return NCREF_FAIL(err, NCREF_EFETCH, "%s: %s",
+                          ncref_location_shown(fetch->target->location).text,
+                          failure->outcome == NCREF_GOT_ABSENT ? "it was deleted while it was open"
+                                                               : "the request was cancelled");
+    NCREF_TRY(check_object_size(fetch, err));
+    NCREF_TRY(place_bytes(fetch, block, err));
+    struct ncref_body *body = ncref_body_new(block);
+    if (!body)
+        return NCREF_FAIL_MEMORY(err);
+    arrive(fetch, body);
+    ncref_body_release(body);
+    return NC_NOERR;
+}
+
+static void finish(struct ncref_fetch *fetch)
+{
+    struct ncref_block *block = fetch->request_count > 1 ? &fetch->joined : &fetch->requests->body;
+    struct ncref_error err;
+    ncref_budget_refund(fetch->reserved_bytes);
+    if (first_entry(fetch) && deliver(fetch, block, &err) != NC_NOERR)
+        fail_entries(fetch, &err);
+    ncref_block_reset(block);
+    ncref_target_release(fetch->target);
+    ncref_reader_end_background_locked(fetch->reader);
+    free(fetch);
+}
+
+static void on_request_done(struct ncref_request *request)
+{
+    struct ncref_fetch *fetch = request->context;
+    if (fetch->request_count > 1) {
+        if (request->outcome == NCREF_GOT_BYTES)
+            memcpy(fetch->joined.data + (request->offset - fetch->requests->offset),
+                   request->body.data, request->body.size);
+        ncref_block_reset(&request->body);
+    }
+    ncref_engine_lock();
+    fetch->unfinished--;
+    if (request->outcome != NCREF_GOT_BYTES && !fetch->failure) {
+        fetch->failure = request;
+        cancel(fetch);
+    }
+    if (fetch->unfinished == 0)
+        finish(fetch);
+    ncref_engine_unlock();
+}
+
+static uint64_t most_object_bytes(const struct ncref_cell *cell)
+{
+    if (cell->part == NCREF_PART_INDEX || cell->grid->var->type == NC_STRING ||
+        cell->grid->segment->translation)
+        return NCREF_MAX_CHUNK_BYTES;
+    return ncref_min(cell->grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) * CODEC_GROWTH_FACTOR +
+           CODEC_HEADER_BYTES;
+}
+
+static struct ncref_fetch *new_fetch(const struct ncref_want *want, uint64_t length,
+                                     size_t request_count, struct ncref_error *err)
+{
+    struct ncref_fetch *fetch = calloc(1, sizeof *fetch + request_count * sizeof *fetch->requests);
+    if (!fetch || (request_count > 1 && ncref_block_resize(&fetch->joined, length, err))) {
+        ncref_error_set(err, NC_ENOMEM, "out of memory for %" PRIu64 " bytes", length);
+        free(fetch);
+        return NULL;
+    }
+    fetch->reader = want->entry->cache->reader;
+    fetch->target = want->target;
+    fetch->object_bytes = want->object_bytes;
+    fetch->began_us = ncref_now_us();
+    fetch->unfinished = fetch->request_count = request_count;
+    ncref_list_init(&fetch->entries);
+    return fetch;
+}
+
+static void submit(struct ncref_fetch *fetch, const struct ncref_want *want, uint64_t length)
+{
+    uint64_t share = length / fetch->request_count;
+    for (size_t i = 0; i < fetch->request_count; i++) {
+        struct ncref_request *request = &fetch->requests[i];
+        request->location = fetch->target->location;
+        request->span = want->span;
+        request->offset = want->offset + i * share;
+        request->length = i + 1 < fetch->request_count ? share : length - i * share;
+        if (want->span == NCREF_SPAN_WHOLE)
+            request->length = most_object_bytes(&want->entry->cell);
+        request->flags = want->may_be_absent ? NCREF_MAY_BE_ABSENT : 0;
+        request->priority = fetch->priority;
+        request->pin = &fetch->target->pin;
+        request->done = on_request_done;
+        request->context = fetch;
+        ncref_io_submit(request);
+    }
+}
+
+void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t request_bytes,
+                       enum ncref_priority priority)
+{
+    uint64_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length = ncref_max(length, wants[i].offset + wants[i].length - wants->offset);
+    bool splits = count == 1 && wants->span == NCREF_SPAN_RANGE && !wants->target->is_local;
+    struct ncref_error err;
+    struct ncref_fetch *fetch =
+        new_fetch(wants, length, splits ? ncref_max(length / request_bytes, 1) : 1, &err);
+    if (!fetch) {
+        for (size_t i = 0; i < count; i++)
+            ncref_entry_fail(wants[i].entry, &err);
+        ncref_target_release(wants->target);
+        return;
+    }
+    fetch->priority = priority;
+    fetch->began_ahead = priority == NCREF_AHEAD;
+    for (size_t i = 0; i < count; i++) {
+        wants[i].entry->fetch = fetch;
+        ncref_list_append(&fetch->entries, &wants[i].entry->in_source);
+    }
+    fetch->reserved_bytes = ncref_block_footprint(wanted_bytes(fetch));
+    ncref_budget_charge(fetch->reserved_bytes);
+    fetch->reader->now.background++;
+    if (wants->entry->cell.part != NCREF_PART_INDEX) {
+        ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);
+        ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);
+    }
+    submit(fetch, wants, length);
+}

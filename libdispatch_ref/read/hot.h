@@ -1,0 +1,25 @@
+/* The short cut for reads that stay within the cell that a variable last read, as loops over
+ * elements and rows do. It takes no lock that could make a thread wait: whoever finds `is_busy` set
+ * goes another way. */
+#ifndef NCREF_READ_HOT_H
+#define NCREF_READ_HOT_H
+
+#include "read/grid.h"
+#include "read/reader.h"
+
+#include <stdatomic.h>
+
+struct ncref_hot {
+    atomic_bool is_busy;   /* guards the rest */
+    const uint8_t *values; /* or null */
+    struct ncref_box box;
+};
+
+/* False if the read has to go the long way. */
+bool ncref_hot_read(struct ncref_hot *hot, const struct ncref_var *var,
+                    const struct ncref_slab *slab, nc_type type, void *values, int *status);
+
+/* Points at a cell's values, or at none. False, with nothing changed, while a read uses the old. */
+bool ncref_hot_try_set(struct ncref_hot *hot, const struct ncref_cell *cell, const uint8_t *values);
+
+#endif

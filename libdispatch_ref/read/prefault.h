@@ -1,0 +1,21 @@
+/* The first touch of a large buffer, a page at a time, can cost more than decoding into it. So
+ * threads that would otherwise wait for replies have the kernel map it in bulk. */
+#ifndef NCREF_READ_PREFAULT_H
+#define NCREF_READ_PREFAULT_H
+
+#include "read/use.h"
+
+struct ncref_prefault {
+    struct ncref_call *call;
+    char *next; /* under the engine's lock */
+    char *end;
+    struct ncref_prefault_job {
+        struct ncref_job job;
+        struct ncref_prefault *prefault;
+    } jobs[4];
+};
+
+/* Adds jobs to a call whose destination is one run of memory, if it is large. Needs the lock. */
+void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_call *call);
+
+#endif

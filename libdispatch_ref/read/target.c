@@ -1,0 +1,64 @@
+#include "read/target.h"
+
+#include "io/location.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void free_target(void *value)
+{
+    struct ncref_target *target = value;
+    if (target)
+        free(target->location);
+    free(target);
+}
+
+static int new_target(const struct ncref_reader *reader, const struct ncref_ref *ref,
+                      struct ncref_target **target, struct ncref_error *err)
+{
+    char *location;
+    NCREF_TRY(ncref_ref_location(reader->dataset->store, ref, &location, err));
+    *target = calloc(1, sizeof **target);
+    if (!*target) {
+        free(location);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    (*target)->location = location;
+    (*target)->number = reader->targets[0].count + reader->targets[1].count;
+    (*target)->is_local = ncref_location_is_local(location);
+    return NC_NOERR;
+}
+
+int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref,
+                      bool is_read_in_parts, struct ncref_target **target, struct ncref_error *err)
+{
+    if (ref->is_key && !is_read_in_parts) {
+        NCREF_TRY(new_target(reader, ref, target, err));
+        (*target)->is_transient = true;
+        return NC_NOERR;
+    }
+    struct ncref_map *targets = &reader->targets[ref->is_key];
+    *target = ncref_map_get(targets, ref->target);
+    if (*target)
+        return NC_NOERR;
+    NCREF_TRY(new_target(reader, ref, target, err));
+    struct ncref_map_entry *entry = ncref_map_add(targets, ref->target, strlen(ref->target));
+    if (!entry) {
+        free_target(*target);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    entry->value = *target;
+    return NC_NOERR;
+}
+
+void ncref_target_release(struct ncref_target *target)
+{
+    if (target->is_transient)
+        free_target(target);
+}
+
+void ncref_targets_reset(struct ncref_reader *reader)
+{
+    for (size_t i = 0; i < NCREF_COUNT_OF(reader->targets); i++)
+        ncref_map_reset(&reader->targets[i], free_target);
+}

@@ -1,0 +1,27 @@
+/* What a reader knows of the files and objects that chunks lie in. Needs the engine's lock. */
+#ifndef NCREF_READ_TARGET_H
+#define NCREF_READ_TARGET_H
+
+#include "io/io.h"
+#include "read/engine.h"
+
+struct ncref_target {
+    char *location;
+    struct ncref_pin pin; /* so that a change while the set is open is an error */
+    size_t number;        /* in the order of first use */
+    bool is_local;
+    bool is_entered;   /* the program has read from it */
+    bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
+};
+
+/* The target of a reference. A store has too many objects to remember, so it is transient unless
+ * `is_read_in_parts`. */
+int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref,
+                      bool is_read_in_parts, struct ncref_target **target, struct ncref_error *err);
+
+/* Frees a transient target. */
+void ncref_target_release(struct ncref_target *target);
+
+void ncref_targets_reset(struct ncref_reader *reader);
+
+#endif
