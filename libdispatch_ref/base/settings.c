@@ -92,6 +92,11 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
             .help = {"REMAP", "", "OLD=NEW prefixes for targets that moved"},
             .type = TEXT,
         },
+    [NCREF_SETTING_EARTHDATA_HOSTS] =
+        {
+            .help = {"EARTHDATA_HOSTS", "", "Hosts besides NASA's own that get EARTHDATA_TOKEN"},
+            .type = TEXT,
+        },
     [NCREF_SETTING_RECORD_DIM] =
         {
             .help = {"RECORD_DIM", "", "The unlimited dimension where a set names none, or none"},

@@ -77,7 +77,8 @@ struct ncref_request {
     struct ncref_identity identity;
     struct ncref_error error; /* names the location, the range, the cause and what to try */
 
-    struct ncref_transfer *transfer; /* io/'s own */
+    struct ncref_transfer *transfer; /* io/'s own, */
+    struct ncref_job job;            /* and so is this */
 };
 
 /* None of these blocks, and all may be called with the caller's locks held. Promoting or cancelling

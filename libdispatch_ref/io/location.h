@@ -23,6 +23,10 @@ int ncref_location_from_target(const char *set_location, const char *target, cha
 int ncref_location_join(const char *folder, const char *key, char **location,
                         struct ncref_error *err);
 
+/* Applies the rule with the longest matching prefix out of "OLD=NEW,OLD=NEW". An empty OLD matches
+ * targets that are neither URLs nor absolute paths. *remapped is null if no rule matches. */
+int ncref_remap(const char *rules, const char *target, char **remapped, struct ncref_error *err);
+
 bool ncref_location_is_local(const char *location);
 
 /* A location without password, query or fragment, shortened if need be, for messages:

@@ -1,0 +1,375 @@
+#include "io/http/attempt.h"
+
+#include "base/checked.h"
+#include "base/log.h"
+#include "base/rcfile.h"
+#include "base/stats.h"
+#include "base/thread.h"
+#include "io/http/failure.h"
+#include "io/http/options.h"
+#include "io/http/retry.h"
+#include "io/http/service.h"
+#include "io/http/sockets.h"
+#include "io/user.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_ERROR_BODY_BYTES (64 * NCREF_KIB)
+
+struct ncref_attempt {
+    struct ncref_link link; /* among the active or the idle */
+    CURL *easy;
+    const struct ncref_host *configured_host; /* whose options `easy` has, */
+    unsigned configured_generation;           /* and from which environment */
+    bool sends_body;
+    struct ncref_headers headers;
+    struct curl_slist header_list[NCREF_MAX_HEADERS];
+    struct ncref_buf error_body;
+
+    struct ncref_call *call;
+    struct ncref_reply reply;
+    enum ncref_verdict verdict; /* what a callback decided */
+    bool is_connected;
+    bool has_headers;
+    uint64_t started_us;
+    uint64_t received;
+    uint64_t moved;    /* a count that grows with any traffic, */
+    uint64_t moved_us; /* and when it was last seen to */
+};
+
+/* The handles of one process. A child keeps its parent's, untouched: cleaning them up would write
+ * into the parent's TLS sessions. */
+static struct handles {
+    CURLM *multi;
+    CURLSH *share;
+    struct ncref_link active;
+    struct ncref_link idle;
+    size_t active_count;
+    struct handles *inherited;
+} * handles;
+
+bool ncref_attempts_init(CURLM *multi)
+{
+    struct handles *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return false;
+    *fresh = (struct handles){.multi = multi, .share = curl_share_init(), .inherited = handles};
+    ncref_list_init(&fresh->active);
+    ncref_list_init(&fresh->idle);
+    curl_share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
+    curl_share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+    handles = fresh;
+    return true;
+}
+
+size_t ncref_attempts_active(void)
+{
+    return handles->active_count;
+}
+
+static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
+                                    struct curl_sockaddr *address)
+{
+    struct ncref_attempt *attempt = argument;
+    (void)purpose;
+    attempt->call->host->is_looked_up = true;
+    if (!ncref_is_metadata_address(&address->addr))
+        return ncref_socket_open(address);
+    attempt->verdict = NCREF_CALL_FAIL(attempt->call, NCREF_LASTING, NC_EPERM,
+                                       "ncref does not contact a cloud's metadata service");
+    return CURL_SOCKET_BAD;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the signature */
+static int on_connected(void *argument, char *peer, char *local, int peer_port, int local_port)
+{
+    struct ncref_attempt *attempt = argument;
+    (void)peer, (void)local, (void)peer_port, (void)local_port;
+    attempt->is_connected = true;
+    attempt->call->host->was_reached = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static void on_headers_end(struct ncref_attempt *attempt)
+{
+    struct ncref_call *call = attempt->call;
+    attempt->has_headers = true;
+    if (ncref_reply_is_success(&attempt->reply)) {
+        uint64_t slowest_us = call->host->slowest_reply_us;
+        call->host->slowest_reply_us =
+            ncref_max(ncref_now_us() - attempt->started_us, slowest_us - slowest_us / 64);
+        attempt->verdict = call->kind->start(call, &attempt->reply);
+    } else if (ncref_status_is_throttling(attempt->reply.status)) {
+        /* An idle connection would still count against the server's limit. */
+        curl_easy_setopt(attempt->easy, CURLOPT_FORBID_REUSE, 1L);
+        attempt->configured_host = NULL;
+    }
+}
+
+static size_t on_header(char *text, size_t one, size_t size, void *argument)
+{
+    struct ncref_attempt *attempt = argument;
+    (void)one;
+    if (attempt->has_headers) /* a trailer */
+        return size;
+    struct ncref_slice line = ncref_slice_trimmed((struct ncref_slice){text, size});
+    if (line.size > 0)
+        ncref_reply_add_line(&attempt->reply, line);
+    else if (attempt->reply.status >= 200)
+        on_headers_end(attempt);
+    return attempt->verdict == NCREF_GO_ON ? size : CURL_WRITEFUNC_ERROR;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t size, void *argument)
+{
+    struct ncref_attempt *attempt = argument;
+    (void)one;
+    if (!attempt->has_headers || attempt->verdict != NCREF_GO_ON)
+        return CURL_WRITEFUNC_ERROR;
+    attempt->received += size;
+    if (!ncref_reply_is_success(&attempt->reply)) {
+        ncref_buf_append(&attempt->error_body, bytes, size);
+        return attempt->received <= MAX_ERROR_BODY_BYTES ? size : CURL_WRITEFUNC_ERROR;
+    }
+    if (size > 0)
+        attempt->verdict = attempt->call->kind->take(attempt->call, (const uint8_t *)bytes, size);
+    return attempt->verdict == NCREF_GO_ON ? size : CURL_WRITEFUNC_ERROR;
+}
+
+static void load_cookie_jar(CURL *easy)
+{
+    static const char *const keys[] = {"HTTP.COOKIEJAR", "HTTP.COOKIE_JAR", "HTTP.COOKIEFILE",
+                                       "HTTP.COOKIE_FILE"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(keys); i++) {
+        const char *path = ncref_rc_get(keys[i], NULL);
+        if (path) {
+            curl_easy_setopt(easy, CURLOPT_COOKIEFILE, path);
+            curl_easy_setopt(easy, CURLOPT_COOKIELIST, "RELOAD");
+            curl_easy_setopt(easy, CURLOPT_COOKIEFILE, NULL);
+            return;
+        }
+    }
+}
+
+static struct ncref_attempt *acquire(void)
+{
+    if (!ncref_list_is_empty(&handles->idle)) {
+        struct ncref_link *link = handles->idle.prev;
+        ncref_list_remove(link);
+        return NCREF_CONTAINER_OF(link, struct ncref_attempt, link);
+    }
+    struct ncref_attempt *attempt = calloc(1, sizeof *attempt);
+    CURL *easy = attempt ? curl_easy_init() : NULL;
+    if (!easy) {
+        free(attempt);
+        return NULL;
+    }
+    attempt->easy = easy;
+    curl_easy_setopt(easy, CURLOPT_SHARE, handles->share); /* outlasts curl_easy_reset */
+    if (handles->active_count == 0)
+        load_cookie_jar(easy);
+    return attempt;
+}
+
+static void configure(struct ncref_attempt *attempt, const struct ncref_host *host)
+{
+    CURL *easy = attempt->easy;
+    unsigned generation = ncref_env_generation();
+    if (attempt->configured_host == host && attempt->configured_generation == generation)
+        return;
+    attempt->configured_host = host;
+    attempt->configured_generation = generation;
+    attempt->sends_body = false;
+    curl_easy_reset(easy);
+    ncref_options_apply(easy, host);
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, attempt);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->header_list);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, attempt);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, ncref_socket_close);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, attempt);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, attempt);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, attempt);
+}
+
+static void set_method(struct ncref_attempt *attempt, const struct ncref_call *call)
+{
+    if (!call->method && !attempt->sends_body)
+        return;
+    attempt->sends_body = call->method != NULL;
+    curl_easy_setopt(attempt->easy, CURLOPT_CUSTOMREQUEST, call->method);
+    if (call->body) {
+        curl_easy_setopt(attempt->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
+        curl_easy_setopt(attempt->easy, CURLOPT_POSTFIELDS, call->body);
+        ncref_headers_add(&attempt->headers, "expect", ""); /* it would cost a round trip */
+    } else {
+        curl_easy_setopt(attempt->easy, CURLOPT_HTTPGET, 1L);
+    }
+}
+
+static int set_request(struct ncref_attempt *attempt, struct ncref_call *call)
+{
+    struct ncref_headers *headers = &attempt->headers;
+    ncref_headers_clear(headers);
+    ncref_headers_add(headers, "accept-encoding", "identity");
+    set_method(attempt, call);
+    call->kind->prepare(call, headers);
+    call->service->authorize(call, headers);
+    if (headers->is_invalid)
+        return NCREF_FAIL(call->err, NC_EINVAL, "a key or token holds a control character");
+    if (headers->text.failed || curl_easy_setopt(attempt->easy, CURLOPT_URL, call->url) != CURLE_OK)
+        return NCREF_FAIL_MEMORY(call->err);
+    for (size_t i = 0; i < headers->count; i++)
+        attempt->header_list[i] = (struct curl_slist){
+            .data = headers->text.data + headers->starts[i],
+            .next = i + 1 < headers->count ? &attempt->header_list[i + 1] : NULL};
+    return NC_NOERR;
+}
+
+static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64_t now_us)
+{
+    configure(attempt, call->host);
+    NCREF_TRY(set_request(attempt, call));
+    ncref_reply_clear(&attempt->reply);
+    ncref_buf_reset(&attempt->error_body);
+    attempt->call = call;
+    attempt->verdict = NCREF_GO_ON;
+    attempt->is_connected = false;
+    attempt->has_headers = false;
+    attempt->started_us = now_us;
+    attempt->received = 0;
+    attempt->moved = 0;
+    attempt->moved_us = now_us;
+    if (curl_multi_add_handle(handles->multi, attempt->easy) != CURLM_OK)
+        return NCREF_FAIL_MEMORY(call->err);
+    return NC_NOERR;
+}
+
+void ncref_attempt_start(struct ncref_call *call, uint64_t now_us)
+{
+    struct ncref_attempt *attempt = acquire();
+    int status = attempt ? launch(attempt, call, now_us) : NCREF_FAIL_MEMORY(call->err);
+    if (status != NC_NOERR) {
+        if (attempt)
+            ncref_list_append(&handles->idle, &attempt->link);
+        ncref_call_finish(call, NCREF_LASTING);
+        return;
+    }
+    ncref_list_append(&handles->active, &attempt->link);
+    handles->active_count++;
+    call->host->active[call->priority]++;
+    call->attempt = attempt;
+    call->state = NCREF_CALL_ACTIVE;
+    ncref_stats_add(NCREF_COUNT_REQUESTS, 1);
+}
+
+/* The attempt's results stay readable until the next one starts. */
+void ncref_attempt_drop(struct ncref_call *call)
+{
+    struct ncref_attempt *attempt = call->attempt;
+    curl_multi_remove_handle(handles->multi, attempt->easy);
+    ncref_list_remove(&attempt->link);
+    ncref_list_append(&handles->idle, &attempt->link);
+    handles->active_count--;
+    call->host->active[call->priority]--;
+    call->host->is_looked_up = true;
+    call->attempt = NULL;
+    if (ncref_reply_is_success(&attempt->reply))
+        ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, attempt->received);
+}
+
+static void complete_refusal(struct ncref_attempt *attempt)
+{
+    char *redirect = NULL;
+    curl_off_t retry_after_s = 0;
+    curl_easy_getinfo(attempt->easy, CURLINFO_REDIRECT_URL, &redirect);
+    curl_easy_getinfo(attempt->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    attempt->reply.redirect = redirect;
+    attempt->reply.retry_after_s =
+        retry_after_s > 0 ? ncref_min((uint64_t)retry_after_s, INT32_MAX) : 0;
+    (void)ncref_reply_add_error_body(&attempt->reply, &attempt->error_body);
+}
+
+static enum ncref_verdict judge(struct ncref_attempt *attempt, CURLcode result)
+{
+    struct ncref_call *call = attempt->call;
+    if (attempt->verdict != NCREF_GO_ON)
+        return attempt->verdict;
+    if (attempt->has_headers && !ncref_reply_is_success(&attempt->reply)) {
+        complete_refusal(attempt);
+        bool lost_redirect = attempt->reply.status / 100 == 3 && result != CURLE_OK;
+        if (!lost_redirect)
+            return NCREF_GO_ON;
+    }
+    if (result != CURLE_OK || !attempt->has_headers)
+        return ncref_judge_transport(call, attempt->easy, result, attempt->has_headers);
+    return call->kind->end(call, &attempt->reply);
+}
+
+static void end(struct ncref_attempt *attempt, enum ncref_verdict verdict)
+{
+    struct ncref_call *call = attempt->call;
+    if (ncref_log_enabled(NCREF_LOG_DEBUG))
+        ncref_log(NCREF_LOG_DEBUG, "%s %s: status %d from %s, %" PRIu64 " bytes, %" PRIu64 " ms",
+                  call->method ? call->method : "GET", call->kind->subject(call).text,
+                  attempt->reply.status, call->host->origin, attempt->received,
+                  (ncref_now_us() - attempt->started_us) / 1000);
+    ncref_attempt_drop(call);
+    ncref_call_conclude(call, verdict, &attempt->reply);
+}
+
+void ncref_attempts_reap(void)
+{
+    int left;
+    for (CURLMsg *message; (message = curl_multi_info_read(handles->multi, &left));) {
+        char *attempt = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
+        if (message->msg == CURLMSG_DONE)
+            end((void *)attempt, judge((void *)attempt, message->data.result));
+    }
+}
+
+static uint64_t count_traffic(const struct ncref_attempt *attempt)
+{
+    curl_off_t sent = 0;
+    if (attempt->sends_body)
+        curl_easy_getinfo(attempt->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    return (uint64_t)sent + attempt->received + attempt->has_headers + attempt->is_connected;
+}
+
+void ncref_attempts_end_stalled(uint64_t now_us)
+{
+    NCREF_LIST_EACH (link, &handles->active) {
+        struct ncref_attempt *attempt = NCREF_CONTAINER_OF(link, struct ncref_attempt, link);
+        struct ncref_call *call = attempt->call;
+        uint64_t moved = count_traffic(attempt);
+        if (moved != attempt->moved) {
+            attempt->moved = moved;
+            attempt->moved_us = now_us;
+        }
+        uint64_t silent_us = now_us - attempt->moved_us;
+        if (silent_us < ncref_retry_patience_us(call, attempt->is_connected, attempt->started_us))
+            continue;
+        call->stalls++;
+        ncref_error_set(call->err, NCREF_EFETCH, "%s for %" PRIu64 " s",
+                        attempt->is_connected ? "the server sent nothing"
+                                              : "no connection was made",
+                        silent_us / 1000000);
+        end(attempt, attempt->has_headers ? NCREF_PASSING : NCREF_THROTTLED);
+    }
+}
+
+void ncref_attempts_requeue_ahead(void)
+{
+    NCREF_LIST_EACH (link, &handles->active) {
+        struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_attempt, link)->call;
+        if (call->priority == NCREF_AHEAD) {
+            ncref_attempt_drop(call);
+            ncref_host_enqueue(call, true);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+/* What becomes of a call before and after each attempt. */
+#include "io/http/call.h"
+
+#include "base/thread.h"
+#include "io/http/failure.h"
+#include "io/http/host.h"
+#include "io/http/network.h"
+#include "io/http/redirect.h"
+#include "io/http/retry.h"
+#include "io/http/service.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void ncref_call_explain(struct ncref_call *call, const char *format, ...)
+{
+    size_t size = strlen(call->err->text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(call->err->text + size, sizeof call->err->text - size, format, arguments);
+    va_end(arguments);
+}
+
+void ncref_call_finish(struct ncref_call *call, enum ncref_verdict verdict)
+{
+    ncref_redirect_settle(call);
+    free(call->url);
+    call->url = NULL;
+    call->verdict = verdict;
+    ncref_network_deliver(call);
+}
+
+int ncref_call_aim(struct ncref_call *call, struct ncref_buf *url)
+{
+    struct ncref_host *host = url->failed ? NULL : ncref_host_for(url->data);
+    if (!host) {
+        ncref_buf_reset(url);
+        return NCREF_FAIL_MEMORY(call->err);
+    }
+    free(call->url);
+    call->url = url->data;
+    call->host = host;
+    call->was_secure |= host->is_secure;
+    return NC_NOERR;
+}
+
+static int set_out(struct ncref_call *call, struct ncref_buf *url)
+{
+    call->redirects = 0;
+    call->was_secure = false;
+    call->routed_us = call->first_host ? ncref_now_us() : call->submitted_us;
+    NCREF_TRY(ncref_call_aim(call, url));
+    call->first_host = call->host;
+
+    const char *shortcut = ncref_redirect_shortcut(call);
+    call->took_shortcut = shortcut != NULL;
+    if (!shortcut)
+        return NC_NOERR;
+    struct ncref_buf copy = {0};
+    ncref_buf_puts(&copy, shortcut);
+    return ncref_call_aim(call, &copy);
+}
+
+void ncref_call_route(struct ncref_call *call)
+{
+    bool was_tried = call->first_host != NULL;
+    struct ncref_buf url = {0};
+    if (!call->service)
+        call->service = ncref_service_for(call->location);
+    enum ncref_addressing addressing = call->service->address(call, &url);
+    if (addressing != NCREF_ADDRESS_READY)
+        ncref_buf_reset(&url);
+
+    if (addressing == NCREF_ADDRESS_PENDING)
+        ncref_network_park(call);
+    else if (addressing == NCREF_ADDRESS_FAILED || set_out(call, &url) != NC_NOERR)
+        ncref_call_finish(call, NCREF_LASTING);
+    else
+        ncref_host_enqueue(call, was_tried);
+}
+
+static bool is_reconsidered(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    return call->host == call->first_host && call->service->reconsider &&
+           call->service->reconsider(call, reply);
+}
+
+/* NCREF_GO_ON if the call has been sent elsewhere. */
+static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    bool shortcut_expired = call->took_shortcut && reply->status / 100 == 4 && reply->status != 429;
+    if (shortcut_expired) {
+        ncref_redirect_forget(call);
+        call->shuns_shortcuts = true;
+    }
+    if (shortcut_expired || is_reconsidered(call, reply)) {
+        ncref_redirect_settle(call);
+        ncref_call_route(call);
+        return NCREF_GO_ON;
+    }
+    if (reply->redirect && reply->status / 100 == 3 && !call->method) {
+        call->took_shortcut = false;
+        ncref_redirect_follow(call, reply->redirect);
+        return NCREF_GO_ON;
+    }
+    enum ncref_verdict verdict = call->kind->refused(call, reply);
+    return verdict == NCREF_GO_ON ? ncref_judge_refusal(call, reply) : verdict;
+}
+
+static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict,
+                             const struct ncref_reply *reply)
+{
+    uint64_t now_us = ncref_now_us();
+    ncref_redirect_settle(call);
+    if (call->took_shortcut)
+        ncref_redirect_forget(call);
+    if (call->host->was_reached)
+        ncref_host_note_failure(call, verdict == NCREF_THROTTLED, now_us);
+    if (ncref_retry_schedule(call, reply->retry_after_s, now_us))
+        ncref_network_delay(call);
+    else
+        ncref_call_finish(call, NCREF_LASTING);
+}
+
+void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
+                         const struct ncref_reply *reply)
+{
+    if (call->made_progress) {
+        call->made_progress = false;
+        call->failures = 0;
+        call->stalls = 0;
+    }
+    if (verdict == NCREF_GO_ON)
+        verdict = handle_refusal(call, reply);
+
+    if (verdict == NCREF_PASSING || verdict == NCREF_THROTTLED) {
+        retry_or_give_up(call, verdict, reply);
+    } else if (verdict == NCREF_LASTING) {
+        ncref_call_finish(call, verdict);
+    } else if (verdict != NCREF_GO_ON) {
+        ncref_host_note_success(call->host, ncref_now_us());
+        if (ncref_reply_is_success(reply)) {
+            (void)is_reconsidered(call, reply);
+            ncref_redirect_remember(call);
+        }
+        ncref_redirect_settle(call);
+        if (verdict == NCREF_ASK_AGAIN)
+            ncref_host_enqueue(call, true);
+        else
+            ncref_call_finish(call, verdict);
+    }
+}

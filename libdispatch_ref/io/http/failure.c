@@ -1,0 +1,126 @@
+#include "io/http/failure.h"
+
+#include "base/checked.h"
+#include "io/http/host.h"
+#include "io/http/service.h"
+
+#include <string.h>
+
+#define TRY_PROXY "check the proxy in https_proxy, http_proxy or HTTP.PROXY.SERVER"
+
+static const struct {
+    CURLcode result;
+    const char *text;
+} lasting_results[] = {
+    {CURLE_PEER_FAILED_VERIFICATION,
+     "the server's certificate is not trusted, has expired or is for another name; if your site "
+     "has its own authority, name its file in SSL_CERT_FILE"},
+    {CURLE_SSL_CACERT_BADFILE, "the file of trusted certificates cannot be read; check "
+                               "HTTP.SSL.CAINFO, CURL_CA_BUNDLE and SSL_CERT_FILE"},
+    {CURLE_SSL_CERTPROBLEM,
+     "the client certificate cannot be used; check HTTP.SSL.CERTIFICATE and HTTP.SSL.KEY"},
+    {CURLE_COULDNT_RESOLVE_PROXY, "the proxy's name is unknown; " TRY_PROXY},
+    {CURLE_URL_MALFORMAT, "the URL is malformed"},
+    {CURLE_UNSUPPORTED_PROTOCOL, "the server or proxy does not speak HTTP/1.1"},
+    {CURLE_NOT_BUILT_IN, "this libcurl lacks a feature that the URL or the proxy needs"},
+};
+
+/* S3 sends some of these with status 400, or even 200. */
+static const char *const passing_codes[] = {
+    "RequestTimeout", "InternalError", "SlowDown",         "ServiceUnavailable",
+    "IncompleteBody", "BadDigest",     "OperationAborted", "XAmzContentChecksumMismatch",
+};
+
+bool ncref_status_is_throttling(int status)
+{
+    return status == 429 || status == 503 || status == 509;
+}
+
+static bool is_passing_status(long status)
+{
+    return status == 408 || status == 425 || status == 429 ||
+           (status >= 500 && status != 501 && status != 505 && status != 507 && status != 511);
+}
+
+static enum ncref_verdict judge_connection(struct ncref_call *call, CURL *easy, CURLcode result)
+{
+    long number = 0;
+    char text[128];
+    if (result == CURLE_COULDNT_RESOLVE_HOST)
+        return NCREF_CALL_FAIL(call, call->host->was_reached ? NCREF_PASSING : NCREF_LASTING,
+                               NCREF_EFETCH,
+                               "unknown host; check the name, and set https_proxy if this machine "
+                               "has no direct network");
+    if (result == CURLE_SSL_CONNECT_ERROR)
+        return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "the TLS handshake failed");
+    curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &number);
+    return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "cannot connect%s%s",
+                           number ? ": " : "",
+                           number ? strerror_r((int)number, text, sizeof text) : "");
+}
+
+enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,
+                                         bool has_headers)
+{
+    for (size_t i = 0; i < NCREF_COUNT_OF(lasting_results); i++)
+        if (result == lasting_results[i].result)
+            return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH, "%s",
+                                   lasting_results[i].text);
+    long tunnel_status = 0;
+    curl_easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status >= 300)
+        return NCREF_CALL_FAIL(
+            call, is_passing_status(tunnel_status) ? NCREF_PASSING : NCREF_LASTING, NCREF_EFETCH,
+            "the proxy answered HTTP %ld; " TRY_PROXY, tunnel_status);
+    if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT ||
+        result == CURLE_SSL_CONNECT_ERROR)
+        return judge_connection(call, easy, result);
+    if (result == CURLE_OK || result == CURLE_PARTIAL_FILE)
+        return NCREF_CALL_FAIL(call, NCREF_PASSING, NCREF_EFETCH, "the reply was cut short");
+    return NCREF_CALL_FAIL(call, has_headers ? NCREF_PASSING : NCREF_THROTTLED, NCREF_EFETCH,
+                           "the connection failed: %s", curl_easy_strerror(result));
+}
+
+static bool is_passing(const struct ncref_reply *reply)
+{
+    for (size_t i = 0; i < NCREF_COUNT_OF(passing_codes); i++)
+        if (strcmp(reply->code, passing_codes[i]) == 0)
+            return true;
+    return is_passing_status(reply->status);
+}
+
+static void explain_lasting(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    int status = reply->status;
+    if (strcmp(reply->code, "RequestTimeTooSkewed") == 0) {
+        ncref_call_explain(call, "; this machine's clock is wrong");
+    } else if (strcmp(reply->code, "InvalidObjectState") == 0) {
+        ncref_call_explain(call, "; the object is archived and must be restored first");
+    } else if (status == 401 || status == 403 || strstr(reply->code, "Token")) {
+        call->err->code = NCREF_EDENIED;
+        ncref_call_explain(call, ", access denied; %s", call->service->advice(call));
+    } else if (status == 404 || status == 410) {
+        call->err->code = NCREF_EMISSING;
+        ncref_call_explain(call, ", not found%s",
+                           call->method || call->query ? "" : "; " NCREF_TRY_REMAP);
+    } else if (status == 407) {
+        call->err->code = NCREF_EDENIED;
+        ncref_call_explain(call, ", the proxy wants a login; " TRY_PROXY);
+    } else if (status / 100 == 3) {
+        ncref_call_explain(call, ", a redirect that cannot be followed");
+    }
+}
+
+enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    ncref_error_set(call->err, NCREF_EFETCH, "HTTP %d%s%s", reply->status,
+                    reply->code[0] ? " " : "", reply->code);
+    if (call->host != call->first_host)
+        ncref_call_explain(call, " from %s", call->host->origin);
+    if (ncref_status_is_throttling(reply->status))
+        return NCREF_THROTTLED;
+    if (is_passing(reply))
+        return NCREF_PASSING;
+    explain_lasting(call, reply);
+    return NCREF_LASTING;
+}

@@ -1,0 +1,47 @@
+/* One origin: the calls that wait for it, and how many connections it bears.
+ * All but ncref_host_parallelism run on the network thread. Hosts are never freed. */
+#ifndef NCREF_IO_HTTP_HOST_H
+#define NCREF_IO_HTTP_HOST_H
+
+#include "io/http/call.h"
+
+#include <stdatomic.h>
+
+struct ncref_host {
+    const char *origin;
+    bool is_secure;
+    bool is_looked_up; /* libcurl has its address, or has tried to get it */
+    bool was_reached;  /* it has accepted a connection */
+
+    struct ncref_link busy_link; /* among the hosts with queued calls */
+    struct ncref_link queues[NCREF_PRIORITIES];
+    size_t active[NCREF_PRIORITIES];
+
+    atomic_size_t ceiling; /* on connections after it pushed back, else SIZE_MAX */
+    unsigned pressure;     /* rises with failures and falls with successes */
+    bool is_rising;
+    uint64_t hold_us; /* how long a lowered ceiling stays */
+    uint64_t next_raise_us;
+    uint64_t paused_until_us;
+    uint64_t slowest_reply_us; /* a fading maximum of the time to the first byte */
+};
+
+/* The host of a URL made by ncref_url_for_wire. Null without memory. */
+struct ncref_host *ncref_host_for(const char *url);
+
+/* Queues the call at call->host. One that has been tried before goes first. */
+void ncref_host_enqueue(struct ncref_call *call, bool goes_first);
+/* Unqueues a call that may start now. Without one, it may lower *wake_us to when a pause ends. */
+struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_us,
+                                    uint64_t *wake_us);
+
+/* These adjust the number of connections after an attempt at call->host has ended. */
+void ncref_host_note_success(struct ncref_host *host, uint64_t now_us);
+void ncref_host_note_failure(const struct ncref_call *call, bool is_throttled, uint64_t now_us);
+
+size_t ncref_host_parallelism(const char *location);
+
+/* In a forked child: drops the parent's calls and keeps what it has learnt. */
+void ncref_hosts_forget_calls(void);
+
+#endif

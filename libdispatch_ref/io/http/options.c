@@ -1,0 +1,110 @@
+#include "io/http/options.h"
+
+#include "base/checked.h"
+#include "base/rcfile.h"
+#include "io/user.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RECEIVE_BUFFER_BYTES 65536L
+#define SEND_BUFFER_BYTES 524288L
+
+const char *ncref_rc_secret(const char *key, const char *url)
+{
+    const char *value = ncref_rc_get(key, url);
+    if (!value || value != ncref_rc_get(key, NULL))
+        return value;
+    struct ncref_url parts = ncref_url_split(url);
+    return ncref_typed_fragment(&parts) ? value : NULL;
+}
+
+long ncref_rc_number(const char *key, const char *url)
+{
+    const char *value = ncref_rc_get(key, url);
+    long number = value ? strtol(value, NULL, 10) : 0;
+    return number > 0 && number < INT32_MAX ? number : 0;
+}
+
+static bool is_switched_off(const char *key, const char *origin)
+{
+    const char *value = ncref_rc_get(key, origin);
+    return value && strcmp(value, "0") == 0;
+}
+
+static const char *chosen_bundle(const char *origin)
+{
+    static const char *const variables[] = {"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+                                            "SSL_CERT_FILE"};
+    const char *bundle = ncref_rc_get("HTTP.SSL.CAINFO", origin);
+    for (size_t i = 0; !bundle && i < NCREF_COUNT_OF(variables); i++)
+        bundle = ncref_env(variables[i]);
+    return bundle;
+}
+
+static void apply_authorities(CURL *easy, const char *origin)
+{
+    const char *bundle = chosen_bundle(origin);
+    const char *folder = ncref_rc_get("HTTP.SSL.CAPATH", origin);
+    if (!folder)
+        folder = ncref_env("SSL_CERT_DIR");
+    char *built_in = NULL;
+    if (bundle)
+        curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
+    else
+        curl_easy_getinfo(easy, CURLINFO_CAINFO, &built_in);
+    /* With a folder set, even its default one, libcurl parses the bundle for each connection. */
+    if (folder || bundle || (built_in && access(built_in, R_OK) == 0))
+        curl_easy_setopt(easy, CURLOPT_CAPATH, folder);
+}
+
+static void apply_tls(CURL *easy, const char *origin)
+{
+    apply_authorities(easy, origin);
+    bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", origin);
+    if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYPEER", origin))
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+    if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYHOST", origin))
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    /* A client certificate gives no server anything that it could use elsewhere. */
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", origin));
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", origin));
+    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin));
+}
+
+/* Both options are always set, or libcurl would call getenv for each request. */
+static void apply_proxy(CURL *easy, const struct ncref_host *host)
+{
+    const char *proxy = ncref_rc_get("HTTP.PROXY.SERVER", host->origin);
+    if (!proxy)
+        proxy = ncref_rc_get("HTTP.PROXY_SERVER", host->origin);
+    if (!proxy)
+        proxy = host->is_secure ? ncref_env_either("https_proxy", "HTTPS_PROXY")
+                                : ncref_env("http_proxy");
+    if (!proxy)
+        proxy = ncref_env_either("all_proxy", "ALL_PROXY");
+    const char *exceptions = proxy ? ncref_env_either("no_proxy", "NO_PROXY") : NULL;
+    curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, exceptions ? exceptions : "");
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+}
+
+void ncref_options_apply(CURL *easy, const struct ncref_host *host)
+{
+    const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* HTTP/2 would put all requests on one connection, and so in one congestion window. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for an abandoned name lookup */
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
+    apply_proxy(easy, host);
+    if (host->is_secure)
+        apply_tls(easy, host->origin);
+}

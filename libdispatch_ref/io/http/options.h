@@ -1,0 +1,16 @@
+/* The libcurl options that depend on the host alone: TLS, proxies and the .ncrc keys. */
+#ifndef NCREF_IO_HTTP_OPTIONS_H
+#define NCREF_IO_HTTP_OPTIONS_H
+
+#include "io/http/host.h"
+
+#include <curl/curl.h>
+
+void ncref_options_apply(CURL *easy, const struct ncref_host *host);
+
+/* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
+const char *ncref_rc_secret(const char *key, const char *url);
+/* The .ncrc value as a number, or 0. */
+long ncref_rc_number(const char *key, const char *url);
+
+#endif

@@ -1,0 +1,122 @@
+#include "io/http/redirect.h"
+
+#include "base/map.h"
+#include "base/thread.h"
+#include "io/http/host.h"
+#include "io/http/network.h"
+#include "io/http/web.h"
+#include "io/location.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_REDIRECTS 20
+#define MAX_SHORTCUTS 4096
+
+struct shortcut {
+    uint64_t learnt_us;
+    char url[];
+};
+
+static struct ncref_map shortcuts; /* by location */
+static const struct ncref_call *logging_in;
+static uint64_t last_login_us;
+
+const char *ncref_redirect_shortcut(const struct ncref_call *call)
+{
+    if (shortcuts.count == 0 || call->shuns_shortcuts || call->query || call->method)
+        return NULL;
+    const struct shortcut *shortcut = ncref_map_get(&shortcuts, call->location);
+    /* A location such as "latest" may lead to another object since an earlier open. */
+    if (!shortcut || (!call->is_pinned && shortcut->learnt_us < call->submitted_us))
+        return NULL;
+    return shortcut->url;
+}
+
+void ncref_redirect_forget(const struct ncref_call *call)
+{
+    struct ncref_map_entry *entry =
+        shortcuts.count ? ncref_map_find(&shortcuts, call->location, strlen(call->location)) : NULL;
+    if (entry) {
+        free(entry->value);
+        entry->value = NULL;
+    }
+}
+
+void ncref_redirect_remember(const struct ncref_call *call)
+{
+    if (call->took_shortcut || call->query)
+        return;
+    ncref_redirect_forget(call);
+    if (call->redirects == 0)
+        return;
+    if (shortcuts.count >= MAX_SHORTCUTS)
+        ncref_map_reset(&shortcuts, free);
+    size_t size = strlen(call->url) + 1;
+    struct ncref_map_entry *entry =
+        ncref_map_add(&shortcuts, call->location, strlen(call->location));
+    struct shortcut *shortcut = entry ? malloc(sizeof *shortcut + size) : NULL;
+    if (!shortcut)
+        return;
+    shortcut->learnt_us = ncref_now_us();
+    memcpy(shortcut->url, call->url, size);
+    entry->value = shortcut;
+}
+
+void ncref_redirect_settle(const struct ncref_call *call)
+{
+    if (logging_in != call)
+        return;
+    logging_in = NULL;
+    last_login_us = ncref_now_us();
+    ncref_network_resume();
+}
+
+void ncref_redirects_forget_calls(void)
+{
+    logging_in = NULL;
+}
+
+/* A burst of calls is sent to the login host together. One goes on, and the others start over
+ * when it has brought the cookie. True if this one was taken care of. */
+static bool waits_for_login(struct ncref_call *call)
+{
+    if (call->host == call->first_host || call->awaited_login || logging_in == call ||
+        !ncref_web_has_password(call))
+        return false;
+    if (!logging_in && last_login_us < call->routed_us) {
+        logging_in = call;
+        return false;
+    }
+    call->awaited_login = true;
+    if (logging_in)
+        ncref_network_park(call);
+    else
+        ncref_call_route(call);
+    return true;
+}
+
+static int aim_at(struct ncref_call *call, const char *target)
+{
+    struct ncref_url url = ncref_url_split(target);
+    if (!ncref_url_is_web(&url) || !ncref_url_has_valid_host(&url))
+        return NCREF_FAIL(call->err, NCREF_EFETCH,
+                          "the server redirects to %s, which is not an http or https URL",
+                          ncref_location_shown(target).text);
+    if (++call->redirects > MAX_REDIRECTS)
+        return NCREF_FAIL(call->err, NCREF_EFETCH,
+                          "the redirects do not end (the last is to %s); if that is a login, check "
+                          "its entry in ~/.netrc",
+                          ncref_location_shown(target).text);
+    struct ncref_buf wire = {0};
+    ncref_url_for_wire(&url, &wire);
+    return ncref_call_aim(call, &wire);
+}
+
+void ncref_redirect_follow(struct ncref_call *call, const char *target)
+{
+    if (aim_at(call, target) != NC_NOERR)
+        ncref_call_finish(call, NCREF_LASTING);
+    else if (!waits_for_login(call))
+        ncref_host_enqueue(call, true);
+}

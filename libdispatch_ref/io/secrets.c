@@ -1,0 +1,118 @@
+/* Locations without their secrets, for messages and for sets. */
+#include "base/checked.h"
+#include "io/location.h"
+#include "io/url.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define SHOWN_PATH_END_BYTES 200
+
+static const char *const secret_prefixes[] = {"X-Amz-", "X-Goog-"};
+static const char *const secret_names[] = {
+    "Signature", "sig",     "token",  "access_token", "private_token", "auth", "authz",
+    "api_key",   "api-key", "apikey", "password",     "secret",        "jwt",
+};
+/* These mean nothing without a signature, but are ordinary words where there was none. */
+static const char *const signature_companions[] = {
+    "AWSAccessKeyId",
+    "GoogleAccessId",
+    "Expires",
+    "Policy",
+    "Key-Pair-Id",
+    "A-userid",
+    "sv",
+    "ss",
+    "srt",
+    "sp",
+    "se",
+    "st",
+    "spr",
+    "sr",
+    "si",
+    "sip",
+    "sdd",
+    "ses",
+    "skoid",
+    "sktid",
+    "skt",
+    "ske",
+    "sks",
+    "skv",
+    "saoid",
+    "suoid",
+    "scid",
+};
+
+static bool is_among(struct ncref_slice name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ncref_slice_is(name, names[i]))
+            return true;
+    return false;
+}
+
+static bool is_secret(struct ncref_slice parameter, bool is_signed)
+{
+    struct ncref_slice name = ncref_slice_take(&parameter, '=');
+    for (size_t i = 0; i < NCREF_COUNT_OF(secret_prefixes); i++)
+        if (ncref_slice_starts_with(name, secret_prefixes[i]))
+            return true;
+    return is_among(name, secret_names, NCREF_COUNT_OF(secret_names)) ||
+           (is_signed &&
+            is_among(name, signature_companions, NCREF_COUNT_OF(signature_companions)));
+}
+
+/* The host and the path. What stands before '@' is kept only where it is Azure's container. */
+static struct ncref_slice public_part(const struct ncref_url *url)
+{
+    const char *start = url->host.start;
+    const char *end = url->path.start + url->path.size;
+    if (url->scheme == NCREF_SCHEME_NONE || url->scheme == NCREF_SCHEME_FILE)
+        return url->path;
+    if (!ncref_url_has_valid_host(url)) {
+        const char *at = strrchr(start, '@'); /* a password with a bare '/' ends the host early */
+        if (at)
+            return (struct ncref_slice){at + 1, strcspn(at + 1, "?#")};
+        return (struct ncref_slice){start, strcspn(start, "?#")};
+    }
+    if (url->scheme == NCREF_SCHEME_AZURE)
+        start = url->prefix.start + url->prefix.size;
+    return (struct ncref_slice){start, (size_t)(end - start)};
+}
+
+struct ncref_shown ncref_location_shown(const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    struct ncref_slice part = public_part(&url);
+    struct ncref_shown shown;
+    int size = snprintf(shown.text, sizeof shown.text, "%.*s%.*s", NCREF_SLICE_ARGS(url.prefix),
+                        NCREF_SLICE_ARGS(part));
+    if ((size_t)size >= sizeof shown.text && part.size > SHOWN_PATH_END_BYTES) {
+        size_t room = SHOWN_PATH_END_BYTES + sizeof "...";
+        (void)snprintf(shown.text + sizeof shown.text - room, room, "...%.*s", SHOWN_PATH_END_BYTES,
+                       part.start + part.size - SHOWN_PATH_END_BYTES);
+    }
+    return shown;
+}
+
+char *ncref_location_without_secrets(const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    struct ncref_buf out = {0};
+    ncref_buf_printf(&out, "%.*s%.*s", NCREF_SLICE_ARGS(url.prefix),
+                     NCREF_SLICE_ARGS(public_part(&url)));
+    bool is_signed =
+        ncref_query_find(url.query, "sig", NULL) || ncref_query_find(url.query, "Signature", NULL);
+    char separator = '?';
+    while (ncref_url_is_web(&url) && url.query.size > 0) {
+        struct ncref_slice parameter = ncref_slice_take(&url.query, '&');
+        if (!is_secret(parameter, is_signed)) {
+            ncref_buf_printf(&out, "%c%.*s", separator, NCREF_SLICE_ARGS(parameter));
+            separator = '&';
+        }
+    }
+    if (out.failed)
+        ncref_buf_reset(&out);
+    return out.data;
+}
