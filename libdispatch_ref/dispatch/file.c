@@ -1,0 +1,165 @@
+/* Opening and closing, and the slots about a file as a whole. */
+#include "dispatch/file.h"
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/stats.h"
+#include "dispatch/report.h"
+#include "dispatch/slots.h"
+#include "io/location.h"
+#include "model/import.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct ncref_file *_Atomic ncref_files[NCREF_MAX_FILES];
+
+static struct ncref_shown name_of(const struct ncref_file *file)
+{
+    return ncref_location_shown(file->dataset->store->location);
+}
+
+int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
+{
+    ncref_error_prefix(err, "%s", name_of(file).text);
+    ncref_report(err->text);
+    return err->code;
+}
+
+/* A bad setting is an error only for a set: it must not keep the host from opening its own. */
+static int open_dataset(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    struct ncref_error bad_setting;
+    int settings_status = ncref_settings_refresh(&bad_setting);
+    int status = ncref_dataset_open(name, dataset, err);
+    if (status == NC_ENOTNC || settings_status == NC_NOERR)
+        return status;
+    *err = bad_setting;
+    return settings_status;
+}
+
+static int prepare_reading(struct ncref_file *file, const struct ncref_open_request *request,
+                           struct ncref_error *err)
+{
+    if (request->for_writing)
+        return NCREF_FAIL(err, NC_EPERM, "cannot be opened for writing; ncref only reads");
+
+    size_t var_count = file->dataset->var_count;
+    file->cache_hints = calloc(var_count + 1, sizeof *file->cache_hints);
+    if (!file->cache_hints)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < var_count; i++) {
+        atomic_init(&file->cache_hints[i].slots, request->cache.slots);
+        atomic_init(&file->cache_hints[i].preemption, request->cache.preemption);
+    }
+
+    NCREF_TRY(ncref_reader_new(file->dataset, &file->reader, err));
+    if (!request->cache_is_chosen)
+        return NC_NOERR;
+    return ncref_reader_limit_cache(file->reader, NULL, request->cache.size_bytes, err);
+}
+
+int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)
+{
+    struct ncref_file *made = calloc(1, sizeof *made);
+    if (!made)
+        return NC_ENOMEM;
+    made->name_rules = request->name_rules;
+    made->is_parallel = request->is_parallel;
+    ncref_stats_get(&made->stats_at_open);
+
+    struct ncref_error err;
+    int status = open_dataset(request->name, &made->dataset, &err);
+    if (status == NC_ENOTNC)
+        ncref_log(NCREF_LOG_DEBUG, "left to netCDF-C: %s", err.text);
+    else if (status != NC_NOERR)
+        ncref_report(err.text);
+    else if (prepare_reading(made, request, &err) != NC_NOERR)
+        status = ncref_file_fail(made, &err);
+
+    if (status == NC_NOERR)
+        *file = made;
+    else
+        ncref_file_free(made);
+    return status;
+}
+
+int ncref_file_attach(struct ncref_file *file, int ncid)
+{
+    struct ncref_file *none = NULL;
+    if (atomic_compare_exchange_strong(&ncref_files[(unsigned)ncid >> NCREF_GROUP_BITS], &none,
+                                       file))
+        return NC_NOERR;
+    struct ncref_error err;
+    ncref_error_set(&err, NC_ENFILE,
+                    "this process holds two copies of netCDF-C, and the other has a set open under "
+                    "the same ncid; close that one first");
+    return ncref_file_fail(file, &err);
+}
+
+void ncref_file_free(struct ncref_file *file)
+{
+    if (file->reader)
+        ncref_reader_free(file->reader);
+    if (file->dataset)
+        ncref_dataset_free(file->dataset);
+    free(file->cache_hints);
+    free(file);
+}
+
+/* The counters are the process's, so they include other sets that were read meanwhile. */
+static void log_summary(const struct ncref_file *file)
+{
+    const struct ncref_stats *then = &file->stats_at_open;
+    struct ncref_stats now;
+    ncref_stats_get(&now);
+    ncref_log(NCREF_LOG_INFO,
+              "%s: closed; since it was opened: %" PRIu64 " requests (%" PRIu64
+              " retries), %" PRIu64 " bytes; chunks: %" PRIu64 " fetched (%" PRIu64
+              " ahead), %" PRIu64 " decoded, %" PRIu64 " evicted; cache peak %" PRIu64 " bytes",
+              name_of(file).text, now.requests - then->requests, now.retries - then->retries,
+              now.bytes_fetched - then->bytes_fetched, now.chunks_fetched - then->chunks_fetched,
+              now.chunks_ahead - then->chunks_ahead, now.chunks_decoded - then->chunks_decoded,
+              now.chunks_evicted - then->chunks_evicted, now.cache_peak_bytes);
+}
+
+/* Any group's ncid closes the file, and the host forgets the ncid whatever this returns. */
+int ncref_slot_abort(int ncid)
+{
+    struct ncref_file *file =
+        atomic_exchange(&ncref_files[(unsigned)ncid >> NCREF_GROUP_BITS], NULL);
+    if (!file)
+        return NC_EBADID;
+    if (ncref_log_enabled(NCREF_LOG_INFO))
+        log_summary(file);
+    ncref_file_free(file);
+    return NC_NOERR;
+}
+
+int ncref_slot_close(int ncid, void *memory)
+{
+    (void)memory;
+    struct ncref_subject subject;
+    NCREF_TRY(ncref_find_group(ncid, &subject));
+    return subject.group->parent ? NC_EBADGRPID : ncref_slot_abort(ncid);
+}
+
+int ncref_slot_do_nothing(int ncid)
+{
+    struct ncref_subject subject;
+    return ncref_find_group(ncid, &subject);
+}
+
+int ncref_slot_inq_format(int ncid, int *format)
+{
+    NCREF_ANSWER(format, NC_FORMAT_NETCDF4);
+    return ncref_slot_do_nothing(ncid);
+}
+
+/* Tools know no user-defined format: `ncdump -K` fails on one. */
+int ncref_slot_inq_format_extended(int ncid, int *format, int *mode)
+{
+    NCREF_ANSWER(format, NC_FORMATX_NC_HDF5);
+    NCREF_ANSWER(mode, NC_NETCDF4);
+    return ncref_slot_do_nothing(ncid);
+}

@@ -1,0 +1,10 @@
+/* A slot can return only a number, so a failure's message leaves the driver here. */
+#ifndef NCREF_DISPATCH_REPORT_H
+#define NCREF_DISPATCH_REPORT_H
+
+/* Logs the message and keeps it for ncref_last_error. */
+void ncref_report(const char *message);
+/* This thread's last, or "". */
+const char *ncref_last_report(void);
+
+#endif

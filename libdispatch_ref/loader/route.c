@@ -1,0 +1,61 @@
+#include "loader/route.h"
+
+#include <ctype.h>
+#include <netcdf.h>
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+/* Whether the `size` bytes at `word` are one of `words`, which ends with a null. */
+static bool is_one_of(const char *word, size_t size, const char *const *words)
+{
+    for (; *words; words++)
+        if (strlen(*words) == size && strncasecmp(word, *words, size) == 0)
+            return true;
+    return false;
+}
+
+/* The host takes "#mode=a,b", "#protocol=a" and a bare "#a" alike. */
+static bool fragment_has(const char *url, const char *const *words)
+{
+    for (const char *at = strchr(url, '#'); at && *at;) {
+        size_t size = strcspn(++at, "&=,");
+        if (is_one_of(at, size, words))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+/* The length of a URL's scheme, or 0 for a path. */
+static size_t scheme_size(const char *name)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)name[size]))
+        size++;
+    return strncmp(name + size, "://", 3) == 0 || strncasecmp(name, "file:/", 6) == 0 ? size : 0;
+}
+
+enum ncref_route ncref_route_of(const char *name, int mode)
+{
+    static const char *const dap_schemes[] = {"dods", "dap", "dap2", "dap4", NULL};
+    static const char *const host_modes[] = {"dap2", "dap4", "bytes", NULL};
+    static const char *const zarr_modes[] = {"zarr", "nczarr", "xarray", "noxarray", NULL};
+
+    if (!name)
+        return NCREF_ROUTE_HOST_ONLY;
+    size_t scheme = scheme_size(name);
+    if (scheme == 0) {
+        /* "[log]http://..." is the old way to give OPeNDAP its options. */
+        if (name[0] == '[' && strstr(name, "://"))
+            return NCREF_ROUTE_HOST_ONLY;
+        struct stat about;
+        bool is_folder = stat(name, &about) == 0 && S_ISDIR(about.st_mode);
+        return is_folder ? NCREF_ROUTE_DRIVER_FIRST : NCREF_ROUTE_HOST_FIRST;
+    }
+    if (is_one_of(name, scheme, dap_schemes) || fragment_has(name, host_modes) ||
+        ((mode & NC_WRITE) && fragment_has(name, zarr_modes)))
+        return NCREF_ROUTE_HOST_ONLY;
+    return NCREF_ROUTE_DRIVER_FIRST;
+}
