@@ -16,8 +16,8 @@
 
 /* A program that takes longer over a quarter of the window will not wait for the next. */
 #define HURRIED_US 100000
-/* A stream that is not read for so many refills gives way when the window is full. */
-#define MOST_IDLE_REFILLS 4
+/* A stream that is not read for so many turns of all the variables gives way to the others. */
+#define MOST_IDLE_TURNS 16
 /* A stencil may come back for cells a little behind the one that it has reached. */
 #define SLACK_STEPS 2
 
@@ -26,6 +26,7 @@ struct ncref_cursor {
     struct ncref_pattern pattern;
     struct ncref_walk walk;
     bool is_new;
+    bool is_wary;
     uint64_t depth;     /* the cells to keep queued */
     uint64_t refill_at; /* this many of them */
     uint64_t quota;     /* cells that this refill may still visit */
@@ -102,7 +103,8 @@ static void start(struct ncref_cache *cache, const struct ncref_pattern *pattern
         return;
     /* What the program has already taken shows what it is good for. */
     depth = is_trusted ? ncref_max(depth, 16 * stream->hits) : depth;
-    *stream->cursor = (struct ncref_cursor){.pattern = *pattern, .is_new = true, .depth = depth};
+    *stream->cursor = (struct ncref_cursor){
+        .pattern = *pattern, .is_new = true, .is_wary = !is_trusted, .depth = depth};
     if (!is_trusted)
         stream->hits = stream->wasted = 0;
 }
@@ -131,8 +133,8 @@ static void start_companions(const struct ncref_cache *cache, uint64_t since_ser
             return;
         struct ncref_pattern pattern = other->stream.seen;
         level.axis = axis_of(other->var, dim);
-        if (other->stream.cursor || level.axis < 0 || pattern.level_count > 1 ||
-            pattern.position.runs[level.axis].start != was_at)
+        if (other->stream.cursor || !pattern.has_position || level.axis < 0 ||
+            pattern.level_count > 1 || pattern.position.runs[level.axis].start != was_at)
             continue;
         pattern.level_count = 1;
         pattern.levels[0] = level;
@@ -167,26 +169,34 @@ static bool extend(struct ncref_cache *cache, struct ncref_batch *batch, size_t 
     return true;
 }
 
-/* Gives each running stream its quota, and stops those that only take up room. */
-static void share_out(struct ncref_activity *now, bool grows, size_t window)
+static void deepen(struct ncref_stream *stream, size_t window)
 {
+    struct ncref_cursor *cursor = stream->cursor;
+    uint64_t most = cursor->is_wary ? stream->read_cells * WARY_READS + stream->hits : window;
+    cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * 2, most));
+}
+
+/* Gives each running stream its quota, and stops those that only take up room. */
+static void share_out(struct ncref_activity *now, bool grows)
+{
+    uint64_t idle_reads = MOST_IDLE_TURNS * (now->variables_read + 1);
     NCREF_LIST_EACH (link, &now->recent) {
         struct ncref_stream *stream = &cache_of(link)->stream;
         struct ncref_cursor *cursor = stream->cursor;
-        bool is_idle = ++stream->idle_refills > MOST_IDLE_REFILLS;
-        if (is_idle && now->ahead_cost > window / 2) {
+        bool is_idle = now->serial - stream->seen_serial > idle_reads;
+        if (is_idle && (now->ahead_cost > now->window / 2 || (!cursor && stream->queued == 0))) {
             stop(stream);
             ncref_stream_retire(stream, UINT64_MAX);
+            ncref_list_remove(link);
         } else if (cursor) {
-            if (grows && stream->idle_refills == 1 && cursor->depth <= window)
-                cursor->depth *= 2;
-            cursor->quota =
-                cursor->depth - (cursor->is_new ? 0 : ncref_min(cursor->depth, stream->queued));
+            if (grows && stream->seen_serial > now->refilled_serial)
+                deepen(stream, now->window);
+            uint64_t queued = cursor->is_new ? 0 : stream->queued;
+            cursor->quota = cursor->depth - ncref_min(cursor->depth, queued);
             cursor->is_new = false;
         }
-        if (!stream->cursor && stream->queued == 0 && is_idle)
-            ncref_list_remove(link);
     }
+    now->refilled_serial = now->serial;
 }
 
 /* Extends all the reader's streams in turn, so that variables read together are fetched together.
@@ -201,7 +211,7 @@ static void refill(struct ncref_cache *cache, bool may_grow)
     uint64_t read_bytes = cache->stream.read_cells * cache->grids->cell_bytes;
     now->window = ncref_max(now->window << grows, ncref_max(FIRST_WINDOW, 2 * read_bytes));
     now->window = ncref_min(now->window, ncref_stream_widest_window(cache->reader));
-    share_out(now, grows, now->window);
+    share_out(now, grows);
 
     struct ncref_batch batch = {.priority = NCREF_AHEAD};
     for (bool has_extended = true; has_extended;) {
@@ -220,14 +230,14 @@ static void refill(struct ncref_cache *cache, bool may_grow)
 }
 
 /* What the new stream expects too is queued again, and the rest of the old queue is given up. */
-static void restart(struct ncref_cache *cache, uint64_t previous_serial)
+static void restart(struct ncref_cache *cache, bool has_missed, uint64_t previous_serial)
 {
     struct ncref_stream *stream = &cache->stream;
     uint64_t first_new_step = stream->steps + 1;
     stop(stream);
     if (ncref_pattern_is_steady(&stream->seen)) {
         start(cache, &stream->seen);
-        if (stream->seen.level_count == 1)
+        if (has_missed && stream->seen.level_count == 1)
             start_companions(cache, previous_serial);
         refill(cache, false);
     }
@@ -241,21 +251,21 @@ void ncref_ahead_after_read(struct ncref_cache *cache, const struct ncref_select
     struct ncref_stream *stream = &cache->stream;
     if (cache->reader->readahead == NCREF_READAHEAD_OFF)
         return;
+    bool is_first = !stream->seen.has_position;
     uint64_t previous_serial = stream->seen_serial;
     stream->seen_serial = ++now->serial;
     stream->read_cells = visit->cells;
-    stream->idle_refills = 0;
     ncref_list_remove(&stream->recent);
     ncref_list_append(&now->recent, &stream->recent);
     ncref_pattern_observe(&stream->seen, cache->grids, selection);
     count_crossing(cache);
 
-    if (previous_serial == 0 && visit->misses + visit->hits > 0)
+    if (is_first && visit->misses + visit->hits > 0)
         ncref_guess_other_variables(cache, selection);
     if (visit->hits > 0 && visit->first_step > SLACK_STEPS)
         ncref_stream_retire(stream, visit->first_step - SLACK_STEPS);
     if (visit->misses > 0 || (visit->hits > 0 && !stream->cursor && stream->queued == 0))
-        restart(cache, previous_serial);
+        restart(cache, visit->misses > 0, previous_serial);
     else if (visit->hits > 0 && stream->cursor && !is_paying(stream))
         stop(stream);
     else if (visit->hits > 0 && stream->cursor && stream->queued <= stream->cursor->refill_at)

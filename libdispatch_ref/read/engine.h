@@ -67,11 +67,10 @@ struct ncref_entry {
 /* A variable's read-ahead. */
 struct ncref_stream {
     struct ncref_pattern seen;
-    uint64_t seen_serial;     /* the reader's count of reads at the last one of this variable */
+    uint64_t seen_serial;     /* the reader's at this variable's last read or guess */
     struct ncref_link recent; /* in the reader's list */
     bool entered_target;      /* since the last read was observed */
     uint64_t crossings;
-    unsigned idle_refills;
     uint64_t read_cells; /* of the last read */
     uint64_t hits;       /* entries that the program asked for, */
     uint64_t wasted;     /* and that it passed by */
@@ -124,11 +123,12 @@ struct ncref_reader {
         atomic_size_t background; /* fetches and jobs that no read waits for */
         bool is_closing;
 
-        uint64_t serial;
+        uint64_t serial;          /* reads so far, but for those that took the short cut */
         struct ncref_link recent; /* streams, the most recently read last */
         size_t ahead_cost;
         size_t window;
         uint64_t refilled_us;
+        uint64_t refilled_serial;
         bool has_waited;       /* for read-ahead, since the last refill */
         bool may_cross;        /* into targets that the program has not read */
         size_t variables_read; /* that are not coordinates */

@@ -54,8 +54,9 @@ static void guess(struct ncref_cache *cache, const struct ncref_selection *selec
     ncref_walk_start(&walk, cache->grids, selection);
     while (ncref_walk_next(&walk, &cell) && ncref_stream_request(cache, &cell, batch))
         continue;
-    /* Listed as the least recently read, so that a wrong guess gives way to real streams. */
-    ncref_list_append(cache->reader->now.recent.next, &cache->stream.recent);
+    /* Listed, so that a wrong guess gives way in time. */
+    cache->stream.seen_serial = cache->reader->now.serial;
+    ncref_list_append(&cache->reader->now.recent, &cache->stream.recent);
 }
 
 void ncref_guess_other_variables(const struct ncref_cache *cache,

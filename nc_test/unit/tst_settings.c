@@ -1,0 +1,101 @@
+/* How settings are spelled, and which source wins. */
+#include "base/rcfile.h"
+#include "base/settings.h"
+#include "nc_test/unit/check.h"
+
+#include <unistd.h>
+
+static struct ncref_error err;
+
+static void check_size(const char *text, uint64_t bytes)
+{
+    CHECK_OK(ncref_settings_override("cache_cap", text, &err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_CACHE_CAP), bytes);
+}
+
+static void check_refused(const char *name, const char *text)
+{
+    CHECK_INT(ncref_settings_override(name, text, &err), NC_EINVAL);
+    CHECK_CONTAINS(err.text, name);
+}
+
+static void test_spellings(void)
+{
+    check_size("0", 0);
+    check_size("123B", 123);
+    check_size("2k", 2048);
+    check_size(" 64 MiB\r", 64 << 20);
+    check_size("1.5gb", 3U << 29);
+    const char *const bad_sizes[] = {"-1", "M", "1X", "1MM", "1iB", "1e3", "nan", "9999999999T"};
+    for (size_t i = 0; i < sizeof bad_sizes / sizeof *bad_sizes; i++)
+        check_refused("CACHE_CAP", bad_sizes[i]);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_CACHE_CAP), 3U << 29);
+
+    check_refused("THREADS", "0");
+    check_refused("CONNECTIONS", "4.5");
+    check_refused("READAHEAD", "fil");
+    check_refused("STRICT", "perhaps");
+    check_refused("NO_SUCH", "1");
+    CHECK_OK(ncref_settings_override("STRICT", "True", &err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_STRICT), 1);
+}
+
+static void test_precedence(void)
+{
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 7);
+    setenv("NCREF_RETRY_SECONDS", "8", 1);
+    CHECK_OK(ncref_settings_override("RETRY_SECONDS", "9", &err), &err);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 9);
+    CHECK_OK(ncref_settings_override("RETRY_SECONDS", NULL, &err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 8);
+
+    setenv("NCREF_RETRY_SECONDS", "soon", 1);
+    CHECK_INT(ncref_settings_refresh(&err), NC_EINVAL);
+    CHECK_CONTAINS(err.text, "NCREF_RETRY_SECONDS: \"soon\"");
+    unsetenv("NCREF_RETRY_SECONDS");
+}
+
+static void test_ranks_share_connections(void)
+{
+    unsetenv("NCREF_CONNECTIONS");
+    setenv("OMPI_COMM_WORLD_SIZE", "8", 1);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_CONNECTIONS), 16);
+    setenv("OMPI_COMM_WORLD_SIZE", "1000", 1);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_CONNECTIONS), 4);
+}
+
+static void test_entries_for_urls(void)
+{
+    CHECK_STR(ncref_rc_get("KEY", NULL), "general");
+    CHECK_STR(ncref_rc_get("KEY", "https://user@A.example/x?y"), "host");
+    CHECK_STR(ncref_rc_get("KEY", "https://a.example:8443/x"), "general");
+    CHECK_STR(ncref_rc_get("KEY", "https://a.example.other.example/x"), "general");
+    CHECK_STR(ncref_rc_get("KEY", "http://[::1]:80/only"), "path");
+    CHECK_STR(ncref_rc_get("KEY", "http://[::1]:80/only/not"), "general");
+    CHECK_STR(ncref_rc_get("HIDDEN", NULL), NULL);
+}
+
+int main(void)
+{
+    char path[] = "ncrc.XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    REQUIRE(file);
+    fputs("\xef\xbb\xbfNCREF.RETRY_SECONDS = 7\r\n#HIDDEN=1\n[https://a.example/]KEY=host\n"
+          "KEY=first\nKEY=general\n[http://[::1]:80/only]KEY=path",
+          file);
+    REQUIRE(fclose(file) == 0);
+    unsetenv("NCRCENV_IGNORE");
+    unsetenv("NCREF_RETRY_SECONDS");
+    setenv("NCRCENV_RC", path, 1);
+
+    test_precedence();
+    test_spellings();
+    test_ranks_share_connections();
+    test_entries_for_urls();
+    unlink(path);
+    return check_summary();
+}
