@@ -10,6 +10,11 @@ static int refuse_user_type(void)
     return NC_EBADTYPE;
 }
 
+static int refuse_compound_id(void)
+{
+    return NC_EBADTYPID;
+}
+
 static int refuse_enddef(void)
 {
     return NC_ENOTINDEFINE;
@@ -73,7 +78,7 @@ const NC_Dispatch ncref_dispatch_table = {
     REFUSE(inq_type, refuse_user_type),
     REFUSE(inq_user_type, refuse_user_type),
     REFUSE(inq_compound_field, refuse_user_type),
-    REFUSE(inq_compound_fieldindex, refuse_user_type),
+    REFUSE(inq_compound_fieldindex, refuse_compound_id),
     REFUSE(get_vlen_element, refuse_user_type),
     REFUSE(inq_enum_member, refuse_user_type),
     REFUSE(inq_enum_ident, refuse_user_type),

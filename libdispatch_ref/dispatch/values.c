@@ -1,5 +1,5 @@
 /* The slots that read values. They check their arguments in the HDF5 backend's order, so that a
- * call with two faults gets the same code. Programs call them once for each element. */
+ * call with two faults gets the same code. */
 #include "dispatch/file.h"
 #include "dispatch/slots.h"
 #include "model/types.h"
@@ -10,7 +10,7 @@
 enum { NOTHING_SELECTED = 1 };
 
 /* Also drops strides that are all ones, which spares the reader a division on each axis. */
-ALWAYS_INLINE int check_strides(int rank, struct ncref_slab *slab)
+static int check_strides(int rank, struct ncref_slab *slab)
 {
     bool are_ones = true;
     for (int axis = 0; slab->stride && axis < rank; axis++) {
@@ -23,7 +23,7 @@ ALWAYS_INLINE int check_strides(int rank, struct ncref_slab *slab)
     return NC_NOERR;
 }
 
-ALWAYS_INLINE int check_axis(uint64_t length, size_t start, size_t count, size_t stride)
+static int check_axis(uint64_t length, size_t start, size_t count, size_t stride)
 {
     size_t span;
     if (start < length && count > 0)
@@ -32,7 +32,7 @@ ALWAYS_INLINE int check_axis(uint64_t length, size_t start, size_t count, size_t
     return start > length || count > 0 ? NC_EINVALCOORDS : NOTHING_SELECTED;
 }
 
-ALWAYS_INLINE int check_bounds(const struct ncref_var *var, const struct ncref_slab *slab)
+static int check_bounds(const struct ncref_var *var, const struct ncref_slab *slab)
 {
     int outcome = NC_NOERR;
     for (int axis = 0; axis < var->rank; axis++) {
@@ -58,8 +58,18 @@ static int check_mapped_bounds(const struct ncref_var *var, const struct ncref_s
     return outcome == NC_NOERR ? check_bounds(var, slab) : outcome;
 }
 
-ALWAYS_INLINE int get(int ncid, int varid, struct ncref_slab slab, bool is_mapped, void *values,
-                      nc_type type)
+ALWAYS_INLINE int read_checked(const struct ncref_subject *subject, const struct ncref_slab *slab,
+                               void *values, nc_type type)
+{
+    struct ncref_error err; /* left unset: clearing it would cost more than a cached read */
+    int status = ncref_read(subject->file->reader, subject->var, slab, type, values, &err);
+    if (status != NC_NOERR && status != NC_ERANGE)
+        ncref_file_fail(subject->file, &err);
+    return status;
+}
+
+__attribute__((noinline)) static int get(int ncid, int varid, struct ncref_slab *slab,
+                                         bool is_mapped, void *values, nc_type type)
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
@@ -70,37 +80,54 @@ ALWAYS_INLINE int get(int ncid, int varid, struct ncref_slab slab, bool is_mappe
     if (converts && (type == NC_CHAR || var->type == NC_CHAR))
         return NC_ECHAR;
 
-    NCREF_TRY(check_strides(var->rank, &slab));
-    int status = is_mapped && (slab.map || slab.stride) ? check_mapped_bounds(var, &slab)
-                                                        : check_bounds(var, &slab);
+    NCREF_TRY(check_strides(var->rank, slab));
+    int status = is_mapped && (slab->map || slab->stride) ? check_mapped_bounds(var, slab)
+                                                          : check_bounds(var, slab);
     if (status != NC_NOERR)
         return status == NOTHING_SELECTED ? NC_NOERR : status;
     if (converts && !(ncref_type_is_number(type) && ncref_type_is_number(var->type)))
         return NC_EBADTYPE;
-    if (!values)
-        return NC_EINVAL;
+    return values ? read_checked(&subject, slab, values, type) : NC_EINVAL;
+}
 
-    struct ncref_error err; /* left unset: clearing it would cost more than a cached read */
-    status = ncref_read(subject.file->reader, var, &slab, type, values, &err);
-    if (status != NC_NOERR && status != NC_ERANGE)
-        ncref_file_fail(subject.file, &err);
-    return status;
+/* Whether a call has unit strides, selects something and has no fault to name. */
+static inline bool is_plain(const struct ncref_var *var, const size_t *start, const size_t *count,
+                            const ptrdiff_t *stride, nc_type type)
+{
+    for (int axis = 0; axis < var->rank; axis++)
+        if (start[axis] >= var->shape[axis] || count[axis] - 1 >= var->shape[axis] - start[axis] ||
+            (stride && stride[axis] != 1))
+            return false;
+    return type == var->type || (ncref_type_is_number(type) && ncref_type_is_number(var->type));
+}
+
+/* Programs make these calls once for each element, so plain ones get a way round `get`. */
+ALWAYS_INLINE int get_unmapped(int ncid, int varid, const size_t *start, const size_t *count,
+                               const ptrdiff_t *stride, void *values, nc_type type)
+{
+    struct ncref_slab slab = {.start = start, .count = count};
+    struct ncref_subject subject;
+    if (ncref_find_var(ncid, varid, &subject) == NC_NOERR && values &&
+        is_plain(subject.var, start, count, stride, type))
+        return read_checked(&subject, &slab, values, type);
+    slab.stride = stride;
+    return get(ncid, varid, &slab, false, values, type);
 }
 
 int ncref_slot_get_vara(int ncid, int varid, const size_t *start, const size_t *count, void *values,
                         nc_type type)
 {
-    return get(ncid, varid, (struct ncref_slab){start, count, NULL, NULL}, false, values, type);
+    return get_unmapped(ncid, varid, start, count, NULL, values, type);
 }
 
 int ncref_slot_get_vars(int ncid, int varid, const size_t *start, const size_t *count,
                         const ptrdiff_t *stride, void *values, nc_type type)
 {
-    return get(ncid, varid, (struct ncref_slab){start, count, stride, NULL}, false, values, type);
+    return get_unmapped(ncid, varid, start, count, stride, values, type);
 }
 
 int ncref_slot_get_varm(int ncid, int varid, const size_t *start, const size_t *count,
                         const ptrdiff_t *stride, const ptrdiff_t *map, void *values, nc_type type)
 {
-    return get(ncid, varid, (struct ncref_slab){start, count, stride, map}, true, values, type);
+    return get(ncid, varid, &(struct ncref_slab){start, count, stride, map}, true, values, type);
 }

@@ -1,0 +1,77 @@
+"""Threads, fork, exit and signals in the program that reads a set."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+
+from support import paths
+from support.commands import with_driver
+from support.sets import array_refs, write_set
+
+ROWS, COLUMNS = 48, 500
+VALUES = np.arange(ROWS * COLUMNS, dtype="<i4").reshape(ROWS, COLUMNS)
+FOREVER = 3600
+
+
+@pytest.fixture
+def play(tmp_path, server):
+    """Runs a scenario on a set with a chunk a row, whose halves lie in two targets."""
+    halves = [
+        array_refs("v", VALUES, "yx", (1, COLUMNS), tmp_path / name, server.url(name), level=1)
+        for name in ("early.bin", "late.bin")
+    ]
+    late = {f"v/{row}.0": halves[1][f"v/{row}.0"] for row in range(ROWS // 2, ROWS)}
+    write_set(tmp_path / "set.json", halves[0] | late)
+
+    def run(scenario):
+        program = paths.built("rough_host")
+        return with_driver(program, scenario, server.url("set.json"), cwd=tmp_path, timeout=120)
+
+    return run
+
+
+def interrupt(folder):
+    os.kill(int((folder / "pid").read_text()), signal.SIGINT)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("scenario", ["threads_open", "threads_share", "read_at_exit"])
+def test_values_are_right(play, scenario):
+    assert play(scenario).stderr == ""
+
+
+@pytest.mark.parametrize("scenario", ["fork_after_open", "fork_among_threads"])
+def test_a_forked_child_reads(play, server, scenario):
+    if scenario == "fork_among_threads" and paths.SANITIZERS:
+        pytest.skip("a sanitizer's allocator may be left locked in the child")
+    server.hook = lambda request, reply: setattr(reply, "delay", 0.005)
+    assert play(scenario).stderr == ""
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("scenario", ["close_in_flight", "exit_in_flight"])
+def test_the_end_does_not_wait_for_read_ahead(play, server, scenario):
+    def stall_late_rows(request, reply):
+        if request.path == "/late.bin":
+            reply.delay = FOREVER
+
+    server.hook = stall_late_rows
+    assert play(scenario).stderr == ""
+
+
+def test_handlers_stay_and_run_on_the_programs_own_thread(play, server, tmp_path):
+    server.hook = lambda request, reply: interrupt(tmp_path)
+    assert play("own_handlers").stderr == ""
+
+
+def test_ctrl_c_ends_a_stalled_read(play, server, tmp_path):
+    def stall_and_interrupt(request, reply):
+        if request.path == "/early.bin":
+            reply.delay = FOREVER
+            interrupt(tmp_path)
+
+    server.hook = stall_and_interrupt
+    with pytest.raises(AssertionError, match=f"ended with status {-signal.SIGINT}"):
+        play("read_all")
