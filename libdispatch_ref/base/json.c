@@ -110,11 +110,11 @@ int ncref_json_skip_space(struct ncref_json *json)
     return NCREF_JSON_END;
 }
 
-/* The position of the first quote or backslash from `from` on, or one not below `size`. */
-static size_t find_quote_or_backslash(const char *text, size_t from, size_t size)
+/* The position of the first quote or backslash from `from` on, or one not below `limit`. */
+static size_t find_quote_or_backslash(const char *text, size_t from, size_t limit)
 {
 #ifdef __SSE2__
-    for (; from + sizeof(__m128i) <= size; from += sizeof(__m128i)) {
+    for (; from + sizeof(__m128i) <= limit; from += sizeof(__m128i)) {
         __m128i bytes = _mm_loadu_si128((const __m128i *)(const void *)(text + from));
         int found = _mm_movemask_epi8(_mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
                                                    _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
@@ -122,7 +122,7 @@ static size_t find_quote_or_backslash(const char *text, size_t from, size_t size
             return from + (size_t)__builtin_ctz((unsigned)found);
     }
 #endif
-    while (from < size && text[from] != '"' && text[from] != '\\')
+    while (from < limit && text[from] != '"' && text[from] != '\\')
         from++;
     return from;
 }
@@ -226,7 +226,7 @@ static const char *translate_escape(const char *from, const char *end, char **to
     static const char meanings[] = "/\"\\\b\f\n\r\t";
     int32_t unit = code_unit_at(from, end);
     if (unit < 0) {
-        const char *letter = memchr(letters, from[1], strlen(letters));
+        const char *letter = memchr(letters, from[1], sizeof letters - 1);
         if (!letter)
             return NULL;
         *(*to)++ = meanings[letter - letters];

@@ -17,9 +17,11 @@ struct ncref_link {
     }
 
 /* The loop's body may remove `link`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `link` */
 #define NCREF_LIST_EACH(link, head)                                                                \
     for (struct ncref_link *link = (head)->next, *link##_next = link->next; link != (head);        \
          link = link##_next, link##_next = link->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void ncref_list_init(struct ncref_link *head)
 {

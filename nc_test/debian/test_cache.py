@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.playback import field, play
 from support.sets import array_refs, write_set
 
@@ -67,7 +68,11 @@ def test_a_chunk_larger_than_the_total_is_admitted_alone(strip, total):
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
 def test_any_number_of_threads_reads_the_same(strip, threads):
-    [stats] = play(*strip, [("v", (slice(None), slice(x, x + 256))) for x in range(0, 5120, 256)], THREADS=threads)
+    [stats] = play(
+        *strip,
+        [("v", (slice(None), slice(x, x + 256))) for x in range(0, 5120, 256)],
+        THREADS=threads,
+    )
     assert stats.decoded >= 20
 
 

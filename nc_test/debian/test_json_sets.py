@@ -8,6 +8,7 @@ import time
 import numcodecs
 import numpy as np
 import pytest
+
 from support.commands import run, with_driver
 from support.playback import play
 from support.sets import array_refs, inline, write_set
@@ -244,7 +245,14 @@ def test_what_cannot_be_opened_is_called_what_it_is(tmp_path, refs, cause):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"plain text\n", b'{"name": "x", "version": 1}', b"[1, 2]", b"{ no JSON", gzip.compress(b"CDF\1")],
+    [
+        b"",
+        b"plain text\n",
+        b'{"name": "x", "version": 1}',
+        b"[1, 2]",
+        b"{ no JSON",
+        gzip.compress(b"CDF\1"),
+    ],
 )
 def test_other_files_get_the_hosts_own_answer(tmp_path, content):
     path = tmp_path / "other.json"

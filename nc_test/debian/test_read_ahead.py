@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+
 from support.playback import field, play
 from support.sets import array_refs, write_set
 

@@ -153,7 +153,8 @@ static bool add_owner(struct assignment *assignment, const struct ncref_node *no
     return true;
 }
 
-/* The array that a key lies under, or null. `first` gets the first number that is not its path's. */
+/* The array that a key lies under, or null. `first` gets the first number that is not its path's.
+ */
 static struct owner *find_owner(struct assignment *assignment, const struct ncref_chunk_key *key,
                                 int *first)
 {

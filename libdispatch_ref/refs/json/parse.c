@@ -112,9 +112,9 @@ static void read_members(struct parser *parser, bool is_top)
         bool is_chunk;
         ncref_buf_truncate(&parser->key, 0);
         if (!ncref_json_string(json, &span) || !ncref_json_unescape(json, span, &parser->key) ||
-            !ncref_json_check(json, ncref_chunk_keys_split(&parser->chunk_keys, parser->key.data,
-                                                           parser->key.size, &key, &is_chunk,
-                                                           json->err)))
+            !ncref_json_check(json,
+                              ncref_chunk_keys_split(&parser->chunk_keys, parser->key.data,
+                                                     parser->key.size, &key, &is_chunk, json->err)))
             return;
         if (is_chunk)
             read_chunk(parser, &key);
@@ -130,9 +130,10 @@ static int read_document(struct parser *parser)
     if (ncref_json_accept(json, '{'))
         read_members(parser, true);
     if (is_list && parser->looks_like_set)
-        return NCREF_FAIL(parser->err, NCREF_EBROKEN,
-                          "this is a list of reference sets, as Kerchunk's scan_grib writes one for "
-                          "each GRIB message, and not a set; combine them, or save one by itself");
+        return NCREF_FAIL(
+            parser->err, NCREF_EBROKEN,
+            "this is a list of reference sets, as Kerchunk's scan_grib writes one for "
+            "each GRIB message, and not a set; combine them, or save one by itself");
     if (ncref_json_peek(json) != NCREF_JSON_END)
         ncref_json_expected(json, "the end of the set");
     bool was_read = json->status == NC_NOERR || json->status == NCREF_EBROKEN;
@@ -160,7 +161,8 @@ static int index_templates(const struct parser *parser, struct ncref_map *templa
         if (!cJSON_IsString(item))
             return NCREF_FAIL(parser->err, NCREF_EBROKEN, "template \"%s\" is not a string",
                               item->string);
-        struct ncref_map_entry *entry = ncref_map_add(templates, item->string, strlen(item->string));
+        struct ncref_map_entry *entry =
+            ncref_map_add(templates, item->string, strlen(item->string));
         if (!entry)
             return NCREF_FAIL_MEMORY(parser->err);
         entry->value = item->valuestring;
@@ -191,7 +193,8 @@ static int add_generated(void *context, const char *text, const struct ncref_ref
     struct parser *parser = context;
     struct ncref_chunk_key key;
     bool is_chunk;
-    NCREF_TRY(ncref_chunk_keys_split(&parser->chunk_keys, text, strlen(text), &key, &is_chunk, err));
+    NCREF_TRY(
+        ncref_chunk_keys_split(&parser->chunk_keys, text, strlen(text), &key, &is_chunk, err));
     if (is_chunk) {
         NCREF_TRY(ncref_ref_list_add_copy(parser->chunk_values.list, ref, err));
         return ncref_chunk_keys_add(&parser->chunk_keys, &key, err);

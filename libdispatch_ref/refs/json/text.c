@@ -36,8 +36,8 @@ static bool is_gzip(const uint8_t *start, size_t size)
 /* pzstd starts with a skippable frame. */
 static bool is_zstd(const uint8_t *start, size_t size)
 {
-    return size >= 4 && (memcmp(start, "\x28\xb5\x2f\xfd", 4) == 0 ||
-                         memcmp(start, "\x50\x2a\x4d\x18", 4) == 0);
+    return size >= 4 &&
+           (memcmp(start, "\x28\xb5\x2f\xfd", 4) == 0 || memcmp(start, "\x50\x2a\x4d\x18", 4) == 0);
 }
 
 bool ncref_set_text_is_compressed(const uint8_t *start, size_t size)
@@ -56,7 +56,8 @@ int ncref_set_text_open(struct ncref_request *first, struct ncref_set_text **tex
         is_ready = made->is_gzip = inflateInit2(&made->gzip, ZLIB_GZIP_WINDOW) == Z_OK;
     if (is_zstd(first->body.data, first->body.size))
         is_ready = (made->zstd = ZSTD_createDStream()) != NULL;
-    int status = is_ready ? ncref_download_start(first, &made->download, err) : NCREF_FAIL_MEMORY(err);
+    int status =
+        is_ready ? ncref_download_start(first, &made->download, err) : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
         *text = made;
     else

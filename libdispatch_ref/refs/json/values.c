@@ -97,7 +97,8 @@ bool ncref_value_read(struct ncref_value_reader *reader, struct ncref_json *json
         return read_pointer(reader, json);
     if (ncref_json_peek(json) != '"')
         return read_null(json, "a string or [url, offset, length]") &&
-               ncref_json_check(json, ncref_ref_list_add(list, NCREF_REF_ABSENT, 0, 0, 0, json->err));
+               ncref_json_check(json,
+                                ncref_ref_list_add(list, NCREF_REF_ABSENT, 0, 0, 0, json->err));
     size_t offset = list->inline_bytes.size;
     return ncref_value_read_inline(reader, json, &list->inline_bytes) &&
            ncref_json_check(json, ncref_ref_list_add_inline(list, offset, json->err));
