@@ -40,7 +40,8 @@ struct walk {
 
 static float value_at(size_t row, size_t column)
 {
-    return (float)(row % 1000 * 10 + column / COLUMNS * 100000 + column % 7);
+    size_t chunk = column / COLUMNS;
+    return (float)(chunk * 100000 + row % 1000 * 10 + column % 7);
 }
 
 static void write_chunk(const struct variable *variable, size_t chunk, FILE *set, FILE *data)

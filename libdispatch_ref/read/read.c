@@ -187,7 +187,7 @@ int ncref_read_stored(struct ncref_reader *reader, const struct ncref_var *var,
         stored[i] = (struct ncref_block){0};
     struct plan plan;
     begin(&plan, reader, var, NULL, err);
-    for (size_t i = 0; i < count && plan.call.status == NC_NOERR; i++) {
+    for (size_t i = 0; plan.cache && i < count && plan.call.status == NC_NOERR; i++) {
         const struct ncref_grid *grid = &plan.cache->grids[segment - var->segments];
         add_cell(&plan, &(struct ncref_cell){grid, chunks[i], NCREF_PART_STORED}, &stored[i],
                  false);

@@ -20,7 +20,8 @@ static bool make_dense_if_smaller(struct ncref_chunk_table *table)
     for (size_t i = 0; i < table->sparse_count; i++)
         table->dense[table->sparse[i].chunk] = table->sparse[i].place + 1;
     free(table->sparse);
-    *table = (struct ncref_chunk_table){.chunk_count = table->chunk_count, .dense = table->dense};
+    table->sparse = NULL;
+    table->sparse_count = table->sparse_capacity = 0;
     return true;
 }
 

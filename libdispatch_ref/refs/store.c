@@ -37,6 +37,13 @@ static void free_node(void *value)
     free(node);
 }
 
+static void free_store(struct ncref_store *store)
+{
+    ncref_map_reset(&store->nodes, free_node);
+    free(store->location);
+    free(store);
+}
+
 int ncref_store_new(const struct ncref_store_form *form, const char *location,
                     struct ncref_store **store, struct ncref_error *err)
 {
@@ -46,7 +53,7 @@ int ncref_store_new(const struct ncref_store_form *form, const char *location,
     made->users = 1;
     made->location = strdup(location);
     if (!made->location || !node_for(made, "", 0)) {
-        ncref_store_release(made);
+        free_store(made);
         return NCREF_FAIL_MEMORY(err);
     }
     made->form = form;
@@ -64,11 +71,8 @@ void ncref_store_release(struct ncref_store *store)
 {
     if (!store || --store->users > 0)
         return;
-    if (store->form)
-        store->form->release(store);
-    ncref_map_reset(&store->nodes, free_node);
-    free(store->location);
-    free(store);
+    store->form->release(store);
+    free_store(store);
 }
 
 bool ncref_key_is_metadata(const char *key, size_t size)

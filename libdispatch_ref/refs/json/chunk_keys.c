@@ -169,7 +169,7 @@ static struct owner *find_owner(struct assignment *assignment, const struct ncre
         return owner;
     ncref_buf_truncate(&assignment->text, 0);
     ncref_buf_puts(&assignment->text, head);
-    while (!owner && key->slashes >> *first != 0) {
+    while (!owner && *first < key->count && key->slashes >> *first != 0) {
         ncref_buf_printf(&assignment->text, "%" PRIu64 "%c", key->numbers[*first],
                          key->slashes >> *first & 1 ? '/' : '.');
         ++*first;
