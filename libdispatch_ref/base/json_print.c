@@ -3,9 +3,8 @@
 
 #include <string.h>
 
-void ncref_json_quote(const char *text, size_t size, struct ncref_buf *out)
+static void escape(const char *text, size_t size, struct ncref_buf *out)
 {
-    ncref_buf_puts(out, "\"");
     size_t written = 0;
     for (size_t i = 0; i < size; i++) {
         unsigned char c = (unsigned char)text[i];
@@ -20,7 +19,25 @@ void ncref_json_quote(const char *text, size_t size, struct ncref_buf *out)
     }
     if (written < size)
         ncref_buf_append(out, text + written, size - written);
+}
+
+void ncref_json_quote(const char *text, size_t size, struct ncref_buf *out)
+{
     ncref_buf_puts(out, "\"");
+    escape(text, size, out);
+    ncref_buf_puts(out, "\"");
+}
+
+static void print_name(const char *name, struct ncref_buf *out)
+{
+    ncref_buf_puts(out, "\"");
+    for (const char *nul; (nul = strstr(name, NCREF_JSON_NUL_IN_NAME));) {
+        escape(name, (size_t)(nul - name), out);
+        escape("", 1, out);
+        name = nul + strlen(NCREF_JSON_NUL_IN_NAME);
+    }
+    escape(name, strlen(name), out);
+    ncref_buf_puts(out, "\":");
 }
 
 static void print_container(const cJSON *tree, struct ncref_buf *out)
@@ -31,10 +48,8 @@ static void print_container(const cJSON *tree, struct ncref_buf *out)
     cJSON_ArrayForEach (child, tree) {
         if (child != tree->child)
             ncref_buf_puts(out, ",");
-        if (is_object) {
-            ncref_json_quote(child->string, strlen(child->string), out);
-            ncref_buf_puts(out, ":");
-        }
+        if (is_object)
+            print_name(child->string, out);
         ncref_json_print(child, out);
     }
     ncref_buf_puts(out, is_object ? "}" : "]");

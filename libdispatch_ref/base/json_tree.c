@@ -96,6 +96,24 @@ static bool read_text(struct ncref_json *json, struct ncref_buf *text)
     return ncref_json_string(json, &span) && ncref_json_unescape(json, span, text);
 }
 
+static bool read_name(struct ncref_json *json, struct ncref_buf *name)
+{
+    if (!read_text(json, name))
+        return false;
+    if (name->size == 0 || strlen(name->data) == name->size)
+        return true;
+    struct ncref_buf spelled = {0};
+    for (size_t i = 0; i < name->size; i++) {
+        if (name->data[i] == '\0')
+            ncref_buf_puts(&spelled, NCREF_JSON_NUL_IN_NAME);
+        else
+            ncref_buf_append(&spelled, &name->data[i], 1);
+    }
+    ncref_buf_reset(name);
+    *name = spelled;
+    return !name->failed || ncref_json_check(json, NCREF_FAIL_MEMORY(json->err));
+}
+
 /* Takes `item` over. `name` is null for an array's. */
 static bool add_child(cJSON *parent, const char *name, cJSON *item)
 {
@@ -117,7 +135,7 @@ static cJSON *read_container(struct ncref_json *json, bool is_object, int depth)
     cJSON *container = is_object ? cJSON_CreateObject() : cJSON_CreateArray();
     struct ncref_buf name = {0};
     for (size_t i = 0; container && ncref_json_next(json, is_object ? '}' : ']', i); i++) {
-        if (is_object && !(read_text(json, &name) && ncref_json_colon(json)))
+        if (is_object && !(read_name(json, &name) && ncref_json_colon(json)))
             break;
         if (!add_child(container, name.data, read_value(json, depth))) {
             cJSON_Delete(container);

@@ -14,6 +14,9 @@
 
 struct ncref_json;
 
+/* cJSON's member names end at a NUL, so one inside them is held as this, which UTF-8 never has. */
+#define NCREF_JSON_NUL_IN_NAME "\xc0\x80"
+
 /* Parses a whole document, which may start with a byte order mark. */
 int ncref_json_parse(const void *text, size_t size, cJSON **tree, struct ncref_error *err);
 /* Parses the tokenizer's next value. Null if the tokenizer has failed. */

@@ -42,6 +42,7 @@ enum ncref_request_flag {
     NCREF_MAY_BE_ABSENT = 1, /* a definite "no such key" is an outcome, not an error */
     NCREF_PROBE = 2,         /* one quiet attempt, because the location may not be ncref's */
     NCREF_ANY_CODING = 4,    /* bytes stored with a Content-Encoding are passed on as they are */
+    NCREF_MAY_BE_PAGE = 8,   /* a web page is what is wanted, and no sign of a login */
 };
 
 enum ncref_outcome {

@@ -1,17 +1,27 @@
 #include "refs/open.h"
 
+#include "base/log.h"
 #include "io/location.h"
+#include "io/url.h"
+#include "refs/folder.h"
 #include "refs/json/open.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+
+static size_t path_size(const char *location)
+{
+    struct ncref_slice query = ncref_url_split(location).query;
+    return query.size > 0 ? (size_t)(query.start - location) - 1 : strlen(location);
+}
 
 /* Whether the last part of a location's path ends in `suffix`, perhaps before .gz or .zst. */
 static bool name_says(const char *location, const char *suffix)
 {
     static const char *const tails[] = {"", "/", ".gz", ".zst", ".zstd"};
-    size_t size = ncref_location_is_local(location) ? strlen(location) : strcspn(location, "?");
+    size_t size = path_size(location);
     for (size_t i = 0; i < NCREF_COUNT_OF(tails); i++) {
         size_t tail_size = strlen(tails[i]);
         size_t ending = strlen(suffix) + tail_size;
@@ -22,12 +32,111 @@ static bool name_says(const char *location, const char *suffix)
     return false;
 }
 
+/* netCDF-C's "#mode=a,b". */
+static bool has_mode(const char *name, const char *mode)
+{
+    const char *fragment = strchr(name, '#');
+    struct ncref_slice modes = {0};
+    if (!fragment || !ncref_query_find(ncref_slice_of(fragment + 1), "mode", &modes))
+        return false;
+    while (modes.size > 0) {
+        if (ncref_slice_is(ncref_slice_take(&modes, ','), mode))
+            return true;
+    }
+    return false;
+}
+
+/* The size of the path without a final name of a store's own root document. */
+static size_t without_document(const char *location, size_t size)
+{
+    static const char *const names[] = {"/zarr.json", "/.zmetadata", "/.zgroup", "/.zarray"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
+        size_t name_size = strlen(names[i]);
+        if (size > name_size && strncmp(location + size - name_size, names[i], name_size) == 0)
+            return size - name_size;
+    }
+    return size;
+}
+
+static bool names_document(const char *location)
+{
+    return without_document(location, path_size(location)) < path_size(location);
+}
+
+static int open_folder(const char *location, bool is_probe, struct ncref_store **store,
+                       struct ncref_error *err)
+{
+    size_t size = without_document(location, path_size(location));
+    while (size > 1 && location[size - 1] == '/')
+        size--;
+    char *folder = ncref_format("%.*s%s", (int)size, location, location + path_size(location));
+    int status = folder ? ncref_folder_open(folder, is_probe, store, err) : NCREF_FAIL_MEMORY(err);
+    free(folder);
+    return status;
+}
+
+static int open_local(const char *location, struct ncref_store **store, struct ncref_error *err)
+{
+    struct stat file;
+    if (stat(location, &file) == 0 && (S_ISDIR(file.st_mode) || names_document(location)))
+        return open_folder(location, true, store, err);
+    return ncref_json_set_open(location, !name_says(location, ".json"), store, err);
+}
+
+/* Of two attempts that both find nothing, the first one's message is the one to keep. */
+static int open_likely_folder(const char *location, struct ncref_store **store,
+                              struct ncref_error *err)
+{
+    int status = open_folder(location, false, store, err);
+    if (status != NC_ENOTNC && status != NCREF_EDENIED)
+        return status;
+    struct ncref_error second;
+    int second_status = ncref_json_set_open(location, true, store, &second);
+    if (second_status == NC_ENOTNC)
+        return err->code = status == NC_ENOTNC ? NCREF_EMISSING : status;
+    if (second_status != NC_NOERR)
+        *err = second;
+    return second_status;
+}
+
+static int open_likely_set(const char *location, struct ncref_store **store,
+                           struct ncref_error *err)
+{
+    bool is_probe = !name_says(location, ".json");
+    int status = ncref_json_set_open(location, is_probe, store, err);
+    if (status != NC_ENOTNC || !is_probe)
+        return status;
+    struct ncref_error second;
+    status = open_folder(location, true, store, &second);
+    if (status != NC_NOERR && status != NC_ENOTNC)
+        *err = second;
+    return status;
+}
+
+static int open_remote(const char *name, const char *location, struct ncref_store **store,
+                       struct ncref_error *err)
+{
+    bool is_nczarr_url = has_mode(name, "zarr") || has_mode(name, "nczarr");
+    if (!is_nczarr_url && !names_document(location) && !name_says(location, ".zarr") &&
+        !name_says(location, ".parq") && !name_says(location, ".parquet"))
+        return open_likely_set(location, store, err);
+    int status = open_likely_folder(location, store, err);
+    /* The host signs and lists an https:// address as S3, which may get it further. */
+    bool is_out_of_reach = status == NCREF_EDENIED || status == NCREF_EMISSING;
+    if (is_nczarr_url && is_out_of_reach && has_mode(name, "s3")) {
+        ncref_log(NCREF_LOG_INFO, "leaving it to netCDF-C: %s", err->text);
+        return err->code = NC_ENOTNC;
+    }
+    return status;
+}
+
 int ncref_store_open(const char *name, struct ncref_store **store, struct ncref_error *err)
 {
     char *location;
     if (ncref_location_from_user(name, &location, err) != NC_NOERR)
         return err->code = NC_ENOTNC;
-    int status = ncref_json_set_open(location, !name_says(location, ".json"), store, err);
+    int status = ncref_location_is_local(location) ? open_local(location, store, err)
+                                                   : open_remote(name, location, store, err);
     free(location);
     return status;
 }

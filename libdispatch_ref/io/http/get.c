@@ -284,7 +284,7 @@ static enum ncref_verdict sniff(struct get *get, const uint8_t *bytes, size_t si
     const struct ncref_request *request = get->request;
     struct ncref_slice text = {(const char *)bytes, ncref_min(size, ACCEPTS_BYTES)};
     get->attempt.needs_sniff = false;
-    if (!ncref_looks_like_page(text, get->attempt.is_html))
+    if ((request->flags & NCREF_MAY_BE_PAGE) || !ncref_looks_like_page(text, get->attempt.is_html))
         return NCREF_GO_ON;
     /* A folder's index page is no failure to someone who only asks what is there. */
     if (request->accepts && (request->flags & NCREF_PROBE))

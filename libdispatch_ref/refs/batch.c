@@ -1,0 +1,28 @@
+#include "refs/batch.h"
+
+#include "base/buf.h"
+#include "io/location.h"
+
+#include <stdlib.h>
+
+int ncref_batch_add(struct ncref_batch *batch, const char *folder, const char *key,
+                    const struct ncref_request *request, struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(batch->requests, batch->capacity, batch->count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    char *location = NULL;
+    NCREF_TRY(ncref_location_join(folder, key, &location, err));
+    batch->requests[batch->count] = *request;
+    batch->requests[batch->count++].location = location;
+    return NC_NOERR;
+}
+
+void ncref_batch_reset(struct ncref_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        free((char *)batch->requests[i].location);
+        ncref_block_reset(&batch->requests[i].body);
+    }
+    free(batch->requests);
+    *batch = (struct ncref_batch){0};
+}

@@ -1,0 +1,128 @@
+#include "refs/indexes.h"
+
+#include "io/location.h"
+#include "refs/batch.h"
+
+#include <stdlib.h>
+
+#define INDEXES_AT_ONCE 32
+#define MAX_INDEX_BYTES (4 * NCREF_GIB)
+
+struct walk {
+    const struct ncref_store *store;
+    const struct ncref_node *node;
+    const struct ncref_index_layout *layout;
+    ncref_ref_visitor *visit;
+    void *context;
+    struct ncref_ref ref;
+    uint64_t first_index;
+    struct ncref_block *indexes; /* from `first_index` on; without data where one is absent */
+};
+
+void ncref_ref_start_key(struct ncref_ref *ref, const struct ncref_node *node)
+{
+    *ref = (struct ncref_ref){.scratch = ref->scratch};
+    ncref_buf_truncate(&ref->scratch, 0);
+    if (*node->path) {
+        ncref_buf_puts(&ref->scratch, node->path);
+        ncref_buf_puts(&ref->scratch, "/");
+    }
+}
+
+int ncref_ref_end_key(struct ncref_ref *ref, enum ncref_ref_kind kind, struct ncref_error *err)
+{
+    ref->kind = kind;
+    ref->target = ref->scratch.data;
+    ref->is_key = true;
+    return ref->scratch.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
+static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_batch *batch,
+                         struct ncref_error *err)
+{
+    const struct ncref_ref *ref = &walk->ref;
+    uint64_t chunk = walk->layout->first_chunk(walk->store, walk->node, index);
+    NCREF_TRY(walk->store->form->locate(walk->store, walk->node, chunk, NULL, &walk->ref, err));
+    struct ncref_request request = {
+        .span = ref->kind == NCREF_REF_OBJECT   ? NCREF_SPAN_WHOLE
+                : ref->kind == NCREF_REF_SUFFIX ? NCREF_SPAN_SUFFIX
+                                                : NCREF_SPAN_RANGE,
+        .offset = ref->offset,
+        .length = ref->kind == NCREF_REF_OBJECT ? MAX_INDEX_BYTES : ref->length,
+        .flags = ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
+    };
+    return ncref_batch_add(batch, walk->store->location, ref->target, &request, err);
+}
+
+static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct ncref_error *err)
+{
+    struct ncref_batch batch = {0};
+    int stat = NC_NOERR;
+    for (uint64_t index = first; index < end && stat == NC_NOERR; index++)
+        stat = ask_for_index(walk, index, &batch, err);
+    if (stat == NC_NOERR)
+        stat = ncref_io_run(batch.requests, batch.count, err);
+    for (size_t i = 0; i < batch.count && stat == NC_NOERR; i++) {
+        const struct ncref_request *request = &batch.requests[i];
+        if (request->outcome == NCREF_GOT_ABSENT)
+            continue;
+        stat = walk->store->form->parse_index(walk->store, walk->node, first + i,
+                                              request->body.data, request->body.size,
+                                              &walk->indexes[first + i - walk->first_index], err);
+        if (stat != NC_NOERR && request->span != NCREF_SPAN_WHOLE) /* those name themselves */
+            ncref_error_prefix(err, "%s", ncref_location_shown(request->location).text);
+    }
+    ncref_batch_reset(&batch);
+    return stat;
+}
+
+static int visit_band(struct walk *walk, uint64_t band, struct ncref_error *err)
+{
+    const struct ncref_index_layout *layout = walk->layout;
+    uint64_t end = ncref_min((band + 1) * layout->band_chunks, walk->node->array->chunk_count);
+    for (uint64_t chunk = band * layout->band_chunks; chunk < end; chunk++) {
+        uint64_t number = layout->index_of(walk->store, walk->node, chunk);
+        const struct ncref_block *index = &walk->indexes[number - walk->first_index];
+        if (!index->data)
+            continue;
+        NCREF_TRY(
+            walk->store->form->locate(walk->store, walk->node, chunk, index, &walk->ref, err));
+        if (walk->ref.kind != NCREF_REF_ABSENT)
+            NCREF_TRY(walk->visit(walk->context, chunk, &walk->ref, err));
+    }
+    return NC_NOERR;
+}
+
+static int visit_bands(struct walk *walk, uint64_t first, uint64_t end, struct ncref_error *err)
+{
+    walk->first_index = first * walk->layout->band_indexes;
+    uint64_t end_index = end * walk->layout->band_indexes;
+    int stat = NC_NOERR;
+    for (uint64_t i = walk->first_index; i < end_index && stat == NC_NOERR; i += INDEXES_AT_ONCE)
+        stat = fetch_indexes(walk, i, ncref_min(i + INDEXES_AT_ONCE, end_index), err);
+    for (uint64_t band = first; band < end && stat == NC_NOERR; band++)
+        stat = visit_band(walk, band, err);
+    for (uint64_t i = 0; i < end_index - walk->first_index; i++)
+        ncref_block_reset(&walk->indexes[i]);
+    return stat;
+}
+
+int ncref_indexes_each_ref(const struct ncref_store *store, const struct ncref_node *node,
+                           const struct ncref_index_layout *layout, uint64_t first_band,
+                           uint64_t end_band, ncref_ref_visitor *visit, void *context,
+                           struct ncref_error *err)
+{
+    uint64_t step = ncref_max(1, INDEXES_AT_ONCE / layout->band_indexes);
+    struct walk walk = {.store = store,
+                        .node = node,
+                        .layout = layout,
+                        .visit = visit,
+                        .context = context,
+                        .indexes = calloc(step * layout->band_indexes, sizeof *walk.indexes)};
+    int stat = walk.indexes ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (uint64_t band = first_band; band < end_band && stat == NC_NOERR; band += step)
+        stat = visit_bands(&walk, band, ncref_min(band + step, end_band), err);
+    free(walk.indexes);
+    ncref_ref_reset(&walk.ref);
+    return stat;
+}

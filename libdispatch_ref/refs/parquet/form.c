@@ -1,0 +1,203 @@
+#include "refs/parquet/form.h"
+
+#include "refs/indexes.h"
+#include "refs/parquet/partition.h"
+#include "refs/zarr/consolidated.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_RECORD_SIZE 50000000
+
+struct parquet_store {
+    uint64_t record_size;
+};
+
+/* An array's `refs` in a store that ncref wrote. */
+struct manifest {
+    bool has_ranges;
+    size_t bound_count;
+    uint64_t bounds[]; /* ascending; each pair is a first partition and the end of its run */
+};
+
+static uint64_t record_size_of(const struct ncref_store *store)
+{
+    return ((const struct parquet_store *)store->state)->record_size;
+}
+
+static uint64_t first_chunk(const struct ncref_store *store, const struct ncref_node *node,
+                            uint64_t partition)
+{
+    (void)node;
+    return partition * record_size_of(store);
+}
+
+static uint64_t partition_of(const struct ncref_store *store, const struct ncref_node *node,
+                             uint64_t chunk)
+{
+    (void)node;
+    return chunk / record_size_of(store);
+}
+
+static bool was_written(const struct manifest *manifest, uint64_t partition)
+{
+    size_t low = 0;
+    size_t high = manifest->bound_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (manifest->bounds[middle] <= partition)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low % 2 == 1;
+}
+
+static int locate(const struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
+                  const struct ncref_block *index, struct ncref_ref *ref, struct ncref_error *err)
+{
+    if (index) {
+        ncref_partition_get(index, chunk % record_size_of(store), ref);
+        return NC_NOERR;
+    }
+    const struct manifest *manifest = node->array->refs;
+    uint64_t partition = partition_of(store, node, chunk);
+    ncref_ref_start_key(ref, node);
+    if (manifest && !was_written(manifest, partition))
+        return NC_NOERR;
+    ncref_buf_printf(&ref->scratch, NCREF_PARTITION_NAME, partition);
+    ref->is_index = true;
+    ref->index = partition;
+    ref->may_be_absent = !manifest;
+    return ncref_ref_end_key(ref, NCREF_REF_OBJECT, err);
+}
+
+static int parse_index(const struct ncref_store *store, const struct ncref_node *node,
+                       uint64_t number, const uint8_t *bytes, size_t size,
+                       struct ncref_block *index, struct ncref_error *err)
+{
+    int stat = ncref_partition_parse(bytes, size, record_size_of(store), index, err);
+    if (stat != NC_NOERR)
+        ncref_error_prefix(err, "%s/" NCREF_PARTITION_NAME, node->path, number);
+    return stat;
+}
+
+static uint64_t partition_count(const struct ncref_store *store, const struct ncref_node *node)
+{
+    return ncref_ceil_div(node->array->chunk_count, record_size_of(store));
+}
+
+static int each_ref(const struct ncref_store *store, const struct ncref_node *node,
+                    ncref_ref_visitor *visit, void *context, struct ncref_error *err)
+{
+    const struct manifest *manifest = node->array->refs;
+    struct ncref_index_layout layout = {record_size_of(store), 1, first_chunk, partition_of};
+    if (!manifest)
+        return ncref_indexes_each_ref(store, node, &layout, 0, partition_count(store, node), visit,
+                                      context, err);
+    for (size_t i = 0; i < manifest->bound_count; i += 2)
+        NCREF_TRY(ncref_indexes_each_ref(store, node, &layout, manifest->bounds[i],
+                                         manifest->bounds[i + 1], visit, context, err));
+    return NC_NOERR;
+}
+
+/* In other stores only the partitions could tell, and opening reads none. But an array whose one
+ * chunk is absent has no references at all, and Kerchunk gives a file's filters as "filters" or as
+ * zlib, so that any other compressor means that Zarr wrote the chunks. */
+static bool has_ranges(const struct ncref_store *store, const struct ncref_node *node)
+{
+    (void)store;
+    const struct manifest *manifest = node->array->refs;
+    if (manifest)
+        return manifest->has_ranges;
+    const char *compressor =
+        ncref_json_member_text(ncref_json_member(node->metadata, "compressor"), "id");
+    return node->array->chunk_count > 1 && (!compressor || strcmp(compressor, "zlib") == 0);
+}
+
+static void release(struct ncref_store *store)
+{
+    for (size_t i = 0; i < store->nodes.count; i++) {
+        const struct ncref_array *array = ncref_store_node_at(store, i)->array;
+        if (array)
+            free(array->refs);
+    }
+    free(store->state);
+}
+
+static const struct ncref_store_form form = {
+    .name = "Kerchunk Parquet",
+    .locate = locate,
+    .parse_index = parse_index,
+    .each_ref = each_ref,
+    .has_ranges = has_ranges,
+    .release = release,
+};
+
+static int read_manifest(const struct ncref_store *store, const struct ncref_node *node,
+                         const cJSON *entry, struct ncref_error *err)
+{
+    const cJSON *written = ncref_json_member(entry, "written");
+    size_t count = (size_t)cJSON_GetArraySize(written);
+    struct manifest *manifest = calloc(1, sizeof *manifest + count * sizeof *manifest->bounds);
+    if (!manifest)
+        return NCREF_FAIL_MEMORY(err);
+    free(node->array->refs);
+    node->array->refs = manifest;
+    manifest->has_ranges = cJSON_IsTrue(ncref_json_member(entry, "has_ranges"));
+    uint64_t least = 0;
+    bool is_valid = cJSON_IsArray(written) && count % 2 == 0;
+    for (const cJSON *item = is_valid ? written->child : NULL; item; item = item->next) {
+        uint64_t bound = 0;
+        is_valid = is_valid && ncref_json_to_uint64(item, &bound) && bound >= least;
+        least = bound;
+        /* Someone may have shortened the array. */
+        manifest->bounds[manifest->bound_count++] = ncref_min(bound, partition_count(store, node));
+    }
+    if (!is_valid)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the list of partitions for \"%.200s\" is damaged",
+                          node->path);
+    return NC_NOERR;
+}
+
+static int read_metadata(struct ncref_store *store, cJSON *zmetadata, struct ncref_error *err)
+{
+    struct parquet_store *state = store->state = malloc(sizeof *state);
+    if (!state)
+        return NCREF_FAIL_MEMORY(err);
+    if (!ncref_json_to_uint64(ncref_json_member(zmetadata, "record_size"), &state->record_size) ||
+        state->record_size == 0 || state->record_size > MAX_RECORD_SIZE)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "\"record_size\" must be from 1 to the limit of %d",
+                          MAX_RECORD_SIZE);
+    NCREF_TRY(ncref_store_add_consolidated_v2(store, zmetadata, err));
+    for (size_t i = 0; i < store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        if (node->array && node->array->zarr_format != 2)
+            return NCREF_FAIL(err, NCREF_EBROKEN, "\"%.200s\" is not a Zarr v2 array", node->path);
+    }
+    const cJSON *entries = ncref_json_member(zmetadata, NCREF_PARTITIONS);
+    for (const cJSON *entry = cJSON_IsObject(entries) ? entries->child : NULL; entry;
+         entry = entry->next) {
+        const struct ncref_node *node = ncref_map_get(&store->nodes, entry->string);
+        if (node && node->array)
+            NCREF_TRY(read_manifest(store, node, entry, err));
+    }
+    return NC_NOERR;
+}
+
+bool ncref_is_parquet_store(const cJSON *zmetadata)
+{
+    return ncref_json_member(zmetadata, "record_size") != NULL;
+}
+
+int ncref_parquet_store_open(const char *folder, cJSON *zmetadata, struct ncref_store **store,
+                             struct ncref_error *err)
+{
+    NCREF_TRY(ncref_store_new(&form, folder, store, err));
+    int stat = read_metadata(*store, zmetadata, err);
+    if (stat != NC_NOERR) {
+        ncref_store_release(*store);
+        *store = NULL;
+    }
+    return stat;
+}

@@ -1,0 +1,24 @@
+/* Kerchunk's Parquet reference stores: .zmetadata, and ARRAY/refs.N.parq for every record_size
+ * chunks of each array.
+ *
+ * A partition without chunks is not written, so a lost one would read as fill. ncref therefore
+ * adds to .zmetadata, for each array, which partitions it wrote and whether they hold ranges:
+ *     "ncref_partitions": {"ARRAY": {"written": [FIRST, END, ...], "has_ranges": true}} */
+#ifndef NCREF_REFS_PARQUET_FORM_H
+#define NCREF_REFS_PARQUET_FORM_H
+
+#include "refs/store.h"
+
+#include <inttypes.h>
+
+#define NCREF_PARTITIONS "ncref_partitions"
+#define NCREF_PARTITION_NAME "refs.%" PRIu64 ".parq"
+
+/* Whether a .zmetadata is that of a reference store, not of a Zarr store. */
+bool ncref_is_parquet_store(const cJSON *zmetadata);
+
+/* Takes `zmetadata` apart. */
+int ncref_parquet_store_open(const char *folder, cJSON *zmetadata, struct ncref_store **store,
+                             struct ncref_error *err);
+
+#endif

@@ -1,0 +1,154 @@
+#include "refs/zarr/children.h"
+
+#include "io/io.h"
+#include "io/location.h"
+#include "io/url.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_PAGE_BYTES (64 * NCREF_MIB)
+
+struct search {
+    const struct ncref_node *group;
+    struct ncref_map *paths;
+    struct ncref_buf path;
+    size_t found;
+};
+
+static int add_child(struct search *search, const char *name, struct ncref_error *err)
+{
+    size_t size = strlen(name);
+    if (size == 0 || strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strchr(name, '/') ||
+        strcmp(name, ".zmetadata") == 0 || ncref_key_is_metadata(name, size))
+        return NC_NOERR;
+    const char *parent = search->group->path;
+    ncref_buf_truncate(&search->path, 0);
+    ncref_buf_printf(&search->path, "%s%s%s", parent, *parent ? "/" : "", name);
+    if (search->path.failed || !ncref_map_add(search->paths, search->path.data, search->path.size))
+        return NCREF_FAIL_MEMORY(err);
+    search->found++;
+    return NC_NOERR;
+}
+
+static int from_listing(struct search *search, const char *folder, struct ncref_error *err)
+{
+    if (!ncref_location_is_local(folder))
+        return NCREF_FAIL(err, NCREF_EMISSING, "the location cannot be listed");
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return NCREF_FAIL(err, NCREF_EFETCH, "cannot list %s: %s", folder, strerror(errno));
+    int stat = NC_NOERR;
+    for (const struct dirent *entry; stat == NC_NOERR && (entry = readdir(listing));)
+        if (entry->d_type != DT_REG)
+            stat = add_child(search, entry->d_name, err);
+    closedir(listing);
+    return stat;
+}
+
+/* Up to netCDF-C 4.9.2 it is in .zgroup, and the oldest are in capitals, which cJSON ignores. */
+static const cJSON *annotation_of(const struct ncref_node *group)
+{
+    const cJSON *note = cJSON_GetObjectItem(group->attributes, "_nczarr_group");
+    return note ? note : cJSON_GetObjectItem(group->metadata, "_nczarr_group");
+}
+
+static int from_annotation(struct search *search, const cJSON *note, struct ncref_error *err)
+{
+    static const char *const lists[] = {"arrays", "vars", "groups"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(lists); i++) {
+        const cJSON *list = ncref_json_member(note, lists[i]);
+        const cJSON *name = NULL;
+        cJSON_ArrayForEach (name, list) {
+            if (cJSON_IsString(name))
+                NCREF_TRY(add_child(search, name->valuestring, err));
+        }
+    }
+    return NC_NOERR;
+}
+
+/* The last part of a link's path, as plain text. */
+static void name_from_link(struct ncref_slice link, struct ncref_buf *name)
+{
+    link = ncref_slice_take(&link, '?');
+    link.size -= link.size > 0 && link.start[link.size - 1] == '/';
+    const char *end = link.start + link.size;
+    const char *slash = memrchr(link.start, '/', link.size);
+    ncref_buf_truncate(name, 0);
+    for (const char *at = slash ? slash + 1 : link.start; at < end;) {
+        const char *entity = memmem(at, (size_t)(end - at), "&amp;", strlen("&amp;"));
+        ncref_url_unescape((struct ncref_slice){at, (size_t)((entity ? entity + 1 : end) - at)},
+                           name);
+        at = entity ? entity + strlen("&amp;") : end;
+    }
+}
+
+/* A link to anything else does no harm: it has no metadata below this group. */
+static int add_links(struct search *search, const struct ncref_block *page, struct ncref_error *err)
+{
+    static const char opening[] = "href=\"";
+    struct ncref_slice rest = {(const char *)page->data, page->size};
+    struct ncref_buf name = {0};
+    int stat = NC_NOERR;
+    while (stat == NC_NOERR && rest.size > 0) {
+        bool is_link = ncref_slice_starts_with(rest, opening);
+        size_t step = is_link ? strlen(opening) : 1;
+        rest = (struct ncref_slice){rest.start + step, rest.size - step};
+        if (!is_link)
+            continue;
+        name_from_link(ncref_slice_take(&rest, '"'), &name);
+        if (name.failed)
+            stat = NCREF_FAIL_MEMORY(err);
+        else if (name.size > 0)
+            stat = add_child(search, name.data, err);
+    }
+    ncref_buf_reset(&name);
+    return stat;
+}
+
+static int from_index_page(struct search *search, const char *folder, struct ncref_error *err)
+{
+    struct ncref_request request = {.location = folder,
+                                    .span = NCREF_SPAN_WHOLE,
+                                    .length = MAX_PAGE_BYTES,
+                                    .flags = NCREF_MAY_BE_ABSENT | NCREF_MAY_BE_PAGE};
+    int stat = ncref_io_run(&request, 1, err);
+    if (request.outcome == NCREF_GOT_BYTES)
+        stat = add_links(search, &request.body, err);
+    ncref_block_reset(&request.body);
+    /* A root without links is more likely a page about something else than an empty store. */
+    if (stat == NCREF_EDENIED || request.outcome == NCREF_GOT_ABSENT ||
+        (stat == NC_NOERR && search->found == 0 && !*search->group->path))
+        return NCREF_FAIL(err, NCREF_EMISSING,
+                          "the store has no consolidated metadata, and the server does not list "
+                          "its folders; consolidate it, or name it by its bucket (s3://, gs://)");
+    return stat;
+}
+
+static int find_children(struct search *search, const char *folder, struct ncref_error *err)
+{
+    struct ncref_url url = ncref_url_split(folder);
+    const cJSON *note = annotation_of(search->group);
+    if (ncref_url_is_web(&url))
+        return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
+    int stat = from_listing(search, folder, err);
+    return stat == NCREF_EDENIED && note ? from_annotation(search, note, err) : stat;
+}
+
+int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node *group,
+                        struct ncref_map *paths, struct ncref_error *err)
+{
+    struct search search = {.group = group, .paths = paths};
+    char *key = ncref_format("%s%s", group->path, *group->path ? "/" : "");
+    char *folder = NULL;
+    int stat =
+        key ? ncref_location_join(store->location, key, &folder, err) : NCREF_FAIL_MEMORY(err);
+    if (stat == NC_NOERR)
+        stat = find_children(&search, folder, err);
+    free(key);
+    free(folder);
+    ncref_buf_reset(&search.path);
+    return stat;
+}

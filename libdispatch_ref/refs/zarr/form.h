@@ -1,0 +1,9 @@
+/* Zarr stores of either version: each chunk, or each shard, is an object under its key. */
+#ifndef NCREF_REFS_ZARR_FORM_H
+#define NCREF_REFS_ZARR_FORM_H
+
+#include "refs/store.h"
+
+const struct ncref_store_form *ncref_zarr_form(int zarr_format);
+
+#endif

@@ -1,0 +1,158 @@
+#include "refs/zarr/walk.h"
+
+#include "refs/batch.h"
+#include "refs/folder.h"
+#include "refs/zarr/children.h"
+#include "refs/zarr/consolidated.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NODES_AT_ONCE 256
+#define MAX_NODES 1000000
+
+struct walk {
+    struct ncref_store *store;
+    /* The documents that a node may have. Those that make it a node come first. */
+    const char *const *documents;
+    size_t document_count;
+    size_t defining_count;
+    struct ncref_buf key;
+};
+
+static const char *key_for(struct walk *walk, const char *path, const char *document)
+{
+    ncref_buf_truncate(&walk->key, 0);
+    ncref_buf_printf(&walk->key, "%s%s%s", path, *path ? "/" : "", document);
+    return walk->key.failed ? NULL : walk->key.data;
+}
+
+static int ask(struct walk *walk, struct ncref_batch *batch, const char *path, const char *document,
+               struct ncref_error *err)
+{
+    const char *key = key_for(walk, path, document);
+    const struct ncref_request request = {
+        .span = NCREF_SPAN_WHOLE, .length = NCREF_MAX_DOCUMENT_BYTES, .flags = NCREF_MAY_BE_ABSENT};
+    return key ? ncref_batch_add(batch, walk->store->location, key, &request, err)
+               : NCREF_FAIL_MEMORY(err);
+}
+
+static int add_reply(struct walk *walk, const struct ncref_request *request, const char *path,
+                     const char *document, struct ncref_error *err)
+{
+    if (request->outcome == NCREF_GOT_ABSENT)
+        return NC_NOERR;
+    if (request->outcome != NCREF_GOT_BYTES) {
+        *err = request->error;
+        return err->code;
+    }
+    const char *key = key_for(walk, path, document);
+    if (!key)
+        return NCREF_FAIL_MEMORY(err);
+    return ncref_store_add_metadata_text(walk->store, key, request->body.data, request->body.size,
+                                         err);
+}
+
+/* `requests` are those for the node's documents. A folder that is no node is left out. */
+static int add_node(struct walk *walk, const struct ncref_request *requests, const char *path,
+                    struct ncref_error *err)
+{
+    size_t defining = 0;
+    while (defining < walk->defining_count && requests[defining].outcome != NCREF_GOT_BYTES)
+        defining++;
+    if (defining == walk->defining_count) {
+        for (size_t i = 0; i < walk->defining_count; i++)
+            NCREF_TRY(add_reply(walk, &requests[i], path, walk->documents[i], err));
+        return NC_NOERR;
+    }
+    NCREF_TRY(add_reply(walk, &requests[defining], path, walk->documents[defining], err));
+    for (size_t i = walk->defining_count; i < walk->document_count; i++)
+        NCREF_TRY(add_reply(walk, &requests[i], path, walk->documents[i], err));
+    const struct ncref_node *node = ncref_map_get(&walk->store->nodes, path);
+    cJSON_Delete(ncref_take_consolidated_v3(node->metadata));
+    return NC_NOERR;
+}
+
+static int add_nodes(struct walk *walk, const char *const *paths, size_t count,
+                     struct ncref_error *err)
+{
+    struct ncref_batch batch = {0};
+    size_t each = walk->document_count;
+    int stat = NC_NOERR;
+    for (size_t i = 0; i < count * each && stat == NC_NOERR; i++)
+        stat = ask(walk, &batch, paths[i / each], walk->documents[i % each], err);
+    if (stat == NC_NOERR)
+        ncref_io_run(batch.requests, batch.count, err); /* add_node weighs each failure */
+    for (size_t i = 0; i < count && stat == NC_NOERR; i++)
+        stat = add_node(walk, &batch.requests[i * each], paths[i], err);
+    ncref_batch_reset(&batch);
+    return stat;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* In order of name, so that every file system and server gives the same order of variables. */
+static int add_sorted(struct walk *walk, const struct ncref_map *found, struct ncref_error *err)
+{
+    if (walk->store->nodes.count + found->count > MAX_NODES)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the store has more than the limit of %d folders",
+                          MAX_NODES);
+    const char **paths = calloc(found->count + 1, sizeof *paths);
+    if (!paths)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < found->count; i++)
+        paths[i] = found->entries[i].key;
+    qsort(paths, found->count, sizeof *paths, compare_paths);
+    int stat = NC_NOERR;
+    for (size_t i = 0; i < found->count && stat == NC_NOERR; i += NODES_AT_ONCE)
+        stat = add_nodes(walk, paths + i, ncref_min(NODES_AT_ONCE, found->count - i), err);
+    free(paths);
+    return stat;
+}
+
+/* Adds the children of the groups from `first` on. */
+static int add_level(struct walk *walk, size_t first, struct ncref_error *err)
+{
+    struct ncref_map found = {0};
+    int stat = NC_NOERR;
+    for (size_t i = first; i < walk->store->nodes.count && stat == NC_NOERR; i++) {
+        const struct ncref_node *node = ncref_store_node_at(walk->store, i);
+        if (!node->array)
+            stat = ncref_zarr_children(walk->store, node, &found, err);
+    }
+    if (stat == NC_NOERR)
+        stat = add_sorted(walk, &found, err);
+    ncref_map_reset(&found, NULL);
+    return stat;
+}
+
+static int add_root_attributes(struct walk *walk, struct ncref_error *err)
+{
+    struct ncref_batch batch = {0};
+    int stat = ask(walk, &batch, "", ".zattrs", err);
+    if (stat == NC_NOERR)
+        stat = ncref_io_run(batch.requests, 1, err);
+    if (stat == NC_NOERR)
+        stat = add_reply(walk, batch.requests, "", ".zattrs", err);
+    ncref_batch_reset(&batch);
+    return stat;
+}
+
+int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_error *err)
+{
+    static const char *const v2[] = {".zarray", ".zgroup", ".zattrs"};
+    static const char *const v3[] = {"zarr.json"};
+    struct walk walk = zarr_format == 2 ? (struct walk){store, v2, 3, 2, {0}}
+                                        : (struct walk){store, v3, 1, 1, {0}};
+    int stat = zarr_format == 2 ? add_root_attributes(&walk, err) : NC_NOERR;
+    for (size_t first = 0; first < store->nodes.count && stat == NC_NOERR;) {
+        size_t end = store->nodes.count;
+        stat = add_level(&walk, first, err);
+        first = end;
+    }
+    ncref_buf_reset(&walk.key);
+    return stat;
+}

@@ -1,0 +1,147 @@
+"""Parquet reference stores as fsspec, fastparquet and pyarrow write them."""
+
+import json
+import sys
+
+import numpy as np
+import pandas
+import pyarrow
+import pyarrow.parquet
+import pytest
+from fsspec.implementations.reference import LazyReferenceMapper
+
+from support import paths
+from support.commands import with_driver
+from support.reading import read_all, read_one
+
+FILL = -1
+
+
+def zarray(count):
+    """Of chunks that are one number each."""
+    metadata = {"shape": [count], "chunks": [1], "dtype": "<i4", "fill_value": FILL}
+    return {**metadata, "zarr_format": 2, "order": "C", "filters": None, "compressor": None}
+
+
+def write_zmetadata(store, count, record_size):
+    (store / "v").mkdir(parents=True)
+    metadata = {"v/.zarray": zarray(count), "v/.zattrs": {"_ARRAY_DIMENSIONS": ["x"]}}
+    (store / ".zmetadata").write_text(
+        json.dumps({"metadata": metadata, "record_size": record_size})
+    )
+
+
+def mixed_refs(folder, count):
+    """Ranges in several files, whole objects, inline chunks and holes; and their values."""
+    rng = np.random.default_rng(count)
+    values = np.arange(count, dtype="<i4") * 3
+    (folder / "whole").write_bytes(np.int32(77).tobytes())
+    for number in range(5):
+        (folder / f"dätä {number}.bin").write_bytes(values.tobytes())
+    refs = []
+    for chunk, kind in enumerate(rng.choice(4, count, p=[0.7, 0.1, 0.1, 0.1])):
+        target = f"dätä {chunk // 7 % 5}.bin"
+        refs.append([[target, 4 * chunk, 4], ["whole"], values[chunk].tobytes(), None][kind])
+        values[chunk] = [values[chunk], 77, values[chunk], FILL][kind]
+    return refs, values
+
+
+@pytest.mark.parametrize("engine", ["fastparquet", "pyarrow"])
+def test_fsspec(engine, tmp_path, server):
+    refs, values = mixed_refs(tmp_path, 450)
+    refs[100:200] = [None] * 100
+    values[100:200] = FILL
+    mapper = LazyReferenceMapper.create(str(tmp_path / "s.parq"), record_size=100, engine=engine)
+    with pandas.option_context("future.infer_string", False):
+        mapper["g/v/.zarray"] = json.dumps(zarray(450))
+        for chunk, ref in enumerate(refs):
+            if ref:
+                mapper[f"g/v/{chunk}"] = ref
+        mapper.flush()
+    assert not (tmp_path / "s.parq/g/v/refs.1.parq").exists()
+    results, complaints = read_all(tmp_path / "s.parq", server.url("s.parq/"))
+    assert complaints == ""
+    assert [each["g/v"].values.tolist() for each in results] == [values.tolist()] * 2
+
+
+def table_of(refs, integer="int64"):
+    ranges = [[*ref, 0, 0] if isinstance(ref, list) else [None, 0, 0] for ref in refs]
+    return pyarrow.table(
+        {
+            "extra": [{"path": 1, "more": [2.0]}] * len(refs),
+            "raw": [ref if isinstance(ref, bytes) else None for ref in refs],
+            "size": pyarrow.array([each[2] for each in ranges], integer),
+            "offset": pyarrow.array([each[1] for each in ranges], integer),
+            "path": [each[0] for each in ranges],
+        }
+    )
+
+
+def test_files_rewritten_with_other_options(tmp_path):
+    options = [
+        {"compression": "snappy"},
+        {"compression": "gzip", "use_dictionary": False},
+        {"compression": "none", "row_group_size": 333},
+        {"compression": "zstd", "data_page_version": "2.0", "data_page_size": 99},
+        {"data_page_version": "2.0", "use_dictionary": False, "write_page_checksum": True},
+        {"dictionary_pagesize_limit": 64, "write_batch_size": 50, "version": "1.0"},
+    ]
+    refs, values = mixed_refs(tmp_path, 1000 * len(options))
+    write_zmetadata(tmp_path / "s", len(refs), 1000)
+    values[-10:] = FILL  # the last file is short
+    for number, option in enumerate(options):
+        table = table_of(refs[:-10][1000 * number :][:1000], ["int64", "int32"][number % 2])
+        pyarrow.parquet.write_table(table, tmp_path / f"s/v/refs.{number}.parq", **option)
+    assert read_one(tmp_path / "s")["v"].values.tolist() == values.tolist()
+
+
+def test_damaged_and_foreign_partitions_are_errors(tmp_path):
+    table = table_of(mixed_refs(tmp_path, 50)[0])
+    delta = {"use_dictionary": False, "column_encoding": {"size": "DELTA_BINARY_PACKED"}}
+    cases = {
+        "cut short": (table, {}),
+        "none of zstd, snappy and gzip": (table, {"compression": "brotli"}),
+        "neither plain nor a dictionary": (table, delta),
+        "record_size is 50": (pyarrow.concat_tables([table, table]), {}),
+        'no column "path"': (table.select(["extra"]), {}),
+        "negative": (table_of([["whole", -4, 4]]), {}),
+        "not integers": (table_of([["whole", 0, 4]], "float64"), {}),
+    }
+    stores = [tmp_path / f"s{number}" for number in range(len(cases))]
+    for store, (content, options) in zip(stores, cases.values(), strict=True):
+        write_zmetadata(store, 50, 50)
+        pyarrow.parquet.write_table(content, store / "v/refs.0.parq", **options)
+    cut = stores[0] / "v/refs.0.parq"
+    cut.write_bytes(cut.read_bytes()[:-9])
+    results, complaints = read_all(*stores)
+    for message, store, variables in zip(cases, stores, results, strict=True):
+        assert isinstance(variables["v"].values, Exception)
+        [line] = {line for line in complaints.splitlines() if f"{store}:" in line}
+        assert "v/refs.0.parq: " in line
+        assert message in line
+
+
+def test_one_chunk_of_ten_million_costs_one_partition(tmp_path, server):
+    rows = 100_000
+    write_zmetadata(tmp_path / "big.parq", 100 * rows, rows)
+    (tmp_path / "data").write_bytes(np.arange(rows, dtype="<i4").tobytes())
+    table = pyarrow.table(
+        {"path": ["data"] * rows, "offset": np.arange(rows) * 4, "size": [4] * rows}
+    )
+    pyarrow.parquet.write_table(table, tmp_path / "partition", compression="zstd")
+    for number in range(100):
+        (tmp_path / f"big.parq/v/refs.{number}.parq").symlink_to(tmp_path / "partition")
+    program = """
+import sys, netCDF4
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+before = peak()
+print(netCDF4.Dataset(sys.argv[1])["v"][7654321], peak() - before)
+"""
+    printed = with_driver(sys.executable, "-c", program, server.url("big.parq")).stdout
+    value, kilobytes = map(int, printed.split())
+    assert value == 54321
+    assert [each.path for each in server.requests if "refs." in each.path] == [
+        "/big.parq/v/refs.76.parq"
+    ]
+    assert paths.SANITIZERS or kilobytes < 50_000

@@ -1,0 +1,97 @@
+/* Kerchunk's grib: a GRIB message, which yields its values or its grid. ecCodes is large, so it
+ * lives in a module that the first such chunk loads. */
+#include "plugins/modules/grib.h"
+#include "plugins/numbers.h"
+#include "plugins/registry.h"
+#include "plugins/workspace.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define MODULE "grib.so"
+
+struct grib {
+    enum ncref_grib_part part;
+    struct ncref_dtype dtype;
+};
+
+static pthread_once_t module_once = PTHREAD_ONCE_INIT;
+static ncref_grib_decoder *decoder;
+static struct ncref_error module_error;
+
+/* The module lies beside the driver or the program that holds this code. */
+static char *module_path(void)
+{
+    Dl_info info;
+    struct link_map *map = NULL;
+    if (!dladdr1(&decoder, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return NULL;
+    char *holder = realpath(*map->l_name ? map->l_name : "/proc/self/exe", NULL);
+    char *path =
+        holder ? ncref_format("%.*s/" MODULE, (int)(strrchr(holder, '/') - holder), holder) : NULL;
+    free(holder);
+    return path;
+}
+
+static void load_module(void)
+{
+    char *path = module_path();
+    void *module = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (module)
+        *(void **)&decoder = dlsym(module, "ncref_grib_decode");
+    if (!decoder)
+        ncref_error_set(&module_error, NCREF_EUNKNOWN, "it needs ncref built with ecCodes (%s)",
+                        path ? dlerror() : "the module cannot be found");
+    free(path);
+}
+
+static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    struct grib *grib = config;
+    const char *var = ncref_json_member_text(setup->parameters, "var");
+    if (var && strcmp(var, "latitude") == 0)
+        grib->part = NCREF_GRIB_LATITUDES;
+    if (var && strcmp(var, "longitude") == 0)
+        grib->part = NCREF_GRIB_LONGITUDES;
+    if (!ncref_dtype_is_number(setup->dtype) ||
+        setup->flow.size != setup->element_count * setup->dtype->size || !setup->flow.is_exact)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "it must come first, in an array of numbers");
+    grib->dtype = *setup->dtype;
+    ncref_setup_compresses(setup);
+    /* A message can be larger than its values as this type. */
+    setup->flow.size += 2 * setup->element_count * sizeof(double);
+    return NC_NOERR;
+}
+
+static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+{
+    const struct grib *grib = config;
+    pthread_once(&module_once, load_module);
+    if (!decoder) {
+        *err = module_error;
+        return NCREF_EUNKNOWN;
+    }
+    size_t count = pass->expected.size / grib->dtype.size;
+    NCREF_TRY(ncref_pass_reserve(pass, pass->expected.size, err));
+    struct ncref_block values = ncref_workspace_borrow();
+    int stat = ncref_block_resize(&values, count * sizeof(double), err);
+    if (stat == NC_NOERR) {
+        const char *failure =
+            decoder(pass->in, pass->in_size, grib->part, (void *)values.data, count);
+        if (failure)
+            stat = NCREF_FAIL(err, NCREF_ECORRUPT, "%s", failure);
+        else
+            ncref_numbers_cast(pass->out, &grib->dtype, values.data, &ncref_float64, count);
+    }
+    ncref_workspace_return(&values);
+    return stat;
+}
+
+const struct ncref_codec ncref_codec_grib = {
+    .name = "grib",
+    .config_size = sizeof(struct grib),
+    .configure = configure,
+    .decode = decode,
+};
