@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_SCANNED_RANGES ((size_t)1 << 26)
+#define MOST_SCANNED_RANGES ((size_t)1 << 22)
 
 /* Each of these takes one word and the space after it. */
 static bool take_integer(const char **line, int base, int64_t *value)
@@ -97,7 +97,7 @@ static void print_bytes(struct ncref_buf *bytes, struct ncref_buf *line)
     ncref_buf_reset(bytes);
 }
 
-void ncref_fingerprint_print(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line)
+static void print_line(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line)
 {
     const struct ncref_identity *identity = &fingerprint->identity;
     ncref_buf_printf(line, "%" PRIu64 " %" PRId64 " %08" PRIx32 " ", identity->size,
@@ -132,6 +132,28 @@ bool ncref_fingerprint_matches(const struct ncref_fingerprint *fingerprint,
     if (then->etag[0] != '\0' || now->etag[0] != '\0')
         return strcmp(then->etag, now->etag) == 0;
     return then->modified_ns != 0 && then->modified_ns == now->modified_ns;
+}
+
+int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, const char *location,
+                                 const struct ncref_identity *now, struct ncref_error *err)
+{
+    if (now->size >= fingerprint->identity.size)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EFETCH,
+                      "%s has changed since it was scanned: it has %" PRIu64 " bytes, not %" PRIu64
+                      "; scan it again",
+                      ncref_location_shown(location).text, now->size, fingerprint->identity.size);
+}
+
+int ncref_fingerprint_check_sum(const struct ncref_fingerprint *fingerprint, const char *location,
+                                uint32_t checksum, struct ncref_error *err)
+{
+    if (checksum == fingerprint->checksum)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EFETCH,
+                      "%s has changed since it was scanned: its metadata or coordinates differ; "
+                      "scan it again",
+                      ncref_location_shown(location).text);
 }
 
 static const cJSON *lines_of(const struct ncref_store *store)
@@ -175,6 +197,17 @@ int ncref_fingerprints_put(struct ncref_store *store, const char *target, const 
     if (cJSON_AddStringToObject(lines, target, line) == NULL)
         return NCREF_FAIL_MEMORY(err);
     return NC_NOERR;
+}
+
+int ncref_fingerprints_record(struct ncref_store *store, const char *target,
+                              const struct ncref_fingerprint *fingerprint, struct ncref_error *err)
+{
+    struct ncref_buf line = {0};
+    print_line(fingerprint, &line);
+    int status = line.failed ? NCREF_FAIL_MEMORY(err)
+                             : ncref_fingerprints_put(store, target, line.data, err);
+    ncref_buf_reset(&line);
+    return status;
 }
 
 int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,

@@ -16,10 +16,11 @@ struct ncref_set_options {
 char *ncref_set_target(const char *set_path, const struct ncref_set_options *options,
                        const char *location);
 
-/* Fails unless a set can be written at the local `path`, where nothing but a set may be now. */
-int ncref_set_check_output(const char *path, struct ncref_error *err);
+/* The absolute path for a set's name as the user typed it. Fails unless a set can be written there,
+ * where nothing but a set may be now. The caller frees it. */
+int ncref_set_output_path(const char *name, char **path, struct ncref_error *err);
 
-/* Writes the set, whole or not at all, in the form that the suffix of the local `path` picks. */
+/* Writes the set to such a path, whole or not at all, in the form that its suffix picks. */
 int ncref_set_write(const struct ncref_store *store, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err);
 

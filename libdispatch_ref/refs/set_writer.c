@@ -1,0 +1,138 @@
+#include "refs/set_writer.h"
+
+#include "io/location.h"
+#include "refs/json/write.h"
+#include "refs/open.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int fail_with_errno(struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NC_EIO, "%s", strerror(errno));
+}
+
+/* The set's folder has its links resolved, because readers resolve relative targets from there. */
+static int resolve_output(char *location, char **path, struct ncref_error *err)
+{
+    if (!ncref_location_is_local(location))
+        return NCREF_FAIL(err, NC_EURL, "a set is written to a local path; upload it afterwards");
+    for (size_t size = strlen(location); size > 1 && location[size - 1] == '/';)
+        location[--size] = '\0';
+    char *name = strrchr(location, '/');
+    *name++ = '\0';
+    char *folder = realpath(location[0] != '\0' ? location : "/", NULL);
+    int status = folder != NULL && access(folder, W_OK) == 0 ? NC_NOERR : fail_with_errno(err);
+    if (status == NC_NOERR)
+        *path = ncref_format("%s/%s", strcmp(folder, "/") != 0 ? folder : "", name);
+    free(folder);
+    return status == NC_NOERR && *path == NULL ? NCREF_FAIL_MEMORY(err) : status;
+}
+
+/* An empty file, as mktemp leaves it, has nothing to lose. */
+static int check_replaceable(const char *path, struct ncref_error *err)
+{
+    struct stat found;
+    if (stat(path, &found) != 0)
+        return errno == ENOENT ? NC_NOERR : fail_with_errno(err);
+    if (S_ISREG(found.st_mode) && found.st_size == 0)
+        return NC_NOERR;
+    struct ncref_store *store = NULL;
+    if (!S_ISREG(found.st_mode) || ncref_store_open(path, &store, err) != NC_NOERR)
+        return NCREF_FAIL(err, NC_EEXIST,
+                          "it exists and is not a sound reference set, so it is not replaced");
+    ncref_store_release(store);
+    return NC_NOERR;
+}
+
+int ncref_set_output_path(const char *name, char **path, struct ncref_error *err)
+{
+    char *location = NULL;
+    *path = NULL;
+    NCREF_TRY(ncref_location_from_user(name, &location, err));
+    int status = resolve_output(location, path, err);
+    free(location);
+    if (status == NC_NOERR)
+        status = check_replaceable(*path, err);
+    if (status != NC_NOERR) {
+        ncref_error_prefix(err, "cannot write %s", ncref_location_shown(name).text);
+        free(*path);
+        *path = NULL;
+    }
+    return status;
+}
+
+static bool ends_with(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(path, '.');
+    return dot != NULL && strcasecmp(dot, suffix) == 0;
+}
+
+static int write_json(struct ncref_set_naming *naming, FILE *file, struct ncref_error *err)
+{
+    enum ncref_set_coding coding = NCREF_SET_PLAIN;
+    if (ends_with(naming->path, ".gz"))
+        coding = NCREF_SET_GZIP;
+    else if (ends_with(naming->path, ".zst"))
+        coding = NCREF_SET_ZSTD;
+    struct ncref_set_sink *sink = NULL;
+    int status = ncref_set_sink_new(file, coding, &sink, err);
+    if (status == NC_NOERR)
+        status = ncref_json_set_write(naming, sink, err);
+    if (status == NC_NOERR)
+        status = ncref_set_sink_write(sink, NULL, 0, err);
+    ncref_set_sink_free(sink);
+    if (status == NC_NOERR && (fflush(file) != 0 || fsync(fileno(file)) != 0))
+        return fail_with_errno(err);
+    return status;
+}
+
+/* Those who could read a published set can read the one that follows it. */
+static void inherit_access(const char *path, int descriptor)
+{
+    struct stat old;
+    if (stat(path, &old) == 0 && (fchown(descriptor, (uid_t)-1, old.st_gid) == 0 || errno == EPERM))
+        (void)fchmod(descriptor, old.st_mode & ACCESSPERMS);
+}
+
+static int write_file(struct ncref_set_naming *naming, const char *draft, struct ncref_error *err)
+{
+    FILE *file = fopen(draft, "wxe");
+    if (file == NULL)
+        return fail_with_errno(err);
+    inherit_access(naming->path, fileno(file));
+    int status = write_json(naming, file, err);
+    if (fclose(file) != 0 && status == NC_NOERR)
+        status = fail_with_errno(err);
+    if (status == NC_NOERR && rename(draft, naming->path) != 0)
+        status = fail_with_errno(err);
+    if (status != NC_NOERR)
+        (void)unlink(draft);
+    return status;
+}
+
+/* A hidden name beside `path` that no other process, on any node, will choose. */
+static char *draft_path(const char *path)
+{
+    unsigned long long chance = 0;
+    if (getrandom(&chance, sizeof chance, 0) < 0)
+        return NULL;
+    return ncref_format("%.*s/.ncref-%016llx", (int)(strrchr(path, '/') - path), path, chance);
+}
+
+int ncref_set_write(const struct ncref_store *store, const char *path,
+                    const struct ncref_set_options *options, struct ncref_error *err)
+{
+    struct ncref_set_naming naming = {.store = store, .path = path, .options = options};
+    char *draft = draft_path(path);
+    int status = draft != NULL ? write_file(&naming, draft, err) : fail_with_errno(err);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "cannot write %s", path);
+    free(draft);
+    ncref_set_naming_reset(&naming);
+    return status;
+}
