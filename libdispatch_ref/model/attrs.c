@@ -102,3 +102,25 @@ bool ncref_attr_number(const struct ncref_attr *attr, size_t position, double *n
     ncref_converter_for(NC_DOUBLE, attr->type)(number, 1, value, 1, 1);
     return true;
 }
+
+bool ncref_value_equals(nc_type type, const void *a, const void *b)
+{
+    if (type != NC_STRING)
+        return memcmp(a, b, ncref_type_size(type)) == 0;
+    const char *left = *(const char *const *)a;
+    const char *right = *(const char *const *)b;
+    return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
+bool ncref_attr_equals(const struct ncref_attr *a, const struct ncref_attr *b)
+{
+    if (!a || !b || a->type != b->type || a->length != b->length)
+        return a == b;
+    size_t size = ncref_type_size(a->type);
+    if (a->type != NC_STRING)
+        return memcmp(a->values, b->values, a->length * size) == 0;
+    for (size_t i = 0; i < a->length; i++)
+        if (!ncref_value_equals(NC_STRING, (char **)a->values + i, (char **)b->values + i))
+            return false;
+    return true;
+}

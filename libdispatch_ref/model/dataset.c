@@ -201,6 +201,18 @@ struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const ch
     return dim;
 }
 
+struct ncref_group *ncref_dataset_find_group(const struct ncref_dataset *dataset, const char *path)
+{
+    struct ncref_group *group = dataset->groups[0];
+    for (path += *path == '/'; group && *path; path += *path == '/') {
+        size_t size = strcspn(path, "/");
+        const struct ncref_map_entry *entry = ncref_map_find(&group->groups, path, size);
+        group = entry ? entry->value : NULL;
+        path += size;
+    }
+    return group;
+}
+
 bool ncref_var_is_coordinate(const struct ncref_var *var)
 {
     return var->rank == 1 && strcmp(var->name, var->dims[0]->name) == 0;

@@ -114,10 +114,16 @@ int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const 
 /* Each returns null if there is none. A dimension is also sought in the group's ancestors. */
 const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name);
 struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name);
+/* By a path such as "/" or "/a/b". */
+struct ncref_group *ncref_dataset_find_group(const struct ncref_dataset *dataset, const char *path);
 /* The text of a char attribute or of a single string. */
 const char *ncref_attrs_text(const struct ncref_attrs *attrs, const char *name);
 /* True if the attribute has a number at `position`. */
 bool ncref_attr_number(const struct ncref_attr *attr, size_t position, double *number);
+
+/* Bit for bit, or as strings. A null attribute equals only another. */
+bool ncref_value_equals(nc_type type, const void *a, const void *b);
+bool ncref_attr_equals(const struct ncref_attr *a, const struct ncref_attr *b);
 
 /* Whether the variable has one dimension, and that one's name. */
 bool ncref_var_is_coordinate(const struct ncref_var *var);

@@ -258,6 +258,26 @@ int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncr
     return read_missing(attrs, type, packing, err);
 }
 
+static bool masks_all_that(const struct ncref_packing *a, const struct ncref_packing *b)
+{
+    for (size_t i = 0; i < b->missing_count; i++) {
+        bool is_masked = false;
+        for (size_t j = 0; j < a->missing_count; j++)
+            is_masked |=
+                a->missing[j] == b->missing[i] || (isnan(a->missing[j]) && isnan(b->missing[i]));
+        if (!is_masked)
+            return false;
+    }
+    return true;
+}
+
+bool ncref_packing_equals(const struct ncref_packing *a, const struct ncref_packing *b)
+{
+    return a->type == b->type && a->scale == b->scale && a->offset == b->offset &&
+           a->valid_min == b->valid_min && a->valid_max == b->valid_max && masks_all_that(a, b) &&
+           masks_all_that(b, a);
+}
+
 #define UNPACK_BATCH 512
 
 static void unpack_batch(const struct ncref_packing *packing, const double *restrict numbers,

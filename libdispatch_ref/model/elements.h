@@ -27,7 +27,8 @@ struct ncref_translation {
     uint64_t skipped;                /* stored positions before the segment, along its axis */
     bool is_packed;
     struct ncref_packing packing;
-    double fill; /* what missing numbers are unpacked to */
+    union ncref_value stored_absent; /* before unpacking */
+    double fill;                     /* what missing numbers are unpacked to */
 };
 
 /* The type that shows a dtype other than a struct. Raw bytes and unknown types give NC_UBYTE. */
@@ -51,6 +52,8 @@ void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *eleme
 /* Reads the attributes of a numeric variable of `type`. */
 int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncref_packing *packing,
                        struct ncref_error *err);
+/* Whether both give every number the same meaning. */
+bool ncref_packing_equals(const struct ncref_packing *a, const struct ncref_packing *b);
 /* Writes physical values as `type`, NC_FLOAT or NC_DOUBLE, with `fill` for the missing ones. */
 void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size_t count,
                   nc_type type, double fill, void *values);

@@ -95,12 +95,6 @@ static cJSON *dimension_names(const struct ncref_var *var, bool with_paths)
     return names;
 }
 
-static bool are_equal(nc_type type, const union ncref_value *a, const union ncref_value *b)
-{
-    return type == NC_STRING ? strcmp(a->text, b->text) == 0
-                             : memcmp(a, b, ncref_type_size(type)) == 0;
-}
-
 /* xarray masks whatever v2's fill_value is, so that is the _FillValue. Without one it is null,
  * which Python reads as zeros, unless absent chunks need something else. */
 static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_layout *layout,
@@ -116,7 +110,7 @@ static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_layou
     union ncref_value zero = {.text = var->type == NC_STRING ? empty : NULL};
     if (layout->absent)
         *fill = *layout->absent;
-    return layout->absent && !are_equal(var->type, fill, &zero);
+    return layout->absent && !ncref_value_equals(var->type, fill, &zero);
 }
 
 static cJSON *fill_value(nc_type type, const union ncref_value *fill, const char *dtype)
@@ -229,7 +223,7 @@ static cJSON *array_note(const struct ncref_var *var, const struct ncref_layout 
     const union ncref_value *absent = layout->absent;
     union ncref_value fill;
     if (layout->zarr_format != 2 || !absent ||
-        (choose_v2_fill(var, layout, &fill) && are_equal(var->type, &fill, absent)))
+        (choose_v2_fill(var, layout, &fill) && ncref_value_equals(var->type, &fill, absent)))
         return note;
     return ncref_json_with(
         note, "absent",

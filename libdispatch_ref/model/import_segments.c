@@ -115,11 +115,13 @@ static int set_absent(struct ncref_importer *in, const struct ncref_var *var,
     union ncref_value absent;
     struct ncref_buf text = {0};
     int status = find_absent(in->dataset->store, place, stored, &absent, &text, in->err);
-    if (status == NC_NOERR && place->unpacks)
-        ncref_unpack(&segment->translation->packing, &absent, 1, var->type,
-                     segment->translation->fill, &segment->absent);
-    else if (status == NC_NOERR)
+    if (status == NC_NOERR && place->unpacks) {
+        struct ncref_translation *how = segment->translation;
+        how->stored_absent = absent;
+        ncref_unpack(&how->packing, &absent, 1, var->type, how->fill, &segment->absent);
+    } else if (status == NC_NOERR) {
         status = ncref_segment_set_absent(segment, var->type, &absent, in->err);
+    }
     ncref_buf_reset(&text);
     return status;
 }

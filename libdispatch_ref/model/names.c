@@ -97,3 +97,24 @@ int ncref_name_claim(struct ncref_name *name, struct ncref_map *taken, struct nc
     *name = ncref_name_unused(name, taken);
     return ncref_map_add(taken, name->text, strlen(name->text)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
+
+static bool is_word(const char *word, size_t size, const char *text)
+{
+    return strlen(text) == size && memcmp(word, text, size) == 0;
+}
+
+bool ncref_names_list(const char *list, const char *path, const char *name)
+{
+    size_t folder = strlen(++path);
+    while (list && *(list += strspn(list, ", "))) {
+        size_t size = strcspn(list, ",");
+        size_t start = *list == '/';
+        bool is_inside = folder == 0 || (size > start + folder && list[start + folder] == '/' &&
+                                         memcmp(list + start, path, folder) == 0);
+        start += folder + (folder > 0);
+        if (is_word(list, size, name) || (is_inside && is_word(list + start, size - start, name)))
+            return true;
+        list += size;
+    }
+    return false;
+}

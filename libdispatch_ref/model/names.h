@@ -26,6 +26,10 @@ struct ncref_name ncref_name_unused(const struct ncref_name *name, const struct 
 /* Turns `name` into that, and adds it to `taken`. */
 int ncref_name_claim(struct ncref_name *name, struct ncref_map *taken, struct ncref_error *err);
 
+/* Whether a list such as "tas,/g/pr" has a variable of the group at `path`: by its name, or by its
+ * own path with or without the first slash. The list may be null. */
+bool ncref_names_list(const char *list, const char *path, const char *name);
+
 /* The size of the UTF-8 character at the start of `size` > 0 bytes, or 0 if there is none. */
 size_t ncref_utf8_size(const char *text, size_t size);
 

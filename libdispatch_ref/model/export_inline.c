@@ -1,0 +1,91 @@
+#include "model/export_inline.h"
+
+#include "model/build_json.h"
+#include "model/types.h"
+#include "plugins/bytes.h"
+#include "refs/memory_store.h"
+
+#include <string.h>
+
+#define COMPRESS_ABOVE_BYTES (4 * NCREF_KIB)
+
+static cJSON *codec(const char *id, const char *parameter, uint64_t value)
+{
+    return ncref_json_with(ncref_json_pair("id", cJSON_CreateString(id)), parameter,
+                           ncref_json_new_uint64(value));
+}
+
+/* Null without memory, and the chunk then stays uncompressed. */
+static cJSON *choose_codecs(nc_type type, const struct ncref_layout *layout)
+{
+    cJSON *codecs = cJSON_CreateArray();
+    if (ncref_type_is_number(type) && ncref_type_size(type) > 1 && !layout->dtype)
+        codecs = ncref_json_pushed(codecs, codec("shuffle", "elementsize", ncref_type_size(type)));
+    return ncref_json_pushed(codecs, codec("zlib", "level", 1));
+}
+
+static int put_chunk(struct ncref_store *store, const struct ncref_node *node, const void *elements,
+                     size_t size, struct ncref_error *err)
+{
+    if (node->array->unreadable)
+        return NCREF_FAIL(err, node->array->unreadable->code, "%s", node->array->unreadable->text);
+    struct ncref_block encoded = {0};
+    int status = ncref_pipeline_encode(node->array->pipeline, elements, size, &encoded, err);
+    struct ncref_ref ref = {
+        .kind = NCREF_REF_INLINE, .bytes = encoded.data, .length = encoded.size};
+    if (status == NC_NOERR)
+        status = ncref_memory_store_put(store, node, 0, &ref, err);
+    ncref_block_reset(&encoded);
+    return status;
+}
+
+int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layout,
+                          const void *elements, size_t size, struct ncref_store *store,
+                          struct ncref_error *err)
+{
+    cJSON *codecs = size > COMPRESS_ABOVE_BYTES ? choose_codecs(var->type, &layout) : NULL;
+    layout = (struct ncref_layout){
+        .zarr_format = 2, .big_endian = layout.big_endian, .dtype = layout.dtype, .codecs = codecs};
+    struct ncref_documents documents = {0};
+    const struct ncref_node *node = NULL;
+    int status = ncref_export_var(var, &layout, &documents, err);
+    if (status == NC_NOERR)
+        status = ncref_documents_store(&documents, store, &node, err);
+    if (status == NC_NOERR && node->array->chunk_count > 0)
+        status = put_chunk(store, node, elements, size, err);
+    ncref_documents_reset(&documents);
+    cJSON_Delete(codecs);
+    return status;
+}
+
+static void append_count(struct ncref_buf *items, size_t count)
+{
+    uint8_t bytes[4];
+    ncref_store_le(bytes, count, sizeof bytes);
+    ncref_buf_append(items, bytes, sizeof bytes);
+}
+
+int ncref_export_values(const struct ncref_var *var, const void *values, struct ncref_store *store,
+                        struct ncref_error *err)
+{
+    struct ncref_layout layout = {.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
+    size_t count = 1;
+    for (int axis = 0; axis < var->rank; axis++)
+        count *= var->shape[axis];
+    if (var->type != NC_STRING)
+        return ncref_export_elements(var, layout, values, count * ncref_type_size(var->type), store,
+                                     err);
+
+    struct ncref_buf items = {0};
+    append_count(&items, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = ((const char *const *)values)[i];
+        append_count(&items, strlen(text));
+        ncref_buf_puts(&items, text);
+    }
+    int status = items.failed
+                     ? NCREF_FAIL_MEMORY(err)
+                     : ncref_export_elements(var, layout, items.data, items.size, store, err);
+    ncref_buf_reset(&items);
+    return status;
+}

@@ -1,0 +1,263 @@
+#include "join/append.h"
+
+#include "io/location.h"
+#include "join/plan.h"
+#include "refs/fingerprint.h"
+#include "refs/open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct ncref_append {
+    const char *path;
+    const struct ncref_join_options *options;
+    const struct ncref_set_options *set_options;
+    char *lock_path;
+    int lock;                 /* or -1 */
+    struct ncref_store *base; /* null if there is no set yet */
+    struct ncref_map lines;   /* the locations of its targets to their fingerprints */
+};
+
+/* The set itself is replaced while the lock is held, so the lock is a file beside it. Its holder
+ * removes it at the end, and whoever locked a removed one tries again. */
+static int take_lock(struct ncref_append *append, struct ncref_error *err)
+{
+    for (;;) {
+        int file = open(append->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (file < 0)
+            return NCREF_FAIL(err, NC_EIO, "%s: %s", append->lock_path, strerror(errno));
+        if (flock(file, LOCK_EX | LOCK_NB) != 0) {
+            int cause = errno;
+            close(file);
+            return NCREF_FAIL(err, NC_EIO, "%s cannot be locked: %s", append->path,
+                              cause == EWOULDBLOCK ? "another append is at work on it"
+                                                   : strerror(cause));
+        }
+        struct stat held;
+        struct stat named;
+        if (fstat(file, &held) == 0 && stat(append->lock_path, &named) == 0 &&
+            held.st_ino == named.st_ino) {
+            append->lock = file;
+            return NC_NOERR;
+        }
+        close(file);
+    }
+}
+
+static int index_by_location(const struct ncref_store *store, struct ncref_map *lines,
+                             struct ncref_error *err)
+{
+    struct ncref_map written = {0};
+    int status = ncref_fingerprints_index(store, &written, err);
+    for (size_t i = 0; i < written.count && status == NC_NOERR; i++) {
+        char *location = NULL;
+        status =
+            ncref_location_from_target(store->location, written.entries[i].key, &location, err);
+        struct ncref_map_entry *entry =
+            status == NC_NOERR ? ncref_map_add(lines, location, strlen(location)) : NULL;
+        if (entry)
+            entry->value = written.entries[i].value;
+        else if (status == NC_NOERR)
+            status = NCREF_FAIL_MEMORY(err);
+        free(location);
+    }
+    ncref_map_reset(&written, NULL);
+    return status;
+}
+
+int ncref_append_begin(const char *path, const struct ncref_join_options *options,
+                       const struct ncref_set_options *set_options, struct ncref_append **append,
+                       struct ncref_error *err)
+{
+    struct ncref_append *made = *append = malloc(sizeof *made);
+    if (!made)
+        return NCREF_FAIL_MEMORY(err);
+    *made = (struct ncref_append){.path = path,
+                                  .options = options,
+                                  .set_options = set_options,
+                                  .lock_path = ncref_format("%s.lock", path),
+                                  .lock = -1};
+    int status = made->lock_path ? take_lock(made, err) : NCREF_FAIL_MEMORY(err);
+    if (status == NC_NOERR && (access(path, F_OK) == 0 || errno != ENOENT))
+        status = ncref_store_open(path, &made->base, err);
+    if (status == NC_NOERR && made->base)
+        status = index_by_location(made->base, &made->lines, err);
+    if (status != NC_NOERR) {
+        ncref_append_end(made);
+        *append = NULL;
+    }
+    return status;
+}
+
+void ncref_append_end(struct ncref_append *append)
+{
+    if (!append)
+        return;
+    if (append->lock >= 0) {
+        unlink(append->lock_path);
+        close(append->lock);
+    }
+    ncref_map_reset(&append->lines, NULL);
+    if (append->base)
+        ncref_store_release(append->base);
+    free(append->lock_path);
+    free(append);
+}
+
+/* The set's entry for a file that was scanned at `location`, which it may have been told to call
+ * something else; or null. */
+static int find_known(const struct ncref_append *append, const char *location,
+                      const struct ncref_map_entry **known, struct ncref_error *err)
+{
+    char *target = ncref_set_target(append->path, append->set_options, location);
+    char *named = NULL;
+    int status = target ? ncref_location_from_target(append->path, target, &named, err)
+                        : NCREF_FAIL_MEMORY(err);
+    *known = status == NC_NOERR ? ncref_map_find(&append->lines, named, strlen(named)) : NULL;
+    free(named);
+    free(target);
+    return status;
+}
+
+static int has_changed(const char *line, const struct ncref_identity *now, bool *changed,
+                       struct ncref_error *err)
+{
+    struct ncref_fingerprint fingerprint = {0};
+    int status = ncref_fingerprint_parse(line, &fingerprint, err);
+    *changed = status != NC_NOERR || !ncref_fingerprint_matches(&fingerprint, now);
+    ncref_fingerprint_reset(&fingerprint);
+    return status;
+}
+
+struct inquiry {
+    size_t position; /* among the locations */
+    const char *line;
+};
+
+static int ask_known(const struct ncref_append *append, const char *const *locations, size_t count,
+                     struct ncref_request *requests, struct inquiry *inquiries, bool *is_wanted,
+                     struct ncref_error *err)
+{
+    size_t asked = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct ncref_map_entry *known;
+        NCREF_TRY(find_known(append, locations[i], &known, err));
+        is_wanted[i] = true;
+        if (!known)
+            continue;
+        inquiries[asked] = (struct inquiry){i, known->value};
+        requests[asked++] =
+            (struct ncref_request){.location = locations[i], .span = NCREF_SPAN_START, .length = 1};
+    }
+    NCREF_TRY(ncref_io_run(requests, asked, err));
+    for (size_t i = 0; i < asked; i++)
+        NCREF_TRY(has_changed(inquiries[i].line, &requests[i].identity,
+                              &is_wanted[inquiries[i].position], err));
+    return NC_NOERR;
+}
+
+int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
+                        bool *is_wanted, struct ncref_error *err)
+{
+    if (append->base && append->options->along && strchr(append->options->along, '='))
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "--append cannot add members: append to each member's own set, and join "
+                          "those again");
+    struct ncref_request *requests = calloc(count + 1, sizeof *requests);
+    struct inquiry *inquiries = calloc(count + 1, sizeof *inquiries);
+    int status = requests && inquiries
+                     ? ask_known(append, locations, count, requests, inquiries, is_wanted, err)
+                     : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; requests && i < count; i++)
+        ncref_block_reset(&requests[i].body);
+    free(requests);
+    free(inquiries);
+    return status;
+}
+
+/* A source, which may itself be a set, is held already if the set has all its fingerprints. If not,
+ * it replaces all that the set has from any of its targets. */
+static int compare_source(const struct ncref_append *append, const struct ncref_store *store,
+                          struct ncref_map *stale, bool *is_held, bool *is_changed,
+                          struct ncref_error *err)
+{
+    struct ncref_map lines = {0};
+    int status = index_by_location(store, &lines, err);
+    *is_held = lines.count > 0;
+    *is_changed = false;
+    for (int marks = 0; marks < 2 && !(marks && *is_held); marks++) {
+        for (size_t i = 0; i < lines.count && status == NC_NOERR; i++) {
+            const struct ncref_map_entry *known;
+            status = find_known(append, lines.entries[i].key, &known, err);
+            *is_held &= known && strcmp(known->value, lines.entries[i].value) == 0;
+            *is_changed |= known != NULL;
+            if (marks && known && !ncref_map_add(stale, known->key, known->key_size))
+                status = NCREF_FAIL_MEMORY(err);
+        }
+    }
+    ncref_map_reset(&lines, NULL);
+    return status;
+}
+
+static int copy_fingerprints(const struct ncref_append *append, const struct ncref_map *stale,
+                             const struct ncref_join_source *sources, size_t count,
+                             struct ncref_store *joined, struct ncref_error *err)
+{
+    for (size_t i = 0; i < append->lines.count; i++) {
+        const struct ncref_map_entry *entry = &append->lines.entries[i];
+        if (!ncref_map_find(stale, entry->key, entry->key_size))
+            NCREF_TRY(ncref_fingerprints_put(joined, entry->key, entry->value, err));
+    }
+    for (size_t i = 1; i < count; i++)
+        NCREF_TRY(ncref_fingerprints_copy(joined, sources[i].store, err));
+    return NC_NOERR;
+}
+
+static int join_news(const struct ncref_append *append, const struct ncref_join_source *sources,
+                     size_t count, struct ncref_join_source *all, bool *is_changed,
+                     struct ncref_map *stale, struct ncref_store **joined, struct ncref_error *err)
+{
+    size_t used = 0;
+    all[used++] = (struct ncref_join_source){append->path, append->base};
+    for (size_t i = 0; i < count; i++) {
+        bool is_held;
+        NCREF_TRY(
+            compare_source(append, sources[i].store, stale, &is_held, &is_changed[used], err));
+        if (!is_held)
+            all[used++] = sources[i];
+    }
+    if (used == 1) {
+        *joined = ncref_store_retain(append->base);
+        return NC_NOERR;
+    }
+    NCREF_TRY(
+        ncref_join_onto(all, is_changed, used, append->options, stale, append->path, joined, err));
+    return copy_fingerprints(append, stale, all, used, *joined, err);
+}
+
+int ncref_append_join(struct ncref_append *append, const struct ncref_join_source *sources,
+                      size_t count, struct ncref_store **joined, struct ncref_error *err)
+{
+    if (!append->base)
+        return ncref_join(sources, count, append->options, append->path, joined, err);
+    struct ncref_join_source *all = calloc(count + 1, sizeof *all);
+    bool *is_changed = calloc(count + 2, sizeof *is_changed);
+    struct ncref_map stale = {0};
+    *joined = NULL;
+    int status = all && is_changed
+                     ? join_news(append, sources, count, all, is_changed, &stale, joined, err)
+                     : NCREF_FAIL_MEMORY(err);
+    if (status != NC_NOERR && *joined) {
+        ncref_store_release(*joined);
+        *joined = NULL;
+    }
+    ncref_map_reset(&stale, NULL);
+    free(is_changed);
+    free(all);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* CF's time units and calendars, as far as moving times to another origin needs them. */
+#ifndef NCREF_JOIN_CALENDAR_H
+#define NCREF_JOIN_CALENDAR_H
+
+#include <stdbool.h>
+
+/* Turns numbers in one unit into another: (number * factor + shift) / divisor. All three are whole
+ * numbers as a rule, so that a result that is whole comes out exactly. */
+struct ncref_rebase {
+    long double factor;
+    long double shift;
+    long double divisor;
+};
+
+#define NCREF_SAME_UNITS ((struct ncref_rebase){1, 0, 1})
+
+/* Whether units have the form "UNIT since DATE". Accepts null. */
+bool ncref_units_are_time(const char *units);
+
+/* Whether two values of the attribute `calendar`, either of which may be null, mean the same. */
+bool ncref_calendars_agree(const char *a, const char *b);
+
+/* False if either is not understood, or they have no exact relation in this calendar. */
+bool ncref_units_relate(const char *from, const char *to, const char *calendar,
+                        struct ncref_rebase *rebase);
+
+/* The seconds from some fixed day to a date such as WRF's "2024-01-31_06:00:00". */
+bool ncref_date_seconds(const char *text, const char *calendar, long double *seconds);
+
+#endif

@@ -1,0 +1,162 @@
+/* Checks that values which several inputs have are the same. Each side is reduced to a digest, so
+ * that a large grid is read once and never held. */
+#include "join/fetch.h"
+
+#include "model/types.h"
+
+#include <math.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SLAB_VALUES (256 * 1024)
+
+struct digest {
+    const struct ncref_run *run;
+    uint8_t bytes[EVP_MAX_MD_SIZE];
+    bool is_all_fill;
+};
+
+struct digests {
+    struct digest *items;
+    size_t count, capacity;
+};
+
+static int add_stored(const struct ncref_box *box, EVP_MD_CTX *hash, struct digest *digest,
+                      struct ncref_error *err)
+{
+    const struct ncref_var *var = box->holding->var;
+    size_t count = ncref_box_size(box);
+    size_t size = ncref_type_size(var->type);
+    void *values;
+    NCREF_TRY(ncref_fetch_stored(box, &values, err));
+    union ncref_value fill = ncref_var_fill(var);
+    bool ok = var->type == NC_STRING || EVP_DigestUpdate(hash, values, count * size);
+    for (size_t i = 0; i < count && (var->type == NC_STRING || digest->is_all_fill); i++) {
+        union ncref_value value = {0};
+        memcpy(&value, (char *)values + i * size, size);
+        digest->is_all_fill &= ncref_value_equals(var->type, &value, &fill);
+        if (var->type == NC_STRING)
+            ok &= EVP_DigestUpdate(hash, value.text, strlen(value.text) + 1) == 1;
+    }
+    ncref_values_free(values, var->type, count);
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int add_physical(const struct ncref_box *box, EVP_MD_CTX *hash, struct digest *digest,
+                        struct ncref_error *err)
+{
+    long double *values;
+    NCREF_TRY(ncref_fetch_physical(box, box->holding->rebase, &values, err));
+    bool ok = true;
+    for (size_t i = 0, count = ncref_box_size(box); i < count; i++) {
+        bool is_missing = values[i] == NCREF_MISSING || isnan(values[i]);
+        double value = is_missing ? NC_FILL_DOUBLE : (double)values[i] + 0.0;
+        digest->is_all_fill &= is_missing;
+        ok &= EVP_DigestUpdate(hash, &value, sizeof value) == 1;
+    }
+    free(values);
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int hash_run(EVP_MD_CTX *hash, struct digest *digest, struct ncref_error *err)
+{
+    const struct ncref_holding *holding = digest->run->holding;
+    struct ncref_box box = ncref_box_of(digest->run);
+    size_t total = ncref_box_size(&box);
+    size_t rows = holding->var->rank > 0 ? box.count[0] : 1;
+    size_t end = box.start[0] + rows;
+    size_t step = total > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;
+    for (; total > 0 && box.start[0] < end; box.start[0] += step) {
+        box.count[0] = ncref_min(step, end - box.start[0]);
+        NCREF_TRY((holding->joined->compares_physical ? add_physical : add_stored)(&box, hash,
+                                                                                   digest, err));
+    }
+    return EVP_DigestFinal_ex(hash, digest->bytes, NULL) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int make_digest(void *context, size_t number, struct ncref_error *err)
+{
+    struct digest *digest = &((struct digests *)context)->items[number];
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    int status = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) ? hash_run(hash, digest, err)
+                                                                     : NCREF_FAIL_MEMORY(err);
+    EVP_MD_CTX_free(hash);
+    return status;
+}
+
+static bool add_digest(struct digests *digests, const struct ncref_run *run)
+{
+    if (!NCREF_RESERVE(digests->items, digests->capacity, digests->count + 1))
+        return false;
+    digests->items[digests->count++] = (struct digest){.run = run, .is_all_fill = true};
+    return true;
+}
+
+/* All comparisons of a fixed variable are with its first holding. */
+static bool shares_old(const struct ncref_joined_var *joined, size_t comparison)
+{
+    return joined->axis < 0 && comparison > 0;
+}
+
+static int list_digests(const struct ncref_plan *plan, struct digests *digests)
+{
+    for (size_t v = 0; v < plan->vars.count; v++) {
+        const struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        for (size_t i = 0; i < joined->comparison_count; i++)
+            if ((!shares_old(joined, i) && !add_digest(digests, &joined->comparisons[i].old)) ||
+                !add_digest(digests, &joined->comparisons[i].new))
+                return NCREF_FAIL_MEMORY(plan->err);
+    }
+    return NC_NOERR;
+}
+
+static int judge(const struct ncref_plan *plan, const struct digest *old, const struct digest *new)
+{
+    const struct ncref_holding *holding = old->run->holding;
+    const struct ncref_joined_var *joined = holding->joined;
+    const char *name = ncref_joined_name(joined);
+    if (memcmp(old->bytes, new->bytes, sizeof old->bytes) == 0 ||
+        (joined->axis >= 0 && holding->input->is_base && old->is_all_fill))
+        return NC_NOERR;
+    const char *first = holding->input->name;
+    const char *second = new->run->holding->input->name;
+    if (joined->axis >= 0)
+        return NCREF_FAIL(plan->err, NCREF_ECLASH,
+                          "%s and %s overlap along %s with different values of %s: choose with "
+                          "--overlap first or --overlap last",
+                          first, second, plan->dim_name, name);
+    if (ncref_var_is_coordinate(holding->var))
+        return NCREF_FAIL(plan->err, NCREF_ECLASH,
+                          "the grids differ: %s has other values in %s than in %s%s", name, second,
+                          first, plan->dim_name ? "" : "; to join along it, name it with --join");
+    return NCREF_FAIL(
+        plan->err, NCREF_ECLASH,
+        "the fixed variable %s differs between %s and %s: leave it out with --drop %s", name, first,
+        second, name);
+}
+
+static int judge_all(const struct ncref_plan *plan, const struct digest *next)
+{
+    const struct digest *old = next;
+    for (size_t v = 0; v < plan->vars.count; v++) {
+        const struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        for (size_t i = 0; i < joined->comparison_count; i++) {
+            old = shares_old(joined, i) ? old : next++;
+            NCREF_TRY(judge(plan, old, next++));
+        }
+    }
+    return NC_NOERR;
+}
+
+int ncref_plan_compare(struct ncref_plan *plan)
+{
+    struct digests digests = {0};
+    int status = list_digests(plan, &digests);
+    if (status == NC_NOERR)
+        status = ncref_run_tasks(make_digest, &digests, digests.count, plan->err);
+    if (status == NC_NOERR && digests.count > 0)
+        status = judge_all(plan, digests.items);
+    free(digests.items);
+    return status;
+}

@@ -1,0 +1,172 @@
+/* Reads the values of the variables that the result holds inline. */
+#include "join/fetch.h"
+
+#include "model/numbers.h"
+#include "model/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct job {
+    struct ncref_joined_var *joined;
+    const struct ncref_run *run;
+};
+
+struct jobs {
+    struct job *items;
+    size_t count, capacity;
+};
+
+static size_t gathered_size(const struct ncref_joined_var *joined)
+{
+    return joined->conversion == NCREF_AS_STORED ? ncref_type_size(joined->type)
+                                                 : sizeof(long double);
+}
+
+/* Moves a run's values, which lie together in C order, to their places among the variable's. */
+static void scatter(const struct job *job, const char *values, size_t count, char *all)
+{
+    const struct ncref_joined_var *joined = job->joined;
+    size_t size = gathered_size(joined);
+    if (joined->axis < 0) {
+        memcpy(all, values, count * size);
+        return;
+    }
+    size_t step_bytes = size;
+    for (int axis = joined->axis + 1; axis < joined->rank; axis++)
+        step_bytes *= joined->dims[axis]->length;
+    size_t run_bytes = job->run->count * step_bytes;
+    all += job->run->start * step_bytes;
+    for (size_t row = 0; row * run_bytes < count * size; row++)
+        memcpy(all + row * joined->dims[joined->axis]->length * step_bytes,
+               values + row * run_bytes, run_bytes);
+}
+
+static int gather_gap(const struct job *job, struct ncref_error *err)
+{
+    const struct ncref_joined_var *joined = job->joined;
+    size_t count = joined->value_count / joined->dims[joined->axis]->length * job->run->count;
+    void *values = calloc(count, gathered_size(joined));
+    if (!values)
+        return NCREF_FAIL_MEMORY(err);
+    union ncref_value fill = ncref_var_fill(joined->holdings[0]->var);
+    int status = NC_NOERR;
+    if (joined->conversion == NCREF_AS_STORED)
+        status = ncref_converter_for(joined->type, joined->type)(values, 1, &fill, 0, count);
+    for (size_t i = 0; joined->conversion != NCREF_AS_STORED && i < count; i++)
+        ((long double *)values)[i] = NCREF_MISSING;
+    scatter(job, values, count, joined->gathered);
+    free(values);
+    return status == NC_NOERR ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int gather_run(void *context, size_t number, struct ncref_error *err)
+{
+    const struct job *job = &((struct jobs *)context)->items[number];
+    if (!job->run->holding)
+        return gather_gap(job, err);
+    struct ncref_box box = ncref_box_of(job->run);
+    void *stored = NULL;
+    long double *physical = NULL;
+    NCREF_TRY(job->joined->conversion == NCREF_AS_STORED
+                  ? ncref_fetch_stored(&box, &stored, err)
+                  : ncref_fetch_physical(&box, box.holding->rebase, &physical, err));
+    scatter(job, stored ? stored : physical, ncref_box_size(&box), job->joined->gathered);
+    free(stored);
+    free(physical);
+    return NC_NOERR;
+}
+
+static int list_jobs(struct ncref_joined_var *joined, struct jobs *jobs, struct ncref_error *err)
+{
+    joined->gathered = calloc(joined->value_count + 1, gathered_size(joined));
+    if (!joined->gathered ||
+        !NCREF_RESERVE(jobs->items, jobs->capacity, jobs->count + joined->run_count))
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < joined->run_count && joined->value_count > 0; i++) {
+        jobs->items[jobs->count++] = (struct job){joined, &joined->runs[i]};
+        joined->has_missing |= !joined->runs[i].holding && ncref_type_is_number(joined->type);
+    }
+    return NC_NOERR;
+}
+
+/* Whether a type holds every value exactly, and none of them is the mark of a missing one. */
+static bool holds(const struct ncref_joined_var *joined, nc_type type,
+                  const union ncref_value *fill)
+{
+    const long double *values = joined->gathered;
+    for (size_t i = 0; i < joined->value_count; i++) {
+        union ncref_value converted = {0};
+        if (values[i] != NCREF_MISSING &&
+            (!ncref_number_convert(values[i], type, type == NC_DOUBLE, &converted) ||
+             ncref_value_equals(type, &converted, fill)))
+            return false;
+    }
+    return true;
+}
+
+static union ncref_value default_fill(nc_type type)
+{
+    return ncref_var_fill(&(struct ncref_var){.type = type});
+}
+
+/* Times keep their type where it holds them, and whole numbers stay whole. */
+static union ncref_value choose_type(struct ncref_joined_var *joined)
+{
+    const struct ncref_var *model = joined->holdings[0]->var;
+    union ncref_value fill = ncref_var_fill(model);
+    if (joined->conversion == NCREF_UNPACKED && !joined->needs_64_bits)
+        return default_fill(joined->type);
+    joined->type = model->type;
+    const struct ncref_attr *own = ncref_attrs_find(&model->attrs, "_FillValue");
+    joined->keeps_fill = own && own->type == model->type && holds(joined, model->type, &fill);
+    if (joined->keeps_fill)
+        return fill;
+    bool is_whole = model->type != NC_FLOAT && model->type != NC_DOUBLE;
+    const nc_type types[] = {model->type, is_whole ? NC_INT64 : NC_DOUBLE, NC_DOUBLE};
+    for (size_t i = 0; i < NCREF_COUNT_OF(types); i++) {
+        joined->type = types[i];
+        fill = default_fill(joined->type);
+        if (holds(joined, joined->type, &fill))
+            break;
+    }
+    return fill;
+}
+
+static int finish(struct ncref_joined_var *joined, struct ncref_error *err)
+{
+    if (joined->conversion == NCREF_AS_STORED)
+        return NC_NOERR;
+    union ncref_value fill = choose_type(joined);
+    size_t size = ncref_type_size(joined->type);
+    long double *physical = joined->gathered;
+    char *values = calloc(joined->value_count + 1, size);
+    if (!values)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < joined->value_count; i++) {
+        joined->has_missing |= physical[i] == NCREF_MISSING;
+        if (physical[i] == NCREF_MISSING)
+            memcpy(values + i * size, &fill, size);
+        else
+            ncref_number_convert(physical[i], joined->type, true, values + i * size);
+    }
+    free(physical);
+    joined->gathered = values;
+    return NC_NOERR;
+}
+
+int ncref_plan_gather(struct ncref_plan *plan)
+{
+    struct jobs jobs = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < plan->vars.count && status == NC_NOERR; i++)
+        if (!ncref_plan_var_at(plan, i)->arrangement)
+            status = list_jobs(ncref_plan_var_at(plan, i), &jobs, plan->err);
+    if (status == NC_NOERR)
+        status = ncref_run_tasks(gather_run, &jobs, jobs.count, plan->err);
+    free(jobs.items);
+    for (size_t i = 0; i < plan->vars.count && status == NC_NOERR; i++)
+        if (!ncref_plan_var_at(plan, i)->arrangement)
+            status = finish(ncref_plan_var_at(plan, i), plan->err);
+    return status;
+}

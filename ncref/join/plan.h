@@ -1,0 +1,180 @@
+/* What the steps of a join share. join.c runs them in the order of their declarations here.
+ *
+ * A "step" is a position along the joined dimension, in one input or in the result. */
+#ifndef NCREF_JOIN_PLAN_H
+#define NCREF_JOIN_PLAN_H
+
+#include "cli/verb.h"
+#include "join/calendar.h"
+#include "join/join.h"
+#include "model/elements.h"
+#include "read/reader.h"
+
+#define NCREF_ECLASH NC_EINVAL /* the sources do not fit together */
+#define NCREF_NOWHERE UINT64_MAX
+
+/* What the set that is appended to has at one step of a variable. Of several chunks the highest
+ * counts. */
+enum ncref_tenure { NCREF_VACANT, NCREF_INLINED, NCREF_REFERENCED, NCREF_STALE };
+
+/* A variable of one input. */
+struct ncref_holding {
+    struct ncref_input_set *input;
+    const struct ncref_var *var;
+    const struct ncref_var *bounded; /* the variable whose bounds it holds, or null */
+    bool is_dropped;
+    bool is_auxiliary; /* it describes other variables */
+    bool is_small_coordinate;
+    int axis;       /* of the joined dimension in the result, or -1 for a fixed variable */
+    bool adds_axis; /* the input lacks that dimension, and gives one step */
+    /* Only in the set that is appended to: an enum ncref_tenure for each step, or one if fixed. */
+    uint8_t *tenure;
+    struct ncref_joined_var *joined; /* null if it is dropped */
+    struct ncref_rebase rebase;      /* to the units of the result */
+};
+
+struct ncref_input_set {
+    const char *name;
+    struct ncref_dataset *dataset;
+    struct ncref_reader *reader;
+    struct ncref_holding *holdings; /* by the variables' `index` */
+    size_t given;                   /* its place among the sources */
+    size_t label;                   /* its place among the labels */
+    bool is_base;                   /* the set that is appended to */
+    bool is_changed;                /* a new version of something in that set */
+
+    const struct ncref_dim *dim;     /* the joined dimension, or null */
+    const struct ncref_holding *key; /* the variable that orders the steps, or null */
+    uint64_t family;                 /* equal for inputs that have the same joined variables */
+    uint64_t step_count;
+    long double *keys; /* ascending */
+    uint64_t *places;  /* each step's place in the result, or NCREF_NOWHERE */
+};
+
+/* Steps of the result that come from one holding, or from none. */
+struct ncref_run {
+    const struct ncref_holding *holding;
+    uint64_t first; /* in the holding */
+    uint64_t start; /* in the result */
+    uint64_t count;
+};
+
+/* Values that two inputs both have, and must agree on. */
+struct ncref_comparison {
+    struct ncref_run old;
+    struct ncref_run new;
+};
+
+enum ncref_conversion {
+    NCREF_AS_STORED,
+    NCREF_UNPACKED, /* types or packing differ */
+    NCREF_REBASED,  /* the same for a time or the coordinate, or their units differ */
+};
+
+/* A variable of the result. */
+struct ncref_joined_var {
+    const char *path;                /* "/g/v" */
+    struct ncref_holding **holdings; /* in the order of the inputs */
+    size_t holding_count, holding_capacity;
+    const struct ncref_holding *replaced; /* the base's, if it is fixed and its file changed */
+    int axis;
+    int rank;
+    struct ncref_group *group; /* in the result, as are `dims` */
+    struct ncref_dim *dims[NCREF_MAX_RANK];
+    bool is_light; /* a few bytes a step, so cheap to read from every input */
+
+    enum ncref_conversion conversion;
+    nc_type type;
+    const char *units;
+    bool compares_physical; /* the holdings' stored values mean different things */
+    bool needs_64_bits;     /* it is unpacked from integers that a double may not hold */
+    bool has_missing;       /* inlined values include missing ones */
+    bool keeps_fill;        /* the first holding's _FillValue suits converted values too */
+
+    struct ncref_run *runs; /* cover the axis in order; a fixed variable has one */
+    size_t run_count, run_capacity;
+    struct ncref_comparison *comparisons;
+    size_t comparison_count, comparison_capacity;
+
+    struct ncref_arrangement *arrangement; /* of its references; null if it is inlined */
+    void *gathered; /* its values if it is; long doubles until their type is chosen */
+    size_t value_count;
+    struct ncref_var *var; /* in `result` */
+};
+
+struct ncref_plan {
+    const struct ncref_join_options *options;
+    const struct ncref_map *stale; /* locations whose references in the base no longer hold */
+    struct ncref_input_set *inputs;
+    struct ncref_input_set **ordered; /* the base, then along the dimension */
+    size_t input_count;
+    struct ncref_error *err;
+
+    char *dim_name;       /* null if variables are only merged */
+    const char *dim_path; /* of its group */
+    struct ncref_map labels;
+    const char *key_name; /* of the variable that orders the steps, or null */
+    uint64_t step_count;
+
+    struct ncref_dataset *result;
+    struct ncref_dim *dim;
+    struct ncref_map vars; /* paths to struct ncref_joined_var, owned */
+    struct ncref_store *store;
+    struct ncref_buf notes; /* lines for the user, each with its NUL; printed only on success */
+};
+
+/* ncref_join, where with `stale` the first source is the set that is appended to. Fingerprints are
+ * left to the caller. */
+int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_changed, size_t count,
+                    const struct ncref_join_options *options, const struct ncref_map *stale,
+                    const char *location, struct ncref_store **joined, struct ncref_error *err);
+
+/* inputs.c: finds the dimension, and what each variable of each input has to do with it. */
+int ncref_plan_inputs(struct ncref_plan *plan);
+/* tenure.c: finds what the base still holds. */
+int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base);
+/* Whether all that a step of the base refers to has changed, so that the step itself is gone. */
+bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step);
+/* keys.c: gives every step of every input its key. */
+int ncref_plan_keys(struct ncref_plan *plan);
+/* axis.c: orders the inputs, settles overlaps, and gives the steps their places. */
+int ncref_plan_axis(struct ncref_plan *plan);
+int ncref_fail_overlap(const struct ncref_plan *plan, const struct ncref_input_set *a,
+                       const struct ncref_input_set *b);
+/* catalog.c: defines the result's groups and dimensions, and lists its variables. */
+int ncref_plan_catalog(struct ncref_plan *plan);
+/* conversion.c: checks a variable's types and units, and decides how to bring them together. */
+int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* runs.c: decides where each step of a variable comes from. */
+int ncref_plan_runs(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* arrangement.c: lays out a variable's references, unless it is to be inlined. */
+int ncref_plan_arrangement(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* compare.c: makes all comparisons. */
+int ncref_plan_compare(struct ncref_plan *plan);
+/* gather.c: reads the values that are to be inlined. */
+int ncref_plan_gather(struct ncref_plan *plan);
+/* conversion.c: defines the variable in the result. */
+int ncref_plan_define(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* write.c: fills the store. */
+int ncref_plan_write(struct ncref_plan *plan);
+
+/* A holding's `units` or `calendar`, which bounds take from the variable that they bound. */
+const char *ncref_holding_text(const struct ncref_holding *holding, const char *name);
+int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_packing *packing,
+                          struct ncref_error *err);
+/* Relates a holding's units to `units`, which are those of `other`. Fails naming both inputs. */
+int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref_holding *other,
+                         const char *units, struct ncref_rebase *rebase, struct ncref_error *err);
+
+/* A path as people write it: without the root's slash. */
+static inline const char *ncref_joined_name(const struct ncref_joined_var *joined)
+{
+    return joined->path + 1;
+}
+
+static inline struct ncref_joined_var *ncref_plan_var_at(const struct ncref_plan *plan, size_t i)
+{
+    return plan->vars.entries[i].value;
+}
+
+#endif

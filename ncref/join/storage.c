@@ -1,0 +1,190 @@
+#include "join/storage.h"
+
+#include "model/build_json.h"
+#include "model/types.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Settings that only an encoder reads, and the v3 names that numcodecs does not know. */
+static bool matters_to_decoding(const char *codec, const char *parameter)
+{
+    return strcmp(codec, "blosc") != 0 && strcmp(parameter, "level") != 0 &&
+           strcmp(parameter, "acceleration") != 0 && strcmp(parameter, "id") != 0;
+}
+
+static cJSON *decoding_codec(const char *id, const cJSON *parameters)
+{
+    cJSON *codec = ncref_json_pair("id", cJSON_CreateString(id));
+    const cJSON *parameter;
+    cJSON_ArrayForEach (parameter, parameters)
+        if (parameter->string && matters_to_decoding(id, parameter->string))
+            codec = ncref_json_with(codec, parameter->string, cJSON_Duplicate(parameter, true));
+    return codec;
+}
+
+static cJSON *decoding_codecs(const struct ncref_pipeline *pipeline)
+{
+    cJSON *codecs = cJSON_CreateArray();
+    for (size_t i = 0; i < ncref_pipeline_length(pipeline); i++)
+        codecs = ncref_json_pushed(codecs, decoding_codec(ncref_pipeline_name(pipeline, i),
+                                                          ncref_pipeline_parameters(pipeline, i)));
+    return codecs;
+}
+
+/* The v2 dtype where it is not the netCDF type's own, else "". */
+static void spell_dtype(const struct ncref_dtype *dtype, char *text, size_t size)
+{
+    char order = dtype->big_endian ? '>' : '<';
+    *text = '\0';
+    if (dtype->kind == NCREF_KIND_VLEN)
+        snprintf(text, size, "|O");
+    else if (dtype->kind == NCREF_KIND_BYTES && dtype->size > 1)
+        snprintf(text, size, "|S%zu", dtype->size);
+    else if (dtype->kind == NCREF_KIND_UTF32)
+        snprintf(text, size, "%cU%zu", order, dtype->size / 4);
+    else if (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2)
+        snprintf(text, size, "%cf2", order);
+}
+
+static bool is_order_f(const struct ncref_array *array)
+{
+    for (int axis = 0; axis < array->rank; axis++)
+        if (array->stored_axes[axis] != array->rank - 1 - axis)
+            return false;
+    return array->is_transposed;
+}
+
+static bool can_be_referenced(const struct ncref_stored_form *form)
+{
+    const struct ncref_array *array = form->segment->node->array;
+    enum ncref_kind kind = array->dtype.kind;
+    if (kind == NCREF_KIND_STRUCT || kind == NCREF_KIND_RAW || kind == NCREF_KIND_UNKNOWN)
+        return false;
+    if ((kind == NCREF_KIND_DATETIME || kind == NCREF_KIND_TIMEDELTA) &&
+        !ncref_dtype_is_plain(&array->dtype))
+        return false;
+    bool is_unpacked = form->segment->translation && form->segment->translation->is_packed;
+    return (!array->is_transposed || is_order_f(array)) &&
+           (!array->unreadable || array->zarr_format == 2) &&
+           (form->type == form->holding->var->type || is_unpacked);
+}
+
+static bool copy_unless_null(const cJSON *metadata, const char *name, cJSON **copy)
+{
+    const cJSON *member = ncref_json_member(metadata, name);
+    if (!member || cJSON_IsNull(member))
+        return true;
+    *copy = cJSON_Duplicate(member, true);
+    return *copy != NULL;
+}
+
+static int describe_encoding(struct ncref_stored_form *form, struct ncref_error *err)
+{
+    const struct ncref_node *node = form->segment->node;
+    const struct ncref_array *array = node->array;
+    char dtype[32];
+    spell_dtype(&array->dtype, dtype, sizeof dtype);
+    form->dtype = *dtype ? cJSON_CreateString(dtype) : NULL;
+    form->is_order_f = is_order_f(array);
+    ncref_buf_printf(&form->encoding, "%d %s %d %d", form->type, dtype,
+                     array->dtype.big_endian && array->dtype.size > 1, form->is_order_f);
+
+    cJSON *decoding = array->unreadable ? cJSON_CreateArray() : decoding_codecs(array->pipeline);
+    bool ok = decoding && (form->dtype || !*dtype);
+    if (ok)
+        ncref_json_print(decoding, &form->encoding);
+    if (array->zarr_format == 3) {
+        form->codecs = decoding;
+    } else {
+        cJSON_Delete(decoding);
+        ok = ok && copy_unless_null(node->metadata, "filters", &form->codecs) &&
+             copy_unless_null(node->metadata, "compressor", &form->compressor);
+    }
+    if (ok && array->unreadable && form->codecs)
+        ncref_json_print(form->codecs, &form->encoding);
+    if (ok && array->unreadable && form->compressor)
+        ncref_json_print(form->compressor, &form->encoding);
+    return ok && !form->encoding.failed ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+struct census {
+    uint64_t count;
+    bool has_targets;
+    bool is_uncertain;
+};
+
+static int count_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                     struct ncref_error *err)
+{
+    (void)chunk;
+    (void)err;
+    struct census *census = context;
+    census->count++;
+    census->has_targets |= ref->kind != NCREF_REF_INLINE;
+    census->is_uncertain |= ref->may_be_absent;
+    return NC_NOERR;
+}
+
+static void copy_extents(struct ncref_stored_form *form)
+{
+    const struct ncref_holding *holding = form->holding;
+    const struct ncref_var *var = holding->var;
+    form->shape[0] = form->chunk[0] = 1; /* a scalar's one chunk */
+    for (int axis = 0, own = 0; axis < var->rank + holding->adds_axis; axis++) {
+        bool is_added = holding->adds_axis && axis == holding->axis;
+        uint64_t skipped = own == var->segment_axis ? form->skipped : 0;
+        form->shape[axis] = is_added ? 1 : form->segment->shape[own] + skipped;
+        form->chunk[axis] = is_added ? 1 : form->segment->chunk[own] + skipped;
+        own += !is_added;
+    }
+}
+
+int ncref_stored_form_init(struct ncref_stored_form *form, const struct ncref_holding *holding,
+                           const struct ncref_segment *segment, struct ncref_error *err)
+{
+    const struct ncref_translation *how = segment->translation;
+    const struct ncref_array *array = segment->node->array;
+    bool is_unpacked = how && how->is_packed;
+    *form =
+        (struct ncref_stored_form){.holding = holding,
+                                   .segment = segment,
+                                   .type = ncref_dtype_shown_as(&array->dtype),
+                                   .skipped = how ? how->skipped : 0,
+                                   .absent = is_unpacked ? how->stored_absent : segment->absent};
+    copy_extents(form);
+    form->can_be_referenced = can_be_referenced(form);
+    if (!form->can_be_referenced)
+        return NC_NOERR;
+    NCREF_TRY(describe_encoding(form, err));
+    if (is_unpacked)
+        form->packing = how->packing;
+    else if (holding->joined->conversion == NCREF_UNPACKED)
+        NCREF_TRY(ncref_holding_packing(holding, &form->packing, err));
+
+    const struct ncref_store *store = holding->input->dataset->store;
+    struct census census = {0};
+    NCREF_TRY(store->form->each_ref(store, segment->node, count_ref, &census, err));
+    form->has_targets = census.has_targets;
+    form->has_absent = census.count < array->chunk_count || census.is_uncertain;
+    return NC_NOERR;
+}
+
+void ncref_stored_form_reset(struct ncref_stored_form *form)
+{
+    cJSON_Delete(form->dtype);
+    cJSON_Delete(form->codecs);
+    cJSON_Delete(form->compressor);
+    ncref_buf_reset(&form->encoding);
+    *form = (struct ncref_stored_form){0};
+}
+
+bool ncref_stored_form_splits(const struct ncref_stored_form *form, int axis)
+{
+    const struct ncref_array *array = form->segment->node->array;
+    for (int earlier = 0; earlier < axis; earlier++)
+        if (form->chunk[earlier] != 1)
+            return false;
+    return !array->unreadable && !array->is_transposed &&
+           ncref_pipeline_length(array->pipeline) == 0;
+}
