@@ -2,19 +2,6 @@
 
 #include "base/checked.h"
 
-enum {
-    DEFLATE = 1,
-    SHUFFLE = 2,
-    FLETCHER32 = 3,
-    SZIP = 4,
-    BZIP2 = 307,
-    LZF = 32000,
-    BLOSC = 32001,
-    LZ4 = 32004,
-    BITSHUFFLE = 32008,
-    ZSTD = 32015,
-};
-
 enum { BITSHUFFLE_PLAIN = 0, BITSHUFFLE_LZ4 = 2, BITSHUFFLE_ZSTD = 3 };
 
 /* Writers may leave trailing values out. */
@@ -51,38 +38,38 @@ static void describe_bitshuffle(struct ncref_hdf5_filter filter, struct ncref_bu
 static void describe(struct ncref_hdf5_filter filter, struct ncref_buf *text)
 {
     switch (filter.id) {
-    case DEFLATE:
+    case NCREF_HDF5_DEFLATE:
         ncref_buf_printf(text, "\"id\":\"zlib\",\"level\":%d", value_at(filter, 0, 1));
         break;
-    case SHUFFLE:
+    case NCREF_HDF5_SHUFFLE:
         ncref_buf_printf(text, "\"id\":\"shuffle\",\"elementsize\":%d", value_at(filter, 0, -1));
         break;
-    case FLETCHER32:
+    case NCREF_HDF5_FLETCHER32:
         ncref_buf_puts(text, "\"id\":\"fletcher32\"");
         break;
-    case SZIP:
+    case NCREF_HDF5_SZIP:
         ncref_buf_printf(text,
                          "\"id\":\"imagecodecs_szip\",\"options_mask\":%d,\"pixels_per_block\":%d,"
                          "\"bits_per_pixel\":%d,\"pixels_per_scanline\":%d,\"header\":true",
                          value_at(filter, 0, 0), value_at(filter, 1, 0), value_at(filter, 2, 0),
                          value_at(filter, 3, 0));
         break;
-    case BZIP2:
+    case NCREF_HDF5_BZIP2:
         ncref_buf_printf(text, "\"id\":\"bz2\",\"level\":%d", value_at(filter, 0, 9));
         break;
-    case LZF:
+    case NCREF_HDF5_LZF:
         ncref_buf_puts(text, "\"id\":\"imagecodecs_lzf\",\"header\":false");
         break;
-    case BLOSC:
+    case NCREF_HDF5_BLOSC:
         describe_blosc(filter, text);
         break;
-    case LZ4:
+    case NCREF_HDF5_LZ4:
         ncref_buf_puts(text, "\"id\":\"imagecodecs_lz4h5\"");
         break;
-    case BITSHUFFLE:
+    case NCREF_HDF5_BITSHUFFLE:
         describe_bitshuffle(filter, text);
         break;
-    case ZSTD:
+    case NCREF_HDF5_ZSTD:
         ncref_buf_printf(text, "\"id\":\"zstd\",\"level\":%d", value_at(filter, 0, 3));
         break;
     default:

@@ -8,6 +8,7 @@
 #include "refs/parquet/form.h"
 #include "refs/zarr/consolidated.h"
 #include "refs/zarr/form.h"
+#include "refs/zarr/nczarr.h"
 #include "refs/zarr/walk.h"
 
 #include <string.h>
@@ -208,6 +209,8 @@ static int read_store(struct root *root, struct ncref_store **store, struct ncre
         return ncref_parquet_store_open(root->folder, root->documents[ZMETADATA], store, err);
     NCREF_TRY(ncref_store_new(ncref_zarr_form(is_v3 ? 3 : 2), root->folder, store, err));
     int stat = is_v3 ? read_v3(root, *store, err) : read_v2(root, *store, err);
+    if (stat == NC_NOERR && !is_v3)
+        stat = ncref_nczarr_correct(*store, err);
     if (stat != NC_NOERR) {
         ncref_store_release(*store);
         *store = NULL;

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 import zarr
 
+from support import nczarr
 from support.reading import read_all, read_one
 
 VALUES = {"a b&é": [1, 2, 3], "g/inner": [4.5], "g/h/deep": [6, 7]}
@@ -142,3 +143,7 @@ def test_icechunk_is_recognised(key, content, tmp_path, server):
     (tmp_path / "r.icechunk" / key).write_text(content)
     complaints = read_all(tmp_path / "r.icechunk", server.url("r.icechunk"))[1]
     assert complaints.count("Icechunk repository") == 2
+
+
+def test_stores_of_debians_nczarr(tmp_path, server):
+    nczarr.check_host("/usr", tmp_path, server)

@@ -147,12 +147,10 @@ static int encode(const void *config, struct ncref_pass *pass, struct ncref_erro
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
     int64_t element_size = DEFAULT_ELEMENT_SIZE;
-    NCREF_TRY(ncref_setup_integer(setup, "elementsize", 0, INT32_MAX, &element_size, err));
-    /* NCZarr writes the text "0" for the size of the array's type. */
-    if (element_size == 0 && ncref_json_member_text(setup->parameters, "elementsize"))
-        element_size = (int64_t)setup->dtype->size;
+    /* 0 would be ambiguous: no shuffle to numcodecs, and the size of the type to NCZarr. */
+    NCREF_TRY(ncref_setup_integer(setup, "elementsize", 1, INT32_MAX, &element_size, err));
     *(size_t *)config = (size_t)element_size;
-    setup->is_identity = element_size <= 1;
+    setup->is_identity = element_size == 1;
     return NC_NOERR;
 }
 

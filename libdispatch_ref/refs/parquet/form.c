@@ -1,5 +1,6 @@
 #include "refs/parquet/form.h"
 
+#include "plugins/checksum.h"
 #include "refs/indexes.h"
 #include "refs/parquet/partition.h"
 #include "refs/zarr/consolidated.h"
@@ -13,11 +14,16 @@ struct parquet_store {
     uint64_t record_size;
 };
 
+struct written {
+    uint64_t partition;
+    uint64_t checksum;
+};
+
 /* An array's `refs` in a store that ncref wrote. */
 struct manifest {
     bool has_ranges;
-    size_t bound_count;
-    uint64_t bounds[]; /* ascending; each pair is a first partition and the end of its run */
+    size_t count;
+    struct written partitions[]; /* ascending */
 };
 
 static uint64_t record_size_of(const struct ncref_store *store)
@@ -39,18 +45,18 @@ static uint64_t partition_of(const struct ncref_store *store, const struct ncref
     return chunk / record_size_of(store);
 }
 
-static bool was_written(const struct manifest *manifest, uint64_t partition)
+static int compare_written(const void *partition, const void *written)
 {
-    size_t low = 0;
-    size_t high = manifest->bound_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (manifest->bounds[middle] <= partition)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low % 2 == 1;
+    uint64_t sought = *(const uint64_t *)partition;
+    uint64_t found = ((const struct written *)written)->partition;
+    return (sought > found) - (sought < found);
+}
+
+static const struct written *find_written(const struct manifest *manifest, uint64_t partition)
+{
+    return manifest ? bsearch(&partition, manifest->partitions, manifest->count,
+                              sizeof *manifest->partitions, compare_written)
+                    : NULL;
 }
 
 static int locate(const struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
@@ -63,7 +69,7 @@ static int locate(const struct ncref_store *store, const struct ncref_node *node
     const struct manifest *manifest = node->array->refs;
     uint64_t partition = partition_of(store, node, chunk);
     ncref_ref_start_key(ref, node);
-    if (manifest && !was_written(manifest, partition))
+    if (manifest && !find_written(manifest, partition))
         return NC_NOERR;
     ncref_buf_printf(&ref->scratch, NCREF_PARTITION_NAME, partition);
     ref->is_index = true;
@@ -76,7 +82,12 @@ static int parse_index(const struct ncref_store *store, const struct ncref_node 
                        uint64_t number, const uint8_t *bytes, size_t size,
                        struct ncref_block *index, struct ncref_error *err)
 {
-    int stat = ncref_partition_parse(bytes, size, record_size_of(store), index, err);
+    const struct written *written = find_written(node->array->refs, number);
+    int stat = written && written->checksum != ncref_crc32c(0, bytes, size)
+                   ? NCREF_FAIL(err, NCREF_EFETCH,
+                                "it is not the file that .zmetadata lists: it is damaged, or the "
+                                "store was replaced after it was opened")
+                   : ncref_partition_parse(bytes, size, record_size_of(store), index, err);
     if (stat != NC_NOERR)
         ncref_error_prefix(err, "%s/" NCREF_PARTITION_NAME, node->path, number);
     return stat;
@@ -95,9 +106,13 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     if (!manifest)
         return ncref_indexes_each_ref(store, node, &layout, 0, partition_count(store, node), visit,
                                       context, err);
-    for (size_t i = 0; i < manifest->bound_count; i += 2)
-        NCREF_TRY(ncref_indexes_each_ref(store, node, &layout, manifest->bounds[i],
-                                         manifest->bounds[i + 1], visit, context, err));
+    const struct written *written = manifest->partitions;
+    for (size_t first = 0, end = 1; first < manifest->count; first = end++) {
+        while (end < manifest->count && written[end].partition == written[end - 1].partition + 1)
+            end++;
+        NCREF_TRY(ncref_indexes_each_ref(store, node, &layout, written[first].partition,
+                                         written[end - 1].partition + 1, visit, context, err));
+    }
     return NC_NOERR;
 }
 
@@ -139,20 +154,21 @@ static int read_manifest(const struct ncref_store *store, const struct ncref_nod
 {
     const cJSON *written = ncref_json_member(entry, "written");
     size_t count = (size_t)cJSON_GetArraySize(written);
-    struct manifest *manifest = calloc(1, sizeof *manifest + count * sizeof *manifest->bounds);
+    struct manifest *manifest = calloc(1, sizeof *manifest + count * sizeof *manifest->partitions);
     if (!manifest)
         return NCREF_FAIL_MEMORY(err);
     free(node->array->refs);
     node->array->refs = manifest;
     manifest->has_ranges = cJSON_IsTrue(ncref_json_member(entry, "has_ranges"));
-    uint64_t least = 0;
-    bool is_valid = cJSON_IsArray(written) && count % 2 == 0;
-    for (const cJSON *item = is_valid ? written->child : NULL; item; item = item->next) {
-        uint64_t bound = 0;
-        is_valid = is_valid && ncref_json_to_uint64(item, &bound) && bound >= least;
-        least = bound;
+    bool is_valid = cJSON_IsArray(written);
+    for (const cJSON *pair = is_valid ? written->child : NULL; pair && is_valid;
+         pair = pair->next) {
+        struct written *next = &manifest->partitions[manifest->count];
+        is_valid = ncref_json_to_uint64(cJSON_GetArrayItem(pair, 0), &next->partition) &&
+                   ncref_json_to_uint64(cJSON_GetArrayItem(pair, 1), &next->checksum) &&
+                   (manifest->count == 0 || next->partition > next[-1].partition);
         /* Someone may have shortened the array. */
-        manifest->bounds[manifest->bound_count++] = ncref_min(bound, partition_count(store, node));
+        manifest->count += next->partition < partition_count(store, node);
     }
     if (!is_valid)
         return NCREF_FAIL(err, NCREF_EBROKEN, "the list of partitions for \"%.200s\" is damaged",

@@ -1,9 +1,10 @@
 /* Kerchunk's Parquet reference stores: .zmetadata, and ARRAY/refs.N.parq for every record_size
  * chunks of each array.
  *
- * A partition without chunks is not written, so a lost one would read as fill. ncref therefore
- * adds to .zmetadata, for each array, which partitions it wrote and whether they hold ranges:
- *     "ncref_partitions": {"ARRAY": {"written": [FIRST, END, ...], "has_ranges": true}} */
+ * A partition without chunks is not written, so a lost one would read as fill, and one from a store
+ * that has since replaced this one could describe other chunks. ncref therefore adds to .zmetadata
+ * the number and CRC-32C of each partition that it wrote, and whether they hold ranges:
+ *     "ncref_partitions": {"ARRAY": {"written": [[NUMBER, CRC], ...], "has_ranges": true}} */
 #ifndef NCREF_REFS_PARQUET_FORM_H
 #define NCREF_REFS_PARQUET_FORM_H
 
