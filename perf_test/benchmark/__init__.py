@@ -1,0 +1,1 @@
+"""ncref beside its peers. scripts/benchmark runs it; docs/performance.md gives the method."""

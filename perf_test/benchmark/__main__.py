@@ -1,0 +1,106 @@
+"""Times ncref, netCDF-C on the local file and the peers in turn, and checks all their values."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from benchmark import chart, families, origin, report
+from benchmark.bench import Bench
+from benchmark.case import Case, Outcome, measure
+from benchmark.reading import NEWEST_C_READER
+from support import environment, paths
+
+C_READERS = {"newest": NEWEST_C_READER, "system": paths.BUILD / "perf_test/timed_reads"}
+PAGE = paths.SOURCE / "docs/performance.md"
+
+
+def parse_options(by_family: Mapping[str, Sequence[Case]]) -> argparse.Namespace:
+    listing = "\n".join(
+        f"{family}\n" + "".join(f"  {case.name:16} {case.work}\n" for case in cases)
+        for family, cases in by_family.items()
+    )
+    parser = argparse.ArgumentParser(
+        "scripts/benchmark",
+        description=__doc__,
+        epilog=f"families and their cases:\n\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    every = [case for cases in by_family.values() for case in cases]
+    contenders = sorted({name for case in every for name in case.contenders})
+    names = {"metavar": "NAME,...", "type": lambda text: set(text.split(",")), "default": set()}
+    add = parser.add_argument
+    add("--cases", **names, help="cases and families to run (all)")
+    add("--only", **names, help=f"contenders to run, of {', '.join(contenders)} (all)")
+    add("--repeat", type=int, default=3, metavar="N", help="timed runs after the checked one (3)")
+    add("--latency", type=int, default=30, metavar="MS", help="the origin's latency (30)")
+    add("--host", choices=C_READERS, default="newest", help="the C reader's netCDF-C (newest)")
+    default_data = Path.home() / ".cache/ncref/benchmark"
+    add("--data", type=Path, default=default_data, metavar="DIR", help="(~/.cache/ncref/benchmark)")
+    add("--docs", action="store_true", help="write the tables and chart of docs/performance.md")
+    options = parser.parse_args()
+
+    unknown = options.cases - {*by_family, *(case.name for case in every)}
+    if unknown := unknown | options.only.difference(contenders):
+        parser.error(f"unknown name: {', '.join(sorted(unknown))}")
+    if options.repeat < 0 or options.latency < 0:
+        parser.error("--repeat and --latency cannot be negative")
+    return options
+
+
+def select(by_family: Mapping[str, Sequence[Case]], names: set[str]) -> list[Case]:
+    every = [(family, case) for family, cases in by_family.items() for case in cases]
+    asked = [case for family, case in every if not names or names & {family, case.name}]
+    wanted = {name for case in asked for name in (case.name, *case.needs)}
+    return [case for _, case in every if case.name in wanted]
+
+
+def isolate(home: Path) -> dict[str, str]:
+    """Leaves this process a clean environment, and returns the user's settings of ncref."""
+    settings = {name: value for name, value in os.environ.items() if name.startswith("NCREF_")}
+    variables = environment.clean(home)
+    os.environ.clear()
+    os.environ.update(variables, PYTHONPATH=str(paths.SOURCE / "perf_test"))
+    return settings
+
+
+def run_cases(cases: Sequence[Case], options: argparse.Namespace) -> list[Outcome]:
+    data = options.data.resolve()
+    data.mkdir(parents=True, exist_ok=True)
+    outcomes: dict[str, Outcome] = {}
+    with tempfile.TemporaryDirectory(prefix="ncref-benchmark-") as home:
+        settings = isolate(Path(home))
+        with origin.serving(data, Path(home, "origin")) as server:
+            for case in cases:
+                latency_ms = options.latency if case.latency_ms is None else case.latency_ms
+                with tempfile.TemporaryDirectory(dir=home) as scratch:
+                    reader = C_READERS[options.host]
+                    bench = Bench(data, Path(scratch), server, latency_ms, reader, settings)
+                    outcome = outcomes[case.name] = measure(
+                        case, bench, options.only, options.repeat
+                    )
+                    verdicts = (target(outcome, outcomes) for target in case.targets)
+                    outcome.verdicts = [verdict for verdict in verdicts if verdict]
+                print(report.details(outcome), flush=True)
+    return list(outcomes.values())
+
+
+def main() -> int:
+    by_family = families.load()
+    options = parse_options(by_family)
+    outcomes = run_cases(select(by_family, options.cases), options)
+    tables = report.markdown(outcomes, options.latency)
+    print(tables)
+    if failed := [outcome.case.name for outcome in outcomes if outcome.failures]:
+        print(f"benchmark: a contender failed in {', '.join(failed)}", file=sys.stderr)
+        return 1
+    if options.docs:
+        chart.draw(outcomes, PAGE.with_suffix(".svg"))
+        picture = f"![Seconds for each case and contender]({PAGE.stem}.svg)"
+        report.update_page(PAGE, "\n\n".join([picture, tables, report.case_list(outcomes)]))
+    return 0
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The Python readers: programs that take the arguments that plan.py describes."""

@@ -1,0 +1,101 @@
+"""Outcomes as text: for the terminal as they come, and as Markdown at the end."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from benchmark.case import LOCAL, NCREF, Figures, Outcome, Verdict
+from support import paths
+
+COSTS = ("Requests", "MB fetched", "Peak MB")
+BEGIN, END = "<!-- scripts/benchmark --docs writes from here -->", "<!-- to here -->"
+
+
+def number(value: float) -> str:
+    """Three digits, without an exponent."""
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def seconds(figures: Figures | None) -> str:
+    return ("~" if figures.share < 1 else "") + number(figures.seconds) if figures else ""
+
+
+def ratio(value: float | None) -> str:
+    return f"{number(value)}x" if value else ""
+
+
+def judgement(verdict: Verdict) -> tuple[str, str, str, str]:
+    goal = f"{'at least' if verdict.is_floor else 'at most'} {number(verdict.goal)}"
+    return verdict.measure, number(verdict.value), goal, "met" if verdict.is_met else "MISSED"
+
+
+def details(outcome: Outcome) -> str:
+    lines = [f"{outcome.case.name}: {outcome.case.work}"]
+    for name, figures in outcome.figures.items():
+        part = f"; extrapolated from 1/{1 / figures.share:,.0f} of the work" if figures.share < 1 else ""
+        lines.append(
+            f"  {name:12}{seconds(figures):>11} s{figures.traffic.requests:8} requests"
+            f"{figures.traffic.bytes / 1e6:9.2f} MB{figures.peak_bytes / 1e6:7.0f} MB peak"
+            f"  ({figures.runs} timed{part})"
+        )
+    lines += ["  {}: {} ({}) {}".format(*judgement(verdict)) for verdict in outcome.verdicts]
+    lines += [f"  {name} FAILED: {message}" for name, message in outcome.failures.items()]
+    return "\n".join(lines) + "\n"
+
+
+def markdown(outcomes: Sequence[Outcome], latency_ms: int) -> str:
+    timings = _table(
+        ("Case", "ncref, s", "Local, s", "Gain", "Fastest peer, s", "Gain", *COSTS),
+        map(_timing_row, outcomes),
+    )
+    verdicts = _table(
+        ("Case", "Measure", "Value", "Target", ""),
+        ((each.case.name, *judgement(one)) for each in outcomes for one in each.verdicts),
+    )
+    note = "`~` marks an extrapolated time. Requests, bytes and memory are ncref's."
+    return "\n\n".join([_conditions(latency_ms), timings, note, verdicts])
+
+
+def case_list(outcomes: Sequence[Outcome]) -> str:
+    return _table(("Case", "Work"), ((each.case.name, each.case.work) for each in outcomes))
+
+
+def update_page(page: Path, text: str) -> None:
+    before, rest = page.read_text().split(BEGIN)
+    page.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{rest.split(END)[1]}")
+
+
+def _timing_row(outcome: Outcome) -> Sequence[str]:
+    ours, peer = outcome.figures.get(NCREF), outcome.fastest_peer
+    costs = (ours.traffic.requests, ours.traffic.bytes / 1e6, ours.peak_bytes / 1e6) if ours else ()
+    return (
+        outcome.case.name,
+        seconds(ours),
+        seconds(outcome.figures.get(LOCAL)),
+        ratio(outcome.speedup(LOCAL)),
+        f"{seconds(outcome.figures[peer])} ({peer})" if peer else "",
+        ratio(outcome.speedup(peer)),
+        *(map(number, costs) if ours else ("", "", "")),
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [headings, *rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def _conditions(latency_ms: int) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    zarr, gdal = _version("peers", "zarr"), _version("gdal", "gdal")
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}; "
+        f"{latency_ms} ms latency; zarr {zarr}, GDAL {gdal}."
+    )
+
+
+def _version(environment: str, package: str) -> str:
+    record = next((paths.ENVS / environment / "conda-meta").glob(f"{package}-[0-9]*.json"))
+    return record.name.split("-")[-2]

@@ -1,0 +1,76 @@
+"""The goals that a case may set for ncref. Each is judged only where ncref has figures."""
+
+from collections.abc import Callable, Mapping
+
+from benchmark.bench import Bench
+from benchmark.case import LOCAL, NCREF, Outcome, Target, Verdict
+
+Earlier = Mapping[str, Outcome]
+
+
+def _target(
+    measure: str, goal: float, is_floor: bool, value: Callable[[Outcome, Earlier], float | None]
+) -> Target:
+    def judge(outcome: Outcome, earlier: Earlier) -> Verdict | None:
+        found = value(outcome, earlier) if NCREF in outcome.figures else None
+        return None if found is None else Verdict(measure, found, goal, is_floor)
+
+    return judge
+
+
+def faster_than_peers(times: float) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        return outcome.speedup(outcome.fastest_peer)
+
+    return _target("speed over the fastest peer's", times, True, value)
+
+
+def faster_than_local(times: float) -> Target:
+    return _target("speed over local", times, True, lambda outcome, _: outcome.speedup(LOCAL))
+
+
+def slower_than_local_at_most(times: float) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        speedup = outcome.speedup(LOCAL)
+        return speedup and 1 / speedup
+
+    return _target("time over local", times, False, value)
+
+
+def bytes_at_most(times: float, needed: Callable[[Bench], int]) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float:
+        return outcome.figures[NCREF].traffic.bytes / needed(outcome.bench)
+
+    return _target("bytes over those needed", times, False, value)
+
+
+def files_at_most(count: int) -> Target:
+    return _target(
+        "files touched", count, False, lambda outcome, _: outcome.figures[NCREF].traffic.files
+    )
+
+
+def leaner_than_peers(times: float) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        peaks = {name: figures.peak_bytes for name, figures in outcome.figures.items()}
+        peers = [peak for name, peak in peaks.items() if name not in (NCREF, LOCAL)]
+        return min(peers) / peaks[NCREF] if peers else None
+
+    return _target("the leanest peer's memory over ncref's", times, True, value)
+
+
+def costs_at_most(times: float, other_case: str) -> Target:
+    def value(outcome: Outcome, earlier: Earlier) -> float | None:
+        other = earlier[other_case].figures.get(NCREF)
+        return other and outcome.figures[NCREF].seconds / other.seconds
+
+    return _target(f"time over that of {other_case}", times, False, value)
+
+
+def extra_memory_within(allowed: Callable[[Bench], int], other_case: str) -> Target:
+    def value(outcome: Outcome, earlier: Earlier) -> float | None:
+        other = earlier[other_case].figures.get(NCREF)
+        peak = outcome.figures[NCREF].peak_bytes
+        return other and (peak - other.peak_bytes) / allowed(outcome.bench)
+
+    return _target(f"memory beyond {other_case} over that allowed", 1, False, value)
