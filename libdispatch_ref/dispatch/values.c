@@ -46,7 +46,8 @@ static int check_bounds(const struct ncref_var *var, const struct ncref_slab *sl
     return outcome;
 }
 
-/* The host's own nc_get_varm first looks at the axes from the last, and without their strides. */
+/* The host's own nc_get_varm first looks at the axes from the last, and without their strides.
+ * It then reads piece by piece, so a stride that passes the end shows as a bad start. */
 static int check_mapped_bounds(const struct ncref_var *var, const struct ncref_slab *slab)
 {
     int outcome = NC_NOERR;
@@ -55,7 +56,7 @@ static int check_mapped_bounds(const struct ncref_var *var, const struct ncref_s
         if (status != NC_NOERR)
             outcome = status;
     }
-    return outcome == NC_NOERR ? check_bounds(var, slab) : outcome;
+    return outcome == NC_NOERR && check_bounds(var, slab) != NC_NOERR ? NC_EINVALCOORDS : outcome;
 }
 
 ALWAYS_INLINE int read_checked(const struct ncref_subject *subject, const struct ncref_slab *slab,
@@ -81,12 +82,16 @@ __attribute__((noinline)) static int get(int ncid, int varid, struct ncref_slab 
         return NC_ECHAR;
 
     NCREF_TRY(check_strides(var->rank, slab));
-    int status = is_mapped && (slab->map || slab->stride) ? check_mapped_bounds(var, slab)
-                                                          : check_bounds(var, slab);
-    if (status != NC_NOERR)
-        return status == NOTHING_SELECTED ? NC_NOERR : status;
-    if (converts && !(ncref_type_is_number(type) && ncref_type_is_number(var->type)))
+    is_mapped = is_mapped && (slab->map || slab->stride);
+    int status = is_mapped ? check_mapped_bounds(var, slab) : check_bounds(var, slab);
+    if (status < NC_NOERR)
+        return status;
+    /* The host converts even an empty selection, unless it is mapped. */
+    if (converts && !(is_mapped && status == NOTHING_SELECTED) &&
+        !(ncref_type_is_number(type) && ncref_type_is_number(var->type)))
         return NC_EBADTYPE;
+    if (status == NOTHING_SELECTED)
+        return NC_NOERR;
     return values ? read_checked(&subject, slab, values, type) : NC_EINVAL;
 }
 
