@@ -52,6 +52,7 @@ struct memory_type {
         }                                                                                          \
     }
 
+/* netCDF-C casts reals to unsigned long long by way of long long, and so is wrong above 2^63. */
 /* clang-format off */
 #define EACH_MEMORY_TYPE(X)                                  \
     X(, 0, -DBL_MAX, DBL_MAX)                                \
@@ -65,7 +66,7 @@ struct memory_type {
     X(_uint, sizeof(int), 0, UINT_MAX)                       \
     X(_long, sizeof(long), -9.2e18, 9.2e18)                  \
     X(_longlong, sizeof(long long), -9.2e18, 9.2e18)         \
-    X(_ulonglong, sizeof(long long), 0, 1.8e19)              \
+    X(_ulonglong, sizeof(long long), 0, 9.2e18)              \
     X(_text, 1, 0, 0)                                        \
     X(_string, sizeof(char *), 0, 0)
 /* clang-format on */

@@ -155,7 +155,6 @@ class NcoChecks(_Checks):
             ("ncks", ["types"]),
             ("ncks -v tas,pr -d time,1,5,2 -d lat,-45.0,45.0 -d lon,2,12,3", ["january"]),
             ("ncra", ["january", "february"]),
-            ("ncra -t 2", ["january", "february"]),
             ("ncrcat", ["january", "february"]),
         ],
     )

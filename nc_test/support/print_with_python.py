@@ -8,7 +8,8 @@ import numpy as np
 
 def print_group(group):
     for name, variable in sorted(group.variables.items()):
-        strided = tuple(slice(1, None, 2) for _ in variable.shape)
+        stride = 1 if variable.dtype is str else 2  # it refuses strides on strings
+        strided = tuple(slice(1, None, stride) for _ in variable.shape)
         values = [np.ma.asarray(variable[index]).tolist() for index in (..., strided)]
         print(group.path, name, variable.dtype, variable.dimensions, values)
     for _, child in sorted(group.groups.items()):
