@@ -33,7 +33,11 @@ def judgement(verdict: Verdict) -> tuple[str, str, str, str]:
 def details(outcome: Outcome) -> str:
     lines = [f"{outcome.case.name}: {outcome.case.work}"]
     for name, figures in outcome.figures.items():
-        part = f"; extrapolated from 1/{1 / figures.share:,.0f} of the work" if figures.share < 1 else ""
+        part = (
+            f"; extrapolated from 1/{1 / figures.share:,.0f} of the work"
+            if figures.share < 1
+            else ""
+        )
         lines.append(
             f"  {name:12}{seconds(figures):>11} s{figures.traffic.requests:8} requests"
             f"{figures.traffic.bytes / 1e6:9.2f} MB{figures.peak_bytes / 1e6:7.0f} MB peak"
