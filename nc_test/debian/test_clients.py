@@ -16,6 +16,8 @@ def test_the_example_set_describes_the_example_file(server):
     run("ncgen", "-k", "classic", "-o", source, paths.SOURCE / "examples/weather.cdl")
     shutil.copy(paths.SOURCE / "examples/weather.json", server.root)
     url = server.url("weather.json")
-    assert dumped_data(with_driver("ncdump", url).stdout) == dumped_data(run("ncdump", source).stdout)
+    assert dumped_data(with_driver("ncdump", url).stdout) == dumped_data(
+        run("ncdump", source).stdout
+    )
     means = with_driver(paths.BUILD / "examples/step_means", url, "temperature").stdout
     assert means == "step 0: mean 16.00\nstep 1: mean 19.00\nstep 2: mean 27.00\n"

@@ -68,7 +68,9 @@ class Test4101(AutoloadChecks):
     def test_byte_range_mode_reaches_the_host(self, pairs, name):
         url = pairs[name].url.removesuffix(".json") + ".nc#mode=bytes"
         actual = with_driver(self.tool("ncdump"), url).stdout
-        assert dumped_data(actual) == dumped_data(run(self.tool("ncdump"), pairs[name].source).stdout)
+        assert dumped_data(actual) == dumped_data(
+            run(self.tool("ncdump"), pairs[name].source).stdout
+        )
 
 
 class TestCondaPython(FromKerchunk, PythonChecks):

@@ -88,7 +88,8 @@ static void compare_strings(const struct variable *var, const struct call *call,
 {
     char **expected = values[SOURCE], **actual = values[SET];
     for (size_t i = 0; i < elements; i++) {
-        if (expected[i] && actual[i] ? strcmp(expected[i], actual[i]) : expected[i] != actual[i]) {
+        bool are_both_set = expected[i] && actual[i];
+        if (are_both_set ? strcmp(expected[i], actual[i]) != 0 : expected[i] != actual[i]) {
             fprintf(stderr, "string %zu differs", i);
             fail(var, call);
         }
@@ -179,6 +180,11 @@ static void choose_map(struct call *call, int rank)
     }
 }
 
+static size_t whole_chunks(size_t length, size_t chunk)
+{
+    return chunk ? length - length % chunk : length;
+}
+
 static void choose_extent(struct call *call, const struct variable *var, int dim)
 {
     size_t length = var->shape[dim], chunk = var->chunks[dim];
@@ -186,11 +192,11 @@ static void choose_extent(struct call *call, const struct variable *var, int dim
     size_t stride = is_strided ? 1 + below(one_in(3) ? length + 1 : 3) : 1;
     size_t start = one_in(3) ? 0 : below(length);
     if (one_in(4))
-        start -= start % chunk;
+        start = whole_chunks(start, chunk);
     size_t most = (length - start + stride - 1) / stride;
     size_t count = one_in(3) ? most : 1 + below(most);
     if (one_in(4) && count > chunk)
-        count -= count % chunk;
+        count = whole_chunks(count, chunk);
     call->start[dim] = start;
     call->stride[dim] = (ptrdiff_t)stride;
     /* netCDF-C serves a mapped read an element at a time, so those stay small. */

@@ -73,16 +73,21 @@ def _add_random_variable(file, rng, name, dtype, fletcher32):
     rank = 1 if dtype == "str" else rng.choice(5, p=(0.05, 0.15, 0.3, 0.35, 0.15))
     shape = tuple(int(length) for length in rng.integers(1, (1, 400, 90, 26, 11)[rank] + 1, rank))
     dims = [f"{name}_{axis}" for axis in range(rank)]
-    for dim, length in zip(dims, shape, strict=True):
-        file.createDimension(dim, length)
     storage = {} if dtype == "str" else _random_storage(rng, dtype, shape, fletcher32)
+    lengths = list(shape)
+    if "chunksizes" in storage and rng.random() < 0.3:
+        # Along an unlimited dimension, a chunk may be longer than the variable.
+        lengths[0] = None
+        storage["chunksizes"][0] *= 2
+    for dim, length in zip(dims, lengths, strict=True):
+        file.createDimension(dim, length)
     order = ">" if storage.get("endian") == "big" else ""
     variable = file.createVariable(name, _netcdf_type(order + dtype), dims, **storage)
     variable.set_auto_maskandscale(False)
     values = _random_values(rng, dtype, shape)
     # A hole reads as the fill value, which Kerchunk records only where it is an attribute.
     has_hole = "fill_value" in storage and "chunksizes" in storage and rng.random() < 0.5
-    written = tuple(slice(rng.integers(length), None) for length in shape) if has_hole else ...
+    written = tuple(slice(rng.integers(length) * has_hole, length) for length in shape) or ...
     variable[written] = values[written]
 
 
