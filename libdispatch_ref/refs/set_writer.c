@@ -3,6 +3,8 @@
 #include "io/location.h"
 #include "refs/json/write.h"
 #include "refs/open.h"
+#include "refs/parquet/form.h"
+#include "refs/parquet/write.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -42,11 +44,16 @@ static int check_replaceable(const char *path, struct ncref_error *err)
     if (S_ISREG(found.st_mode) && found.st_size == 0)
         return NC_NOERR;
     struct ncref_store *store = NULL;
-    if (!S_ISREG(found.st_mode) || ncref_store_open(path, &store, err) != NC_NOERR)
+    bool may_be_set =
+        S_ISDIR(found.st_mode) ? ncref_parquet_folder_is_pure(path) : S_ISREG(found.st_mode);
+    if (!may_be_set || ncref_store_open(path, &store, err) != NC_NOERR)
         return NCREF_FAIL(err, NC_EEXIST,
                           "it exists and is not a sound reference set, so it is not replaced");
+    /* A Zarr store without chunks can consist of its .zmetadata alone. */
+    bool is_zarr = S_ISDIR(found.st_mode) && store->form != &ncref_parquet_form;
     ncref_store_release(store);
-    return NC_NOERR;
+    return is_zarr ? NCREF_FAIL(err, NC_EEXIST, "it is a Zarr store, so it is not replaced")
+                   : NC_NOERR;
 }
 
 int ncref_set_output_path(const char *name, char **path, struct ncref_error *err)
@@ -115,6 +122,15 @@ static int write_file(struct ncref_set_naming *naming, const char *draft, struct
     return status;
 }
 
+static int write_set(struct ncref_set_naming *naming, const char *draft, struct ncref_error *err)
+{
+    struct stat old;
+    if (ends_with(naming->path, ".parq") || ends_with(naming->path, ".parquet") ||
+        (stat(naming->path, &old) == 0 && S_ISDIR(old.st_mode)))
+        return ncref_parquet_set_write(naming, draft, err);
+    return write_file(naming, draft, err);
+}
+
 /* A hidden name beside `path` that no other process, on any node, will choose. */
 static char *draft_path(const char *path)
 {
@@ -129,7 +145,7 @@ int ncref_set_write(const struct ncref_store *store, const char *path,
 {
     struct ncref_set_naming naming = {.store = store, .path = path, .options = options};
     char *draft = draft_path(path);
-    int status = draft != NULL ? write_file(&naming, draft, err) : fail_with_errno(err);
+    int status = draft != NULL ? write_set(&naming, draft, err) : fail_with_errno(err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "cannot write %s", path);
     free(draft);

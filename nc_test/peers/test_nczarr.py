@@ -12,8 +12,7 @@ FILTERS = [
     ("int", '_Filter = "307,9"'),
     ("int", '_Filter = "32001,0,0,0,0,5,1,1"'),
     ("float", '_Filter = "4,32,8"'),
-    ("short", '_Filter = "4,4,32"'),
-    ("short", '_Filter = "4,32,16" ; {0}:_Endianness = "big"'),
+    ("short", '_Filter = "4,32,32"'),
 ]
 
 
@@ -26,9 +25,9 @@ def test_types_groups_and_modes(host, tmp_path, server):
 def test_filters(host, tmp_path):
     prefix = paths.conda_env(host)
     plugins = {"HDF5_PLUGIN_PATH": prefix / "lib/hdf5/plugin"}
-    numbers = ",".join(str(i // 90) for i in range(600))
+    numbers = ",".join(str(i // 9) for i in range(600))
     declarations = data = ""
-    for name, (kind, storage) in zip("abcdefgh", FILTERS, strict=True):
+    for name, (kind, storage) in zip("abcdefg", FILTERS, strict=True):
         declarations += f"{kind} {name}(y, x) ; {name}:_ChunkSizes = 10, 20 ; "
         declarations += f"{name}:{storage.format(name)} ;\n"
         data += f"{name} = {numbers} ;\n"

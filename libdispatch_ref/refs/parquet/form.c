@@ -140,7 +140,7 @@ static void release(struct ncref_store *store)
     free(store->state);
 }
 
-static const struct ncref_store_form form = {
+const struct ncref_store_form ncref_parquet_form = {
     .name = "Kerchunk Parquet",
     .locate = locate,
     .parse_index = parse_index,
@@ -209,7 +209,7 @@ bool ncref_is_parquet_store(const cJSON *zmetadata)
 int ncref_parquet_store_open(const char *folder, cJSON *zmetadata, struct ncref_store **store,
                              struct ncref_error *err)
 {
-    NCREF_TRY(ncref_store_new(&form, folder, store, err));
+    NCREF_TRY(ncref_store_new(&ncref_parquet_form, folder, store, err));
     int stat = read_metadata(*store, zmetadata, err);
     if (stat != NC_NOERR) {
         ncref_store_release(*store);

@@ -15,6 +15,8 @@
 #define NCREF_PARTITIONS "ncref_partitions"
 #define NCREF_PARTITION_NAME "refs.%" PRIu64 ".parq"
 
+extern const struct ncref_store_form ncref_parquet_form;
+
 /* Whether a .zmetadata is that of a reference store, not of a Zarr store. */
 bool ncref_is_parquet_store(const cJSON *zmetadata);
 

@@ -1,0 +1,243 @@
+#include "refs/parquet/write.h"
+
+#include "io/location.h"
+#include "plugins/checksum.h"
+#include "refs/parquet/form.h"
+#include "refs/parquet/rows.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RECORD_SIZE 10000 /* fsspec's default */
+#define OPEN_FOLDERS 16
+
+struct writer {
+    struct ncref_set_naming *naming;
+    const char *folder;
+    struct ncref_buf zmetadata;
+    const char *separator; /* before the next item of .zmetadata */
+
+    const struct ncref_node *node;
+    uint64_t partition;
+    struct ncref_parquet_rows rows;
+};
+
+static int fail_with_errno(const char *what, struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NC_EIO, "%s: %s", what, strerror(errno));
+}
+
+/* Makes the folders in `path` after its first `known` characters. */
+static bool make_folders(char *path, size_t known)
+{
+    for (char *slash = path + known; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        bool is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
+        *slash = '/';
+        if (!is_there)
+            return false;
+    }
+    return true;
+}
+
+static int save(const struct writer *writer, const char *key, const struct ncref_buf *content,
+                struct ncref_error *err)
+{
+    if (!key || content->failed)
+        return NCREF_FAIL_MEMORY(err);
+    char *path = NULL;
+    NCREF_TRY(ncref_location_join(writer->folder, key, &path, err));
+    FILE *file = make_folders(path, strlen(writer->folder)) ? fopen(path, "wxe") : NULL;
+    bool is_saved = file && fwrite(content->data, 1, content->size, file) == content->size &&
+                    fflush(file) == 0 && fsync(fileno(file)) == 0;
+    int stat = is_saved ? NC_NOERR : fail_with_errno(key, err);
+    if (file && fclose(file) != 0 && is_saved)
+        stat = fail_with_errno(key, err);
+    free(path);
+    return stat;
+}
+
+static void start_item(struct writer *writer)
+{
+    ncref_buf_puts(&writer->zmetadata, writer->separator);
+    writer->separator = ",";
+}
+
+static void start_member(struct writer *writer, const char *name)
+{
+    start_item(writer);
+    ncref_json_quote(name, strlen(name), &writer->zmetadata);
+    ncref_buf_puts(&writer->zmetadata, ":");
+}
+
+static void open_container(struct writer *writer, const char *opening)
+{
+    ncref_buf_puts(&writer->zmetadata, opening);
+    writer->separator = "";
+}
+
+/* fsspec finds a chunk's row only from a key with dots. */
+static int add_document(void *context, const char *key, const cJSON *document,
+                        struct ncref_error *err)
+{
+    struct writer *writer = context;
+    cJSON *copy = NULL;
+    if (fnmatch("*.zarray", key, 0) == 0) {
+        if (!(copy = ncref_json_copy(document)))
+            return NCREF_FAIL_MEMORY(err);
+        cJSON_DeleteItemFromObjectCaseSensitive(copy, "dimension_separator");
+    }
+    start_member(writer, key);
+    ncref_json_print(copy ? copy : document, &writer->zmetadata);
+    cJSON_Delete(copy);
+    return NC_NOERR;
+}
+
+static int end_partition(struct writer *writer, struct ncref_error *err)
+{
+    if (writer->rows.count == 0)
+        return NC_NOERR;
+    const char *path = writer->node->path;
+    char *key =
+        ncref_format("%s%s" NCREF_PARTITION_NAME, path, *path ? "/" : "", writer->partition);
+    struct ncref_buf file = {0};
+    ncref_parquet_rows_pad(&writer->rows, RECORD_SIZE);
+    int stat = ncref_parquet_rows_finish(&writer->rows, &file, err);
+    if (stat == NC_NOERR)
+        stat = save(writer, key, &file, err);
+    start_item(writer);
+    ncref_buf_printf(&writer->zmetadata, "[%" PRIu64 ",%" PRIu32 "]", writer->partition,
+                     ncref_crc32c(0, file.data, file.size));
+    ncref_parquet_rows_reset(&writer->rows);
+    ncref_buf_reset(&file);
+    free(key);
+    return stat;
+}
+
+static int add_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                   struct ncref_error *err)
+{
+    struct writer *writer = context;
+    if (chunk / RECORD_SIZE != writer->partition)
+        NCREF_TRY(end_partition(writer, err));
+    writer->partition = chunk / RECORD_SIZE;
+    /* Parquet's form would take that for the whole object. */
+    if (ref->kind == NCREF_REF_RANGE && ref->length == 0)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "chunk %" PRIu64 " of \"%s\" has no bytes", chunk,
+                          writer->node->path);
+    const char *target = NULL;
+    if (ref->kind != NCREF_REF_INLINE)
+        NCREF_TRY(ncref_set_naming_target(writer->naming, ref, &target, err));
+    ncref_parquet_rows_pad(&writer->rows, chunk % RECORD_SIZE);
+    ncref_parquet_rows_add(&writer->rows, ref, target);
+    return NC_NOERR;
+}
+
+static int write_array(struct writer *writer, const struct ncref_node *node,
+                       struct ncref_error *err)
+{
+    const struct ncref_store *store = writer->naming->store;
+    writer->node = node;
+    start_member(writer, node->path);
+    ncref_buf_printf(&writer->zmetadata, "{\"has_ranges\":%s,",
+                     store->form->has_ranges(store, node) ? "true" : "false");
+    open_container(writer, "\"written\":[");
+    NCREF_TRY(store->form->each_ref(store, node, add_ref, writer, err));
+    NCREF_TRY(end_partition(writer, err));
+    ncref_buf_puts(&writer->zmetadata, "]}");
+    writer->separator = ",";
+    return NC_NOERR;
+}
+
+static int fill_folder(struct writer *writer, struct ncref_error *err)
+{
+    const struct ncref_store *store = writer->naming->store;
+    open_container(writer, "{\"metadata\":{");
+    NCREF_TRY(ncref_set_naming_documents(writer->naming, add_document, writer, err));
+    ncref_buf_printf(&writer->zmetadata, "},\"record_size\":%d,", RECORD_SIZE);
+    open_container(writer, "\"" NCREF_PARTITIONS "\":{");
+    for (size_t i = 0; i < store->nodes.count; i++)
+        if (ncref_store_node_at(store, i)->array)
+            NCREF_TRY(write_array(writer, ncref_store_node_at(store, i), err));
+    ncref_buf_puts(&writer->zmetadata, "}}\n");
+    return save(writer, ".zmetadata", &writer->zmetadata, err);
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about, (void)kind, (void)place;
+    (void)remove(path);
+    return 0;
+}
+
+static void remove_tree(const char *path)
+{
+    (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Afterwards `draft` holds what was at `path`, if anything. NFS and Lustre cannot exchange two
+ * names, so there the set is away for a moment. */
+static int take_place(const char *draft, const char *path, struct ncref_error *err)
+{
+    if (rename(draft, path) == 0 ||
+        renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return NC_NOERR;
+    char *aside = ncref_format("%s-old", draft);
+    if (!aside)
+        return NCREF_FAIL_MEMORY(err);
+    int stat = rename(path, aside) == 0 ? NC_NOERR : fail_with_errno("renaming", err);
+    if (stat == NC_NOERR && rename(draft, path) != 0) {
+        stat = fail_with_errno("renaming", err);
+        (void)rename(aside, path);
+    } else if (stat == NC_NOERR) {
+        (void)rename(aside, draft);
+    }
+    free(aside);
+    return stat;
+}
+
+/* Those who could enter a published store can enter the one that follows it. */
+static void inherit_access(const char *path, const char *draft)
+{
+    struct stat old;
+    if (stat(path, &old) == 0 && S_ISDIR(old.st_mode) &&
+        (chown(draft, (uid_t)-1, old.st_gid) == 0 || errno == EPERM))
+        (void)chmod(draft, (old.st_mode & ALLPERMS) | S_IRWXU);
+}
+
+int ncref_parquet_set_write(struct ncref_set_naming *naming, const char *draft,
+                            struct ncref_error *err)
+{
+    if (mkdir(draft, ACCESSPERMS) != 0)
+        return fail_with_errno("making its folder", err);
+    inherit_access(naming->path, draft);
+    struct writer writer = {.naming = naming, .folder = draft};
+    int stat = fill_folder(&writer, err);
+    if (stat == NC_NOERR)
+        stat = take_place(draft, naming->path, err);
+    remove_tree(draft);
+    ncref_parquet_rows_reset(&writer.rows);
+    ncref_buf_reset(&writer.zmetadata);
+    return stat;
+}
+
+static int is_foreign(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about;
+    const char *name = path + place->base;
+    if (kind == FTW_D)
+        return false;
+    return kind != FTW_F ||
+           (strcmp(name, ".zmetadata") != 0 && fnmatch("refs.*.parq", name, 0) != 0);
+}
+
+bool ncref_parquet_folder_is_pure(const char *path)
+{
+    return nftw(path, is_foreign, OPEN_FOLDERS, FTW_PHYS) == 0;
+}
