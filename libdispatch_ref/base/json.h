@@ -9,6 +9,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -98,20 +99,40 @@ static inline bool ncref_json_colon(struct ncref_json *json)
     return ncref_json_accept(json, ':') || ncref_json_expected(json, "':'");
 }
 
+/* The number that the digits at `text` spell, of which it takes up to eight without a branch. */
+static inline uint64_t ncref_json_eight_digits(const char *text, unsigned *count)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t digits;
+    memcpy(&digits, text, sizeof digits);
+    digits = le64toh(digits) ^ '0' * ones;
+    uint64_t others = (((digits & 0x7f * ones) + (0x80 - 10) * ones) | digits) & 0x80 * ones;
+    *count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    digits = *count ? digits << (64 - 8 * *count) : 0;
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    return (digits * 10000 + (digits >> 32)) & 0xffffffff;
+}
+
 /* Consumes the next token if it is plainly a whole number: a short cut that may also decline. */
 static inline bool ncref_json_accept_digits(struct ncref_json *json, uint64_t *number)
 {
-    enum { MOST_DIGITS = 19 };
+    static const uint32_t powers[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     ncref_json_peek(json);
-    if (json->end - json->at <= MOST_DIGITS)
+    if (json->end - json->at <= 16)
         return false;
-    const char *at = json->at;
-    uint64_t value = 0;
-    for (; at < json->at + MOST_DIGITS && *at >= '0' && *at <= '9'; at++)
-        value = value * 10 + (uint64_t)(*at - '0');
-    if (at == json->at || (*at != ',' && *at != ']' && *at > ' '))
+    unsigned count;
+    uint64_t value = ncref_json_eight_digits(json->at, &count);
+    if (count == 8) {
+        uint64_t rest = ncref_json_eight_digits(json->at + 8, &count);
+        value = value * powers[count] + rest;
+        count += 8;
+    }
+    char next = json->at[count];
+    if (count == 0 || (next != ',' && next != ']' && next > ' '))
         return false;
-    json->at = at;
+    json->at += count;
     *number = value;
     return true;
 }

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support.commands import run, with_driver
+from support.paths import built
 from support.playback import play
 from support.sets import array_refs, inline, write_set
 
@@ -178,9 +179,10 @@ def test_a_sparse_grid_costs_what_it_holds(tmp_path, refs):
     refs["v/.zarray"] = zarray(refs, shape=[4 * far, 6 * far], fill_value=-1)
     refs[f"v/{far}.{far}"] = refs["v/1.1"]
     path = write_set(tmp_path / "set.json", refs)
-    where = f"-dy,{2 * far - 1},{2 * far}", f"-dx,{3 * far},{3 * far + 1}"
-    result = with_driver("ncks", "-H", "-C", "--no_blank", "-s", "%d ", *where, path)
-    assert result.stdout.split() == ["-1", "-1", "15", "16"]
+    output = tmp_path / "values"
+    corner = f"read v {2 * far - 1} 2 {3 * far} 2\n"
+    with_driver(built("play_reads"), path, output, input=corner)
+    assert np.fromfile(output).tolist() == [-1, -1, 15, 16]
 
 
 def test_an_absent_chunk_is_fill_unless_strict(tmp_path, refs):

@@ -14,27 +14,26 @@ static bool is_separator(char c)
     return c == '.' || c == '/';
 }
 
-/* Reads the text as nothing but numbers, spelled as Zarr spells them, with separators between. */
-static bool parse_numbers(const char *at, const char *end, struct ncref_chunk_key *key)
+/* Reads numbers, spelled as Zarr spells them, with separators between. Returns where they end, or
+ * null if there are none or they are misspelled. */
+static const char *parse_numbers(const char *at, const char *end, struct ncref_chunk_key *key)
 {
     key->slashes = 0;
     for (int count = 0; count < NCREF_MOST_KEY_NUMBERS; count++) {
         const char *start = at;
         uint64_t number = 0;
-        for (; at < end && *at >= '0' && *at <= '9'; at++)
-            number = number * 10 + (uint64_t)(*at - '0');
+        for (unsigned digit; at < end && (digit = (unsigned char)*at - (unsigned)'0') < 10; at++)
+            number = number * 10 + digit;
         if (at == start || at - start > MOST_DIGITS || (*start == '0' && at - start > 1))
-            return false;
+            return NULL;
         key->numbers[count] = number;
-        if (at == end) {
+        if (at == end || !is_separator(*at)) {
             key->count = count + 1;
-            return true;
+            return at;
         }
-        if (!is_separator(*at))
-            return false;
         key->slashes |= (uint64_t)(*at++ == '/') << count;
     }
-    return false;
+    return NULL;
 }
 
 /* The size of the key's head. Fills in the numbers after it. */
@@ -42,7 +41,7 @@ static size_t find_head(const char *text, size_t size, struct ncref_chunk_key *k
 {
     for (size_t head = 0; head < size; head++) {
         if ((head == 0 || is_separator(text[head - 1])) &&
-            parse_numbers(text + head, text + size, key))
+            parse_numbers(text + head, text + size, key) == text + size)
             return head;
     }
     key->count = 0;
@@ -60,15 +59,6 @@ static bool could_be_scalar(const char *text, size_t size)
 int ncref_chunk_keys_split(struct ncref_chunk_keys *keys, const char *text, size_t size,
                            struct ncref_chunk_key *key, bool *is_chunk, struct ncref_error *err)
 {
-    *is_chunk = true;
-    key->head = keys->last_head;
-    if (keys->heads.count > 0) {
-        const struct ncref_map_entry *last = &keys->heads.entries[keys->last_head];
-        if (size > last->key_size && memcmp(text, last->key, last->key_size) == 0 &&
-            (last->key_size == 0 || is_separator(text[last->key_size - 1])) &&
-            parse_numbers(text + last->key_size, text + size, key))
-            return NC_NOERR;
-    }
     size_t head_size = find_head(text, size, key);
     *is_chunk = key->count > 0 || could_be_scalar(text, size);
     if (!*is_chunk)
@@ -76,8 +66,54 @@ int ncref_chunk_keys_split(struct ncref_chunk_keys *keys, const char *text, size
     const struct ncref_map_entry *head = ncref_map_add(&keys->heads, text, head_size);
     if (!head)
         return NCREF_FAIL_MEMORY(err);
-    key->head = keys->last_head = (uint32_t)(head - keys->heads.entries);
+    key->head = (uint32_t)(head - keys->heads.entries);
     return NC_NOERR;
+}
+
+void ncref_chunk_keys_expect(struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
+                             struct ncref_json_span spelling, size_t size)
+{
+    size_t numbers_size = size - keys->heads.entries[key->head].key_size;
+    struct ncref_buf *start = &keys->expected_start;
+    ncref_buf_truncate(start, 0);
+    size_t head_size = spelling.size - numbers_size;
+    /* An escape among the numbers would make that size wrong. */
+    if (key->count == 0 || (spelling.has_escapes && key->slashes != 0) ||
+        memmem(spelling.text, spelling.size, "\\u", 2))
+        return;
+    ncref_buf_puts(start, "\"");
+    ncref_buf_append(start, spelling.text, head_size);
+    keys->expected_head = key->head;
+}
+
+bool ncref_chunk_keys_accept(const struct ncref_chunk_keys *keys, struct ncref_json *json,
+                             struct ncref_chunk_key *key)
+{
+    const struct ncref_buf *start = &keys->expected_start;
+    ncref_json_peek(json);
+    const char *before = json->at;
+    if (start->size == 0 || start->failed ||
+        !ncref_json_accept_text(json, start->data, start->size))
+        return false;
+    const char *end = parse_numbers(json->at, json->end, key);
+    bool is_whole = end && end < json->end && *end == '"';
+    json->at = is_whole ? end + 1 : before;
+    key->head = keys->expected_head;
+    return is_whole;
+}
+
+static void spell_number(const struct ncref_chunk_key *key, int i, struct ncref_buf *text)
+{
+    const char *separator = key->slashes >> i & 1 ? "/" : i + 1 < key->count ? "." : "";
+    ncref_buf_printf(text, "%" PRIu64 "%s", key->numbers[i], separator);
+}
+
+void ncref_chunk_keys_spell(const struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
+                            struct ncref_buf *text)
+{
+    ncref_buf_puts(text, keys->heads.entries[key->head].key);
+    for (int i = 0; i < key->count; i++)
+        spell_number(key, i, text);
 }
 
 static uint8_t *put_varint(uint8_t *at, uint64_t number)
@@ -90,6 +126,8 @@ static uint8_t *put_varint(uint8_t *at, uint64_t number)
 
 static uint64_t take_varint(const uint8_t **at)
 {
+    if (**at < 0x80)
+        return *(*at)++;
     uint64_t number = 0;
     for (int shift = 0;; shift += 7) {
         uint8_t byte = *(*at)++;
@@ -170,9 +208,7 @@ static struct owner *find_owner(struct assignment *assignment, const struct ncre
     ncref_buf_truncate(&assignment->text, 0);
     ncref_buf_puts(&assignment->text, head);
     while (!owner && *first < key->count && key->slashes >> *first != 0) {
-        ncref_buf_printf(&assignment->text, "%" PRIu64 "%c", key->numbers[*first],
-                         key->slashes >> *first & 1 ? '/' : '.');
-        ++*first;
+        spell_number(key, (*first)++, &assignment->text);
         if (!assignment->text.failed)
             owner = ncref_map_get(&assignment->owners, assignment->text.data);
     }
@@ -258,6 +294,7 @@ int ncref_chunk_keys_assign(const struct ncref_chunk_keys *keys, struct ncref_st
 void ncref_chunk_keys_reset(struct ncref_chunk_keys *keys)
 {
     ncref_map_reset(&keys->heads, NULL);
+    ncref_buf_reset(&keys->expected_start);
     free(keys->packed);
     *keys = (struct ncref_chunk_keys){0};
 }

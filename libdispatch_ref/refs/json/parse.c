@@ -61,6 +61,8 @@ static void read_chunk(struct parser *parser, const struct ncref_chunk_key *key)
     if (ncref_json_colon(json) && ncref_value_read(&parser->chunk_values, json) &&
         ncref_json_check(json, ncref_chunk_keys_add(&parser->chunk_keys, key, json->err)))
         return;
+    ncref_buf_truncate(&parser->key, 0);
+    ncref_chunk_keys_spell(&parser->chunk_keys, key, &parser->key);
     name_key(parser);
 }
 
@@ -103,22 +105,30 @@ static void read_other_member(struct parser *parser, bool is_top)
     }
 }
 
+/* Reads a key's text into `parser->key`. True if it is a chunk's, which `key` then holds. */
+static bool read_key(struct parser *parser, struct ncref_chunk_key *key)
+{
+    struct ncref_json *json = parser->json;
+    struct ncref_buf *text = &parser->key;
+    struct ncref_json_span spelling;
+    bool is_chunk = false;
+    ncref_buf_truncate(text, 0);
+    if (ncref_json_string(json, &spelling) && ncref_json_unescape(json, spelling, text) &&
+        ncref_json_check(json, ncref_chunk_keys_split(&parser->chunk_keys, text->data, text->size,
+                                                      key, &is_chunk, json->err)) &&
+        is_chunk)
+        ncref_chunk_keys_expect(&parser->chunk_keys, key, spelling, text->size);
+    return is_chunk && json->status == NC_NOERR;
+}
+
 static void read_members(struct parser *parser, bool is_top)
 {
     struct ncref_json *json = parser->json;
     for (size_t i = 0; ncref_json_next(json, '}', i); i++) {
-        struct ncref_json_span span;
         struct ncref_chunk_key key;
-        bool is_chunk;
-        ncref_buf_truncate(&parser->key, 0);
-        if (!ncref_json_string(json, &span) || !ncref_json_unescape(json, span, &parser->key) ||
-            !ncref_json_check(json,
-                              ncref_chunk_keys_split(&parser->chunk_keys, parser->key.data,
-                                                     parser->key.size, &key, &is_chunk, json->err)))
-            return;
-        if (is_chunk)
+        if (ncref_chunk_keys_accept(&parser->chunk_keys, json, &key) || read_key(parser, &key))
             read_chunk(parser, &key);
-        else
+        else if (json->status == NC_NOERR)
             read_other_member(parser, is_top);
     }
 }

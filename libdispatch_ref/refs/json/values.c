@@ -40,7 +40,7 @@ static bool read_target(struct ncref_value_reader *reader, struct ncref_json *js
                                                              &reader->last_target, json->err));
 }
 
-static bool read_count(struct ncref_json *json, uint64_t *count)
+static inline bool read_count(struct ncref_json *json, uint64_t *count)
 {
     if (!ncref_json_accept(json, ','))
         return ncref_json_expected(json, "[url] or [url, offset, length]");
