@@ -111,7 +111,10 @@ struct ncref_reader {
     /* Kept by a forked child. */
     struct ncref_link among_readers;
     size_t chosen_limit_bytes;
-    size_t *chosen_limits;       /* for each variable */
+    size_t *chosen_limits;         /* for each variable */
+    struct ncref_map fingerprints; /* by target; filled at the first one's use */
+    bool has_fingerprints;
+    enum { NCREF_VERSION_UNSEEN, NCREF_VERSION_SCANNED, NCREF_VERSION_OTHER } last_version;
     struct ncref_map targets[2]; /* by name: those that a set names, and keys of the store */
 
     /* Abandoned by a forked child, since other threads were working on it. */
@@ -122,6 +125,7 @@ struct ncref_reader {
         size_t entry_count;
         atomic_size_t background; /* fetches and jobs that no read waits for */
         bool is_closing;
+        struct ncref_link checks; /* of targets against their fingerprints */
 
         uint64_t serial;          /* reads so far, but for those that took the short cut */
         struct ncref_link recent; /* streams, the most recently read last */

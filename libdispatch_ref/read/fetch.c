@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "io/location.h"
 #include "read/cache.h"
+#include "read/guard.h"
 #include "read/locate.h"
 #include "read/use.h"
 
@@ -24,6 +25,7 @@ struct ncref_fetch {
     uint64_t began_us;
     uint64_t object_bytes; /* the size that the target must have, or 0 */
     size_t reserved_bytes;
+    struct ncref_guard_waiter waiter;
 
     struct ncref_block joined;           /* the bodies of several requests, end to end */
     const struct ncref_request *failure; /* the first that brought no bytes */
@@ -179,17 +181,48 @@ static int deliver(struct ncref_fetch *fetch, struct ncref_block *block, struct 
     return NC_NOERR;
 }
 
-static void finish(struct ncref_fetch *fetch)
+static struct ncref_block *block_of(struct ncref_fetch *fetch)
 {
-    struct ncref_block *block = fetch->request_count > 1 ? &fetch->joined : &fetch->requests->body;
+    return fetch->request_count > 1 ? &fetch->joined : &fetch->requests->body;
+}
+
+/* `refusal` says why bytes that arrived may not be used, or is null. */
+static void finish(struct ncref_guard_waiter *waiter, const struct ncref_error *refusal)
+{
+    struct ncref_fetch *fetch = NCREF_CONTAINER_OF(waiter, struct ncref_fetch, waiter);
+    struct ncref_block *block = block_of(fetch);
     struct ncref_error err;
     ncref_budget_refund(fetch->reserved_bytes);
-    if (first_entry(fetch) && deliver(fetch, block, &err) != NC_NOERR)
+    if (refusal)
+        fail_entries(fetch, refusal);
+    else if (first_entry(fetch) && deliver(fetch, block, &err) != NC_NOERR)
         fail_entries(fetch, &err);
     ncref_block_reset(block);
     ncref_target_release(fetch->target);
     ncref_reader_end_background_locked(fetch->reader);
     free(fetch);
+}
+
+/* Checksums take time, so they are verified outside the lock. Nothing else ends the fetch now. */
+static void check_and_finish(struct ncref_fetch *fetch)
+{
+    struct ncref_guard *guard = fetch->target->guard;
+    if (!guard || fetch->failure || !first_entry(fetch)) {
+        finish(&fetch->waiter, NULL);
+        return;
+    }
+    struct ncref_error err;
+    int status = NC_NOERR;
+    if (ncref_guard_has_blocks(guard)) {
+        ncref_engine_unlock();
+        status = ncref_guard_verify(guard, fetch->requests->offset, block_of(fetch), &err);
+        ncref_engine_lock();
+    }
+    fetch->waiter.resume = finish;
+    if (status != NC_NOERR)
+        finish(&fetch->waiter, &err);
+    else
+        ncref_guard_await(guard, &fetch->requests->identity, &fetch->waiter);
 }
 
 static void on_request_done(struct ncref_request *request)
@@ -208,7 +241,7 @@ static void on_request_done(struct ncref_request *request)
         cancel(fetch);
     }
     if (fetch->unfinished == 0)
-        finish(fetch);
+        check_and_finish(fetch);
     ncref_engine_unlock();
 }
 
@@ -239,14 +272,16 @@ static struct ncref_fetch *new_fetch(const struct ncref_want *want, uint64_t len
     return fetch;
 }
 
-static void submit(struct ncref_fetch *fetch, const struct ncref_want *want, uint64_t length)
+static void submit(struct ncref_fetch *fetch, const struct ncref_want *want,
+                   struct ncref_range range)
 {
+    uint64_t length = range.length;
     uint64_t share = length / fetch->request_count;
     for (size_t i = 0; i < fetch->request_count; i++) {
         struct ncref_request *request = &fetch->requests[i];
         request->location = fetch->target->location;
         request->span = want->span;
-        request->offset = want->offset + i * share;
+        request->offset = range.offset + i * share;
         request->length = i + 1 < fetch->request_count ? share : length - i * share;
         if (want->span == NCREF_SPAN_WHOLE)
             request->length = most_object_bytes(&want->entry->cell);
@@ -265,6 +300,10 @@ void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t re
     uint64_t length = 0;
     for (size_t i = 0; i < count; i++)
         length = ncref_max(length, wants[i].offset + wants[i].length - wants->offset);
+    struct ncref_range range = {wants->offset, length};
+    if (wants->span == NCREF_SPAN_RANGE)
+        range = ncref_guard_widen(wants->target->guard, range);
+    length = range.length;
     bool splits = count == 1 && wants->span == NCREF_SPAN_RANGE && !wants->target->is_local;
     struct ncref_error err;
     struct ncref_fetch *fetch =
@@ -288,5 +327,6 @@ void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t re
         ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);
         ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);
     }
-    submit(fetch, wants, length);
+    submit(fetch, wants, range);
+    ncref_guard_expect(fetch->target->guard);
 }

@@ -3,6 +3,7 @@
 
 #include "base/thread.h"
 #include "read/cache.h"
+#include "read/guard.h"
 #include "read/stream.h"
 #include "read/target.h"
 #include "read/use.h"
@@ -31,6 +32,7 @@ static void start_activity(struct ncref_reader *reader)
 {
     reader->now = (struct ncref_activity){0};
     ncref_list_init(&reader->now.recent);
+    ncref_list_init(&reader->now.checks);
     for (size_t i = 0; i < reader->dataset->var_count; i++)
         atomic_init(&reader->caches[i], NULL);
 }
@@ -39,8 +41,11 @@ static void start_activity(struct ncref_reader *reader)
  * Those pages are shared with the parent and cost nothing. */
 static void start_over_in_child(void)
 {
-    NCREF_LIST_EACH (link, &readers)
-        start_activity(NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers));
+    NCREF_LIST_EACH (link, &readers) {
+        struct ncref_reader *reader = NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers);
+        ncref_guards_forget(reader);
+        start_activity(reader);
+    }
     ncref_budget_forget();
     ncref_streams_forget_all();
     ncref_engine_unlock();
@@ -105,6 +110,7 @@ void ncref_reader_free(struct ncref_reader *reader)
         return;
     ncref_engine_lock();
     reader->now.is_closing = true;
+    ncref_guards_cancel(reader);
     for (size_t i = 0; i < reader->now.bucket_count; i++) {
         while (reader->now.buckets[i])
             ncref_entry_discard(reader->now.buckets[i]);

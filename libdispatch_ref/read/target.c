@@ -1,6 +1,7 @@
 #include "read/target.h"
 
 #include "io/location.h"
+#include "read/guard.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,10 @@
 static void free_target(void *value)
 {
     struct ncref_target *target = value;
-    if (target)
+    if (target) {
+        ncref_guard_free(target->guard);
         free(target->location);
+    }
     free(target);
 }
 
@@ -42,10 +45,12 @@ int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref,
     if (*target)
         return NC_NOERR;
     NCREF_TRY(new_target(reader, ref, target, err));
-    struct ncref_map_entry *entry = ncref_map_add(targets, ref->target, strlen(ref->target));
+    int status = ref->is_key ? NC_NOERR : ncref_guard_new(reader, ref->target, *target, err);
+    struct ncref_map_entry *entry =
+        status == NC_NOERR ? ncref_map_add(targets, ref->target, strlen(ref->target)) : NULL;
     if (!entry) {
         free_target(*target);
-        return NCREF_FAIL_MEMORY(err);
+        return status != NC_NOERR ? status : NCREF_FAIL_MEMORY(err);
     }
     entry->value = *target;
     return NC_NOERR;
@@ -61,4 +66,5 @@ void ncref_targets_reset(struct ncref_reader *reader)
 {
     for (size_t i = 0; i < NCREF_COUNT_OF(reader->targets); i++)
         ncref_map_reset(&reader->targets[i], free_target);
+    ncref_map_reset(&reader->fingerprints, NULL);
 }

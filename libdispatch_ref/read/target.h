@@ -7,8 +7,9 @@
 
 struct ncref_target {
     char *location;
-    struct ncref_pin pin; /* so that a change while the set is open is an error */
-    size_t number;        /* in the order of first use */
+    struct ncref_pin pin;      /* so that a change while the set is open is an error */
+    struct ncref_guard *guard; /* null without a fingerprint */
+    size_t number;             /* in the order of first use */
     bool is_local;
     bool is_entered;   /* the program has read from it */
     bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */

@@ -1,0 +1,45 @@
+/* Keeps bytes from becoming data until their target is known to be the one that was scanned.
+ *
+ * The first reply tells the target's version. If that is not the one in the fingerprint, the guard
+ * fetches what the scan read and compares checksums, while replies wait. Where another version is
+ * likely, it does so at once, beside the first request. Unless it says otherwise, each function
+ * needs the engine's lock. A target without a fingerprint has a null guard, which only the
+ * functions that see replies do not accept. */
+#ifndef NCREF_READ_GUARD_H
+#define NCREF_READ_GUARD_H
+
+#include "read/target.h"
+#include "refs/ranges.h"
+
+/* A reply that waits. It lives inside its owner's struct, and starts zeroed. */
+struct ncref_guard_waiter {
+    /* `failure` is null if the target has passed. */
+    void (*resume)(struct ncref_guard_waiter *waiter, const struct ncref_error *failure);
+    struct ncref_link link;
+};
+
+/* Gives the target its guard, if the set has a fingerprint for `name`. */
+int ncref_guard_new(struct ncref_reader *reader, const char *name, struct ncref_target *target,
+                    struct ncref_error *err);
+void ncref_guard_free(struct ncref_guard *guard);
+
+/* A request to the target is about to start. */
+void ncref_guard_expect(struct ncref_guard *guard);
+/* A reply has come from version `now`. Resumes the waiter, at once or later. */
+void ncref_guard_await(struct ncref_guard *guard, const struct ncref_identity *now,
+                       struct ncref_guard_waiter *waiter);
+
+/* Ends the reader's checks, as it closes. */
+void ncref_guards_cancel(struct ncref_reader *reader);
+/* Forgets them, in a forked child. */
+void ncref_guards_forget(struct ncref_reader *reader);
+
+/* Blocks are the parts of a target that have checksums of their own. These need no lock. */
+bool ncref_guard_has_blocks(const struct ncref_guard *guard);
+/* Widens a range to whole blocks. */
+struct ncref_range ncref_guard_widen(const struct ncref_guard *guard, struct ncref_range range);
+/* Verifies the blocks that lie inside some bytes. */
+int ncref_guard_verify(const struct ncref_guard *guard, uint64_t offset,
+                       const struct ncref_block *bytes, struct ncref_error *err);
+
+#endif
