@@ -1,0 +1,17 @@
+/* --checksums: a CRC-32C for each chunk, kept in its target's fingerprint. */
+#ifndef NCREF_SCAN_CHECKSUMS_H
+#define NCREF_SCAN_CHECKSUMS_H
+
+#include "refs/fingerprint.h"
+#include "scan/input.h"
+
+/* Reads all chunks of the targets that have no checksums yet. `origin` is the one target of a file
+ * that was just scanned, or null for a set. */
+int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
+                        struct ncref_error *err);
+
+/* Fails unless the file is as it was when it was scanned, apart from its chunks. */
+int ncref_input_check(struct ncref_input *input, const struct ncref_fingerprint *fingerprint,
+                      struct ncref_error *err);
+
+#endif

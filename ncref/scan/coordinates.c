@@ -1,0 +1,67 @@
+#include "scan/coordinates.h"
+
+#include "model/types.h"
+
+#include <string.h>
+
+/* A year of hourly bounds, or a global axis in steps of a kilometre. */
+#define MOST_BYTES (512 * NCREF_KIB)
+
+static bool is_small(const struct ncref_var *var)
+{
+    uint64_t bytes = ncref_type_size(var->type);
+    for (int i = 0; i < var->rank; i++)
+        if (!NCREF_MUL_FITS(bytes, var->shape[i], &bytes))
+            return false;
+    return bytes <= MOST_BYTES;
+}
+
+static bool add(struct ncref_map *coordinates, const struct ncref_var *var)
+{
+    return !is_small(var) ||
+           ncref_map_add(coordinates, (const char *)&var->index, sizeof var->index) != NULL;
+}
+
+bool ncref_coordinates_have(const struct ncref_map *coordinates, const struct ncref_var *var)
+{
+    return ncref_map_find(coordinates, (const char *)&var->index, sizeof var->index) != NULL;
+}
+
+/* Adds the variables of at most `rank` dimensions that one of `var`'s attributes lists. */
+static bool add_listed(struct ncref_map *coordinates, const struct ncref_var *var,
+                       const char *attribute, int rank)
+{
+    const char *text = ncref_attrs_text(&var->attrs, attribute);
+    size_t size = text != NULL ? strlen(text) : 0;
+    for (size_t start = 0, end = 0; start < size; start = ++end) {
+        while (end < size && text[end] != ' ')
+            end++;
+        const struct ncref_map_entry *entry =
+            ncref_map_find(&var->group->vars, text + start, end - start);
+        const struct ncref_var *listed = entry != NULL ? entry->value : NULL;
+        if (listed != NULL && listed->rank <= rank && !add(coordinates, listed))
+            return false;
+    }
+    return true;
+}
+
+static bool is_coordinate(const struct ncref_var *var)
+{
+    int rank = var->rank - (var->type == NC_CHAR && var->rank == 2);
+    return rank == 0 || (rank == 1 && (strcmp(var->name, var->dims[0]->name) == 0 ||
+                                       strcmp(var->name, "Times") == 0));
+}
+
+int ncref_coordinates_find(const struct ncref_dataset *dataset, struct ncref_map *coordinates,
+                           struct ncref_error *err)
+{
+    for (size_t i = 0; i < dataset->var_count; i++) {
+        const struct ncref_var *var = dataset->vars[i];
+        if ((is_coordinate(var) && !add(coordinates, var)) ||
+            !add_listed(coordinates, var, "coordinates", 1) ||
+            !add_listed(coordinates, var, "bounds", 2) ||
+            !add_listed(coordinates, var, "climatology", 2))
+            return NCREF_FAIL_MEMORY(err);
+    }
+    return NC_NOERR;
+}

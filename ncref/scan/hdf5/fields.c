@@ -1,0 +1,200 @@
+#include "scan/hdf5/fields.h"
+
+#include "model/types.h"
+#include "scan/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_NESTING 16
+
+static int classify_integer(struct ncref_hdf5_field *field, hid_t type, struct ncref_error *err)
+{
+    size_t precision = H5Tget_precision(type);
+    bool is_bits = H5Tget_class(type) == H5T_BITFIELD;
+    bool is_signed = !is_bits && H5Tget_sign(type) == H5T_SGN_2;
+    if (precision > 64)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "netCDF has no integers of %zu bits", precision);
+    static const nc_type types[2][4] = {{NC_UBYTE, NC_USHORT, NC_UINT, NC_UINT64},
+                                        {NC_BYTE, NC_SHORT, NC_INT, NC_INT64}};
+    field->type = types[is_signed][(precision > 8) + (precision > 16) + (precision > 32)];
+    field->is_plain =
+        field->stored_size == ncref_type_size(field->type) && precision == 8 * field->stored_size;
+    return NC_NOERR;
+}
+
+static bool is_ieee(hid_t type, size_t size)
+{
+    size_t sign = 0;
+    size_t exponent = 0;
+    size_t exponent_bits = 0;
+    size_t mantissa = 0;
+    size_t mantissa_bits = 0;
+    size_t wanted_bits = size == 2 ? 5 : (size == 4 ? 8 : 11);
+    return (size == 2 || size == 4 || size == 8) &&
+           H5Tget_fields(type, &sign, &exponent, &exponent_bits, &mantissa, &mantissa_bits) >= 0 &&
+           sign == 8 * size - 1 && exponent_bits == wanted_bits && mantissa == 0 &&
+           mantissa_bits == sign - wanted_bits && exponent == mantissa_bits &&
+           H5Tget_ebias(type) == ((size_t)1 << (wanted_bits - 1)) - 1 &&
+           H5Tget_order(type) != H5T_ORDER_VAX;
+}
+
+static int classify_float(struct ncref_hdf5_field *field, hid_t type, struct ncref_error *err)
+{
+    if (field->stored_size > sizeof(double))
+        return NCREF_FAIL(err, NCREF_EUNFIT, "netCDF has no floats of %zu bytes",
+                          field->stored_size);
+    field->type = field->stored_size > sizeof(float) ? NC_DOUBLE : NC_FLOAT;
+    field->is_plain = is_ieee(type, field->stored_size);
+    return NC_NOERR;
+}
+
+static int classify(struct ncref_hdf5_field *field, hid_t type, struct ncref_error *err)
+{
+    switch (H5Tget_class(type)) {
+    case H5T_INTEGER:
+    case H5T_BITFIELD:
+        return classify_integer(field, type, err);
+    case H5T_ENUM: {
+        NCREF_SCOPED_ID base = H5Tget_super(type);
+        return classify_integer(field, base, err);
+    }
+    case H5T_FLOAT:
+        return classify_float(field, type, err);
+    case H5T_STRING:
+        field->is_variable_text = H5Tis_variable_str(type) > 0;
+        field->is_plain = !field->is_variable_text;
+        field->type = field->is_plain && field->stored_size == 1 ? NC_CHAR : NC_STRING;
+        return NC_NOERR;
+    case H5T_VLEN:
+        return NCREF_FAIL(err, NCREF_EUNFIT, "a set cannot hold sequences of variable length");
+    case H5T_REFERENCE:
+        return NCREF_FAIL(err, NCREF_EUNFIT, "a set cannot hold HDF5 references");
+    default:
+        return NCREF_FAIL(err, NCREF_EUNFIT, "a set cannot hold its opaque type");
+    }
+}
+
+static int add_atom(struct ncref_hdf5_fields *fields, hid_t type, struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(fields->items, fields->capacity, fields->count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_hdf5_field *field = &fields->items[fields->count++];
+    *field = (struct ncref_hdf5_field){.suffix = strdup(""), .count = 1};
+    if (field->suffix == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    field->stored_size = H5Tget_size(type);
+    NCREF_TRY(classify(field, type, err));
+    field->big_endian = ncref_type_is_number(field->type) && H5Tget_order(type) == H5T_ORDER_BE;
+    NCREF_HDF5_TRY(H5Iinc_ref(type));
+    field->stored = type;
+    /* From 1.14 on, the native type of a half would be one too. */
+    NCREF_HDF5_TRY(field->native = field->type == NC_FLOAT
+                                       ? H5Tcopy(H5T_NATIVE_FLOAT)
+                                       : H5Tget_native_type(type, H5T_DIR_ASCEND));
+    field->native_size = H5Tget_size(field->native);
+    if (ncref_type_is_number(field->type) && field->native_size != ncref_type_size(field->type))
+        return NCREF_FAIL(err, NCREF_EUNFIT, "netCDF has no counterpart of its type");
+    NCREF_HDF5_TRY(H5Iinc_ref(field->native));
+    field->selector = field->native;
+    return NC_NOERR;
+}
+
+static int wrap_in_array(struct ncref_hdf5_field *field, hid_t array, struct ncref_error *err)
+{
+    hsize_t shape[H5S_MAX_RANK];
+    int rank = H5Tget_array_dims2(array, shape);
+    NCREF_HDF5_TRY(rank);
+    if (rank + field->rank > NCREF_MAX_RANK)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "its type has too many dimensions");
+    memmove(field->shape + rank, field->shape, (size_t)field->rank * sizeof *field->shape);
+    field->rank += rank;
+    for (int axis = 0; axis < rank; axis++) {
+        field->shape[axis] = shape[axis];
+        field->count *= shape[axis];
+    }
+    /* The members of an array of compounds do not lie side by side. */
+    field->is_plain &= field->suffix[0] == '\0';
+    NCREF_SCOPED_ID inner = field->selector;
+    NCREF_HDF5_TRY(field->selector = H5Tarray_create2(inner, (unsigned)rank, shape));
+    return NC_NOERR;
+}
+
+static int wrap_in_compound(struct ncref_hdf5_field *field, const char *member, size_t offset,
+                            struct ncref_error *err)
+{
+    char *suffix = ncref_format("_%s%s", member, field->suffix);
+    if (suffix == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    free(field->suffix);
+    field->suffix = suffix;
+    field->offset += offset;
+    NCREF_SCOPED_ID inner = field->selector;
+    NCREF_HDF5_TRY(field->selector = H5Tcreate(H5T_COMPOUND, H5Tget_size(inner)));
+    NCREF_HDF5_TRY(H5Tinsert(field->selector, member, 0, inner));
+    return NC_NOERR;
+}
+
+static int add_fields(struct ncref_hdf5_fields *fields, hid_t type, int depth,
+                      struct ncref_error *err);
+
+static int add_member(struct ncref_hdf5_fields *fields, hid_t compound, unsigned member, int depth,
+                      struct ncref_error *err)
+{
+    size_t first = fields->count;
+    NCREF_SCOPED_ID type = H5Tget_member_type(compound, member);
+    NCREF_HDF5_TRY(type);
+    NCREF_TRY(add_fields(fields, type, depth, err));
+    char *name = H5Tget_member_name(compound, member);
+    int status = name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = first; status == NC_NOERR && i < fields->count; i++)
+        status =
+            wrap_in_compound(&fields->items[i], name, H5Tget_member_offset(compound, member), err);
+    (void)H5free_memory(name);
+    return status;
+}
+
+static int add_fields(struct ncref_hdf5_fields *fields, hid_t type, int depth,
+                      struct ncref_error *err)
+{
+    if (depth > MOST_NESTING)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "its type is nested too deeply");
+    H5T_class_t class = H5Tget_class(type);
+    if (class == H5T_COMPOUND) {
+        for (int member = 0; member < H5Tget_nmembers(type); member++)
+            NCREF_TRY(add_member(fields, type, (unsigned)member, depth + 1, err));
+        return NC_NOERR;
+    }
+    if (class != H5T_ARRAY)
+        return add_atom(fields, type, err);
+    size_t first = fields->count;
+    NCREF_SCOPED_ID base = H5Tget_super(type);
+    NCREF_TRY(add_fields(fields, base, depth + 1, err));
+    for (size_t i = first; i < fields->count; i++)
+        NCREF_TRY(wrap_in_array(&fields->items[i], type, err));
+    return NC_NOERR;
+}
+
+int ncref_hdf5_fields_of(hid_t type, struct ncref_hdf5_fields *fields, struct ncref_error *err)
+{
+    return add_fields(fields, type, 0, err);
+}
+
+void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        struct ncref_hdf5_field *field = &fields->items[i];
+        free(field->suffix);
+        ncref_hdf5_close(&field->stored);
+        ncref_hdf5_close(&field->native);
+        ncref_hdf5_close(&field->selector);
+    }
+    free(fields->items);
+    *fields = (struct ncref_hdf5_fields){0};
+}
+
+void ncref_hdf5_free_text(const struct ncref_hdf5_field *field, void *elements, size_t count)
+{
+    for (size_t i = 0; field->is_variable_text && i < count; i++)
+        (void)H5free_memory(((char **)elements)[i]);
+}

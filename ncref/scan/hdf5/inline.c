@@ -1,0 +1,110 @@
+/* What cannot be referenced is read through libhdf5, and held in the set. */
+#include "scan/hdf5/layout.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_INLINE_BYTES (256 * NCREF_MIB)
+
+cJSON *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field)
+{
+    if (field->type != NC_STRING || field->is_variable_text)
+        return NULL;
+    char *text = ncref_format("|S%zu", field->stored_size);
+    cJSON *dtype = cJSON_CreateString(text);
+    free(text);
+    return dtype;
+}
+
+/* Reads the data set into the start of each of the variable's axes. */
+static int read_elements(const struct ncref_hdf5_dataset *dataset,
+                         const struct ncref_hdf5_field *field, const struct ncref_var *var,
+                         void *elements, struct ncref_error *err)
+{
+    hssize_t points = H5Sget_simple_extent_npoints(dataset->space);
+    if (points == 0)
+        return NC_NOERR;
+    hsize_t shape[H5S_MAX_RANK];
+    hsize_t start[H5S_MAX_RANK] = {0};
+    for (int axis = 0; axis < dataset->rank; axis++)
+        shape[axis] = var->shape[axis];
+    NCREF_SCOPED_ID memory = H5Screate_simple(dataset->rank, shape, NULL);
+    NCREF_HDF5_TRY(memory);
+    if (H5Sget_simple_extent_npoints(memory) != points)
+        NCREF_HDF5_TRY(
+            H5Sselect_hyperslab(memory, H5S_SELECT_SET, start, NULL, dataset->extent, NULL));
+    NCREF_HDF5_TRY(H5Dread(dataset->id, field->selector, memory, H5S_ALL, H5P_DEFAULT, elements));
+    return NC_NOERR;
+}
+
+static void append_count(struct ncref_buf *bytes, size_t count)
+{
+    uint32_t stored = htole32((uint32_t)count);
+    ncref_buf_append(bytes, &stored, sizeof stored);
+}
+
+static int put_strings(const struct ncref_storage *storage, struct ncref_scan *scan,
+                       char *const *strings, size_t count, struct ncref_error *err)
+{
+    const char *fill = ncref_var_fill(storage->var).text;
+    struct ncref_buf bytes = {0};
+    append_count(&bytes, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = strings[i] != NULL ? strings[i] : fill;
+        text = text != NULL ? text : "";
+        append_count(&bytes, strlen(text));
+        ncref_buf_puts(&bytes, text);
+    }
+    int status = bytes.failed
+                     ? NCREF_FAIL_MEMORY(err)
+                     : ncref_storage_put_elements(storage, scan, bytes.data, bytes.size, err);
+    ncref_buf_reset(&bytes);
+    return status;
+}
+
+static int put_elements(struct ncref_scan *scan, const struct ncref_hdf5_field *field,
+                        const struct ncref_var *var, void *elements, size_t count,
+                        struct ncref_error *err)
+{
+    struct ncref_storage storage;
+    ncref_storage_init(&storage, var);
+    storage.big_endian = BYTE_ORDER == BIG_ENDIAN;
+    storage.dtype = ncref_hdf5_text_dtype(field);
+    int status =
+        field->is_variable_text
+            ? put_strings(&storage, scan, elements, count, err)
+            : ncref_storage_put_elements(&storage, scan, elements, count * field->native_size, err);
+    ncref_storage_reset(&storage);
+    return status;
+}
+
+int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                          const struct ncref_hdf5_field *field, const struct ncref_var *var,
+                          const char *reason, struct ncref_error *err)
+{
+    size_t size = field->native_size;
+    for (int axis = 0; axis < var->rank; axis++)
+        if (!NCREF_MUL_FITS(size, var->shape[axis], &size))
+            size = SIZE_MAX;
+    if (size > MOST_INLINE_BYTES || scan->options->only_locate)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "%s, and it is too large to inline (256 MiB)", reason);
+    size_t count = size / field->native_size;
+    uint8_t *elements = calloc(count + 1, field->native_size);
+    if (elements == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    union ncref_value fill = ncref_var_fill(var);
+    for (size_t i = 0; var->type != NC_STRING && i < count; i++)
+        memcpy(elements + i * field->native_size, fill.bytes, field->native_size);
+
+    int status = read_elements(dataset, field, var, elements, err);
+    if (status == NC_EHDFERR) {
+        ncref_error_prefix(err, "%s", reason);
+        status = NCREF_EUNFIT;
+    }
+    if (status == NC_NOERR)
+        status = put_elements(scan, field, var, elements, count, err);
+    ncref_hdf5_free_text(field, elements, count);
+    free(elements);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* From an HDF5 data set to a variable's storage. */
+#ifndef NCREF_SCAN_HDF5_LAYOUT_H
+#define NCREF_SCAN_HDF5_LAYOUT_H
+
+#include "scan/hdf5/objects.h"
+#include "scan/storage.h"
+
+/* Adds the variables of a data set, one for each field, to the scan's store. */
+int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                           struct ncref_error *err);
+
+/* Lists the chunks of a chunked data set in `storage`, whose `chunk` is set. */
+int ncref_hdf5_list_chunks(const struct ncref_hdf5_dataset *dataset, hid_t properties,
+                           struct ncref_storage *storage, struct ncref_error *err);
+
+/* Appends the data set's filters to the storage's codecs, but for those that no chunk went through,
+ * and makes the chunks' masks refer to that list. NCREF_EUNKNOWN names one that has no codec. */
+int ncref_hdf5_add_codecs(hid_t properties, struct ncref_storage *storage, struct ncref_error *err);
+
+/* Inlines a field as libhdf5 reads it. `reason` says why it cannot be referenced. */
+int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                          const struct ncref_hdf5_field *field, const struct ncref_var *var,
+                          const char *reason, struct ncref_error *err);
+
+/* The dtype of fixed-size text, or null for any other field. */
+cJSON *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field);
+
+#endif

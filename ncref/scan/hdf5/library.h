@@ -1,0 +1,38 @@
+/* libhdf5, reading a scan's input through a file driver. One file is open at a time. */
+#ifndef NCREF_SCAN_HDF5_LIBRARY_H
+#define NCREF_SCAN_HDF5_LIBRARY_H
+
+#include "scan/input.h"
+
+#include <hdf5.h>
+
+/* Declares an identifier that is closed at the end of its scope. */
+#define NCREF_SCOPED_ID __attribute__((cleanup(ncref_hdf5_close))) hid_t
+void ncref_hdf5_close(const hid_t *id);
+
+/* Records why the library's last call failed, and returns the status. */
+int ncref_hdf5_failure(struct ncref_error *err);
+
+#define NCREF_HDF5_TRY(call)                                                                       \
+    do {                                                                                           \
+        if ((call) < 0) {                                                                          \
+            (void)ncref_hdf5_failure(err);                                                         \
+            return err->code != NC_NOERR ? err->code : NC_EHDFERR;                                 \
+        }                                                                                          \
+    } while (0)
+
+/* Closing the file closes all objects in it. */
+int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *err);
+
+/* Fails if any read of the input has, whatever the library made of that. */
+int ncref_hdf5_check_reads(struct ncref_error *err);
+
+/* Counts a data set's chunks, which brings its index in with few round trips. */
+int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *count,
+                            struct ncref_error *err);
+
+/* Finds the chunk whose first element is `start`, without reading it. False if there is none. */
+bool ncref_hdf5_find_chunk(hid_t dataset, const hsize_t *start, struct ncref_range *range,
+                           uint32_t *skipped_filters);
+
+#endif

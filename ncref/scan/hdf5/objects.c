@@ -1,0 +1,176 @@
+/* Walks a file in netCDF-C's order: a group's data sets as they were made (or by name where the
+ * file does not tell), and then its groups. */
+#include "scan/hdf5/objects.h"
+
+#include "scan/hdf5/attributes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_DEPTH 256
+#define NOT_A_COORDINATE "_nc4_non_coord_"
+
+/* The visit of one group. */
+struct visit {
+    struct ncref_hdf5_objects *objects;
+    const struct visit *parent;
+    int depth;
+    struct ncref_group *group;
+    hobj_ref_t address;
+    struct ncref_map children; /* the names of its groups */
+    int status;
+    struct ncref_error *err;
+};
+
+static const char *netcdf_name(const char *name)
+{
+    size_t size = strlen(NOT_A_COORDINATE);
+    return strncmp(name, NOT_A_COORDINATE, size) == 0 && name[size] != '\0' ? name + size : name;
+}
+
+/* Takes `id` over. */
+static int add_dataset(const struct visit *visit, hid_t id, const char *name, bool is_dropped,
+                       struct ncref_error *err)
+{
+    struct ncref_hdf5_objects *objects = visit->objects;
+    if (!NCREF_RESERVE(objects->datasets, objects->dataset_capacity, objects->dataset_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_hdf5_dataset *dataset = &objects->datasets[objects->dataset_count++];
+    *dataset = (struct ncref_hdf5_dataset){
+        .name = strdup(name), .group = visit->group, .id = id, .is_hidden = is_dropped};
+    if (dataset->name == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_HDF5_TRY(dataset->space = H5Dget_space(id));
+    NCREF_HDF5_TRY(dataset->rank =
+                       H5Sget_simple_extent_dims(dataset->space, dataset->extent, dataset->limit));
+    /* An empty data space has no counterpart but an axis without elements. */
+    if (H5Sget_simple_extent_type(dataset->space) == H5S_NULL)
+        dataset->rank = 1;
+    return ncref_hdf5_note_scale(objects, dataset, err);
+}
+
+static int visit_object(struct visit *visit, hid_t group, const char *link, H5L_type_t link_type,
+                        struct ncref_error *err)
+{
+    const char *name = netcdf_name(link);
+    bool is_dropped = ncref_scan_drops(visit->objects->scan->options, visit->group, name);
+    bool is_inside = link_type == H5L_TYPE_HARD || link_type == H5L_TYPE_SOFT;
+    NCREF_SCOPED_ID object = is_inside ? H5Oopen(group, link, H5P_DEFAULT) : H5I_INVALID_HID;
+    if (object < 0 && is_dropped)
+        return ncref_hdf5_check_reads(err);
+    if (object < 0 && link_type != H5L_TYPE_HARD) {
+        NCREF_TRY(ncref_hdf5_check_reads(err));
+        return NCREF_FAIL(err, NCREF_EUNFIT, "it is a link to something outside the file");
+    }
+    NCREF_HDF5_TRY(object);
+    H5I_type_t type = H5Iget_type(object);
+    if (type == H5I_GROUP && !is_dropped &&
+        ncref_map_add(&visit->children, link, strlen(link)) == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    if (type != H5I_DATASET)
+        return NC_NOERR;
+    NCREF_HDF5_TRY(H5Iinc_ref(object));
+    return add_dataset(visit, object, name, is_dropped, err);
+}
+
+static herr_t visit_link(hid_t group, const char *link, const H5L_info_t *info, void *context)
+{
+    struct visit *visit = context;
+    int status = visit_object(visit, group, link, info->type, visit->err);
+    visit->status = ncref_scan_refuse(visit->objects->scan, visit->group, netcdf_name(link), status,
+                                      visit->err);
+    return visit->status == NC_NOERR ? H5_ITER_CONT : H5_ITER_STOP;
+}
+
+static int visit_links(struct visit *visit, hid_t group, struct ncref_error *err)
+{
+    NCREF_SCOPED_ID properties = H5Gget_create_plist(group);
+    unsigned order = 0;
+    NCREF_HDF5_TRY(H5Pget_link_creation_order(properties, &order));
+    H5_index_t index = (order & H5P_CRT_ORDER_TRACKED) != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+    NCREF_HDF5_TRY(H5Literate(group, index, H5_ITER_INC, NULL, visit_link, visit));
+    return visit->status;
+}
+
+static int walk_group(struct visit *visit, hid_t group, struct ncref_error *err);
+
+static int walk_child(const struct visit *parent, hid_t parent_id, const char *name,
+                      struct ncref_error *err)
+{
+    struct visit visit = {
+        .objects = parent->objects, .parent = parent, .depth = parent->depth + 1, .err = err};
+    NCREF_SCOPED_ID group = H5Gopen2(parent_id, name, H5P_DEFAULT);
+    NCREF_HDF5_TRY(group);
+    NCREF_HDF5_TRY(H5Rcreate(&visit.address, group, ".", H5R_OBJECT, -1));
+    bool is_endless = visit.depth > MOST_DEPTH;
+    for (const struct visit *above = parent; above != NULL; above = above->parent)
+        is_endless |= above->address == visit.address;
+    struct ncref_scan *scan = parent->objects->scan;
+    if (is_endless) {
+        int status = NCREF_FAIL(err, NCREF_EUNFIT, "it is a group inside itself, or too deep");
+        return ncref_scan_refuse(scan, parent->group, name, status, err);
+    }
+    NCREF_TRY(ncref_dataset_add_group(scan->dataset, parent->group, name, &visit.group, err));
+    return walk_group(&visit, group, err);
+}
+
+static int walk_group(struct visit *visit, hid_t group, struct ncref_error *err)
+{
+    struct ncref_hdf5_objects *objects = visit->objects;
+    NCREF_TRY(ncref_hdf5_read_attributes(objects->scan, group, NULL, visit->group->path,
+                                         &visit->group->attrs, err));
+    int status = visit_links(visit, group, err);
+    for (size_t i = 0; status == NC_NOERR && i < visit->children.count; i++)
+        status = walk_child(visit, group, visit->children.entries[i].key, err);
+    ncref_map_reset(&visit->children, NULL);
+    return status;
+}
+
+/* Matches the data sets from *next on that lie in or below `group`. netCDF-C numbers its phony
+ * dimensions from the deepest groups up. */
+static int match_group(struct ncref_hdf5_objects *objects, const struct ncref_group *group,
+                       size_t *next, struct ncref_error *err)
+{
+    size_t first = *next;
+    while (*next < objects->dataset_count && objects->datasets[*next].group == group)
+        ++*next;
+    size_t end = *next;
+    for (size_t i = 0; i < group->groups.count; i++)
+        NCREF_TRY(match_group(objects, group->groups.entries[i].value, next, err));
+    for (size_t i = first; i < end; i++)
+        NCREF_TRY(ncref_hdf5_match_dims(objects, &objects->datasets[i], err));
+    return NC_NOERR;
+}
+
+int ncref_hdf5_walk(struct ncref_hdf5_objects *objects, hid_t file, struct ncref_error *err)
+{
+    struct ncref_group *root = objects->scan->dataset->groups[0];
+    struct visit visit = {.objects = objects, .group = root, .err = err};
+    NCREF_SCOPED_ID group = H5Gopen2(file, "/", H5P_DEFAULT);
+    NCREF_HDF5_TRY(group);
+    NCREF_HDF5_TRY(H5Rcreate(&visit.address, group, ".", H5R_OBJECT, -1));
+    NCREF_TRY(walk_group(&visit, group, err));
+    size_t next = 0;
+    return match_group(objects, root, &next, err);
+}
+
+void ncref_hdf5_objects_reset(struct ncref_hdf5_objects *objects)
+{
+    for (size_t i = 0; i < objects->dataset_count; i++) {
+        struct ncref_hdf5_dataset *dataset = &objects->datasets[i];
+        ncref_hdf5_fields_reset(&dataset->fields);
+        ncref_hdf5_close(&dataset->space);
+        ncref_hdf5_close(&dataset->id);
+        free(dataset->name);
+    }
+    for (size_t i = 0; i < objects->dim_count; i++) {
+        free(objects->dims[i]->name);
+        free(objects->dims[i]);
+    }
+    free(objects->datasets);
+    free(objects->dims);
+    ncref_map_reset(&objects->dims_by_id, NULL);
+    ncref_map_reset(&objects->dims_by_scale, NULL);
+    ncref_map_reset(&objects->dims_by_length, NULL);
+    *objects = (struct ncref_hdf5_objects){0};
+}

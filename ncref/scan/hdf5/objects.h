@@ -1,0 +1,60 @@
+/* The groups and data sets of an HDF5 file, and the netCDF dimensions that they imply. */
+#ifndef NCREF_SCAN_HDF5_OBJECTS_H
+#define NCREF_SCAN_HDF5_OBJECTS_H
+
+#include "scan/hdf5/fields.h"
+#include "scan/scan.h"
+
+/* A dimension before it has its place among the others. */
+struct ncref_hdf5_dim {
+    char *name;
+    struct ncref_group *group;
+    int64_t id; /* as netCDF-C numbers it */
+    uint64_t length;
+    bool is_unlimited;
+    struct ncref_dim *made; /* in the data set */
+};
+
+struct ncref_hdf5_dataset {
+    char *name; /* netCDF's */
+    struct ncref_group *group;
+    hid_t id;
+    hid_t space;
+    int rank;
+    hsize_t extent[H5S_MAX_RANK];
+    hsize_t limit[H5S_MAX_RANK];
+    struct ncref_hdf5_dim *dims[H5S_MAX_RANK];
+    bool is_hidden; /* dropped, or only a dimension */
+    bool is_only_dim;
+
+    size_t stored_size; /* of one element of the whole type */
+    struct ncref_hdf5_fields fields;
+    size_t first_var; /* in the data set's `vars`, where each field has one */
+};
+
+struct ncref_hdf5_objects {
+    struct ncref_scan *scan;
+    struct ncref_hdf5_dataset *datasets; /* each group's together, and before those below it */
+    struct ncref_hdf5_dim **dims;
+    size_t dataset_count, dim_count;
+    size_t dataset_capacity, dim_capacity;
+    int64_t next_dim_id;
+    struct ncref_map dims_by_id;
+    struct ncref_map dims_by_scale;
+    struct ncref_map dims_by_length; /* by group, length, whether unlimited and a count */
+};
+
+/* Adds the file's groups with their attributes to the scan's data set, and lists all else. */
+int ncref_hdf5_walk(struct ncref_hdf5_objects *objects, hid_t file, struct ncref_error *err);
+void ncref_hdf5_objects_reset(struct ncref_hdf5_objects *objects);
+
+/* For the walk: makes a dimension of the data set if it is a scale. */
+int ncref_hdf5_note_scale(struct ncref_hdf5_objects *objects, struct ncref_hdf5_dataset *dataset,
+                          struct ncref_error *err);
+/* For the walk, once all scales are known: gives each axis of a data set its dimension. */
+int ncref_hdf5_match_dims(struct ncref_hdf5_objects *objects, struct ncref_hdf5_dataset *dataset,
+                          struct ncref_error *err);
+/* After the walk: adds the dimensions to the scan's data set. */
+int ncref_hdf5_make_dims(struct ncref_hdf5_objects *objects, struct ncref_error *err);
+
+#endif

@@ -1,0 +1,88 @@
+/* The scanner for netCDF-4 and plain HDF5. */
+#include "model/names.h"
+#include "scan/hdf5/attributes.h"
+#include "scan/hdf5/layout.h"
+
+#include <stdio.h>
+
+/* An array type's axes get dimensions named after their variable. */
+static int add_field_dims(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                          const struct ncref_hdf5_field *field, const char *var_name,
+                          struct ncref_dim **dims, struct ncref_error *err)
+{
+    char stem[NC_MAX_NAME + sizeof "_dim"];
+    (void)snprintf(stem, sizeof stem, "%s_dim", var_name);
+    for (int axis = 0; axis < field->rank; axis++) {
+        struct ncref_name name = ncref_name_numbered(stem, (uint64_t)axis);
+        name = ncref_name_unused(&name, &dataset->group->dims);
+        NCREF_TRY(ncref_dataset_add_dim(scan->dataset, dataset->group, name.text,
+                                        field->shape[axis], false, &dims[axis], err));
+    }
+    return NC_NOERR;
+}
+
+static int add_variable(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                        const struct ncref_hdf5_field *field, struct ncref_error *err)
+{
+    int rank = dataset->rank + field->rank;
+    if (rank > NCREF_MAX_RANK)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "it has more than %d dimensions", NCREF_MAX_RANK);
+    char wanted[2 * NC_MAX_NAME];
+    (void)snprintf(wanted, sizeof wanted, "%s%s", dataset->name, field->suffix);
+    struct ncref_name name = ncref_name_legal(wanted);
+    name = ncref_name_unused(&name, &dataset->group->vars);
+    name = ncref_name_unused(&name, &dataset->group->groups);
+
+    struct ncref_dim *dims[NCREF_MAX_RANK];
+    for (int axis = 0; axis < dataset->rank; axis++)
+        dims[axis] = dataset->dims[axis]->made;
+    NCREF_TRY(add_field_dims(scan, dataset, field, name.text, dims + dataset->rank, err));
+    struct ncref_var *var = NULL;
+    NCREF_TRY(ncref_dataset_add_var(scan->dataset, dataset->group, name.text, field->type, rank,
+                                    dims, &var, err));
+    NCREF_TRY(ncref_hdf5_read_attributes(scan, dataset->id, field, var->name, &var->attrs, err));
+    return ncref_hdf5_describe_enum(field, &var->attrs, err);
+}
+
+static int add_variables(struct ncref_scan *scan, struct ncref_hdf5_dataset *dataset,
+                         struct ncref_error *err)
+{
+    NCREF_SCOPED_ID type = H5Dget_type(dataset->id);
+    NCREF_HDF5_TRY(type);
+    dataset->stored_size = H5Tget_size(type);
+    dataset->first_var = scan->dataset->var_count;
+    NCREF_TRY(ncref_hdf5_fields_of(type, &dataset->fields, err));
+    for (size_t i = 0; i < dataset->fields.count; i++)
+        NCREF_TRY(add_variable(scan, dataset, &dataset->fields.items[i], err));
+    return NC_NOERR;
+}
+
+static int scan_objects(struct ncref_hdf5_objects *objects, hid_t file, struct ncref_error *err)
+{
+    struct ncref_scan *scan = objects->scan;
+    NCREF_TRY(ncref_hdf5_walk(objects, file, err));
+    NCREF_TRY(ncref_hdf5_make_dims(objects, err));
+    for (size_t i = 0; i < objects->dataset_count; i++) {
+        struct ncref_hdf5_dataset *dataset = &objects->datasets[i];
+        int status = dataset->is_hidden ? NC_NOERR : add_variables(scan, dataset, err);
+        dataset->is_hidden |= status != NC_NOERR;
+        NCREF_TRY(ncref_scan_refuse(scan, dataset->group, dataset->name, status, err));
+    }
+    NCREF_TRY(ncref_scan_described(scan, err));
+    for (size_t i = 0; i < objects->dataset_count; i++) {
+        const struct ncref_hdf5_dataset *dataset = &objects->datasets[i];
+        int status = dataset->is_hidden ? NC_NOERR : ncref_hdf5_put_dataset(scan, dataset, err);
+        NCREF_TRY(ncref_scan_refuse(scan, dataset->group, dataset->name, status, err));
+    }
+    return ncref_hdf5_check_reads(err);
+}
+
+int ncref_scan_hdf5(struct ncref_scan *scan, struct ncref_error *err)
+{
+    NCREF_SCOPED_ID file = H5I_INVALID_HID;
+    NCREF_TRY(ncref_hdf5_open(scan->input, &file, err));
+    struct ncref_hdf5_objects objects = {.scan = scan};
+    int status = scan_objects(&objects, file, err);
+    ncref_hdf5_objects_reset(&objects);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* One version of a file, local or remote, from which ranges are fetched. */
+#ifndef NCREF_SCAN_ORIGIN_H
+#define NCREF_SCAN_ORIGIN_H
+
+#include "io/io.h"
+#include "refs/ranges.h"
+
+/* Starts zeroed. */
+struct ncref_origin {
+    const char *location; /* borrowed */
+    struct ncref_identity identity;
+    struct ncref_block head; /* the file's first bytes, which hold most or all of its metadata */
+    struct ncref_pin pin;
+};
+
+int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err);
+void ncref_origin_reset(struct ncref_origin *origin);
+
+/* Fetches all ranges at once, each into its zeroed block, which the caller resets also after a
+ * failure. `source` is the origin here, and something that stands for it in a worker. */
+typedef int ncref_fetcher(void *source, const struct ncref_ranges *ranges,
+                          struct ncref_block *bodies, struct ncref_error *err);
+ncref_fetcher ncref_origin_fetch;
+
+/* Whether fetching these ranges takes a round trip. */
+bool ncref_origin_must_travel(const struct ncref_origin *origin, const struct ncref_ranges *ranges);
+
+#endif

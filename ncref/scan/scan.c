@@ -1,0 +1,105 @@
+#include "scan/scan.h"
+
+#include "model/export.h"
+#include "refs/fingerprint.h"
+#include "refs/memory_store.h"
+#include "scan/coordinates.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct var_path {
+    char text[400];
+};
+
+static struct var_path path_of(const struct ncref_group *group, const char *name)
+{
+    struct var_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s%s%s", group->path + 1,
+                   group->parent != NULL ? "/" : "", name);
+    return path;
+}
+
+static bool is_word(const char *word, size_t size, const char *text)
+{
+    return strlen(text) == size && memcmp(word, text, size) == 0;
+}
+
+bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
+                      const char *name)
+{
+    for (const char *word = options->drop; word != NULL && *word != '\0';) {
+        word += strspn(word, ", ");
+        size_t size = strcspn(word, ",");
+        size_t slash = word[0] == '/';
+        if (is_word(word, size, name) ||
+            is_word(word + slash, size - slash, path_of(group, name).text))
+            return true;
+        word += size;
+    }
+    return false;
+}
+
+int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
+                      const char *name, int status, struct ncref_error *err)
+{
+    bool is_unfit = status == NCREF_EUNFIT || status == NCREF_EUNKNOWN || status == NC_EBADNAME;
+    if (status == NC_NOERR || (is_unfit && scan->options->only_locate))
+        return NC_NOERR;
+    struct var_path path = path_of(group, name);
+    if (is_unfit) {
+        struct ncref_error cause = *err;
+        ncref_error_set(err, status, "%s; leave it out with --drop %s", cause.text, path.text);
+    }
+    ncref_error_prefix(err, "variable %s", path.text);
+    return status;
+}
+
+int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err)
+{
+    for (size_t i = 0; i < scan->dataset->group_count; i++) {
+        struct ncref_documents documents = {0};
+        int status = ncref_export_group(scan->dataset->groups[i], 2, &documents, err);
+        if (status == NC_NOERR)
+            status = ncref_documents_store(&documents, scan->store, NULL, err);
+        ncref_documents_reset(&documents);
+        NCREF_TRY(status);
+    }
+    if (scan->options->only_locate)
+        return NC_NOERR;
+    return ncref_coordinates_find(scan->dataset, &scan->coordinates, err);
+}
+
+static int put_fingerprint(struct ncref_scan *scan, struct ncref_error *err)
+{
+    struct ncref_input *input = scan->input;
+    ncref_ranges_merge(&input->seen, 0);
+    struct ncref_fingerprint fingerprint = {.identity = input->identity, .scanned = input->seen};
+    NCREF_TRY(ncref_input_checksum(input, &input->seen, false, &fingerprint.checksum, err));
+    return ncref_fingerprints_record(scan->store, input->location, &fingerprint, err);
+}
+
+static int fill_store(ncref_format_scanner *scanner, struct ncref_scan *scan,
+                      struct ncref_error *err)
+{
+    NCREF_TRY(ncref_dataset_new(&scan->dataset, err));
+    NCREF_TRY(ncref_memory_store_new(scan->input->location, &scan->store, err));
+    NCREF_TRY(scanner(scan, err));
+    NCREF_TRY(put_fingerprint(scan, err));
+    return ncref_memory_store_seal(scan->store, err);
+}
+
+int ncref_scan_file(ncref_format_scanner *scanner, struct ncref_input *input,
+                    const struct ncref_scan_options *options, struct ncref_store **store,
+                    struct ncref_buf *notes, struct ncref_error *err)
+{
+    struct ncref_scan scan = {.options = options, .input = input, .notes = notes};
+    int status = fill_store(scanner, &scan, err);
+    ncref_map_reset(&scan.coordinates, NULL);
+    ncref_dataset_free(scan.dataset);
+    if (status == NC_NOERR)
+        *store = scan.store;
+    else if (scan.store != NULL)
+        ncref_store_release(scan.store);
+    return status;
+}

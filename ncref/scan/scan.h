@@ -1,0 +1,47 @@
+/* The scan of one file: what the scanners of all formats share.
+ *
+ * A scanner first describes the whole file in `dataset`, and then says for each variable where its
+ * chunks are, or gives its values. */
+#ifndef NCREF_SCAN_SCAN_H
+#define NCREF_SCAN_SCAN_H
+
+#include "model/dataset.h"
+#include "scan/input.h"
+
+/* A variable that no set can hold. The message says why, and ncref_scan_refuse adds the rest. */
+#define NCREF_EUNFIT NC_EBADTYPID
+
+struct ncref_scan_options {
+    const char *drop; /* names or paths of variables, with commas between them; may be null */
+    bool only_locate; /* inlines no coordinates, and gives no chunks to what cannot be referenced */
+};
+
+struct ncref_scan {
+    const struct ncref_scan_options *options;
+    struct ncref_input *input;
+    struct ncref_dataset *dataset;
+    struct ncref_store *store;
+    struct ncref_map coordinates; /* see ncref_coordinates_find */
+    struct ncref_buf *notes;      /* lines for the user */
+};
+
+typedef int ncref_format_scanner(struct ncref_scan *scan, struct ncref_error *err);
+ncref_format_scanner ncref_scan_classic;
+ncref_format_scanner ncref_scan_hdf5;
+
+/* Makes a sealed store that holds the file's references and fingerprint. */
+int ncref_scan_file(ncref_format_scanner *scanner, struct ncref_input *input,
+                    const struct ncref_scan_options *options, struct ncref_store **store,
+                    struct ncref_buf *notes, struct ncref_error *err);
+
+/* A scanner calls this once `dataset` is complete. */
+int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err);
+
+bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
+                      const char *name);
+
+/* Puts a variable's name into the message of a failure, and returns the status to go on with. */
+int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
+                      const char *name, int status, struct ncref_error *err);
+
+#endif

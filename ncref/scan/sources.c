@@ -1,0 +1,159 @@
+#include "scan/sources.h"
+
+#include "base/log.h"
+#include "cli/progress.h"
+#include "io/location.h"
+#include "refs/open.h"
+#include "scan/checksums.h"
+#include "scan/parallel.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
+
+int ncref_sources_add(struct ncref_sources *sources, const char *name, struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(sources->items, sources->capacity, sources->count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_source source = {0};
+    NCREF_TRY(ncref_location_from_user(name, &source.location, err));
+    sources->items[sources->count++] = source;
+    return NC_NOERR;
+}
+
+static int add_line(struct ncref_sources *sources, char *line, size_t size, struct ncref_error *err)
+{
+    if (strlen(line) != size)
+        return NCREF_FAIL(err, NC_EINVAL, "it is not a list of names in UTF-8 text");
+    while (size > 0 && strchr(BLANKS, line[size - 1]) != NULL)
+        line[--size] = '\0';
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    line += strspn(line, BLANKS);
+    return line[0] == '\0' || line[0] == '#' ? NC_NOERR : ncref_sources_add(sources, line, err);
+}
+
+int ncref_sources_add_list(struct ncref_sources *sources, const char *path, struct ncref_error *err)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (file == NULL)
+        return NCREF_FAIL(err, NCREF_EMISSING, "%s: %s", path, strerror(errno));
+    char *line = NULL;
+    size_t capacity = 0;
+    int status = NC_NOERR;
+    for (ssize_t size; status == NC_NOERR && (size = getline(&line, &capacity, file)) >= 0;)
+        status = add_line(sources, line, (size_t)size, err);
+    if (status == NC_NOERR && ferror(file))
+        status = NCREF_FAIL(err, NC_EIO, "%s", strerror(errno));
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "%s", path);
+    free(line);
+    if (file != stdin)
+        (void)fclose(file);
+    return status;
+}
+
+static void reset_source(struct ncref_source *source)
+{
+    free(source->location);
+    if (source->store != NULL)
+        ncref_store_release(source->store);
+    ncref_buf_reset(&source->notes);
+}
+
+void ncref_sources_keep(struct ncref_sources *sources, const bool *is_wanted)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        if (is_wanted[i])
+            sources->items[kept++] = sources->items[i];
+        else
+            reset_source(&sources->items[i]);
+    }
+    sources->count = kept;
+}
+
+void ncref_sources_reset(struct ncref_sources *sources)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        reset_source(&sources->items[i]);
+    free(sources->items);
+    *sources = (struct ncref_sources){0};
+}
+
+struct loading {
+    struct ncref_source *sources;
+    struct ncref_scanner *scanner;
+    bool with_checksums;
+    struct ncref_progress progress;
+};
+
+/* Keeps the earlier failure unless the source turns out to be a set or a store. */
+static int open_as_set(struct ncref_source *source, int status, struct ncref_error *err)
+{
+    struct ncref_error set_err = {0};
+    int set_status = ncref_store_open(source->location, &source->store, &set_err);
+    if (set_status == NC_ENOTNC)
+        return status;
+    source->is_set = true;
+    *err = set_err;
+    return set_status;
+}
+
+static int load_source(void *context, size_t index, struct ncref_error *err)
+{
+    struct loading *loading = context;
+    struct ncref_source *source = &loading->sources[index];
+    struct ncref_origin origin = {0};
+    int status = ncref_origin_open(&origin, source->location, err);
+    /* A folder is no object, which is all that a server says of it. */
+    bool may_be_folder = status == NCREF_EMISSING || status == NCREF_EDENIED ||
+                         (status != NC_NOERR && ncref_location_is_local(source->location));
+    if (status == NC_NOERR)
+        status = ncref_scanner_scan(loading->scanner, &origin, &source->store, &source->notes, err);
+    if (status == NC_NOERR && loading->with_checksums)
+        status = ncref_checksums_add(source->store, &origin, err);
+    ncref_origin_reset(&origin);
+    if (status == NC_ENOTNC || may_be_folder)
+        status = open_as_set(source, status, err);
+    if (status == NC_NOERR && source->is_set && loading->with_checksums)
+        status = ncref_checksums_add(source->store, NULL, err);
+    ncref_progress_add(&loading->progress, 1);
+    return status;
+}
+
+static void print_notes(const struct ncref_source *sources, size_t count)
+{
+    struct ncref_map printed = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (const char *line = sources[i].notes.data; line != NULL && *line != '\0';) {
+            size_t size = strcspn(line, "\n");
+            if (ncref_map_find(&printed, line, size) == NULL)
+                ncref_log(NCREF_LOG_ERROR, "%s: %.*s",
+                          ncref_location_shown(sources[i].location).text, (int)size, line);
+            (void)ncref_map_add(&printed, line, size);
+            line += size + (line[size] == '\n');
+        }
+    }
+    ncref_map_reset(&printed, NULL);
+}
+
+int ncref_sources_load(struct ncref_source *sources, size_t count, struct ncref_scanner *scanner,
+                       bool with_checksums, struct ncref_error *err)
+{
+    struct loading loading = {
+        .sources = sources, .scanner = scanner, .with_checksums = with_checksums};
+    bool are_remote = false;
+    for (size_t i = 0; i < count; i++)
+        are_remote |= !ncref_location_is_local(sources[i].location);
+    ncref_progress_start(&loading.progress, "scanning", "files", count);
+    int status = ncref_for_each_file(count, are_remote, load_source, &loading, err);
+    ncref_progress_clear(&loading.progress);
+    if (status == NC_NOERR)
+        print_notes(sources, count);
+    return status;
+}

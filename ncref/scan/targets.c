@@ -1,0 +1,70 @@
+#include "scan/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct gathering {
+    struct ncref_map *targets;
+    const struct ncref_node *node;
+    bool with_items;
+};
+
+struct ncref_target_uses *ncref_target_uses_add(struct ncref_map *targets, const char *target)
+{
+    struct ncref_target_uses *uses = ncref_map_get(targets, target);
+    if (uses != NULL)
+        return uses;
+    uses = calloc(1, sizeof *uses);
+    struct ncref_map_entry *entry =
+        uses != NULL ? ncref_map_add(targets, target, strlen(target)) : NULL;
+    if (entry == NULL) {
+        free(uses);
+        return NULL;
+    }
+    uses->ref = (struct ncref_ref){.kind = NCREF_REF_OBJECT, .target = entry->key};
+    entry->value = uses;
+    return uses;
+}
+
+static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                    struct ncref_error *err)
+{
+    const struct gathering *gathering = context;
+    if (ref->kind == NCREF_REF_INLINE)
+        return NC_NOERR;
+    struct ncref_target_uses *uses = ncref_target_uses_add(gathering->targets, ref->target);
+    if (uses == NULL ||
+        (gathering->with_items && !NCREF_RESERVE(uses->items, uses->capacity, uses->count + 1)))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_target_use use = {.node = gathering->node, .chunk = chunk};
+    if (ref->kind == NCREF_REF_RANGE)
+        use.range = (struct ncref_range){ref->offset, ref->length};
+    uses->ref.is_key = ref->is_key;
+    uses->ref.may_be_absent = ref->may_be_absent;
+    uses->end = ncref_max(uses->end, ncref_range_end(use.range));
+    if (gathering->with_items)
+        uses->items[uses->count] = use;
+    uses->count++;
+    return NC_NOERR;
+}
+
+int ncref_target_uses_gather(const struct ncref_store *store, const struct ncref_node *node,
+                             bool with_items, struct ncref_map *targets, struct ncref_error *err)
+{
+    struct gathering gathering = {targets, node, with_items};
+    if (node->array == NULL)
+        return NC_NOERR;
+    return store->form->each_ref(store, node, note_use, &gathering, err);
+}
+
+static void free_uses(void *value)
+{
+    struct ncref_target_uses *uses = value;
+    free(uses->items);
+    free(uses);
+}
+
+void ncref_target_uses_reset(struct ncref_map *targets)
+{
+    ncref_map_reset(targets, free_uses);
+}

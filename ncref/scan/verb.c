@@ -1,0 +1,205 @@
+/* ncref scan: files and sets become one reference set. */
+#include "cli/verb.h"
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "io/location.h"
+#include "join/append.h"
+#include "scan/sources.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct command {
+    struct ncref_scan_options scan_options;
+    struct ncref_join_options join_options;
+    struct ncref_set_options set_options;
+    const char *remap; /* as typed */
+    char *remap_old;
+    bool remaps_local_path;
+    char *path;
+
+    struct ncref_scanner *scanner;
+    struct ncref_sources sources;
+    struct ncref_append *append;
+    struct ncref_store *result;
+};
+
+/* Sources have absolute paths with their links resolved, so a local prefix needs the same. */
+static int parse_remap(struct command *command, struct ncref_error *err)
+{
+    const char *equals = strchr(command->remap, '=');
+    if (equals == NULL || equals == command->remap)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "--remap takes OLD=NEW");
+    command->remap_old = strndup(command->remap, (size_t)(equals - command->remap));
+    char *real = command->remap_old != NULL ? realpath(command->remap_old, NULL) : NULL;
+    if (real != NULL) {
+        free(command->remap_old);
+        bool needs_slash = equals[-1] == '/' && strcmp(real, "/") != 0;
+        command->remap_old = ncref_format("%s%s", real, needs_slash ? "/" : "");
+        command->remaps_local_path = true;
+        free(real);
+    }
+    command->set_options.remap_old = command->remap_old;
+    command->set_options.remap_new = equals + 1;
+    return command->remap_old != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int parse_options(const struct ncref_args *args, struct command *command,
+                         struct ncref_error *err)
+{
+    if (ncref_args_value(args, "output") == NULL)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
+    if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
+    command->scan_options.drop = command->join_options.drop = ncref_args_value(args, "drop");
+    command->join_options.along = ncref_args_value(args, "join");
+    command->join_options.allow_gaps = ncref_args_value(args, "allow-gaps") != NULL;
+    command->set_options.relative = ncref_args_value(args, "relative") != NULL;
+    const char *overlap = ncref_args_value(args, "overlap");
+    if (overlap != NULL && strcmp(overlap, "first") != 0 && strcmp(overlap, "last") != 0)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "--overlap takes first or last, not \"%s\"", overlap);
+    if (overlap != NULL)
+        command->join_options.overlap =
+            overlap[0] == 'f' ? NCREF_OVERLAP_FIRST : NCREF_OVERLAP_LAST;
+    command->remap = ncref_args_value(args, "remap");
+    return command->remap != NULL ? parse_remap(command, err) : NC_NOERR;
+}
+
+static int list_sources(const struct ncref_args *args, struct ncref_sources *sources,
+                        struct ncref_error *err)
+{
+    for (size_t i = 0; i < args->operand_count; i++)
+        NCREF_TRY(ncref_sources_add(sources, args->operands[i], err));
+    const char *list = ncref_args_value(args, "from");
+    if (list != NULL)
+        NCREF_TRY(ncref_sources_add_list(sources, list, err));
+    if (sources->count == 0)
+        return NCREF_FAIL(err, NC_EINVAL, "%s names no sources", list);
+    return NC_NOERR;
+}
+
+static int keep_new_sources(struct command *command, struct ncref_error *err)
+{
+    struct ncref_sources *sources = &command->sources;
+    NCREF_TRY(ncref_append_begin(command->path, &command->join_options, &command->set_options,
+                                 &command->append, err));
+    const char **locations = calloc(sources->count, sizeof *locations);
+    bool *is_wanted = calloc(sources->count, sizeof *is_wanted);
+    int status = locations != NULL && is_wanted != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; status == NC_NOERR && i < sources->count; i++)
+        locations[i] = sources->items[i].location;
+    if (status == NC_NOERR)
+        status = ncref_append_select(command->append, locations, sources->count, is_wanted, err);
+    if (status == NC_NOERR)
+        ncref_sources_keep(sources, is_wanted);
+    free(locations);
+    free(is_wanted);
+    return status;
+}
+
+/* Files are read where they are and written as they will be. Where only sets are given, and OLD is
+ * not here, their targets have already moved, so they are read at the new place too. */
+static int apply_remap(const struct command *command, struct ncref_error *err)
+{
+    bool has_sets = false;
+    for (size_t i = 0; i < command->sources.count; i++) {
+        const struct ncref_source *source = &command->sources.items[i];
+        has_sets |= source->is_set;
+        if (!source->is_set &&
+            strncmp(source->location, command->remap_old, strlen(command->remap_old)) == 0)
+            return NC_NOERR;
+    }
+    if (!has_sets)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "--remap: no source starts with %s",
+                          ncref_location_shown(command->remap_old).text);
+    if (command->remaps_local_path)
+        return NC_NOERR;
+    NCREF_TRY(ncref_settings_override("REMAP", command->remap, err));
+    return ncref_settings_refresh(err);
+}
+
+static int join_sources(struct command *command, struct ncref_error *err)
+{
+    const struct ncref_sources *sources = &command->sources;
+    if (sources->count == 1 && !sources->items[0].is_set && command->append == NULL &&
+        command->join_options.along == NULL) {
+        command->result = ncref_store_retain(sources->items[0].store);
+        return NC_NOERR;
+    }
+    struct ncref_join_source *parts = calloc(sources->count, sizeof *parts);
+    int status = parts != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; status == NC_NOERR && i < sources->count; i++) {
+        parts[i].store = sources->items[i].store;
+        parts[i].name = strdup(ncref_location_shown(sources->items[i].location).text);
+        status = parts[i].name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    }
+    if (status == NC_NOERR && command->append != NULL)
+        status = ncref_append_join(command->append, parts, sources->count, &command->result, err);
+    else if (status == NC_NOERR)
+        status = ncref_join(parts, sources->count, &command->join_options, command->path,
+                            &command->result, err);
+    for (size_t i = 0; parts != NULL && i < sources->count; i++)
+        free((char *)parts[i].name);
+    free(parts);
+    return status;
+}
+
+static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)
+{
+    struct ncref_sources *sources = &command->sources;
+    NCREF_TRY(parse_options(args, command, err));
+    NCREF_TRY(ncref_scanner_new(&command->scan_options, &command->scanner, err));
+    NCREF_TRY(list_sources(args, sources, err));
+    NCREF_TRY(ncref_set_output_path(ncref_args_value(args, "output"), &command->path, err));
+    if (ncref_args_value(args, "append") != NULL)
+        NCREF_TRY(keep_new_sources(command, err));
+    if (sources->count == 0) {
+        ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
+        return NC_NOERR;
+    }
+    NCREF_TRY(ncref_sources_load(sources->items, sources->count, command->scanner,
+                                 ncref_args_value(args, "checksums") != NULL, err));
+    if (command->remap != NULL)
+        NCREF_TRY(apply_remap(command, err));
+    NCREF_TRY(join_sources(command, err));
+    ncref_join_warn_about_python(command->result);
+    return ncref_set_write(command->result, command->path, &command->set_options, err);
+}
+
+static int run(const struct ncref_args *args, struct ncref_error *err)
+{
+    struct command command = {0};
+    int status = make_set(args, &command, err);
+    ncref_append_end(command.append);
+    ncref_scanner_free(command.scanner);
+    if (command.result != NULL)
+        ncref_store_release(command.result);
+    ncref_sources_reset(&command.sources);
+    free(command.path);
+    free(command.remap_old);
+    return status;
+}
+
+static const struct ncref_option options[] = {
+    {"output", 'o', "SET", "the set to write: .gz, .zst, .parq, else plain JSON", false},
+    {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false},
+    {"drop", 0, "VAR,...", "leave these variables out", false},
+    {"remap", 0, "OLD=NEW", "write targets that start with OLD as starting with NEW", false},
+    {"relative", 0, NULL, "write local targets relative to the set", false},
+    {"checksums", 0, NULL, "read every chunk, and record a checksum that reads will verify", false},
+    {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false},
+    {"append", 0, NULL, "bring SET up to date: scan only new and changed sources", false},
+    {"allow-gaps", 0, NULL, "accept gaps in the axis, and variables missing from a period", false},
+    {"overlap", 0, "first|last", "which source counts where times overlap", false},
+    {0},
+};
+
+const struct ncref_verb ncref_verb_scan = {
+    .name = "scan",
+    .synopsis = "SOURCE... -o SET",
+    .summary = "write references to netCDF or HDF5 files, joined if there are several",
+    .options = options,
+    .max_operands = NCREF_ANY_NUMBER,
+    .run = run,
+};
