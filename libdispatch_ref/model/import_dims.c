@@ -249,14 +249,18 @@ static void count_leads(const struct ncref_dataset *dataset, int64_t *leads)
     }
 }
 
-/* Only one a group, the most used, since a classic file can take only one. */
+/* Only one a group, since a classic file can take only one: the most used, then the one named time. */
 static struct ncref_dim *infer_record_dim(const struct ncref_group *group, const int64_t *leads)
 {
     struct ncref_dim *best = NULL;
+    int64_t best_score = 1;
     for (size_t i = 0; i < group->dims.count; i++) {
         struct ncref_dim *dim = group->dims.entries[i].value;
-        if (leads[dim->id] > (best ? leads[best->id] : 0) && is_time(dim))
+        int64_t score = 2 * leads[dim->id] + (strcasecmp(dim->name, "time") == 0);
+        if (score > best_score && is_time(dim)) {
             best = dim;
+            best_score = score;
+        }
     }
     return best;
 }

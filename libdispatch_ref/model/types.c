@@ -43,7 +43,7 @@ const void *ncref_type_default_fill(nc_type type)
 #define THROUGH_INT32(x) ((int32_t)((((x) >= -0x1p31F) & ((x) < 0x1p31F)) ? (x) : -0x1p31F))
 #define THROUGH_INT64(x) ((int64_t)((((x) >= -0x1p63F) & ((x) < 0x1p63F)) ? (x) : -0x1p63F))
 #define THROUGH_UINT64(x)                                                                          \
-    ((x) >= 0x1p63F ? (uint64_t)THROUGH_INT64((x)-0x1p63F) ^ ((uint64_t)1 << 63)                   \
+    ((x) >= 0x1p63F ? (uint64_t)THROUGH_INT64((x)-0x1p63F) | ((uint64_t)1 << 63)                   \
                     : (uint64_t)THROUGH_INT64(x))
 
 /* Each sets `y` from `x` and yields whether it did not fit. As in netCDF-C, a real number is
