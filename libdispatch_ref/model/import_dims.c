@@ -249,7 +249,8 @@ static void count_leads(const struct ncref_dataset *dataset, int64_t *leads)
     }
 }
 
-/* Only one a group, since a classic file can take only one: the most used, then the one named time. */
+/* Only one a group, since a classic file can take only one: the most used, then the one named time.
+ */
 static struct ncref_dim *infer_record_dim(const struct ncref_group *group, const int64_t *leads)
 {
     struct ncref_dim *best = NULL;

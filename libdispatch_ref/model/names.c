@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* netCDF-C writes a name of NC_MAX_NAME bytes, but reads it back damaged. */
+#define LONGEST (NC_MAX_NAME - 1)
+
 size_t ncref_utf8_size(const char *text, size_t size)
 {
     const unsigned char *bytes = (const unsigned char *)text;
@@ -47,7 +50,7 @@ struct ncref_name ncref_name_legal(const char *wanted)
         size_t size = may_follow((unsigned char)*wanted) ? ncref_utf8_size(wanted, left) : 0;
         const char *character = size > 0 ? wanted : "_";
         size += size == 0;
-        if (used + size > NC_MAX_NAME)
+        if (used + size > LONGEST)
             break;
         memcpy(name.text + used, character, size);
         used += size;
@@ -73,7 +76,7 @@ struct ncref_name ncref_name_shown(const char *stored, bool is_from_netcdf)
 struct ncref_name ncref_name_numbered(const char *name, uint64_t number)
 {
     char suffix[24];
-    size_t room = NC_MAX_NAME - (size_t)snprintf(suffix, sizeof suffix, "_%" PRIu64, number);
+    size_t room = LONGEST - (size_t)snprintf(suffix, sizeof suffix, "_%" PRIu64, number);
     size_t kept = strnlen(name, room);
     while (kept > 0 && (name[kept] & 0xC0) == 0x80)
         kept--;

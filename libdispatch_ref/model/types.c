@@ -52,6 +52,8 @@ const void *ncref_type_default_fill(nc_type type)
     (y = (TO)x, ((FROM)y != x) | ((y > 0) != (x > 0)))
 #define INTEGER_FROM_REAL(TO, FROM, LOW, HIGH, THROUGH)                                            \
     (y = (TO)THROUGH(x), (x < (FROM)(LOW)) | (x > (FROM)(HIGH)))
+/* Except here, where netCDF-C refuses the float 2^31. */
+#define INT_LIMIT (sizeof x == sizeof(float) ? 0x7FFFFF80 : INT32_MAX)
 #define REAL_FROM_INTEGER(TO, FROM, LOW, HIGH, THROUGH) (y = (TO)x, 0)
 #define REAL_FROM_REAL(TO, FROM, LOW, HIGH, THROUGH)                                               \
     (y = (TO)x, sizeof y < sizeof x && ((x < -FLT_MAX) | (x > FLT_MAX)))
@@ -99,7 +101,7 @@ const void *ncref_type_default_fill(nc_type type)
     EACH_SOURCE(DO, uint8_t, NC_UBYTE, INTEGER, 0, UINT8_MAX, THROUGH_INT32)                       \
     EACH_SOURCE(DO, int16_t, NC_SHORT, INTEGER, INT16_MIN, INT16_MAX, THROUGH_INT32)               \
     EACH_SOURCE(DO, uint16_t, NC_USHORT, INTEGER, 0, UINT16_MAX, THROUGH_INT32)                    \
-    EACH_SOURCE(DO, int32_t, NC_INT, INTEGER, INT32_MIN, INT32_MAX, THROUGH_INT32)                 \
+    EACH_SOURCE(DO, int32_t, NC_INT, INTEGER, INT32_MIN, INT_LIMIT, THROUGH_INT32)                 \
     EACH_SOURCE(DO, uint32_t, NC_UINT, INTEGER, 0, UINT32_MAX, THROUGH_INT64)                      \
     EACH_SOURCE(DO, int64_t, NC_INT64, INTEGER, INT64_MIN, INT64_MAX, THROUGH_INT64)               \
     EACH_SOURCE(DO, uint64_t, NC_UINT64, INTEGER, 0, UINT64_MAX, THROUGH_UINT64)                   \

@@ -20,7 +20,9 @@ def source_values(path):
     values = {}
 
     def visit(name, item):
-        if isinstance(item, h5py.Dataset) and b"not a netCDF var" not in item.attrs.get("NAME", b""):
+        if isinstance(item, h5py.Dataset) and b"not a netCDF var" not in item.attrs.get(
+            "NAME", b""
+        ):
             is_text = h5py.check_string_dtype(item.dtype) and item.dtype.itemsize > 1
             values[name.replace("_nc4_non_coord_", "")] = (item.asstr() if is_text else item)[()]
 

@@ -55,6 +55,23 @@ static int host_read(int ncid, int varid, size_t at, nc_type type, void *value)
     }
 }
 
+/* What a real number becomes in an integer that it does not fit is up to the host's compiler. */
+static bool is_specified(int ncid, int varid, size_t at, nc_type to, int status)
+{
+    nc_type from;
+    double value;
+    REQUIRE(nc_inq_vartype(ncid, varid, &from) == NC_NOERR);
+    REQUIRE(host_read(ncid, varid, at, NC_DOUBLE, &value) == NC_NOERR);
+    if ((from != NC_FLOAT && from != NC_DOUBLE) || to == NC_FLOAT || to == NC_DOUBLE)
+        return true;
+#ifdef __x86_64__
+    (void)status;
+    return to != NC_UINT64 || value < 0x1p64;
+#else
+    return status == NC_NOERR && fabs(value) < 0x1p32;
+#endif
+}
+
 static void check_pair(int ncid, int varid, nc_type to, nc_type from, const char *values)
 {
     ncref_converter *convert = ncref_converter_for(to, from);
@@ -66,10 +83,7 @@ static void check_pair(int ncid, int varid, nc_type to, nc_type from, const char
         int wanted = host_read(ncid, varid, i, to, &expected);
         int status = convert(singly + i * size, 1, values + i * ncref_type_size(from), 1, 1);
         bool ok = CHECK_INT(status, wanted);
-        /* What a real number that does not fit an integer becomes differs between processors. */
-#ifndef __x86_64__
-        if (from != NC_FLOAT && from != NC_DOUBLE)
-#endif
+        if (is_specified(ncid, varid, i, to, wanted))
             ok &= CHECK_BYTES(singly + i * size, &expected, size);
         if (!ok)
             fprintf(stderr, "  value %zu, %s to %s\n", i, ncref_type_name(from),
