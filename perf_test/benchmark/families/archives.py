@@ -93,13 +93,14 @@ CASES = [
         needs=["open-tenth"],
     ),
     Reading(ONE_YEAR, steps(YEAR), settings=small_total).case(
-        "one-set", "one file like the archive's, a call for each step", "ncref"
+        "one-set", "one file like the archive's, a call for each step", "ncref", latency_ms=5
     ),
     Reading(YEARS, steps(YEAR), settings=small_total).case(
         "many-sets",
-        "200 sets open at once and read through, 156 MB, with a CACHE_TOTAL of 32M",
+        "200 sets open at once and read through, 156 MB, with a CACHE_TOTAL of 32M, at 5 ms",
         "ncref local",
         extra_memory_within(cache_and_references, "one-set"),
+        latency_ms=5,
         needs=["one-set"],
     ),
 ]
