@@ -27,6 +27,8 @@ if(BUILD_TESTING)
   check_language(Fortran)
   if(CMAKE_Fortran_COMPILER)
     enable_language(Fortran)
+  else()
+    unset(CMAKE_Fortran_COMPILER CACHE) # look again, as scripts/test may have installed one
   endif()
   include(cmake/testing.cmake)
   add_subdirectory(nc_test)
