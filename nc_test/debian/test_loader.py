@@ -110,6 +110,21 @@ def test_a_set_opens_by_any_name_and_keeps_it(calls, folder, server):
     assert stderr == ""
 
 
+def test_a_folder_is_read_by_ncref_and_written_by_the_host(calls, folder):
+    (folder / "store/v").mkdir(parents=True)
+    for key, value in json.loads((folder / "set.json").read_text())["refs"].items():
+        content = (folder / "data.bin").read_bytes() if key == "v/0" else value.encode()
+        (folder / "store" / key).write_bytes(content)
+    calls(f"""
+        url = "file://{folder}/store#mode=zarr,file"
+        assert open_status(url, NC_WRITE) == 0 and not driver_is_loaded()
+        for name in ("store", "store/", url):
+            ncid = opened(name)
+            assert (path_of(ncid), first_value(ncid)) == (name, (0, 7)), name
+        assert open_status("store", NC_WRITE) == NC_EPERM
+    """)
+
+
 def test_every_open_and_reading_mode_reaches_a_set(calls):
     calls("""
         share, diskless, netcdf4, classic_model = 0x800, 0x8, 0x1000, 0x100
@@ -298,7 +313,9 @@ def test_the_driver_is_found_through_a_relative_link_after_chdir(folder):
 @pytest.mark.parametrize("more_calls", ["nc_sync(ncid)", "0"], ids=["kept", "dropped"])
 def test_an_installation_links_before_netcdf(folder, more_calls):
     """With few enough calls, --as-needed drops netCDF-C from the program."""
-    run("cmake", "--install", paths.BUILD, "--prefix", folder / "prefix")
+    # Naming the one component leaves the manifest of a real installation alone.
+    install = ["--install", paths.BUILD, "--component", "Unspecified"]
+    run("cmake", *install, "--prefix", folder / "prefix")
     lib = next(folder.glob("prefix/**/libncref.so")).parent
     (folder / "main.c").write_text(f"""
         #include <ncref.h>

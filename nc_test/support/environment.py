@@ -29,8 +29,11 @@ def sanitizer_variables(check_leaks):
     if not paths.SANITIZERS:
         return {}
     exit_status = f"exitcode={SANITIZER_EXIT_STATUS}"
+    # Preloaded libraries start last. If p11-kit, which libcurl brings, starts first, ASan sets
+    # itself up inside newlocale and spoils the locale's lock, and the program hangs at its exit.
+    late_starters = ":libp11-kit.so.0" if "address" in paths.SANITIZERS else ""
     return {
-        "LD_PRELOAD": paths.SANITIZER_RUNTIME,
+        "LD_PRELOAD": paths.SANITIZER_RUNTIME + late_starters,
         # The loader may precede the runtime, as it replaces nothing that the runtime does.
         "ASAN_OPTIONS": f"{exit_status}:verify_asan_link_order=0:allocator_may_return_null=1"
         f":detect_leaks={int(check_leaks)}",
