@@ -4,12 +4,12 @@
 #include "base/checked.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "io/countdown.h"
 #include "io/http/host.h"
 #include "io/location.h"
 #include "io/transfer.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -140,13 +140,7 @@ void ncref_io_cancel(struct ncref_request *request)
 
 static void count_down(struct ncref_request *request)
 {
-    if (atomic_fetch_sub((atomic_size_t *)request->context, 1) == 1)
-        ncref_pool_notify();
-}
-
-static bool is_zero(const void *counter)
-{
-    return atomic_load((const atomic_size_t *)counter) == 0;
+    ncref_count_down(request->context);
 }
 
 int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_error *err)
@@ -158,7 +152,7 @@ int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_erro
         requests[i].priority = NCREF_DEMAND;
         ncref_io_submit(&requests[i]);
     }
-    ncref_pool_help_until(is_zero, &remaining);
+    ncref_countdown_wait(&remaining);
 
     int status = NC_NOERR;
     for (size_t i = 0; i < count; i++) {

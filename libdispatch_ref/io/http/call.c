@@ -69,6 +69,11 @@ void ncref_call_route(struct ncref_call *call)
     struct ncref_buf url = {0};
     if (!call->service)
         call->service = ncref_service_for(call->location);
+    if (!call->service) {
+        ncref_error_set(call->err, NC_EURL, "this is not a URL that ncref can read");
+        ncref_call_finish(call, NCREF_LASTING);
+        return;
+    }
     enum ncref_addressing addressing = call->service->address(call, &url);
     if (addressing != NCREF_ADDRESS_READY)
         ncref_buf_reset(&url);

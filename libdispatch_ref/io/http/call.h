@@ -69,6 +69,7 @@ struct ncref_call {
     const struct ncref_service *service;
     void *service_state;
     unsigned service_flags;
+    uint64_t signed_us;
     char *url; /* of the next or current attempt */
     struct ncref_host *host;
     struct ncref_host *first_host; /* the one that the location itself names */

@@ -96,7 +96,9 @@ static void explain_lasting(struct ncref_call *call, const struct ncref_reply *r
         ncref_call_explain(call, "; this machine's clock is wrong");
     } else if (strcmp(reply->code, "InvalidObjectState") == 0) {
         ncref_call_explain(call, "; the object is archived and must be restored first");
-    } else if (status == 401 || status == 403 || strstr(reply->code, "Token")) {
+    } else if (status == 401 || status == 403 || strstr(reply->code, "Token") ||
+               strcmp(reply->code, "ResourceNotFound") == 0 ||
+               strcmp(reply->code, "PublicAccessNotPermitted") == 0) {
         call->err->code = NCREF_EDENIED;
         ncref_call_explain(call, ", access denied; %s", call->service->advice(call));
     } else if (status == 404 || status == 410) {

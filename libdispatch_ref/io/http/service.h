@@ -22,6 +22,7 @@ struct ncref_service {
     bool lacks_suffix_ranges;
 };
 
+/* Null if the location is no valid URL. */
 const struct ncref_service *ncref_service_for(const char *location);
 
 #endif

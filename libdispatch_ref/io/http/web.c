@@ -14,10 +14,6 @@
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
-    if (!ncref_url_is_web(&url) || !ncref_url_has_valid_host(&url)) {
-        ncref_error_set(call->err, NC_EURL, "this is not a URL that ncref can read");
-        return NCREF_ADDRESS_FAILED;
-    }
     ncref_url_for_wire(&url, out);
     return NCREF_ADDRESS_READY;
 }

@@ -1,0 +1,136 @@
+/* credential_process: a command of the user's that prints keys. Its output is secret, so no
+ * message quotes it. */
+#include "base/checked.h"
+#include "base/json_tree.h"
+#include "base/settings.h"
+#include "io/cloud/aws_config.h"
+#include "io/local/errors.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LEAST_PATIENCE_S 60 /* it may ask the user for a code */
+
+static int spawn(const char *command, int output_fd, pid_t *child)
+{
+    const char *arguments[] = {"sh", "-c", command, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t no_signals; /* this thread blocks them all, and the child would too */
+    sigemptyset(&no_signals);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &no_signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    int number = posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+    if (number == 0)
+        number = posix_spawn(child, "/bin/sh", &actions, &attributes, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return number;
+}
+
+/* False if the output did not end. */
+static bool collect(int fd, struct ncref_buf *output)
+{
+    uint64_t patience_s = ncref_max(ncref_setting(NCREF_SETTING_RETRY_SECONDS), LEAST_PATIENCE_S);
+    struct pollfd readable = {.fd = fd, .events = POLLIN};
+    while (output->size < NCREF_MIB && !output->failed) {
+        char piece[4096];
+        int ready = poll(&readable, 1, (int)ncref_min(patience_s * 1000, INT32_MAX));
+        ssize_t size = ready > 0 ? read(fd, piece, sizeof piece) : -1;
+        if (size == 0)
+            return true;
+        if (size > 0)
+            ncref_buf_append(output, piece, (size_t)size);
+        else if (ready == 0 || errno != EINTR)
+            return false;
+    }
+    return false;
+}
+
+static int run(const char *command, struct ncref_buf *output, struct ncref_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return ncref_fail_errno(err, "start it");
+    pid_t child = 0;
+    int number = spawn(command, ends[1], &child);
+    close(ends[1]);
+    bool has_ended = number == 0 && collect(ends[0], output);
+    close(ends[0]);
+    errno = number;
+    if (number != 0)
+        return ncref_fail_errno(err, "start it");
+
+    if (!has_ended)
+        kill(child, SIGKILL);
+    int status = 0; /* stays so if the host program collects all children itself */
+    (void)waitpid(child, &status, 0);
+    if (!has_ended)
+        return NCREF_FAIL(err, NCREF_EDENIED, "it did not finish");
+    if (status != 0)
+        return NCREF_FAIL(err, NCREF_EDENIED, "it failed with status %d; run it by hand to see why",
+                          WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    return NC_NOERR;
+}
+
+/* ISO 8601, such as 2030-01-01T12:00:00.5+01:00. */
+static bool parse_time(const char *text, time_t *when)
+{
+    struct tm parts = {0};
+    struct tm zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    if (!rest)
+        return false;
+    rest += strspn(rest, ".0123456789");
+    if (*rest && !strptime(rest, "%z", &zone))
+        return false;
+    *when = timegm(&parts) - zone.tm_gmtoff;
+    return true;
+}
+
+static int take_keys(const cJSON *document, struct ncref_aws_config *config,
+                     struct ncref_error *err)
+{
+    const char *key_id = ncref_json_member_text(document, "AccessKeyId");
+    const char *secret = ncref_json_member_text(document, "SecretAccessKey");
+    const char *token = ncref_json_member_text(document, "SessionToken");
+    const char *expiration = ncref_json_member_text(document, "Expiration");
+    if (!key_id || !secret)
+        return NCREF_FAIL(err, NCREF_EDENIED,
+                          "it did not print JSON with AccessKeyId and SecretAccessKey");
+    if (expiration && !parse_time(expiration, &config->expires))
+        return NCREF_FAIL(err, NCREF_EDENIED, "its Expiration is not an ISO 8601 time");
+    bool has_token = token && *token;
+    config->key_id = strdup(key_id);
+    config->secret = strdup(secret);
+    config->token = has_token ? strdup(token) : NULL;
+    if (!config->key_id || !config->secret || (has_token && !config->token))
+        return NCREF_FAIL_MEMORY(err);
+    return NC_NOERR;
+}
+
+int ncref_aws_run_process(const char *command, struct ncref_aws_config *config,
+                          struct ncref_error *err)
+{
+    struct ncref_buf output = {0};
+    cJSON *document = NULL;
+    int status = run(command, &output, err);
+    if (status == NC_NOERR) {
+        if (output.size > 0 &&
+            ncref_json_parse(output.data, output.size, &document, err) != NC_NOERR)
+            document = NULL;
+        status = take_keys(document, config, err);
+    }
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "the AWS profile's credential_process");
+    cJSON_Delete(document);
+    ncref_buf_reset(&output);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* The object stores, and what they share. */
+#ifndef NCREF_IO_CLOUD_SERVICES_H
+#define NCREF_IO_CLOUD_SERVICES_H
+
+#include "io/http/service.h"
+
+extern const struct ncref_service ncref_s3_service;
+extern const struct ncref_service ncref_gcs_service;
+extern const struct ncref_service ncref_azure_service;
+
+/* Appends a configured endpoint without trailing slashes. One without a scheme gets `prefix`. */
+int ncref_cloud_append_endpoint(const char *endpoint, const char *prefix, struct ncref_buf *out,
+                                struct ncref_error *err);
+/* Appends the object's name, escaped, and the call's query. `bucket` is empty if the host has it.
+ */
+void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice bucket,
+                             struct ncref_buf *out);
+
+/* Appends the URL of a bucket on AWS itself, and returns the part that the path must still name. */
+struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,
+                                          struct ncref_buf *out);
+
+/* Whether the next attempt goes to the service itself, and not where that redirected. */
+static inline bool ncref_cloud_is_first_hop(const struct ncref_call *call)
+{
+    return call->host == call->first_host;
+}
+
+#endif

@@ -1,0 +1,23 @@
+#include "io/list.h"
+
+#include "io/cloud/bucket.h"
+#include "io/local/folder.h"
+#include "io/location.h"
+
+bool ncref_io_can_list(const char *folder)
+{
+    struct ncref_url url = ncref_url_split(folder);
+    return !ncref_url_is_web(&url);
+}
+
+int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+                  void *context, struct ncref_error *err)
+{
+    if (!ncref_io_can_list(folder))
+        return NCREF_FAIL(err, NC_EINVAL, "%s: a folder on a web server cannot be listed",
+                          ncref_location_shown(folder).text);
+    int status = ncref_location_is_local(folder)
+                     ? ncref_folder_list(folder, depth, visit, context, err)
+                     : ncref_bucket_list(folder, depth, visit, context, err);
+    return status == NCREF_STOP_LISTING ? NC_NOERR : status;
+}

@@ -1,0 +1,35 @@
+/* Listing a local folder or a prefix in a bucket. */
+#ifndef NCREF_IO_LIST_H
+#define NCREF_IO_LIST_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum ncref_depth {
+    NCREF_CHILDREN,    /* the files and folders directly inside */
+    NCREF_DESCENDANTS, /* the files at any depth; a link to a folder counts as a file */
+};
+
+struct ncref_entry {
+    const char *name; /* relative to the folder, as ncref_location_join takes it */
+    uint64_t size;
+    bool is_folder;
+};
+
+/* A visitor returns this to end the listing without an error. */
+#define NCREF_STOP_LISTING (-1000)
+
+/* Runs on the caller's thread, in no set order. Any status but NC_NOERR ends the listing. */
+typedef int ncref_entry_visitor(void *context, const struct ncref_entry *entry,
+                                struct ncref_error *err);
+
+/* False for http and https, which have no way to list. */
+bool ncref_io_can_list(const char *folder);
+
+/* Blocks, with the retries of reads. A folder that does not exist is empty. */
+int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+                  void *context, struct ncref_error *err);
+
+#endif

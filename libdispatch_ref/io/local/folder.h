@@ -1,0 +1,14 @@
+/* Operations on a local folder, behind io/list.h and io/write.h. */
+#ifndef NCREF_IO_LOCAL_FOLDER_H
+#define NCREF_IO_LOCAL_FOLDER_H
+
+#include "io/list.h"
+
+#include <stddef.h>
+
+int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+                      void *context, struct ncref_error *err);
+int ncref_folder_delete(const char *folder, const char *const *keys, size_t count,
+                        struct ncref_error *err);
+
+#endif
