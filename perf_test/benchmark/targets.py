@@ -74,3 +74,17 @@ def extra_memory_within(allowed: Callable[[Bench], int], other_case: str) -> Tar
         return other and (peak - other.peak_bytes) / allowed(outcome.bench)
 
     return _target(f"memory beyond {other_case} over that allowed", 1, False, value)
+
+
+def requests_at_most(count: int) -> Target:
+    return _target(
+        "requests", count, False, lambda outcome, _: outcome.figures[NCREF].traffic.requests
+    )
+
+
+def memory_over_local_at_most(megabytes: float) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        local = outcome.figures.get(LOCAL)
+        return local and (outcome.figures[NCREF].peak_bytes - local.peak_bytes) / 1e6
+
+    return _target("MB of memory beyond local", megabytes, False, value)
