@@ -200,6 +200,16 @@ def test_json2():
     ) == [vlen(["a", "ü\0", "", 'q"']), vlen(["one"]), vlen(['["x",1.50]'])]
 
 
+def test_kerchunks_fill_hdf_strings():
+    ids = [b"\3\0\0\0\x60\x08\0\0\0\0\0\0" + bytes([index, 0, 0, 0]) for index in (1, 2)]
+    names = [each.rstrip(b"\0").decode() for each in ids]
+    id_maps = [dict(zip(names, ["one", "twö"], strict=True)), "same", None, {names[0]: "one"}]
+    codecs = [{"id": "fill_hdf_strings", "dtype": "S16", "id_map": each} for each in id_maps]
+    *decoded, message = run_codecs([job(zarray("|O", 2, each), b"".join(ids)) for each in codecs])
+    assert decoded == [vlen(["one", "twö"]), vlen(["same"] * 2), vlen([""] * 2)]
+    assert "lacks one of the chunk's ids" in message
+
+
 def test_kerchunks_zip_member_and_record_member():
     records = np.rec.fromarrays([field(9, "|i1"), field(9, ">f8")], names="a,b")
     archive = io.BytesIO()
@@ -216,7 +226,7 @@ def test_kerchunks_zip_member_and_record_member():
         ("|O", 1, {"id": "pickle"}, '"pickle" is refused'),
         ("<f4", 1, {"id": "numcodecs.zfpy"}, '"numcodecs.zfpy" is not supported'),
         ("<f16", 1, {"id": "zlib"}, '"<f16" is not supported'),
-        ("<f4", 1, {"id": "shuffle", "elementsize": -4}, '"elementsize" must be'),
+        ("<f4", 1, {"id": "shuffle", "elementsize": 0}, '"elementsize" must be'),
         ("<f4", 1, {"id": "delta"}, '"dtype" is missing'),
         ("<f4", 1, {"id": "vlen-utf8"}, "array of strings"),
         ("<f8", 2**40, {"id": "zlib"}, "limit of 16 GiB"),

@@ -8,6 +8,7 @@ import pytest
 import zarr
 
 from support import nczarr
+from support.commands import with_driver
 from support.reading import read_all, read_one
 
 VALUES = {"a b&é": [1, 2, 3], "g/inner": [4.5], "g/h/deep": [6, 7]}
@@ -147,3 +148,22 @@ def test_icechunk_is_recognised(key, content, tmp_path, server):
 
 def test_stores_of_debians_nczarr(tmp_path, server):
     nczarr.check_host("/usr", tmp_path, server)
+
+
+@pytest.mark.parametrize("engine", ["fastparquet", "pyarrow"])
+def test_the_parquet_pairs_of_the_corpus(engine, corpus):
+    [source] = corpus.glob("data/*/coads_climatology.*")
+    variables = read_one(corpus / f"pairs/coads_climatology.{engine}.parq")
+    expected = read_one(source, with_ncref=False)
+    assert variables.keys() == expected.keys()
+    for name, variable in expected.items():
+        assert variables[name].values.tolist() == variable.values.tolist()
+
+
+def test_the_parquet_store_of_the_corpus(corpus):
+    """Its targets are on public hosts, so it is only opened."""
+    header = with_driver("ncdump", "-h", corpus / "refs/wrf_pythia.parq").stdout
+    documents = json.loads((corpus / "refs/wrf_pythia.parq/.zmetadata").read_text())["metadata"]
+    names = [key.removesuffix("/.zarray") for key in documents if key.endswith("/.zarray")]
+    assert names
+    assert all(f" {name}(" in header for name in names)

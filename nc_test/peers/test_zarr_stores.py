@@ -274,4 +274,10 @@ def test_a_consolidated_store_opens_in_one_round_trip_after_the_first(version, t
 
 
 def hold_until_all_have_come(barrier, alone):
-    return lambda request, _: request.number >= alone and barrier.wait()
+    def hook(request, reply):
+        if request.number >= alone:
+            barrier.wait()
+        else:
+            reply.replace(301, headers={"Location": request.path + "/"})  # as nginx and Apache do
+
+    return hook

@@ -105,13 +105,15 @@ static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct n
         ncref_call_route(call);
         return NCREF_GO_ON;
     }
+    enum ncref_verdict verdict = call->kind->refused(call, reply);
+    if (verdict != NCREF_GO_ON)
+        return verdict;
     if (reply->redirect && reply->status / 100 == 3 && !call->method) {
         call->took_shortcut = false;
         ncref_redirect_follow(call, reply->redirect);
         return NCREF_GO_ON;
     }
-    enum ncref_verdict verdict = call->kind->refused(call, reply);
-    return verdict == NCREF_GO_ON ? ncref_judge_refusal(call, reply) : verdict;
+    return ncref_judge_refusal(call, reply);
 }
 
 static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict,

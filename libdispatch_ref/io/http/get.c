@@ -352,6 +352,14 @@ static enum ncref_verdict refused_range(struct get *get, const struct ncref_repl
                            "not the file that was scanned");
 }
 
+/* How web servers say that a name is a folder's. */
+static bool redirects_to_folder(const struct ncref_call *call, const struct ncref_reply *reply)
+{
+    size_t size = strlen(call->url);
+    return reply->redirect && strncmp(reply->redirect, call->url, size) == 0 &&
+           strcmp(reply->redirect + size, "/") == 0;
+}
+
 static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_reply *reply)
 {
     struct get *get = get_of(call);
@@ -361,6 +369,8 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
         request->identity = *request->unless;
         return conclude_with(get, NCREF_GOT_UNCHANGED);
     }
+    if (request->accepts && (request->flags & NCREF_PROBE) && redirects_to_folder(call, reply))
+        return conclude_with(get, NCREF_GOT_DECLINED);
     if (reply->status == 416)
         return refused_range(get, reply);
     if ((request->flags & NCREF_MAY_BE_ABSENT) && get->most_received == 0 &&

@@ -205,6 +205,12 @@ static void put_column_chunk(struct ncref_thrift_writer *group,
     ncref_thrift_put_i64(&metadata, COLUMN_DATA_OFFSET, extent->data_offset);
     if (has_dictionary(rows, column))
         ncref_thrift_put_i64(&metadata, COLUMN_DICTIONARY_OFFSET, extent->start);
+    if (!ncref_column_holds_bytes(column)) {
+        /* Unless it is told that integers have no nulls, fastparquet turns them into floats. */
+        struct ncref_thrift_writer counts = ncref_thrift_put_struct(&metadata, COLUMN_STATISTICS);
+        ncref_thrift_put_i64(&counts, STATISTICS_NULLS, 0);
+        ncref_thrift_end_struct(&counts);
+    }
     ncref_thrift_end_struct(&metadata);
     ncref_thrift_end_struct(&chunk);
 }
