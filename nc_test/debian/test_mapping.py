@@ -63,21 +63,53 @@ def double64(value):
 # The variable's dtype, its JSON attributes, and how ncdump shows them.
 ATTRIBUTES = [
     ("<f4", {"a": 1, "b": 1.0, "c": [1, 2.5]}, ["a = 1", "b = 1.", "c = 1., 2.5"]),
-    ("<f4", {"a": 2**40 + 1, "b": 2**64 - 2}, ["a = 1099511627777LL", "b = 18446744073709551614ULL"]),
-    ("<f4", {"a": True, "b": None, "c": [[1], 2], "d": []}, ['a = "true"', 'b = "null"', 'c = "[[1],2]"', 'd = "[]"']),
+    (
+        "<f4",
+        {"a": 2**40 + 1, "b": 2**64 - 2},
+        ["a = 1099511627777LL", "b = 18446744073709551614ULL"],
+    ),
+    (
+        "<f4",
+        {"a": True, "b": None, "c": [[1], 2], "d": []},
+        ['a = "true"', 'b = "null"', 'c = "[[1],2]"', 'd = "[]"'],
+    ),
     ("<f4", {"a": ["x", "y"], "b": "12"}, ['a = "x", "y"', 'b = "12"']),
-    ("<f4", {"_FillValue": double64(-9), "missing_value": 1e20}, ["_FillValue = -9.f", "missing_value = 1.e+20f"]),
-    ("<f4", {"valid_range": "[-2.  1.1]", "valid_min": 0.1}, ["valid_range = -2.f, 1.1f", "valid_min = 0.1"]),
-    ("<f8", {"missing_value": "NaN", "valid_max": "high"}, ["missing_value = NaN", 'valid_max = "high"']),
-    ("|i1", {"valid_range": [0, -6], "flag_masks": [1, 128]}, ["valid_range = 0b, -6b", "flag_masks = 1, 128"]),
+    (
+        "<f4",
+        {"_FillValue": double64(-9), "missing_value": 1e20},
+        ["_FillValue = -9.f", "missing_value = 1.e+20f"],
+    ),
+    (
+        "<f4",
+        {"valid_range": "[-2.  1.1]", "valid_min": 0.1},
+        ["valid_range = -2.f, 1.1f", "valid_min = 0.1"],
+    ),
+    (
+        "<f8",
+        {"missing_value": "NaN", "valid_max": "high"},
+        ["missing_value = NaN", 'valid_max = "high"'],
+    ),
+    (
+        "|i1",
+        {"valid_range": [0, -6], "flag_masks": [1, 128]},
+        ["valid_range = 0b, -6b", "flag_masks = 1, 128"],
+    ),
     ("<i8", {"missing_value": "9007199254740993"}, ["missing_value = 9007199254740993LL"]),
     ("<i2", {"_FillValue": 70000}, []),
     ("<i2", {"scale_factor": 0.01, "add_offset": 0}, ["scale_factor = 0.01", "add_offset = 0."]),
-    ("<i2", {"scale_factor": 0.009999999776482582, "add_offset": 1.0}, ["scale_factor = 0.01f", "add_offset = 1.f"]),
-    ("<i2", {"scale_factor": 0.5, "valid_range": [150.0, 400.0]}, ["scale_factor = 0.5", "valid_range = 150., 400."]),
+    (
+        "<i2",
+        {"scale_factor": 0.009999999776482582, "add_offset": 1.0},
+        ["scale_factor = 0.01f", "add_offset = 1.f"],
+    ),
+    (
+        "<i2",
+        {"scale_factor": 0.5, "valid_range": [150.0, 400.0]},
+        ["scale_factor = 0.5", "valid_range = 150., 400."],
+    ),
     ("<i2", {"CLASS": "x", "NAME": "x", "_Netcdf4Dimid": 0, "_NCProperties": "x"}, []),
     ("<i2", {"a/b": 1, "a_b": 2, "": 3}, ["a_b_2 = 1", "a_b = 2", "_ = 3"]),
-]  # fmt: skip
+]
 
 
 def test_attribute_types(make):
