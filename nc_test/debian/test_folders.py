@@ -78,7 +78,10 @@ def test_index_pages_stand_in_for_a_listing(store, server):
     assert_is_whole(read_one(server.url("store")))
 
 
-def test_a_server_that_lists_nothing_gets_advice(store, server):
+@pytest.mark.parametrize("status", [200, 403, 404])
+def test_a_server_that_lists_nothing_gets_advice(status, store, server):
+    page = b'<html><a href="about">Welcome</a></html>'
+    server.hook = lambda request, reply: request.path == "/store/" and reply.replace(status, page)
     [failure], complaints = read_all(server.url("store"))
     assert isinstance(failure, str)
     assert "no consolidated metadata" in complaints
@@ -167,3 +170,9 @@ def test_the_parquet_store_of_the_corpus(corpus):
     names = [key.removesuffix("/.zarray") for key in documents if key.endswith("/.zarray")]
     assert names
     assert all(f" {name}(" in header for name in names)
+
+
+def test_a_group_may_be_a_link(store, tmp_path):
+    (store / "g").rename(tmp_path / "elsewhere")
+    (store / "g").symlink_to(tmp_path / "elsewhere")
+    assert_is_whole(read_one(store))

@@ -47,7 +47,7 @@ static void note_column(struct footer *footer, const struct schema_element *elem
     size_t size = ncref_cursor_left(&element->name);
     for (enum ncref_column column = 0; column < NCREF_COLUMNS; column++) {
         const char *name = ncref_column_names[column];
-        if (size != strlen(name) || memcmp(element->name.at, name, size) != 0)
+        if (!element->name.at || size != strlen(name) || memcmp(element->name.at, name, size) != 0)
             continue;
         footer->positions[column] = position;
         footer->chunks[column] =

@@ -1,11 +1,10 @@
 #include "refs/zarr/children.h"
 
 #include "io/io.h"
+#include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +14,6 @@ struct search {
     const struct ncref_node *group;
     struct ncref_map *paths;
     struct ncref_buf path;
-    size_t found;
 };
 
 static int add_child(struct search *search, const char *name, struct ncref_error *err)
@@ -29,23 +27,12 @@ static int add_child(struct search *search, const char *name, struct ncref_error
     ncref_buf_printf(&search->path, "%s%s%s", parent, *parent ? "/" : "", name);
     if (search->path.failed || !ncref_map_add(search->paths, search->path.data, search->path.size))
         return NCREF_FAIL_MEMORY(err);
-    search->found++;
     return NC_NOERR;
 }
 
-static int from_listing(struct search *search, const char *folder, struct ncref_error *err)
+static int add_listed(void *search, const struct ncref_entry *entry, struct ncref_error *err)
 {
-    if (!ncref_location_is_local(folder))
-        return NCREF_FAIL(err, NCREF_EMISSING, "the location cannot be listed");
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return NCREF_FAIL(err, NCREF_EFETCH, "cannot list %s: %s", folder, strerror(errno));
-    int stat = NC_NOERR;
-    for (const struct dirent *entry; stat == NC_NOERR && (entry = readdir(listing));)
-        if (entry->d_type != DT_REG)
-            stat = add_child(search, entry->d_name, err);
-    closedir(listing);
-    return stat;
+    return entry->is_folder ? add_child(search, entry->name, err) : NC_NOERR;
 }
 
 /* Up to netCDF-C 4.9.2 it is in .zgroup, and the oldest are in capitals, which cJSON ignores. */
@@ -108,6 +95,13 @@ static int add_links(struct search *search, const struct ncref_block *page, stru
     return stat;
 }
 
+static int fail_unlisted(struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NCREF_EMISSING,
+                      "the store has no consolidated metadata, and the server does not list its "
+                      "folders; consolidate it, or name it by its bucket (s3://, gs://)");
+}
+
 static int from_index_page(struct search *search, const char *folder, struct ncref_error *err)
 {
     struct ncref_request request = {.location = folder,
@@ -118,22 +112,15 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
     if (request.outcome == NCREF_GOT_BYTES)
         stat = add_links(search, &request.body, err);
     ncref_block_reset(&request.body);
-    /* A root without links is more likely a page about something else than an empty store. */
-    if (stat == NCREF_EDENIED || request.outcome == NCREF_GOT_ABSENT ||
-        (stat == NC_NOERR && search->found == 0 && !*search->group->path))
-        return NCREF_FAIL(err, NCREF_EMISSING,
-                          "the store has no consolidated metadata, and the server does not list "
-                          "its folders; consolidate it, or name it by its bucket (s3://, gs://)");
-    return stat;
+    return stat == NCREF_EDENIED || request.outcome == NCREF_GOT_ABSENT ? fail_unlisted(err) : stat;
 }
 
 static int find_children(struct search *search, const char *folder, struct ncref_error *err)
 {
-    struct ncref_url url = ncref_url_split(folder);
     const cJSON *note = annotation_of(search->group);
-    if (ncref_url_is_web(&url))
+    if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
-    int stat = from_listing(search, folder, err);
+    int stat = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);
     return stat == NCREF_EDENIED && note ? from_annotation(search, note, err) : stat;
 }
 
@@ -151,4 +138,11 @@ int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node
     free(folder);
     ncref_buf_reset(&search.path);
     return stat;
+}
+
+int ncref_zarr_check_children(const struct ncref_store *store, struct ncref_error *err)
+{
+    const struct ncref_node *root = ncref_store_node_at(store, 0);
+    bool is_from_page = !root->array && !ncref_io_can_list(store->location) && !annotation_of(root);
+    return is_from_page && store->nodes.count == 1 ? fail_unlisted(err) : NC_NOERR;
 }

@@ -9,4 +9,7 @@
 int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node *group,
                         struct ncref_map *paths, struct ncref_error *err);
 
+/* Fails if a page gave the root no children: it is then more likely about something else. */
+int ncref_zarr_check_children(const struct ncref_store *store, struct ncref_error *err);
+
 #endif

@@ -154,5 +154,5 @@ int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_err
         first = end;
     }
     ncref_buf_reset(&walk.key);
-    return stat;
+    return stat == NC_NOERR ? ncref_zarr_check_children(store, err) : stat;
 }
