@@ -1,0 +1,148 @@
+"""scan --append: the nightly job on a published set."""
+
+import fcntl
+import json
+
+import netCDF4
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support.archive import field, join, own_values, refusal, shown, write_file
+from support.commands import ncref
+
+
+def append(folder, *arguments):
+    return join(folder, *arguments, "--append")
+
+
+def days(folder, *periods, **options):
+    return [write_file(folder / f"{times[0]}.nc", times, **options) for times in periods]
+
+
+def test_only_new_files_are_scanned(server, tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3], [4, 5], bounds=True)
+    urls = list(map(server.url, paths))
+    append(tmp_path, *urls[:2])
+    before = (tmp_path / "joined.json").stat()
+    _, said = append(tmp_path, *urls[:2])
+    assert "up to date" in said and (tmp_path / "joined.json").stat().st_ino == before.st_ino
+
+    server.requests.clear()
+    ncref("scan", *urls, "--append", "-o", tmp_path / "joined.json")
+    assert [request.sent for request in server.requests if request.path != "/4.nc"] == [1, 1]
+    assert (tmp_path / "joined.json").stat().st_ino != before.st_ino
+    appended = json.loads((tmp_path / "joined.json").read_text())
+    found, _ = join(tmp_path, *urls)
+    assert_array_equal(found["tas"].values, own_values(paths))
+    assert appended == json.loads((tmp_path / "joined.json").read_text())
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["0.nc", "2.nc", "4.nc", "joined.json"]
+
+
+@pytest.mark.parametrize("options", [{"chunk": 2}, {"file_format": "NETCDF3_CLASSIC"}])
+def test_changed_files_replace_their_steps(tmp_path, options):
+    paths = days(tmp_path, [0, 1], [2, 3], [4], **options)
+    for path in paths:
+        with netCDF4.Dataset(path, "a") as file:
+            file.createVariable("orography", "f4", ("lat", "lon"))[:] = 7
+    append(tmp_path, *paths)
+    with netCDF4.Dataset(paths[0], "a") as file:
+        file["tas"][:] = field([0, 1], 500)
+        file.history = "corrected"
+    with netCDF4.Dataset(paths[2], "a") as file:
+        file["time"][1:] = [5, 6]
+        file["tas"][1:] = field([5, 6])
+    found, _ = append(tmp_path, *paths)
+    assert_array_equal(found["tas"].values, own_values(paths))
+    assert found["time"].values.tolist() == list(range(7)) and found["orography"].values[0, 0] == 7
+
+    paths[2] = write_file(paths[2], [4], **options)
+    found, _ = append(tmp_path, paths[2])
+    assert_array_equal(found["tas"].values, own_values(paths))
+
+
+def test_a_late_file_and_a_late_variable_fill_their_gaps(tmp_path):
+    first, late, last = days(tmp_path, [0, 1], [2, 3], [4, 5], names=("tas", "pr"))
+    only_tas = write_file(tmp_path / "tas.nc", [6, 7])
+    found, _ = append(tmp_path, first, last, only_tas, "--allow-gaps")
+    assert np.isnan(shown(found["pr"])[-1]).all()
+    only_pr = write_file(tmp_path / "pr.nc", [6, 7], ["pr"], field([6, 7], 1000))
+    found, _ = append(tmp_path, late, only_pr)
+    assert_array_equal(found["tas"].values, field(range(8)))
+    assert_array_equal(found["pr"].values, field(range(8), 1000))
+
+
+SCALED = {"dtype": "i2", "attrs": {"scale_factor": np.float32(0.01)}}
+REFUSED = {
+    "type": ({"dtype": "f8"}, "type or packing of tas"),
+    "packing": (SCALED, "of tas"),
+    "fill": ({"fill_value": -1}, "of tas"),
+    "segments": ({"chunk": 2}, "make segments of tas"),
+    "overlap": ({"times": [1, 2]}, "--overlap"),
+    "overlap between steps": ({"times": [0.5, 1.5]}, "--overlap"),
+    "gap": ({"times": [5, 6]}, "--allow-gaps"),
+    "grid": ({"lat": (1, 2, 3)}, "grids differ"),
+}
+
+
+@pytest.mark.parametrize("change", REFUSED)
+def test_refusals(tmp_path, change):
+    options, words = REFUSED[change]
+    ncref("scan", write_file(tmp_path / "old.nc", [0, 1]), "-o", tmp_path / "joined.json")
+    new = write_file(tmp_path / "new.nc", **{"times": [2, 3]} | options)
+    message = refusal(tmp_path, new, "--append")
+    assert words in message and "new.nc" in message and "joined.json" in message
+
+
+def test_a_set_with_unpacked_segments_takes_more(tmp_path):
+    paths = [
+        write_file(tmp_path / f"{i}.nc", [0, 1, 2], units=f"days since 2000-1-{1 + 3 * i}", chunk=2, dtype="i2", attrs={"scale_factor": np.float32(0.01 * (i + 1))})
+        for i in range(3)
+    ]
+    append(tmp_path, *paths[:2])
+    found, _ = append(tmp_path, *paths)
+    assert_array_equal(shown(found["tas"]), own_values(paths))
+    assert found["time"].values.tolist() == list(range(9))
+
+
+def test_files_without_a_coordinate(tmp_path):
+    def write(name, values):
+        with netCDF4.Dataset(tmp_path / name, "w", format="NETCDF3_CLASSIC") as file:
+            file.createDimension("obs", None)
+            file.createVariable("v", "i4", ("obs",))[:] = values
+        return tmp_path / name
+
+    append(tmp_path, write("a.nc", [1, 2]), write("b.nc", [3]))
+    found, _ = append(tmp_path, write("c.nc", [5]), write("b.nc", [3, 4]))
+    assert found["v"].values.tolist() == [1, 2, 3, 4, 5]
+    assert "unclear" in refusal(tmp_path, write("a.nc", [1, 2, 9]), "--append")
+
+
+def test_relative_and_remapped_targets_are_recognised(server, tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3])
+    for options in [["--relative"], ["--remap", f"{tmp_path}/={server.url()}"]]:
+        (tmp_path / "joined.json").unlink(missing_ok=True)
+        append(tmp_path, paths[0], *options)
+        found, said = append(tmp_path, *paths, *options)
+        assert "appended 1 source " in said
+        assert_array_equal(found["tas"].values, own_values(paths))
+        assert str(tmp_path) not in (tmp_path / "joined.json").read_text()
+
+
+def test_a_set_as_a_source_is_appended_once(tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3])
+    ncref("scan", paths[1], "-o", tmp_path / "new.json")
+    append(tmp_path, paths[0])
+    for _ in range(2):
+        found, _ = append(tmp_path, tmp_path / "new.json")
+        assert_array_equal(found["tas"].values, own_values(paths))
+
+
+def test_a_second_append_is_locked_out(tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3])
+    append(tmp_path, paths[0])
+    with open(tmp_path / "joined.json.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another append" in refusal(tmp_path, *paths, "--append")
+    found, _ = append(tmp_path, *paths)
+    assert len(found["time"].values) == 4
