@@ -24,8 +24,9 @@ static cJSON *choose_codecs(nc_type type, const struct ncref_layout *layout)
     return ncref_json_pushed(codecs, codec("zlib", "level", 1));
 }
 
-static int put_chunk(struct ncref_store *store, const struct ncref_node *node, const void *elements,
-                     size_t size, struct ncref_error *err)
+int ncref_export_chunk(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
+                       const void *elements, size_t size, size_t *total_bytes,
+                       struct ncref_error *err)
 {
     if (node->array->unreadable)
         return NCREF_FAIL(err, node->array->unreadable->code, "%s", node->array->unreadable->text);
@@ -34,7 +35,8 @@ static int put_chunk(struct ncref_store *store, const struct ncref_node *node, c
     struct ncref_ref ref = {
         .kind = NCREF_REF_INLINE, .bytes = encoded.data, .length = encoded.size};
     if (status == NC_NOERR)
-        status = ncref_memory_store_put(store, node, 0, &ref, err);
+        status = ncref_memory_store_put(store, node, chunk, &ref, err);
+    *total_bytes += encoded.size;
     ncref_block_reset(&encoded);
     return status;
 }
@@ -52,7 +54,7 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layou
     if (status == NC_NOERR)
         status = ncref_documents_store(&documents, store, &node, err);
     if (status == NC_NOERR && node->array->chunk_count > 0)
-        status = put_chunk(store, node, elements, size, err);
+        status = ncref_export_chunk(store, node, 0, elements, size, &(size_t){0}, err);
     ncref_documents_reset(&documents);
     cJSON_Delete(codecs);
     return status;

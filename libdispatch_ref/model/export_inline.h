@@ -14,4 +14,9 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layou
                           const void *elements, size_t size, struct ncref_store *store,
                           struct ncref_error *err);
 
+/* Encodes one chunk of an array that the store has, inlines it, and adds its size to a total. */
+int ncref_export_chunk(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
+                       const void *elements, size_t size, size_t *total_bytes,
+                       struct ncref_error *err);
+
 #endif

@@ -36,7 +36,12 @@ def test_only_new_files_are_scanned(server, tmp_path):
     found, _ = join(tmp_path, *urls)
     assert_array_equal(found["tas"].values, own_values(paths))
     assert appended == json.loads((tmp_path / "joined.json").read_text())
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["0.nc", "2.nc", "4.nc", "joined.json"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == [
+        "0.nc",
+        "2.nc",
+        "4.nc",
+        "joined.json",
+    ]
 
 
 @pytest.mark.parametrize("options", [{"chunk": 2}, {"file_format": "NETCDF3_CLASSIC"}])
@@ -96,7 +101,14 @@ def test_refusals(tmp_path, change):
 
 def test_a_set_with_unpacked_segments_takes_more(tmp_path):
     paths = [
-        write_file(tmp_path / f"{i}.nc", [0, 1, 2], units=f"days since 2000-1-{1 + 3 * i}", chunk=2, dtype="i2", attrs={"scale_factor": np.float32(0.01 * (i + 1))})
+        write_file(
+            tmp_path / f"{i}.nc",
+            [0, 1, 2],
+            units=f"days since 2000-1-{1 + 3 * i}",
+            chunk=2,
+            dtype="i2",
+            attrs={"scale_factor": np.float32(0.01 * (i + 1))},
+        )
         for i in range(3)
     ]
     append(tmp_path, *paths[:2])

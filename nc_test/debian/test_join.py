@@ -75,7 +75,9 @@ def test_random_archives(tmp_path):
             if case % 3 == 0:
                 options["fill_value"] = -number
                 values[0, 0, 0] = -number
-            paths.append(write_file(tmp_path / f"{case}-{number}.nc", times, values=values, **options))
+            paths.append(
+                write_file(tmp_path / f"{case}-{number}.nc", times, values=values, **options)
+            )
             own = dict(zip(times, own_values(paths[-1:]), strict=True))
             steps = steps | own if policy == "last" else own | steps
         options = ["--overlap", policy, "--allow-gaps"]
@@ -143,7 +145,9 @@ def test_times_with_another_origin_in_each_file(tmp_path, calendar):
     paths, times, edges = [], [], []
     for number, units in enumerate(origins):
         path = tmp_path / f"{number}.nc"
-        paths.append(write_file(path, [0, 3], units=units, calendar=calendar, time_type="i4", bounds=True))
+        paths.append(
+            write_file(path, [0, 3], units=units, calendar=calendar, time_type="i4", bounds=True)
+        )
         times += dates([0, 3], units, calendar)
         edges += dates([[0, 1], [3, 4]], units, calendar)
     found, said = join(tmp_path, *reversed(paths), "--allow-gaps")
@@ -159,13 +163,26 @@ def test_times_with_another_origin_in_each_file(tmp_path, calendar):
     [
         ("i4", ["days since 2000-1-1", "days since 2000-1-3"], [0, 1, 2, 3], "i4"),
         ("i2", ["seconds since 2000-1-1", "seconds since 2000-1-2"], [0, 1, 86400, 86401], "i8"),
-        ("f4", ["seconds since 1970-1-1", "seconds since 2001-9-9 1:46:40"], [0, 1, 1e9, 1e9 + 1], "f8"),
-        ("i8", ["ns since 1970-1-1", "ns since 2001-9-9 1:46:40"], [0, 1, 10**18, 10**18 + 1], "i8"),
+        (
+            "f4",
+            ["seconds since 1970-1-1", "seconds since 2001-9-9 1:46:40"],
+            [0, 1, 1e9, 1e9 + 1],
+            "f8",
+        ),
+        (
+            "i8",
+            ["ns since 1970-1-1", "ns since 2001-9-9 1:46:40"],
+            [0, 1, 10**18, 10**18 + 1],
+            "i8",
+        ),
         ("f4", ["months since 2000-1-1", "months since 2000-3-1"], [0, 1, 2, 3], "f4"),
     ],
 )
 def test_times_keep_their_type_if_it_holds_them(tmp_path, time_type, units, values, result_type):
-    paths = [write_file(tmp_path / f"{i}.nc", [0, 1], units=units[i], time_type=time_type) for i in (0, 1)]
+    paths = [
+        write_file(tmp_path / f"{i}.nc", [0, 1], units=units[i], time_type=time_type)
+        for i in (0, 1)
+    ]
     found, _ = join(tmp_path, *paths, "--allow-gaps")
     assert found["time"].values.dtype == result_type and found["time"].values.tolist() == values
 
@@ -253,7 +270,10 @@ def test_chunks_that_were_never_written_stay_fill(tmp_path):
 
 def test_files_of_different_variables_merge(tmp_path):
     paths = {
-        name: [write_file(tmp_path / f"{name}{i}.nc", times, [name], field(times, offset), bounds=True) for i, times in enumerate(periods)]
+        name: [
+            write_file(tmp_path / f"{name}{i}.nc", times, [name], field(times, offset), bounds=True)
+            for i, times in enumerate(periods)
+        ]
         for name, offset, periods in [("tas", 0, [[0, 1], [2, 3]]), ("pr", 50, [[0], [1, 2, 3]])]
     }
     with netCDF4.Dataset(tmp_path / "static.nc", "w") as file:
@@ -319,7 +339,13 @@ def test_a_scalar_time_becomes_the_dimension(tmp_path):
 def test_an_ensemble_of_joined_members(tmp_path, chunk):
     for member in range(3):
         paths = [
-            write_file(tmp_path / f"r{member}-{times[0]}.nc", times, values=field(times, 100 * member), chunk=chunk, bounds=True)
+            write_file(
+                tmp_path / f"r{member}-{times[0]}.nc",
+                times,
+                values=field(times, 100 * member),
+                chunk=chunk,
+                bounds=True,
+            )
             for times in ([0, 1, 2], [3, 4, 5])
         ]
         ncref("scan", *paths, "-o", tmp_path / f"r{member}.json")
@@ -343,8 +369,12 @@ def test_groups_and_strings(tmp_path):
             times = file["time"][:]
             group = file.createGroup("g")
             dims = ("lon", "time", "lat")
-            group.createVariable("v", "f4", dims, chunksizes=(3, 2, 2), zlib=True)[:] = field(times).transpose(2, 0, 1)
-            group.createVariable("note", str, ("time",))[:] = np.array([f"día {t:.0f}" for t in times], object)
+            group.createVariable("v", "f4", dims, chunksizes=(3, 2, 2), zlib=True)[:] = field(
+                times
+            ).transpose(2, 0, 1)
+            group.createVariable("note", str, ("time",))[:] = np.array(
+                [f"día {t:.0f}" for t in times], object
+            )
             group.createVariable("mean", "f8", ("time",))[:] = times / 2
     found, said = join(tmp_path, *paths)
     assert_array_equal(found["g/v"].values, field(range(5)).transpose(2, 0, 1))

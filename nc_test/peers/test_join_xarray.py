@@ -25,11 +25,23 @@ def open_files(paths):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, PACKED, {"calendar": "360_day"}, {"file_format": "NETCDF3_CLASSIC"}, {"unlimited": False, "chunk": None}],
+    [
+        {},
+        PACKED,
+        {"calendar": "360_day"},
+        {"file_format": "NETCDF3_CLASSIC"},
+        {"unlimited": False, "chunk": None},
+    ],
 )
 def test_xarray_reads_a_joined_set_as_it_reads_the_files(tmp_path, options):
     paths = [
-        write_file(tmp_path / f"{day}.nc", range(length), units=f"days since 2001-1-{day}", bounds=True, **options)
+        write_file(
+            tmp_path / f"{day}.nc",
+            range(length),
+            units=f"days since 2001-1-{day}",
+            bounds=True,
+            **options,
+        )
         for day, length in [(1, 4), (5, 3)]
     ]
     _, said = join(tmp_path, *paths, "--join", "time")
@@ -76,7 +88,12 @@ def test_kerchunks_sets_and_zarr_stores_join(tmp_path):
         dataset = xr.load_dataset(paths[number], decode_times=False).drop_encoding()
         dataset.tas[0] = expected[2 * number] = np.nan  # a chunk that Zarr leaves out
         encoding = {"tas": {"chunks": (1, 3, 4), **extra}}
-        dataset.to_zarr(sources[number], zarr_format=min(number + 1, 3), encoding=encoding, write_empty_chunks=False)
+        dataset.to_zarr(
+            sources[number],
+            zarr_format=min(number + 1, 3),
+            encoding=encoding,
+            write_empty_chunks=False,
+        )
     found, _ = join(tmp_path, *sources)
     assert_array_equal(shown(found["tas"]), expected)
     join(tmp_path, *sources[2:])

@@ -1,9 +1,10 @@
 #include "scan/scan.h"
 
+#include "model/coordinates.h"
 #include "model/export.h"
+#include "model/names.h"
 #include "refs/fingerprint.h"
 #include "refs/memory_store.h"
-#include "scan/coordinates.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,24 +21,10 @@ static struct var_path path_of(const struct ncref_group *group, const char *name
     return path;
 }
 
-static bool is_word(const char *word, size_t size, const char *text)
-{
-    return strlen(text) == size && memcmp(word, text, size) == 0;
-}
-
 bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
                       const char *name)
 {
-    for (const char *word = options->drop; word != NULL && *word != '\0';) {
-        word += strspn(word, ", ");
-        size_t size = strcspn(word, ",");
-        size_t slash = word[0] == '/';
-        if (is_word(word, size, name) ||
-            is_word(word + slash, size - slash, path_of(group, name).text))
-            return true;
-        word += size;
-    }
-    return false;
+    return ncref_names_list(options->drop, group->path, name);
 }
 
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,

@@ -1,14 +1,13 @@
 #include "scan/storage.h"
 
-#include "model/export.h"
+#include "model/coordinates.h"
+#include "model/export_inline.h"
 #include "model/types.h"
 #include "refs/memory_store.h"
-#include "scan/coordinates.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define COMPRESS_ABOVE_BYTES (4 * NCREF_KIB)
 /* The most that one variable's rewritten chunks may add to a set. */
 #define MOST_REWRITTEN_BYTES NCREF_GIB
 #define MOST_COORDINATE_CHUNK_BYTES (64 * NCREF_MIB)
@@ -57,56 +56,11 @@ bool ncref_index_next(uint64_t *index, const uint64_t *limit, int rank)
     return false;
 }
 
-static int put_inline(struct ncref_scan *scan, const struct ncref_node *node, uint64_t chunk,
-                      const void *elements, size_t size, size_t *total_bytes,
-                      struct ncref_error *err)
-{
-    struct ncref_block encoded = {0};
-    int status = ncref_pipeline_encode(node->array->pipeline, elements, size, &encoded, err);
-    struct ncref_ref ref = {
-        .kind = NCREF_REF_INLINE, .bytes = encoded.data, .length = encoded.size};
-    if (status == NC_NOERR)
-        status = ncref_memory_store_put(scan->store, node, chunk, &ref, err);
-    *total_bytes += encoded.size;
-    ncref_block_reset(&encoded);
-    return status;
-}
-
-static cJSON *inline_codecs(const struct ncref_storage *storage)
-{
-    cJSON *codecs = cJSON_CreateArray();
-    if (ncref_type_is_number(storage->var->type) && storage->element_size > 1) {
-        cJSON *shuffle = cJSON_CreateObject();
-        cJSON_AddStringToObject(shuffle, "id", "shuffle");
-        cJSON_AddItemToObject(shuffle, "elementsize", ncref_json_new_uint64(storage->element_size));
-        cJSON_AddItemToArray(codecs, shuffle);
-    }
-    cJSON *zlib = cJSON_CreateObject();
-    cJSON_AddStringToObject(zlib, "id", "zlib");
-    cJSON_AddItemToObject(zlib, "level", ncref_json_new_uint64(1));
-    cJSON_AddItemToArray(codecs, zlib);
-    return codecs;
-}
-
 int ncref_storage_put_elements(const struct ncref_storage *storage, struct ncref_scan *scan,
                                const void *elements, size_t size, struct ncref_error *err)
 {
-    cJSON *codecs = size > COMPRESS_ABOVE_BYTES ? inline_codecs(storage) : NULL;
-    struct ncref_layout layout = {.zarr_format = 2,
-                                  .big_endian = storage->big_endian,
-                                  .dtype = storage->dtype,
-                                  .codecs = codecs};
-    struct ncref_documents documents = {0};
-    const struct ncref_node *node = NULL;
-    size_t total_bytes = 0;
-    int status = ncref_export_var(storage->var, &layout, &documents, err);
-    if (status == NC_NOERR)
-        status = ncref_documents_store(&documents, scan->store, &node, err);
-    if (status == NC_NOERR && node->array->chunk_count > 0)
-        status = put_inline(scan, node, 0, elements, size, &total_bytes, err);
-    ncref_documents_reset(&documents);
-    cJSON_Delete(codecs);
-    return status;
+    struct ncref_layout layout = {.big_endian = storage->big_endian, .dtype = storage->dtype};
+    return ncref_export_elements(storage->var, layout, elements, size, scan->store, err);
 }
 
 /* A variable on its way into the store. */
@@ -306,8 +260,8 @@ static int put_chunk(struct placing *placing, uint64_t number,
     if (placing->rewritten_bytes > MOST_REWRITTEN_BYTES)
         return NCREF_FAIL(err, NCREF_EUNFIT, "over 1 GiB of its chunks would have to be inlined");
     NCREF_TRY(load(placing, chunk, start, err));
-    return put_inline(scan, placing->node, number, placing->elements.data, placing->elements.size,
-                      &placing->rewritten_bytes, err);
+    return ncref_export_chunk(scan->store, placing->node, number, placing->elements.data,
+                              placing->elements.size, &placing->rewritten_bytes, err);
 }
 
 static int put_chunks(struct placing *placing, struct ncref_error *err)
