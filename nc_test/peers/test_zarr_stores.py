@@ -218,6 +218,25 @@ def test_a_chunk_of_a_shard_costs_the_index_and_its_range(sharded, server):
     assert 40000 <= shards[1].sent < 40100
 
 
+def test_a_walk_over_shards_finds_each_stored_chunk_in_order(tmp_path):
+    """Each chunk is one element that holds its own number."""
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
+    layouts = {"few": ((5, 3), (2, 2)), "tall": ((70,), (2,)), "wide": ((3, 7, 19), (2, 2, 2))}
+    expected = []
+    for name, (shape, shards) in layouts.items():
+        values = np.arange(np.prod(shape), dtype="<i4").reshape(shape)
+        values[(values % 5 == 0) | (values < 4)] = -1
+        options = {"chunks": (1,) * len(shape), "compressors": None, "fill_value": -1}
+        root.create_array(name, data=values, shards=shards, **options)
+        expected += [(name, value, value) for value in values[values >= 0].tolist()]
+    found = []
+    for line in run(paths.built("list_refs"), tmp_path / "s").stdout.splitlines():
+        name, chunk, key, offset, length = line.split()
+        stored = (tmp_path / "s" / key).read_bytes()[int(offset) :][: int(length)]
+        found.append((name, int(chunk), int.from_bytes(stored, "little")))
+    assert found == expected
+
+
 @pytest.mark.parametrize("damage", ["cut", "index"])
 def test_a_damaged_shard_is_an_error(damage, sharded, tmp_path):
     shard = tmp_path / "s.zarr/v/c/1/0"
