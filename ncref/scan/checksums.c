@@ -94,9 +94,8 @@ int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
     struct ncref_map targets = {0};
     struct ncref_map lines = {0};
     int status = ncref_fingerprints_index(store, &lines, err);
-    for (size_t i = 0; status == NC_NOERR && i < store->nodes.count; i++)
-        status =
-            ncref_target_uses_gather(store, ncref_store_node_at(store, i), true, &targets, err);
+    if (status == NC_NOERR)
+        status = ncref_target_uses_gather_all(store, &targets, err);
     for (size_t i = 0; status == NC_NOERR && i < targets.count; i++) {
         struct ncref_fingerprint fingerprint = {0};
         const char *line = ncref_map_get(&lines, targets.entries[i].key);

@@ -10,13 +10,14 @@
 #define REMOTE_HEAD_BYTES (512 * NCREF_KIB)
 #define LOCAL_HEAD_BYTES (32 * NCREF_KIB)
 
-int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err)
+static int open_with_head(struct ncref_origin *origin, const char *location, uint64_t head_bytes,
+                          struct ncref_error *err)
 {
     origin->location = location;
     struct ncref_request request = {
         .location = location,
         .span = NCREF_SPAN_START,
-        .length = ncref_location_is_local(location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES,
+        .length = head_bytes,
         .pin = &origin->pin,
     };
     int status = ncref_io_run(&request, 1, err);
@@ -26,6 +27,17 @@ int ncref_origin_open(struct ncref_origin *origin, const char *location, struct 
         return NCREF_FAIL(err, NCREF_EFETCH, "%s: the server does not tell its size",
                           ncref_location_shown(location).text);
     return status;
+}
+
+int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err)
+{
+    bool is_local = ncref_location_is_local(location);
+    return open_with_head(origin, location, is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES, err);
+}
+
+int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err)
+{
+    return open_with_head(origin, location, 1, err);
 }
 
 void ncref_origin_reset(struct ncref_origin *origin)

@@ -14,6 +14,8 @@ struct ncref_origin {
 };
 
 int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err);
+/* The same with next to no head, for a caller that may need only the identity. */
+int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err);
 void ncref_origin_reset(struct ncref_origin *origin);
 
 /* Fetches all ranges at once, each into its zeroed block, which the caller resets also after a

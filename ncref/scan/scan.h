@@ -13,7 +13,7 @@
 
 struct ncref_scan_options {
     const char *drop; /* names or paths of variables, with commas between them; may be null */
-    bool only_locate; /* inlines no coordinates, and gives no chunks to what cannot be referenced */
+    bool only_locate; /* inlines nothing, and passes over what cannot be referenced */
 };
 
 struct ncref_scan {

@@ -4,6 +4,7 @@
 #include "model/export_inline.h"
 #include "model/types.h"
 #include "refs/memory_store.h"
+#include "scan/grid.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,16 +47,6 @@ bool ncref_storage_is_short(const struct ncref_storage *storage)
     return memcmp(storage->extent, var->shape, (size_t)var->rank * sizeof *var->shape) != 0;
 }
 
-bool ncref_index_next(uint64_t *index, const uint64_t *limit, int rank)
-{
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        if (++index[axis] < limit[axis])
-            return true;
-        index[axis] = 0;
-    }
-    return false;
-}
-
 int ncref_storage_put_elements(const struct ncref_storage *storage, struct ncref_scan *scan,
                                const void *elements, size_t size, struct ncref_error *err)
 {
@@ -74,14 +65,6 @@ struct placing {
     struct ncref_block elements; /* of the chunk in hand */
     size_t rewritten_bytes;
 };
-
-static void chunk_start(const struct ncref_array *array, uint64_t chunk, uint64_t *start)
-{
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
-        start[axis] = chunk % array->grid[axis] * array->chunk[axis];
-        chunk /= array->grid[axis];
-    }
-}
 
 static void repeat(uint8_t *to, const struct ncref_buf *element, uint64_t count)
 {
@@ -216,7 +199,7 @@ static int gather(struct placing *placing, struct ncref_block *all, struct ncref
         if (chunk != NULL)
             NCREF_TRY(prefetch_from(placing, position - 1, err));
         uint64_t start[NCREF_MAX_RANK];
-        chunk_start(array, number, start);
+        ncref_chunk_start(array, number, start);
         NCREF_TRY(load(placing, chunk, start, err));
         scatter(placing, start, all->data);
     }
@@ -245,12 +228,14 @@ static int put_chunk(struct placing *placing, uint64_t number,
     const struct ncref_storage *storage = placing->storage;
     struct ncref_scan *scan = placing->scan;
     uint64_t start[NCREF_MAX_RANK];
-    chunk_start(placing->array, number, start);
+    ncref_chunk_start(placing->array, number, start);
     bool has_wrong_tail = has_tail(placing, start) && (holes_differ_from_tail(storage) ||
                                                        (chunk != NULL && storage->has_stale_tails));
-    if (!has_wrong_tail && chunk == NULL)
+    bool stays =
+        scan->options->only_locate || (!has_wrong_tail && (chunk == NULL || chunk->skipped == 0));
+    if (stays && chunk == NULL)
         return NC_NOERR;
-    if (!has_wrong_tail && chunk->skipped == 0) {
+    if (stays) {
         struct ncref_ref ref = {.kind = NCREF_REF_RANGE,
                                 .target = scan->input->location,
                                 .offset = chunk->range.offset,

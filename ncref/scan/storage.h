@@ -53,7 +53,4 @@ int ncref_storage_put(const struct ncref_storage *storage, struct ncref_scan *sc
 int ncref_storage_put_elements(const struct ncref_storage *storage, struct ncref_scan *scan,
                                const void *elements, size_t size, struct ncref_error *err);
 
-/* Steps `index` through `limit` in C order. False after the last. */
-bool ncref_index_next(uint64_t *index, const uint64_t *limit, int rank);
-
 #endif

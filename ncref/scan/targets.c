@@ -7,6 +7,7 @@ struct gathering {
     struct ncref_map *targets;
     const struct ncref_node *node;
     bool with_items;
+    struct ncref_tally *tally;
 };
 
 struct ncref_target_uses *ncref_target_uses_add(struct ncref_map *targets, const char *target)
@@ -30,8 +31,12 @@ static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
                     struct ncref_error *err)
 {
     const struct gathering *gathering = context;
-    if (ref->kind == NCREF_REF_INLINE)
+    struct ncref_tally *tally = gathering->tally;
+    if (ref->kind == NCREF_REF_INLINE) {
+        tally->inline_chunks++;
+        tally->inline_bytes += ref->length;
         return NC_NOERR;
+    }
     struct ncref_target_uses *uses = ncref_target_uses_add(gathering->targets, ref->target);
     if (uses == NULL ||
         (gathering->with_items && !NCREF_RESERVE(uses->items, uses->capacity, uses->count + 1)))
@@ -39,6 +44,8 @@ static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
     struct ncref_target_use use = {.node = gathering->node, .chunk = chunk};
     if (ref->kind == NCREF_REF_RANGE)
         use.range = (struct ncref_range){ref->offset, ref->length};
+    tally->referenced_chunks++;
+    tally->referenced_bytes += use.range.length;
     uses->ref.is_key = ref->is_key;
     uses->ref.may_be_absent = ref->may_be_absent;
     uses->end = ncref_max(uses->end, ncref_range_end(use.range));
@@ -49,12 +56,23 @@ static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
 }
 
 int ncref_target_uses_gather(const struct ncref_store *store, const struct ncref_node *node,
-                             bool with_items, struct ncref_map *targets, struct ncref_error *err)
+                             bool with_items, struct ncref_map *targets, struct ncref_tally *tally,
+                             struct ncref_error *err)
 {
-    struct gathering gathering = {targets, node, with_items};
+    struct ncref_tally unwanted = {0};
+    struct gathering gathering = {targets, node, with_items, tally != NULL ? tally : &unwanted};
     if (node->array == NULL)
         return NC_NOERR;
     return store->form->each_ref(store, node, note_use, &gathering, err);
+}
+
+int ncref_target_uses_gather_all(const struct ncref_store *store, struct ncref_map *targets,
+                                 struct ncref_error *err)
+{
+    for (size_t i = 0; i < store->nodes.count; i++)
+        NCREF_TRY(ncref_target_uses_gather(store, ncref_store_node_at(store, i), true, targets,
+                                           NULL, err));
+    return NC_NOERR;
 }
 
 static void free_uses(void *value)

@@ -19,9 +19,20 @@ struct ncref_target_uses {
     size_t capacity;
 };
 
-/* Adds an array's references to a map from targets to their uses. */
+struct ncref_tally {
+    uint64_t inline_chunks;
+    uint64_t inline_bytes;
+    uint64_t referenced_chunks;
+    uint64_t referenced_bytes; /* of those whose size the store tells */
+};
+
+/* Adds an array's references to a map from targets to their uses, and to `tally` if it is given. */
 int ncref_target_uses_gather(const struct ncref_store *store, const struct ncref_node *node,
-                             bool with_items, struct ncref_map *targets, struct ncref_error *err);
+                             bool with_items, struct ncref_map *targets, struct ncref_tally *tally,
+                             struct ncref_error *err);
+/* The same for all arrays, with the items. */
+int ncref_target_uses_gather_all(const struct ncref_store *store, struct ncref_map *targets,
+                                 struct ncref_error *err);
 /* Finds a target's uses, or adds it without any. Null without memory. */
 struct ncref_target_uses *ncref_target_uses_add(struct ncref_map *targets, const char *target);
 void ncref_target_uses_reset(struct ncref_map *targets);

@@ -201,6 +201,11 @@ static int read_metadata(struct ncref_store *store, cJSON *zmetadata, struct ncr
     return NC_NOERR;
 }
 
+uint64_t ncref_parquet_record_size(const struct ncref_store *store)
+{
+    return store->form == &ncref_parquet_form ? record_size_of(store) : 0;
+}
+
 bool ncref_is_parquet_store(const cJSON *zmetadata)
 {
     return ncref_json_member(zmetadata, "record_size") != NULL;

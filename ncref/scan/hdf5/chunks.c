@@ -2,6 +2,8 @@
  * not depend on it. */
 #include "scan/hdf5/layout.h"
 
+#include "scan/grid.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 

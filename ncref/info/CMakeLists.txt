@@ -1,0 +1,1 @@
+ncref_add_layer(info USES ncref_scan)

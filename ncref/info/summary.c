@@ -1,0 +1,209 @@
+#include "info/summary.h"
+
+#include "io/location.h"
+#include "model/types.h"
+#include "refs/fingerprint.h"
+#include "scan/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct survey {
+    const struct ncref_store *store;
+    struct ncref_map targets;
+    struct ncref_map tallies; /* by array, since the members of a compound share one */
+    struct ncref_tally total;
+};
+
+static void add_count(cJSON *object, const char *name, uint64_t count)
+{
+    cJSON_AddItemToObject(object, name, ncref_json_new_uint64(count));
+}
+
+static void add_lengths(cJSON *object, const char *name, const uint64_t *lengths, int rank)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, name);
+    for (int axis = 0; axis < rank; axis++)
+        cJSON_AddItemToArray(list, ncref_json_new_uint64(lengths[axis]));
+}
+
+static void add_owned_text(cJSON *object, const char *name, char *text)
+{
+    cJSON_AddStringToObject(object, name, text);
+    free(text);
+}
+
+static cJSON *add_entry(cJSON *list, const struct ncref_group *group, const char *name)
+{
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddItemToArray(list, entry);
+    add_owned_text(entry, "name",
+                   ncref_format("%s%s%s", group->path + 1, group->parent != NULL ? "/" : "", name));
+    return entry;
+}
+
+static void add_tally(struct ncref_tally *sum, const struct ncref_tally *tally)
+{
+    sum->inline_chunks += tally->inline_chunks;
+    sum->inline_bytes += tally->inline_bytes;
+    sum->referenced_chunks += tally->referenced_chunks;
+    sum->referenced_bytes += tally->referenced_bytes;
+}
+
+static int tally_array(struct survey *survey, const struct ncref_node *node,
+                       struct ncref_tally *sum, struct ncref_error *err)
+{
+    struct ncref_map_entry *entry = ncref_map_add(&survey->tallies, node->path, strlen(node->path));
+    if (entry != NULL && entry->value == NULL &&
+        (entry->value = calloc(1, sizeof(struct ncref_tally))) != NULL) {
+        NCREF_TRY(ncref_target_uses_gather(survey->store, node, false, &survey->targets,
+                                           entry->value, err));
+        add_tally(&survey->total, entry->value);
+    }
+    if (entry == NULL || entry->value == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    add_tally(sum, entry->value);
+    return NC_NOERR;
+}
+
+/* In a Zarr store only a request for each chunk would tell which are there. */
+static bool lists_chunks(const struct ncref_store *store, const struct ncref_node *node)
+{
+    struct ncref_ref ref = {0};
+    struct ncref_error err;
+    bool is_own_object = node->array->chunk_count > 0 &&
+                         store->form->locate(store, node, 0, NULL, &ref, &err) == NC_NOERR &&
+                         ref.is_key && !ref.is_index;
+    ncref_ref_reset(&ref);
+    return !is_own_object;
+}
+
+static void describe_segment(const struct ncref_var *var, const struct ncref_segment *segment,
+                             cJSON *list)
+{
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddItemToArray(list, entry);
+    add_lengths(entry, "shape", segment->shape, var->rank);
+    add_lengths(entry, "chunk", segment->chunk, var->rank);
+    cJSON *codecs = cJSON_AddArrayToObject(entry, "codecs");
+    const struct ncref_array *array = segment->node != NULL ? segment->node->array : NULL;
+    if (array != NULL && array->unreadable != NULL)
+        cJSON_AddStringToObject(entry, "unreadable", array->unreadable->text);
+    else if (array != NULL)
+        for (size_t i = 0; i < ncref_pipeline_length(array->pipeline); i++)
+            cJSON_AddItemToArray(codecs,
+                                 cJSON_CreateString(ncref_pipeline_name(array->pipeline, i)));
+}
+
+static uint64_t saturated_product(uint64_t product, const uint64_t *lengths, int rank)
+{
+    for (int axis = 0; axis < rank; axis++)
+        if (!NCREF_MUL_FITS(product, lengths[axis], &product))
+            product = UINT64_MAX;
+    return product;
+}
+
+static int describe_chunks(struct survey *survey, const struct ncref_var *var, cJSON *entry,
+                           struct ncref_error *err)
+{
+    cJSON *segments = cJSON_AddArrayToObject(entry, "segments");
+    struct ncref_tally tally = {0};
+    uint64_t count = 0;
+    bool is_listed = true;
+    for (size_t i = 0; i < var->segment_count; i++) {
+        const struct ncref_segment *segment = &var->segments[i];
+        uint64_t grid[NCREF_MAX_RANK];
+        for (int axis = 0; axis < var->rank; axis++)
+            grid[axis] = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
+        count += saturated_product(1, grid, var->rank);
+        describe_segment(var, segment, segments);
+        is_listed &= segment->node == NULL || lists_chunks(survey->store, segment->node);
+        if (is_listed && segment->node != NULL)
+            NCREF_TRY(tally_array(survey, segment->node, &tally, err));
+    }
+    add_count(entry, "chunks", count);
+    if (is_listed) {
+        add_count(entry, "absent_chunks",
+                  count - ncref_min(count, tally.inline_chunks + tally.referenced_chunks));
+        add_count(entry, "inline_chunks", tally.inline_chunks);
+        add_count(entry, "stored_bytes", tally.inline_bytes + tally.referenced_bytes);
+    }
+    return NC_NOERR;
+}
+
+static int describe_var(struct survey *survey, const struct ncref_var *var, cJSON *list,
+                        struct ncref_error *err)
+{
+    cJSON *entry = add_entry(list, var->group, var->name);
+    cJSON_AddStringToObject(entry, "type", ncref_type_name(var->type));
+    cJSON *dims = cJSON_AddArrayToObject(entry, "dimensions");
+    for (int axis = 0; axis < var->rank; axis++)
+        cJSON_AddItemToArray(dims, cJSON_CreateString(var->dims[axis]->name));
+    add_lengths(entry, "shape", var->shape, var->rank);
+    if (var->type != NC_STRING)
+        add_count(entry, "bytes",
+                  saturated_product(ncref_type_size(var->type), var->shape, var->rank));
+    return describe_chunks(survey, var, entry, err);
+}
+
+static void describe_target(const struct ncref_target_uses *uses, const char *line, cJSON *list)
+{
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddItemToArray(list, entry);
+    add_owned_text(entry, "name", ncref_location_without_secrets(uses->ref.target));
+    add_count(entry, "chunks", uses->count);
+    struct ncref_fingerprint fingerprint = {0};
+    struct ncref_error err;
+    bool is_known = line != NULL && ncref_fingerprint_parse(line, &fingerprint, &err) == NC_NOERR;
+    if (is_known)
+        add_count(entry, "size", fingerprint.identity.size);
+    cJSON_AddBoolToObject(entry, "fingerprint", is_known);
+    cJSON_AddBoolToObject(entry, "checksums", is_known && fingerprint.blocks.count > 0);
+    ncref_fingerprint_reset(&fingerprint);
+}
+
+static int describe_targets(const struct survey *survey, cJSON *summary, struct ncref_error *err)
+{
+    struct ncref_map lines = {0};
+    int status = ncref_fingerprints_index(survey->store, &lines, err);
+    cJSON *list = cJSON_AddArrayToObject(summary, "targets");
+    for (size_t i = 0; status == NC_NOERR && i < survey->targets.count; i++) {
+        const struct ncref_target_uses *uses = survey->targets.entries[i].value;
+        if (!uses->ref.is_key)
+            describe_target(uses, ncref_map_get(&lines, uses->ref.target), list);
+    }
+    ncref_map_reset(&lines, NULL);
+    return status;
+}
+
+static int describe(struct survey *survey, const struct ncref_dataset *dataset, cJSON *summary,
+                    struct ncref_error *err)
+{
+    add_owned_text(summary, "location", ncref_location_without_secrets(survey->store->location));
+    cJSON_AddStringToObject(summary, "form", survey->store->form->name);
+    cJSON *dims = cJSON_AddArrayToObject(summary, "dimensions");
+    for (size_t i = 0; i < dataset->dim_count; i++) {
+        const struct ncref_dim *dim = dataset->dims[i];
+        cJSON *entry = add_entry(dims, dim->group, dim->name);
+        add_count(entry, "length", dim->length);
+        cJSON_AddBoolToObject(entry, "unlimited", dim->is_unlimited);
+    }
+    cJSON *vars = cJSON_AddArrayToObject(summary, "variables");
+    for (size_t i = 0; i < dataset->var_count; i++)
+        NCREF_TRY(describe_var(survey, dataset->vars[i], vars, err));
+    add_count(summary, "inline_bytes", survey->total.inline_bytes);
+    add_count(summary, "referenced_bytes", survey->total.referenced_bytes);
+    return describe_targets(survey, summary, err);
+}
+
+int ncref_summary_make(const struct ncref_dataset *dataset, cJSON **summary,
+                       struct ncref_error *err)
+{
+    struct survey survey = {.store = dataset->store};
+    *summary = cJSON_CreateObject();
+    int status =
+        *summary != NULL ? describe(&survey, dataset, *summary, err) : NCREF_FAIL_MEMORY(err);
+    ncref_target_uses_reset(&survey.targets);
+    ncref_map_reset(&survey.tallies, free);
+    return status;
+}

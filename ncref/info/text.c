@@ -1,0 +1,174 @@
+/* The summary as text for people. */
+#include "cli/progress.h"
+#include "info/summary.h"
+#include "io/location.h"
+
+#include <inttypes.h>
+
+#define MOST_TARGETS_SHOWN 6
+
+enum column { VARIABLE, TYPE, CHUNK, CODECS, CHUNKS, ABSENT, INLINE, VALUES, STORED, COLUMNS };
+
+static const char *const titles[COLUMNS] = {"variable", "type",   "chunk",  "codecs", "chunks",
+                                            "absent",   "inline", "values", "stored"};
+
+static const char *text_of(const cJSON *object, const char *name)
+{
+    const char *text = ncref_json_member_text(object, name);
+    return text != NULL ? text : "?";
+}
+
+static uint64_t count_of(const cJSON *object, const char *name)
+{
+    uint64_t count = 0;
+    (void)ncref_json_to_uint64(ncref_json_member(object, name), &count);
+    return count;
+}
+
+static void print_list(const cJSON *list, const char *separator, const char *none,
+                       struct ncref_buf *text)
+{
+    if (cJSON_GetArraySize(list) == 0)
+        ncref_buf_puts(text, none);
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, list)
+        ncref_buf_printf(text, "%s%s", item != list->child ? separator : "", item->valuestring);
+}
+
+/* What the first segment has, and a mark if another differs. */
+static void print_of_segments(const cJSON *var, const char *name, const char *separator,
+                              struct ncref_buf *text)
+{
+    const cJSON *segments = ncref_json_member(var, "segments");
+    const cJSON *first = ncref_json_member(cJSON_GetArrayItem(segments, 0), name);
+    print_list(first, separator, "-", text);
+    bool differs = false;
+    const cJSON *segment = NULL;
+    cJSON_ArrayForEach (segment, segments)
+        differs |= !cJSON_Compare(first, ncref_json_member(segment, name), true);
+    ncref_buf_puts(text, differs ? " ..." : "");
+}
+
+static void print_amount(const cJSON *var, const char *name, bool is_bytes, struct ncref_buf *text)
+{
+    if (ncref_json_member(var, name) == NULL)
+        ncref_buf_puts(text, "?");
+    else if (is_bytes)
+        ncref_buf_puts(text, ncref_amount_shown((double)count_of(var, name), NULL).text);
+    else
+        ncref_buf_printf(text, "%" PRIu64, count_of(var, name));
+}
+
+/* A null `var` is the row of titles. */
+static void print_cell(const cJSON *var, enum column column, struct ncref_buf *text)
+{
+    static const char *const amounts[COLUMNS] = {
+        [CHUNKS] = "chunks", [ABSENT] = "absent_chunks", [INLINE] = "inline_chunks",
+        [VALUES] = "bytes",  [STORED] = "stored_bytes",
+    };
+    ncref_buf_truncate(text, 0);
+    if (var == NULL) {
+        ncref_buf_puts(text, titles[column]);
+    } else if (column == VARIABLE) {
+        ncref_buf_printf(text, "%s(", text_of(var, "name"));
+        print_list(ncref_json_member(var, "dimensions"), ", ", "", text);
+        ncref_buf_puts(text, ")");
+    } else if (column == TYPE) {
+        ncref_buf_puts(text, text_of(var, "type"));
+    } else if (column == CHUNK) {
+        print_of_segments(var, "chunk", "x", text);
+    } else if (column == CODECS) {
+        print_of_segments(var, "codecs", ",", text);
+    } else {
+        print_amount(var, amounts[column], column >= VALUES, text);
+    }
+}
+
+/* Widens `widths` to hold the row, and prints it if `text` is given. */
+static void lay_out_row(const cJSON *var, size_t *widths, struct ncref_buf *text)
+{
+    struct ncref_buf cell = {0};
+    for (enum column column = 0; column < COLUMNS; column++) {
+        print_cell(var, column, &cell);
+        widths[column] = ncref_max(widths[column], cell.size);
+        int width = column < CHUNKS ? -(int)widths[column] : (int)widths[column];
+        if (text != NULL)
+            ncref_buf_printf(text, "%*s%s", width, cell.data != NULL ? cell.data : "",
+                             column + 1 < COLUMNS ? "  " : "\n");
+    }
+    ncref_buf_reset(&cell);
+}
+
+static void print_remarks(const cJSON *var, struct ncref_buf *text)
+{
+    const cJSON *segments = ncref_json_member(var, "segments");
+    if (cJSON_GetArraySize(segments) > 1)
+        ncref_buf_printf(text, "%s has %d segments\n", text_of(var, "name"),
+                         cJSON_GetArraySize(segments));
+    const cJSON *segment = NULL;
+    cJSON_ArrayForEach (segment, segments) {
+        const char *cause = ncref_json_member_text(segment, "unreadable");
+        if (cause != NULL) {
+            ncref_buf_printf(text, "%s cannot be read: %s\n", text_of(var, "name"), cause);
+            return;
+        }
+    }
+}
+
+static void print_variables(const cJSON *vars, struct ncref_buf *text)
+{
+    size_t widths[COLUMNS] = {0};
+    const cJSON *var = NULL;
+    cJSON_ArrayForEach (var, vars)
+        lay_out_row(var, widths, NULL);
+    lay_out_row(NULL, widths, text);
+    cJSON_ArrayForEach (var, vars)
+        lay_out_row(var, widths, text);
+    cJSON_ArrayForEach (var, vars)
+        print_remarks(var, text);
+}
+
+static void print_targets(const cJSON *summary, struct ncref_buf *text)
+{
+    const cJSON *targets = ncref_json_member(summary, "targets");
+    int count = cJSON_GetArraySize(targets);
+    int with_fingerprint = 0;
+    int with_checksums = 0;
+    const cJSON *target = NULL;
+    cJSON_ArrayForEach (target, targets) {
+        with_fingerprint += cJSON_IsTrue(ncref_json_member(target, "fingerprint"));
+        with_checksums += cJSON_IsTrue(ncref_json_member(target, "checksums"));
+    }
+    if (count == 0)
+        return;
+    ncref_buf_printf(text, "\ntargets: %d (%d with a fingerprint, %d with checksums), ", count,
+                     with_fingerprint, with_checksums);
+    print_amount(summary, "referenced_bytes", true, text);
+    ncref_buf_puts(text, " referenced\n");
+    int position = 0;
+    cJSON_ArrayForEach (target, targets) {
+        if (++position < MOST_TARGETS_SHOWN || position == count)
+            ncref_buf_printf(text, "  %s\n", ncref_location_shown(text_of(target, "name")).text);
+        else if (position == MOST_TARGETS_SHOWN)
+            ncref_buf_printf(text, "  ... %d more\n", count - MOST_TARGETS_SHOWN);
+    }
+}
+
+void ncref_summary_print(const cJSON *summary, struct ncref_buf *text)
+{
+    ncref_buf_printf(text, "%s: %s\n", text_of(summary, "location"), text_of(summary, "form"));
+    const cJSON *dims = ncref_json_member(summary, "dimensions");
+    const cJSON *dim = NULL;
+    cJSON_ArrayForEach (dim, dims)
+        ncref_buf_printf(text, "%s%s = %" PRIu64 "%s%s", dim == dims->child ? "dimensions: " : "",
+                         text_of(dim, "name"), count_of(dim, "length"),
+                         cJSON_IsTrue(ncref_json_member(dim, "unlimited")) ? " (unlimited)" : "",
+                         dim->next != NULL ? ", " : "\n");
+    ncref_buf_puts(text, "\n");
+    print_variables(ncref_json_member(summary, "variables"), text);
+    print_targets(summary, text);
+    /* A set's names and messages must not steer the terminal. */
+    for (size_t i = 0; i < text->size; i++)
+        if ((unsigned char)text->data[i] < ' ' && text->data[i] != '\n')
+            text->data[i] = '?';
+}

@@ -1,0 +1,49 @@
+/* ncref info: what a person wants to know of a set before reading it. */
+#include "cli/verb.h"
+
+#include "info/summary.h"
+#include "model/import.h"
+
+static int print(const cJSON *summary, bool as_json, struct ncref_error *err)
+{
+    struct ncref_buf text = {0};
+    if (as_json) {
+        ncref_json_print(summary, &text);
+        ncref_buf_puts(&text, "\n");
+    } else {
+        ncref_summary_print(summary, &text);
+    }
+    int status = text.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR)
+        (void)fwrite(text.data, 1, text.size, stdout);
+    ncref_buf_reset(&text);
+    return status;
+}
+
+static int run(const struct ncref_args *args, struct ncref_error *err)
+{
+    struct ncref_dataset *dataset = NULL;
+    NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
+    cJSON *summary = NULL;
+    int status = ncref_summary_make(dataset, &summary, err);
+    if (status == NC_NOERR)
+        status = print(summary, ncref_args_value(args, "json") != NULL, err);
+    cJSON_Delete(summary);
+    ncref_dataset_free(dataset);
+    return status;
+}
+
+static const struct ncref_option options[] = {
+    {"json", 0, NULL, "print it as JSON, with every segment and target", false},
+    {0},
+};
+
+const struct ncref_verb ncref_verb_info = {
+    .name = "info",
+    .synopsis = "SET",
+    .summary = "show a set's variables, chunks, codecs, targets and sizes",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,198 @@
+#include "verify/original.h"
+
+#include "io/location.h"
+#include "model/import.h"
+#include "scan/grid.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PART_BYTES (2 * NCREF_MIB)
+#define PARTS_AT_ONCE 32
+
+static int download_parts(struct ncref_origin *origin, uint64_t *position, FILE *file,
+                          struct ncref_error *err)
+{
+    struct ncref_range parts[PARTS_AT_ONCE];
+    struct ncref_block bodies[PARTS_AT_ONCE] = {0};
+    struct ncref_ranges ranges = {.items = parts};
+    while (ranges.count < PARTS_AT_ONCE && *position < origin->identity.size) {
+        uint64_t length = ncref_min(PART_BYTES, origin->identity.size - *position);
+        parts[ranges.count++] = (struct ncref_range){*position, length};
+        *position += length;
+    }
+    int status = ncref_origin_fetch(origin, &ranges, bodies, err);
+    for (size_t i = 0; i < ranges.count; i++) {
+        if (status == NC_NOERR &&
+            (fwrite(bodies[i].data, bodies[i].size, 1, file) != 1 || fflush(file) != 0))
+            status = NCREF_FAIL(err, NC_EIO, "cannot download %s to TMPDIR: %s",
+                                ncref_location_shown(origin->location).text, strerror(errno));
+        ncref_block_reset(&bodies[i]);
+    }
+    return status;
+}
+
+static int open_path(struct ncref_original *original, const char *path, struct ncref_error *err)
+{
+    int status = nc_open(path, NC_NOWRITE, &original->ncid);
+    original->is_open = status == NC_NOERR;
+    return original->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "%s", nc_strerror(status));
+}
+
+static int open_download(struct ncref_original *original, struct ncref_origin *origin,
+                         struct ncref_error *err)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder != NULL && folder[0] != '\0' ? folder : "/tmp";
+    char *path = ncref_format("%s/ncref-verify-XXXXXX", folder);
+    int descriptor = path != NULL ? mkstemp(path) : -1;
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
+    int status = NC_NOERR;
+    if (file == NULL)
+        status = NCREF_FAIL(err, NC_EIO, "cannot make a file in %s: %s", folder, strerror(errno));
+    for (uint64_t position = 0; status == NC_NOERR && position < origin->identity.size;)
+        status = download_parts(origin, &position, file, err);
+    if (status == NC_NOERR)
+        status = open_path(original, path, err);
+    if (descriptor >= 0) {
+        (void)unlink(path);
+        (void)(file != NULL ? fclose(file) : close(descriptor));
+    }
+    free(path);
+    return status;
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    const struct ncref_target_use *left = a;
+    const struct ncref_target_use *right = b;
+    return (left->range.offset > right->range.offset) - (left->range.offset < right->range.offset);
+}
+
+static int index_chunks(struct ncref_original *original, struct ncref_store *store,
+                        struct ncref_error *err)
+{
+    NCREF_TRY(ncref_dataset_import(store, &original->dataset, err));
+    for (size_t i = 0; i < original->dataset->var_count; i++) {
+        struct ncref_var *var = original->dataset->vars[i];
+        const char *path = var->segments[0].node->path;
+        struct ncref_map_entry *entry = ncref_map_add(&original->vars, path, strlen(path));
+        if (entry == NULL)
+            return NCREF_FAIL_MEMORY(err);
+        entry->value = var;
+    }
+    NCREF_TRY(ncref_target_uses_gather_all(store, &original->targets, err));
+    if (original->targets.count > 0) {
+        original->chunks = original->targets.entries[0].value;
+        qsort(original->chunks->items, original->chunks->count, sizeof *original->chunks->items,
+              by_offset);
+    }
+    return NC_NOERR;
+}
+
+int ncref_original_open(struct ncref_original *original, struct ncref_scanner *scanner,
+                        const char *location, struct ncref_error *err)
+{
+    struct ncref_origin origin = {0};
+    struct ncref_store *store = NULL;
+    struct ncref_buf notes = {0};
+    int status = ncref_origin_open(&origin, location, err);
+    if (status == NC_NOERR)
+        status = ncref_scanner_scan(scanner, &origin, &store, &notes, err);
+    if (status == NC_NOERR) {
+        status = index_chunks(original, store, err);
+        ncref_store_release(store);
+    }
+    if (status == NC_NOERR)
+        status = ncref_location_is_local(location) ? open_path(original, location, err)
+                                                   : open_download(original, &origin, err);
+    ncref_buf_reset(&notes);
+    ncref_origin_reset(&origin);
+    return status;
+}
+
+void ncref_original_reset(struct ncref_original *original)
+{
+    if (original->is_open)
+        (void)nc_close(original->ncid);
+    ncref_map_reset(&original->vars, NULL);
+    ncref_target_uses_reset(&original->targets);
+    ncref_dataset_free(original->dataset);
+    *original = (struct ncref_original){0};
+}
+
+static const struct ncref_target_use *chunk_at(const struct ncref_target_uses *chunks,
+                                               uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = chunks != NULL ? chunks->count : 0; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (chunks->items[middle].range.offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 ? &chunks->items[low - 1] : NULL;
+}
+
+/* Narrows a box to `length` of its elements from `first` on, if those form a box too. */
+static bool narrow(struct ncref_box *box, uint64_t first, uint64_t length)
+{
+    for (int axis = box->var->rank - 1; axis >= 0; axis--) {
+        uint64_t size = box->chunk[axis];
+        uint64_t at = first % size;
+        bool is_whole = at == 0 && length % size == 0;
+        if (!is_whole && at + length > size)
+            return false;
+        box->start[axis] += at;
+        box->chunk[axis] = is_whole ? size : length;
+        first /= size;
+        length = is_whole ? length / size : 1;
+    }
+    return length == 1;
+}
+
+bool ncref_original_find(const struct ncref_original *original, struct ncref_range range,
+                         struct ncref_box *box)
+{
+    const struct ncref_target_use *use = chunk_at(original->chunks, range.offset);
+    if (use == NULL || ncref_range_end(range) > ncref_range_end(use->range))
+        return false;
+    const struct ncref_array *array = use->node->array;
+    box->var = ncref_map_get(&original->vars, use->node->path);
+    if (box->var == NULL || box->var->rank != array->rank)
+        return false;
+    ncref_chunk_start(array, use->chunk, box->start);
+    memcpy(box->chunk, array->chunk, sizeof box->chunk);
+    size_t size = array->dtype.size;
+    uint64_t skipped = range.offset - use->range.offset;
+    if (range.length != use->range.length &&
+        (ncref_pipeline_length(array->pipeline) > 0 || skipped % size != 0 ||
+         range.length % size != 0 || !narrow(box, skipped / size, range.length / size)))
+        return false;
+    for (int axis = 0; axis < array->rank; axis++)
+        box->count[axis] = ncref_min(
+            box->chunk[axis], array->shape[axis] - ncref_min(box->start[axis], array->shape[axis]));
+    return true;
+}
+
+bool ncref_original_read(const struct ncref_original *original, const struct ncref_var *var,
+                         const size_t *start, const size_t *count, nc_type type, void *values)
+{
+    int group = original->ncid;
+    int id = 0;
+    nc_type found = NC_NAT;
+    int rank = 0;
+    if ((var->group->parent != NULL &&
+         nc_inq_grp_full_ncid(original->ncid, var->group->path, &group) != NC_NOERR) ||
+        nc_inq_varid(group, var->name, &id) != NC_NOERR ||
+        nc_inq_var(group, id, NULL, &found, &rank, NULL, NULL) != NC_NOERR || found != var->type ||
+        rank != var->rank)
+        return false;
+    if (type == found)
+        return nc_get_vara(group, id, start, count, values) == NC_NOERR;
+    return nc_get_vara_double(group, id, start, count, values) == NC_NOERR;
+}

@@ -1,0 +1,136 @@
+/* ncref verify: every target is there and unchanged, and its values are those of the sources. */
+#include "cli/verb.h"
+
+#include "io/location.h"
+#include "model/import.h"
+#include "verify/verification.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+__attribute__((format(printf, 2, 0))) static void
+print_line(struct ncref_verification *verification, const char *format, va_list arguments)
+{
+    char line[2 * sizeof(struct ncref_error)];
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    for (char *at = line; *at != '\0'; at++)
+        if ((unsigned char)*at < ' ')
+            *at = '?';
+    ncref_progress_clear(&verification->progress);
+    printf("%s: %s\n", verification->name, line);
+    (void)fflush(stdout);
+}
+
+void ncref_verification_fault(struct ncref_verification *verification, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(verification, format, arguments);
+    va_end(arguments);
+    verification->problems++;
+}
+
+void ncref_verification_remark(struct ncref_verification *verification, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(verification, format, arguments);
+    va_end(arguments);
+}
+
+static void print_verdict(struct ncref_verification *verification)
+{
+    struct ncref_buf verdict = {0};
+    if (verification->problems == 0)
+        ncref_buf_puts(&verdict, "ok");
+    else
+        ncref_buf_printf(&verdict, "%zu problem%s", verification->problems,
+                         verification->problems > 1 ? "s" : "");
+    ncref_buf_printf(&verdict, "; targets: %zu checked, %zu of them against a fingerprint",
+                     verification->checked_targets, verification->fingerprinted_targets);
+    if (verification->scanner != NULL)
+        ncref_buf_printf(
+            &verdict, "; chunks: %" PRIu64 " decoded, %" PRIu64 " of them compared with netCDF-C",
+            verification->decoded_chunks, verification->compared_chunks);
+    ncref_verification_remark(verification, "%s", verdict.failed ? "done" : verdict.data);
+    ncref_buf_reset(&verdict);
+}
+
+static int run_steps(struct ncref_verification *verification, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_verify_references(verification, err));
+    NCREF_TRY(ncref_verify_targets(verification, err));
+    if (verification->scanner != NULL)
+        NCREF_TRY(ncref_verify_values(verification, err));
+    print_verdict(verification);
+    return NC_NOERR;
+}
+
+/* `verification` has what all sets share. True if the set has no problems. */
+static bool verify_set(const char *name, struct ncref_verification verification)
+{
+    struct ncref_shown shown = ncref_location_shown(name);
+    struct ncref_dataset *dataset = NULL;
+    struct ncref_error err = {0};
+    verification.name = shown.text;
+    int status = ncref_dataset_open(name, &dataset, &err);
+    verification.dataset = dataset;
+    if (status == NC_NOERR)
+        status = run_steps(&verification, &err);
+    if (status != NC_NOERR)
+        ncref_verification_fault(&verification, "%s", err.text);
+    free(verification.is_sound);
+    ncref_target_uses_reset(&verification.targets);
+    ncref_dataset_free(dataset);
+    return verification.problems == 0;
+}
+
+/* A sample starts at a random place, so that nightly runs come to cover the whole. */
+static int parse_sample(const char *text, struct ncref_verification *verification,
+                        struct ncref_error *err)
+{
+    char *end = NULL;
+    double percent = ncref_strtod(text, &end);
+    if (end == text || end[*end == '%'] != '\0' || !(percent > 0 && percent <= 100))
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "--sample takes a percentage above 0 and up to 100, not \"%s\"", text);
+    uint32_t chance = 0;
+    verification->share = percent / 100;
+    if (getrandom(&chance, sizeof chance, 0) == sizeof chance)
+        verification->owed = chance / (UINT32_MAX + 1.0);
+    return NC_NOERR;
+}
+
+static int run(const struct ncref_args *args, struct ncref_error *err)
+{
+    static const struct ncref_scan_options scan_options = {.only_locate = true};
+    struct ncref_verification verification = {.share = 1};
+    const char *sample = ncref_args_value(args, "sample");
+    if (sample != NULL)
+        NCREF_TRY(parse_sample(sample, &verification, err));
+    if (sample != NULL || ncref_args_value(args, "deep") != NULL)
+        NCREF_TRY(ncref_scanner_new(&scan_options, &verification.scanner, err));
+    bool are_sound = true;
+    for (size_t i = 0; i < args->operand_count; i++)
+        are_sound &= verify_set(args->operands[i], verification);
+    ncref_scanner_free(verification.scanner);
+    return are_sound ? NC_NOERR : NCREF_EREPORTED;
+}
+
+static const struct ncref_option options[] = {
+    {"deep", 0, NULL, "decode every chunk, and compare it with what netCDF-C reads", false},
+    {"sample", 0, "PERCENT", "do that for only a share of the chunks", false},
+    {0},
+};
+
+const struct ncref_verb ncref_verb_verify = {
+    .name = "verify",
+    .synopsis = "SET...",
+    .summary = "check that every target of a set is there and unchanged",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = NCREF_ANY_NUMBER,
+    .run = run,
+};

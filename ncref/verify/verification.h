@@ -1,0 +1,42 @@
+/* The verification of one set. Its steps report problems and go on; they fail only if they cannot.
+ */
+#ifndef NCREF_VERIFY_VERIFICATION_H
+#define NCREF_VERIFY_VERIFICATION_H
+
+#include "cli/progress.h"
+#include "scan/scanner.h"
+#include "scan/targets.h"
+
+struct ncref_verification {
+    const char *name; /* of the set, for messages */
+    const struct ncref_dataset *dataset;
+    struct ncref_progress progress;
+    size_t problems;
+
+    struct ncref_map targets; /* see scan/targets.h */
+    bool *is_sound;           /* for each of them: it is there and unchanged */
+    size_t checked_targets;
+    size_t fingerprinted_targets;
+
+    /* For --deep. */
+    struct ncref_scanner *scanner;
+    double share; /* of the chunks to read */
+    double owed;  /* a chunk is read each time that this reaches 1 */
+    uint64_t decoded_chunks;
+    uint64_t compared_chunks;
+};
+
+/* Each prints one line on stdout. Only the first counts as a problem. */
+void ncref_verification_fault(struct ncref_verification *verification, const char *format, ...)
+    NCREF_PRINTF(2);
+void ncref_verification_remark(struct ncref_verification *verification, const char *format, ...)
+    NCREF_PRINTF(2);
+
+/* Checks the metadata and Parquet partitions, and fills `targets`. */
+int ncref_verify_references(struct ncref_verification *verification, struct ncref_error *err);
+/* Checks that each target is there, long enough and unchanged, and fills `is_sound`. */
+int ncref_verify_targets(struct ncref_verification *verification, struct ncref_error *err);
+/* Reads chunks as a program would, and compares them with what netCDF-C reads from the targets. */
+int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err);
+
+#endif
