@@ -2,10 +2,8 @@
 #ifndef NCREF_PLUGINS_CHECKSUM_H
 #define NCREF_PLUGINS_CHECKSUM_H
 
+#include "base/crc32c.h"
 #include "plugins/codec.h"
-
-/* CRC-32C. Start with a `crc` of 0, and pass a result back in to continue it. */
-uint32_t ncref_crc32c(uint32_t crc, const void *bytes, size_t size);
 
 /* The config of a codec that puts a little-endian 32-bit sum before or after the data. */
 struct ncref_checksum {

@@ -15,7 +15,9 @@
 /* Fails, saying why, for a scheme that ncref only reads. */
 int ncref_io_check_writable(const char *location, struct ncref_error *err);
 
-/* Whether a listed name is the temporary one of a local write, such as a killed process leaves. */
+/* A hidden name beside `path` that no other process, on any node, will choose. Null on failure. */
+char *ncref_temporary_path(const char *path);
+/* Whether a listed name is such a one, as a killed process leaves them. */
 bool ncref_name_is_temporary(const char *name);
 
 enum ncref_write_flag {

@@ -1,6 +1,7 @@
 #include "refs/set_writer.h"
 
 #include "io/location.h"
+#include "io/write.h"
 #include "refs/json/write.h"
 #include "refs/open.h"
 #include "refs/parquet/form.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -131,20 +131,11 @@ static int write_set(struct ncref_set_naming *naming, const char *draft, struct 
     return write_file(naming, draft, err);
 }
 
-/* A hidden name beside `path` that no other process, on any node, will choose. */
-static char *draft_path(const char *path)
-{
-    unsigned long long chance = 0;
-    if (getrandom(&chance, sizeof chance, 0) < 0)
-        return NULL;
-    return ncref_format("%.*s/.ncref-%016llx", (int)(strrchr(path, '/') - path), path, chance);
-}
-
 int ncref_set_write(const struct ncref_store *store, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err)
 {
     struct ncref_set_naming naming = {.store = store, .path = path, .options = options};
-    char *draft = draft_path(path);
+    char *draft = ncref_temporary_path(path);
     int status = draft != NULL ? write_set(&naming, draft, err) : fail_with_errno(err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "cannot write %s", path);

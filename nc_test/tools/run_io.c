@@ -2,15 +2,23 @@
  * one line on stderr with status 1.
  *
  *   run_io range LOCATION OFFSET LENGTH      run_io whole|suffix|start LOCATION LENGTH
+ *   run_io children|descendants FOLDER       run_io delete FOLDER KEY...
+ *   run_io put FOLDER FILE KEY...            run_io stream|abandon LOCATION FILE
+ *   run_io burst LOCATION COUNT              reads COUNT ranges of 16 bytes at once
  */
 #include "base/checked.h"
 #include "base/settings.h"
+#include "io/countdown.h"
 #include "io/io.h"
+#include "io/list.h"
 #include "io/location.h"
+#include "io/write.h"
+#include "nc_test/unit/check.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <inttypes.h>
+
+#define BURST_RANGE_BYTES 16
+#define APPEND_BYTES 1000003
 
 static uint64_t number(const char *text)
 {
@@ -29,6 +37,99 @@ static int read_span(struct ncref_request request, struct ncref_error *err)
     return NC_NOERR;
 }
 
+static int read_burst(const char *location, size_t count, struct ncref_error *err)
+{
+    struct ncref_pin pin = {0};
+    struct ncref_request *requests = calloc(count, sizeof *requests);
+    REQUIRE(requests);
+    for (size_t i = 0; i < count; i++)
+        requests[i] = (struct ncref_request){.location = location,
+                                             .offset = i * BURST_RANGE_BYTES,
+                                             .length = BURST_RANGE_BYTES,
+                                             .pin = &pin};
+    int status = ncref_io_run(requests, count, err);
+    for (size_t i = 0; i < count; i++) {
+        if (status == NC_NOERR)
+            fwrite(requests[i].body.data, 1, requests[i].body.size, stdout);
+        ncref_block_reset(&requests[i].body);
+    }
+    free(requests);
+    return status;
+}
+
+static int print_entry(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+{
+    (void)context;
+    (void)err;
+    printf("%s%s\t%" PRIu64 "\n", entry->name, entry->is_folder ? "/" : "", entry->size);
+    return NC_NOERR;
+}
+
+static struct ncref_block load(const char *path, struct ncref_error *err)
+{
+    struct ncref_request request = {.location = path, .span = NCREF_SPAN_WHOLE, .length = SIZE_MAX};
+    REQUIRE(ncref_io_run(&request, 1, err) == NC_NOERR);
+    return request.body;
+}
+
+static size_t count_of(char **arguments)
+{
+    size_t count = 0;
+    while (arguments[count])
+        count++;
+    return count;
+}
+
+static void count_down(struct ncref_put *put)
+{
+    ncref_count_down(put->context);
+}
+
+static int put_all(const char *folder, const char *path, char **keys, struct ncref_error *err)
+{
+    struct ncref_block bytes = load(path, err);
+    size_t count = count_of(keys);
+    atomic_size_t remaining = count;
+    struct ncref_put *puts = calloc(count + 1, sizeof *puts);
+    REQUIRE(puts);
+    for (size_t i = 0; i < count; i++) {
+        char *location;
+        REQUIRE(ncref_location_join(folder, keys[i], &location, err) == NC_NOERR);
+        puts[i] = (struct ncref_put){.location = location,
+                                     .bytes = bytes.data,
+                                     .size = bytes.size,
+                                     .done = count_down,
+                                     .context = &remaining};
+        ncref_put_submit(&puts[i]);
+    }
+    ncref_countdown_wait(&remaining);
+    err->code = NC_NOERR;
+    for (size_t i = 0; i < count; i++) {
+        if (puts[i].error.code != NC_NOERR)
+            *err = puts[i].error;
+        free((char *)puts[i].location);
+    }
+    free(puts);
+    ncref_block_reset(&bytes);
+    return err->code;
+}
+
+static int stream(const char *location, const char *path, bool commits, struct ncref_error *err)
+{
+    struct ncref_writer *writer;
+    NCREF_TRY(ncref_writer_open(location, NULL, &writer, err));
+    struct ncref_block bytes = load(path, err);
+    int status = NC_NOERR;
+    for (size_t done = 0; done < bytes.size && status == NC_NOERR; done += APPEND_BYTES)
+        status = ncref_writer_append(writer, bytes.data + done,
+                                     ncref_min(bytes.size - done, APPEND_BYTES), err);
+    ncref_block_reset(&bytes);
+    if (status == NC_NOERR && commits)
+        return ncref_writer_commit(writer, err);
+    ncref_writer_abort(writer);
+    return status;
+}
+
 static int run(const char *verb, const char *location, char **arguments, struct ncref_error *err)
 {
     static const char *const spans[] = {[NCREF_SPAN_RANGE] = "range",
@@ -44,6 +145,17 @@ static int run(const char *verb, const char *location, char **arguments, struct 
                                                     .length = number(arguments[is_range])},
                              err);
     }
+    if (strcmp(verb, "burst") == 0)
+        return read_burst(location, number(arguments[0]), err);
+    if (strcmp(verb, "children") == 0 || strcmp(verb, "descendants") == 0)
+        return ncref_io_list(location, verb[0] == 'c' ? NCREF_CHILDREN : NCREF_DESCENDANTS,
+                             print_entry, NULL, err);
+    if (strcmp(verb, "put") == 0)
+        return put_all(location, arguments[0], arguments + 1, err);
+    if (strcmp(verb, "stream") == 0 || strcmp(verb, "abandon") == 0)
+        return stream(location, arguments[0], verb[0] == 's', err);
+    if (strcmp(verb, "delete") == 0)
+        return ncref_io_delete(location, (const char *const *)arguments, count_of(arguments), err);
     return NCREF_FAIL(err, NC_EINVAL, "unknown verb %s", verb);
 }
 

@@ -134,10 +134,15 @@ static const struct {
     size_t size;
     void (*parse)(struct ncref_reply *reply, struct ncref_slice value);
 } fields[] = {
-    FIELD("content-length", on_length),      FIELD("content-range", on_range),
-    FIELD("content-type", on_type),          FIELD("content-encoding", on_coding),
-    FIELD("last-modified", on_modified),     FIELD("etag", on_etag),
-    FIELD("x-amz-bucket-region", on_region), FIELD("x-amz-checksum-crc32c", on_checksum),
+    FIELD("content-length", on_length),
+    FIELD("content-range", on_range),
+    FIELD("content-type", on_type),
+    FIELD("content-encoding", on_coding),
+    FIELD("last-modified", on_modified),
+    FIELD("etag", on_etag),
+    FIELD("x-amz-bucket-region", on_region),
+    FIELD("x-amz-checksum-crc32c", on_checksum),
+    FIELD("x-amz-checksum-algorithm", on_checksum),
 };
 
 void ncref_reply_add_line(struct ncref_reply *reply, struct ncref_slice line)

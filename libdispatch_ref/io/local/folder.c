@@ -19,20 +19,14 @@ struct walk {
     struct ncref_error *err;
 };
 
-static int fail_at(const char *path, const char *action, struct ncref_error *err)
-{
-    int status = ncref_fail_errno(err, action);
-    ncref_error_prefix(err, "%s", ncref_location_shown(path).text);
-    return status;
-}
-
 static int walk_folder(struct walk *walk);
 
 static int walk_entry(struct walk *walk, DIR *folder, const char *name)
 {
     struct stat info;
     if (fstatat(dirfd(folder), name, &info, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT ? NC_NOERR : fail_at(walk->path.data, "examine", walk->err);
+        return errno == ENOENT ? NC_NOERR
+                               : ncref_fail_errno_at(walk->err, walk->path.data, "examine");
     if (S_ISDIR(info.st_mode) && walk->depth == NCREF_DESCENDANTS)
         return walk_folder(walk);
     if (S_ISLNK(info.st_mode) && fstatat(dirfd(folder), name, &info, 0) != 0)
@@ -48,14 +42,14 @@ static int walk_folder(struct walk *walk)
 {
     DIR *folder = opendir(walk->path.data);
     if (!folder)
-        return errno == ENOENT ? NC_NOERR : fail_at(walk->path.data, "list", walk->err);
+        return errno == ENOENT ? NC_NOERR : ncref_fail_errno_at(walk->err, walk->path.data, "list");
     size_t size = walk->path.size;
     int status = NC_NOERR;
     while (status == NC_NOERR) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
-            status = errno ? fail_at(walk->path.data, "list", walk->err) : NC_NOERR;
+            status = errno ? ncref_fail_errno_at(walk->err, walk->path.data, "list") : NC_NOERR;
             break;
         }
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
@@ -86,7 +80,7 @@ int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_entry_vi
 static int delete_file(char *path, size_t key_size, struct ncref_error *err)
 {
     if (unlink(path) != 0 && errno != ENOENT)
-        return fail_at(path, "delete", err);
+        return ncref_fail_errno_at(err, path, "delete");
     const char *key = path + strlen(path) - key_size;
     for (char *slash; (slash = strrchr(key, '/'));) {
         *slash = '\0';

@@ -1,0 +1,105 @@
+#include "io/local/draft.h"
+
+#include "base/buf.h"
+#include "io/local/errors.h"
+#include "io/write.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TEMPORARY_PREFIX ".ncref-"
+#define TEMPORARY_DIGITS 16
+
+char *ncref_temporary_path(const char *path)
+{
+    unsigned long long chance = 0;
+    if (getrandom(&chance, sizeof chance, 0) < 0)
+        return NULL;
+    return ncref_format("%.*s/" TEMPORARY_PREFIX "%0*llx", (int)(strrchr(path, '/') - path), path,
+                        TEMPORARY_DIGITS, chance);
+}
+
+bool ncref_name_is_temporary(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    name = slash ? slash + 1 : name;
+    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) != 0)
+        return false;
+    name += strlen(TEMPORARY_PREFIX);
+    return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
+}
+
+/* Works upwards, because nearly always only the last is missing. `path` is restored. */
+static bool make_parents(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || slash == path)
+        return false;
+    *slash = '\0';
+    bool is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
+    if (!is_there && errno == ENOENT && make_parents(path))
+        is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
+    *slash = '/';
+    return is_there;
+}
+
+static int create(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+}
+
+int ncref_draft_open(struct ncref_draft *draft, const char *path, struct ncref_error *err)
+{
+    char *temporary = ncref_temporary_path(path);
+    int fd = temporary ? create(temporary) : -1;
+    if (fd < 0 && temporary && errno == ENOENT && make_parents(temporary))
+        fd = create(temporary);
+    if (fd < 0) {
+        int status = ncref_fail_errno_at(err, path, "write");
+        free(temporary);
+        return status;
+    }
+    *draft = (struct ncref_draft){.path = path, .temporary = temporary, .fd = fd};
+    return NC_NOERR;
+}
+
+int ncref_draft_append(struct ncref_draft *draft, const void *bytes, size_t size,
+                       struct ncref_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(draft->fd, (const char *)bytes + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return ncref_fail_errno_at(err, draft->path, "write");
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return NC_NOERR;
+}
+
+int ncref_draft_commit(struct ncref_draft *draft, bool is_durable, struct ncref_error *err)
+{
+    if (is_durable && fsync(draft->fd) != 0)
+        return ncref_fail_errno_at(err, draft->path, "write");
+    int fd = draft->fd;
+    draft->fd = -1;
+    /* Network file systems report a full disk only at close. */
+    if (close(fd) != 0 || rename(draft->temporary, draft->path) != 0)
+        return ncref_fail_errno_at(err, draft->path, "write");
+    free(draft->temporary);
+    draft->temporary = NULL;
+    return NC_NOERR;
+}
+
+void ncref_draft_reset(struct ncref_draft *draft)
+{
+    if (draft->temporary) {
+        if (draft->fd >= 0)
+            close(draft->fd);
+        unlink(draft->temporary);
+        free(draft->temporary);
+    }
+    *draft = (struct ncref_draft){0};
+}
