@@ -9,6 +9,8 @@
 #define NCREF_ARRAY_NOTE "_nczarr_array"
 #define NCREF_ATTR_NOTE "_nczarr_attr"
 #define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
+/* xarray refuses a v3 group in which text has a _FillValue, so there it takes this name. */
+#define NCREF_TEXT_FILL "_ncref_FillValue"
 /* The group that holds the parts of segmented variables, and its attribute that orders them. */
 #define NCREF_SEGMENTS "_ncref_segments"
 

@@ -3,6 +3,7 @@
 #include "model/types.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* A year of hourly bounds, or a global axis in steps of a kilometre. */
 #define MOST_BYTES (512 * NCREF_KIB)
@@ -64,4 +65,22 @@ int ncref_coordinates_find(const struct ncref_dataset *dataset, struct ncref_map
             return NCREF_FAIL_MEMORY(err);
     }
     return NC_NOERR;
+}
+
+static bool has_text(const struct ncref_var *var, const char *name, const char *text)
+{
+    const char *found = ncref_attrs_text(&var->attrs, name);
+    return found && strcmp(found, text) == 0;
+}
+
+bool ncref_dim_is_time(const struct ncref_dim *dim)
+{
+    if (strcasecmp(dim->name, "time") == 0)
+        return true;
+    const struct ncref_var *var = ncref_map_get(&dim->group->vars, dim->name);
+    if (!var || var->rank != 1 || var->dims[0] != dim)
+        return false;
+    const char *units = ncref_attrs_text(&var->attrs, "units");
+    return (units && strstr(units, " since ")) || has_text(var, "axis", "T") ||
+           has_text(var, "standard_name", "time");
 }

@@ -95,16 +95,12 @@ static cJSON *shown_values(const struct ncref_attr *attr, bool *is_lossy)
     return list;
 }
 
-/* xarray wants a v3 _FillValue in base64 unless it is an integer or a string. In v2 it reads
+/* xarray wants a real v3 _FillValue in base64. In v2 it reads
  * fill_value instead, so the attribute can avoid a bare NaN, which strict parsers refuse. */
 static cJSON *shown_fill(const struct ncref_attr *attr, const struct ncref_var *var,
                          int zarr_format, bool *is_lossy)
 {
     bool is_real = var->type == NC_FLOAT || var->type == NC_DOUBLE;
-    if (zarr_format == 3 && var->type == NC_CHAR && attr->type == NC_CHAR) {
-        *is_lossy = true;
-        return ncref_export_base64(attr->values, attr->length);
-    }
     if (!is_real || !ncref_type_is_number(attr->type) || attr->length != 1 ||
         (zarr_format == 2 && attr->type != var->type))
         return shown_values(attr, is_lossy);
@@ -132,12 +128,13 @@ static cJSON *exact_bytes(const struct ncref_attr *attr)
     return item;
 }
 
-static bool add_exact(cJSON *note, const struct ncref_attr *attr, const cJSON *shown)
+static bool add_exact(cJSON *note, const char *name, const struct ncref_attr *attr,
+                      const cJSON *shown)
 {
     cJSON *exact = cJSON_GetObjectItemCaseSensitive(note, "exact");
     if (!exact)
         exact = cJSON_AddObjectToObject(note, "exact");
-    cJSON *entry = cJSON_AddObjectToObject(exact, attr->name);
+    cJSON *entry = cJSON_AddObjectToObject(exact, name);
     return ncref_json_put(entry, "shown", cJSON_Duplicate(shown, true)) &&
            ncref_json_put(entry, "bytes", exact_bytes(attr));
 }
@@ -153,13 +150,15 @@ bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var 
         if (strcmp(attr->name, NCREF_DIMENSION_NAMES) == 0 ||
             strncmp(attr->name, "_nczarr_", 8) == 0)
             continue;
+        bool is_fill = var && strcmp(attr->name, "_FillValue") == 0;
+        bool is_hidden = is_fill && zarr_format == 3 && !ncref_type_is_number(var->type);
+        const char *name = is_hidden ? NCREF_TEXT_FILL : attr->name;
         bool is_lossy = false;
-        cJSON *shown = var && strcmp(attr->name, "_FillValue") == 0
-                           ? shown_fill(attr, var, zarr_format, &is_lossy)
-                           : shown_values(attr, &is_lossy);
-        ok = ncref_json_put(object, attr->name, shown) &&
-             cJSON_AddStringToObject(types, attr->name, ncref_note_spelling(attr->type)) &&
-             (!is_lossy || add_exact(note, attr, shown));
+        cJSON *shown =
+            is_fill ? shown_fill(attr, var, zarr_format, &is_lossy) : shown_values(attr, &is_lossy);
+        ok = ncref_json_put(object, name, shown) &&
+             cJSON_AddStringToObject(types, name, ncref_note_spelling(attr->type)) &&
+             (!is_lossy || add_exact(note, name, attr, shown));
     }
     return ncref_json_put(object, NCREF_ATTR_NOTE, note) && ok;
 }

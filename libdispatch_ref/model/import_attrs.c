@@ -259,6 +259,8 @@ static int import_one(struct importer *in, const cJSON *item)
 {
     nc_type declared =
         ncref_note_type(cJSON_GetStringValue(ncref_map_get(&in->types, item->string)));
+    if (declared != NC_NAT && strcmp(item->string, NCREF_TEXT_FILL) == 0)
+        return put_declared(in, "_FillValue", item, declared);
     if (is_bookkeeping(item->string, declared != NC_NAT))
         return NC_NOERR;
     struct ncref_name name = ncref_name_shown(item->string, declared != NC_NAT);

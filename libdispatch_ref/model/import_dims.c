@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "model/annotations.h"
+#include "model/coordinates.h"
 #include "model/names.h"
 
 #include <stdlib.h>
@@ -219,24 +220,6 @@ int ncref_import_dims(struct ncref_importer *in, struct ncref_scope *scope, cons
     return NC_NOERR;
 }
 
-static bool has_text(const struct ncref_var *var, const char *name, const char *text)
-{
-    const char *found = ncref_attrs_text(&var->attrs, name);
-    return found && strcmp(found, text) == 0;
-}
-
-static bool is_time(const struct ncref_dim *dim)
-{
-    if (strcasecmp(dim->name, "time") == 0)
-        return true;
-    const struct ncref_var *var = ncref_map_get(&dim->group->vars, dim->name);
-    if (!var || var->rank != 1 || var->dims[0] != dim)
-        return false;
-    const char *units = ncref_attrs_text(&var->attrs, "units");
-    return (units && strstr(units, " since ")) || has_text(var, "axis", "T") ||
-           has_text(var, "standard_name", "time");
-}
-
 /* For each dimension, the variables that it leads, or -1 if it also comes later in one. */
 static void count_leads(const struct ncref_dataset *dataset, int64_t *leads)
 {
@@ -258,7 +241,7 @@ static struct ncref_dim *infer_record_dim(const struct ncref_group *group, const
     for (size_t i = 0; i < group->dims.count; i++) {
         struct ncref_dim *dim = group->dims.entries[i].value;
         int64_t score = 2 * leads[dim->id] + (strcasecmp(dim->name, "time") == 0);
-        if (score > best_score && is_time(dim)) {
+        if (score > best_score && ncref_dim_is_time(dim)) {
             best = dim;
             best_score = score;
         }

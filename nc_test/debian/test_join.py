@@ -51,8 +51,7 @@ LAYOUTS = {
 def test_layouts(tmp_path, layout):
     specs, common, needs_segments = LAYOUTS[layout]
     paths = series(tmp_path, *specs, **common)
-    options = ["--join", "time"] if common is FIXED_TIME else []
-    found, said = join(tmp_path, *reversed(paths), *options)
+    found, said = join(tmp_path, *reversed(paths))
     assert list(found) == ["lat", "time", "tas"]
     for name in ["time", "tas"]:
         assert_array_equal(found[name].values, own_values(paths, name))
@@ -430,3 +429,39 @@ def test_fingerprints_survive_a_join_of_sets(tmp_path, options):
             file["tas"].units = "C"
     result = with_driver("ncdump", tmp_path / "joined.json", check=False)
     assert result.returncode != 0 and "1.nc" in result.stderr
+
+
+def test_chunks_that_were_cut_keep_their_checksums(tmp_path):
+    paths = series(tmp_path, *YEARS, **FIXED_TIME)
+    found, _ = join(tmp_path, *paths, "--checksums")
+    assert_array_equal(found["tas"].values, own_values(paths))
+    with netCDF4.Dataset(paths[1], "a") as file:
+        file["tas"][7, 0, 0] = 99
+    assert with_driver("ncdump", tmp_path / "joined.json", check=False).returncode != 0
+
+
+def test_what_no_array_can_refer_to_is_inlined_and_an_unknown_codec_is_passed_on(tmp_path):
+    sets = []
+    for day in range(2):
+        records = np.array([(day, day + 0.5)], [("n", "<i2"), ("x", "<f8")])
+        data = tmp_path / f"{day}.bin"
+        refs = array_refs("record", records, ["time"], [1], data)
+        refs |= array_refs("odd", field([day]), ["time", "y", "x"], [1, 3, 4], data)
+        for name, change in [
+            ("record", {"dtype": records.dtype.descr}),
+            ("odd", {"compressor": {"id": "mystery"}}),
+        ]:
+            refs[f"{name}/.zarray"] = json.dumps(json.loads(refs[f"{name}/.zarray"]) | change)
+        sets.append(write_set(tmp_path / f"{day}.json", refs))
+    ncref("scan", *sets, "-o", tmp_path / "joined.json")
+    [found], complaints = read_all(tmp_path / "joined.json")
+    assert found["record_n"].values.tolist() == [0, 1]
+    assert found["record_x"].values.tolist() == [0.5, 1.5]
+    assert isinstance(found["odd"].values, Exception) and "mystery" in complaints
+
+
+def test_an_axis_past_the_limit_is_refused(tmp_path):
+    refs = array_refs("v", np.zeros(1), ["time"], [1], tmp_path / "data")
+    refs["v/.zarray"] = json.dumps(json.loads(refs["v/.zarray"]) | {"shape": [10**12]})
+    sets = [write_set(tmp_path / name, refs) for name in ["a.json", "b.json"]]
+    assert "100000000 steps" in refusal(tmp_path, *sets)

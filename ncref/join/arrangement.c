@@ -168,13 +168,23 @@ static bool is_worth_cutting(const struct arranger *in, const struct ncref_part 
     return !in->joined->is_light && (bytes >= LEAST_CUT_BYTES || count <= MOST_SMALL_CUTS);
 }
 
+/* Null if all that was found is a gap. */
+static const struct ncref_stored_form *first_form(const struct arranger *in)
+{
+    for (size_t i = 0; i < in->found_count; i++)
+        if (in->found[i].form)
+            return in->found[i].form;
+    return NULL;
+}
+
 /* Whether all pieces found lie on the grid of one array, which is then `part`. */
 static bool form_one_part(const struct arranger *in, struct ncref_part *part)
 {
     int axis = in->result->axis;
+    const struct ncref_stored_form *model = first_form(in);
+    if (!model)
+        return false;
     const struct ncref_piece *last = &in->found[in->found_count - 1];
-    const struct ncref_stored_form *model =
-        in->found[0].form ? in->found[0].form : in->found[1].form;
     *part = part_like(model);
     part->shape[axis] = last->start + last->count;
     union ncref_value fill = ncref_var_fill(in->joined->holdings[0]->var);
@@ -272,11 +282,6 @@ static int add_segments_of(struct arranger *in, struct ncref_piece piece)
     return piece.count > 0 ? add_aligned(in, piece, 0) : NC_NOERR;
 }
 
-static bool is_all_gap(const struct arranger *in)
-{
-    return in->found_count == 1 && !in->found[0].form;
-}
-
 static int arrange_along(struct arranger *in)
 {
     const struct ncref_joined_var *joined = in->joined;
@@ -289,7 +294,7 @@ static int arrange_along(struct arranger *in)
     struct ncref_part part;
     if (in->misfit)
         return NC_NOERR;
-    if (!is_all_gap(in) && joined->conversion == NCREF_AS_STORED && form_one_part(in, &part))
+    if (joined->conversion == NCREF_AS_STORED && form_one_part(in, &part))
         return add_whole(in, &part);
     in->result->is_segmented = true;
     for (size_t i = 0; i < in->found_count; i++)
@@ -326,7 +331,7 @@ static int arrange_across(struct arranger *in, const struct ncref_holding *model
                           (struct ncref_piece){
                               .first = run->first, .count = run->count, .start = run->start}));
         struct ncref_part part;
-        if (is_all_gap(in)) {
+        if (!first_form(in)) {
             NCREF_TRY(add_gap(in, model->var->segments[s].shape[model->var->segment_axis]));
         } else if (!in->misfit && form_one_part(in, &part)) {
             part.skipped = part.form->skipped;

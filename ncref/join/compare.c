@@ -132,8 +132,9 @@ static int judge(const struct ncref_plan *plan, const struct digest *old, const 
                           first, plan->dim_name ? "" : "; to join along it, name it with --join");
     return NCREF_FAIL(
         plan->err, NCREF_ECLASH,
-        "the fixed variable %s differs between %s and %s: leave it out with --drop %s", name, first,
-        second, name);
+        "the fixed variable %s differs between %s and %s: leave it out with --drop %s%s", name,
+        first, second, name,
+        plan->dim_name ? "" : ", or say with --join how the sources follow each other");
 }
 
 static int judge_all(const struct ncref_plan *plan, const struct digest *next)

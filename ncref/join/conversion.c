@@ -204,17 +204,15 @@ static int check_append(const struct ncref_plan *plan, const struct ncref_joined
     if (!base->input->is_base)
         return NC_NOERR;
     const struct ncref_var *old = base->var;
-    const char *change = NULL;
     struct ncref_packing packing;
-    if (joined->type != old->type)
+    bool changes_packing = joined->conversion == NCREF_REBASED
+                               ? ncref_holding_packing(base, &packing, plan->err) == NC_NOERR &&
+                                     (packing.scale != 1 || packing.offset != 0)
+                               : !has_packing_attrs_of(joined->var, old) &&
+                                     (joined->conversion == NCREF_UNPACKED || joined->replaced);
+    const char *change = NULL;
+    if (joined->type != old->type || changes_packing)
         change = "change the type or packing of";
-    else if ((joined->conversion == NCREF_UNPACKED || joined->replaced) &&
-             !has_packing_attrs_of(joined->var, old))
-        change = "change the packing of";
-    else if (joined->conversion == NCREF_REBASED &&
-             ncref_holding_packing(base, &packing, plan->err) == NC_NOERR &&
-             (packing.scale != 1 || packing.offset != 0))
-        change = "change the packing of";
     else if (old->segment_count == 1 && ncref_arrangement_is_segmented(joined->arrangement))
         change = "make segments of";
     if (!change)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define MOST_THREADS 64
+#define BATCH 512
 
 struct tasks {
     ncref_task *task;
@@ -82,11 +83,16 @@ void ncref_values_free(void *values, nc_type type, size_t count)
     free(values);
 }
 
+static void *new_array(size_t count, size_t size)
+{
+    return count < PTRDIFF_MAX ? calloc(count + 1, size) : NULL;
+}
+
 int ncref_fetch_stored(const struct ncref_box *box, void **values, struct ncref_error *err)
 {
     const struct ncref_holding *holding = box->holding;
     size_t size = ncref_box_size(box);
-    *values = size < PTRDIFF_MAX ? calloc(size + 1, ncref_type_size(holding->var->type)) : NULL;
+    *values = new_array(size, ncref_type_size(holding->var->type));
     if (!*values)
         return NCREF_FAIL_MEMORY(err);
     if (size == 0)
@@ -113,6 +119,19 @@ static long double exactly(const struct ncref_packing *packing, const void *stor
     return packing->type == NC_UINT64 ? (long double)((const uint64_t *)stored)[i] : unpacked;
 }
 
+static void make_physical(const struct ncref_packing *packing, struct ncref_rebase rebase,
+                          const void *stored, size_t count, long double *values)
+{
+    double unpacked[BATCH];
+    ncref_unpack(packing, stored, count, NC_DOUBLE, NC_FILL_DOUBLE, unpacked);
+    for (size_t i = 0; i < count; i++) {
+        long double value = exactly(packing, stored, i, unpacked[i]);
+        values[i] = unpacked[i] == NC_FILL_DOUBLE
+                        ? NCREF_MISSING
+                        : (value * rebase.factor + rebase.shift) / rebase.divisor;
+    }
+}
+
 int ncref_fetch_physical(const struct ncref_box *box, struct ncref_rebase rebase,
                          long double **values, struct ncref_error *err)
 {
@@ -123,18 +142,10 @@ int ncref_fetch_physical(const struct ncref_box *box, struct ncref_rebase rebase
     NCREF_TRY(ncref_holding_packing(box->holding, &packing, err));
     NCREF_TRY(ncref_fetch_stored(box, &stored, err));
     size_t size = ncref_box_size(box);
-    double *unpacked = calloc(size + 1, sizeof *unpacked);
-    *values = unpacked ? calloc(size + 1, sizeof **values) : NULL;
-    if (*values) {
-        ncref_unpack(&packing, stored, size, NC_DOUBLE, NC_FILL_DOUBLE, unpacked);
-        for (size_t i = 0; i < size; i++) {
-            long double value = exactly(&packing, stored, i, unpacked[i]);
-            (*values)[i] = unpacked[i] == NC_FILL_DOUBLE
-                               ? NCREF_MISSING
-                               : (value * rebase.factor + rebase.shift) / rebase.divisor;
-        }
-    }
-    free(unpacked);
+    *values = new_array(size, sizeof **values);
+    for (size_t i = 0; *values && i < size; i += BATCH)
+        make_physical(&packing, rebase, (char *)stored + i * ncref_type_size(var->type),
+                      ncref_min(BATCH, size - i), *values + i);
     ncref_values_free(stored, var->type, size);
     return *values ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }

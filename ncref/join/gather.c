@@ -66,14 +66,16 @@ static int gather_run(void *context, size_t number, struct ncref_error *err)
     if (!job->run->holding)
         return gather_gap(job, err);
     struct ncref_box box = ncref_box_of(job->run);
-    void *stored = NULL;
-    long double *physical = NULL;
-    NCREF_TRY(job->joined->conversion == NCREF_AS_STORED
-                  ? ncref_fetch_stored(&box, &stored, err)
-                  : ncref_fetch_physical(&box, box.holding->rebase, &physical, err));
-    scatter(job, stored ? stored : physical, ncref_box_size(&box), job->joined->gathered);
-    free(stored);
-    free(physical);
+    void *values;
+    if (job->joined->conversion == NCREF_AS_STORED) {
+        NCREF_TRY(ncref_fetch_stored(&box, &values, err));
+    } else {
+        long double *physical;
+        NCREF_TRY(ncref_fetch_physical(&box, box.holding->rebase, &physical, err));
+        values = physical;
+    }
+    scatter(job, values, ncref_box_size(&box), job->joined->gathered);
+    free(values); /* strings have moved */
     return NC_NOERR;
 }
 

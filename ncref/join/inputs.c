@@ -8,26 +8,41 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct ncref_holding *holding_of(const struct ncref_input_set *input,
-                                        const struct ncref_var *var)
+#define MOST_STEPS 100000000 /* planning takes up to 100 bytes for each */
+
+static struct ncref_holding *holding_named(const struct ncref_input_set *input,
+                                           const struct ncref_group *group, const char *name,
+                                           size_t size)
 {
-    return var ? &input->holdings[var->index] : NULL;
+    const struct ncref_map_entry *entry = ncref_map_find(&group->vars, name, size);
+    return entry ? &input->holdings[((const struct ncref_var *)entry->value)->index] : NULL;
 }
 
-/* Marks the variables that an attribute such as `coordinates` or `formula_terms` names. */
+/* CF's attributes that name other variables. */
+static const struct naming {
+    const char *attribute;
+    bool names_bounds;
+    int most_rank; /* above it a formula's term is data, as surface pressure is */
+} namings[] = {{"bounds", true, NCREF_MAX_RANK},
+               {"climatology", true, NCREF_MAX_RANK},
+               {"coordinates", false, NCREF_MAX_RANK},
+               {"grid_mapping", false, NCREF_MAX_RANK},
+               {"cell_measures", false, 2},
+               {"formula_terms", false, 2}};
+
 static void mark_named(struct ncref_input_set *input, const struct ncref_var *var,
-                       const char *attribute, bool names_bounds)
+                       const struct naming *naming)
 {
-    const char *text = ncref_attrs_text(&var->attrs, attribute);
+    const char *text = ncref_attrs_text(&var->attrs, naming->attribute);
     while (text && *(text += strspn(text, " "))) {
         size_t size = strcspn(text, " ");
-        const struct ncref_map_entry *entry = NULL;
-        for (const struct ncref_group *group = var->group; group && !entry; group = group->parent)
-            entry = ncref_map_find(&group->vars, text, size);
-        struct ncref_holding *named = entry ? holding_of(input, entry->value) : NULL;
-        if (named && named->var != var) {
+        struct ncref_holding *named = NULL;
+        for (const struct ncref_group *group = var->group; group && !named; group = group->parent)
+            named = holding_named(input, group, text, size);
+        if (named && named != &input->holdings[var->index] &&
+            named->var->rank <= naming->most_rank) {
             named->is_auxiliary = true;
-            named->bounded = names_bounds ? var : named->bounded;
+            named->bounded = naming->names_bounds ? var : named->bounded;
         }
         text += size;
     }
@@ -59,12 +74,9 @@ static int list_holdings(struct ncref_plan *plan, struct ncref_input_set *input)
             .rebase = NCREF_SAME_UNITS};
     }
     ncref_map_reset(&small, NULL);
-    for (size_t i = 0; i < dataset->var_count; i++) {
-        mark_named(input, dataset->vars[i], "bounds", true);
-        mark_named(input, dataset->vars[i], "climatology", true);
-        mark_named(input, dataset->vars[i], "coordinates", false);
-        mark_named(input, dataset->vars[i], "grid_mapping", false);
-    }
+    for (size_t i = 0; i < dataset->var_count; i++)
+        for (size_t n = 0; n < NCREF_COUNT_OF(namings); n++)
+            mark_named(input, dataset->vars[i], &namings[n]);
     return status;
 }
 
@@ -96,38 +108,49 @@ static int read_labels(struct ncref_plan *plan, const char *text)
     return NC_NOERR;
 }
 
-/* Of several unlimited dimensions, the one that leads the most variables. */
-static const struct ncref_dim *record_dim(const struct ncref_dataset *dataset, size_t *leads)
+static bool is_unlimited(const struct ncref_dim *dim)
 {
+    return dim->is_unlimited;
+}
+
+/* Of the dimensions that qualify, the one that leads the most variables. */
+static const struct ncref_dim *best_dim(const struct ncref_dataset *dataset,
+                                        bool (*qualifies)(const struct ncref_dim *), size_t *leads)
+{
+    for (size_t i = 0; i < dataset->var_count; i++)
+        if (dataset->vars[i]->rank > 0)
+            leads[dataset->vars[i]->dims[0]->id]++;
     const struct ncref_dim *best = NULL;
-    for (size_t i = 0; i < dataset->var_count; i++) {
-        const struct ncref_var *var = dataset->vars[i];
-        const struct ncref_dim *dim = var->rank > 0 ? var->dims[0] : NULL;
-        if (dim && dim->is_unlimited &&
-            (++leads[dim->id], !best || leads[dim->id] > leads[best->id]))
-            best = dim;
-    }
-    for (size_t i = 0; i < dataset->dim_count && !best; i++)
-        best = dataset->dims[i]->is_unlimited ? dataset->dims[i] : NULL;
+    for (size_t i = 0; i < dataset->dim_count; i++)
+        if ((!best || leads[i] > leads[best->id]) && qualifies(dataset->dims[i]))
+            best = dataset->dims[i];
     return best;
 }
 
-static int find_record_dim(struct ncref_plan *plan)
+static int find_first(struct ncref_plan *plan, bool (*qualifies)(const struct ncref_dim *))
 {
-    for (size_t i = 0; i < plan->input_count; i++) {
+    for (size_t i = 0; i < plan->input_count && !plan->dim_name; i++) {
         const struct ncref_dataset *dataset = plan->inputs[i].dataset;
         size_t *leads = calloc(dataset->dim_count + 1, sizeof *leads);
         if (!leads)
             return NCREF_FAIL_MEMORY(plan->err);
-        const struct ncref_dim *dim = record_dim(dataset, leads);
+        const struct ncref_dim *dim = best_dim(dataset, qualifies, leads);
         free(leads);
-        if (dim) {
-            plan->dim_path = dim->group->path;
-            plan->dim_name = strdup(dim->name);
-            return plan->dim_name ? NC_NOERR : NCREF_FAIL_MEMORY(plan->err);
-        }
+        if (!dim)
+            continue;
+        plan->dim_path = dim->group->path;
+        plan->dim_name = strdup(dim->name);
+        if (!plan->dim_name)
+            return NCREF_FAIL_MEMORY(plan->err);
     }
     return NC_NOERR;
+}
+
+/* xarray and others write time as a fixed dimension. */
+static int find_record_dim(struct ncref_plan *plan)
+{
+    NCREF_TRY(find_first(plan, is_unlimited));
+    return find_first(plan, ncref_dim_is_time);
 }
 
 static const struct ncref_var *scalar_named(const struct ncref_group *group, const char *name)
@@ -205,11 +228,12 @@ static int add_axis(struct ncref_plan *plan, struct ncref_holding *holding,
 {
     const struct ncref_var *var = holding->var;
     bool varies = !holding->is_auxiliary;
+    bool is_scalar = scalar && var->index == scalar->index;
     if (scalar && plan->labels.count == 0)
-        varies |= var == scalar || holding->bounded == scalar ||
+        varies |= is_scalar || holding->bounded == scalar ||
                   (var->rank == 0 && ncref_units_are_time(ncref_holding_text(holding, "units")));
     else
-        holding->is_dropped |= var == scalar; /* the labels take its place */
+        holding->is_dropped |= is_scalar; /* the labels take its place */
     if (!varies)
         return NC_NOERR;
     if (var->rank == NCREF_MAX_RANK)
@@ -224,13 +248,13 @@ static const struct ncref_holding *find_key(const struct ncref_plan *plan,
                                             const struct ncref_input_set *input,
                                             const struct ncref_group *group)
 {
-    const struct ncref_holding *key =
-        holding_of(input, ncref_map_get(&group->vars, plan->dim_name));
-    if (key && key->axis == 0 && key->var->rank == !key->adds_axis &&
-        ncref_type_is_number(key->var->type))
+    const struct ncref_var *var = ncref_map_get(&group->vars, plan->dim_name);
+    const struct ncref_holding *key = var ? &input->holdings[var->index] : NULL;
+    if (var && key->axis == 0 && var->rank == !key->adds_axis && ncref_type_is_number(var->type))
         return key;
-    key = holding_of(input, ncref_map_get(&group->vars, "Times"));
-    return key && key->axis == 0 && is_wrf_times(key->var) ? key : NULL;
+    var = ncref_map_get(&group->vars, "Times");
+    key = var ? &input->holdings[var->index] : NULL;
+    return var && key->axis == 0 && is_wrf_times(var) ? key : NULL;
 }
 
 /* FNV-1a. */
@@ -269,7 +293,14 @@ int ncref_plan_inputs(struct ncref_plan *plan)
     for (size_t i = 0; i < plan->input_count; i++)
         NCREF_TRY(list_holdings(plan, &plan->inputs[i]));
     NCREF_TRY(find_dim(plan));
-    for (size_t i = 0; plan->dim_name && i < plan->input_count; i++)
+    uint64_t steps = 0;
+    for (size_t i = 0; plan->dim_name && i < plan->input_count; i++) {
         NCREF_TRY(relate_to_dim(plan, &plan->inputs[i]));
+        steps += plan->inputs[i].step_count;
+        if (steps > MOST_STEPS)
+            return NCREF_FAIL(plan->err, NCREF_EBROKEN,
+                              "%s: %s has more than %d steps, which is the most that a join takes",
+                              plan->inputs[i].name, plan->dim_name, MOST_STEPS);
+    }
     return NC_NOERR;
 }

@@ -26,7 +26,8 @@ static const char *codec_obstacle(const struct ncref_array *array)
     bool has_checksum = false;
     for (size_t i = 0; !array->unreadable && i < ncref_pipeline_length(array->pipeline); i++) {
         const char *name = ncref_pipeline_name(array->pipeline, i);
-        if (strstr(name, "szip") || strstr(name, "bitshuffle"))
+        /* numcodecs has none of these: HDF5's rarer filters, and v3's byte order. */
+        if (strstr(name, "imagecodecs_") || strstr(name, "hdf5_") || strcmp(name, "bytes") == 0)
             return name;
         /* numcodecs shuffles only whole elements, and the checksum adds four bytes. */
         if (has_checksum && strcmp(name, "shuffle") == 0 && array->dtype.size > 0 &&
@@ -47,8 +48,9 @@ void ncref_join_warn_about_python(const struct ncref_store *store)
         if (obstacle)
             add(&list, "", 0, node->path, obstacle);
         const cJSON *segmented = parts ? ncref_json_member(node->attributes, NCREF_SEGMENTS) : NULL;
-        for (const cJSON *item = cJSON_IsObject(segmented) ? segmented->child : NULL; item;
-             item = item->next)
+        if (!segmented || !cJSON_IsObject(segmented))
+            continue;
+        for (const cJSON *item = segmented->child; item; item = item->next)
             add(&list, node->path, (size_t)(parts - node->path), item->string,
                 "segments, whose parts are in " NCREF_SEGMENTS);
     }

@@ -19,11 +19,13 @@ static int compare_later(struct ncref_joined_var *joined, struct owner old, stru
                          struct ncref_error *err)
 {
     size_t count = joined->comparison_count;
-    struct ncref_comparison *last = count > 0 ? &joined->comparisons[count - 1] : NULL;
-    if (last && extends(&last->old, old) && extends(&last->new, new)) {
-        last->old.count++;
-        last->new.count++;
-        return NC_NOERR;
+    if (count > 0) {
+        struct ncref_comparison *last = &joined->comparisons[count - 1];
+        if (extends(&last->old, old) && extends(&last->new, new)) {
+            last->old.count++;
+            last->new.count++;
+            return NC_NOERR;
+        }
     }
     if (!NCREF_RESERVE(joined->comparisons, joined->comparison_capacity, count + 1))
         return NCREF_FAIL_MEMORY(err);

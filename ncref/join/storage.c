@@ -2,6 +2,7 @@
 
 #include "model/build_json.h"
 #include "model/types.h"
+#include "plugins/registry.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -47,12 +48,29 @@ static void spell_dtype(const struct ncref_dtype *dtype, char *text, size_t size
         snprintf(text, size, "%cf2", order);
 }
 
-static bool is_order_f(const struct ncref_array *array)
+static bool is_order_f(const struct ncref_node *node)
 {
+    const struct ncref_array *array = node->array;
+    const char *order = ncref_json_member_text(node->metadata, "order");
+    if (array->unreadable)
+        return order && strcmp(order, "F") == 0;
     for (int axis = 0; axis < array->rank; axis++)
         if (array->stored_axes[axis] != array->rank - 1 - axis)
             return false;
     return array->is_transposed;
+}
+
+/* A v2 array passes its codecs on as they are written, known or not. */
+static bool has_v2_codecs(const struct ncref_array *array)
+{
+    if (array->unreadable)
+        return array->zarr_format == 2 && array->unreadable->code == NCREF_EUNKNOWN;
+    const struct ncref_codec *codec;
+    struct ncref_error ignored;
+    for (size_t i = 0; i < ncref_pipeline_length(array->pipeline); i++)
+        if (ncref_codec_find(ncref_pipeline_name(array->pipeline, i), &codec, &ignored) != NC_NOERR)
+            return false;
+    return true;
 }
 
 static bool can_be_referenced(const struct ncref_stored_form *form)
@@ -65,8 +83,7 @@ static bool can_be_referenced(const struct ncref_stored_form *form)
         !ncref_dtype_is_plain(&array->dtype))
         return false;
     bool is_unpacked = form->segment->translation && form->segment->translation->is_packed;
-    return (!array->is_transposed || is_order_f(array)) &&
-           (!array->unreadable || array->zarr_format == 2) &&
+    return (!array->is_transposed || is_order_f(form->segment->node)) && has_v2_codecs(array) &&
            (form->type == form->holding->var->type || is_unpacked);
 }
 
@@ -86,7 +103,7 @@ static int describe_encoding(struct ncref_stored_form *form, struct ncref_error 
     char dtype[32];
     spell_dtype(&array->dtype, dtype, sizeof dtype);
     form->dtype = *dtype ? cJSON_CreateString(dtype) : NULL;
-    form->is_order_f = is_order_f(array);
+    form->is_order_f = is_order_f(node);
     ncref_buf_printf(&form->encoding, "%d %s %d %d", form->type, dtype,
                      array->dtype.big_endian && array->dtype.size > 1, form->is_order_f);
 

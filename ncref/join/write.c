@@ -111,6 +111,12 @@ static int write_segmented(struct writer *writer, const struct ncref_joined_var 
 {
     struct ncref_plan *plan = writer->plan;
     const struct ncref_arrangement *arrangement = joined->arrangement;
+    if (!writer->segmented[joined->group->id] &&
+        ncref_map_get(&joined->group->groups, NCREF_SEGMENTS))
+        return NCREF_FAIL(
+            plan->err, NCREF_ECLASH,
+            "%s needs segments, but a source has a group of its own named " NCREF_SEGMENTS,
+            ncref_joined_name(joined));
     const struct ncref_part *stored = arrangement->parts;
     while (!stored->form)
         stored++;
