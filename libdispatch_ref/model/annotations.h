@@ -9,6 +9,9 @@
 #define NCREF_ARRAY_NOTE "_nczarr_array"
 #define NCREF_ATTR_NOTE "_nczarr_attr"
 #define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
+/* xarray would show the notes on a v3 array, and then fail to write them to netCDF. So the group
+ * keeps them, in this attribute, by the arrays' names. */
+#define NCREF_MEMBER_NOTES "_ncref_arrays"
 /* xarray refuses a v3 group in which text has a _FillValue, so there it takes this name. */
 #define NCREF_TEXT_FILL "_ncref_FillValue"
 /* The group that holds the parts of segmented variables, and its attribute that orders them. */

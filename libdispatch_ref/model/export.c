@@ -60,20 +60,6 @@ static cJSON *new_metadata(int zarr_format, const char *node_type)
                             : metadata;
 }
 
-int ncref_export_group(const struct ncref_group *group, int zarr_format,
-                       struct ncref_documents *documents, struct ncref_error *err)
-{
-    NCREF_TRY(set_path(group->parent, group->name, documents, err));
-    documents->metadata = new_metadata(zarr_format, "group");
-    cJSON *attributes = documents->attributes = cJSON_CreateObject();
-    bool ok =
-        documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
-        ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
-        (group->parent || ncref_json_put(attributes, "_nczarr_superblock",
-                                         ncref_json_pair("version", cJSON_CreateString("2.0.0"))));
-    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
-
 static cJSON *extents(const uint64_t *values, int rank, uint64_t least)
 {
     cJSON *list = cJSON_CreateArray();
@@ -232,6 +218,38 @@ static cJSON *array_note(const struct ncref_var *var, const struct ncref_layout 
             : ncref_export_number(var->type == NC_CHAR ? NC_UBYTE : var->type, absent, true));
 }
 
+static cJSON *member_notes(const struct ncref_group *group)
+{
+    cJSON *all = cJSON_CreateObject();
+    for (size_t i = 0; i < group->vars.count; i++) {
+        const struct ncref_var *var = group->vars.entries[i].value;
+        cJSON *attributes = cJSON_CreateObject();
+        cJSON *types = ncref_export_attrs(&var->attrs, var, 3, attributes)
+                           ? cJSON_DetachItemFromObjectCaseSensitive(attributes, NCREF_ATTR_NOTE)
+                           : NULL;
+        cJSON_Delete(attributes);
+        cJSON *notes = ncref_json_with(ncref_json_pair(NCREF_ATTR_NOTE, types), NCREF_ARRAY_NOTE,
+                                       array_note(var, &(struct ncref_layout){.zarr_format = 3}));
+        all = ncref_json_with(all, var->name, notes);
+    }
+    return all;
+}
+
+int ncref_export_group(const struct ncref_group *group, int zarr_format,
+                       struct ncref_documents *documents, struct ncref_error *err)
+{
+    NCREF_TRY(set_path(group->parent, group->name, documents, err));
+    documents->metadata = new_metadata(zarr_format, "group");
+    cJSON *attributes = documents->attributes = cJSON_CreateObject();
+    bool ok =
+        documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
+        ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
+        (zarr_format == 2 || ncref_json_put(attributes, NCREF_MEMBER_NOTES, member_notes(group))) &&
+        (group->parent || ncref_json_put(attributes, "_nczarr_superblock",
+                                         ncref_json_pair("version", cJSON_CreateString("2.0.0"))));
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
 int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *layout,
                      struct ncref_documents *documents, struct ncref_error *err)
 {
@@ -244,10 +262,12 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *lay
         ncref_json_put(metadata, "shape", extents(shape, var->rank, 0)) &&
         (is_v2 ? describe_v2 : describe_v3)(
             var, layout, extents(layout->chunk ? layout->chunk : shape, var->rank, 1), metadata) &&
-        ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes) &&
-        (!is_v2 ||
-         ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false))) &&
-        ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
+        ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes);
+    if (is_v2)
+        ok = ok && ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false)) &&
+             ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
+    else
+        cJSON_DeleteItemFromObjectCaseSensitive(attributes, NCREF_ATTR_NOTE); /* see member_notes */
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 

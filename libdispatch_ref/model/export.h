@@ -38,7 +38,8 @@ struct ncref_documents {
 };
 
 /* Each fills zeroed documents, which the caller resets also after a failure. A group must be
- * complete, because its annotation lists its dimensions, variables and groups. A name that cannot
+ * complete, because its annotation lists its dimensions, variables and groups, and in v3 the
+ * types of its variables' attributes. A name that cannot
  * be part of a key is NC_EBADNAME; model/names.h mends such names. */
 int ncref_export_group(const struct ncref_group *group, int zarr_format,
                        struct ncref_documents *documents, struct ncref_error *err);

@@ -3,6 +3,7 @@
 
 #include "io/location.h"
 #include "model/annotations.h"
+#include "model/build_json.h"
 #include "model/import_attrs.h"
 #include "model/importer.h"
 #include "model/names.h"
@@ -14,8 +15,10 @@
 static void free_source(void *pointer)
 {
     struct ncref_source *source = pointer;
-    if (source && source->node.array)
+    if (source && source->segments)
         ncref_array_free(source->node.array);
+    else if (source)
+        cJSON_Delete(source->node.metadata);
     free(source);
 }
 
@@ -149,6 +152,26 @@ static void enqueue_children(struct ncref_scope *scope)
         end = enqueue(scope->children.entries[i].value, end);
 }
 
+/* Shows arrays as if they had the notes that their group keeps for them. */
+static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
+{
+    const cJSON *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
+    const cJSON *notes;
+    cJSON_ArrayForEach (notes, all) {
+        struct ncref_source *source =
+            notes->string ? ncref_map_get(&scope->sources, notes->string) : NULL;
+        if (!source || source->described == &source->node || !cJSON_IsObject(notes))
+            continue;
+        source->node = *source->described;
+        source->described = &source->node;
+        cJSON *metadata = source->node.metadata = cJSON_Duplicate(source->node.metadata, true);
+        for (const cJSON *note = notes->child; note; note = note->next)
+            if (!ncref_json_put(metadata, note->string, cJSON_Duplicate(note, true)))
+                return NCREF_FAIL_MEMORY(in->err);
+    }
+    return NC_NOERR;
+}
+
 static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
 {
     struct ncref_scope *parent = scope->parent;
@@ -162,6 +185,7 @@ static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
             ncref_dataset_add_group(in->dataset, parent->group, name.text, &scope->group, in->err));
     }
     enqueue_children(scope);
+    NCREF_TRY(adopt_notes(in, scope));
     NCREF_TRY(ncref_import_attrs(scope->node, NC_NAT, &scope->group->attrs, in->err));
     NCREF_TRY(ncref_import_declared_dims(in, scope));
     for (size_t i = 0; i < scope->sources.count; i++)

@@ -158,7 +158,7 @@ static int add_stored(struct ncref_importer *in, struct ncref_var *var,
     }
     struct ncref_segment *segment;
     NCREF_TRY(ncref_var_add_segment(var, shape, chunk, &segment, in->err));
-    segment->node = place->node;
+    segment->node = ncref_map_get(&in->dataset->store->nodes, place->node->path); /* no stand-in */
     NCREF_TRY(add_translation(var, place, segment, in->err));
     return place->unpacks ? set_packing(in, var, place, segment)
                           : set_absent(in, var, place, segment, var);

@@ -6,7 +6,9 @@
 
 /* An array of the store, or the description of a segmented variable in the form of one. */
 struct ncref_source {
-    struct ncref_node node; /* only for a segmented variable, whose `array` is owned */
+    /* Stands in for a segmented variable, and then owns its `array`; or for an array whose notes
+     * its group keeps, and then owns its `metadata`. */
+    struct ncref_node node;
     const struct ncref_node *described;
     const cJSON *segments; /* its member of the attribute NCREF_SEGMENTS, or null */
     const char *folder;    /* the path of the group that holds the parts */

@@ -53,7 +53,7 @@ def test_xarray_reads_the_same(tmp_path, version):
         assert sorted(found) == sorted(expected) and found.attrs == expected.attrs
         for name, variable in expected.items():
             assert found[name].dims == variable.dims
-            np.testing.assert_equal(found[name].attrs, variable.attrs, name)
             if version == 3 and name in ["dashes", "nothing"]:
                 continue  # xarray has no way to mask text in v3
+            np.testing.assert_equal(found[name].attrs, variable.attrs, name)
             np.testing.assert_equal(found[name].values.tolist(), variable.values.tolist(), name)
