@@ -14,6 +14,11 @@ set(c_options -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-
 if(NCREF_WERROR)
   list(APPEND c_options -Werror)
 endif()
+if(NCREF_FUZZ)
+  set(NCREF_SANITIZE address,undefined)
+  list(APPEND c_options -fsanitize=fuzzer-no-link)
+  add_compile_definitions(NCREF_FUZZ __SANITIZE_ADDRESS__=1) # which only GCC defines by itself
+endif()
 if(NCREF_SANITIZE)
   list(APPEND c_options -g -fsanitize=${NCREF_SANITIZE} -fno-sanitize-recover=all
        -fno-omit-frame-pointer)

@@ -20,6 +20,8 @@ foreach(source IN LISTS programs)
   ncref_add_client(${name} ${source})
 endforeach()
 
+add_subdirectory(fuzz)
+
 ncref_add_pytests(debian ${NCREF_PYTHON})
 ncref_add_pytests(peers ${NCREF_ENVS}/peers/bin/python)
 

@@ -16,3 +16,13 @@ usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0" | grep -v '^shellcheck' >&2
     exit 2
 }
+
+# The sanitizers of GCC 12 and clang 14 cannot place their shadow memory under a recent kernel's
+# random layout.
+with_fixed_layout() {
+    if setarch --addr-no-randomize true 2>/dev/null; then
+        setarch --addr-no-randomize "$@"
+    else
+        "$@"
+    fi
+}

@@ -3,6 +3,7 @@
 #define NCREF_IO_URL_H
 
 #include "base/buf.h"
+#include "io/slice.h"
 
 enum ncref_scheme {
     NCREF_SCHEME_NONE,
@@ -14,13 +15,6 @@ enum ncref_scheme {
     NCREF_SCHEME_AZURE,
     NCREF_SCHEME_OTHER,
 };
-
-/* A part of someone else's string. */
-struct ncref_slice {
-    const char *start;
-    size_t size;
-};
-#define NCREF_SLICE_ARGS(slice) (int)(slice).size, (slice).start /* for "%.*s" */
 
 /* In a cloud URL, `host` is the bucket and `path` is plain text in which '?' and '#' mean nothing.
  * The exception is an Azure URL that ends in a shared access signature. */
@@ -37,14 +31,6 @@ struct ncref_url {
 struct ncref_origin {
     char text[288];
 };
-
-struct ncref_slice ncref_slice_of(const char *text);
-/* These two ignore case. */
-bool ncref_slice_is(struct ncref_slice slice, const char *text);
-bool ncref_slice_starts_with(struct ncref_slice slice, const char *text);
-struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice);
-/* Removes and returns what comes before the first `separator`, or everything. */
-struct ncref_slice ncref_slice_take(struct ncref_slice *rest, char separator);
 
 struct ncref_url ncref_url_split(const char *text);
 bool ncref_url_is_web(const struct ncref_url *url);

@@ -4,7 +4,11 @@
 
 #include "refs/store.h"
 
+#ifdef NCREF_FUZZ /* a fuzzer would take the honest work of millions for a hang */
+#define NCREF_MOST_GENERATED_REFS 5000
+#else
 #define NCREF_MOST_GENERATED_REFS 50000000
+#endif
 
 typedef int ncref_gen_visitor(void *context, const char *key, const struct ncref_ref *ref,
                               struct ncref_error *err);

@@ -1,0 +1,23 @@
+/* Parts of strings. */
+#ifndef NCREF_IO_SLICE_H
+#define NCREF_IO_SLICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A part of someone else's string. */
+struct ncref_slice {
+    const char *start;
+    size_t size;
+};
+#define NCREF_SLICE_ARGS(slice) (int)(slice).size, (slice).start /* for "%.*s" */
+
+struct ncref_slice ncref_slice_of(const char *text);
+/* These two ignore case. */
+bool ncref_slice_is(struct ncref_slice slice, const char *text);
+bool ncref_slice_starts_with(struct ncref_slice slice, const char *text);
+struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice);
+/* Removes and returns what comes before the first `separator`, or everything. */
+struct ncref_slice ncref_slice_take(struct ncref_slice *rest, char separator);
+
+#endif

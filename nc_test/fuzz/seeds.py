@@ -1,0 +1,319 @@
+"""Makes the fuzz targets' first inputs: seeds.py FOLDER writes FOLDER/TARGET/NUMBER.
+
+Each is valid and small. They come from examples/, from ncref's own output and from what is below.
+"""
+
+import io
+import itertools
+import json
+import struct
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import netCDF4
+import numcodecs as nc
+import numpy as np
+import pandas as pd
+
+from support import nczarr, paths
+from support.codecs import job, run_codecs, zarray
+from support.commands import ncref, run
+
+EXAMPLES = paths.SOURCE / "examples"
+VALUES = (np.arange(64) // 3).astype("<i4")
+BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
+SZIP = {"options_mask": 169, "pixels_per_block": 8, "bits_per_pixel": 32, "pixels_per_scanline": 64}
+HDF5_CODECS = [
+    {"id": "imagecodecs_bitshuffle", "itemsize": 4, "blocksize": 16},
+    {"id": "hdf5_bitshuffle", "compression": "lz4", "itemsize": 4, "blocksize": 24},
+    {"id": "hdf5_bitshuffle", "compression": "zstd", "itemsize": 4, "blocksize": 0},
+    {"id": "imagecodecs_lz4h5"},
+    {"id": "imagecodecs_lzf", "header": True},
+    {"id": "imagecodecs_szip", "header": True, **SZIP},
+    {"id": "crc32c"},
+]
+
+
+def encoded(document):
+    return document if isinstance(document, bytes) else json.dumps(document).encode()
+
+
+def bundle(first, files):
+    """The form that sandbox.h reads."""
+    parts = (b"\n@@%s\n%s" % (name.encode(), encoded(each)) for name, each in files.items())
+    return encoded(first) + b"".join(parts)
+
+
+def files_in(folder):
+    found = sorted(each for each in folder.rglob("*") if each.is_file())
+    return {str(each.relative_to(folder)): each.read_bytes() for each in found}
+
+
+def write_days(path, first, count, file_format="NETCDF4"):
+    """Files that differ in length and packing, which a join can keep only as segments."""
+    with netCDF4.Dataset(path, "w", format=file_format) as file:
+        file.setncatts({"title": "seed", "levels": np.array([1.5, 2.5], "f4")})
+        file.createDimension("time", None)
+        file.createDimension("x", 2)
+        time = file.createVariable("time", "f8", "time")
+        time.units = "days since 2000-01-01"
+        time[:] = first + np.arange(count)
+        rain = file.createVariable("rain", "i2", ("time", "x"), fill_value=-1)
+        rain.scale_factor = 1 / count
+        rain[:] = np.ones((count, 2))
+        file.createVariable("code", "S1", "x")[:] = np.array(["a", "b"], "S1")
+    return path
+
+
+def scanned(work, name):
+    """Two netCDF-3 files, joined by ncref scan into work/name."""
+    sources = [
+        write_days(work / f"{first}.nc", first, count, "NETCDF3_CLASSIC")
+        for first, count in ((0, 3), (3, 2))
+    ]
+    ncref(
+        "scan",
+        *sources,
+        "-o",
+        work / name,
+        "--checksums",
+        "--remap",
+        f"{work}=s3://sandbox/data.zarr",
+    )
+    return {each.name: each.read_bytes() for each in sources}
+
+
+def v2_array(dtype, fill=None, **more):
+    return {**zarray(dtype, 2), "shape": [4], "fill_value": fill, **more}
+
+
+def v3_array(data_type, fill, chunk, codecs):
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [4, 4],
+        "data_type": data_type,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+        "fill_value": fill,
+        "codecs": codecs,
+        "dimension_names": ["y", "x"],
+        "attributes": {"units": "K", "valid_range": [0, 9.5]},
+    }
+
+
+def json_seeds(work):
+    run("ncgen", "-k", "classic", "-o", work / "weather.nc", EXAMPLES / "weather.cdl")
+    weather = {"weather.nc": (work / "weather.nc").read_bytes()}
+    yield bundle((EXAMPLES / "weather.json").read_bytes(), weather)
+    for name in ("set.json", "set.json.gz", "set.json.zst"):
+        sources = scanned(work, name)
+        yield bundle((work / name).read_bytes(), sources)
+    metadata = {".zgroup": '{"zarr_format":2}', "v/.zarray": json.dumps(v2_array("<i2"))}
+    entry = {
+        "key": "v/{{i}}",
+        "url": "{{u}}",
+        "offset": "{{(i + 1) * 4 // 2 % 9 - 1}}",
+        "length": "4",
+        "dimensions": {"i": {"start": 0, "stop": 2, "step": 1}, "j": [1]},
+    }
+    templates = {"u": "d", "f": "{{c}}"}
+    data = {"d": b"0123456789"}
+    yield bundle({"version": 1, "templates": templates, "gen": [entry], "refs": metadata}, data)
+    refs = metadata | {"v/0": ["{{f(c='d')}}", 0, 4], "v/1": "base64:AAECAw=="}
+    yield bundle({"version": 1, "templates": templates, "refs": refs}, data)
+    yield bundle(metadata | {"v/.zattrs": ["a"], "v/0": "\u00e9\0\n"}, {"a": {"n": float("nan")}})
+
+
+def zarr_seeds(work):
+    group = {".zgroup": {"zarr_format": 2}}
+    attributes = {"_ARRAY_DIMENSIONS": ["x"], "missing_value": "-9", "mixed": [1, "a", {}]}
+    types = [
+        ("<f4", "NaN"),
+        (">i8", -1),
+        ("|b1", True),
+        ("<U1", "a"),
+        ("|S2", "YQ=="),
+        ("<M8[s]", 0),
+        ("<f2", 1),
+        ("<c8", [0, 1]),
+        ([["a", "<i2"], ["b", "|S3"]], None),
+    ]
+    for dtype, fill in types:
+        size = np.dtype(dtype if isinstance(dtype, str) else list(map(tuple, dtype))).itemsize
+        metadata = group | {"v/.zarray": v2_array(dtype, fill), "v/.zattrs": attributes}
+        yield bundle(b"", metadata | {"v/0": bytes(2 * size)})
+    consolidated = {"zarr_consolidated_format": 1, "metadata": metadata}
+    yield bundle(b"", {".zmetadata": consolidated})
+
+    root = {"zarr_format": 3, "node_type": "group", "attributes": {"title": "seed"}}
+    for array, stored in shards():
+        yield bundle(b"", {"zarr.json": root, "v/zarr.json": array, "v/c/0/0": stored})
+    text = v3_array("string", "", [2, 2], [{"name": "vlen-utf8"}])
+    number = v3_array("float32", "0x7fc00000", [2, 2], [BYTES])
+    inline = {"kind": "inline", "metadata": {"s": text, "g": root, "g/n": number}}
+    yield bundle(b"", {"zarr.json": root | {"consolidated_metadata": inline}})
+
+    nczarr.write("/usr", nczarr.HEADER + nczarr.DATA, work / "annotated", "nczarr")
+    yield bundle(b"", files_in(work / "annotated"))
+    sources = scanned(work, "set.parq")
+    yield bundle(b"", files_in(work / "set.parq") | sources)
+    scanned(work, "set.json")
+    refs = json.loads((work / "set.json").read_text())["refs"]
+    documents = {key: each for key, each in refs.items() if "/.z" in f"/{key}"}
+    yield bundle(b"", {k: v.encode() if isinstance(v, str) else v for k, v in documents.items()})
+
+
+def sharding(chunk, codecs, location, index_codecs):
+    settings = {"chunk_shape": chunk, "codecs": codecs, "index_location": location}
+    return {"name": "sharding_indexed", "configuration": settings | {"index_codecs": index_codecs}}
+
+
+def shard_of(chunk, location="end", has_checksum=False):
+    """Four chunks, of which the second is absent."""
+    start = 64 + 4 * has_checksum if location == "start" else 0
+    entries = [start, len(chunk), 2**64 - 1, 2**64 - 1, *[start, len(chunk)] * 2]
+    index = struct.pack("<8Q", *entries)
+    if has_checksum:
+        [index] = run_codecs([job(zarray("<u8", 8, {"id": "crc32c"}), index, encode=True)])
+    return index + chunk if location == "start" else chunk + index
+
+
+def shards():
+    for location, has_checksum in itertools.product(("start", "end"), (False, True)):
+        index_codecs = [BYTES, {"name": "crc32c"}][: 1 + has_checksum]
+        codecs = [sharding([2, 2], [BYTES], location, index_codecs)]
+        yield v3_array("int16", 7, [4, 4], codecs), shard_of(bytes(8), location, has_checksum)
+    transpose = {"name": "transpose", "configuration": {"order": [1, 0]}}
+    inner = sharding([1, 1], [transpose, BYTES], "end", [BYTES])
+    nested = sharding([2, 2], [inner], "end", [BYTES])
+    yield v3_array("int16", 7, [4, 4], [transpose, nested]), shard_of(shard_of(bytes(2)))
+    whole = [sharding([2, 2], [BYTES], "end", [BYTES]), {"name": "numcodecs.zlib"}]
+    yield v3_array("int16", 7, [4, 4], whole), nc.Zlib(0).encode(shard_of(bytes(8)))
+
+
+def shard_seeds(_):
+    return (encoded(array) + b"\n" + stored for array, stored in shards())
+
+
+def parquet_seeds(work):
+    scanned(work, "set.parq")
+    yield from (each.read_bytes() for each in sorted(work.glob("set.parq/**/*.parq")))
+    rows = {
+        "path": ["a.nc", "a.nc", None, None, "b.nc"],
+        "offset": [8, 16, 0, 0, 0],
+        "size": [8, 8, 0, 0, 0],
+        "raw": [None, None, b"abc", None, None],
+    }
+    frame = pd.DataFrame(rows)
+    for version, dictionary, compression in itertools.product(
+        ("1.0", "2.0"), (False, True), (None, "snappy")
+    ):
+        yield frame.to_parquet(
+            data_page_version=version,
+            use_dictionary=dictionary,
+            compression=compression,
+            store_schema=False,
+            row_group_size=3,
+        )
+
+
+def codec_seeds(_):
+    def seed(array, stored):
+        return encoded(array) + b"\n" + bytes(nc.compat.ensure_bytes(stored))
+
+    for codec in (
+        nc.Zlib(1),
+        nc.GZip(1),
+        nc.Zstd(1),
+        nc.LZ4(),
+        nc.BZ2(1),
+        nc.LZMA(preset=0),
+        nc.Blosc(),
+        nc.CRC32(),
+        nc.Adler32(),
+        nc.Fletcher32(),
+        nc.Shuffle(4),
+        nc.Delta("<i4", "<i2"),
+        nc.AsType("<i2", "<i4"),
+        nc.FixedScaleOffset(1, 2, "<i4", "|u1"),
+    ):
+        yield seed(zarray("<i4", VALUES.size, codec), codec.encode(VALUES))
+    yield seed(zarray("|b1", VALUES.size, nc.PackBits()), nc.PackBits().encode(VALUES > 5))
+    for codec in (nc.VLenUTF8(), nc.JSON()):
+        yield seed(zarray("|O", 2, codec), codec.encode(np.array(["a", "bc"], object)))
+    record = {"id": "record_member", "member": "b", "dtype": [["a", "<i2"], ["b", "<i4"]]}
+    yield seed(zarray("<i4", 2, record), bytes(12))
+    heap = {"id": "fill_hdf_strings", "dtype": "S16", "id_map": {"a" * 16: "b"}}
+    yield seed(zarray("|O", 1, heap), b"a" * 16)
+    yield seed(zarray("|u1", 2, {"id": "imagecodecs_snappy"}), b"\x02\x04ab")
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr(zipfile.ZipInfo("a"), VALUES.tobytes(), zipfile.ZIP_DEFLATED)
+    yield seed(zarray("<i4", VALUES.size, {"id": "deflate"}), archive.getvalue())
+    for codec in HDF5_CODECS:
+        array = zarray("<i4", VALUES.size, codec)
+        [stored] = run_codecs([job(array, VALUES.tobytes(), encode=True)])
+        yield seed(array, stored)
+
+
+def classic_seeds(work):
+    for kind in ("CLASSIC", "64BIT_OFFSET", "64BIT_DATA"):
+        yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}").read_bytes()
+
+
+def settings_seeds(_):
+    yield b"NCREF.CACHE_DEFAULT=1.5 GiB\nNCREF.THREADS = 3\r\n# note\nNCREF.STRICT=on\n"
+    yield b"\xef\xbb\xbfNCREF.REMAP=/old=/new,=s3://b\nNCREF.READAHEAD=file\n"
+    yield b"[https://example.org/a]HTTP.SSL.CAINFO=a\n[https://u@[::1]:8080]HTTP.SSL.CAINFO=b\n"
+
+
+def text_seeds(work):
+    scanned(work, "set.json")
+    attributes = json.loads((work / "set.json").read_text())["refs"][".zattrs"]
+    attributes = json.loads(attributes) if isinstance(attributes, str) else attributes
+    texts = [
+        "url\nhttps://user:word@example.org:443/a%20b/c.nc?X-Amz-Signature=1&b=2#mode=zarr",
+        "url\nabfs://box@account.example.org/a?sv=1&sig=2",
+        "url\n../b/c.nc",
+        "url\nhttp://[::1]:80/a",
+        "reply\nHTTP/1.1 206 Partial Content\nContent-Range: bytes 0-3/9\nContent-Length: 4\n"
+        'ETag: "a"\nLast-Modified: Sat, 01 Jan 2000 00:00:00 GMT\nContent-Encoding: gzip\n'
+        "Content-Type: text/html\nx-amz-bucket-region: a\n\n",
+        "reply\nHTTP/1.1 404 Not Found\n\n<Error><Code>NoSuchKey</Code><Region>a</Region></Error>",
+        'netrc\n# a\nmachine example.org login a password "b\\" c"\nmacdef m\nx\n\ndefault login d',
+        "aws\n[default]\nregion=a\nservices=s\naws_access_key_id=b\naws_secret_access_key=c\n"
+        '[services s]\ns3 =\n  endpoint_url = http://example.org\n[profile "p"]\nrole_arn=r\n',
+        "time\ndays since 2000-01-01\nhours since 1990-1-1 6:30:00.5 -03:00\n"
+        "noleap\n2024-01-31_06:00:00",
+        "time\nmonths since 1-1-1T00:00Z\nseconds since 1582-10-15\n360_day",
+        *(f"fingerprint\n{line}" for line in attributes["_ncref_targets"].values()),
+    ]
+    return (each.encode() for each in texts)
+
+
+MAKERS = (
+    json_seeds,
+    zarr_seeds,
+    shard_seeds,
+    parquet_seeds,
+    codec_seeds,
+    classic_seeds,
+    settings_seeds,
+    text_seeds,
+)
+
+
+def write_seeds(folder):
+    for make in MAKERS:
+        target = folder / make.__name__.removesuffix("_seeds")
+        target.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as work:
+            for number, seed in enumerate(make(Path(work).resolve())):
+                (target / str(number)).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))

@@ -1,0 +1,29 @@
+/* A .ncrc file, and the settings in it. */
+#include "base/settings.h"
+
+#include "io/location.h"
+#include "nc_test/fuzz/target.h"
+
+#include <stdio.h>
+
+/* The library reads these files once in a process, so the target reaches inside to do it again. */
+static struct ncref_slice rc_text;
+#define fopen(path, mode) fmemopen((void *)rc_text.start, rc_text.size, "r")
+#include "base/rcfile.c" // NOLINT(bugprone-suspicious-include)
+
+int fuzz_target(struct ncref_slice input, struct ncref_error *err)
+{
+    clearenv(); /* which would win over the file */
+    rc_text = input;
+    read_file(".ncrc");
+    (void)ncref_rc_get("HTTP.SSL.CAINFO", "https://user@[::1]:8080/a/b?c#d");
+    (void)ncref_rc_get("HTTP.SSL.CAINFO", "https://example.org/a");
+    int status = ncref_settings_refresh(err);
+    char *remapped = NULL;
+    if (status == NC_NOERR)
+        status = ncref_remap(ncref_setting_text(NCREF_SETTING_REMAP), "/old/a.nc", &remapped, err);
+    free(remapped);
+    while (entry_count > 0)
+        free(entries[--entry_count].line);
+    return status;
+}
