@@ -63,12 +63,11 @@ void ncref_json_print(const cJSON *tree, struct ncref_buf *out)
         ncref_json_quote(tree->valuestring, ncref_json_text_size(tree), out);
     } else if (cJSON_IsRaw(tree)) {
         ncref_buf_puts(out, tree->valuestring);
+    } else if (cJSON_IsBool(tree)) {
+        ncref_buf_puts(out, cJSON_IsTrue(tree) ? "true" : "false");
+    } else if (cJSON_IsNull(tree)) {
+        ncref_buf_puts(out, "null");
     } else {
-        char *text = cJSON_PrintUnformatted(tree);
-        if (text)
-            ncref_buf_puts(out, text);
-        else
-            out->failed = true;
-        cJSON_free(text);
+        out->failed = true;
     }
 }

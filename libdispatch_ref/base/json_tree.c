@@ -223,13 +223,11 @@ size_t ncref_json_text_size(const cJSON *string)
 
 bool ncref_json_is_number(const cJSON *item)
 {
-    return cJSON_IsRaw(item) || cJSON_IsNumber(item);
+    return cJSON_IsRaw(item);
 }
 
 bool ncref_json_is_integer(const cJSON *item)
 {
-    if (cJSON_IsNumber(item))
-        return fabs(item->valuedouble) < 0x1p53 && item->valuedouble == floor(item->valuedouble);
     return cJSON_IsRaw(item) && item->valuestring[strspn(item->valuestring, "-0123456789")] == '\0';
 }
 
@@ -237,14 +235,14 @@ bool ncref_json_to_double(const cJSON *item, double *value)
 {
     if (!ncref_json_is_number(item))
         return false;
-    *value = cJSON_IsRaw(item) ? ncref_strtod(item->valuestring, NULL) : item->valuedouble;
+    *value = ncref_strtod(item->valuestring, NULL);
     return true;
 }
 
 /* Splits a whole number of up to 64 bits into its sign and magnitude. */
 static bool to_magnitude(const cJSON *item, bool *is_negative, uint64_t *magnitude)
 {
-    if (cJSON_IsRaw(item) && ncref_json_is_integer(item)) {
+    if (ncref_json_is_integer(item)) {
         *is_negative = item->valuestring[0] == '-';
         errno = 0;
         *magnitude = strtoull(item->valuestring + *is_negative, NULL, 10);

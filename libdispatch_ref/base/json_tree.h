@@ -12,6 +12,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* cJSON's own numbers are doubles, which lose digits. */
+#pragma GCC poison cJSON_CreateNumber cJSON_AddNumberToObject
+
 struct ncref_json;
 
 /* cJSON's member names end at a NUL, so one inside them is held as this, which UTF-8 never has. */
@@ -24,7 +27,7 @@ cJSON *ncref_json_read_tree(struct ncref_json *json);
 /* A deep copy, or null. Use it and never cJSON_Duplicate, which cuts strings at a NUL. */
 cJSON *ncref_json_copy(const cJSON *tree);
 
-/* These accept a null item, and items made by cJSON's own constructors. */
+/* These accept a null item. */
 const cJSON *ncref_json_member(const cJSON *object, const char *name);
 /* A string member's text, or null. */
 const char *ncref_json_member_text(const cJSON *object, const char *name);

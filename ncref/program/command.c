@@ -19,9 +19,9 @@ static void print_settings(void)
 {
     for (int i = 0; i < NCREF_SETTING_COUNT; i++) {
         const struct ncref_setting_help *help = ncref_setting_help((enum ncref_setting)i);
-        printf("  %-15s%s\n", help->name, help->meaning);
+        printf("  %-17s%s\n", help->name, help->meaning);
         if (help->default_text && *help->default_text)
-            printf("  %-15sDefault: %s\n", "", help->default_text);
+            printf("  %-17sDefault: %s\n", "", help->default_text);
     }
 }
 

@@ -17,7 +17,7 @@ static bool contains(const uint8_t *start, size_t size, const char *text)
 /* Why a file that people could take for a set is none, or null. */
 static const char *explain_lookalike(const uint8_t *start, size_t size)
 {
-    static const char utf16_starts[][4] = {"\xff\xfe{\0", "\xfe\xff\0{", "{\0\"\0", "\0{\0\""};
+    static const char utf16_starts[][5] = {"\xff\xfe{\0", "\xfe\xff\0{", "{\0\"\0", "\0{\0\""};
     for (size_t i = 0; size >= 4 && i < NCREF_COUNT_OF(utf16_starts); i++) {
         if (memcmp(start, utf16_starts[i], 4) == 0)
             return "this is UTF-16 text; save the set as UTF-8";
