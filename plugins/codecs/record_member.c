@@ -1,18 +1,43 @@
 /* Kerchunk's record_member: packed records, of which one field is kept. */
 #include "plugins/registry.h"
 
+#include <stdio.h>
+
 struct member {
     size_t record_size;
     size_t offset;
     size_t size;
 };
 
+/* numpy's "V4,<f8" for the fields f0 and f1, the only form that Kerchunk can take from JSON. */
+static int parse_record(const cJSON *description, struct ncref_dtype *record,
+                        struct ncref_error *err)
+{
+    if (!cJSON_IsString(description))
+        return ncref_dtype_parse(description, record, err);
+    cJSON *fields = cJSON_CreateArray();
+    size_t count = 0;
+    for (const char *text = description->valuestring; *text != '\0'; text += *text == ',') {
+        char name[sizeof "f18446744073709551615"];
+        (void)snprintf(name, sizeof name, "f%zu", count++);
+        size_t size = strcspn(text, ",");
+        cJSON *field = cJSON_CreateArray();
+        cJSON_AddItemToArray(field, cJSON_CreateString(name));
+        cJSON_AddItemToArray(field, ncref_json_new_text(text, size));
+        cJSON_AddItemToArray(fields, field);
+        text += size;
+    }
+    int status = ncref_dtype_parse(fields, record, err);
+    cJSON_Delete(fields);
+    return status;
+}
+
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
     struct member *member = config;
     const char *name = ncref_json_member_text(setup->parameters, "member");
     struct ncref_dtype record;
-    NCREF_TRY(ncref_dtype_parse(ncref_json_member(setup->parameters, "dtype"), &record, err));
+    NCREF_TRY(parse_record(ncref_json_member(setup->parameters, "dtype"), &record, err));
     for (size_t i = 0; name && i < record.field_count; i++) {
         const struct ncref_field *field = &record.fields[i];
         if (strcmp(field->name, name) != 0)

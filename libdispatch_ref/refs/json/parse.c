@@ -184,7 +184,8 @@ static int expand_targets(struct ncref_ref_list *list, const struct ncref_map *t
                           struct ncref_error *err)
 {
     const struct ncref_scope scope = {.templates = templates};
-    for (size_t i = 0; i < list->targets.count; i++) {
+    /* As in fsspec, braces in a set without templates belong to the name. */
+    for (size_t i = 0; templates->count > 0 && i < list->targets.count; i++) {
         struct ncref_map_entry *target = &list->targets.entries[i];
         if (!strstr(target->key, "{{"))
             continue;

@@ -177,7 +177,15 @@ static int add_fields(struct ncref_hdf5_fields *fields, hid_t type, int depth,
 
 int ncref_hdf5_fields_of(hid_t type, struct ncref_hdf5_fields *fields, struct ncref_error *err)
 {
-    return add_fields(fields, type, 0, err);
+    NCREF_TRY(add_fields(fields, type, 0, err));
+    /* Beside a string of variable length, the library tells where members lie in memory, which is
+     * not where they lie in the file. */
+    bool has_pointers = false;
+    for (size_t i = 0; i < fields->count; i++)
+        has_pointers |= fields->items[i].is_variable_text;
+    for (size_t i = 0; i < fields->count; i++)
+        fields->items[i].is_plain &= !has_pointers;
+    return NC_NOERR;
 }
 
 void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields)

@@ -2,6 +2,7 @@
 
 #include "model/types.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* One field of a data set on its way to a variable. */
@@ -32,6 +33,8 @@ static int list_contiguous(struct member *member, struct ncref_error *err)
     }
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED || chunk.range.length == 0)
         return NC_NOERR;
+    if (H5Dget_storage_size(dataset->id) < chunk.range.length)
+        return NCREF_FAIL(err, NC_EHDFERR, "its storage is smaller than its shape");
     chunk.range.offset = H5Dget_offset(dataset->id);
     return ncref_storage_add(&member->storage, chunk, err);
 }
@@ -46,33 +49,24 @@ static int list_chunked(struct member *member, struct ncref_error *err)
     return ncref_hdf5_list_chunks(member->dataset, member->properties, &member->storage, err);
 }
 
-static void add_part(cJSON *parts, const char *name, const char *dtype, uint64_t count)
-{
-    cJSON *part = cJSON_CreateArray();
-    cJSON_AddItemToArray(part, cJSON_CreateString(name));
-    cJSON_AddItemToArray(part, cJSON_CreateString(dtype));
-    cJSON *shape = cJSON_CreateArray();
-    cJSON_AddItemToArray(shape, ncref_json_new_uint64(count));
-    cJSON_AddItemToArray(part, shape);
-    cJSON_AddItemToArray(parts, part);
-}
-
 /* Kerchunk's codec that keeps one field of each record. It need know only where the bytes lie. */
 static void add_member_codec(const struct member *member)
 {
     const struct ncref_hdf5_field *field = member->field;
     uint64_t size = field->count * field->stored_size;
     uint64_t rest = member->dataset->stored_size - field->offset - size;
+    struct ncref_buf dtype = {0};
+    if (field->offset > 0)
+        ncref_buf_printf(&dtype, "|V%zu,", field->offset);
+    ncref_buf_printf(&dtype, "|V%" PRIu64 ",", size);
+    if (rest > 0)
+        ncref_buf_printf(&dtype, "|V%" PRIu64 ",", rest);
     cJSON *codec = cJSON_CreateObject();
     cJSON_AddItemToArray(member->storage.codecs, codec);
     cJSON_AddStringToObject(codec, "id", "record_member");
-    cJSON_AddStringToObject(codec, "member", "value");
-    cJSON *parts = cJSON_AddArrayToObject(codec, "dtype");
-    if (field->offset > 0)
-        add_part(parts, "before", "|u1", field->offset);
-    add_part(parts, "value", "|u1", size);
-    if (rest > 0)
-        add_part(parts, "after", "|u1", rest);
+    cJSON_AddStringToObject(codec, "member", field->offset > 0 ? "f1" : "f0");
+    cJSON_AddStringToObject(codec, "dtype", dtype.data);
+    ncref_buf_reset(&dtype);
 }
 
 /* Appends one element as the file stores it, given as it is in memory. */
