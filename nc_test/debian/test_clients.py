@@ -1,10 +1,8 @@
 """Debian's netCDF programs, on sets of Kerchunk's shape, and the example."""
 
-import shutil
-
 from support import paths, sets
 from support.client_checks import DebianClientChecks, dumped_data
-from support.commands import run, with_driver
+from support.commands import ncref, run, with_driver
 
 
 class TestDebianClients(DebianClientChecks):
@@ -14,7 +12,7 @@ class TestDebianClients(DebianClientChecks):
 def test_the_example_set_describes_the_example_file(server):
     source = server.root / "weather.nc"
     run("ncgen", "-k", "classic", "-o", source, paths.SOURCE / "examples/weather.cdl")
-    shutil.copy(paths.SOURCE / "examples/weather.json", server.root)
+    ncref("scan", source, "--relative", "-o", server.root / "weather.json")
     url = server.url("weather.json")
     assert dumped_data(with_driver("ncdump", url).stdout) == dumped_data(
         run("ncdump", source).stdout

@@ -215,7 +215,7 @@ BROKEN = {
 @pytest.mark.parametrize("fault", BROKEN)
 def test_a_broken_set_is_told_the_file_key_and_cause(tmp_path, refs, fault):
     changes, parts = BROKEN[fault]
-    line = refusal(write_set(tmp_path / "broken.json", refs | changes))
+    line = refusal(write_set(tmp_path / "broken.json", refs | changes, templates={"t": "data"}))
     assert [part for part in ["broken.json", *parts] if part not in line] == []
 
 

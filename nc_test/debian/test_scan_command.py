@@ -1,0 +1,182 @@
+"""The scan verb: its sources, its output and its options."""
+
+import gzip
+import json
+import os
+import shutil
+import stat
+import threading
+
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import paths
+from support.archive import field, join, refusal, write_file
+from support.commands import ncref, run
+from support.reading import read_one
+from support.scanning import assert_same_dump, refs_of, scan
+from support.sets import make_set
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_file(tmp_path / "source.nc", range(3))
+
+
+def targets(path):
+    refs = refs_of(path)
+    named = {value[0] for value in refs.values() if isinstance(value, list)}
+    assert named == set(json.loads(refs[".zattrs"])["_ncref_targets"])
+    return named
+
+
+def cut(file_format, size):
+    def make(path):
+        write_file(path, range(3), file_format=file_format)
+        os.truncate(path, size % path.stat().st_size)
+
+    return make
+
+
+def damage_hdf5(path):
+    whole = write_file(path, range(3)).read_bytes()
+    path.write_bytes(whole.replace(b"TREE", b"XXXX"))
+
+
+BAD_SOURCES = {
+    "classic, cut in its header": (cut("NETCDF3_CLASSIC", 60), "truncated"),
+    "classic, cut in its data": (cut("NETCDF3_CLASSIC", -4), "truncated"),
+    "HDF5, cut in its header": (cut("NETCDF4", 20), "truncated"),
+    "HDF5, cut in its data": (cut("NETCDF4", -4), "truncated"),
+    "HDF5, damaged": (damage_hdf5, "libhdf5"),
+    "missing": (lambda path: None, ""),
+    "folder": (lambda path: path.mkdir(), ""),
+    "pipe": (os.mkfifo, ""),
+    "empty": (lambda path: path.touch(), "empty"),
+    "text": (lambda path: path.write_text("time,tas\n" * 999), "not netCDF"),
+    "GRIB": (lambda path: path.write_bytes(b"GRIB\0\0\0\2"), "GRIB"),
+    "gzip": (lambda path: path.write_bytes(gzip.compress(b"CDF\1" + bytes(28))), "gzip"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD_SOURCES)
+def test_a_bad_source_gives_one_line_and_leaves_the_output(server, source, tmp_path, kind):
+    make, cause = BAD_SOURCES[kind]
+    make(tmp_path / "bad.nc")
+    scan(source, tmp_path, name="joined.json")
+    before = sorted(tmp_path.iterdir())
+    for name in (tmp_path / "bad.nc", server.url("bad.nc")):
+        message = refusal(tmp_path, source, name)
+        assert str(name) in message
+        assert cause in message.replace(str(name), "")
+    assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("suffix", [".json", ".nc", ".json.gz", ".json.zst"])
+def test_forms(source, tmp_path, suffix):
+    refs = scan(source, tmp_path, name=f"set{suffix}")
+    assert_same_dump(source, refs)
+    unpack = {".gz": ["gzip", "-dc"], ".zst": ["zstd", "-dc"]}.get(refs.suffix, ["cat"])
+    keys = list(json.loads(run(*unpack, refs).stdout)["refs"])
+    chunks = [key for key in keys if ".z" not in key]
+    assert keys[-len(chunks) :] == chunks
+    assert chunks[-6:] == [f"tas/{time}.{row}.0" for time in range(3) for row in range(2)]
+
+
+def test_it_replaces_only_a_set(source, tmp_path):
+    (tmp_path / "settings.json").write_text('{"colour": "red"}')
+    (tmp_path / "folder").mkdir()
+    whole = source.read_bytes()
+    for name in (source.name, "settings.json", "folder", "nowhere/set.json"):
+        result = ncref("scan", source, "-o", tmp_path / name, check=False)
+        assert result.returncode == 1 and name in result.stderr
+    assert source.read_bytes() == whole
+    assert (tmp_path / "settings.json").read_text() == '{"colour": "red"}'
+
+    published = make_set(source)
+    published.chmod(0o640)
+    (tmp_path / "link.json").symlink_to(published)
+    assert scan(source, tmp_path, name="link.json").is_symlink()
+    assert targets(published) == {str(source)}
+    assert stat.S_IMODE(published.stat().st_mode) == 0o640
+
+
+def test_a_full_disk_leaves_the_old_set(source, tmp_path):
+    refs = scan(source, tmp_path)
+    before = (refs.read_bytes(), sorted(tmp_path.iterdir()))
+    limited = ("sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh")
+    result = run(*limited, paths.NCREF, "scan", source, "-o", refs, check=False)
+    assert result.returncode == 1 and "cannot write" in result.stderr
+    assert (refs.read_bytes(), sorted(tmp_path.iterdir())) == before
+
+
+def test_local_targets_are_absolute_unless_relative(tmp_path):
+    for folder in ("old/data", "old/sets"):
+        (tmp_path / folder).mkdir(parents=True)
+    name = 'a "b" {{c}} é%20.nc'
+    source = write_file(tmp_path / "source.nc", range(3)).rename(tmp_path / "old/data" / name)
+    ncref("scan", f"data/{name}", "-o", "sets/absolute.json", cwd=tmp_path / "old")
+    assert targets(tmp_path / "old/sets/absolute.json") == {str(source)}
+    ncref("scan", f"data/{name}", "-o", "sets/set.json", "--relative", cwd=tmp_path / "old")
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    assert targets(tmp_path / "new/sets/set.json") == {f"../data/{name}"}
+    assert_array_equal(read_one(tmp_path / "new/sets/set.json")["tas"].values, field(range(3)))
+
+
+def test_remap_publishes_what_was_scanned_here(server, source, tmp_path):
+    ncref("scan", source.name, "-o", "set.json", "--remap", f"./={server.origin}/", cwd=tmp_path)
+    assert targets(tmp_path / "set.json") == {server.url(source)}
+    assert server.requests == []
+    assert_same_dump(source, tmp_path / "set.json")
+    assert "no source starts" in refusal(tmp_path, source, "--remap", "/typo/=/x/", status=2)
+
+
+def test_remap_finds_the_moved_targets_of_a_set(server, source, tmp_path):
+    moved = make_set(source, "bucket/source.nc")
+    variables, _ = join(tmp_path, moved, "--remap", f"bucket/={server.origin}/")
+    assert_array_equal(variables["tas"].values, field(range(3)))
+    assert refs_of(tmp_path / "joined.json")["tas/0.0.0"][0] == server.url(source)
+
+
+def test_secrets_reach_the_server_but_not_the_set(server, source, tmp_path):
+    url = server.url(source).replace("//", "//user:hunter2@") + "?X-Amz-Signature=hunter3"
+    refs = scan(url, tmp_path)
+    assert "hunter3" in server.requests[0].target
+    assert "hunter" not in refs.read_text()
+    assert targets(refs) == {server.url(source)}
+    assert "hunter" not in refusal(tmp_path, url.replace("source", "missing"))
+
+
+def test_a_list_as_editors_save_it(tmp_path):
+    first, second = (write_file(tmp_path / f"day {day}.nc", [day]) for day in range(2))
+    (tmp_path / "list").write_bytes(f"\ufeff{first}\r\n\r\n# a remark\r\n  {second} ".encode())
+    variables, _ = join(tmp_path, "--from", tmp_path / "list")
+    assert_array_equal(variables["tas"].values, field(range(2)))
+    ncref("scan", "--from", "-", "-o", tmp_path / "set.json", input=f"{second}\n")
+    assert targets(tmp_path / "set.json") == {str(second)}
+    (tmp_path / "list").write_text("\n")
+    assert "names no sources" in refusal(tmp_path, "--from", tmp_path / "list")
+
+
+@pytest.mark.parametrize("arguments", [[], ["a.nc", "--overlap", "both"], ["a.nc", "--remap", "x"]])
+def test_wrong_usage(tmp_path, arguments):
+    refusal(tmp_path, *arguments, status=2)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("file_format", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_remote_files_are_in_flight_together_and_cost_one_request(server, tmp_path, file_format):
+    days = range(24)
+    sources = [write_file(tmp_path / f"{day}.nc", [day], file_format=file_format) for day in days]
+    together = threading.Barrier(len(sources), timeout=60)
+    server.hook = lambda request, _: request.number < len(sources) and together.wait()
+    ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json", env={"NCREF_THREADS": 2})
+    assert len(server.requests) == len(sources)
+    assert_array_equal(read_one(tmp_path / "set.json")["tas"].values, field(days))
+
+
+def test_a_file_that_is_replaced_during_its_scan(server, tmp_path):
+    days = range(8000)
+    source = write_file(tmp_path / "long.nc", days, names="ab", file_format="NETCDF3_CLASSIC")
+    server.hook = lambda *_: os.utime(source, (1, 1))
+    assert "long.nc" in refusal(tmp_path, server.url(source))
