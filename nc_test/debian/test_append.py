@@ -158,3 +158,16 @@ def test_a_second_append_is_locked_out(tmp_path):
         assert "another append" in refusal(tmp_path, *paths, "--append")
     found, _ = append(tmp_path, *paths)
     assert len(found["time"].values) == 4
+
+
+def test_a_changed_file_takes_its_inlined_steps_with_it(tmp_path):
+    def write(name, times):
+        path = write_file(tmp_path / name, times, names=())
+        with netCDF4.Dataset(path, "a") as file:
+            file.createVariable("level", "f4", ("time",))[:] = np.multiply(times, 10)
+        return path
+
+    append(tmp_path, write("a.nc", [0, 1]), write("b.nc", [2, 3, 99]))
+    append(tmp_path, write("c.nc", [-2, -1]))
+    found, _ = append(tmp_path, write("b.nc", [2, 3, 4]))
+    assert found["level"].values.tolist() == [-20, -10, 0, 10, 20, 30, 40]

@@ -392,6 +392,7 @@ def test_other_peoples_sets_get_their_coordinates_inlined(tmp_path):
         assert ranges == {"tas"}
 
 
+@pytest.mark.threads
 def test_sources_are_read_side_by_side(server, tmp_path):
     """Each source's time waits for the others', so reading them in turn would fail."""
     sets = []

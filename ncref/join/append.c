@@ -49,6 +49,16 @@ static int take_lock(struct ncref_append *append, struct ncref_error *err)
     }
 }
 
+static int list_line(struct ncref_map *lines, const char *location, void *line,
+                     struct ncref_error *err)
+{
+    struct ncref_map_entry *entry = ncref_map_add(lines, location, strlen(location));
+    if (!entry)
+        return NCREF_FAIL_MEMORY(err);
+    entry->value = line;
+    return NC_NOERR;
+}
+
 static int index_by_location(const struct ncref_store *store, struct ncref_map *lines,
                              struct ncref_error *err)
 {
@@ -58,12 +68,8 @@ static int index_by_location(const struct ncref_store *store, struct ncref_map *
         char *location = NULL;
         status =
             ncref_location_from_target(store->location, written.entries[i].key, &location, err);
-        struct ncref_map_entry *entry =
-            status == NC_NOERR ? ncref_map_add(lines, location, strlen(location)) : NULL;
-        if (entry)
-            entry->value = written.entries[i].value;
-        else if (status == NC_NOERR)
-            status = NCREF_FAIL_MEMORY(err);
+        if (status == NC_NOERR)
+            status = list_line(lines, location, written.entries[i].value, err);
         free(location);
     }
     ncref_map_reset(&written, NULL);
@@ -196,8 +202,8 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
             status = find_known(append, lines.entries[i].key, &known, err);
             *is_held &= known && strcmp(known->value, lines.entries[i].value) == 0;
             *is_changed |= known != NULL;
-            if (marks && known && !ncref_map_add(stale, known->key, known->key_size))
-                status = NCREF_FAIL_MEMORY(err);
+            if (marks && known)
+                status = list_line(stale, known->key, known->value, err);
         }
     }
     ncref_map_reset(&lines, NULL);

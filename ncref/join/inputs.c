@@ -257,14 +257,6 @@ static const struct ncref_holding *find_key(const struct ncref_plan *plan,
     return var && key->axis == 0 && is_wrf_times(var) ? key : NULL;
 }
 
-/* FNV-1a. */
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001B3;
-    return (hash ^ '/') * 0x100000001B3;
-}
-
 static int relate_to_dim(struct ncref_plan *plan, struct ncref_input_set *input)
 {
     const struct ncref_group *group = ncref_dataset_find_group(input->dataset, plan->dim_path);
@@ -282,7 +274,8 @@ static int relate_to_dim(struct ncref_plan *plan, struct ncref_input_set *input)
             continue;
         NCREF_TRY(input->dim ? find_axis(plan, holding) : add_axis(plan, holding, scalar));
         if (holding->axis >= 0)
-            input->family += hash_text(hash_text(0xCBF29CE484222325, var->group->path), var->name);
+            input->family +=
+                ncref_hash_text(ncref_hash_text(NCREF_HASH_START, var->group->path), var->name);
     }
     input->key = plan->labels.count == 0 ? find_key(plan, input, group) : NULL;
     return NC_NOERR;

@@ -30,6 +30,7 @@ static void reset_input(struct ncref_input_set *input)
     free(input->holdings);
     free(input->keys);
     free(input->places);
+    free(input->evidence);
     if (input->reader)
         ncref_reader_free(input->reader);
     ncref_dataset_free(input->dataset);
@@ -39,6 +40,7 @@ static void reset_plan(struct ncref_plan *plan)
 {
     ncref_map_reset(&plan->vars, free_joined);
     ncref_map_reset(&plan->labels, NULL);
+    ncref_map_reset(&plan->stale_ids, NULL);
     for (size_t i = 0; i < plan->input_count; i++)
         reset_input(&plan->inputs[i]);
     free(plan->inputs);

@@ -17,6 +17,9 @@
  * counts. */
 enum ncref_tenure { NCREF_VACANT, NCREF_INLINED, NCREF_REFERENCED, NCREF_STALE };
 
+/* Bits that say where a step of that set came from. */
+enum ncref_evidence { NCREF_FROM_STALE_FILE = 1, NCREF_FROM_SOUND_FILE = 2 };
+
 /* A variable of one input. */
 struct ncref_holding {
     struct ncref_input_set *input;
@@ -49,6 +52,7 @@ struct ncref_input_set {
     uint64_t step_count;
     long double *keys; /* ascending */
     uint64_t *places;  /* each step's place in the result, or NCREF_NOWHERE */
+    uint8_t *evidence; /* for each step, in the base only */
 };
 
 /* Steps of the result that come from one holding, or from none. */
@@ -104,7 +108,8 @@ struct ncref_joined_var {
 
 struct ncref_plan {
     const struct ncref_join_options *options;
-    const struct ncref_map *stale; /* locations whose references in the base no longer hold */
+    const struct ncref_map *stale; /* the locations of changed files, to their old fingerprints */
+    struct ncref_map stale_ids;    /* the same files as origins.c knows them */
     struct ncref_input_set *inputs;
     struct ncref_input_set **ordered; /* the base, then along the dimension */
     size_t input_count;
@@ -133,8 +138,6 @@ int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_chan
 int ncref_plan_inputs(struct ncref_plan *plan);
 /* tenure.c: finds what the base still holds. */
 int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base);
-/* Whether all that a step of the base refers to has changed, so that the step itself is gone. */
-bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step);
 /* keys.c: gives every step of every input its key. */
 int ncref_plan_keys(struct ncref_plan *plan);
 /* axis.c: orders the inputs, settles overlaps, and gives the steps their places. */
@@ -158,6 +161,14 @@ int ncref_plan_define(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* write.c: fills the store. */
 int ncref_plan_write(struct ncref_plan *plan);
 
+/* origins.c: adds to the base's evidence, and records the result's origins. */
+int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base);
+int ncref_origins_write(const struct ncref_plan *plan, cJSON *root_attributes);
+
+/* FNV-1a, going on from `hash`. */
+#define NCREF_HASH_START 0xCBF29CE484222325
+uint64_t ncref_hash_text(uint64_t hash, const char *text);
+
 /* A holding's `units` or `calendar`, which bounds take from the variable that they bound. */
 const char *ncref_holding_text(const struct ncref_holding *holding, const char *name);
 int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_packing *packing,
@@ -165,6 +176,12 @@ int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_pack
 /* Relates a holding's units to `units`, which are those of `other`. Fails naming both inputs. */
 int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref_holding *other,
                          const char *units, struct ncref_rebase *rebase, struct ncref_error *err);
+
+/* Whether all that a step of the base came from has changed, so that the step itself is gone. */
+static inline bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step)
+{
+    return base->evidence[step] == NCREF_FROM_STALE_FILE;
+}
 
 /* A path as people write it: without the root's slash. */
 static inline const char *ncref_joined_name(const struct ncref_joined_var *joined)

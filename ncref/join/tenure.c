@@ -83,11 +83,19 @@ static int survey_holding(struct survey *survey, struct ncref_holding *holding,
         if (survey->segment->node)
             NCREF_TRY(survey_segment(survey, err));
     }
+    static const uint8_t evidence[] = {
+        [NCREF_REFERENCED] = NCREF_FROM_SOUND_FILE, [NCREF_STALE] = NCREF_FROM_STALE_FILE};
+    for (uint64_t step = 0; holding->axis >= 0 && step < holding->input->step_count; step++)
+        holding->input->evidence[step] |= evidence[holding->tenure[step]];
     return NC_NOERR;
 }
 
 int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base)
 {
+    base->evidence = calloc(base->step_count + 1, 1);
+    if (!base->evidence)
+        return NCREF_FAIL_MEMORY(plan->err);
+    NCREF_TRY(ncref_origins_mark(plan, base));
     struct ncref_map targets = {0};
     struct survey survey = {.plan = plan, .targets = &targets};
     int status = NC_NOERR;
@@ -95,18 +103,4 @@ int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base)
         status = survey_holding(&survey, &base->holdings[i], plan->err);
     ncref_map_reset(&targets, NULL);
     return status;
-}
-
-bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step)
-{
-    bool has_stale = false;
-    for (size_t i = 0; i < base->dataset->var_count; i++) {
-        const struct ncref_holding *holding = &base->holdings[i];
-        if (holding->axis < 0)
-            continue;
-        if (holding->tenure[step] == NCREF_REFERENCED)
-            return false;
-        has_stale |= holding->tenure[step] == NCREF_STALE;
-    }
-    return has_stale;
 }

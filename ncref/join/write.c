@@ -154,7 +154,9 @@ static int write_group(struct writer *writer, const struct ncref_group *group, s
     struct ncref_plan *plan = writer->plan;
     struct ncref_documents documents = {0};
     int status = ncref_export_group(group, 2, &documents, plan->err);
-    if (status == NC_NOERR && (size_t)group->id >= own_groups) {
+    if (status == NC_NOERR && !group->parent)
+        status = ncref_origins_write(plan, documents.attributes);
+    else if (status == NC_NOERR && (size_t)group->id >= own_groups) {
         cJSON **segmented = &writer->segmented[group->parent->id];
         if (!ncref_json_put(documents.attributes, NCREF_SEGMENTS, *segmented))
             status = NCREF_FAIL_MEMORY(plan->err);
