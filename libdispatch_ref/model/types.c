@@ -1,6 +1,7 @@
 #include "model/types.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,6 +132,23 @@ DEFINE_COPY(uint16_t)
 DEFINE_COPY(uint32_t)
 DEFINE_COPY(uint64_t)
 
+/* SSE2 cannot vectorise a loop that compares doubles and stores floats. So this one looks at the
+ * floats, and leaves it to the exact converter only where one has reached the limit. */
+static int narrow_doubles(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
+                          size_t count)
+{
+    int is_in_doubt = to_step != 1 || from_step != 1;
+    size_t plain_count = is_in_doubt ? 0 : count;
+    for (size_t i = 0; i < plain_count; i++) {
+        double x;
+        memcpy(&x, (const char *)from + i * sizeof x, sizeof x);
+        float y = (float)x;
+        is_in_doubt |= fabsf(y) >= FLT_MAX;
+        memcpy((char *)to + i * sizeof y, &y, sizeof y);
+    }
+    return is_in_doubt ? float_from_double(to, to_step, from, from_step, count) : NC_NOERR;
+}
+
 static int copy_strings(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
                         size_t count)
 {
@@ -155,6 +173,8 @@ ncref_converter *ncref_converter_for(nc_type to, nc_type from)
         EACH_PAIR(LIST_CONVERTER)};
     static ncref_converter *const copies[] = {
         [1] = copy_uint8_t, [2] = copy_uint16_t, [4] = copy_uint32_t, [8] = copy_uint64_t};
+    if (to == NC_FLOAT && from == NC_DOUBLE)
+        return narrow_doubles;
     if (to != from)
         return between[to][from];
     return to == NC_STRING ? copy_strings : copies[ncref_type_size(to)];
