@@ -14,7 +14,7 @@ def field(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype("f4")
 
 
-def play(path, arrays, steps, **settings):
+def play(path, arrays, steps, env=None, **settings):
     """A step is (variable, index) with a numpy index without strides, or a line for play_reads.
 
     Returns one record for each "stats" line and each failed read, and one more for the end.
@@ -33,7 +33,7 @@ def play(path, arrays, steps, **settings):
         path,
         output,
         input="\n".join([*lines, "stats", ""]),
-        env={f"NCREF_{name}": value for name, value in settings.items()},
+        env={f"NCREF_{name}": value for name, value in settings.items()} | (env or {}),
     )
     np.testing.assert_array_equal(np.fromfile(output), np.concatenate(expected))
     records = [SimpleNamespace(**json.loads(line)) for line in result.stdout.splitlines()]

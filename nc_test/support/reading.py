@@ -13,14 +13,14 @@ class Variable(NamedTuple):
     attributes: dict
 
 
-def read_all(*names, with_ncref=True, env=None):
+def read_all(*names, with_ncref=True, env=None, **options):
     """For each name {path: Variable}, or the text of the error in opening it; and the stderr."""
     from support import commands, paths
 
     start = commands.with_driver if with_ncref else commands.run
     env = {"PYTHONPATH": paths.SOURCE / "nc_test", **(env or {})}
     program = "from support.reading import serve; serve()"
-    result = start(sys.executable, "-c", program, *names, env=env, text=False)
+    result = start(sys.executable, "-c", program, *names, env=env, text=False, **options)
     return pickle.loads(result.stdout), result.stderr.decode()
 
 

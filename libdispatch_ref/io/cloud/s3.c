@@ -6,6 +6,8 @@
 #include "io/cloud/aws_profile.h"
 #include "io/cloud/services.h"
 #include "io/cloud/sigv4.h"
+#include "io/http/host.h"
+#include "io/http/network.h"
 #include "io/user.h"
 
 #include <stdio.h>
@@ -178,6 +180,18 @@ static bool reconsider_keys(struct ncref_call *call, const struct ncref_reply *r
            set_once(call, GOES_UNSIGNED);
 }
 
+/* The calls that wait for the old region's host would each be turned away there. */
+static void move_bucket(const struct ncref_call *call, const char *region)
+{
+    struct bucket *bucket = call->service_state;
+    if (strcmp(bucket->region, region) == 0)
+        return;
+    (void)snprintf(bucket->region, sizeof bucket->region, "%s", region);
+    for (struct ncref_call *queued; (queued = ncref_host_pop(call->host));)
+        ncref_network_park(queued);
+    ncref_network_resume();
+}
+
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 {
     struct bucket *bucket = call->service_state;
@@ -189,7 +203,7 @@ static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
     bool may_be_elsewhere =
         (reply->status / 100 == 3 && reply->status != 304) || reply->status == 400;
     if (may_be_elsewhere && reply->region[0] && set_once(call, CHANGED_REGION)) {
-        memcpy(bucket->region, reply->region, sizeof bucket->region);
+        move_bucket(call, reply->region);
         return true;
     }
     return reconsider_keys(call, reply);

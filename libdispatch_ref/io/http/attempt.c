@@ -30,6 +30,7 @@ struct ncref_attempt {
     struct ncref_call *call;
     struct ncref_reply reply;
     enum ncref_verdict verdict; /* what a callback decided */
+    bool has_opened;            /* a connection, instead of reusing one */
     bool is_connected;
     bool has_headers;
     uint64_t started_us;
@@ -73,6 +74,7 @@ static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
 {
     struct ncref_attempt *attempt = argument;
     (void)purpose;
+    attempt->has_opened = true;
     attempt->call->host->is_looked_up = true;
     if (!ncref_is_metadata_address(&address->addr))
         return ncref_socket_open(address);
@@ -146,7 +148,7 @@ static void load_cookie_jar(CURL *easy)
         if (path) {
             curl_easy_setopt(easy, CURLOPT_COOKIEFILE, path);
             curl_easy_setopt(easy, CURLOPT_COOKIELIST, "RELOAD");
-            curl_easy_setopt(easy, CURLOPT_COOKIEFILE, NULL);
+
             return;
         }
     }
@@ -234,10 +236,16 @@ static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64
 {
     configure(attempt, call->host);
     NCREF_TRY(set_request(attempt, call));
+    if (call->shuns_idle_connections) {
+        curl_easy_setopt(attempt->easy, CURLOPT_FRESH_CONNECT, 1L);
+        attempt->configured_host = NULL;
+        call->shuns_idle_connections = false;
+    }
     ncref_reply_clear(&attempt->reply);
     ncref_buf_reset(&attempt->error_body);
     attempt->call = call;
     attempt->verdict = NCREF_GO_ON;
+    attempt->has_opened = false;
     attempt->is_connected = false;
     attempt->has_headers = false;
     attempt->started_us = now_us;
@@ -262,6 +270,8 @@ void ncref_attempt_start(struct ncref_call *call, uint64_t now_us)
     ncref_list_append(&handles->active, &attempt->link);
     handles->active_count++;
     call->host->active[call->priority]++;
+    ncref_retry_note_start(call, now_us);
+    call->was_sent = true;
     call->attempt = attempt;
     call->state = NCREF_CALL_ACTIVE;
     ncref_stats_add(NCREF_COUNT_REQUESTS, 1);
@@ -355,6 +365,8 @@ void ncref_attempts_end_stalled(uint64_t now_us)
         if (silent_us < ncref_retry_patience_us(call, attempt->is_connected, attempt->started_us))
             continue;
         call->stalls++;
+        /* A firewall that has dropped one idle connection has probably dropped them all. */
+        call->shuns_idle_connections = attempt->is_connected && !attempt->has_opened;
         ncref_error_set(call->err, NCREF_EFETCH, "%s for %" PRIu64 " s",
                         attempt->is_connected ? "the server sent nothing"
                                               : "no connection was made",

@@ -2,6 +2,7 @@
 #include "io/http/call.h"
 
 #include "base/thread.h"
+#include "io/http/attempt.h"
 #include "io/http/failure.h"
 #include "io/http/host.h"
 #include "io/http/network.h"
@@ -25,10 +26,10 @@ void ncref_call_explain(struct ncref_call *call, const char *format, ...)
 
 void ncref_call_finish(struct ncref_call *call, enum ncref_verdict verdict)
 {
+    call->verdict = verdict;
     ncref_redirect_settle(call);
     free(call->url);
     call->url = NULL;
-    call->verdict = verdict;
     ncref_network_deliver(call);
 }
 
@@ -54,18 +55,13 @@ static int set_out(struct ncref_call *call, struct ncref_buf *url)
     NCREF_TRY(ncref_call_aim(call, url));
     call->first_host = call->host;
 
-    const char *shortcut = ncref_redirect_shortcut(call);
-    call->took_shortcut = shortcut != NULL;
-    if (!shortcut)
-        return NC_NOERR;
-    struct ncref_buf copy = {0};
-    ncref_buf_puts(&copy, shortcut);
-    return ncref_call_aim(call, &copy);
+    call->took_shortcut = false;
+    return NC_NOERR;
 }
 
 void ncref_call_route(struct ncref_call *call)
 {
-    bool was_tried = call->first_host != NULL;
+
     struct ncref_buf url = {0};
     if (!call->service)
         call->service = ncref_service_for(call->location);
@@ -83,7 +79,33 @@ void ncref_call_route(struct ncref_call *call)
     else if (addressing == NCREF_ADDRESS_FAILED || set_out(call, &url) != NC_NOERR)
         ncref_call_finish(call, NCREF_LASTING);
     else
-        ncref_host_enqueue(call, was_tried);
+        ncref_host_enqueue(call, call->was_sent);
+}
+
+void ncref_call_start(struct ncref_call *call, uint64_t now_us)
+{
+    const char *shortcut = ncref_redirect_shortcut(call);
+    if (!shortcut) {
+        ncref_attempt_start(call, now_us);
+        return;
+    }
+    struct ncref_buf url = {0};
+    ncref_buf_puts(&url, shortcut);
+    call->took_shortcut = true;
+    if (ncref_call_aim(call, &url) == NC_NOERR)
+        ncref_host_enqueue(call, call->was_sent);
+    else
+        ncref_call_finish(call, NCREF_LASTING);
+}
+
+static void start_over(struct ncref_call *call)
+{
+    if (call->took_shortcut) {
+        ncref_redirect_forget(call);
+        call->shuns_shortcuts = true;
+    }
+    ncref_redirect_settle(call);
+    ncref_call_route(call);
 }
 
 static bool is_reconsidered(struct ncref_call *call, const struct ncref_reply *reply)
@@ -96,13 +118,8 @@ static bool is_reconsidered(struct ncref_call *call, const struct ncref_reply *r
 static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct ncref_reply *reply)
 {
     bool shortcut_expired = call->took_shortcut && reply->status / 100 == 4 && reply->status != 429;
-    if (shortcut_expired) {
-        ncref_redirect_forget(call);
-        call->shuns_shortcuts = true;
-    }
     if (shortcut_expired || is_reconsidered(call, reply)) {
-        ncref_redirect_settle(call);
-        ncref_call_route(call);
+        start_over(call);
         return NCREF_GO_ON;
     }
     enum ncref_verdict verdict = call->kind->refused(call, reply);
@@ -114,6 +131,20 @@ static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct n
         return NCREF_GO_ON;
     }
     return ncref_judge_refusal(call, reply);
+}
+
+/* On a host that is down, the queued calls would each run out of time, one after the other. */
+static void give_up(struct ncref_call *call)
+{
+    struct ncref_host *host = call->host;
+    bool is_down =
+        !call->is_probe && (!host->was_reached || (host->ceiling == 1 && call->failures > 1 &&
+                                                   host->last_success_us < call->failing_since_us));
+    for (struct ncref_call *queued; is_down && (queued = ncref_host_pop(host));) {
+        *queued->err = *call->err;
+        ncref_call_finish(queued, NCREF_LASTING);
+    }
+    ncref_call_finish(call, NCREF_LASTING);
 }
 
 static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict,
@@ -128,7 +159,7 @@ static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict
     if (ncref_retry_schedule(call, reply->retry_after_s, now_us))
         ncref_network_delay(call);
     else
-        ncref_call_finish(call, NCREF_LASTING);
+        give_up(call);
 }
 
 void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
@@ -144,6 +175,9 @@ void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
 
     if (verdict == NCREF_PASSING || verdict == NCREF_THROTTLED) {
         retry_or_give_up(call, verdict, reply);
+    } else if (verdict == NCREF_LASTING && call->took_shortcut &&
+               call->err->code == NCREF_EDENIED) {
+        start_over(call); /* a login page where the data was */
     } else if (verdict == NCREF_LASTING) {
         ncref_call_finish(call, verdict);
     } else if (verdict != NCREF_GO_ON) {

@@ -88,6 +88,8 @@ struct ncref_call {
     bool shuns_shortcuts;
     bool was_secure; /* some hop since its location was https */
     bool awaited_login;
+    bool was_sent;
+    bool shuns_idle_connections;
 };
 
 /* Records a failure and yields its verdict. */
@@ -100,6 +102,8 @@ void ncref_call_explain(struct ncref_call *call, const char *format, ...) NCREF_
 int ncref_call_aim(struct ncref_call *call, struct ncref_buf *url);
 /* Sends a call that is in no list to its location, as at first. */
 void ncref_call_route(struct ncref_call *call);
+/* Sends a call that was just unqueued, or queues it where its location is known to lead. */
+void ncref_call_start(struct ncref_call *call, uint64_t now_us);
 /* Decides what follows an attempt. NCREF_GO_ON leaves a refusal to be judged here. */
 void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
                          const struct ncref_reply *reply);

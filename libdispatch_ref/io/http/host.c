@@ -93,6 +93,21 @@ static bool has_room(const struct ncref_host *host, enum ncref_priority priority
            (priority == NCREF_DEMAND || host->active[NCREF_AHEAD] < limit - kept_for_demands);
 }
 
+static struct ncref_call *pop(struct ncref_link *queue)
+{
+    if (ncref_list_is_empty(queue))
+        return NULL;
+    struct ncref_call *call = NCREF_CONTAINER_OF(queue->next, struct ncref_call, link);
+    ncref_list_remove(&call->link);
+    return call;
+}
+
+struct ncref_call *ncref_host_pop(struct ncref_host *host)
+{
+    struct ncref_call *call = pop(&host->queues[NCREF_DEMAND]);
+    return call ? call : pop(&host->queues[NCREF_AHEAD]);
+}
+
 struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_us,
                                     uint64_t *wake_us)
 {
@@ -105,9 +120,7 @@ struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_u
         } else if (now_us < host->paused_until_us) {
             *wake_us = ncref_min(*wake_us, host->paused_until_us);
         } else if (!ncref_list_is_empty(queue) && has_room(host, priority)) {
-            struct ncref_call *call = NCREF_CONTAINER_OF(queue->next, struct ncref_call, link);
-            ncref_list_remove(&call->link);
-            return call;
+            return pop(queue);
         }
     }
     return NULL;
@@ -115,12 +128,14 @@ struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_u
 
 void ncref_host_note_success(struct ncref_host *host, uint64_t now_us)
 {
+    host->last_success_us = now_us;
     if (host->pressure > 0)
         host->pressure--;
     size_t ceiling = host->ceiling;
     if (ceiling == SIZE_MAX || now_us < host->next_raise_us)
         return;
-    ceiling += 1 + ceiling / 4;
+    /* It doubles, until that has once been too much. */
+    ceiling += host->hold_us == FIRST_HOLD_US ? ceiling : 1 + ceiling / 8;
     host->is_rising = ceiling < ncref_setting(NCREF_SETTING_CONNECTIONS);
     host->ceiling = host->is_rising ? ceiling : SIZE_MAX;
     host->next_raise_us = now_us + RAISE_INTERVAL_US;

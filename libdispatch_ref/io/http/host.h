@@ -23,6 +23,7 @@ struct ncref_host {
     uint64_t hold_us; /* how long a lowered ceiling stays */
     uint64_t next_raise_us;
     uint64_t paused_until_us;
+    uint64_t last_success_us;  /* or 0 */
     uint64_t slowest_reply_us; /* a fading maximum of the time to the first byte */
 };
 
@@ -34,6 +35,9 @@ void ncref_host_enqueue(struct ncref_call *call, bool goes_first);
 /* Unqueues a call that may start now. Without one, it may lower *wake_us to when a pause ends. */
 struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_us,
                                     uint64_t *wake_us);
+
+/* Unqueues any call, or returns null. */
+struct ncref_call *ncref_host_pop(struct ncref_host *host);
 
 /* These adjust the number of connections after an attempt at call->host has ended. */
 void ncref_host_note_success(struct ncref_host *host, uint64_t now_us);

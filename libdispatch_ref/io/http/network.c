@@ -193,12 +193,13 @@ static size_t start_attempts(uint64_t now_us, uint64_t *wake_us)
     size_t count = 0;
     int priorities = loop.is_exiting ? NCREF_DEMAND + 1 : NCREF_PRIORITIES;
     for (int priority = 0; priority < priorities; priority++) {
-        while (ncref_attempts_active() < loop.max_connections) {
+        size_t kept_for_demands = priority == NCREF_AHEAD ? loop.max_connections / 16 : 0;
+        while (ncref_attempts_active() + kept_for_demands < loop.max_connections) {
             struct ncref_call *call =
                 ncref_hosts_next((enum ncref_priority)priority, now_us, wake_us);
             if (!call)
                 break;
-            ncref_attempt_start(call, now_us);
+            ncref_call_start(call, now_us);
             count++;
         }
     }

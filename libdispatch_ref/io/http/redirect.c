@@ -21,10 +21,13 @@ struct shortcut {
 static struct ncref_map shortcuts; /* by location */
 static const struct ncref_call *logging_in;
 static uint64_t last_login_us;
+static const struct ncref_host *refusing_host; /* if that login failed, */
+static struct ncref_error refusal;             /* and how */
 
 const char *ncref_redirect_shortcut(const struct ncref_call *call)
 {
-    if (shortcuts.count == 0 || call->shuns_shortcuts || call->query || call->method)
+    if (shortcuts.count == 0 || call->took_shortcut || call->redirects > 0 ||
+        call->shuns_shortcuts || call->query || call->method)
         return NULL;
     const struct shortcut *shortcut = ncref_map_get(&shortcuts, call->location);
     /* A location such as "latest" may lead to another object since an earlier open. */
@@ -69,6 +72,11 @@ void ncref_redirect_settle(const struct ncref_call *call)
         return;
     logging_in = NULL;
     last_login_us = ncref_now_us();
+    bool was_refused = call->verdict == NCREF_LASTING && call->err->code == NCREF_EDENIED &&
+                       ncref_web_has_password(call);
+    refusing_host = was_refused ? call->host : NULL;
+    if (was_refused)
+        refusal = *call->err;
     ncref_network_resume();
 }
 
@@ -81,8 +89,16 @@ void ncref_redirects_forget_calls(void)
  * when it has brought the cookie. True if this one was taken care of. */
 static bool waits_for_login(struct ncref_call *call)
 {
-    if (call->host == call->first_host || call->awaited_login || logging_in == call ||
-        !ncref_web_has_password(call))
+    bool serves_data = call->host == call->first_host || call->host->last_success_us != 0;
+    if (serves_data || logging_in == call || !ncref_web_has_password(call))
+        return false;
+    /* A wrong password that is sent a hundred times locks the account. */
+    if (call->host == refusing_host && call->submitted_us < last_login_us) {
+        *call->err = refusal;
+        ncref_call_finish(call, NCREF_LASTING);
+        return true;
+    }
+    if (call->awaited_login)
         return false;
     if (!logging_in && last_login_us < call->routed_us) {
         logging_in = call;

@@ -47,8 +47,16 @@ uint64_t ncref_retry_patience_us(const struct ncref_call *call, bool is_connecte
         return least;
 
     uint64_t patience = least << ncref_min(call->stalls, 16);
-    uint64_t left = budget - ncref_min(budget, started_us - call->failing_since_us);
+    uint64_t left =
+        budget - ncref_min(budget, started_us - ncref_min(started_us, call->failing_since_us));
     return 3 * patience > left ? ncref_max(left, least) : patience;
+}
+
+void ncref_retry_note_start(struct ncref_call *call, uint64_t now_us)
+{
+    if (call->failures > 0 && call->due_us != 0 && call->host->last_success_us > call->due_us)
+        call->failing_since_us += now_us - ncref_min(call->due_us, now_us);
+    call->due_us = 0;
 }
 
 /* Between half and all of a doubling delay. The clock's low bits are random enough for that. */

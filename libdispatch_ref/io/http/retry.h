@@ -8,6 +8,9 @@
 uint64_t ncref_retry_patience_us(const struct ncref_call *call, bool is_connected,
                                  uint64_t started_us);
 
+/* An attempt begins. Waiting for a connection while the host served others was not failing. */
+void ncref_retry_note_start(struct ncref_call *call, uint64_t now_us);
+
 /* Counts a passing failure and sets call->due_us, or adds to the error why this was the last. */
 bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint64_t now_us);
 

@@ -1,0 +1,80 @@
+"""Signed reads and writes on a real S3 server, under Debian's libcurl and conda's."""
+
+import json
+import random
+
+import pytest
+import s3fs
+
+from support import paths, remote
+from support.commands import run, with_driver
+from support.minio import running_minio
+
+KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*(&)'?#.bin"]
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as running:
+        running.files = s3fs.S3FileSystem(**running.options)
+        running.files.mkdir("bucket")
+        yield running
+
+
+@pytest.mark.parametrize("host", ["debian", "nc4101"])
+def test_signed_reads(minio, tmp_path, host):
+    path = remote.make_set(tmp_path, str(tmp_path / "data.bin"))
+    ncdump = "/usr/bin/ncdump" if host == "debian" else paths.conda_env(host) / "bin/ncdump"
+    expected = with_driver(ncdump, path).stdout
+
+    document = json.loads(path.read_text())
+    for row, key in enumerate(KEYS + KEYS[:1]):
+        minio.files.pipe_file(f"bucket/{host}/{key}", (tmp_path / "data.bin").read_bytes())
+        document["refs"][f"v/{row}.0"][0] = f"s3://bucket/{host}/{key}"
+    path.write_text(json.dumps(document))
+    # Without the region, the server has to be asked for it.
+    result = with_driver(ncdump, path, env=minio.env | {"LD_DEBUG": "libs", "AWS_REGION": None})
+    assert result.stdout == expected
+    [curl] = [
+        line for line in result.stderr.splitlines() if "init: " in line and "libcurl.so" in line
+    ]
+    assert (str(paths.ENVS) in curl) == (host != "debian")
+
+
+def test_refusals(minio, tmp_path):
+    path = remote.make_set(tmp_path, "s3://bucket/none")
+    assert "NoSuchKey" in remote.failure(path, minio.env)
+    wrong = minio.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    assert "SignatureDoesNotMatch" in remote.failure(path, wrong)
+    assert remote.io("whole", "s3://bucket/none", 9, env=minio.env) == b"absent"
+    assert "NoSuchBucket" in remote.io_failure("whole", "s3://other/none", 9, env=minio.env)
+
+
+@pytest.mark.parametrize("curl", ["debian", "nc4101"])
+def test_write_list_and_delete(minio, tmp_path, curl):
+    env = minio.env | {
+        "LD_LIBRARY_PATH": None if curl == "debian" else paths.conda_env(curl) / "lib"
+    }
+    folder = f"s3://bucket/out {curl}"
+    large = random.Random(0).randbytes(17 << 20)
+    (tmp_path / "small").write_bytes(b"small")
+    (tmp_path / "large").write_bytes(large)
+    remote.io("put", folder, tmp_path / "small", *KEYS, env=env)
+    remote.io("abandon", f"{folder}/never", tmp_path / "large", env=env)
+    remote.io("stream", f"{folder}/é +", tmp_path / "large", env=env)
+
+    for key, content in [*((key, b"small") for key in KEYS), ("é +", large)]:
+        assert minio.files.cat_file(f"{folder}/{key}") == content
+    head = minio.files.call_s3(
+        "head_object", Bucket="bucket", Key=f"out {curl}/é +", ChecksumMode="ENABLED"
+    )
+    assert head["ChecksumCRC32C"].endswith("-3")
+    assert not minio.files.call_s3("list_multipart_uploads", Bucket="bucket").get("Uploads")
+    assert remote.listing("descendants", folder, env=env) == dict.fromkeys(KEYS, 5) | {
+        "é +": len(large)
+    }
+    assert remote.listing("children", folder, env=env)["été/"] == 0
+
+    log = run(paths.built("run_io"), "delete", folder, *KEYS, env=env | {"NCREF_LOG": "debug"})
+    assert log.stderr.count("status 200") == 1
+    assert minio.files.find(folder) == [f"bucket/out {curl}/é +"]

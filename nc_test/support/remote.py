@@ -1,0 +1,50 @@
+"""A small data set whose chunks are uncompressed, so that no codec notices wrong bytes."""
+
+import numpy as np
+
+from support import paths, sets
+from support.commands import run
+from support.playback import field, play
+
+VALUES = field(6, 1000)
+EVERYTHING = ("v", np.s_[:])
+
+
+def make_set(folder, target, file="data.bin", name="set.json"):
+    """Writes the data, one chunk a row, and a set that calls it `target`. Returns the set."""
+    (folder / file).parent.mkdir(parents=True, exist_ok=True)
+    (folder / file).write_bytes(bytes(100))
+    refs = sets.array_refs("v", VALUES, ("t", "x"), (1, 1000), folder / file, target)
+    return sets.write_set(folder / name, refs)
+
+
+def read(path, steps=(EVERYTHING,), env=None, **settings):
+    """Checks every value that was read. Returns the last record, with the counters and stderr."""
+    return play(path, {"v": VALUES}, steps, env=env, **settings)[-1]
+
+
+def failure(path, env=None, **settings):
+    """The one line that a read of everything must fail with."""
+    failed, _ = play(path, {}, ["read v 0 6 0 1000"], env=env, **settings)
+    assert failed.status != 0
+    assert failed.stderr.count("\n") == 1, failed.stderr
+    return failed.stderr
+
+
+def io(*arguments, **options):
+    """The output of tools/run_io.c, as bytes."""
+    return run(paths.built("run_io"), *arguments, text=False, **options).stdout
+
+
+def io_failure(*arguments, **options):
+    result = run(paths.built("run_io"), *arguments, check=False, **options)
+    assert result.returncode == 1, result.stdout[:200]
+    return result.stderr
+
+
+def listing(depth, folder, **options):
+    """{name: size}, where a folder's name ends in a slash."""
+    lines = io(depth, folder, **options).decode().splitlines()
+    entries = {name: int(size) for name, size in (line.split("\t") for line in lines)}
+    assert len(entries) == len(lines)
+    return entries

@@ -1,0 +1,86 @@
+/* Locations as text. Nothing here opens a file or a socket. */
+#include "base/settings.h"
+#include "io/cloud/services.h"
+#include "io/location.h"
+#include "nc_test/unit/check.h"
+
+/* The location, or the message, until the next call. */
+static const char *resolved(const char *set, const char *target)
+{
+    static struct ncref_error result;
+    char *location = NULL;
+    if (ncref_location_from_target(set, target, &location, &result) == NC_NOERR)
+        ncref_error_set(&result, NC_NOERR, "%s", location);
+    free(location);
+    return result.text;
+}
+
+static void check_targets(void)
+{
+    CHECK_STR(resolved("/a/b/set.json", "./c/d.nc"), "/a/b/c/d.nc");
+    CHECK_STR(resolved("/a/b/set.parq/", "../d.nc"), "/a/b/../d.nc");
+    CHECK_STR(resolved("/set.json", "file:///no/a%20b.nc"), "/no/a b.nc");
+    CHECK_STR(resolved("http://h/a/b/s.json?x=1", "../c d?.nc"), "http://h/a/c%20d%3F.nc");
+    CHECK_STR(resolved("http://h/s.json?sig=1", "../../c"), "http://h/c?sig=1");
+    CHECK_STR(resolved("s3://b/a/s.json", "c d?#.nc"), "s3://b/a/c d?#.nc");
+    CHECK_STR(resolved("/s.json", "https://h/a.nc#mode=bytes"), "https://h/a.nc");
+    CHECK_CONTAINS(resolved("s3://b/s.json", "/a.nc"), "cannot name a local file");
+    CHECK_CONTAINS(resolved("/s.json", "ftp://h/a.nc"), "not ftp://");
+    CHECK_CONTAINS(resolved("/s.json", "simplecache::s3://b/a.nc"), "not simplecache::s3://");
+    CHECK_CONTAINS(resolved("/s.json", "s3://b#/a.nc"), "no valid host or bucket");
+    CHECK_CONTAINS(resolved("/s.json", "http://h\r\nx/a.nc"), "no valid host or bucket");
+}
+
+static void check_remapping(void)
+{
+    struct ncref_error err;
+    CHECK_OK(ncref_settings_override("REMAP", "/a/=s3://b/, /a/y=1/=/c/z=2/,=gs://", &err), &err);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_STR(resolved("/s.json", "/a/x.nc"), "s3://b/x.nc");
+    CHECK_STR(resolved("/s.json", "file:///a/y=1/x.nc"), "/c/z=2/x.nc");
+    CHECK_STR(resolved("/s.json", "bucket/x.nc"), "gs://bucket/x.nc");
+    CHECK_STR(resolved("/s.json", "/b/x.nc"), "/b/x.nc");
+}
+
+static void check_without_secrets(const char *location, const char *expected)
+{
+    char *stripped = ncref_location_without_secrets(location);
+    CHECK_STR(stripped, expected);
+    free(stripped);
+}
+
+static void check_secrets(void)
+{
+    CHECK_STR(ncref_location_shown("https://u:p@w@h:1/a?sig=x#y").text, "https://h:1/a");
+    CHECK_STR(ncref_location_shown("https://u:p/w@h/a").text, "https://h/a");
+    CHECK_STR(ncref_location_shown("abfs://c@a.dfs.x/k?sv=1&sig=x").text, "abfs://c@a.dfs.x/k");
+    check_without_secrets("http://u:p@h/a?id=5&X-Amz-Signature=x&se=2", "http://h/a?id=5&se=2");
+    check_without_secrets("https://h/a?sv=1&se=2&sig=x", "https://h/a");
+    check_without_secrets("s3://b/a?token=x", "s3://b/a?token=x");
+    check_without_secrets("/a/u:p@h?b", "/a/u:p@h?b");
+
+    char path[1000];
+    snprintf(path, sizeof path, "/first/%0900d/last.nc", 0);
+    CHECK_CONTAINS(ncref_location_shown(path).text, "/first/");
+    CHECK_CONTAINS(ncref_location_shown(path).text, "/last.nc");
+}
+
+static void check_s3_origin(const char *bucket, const char *region, const char *expected,
+                            bool path_names_bucket)
+{
+    struct ncref_buf origin = {0};
+    struct ncref_slice rest = ncref_s3_append_origin(ncref_slice_of(bucket), region, &origin);
+    CHECK_STR(origin.data, expected);
+    CHECK_UINT(rest.size, path_names_bucket ? strlen(bucket) : 0);
+    ncref_buf_reset(&origin);
+}
+
+int main(void)
+{
+    check_targets();
+    check_remapping();
+    check_secrets();
+    check_s3_origin("a-b", "eu-west-1", "https://a-b.s3.eu-west-1.amazonaws.com", false);
+    check_s3_origin("a.b", "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn", true);
+    return check_summary();
+}
