@@ -17,8 +17,8 @@
 #define PARTS_BEFORE_DOUBLING 1000
 #define DEFAULT_MEMORY_BYTES (64 * NCREF_MIB)
 
-struct part {
-    struct ncref_link link;
+struct ncref_part {
+    struct ncref_part *next;
     struct ncref_upload upload;
     struct ncref_block bytes;
     unsigned number;
@@ -36,7 +36,6 @@ void ncref_multipart_init(struct ncref_multipart *multipart, const char *locatio
         .part_bytes = ncref_min(ncref_max(planned, LEAST_PART_BYTES), MOST_PART_BYTES)};
     if (options->memory_bytes == 0)
         multipart->options.memory_bytes = DEFAULT_MEMORY_BYTES;
-    ncref_list_init(&multipart->sent);
 }
 
 static int fail(const struct ncref_multipart *multipart, const char *cause, struct ncref_error *err)
@@ -95,7 +94,7 @@ static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *e
     return status;
 }
 
-static void free_part(struct part *part)
+static void free_part(struct ncref_part *part)
 {
     ncref_exchange_reset(&part->upload.exchange);
     ncref_block_reset(&part->bytes);
@@ -103,7 +102,7 @@ static void free_part(struct part *part)
     free(part);
 }
 
-static int add_to_manifest(struct ncref_multipart *multipart, const struct part *part,
+static int add_to_manifest(struct ncref_multipart *multipart, const struct ncref_part *part,
                            struct ncref_error *err)
 {
     const struct ncref_exchange *exchange = &part->upload.exchange;
@@ -128,12 +127,12 @@ static int add_to_manifest(struct ncref_multipart *multipart, const struct part 
 static int retire_parts(struct ncref_multipart *multipart, size_t most_bytes,
                         struct ncref_error *err)
 {
-    NCREF_LIST_EACH (link, &multipart->sent) {
-        struct part *part = NCREF_CONTAINER_OF(link, struct part, link);
+    while (multipart->oldest) {
+        struct ncref_part *part = multipart->oldest;
         if (part->pending > 0 && multipart->sent_bytes <= most_bytes)
             break;
         ncref_countdown_wait(&part->pending);
-        ncref_list_remove(link);
+        multipart->oldest = part->next;
         multipart->sent_bytes -= part->bytes.size;
         int status = add_to_manifest(multipart, part, err);
         free_part(part);
@@ -151,7 +150,7 @@ static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
 {
     if (multipart->part_count == MAX_PARTS)
         return fail(multipart, "the object is too large for a bucket", err);
-    struct part *part = calloc(1, sizeof *part);
+    struct ncref_part *part = calloc(1, sizeof *part);
     if (!part)
         return NCREF_FAIL_MEMORY(err);
     part->number = ++multipart->part_count;
@@ -175,7 +174,8 @@ static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
     }
     multipart->sent_bytes += part->bytes.size;
     multipart->total_bytes += part->bytes.size;
-    ncref_list_append(&multipart->sent, &part->link);
+    *(multipart->oldest ? &multipart->newest->next : &multipart->oldest) = part;
+    multipart->newest = part;
     ncref_exchange_submit(&part->upload.exchange);
     return NC_NOERR;
 }
@@ -266,7 +266,7 @@ int ncref_multipart_commit(struct ncref_multipart *multipart, struct ncref_error
 void ncref_multipart_reset(struct ncref_multipart *multipart)
 {
     struct ncref_error ignored;
-    while (!ncref_list_is_empty(&multipart->sent))
+    while (multipart->oldest)
         (void)retire_parts(multipart, 0, &ignored);
     abort_upload(multipart);
     ncref_block_reset(&multipart->filling);

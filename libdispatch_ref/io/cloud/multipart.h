@@ -2,7 +2,6 @@
 #ifndef NCREF_IO_CLOUD_MULTIPART_H
 #define NCREF_IO_CLOUD_MULTIPART_H
 
-#include "base/list.h"
 #include "io/cloud/upload.h"
 
 struct ncref_multipart {
@@ -14,7 +13,8 @@ struct ncref_multipart {
     size_t part_bytes;
     unsigned part_count;
     uint64_t total_bytes;      /* in the parts that were sent */
-    struct ncref_link sent;    /* parts not yet in the manifest, in order */
+    struct ncref_part *oldest; /* of the parts not yet in the manifest */
+    struct ncref_part *newest;
     size_t sent_bytes;         /* their memory */
     struct ncref_buf manifest; /* the body that completes the upload */
     struct {
