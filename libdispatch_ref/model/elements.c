@@ -297,7 +297,7 @@ static void unpack_batch(const struct ncref_packing *packing, const double *rest
     double low = packing->valid_min;
     double high = packing->valid_max;
     for (size_t i = 0; i < count; i++)
-        values[i] = (numbers[i] < low) | (numbers[i] > high) ? fill : values[i];
+        values[i] = ((numbers[i] < low) | (numbers[i] > high)) ? fill : values[i];
     for (size_t m = 0; m < packing->missing_count; m++) {
         double missing = packing->missing[m];
         if (isnan(missing))

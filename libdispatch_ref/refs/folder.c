@@ -85,7 +85,7 @@ static int ask_up_to(struct root *root, enum root_key end, struct ncref_error *e
         NCREF_TRY(ncref_batch_add(&root->batch, root->folder, root_keys[key].key, &request, err));
     ncref_io_run(root->batch.requests + first, end - first, err);
     for (size_t key = first; key < end; key++)
-        NCREF_TRY(take_document(root, key, err));
+        NCREF_TRY(take_document(root, (enum root_key)key, err));
     return NC_NOERR;
 }
 
@@ -113,7 +113,7 @@ static int settle_failures(struct root *root, struct ncref_error *err)
         *request = document_request(root, false);
         request->location = location;
         NCREF_TRY(ncref_io_run(request, 1, err));
-        NCREF_TRY(take_document(root, key, err));
+        NCREF_TRY(take_document(root, (enum root_key)key, err));
     }
     return NC_NOERR;
 }
