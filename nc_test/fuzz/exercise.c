@@ -8,6 +8,7 @@
 
 /* A chunk may rightly decode to gigabytes, which a fuzzer would take for a fault. */
 #define MOST_CHUNK_BYTES NCREF_MIB
+#define MOST_CHUNKS 64
 #define MOST_VARS 16
 #define MOST_VALUES 64
 
@@ -49,12 +50,37 @@ static int read_corner(struct ncref_reader *reader, const struct ncref_var *var,
     return NC_NOERR;
 }
 
+static int check_order(void *next_chunk, uint64_t chunk, const struct ncref_ref *ref,
+                       struct ncref_error *err)
+{
+    (void)ref;
+    (void)err;
+    fuzz_require(chunk >= *(uint64_t *)next_chunk);
+    *(uint64_t *)next_chunk = chunk + 1;
+    return NC_NOERR;
+}
+
+static void walk_refs(const struct ncref_store *store)
+{
+    for (size_t i = 0; i < ncref_min(store->nodes.count, MOST_VARS); i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        if (!node->array || node->array->chunk_count > MOST_CHUNKS || !is_small(node->array))
+            continue;
+        uint64_t next_chunk = 0;
+        struct ncref_error unused;
+        (void)store->form->each_ref(store, node, check_order, &next_chunk, &unused);
+        fuzz_require(next_chunk <= node->array->chunk_count);
+    }
+}
+
 int fuzz_exercise_dataset(const char *location, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
     NCREF_TRY(ncref_dataset_open(location, &dataset, err));
     struct ncref_reader *reader = NULL;
-    int status = ncref_reader_new(dataset, &reader, err);
+    walk_refs(dataset->store);
+    int status = dataset->var_count > 0 ? ncref_reader_new(dataset, &reader, err)
+                                        : NCREF_FAIL(err, NC_ENOTVAR, "there are no variables");
     for (size_t i = 0; reader && i < ncref_min(dataset->var_count, MOST_VARS); i++) {
         const struct ncref_var *var = dataset->vars[i];
         for (int corner = 0; corner < 2 && is_worth_reading(var); corner++) {

@@ -5,7 +5,8 @@
 #include "io/slice.h"
 #include "refs/store.h"
 
-/* Opens and imports a set or store, and reads the first and last values of its variables. */
+/* Opens and imports a set or store, walks its references, and reads the first and last values of
+ * its variables. */
 int fuzz_exercise_dataset(const char *location, struct ncref_error *err);
 
 /* Takes a line of array metadata off the input, and passes the array and the rest to `use`. */

@@ -49,7 +49,7 @@ void fuzz_sandbox_fill(const char *first_name, struct ncref_slice input)
 static const struct file *find(const char *location)
 {
     for (size_t i = 0; i < file_count; i++)
-        if (strcmp(files[i].location, location) == 0)
+        if (strcmp(strchr(files[i].location, ':'), strchrnul(location, ':')) == 0)
             return &files[i];
     return NULL;
 }
@@ -108,7 +108,7 @@ static bool is_listed(size_t position, size_t size)
 int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
                           void *context, struct ncref_error *err)
 {
-    size_t start = strlen(folder) + 1;
+    size_t start = strlen(folder) + (folder[strlen(folder) - 1] != '/');
     int status = NC_NOERR;
     for (size_t i = 0; i < file_count && status == NC_NOERR; i++) {
         struct file file = files[i];

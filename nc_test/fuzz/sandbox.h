@@ -6,6 +6,7 @@
 #include "io/slice.h"
 
 #define FUZZ_FOLDER "s3://sandbox/data.zarr"
+#define FUZZ_WEB_FOLDER "https://sandbox/data.zarr" /* the same, but it cannot be listed */
 
 /* Fills the folder from an input, which it borrows. The input starts with the file `first_name`,
  * and each "\n@@NAME\n" starts another. The user's own files, such as .netrc, are all the first. */

@@ -6,6 +6,7 @@ Each is valid and small. They come from examples/, from ncref's own output and f
 import io
 import itertools
 import json
+import lzma
 import struct
 import sys
 import tempfile
@@ -20,6 +21,7 @@ import pandas as pd
 from support import nczarr, paths
 from support.codecs import job, run_codecs, zarray
 from support.commands import ncref, run
+from support.sets import hdf5_refs
 
 EXAMPLES = paths.SOURCE / "examples"
 VALUES = (np.arange(64) // 3).astype("<i4")
@@ -33,6 +35,7 @@ HDF5_CODECS = [
     {"id": "imagecodecs_lzf", "header": True},
     {"id": "imagecodecs_szip", "header": True, **SZIP},
     {"id": "crc32c"},
+    {"id": "bytes", "endian": "big"},
 ]
 
 
@@ -51,26 +54,26 @@ def files_in(folder):
     return {str(each.relative_to(folder)): each.read_bytes() for each in found}
 
 
-def write_days(path, first, count, file_format="NETCDF4"):
+def write_days(path, first, count, file_format, width):
     """Files that differ in length and packing, which a join can keep only as segments."""
     with netCDF4.Dataset(path, "w", format=file_format) as file:
         file.setncatts({"title": "seed", "levels": np.array([1.5, 2.5], "f4")})
         file.createDimension("time", None)
-        file.createDimension("x", 2)
+        file.createDimension("x", width)
         time = file.createVariable("time", "f8", "time")
         time.units = "days since 2000-01-01"
         time[:] = first + np.arange(count)
         rain = file.createVariable("rain", "i2", ("time", "x"), fill_value=-1)
         rain.scale_factor = 1 / count
-        rain[:] = np.ones((count, 2))
-        file.createVariable("code", "S1", "x")[:] = np.array(["a", "b"], "S1")
+        rain[:] = np.ones((count, width))
+        file.createVariable("code", "S1", "x")[:] = np.full(width, "a", "S1")
     return path
 
 
 def scanned(work, name):
     """Two netCDF-3 files, joined by ncref scan into work/name."""
     sources = [
-        write_days(work / f"{first}.nc", first, count, "NETCDF3_CLASSIC")
+        write_days(work / f"{first}.nc", first, count, "NETCDF3_CLASSIC", 40)
         for first, count in ((0, 3), (3, 2))
     ]
     ncref(
@@ -105,9 +108,9 @@ def v3_array(data_type, fill, chunk, codecs):
 
 
 def json_seeds(work):
-    run("ncgen", "-k", "classic", "-o", work / "weather.nc", EXAMPLES / "weather.cdl")
-    weather = {"weather.nc": (work / "weather.nc").read_bytes()}
-    yield bundle((EXAMPLES / "weather.json").read_bytes(), weather)
+    run("ncgen", "-k", "nc4", "-o", work / "weather.nc", EXAMPLES / "weather.cdl")
+    weather = work / "weather.nc"
+    yield bundle(hdf5_refs(weather, weather.name), {weather.name: weather.read_bytes()})
     for name in ("set.json", "set.json.gz", "set.json.zst"):
         sources = scanned(work, name)
         yield bundle((work / name).read_bytes(), sources)
@@ -145,6 +148,7 @@ def zarr_seeds(work):
         size = np.dtype(dtype if isinstance(dtype, str) else list(map(tuple, dtype))).itemsize
         metadata = group | {"v/.zarray": v2_array(dtype, fill), "v/.zattrs": attributes}
         yield bundle(b"", metadata | {"v/0": bytes(2 * size)})
+    yield bundle(b'<a href="v/">v</a><a href="a%20&amp;b/?c">', metadata)
     consolidated = {"zarr_consolidated_format": 1, "metadata": metadata}
     yield bundle(b"", {".zmetadata": consolidated})
 
@@ -153,15 +157,23 @@ def zarr_seeds(work):
         yield bundle(b"", {"zarr.json": root, "v/zarr.json": array, "v/c/0/0": stored})
     text = v3_array("string", "", [2, 2], [{"name": "vlen-utf8"}])
     number = v3_array("float32", "0x7fc00000", [2, 2], [BYTES])
+    moment = {"name": "numpy.datetime64", "configuration": {"unit": "s", "scale_factor": 1}}
+    word = {"name": "fixed_length_utf32", "configuration": {"length_bytes": 8}}
+    record = {"name": "struct", "configuration": {"fields": [{"name": "a", "data_type": "int16"}]}}
+    big = {"name": "bytes", "configuration": {"endian": "big"}}
+    for data_type, fill in ((moment, "NaT"), (word, "a"), (record, {"a": 1}), ("bool", False)):
+        yield bundle(b"", {"zarr.json": v3_array(data_type, fill, [2, 2], [big])})
     inline = {"kind": "inline", "metadata": {"s": text, "g": root, "g/n": number}}
     yield bundle(b"", {"zarr.json": root | {"consolidated_metadata": inline}})
 
     nczarr.write("/usr", nczarr.HEADER + nczarr.DATA, work / "annotated", "nczarr")
-    yield bundle(b"", files_in(work / "annotated"))
+    for page in (b"", b"unused"):
+        yield bundle(page, files_in(work / "annotated"))
     sources = scanned(work, "set.parq")
     yield bundle(b"", files_in(work / "set.parq") | sources)
     scanned(work, "set.json")
     refs = json.loads((work / "set.json").read_text())["refs"]
+    assert any(key.startswith("_ncref_segments/") for key in refs)
     documents = {key: each for key, each in refs.items() if "/.z" in f"/{key}"}
     yield bundle(b"", {k: v.encode() if isinstance(v, str) else v for k, v in documents.items()})
 
@@ -231,6 +243,7 @@ def codec_seeds(_):
         nc.LZ4(),
         nc.BZ2(1),
         nc.LZMA(preset=0),
+        nc.LZMA(format=lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 4096}]),
         nc.Blosc(),
         nc.CRC32(),
         nc.Adler32(),
@@ -241,6 +254,8 @@ def codec_seeds(_):
         nc.FixedScaleOffset(1, 2, "<i4", "|u1"),
     ):
         yield seed(zarray("<i4", VALUES.size, codec), codec.encode(VALUES))
+    quantize = nc.Quantize(1, "<f4", "<f2")
+    yield seed(zarray("<f4", VALUES.size, quantize), quantize.encode(VALUES.astype("<f4")))
     yield seed(zarray("|b1", VALUES.size, nc.PackBits()), nc.PackBits().encode(VALUES > 5))
     for codec in (nc.VLenUTF8(), nc.JSON()):
         yield seed(zarray("|O", 2, codec), codec.encode(np.array(["a", "bc"], object)))
@@ -261,7 +276,7 @@ def codec_seeds(_):
 
 def classic_seeds(work):
     for kind in ("CLASSIC", "64BIT_OFFSET", "64BIT_DATA"):
-        yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}").read_bytes()
+        yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}", 2).read_bytes()
 
 
 def settings_seeds(_):
