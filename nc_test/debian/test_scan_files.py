@@ -241,7 +241,7 @@ def test_phony_dimensions_and_attributes_are_those_of_netcdf(tmp_path):
 
 
 def test_enums_and_compounds_of_netcdf(tmp_path):
-    body = """types: ubyte enum sky {clear = 0, mostly\\ cloudy = 7}; 
+    body = """types: ubyte enum sky {clear = 0, mostly\\ cloudy = 7};
     compound obs {short n; float t;};
     dimensions: x = 3; variables: sky cover(x); obs o(x); obs o:_FillValue = {-1, -2};
     data: cover = clear, mostly\\ cloudy, clear; o = {1, 1.5}, _, {3, 3.5};"""

@@ -15,6 +15,8 @@ from support import paths
 
 ORDER = 6
 KERCHUNK = "kerchunk"
+WITH_KERCHUNK = python_reader("peers", "scan_with_kerchunk")
+WITH_SUPPORT = {"PYTHONPATH": f"{paths.SOURCE}/perf_test:{paths.SOURCE}/nc_test"}
 OUTPUT = "scanned.json"
 TILE = (3, 6)
 
@@ -39,7 +41,7 @@ def scanning(
         if who == NCREF:
             finished = bench.run(paths.NCREF, "scan", "--from", listing, "-o", output)
         else:
-            finished = bench.run(*python_reader("peers", "scan_with_kerchunk"), output, listing)
+            finished = bench.run(*WITH_KERCHUNK, output, listing, env=WITH_SUPPORT)
         seconds = finished.seconds if who == NCREF else float(finished.output)
         checksums = check.contenders[NCREF](bench, True).checksums if checks_all else {}
         return Sample(seconds, finished.peak_bytes, checksums)
