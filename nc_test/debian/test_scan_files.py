@@ -323,3 +323,24 @@ def test_a_remote_chunk_index_comes_level_by_level(server, tmp_path):
     # A node that was not read ahead would have brought a whole window with it.
     assert server.bytes_sent < os.path.getsize(source) / 25
     assert json.loads(refs["v/.zarray"])["chunks"] == [1, 4096]
+
+
+@pytest.mark.parametrize("defined_first", [True, False])
+def test_remote_variables_do_not_cost_a_round_trip_each(server, tmp_path, defined_first):
+    source, names = tmp_path / "many.nc", [f"v{number}" for number in range(40)]
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("x", 100_000)
+        for name in names * defined_first:
+            file.createVariable(name, "f8", ("time", "x"), chunksizes=(1, 100_000))
+        for name in names:
+            if not defined_first:
+                file.createVariable(name, "f8", ("time", "x"), chunksizes=(1, 100_000))
+            file[name].setncatts({f"note{number}": "text" for number in range(12)})
+            file[name][0] = 1
+            file.sync()
+    refs = scan(server.url(source), tmp_path)
+    # A miss brings a window of 256 KiB, and what is read ahead comes in smaller parts.
+    assert sum(request.sent > 100_000 for request in server.requests) < len(names) / 4
+    assert_same_dump(source, refs, "-h")
+    assert len([key for key in refs_of(refs) if key.endswith("/0.0")]) == len(names)

@@ -61,6 +61,8 @@ static const uint8_t *find_page(const struct ncref_input *input, uint64_t page)
 
 static uint64_t window_bytes(const struct ncref_input *input)
 {
+    if (input->window_bytes > 0)
+        return input->window_bytes;
     return ncref_location_is_local(input->location) ? LOCAL_WINDOW_BYTES : REMOTE_WINDOW_BYTES;
 }
 

@@ -12,6 +12,7 @@ struct ncref_input {
     struct ncref_identity identity;
     ncref_fetcher *fetch;
     void *source;
+    uint64_t window_bytes; /* what a miss fetches; 0 to suit the location */
 
     struct ncref_ranges seen;
     struct ncref_map pages; /* a page's number to its bytes, which lie in `bodies` */

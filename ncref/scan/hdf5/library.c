@@ -149,6 +149,11 @@ int ncref_hdf5_check_reads(struct ncref_error *err)
     return driver.failure.code;
 }
 
+void ncref_hdf5_forgive_reads(void)
+{
+    driver.failure.code = NC_NOERR;
+}
+
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
     if (depth == 0 && entry->desc != NULL)
@@ -170,7 +175,7 @@ int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *
     static hid_t access = H5I_INVALID_HID;
     driver.input = input;
     driver.end_of_addresses = 0;
-    driver.failure.code = NC_NOERR;
+    ncref_hdf5_forgive_reads();
     if (access < 0) {
         NCREF_HDF5_TRY(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
         NCREF_HDF5_TRY(access = H5Pcreate(H5P_FILE_ACCESS));

@@ -26,6 +26,8 @@ int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *
 
 /* Fails if any read of the input has, whatever the library made of that. */
 int ncref_hdf5_check_reads(struct ncref_error *err);
+/* Lets reads go on after a failure. */
+void ncref_hdf5_forgive_reads(void);
 
 /* Counts a data set's chunks, which brings its index in with few round trips. */
 int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *count,

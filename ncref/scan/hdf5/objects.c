@@ -3,6 +3,7 @@
 #include "scan/hdf5/objects.h"
 
 #include "scan/hdf5/attributes.h"
+#include "scan/hdf5/prefetch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,7 @@ static int visit_links(struct visit *visit, hid_t group, struct ncref_error *err
     unsigned order = 0;
     NCREF_HDF5_TRY(H5Pget_link_creation_order(properties, &order));
     H5_index_t index = (order & H5P_CRT_ORDER_TRACKED) != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+    NCREF_TRY(ncref_hdf5_prefetch_members(visit->objects->scan->input, group, err));
     NCREF_HDF5_TRY(H5Literate(group, index, H5_ITER_INC, NULL, visit_link, visit));
     return visit->status;
 }

@@ -1,0 +1,131 @@
+#include "scan/hdf5/prefetch.h"
+
+#include "base/checked.h"
+#include "io/location.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LEAST_FILE_BYTES (2 * NCREF_MIB)
+#define LEAST_MEMBERS 4
+#define WINDOW_BYTES (16 * NCREF_KIB)
+#define MOST_MISSES 2048
+#define MOST_ROUNDS 12
+/* More would push the first of it out of the input's cache. */
+#define MOST_BYTES (16 * NCREF_MIB)
+#define MOST_SECONDS 10
+
+/* Shared with the child. */
+struct misses {
+    size_t count;
+    struct ncref_range ranges[MOST_MISSES];
+};
+
+static int note_misses(void *source, const struct ncref_ranges *ranges, struct ncref_block *bodies,
+                       struct ncref_error *err)
+{
+    (void)bodies;
+    struct misses *misses = source;
+    for (size_t i = 0; i < ranges->count && misses->count < MOST_MISSES; i++) {
+        misses->ranges[misses->count] = ranges->items[i];
+        misses->count++;
+    }
+    return NCREF_FAIL(err, NCREF_EFETCH, "not fetched yet");
+}
+
+static herr_t pass_link(hid_t group, const char *name, const H5L_info_t *info, void *context)
+{
+    (void)group;
+    (void)name;
+    (void)info;
+    ++*(size_t *)context;
+    return H5_ITER_CONT;
+}
+
+static size_t count_links(hid_t group)
+{
+    size_t count = 0;
+    (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, pass_link, &count);
+    return count;
+}
+
+static herr_t pass_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
+{
+    (void)object;
+    (void)name;
+    (void)info;
+    (void)context;
+    return H5_ITER_CONT;
+}
+
+static herr_t rehearse_member(hid_t group, const char *name, const H5L_info_t *info, void *context)
+{
+    (void)context;
+    hid_t object =
+        info->type == H5L_TYPE_HARD ? H5Oopen(group, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    if (object >= 0)
+        (void)H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, pass_attribute, NULL);
+    ncref_hdf5_forgive_reads();
+    if (H5Iget_type(object) == H5I_GROUP)
+        (void)count_links(object);
+    if (H5Iget_type(object) == H5I_DATASET) {
+        hid_t space = H5Dget_space(object);
+        struct ncref_error ignored;
+        uint64_t count = 0;
+        NCREF_SCOPED_ID properties = H5Dget_create_plist(object);
+        if (H5Pget_layout(properties) == H5D_CHUNKED)
+            (void)ncref_hdf5_count_chunks(object, space, H5Sget_simple_extent_ndims(space), &count,
+                                          &ignored);
+    }
+    ncref_hdf5_forgive_reads();
+    return H5_ITER_CONT;
+}
+
+static void rehearse(struct ncref_input *input, hid_t group, struct misses *misses)
+{
+    misses->count = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(MOST_SECONDS);
+        input->fetch = note_misses;
+        input->source = misses;
+        input->window_bytes = WINDOW_BYTES;
+        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, rehearse_member, NULL);
+        _exit(0);
+    }
+    if (child > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+}
+
+static int fetch_in_rounds(struct ncref_input *input, hid_t group, struct misses *misses,
+                           struct ncref_error *err)
+{
+    uint64_t bytes = 0;
+    for (int round = 0; round < MOST_ROUNDS && bytes < MOST_BYTES; round++) {
+        rehearse(input, group, misses);
+        struct ncref_ranges ranges = {.items = misses->ranges, .count = misses->count};
+        if (ranges.count == 0)
+            break;
+        ncref_ranges_merge(&ranges, 0);
+        for (size_t i = 0; i < ranges.count; i++)
+            bytes += ranges.items[i].length;
+        NCREF_TRY(ncref_input_prefetch(input, ranges.items, ranges.count, err));
+    }
+    return NC_NOERR;
+}
+
+int ncref_hdf5_prefetch_members(struct ncref_input *input, hid_t group, struct ncref_error *err)
+{
+    if (ncref_location_is_local(input->location) || input->identity.size < LEAST_FILE_BYTES ||
+        count_links(group) < LEAST_MEMBERS)
+        return NC_NOERR;
+    struct misses *misses =
+        mmap(NULL, sizeof *misses, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (misses == MAP_FAILED)
+        return NCREF_FAIL_MEMORY(err);
+    int status = fetch_in_rounds(input, group, misses, err);
+    (void)munmap(misses, sizeof *misses);
+    return status;
+}
