@@ -14,7 +14,7 @@ from pathlib import Path
 from support import environment, paths
 
 
-def run(*command, env=None, check=True, timeout=300, text=True, **options):
+def run(*command, env=None, check=True, timeout=120, text=True, **options):
     """A program without the driver, or a tool from the build tree."""
     arguments = [str(argument) for argument in command]
     variables = {**os.environ, **_sanitizer_variables(arguments), **(env or {})}
