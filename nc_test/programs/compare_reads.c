@@ -6,6 +6,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORE_LEAKS(is_on) ((is_on) ? __lsan_disable() : __lsan_enable())
+#else
+#define IGNORE_LEAKS(is_on) ((void)0)
+#endif
+
 #include "nc_test/programs/any_read.h"
 #include "nc_test/programs/must.h"
 
@@ -138,8 +145,11 @@ static void compare(const struct variable *var, const struct call *call, bool is
     for (int side = 0; side < SIDES; side++) {
         values[side] = must_allocate(elements, size);
         memset(values[side], has_strings ? 0 : 0xa5, elements * size);
-        status[side] = call->type->read(ncids[side], var->ids[side], call, values[side]);
     }
+    IGNORE_LEAKS(true); /* netCDF-C loses the strings that it refuses to convert */
+    status[SOURCE] = call->type->read(ncids[SOURCE], var->ids[SOURCE], call, values[SOURCE]);
+    IGNORE_LEAKS(false);
+    status[SET] = call->type->read(ncids[SET], var->ids[SET], call, values[SET]);
     if (status[SET] != status[SOURCE]) {
         fprintf(stderr, "status is %d, expected %d", status[SET], status[SOURCE]);
         fail(var, call);
