@@ -313,8 +313,8 @@ def test_the_driver_is_found_through_a_relative_link_after_chdir(folder):
 @pytest.mark.parametrize("more_calls", ["nc_sync(ncid)", "0"], ids=["kept", "dropped"])
 def test_an_installation_links_before_netcdf(folder, more_calls):
     """With few enough calls, --as-needed drops netCDF-C from the program."""
-    # Naming the one component leaves the manifest of a real installation alone.
-    install = ["--install", paths.BUILD, "--component", "Unspecified"]
+    # Naming a component leaves the manifest of a real installation alone.
+    install = ["--install", paths.BUILD, "--component", "core"]
     run("cmake", *install, "--prefix", folder / "prefix")
     lib = next(folder.glob("prefix/**/libncref.so")).parent
     (folder / "main.c").write_text(f"""
