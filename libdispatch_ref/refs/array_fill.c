@@ -166,10 +166,12 @@ int ncref_array_parse_fill(struct ncref_array *array, const cJSON *value, bool i
     bool is_vlen = array->dtype.kind == NCREF_KIND_VLEN;
     if (!value || cJSON_IsNull(value) || (is_vlen && !is_binary && !cJSON_IsString(value)))
         return NC_NOERR;
-    char *element = ncref_buf_extend(&array->fill, array->dtype.size);
+    /* A few bytes of metadata can declare a huge element. calloc leaves its zeros untouched. */
+    size_t size = array->dtype.size;
+    char *element = calloc(size + 1, 1);
     if (!element)
         return NCREF_FAIL_MEMORY(err);
-    memset(element, 0, array->dtype.size);
+    array->fill = (struct ncref_buf){.data = element, .size = size, .capacity = size + 1};
     if (is_vlen && !is_binary)
         ncref_buf_append(&array->fill, value->valuestring, ncref_json_text_size(value));
     else if (is_vlen ? !append_bytes(&array->fill, value, false)

@@ -1,11 +1,15 @@
 #include "io/cloud/aws_config.h"
 
+#include "base/checked.h"
 #include "base/map.h"
 #include "base/rcfile.h"
 #include "io/user.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* Each key repeats its section's name and its parent's, so one that no profile has is cut short. */
+#define MOST_NAME_BYTES 512
 
 /* Both files' settings, as "SECTION\nKEY" to value. A section is "profile NAME" or "services NAME",
  * and an indented key under "s3 =" is "s3.KEY". */
@@ -27,7 +31,7 @@ static void store(struct files *files, const char *name, struct ncref_slice valu
 
 static char *section_name(struct ncref_slice line, bool is_config)
 {
-    struct ncref_slice rest = {line.start + 1, line.size - 1};
+    struct ncref_slice rest = {line.start + 1, ncref_min(line.size - 1, MOST_NAME_BYTES)};
     struct ncref_slice name = ncref_slice_trimmed(ncref_slice_take(&rest, ']'));
     struct ncref_slice kind = ncref_slice_of("profile");
     if (is_config && memchr(name.start, ' ', name.size))
@@ -71,7 +75,7 @@ static void parse(struct files *files, struct ncref_slice text, bool is_config)
             if (value.size > 0)
                 add_setting(files, section, parent, key, value);
             else
-                parent = key;
+                parent = (struct ncref_slice){key.start, ncref_min(key.size, MOST_NAME_BYTES)};
         }
     }
     free(section);

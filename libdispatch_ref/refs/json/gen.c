@@ -20,7 +20,8 @@ struct generator {
     struct axis axes[NCREF_MAX_RANK];
     struct ncref_binding bindings[NCREF_MAX_RANK];
     struct ncref_scope scope;
-    uint64_t count;
+    uint64_t count; /* of this entry's references */
+    uint64_t total; /* of all entries' */
     struct ncref_buf key, url, number;
 };
 
@@ -115,7 +116,8 @@ static int render_member(struct generator *generator, const char *name, struct n
 {
     const char *source = ncref_json_member_text(generator->entry, name);
     ncref_buf_truncate(text, 0);
-    return ncref_template_render(source ? source : "", &generator->scope, text, err);
+    NCREF_TRY(ncref_template_render(source ? source : "", &generator->scope, text, err));
+    return ncref_template_check_total(text->size, generator->total, err);
 }
 
 static int render_number(struct generator *generator, const char *name, uint64_t *number,
@@ -164,6 +166,7 @@ static int expand(struct generator *generator, const cJSON *entries, ncref_gen_v
             return NCREF_FAIL(err, NCREF_EBROKEN, "it makes more than the limit of %d references",
                               NCREF_MOST_GENERATED_REFS);
     }
+    generator->total = total;
     cJSON_ArrayForEach (entry, entries) {
         NCREF_TRY(prepare(generator, entry, err));
         NCREF_TRY(generate(generator, visit, context, err));

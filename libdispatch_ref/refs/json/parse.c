@@ -192,8 +192,8 @@ static int expand_targets(struct ncref_ref_list *list, const struct ncref_map *t
         struct ncref_buf expanded = {0};
         int status = ncref_template_render(target->key, &scope, &expanded, err);
         target->value = expanded.data;
-        if (status != NC_NOERR)
-            return status;
+        NCREF_TRY(status);
+        NCREF_TRY(ncref_template_check_total(expanded.size, list->targets.count, err));
     }
     return NC_NOERR;
 }

@@ -8,6 +8,7 @@
 
 #define DEEPEST_NESTING 32
 #define MOST_KEYWORDS 16
+#define MOST_TOTAL_GIB 8
 #define MOST_CALLS 1000
 #define LONGEST_RESULT (64 * NCREF_KIB)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
@@ -227,4 +228,13 @@ int ncref_template_render(const char *text, const struct ncref_scope *scope, str
                           struct ncref_error *err)
 {
     return render(&(struct renderer){.at = text, .scope = scope, .out = out, .err = err});
+}
+
+int ncref_template_check_total(size_t size, uint64_t count, struct ncref_error *err)
+{
+    uint64_t total;
+    if (NCREF_MUL_FITS(size, count, &total) && total <= MOST_TOTAL_GIB * NCREF_GIB)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EBROKEN, "the templates expand to more than the limit of %d GiB",
+                      MOST_TOTAL_GIB);
 }

@@ -25,4 +25,7 @@ struct ncref_scope {
 int ncref_template_render(const char *text, const struct ncref_scope *scope, struct ncref_buf *out,
                           struct ncref_error *err);
 
+/* Fails if `count` results of this size would be more than a set may expand to. */
+int ncref_template_check_total(size_t size, uint64_t count, struct ncref_error *err);
+
 #endif
