@@ -162,8 +162,8 @@ def test_checksums_cover_a_large_variable_by_the_block(server, tmp_path):
     server.requests.clear()
 
     def read(index):
-        return with_driver("ncks", "-H", "-s", "%d", "-d", f"x,{index}", refs, check=False)
+        return with_driver("ncks", "-H", "-d", f"x,{index}", refs, check=False)
 
-    assert read(1_000_003).stdout.split() == ["1000003"]
+    assert "tas = 1000003 ;" in read(1_000_003).stdout
     assert server.bytes_sent < source.stat().st_size / 4
     assert "do not have their checksum" in read(3_000_000).stderr

@@ -126,10 +126,7 @@ def test_a_variable_of_30_gb_is_one_reference(tmp_path, file_format):
     refs = scan(tmp_path / "huge.nc", tmp_path)
     assert refs_of(refs)["v/0.0.0"][2] == 32e9
     point = ("-d", "x,1999", "-d", "y,1999", "-d", "z,1998,1999")
-    assert with_driver("ncks", "-H", "-C", "-s", "%g ", *point, refs).stdout.split() == [
-        "1.5",
-        "2.5",
-    ]
+    assert "1.5, 2.5 ;" in with_driver("ncks", "-H", *point, refs).stdout
 
 
 @pytest.mark.parametrize("fills", [True, False])

@@ -147,7 +147,7 @@ static void scatter(const struct placing *placing, const uint64_t *start, uint8_
 {
     const struct ncref_array *array = placing->array;
     size_t size = placing->storage->element_size;
-    uint64_t count[NCREF_MAX_RANK];
+    uint64_t count[NCREF_MAX_RANK] = {0};
     uint64_t index[NCREF_MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         count[axis] = ncref_min(array->chunk[axis], array->shape[axis] - start[axis]);
@@ -198,7 +198,7 @@ static int gather(struct placing *placing, struct ncref_block *all, struct ncref
         const struct ncref_stored_chunk *chunk = next_chunk(placing->storage, number, &position);
         if (chunk != NULL)
             NCREF_TRY(prefetch_from(placing, position - 1, err));
-        uint64_t start[NCREF_MAX_RANK];
+        uint64_t start[NCREF_MAX_RANK] = {0};
         ncref_chunk_start(array, number, start);
         NCREF_TRY(load(placing, chunk, start, err));
         scatter(placing, start, all->data);
@@ -227,7 +227,7 @@ static int put_chunk(struct placing *placing, uint64_t number,
 {
     const struct ncref_storage *storage = placing->storage;
     struct ncref_scan *scan = placing->scan;
-    uint64_t start[NCREF_MAX_RANK];
+    uint64_t start[NCREF_MAX_RANK] = {0};
     ncref_chunk_start(placing->array, number, start);
     bool has_wrong_tail = has_tail(placing, start) && (holes_differ_from_tail(storage) ||
                                                        (chunk != NULL && storage->has_stale_tails));

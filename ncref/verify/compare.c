@@ -223,11 +223,11 @@ static int read_in_slabs(struct comparison *comparison, struct ncref_error *err)
     const struct ncref_box *box = &comparison->ours;
     int rank = box->var->rank;
     uint64_t step[NCREF_MAX_RANK];
-    uint64_t steps[NCREF_MAX_RANK];
+    uint64_t steps[NCREF_MAX_RANK] = {0};
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint64_t room = SLAB_ELEMENTS;
     for (int axis = rank - 1; axis >= 0; axis--) {
-        step[axis] = ncref_min(box->count[axis], room);
+        step[axis] = ncref_max(ncref_min(box->count[axis], room), 1);
         steps[axis] = ncref_ceil_div(box->count[axis], step[axis]);
         room /= step[axis];
     }

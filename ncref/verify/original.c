@@ -5,6 +5,7 @@
 #include "scan/grid.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,9 +36,16 @@ static int download_parts(struct ncref_origin *origin, uint64_t *position, FILE 
     return status;
 }
 
+/* netCDF-C never sees the name, which comes from a set: some releases hand it to a shell. */
 static int open_path(struct ncref_original *original, const char *path, struct ncref_error *err)
 {
-    int status = nc_open(path, NC_NOWRITE, &original->ncid);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return NCREF_FAIL(err, NCREF_EFETCH, "%s: %s", path, strerror(errno));
+    char alias[sizeof "/proc/self/fd/2147483647"];
+    (void)snprintf(alias, sizeof alias, "/proc/self/fd/%d", descriptor);
+    int status = nc_open(alias, NC_NOWRITE, &original->ncid);
+    (void)close(descriptor);
     original->is_open = status == NC_NOERR;
     return original->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "%s", nc_strerror(status));
 }

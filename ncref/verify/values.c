@@ -65,7 +65,7 @@ static bool is_in_sample(struct ncref_verification *verification)
 
 static void turn_to(struct reading *reading, const struct ncref_node *node)
 {
-    if (reading->faults > MOST_FAULTS_SHOWN)
+    if (reading->node != NULL && reading->faults > MOST_FAULTS_SHOWN)
         ncref_verification_remark(reading->verification, "%s in %s: %zu more chunks have problems",
                                   reading->node->path, reading->place,
                                   reading->faults - MOST_FAULTS_SHOWN);
@@ -89,7 +89,7 @@ static void report(struct reading *reading, const struct ncref_target_use *use, 
 static void read_chunk(struct reading *reading, const struct ncref_target_use *use,
                        const struct ncref_original *original)
 {
-    if (use->node != reading->node)
+    if (reading->node == NULL || use->node != reading->node)
         turn_to(reading, use->node);
     const struct viewer *viewer = ncref_map_get(&reading->viewers, use->node->path);
     if (viewer == NULL)

@@ -92,7 +92,7 @@ int ncref_hdf5_list_chunks(const struct ncref_hdf5_dataset *dataset, hid_t prope
     NCREF_TRY(
         ncref_hdf5_count_chunks(dataset->id, dataset->space, dataset->rank, &listing.count, err));
 
-    uint64_t grid[NCREF_MAX_RANK];
+    uint64_t grid[NCREF_MAX_RANK] = {0};
     double positions = 1;
     for (int axis = 0; axis < dataset->rank; axis++) {
         grid[axis] = ncref_ceil_div(dataset->extent[axis], storage->chunk[axis]);
