@@ -17,11 +17,16 @@ void ncref_documents_reset(struct ncref_documents *documents)
     *documents = (struct ncref_documents){0};
 }
 
+bool ncref_name_fits_key(const char *name)
+{
+    return !strchr(name, '/') && strspn(name, ".") != strlen(name) &&
+           !ncref_key_is_metadata(name, strlen(name));
+}
+
 static int set_path(const struct ncref_group *parent, const char *name,
                     struct ncref_documents *documents, struct ncref_error *err)
 {
-    if (parent && (!name[0] || strchr(name, '/') || strspn(name, ".") == strlen(name) ||
-                   ncref_key_is_metadata(name, strlen(name))))
+    if (parent && !ncref_name_fits_key(name))
         return NCREF_FAIL(err, NC_EBADNAME, "Zarr cannot hold the name \"%s\"", name);
     documents->path =
         parent ? ncref_format("%s%s%s", parent->path + 1, parent->parent ? "/" : "", name)

@@ -37,6 +37,9 @@ struct ncref_documents {
     cJSON *attributes;
 };
 
+/* Whether a name can be one part of a Zarr key. */
+bool ncref_name_fits_key(const char *name);
+
 /* Each fills zeroed documents, which the caller resets also after a failure. A group must be
  * complete, because its annotation lists its dimensions, variables and groups, and in v3 the
  * types of its variables' attributes. A name that cannot

@@ -109,6 +109,19 @@ def test_a_check_that_cannot_be_made_is_an_error(server, tmp_path):
     assert_refused(refs, "cannot tell whether")
 
 
+def test_a_check_that_proves_needless_delays_neither_the_read_nor_the_close(server, tmp_path):
+    sources = [make(tmp_path / f"{day}.nc", [day]) for day in range(2)]
+    ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json")
+    sources[0].touch()
+
+    def hold_back(request, reply):
+        reply.delay = 3600 * (request.path == "/1.nc" and request.range[0] == 0)
+
+    server.hook = hold_back
+    env = {"NCREF_READAHEAD": "off", "NCREF_RETRY_SECONDS": 3600}
+    assert "1.6875 ;" in with_driver("ncdump", tmp_path / "set.json", env=env).stdout
+
+
 def test_a_check_of_many_ranges(tmp_path):
     source = tmp_path / "source.nc"
     with netCDF4.Dataset(source, "w", format="NETCDF3_CLASSIC") as file:

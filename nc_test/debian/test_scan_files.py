@@ -341,3 +341,18 @@ def test_remote_variables_do_not_cost_a_round_trip_each(server, tmp_path, define
     assert sum(request.sent > 100_000 for request in server.requests) < len(names) / 4
     assert_same_dump(source, refs, "-h")
     assert len([key for key in refs_of(refs) if key.endswith("/0.0")]) == len(names)
+
+
+def test_names_that_netcdf_would_not_write(tmp_path):
+    body = (
+        'dimensions: xQy = 1; variables: int mQs(xQy); int Z5dB; Z5dB:units = "QC"; data: mQs = 7;'
+    )
+    whole = generate(tmp_path, body, "nc3").read_bytes().replace(b"QC", b"\xb0C")
+    (tmp_path / "odd.nc").write_bytes(whole.replace(b"Q", b"/").replace(b"Z", b"-"))
+    said = ncref("scan", tmp_path / "odd.nc", "-o", tmp_path / "set.json").stderr
+    assert [line.split(": ")[-1] for line in said.splitlines()] == [
+        "x/y is named x_y in the set",
+        "m/s is named m_s in the set",
+    ]
+    dump = with_driver("ncdump", tmp_path / "set.json", text=False).stdout
+    assert all(part in dump for part in (b"m_s(x_y)", b"m_s = 7", b'-5dB:units = "\xb0C"'))

@@ -103,8 +103,9 @@ static int take_dimension(struct header *header, struct ncref_error *err)
         return broken(header, "two dimensions are unlimited", err);
     struct ncref_dataset *dataset = header->scan->dataset;
     struct ncref_dim *dim = NULL;
-    NCREF_TRY(
-        ncref_dataset_add_dim(dataset, dataset->groups[0], name, length, length == 0, &dim, err));
+    struct ncref_name held = ncref_scan_name(header->scan, dataset->groups[0], name, true);
+    NCREF_TRY(ncref_dataset_add_dim(dataset, dataset->groups[0], held.text, length, length == 0,
+                                    &dim, err));
     if (length == 0)
         header->record_dim = dim;
     return NC_NOERR;
@@ -191,9 +192,10 @@ static int add_variable(struct ncref_scan *scan, struct entry *entry, struct ncr
 {
     if (entry->rank > NCREF_MAX_RANK)
         return NCREF_FAIL(err, NCREF_EUNFIT, "it has more than %d dimensions", NCREF_MAX_RANK);
-    NCREF_TRY(ncref_dataset_add_var(scan->dataset, scan->dataset->groups[0], entry->name,
-                                    entry->type, (int)entry->rank, entry->dims,
-                                    &entry->placement.var, err));
+    struct ncref_group *root = scan->dataset->groups[0];
+    struct ncref_name name = ncref_scan_name(scan, root, entry->name, false);
+    NCREF_TRY(ncref_dataset_add_var(scan->dataset, root, name.text, entry->type, (int)entry->rank,
+                                    entry->dims, &entry->placement.var, err));
     entry->placement.var->attrs = entry->attrs;
     entry->attrs = (struct ncref_attrs){0};
     return NC_NOERR;

@@ -2,7 +2,6 @@
 
 #include "model/coordinates.h"
 #include "model/export.h"
-#include "model/names.h"
 #include "refs/fingerprint.h"
 #include "refs/memory_store.h"
 
@@ -21,6 +20,19 @@ static struct var_path path_of(const struct ncref_group *group, const char *name
     return path;
 }
 
+struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_group *group,
+                                  const char *wanted, bool is_dim)
+{
+    struct ncref_name name = ncref_name_shown(wanted, ncref_name_fits_key(wanted));
+    name = ncref_name_unused(&name, is_dim ? &group->dims : &group->vars);
+    if (!is_dim)
+        name = ncref_name_unused(&name, &group->groups);
+    if (strcmp(name.text, wanted) != 0)
+        ncref_buf_printf(scan->notes, "%s is named %s in the set\n", path_of(group, wanted).text,
+                         name.text);
+    return name;
+}
+
 bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
                       const char *name)
 {
@@ -30,7 +42,7 @@ bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncr
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
                       const char *name, int status, struct ncref_error *err)
 {
-    bool is_unfit = status == NCREF_EUNFIT || status == NCREF_EUNKNOWN || status == NC_EBADNAME;
+    bool is_unfit = status == NCREF_EUNFIT || status == NCREF_EUNKNOWN;
     if (status == NC_NOERR || (is_unfit && scan->options->only_locate))
         return NC_NOERR;
     struct var_path path = path_of(group, name);

@@ -6,6 +6,7 @@
 #define NCREF_SCAN_SCAN_H
 
 #include "model/dataset.h"
+#include "model/names.h"
 #include "scan/input.h"
 
 /* A variable that no set can hold. The message says why, and ncref_scan_refuse adds the rest. */
@@ -36,6 +37,11 @@ int ncref_scan_file(ncref_format_scanner *scanner, struct ncref_input *input,
 
 /* A scanner calls this once `dataset` is complete. */
 int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err);
+
+/* The name for a new dimension of `group`, or a variable or group in it. It is `wanted` unless that
+ * is taken or a set cannot hold it, and then the notes say so. */
+struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_group *group,
+                                  const char *wanted, bool is_dim);
 
 bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
                       const char *name);

@@ -1,5 +1,4 @@
 /* netCDF's dimensions from HDF5's scales, and phony ones where a file has none. */
-#include "model/names.h"
 #include "scan/hdf5/attributes.h"
 #include "scan/hdf5/objects.h"
 
@@ -191,8 +190,7 @@ int ncref_hdf5_make_dims(struct ncref_hdf5_objects *objects, struct ncref_error 
         qsort(objects->dims, objects->dim_count, sizeof(struct ncref_hdf5_dim *), by_id);
     for (size_t i = 0; i < objects->dim_count; i++) {
         struct ncref_hdf5_dim *dim = objects->dims[i];
-        struct ncref_name name = ncref_name_legal(dim->name);
-        name = ncref_name_unused(&name, &dim->group->dims);
+        struct ncref_name name = ncref_scan_name(objects->scan, dim->group, dim->name, true);
         NCREF_TRY(ncref_dataset_add_dim(objects->scan->dataset, dim->group, name.text, dim->length,
                                         dim->is_unlimited, &dim->made, err));
     }

@@ -112,7 +112,8 @@ static int walk_child(const struct visit *parent, hid_t parent_id, const char *n
         int status = NCREF_FAIL(err, NCREF_EUNFIT, "it is a group inside itself, or too deep");
         return ncref_scan_refuse(scan, parent->group, name, status, err);
     }
-    NCREF_TRY(ncref_dataset_add_group(scan->dataset, parent->group, name, &visit.group, err));
+    struct ncref_name held = ncref_scan_name(scan, parent->group, name, false);
+    NCREF_TRY(ncref_dataset_add_group(scan->dataset, parent->group, held.text, &visit.group, err));
     return walk_group(&visit, group, err);
 }
 

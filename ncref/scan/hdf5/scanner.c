@@ -29,9 +29,7 @@ static int add_variable(struct ncref_scan *scan, const struct ncref_hdf5_dataset
         return NCREF_FAIL(err, NCREF_EUNFIT, "it has more than %d dimensions", NCREF_MAX_RANK);
     char wanted[2 * NC_MAX_NAME];
     (void)snprintf(wanted, sizeof wanted, "%s%s", dataset->name, field->suffix);
-    struct ncref_name name = ncref_name_legal(wanted);
-    name = ncref_name_unused(&name, &dataset->group->vars);
-    name = ncref_name_unused(&name, &dataset->group->groups);
+    struct ncref_name name = ncref_scan_name(scan, dataset->group, wanted, false);
 
     struct ncref_dim *dims[NCREF_MAX_RANK];
     for (int axis = 0; axis < dataset->rank; axis++)
