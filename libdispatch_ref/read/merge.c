@@ -12,6 +12,8 @@
 #define WIDEST_GAP_BYTES NCREF_MIB
 /* Up to this many rounds of the connections, waiting is cheaper than fetching gaps. */
 #define PATIENT_ROUNDS 2
+/* The link may be slow or metered, so a time axis must not cost the whole file that it lies in. */
+#define WIDEST_GAP_PER_WANTED_BYTE 7
 
 #define LEAST_REQUEST_BYTES (512 * NCREF_KIB)
 #define MOST_REQUEST_BYTES (8 * NCREF_MIB)
@@ -90,9 +92,10 @@ size_t ncref_merge_take(const struct ncref_want *wants, size_t count,
         const struct ncref_want *next = &wants[taken];
         uint64_t gap = next->offset > end ? next->offset - end : 0;
         uint64_t wanted_bytes = end - wants->offset - gaps;
+        uint64_t widest = ncref_min(rules->gap_bytes, WIDEST_GAP_PER_WANTED_BYTE * next->length);
         gaps += gap;
         if (wanted_bytes >= rules->request_bytes || next->length > rules->request_bytes ||
-            gap > rules->gap_bytes || gaps > rules->request_gap_bytes)
+            gap > ncref_max(widest, FREE_GAP_BYTES) || gaps > rules->request_gap_bytes)
             break;
         end = ncref_max(end, next->offset + next->length);
     }

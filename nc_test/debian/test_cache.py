@@ -94,6 +94,13 @@ def test_a_series_does_not_fetch_the_gaps(server):
     assert server.bytes_sent == 100 * 32 * 32 * 4
 
 
+@pytest.mark.parametrize(("width", "is_merged"), [(32, False), (512, True)])
+def test_gaps_save_round_trips_only_at_a_fair_price(server, width, is_merged):
+    values = field(60, 2048)
+    play(*make(server, values, (1, width), level=None), [("v", np.s_[:, :width])], CONNECTIONS=8)
+    assert len(server.requests) == (1 if is_merged else 60)
+
+
 @pytest.mark.parametrize("dtype", ["<f4", ">f8", ">i2"])
 @pytest.mark.parametrize("chunks", [(40, 200, 300), (7, 150, 300), (40, 200, 77)])
 def test_a_slice_of_plain_chunks_costs_about_the_slice(server, dtype, chunks):
