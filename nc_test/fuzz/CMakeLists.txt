@@ -35,3 +35,5 @@ foreach(source IN LISTS sources)
     set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz TIMEOUT 120)
   endif()
 endforeach()
+
+target_compile_definitions(fuzz_settings PRIVATE $<TARGET_PROPERTY:ncref_base,COMPILE_DEFINITIONS>)

@@ -1,15 +1,15 @@
 /* A .ncrc file, and the settings in it. */
-#include "base/settings.h"
-
 #include "io/location.h"
 #include "nc_test/fuzz/target.h"
 
 #include <stdio.h>
 
-/* The library reads these files once in a process, so the target reaches inside to do it again. */
+/* The library reads these files once in a process and keeps each value for ever, so the target
+ * reaches inside to start afresh. */
 static struct ncref_slice rc_text;
 #define fopen(path, mode) fmemopen((void *)rc_text.start, rc_text.size, "r")
-#include "base/rcfile.c" // NOLINT(bugprone-suspicious-include)
+#include "base/rcfile.c"   // NOLINT(bugprone-suspicious-include)
+#include "base/settings.c" // NOLINT(bugprone-suspicious-include)
 
 int fuzz_target(struct ncref_slice input, struct ncref_error *err)
 {
@@ -25,5 +25,6 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
     free(remapped);
     while (entry_count > 0)
         free(entries[--entry_count].line);
+    ncref_map_reset(&kept_texts, NULL);
     return status;
 }
