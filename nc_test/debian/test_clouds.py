@@ -89,14 +89,15 @@ def test_s3_region_is_discovered_once(store):
     assert [request.status for request in store.requests] == [301, 206, 206]
 
 
-def test_s3_bad_keys_are_named_but_do_not_hide_public_data(store):
+@pytest.mark.parametrize("code", ["InvalidAccessKeyId", "AccessDenied"])
+def test_s3_bad_keys_are_named_but_do_not_hide_public_data(store, code):
     path = make_set(store, "s3://bucket")
     env = signed_env(store, AWS_SECRET_ACCESS_KEY="wrong")
     assert "SignatureDoesNotMatch" in remote.failure(path, env)
 
     def refuse_keys(request, reply):
         if request.headers["Authorization"]:
-            faults.refuse(403, "InvalidAccessKeyId")(request, reply)
+            faults.refuse(403, code)(request, reply)
 
     store.keys, store.before = None, refuse_keys
     remote.read(path, env=env)

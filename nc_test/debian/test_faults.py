@@ -1,6 +1,7 @@
 """Whatever a server does, a read gives the right values or an error that names the cause."""
 
 import gzip
+import json
 import os
 import socket
 import threading
@@ -166,6 +167,27 @@ def test_replaced_file(server, data_set, hidden, added, cause, between_reads):
     assert cause in failed.stderr
 
 
+@pytest.mark.parametrize("in_place", [True, False])
+def test_replaced_local_file(server, in_place):
+    path = server.root / "data.bin"
+    data_set = remote.make_set(server.root, "data.bin")
+    document = json.loads(data_set.read_text())
+    document["refs"]["v/1.0"][0] = server.url("data.bin")
+    data_set.write_text(json.dumps(document))
+
+    def replace(request, reply):
+        before = path.stat().st_mtime_ns
+        written = path if in_place else server.root / "new"
+        written.write_bytes(path.read_bytes()[::-1])
+        os.utime(written, ns=(before, before + in_place * 10**9))
+        written.rename(path)
+
+    server.hook = replace
+    steps = [("v", 0), ("v", 1), "read v 3 1 0 1000"]
+    failed, _ = play(data_set, {"v": remote.VALUES}, steps, READAHEAD="off")
+    assert "changed while it was open" in failed.stderr
+
+
 def test_read_after_a_failure_tries_again(server, data_set):
     server.hook = at_first(1, refuse(403))
     steps = ["read v 2 1 0 1000", ("v", 2)]
@@ -233,6 +255,18 @@ def test_connections_are_limited_and_kept(server):
     (server.root / "data.bin").write_bytes(content)
     assert remote.io("burst", server.url("data.bin"), 300, env={"NCREF_CONNECTIONS": 5}) == content
     assert len({request.connection for request in server.requests}) == 5
+
+
+def test_demands_do_not_wait_behind_read_ahead(server):
+    def answer_only_two(request, reply):
+        if request.range[0] >= 32:
+            faults.stay_silent(request, reply)
+
+    (server.root / "data.bin").write_bytes(bytes(16 * 50))
+    server.hook = answer_only_two
+    env = {"NCREF_CONNECTIONS": 4, "NCREF_RETRY_SECONDS": 0}
+    remote.io("overtake", server.url("data.bin"), 50, env=env)
+    assert len(server.requests) <= 3 + 2
 
 
 CONTENT = bytes(range(256)) * 40

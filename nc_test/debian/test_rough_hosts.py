@@ -7,12 +7,25 @@ import numpy as np
 import pytest
 
 from support import paths
+from support.authority import make_authority
 from support.commands import with_driver
+from support.server import Server
 from support.sets import array_refs, write_set
 
 ROWS, COLUMNS = 48, 500
 VALUES = np.arange(ROWS * COLUMNS, dtype="<i4").reshape(ROWS, COLUMNS)
 FOREVER = 3600
+
+
+@pytest.fixture(params=["http", "https"])
+def server(request, tmp_path, monkeypatch):
+    """OpenSSL has state of its own that a fork or an exit can spoil."""
+    context = None
+    if request.param == "https":
+        authority, context = make_authority(tmp_path)
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    with Server(tmp_path, tls_context=context) as running:
+        yield running
 
 
 @pytest.fixture

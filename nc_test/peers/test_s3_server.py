@@ -41,11 +41,20 @@ def test_signed_reads(minio, tmp_path, host):
     assert (str(paths.ENVS) in curl) == (host != "debian")
 
 
+def test_condas_libcurl_on_the_library_path_of_debians_netcdf(minio, tmp_path):
+    path = remote.make_set(tmp_path, "s3://bucket/mixed.bin")
+    minio.files.pipe_file("bucket/mixed.bin", (tmp_path / "data.bin").read_bytes())
+    remote.read(path, env=minio.env | {"LD_LIBRARY_PATH": paths.conda_env("nc4101") / "lib"})
+
+
 def test_refusals(minio, tmp_path):
     path = remote.make_set(tmp_path, "s3://bucket/none")
     assert "NoSuchKey" in remote.failure(path, minio.env)
     wrong = minio.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}
     assert "SignatureDoesNotMatch" in remote.failure(path, wrong)
+    (tmp_path / "large").write_bytes(bytes(30 << 20))  # refused while it is still being sent
+    message = remote.io_failure("put", "s3://bucket", tmp_path / "large", "a", env=wrong)
+    assert "SignatureDoesNotMatch" in message
     assert remote.io("whole", "s3://bucket/none", 9, env=minio.env) == b"absent"
     assert "NoSuchBucket" in remote.io_failure("whole", "s3://other/none", 9, env=minio.env)
 

@@ -39,6 +39,6 @@ def sanitizer_variables(check_leaks):
         f":detect_leaks={int(check_leaks)}",
         "LSAN_OPTIONS": f"suppressions={SUPPRESSIONS}/leaks.txt:print_suppressions=0",
         "UBSAN_OPTIONS": f"{exit_status}:print_stacktrace=1",
-        "TSAN_OPTIONS": f"{exit_status}:halt_on_error=1:die_after_fork=0"
+        "TSAN_OPTIONS": f"{exit_status}:halt_on_error=1:die_after_fork=0:atexit_sleep_ms=20"
         f":allocator_may_return_null=1:suppressions={SUPPRESSIONS}/races.txt",
     }

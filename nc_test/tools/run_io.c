@@ -5,6 +5,7 @@
  *   run_io children|descendants FOLDER       run_io delete FOLDER KEY...
  *   run_io put FOLDER FILE KEY...            run_io stream|abandon LOCATION FILE
  *   run_io burst LOCATION COUNT              reads COUNT ranges of 16 bytes at once
+ *   run_io overtake LOCATION COUNT           reads the first two of them past the others
  */
 #include "base/checked.h"
 #include "base/settings.h"
@@ -37,9 +38,9 @@ static int read_span(struct ncref_request request, struct ncref_error *err)
     return NC_NOERR;
 }
 
-static int read_burst(const char *location, size_t count, struct ncref_error *err)
+static struct ncref_request *new_burst(const char *location, size_t count)
 {
-    struct ncref_pin pin = {0};
+    static struct ncref_pin pin;
     struct ncref_request *requests = calloc(count, sizeof *requests);
     REQUIRE(requests);
     for (size_t i = 0; i < count; i++)
@@ -47,6 +48,43 @@ static int read_burst(const char *location, size_t count, struct ncref_error *er
                                              .offset = i * BURST_RANGE_BYTES,
                                              .length = BURST_RANGE_BYTES,
                                              .pin = &pin};
+    return requests;
+}
+
+static void count_request_down(struct ncref_request *request)
+{
+    ncref_count_down(request->context);
+}
+
+/* All go in as read-ahead, the last first. One is then promoted, and the rest are cancelled. */
+static int overtake(const char *location, size_t count, struct ncref_error *err)
+{
+    struct ncref_request *requests = new_burst(location, count);
+    atomic_size_t promoted = 1;
+    atomic_size_t others = count - 2;
+    for (size_t i = count - 1; i > 0; i--) {
+        requests[i].priority = NCREF_AHEAD;
+        requests[i].done = count_request_down;
+        requests[i].context = i == 1 ? &promoted : &others;
+        ncref_io_submit(&requests[i]);
+    }
+    int status = ncref_io_run(requests, 1, err);
+    ncref_io_promote(&requests[1]);
+    ncref_countdown_wait(&promoted);
+    for (size_t i = 0; i < count; i++)
+        ncref_io_cancel(&requests[i]);
+    ncref_countdown_wait(&others);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(requests[i].outcome == (i < 2 ? NCREF_GOT_BYTES : NCREF_GOT_CANCELLED));
+        ncref_block_reset(&requests[i].body);
+    }
+    free(requests);
+    return status;
+}
+
+static int read_burst(const char *location, size_t count, struct ncref_error *err)
+{
+    struct ncref_request *requests = new_burst(location, count);
     int status = ncref_io_run(requests, count, err);
     for (size_t i = 0; i < count; i++) {
         if (status == NC_NOERR)
@@ -145,6 +183,8 @@ static int run(const char *verb, const char *location, char **arguments, struct 
                                                     .length = number(arguments[is_range])},
                              err);
     }
+    if (strcmp(verb, "overtake") == 0)
+        return overtake(location, number(arguments[0]), err);
     if (strcmp(verb, "burst") == 0)
         return read_burst(location, number(arguments[0]), err);
     if (strcmp(verb, "children") == 0 || strcmp(verb, "descendants") == 0)

@@ -159,17 +159,19 @@ static bool says_keys_are_bad(const struct ncref_reply *reply)
     return false;
 }
 
-/* Public data must stay readable with keys that are stale or meant for another store. If it is not
- * public, the keys go once more, so that the error that the user sees is about them. */
+/* Public data must stay readable with keys that are stale, restricted or meant for another store.
+ * If it is not public, the keys go once more, so that the error that the user sees is about them.
+ */
 static bool reconsider_keys(struct ncref_call *call, const struct ncref_reply *reply)
 {
     struct bucket *bucket = call->service_state;
     bool has_keys = ncref_aws_profile_config(bucket->profile)->key_id != NULL;
     if (!(call->service_flags & WAS_SIGNED))
         return has_keys && reply->status == 403 && set_once(call, INSISTS_ON_KEYS);
-    if (!says_keys_are_bad(reply))
+    bool are_bad = says_keys_are_bad(reply);
+    if (!are_bad && strcmp(reply->code, "AccessDenied") != 0)
         return false;
-    if (set_once(call, RELOADED_KEYS)) {
+    if (are_bad && set_once(call, RELOADED_KEYS)) {
         /* Keys that were loaded for this very call will be the same again, unless they expired. */
         bool has_expired = strcmp(reply->code, "ExpiredToken") == 0;
         ncref_aws_profile_expire(bucket->profile,

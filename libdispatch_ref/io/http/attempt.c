@@ -55,11 +55,12 @@ bool ncref_attempts_init(CURLM *multi)
     struct handles *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return false;
-    *fresh = (struct handles){.multi = multi, .share = curl_share_init(), .inherited = handles};
+    *fresh =
+        (struct handles){.multi = multi, .share = ncref_curl.share_init(), .inherited = handles};
     ncref_list_init(&fresh->active);
     ncref_list_init(&fresh->idle);
-    curl_share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
-    curl_share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+    ncref_curl.share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
+    ncref_curl.share_setopt(fresh->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
     handles = fresh;
     return true;
 }
@@ -104,7 +105,7 @@ static void on_headers_end(struct ncref_attempt *attempt)
         attempt->verdict = call->kind->start(call, &attempt->reply);
     } else if (ncref_status_is_throttling(attempt->reply.status)) {
         /* An idle connection would still count against the server's limit. */
-        curl_easy_setopt(attempt->easy, CURLOPT_FORBID_REUSE, 1L);
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_FORBID_REUSE, 1L);
         attempt->configured_host = NULL;
     }
 }
@@ -146,8 +147,9 @@ static void load_cookie_jar(CURL *easy)
     for (size_t i = 0; i < NCREF_COUNT_OF(keys); i++) {
         const char *path = ncref_rc_get(keys[i], NULL);
         if (path) {
-            curl_easy_setopt(easy, CURLOPT_COOKIEFILE, path);
-            curl_easy_setopt(easy, CURLOPT_COOKIELIST, "RELOAD");
+            ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
+            ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, path);
+            ncref_curl.easy_setopt(easy, CURLOPT_COOKIELIST, "RELOAD");
 
             return;
         }
@@ -162,14 +164,13 @@ static struct ncref_attempt *acquire(void)
         return NCREF_CONTAINER_OF(link, struct ncref_attempt, link);
     }
     struct ncref_attempt *attempt = calloc(1, sizeof *attempt);
-    CURL *easy = attempt ? curl_easy_init() : NULL;
+    CURL *easy = attempt ? ncref_curl.easy_init() : NULL;
     if (!easy) {
         free(attempt);
         return NULL;
     }
     attempt->easy = easy;
-    curl_easy_setopt(easy, CURLOPT_SHARE, handles->share); /* outlasts curl_easy_reset */
-    if (handles->active_count == 0)
+    if (handles->active_count == 0) /* it is the first */
         load_cookie_jar(easy);
     return attempt;
 }
@@ -183,19 +184,21 @@ static void configure(struct ncref_attempt *attempt, const struct ncref_host *ho
     attempt->configured_host = host;
     attempt->configured_generation = generation;
     attempt->sends_body = false;
-    curl_easy_reset(easy);
+    ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, NULL); /* 7.88's reset would leak the list */
+    ncref_curl.easy_reset(easy);
+    ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
     ncref_options_apply(easy, host);
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, attempt);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->header_list);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, attempt);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, ncref_socket_close);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, attempt);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, attempt);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_PRIVATE, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->header_list);
+    ncref_curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
+    ncref_curl.easy_setopt(easy, CURLOPT_OPENSOCKETDATA, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, ncref_socket_close);
+    ncref_curl.easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    ncref_curl.easy_setopt(easy, CURLOPT_PREREQDATA, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    ncref_curl.easy_setopt(easy, CURLOPT_HEADERDATA, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    ncref_curl.easy_setopt(easy, CURLOPT_WRITEDATA, attempt);
 }
 
 static void set_method(struct ncref_attempt *attempt, const struct ncref_call *call)
@@ -203,13 +206,14 @@ static void set_method(struct ncref_attempt *attempt, const struct ncref_call *c
     if (!call->method && !attempt->sends_body)
         return;
     attempt->sends_body = call->method != NULL;
-    curl_easy_setopt(attempt->easy, CURLOPT_CUSTOMREQUEST, call->method);
+    ncref_curl.easy_setopt(attempt->easy, CURLOPT_CUSTOMREQUEST, call->method);
     if (call->body) {
-        curl_easy_setopt(attempt->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
-        curl_easy_setopt(attempt->easy, CURLOPT_POSTFIELDS, call->body);
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_POSTFIELDSIZE_LARGE,
+                               (curl_off_t)call->body_size);
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_POSTFIELDS, call->body);
         ncref_headers_add(&attempt->headers, "expect", ""); /* it would cost a round trip */
     } else {
-        curl_easy_setopt(attempt->easy, CURLOPT_HTTPGET, 1L);
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_HTTPGET, 1L);
     }
 }
 
@@ -223,7 +227,8 @@ static int set_request(struct ncref_attempt *attempt, struct ncref_call *call)
     call->service->authorize(call, headers);
     if (headers->is_invalid)
         return NCREF_FAIL(call->err, NC_EINVAL, "a key or token holds a control character");
-    if (headers->text.failed || curl_easy_setopt(attempt->easy, CURLOPT_URL, call->url) != CURLE_OK)
+    if (headers->text.failed ||
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_URL, call->url) != CURLE_OK)
         return NCREF_FAIL_MEMORY(call->err);
     for (size_t i = 0; i < headers->count; i++)
         attempt->header_list[i] = (struct curl_slist){
@@ -237,7 +242,7 @@ static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64
     configure(attempt, call->host);
     NCREF_TRY(set_request(attempt, call));
     if (call->shuns_idle_connections) {
-        curl_easy_setopt(attempt->easy, CURLOPT_FRESH_CONNECT, 1L);
+        ncref_curl.easy_setopt(attempt->easy, CURLOPT_FRESH_CONNECT, 1L);
         attempt->configured_host = NULL;
         call->shuns_idle_connections = false;
     }
@@ -252,7 +257,7 @@ static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64
     attempt->received = 0;
     attempt->moved = 0;
     attempt->moved_us = now_us;
-    if (curl_multi_add_handle(handles->multi, attempt->easy) != CURLM_OK)
+    if (ncref_curl.multi_add_handle(handles->multi, attempt->easy) != CURLM_OK)
         return NCREF_FAIL_MEMORY(call->err);
     return NC_NOERR;
 }
@@ -281,7 +286,7 @@ void ncref_attempt_start(struct ncref_call *call, uint64_t now_us)
 void ncref_attempt_drop(struct ncref_call *call)
 {
     struct ncref_attempt *attempt = call->attempt;
-    curl_multi_remove_handle(handles->multi, attempt->easy);
+    ncref_curl.multi_remove_handle(handles->multi, attempt->easy);
     ncref_list_remove(&attempt->link);
     ncref_list_append(&handles->idle, &attempt->link);
     handles->active_count--;
@@ -296,8 +301,8 @@ static void complete_refusal(struct ncref_attempt *attempt)
 {
     char *redirect = NULL;
     curl_off_t retry_after_s = 0;
-    curl_easy_getinfo(attempt->easy, CURLINFO_REDIRECT_URL, &redirect);
-    curl_easy_getinfo(attempt->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    ncref_curl.easy_getinfo(attempt->easy, CURLINFO_REDIRECT_URL, &redirect);
+    ncref_curl.easy_getinfo(attempt->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
     attempt->reply.redirect = redirect;
     attempt->reply.retry_after_s =
         retry_after_s > 0 ? ncref_min((uint64_t)retry_after_s, INT32_MAX) : 0;
@@ -335,9 +340,9 @@ static void end(struct ncref_attempt *attempt, enum ncref_verdict verdict)
 void ncref_attempts_reap(void)
 {
     int left;
-    for (CURLMsg *message; (message = curl_multi_info_read(handles->multi, &left));) {
+    for (CURLMsg *message; (message = ncref_curl.multi_info_read(handles->multi, &left));) {
         char *attempt = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
+        ncref_curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
         if (message->msg == CURLMSG_DONE)
             end((void *)attempt, judge((void *)attempt, message->data.result));
     }
@@ -347,7 +352,7 @@ static uint64_t count_traffic(const struct ncref_attempt *attempt)
 {
     curl_off_t sent = 0;
     if (attempt->sends_body)
-        curl_easy_getinfo(attempt->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+        ncref_curl.easy_getinfo(attempt->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
     return (uint64_t)sent + attempt->received + attempt->has_headers + attempt->is_connected;
 }
 

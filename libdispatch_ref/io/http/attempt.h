@@ -3,8 +3,7 @@
 #define NCREF_IO_HTTP_ATTEMPT_H
 
 #include "io/http/call.h"
-
-#include <curl/curl.h>
+#include "io/http/libcurl.h"
 
 /* Forgets any earlier handles, which in a forked child are the parent's. */
 bool ncref_attempts_init(CURLM *multi);

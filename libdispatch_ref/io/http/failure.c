@@ -53,7 +53,7 @@ static enum ncref_verdict judge_connection(struct ncref_call *call, CURL *easy, 
                                "has no direct network");
     if (result == CURLE_SSL_CONNECT_ERROR)
         return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "the TLS handshake failed");
-    curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &number);
+    ncref_curl.easy_getinfo(easy, CURLINFO_OS_ERRNO, &number);
     return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "cannot connect%s%s",
                            number ? ": " : "",
                            number ? strerror_r((int)number, text, sizeof text) : "");
@@ -67,7 +67,7 @@ enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CU
             return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH, "%s",
                                    lasting_results[i].text);
     long tunnel_status = 0;
-    curl_easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    ncref_curl.easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
     if (tunnel_status >= 300)
         return NCREF_CALL_FAIL(
             call, is_passing_status(tunnel_status) ? NCREF_PASSING : NCREF_LASTING, NCREF_EFETCH,
@@ -78,7 +78,7 @@ enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CU
     if (result == CURLE_OK || result == CURLE_PARTIAL_FILE)
         return NCREF_CALL_FAIL(call, NCREF_PASSING, NCREF_EFETCH, "the reply was cut short");
     return NCREF_CALL_FAIL(call, has_headers ? NCREF_PASSING : NCREF_THROTTLED, NCREF_EFETCH,
-                           "the connection failed: %s", curl_easy_strerror(result));
+                           "the connection failed: %s", ncref_curl.easy_strerror(result));
 }
 
 static bool is_passing(const struct ncref_reply *reply)

@@ -3,8 +3,7 @@
 #define NCREF_IO_HTTP_FAILURE_H
 
 #include "io/http/call.h"
-
-#include <curl/curl.h>
+#include "io/http/libcurl.h"
 
 bool ncref_status_is_throttling(int status);
 

@@ -221,9 +221,9 @@ static void run_curl_timers(void)
 {
     int running;
     long timeout_ms = -1;
-    curl_multi_socket_action(loop.multi, CURL_SOCKET_TIMEOUT, 0, &running);
+    ncref_curl.multi_socket_action(loop.multi, CURL_SOCKET_TIMEOUT, 0, &running);
     /* libcurl stays silent when its deadline has not moved, even if that one is now due. */
-    curl_multi_timeout(loop.multi, &timeout_ms);
+    ncref_curl.multi_timeout(loop.multi, &timeout_ms);
     (void)on_curl_timer(loop.multi, timeout_ms, NULL);
     ncref_attempts_reap();
 }
@@ -331,10 +331,12 @@ static size_t choose_max_connections(void)
 static bool open_loop(void)
 {
     static bool is_curl_ready; /* never cleaned up: the host shares it */
-    if (!is_curl_ready)
-        is_curl_ready =
-            curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK && atexit(stop_reading_ahead) == 0;
-    loop.multi = is_curl_ready ? curl_multi_init() : NULL;
+    if (!is_curl_ready) {
+        ncref_curl_choose();
+        is_curl_ready = ncref_curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK &&
+                        atexit(stop_reading_ahead) == 0;
+    }
+    loop.multi = is_curl_ready ? ncref_curl.multi_init() : NULL;
     if (!loop.multi || !ncref_attempts_init(loop.multi) || !ncref_sockets_init(loop.multi))
         return false;
     ncref_list_init(&inbox.calls);
@@ -344,10 +346,10 @@ static bool open_loop(void)
     loop.curl_due_us = NEVER;
     loop.delayed_due_us = NEVER;
     loop.max_connections = choose_max_connections();
-    curl_multi_setopt(loop.multi, CURLMOPT_TIMERFUNCTION, on_curl_timer);
-    curl_multi_setopt(loop.multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
-    curl_multi_setopt(loop.multi, CURLMOPT_MAXCONNECTS, (long)loop.max_connections);
-    curl_multi_setopt(loop.multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)loop.max_connections);
+    ncref_curl.multi_setopt(loop.multi, CURLMOPT_TIMERFUNCTION, on_curl_timer);
+    ncref_curl.multi_setopt(loop.multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
+    ncref_curl.multi_setopt(loop.multi, CURLMOPT_MAXCONNECTS, (long)loop.max_connections);
+    ncref_curl.multi_setopt(loop.multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)loop.max_connections);
     return true;
 }
 

@@ -51,12 +51,12 @@ static void apply_authorities(CURL *easy, const char *origin)
         folder = ncref_env("SSL_CERT_DIR");
     char *built_in = NULL;
     if (bundle)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
+        ncref_curl.easy_setopt(easy, CURLOPT_CAINFO, bundle);
     else
-        curl_easy_getinfo(easy, CURLINFO_CAINFO, &built_in);
+        ncref_curl.easy_getinfo(easy, CURLINFO_CAINFO, &built_in);
     /* With a folder set, even its default one, libcurl parses the bundle for each connection. */
     if (folder || bundle || (built_in && access(built_in, R_OK) == 0))
-        curl_easy_setopt(easy, CURLOPT_CAPATH, folder);
+        ncref_curl.easy_setopt(easy, CURLOPT_CAPATH, folder);
 }
 
 static void apply_tls(CURL *easy, const char *origin)
@@ -64,13 +64,13 @@ static void apply_tls(CURL *easy, const char *origin)
     apply_authorities(easy, origin);
     bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", origin);
     if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYPEER", origin))
-        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+        ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
     if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYHOST", origin))
-        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+        ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
     /* A client certificate gives no server anything that it could use elsewhere. */
-    curl_easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", origin));
-    curl_easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", origin));
-    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin));
+    ncref_curl.easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", origin));
+    ncref_curl.easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", origin));
+    ncref_curl.easy_setopt(easy, CURLOPT_KEYPASSWD, ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin));
 }
 
 /* Both options are always set, or libcurl would call getenv for each request. */
@@ -85,26 +85,27 @@ static void apply_proxy(CURL *easy, const struct ncref_host *host)
     if (!proxy)
         proxy = ncref_env_either("all_proxy", "ALL_PROXY");
     const char *exceptions = proxy ? ncref_env_either("no_proxy", "NO_PROXY") : NULL;
-    curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, exceptions ? exceptions : "");
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    ncref_curl.easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
+    ncref_curl.easy_setopt(easy, CURLOPT_NOPROXY, exceptions ? exceptions : "");
+    ncref_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
 void ncref_options_apply(CURL *easy, const struct ncref_host *host)
 {
     const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
+    ncref_curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     /* HTTP/2 would put all requests on one connection, and so in one congestion window. */
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for an abandoned name lookup */
-    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_COOKIEFILE, ""); /* switches cookies on */
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
+    ncref_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    ncref_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    ncref_curl.easy_setopt(easy, CURLOPT_QUICK_EXIT,
+                           1L); /* never wait for an abandoned name lookup */
+    ncref_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, ""); /* switches cookies on */
+    ncref_curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    ncref_curl.easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
+    ncref_curl.easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
+    ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
     apply_proxy(easy, host);
     if (host->is_secure)
         apply_tls(easy, host->origin);

@@ -3,8 +3,7 @@
 #define NCREF_IO_HTTP_OPTIONS_H
 
 #include "io/http/host.h"
-
-#include <curl/curl.h>
+#include "io/http/libcurl.h"
 
 void ncref_options_apply(CURL *easy, const struct ncref_host *host);
 

@@ -2,9 +2,9 @@
 #include "io/http/reply.h"
 
 #include "base/checked.h"
+#include "io/http/libcurl.h"
 #include "io/xml.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
@@ -107,7 +107,7 @@ static void on_modified(struct ncref_reply *reply, struct ncref_slice value)
     if (!ncref_slice_is(value, last_text)) {
         if (!copy_text(value, last_text, sizeof last_text))
             return;
-        time_t seconds = curl_getdate(last_text, NULL);
+        time_t seconds = ncref_curl.getdate(last_text, NULL);
         if (seconds < 0 || !NCREF_MUL_FITS(seconds, 1000000000, &last_ns))
             last_ns = 0;
     }

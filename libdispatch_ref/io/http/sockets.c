@@ -66,7 +66,7 @@ bool ncref_sockets_init(CURLM *multi)
     wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     /* Edge-triggered, so that it never needs reading. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.fd = wake_fd};
-    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
+    ncref_curl.multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
     return epoll_fd >= 0 && wake_fd >= 0 &&
            epoll_ctl(epoll_fd, EPOLL_CTL_ADD, wake_fd, &event) == 0;
 }
@@ -158,5 +158,5 @@ void ncref_sockets_serve(CURLM *multi, const struct epoll_event *event)
     int ready = (event->events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                 (event->events & EPOLLOUT ? CURL_CSELECT_OUT : 0);
     int running;
-    curl_multi_socket_action(multi, fd, ready, &running);
+    ncref_curl.multi_socket_action(multi, fd, ready, &running);
 }

@@ -2,7 +2,8 @@
 #ifndef NCREF_IO_HTTP_SOCKETS_H
 #define NCREF_IO_HTTP_SOCKETS_H
 
-#include <curl/curl.h>
+#include "io/http/libcurl.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
