@@ -9,6 +9,7 @@ set(NCREF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thr
 option(NCREF_CJSON "Use cJSON if it is found, and not compat/cjson" ON)
 option(NCREF_ECCODES "Build the GRIB codec if ecCodes is found" ON)
 option(NCREF_FUZZ "Build the fuzz targets for libFuzzer, with ASan and UBSan; needs clang" OFF)
+option(NCREF_MPI "Build ncref-mpi where MPI is found" ON)
 option(NCREF_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)
@@ -16,6 +17,9 @@ include(CTest)
 include(cmake/compiler.cmake)
 include(cmake/libraries.cmake)
 include(cmake/layer.cmake)
+if(NCREF_MPI)
+  find_package(MPI 3 COMPONENTS C)
+endif()
 
 # The build tree has the layout of an installed one, so that the parts find each other in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

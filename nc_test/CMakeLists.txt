@@ -21,6 +21,9 @@ foreach(source IN LISTS programs)
 endforeach()
 
 add_subdirectory(fuzz)
+if(MPI_C_FOUND)
+  add_subdirectory(mpi)
+endif()
 
 ncref_add_pytests(debian ${NCREF_PYTHON})
 ncref_add_pytests(peers ${NCREF_ENVS}/peers/bin/python)

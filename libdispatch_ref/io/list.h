@@ -16,6 +16,8 @@ struct ncref_entry {
     const char *name; /* relative to the folder, as ncref_location_join takes it */
     uint64_t size;
     bool is_folder;
+    int64_t modified_ns; /* since 1970; 0 in a bucket */
+    const char *etag;    /* "" unless a bucket gives one */
 };
 
 /* A visitor returns this to end the listing without an error. */

@@ -10,8 +10,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define ANONYMOUS "_Anonymous_Dim" /* as netCDF-C calls them */
-
 /* Remembers the dimension that `key` stands for. */
 static int remember(struct ncref_importer *in, struct ncref_map *map, const char *key,
                     struct ncref_dim *dim)
@@ -107,9 +105,7 @@ const char *ncref_import_dim_name(const struct ncref_node *node, int axis)
 {
     const char *name = stored_name(node, axis);
     name = name ? without_path(name) : "";
-    bool is_made_up = strncmp(name, "phony_dim_", 10) == 0 || strncmp(name, "_zdim_", 6) == 0 ||
-                      strncmp(name, ANONYMOUS, strlen(ANONYMOUS)) == 0;
-    return *name && !is_made_up ? name : NULL;
+    return *name && !ncref_dim_name_is_made_up(name) ? name : NULL;
 }
 
 /* The annotated dimension of an axis, unless another tool has since given the axis a new name. */
@@ -164,8 +160,8 @@ static int find_or_define(struct ncref_importer *in, struct ncref_scope *scope,
 
 int ncref_import_anonymous_dim(struct ncref_importer *in, uint64_t length, struct ncref_dim **dim)
 {
-    return find_or_define(in, in->scopes.entries[0].value, ncref_name_numbered(ANONYMOUS, length),
-                          length, false, dim);
+    return find_or_define(in, in->scopes.entries[0].value,
+                          ncref_name_numbered(NCREF_ANONYMOUS_DIM, length), length, false, dim);
 }
 
 /* The group that a name such as "g/y" names, if that is `scope` or lies above it; else null. */

@@ -121,3 +121,9 @@ bool ncref_names_list(const char *list, const char *path, const char *name)
     }
     return false;
 }
+
+bool ncref_dim_name_is_made_up(const char *name)
+{
+    return strncmp(name, "phony_dim_", 10) == 0 || strncmp(name, "_zdim_", 6) == 0 ||
+           strncmp(name, NCREF_ANONYMOUS_DIM, strlen(NCREF_ANONYMOUS_DIM)) == 0;
+}

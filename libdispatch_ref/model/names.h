@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#define NCREF_ANONYMOUS_DIM "_Anonymous_Dim" /* as netCDF-C calls them */
+
 struct ncref_name {
     char text[NC_MAX_NAME + 1];
 };
@@ -29,6 +31,9 @@ int ncref_name_claim(struct ncref_name *name, struct ncref_map *taken, struct nc
 /* Whether a list such as "tas,/g/pr" has a variable of the group at `path`: by its name, or by its
  * own path with or without the first slash. The list may be null. */
 bool ncref_names_list(const char *list, const char *path, const char *name);
+
+/* Whether a tool invented the name for a dimension that had none. */
+bool ncref_dim_name_is_made_up(const char *name);
 
 /* The size of the UTF-8 character at the start of `size` > 0 bytes, or 0 if there is none. */
 size_t ncref_utf8_size(const char *text, size_t size);

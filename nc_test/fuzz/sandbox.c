@@ -116,7 +116,8 @@ int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entr
             continue;
         char *name = file.location + start;
         size_t size = depth == NCREF_CHILDREN ? strcspn(name, "/") : strlen(name);
-        struct ncref_entry entry = {name, file.bytes.size, name[size] == '/'};
+        struct ncref_entry entry = {
+            .name = name, .size = file.bytes.size, .is_folder = name[size] == '/', .etag = ""};
         name[size] = '\0';
         if (size > 0 && !is_listed(i, start + size + 1))
             status = visit(context, &entry, err);

@@ -5,7 +5,8 @@
 #include "base/settings.h"
 #include "io/location.h"
 #include "join/append.h"
-#include "scan/sources.h"
+#include "ranks/ranks.h"
+#include "scan/together.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +53,7 @@ static int parse_options(const struct ncref_args *args, struct command *command,
         return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
     if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
         return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
-    command->scan_options.drop = command->join_options.drop = ncref_args_value(args, "drop");
+    command->join_options.drop = ncref_args_value(args, "drop");
     command->join_options.along = ncref_args_value(args, "join");
     command->join_options.allow_gaps = ncref_args_value(args, "allow-gaps") != NULL;
     command->set_options.relative = ncref_args_value(args, "relative") != NULL;
@@ -145,26 +146,42 @@ static int join_sources(struct command *command, struct ncref_error *err)
     return status;
 }
 
-static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)
+static int find_sources(const struct ncref_args *args, struct command *command,
+                        struct ncref_error *err)
 {
-    struct ncref_sources *sources = &command->sources;
     NCREF_TRY(parse_options(args, command, err));
-    NCREF_TRY(ncref_scanner_new(&command->scan_options, &command->scanner, err));
-    NCREF_TRY(list_sources(args, sources, err));
+    /* Only rank 0 has standard input. The others read the names for the settings in them. */
+    const char *list = ncref_args_value(args, "from");
+    if (ncref_rank() == 0 || list == NULL || strcmp(list, "-") != 0)
+        NCREF_TRY(list_sources(args, &command->sources, err));
+    if (ncref_rank() > 0)
+        return NC_NOERR;
     NCREF_TRY(ncref_set_output_path(ncref_args_value(args, "output"), &command->path, err));
-    if (ncref_args_value(args, "append") != NULL)
-        NCREF_TRY(keep_new_sources(command, err));
-    if (sources->count == 0) {
+    return ncref_args_value(args, "append") != NULL ? keep_new_sources(command, err) : NC_NOERR;
+}
+
+static int write_set(struct command *command, struct ncref_error *err)
+{
+    if (command->sources.count == 0) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
     }
-    NCREF_TRY(ncref_sources_load(sources->items, sources->count, command->scanner,
-                                 ncref_args_value(args, "checksums") != NULL, err));
     if (command->remap != NULL)
         NCREF_TRY(apply_remap(command, err));
     NCREF_TRY(join_sources(command, err));
     ncref_join_warn_about_python(command->result);
     return ncref_set_write(command->result, command->path, &command->set_options, err);
+}
+
+static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)
+{
+    command->scan_options.drop = ncref_args_value(args, "drop");
+    NCREF_TRY(ncref_scanner_new(&command->scan_options, &command->scanner, err));
+    ncref_ranks_start();
+    NCREF_TRY(ncref_ranks_agree(find_sources(args, command, err)));
+    NCREF_TRY(ncref_sources_load_together(&command->sources, command->scanner,
+                                          ncref_args_value(args, "checksums") != NULL, err));
+    return ncref_ranks_agree(ncref_rank() == 0 ? write_set(command, err) : NC_NOERR);
 }
 
 static int run(const struct ncref_args *args, struct ncref_error *err)

@@ -2,6 +2,7 @@
 #include "verify/verification.h"
 
 #include "io/location.h"
+#include "ranks/ranks.h"
 #include "scan/checksums.h"
 #include "scan/parallel.h"
 
@@ -12,7 +13,8 @@
 struct checking {
     struct ncref_verification *verification;
     struct ncref_map lines;
-    char **problems; /* for each target, so that they are printed in order */
+    size_t first, end; /* this rank's targets */
+    char **problems;   /* for each target, so that they are printed in order */
 };
 
 static int check_version(struct ncref_origin *origin, const char *line, struct ncref_error *err)
@@ -48,6 +50,7 @@ static int check_target(void *context, size_t index, struct ncref_error *err)
 {
     struct checking *checking = context;
     struct ncref_verification *verification = checking->verification;
+    index += checking->first;
     const struct ncref_target_uses *uses = verification->targets.entries[index].value;
     char *location = NULL;
     int status = ncref_ref_location(verification->dataset->store, &uses->ref, &location, err);
@@ -94,6 +97,9 @@ static int check_all(struct checking *checking, struct ncref_error *err)
         return NCREF_FAIL_MEMORY(err);
     verification->checked_targets = count;
     verification->fingerprinted_targets = checking->lines.count;
+    checking->first = ncref_ranks_share_start(count, ncref_rank());
+    checking->end = ncref_ranks_share_start(count, ncref_rank() + 1);
+    count = checking->end - checking->first;
     ncref_progress_start(&verification->progress, "checking", "targets", count);
     return ncref_for_each_file(count, has_remote_targets(verification), check_target, checking,
                                err);
@@ -105,7 +111,7 @@ int ncref_verify_targets(struct ncref_verification *verification, struct ncref_e
     int status = check_all(&checking, err);
     ncref_progress_clear(&verification->progress);
     size_t absent = 0;
-    for (size_t i = 0; checking.problems != NULL && i < verification->targets.count; i++) {
+    for (size_t i = checking.first; i < checking.end; i++) {
         if (checking.problems[i] != NULL)
             ncref_verification_fault(verification, "%s", checking.problems[i]);
         else if (status == NC_NOERR)

@@ -2,6 +2,7 @@
 #include "verify/verification.h"
 
 #include "io/location.h"
+#include "ranks/ranks.h"
 #include "verify/compare.h"
 
 #include <stdlib.h>
@@ -174,7 +175,7 @@ static int read_all(struct reading *reading, struct ncref_error *err)
     for (size_t i = 0; i < targets->count; i++)
         if (verification->is_sound[i])
             read_target(reading, targets->entries[i].value);
-    for (size_t i = 0; i < dataset->store->nodes.count; i++) {
+    for (size_t i = 0; ncref_rank() == 0 && i < dataset->store->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(dataset->store, i);
         turn_to(reading, node);
         /* References that cannot be listed have been reported. */

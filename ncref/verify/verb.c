@@ -1,8 +1,10 @@
 /* ncref verify: every target is there and unchanged, and its values are those of the sources. */
 #include "cli/verb.h"
 
+#include "base/settings.h"
 #include "io/location.h"
 #include "model/import.h"
+#include "ranks/ranks.h"
 #include "verify/verification.h"
 
 #include <inttypes.h>
@@ -13,6 +15,8 @@
 __attribute__((format(printf, 2, 0))) static void
 print_line(struct ncref_verification *verification, const char *format, va_list arguments)
 {
+    if (verification->is_muted)
+        return;
     char line[2 * sizeof(struct ncref_error)];
     (void)vsnprintf(line, sizeof line, format, arguments);
     for (char *at = line; *at != '\0'; at++)
@@ -29,7 +33,7 @@ void ncref_verification_fault(struct ncref_verification *verification, const cha
     va_start(arguments, format);
     print_line(verification, format, arguments);
     va_end(arguments);
-    verification->problems++;
+    verification->problems += !verification->is_muted;
 }
 
 void ncref_verification_remark(struct ncref_verification *verification, const char *format, ...)
@@ -60,12 +64,19 @@ static void print_verdict(struct ncref_verification *verification)
 
 static int run_steps(struct ncref_verification *verification, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_verify_references(verification, err));
+    verification->is_muted = ncref_rank() > 0;
+    int status = ncref_verify_references(verification, err);
+    verification->is_muted = false;
+    NCREF_TRY(status);
     NCREF_TRY(ncref_verify_targets(verification, err));
-    if (verification->scanner != NULL)
-        NCREF_TRY(ncref_verify_values(verification, err));
-    print_verdict(verification);
-    return NC_NOERR;
+    return verification->scanner != NULL ? ncref_verify_values(verification, err) : NC_NOERR;
+}
+
+static void add_up_ranks(struct ncref_verification *verification)
+{
+    verification->problems = ncref_ranks_sum(verification->problems);
+    verification->decoded_chunks = ncref_ranks_sum(verification->decoded_chunks);
+    verification->compared_chunks = ncref_ranks_sum(verification->compared_chunks);
 }
 
 /* `verification` has what all sets share. True if the set has no problems. */
@@ -79,8 +90,12 @@ static bool verify_set(const char *name, struct ncref_verification verification)
     verification.dataset = dataset;
     if (status == NC_NOERR)
         status = run_steps(&verification, &err);
-    if (status != NC_NOERR)
+    status = ncref_ranks_agree(status);
+    if (status != NC_NOERR && status != NCREF_EREPORTED)
         ncref_verification_fault(&verification, "%s", err.text);
+    add_up_ranks(&verification);
+    if (status == NC_NOERR && ncref_rank() == 0)
+        print_verdict(&verification);
     free(verification.is_sound);
     ncref_target_uses_reset(&verification.targets);
     ncref_dataset_free(dataset);
@@ -103,6 +118,16 @@ static int parse_sample(const char *text, struct ncref_verification *verificatio
     return NC_NOERR;
 }
 
+/* The file after a rank's last is another rank's. */
+static int start_ranks(struct ncref_error *err)
+{
+    ncref_ranks_start();
+    if (ncref_rank_count() == 1 || ncref_setting(NCREF_SETTING_READAHEAD) != NCREF_READAHEAD_ALL)
+        return NC_NOERR;
+    NCREF_TRY(ncref_settings_override("READAHEAD", "file", err));
+    return ncref_settings_refresh(err);
+}
+
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     static const struct ncref_scan_options scan_options = {.only_locate = true};
@@ -112,11 +137,13 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
         NCREF_TRY(parse_sample(sample, &verification, err));
     if (sample != NULL || ncref_args_value(args, "deep") != NULL)
         NCREF_TRY(ncref_scanner_new(&scan_options, &verification.scanner, err));
+    int status = start_ranks(err);
     bool are_sound = true;
-    for (size_t i = 0; i < args->operand_count; i++)
+    for (size_t i = 0; status == NC_NOERR && i < args->operand_count; i++)
         are_sound &= verify_set(args->operands[i], verification);
     ncref_scanner_free(verification.scanner);
-    return are_sound ? NC_NOERR : NCREF_EREPORTED;
+    NCREF_TRY(status);
+    return ncref_ranks_agree(are_sound ? NC_NOERR : NCREF_EREPORTED);
 }
 
 static const struct ncref_option options[] = {

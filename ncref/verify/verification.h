@@ -12,9 +12,10 @@ struct ncref_verification {
     const struct ncref_dataset *dataset;
     struct ncref_progress progress;
     size_t problems;
+    bool is_muted; /* rank 0 finds the same, and reports it */
 
     struct ncref_map targets; /* see scan/targets.h */
-    bool *is_sound;           /* for each of them: it is there and unchanged */
+    bool *is_sound;           /* for each of them: it is this rank's, there and unchanged */
     size_t checked_targets;
     size_t fingerprinted_targets;
 

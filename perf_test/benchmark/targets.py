@@ -88,3 +88,11 @@ def memory_over_local_at_most(megabytes: float) -> Target:
         return local and (outcome.figures[NCREF].peak_bytes - local.peak_bytes) / 1e6
 
     return _target("MB of memory beyond local", megabytes, False, value)
+
+
+def memory_at_most(times: float, other_case: str) -> Target:
+    def value(outcome: Outcome, earlier: Earlier) -> float | None:
+        other = earlier[other_case].figures.get(NCREF)
+        return other and outcome.figures[NCREF].peak_bytes / other.peak_bytes
+
+    return _target(f"memory over that of {other_case}", times, False, value)

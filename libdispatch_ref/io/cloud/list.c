@@ -4,6 +4,7 @@
 #include "io/location.h"
 #include "io/xml.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ struct dialect {
     const char *object; /* these are below the root */
     const char *name;
     const char *size;
+    const char *etag;
     const char *folder;
     const char *marker;
 };
@@ -25,6 +27,7 @@ static const struct dialect s3_dialect = {
     .object = "/Contents",
     .name = "/Contents/Key",
     .size = "/Contents/Size",
+    .etag = "/Contents/ETag",
     .folder = "/CommonPrefixes/Prefix",
     .marker = "/NextContinuationToken",
 };
@@ -36,6 +39,7 @@ static const struct dialect azure_dialect = {
     .object = "/Blobs/Blob",
     .name = "/Blobs/Blob/Name",
     .size = "/Blobs/Blob/Properties/Content-Length",
+    .etag = "/Blobs/Blob/Properties/Etag",
     .folder = "/Blobs/BlobPrefix/Name",
     .marker = "/NextMarker",
 };
@@ -55,6 +59,7 @@ struct listing {
     bool is_truncated;
     struct ncref_buf name;
     uint64_t size;
+    char etag[128];
 };
 
 void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncref_buf *prefix)
@@ -96,7 +101,8 @@ static void report(struct listing *listing, bool is_folder)
     ncref_buf_truncate(name, name->size - ends_as_folder);
     struct ncref_entry entry = {.name = name->data + listing->prefix.size,
                                 .size = is_folder ? 0 : listing->size,
-                                .is_folder = is_folder};
+                                .is_folder = is_folder,
+                                .etag = is_folder ? "" : listing->etag};
     if (entry.name[0] != '\0')
         listing->status = listing->visit(listing->context, &entry, listing->err);
 }
@@ -110,8 +116,11 @@ static void on_element(void *context, const char *path, const char *text)
         set_name(listing, text);
     } else if (strcmp(path, dialect->size) == 0) {
         listing->size = strtoull(text, NULL, 10);
+    } else if (strcmp(path, dialect->etag) == 0) {
+        snprintf(listing->etag, sizeof listing->etag, "%s", text);
     } else if (strcmp(path, dialect->object) == 0) {
         report(listing, false);
+        listing->etag[0] = '\0';
     } else if (strcmp(path, dialect->folder) == 0) {
         set_name(listing, text);
         report(listing, true);

@@ -31,10 +31,12 @@ static int walk_entry(struct walk *walk, DIR *folder, const char *name)
         return walk_folder(walk);
     if (S_ISLNK(info.st_mode) && fstatat(dirfd(folder), name, &info, 0) != 0)
         info.st_size = 0;
-    struct ncref_entry entry = {.name = walk->path.data + walk->root_size + 1,
-                                .size = S_ISDIR(info.st_mode) ? 0 : (uint64_t)info.st_size,
-                                .is_folder =
-                                    S_ISDIR(info.st_mode) && walk->depth == NCREF_CHILDREN};
+    struct ncref_entry entry = {
+        .name = walk->path.data + walk->root_size + 1,
+        .size = S_ISDIR(info.st_mode) ? 0 : (uint64_t)info.st_size,
+        .modified_ns = info.st_mtim.tv_sec * INT64_C(1000000000) + info.st_mtim.tv_nsec,
+        .etag = "",
+        .is_folder = S_ISDIR(info.st_mode) && walk->depth == NCREF_CHILDREN};
     return walk->visit(walk->context, &entry, walk->err);
 }
 

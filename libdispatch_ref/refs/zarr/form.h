@@ -6,4 +6,9 @@
 
 const struct ncref_store_form *ncref_zarr_form(int zarr_format);
 
+static inline bool ncref_store_is_zarr(const struct ncref_store *store)
+{
+    return store->form == ncref_zarr_form(2) || store->form == ncref_zarr_form(3);
+}
+
 #endif

@@ -1,0 +1,212 @@
+"""`ncref copy` loses nothing: what it refuses, the order of its steps, and how it resumes."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from support import samples
+from support.commands import ncref
+from support.copying import (
+    MARKER,
+    Killer,
+    contents,
+    copy,
+    is_chunk,
+    is_metadata,
+    refusal,
+    write_noise,
+)
+from support.object_store import ObjectStore
+from support.reading import read_one
+from support.scanning import refs_of, scan
+
+TARGET = "gs://bucket/my data/out.zarr"
+NARROW = {"NCREF_CONNECTIONS": 4, "NCREF_CACHE_TOTAL": "256K"}
+
+
+@pytest.fixture
+def gcs(tmp_path):
+    (tmp_path / "cloud/bucket").mkdir(parents=True)
+    with ObjectStore(tmp_path / "cloud", token="token", page_size=25) as store:
+        store.folder = tmp_path / "cloud/bucket/my data/out.zarr"
+        yield store
+
+
+def puts_chunk(request):
+    return request.method == "PUT" and is_chunk(request.path)
+
+
+def test_only_a_zarr_store_is_replaced_and_only_on_request(tmp_path):
+    source, target = samples.write_climate(tmp_path / "source.nc"), tmp_path / "out"
+    target.mkdir()
+    copy(source, target, "--zarr=2")
+    before = contents(target)
+    assert "--overwrite replaces it" in refusal(source, target)
+    assert contents(target) == before
+    copy(source, target, "--overwrite", "--vars=land")
+    copy(source, tmp_path / "fresh", "--vars=land")
+    assert contents(target) == contents(tmp_path / "fresh")
+
+    (tmp_path / "papers").mkdir()
+    (tmp_path / "papers/thesis.tex").write_text("years of work")
+    assert "not a Zarr store" in refusal(source, tmp_path / "papers", "--overwrite")
+    assert "is a file" in refusal(source, tmp_path / "papers/thesis.tex", "--overwrite")
+    assert contents(tmp_path / "papers") == {"thesis.tex": b"years of work"}
+
+
+def test_what_the_source_reads_from_is_never_replaced(tmp_path):
+    store = tmp_path / "store"
+    copy(samples.write_climate(tmp_path / "source.nc"), store, "--zarr=2")
+    ncref("scan", store, "-o", tmp_path / "set.json")
+    (tmp_path / "link").symlink_to(store)
+    copy(store, tmp_path / "linked", "--zarr=2")
+    (tmp_path / "linked/tas/0.0.0").unlink()
+    (tmp_path / "linked/tas/0.0.0").symlink_to(store / "tas/0.0.0")
+    before = contents(store)
+    for source, target in (
+        (store, store),
+        (store, tmp_path / "link"),
+        (store / "tas", store),
+        (tmp_path / "set.json", f"{store}/"),
+        (tmp_path / "linked", store),
+    ):
+        assert "the source reads from it" in refusal(source, target, "--overwrite")
+    assert "inside the source" in refusal(store, tmp_path / "link/new/deeper")
+    assert contents(store) == before
+
+
+def test_a_bucket_is_recognised_under_another_url(tmp_path, gcs):
+    gcs.token = None
+    copy(samples.write_climate(tmp_path / "source.nc"), TARGET, env=gcs.gcs_env)
+    before = contents(gcs.folder)
+    for source in TARGET, gcs.url(gcs.folder):
+        assert "reads from it" in refusal(source, TARGET, "--overwrite", env=gcs.gcs_env)
+    assert contents(gcs.folder) == before
+    copy(TARGET, TARGET + "2", env=gcs.gcs_env)
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_whatever_opens_is_complete(tmp_path, gcs, version):
+    source = samples.write_every_type(tmp_path / "source.nc")
+    copy(source, TARGET, "--zarr", version, env=gcs.gcs_env)
+    gcs.requests.clear()
+    copy(source, TARGET, "--zarr", version, "--overwrite", env=gcs.gcs_env)
+
+    def steps(method):
+        """Each key's depth if it is metadata, and 9 for a chunk."""
+        keys = (r.path.partition("out.zarr/")[2] for r in gcs.requests if r.method == method)
+        kept = (key for key in keys if is_chunk(key) or is_metadata(key))
+        return [key.count("/") if is_metadata(key) else 9 for key in kept]
+
+    assert steps("DELETE") == sorted(steps("DELETE"))
+    assert steps("PUT") == sorted(steps("PUT"), reverse=True)
+    assert set(steps("PUT")) == set(steps("DELETE")) == {0, 1, 2, 3, 9}
+    assert (gcs.requests[-1].method, gcs.requests[-1].path[-11:]) == ("DELETE", MARKER)
+
+
+@pytest.mark.threads
+def test_a_fifth_of_uploads_fail_and_large_shards_go_in_parts(tmp_path, gcs):
+    values = write_noise(tmp_path / "source.nc", (48, 256, 256), (1, 256, 256))
+    chance = random.Random(0)
+
+    def fail_some(request, reply):
+        if request.method != "GET" and chance.random() < 0.2:
+            reply.status, reply.reset = 503, chance.random() < 0.5
+
+    gcs.before = fail_some
+    settings = gcs.gcs_env | {"NCREF_CACHE_TOTAL": "8M"}
+    copy(tmp_path / "source.nc", TARGET, "--shards=t=40", "--codec=none", env=settings)
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values)
+    assert any("partNumber=2" in request.target for request in gcs.requests)
+    assert not any(request.method == "GET" and is_chunk(request.path) for request in gcs.requests)
+    assert not gcs.uploads
+
+
+@pytest.mark.threads
+def test_an_outage_fails_the_copy_and_the_same_command_does_the_rest(tmp_path, gcs):
+    values = write_noise(tmp_path / "source.nc")
+    command = (tmp_path / "source.nc", TARGET, "--overwrite")
+    settings = gcs.gcs_env | NARROW | {"NCREF_RETRY_SECONDS": 0}
+    gcs.before = lambda request, reply: request.number > 15 and reply.replace(503)
+    assert "503" in refusal(*command, env=settings)
+    left = contents(gcs.folder)
+    done = sum(map(is_chunk, left))
+    assert 0 < done < 40 and not any(map(is_metadata, left))
+
+    gcs.before = None
+    gcs.requests.clear()
+    assert f"with {done} chunks" in ncref("copy", *command, env=gcs.gcs_env).stderr
+    assert sum(map(puts_chunk, gcs.requests)) == 40 - done
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values)
+
+
+def test_it_refuses_to_resume_with_other_options_or_another_source(tmp_path, gcs):
+    source = tmp_path / "source.nc"
+    write_noise(source)
+    gcs.hook = killer = Killer()
+    assert killer.copy(10, puts_chunk, source, TARGET, "--slice=t=0:30", env=gcs.gcs_env | NARROW)
+    for options in ["--slice=t=1:31"], ["--slice=t=0:30", "--codec=zstd:1"]:
+        assert "with other options" in refusal(source, TARGET, *options, env=gcs.gcs_env)
+    values = write_noise(source, seed=1)
+    assert "has changed" in refusal(source, TARGET, "--slice=t=0:30", env=gcs.gcs_env)
+    copy(source, TARGET, "--slice=t=0:30", "--overwrite", env=gcs.gcs_env)
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values[:30])
+
+
+@pytest.mark.parametrize("place", ["local", "web", "bucket"])
+def test_one_changed_chunk_of_a_zarr_source_is_noticed(tmp_path, gcs, place):
+    write_noise(tmp_path / "source.nc")
+    folder = gcs.root / "bucket/source.zarr"
+    copy(tmp_path / "source.nc", folder, "--codec=none")
+    source = {"local": folder, "web": gcs.url(folder), "bucket": "gs://bucket/source.zarr"}[place]
+    gcs.token = None
+    gcs.hook = killer = Killer()
+    assert killer.copy(5, puts_chunk, source, TARGET, env=gcs.gcs_env | NARROW)
+    assert killer.copy(5, puts_chunk, source, TARGET, env=gcs.gcs_env | NARROW)
+    (folder / "v/c/0/0/0").write_bytes((folder / "v/c/1/0/0").read_bytes())
+    assert "has changed" in refusal(source, TARGET, env=gcs.gcs_env)
+
+
+def test_a_kill_while_the_old_store_is_deleted_leaves_none_of_it_in_the_new(tmp_path, gcs):
+    write_noise(tmp_path / "old.nc")
+    values = write_noise(tmp_path / "new.nc", seed=1)
+    copy(tmp_path / "old.nc", TARGET, env=gcs.gcs_env)
+    gcs.hook = killer = Killer()
+    command = (tmp_path / "new.nc", TARGET, "--overwrite")
+    assert killer.copy(10, lambda r: r.method == "DELETE", *command, env=gcs.gcs_env | NARROW)
+    assert not any(map(is_metadata, contents(gcs.folder)))
+    assert "deleted an old store" in refusal(*command[:2], env=gcs.gcs_env)
+    copy(*command, env=gcs.gcs_env)
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values)
+
+
+def stopped_local_copy(tmp_path, server, *options):
+    """Returns the command that resumes it, which has lost the server at chunk 30 of 40."""
+    write_noise(tmp_path / "source.nc", zlib=True)
+    _, offset, _ = refs_of(scan(server.url("source.nc"), tmp_path))["v/30.0.0"]
+    command = (tmp_path / "set.json", tmp_path / "out", *options)
+    server.hook = lambda request, reply: request.range[1] >= offset and reply.replace(403)
+    assert "403" in refusal(*command, env=NARROW)
+    server.hook = None
+    copy(tmp_path / "set.json", tmp_path / "fresh", *options)
+    return command
+
+
+def test_after_a_power_cut_files_newer_than_the_last_sync_are_written_again(tmp_path, server):
+    command = stopped_local_copy(tmp_path, server)
+    safe, torn = (tmp_path / f"out/v/c/{step}/0/0" for step in (0, 1))
+    torn.write_bytes(bytes(torn.stat().st_size))
+    os.utime(safe, ns=(1000, 1000))
+    (tmp_path / f"out/{MARKER}-0").write_text("2000 the-id-of-an-earlier-boot\n")
+    assert "with 1 chunks" in ncref("copy", *command).stderr
+    assert safe.stat().st_mtime_ns == 1000
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
+
+
+def test_a_shard_that_was_cut_short_never_appears(tmp_path, server):
+    command = stopped_local_copy(tmp_path, server, "--shards=t=all")
+    assert not any(map(is_chunk, contents(tmp_path / "out")))
+    ncref("copy", *command)
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh")

@@ -1,0 +1,281 @@
+"""zarr-python, xarray and tensorstore read copies equal to their sources, locally and from S3."""
+
+import http.client
+import pickle
+import random
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+import s3fs
+import xarray
+import zarr
+from zarr.codecs import BloscCodec, GzipCodec
+
+from support import paths, samples
+from support.commands import ncref, run, with_driver
+from support.copying import MARKER, Killer, contents, copy, metadata, refusal, write_noise
+from support.minio import KEY_ID, SECRET, running_minio
+from support.reading import read_all
+from support.server import Reply, Server
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+VARIANTS = [
+    ["--zarr=2"],
+    ["--zarr=2", "--chunks=time=4,lat=2", "--codec=blosc-lz4:5:shuffle"],
+    [],
+    ["--shards=time=3,lon=all", "--codec=blosc-zstd:3:bitshuffle"],
+    ["--shards=lat=all", "--chunks=lat=4", "--codec=gzip:1"],
+]
+
+
+class Relay(Server):
+    """Stands before a real S3 server, and spoils a share of the uploads in one way or another."""
+
+    def __init__(self, s3):
+        super().__init__("/")
+        self.upstream = s3.origin.removeprefix("http://")
+        self.env = s3.env | {"AWS_ENDPOINT_URL": self.origin}
+        self.chance = random.Random(0)
+        self.faults = []
+        self.spoiled = []
+
+    def _correct_reply(self, request):
+        is_upload = request.method in ("PUT", "POST")
+        is_spoiled = is_upload and self.faults and self.chance.random() < 0.2
+        fault = self.chance.choice(self.faults) if is_spoiled else None
+        self.spoiled.append(fault)
+        if fault in ("busy", "reset"):
+            return Reply(503, reset=fault == "reset")
+        body = request.body
+        if fault == "damage" and request.method == "PUT" and body:
+            body = bytes([body[0] ^ 1]) + body[1:]
+        connection = http.client.HTTPConnection(self.upstream)
+        connection.request(request.method, request.target, body, dict(request.headers))
+        answer = connection.getresponse()
+        headers = {
+            name: value for name, value in answer.getheaders() if name != "Transfer-Encoding"
+        }
+        reply = Reply(answer.status, headers, answer.read(), reset=fault == "lost reply")
+        connection.close()
+        return reply
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as server:
+        s3fs.S3FileSystem(**server.options).mkdir("bucket")
+        keys = tmp_path_factory.mktemp("keys") / "credentials"
+        keys.write_text(f"[default]\naws_access_key_id={KEY_ID}\naws_secret_access_key={SECRET}\n")
+        server.kvstore = {
+            "driver": "s3",
+            "bucket": "bucket",
+            "endpoint": server.origin,
+            "aws_region": server.env["AWS_REGION"],
+            # Any search for other credentials stays on loopback.
+            "aws_credentials": {"filename": str(keys), "metadata_endpoint": server.origin},
+        }
+        yield server
+
+
+def assert_all_read_alike(copies, s3=None):
+    """`copies` has pairs of a netCDF file and a store. tensorstore has no text."""
+    specs, expected = [], []
+    for source, store in copies:
+        store = str(store)
+        options = {"storage_options": s3.options} if s3 else {}
+        root = zarr.open_consolidated(store, mode="r", **options)
+        [variables], _ = read_all(source, with_ncref=False)
+        for name, variable in variables.items():
+            array = root[name]
+            np.testing.assert_array_equal(array[...], variable.values, name)
+            if array.dtype.kind in "iuf":
+                place = {"driver": "file", "path": f"{store}/{name}/"}
+                if s3:
+                    place = s3.kvstore | {"path": f"{store.removeprefix('s3://bucket/')}/{name}/"}
+                driver = "zarr3" if root.metadata.zarr_format == 3 else "zarr"
+                specs.append({"driver": driver, "kvstore": place})
+                expected.append(variable.values)
+        xarray.testing.assert_identical(
+            xarray.open_datatree(store, engine="zarr", consolidated=True, **options).load(),
+            xarray.open_datatree(source).load(),
+        )
+    reader = Path(__file__).with_name("read_with_tensorstore.py")
+    python = paths.conda_env("gdal") / "bin/python"
+    result = run(python, reader, input=pickle.dumps(specs), text=False)
+    for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
+        np.testing.assert_array_equal(got, values, str(spec))
+
+
+def test_local_copies(tmp_path):
+    climate = samples.write_climate(tmp_path / "climate.nc")
+    jobs = [(climate, options) for options in VARIANTS]
+    jobs.append((samples.write_climate(tmp_path / "classic.nc", 0, "NETCDF3_CLASSIC"), []))
+    for options in ["--zarr=2"], ["--shards=n=4,m=4", "--chunks=n=2,m=2"]:
+        jobs.append((samples.write_every_type(tmp_path / "types.nc"), options))
+    for options in ["--zarr=2"], []:
+        jobs.append((samples.write_random(tmp_path / "random.nc", 1), options))
+    for number, (source, options) in enumerate(jobs):
+        copy(source, tmp_path / f"{number}.zarr", *options)
+    assert_all_read_alike((job[0], tmp_path / f"{n}.zarr") for n, job in enumerate(jobs))
+
+
+def test_holes_read_as_in_the_source_and_cost_nothing_where_they_can(tmp_path):
+    with netCDF4.Dataset(tmp_path / "source.nc", "w") as file:
+        file.createDimension("x", 100)
+        storage = {"chunksizes": [10], "zlib": True, "shuffle": False}
+        file.createVariable("masked", "i2", "x", fill_value=-1, **storage)[:5] = 0
+        file.createVariable("plain", "i2", "x", **storage)[:5] = 0
+    for version in "2", "3":
+        copy(tmp_path / "source.nc", tmp_path / version, "--zarr", version)
+    assert_all_read_alike((tmp_path / "source.nc", tmp_path / version) for version in "23")
+    assert len(contents(tmp_path / "3/plain/c")) == len(list(tmp_path.glob("2/masked/[0-9]"))) == 1
+
+
+def test_s3_with_a_fifth_of_the_uploads_failing(tmp_path, s3):
+    climate = samples.write_climate(tmp_path / "climate.nc")
+    write_noise(tmp_path / "large.nc", (72, 256, 256), (1, 256, 256))
+    jobs = [(climate, VARIANTS[0]), (climate, VARIANTS[3])]
+    jobs.append((tmp_path / "large.nc", ["--shards=t=70", "--codec=none"]))
+    with Relay(s3) as relay:
+        relay.faults = ["busy", "reset", "damage", "lost reply"]
+        for number, (source, options) in enumerate(jobs):
+            copy(source, f"s3://bucket/faults{number}", *options, env=relay.env)
+    assert set(relay.spoiled) == {None, *relay.faults}
+    assert any("partNumber=3" in request.target for request in relay.requests)
+    assert_all_read_alike(((job[0], f"s3://bucket/faults{n}") for n, job in enumerate(jobs)), s3)
+
+
+def kill_until_done(killer, counts, most_requests, *command, env):
+    """Returns how often it was killed. A kill may also come when only the exit is left."""
+    chance = random.Random(1)
+    for kills in range(100):
+        if not killer.copy(chance.randint(1, most_requests), counts, *command, env=env):
+            return kills
+        if ncref("info", command[1], env=env, check=False).returncode == 0:
+            return kills + 1
+    raise AssertionError("the copy makes no progress")
+
+
+def test_s3_after_kills_at_random_moments(tmp_path, s3):
+    write_noise(tmp_path / "old.nc", (20, 32, 32), seed=1)
+    write_noise(tmp_path / "source.nc", (60, 32, 32))
+    copy(tmp_path / "old.nc", "s3://bucket/killed", "--shards=t=2", env=s3.env)
+    command = (tmp_path / "source.nc", "s3://bucket/killed", "--overwrite", "--shards=t=2")
+    with Relay(s3) as relay:
+        relay.hook = killer = Killer()
+        env = relay.env | {"NCREF_CONNECTIONS": 4, "NCREF_CACHE_TOTAL": "256K"}
+        assert killer.copy(2, lambda request: request.method != "GET", *command, env=env)
+        assert (
+            kill_until_done(killer, lambda request: request.method != "GET", 8, *command, env=env)
+            > 2
+        )
+    assert_all_read_alike([command[:2]], s3)
+
+
+@pytest.mark.parametrize("options", [["--zarr=2"], ["--shards=t=6"]])
+def test_a_folder_after_kills_at_random_moments(tmp_path, server, options):
+    write_noise(tmp_path / "source.nc", (120, 32, 32), zlib=True)
+    ncref("scan", server.url("source.nc"), "-o", tmp_path / "set.json")
+    server.hook = killer = Killer()
+    command = (tmp_path / "set.json", tmp_path / "out", *options)
+    env = {"NCREF_CACHE_TOTAL": "256K"}
+    assert kill_until_done(killer, lambda _: True, 50, *command, env=env) > 1
+    copy(tmp_path / "source.nc", tmp_path / "fresh", *options)
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
+    assert MARKER not in contents(tmp_path / "out")
+    assert_all_read_alike([(tmp_path / "source.nc", tmp_path / "out")])
+
+
+def write_image(path, version):
+    """An OME-Zarr pyramid, and arrays of the types that netCDF lacks, all with a hole."""
+    root = zarr.open_group(path, mode="w", zarr_format=version)
+    levels = [{"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1.0, 0.5]}]}]
+    root.attrs.update(multiscales=[{"version": "0.4", "datasets": levels}], ok=True, none=None)
+    numbers = np.arange(120).reshape(10, 12)
+    arrays = {
+        "0": (numbers.astype("u2"), 0),
+        "labels/-odd name": (numbers.astype(">i4" if version == 2 else "i4"), 7),
+        "bool": (numbers % 3 == 0, True),
+        "half": (numbers.astype("f2"), np.nan),
+        "complex": (numbers * (1 + 2j), 0j),
+        "date": (numbers.astype("M8[s]"), np.datetime64("NaT")),
+        "span": (numbers.astype("m8[10ms]"), np.timedelta64(5, "10ms")),
+        "bytes": (numbers.astype("S3"), b""),
+        "wide": (numbers.astype("U3"), ""),
+        "text": (numbers.astype(np.dtypes.StringDType()), "none"),
+    }
+    for name, (values, fill) in arrays.items():
+        array = root.create_array(
+            name, shape=values.shape, dtype=values.dtype, chunks=(4, 5), fill_value=fill
+        )
+        array[4:] = values[4:]
+        array.attrs["nested"] = {"list": [1, [2.5, "x"]]}
+    root.create_array("scalar", data=np.array(1.5))
+    root.create_array("empty", shape=(0, 3), dtype="f4", fill_value=0)
+    return root
+
+
+@pytest.mark.parametrize("old", [2, 3])
+@pytest.mark.parametrize(
+    "options", [["--zarr=2"], ["--shards=0=8,1=12"], ["--zarr=2", "--chunks=3,7", "--codec=zlib"]]
+)
+def test_what_netcdf_lacks_survives(tmp_path, old, options):
+    source = write_image(tmp_path / "source", old)
+    copy(tmp_path / "source", tmp_path / "out", *options)
+    target = zarr.open_consolidated(tmp_path / "out", mode="r")
+    members = dict(source.members(max_depth=None))
+    assert sorted(dict(target.members(max_depth=None))) == sorted(members)
+    assert dict(target.attrs) == dict(source.attrs)
+    for name, array in members.items():
+        if isinstance(array, zarr.Array):
+            copied = target[name]
+            np.testing.assert_array_equal(copied[...], array[...], name)
+            assert copied.dtype.name == array.dtype.name
+            if array.ndim == 2:
+                assert set(copied.attrs) - set(array.attrs) <= {"_FillValue"}
+                assert copied.attrs.get("nested") == array.attrs.get("nested")
+                assert str(copied.fill_value) == str(array.fill_value)
+                assert "dimension_names" not in metadata(tmp_path / "out", name)
+                assert (copied.shards is not None) == options[0].startswith("--shards")
+
+
+def test_xarray_stores_change_format_and_keep_their_meaning(tmp_path):
+    data = xarray.load_dataset(samples.write_climate(tmp_path / "climate.nc"))
+    data["label"] = ("lat", [f"row {row}" for row in range(9)])
+    data["is_sea"] = data.land == 0
+    for old, new in (2, 3), (3, 2):
+        data.drop_encoding().to_zarr(
+            tmp_path / f"from{old}",
+            zarr_format=old,
+            encoding={"pr": {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -5}},
+        )
+        copy(tmp_path / f"from{old}", tmp_path / f"to{new}", f"--zarr={new}")
+        stores = (tmp_path / f"from{old}", tmp_path / f"to{new}")
+        xarray.testing.assert_identical(*(xarray.open_zarr(store).load() for store in stores))
+        dumps = [with_driver("ncdump", "-n", "same", store).stdout for store in stores]
+        assert dumps[0] == dumps[1]
+
+
+def test_shards_and_codecs_stay_unless_told_otherwise(tmp_path):
+    values = np.arange(400, dtype="f4").reshape(20, 20)
+    root = zarr.open_group(tmp_path / "source", mode="w")
+    for name, codec in ("a", BloscCodec(cname="lz4hc", clevel=2)), ("b", GzipCodec(level=3)):
+        root.create_array(name, data=values, chunks=(4, 4), shards=(8, 12), compressors=codec)
+    copy(tmp_path / "source", tmp_path / "out")
+    copy(tmp_path / "source", tmp_path / "part", "--slice=0=5:,1=4:9")
+    for name, array in root.arrays():
+        copied = zarr.open_array(tmp_path / "out" / name)
+        assert (copied.shards, copied.compressors) == (array.shards, array.compressors)
+        np.testing.assert_array_equal(copied[:], values)
+        np.testing.assert_array_equal(zarr.open_array(tmp_path / "part" / name)[:], values[5:, 4:9])
+
+
+def test_records_stay_within_their_format(tmp_path):
+    values = np.array([(1, 2.5), (3, 4.5), (5, 6.5)], [("a", "i1"), ("b", "f4")])
+    zarr.open_group(tmp_path / "source", mode="w", zarr_format=2).create_array("r", data=values)
+    assert "use --zarr 2" in refusal(tmp_path / "source", tmp_path / "out")
+    copy(tmp_path / "source", tmp_path / "out", "--zarr=2", "--chunks=2")
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "out/r")[:], values)

@@ -1,0 +1,90 @@
+"""Running `ncref copy`, stopping it halfway, and looking at what it wrote."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+
+from support import environment, paths
+from support.commands import ncref
+
+MARKER = ".ncref-copy"
+METADATA = {"zarr.json", ".zarray", ".zgroup", ".zmetadata"}
+
+
+def copy(*arguments, **options):
+    """A copy that succeeds without a word."""
+    result = ncref("copy", *arguments, **options)
+    assert (result.stdout, result.stderr) == ("", "")
+
+
+def refusal(*arguments, status=1, **options):
+    result = ncref("copy", *arguments, check=False, **options)
+    assert result.returncode == status, result.stderr
+    return result.stderr
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def is_metadata(key):
+    return key.rpartition("/")[2] in METADATA
+
+
+def is_chunk(key):
+    return re.search(r"(^|/)(c|[\d.]*\d)$", key) is not None
+
+
+def metadata(store, path):
+    folder = Path(store) / path
+    name = "zarr.json" if (folder / "zarr.json").exists() else ".zarray"
+    return json.loads((folder / name).read_text())
+
+
+def write_noise(path, shape=(40, 32, 32), chunks=(1, 32, 32), seed=0, **storage):
+    """The variable `v`, which no codec shrinks much. Returns its values."""
+    values = np.random.default_rng(seed).random(shape, "f4")
+    with netCDF4.Dataset(path, "w") as file:
+        for name, length in zip("tyx", shape, strict=True):
+            file.createDimension(name, length)
+        file.createVariable("v", "f4", tuple("tyx"), chunksizes=chunks, **storage)[:] = values
+    return values
+
+
+class Killer:
+    """Kills a copy with SIGKILL when a server, whose hook this is, gets a chosen request."""
+
+    def __init__(self):
+        self._lock = threading.Lock()
+        self._process = None
+        self._counts = None
+        self._left = 0
+
+    def __call__(self, request, _):
+        with self._lock:
+            if self._process and self._counts(request):
+                self._left -= 1
+                if self._left <= 0:
+                    self._process.kill()
+                    self._process.wait()
+
+    def copy(self, after, counts, *arguments, env=None):
+        """Whether the copy was killed, at the `after`th request that `counts`, before its end."""
+        variables = os.environ | environment.sanitizer_variables(False) | (env or {})
+        command = [str(word) for word in (paths.NCREF, "copy", *arguments)]
+        variables = {name: str(value) for name, value in variables.items() if value is not None}
+        with self._lock:
+            process = subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True)
+            self._process, self._counts, self._left = process, counts, after
+        complaints = process.communicate(timeout=300)[1]
+        with self._lock:
+            self._process = None
+        assert process.returncode in (0, -9), complaints
+        return process.returncode != 0

@@ -1,0 +1,121 @@
+/* ncref copy: a netCDF file, a set or a Zarr store becomes a Zarr store. */
+#include "cli/verb.h"
+
+#include "copy/checkpoint.h"
+#include "copy/claim.h"
+#include "copy/overlap.h"
+#include "copy/publish.h"
+#include "copy/transfer.h"
+#include "io/location.h"
+#include "io/write.h"
+#include "model/import.h"
+#include "ranks/ranks.h"
+#include "scan/sources.h"
+
+#include <stdlib.h>
+
+struct copy {
+    struct ncref_scan_options scan_options;
+    struct ncref_scanner *scanner;
+    struct ncref_copy_options options;
+    struct ncref_sources sources;
+    struct ncref_dataset *source;
+    char *target;
+    struct ncref_copy_plan plan;
+    struct ncref_survey survey;
+};
+
+static int find_target(const char *name, char **target, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_location_from_user(name, target, err));
+    for (size_t size = strlen(*target); size > 1 && (*target)[size - 1] == '/'; size--)
+        (*target)[size - 1] = '\0';
+    return ncref_io_check_writable(*target, err);
+}
+
+static int make_plan(const struct ncref_args *args, struct copy *copy, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_copy_options_parse(args, &copy->options, err));
+    NCREF_TRY(find_target(args->operands[1], &copy->target, err));
+    NCREF_TRY(ncref_sources_add(&copy->sources, args->operands[0], err));
+    NCREF_TRY(ncref_sources_load(copy->sources.items, 1, copy->scanner, false, err));
+    NCREF_TRY(ncref_dataset_import(copy->sources.items->store, &copy->source, err));
+    return ncref_copy_plan_make(copy->source, &copy->options, &copy->plan, err);
+}
+
+static int prepare_target(struct copy *copy, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_overlap_check_source(copy->source->store, copy->target, err));
+    NCREF_TRY(ncref_survey_make(&copy->plan, &copy->survey, err));
+    return ncref_claim_target(&copy->plan, &copy->survey, copy->target, copy->options.overwrite,
+                              err);
+}
+
+static int write_share(struct copy *copy, struct ncref_error *err)
+{
+    struct ncref_copy_limits limits;
+    ncref_ranks_broadcast(&copy->survey, sizeof copy->survey);
+    NCREF_TRY(ncref_claim_share(&copy->plan, err));
+    NCREF_TRY(ncref_copy_limits_set(copy->survey.is_source_local,
+                                    ncref_location_is_local(copy->target), &limits, err));
+    struct ncref_checkpoints *checkpoints = NULL;
+    int status = ncref_checkpoints_start(copy->target, &checkpoints, err);
+    if (status == NC_NOERR)
+        status = ncref_copy_transfer(&copy->plan, &limits, copy->target, err);
+    return ncref_checkpoints_end(checkpoints, status, err);
+}
+
+static int finish_target(const struct copy *copy, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_copy_publish(&copy->plan, copy->target, err));
+    return ncref_claim_release(copy->target, err);
+}
+
+/* A rank that fails in its share does not wait for the others to finish theirs. */
+static int run_steps(const struct ncref_args *args, struct copy *copy, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_scanner_new(&copy->scan_options, &copy->scanner, err));
+    ncref_ranks_start();
+    bool leads = ncref_rank() == 0;
+    NCREF_TRY(ncref_ranks_agree(make_plan(args, copy, err)));
+    NCREF_TRY(ncref_ranks_agree(leads ? prepare_target(copy, err) : NC_NOERR));
+    NCREF_TRY(write_share(copy, err));
+    NCREF_TRY(ncref_ranks_agree(NC_NOERR));
+    return ncref_ranks_agree(leads ? finish_target(copy, err) : NC_NOERR);
+}
+
+static int run(const struct ncref_args *args, struct ncref_error *err)
+{
+    struct copy copy = {.scan_options.drop = ncref_args_value(args, "drop")};
+    int status = run_steps(args, &copy, err);
+    ncref_copy_plan_reset(&copy.plan);
+    ncref_dataset_free(copy.source);
+    ncref_sources_reset(&copy.sources);
+    ncref_scanner_free(copy.scanner);
+    ncref_copy_options_reset(&copy.options);
+    free(copy.target);
+    return status;
+}
+
+static const struct ncref_option options[] = {
+    {"zarr", 0, "2|3", "the format to write; 3 by default", false},
+    {"chunks", 0, "DIM=N,...", "chunk lengths; other dimensions keep the source's", false},
+    {"shards", 0, "DIM=N,...", "shard lengths, rounded up to whole chunks", false},
+    {"codec", 0, "NAME[:LEVEL[:SHUFFLE]]", "such as zstd:3, blosc-zstd:3:bitshuffle or none",
+     false},
+    {"vars", 0, "VAR,...", "copy only these variables and their coordinates", false},
+    {"drop", 0, "VAR,...", "leave these variables out", false},
+    {"slice", 0, "DIM=FIRST:END,...", "copy only these positions, from 0 and without END", false},
+    {"overwrite", 0, NULL, "replace TARGET if it is a Zarr store", false},
+    {0},
+};
+
+const struct ncref_verb ncref_verb_copy = {
+    .name = "copy",
+    .synopsis = "SOURCE TARGET",
+    .summary = "write Zarr, to a directory or a bucket",
+    .options = options,
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run,
+};

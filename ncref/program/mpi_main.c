@@ -1,0 +1,123 @@
+/* bin/ncref-mpi: the command's verbs that can divide their work, over MPI. */
+#include "base/checked.h"
+#include "program/command.h"
+#include "ranks/ranks.h"
+
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOST_MESSAGE_BYTES NCREF_GIB /* MPI counts with an int */
+
+enum { FIRST_NAP_US = 20, LONGEST_NAP_US = 10000 };
+
+static bool is_started;
+
+static void start(size_t *rank, size_t *count)
+{
+    int provided = 0;
+    int own = 0;
+    int size = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &own);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    *rank = (size_t)own;
+    *count = (size_t)size;
+    is_started = true;
+}
+
+/* MPI's own waiting spins, on cores that the ranks still at work could use. */
+static void nap_until_complete(MPI_Request request)
+{
+    for (uint64_t nap_us = FIRST_NAP_US;; nap_us = ncref_min(2 * nap_us, LONGEST_NAP_US)) {
+        int is_complete = 0;
+        MPI_Request_get_status(request, &is_complete, MPI_STATUS_IGNORE);
+        if (is_complete)
+            return;
+        usleep((useconds_t)nap_us);
+    }
+}
+
+static uint64_t reduce(uint64_t value, MPI_Op operation)
+{
+    uint64_t result = 0;
+    MPI_Request request;
+    MPI_Iallreduce(&value, &result, 1, MPI_UINT64_T, operation, MPI_COMM_WORLD, &request);
+    nap_until_complete(request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    return result;
+}
+
+static uint64_t least(uint64_t value)
+{
+    return reduce(value, MPI_MIN);
+}
+
+static uint64_t sum(uint64_t value)
+{
+    return reduce(value, MPI_SUM);
+}
+
+static int piece_size(size_t size, size_t done)
+{
+    return (int)ncref_min(size - done, MOST_MESSAGE_BYTES);
+}
+
+static void broadcast(void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES)
+        MPI_Bcast((char *)bytes + done, piece_size(size, done), MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+static void send_to(const void *bytes, size_t size, size_t to)
+{
+    for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES) {
+        MPI_Request request;
+        MPI_Isend((const char *)bytes + done, piece_size(size, done), MPI_BYTE, (int)to, 0,
+                  MPI_COMM_WORLD, &request);
+        nap_until_complete(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
+static void receive_from(void *bytes, size_t size, size_t from)
+{
+    for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES) {
+        MPI_Request request;
+        MPI_Irecv((char *)bytes + done, piece_size(size, done), MPI_BYTE, (int)from, 0,
+                  MPI_COMM_WORLD, &request);
+        nap_until_complete(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
+static bool divides_its_work(const char *word)
+{
+    return strcmp(word, "copy") == 0 || strcmp(word, "scan") == 0 || strcmp(word, "verify") == 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct ncref_transport mpi = {.start = start,
+                                               .broadcast = broadcast,
+                                               .least = least,
+                                               .sum = sum,
+                                               .send = send_to,
+                                               .receive = receive_from};
+    if (argc > 1 && argv[1][0] != '-' && !divides_its_work(argv[1])) {
+        struct ncref_error err;
+        int status = NCREF_FAIL(&err, NCREF_EUSAGE, "ncref-mpi runs copy, scan and verify only");
+        return ncref_exit_status(NULL, status, &err);
+    }
+    ncref_ranks_use(&mpi);
+    int exit_status = ncref_command_main(argc, argv);
+    if (!is_started)
+        return exit_status;
+    if (exit_status != EXIT_SUCCESS && !ncref_ranks_fail_together() && ncref_rank_count() > 1)
+        MPI_Abort(MPI_COMM_WORLD, exit_status);
+    /* A launcher reports whichever rank ends first, so all take the highest status. */
+    exit_status = (int)reduce((uint64_t)exit_status, MPI_MAX);
+    MPI_Finalize();
+    return exit_status;
+}

@@ -1,0 +1,1 @@
+ncref_add_layer(ranks USES ncref_cli)

@@ -1,0 +1,83 @@
+#include "ranks/ranks.h"
+
+#include "base/checked.h"
+#include "cli/verb.h"
+
+static const struct ncref_transport *carrier;
+static size_t own_rank;
+static size_t rank_count = 1;
+static bool fail_together;
+
+void ncref_ranks_use(const struct ncref_transport *transport)
+{
+    carrier = transport;
+}
+
+void ncref_ranks_start(void)
+{
+    if (carrier)
+        carrier->start(&own_rank, &rank_count);
+}
+
+size_t ncref_rank(void)
+{
+    return own_rank;
+}
+
+size_t ncref_rank_count(void)
+{
+    return rank_count;
+}
+
+uint64_t ncref_ranks_share_start(uint64_t total, size_t rank)
+{
+    return total / rank_count * rank + ncref_min(total % rank_count, rank);
+}
+
+uint64_t ncref_ranks_least(uint64_t value)
+{
+    return rank_count > 1 ? carrier->least(value) : value;
+}
+
+uint64_t ncref_ranks_sum(uint64_t value)
+{
+    return rank_count > 1 ? carrier->sum(value) : value;
+}
+
+int ncref_ranks_agree(int status)
+{
+    uint64_t first_failed = ncref_ranks_least(status == NC_NOERR ? rank_count : own_rank);
+    if (first_failed == rank_count)
+        return status;
+    fail_together = true;
+    return first_failed == own_rank ? status : NCREF_EREPORTED;
+}
+
+bool ncref_ranks_fail_together(void)
+{
+    return fail_together;
+}
+
+void ncref_ranks_broadcast(void *bytes, size_t size)
+{
+    if (rank_count > 1)
+        carrier->broadcast(bytes, size);
+}
+
+void ncref_ranks_send(const void *bytes, size_t size)
+{
+    carrier->send(&size, sizeof size, 0);
+    carrier->send(bytes, size, 0);
+}
+
+int ncref_ranks_receive(size_t from, struct ncref_buf *message, struct ncref_error *err)
+{
+    size_t size = 0;
+    carrier->receive(&size, sizeof size, from);
+    ncref_buf_truncate(message, 0);
+    char *bytes = ncref_buf_extend(message, size);
+    if (!bytes)
+        return NCREF_FAIL_MEMORY(err);
+    carrier->receive(bytes, size, from);
+    return NC_NOERR;
+}
