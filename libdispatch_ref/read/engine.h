@@ -4,7 +4,8 @@
  *   read.c    turns a read into uses of cells      cache.c   keeps entries within their limits
  *   ahead.c   adds the cells that come next        locate.c  asks the store where they are
  *   merge.c   decides what goes in one request     fetch.c   makes the requests
- *   use.c     decodes and delivers, on the pool    hot.c     spares small reads all of this */
+ *   use.c     decodes and delivers, on the pool    hot.c     spares small reads all of this
+ *   guard.c   holds replies back until their target is known to be the one that was scanned */
 #ifndef NCREF_READ_ENGINE_H
 #define NCREF_READ_ENGINE_H
 

@@ -15,8 +15,6 @@ from support.reading import read_all, read_one
 from support.scanning import refs_of, scan
 from support.sets import make_set, write_set
 
-pytestmark = pytest.mark.threads
-
 DAYS = range(4)
 FORMATS = ["NETCDF4", "NETCDF3_CLASSIC"]
 
@@ -87,6 +85,7 @@ def test_the_scanned_version_costs_no_request(server, tmp_path):
     assert server.requests and {request.range[0] for request in server.requests} <= starts
 
 
+@pytest.mark.threads
 def test_an_uploaded_file_is_checked_beside_its_first_read_and_only_once(server, tmp_path):
     refs = scan(make(tmp_path / "source.nc"), tmp_path, "--remap", f"{tmp_path}={server.origin}")
     together = threading.Barrier(2, timeout=60)
@@ -109,6 +108,7 @@ def test_a_check_that_cannot_be_made_is_an_error(server, tmp_path):
     assert_refused(refs, "cannot tell whether")
 
 
+@pytest.mark.threads
 def test_a_check_that_proves_needless_delays_neither_the_read_nor_the_close(server, tmp_path):
     sources = [make(tmp_path / f"{day}.nc", [day]) for day in range(2)]
     ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json")
@@ -165,6 +165,7 @@ def test_checksums_notice_a_flipped_bit(tmp_path, from_set, output):
     assert_refused(tmp_path / output, "do not have their checksum")
 
 
+@pytest.mark.threads
 def test_checksums_cover_a_large_variable_by_the_block(server, tmp_path):
     source = tmp_path / "source.nc"
     with netCDF4.Dataset(source, "w", format="NETCDF3_CLASSIC") as file:

@@ -88,7 +88,6 @@ def test_info_for_people(tmp_path):
     assert "not a reference set" in ncref("info", source, check=False).stderr
 
 
-@pytest.mark.threads
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_verify_lists_every_problem(server, tmp_path, is_remote):
     sources = archive(tmp_path, 5)
@@ -164,6 +163,7 @@ def test_deep_finds_the_faults_of_other_tools(tmp_path, fault):
     assert fault in verify("--deep", tmp_path / "set.json", status=1)
 
 
+@pytest.mark.threads
 def test_deep_downloads_and_samples(server, tmp_path):
     refs = joined(tmp_path, *map(server.url, archive(tmp_path)))
     (tmp_path / "temporary").mkdir()
