@@ -16,15 +16,3 @@ endfunction()
 # The loader and the driver take only netCDF's headers; the command and the tests link it too.
 ncref_find_library(netcdf netcdf_dispatch.h netcdf)
 ncref_find_library(crypto openssl/evp.h crypto)
-
-set(stand_in ${PROJECT_SOURCE_DIR}/compat/cjson/tree.c)
-find_path(cjson_INCLUDE_DIR cjson/cJSON.h)
-if(NCREF_CJSON AND cjson_INCLUDE_DIR)
-  ncref_find_library(cjson cjson/cJSON.h cjson)
-  add_library(ncref_cjson OBJECT EXCLUDE_FROM_ALL ${stand_in}) # for clang-tidy alone
-else()
-  message(STATUS "Using compat/cjson in the place of cJSON")
-  add_library(ncref_cjson STATIC ${stand_in})
-  target_include_directories(ncref_cjson PUBLIC ${PROJECT_SOURCE_DIR}/compat)
-  add_library(ncref::cjson ALIAS ncref_cjson)
-endif()

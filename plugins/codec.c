@@ -49,24 +49,24 @@ void ncref_setup_compresses(struct ncref_setup *setup)
 }
 
 /* NCZarr writes its numbers as strings. */
-static bool to_integer(const cJSON *item, int64_t *value)
+static bool to_integer(const struct ncref_item *item, int64_t *value)
 {
-    if (cJSON_IsBool(item)) {
-        *value = cJSON_IsTrue(item);
+    if (ncref_json_is_bool(item)) {
+        *value = ncref_json_is_true(item);
         return true;
     }
-    if (!cJSON_IsString(item))
+    if (!ncref_json_is_string(item))
         return ncref_json_to_int64(item, value);
     char *end = NULL;
-    *value = strtoll(item->valuestring, &end, 10);
-    return end != item->valuestring && *end == '\0';
+    *value = strtoll(item->text, &end, 10);
+    return end != item->text && *end == '\0';
 }
 
 int ncref_setup_integer(const struct ncref_setup *setup, const char *name, int64_t min, int64_t max,
                         int64_t *value, struct ncref_error *err)
 {
-    const cJSON *item = ncref_json_member(setup->parameters, name);
-    bool is_given = item && !cJSON_IsNull(item);
+    const struct ncref_item *item = ncref_json_member(setup->parameters, name);
+    bool is_given = item && !ncref_json_is_null(item);
     if ((is_given && !to_integer(item, value)) || *value < min || *value > max)
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "\"%s\" must be an integer from %" PRId64 " to %" PRId64, name, min, max);

@@ -14,7 +14,7 @@ struct ncref_flow {
 
 /* What a codec sees as it joins a pipeline. */
 struct ncref_setup {
-    const cJSON *parameters; /* may be null; lives as long as the pipeline */
+    const struct ncref_item *parameters; /* may be null; lives as long as the pipeline */
     const struct ncref_dtype *dtype;
     uint64_t element_count;
     struct ncref_flow flow; /* what the codec encodes; it changes this to what it yields */
@@ -50,7 +50,7 @@ struct ncref_codec {
 
 /* ncref_pipeline_add for a codec that is not in the registry. */
 int ncref_pipeline_add_codec(struct ncref_pipeline *pipeline, const struct ncref_codec *codec,
-                             const cJSON *parameters, struct ncref_error *err);
+                             const struct ncref_item *parameters, struct ncref_error *err);
 
 /* Gives `out` this size, unless the pipeline cannot expect so much. Keeps what `out` held. */
 int ncref_pass_reserve(struct ncref_pass *pass, uint64_t size, struct ncref_error *err);

@@ -138,9 +138,10 @@ int ncref_dtype_parse_text(const char *text, struct ncref_dtype *dtype, struct n
 }
 
 /* Reads a field's shape, a number or a list, and multiplies *bytes by it. */
-static bool parse_field_shape(const cJSON *shape, struct ncref_field *field, uint64_t *bytes)
+static bool parse_field_shape(const struct ncref_item *shape, struct ncref_field *field,
+                              uint64_t *bytes)
 {
-    const cJSON *length = cJSON_IsArray(shape) ? shape->child : shape;
+    const struct ncref_item *length = ncref_json_is_array(shape) ? shape->first : shape;
     for (; length; length = length->next) {
         uint64_t value = 0;
         if (field->rank == NCREF_MAX_RANK || !ncref_json_to_uint64(length, &value) || value == 0 ||
@@ -175,10 +176,11 @@ static int append_members(struct builder *builder, const char *name,
     return NC_NOERR;
 }
 
-static int parse_field(const cJSON *entry, struct builder *builder, struct ncref_error *err)
+static int parse_field(const struct ncref_item *entry, struct builder *builder,
+                       struct ncref_error *err)
 {
-    const cJSON *name = cJSON_IsArray(entry) ? entry->child : NULL;
-    if (!name || !cJSON_IsString(name) || !name->next)
+    const struct ncref_item *name = ncref_json_is_array(entry) ? entry->first : NULL;
+    if (!name || !ncref_json_is_string(name) || !name->next)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a field of the data type lacks its name or type");
     struct ncref_field field = {.offset = builder->dtype->size};
     NCREF_TRY(ncref_dtype_parse(name->next, &field.dtype, err));
@@ -186,26 +188,27 @@ static int parse_field(const cJSON *entry, struct builder *builder, struct ncref
     int stat = NC_NOERR;
     if (parse_field_shape(name->next->next, &field, &bytes) &&
         field.offset + bytes <= MAX_ELEMENT_BYTES)
-        stat = append_members(builder, name->valuestring, &field, err);
+        stat = append_members(builder, name->text, &field, err);
     else
-        stat = NCREF_FAIL(err, NCREF_EBROKEN, "the field \"%.60s\" has a bad shape",
-                          name->valuestring);
+        stat = NCREF_FAIL(err, NCREF_EBROKEN, "the field \"%.60s\" has a bad shape", name->text);
     builder->dtype->size += bytes;
     ncref_dtype_reset(&field.dtype);
     return stat;
 }
 
-int ncref_dtype_parse(const cJSON *description, struct ncref_dtype *dtype, struct ncref_error *err)
+int ncref_dtype_parse(const struct ncref_item *description, struct ncref_dtype *dtype,
+                      struct ncref_error *err)
 {
-    if (cJSON_IsString(description))
-        return ncref_dtype_parse_text(description->valuestring, dtype, err);
+    if (ncref_json_is_string(description))
+        return ncref_dtype_parse_text(description->text, dtype, err);
     *dtype = (struct ncref_dtype){0};
-    if (!cJSON_IsArray(description) || !description->child)
+    if (!ncref_json_is_array(description) || !description->first)
         return NCREF_FAIL(err, NCREF_EBROKEN, "the data type is neither text nor a list of fields");
     dtype->kind = NCREF_KIND_STRUCT;
     struct builder builder = {.dtype = dtype};
     int stat = NC_NOERR;
-    for (const cJSON *entry = description->child; entry && stat == NC_NOERR; entry = entry->next)
+    for (const struct ncref_item *entry = description->first; entry && stat == NC_NOERR;
+         entry = entry->next)
         stat = parse_field(entry, &builder, err);
     if (stat != NC_NOERR)
         ncref_dtype_reset(dtype);

@@ -45,7 +45,8 @@ struct ncref_field {
 };
 
 /* Parses a Zarr v2 dtype: a string such as "<f4", or a list of fields. */
-int ncref_dtype_parse(const cJSON *description, struct ncref_dtype *dtype, struct ncref_error *err);
+int ncref_dtype_parse(const struct ncref_item *description, struct ncref_dtype *dtype,
+                      struct ncref_error *err);
 int ncref_dtype_parse_text(const char *text, struct ncref_dtype *dtype, struct ncref_error *err);
 void ncref_dtype_reset(struct ncref_dtype *dtype);
 

@@ -77,7 +77,8 @@ static void describe(struct ncref_hdf5_filter filter, struct ncref_buf *text)
     }
 }
 
-int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, cJSON **codec, struct ncref_error *err)
+int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, struct ncref_item **codec,
+                            struct ncref_error *err)
 {
     struct ncref_buf text = {0};
     ncref_buf_puts(&text, "{");

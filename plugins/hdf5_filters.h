@@ -26,7 +26,7 @@ struct ncref_hdf5_filter {
 };
 
 /* Makes the object {"id": ..., parameters}. NCREF_EUNKNOWN if ncref does not have the filter. */
-int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, cJSON **codec,
+int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, struct ncref_item **codec,
                             struct ncref_error *err);
 
 #endif

@@ -13,7 +13,7 @@
 struct stage {
     const struct ncref_codec *codec;
     void *config;
-    cJSON *parameters;
+    struct ncref_item *parameters;
     struct ncref_flow decoded;
     bool is_identity;
 };
@@ -68,7 +68,7 @@ static void reset_stage(struct stage *stage)
     if (stage->config && stage->codec->release)
         stage->codec->release(stage->config);
     free(stage->config);
-    cJSON_Delete(stage->parameters);
+    ncref_json_free(stage->parameters);
 }
 
 void ncref_pipeline_free(struct ncref_pipeline *pipeline)
@@ -108,7 +108,7 @@ static int configure_stage(struct ncref_pipeline *pipeline, struct stage *stage,
 }
 
 int ncref_pipeline_add_codec(struct ncref_pipeline *pipeline, const struct ncref_codec *codec,
-                             const cJSON *parameters, struct ncref_error *err)
+                             const struct ncref_item *parameters, struct ncref_error *err)
 {
     /* Only a chunk without codecs may be larger, since that is read in pieces. */
     if (pipeline->elements.size > NCREF_MAX_CHUNK_BYTES)
@@ -134,8 +134,8 @@ int ncref_pipeline_add_codec(struct ncref_pipeline *pipeline, const struct ncref
     return NC_NOERR;
 }
 
-int ncref_pipeline_add(struct ncref_pipeline *pipeline, const char *name, const cJSON *parameters,
-                       struct ncref_error *err)
+int ncref_pipeline_add(struct ncref_pipeline *pipeline, const char *name,
+                       const struct ncref_item *parameters, struct ncref_error *err)
 {
     const struct ncref_codec *codec = NULL;
     NCREF_TRY(ncref_codec_find(name, &codec, err));
@@ -152,7 +152,8 @@ const char *ncref_pipeline_name(const struct ncref_pipeline *pipeline, size_t po
     return pipeline->stages[position].codec->name;
 }
 
-const cJSON *ncref_pipeline_parameters(const struct ncref_pipeline *pipeline, size_t position)
+const struct ncref_item *ncref_pipeline_parameters(const struct ncref_pipeline *pipeline,
+                                                   size_t position)
 {
     return pipeline->stages[position].parameters;
 }

@@ -23,13 +23,14 @@ void ncref_pipeline_free(struct ncref_pipeline *pipeline);
 
 /* Appends a codec, in the order of encoding. `name` is a v2 id or a v3 name. `parameters` may be
  * null and is not kept. NCREF_EUNKNOWN names a codec that this build does not have. */
-int ncref_pipeline_add(struct ncref_pipeline *pipeline, const char *name, const cJSON *parameters,
-                       struct ncref_error *err);
+int ncref_pipeline_add(struct ncref_pipeline *pipeline, const char *name,
+                       const struct ncref_item *parameters, struct ncref_error *err);
 
 size_t ncref_pipeline_length(const struct ncref_pipeline *pipeline);
 /* A codec's v2 id, and the parameters that it was given (or null). */
 const char *ncref_pipeline_name(const struct ncref_pipeline *pipeline, size_t position);
-const cJSON *ncref_pipeline_parameters(const struct ncref_pipeline *pipeline, size_t position);
+const struct ncref_item *ncref_pipeline_parameters(const struct ncref_pipeline *pipeline,
+                                                   size_t position);
 /* True if all chunks encode to the same *size. Otherwise that is the most that one can take. */
 bool ncref_pipeline_encoded_size(const struct ncref_pipeline *pipeline, uint64_t *size);
 

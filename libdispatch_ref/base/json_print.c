@@ -40,34 +40,34 @@ static void print_name(const char *name, struct ncref_buf *out)
     ncref_buf_puts(out, "\":");
 }
 
-static void print_container(const cJSON *tree, struct ncref_buf *out)
+static void print_container(const struct ncref_item *tree, struct ncref_buf *out)
 {
-    bool is_object = cJSON_IsObject(tree);
+    bool is_object = ncref_json_is_object(tree);
     ncref_buf_puts(out, is_object ? "{" : "[");
-    const cJSON *child;
-    cJSON_ArrayForEach (child, tree) {
-        if (child != tree->child)
+    const struct ncref_item *child;
+    NCREF_JSON_EACH (child, tree) {
+        if (child != tree->first)
             ncref_buf_puts(out, ",");
         if (is_object)
-            print_name(child->string, out);
+            print_name(child->name, out);
         ncref_json_print(child, out);
     }
     ncref_buf_puts(out, is_object ? "}" : "]");
 }
 
-void ncref_json_print(const cJSON *tree, struct ncref_buf *out)
+void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out)
 {
-    if (cJSON_IsObject(tree) || cJSON_IsArray(tree)) {
+    if (ncref_json_is_object(tree) || ncref_json_is_array(tree)) {
         print_container(tree, out);
-    } else if (cJSON_IsString(tree)) {
-        ncref_json_quote(tree->valuestring, ncref_json_text_size(tree), out);
-    } else if (cJSON_IsRaw(tree)) {
-        ncref_buf_puts(out, tree->valuestring);
-    } else if (cJSON_IsBool(tree)) {
-        ncref_buf_puts(out, cJSON_IsTrue(tree) ? "true" : "false");
-    } else if (cJSON_IsNull(tree)) {
+    } else if (ncref_json_is_string(tree)) {
+        ncref_json_quote(tree->text, ncref_json_text_size(tree), out);
+    } else if (ncref_json_is_number(tree)) {
+        ncref_buf_puts(out, tree->text);
+    } else if (ncref_json_is_bool(tree)) {
+        ncref_buf_puts(out, ncref_json_is_true(tree) ? "true" : "false");
+    } else if (ncref_json_is_null(tree)) {
         ncref_buf_puts(out, "null");
     } else {
-        out->failed = true;
+        out->failed = true; /* a tree that could not be made */
     }
 }

@@ -18,7 +18,7 @@ static const struct ncref_segment *first_segment(const struct ncref_var *var)
     return &var->segments[0];
 }
 
-static unsigned deflate_level(const cJSON *parameters)
+static unsigned deflate_level(const struct ncref_item *parameters)
 {
     int64_t level = -1;
     ncref_json_to_int64(ncref_json_member(parameters, "level"), &level);

@@ -2,18 +2,19 @@
 
 #include <string.h>
 
-const cJSON *ncref_note(const struct ncref_node *node, const char *name)
+const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name)
 {
-    /* cJSON's search ignores case, and the oldest notes are in capitals. */
-    const cJSON *note = cJSON_GetObjectItem(node->attributes, name);
+    /* The oldest notes are in capitals. */
+    const struct ncref_item *note = ncref_json_member_in_any_case(node->attributes, name);
     if (!note)
-        note = cJSON_GetObjectItem(node->metadata, name);
-    return cJSON_IsObject(note) ? note : NULL;
+        note = ncref_json_member_in_any_case(node->metadata, name);
+    return ncref_json_is_object(note) ? note : NULL;
 }
 
-const cJSON *ncref_note_member(const cJSON *note, const char *name, const char *former_name)
+const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
+                                           const char *former_name)
 {
-    const cJSON *member = ncref_json_member(note, name);
+    const struct ncref_item *member = ncref_json_member(note, name);
     return member ? member : ncref_json_member(note, former_name);
 }
 

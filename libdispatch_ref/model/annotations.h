@@ -18,9 +18,10 @@
 #define NCREF_SEGMENTS "_ncref_segments"
 
 /* One of the three notes, or null. */
-const cJSON *ncref_note(const struct ncref_node *node, const char *name);
+const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 /* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
-const cJSON *ncref_note_member(const cJSON *note, const char *name, const char *former_name);
+const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
+                                           const char *former_name);
 
 /* How `types` spells an atomic type, and the reverse; NC_NAT for an unknown spelling. */
 const char *ncref_note_spelling(nc_type type);

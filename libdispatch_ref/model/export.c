@@ -1,7 +1,7 @@
 #include "model/export.h"
 
+#include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "model/export_attrs.h"
 #include "model/types.h"
 
@@ -12,8 +12,8 @@
 void ncref_documents_reset(struct ncref_documents *documents)
 {
     free(documents->path);
-    cJSON_Delete(documents->metadata);
-    cJSON_Delete(documents->attributes);
+    ncref_json_free(documents->metadata);
+    ncref_json_free(documents->attributes);
     *documents = (struct ncref_documents){0};
 }
 
@@ -34,53 +34,54 @@ static int set_path(const struct ncref_group *parent, const char *name,
     return documents->path ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-static cJSON *names_in(const struct ncref_map *members)
+static struct ncref_item *names_in(const struct ncref_map *members)
 {
-    cJSON *names = cJSON_CreateArray();
+    struct ncref_item *names = ncref_json_new_array();
     for (size_t i = 0; i < members->count; i++)
-        names = ncref_json_pushed(names, cJSON_CreateString(members->entries[i].key));
+        names = ncref_json_pushed(names, ncref_json_new_string(members->entries[i].key));
     return names;
 }
 
-static cJSON *group_note(const struct ncref_group *group)
+static struct ncref_item *group_note(const struct ncref_group *group)
 {
-    cJSON *dims = cJSON_CreateObject();
+    struct ncref_item *dims = ncref_json_new_object();
     for (size_t i = 0; i < group->dims.count; i++) {
         const struct ncref_dim *dim = group->dims.entries[i].value;
-        cJSON *size = ncref_json_new_uint64(dim->length);
+        struct ncref_item *size = ncref_json_new_uint64(dim->length);
         if (dim->is_unlimited)
             size = ncref_json_with(ncref_json_pair("size", size), "unlimited",
                                    ncref_json_new_int64(1));
         dims = ncref_json_with(dims, dim->name, size);
     }
-    cJSON *note =
+    struct ncref_item *note =
         ncref_json_with(ncref_json_pair("dimensions", dims), "arrays", names_in(&group->vars));
     return ncref_json_with(note, "groups", names_in(&group->groups));
 }
 
-static cJSON *new_metadata(int zarr_format, const char *node_type)
+static struct ncref_item *new_metadata(int zarr_format, const char *node_type)
 {
-    cJSON *metadata = ncref_json_pair("zarr_format", ncref_json_new_int64(zarr_format));
-    return zarr_format == 3 ? ncref_json_with(metadata, "node_type", cJSON_CreateString(node_type))
-                            : metadata;
+    struct ncref_item *metadata = ncref_json_pair("zarr_format", ncref_json_new_int64(zarr_format));
+    return zarr_format == 3
+               ? ncref_json_with(metadata, "node_type", ncref_json_new_string(node_type))
+               : metadata;
 }
 
-static cJSON *extents(const uint64_t *values, int rank, uint64_t least)
+static struct ncref_item *extents(const uint64_t *values, int rank, uint64_t least)
 {
-    cJSON *list = cJSON_CreateArray();
+    struct ncref_item *list = ncref_json_new_array();
     for (int axis = 0; axis < rank; axis++)
         list = ncref_json_pushed(list, ncref_json_new_uint64(ncref_max(values[axis], least)));
     return list;
 }
 
-static cJSON *dimension_names(const struct ncref_var *var, bool with_paths)
+static struct ncref_item *dimension_names(const struct ncref_var *var, bool with_paths)
 {
-    cJSON *names = cJSON_CreateArray();
+    struct ncref_item *names = ncref_json_new_array();
     for (int axis = 0; axis < var->rank; axis++) {
         const struct ncref_dim *dim = var->dims[axis];
         char *name = ncref_format("%s%s%s", with_paths ? dim->group->path : "",
                                   with_paths && dim->group->parent ? "/" : "", dim->name);
-        names = ncref_json_pushed(names, name ? cJSON_CreateString(name) : NULL);
+        names = ncref_json_pushed(names, name ? ncref_json_new_string(name) : NULL);
         free(name);
     }
     return names;
@@ -92,7 +93,7 @@ static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_layou
                            union ncref_value *fill)
 {
     static char empty[] = "";
-    if (cJSON_IsArray(layout->dtype))
+    if (ncref_json_is_array(layout->dtype))
         return false;
     const struct ncref_attr *attr = ncref_attrs_find(&var->attrs, "_FillValue");
     *fill = ncref_var_fill(var);
@@ -104,112 +105,111 @@ static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_layou
     return layout->absent && !ncref_value_equals(var->type, fill, &zero);
 }
 
-static cJSON *fill_value(nc_type type, const union ncref_value *fill, const char *dtype)
+static struct ncref_item *fill_value(nc_type type, const union ncref_value *fill, const char *dtype)
 {
     if (type == NC_CHAR)
         return ncref_export_base64(fill->bytes, fill->bytes[0] != 0);
     if (type == NC_STRING)
         return dtype && strchr(dtype, 'S') ? ncref_export_base64(fill->text, strlen(fill->text))
-                                           : cJSON_CreateString(fill->text);
+                                           : ncref_json_new_string(fill->text);
     if (dtype && strchr(dtype, 'b'))
-        return cJSON_CreateBool(fill->bytes[0] != 0);
+        return ncref_json_new_bool(fill->bytes[0] != 0);
     return ncref_export_number(type, fill, true);
 }
 
-static cJSON *v2_dtype(nc_type type, const struct ncref_layout *layout)
+static struct ncref_item *v2_dtype(nc_type type, const struct ncref_layout *layout)
 {
     if (layout->dtype)
-        return cJSON_Duplicate(layout->dtype, true);
+        return ncref_json_copy(layout->dtype);
     if (type == NC_CHAR || type == NC_STRING)
-        return cJSON_CreateString(type == NC_CHAR ? "|S1" : "|O");
+        return ncref_json_new_string(type == NC_CHAR ? "|S1" : "|O");
     char spelling[8];
     snprintf(spelling, sizeof spelling, "%s", ncref_note_spelling(type));
     if (layout->big_endian && spelling[0] == '<')
         spelling[0] = '>';
-    return cJSON_CreateString(spelling);
+    return ncref_json_new_string(spelling);
 }
 
-static cJSON *v2_filters(nc_type type, const struct ncref_layout *layout)
+static struct ncref_item *v2_filters(nc_type type, const struct ncref_layout *layout)
 {
     bool is_vlen = type == NC_STRING && !layout->dtype;
-    if (!is_vlen && cJSON_GetArraySize(layout->codecs) == 0)
-        return cJSON_CreateNull();
-    cJSON *filters = cJSON_CreateArray();
+    if (!is_vlen && ncref_json_count(layout->codecs) == 0)
+        return ncref_json_new_null();
+    struct ncref_item *filters = ncref_json_new_array();
     if (is_vlen)
         filters =
-            ncref_json_pushed(filters, ncref_json_pair("id", cJSON_CreateString("vlen-utf8")));
-    const cJSON *codec;
-    cJSON_ArrayForEach (codec, layout->codecs)
-        filters = ncref_json_pushed(filters, cJSON_Duplicate(codec, true));
+            ncref_json_pushed(filters, ncref_json_pair("id", ncref_json_new_string("vlen-utf8")));
+    const struct ncref_item *codec;
+    NCREF_JSON_EACH (codec, layout->codecs)
+        filters = ncref_json_pushed(filters, ncref_json_copy(codec));
     return filters;
 }
 
 static bool describe_v2(const struct ncref_var *var, const struct ncref_layout *layout,
-                        cJSON *chunk, cJSON *metadata)
+                        struct ncref_item *chunk, struct ncref_item *metadata)
 {
     union ncref_value fill;
     bool has_fill = choose_v2_fill(var, layout, &fill);
     return ncref_json_put(metadata, "chunks", chunk) &&
            ncref_json_put(metadata, "dtype", v2_dtype(var->type, layout)) &&
            ncref_json_put(metadata, "fill_value",
-                          has_fill
-                              ? fill_value(var->type, &fill, cJSON_GetStringValue(layout->dtype))
-                              : cJSON_CreateNull()) &&
-           cJSON_AddStringToObject(metadata, "order", layout->is_order_f ? "F" : "C") &&
+                          has_fill ? fill_value(var->type, &fill, ncref_json_text(layout->dtype))
+                                   : ncref_json_new_null()) &&
+           ncref_json_put_string(metadata, "order", layout->is_order_f ? "F" : "C") &&
            ncref_json_put(metadata, "filters", v2_filters(var->type, layout)) &&
            ncref_json_put(metadata, "compressor",
-                          layout->compressor ? cJSON_Duplicate(layout->compressor, true)
-                                             : cJSON_CreateNull());
+                          layout->compressor ? ncref_json_copy(layout->compressor)
+                                             : ncref_json_new_null());
 }
 
 /* v3's {"name": NAME, "configuration": {KEY: VALUE}}. */
-static cJSON *extension(const char *name, const char *key, cJSON *value)
+static struct ncref_item *extension(const char *name, const char *key, struct ncref_item *value)
 {
-    cJSON *configuration = key ? ncref_json_pair(key, value) : cJSON_CreateObject();
-    return ncref_json_with(ncref_json_pair("name", cJSON_CreateString(name)), "configuration",
+    struct ncref_item *configuration = key ? ncref_json_pair(key, value) : ncref_json_new_object();
+    return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
                            configuration);
 }
 
-static cJSON *v3_data_type(nc_type type)
+static struct ncref_item *v3_data_type(nc_type type)
 {
     static const char *const names[] = {"",        "int8",    "",      "int16",  "int32",
                                         "float32", "float64", "uint8", "uint16", "uint32",
                                         "int64",   "uint64",  "string"};
     if (type == NC_CHAR)
         return extension("null_terminated_bytes", "length_bytes", ncref_json_new_int64(1));
-    return cJSON_CreateString(names[type]);
+    return ncref_json_new_string(names[type]);
 }
 
-static cJSON *v3_codecs(nc_type type, const struct ncref_layout *layout)
+static struct ncref_item *v3_codecs(nc_type type, const struct ncref_layout *layout)
 {
     if (layout->codecs)
-        return cJSON_Duplicate(layout->codecs, true);
-    cJSON *codec = type == NC_STRING
-                       ? extension("vlen-utf8", NULL, NULL)
-                       : extension("bytes", "endian",
-                                   cJSON_CreateString(layout->big_endian ? "big" : "little"));
-    return ncref_json_pushed(cJSON_CreateArray(), codec);
+        return ncref_json_copy(layout->codecs);
+    struct ncref_item *codec =
+        type == NC_STRING ? extension("vlen-utf8", NULL, NULL)
+                          : extension("bytes", "endian",
+                                      ncref_json_new_string(layout->big_endian ? "big" : "little"));
+    return ncref_json_pushed(ncref_json_new_array(), codec);
 }
 
 static bool describe_v3(const struct ncref_var *var, const struct ncref_layout *layout,
-                        cJSON *chunk, cJSON *metadata)
+                        struct ncref_item *chunk, struct ncref_item *metadata)
 {
     union ncref_value fill = layout->absent ? *layout->absent : ncref_var_fill(var);
     return ncref_json_put(metadata, "chunk_grid", extension("regular", "chunk_shape", chunk)) &&
            ncref_json_put(metadata, "data_type", v3_data_type(var->type)) &&
            ncref_json_put(metadata, "chunk_key_encoding",
-                          extension("default", "separator", cJSON_CreateString("/"))) &&
+                          extension("default", "separator", ncref_json_new_string("/"))) &&
            ncref_json_put(metadata, "fill_value", fill_value(var->type, &fill, NULL)) &&
            ncref_json_put(metadata, "codecs", v3_codecs(var->type, layout)) &&
            ncref_json_put(metadata, "dimension_names", dimension_names(var, false));
 }
 
-static cJSON *array_note(const struct ncref_var *var, const struct ncref_layout *layout)
+static struct ncref_item *array_note(const struct ncref_var *var, const struct ncref_layout *layout)
 {
-    cJSON *note = ncref_json_pair("dimension_references", dimension_names(var, true));
+    struct ncref_item *note = ncref_json_pair("dimension_references", dimension_names(var, true));
     if (var->rank == 0)
         note = ncref_json_with(note, "scalar", ncref_json_new_int64(1));
-    note = ncref_json_with(note, "storage", cJSON_CreateString("chunked"));
+    note = ncref_json_with(note, "storage", ncref_json_new_string("chunked"));
 
     const union ncref_value *absent = layout->absent;
     union ncref_value fill;
@@ -219,22 +219,23 @@ static cJSON *array_note(const struct ncref_var *var, const struct ncref_layout 
     return ncref_json_with(
         note, "absent",
         var->type == NC_STRING
-            ? cJSON_CreateString(absent->text)
+            ? ncref_json_new_string(absent->text)
             : ncref_export_number(var->type == NC_CHAR ? NC_UBYTE : var->type, absent, true));
 }
 
-static cJSON *member_notes(const struct ncref_group *group)
+static struct ncref_item *member_notes(const struct ncref_group *group)
 {
-    cJSON *all = cJSON_CreateObject();
+    struct ncref_item *all = ncref_json_new_object();
     for (size_t i = 0; i < group->vars.count; i++) {
         const struct ncref_var *var = group->vars.entries[i].value;
-        cJSON *attributes = cJSON_CreateObject();
-        cJSON *types = ncref_export_attrs(&var->attrs, var, 3, attributes)
-                           ? cJSON_DetachItemFromObjectCaseSensitive(attributes, NCREF_ATTR_NOTE)
-                           : NULL;
-        cJSON_Delete(attributes);
-        cJSON *notes = ncref_json_with(ncref_json_pair(NCREF_ATTR_NOTE, types), NCREF_ARRAY_NOTE,
-                                       array_note(var, &(struct ncref_layout){.zarr_format = 3}));
+        struct ncref_item *attributes = ncref_json_new_object();
+        struct ncref_item *types = ncref_export_attrs(&var->attrs, var, 3, attributes)
+                                       ? ncref_json_take_member(attributes, NCREF_ATTR_NOTE)
+                                       : NULL;
+        ncref_json_free(attributes);
+        struct ncref_item *notes =
+            ncref_json_with(ncref_json_pair(NCREF_ATTR_NOTE, types), NCREF_ARRAY_NOTE,
+                            array_note(var, &(struct ncref_layout){.zarr_format = 3}));
         all = ncref_json_with(all, var->name, notes);
     }
     return all;
@@ -245,13 +246,14 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
 {
     NCREF_TRY(set_path(group->parent, group->name, documents, err));
     documents->metadata = new_metadata(zarr_format, "group");
-    cJSON *attributes = documents->attributes = cJSON_CreateObject();
+    struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
     bool ok =
         documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
         ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
         (zarr_format == 2 || ncref_json_put(attributes, NCREF_MEMBER_NOTES, member_notes(group))) &&
-        (group->parent || ncref_json_put(attributes, "_nczarr_superblock",
-                                         ncref_json_pair("version", cJSON_CreateString("2.0.0"))));
+        (group->parent ||
+         ncref_json_put(attributes, "_nczarr_superblock",
+                        ncref_json_pair("version", ncref_json_new_string("2.0.0"))));
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
@@ -259,8 +261,8 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *lay
                      struct ncref_documents *documents, struct ncref_error *err)
 {
     NCREF_TRY(set_path(var->group, var->name, documents, err));
-    cJSON *metadata = documents->metadata = new_metadata(layout->zarr_format, "array");
-    cJSON *attributes = documents->attributes = cJSON_CreateObject();
+    struct ncref_item *metadata = documents->metadata = new_metadata(layout->zarr_format, "array");
+    struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
     const uint64_t *shape = layout->shape ? layout->shape : var->shape;
     bool is_v2 = layout->zarr_format == 2;
     bool ok =
@@ -272,12 +274,12 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *lay
         ok = ok && ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false)) &&
              ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
     else
-        cJSON_DeleteItemFromObjectCaseSensitive(attributes, NCREF_ATTR_NOTE); /* see member_notes */
+        ncref_json_remove_member(attributes, NCREF_ATTR_NOTE); /* see member_notes */
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 static int store_document(struct ncref_store *store, const char *path, const char *leaf,
-                          cJSON **document, struct ncref_error *err)
+                          struct ncref_item **document, struct ncref_error *err)
 {
     char *key = ncref_format("%s%s%s", path, *path ? "/" : "", leaf);
     if (!key)
@@ -291,9 +293,9 @@ static int store_document(struct ncref_store *store, const char *path, const cha
 static int store_documents(struct ncref_documents *documents, struct ncref_store *store,
                            struct ncref_error *err)
 {
-    cJSON **metadata = &documents->metadata;
+    struct ncref_item **metadata = &documents->metadata;
     if (ncref_json_member(*metadata, "node_type")) {
-        cJSON *attributes = documents->attributes;
+        struct ncref_item *attributes = documents->attributes;
         documents->attributes = NULL;
         if (!ncref_json_put(*metadata, "attributes", attributes))
             return NCREF_FAIL_MEMORY(err);

@@ -18,12 +18,12 @@ struct ncref_layout {
 
     /* v2 only: a dtype other than the type's own, such as "|S12" for NC_STRING, "<f2" for NC_FLOAT,
      * or a list of fields (whatever the type), which is imported as the variables NAME_FIELD. */
-    const cJSON *dtype;
+    const struct ncref_item *dtype;
     /* A list in the order of encoding. In v2 these are the `filters`, and NC_STRING without `dtype`
      * gets vlen-utf8 in front of them. In v3 it is the whole of `codecs`; null for uncompressed. */
-    const cJSON *codecs;
-    const cJSON *compressor; /* v2 only */
-    bool is_order_f;         /* v2 only */
+    const struct ncref_item *codecs;
+    const struct ncref_item *compressor; /* v2 only */
+    bool is_order_f;                     /* v2 only */
 
     /* What an absent chunk reads as, in the variable's type. Null if every chunk is stored. */
     const union ncref_value *absent;
@@ -33,8 +33,8 @@ struct ncref_layout {
  * which is not yet inside it. */
 struct ncref_documents {
     char *path; /* "" for the root, else "a/b" */
-    cJSON *metadata;
-    cJSON *attributes;
+    struct ncref_item *metadata;
+    struct ncref_item *attributes;
 };
 
 /* Whether a name can be one part of a Zarr key. */

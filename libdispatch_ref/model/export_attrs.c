@@ -1,8 +1,8 @@
 #include "model/export_attrs.h"
 
 #include "base/base64.h"
+#include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "model/names.h"
 #include "model/types.h"
 
@@ -17,12 +17,12 @@ static double as_double(nc_type type, const void *value)
     return number;
 }
 
-cJSON *ncref_export_number(nc_type type, const void *value, bool is_strict)
+struct ncref_item *ncref_export_number(nc_type type, const void *value, bool is_strict)
 {
     if (type == NC_FLOAT || type == NC_DOUBLE) {
         double real = as_double(type, value);
         if (is_strict && !isfinite(real))
-            return cJSON_CreateString(isnan(real) ? "NaN" : real > 0 ? "Infinity" : "-Infinity");
+            return ncref_json_new_string(isnan(real) ? "NaN" : real > 0 ? "Infinity" : "-Infinity");
         return ncref_json_new_double(real);
     }
     int64_t small;
@@ -31,17 +31,18 @@ cJSON *ncref_export_number(nc_type type, const void *value, bool is_strict)
     return ncref_json_new_uint64((uint64_t)small);
 }
 
-cJSON *ncref_export_base64(const void *bytes, size_t size)
+struct ncref_item *ncref_export_base64(const void *bytes, size_t size)
 {
     struct ncref_buf text = {0};
     ncref_base64_encode(bytes, size, &text);
-    cJSON *item = text.failed ? NULL : cJSON_CreateString(text.data ? text.data : "");
+    struct ncref_item *item =
+        text.failed ? NULL : ncref_json_new_string(text.data ? text.data : "");
     ncref_buf_reset(&text);
     return item;
 }
 
 /* Text as netCDF4-python shows it: without NULs, and with U+FFFD for what is not UTF-8. */
-static cJSON *shown_text(const char *text, size_t size, bool *is_lossy)
+static struct ncref_item *shown_text(const char *text, size_t size, bool *is_lossy)
 {
     struct ncref_buf shown = {0};
     size_t start = 0;
@@ -56,7 +57,8 @@ static cJSON *shown_text(const char *text, size_t size, bool *is_lossy)
         at += step;
     }
     ncref_buf_append(&shown, text + start, size - start);
-    cJSON *item = shown.failed ? NULL : cJSON_CreateString(shown.data ? shown.data : "");
+    struct ncref_item *item =
+        shown.failed ? NULL : ncref_json_new_string(shown.data ? shown.data : "");
     ncref_buf_reset(&shown);
     return item;
 }
@@ -72,24 +74,25 @@ static bool is_odd_nan(nc_type type, const void *value)
     return memcmp(value, usual, ncref_type_size(type)) != 0;
 }
 
-static cJSON *shown_element(const struct ncref_attr *attr, size_t position, bool *is_lossy)
+static struct ncref_item *shown_element(const struct ncref_attr *attr, size_t position,
+                                        bool *is_lossy)
 {
     if (attr->type == NC_STRING) {
         const char *text = ((char **)attr->values)[position];
-        return text ? shown_text(text, strlen(text), is_lossy) : cJSON_CreateNull();
+        return text ? shown_text(text, strlen(text), is_lossy) : ncref_json_new_null();
     }
     const char *value = (const char *)attr->values + position * ncref_type_size(attr->type);
     *is_lossy |= is_odd_nan(attr->type, value);
     return ncref_export_number(attr->type, value, false);
 }
 
-static cJSON *shown_values(const struct ncref_attr *attr, bool *is_lossy)
+static struct ncref_item *shown_values(const struct ncref_attr *attr, bool *is_lossy)
 {
     if (attr->type == NC_CHAR)
         return shown_text(attr->values, attr->length, is_lossy);
     if (attr->length == 1 && (attr->type != NC_STRING || *(char **)attr->values))
         return shown_element(attr, 0, is_lossy);
-    cJSON *list = cJSON_CreateArray();
+    struct ncref_item *list = ncref_json_new_array();
     for (size_t i = 0; list && i < attr->length; i++)
         list = ncref_json_pushed(list, shown_element(attr, i, is_lossy));
     return list;
@@ -97,8 +100,8 @@ static cJSON *shown_values(const struct ncref_attr *attr, bool *is_lossy)
 
 /* xarray wants a real v3 _FillValue in base64. In v2 it reads
  * fill_value instead, so the attribute can avoid a bare NaN, which strict parsers refuse. */
-static cJSON *shown_fill(const struct ncref_attr *attr, const struct ncref_var *var,
-                         int zarr_format, bool *is_lossy)
+static struct ncref_item *shown_fill(const struct ncref_attr *attr, const struct ncref_var *var,
+                                     int zarr_format, bool *is_lossy)
 {
     bool is_real = var->type == NC_FLOAT || var->type == NC_DOUBLE;
     if (!is_real || !ncref_type_is_number(attr->type) || attr->length != 1 ||
@@ -114,7 +117,7 @@ static cJSON *shown_fill(const struct ncref_attr *attr, const struct ncref_var *
     return ncref_export_base64(&bits, sizeof bits);
 }
 
-static cJSON *exact_bytes(const struct ncref_attr *attr)
+static struct ncref_item *exact_bytes(const struct ncref_attr *attr)
 {
     if (attr->type != NC_STRING)
         return ncref_export_base64(attr->values, attr->length * ncref_type_size(attr->type));
@@ -123,27 +126,28 @@ static cJSON *exact_bytes(const struct ncref_attr *attr)
         const char *text = ((char **)attr->values)[i];
         ncref_buf_append(&strings, text ? text : "", text ? strlen(text) + 1 : 1);
     }
-    cJSON *item = strings.failed ? NULL : ncref_export_base64(strings.data, strings.size);
+    struct ncref_item *item =
+        strings.failed ? NULL : ncref_export_base64(strings.data, strings.size);
     ncref_buf_reset(&strings);
     return item;
 }
 
-static bool add_exact(cJSON *note, const char *name, const struct ncref_attr *attr,
-                      const cJSON *shown)
+static bool add_exact(struct ncref_item *note, const char *name, const struct ncref_attr *attr,
+                      const struct ncref_item *shown)
 {
-    cJSON *exact = cJSON_GetObjectItemCaseSensitive(note, "exact");
+    struct ncref_item *exact = ncref_json_member(note, "exact");
     if (!exact)
-        exact = cJSON_AddObjectToObject(note, "exact");
-    cJSON *entry = cJSON_AddObjectToObject(exact, name);
-    return ncref_json_put(entry, "shown", cJSON_Duplicate(shown, true)) &&
+        exact = ncref_json_put_object(note, "exact");
+    struct ncref_item *entry = ncref_json_put_object(exact, name);
+    return ncref_json_put(entry, "shown", ncref_json_copy(shown)) &&
            ncref_json_put(entry, "bytes", exact_bytes(attr));
 }
 
 bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
-                        int zarr_format, cJSON *object)
+                        int zarr_format, struct ncref_item *object)
 {
-    cJSON *note = cJSON_CreateObject();
-    cJSON *types = cJSON_AddObjectToObject(note, "types");
+    struct ncref_item *note = ncref_json_new_object();
+    struct ncref_item *types = ncref_json_put_object(note, "types");
     bool ok = types != NULL;
     for (size_t i = 0; ok && i < attrs->count; i++) {
         const struct ncref_attr *attr = &attrs->items[i];
@@ -154,10 +158,10 @@ bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var 
         bool is_hidden = is_fill && zarr_format == 3 && !ncref_type_is_number(var->type);
         const char *name = is_hidden ? NCREF_TEXT_FILL : attr->name;
         bool is_lossy = false;
-        cJSON *shown =
+        struct ncref_item *shown =
             is_fill ? shown_fill(attr, var, zarr_format, &is_lossy) : shown_values(attr, &is_lossy);
         ok = ncref_json_put(object, name, shown) &&
-             cJSON_AddStringToObject(types, name, ncref_note_spelling(attr->type)) &&
+             ncref_json_put_string(types, name, ncref_note_spelling(attr->type)) &&
              (!is_lossy || add_exact(note, name, attr, shown));
     }
     return ncref_json_put(object, NCREF_ATTR_NOTE, note) && ok;

@@ -1,6 +1,6 @@
 #include "model/export_inline.h"
 
-#include "model/build_json.h"
+#include "base/json_tree.h"
 #include "model/types.h"
 #include "plugins/bytes.h"
 #include "refs/memory_store.h"
@@ -9,16 +9,16 @@
 
 #define COMPRESS_ABOVE_BYTES (4 * NCREF_KIB)
 
-static cJSON *codec(const char *id, const char *parameter, uint64_t value)
+static struct ncref_item *codec(const char *id, const char *parameter, uint64_t value)
 {
-    return ncref_json_with(ncref_json_pair("id", cJSON_CreateString(id)), parameter,
+    return ncref_json_with(ncref_json_pair("id", ncref_json_new_string(id)), parameter,
                            ncref_json_new_uint64(value));
 }
 
 /* Null without memory, and the chunk then stays uncompressed. */
-static cJSON *choose_codecs(nc_type type, const struct ncref_layout *layout)
+static struct ncref_item *choose_codecs(nc_type type, const struct ncref_layout *layout)
 {
-    cJSON *codecs = cJSON_CreateArray();
+    struct ncref_item *codecs = ncref_json_new_array();
     if (ncref_type_is_number(type) && ncref_type_size(type) > 1 && !layout->dtype)
         codecs = ncref_json_pushed(codecs, codec("shuffle", "elementsize", ncref_type_size(type)));
     return ncref_json_pushed(codecs, codec("zlib", "level", 1));
@@ -45,7 +45,8 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layou
                           const void *elements, size_t size, struct ncref_store *store,
                           struct ncref_error *err)
 {
-    cJSON *codecs = size > COMPRESS_ABOVE_BYTES ? choose_codecs(var->type, &layout) : NULL;
+    struct ncref_item *codecs =
+        size > COMPRESS_ABOVE_BYTES ? choose_codecs(var->type, &layout) : NULL;
     layout = (struct ncref_layout){
         .zarr_format = 2, .big_endian = layout.big_endian, .dtype = layout.dtype, .codecs = codecs};
     struct ncref_documents documents = {0};
@@ -56,7 +57,7 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layou
     if (status == NC_NOERR && node->array->chunk_count > 0)
         status = ncref_export_chunk(store, node, 0, elements, size, &(size_t){0}, err);
     ncref_documents_reset(&documents);
-    cJSON_Delete(codecs);
+    ncref_json_free(codecs);
     return status;
 }
 

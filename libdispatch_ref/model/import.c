@@ -1,9 +1,9 @@
 /* Sorts a store's nodes into groups, and imports these in the order of their definition. */
 #include "model/import.h"
 
+#include "base/json_tree.h"
 #include "io/location.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "model/import_attrs.h"
 #include "model/importer.h"
 #include "model/names.h"
@@ -18,7 +18,7 @@ static void free_source(void *pointer)
     if (source && source->segments)
         ncref_array_free(source->node.array);
     else if (source)
-        cJSON_Delete(source->node.metadata);
+        ncref_json_free(source->node.metadata);
     free(source);
 }
 
@@ -73,19 +73,19 @@ static int add_source(struct ncref_importer *in, struct ncref_scope *scope, cons
 }
 
 static int add_segmented(struct ncref_importer *in, struct ncref_scope *scope,
-                         const struct ncref_node *folder, const cJSON *item)
+                         const struct ncref_node *folder, const struct ncref_item *item)
 {
     struct ncref_source *source;
-    NCREF_TRY(add_source(in, scope, item->string, NULL, &source));
+    NCREF_TRY(add_source(in, scope, item->name, NULL, &source));
     source->described = &source->node;
     source->segments = item;
     source->folder = folder->path;
-    source->node.path = item->string;
-    source->node.metadata = cJSON_GetObjectItemCaseSensitive(item, "array");
-    source->node.attributes = cJSON_GetObjectItemCaseSensitive(item, "attributes");
+    source->node.path = item->name;
+    source->node.metadata = ncref_json_member(item, "array");
+    source->node.attributes = ncref_json_member(item, "attributes");
     int status = ncref_array_parse(source->node.metadata, &source->node.array, in->err);
     if (status != NC_NOERR)
-        ncref_error_prefix(in->err, "%s: %s", folder->path, item->string);
+        ncref_error_prefix(in->err, "%s: %s", folder->path, item->name);
     return status;
 }
 
@@ -119,11 +119,11 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
     struct ncref_source *source;
     if (node->array)
         return add_source(in, parent->value, name, node, &source);
-    const cJSON *segmented = ncref_json_member(node->attributes, NCREF_SEGMENTS);
-    if (strcmp(name, NCREF_SEGMENTS) != 0 || !cJSON_IsObject(segmented))
+    const struct ncref_item *segmented = ncref_json_member(node->attributes, NCREF_SEGMENTS);
+    if (strcmp(name, NCREF_SEGMENTS) != 0 || !ncref_json_is_object(segmented))
         return add_scope(in, parent->value, name, node);
-    const cJSON *item;
-    cJSON_ArrayForEach (item, segmented)
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, segmented)
         NCREF_TRY(add_segmented(in, parent->value, node, item));
     return NC_NOERR;
 }
@@ -143,11 +143,12 @@ static struct ncref_scope **enqueue(struct ncref_scope *scope, struct ncref_scop
 static void enqueue_children(struct ncref_scope *scope)
 {
     struct ncref_scope **end = &scope->next;
-    const cJSON *listed = ncref_json_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "groups");
-    const cJSON *name;
-    cJSON_ArrayForEach (name, listed)
-        if (cJSON_IsString(name))
-            end = enqueue(ncref_map_get(&scope->children, name->valuestring), end);
+    const struct ncref_item *listed =
+        ncref_json_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "groups");
+    const struct ncref_item *name;
+    NCREF_JSON_EACH (name, listed)
+        if (ncref_json_is_string(name))
+            end = enqueue(ncref_map_get(&scope->children, name->text), end);
     for (size_t i = 0; i < scope->children.count; i++)
         end = enqueue(scope->children.entries[i].value, end);
 }
@@ -155,18 +156,19 @@ static void enqueue_children(struct ncref_scope *scope)
 /* Shows arrays as if they had the notes that their group keeps for them. */
 static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
 {
-    const cJSON *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
-    const cJSON *notes;
-    cJSON_ArrayForEach (notes, all) {
+    const struct ncref_item *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
+    const struct ncref_item *notes;
+    NCREF_JSON_EACH (notes, all) {
         struct ncref_source *source =
-            notes->string ? ncref_map_get(&scope->sources, notes->string) : NULL;
-        if (!source || source->described == &source->node || !cJSON_IsObject(notes))
+            notes->name ? ncref_map_get(&scope->sources, notes->name) : NULL;
+        if (!source || source->described == &source->node || !ncref_json_is_object(notes))
             continue;
         source->node = *source->described;
         source->described = &source->node;
-        cJSON *metadata = source->node.metadata = cJSON_Duplicate(source->node.metadata, true);
-        for (const cJSON *note = notes->child; note; note = note->next)
-            if (!ncref_json_put(metadata, note->string, cJSON_Duplicate(note, true)))
+        struct ncref_item *metadata = source->node.metadata =
+            ncref_json_copy(source->node.metadata);
+        for (const struct ncref_item *note = notes->first; note; note = note->next)
+            if (!ncref_json_put(metadata, note->name, ncref_json_copy(note)))
                 return NCREF_FAIL_MEMORY(in->err);
     }
     return NC_NOERR;
@@ -223,12 +225,12 @@ static int define_coordinate_dims(struct ncref_importer *in, struct ncref_scope 
 static int define_vars(struct ncref_importer *in, struct ncref_scope *scope)
 {
     NCREF_TRY(define_coordinate_dims(in, scope));
-    const cJSON *listed =
+    const struct ncref_item *listed =
         ncref_note_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "arrays", "vars");
-    const cJSON *name;
-    cJSON_ArrayForEach (name, listed)
-        if (cJSON_IsString(name))
-            NCREF_TRY(define_var(in, scope, name->valuestring));
+    const struct ncref_item *name;
+    NCREF_JSON_EACH (name, listed)
+        if (ncref_json_is_string(name))
+            NCREF_TRY(define_var(in, scope, name->text));
     for (size_t i = 0; i < scope->sources.count; i++)
         NCREF_TRY(define_var(in, scope, scope->sources.entries[i].key));
     return NC_NOERR;

@@ -12,7 +12,7 @@
 #include <strings.h>
 
 struct importer {
-    const cJSON *attributes;
+    const struct ncref_item *attributes;
     nc_type owner_type;
     bool is_packed;
     nc_type packing_type;   /* of scale_factor and add_offset, or NC_NAT to infer each one's */
@@ -51,10 +51,11 @@ static bool is_bookkeeping(const char *name, bool is_declared)
            is_one_of(name, always) || (!is_declared && is_one_of(name, reserved));
 }
 
-static bool list_members(const cJSON *object, struct ncref_map *members)
+static bool list_members(const struct ncref_item *object, struct ncref_map *members)
 {
-    for (cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next) {
-        struct ncref_map_entry *entry = ncref_map_add(members, item->string, strlen(item->string));
+    for (struct ncref_item *item = ncref_json_is_object(object) ? object->first : NULL; item;
+         item = item->next) {
+        struct ncref_map_entry *entry = ncref_map_add(members, item->name, strlen(item->name));
         if (!entry)
             return false;
         entry->value = item;
@@ -63,11 +64,11 @@ static bool list_members(const cJSON *object, struct ncref_map *members)
 }
 
 /* A string as itself, and anything else as its JSON. */
-static int put_text(struct importer *in, const char *name, const cJSON *item)
+static int put_text(struct importer *in, const char *name, const struct ncref_item *item)
 {
-    if (cJSON_IsString(item))
-        return ncref_attrs_put(in->attrs, name, NC_CHAR, ncref_json_text_size(item),
-                               item->valuestring, in->err);
+    if (ncref_json_is_string(item))
+        return ncref_attrs_put(in->attrs, name, NC_CHAR, ncref_json_text_size(item), item->text,
+                               in->err);
     struct ncref_buf text = {0};
     ncref_json_print(item, &text);
     int status = text.failed
@@ -77,28 +78,28 @@ static int put_text(struct importer *in, const char *name, const cJSON *item)
     return status;
 }
 
-static bool holds_strings(const cJSON *item, bool allows_null)
+static bool holds_strings(const struct ncref_item *item, bool allows_null)
 {
-    if (!cJSON_IsArray(item))
-        return cJSON_IsString(item);
-    const cJSON *element;
-    cJSON_ArrayForEach (element, item)
-        if (!cJSON_IsString(element) && !(allows_null && cJSON_IsNull(element)))
+    if (!ncref_json_is_array(item))
+        return ncref_json_is_string(item);
+    const struct ncref_item *element;
+    NCREF_JSON_EACH (element, item)
+        if (!ncref_json_is_string(element) && !(allows_null && ncref_json_is_null(element)))
             return false;
     return true;
 }
 
-static int put_strings(struct importer *in, const char *name, const cJSON *item)
+static int put_strings(struct importer *in, const char *name, const struct ncref_item *item)
 {
-    if (!cJSON_IsArray(item))
-        return ncref_attrs_put(in->attrs, name, NC_STRING, 1, &item->valuestring, in->err);
-    const char **strings = calloc((size_t)cJSON_GetArraySize(item) + 1, sizeof *strings);
+    if (!ncref_json_is_array(item))
+        return ncref_attrs_put(in->attrs, name, NC_STRING, 1, &item->text, in->err);
+    const char **strings = calloc((size_t)ncref_json_count(item) + 1, sizeof *strings);
     if (!strings)
         return NCREF_FAIL_MEMORY(in->err);
     size_t count = 0;
-    const cJSON *element;
-    cJSON_ArrayForEach (element, item)
-        strings[count++] = cJSON_GetStringValue(element);
+    const struct ncref_item *element;
+    NCREF_JSON_EACH (element, item)
+        strings[count++] = ncref_json_text(element);
     int status = ncref_attrs_put(in->attrs, name, NC_STRING, count, strings, in->err);
     free(strings);
     return status;
@@ -123,11 +124,12 @@ static int put_bytes(struct importer *in, const char *name, nc_type type,
 }
 
 /* Finds the bytes that JSON could not hold, unless someone has edited the attribute since. */
-static bool read_exact(const struct importer *in, const cJSON *item, struct ncref_buf *bytes)
+static bool read_exact(const struct importer *in, const struct ncref_item *item,
+                       struct ncref_buf *bytes)
 {
-    const cJSON *exact = ncref_map_get(&in->exact, item->string);
+    const struct ncref_item *exact = ncref_map_get(&in->exact, item->name);
     const char *base64 = ncref_json_member_text(exact, "bytes");
-    const cJSON *shown = ncref_json_member(exact, "shown");
+    const struct ncref_item *shown = ncref_json_member(exact, "shown");
     if (!base64 || !shown)
         return false;
     ncref_json_print(shown, bytes);
@@ -140,7 +142,7 @@ static bool read_exact(const struct importer *in, const cJSON *item, struct ncre
     return ncref_base64_decode(base64, strlen(base64), bytes);
 }
 
-static bool read_numbers(struct importer *in, const cJSON *item, bool reads_text)
+static bool read_numbers(struct importer *in, const struct ncref_item *item, bool reads_text)
 {
     struct ncref_numbers *numbers = &in->numbers;
     numbers->count = 0;
@@ -155,18 +157,19 @@ static int put_numbers(struct importer *in, const char *name, nc_type type)
     return ncref_numbers_put(&in->numbers, type, name, in->attrs, in->err);
 }
 
-static int put_inferred(struct importer *in, const char *name, const cJSON *item)
+static int put_inferred(struct importer *in, const char *name, const struct ncref_item *item)
 {
-    if (cJSON_IsArray(item) && !item->child)
+    if (ncref_json_is_array(item) && !item->first)
         return put_text(in, name, item);
     if (read_numbers(in, item, false))
         return put_numbers(in, name, ncref_numbers_type(&in->numbers));
-    if (cJSON_IsArray(item) && holds_strings(item, false))
+    if (ncref_json_is_array(item) && holds_strings(item, false))
         return put_strings(in, name, item);
     return put_text(in, name, item);
 }
 
-static int put_declared(struct importer *in, const char *name, const cJSON *item, nc_type type)
+static int put_declared(struct importer *in, const char *name, const struct ncref_item *item,
+                        nc_type type)
 {
     struct ncref_buf bytes = {0};
     int status;
@@ -186,12 +189,12 @@ static int put_declared(struct importer *in, const char *name, const cJSON *item
     return status;
 }
 
-static int put_fill(struct importer *in, const char *name, const cJSON *item)
+static int put_fill(struct importer *in, const char *name, const struct ncref_item *item)
 {
     nc_type type = in->owner_type;
-    if (type == NC_STRING && cJSON_IsString(item))
+    if (type == NC_STRING && ncref_json_is_string(item))
         return put_strings(in, name, item);
-    if (type == NC_CHAR && cJSON_IsString(item) && ncref_json_text_size(item) == 1)
+    if (type == NC_CHAR && ncref_json_is_string(item) && ncref_json_text_size(item) == 1)
         return put_text(in, name, item);
     if (ncref_type_is_number(type) && read_numbers(in, item, true) && in->numbers.count == 1 &&
         ncref_numbers_fit(&in->numbers, type, true))
@@ -213,7 +216,7 @@ static nc_type tied_type(const struct importer *in, const char *name)
     return ncref_numbers_type(numbers);
 }
 
-static int put_undeclared(struct importer *in, const char *name, const cJSON *item)
+static int put_undeclared(struct importer *in, const char *name, const struct ncref_item *item)
 {
     static const char *const tied[] = {"missing_value", "valid_min",   "valid_max",  "valid_range",
                                        "actual_range",  "flag_values", "flag_masks", NULL};
@@ -241,8 +244,8 @@ static bool looks_widened(long double value)
 /* The pair's type selects the unpacked type, so it is decided once for both. */
 static void infer_packing(struct importer *in)
 {
-    const cJSON *scale = ncref_json_member(in->attributes, "scale_factor");
-    const cJSON *offset = ncref_json_member(in->attributes, "add_offset");
+    const struct ncref_item *scale = ncref_json_member(in->attributes, "scale_factor");
+    const struct ncref_item *offset = ncref_json_member(in->attributes, "add_offset");
     struct ncref_numbers *pair = &in->numbers;
     in->is_packed = scale || offset;
     if ((scale && !ncref_numbers_read(scale, true, pair)) ||
@@ -255,16 +258,15 @@ static void infer_packing(struct importer *in)
     in->packing_type = was_float ? NC_FLOAT : NC_DOUBLE;
 }
 
-static int import_one(struct importer *in, const cJSON *item)
+static int import_one(struct importer *in, const struct ncref_item *item)
 {
-    nc_type declared =
-        ncref_note_type(cJSON_GetStringValue(ncref_map_get(&in->types, item->string)));
-    if (declared != NC_NAT && strcmp(item->string, NCREF_TEXT_FILL) == 0)
+    nc_type declared = ncref_note_type(ncref_json_text(ncref_map_get(&in->types, item->name)));
+    if (declared != NC_NAT && strcmp(item->name, NCREF_TEXT_FILL) == 0)
         return put_declared(in, "_FillValue", item, declared);
-    if (is_bookkeeping(item->string, declared != NC_NAT))
+    if (is_bookkeeping(item->name, declared != NC_NAT))
         return NC_NOERR;
-    struct ncref_name name = ncref_name_shown(item->string, declared != NC_NAT);
-    if (strcmp(name.text, item->string) != 0) {
+    struct ncref_name name = ncref_name_shown(item->name, declared != NC_NAT);
+    if (strcmp(name.text, item->name) != 0) {
         if (in->taken.count == 0 && !list_members(in->attributes, &in->taken))
             return NCREF_FAIL_MEMORY(in->err);
         NCREF_TRY(ncref_name_claim(&name, &in->taken, in->err));
@@ -277,17 +279,18 @@ static int import_one(struct importer *in, const cJSON *item)
 int ncref_import_attrs(const struct ncref_node *node, nc_type owner_type, struct ncref_attrs *attrs,
                        struct ncref_error *err)
 {
-    if (!cJSON_IsObject(node->attributes))
+    if (!ncref_json_is_object(node->attributes))
         return NC_NOERR;
     struct importer in = {
         .attributes = node->attributes, .owner_type = owner_type, .attrs = attrs, .err = err};
-    const cJSON *note = ncref_note(node, NCREF_ATTR_NOTE);
+    const struct ncref_item *note = ncref_note(node, NCREF_ATTR_NOTE);
     int status = NC_NOERR;
     if (!list_members(ncref_json_member(note, "types"), &in.types) ||
         !list_members(ncref_json_member(note, "exact"), &in.exact))
         status = NCREF_FAIL_MEMORY(err);
     infer_packing(&in);
-    for (const cJSON *item = node->attributes->child; item && status == NC_NOERR; item = item->next)
+    for (const struct ncref_item *item = node->attributes->first; item && status == NC_NOERR;
+         item = item->next)
         status = import_one(&in, item);
     ncref_map_reset(&in.types, NULL);
     ncref_map_reset(&in.exact, NULL);

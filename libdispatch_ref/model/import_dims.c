@@ -22,19 +22,21 @@ static int remember(struct ncref_importer *in, struct ncref_map *map, const char
 }
 
 /* An item is "NAME": SIZE or "NAME": {"size": SIZE, "unlimited": 1}, or the last with a "name". */
-static int declare(struct ncref_importer *in, struct ncref_scope *scope, const cJSON *item)
+static int declare(struct ncref_importer *in, struct ncref_scope *scope,
+                   const struct ncref_item *item)
 {
-    const char *stored = item->string ? item->string : ncref_json_member_text(item, "name");
+    const char *stored = item->name ? item->name : ncref_json_member_text(item, "name");
     uint64_t length;
     if (!stored ||
-        !ncref_json_to_uint64(cJSON_IsObject(item) ? ncref_json_member(item, "size") : item,
+        !ncref_json_to_uint64(ncref_json_is_object(item) ? ncref_json_member(item, "size") : item,
                               &length) ||
         length > INT64_MAX)
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "%s of %s: dimension %s has no valid size",
                           NCREF_GROUP_NOTE, scope->group->path, stored ? stored : "without a name");
-    const cJSON *flag = ncref_json_member(item, "unlimited");
+    const struct ncref_item *flag = ncref_json_member(item, "unlimited");
     uint64_t number;
-    bool is_unlimited = cJSON_IsTrue(flag) || (ncref_json_to_uint64(flag, &number) && number != 0);
+    bool is_unlimited =
+        ncref_json_is_true(flag) || (ncref_json_to_uint64(flag, &number) && number != 0);
 
     struct ncref_name shown = ncref_name_shown(stored, true);
     struct ncref_name name = ncref_name_unused(&shown, &scope->group->dims);
@@ -49,32 +51,33 @@ static int declare(struct ncref_importer *in, struct ncref_scope *scope, const c
 
 int ncref_import_declared_dims(struct ncref_importer *in, struct ncref_scope *scope)
 {
-    const cJSON *declared =
+    const struct ncref_item *declared =
         ncref_note_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "dimensions", "dims");
-    const cJSON *item;
-    cJSON_ArrayForEach (item, declared)
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, declared)
         NCREF_TRY(declare(in, scope, item));
     return NC_NOERR;
 }
 
-static const cJSON *references_of(const struct ncref_node *node)
+static const struct ncref_item *references_of(const struct ncref_node *node)
 {
     return ncref_note_member(ncref_note(node, NCREF_ARRAY_NOTE), "dimension_references", "dimrefs");
 }
 
-static const cJSON *names_of(const struct ncref_node *node)
+static const struct ncref_item *names_of(const struct ncref_node *node)
 {
-    const cJSON *names = ncref_json_member(node->metadata, "dimension_names");
-    return cJSON_IsArray(names) ? names
-                                : ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES);
+    const struct ncref_item *names = ncref_json_member(node->metadata, "dimension_names");
+    return ncref_json_is_array(names) ? names
+                                      : ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES);
 }
 
 /* A list of another length than the array's rank is stale, and says nothing. */
-static const char *text_for_axis(const cJSON *list, const struct ncref_node *node, int axis)
+static const char *text_for_axis(const struct ncref_item *list, const struct ncref_node *node,
+                                 int axis)
 {
-    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) != node->array->rank)
+    if (!ncref_json_is_array(list) || ncref_json_count(list) != node->array->rank)
         return NULL;
-    const char *text = cJSON_GetStringValue(cJSON_GetArrayItem(list, axis));
+    const char *text = ncref_json_text(ncref_json_at(list, axis));
     return text && *text ? text : NULL;
 }
 
@@ -96,9 +99,9 @@ int ncref_import_rank(const struct ncref_node *node)
     if (array->rank != 1 || array->shape[0] != 1 || array->chunk[0] != 1)
         return array->rank;
     const char *name = stored_name(node, 0);
-    const cJSON *names = names_of(node) ? names_of(node) : references_of(node);
+    const struct ncref_item *names = names_of(node) ? names_of(node) : references_of(node);
     return name ? strcmp(without_path(name), "_scalar_") != 0
-                : !cJSON_IsArray(names) || names->child;
+                : !ncref_json_is_array(names) || names->first;
 }
 
 const char *ncref_import_dim_name(const struct ncref_node *node, int axis)

@@ -48,13 +48,14 @@ int ncref_import_fill_value(const struct ncref_placement *place, bool *has_value
 static int read_noted_absent(const struct ncref_placement *place, nc_type type, bool *has_value,
                              union ncref_value *value, struct ncref_error *err)
 {
-    const cJSON *noted = ncref_json_member(ncref_note(place->node, NCREF_ARRAY_NOTE), "absent");
+    const struct ncref_item *noted =
+        ncref_json_member(ncref_note(place->node, NCREF_ARRAY_NOTE), "absent");
     *value = (union ncref_value){0};
     *has_value = noted && place->field; /* a struct's can only be zeros */
     if (!noted || place->field)
         return NC_NOERR;
     if (type == NC_STRING) {
-        value->text = cJSON_GetStringValue(noted);
+        value->text = ncref_json_text(noted);
         *has_value = value->text != NULL;
         return NC_NOERR;
     }
@@ -218,7 +219,7 @@ static bool suits(const struct ncref_var *var, const struct ncref_placement *pla
 }
 
 static int add_part(struct ncref_importer *in, struct ncref_var *var,
-                    const struct ncref_source *source, const cJSON *part, uint64_t room)
+                    const struct ncref_source *source, const struct ncref_item *part, uint64_t room)
 {
     uint64_t gap;
     if (ncref_json_to_uint64(ncref_json_member(part, "gap"), &gap) && gap > 0 && gap <= room)
@@ -230,9 +231,9 @@ static int add_part(struct ncref_importer *in, struct ncref_var *var,
         return NCREF_FAIL_MEMORY(in->err);
     struct ncref_placement place = {
         .node = ncref_map_get(&in->dataset->store->nodes, path),
-        .unpacks = cJSON_IsTrue(ncref_json_member(source->segments, "unpack"))};
+        .unpacks = ncref_json_is_true(ncref_json_member(source->segments, "unpack"))};
     free(path);
-    const cJSON *skip = ncref_json_member(part, "skip");
+    const struct ncref_item *skip = ncref_json_member(part, "skip");
     if (!place.node || (skip && !ncref_json_to_uint64(skip, &place.skipped)) ||
         !suits(var, &place, room))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "segment %zu in %s is missing or does not fit",
@@ -250,9 +251,9 @@ int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
     var->segment_axis = (int)axis;
 
     uint64_t covered = 0;
-    const cJSON *parts = ncref_json_member(source->segments, "parts");
-    const cJSON *part;
-    cJSON_ArrayForEach (part, parts) {
+    const struct ncref_item *parts = ncref_json_member(source->segments, "parts");
+    const struct ncref_item *part;
+    NCREF_JSON_EACH (part, parts) {
         NCREF_TRY(add_part(in, var, source, part, var->shape[axis] - covered));
         covered += var->segments[var->segment_count - 1].shape[axis];
     }

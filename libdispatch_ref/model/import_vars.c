@@ -111,7 +111,7 @@ static nc_type type_of(const struct ncref_importer *in, const struct ncref_node 
     const char *spelling = ncref_json_member_text(node->metadata, "dtype");
     if (type != NC_CHAR || !spelling || strcmp(spelling, "|S1") != 0)
         return type;
-    const cJSON *root = ncref_store_node_at(in->dataset->store, 0)->attributes;
+    const struct ncref_item *root = ncref_store_node_at(in->dataset->store, 0)->attributes;
     bool is_string = ncref_json_member(node->attributes, "_nczarr_maxstrlen") ||
                      ncref_json_member(root, "_nczarr_default_maxstrlen");
     return is_string ? NC_STRING : NC_CHAR;

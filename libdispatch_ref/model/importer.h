@@ -10,8 +10,8 @@ struct ncref_source {
      * its group keeps, and then owns its `metadata`. */
     struct ncref_node node;
     const struct ncref_node *described;
-    const cJSON *segments; /* its member of the attribute NCREF_SEGMENTS, or null */
-    const char *folder;    /* the path of the group that holds the parts */
+    const struct ncref_item *segments; /* its member of the attribute NCREF_SEGMENTS, or null */
+    const char *folder;                /* the path of the group that holds the parts */
     bool is_done;
 };
 

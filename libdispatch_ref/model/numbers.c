@@ -48,10 +48,10 @@ static bool read_text(const char *text, struct ncref_numbers *numbers)
     return numbers->count > before;
 }
 
-static bool read_one(const cJSON *item, bool reads_text, struct ncref_numbers *numbers)
+static bool read_one(const struct ncref_item *item, bool reads_text, struct ncref_numbers *numbers)
 {
-    if (cJSON_IsString(item))
-        return reads_text && read_text(item->valuestring, numbers);
+    if (ncref_json_is_string(item))
+        return reads_text && read_text(item->text, numbers);
     int64_t small;
     uint64_t large;
     double real;
@@ -62,20 +62,21 @@ static bool read_one(const cJSON *item, bool reads_text, struct ncref_numbers *n
     return ncref_json_to_double(item, &real) && append(numbers, real, true);
 }
 
-bool ncref_numbers_read(const cJSON *item, bool reads_text, struct ncref_numbers *numbers)
+bool ncref_numbers_read(const struct ncref_item *item, bool reads_text,
+                        struct ncref_numbers *numbers)
 {
-    if (!cJSON_IsArray(item))
+    if (!ncref_json_is_array(item))
         return read_one(item, reads_text, numbers);
-    const cJSON *element;
-    cJSON_ArrayForEach (element, item)
+    const struct ncref_item *element;
+    NCREF_JSON_EACH (element, item)
         if (!read_one(element, reads_text, numbers))
             return false;
     return true;
 }
 
-bool ncref_numbers_read_base64(const cJSON *item, struct ncref_numbers *numbers)
+bool ncref_numbers_read_base64(const struct ncref_item *item, struct ncref_numbers *numbers)
 {
-    const char *text = cJSON_GetStringValue(item);
+    const char *text = ncref_json_text(item);
     if (!text || strlen(text) != 12 || text[11] != '=')
         return false;
     struct ncref_buf bytes = {0};

@@ -16,9 +16,10 @@ struct ncref_numbers {
 
 /* Appends a number or a flat list of them. With `reads_text`, also numbers in strings, as in "NaN"
  * and numpy's "[-2.  1.]". False if the item holds anything else. */
-bool ncref_numbers_read(const cJSON *item, bool reads_text, struct ncref_numbers *numbers);
+bool ncref_numbers_read(const struct ncref_item *item, bool reads_text,
+                        struct ncref_numbers *numbers);
 /* The same for xarray's form of a real _FillValue: a little-endian double in base64. */
-bool ncref_numbers_read_base64(const cJSON *item, struct ncref_numbers *numbers);
+bool ncref_numbers_read_base64(const struct ncref_item *item, struct ncref_numbers *numbers);
 void ncref_numbers_reset(struct ncref_numbers *numbers);
 
 /* Writes `value` as a numeric type, and says whether that holds it. With `may_round`, a real type

@@ -6,14 +6,14 @@
 
 #define MAX_CHUNKS ((uint64_t)1 << 62)
 
-static int read_lengths(const cJSON *parent, const char *name, uint64_t *lengths, int *count,
-                        struct ncref_error *err)
+static int read_lengths(const struct ncref_item *parent, const char *name, uint64_t *lengths,
+                        int *count, struct ncref_error *err)
 {
-    const cJSON *list = ncref_json_member(parent, name);
-    if (!cJSON_IsArray(list))
+    const struct ncref_item *list = ncref_json_member(parent, name);
+    if (!ncref_json_is_array(list))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"%s\" is missing or not a list", name);
     *count = 0;
-    for (const cJSON *item = list->child; item; item = item->next) {
+    for (const struct ncref_item *item = list->first; item; item = item->next) {
         if (*count == NCREF_MAX_RANK)
             return NCREF_FAIL(err, NCREF_EBROKEN, "\"%s\" has more than the limit of %d dimensions",
                               name, NCREF_MAX_RANK);
@@ -24,7 +24,7 @@ static int read_lengths(const cJSON *parent, const char *name, uint64_t *lengths
     return NC_NOERR;
 }
 
-int ncref_array_read_chunk_shape(const struct ncref_array *array, const cJSON *parent,
+int ncref_array_read_chunk_shape(const struct ncref_array *array, const struct ncref_item *parent,
                                  const char *name, uint64_t *lengths, struct ncref_error *err)
 {
     int count = 0;
@@ -71,10 +71,11 @@ int ncref_array_set_separator(struct ncref_array *array, const char *text, char 
     return NC_NOERR;
 }
 
-static int parse_shape(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+static int parse_shape(struct ncref_array *array, const struct ncref_item *metadata,
+                       struct ncref_error *err)
 {
     int64_t format = 2;
-    const cJSON *declared = ncref_json_member(metadata, "zarr_format");
+    const struct ncref_item *declared = ncref_json_member(metadata, "zarr_format");
     if (declared && (!ncref_json_to_int64(declared, &format) || format < 2 || format > 3))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"zarr_format\" is neither 2 nor 3");
     array->zarr_format = (int)format;
@@ -86,7 +87,7 @@ static int parse_shape(struct ncref_array *array, const cJSON *metadata, struct 
         chunk[axis] = ncref_max(array->shape[axis], 1);
     }
     /* A v3 grid may be of an unknown kind, which only makes the array unreadable. */
-    const cJSON *grid = ncref_json_member(metadata, "chunk_grid");
+    const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
     if (format == 2)
         NCREF_TRY(ncref_array_read_chunk_shape(array, metadata, "chunks", chunk, err));
     else if (strcmp(ncref_extension_name(grid), "regular") == 0)
@@ -105,7 +106,8 @@ static void drop_codecs(struct ncref_array *array)
     array->sharding = NULL;
 }
 
-static int parse_rest(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+static int parse_rest(struct ncref_array *array, const struct ncref_item *metadata,
+                      struct ncref_error *err)
 {
     int stat = array->zarr_format == 2 ? ncref_array_parse_v2(array, metadata, err)
                                        : ncref_array_parse_v3(array, metadata, err);
@@ -121,7 +123,8 @@ static int parse_rest(struct ncref_array *array, const cJSON *metadata, struct n
     return NC_NOERR;
 }
 
-int ncref_array_parse(const cJSON *metadata, struct ncref_array **array, struct ncref_error *err)
+int ncref_array_parse(const struct ncref_item *metadata, struct ncref_array **array,
+                      struct ncref_error *err)
 {
     *array = calloc(1, sizeof **array);
     if (!*array)

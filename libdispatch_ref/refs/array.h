@@ -47,7 +47,8 @@ struct ncref_array {
 };
 
 /* Parses a .zarray or an array's zarr.json. Fails only if not even the shape makes sense. */
-int ncref_array_parse(const cJSON *metadata, struct ncref_array **array, struct ncref_error *err);
+int ncref_array_parse(const struct ncref_item *metadata, struct ncref_array **array,
+                      struct ncref_error *err);
 void ncref_array_free(struct ncref_array *array);
 
 /* Appends the key, below the array's path, of the object that holds a chunk: "1.2" or "c/1/2". */

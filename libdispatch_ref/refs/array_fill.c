@@ -15,15 +15,16 @@ static void store_bits(uint8_t *element, uint64_t bits, const struct ncref_dtype
     (dtype->big_endian ? ncref_store_be : ncref_store_le)(element, bits, dtype->size);
 }
 
-static bool store_integer(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_integer(uint8_t *element, const struct ncref_item *value,
+                          const struct ncref_dtype *dtype)
 {
     unsigned bits = 8 * (unsigned)dtype->size;
     bool is_time = dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
     uint64_t natural = 0;
     int64_t integer = 0;
-    if (cJSON_IsBool(value)) {
-        natural = (uint64_t)cJSON_IsTrue(value);
-    } else if (is_time && cJSON_IsString(value) && strcmp(value->valuestring, "NaT") == 0) {
+    if (ncref_json_is_bool(value)) {
+        natural = (uint64_t)ncref_json_is_true(value);
+    } else if (is_time && ncref_json_is_string(value) && strcmp(value->text, "NaT") == 0) {
         natural = (uint64_t)INT64_MIN;
     } else if (dtype->kind == NCREF_KIND_UINT || dtype->kind == NCREF_KIND_BOOL) {
         if (!ncref_json_to_uint64(value, &natural) || natural > UINT64_MAX >> (64 - bits))
@@ -38,10 +39,11 @@ static bool store_integer(uint8_t *element, const cJSON *value, const struct ncr
     return true;
 }
 
-static bool store_float(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_float(uint8_t *element, const struct ncref_item *value,
+                        const struct ncref_dtype *dtype)
 {
     double number = 0;
-    const char *text = cJSON_GetStringValue(value);
+    const char *text = ncref_json_text(value);
     char *end = NULL;
     if (text && strncmp(text, "0x", 2) == 0) {
         store_bits(element, strtoull(text, &end, 16), dtype);
@@ -56,26 +58,27 @@ static bool store_float(uint8_t *element, const cJSON *value, const struct ncref
 }
 
 /* Appends a list of numbers or base64. Older writers put plain text where base64 belongs. */
-static bool append_bytes(struct ncref_buf *bytes, const cJSON *value, bool accepts_text)
+static bool append_bytes(struct ncref_buf *bytes, const struct ncref_item *value, bool accepts_text)
 {
-    if (cJSON_IsString(value)) {
+    if (ncref_json_is_string(value)) {
         size_t size = ncref_json_text_size(value);
-        if (ncref_base64_decode(value->valuestring, size, bytes))
+        if (ncref_base64_decode(value->text, size, bytes))
             return true;
         ncref_buf_truncate(bytes, 0);
-        ncref_buf_append(bytes, value->valuestring, size);
+        ncref_buf_append(bytes, value->text, size);
         return accepts_text;
     }
-    for (const cJSON *item = value->child; item; item = item->next) {
+    for (const struct ncref_item *item = value->first; item; item = item->next) {
         uint64_t byte = 0;
         if (!ncref_json_to_uint64(item, &byte) || byte > UINT8_MAX)
             return false;
         ncref_buf_append(bytes, &(uint8_t){(uint8_t)byte}, 1);
     }
-    return cJSON_IsArray(value);
+    return ncref_json_is_array(value);
 }
 
-static bool store_bytes(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_bytes(uint8_t *element, const struct ncref_item *value,
+                        const struct ncref_dtype *dtype)
 {
     struct ncref_buf bytes = {0};
     bool is_text = dtype->kind == NCREF_KIND_BYTES;
@@ -88,14 +91,15 @@ static bool store_bytes(uint8_t *element, const cJSON *value, const struct ncref
 }
 
 /* Like numpy, it cuts text that is too long. */
-static bool store_utf32(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_utf32(uint8_t *element, const struct ncref_item *value,
+                        const struct ncref_dtype *dtype)
 {
-    if (!cJSON_IsString(value))
+    if (!ncref_json_is_string(value))
         return false;
     iconv_t converter = iconv_open(dtype->big_endian ? "UCS-4BE" : "UCS-4LE", "UTF-8");
     if ((intptr_t)converter == -1)
         return false;
-    char *in = value->valuestring;
+    char *in = value->text;
     char *out = (char *)element;
     size_t in_size = ncref_json_text_size(value);
     size_t room = dtype->size;
@@ -104,7 +108,8 @@ static bool store_utf32(uint8_t *element, const cJSON *value, const struct ncref
     return is_valid;
 }
 
-static bool store_plain(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_plain(uint8_t *element, const struct ncref_item *value,
+                        const struct ncref_dtype *dtype)
 {
     if (dtype->kind == NCREF_KIND_FLOAT)
         return store_float(element, value, dtype);
@@ -116,10 +121,10 @@ static bool store_plain(uint8_t *element, const cJSON *value, const struct ncref
 }
 
 /* Follows a flattened name such as "a.b" into nested objects, or into a complex number's pair. */
-static const cJSON *find_field(const cJSON *value, const char *path)
+static const struct ncref_item *find_field(const struct ncref_item *value, const char *path)
 {
-    while (cJSON_IsObject(value)) {
-        const cJSON *whole = ncref_json_member(value, path);
+    while (ncref_json_is_object(value)) {
+        const struct ncref_item *whole = ncref_json_member(value, path);
         size_t length = strcspn(path, ".");
         if (whole || path[length] == '\0' || length >= MAX_FIELD_NAME)
             return whole;
@@ -129,20 +134,21 @@ static const cJSON *find_field(const cJSON *value, const char *path)
         path += length + 1;
     }
     bool is_part = strcmp(path, "r") == 0 || strcmp(path, "i") == 0;
-    return is_part ? cJSON_GetArrayItem(value, *path == 'i') : NULL;
+    return is_part ? ncref_json_at(value, *path == 'i') : NULL;
 }
 
-static bool store_element(uint8_t *element, const cJSON *value, const struct ncref_dtype *dtype)
+static bool store_element(uint8_t *element, const struct ncref_item *value,
+                          const struct ncref_dtype *dtype)
 {
     /* zarr-python 2 wrote its default of 0 whatever the type. */
     int64_t integer = -1;
     if (!ncref_dtype_is_number(dtype) && ncref_json_to_int64(value, &integer) && integer == 0)
         return true;
-    if (dtype->kind != NCREF_KIND_STRUCT || cJSON_IsString(value))
+    if (dtype->kind != NCREF_KIND_STRUCT || ncref_json_is_string(value))
         return store_plain(element, value, dtype);
     for (size_t i = 0; i < dtype->field_count; i++) {
         const struct ncref_field *field = &dtype->fields[i];
-        const cJSON *member = find_field(value, field->name);
+        const struct ncref_item *member = find_field(value, field->name);
         if (!member || field->rank > 0 ||
             !store_plain(element + field->offset, member, &field->dtype))
             return false;
@@ -150,7 +156,7 @@ static bool store_element(uint8_t *element, const cJSON *value, const struct ncr
     return true;
 }
 
-static int fail_fill(const cJSON *value, struct ncref_error *err)
+static int fail_fill(const struct ncref_item *value, struct ncref_error *err)
 {
     struct ncref_buf text = {0};
     ncref_json_print(value, &text);
@@ -160,11 +166,12 @@ static int fail_fill(const cJSON *value, struct ncref_error *err)
     return NCREF_EBROKEN;
 }
 
-int ncref_array_parse_fill(struct ncref_array *array, const cJSON *value, bool is_binary,
-                           struct ncref_error *err)
+int ncref_array_parse_fill(struct ncref_array *array, const struct ncref_item *value,
+                           bool is_binary, struct ncref_error *err)
 {
     bool is_vlen = array->dtype.kind == NCREF_KIND_VLEN;
-    if (!value || cJSON_IsNull(value) || (is_vlen && !is_binary && !cJSON_IsString(value)))
+    if (!value || ncref_json_is_null(value) ||
+        (is_vlen && !is_binary && !ncref_json_is_string(value)))
         return NC_NOERR;
     /* A few bytes of metadata can declare a huge element. calloc leaves its zeros untouched. */
     size_t size = array->dtype.size;
@@ -173,7 +180,7 @@ int ncref_array_parse_fill(struct ncref_array *array, const cJSON *value, bool i
         return NCREF_FAIL_MEMORY(err);
     array->fill = (struct ncref_buf){.data = element, .size = size, .capacity = size + 1};
     if (is_vlen && !is_binary)
-        ncref_buf_append(&array->fill, value->valuestring, ncref_json_text_size(value));
+        ncref_buf_append(&array->fill, value->text, ncref_json_text_size(value));
     else if (is_vlen ? !append_bytes(&array->fill, value, false)
                      : !store_element((uint8_t *)element, value, &array->dtype))
         return fail_fill(value, err);

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-static int add_codec(struct ncref_array *array, const cJSON *codec, struct ncref_error *err)
+static int add_codec(struct ncref_array *array, const struct ncref_item *codec,
+                     struct ncref_error *err)
 {
     const char *id = ncref_json_member_text(codec, "id");
     if (!id)
@@ -11,25 +12,28 @@ static int add_codec(struct ncref_array *array, const cJSON *codec, struct ncref
     return ncref_pipeline_add(array->pipeline, id, codec, err);
 }
 
-static int parse_codecs(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+static int parse_codecs(struct ncref_array *array, const struct ncref_item *metadata,
+                        struct ncref_error *err)
 {
     NCREF_TRY(ncref_pipeline_new(&array->dtype, array->chunk_elements, &array->pipeline, err));
-    const cJSON *filters = ncref_json_member(metadata, "filters");
-    if (filters && !cJSON_IsNull(filters) && !cJSON_IsArray(filters))
+    const struct ncref_item *filters = ncref_json_member(metadata, "filters");
+    if (filters && !ncref_json_is_null(filters) && !ncref_json_is_array(filters))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"filters\" is not a list");
-    for (const cJSON *filter = filters ? filters->child : NULL; filter; filter = filter->next)
+    for (const struct ncref_item *filter = filters ? filters->first : NULL; filter;
+         filter = filter->next)
         NCREF_TRY(add_codec(array, filter, err));
-    const cJSON *compressor = ncref_json_member(metadata, "compressor");
-    if (compressor && !cJSON_IsNull(compressor))
+    const struct ncref_item *compressor = ncref_json_member(metadata, "compressor");
+    if (compressor && !ncref_json_is_null(compressor))
         NCREF_TRY(add_codec(array, compressor, err));
     if (array->dtype.kind == NCREF_KIND_VLEN && ncref_pipeline_length(array->pipeline) == 0)
         return NCREF_FAIL(err, NCREF_EBROKEN, "an array of objects has no codec for them");
     return NC_NOERR;
 }
 
-static int parse_order(struct ncref_array *array, const cJSON *order, struct ncref_error *err)
+static int parse_order(struct ncref_array *array, const struct ncref_item *order,
+                       struct ncref_error *err)
 {
-    const char *text = order ? cJSON_GetStringValue(order) : "C";
+    const char *text = order ? ncref_json_text(order) : "C";
     if (!text || (strcmp(text, "C") != 0 && strcmp(text, "F") != 0))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"order\" is neither \"C\" nor \"F\"");
     for (int axis = 0; *text == 'F' && axis < array->rank; axis++)
@@ -37,7 +41,8 @@ static int parse_order(struct ncref_array *array, const cJSON *order, struct ncr
     return NC_NOERR;
 }
 
-int ncref_array_parse_v2(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+int ncref_array_parse_v2(struct ncref_array *array, const struct ncref_item *metadata,
+                         struct ncref_error *err)
 {
     const char *separator = ncref_json_member_text(metadata, "dimension_separator");
     NCREF_TRY(ncref_array_set_separator(array, separator, '.', err));

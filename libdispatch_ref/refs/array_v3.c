@@ -6,83 +6,86 @@
 #define SHARDING "sharding_indexed"
 #define MAX_SHARD_SLOTS ((uint64_t)1 << 26) /* an index of 1 GiB */
 
-static bool is_named(const cJSON *extension, const char *name)
+static bool is_named(const struct ncref_item *extension, const char *name)
 {
     return strcmp(ncref_extension_name(extension), name) == 0;
 }
 
-static const cJSON *setting(const cJSON *extension, const char *name)
+static const struct ncref_item *setting(const struct ncref_item *extension, const char *name)
 {
     return ncref_json_member(ncref_extension_configuration(extension), name);
 }
 
-static bool setting_is(const cJSON *extension, const char *name, const char *value)
+static bool setting_is(const struct ncref_item *extension, const char *name, const char *value)
 {
-    const char *text = cJSON_GetStringValue(setting(extension, name));
+    const char *text = ncref_json_text(setting(extension, name));
     return text && strcmp(text, value) == 0;
 }
 
-static const cJSON *first_of(const cJSON *list)
+static const struct ncref_item *first_of(const struct ncref_item *list)
 {
-    return cJSON_IsArray(list) ? list->child : NULL;
+    return ncref_json_is_array(list) ? list->first : NULL;
 }
 
-static const cJSON *after_transposes(const cJSON *codec)
+static const struct ncref_item *after_transposes(const struct ncref_item *codec)
 {
     while (codec && is_named(codec, "transpose"))
         codec = codec->next;
     return codec;
 }
 
-static int check_members(const cJSON *metadata, struct ncref_error *err)
+static int check_members(const struct ncref_item *metadata, struct ncref_error *err)
 {
     static const char *const known[] = {
         "zarr_format",         "node_type", "shape",      "data_type",       "chunk_grid",
         "fill_value",          "codecs",    "attributes", "dimension_names", "chunk_key_encoding",
         "storage_transformers"};
-    for (const cJSON *member = metadata->child; member; member = member->next) {
-        bool is_harmless = cJSON_IsFalse(ncref_json_member(member, "must_understand"));
+    for (const struct ncref_item *member = metadata->first; member; member = member->next) {
+        bool is_harmless = ncref_json_is_false(ncref_json_member(member, "must_understand"));
         for (size_t i = 0; i < NCREF_COUNT_OF(known); i++)
-            is_harmless = is_harmless || strcmp(member->string, known[i]) == 0;
+            is_harmless = is_harmless || strcmp(member->name, known[i]) == 0;
         if (!is_harmless)
             return NCREF_FAIL(err, NCREF_EUNKNOWN, "the extension \"%.60s\" is not supported",
-                              member->string);
+                              member->name);
     }
-    const cJSON *transformer = first_of(ncref_json_member(metadata, "storage_transformers"));
+    const struct ncref_item *transformer =
+        first_of(ncref_json_member(metadata, "storage_transformers"));
     if (transformer)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "the storage transformer \"%.60s\" is not supported",
                           ncref_extension_name(transformer));
-    const cJSON *grid = ncref_json_member(metadata, "chunk_grid");
+    const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
     if (!is_named(grid, "regular"))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "the chunk grid \"%.60s\" is not supported",
                           ncref_extension_name(grid));
     return NC_NOERR;
 }
 
-static int parse_keys(struct ncref_array *array, const cJSON *encoding, struct ncref_error *err)
+static int parse_keys(struct ncref_array *array, const struct ncref_item *encoding,
+                      struct ncref_error *err)
 {
     array->key_has_c = !is_named(encoding, "v2");
     if (encoding && array->key_has_c && !is_named(encoding, "default"))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "the chunk key encoding \"%.60s\" is not supported",
                           ncref_extension_name(encoding));
-    return ncref_array_set_separator(array, cJSON_GetStringValue(setting(encoding, "separator")),
+    return ncref_array_set_separator(array, ncref_json_text(setting(encoding, "separator")),
                                      array->key_has_c ? '/' : '.', err);
 }
 
 /* Whether the elements themselves are stored big-endian, at whatever depth of sharding. */
-static bool is_big_endian(const cJSON *codecs)
+static bool is_big_endian(const struct ncref_item *codecs)
 {
-    const cJSON *codec = after_transposes(first_of(codecs));
+    const struct ncref_item *codec = after_transposes(first_of(codecs));
     while (is_named(codec, SHARDING))
         codec = after_transposes(first_of(setting(codec, "codecs")));
     return is_named(codec, "bytes") && setting_is(codec, "endian", "big");
 }
 
-static int transpose(struct ncref_array *array, const cJSON *codec, struct ncref_error *err)
+static int transpose(struct ncref_array *array, const struct ncref_item *codec,
+                     struct ncref_error *err)
 {
     int axes[NCREF_MAX_RANK];
     uint64_t seen = 0;
-    const cJSON *item = first_of(setting(codec, "order"));
+    const struct ncref_item *item = first_of(setting(codec, "order"));
     int count = 0;
     for (; item && count < array->rank; item = item->next, count++) {
         uint64_t axis = 0;
@@ -98,20 +101,23 @@ static int transpose(struct ncref_array *array, const cJSON *codec, struct ncref
 }
 
 /* Applies the transposes at *codec, and moves past them. */
-static int take_transposes(struct ncref_array *array, const cJSON **codec, struct ncref_error *err)
+static int take_transposes(struct ncref_array *array, const struct ncref_item **codec,
+                           struct ncref_error *err)
 {
     for (; *codec && is_named(*codec, "transpose"); *codec = (*codec)->next)
         NCREF_TRY(transpose(array, *codec, err));
     return NC_NOERR;
 }
 
-static int add_codec(struct ncref_pipeline *pipeline, const cJSON *codec, struct ncref_error *err)
+static int add_codec(struct ncref_pipeline *pipeline, const struct ncref_item *codec,
+                     struct ncref_error *err)
 {
     return ncref_pipeline_add(pipeline, ncref_extension_name(codec),
                               ncref_extension_configuration(codec), err);
 }
 
-static int parse_index(struct ncref_sharding *sharding, const cJSON *codec, struct ncref_error *err)
+static int parse_index(struct ncref_sharding *sharding, const struct ncref_item *codec,
+                       struct ncref_error *err)
 {
     sharding->index_at_start = setting_is(codec, "index_location", "start");
     if (setting(codec, "index_location") && !sharding->index_at_start &&
@@ -120,10 +126,10 @@ static int parse_index(struct ncref_sharding *sharding, const cJSON *codec, stru
     sharding->index_dtype = (struct ncref_dtype){.kind = NCREF_KIND_UINT, .size = sizeof(uint64_t)};
     NCREF_TRY(ncref_pipeline_new(&sharding->index_dtype, 2 * sharding->slot_count,
                                  &sharding->index_pipeline, err));
-    const cJSON *first = first_of(setting(codec, "index_codecs"));
+    const struct ncref_item *first = first_of(setting(codec, "index_codecs"));
     if (!is_named(first, "bytes"))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "\"index_codecs\" must start with \"bytes\"");
-    for (const cJSON *each = first; each; each = each->next)
+    for (const struct ncref_item *each = first; each; each = each->next)
         NCREF_TRY(add_codec(sharding->index_pipeline, each, err));
     if (!ncref_pipeline_encoded_size(sharding->index_pipeline, &sharding->index_bytes))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"index_codecs\" must give a fixed size");
@@ -131,7 +137,8 @@ static int parse_index(struct ncref_sharding *sharding, const cJSON *codec, stru
 }
 
 /* The grid's chunk becomes the shard, and the codec's own the chunk. */
-static int parse_sharding(struct ncref_array *array, const cJSON *codec, struct ncref_error *err)
+static int parse_sharding(struct ncref_array *array, const struct ncref_item *codec,
+                          struct ncref_error *err)
 {
     uint64_t stored[NCREF_MAX_RANK];
     NCREF_TRY(ncref_array_read_chunk_shape(array, ncref_extension_configuration(codec),
@@ -159,42 +166,39 @@ static int parse_sharding(struct ncref_array *array, const cJSON *codec, struct 
 }
 
 /* Adds a copy of `item`. */
-static bool put(cJSON *object, const char *name, const cJSON *item)
+static bool put(struct ncref_item *object, const char *name, const struct ncref_item *item)
 {
-    cJSON *copy = ncref_json_copy(item);
-    if (name ? cJSON_AddItemToObject(object, name, copy) : cJSON_AddItemToArray(object, copy))
-        return true;
-    cJSON_Delete(copy);
-    return false;
+    return ncref_json_put(object, name, ncref_json_copy(item));
 }
 
-static int add_whole_shard(struct ncref_array *array, const cJSON *metadata, const cJSON *codec,
-                           struct ncref_error *err)
+static int add_whole_shard(struct ncref_array *array, const struct ncref_item *metadata,
+                           const struct ncref_item *codec, struct ncref_error *err)
 {
-    cJSON *inner = cJSON_CreateObject();
-    cJSON *shape = cJSON_AddArrayToObject(inner, "shape");
-    cJSON *grid = cJSON_AddObjectToObject(inner, "chunk_grid");
-    bool is_built = shape && cJSON_AddStringToObject(grid, "name", "regular");
+    struct ncref_item *inner = ncref_json_new_object();
+    struct ncref_item *shape = ncref_json_put_array(inner, "shape");
+    struct ncref_item *grid = ncref_json_put_object(inner, "chunk_grid");
+    bool is_built = shape && ncref_json_put_string(grid, "name", "regular");
     for (int i = 0; is_built && i < array->rank; i++)
         is_built =
-            cJSON_AddItemToArray(shape, ncref_json_new_uint64(array->chunk[array->stored_axes[i]]));
-    const cJSON *fill = ncref_json_member(metadata, "fill_value");
+            ncref_json_push(shape, ncref_json_new_uint64(array->chunk[array->stored_axes[i]]));
+    const struct ncref_item *fill = ncref_json_member(metadata, "fill_value");
     is_built = is_built &&
-               put(cJSON_AddObjectToObject(grid, "configuration"), "chunk_shape", shape) &&
-               put(cJSON_AddArrayToObject(inner, "codecs"), NULL, codec) &&
+               put(ncref_json_put_object(grid, "configuration"), "chunk_shape", shape) &&
+               put(ncref_json_put_array(inner, "codecs"), NULL, codec) &&
                put(inner, "zarr_format", ncref_json_member(metadata, "zarr_format")) &&
                put(inner, "data_type", ncref_json_member(metadata, "data_type")) &&
                (!fill || put(inner, "fill_value", fill));
     int stat = is_built
                    ? ncref_pipeline_add_codec(array->pipeline, &ncref_codec_whole_shard, inner, err)
                    : NCREF_FAIL_MEMORY(err);
-    cJSON_Delete(inner);
+    ncref_json_free(inner);
     return stat;
 }
 
-static int parse_codecs(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+static int parse_codecs(struct ncref_array *array, const struct ncref_item *metadata,
+                        struct ncref_error *err)
 {
-    const cJSON *codec = first_of(ncref_json_member(metadata, "codecs"));
+    const struct ncref_item *codec = first_of(ncref_json_member(metadata, "codecs"));
     NCREF_TRY(take_transposes(array, &codec, err));
     if (codec && is_named(codec, SHARDING) && !codec->next) {
         NCREF_TRY(parse_sharding(array, codec, err));
@@ -218,9 +222,10 @@ static int parse_codecs(struct ncref_array *array, const cJSON *metadata, struct
     return NC_NOERR;
 }
 
-int ncref_array_parse_v3(struct ncref_array *array, const cJSON *metadata, struct ncref_error *err)
+int ncref_array_parse_v3(struct ncref_array *array, const struct ncref_item *metadata,
+                         struct ncref_error *err)
 {
-    const cJSON *data_type = ncref_json_member(metadata, "data_type");
+    const struct ncref_item *data_type = ncref_json_member(metadata, "data_type");
     bool is_binary = is_named(data_type, "bytes") || is_named(data_type, "variable_length_bytes");
     NCREF_TRY(parse_keys(array, ncref_json_member(metadata, "chunk_key_encoding"), err));
     NCREF_TRY(ncref_dtype_parse_v3(data_type, is_big_endian(ncref_json_member(metadata, "codecs")),

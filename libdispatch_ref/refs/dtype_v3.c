@@ -38,19 +38,20 @@ static const struct {
     {"raw_bytes", 'V', 1},
 };
 
-const char *ncref_extension_name(const cJSON *extension)
+const char *ncref_extension_name(const struct ncref_item *extension)
 {
-    const char *name = cJSON_IsString(extension) ? extension->valuestring
-                                                 : ncref_json_member_text(extension, "name");
+    const char *name = ncref_json_is_string(extension) ? extension->text
+                                                       : ncref_json_member_text(extension, "name");
     return name ? name : "";
 }
 
-const cJSON *ncref_extension_configuration(const cJSON *extension)
+const struct ncref_item *ncref_extension_configuration(const struct ncref_item *extension)
 {
     return ncref_json_member(extension, "configuration");
 }
 
-static void append_time_code(char letter, const cJSON *configuration, struct ncref_buf *code)
+static void append_time_code(char letter, const struct ncref_item *configuration,
+                             struct ncref_buf *code)
 {
     const char *unit = ncref_json_member_text(configuration, "unit");
     uint64_t scale = 0;
@@ -62,10 +63,10 @@ static void append_time_code(char letter, const cJSON *configuration, struct ncr
 }
 
 /* Appends numpy's letter and size, or nothing for an unknown type. */
-static void append_code(const cJSON *data_type, struct ncref_buf *code)
+static void append_code(const struct ncref_item *data_type, struct ncref_buf *code)
 {
     const char *name = ncref_extension_name(data_type);
-    const cJSON *configuration = ncref_extension_configuration(data_type);
+    const struct ncref_item *configuration = ncref_extension_configuration(data_type);
     for (size_t i = 0; i < NCREF_COUNT_OF(plain_types); i++)
         if (strcmp(name, plain_types[i].name) == 0)
             ncref_buf_puts(code, plain_types[i].code);
@@ -86,34 +87,37 @@ static void append_code(const cJSON *data_type, struct ncref_buf *code)
         ncref_buf_printf(code, "V%" PRIu64, bits / 8);
 }
 
-static int describe(const cJSON *data_type, bool big_endian, cJSON *parent,
+static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item *parent,
                     struct ncref_error *err);
 
 /* "struct" has an object for each field, and the older "structured" a pair. */
-static int describe_fields(const cJSON *fields, bool big_endian, cJSON *parent,
-                           struct ncref_error *err)
+static int describe_fields(const struct ncref_item *fields, bool big_endian,
+                           struct ncref_item *parent, struct ncref_error *err)
 {
-    cJSON *list = cJSON_CreateArray();
-    if (!cJSON_AddItemToArray(parent, list))
+    struct ncref_item *list = ncref_json_new_array();
+    if (!ncref_json_push(parent, list))
         return NCREF_FAIL_MEMORY(err);
-    for (const cJSON *field = fields ? fields->child : NULL; field; field = field->next) {
-        bool is_pair = cJSON_IsArray(field);
-        const char *name = is_pair ? cJSON_GetStringValue(cJSON_GetArrayItem(field, 0))
+    for (const struct ncref_item *field = fields ? fields->first : NULL; field;
+         field = field->next) {
+        bool is_pair = ncref_json_is_array(field);
+        const char *name = is_pair ? ncref_json_text(ncref_json_at(field, 0))
                                    : ncref_json_member_text(field, "name");
         if (!name)
             return NCREF_FAIL(err, NCREF_EBROKEN, "a field of the data type has no name");
-        cJSON *entry = cJSON_CreateStringArray(&name, 1);
-        if (!cJSON_AddItemToArray(list, entry))
+        struct ncref_item *entry =
+            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(name));
+        if (!ncref_json_push(list, entry))
             return NCREF_FAIL_MEMORY(err);
         NCREF_TRY(
-            describe(is_pair ? cJSON_GetArrayItem(field, 1) : ncref_json_member(field, "data_type"),
+            describe(is_pair ? ncref_json_at(field, 1) : ncref_json_member(field, "data_type"),
                      big_endian, entry, err));
     }
     return NC_NOERR;
 }
 
 /* Appends the v2 dtype to the list `parent`. */
-static int describe(const cJSON *data_type, bool big_endian, cJSON *parent, struct ncref_error *err)
+static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item *parent,
+                    struct ncref_error *err)
 {
     const char *name = ncref_extension_name(data_type);
     if (strcmp(name, "struct") == 0 || strcmp(name, "structured") == 0)
@@ -124,7 +128,7 @@ static int describe(const cJSON *data_type, bool big_endian, cJSON *parent, stru
     ncref_buf_puts(&code, big_endian ? ">" : "<");
     append_code(data_type, &code);
     int stat = NC_NOERR;
-    if (code.failed || !cJSON_AddItemToArray(parent, cJSON_CreateString(code.data)))
+    if (code.failed || !ncref_json_push(parent, ncref_json_new_string(code.data)))
         stat = NCREF_FAIL_MEMORY(err);
     else if (code.size == 1)
         stat = NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", name);
@@ -132,15 +136,15 @@ static int describe(const cJSON *data_type, bool big_endian, cJSON *parent, stru
     return stat;
 }
 
-int ncref_dtype_parse_v3(const cJSON *data_type, bool big_endian, struct ncref_dtype *dtype,
-                         struct ncref_error *err)
+int ncref_dtype_parse_v3(const struct ncref_item *data_type, bool big_endian,
+                         struct ncref_dtype *dtype, struct ncref_error *err)
 {
-    cJSON *holder = cJSON_CreateArray();
+    struct ncref_item *holder = ncref_json_new_array();
     if (!holder)
         return NCREF_FAIL_MEMORY(err);
     int stat = describe(data_type, big_endian, holder, err);
     if (stat == NC_NOERR)
-        stat = ncref_dtype_parse(holder->child, dtype, err);
-    cJSON_Delete(holder);
+        stat = ncref_dtype_parse(holder->first, dtype, err);
+    ncref_json_free(holder);
     return stat;
 }

@@ -156,28 +156,27 @@ int ncref_fingerprint_check_sum(const struct ncref_fingerprint *fingerprint, con
                       ncref_location_shown(location).text);
 }
 
-static const cJSON *lines_of(const struct ncref_store *store)
+static const struct ncref_item *lines_of(const struct ncref_store *store)
 {
-    const cJSON *lines =
+    const struct ncref_item *lines =
         ncref_json_member(ncref_store_node_at(store, 0)->attributes, NCREF_FINGERPRINTS);
-    return cJSON_IsObject(lines) ? lines : NULL;
+    return ncref_json_is_object(lines) ? lines : NULL;
 }
 
 /* What is not text becomes a line that does not parse, so that it is never taken for a pass. */
-static char *line_of(const cJSON *member)
+static char *line_of(const struct ncref_item *member)
 {
     static char no_line[] = "";
-    return cJSON_IsString(member) ? member->valuestring : no_line;
+    return ncref_json_is_string(member) ? member->text : no_line;
 }
 
 int ncref_fingerprints_index(const struct ncref_store *store, struct ncref_map *lines,
                              struct ncref_error *err)
 {
-    const cJSON *members = lines_of(store);
-    const cJSON *member = NULL;
-    cJSON_ArrayForEach (member, members) {
-        struct ncref_map_entry *entry =
-            ncref_map_add(lines, member->string, strlen(member->string));
+    const struct ncref_item *members = lines_of(store);
+    const struct ncref_item *member = NULL;
+    NCREF_JSON_EACH (member, members) {
+        struct ncref_map_entry *entry = ncref_map_add(lines, member->name, strlen(member->name));
         if (entry == NULL)
             return NCREF_FAIL_MEMORY(err);
         entry->value = line_of(member);
@@ -190,11 +189,11 @@ int ncref_fingerprints_put(struct ncref_store *store, const char *target, const 
 {
     struct ncref_node *root = ncref_store_node_at(store, 0);
     if (root->attributes == NULL)
-        root->attributes = cJSON_CreateObject();
-    cJSON *lines = cJSON_GetObjectItemCaseSensitive(root->attributes, NCREF_FINGERPRINTS);
+        root->attributes = ncref_json_new_object();
+    struct ncref_item *lines = ncref_json_member(root->attributes, NCREF_FINGERPRINTS);
     if (lines == NULL)
-        lines = cJSON_AddObjectToObject(root->attributes, NCREF_FINGERPRINTS);
-    if (cJSON_AddStringToObject(lines, target, line) == NULL)
+        lines = ncref_json_put_object(root->attributes, NCREF_FINGERPRINTS);
+    if (ncref_json_put_string(lines, target, line) == NULL)
         return NCREF_FAIL_MEMORY(err);
     return NC_NOERR;
 }
@@ -213,11 +212,11 @@ int ncref_fingerprints_record(struct ncref_store *store, const char *target,
 int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,
                             struct ncref_error *err)
 {
-    const cJSON *members = lines_of(from);
-    const cJSON *member = NULL;
-    cJSON_ArrayForEach (member, members) {
+    const struct ncref_item *members = lines_of(from);
+    const struct ncref_item *member = NULL;
+    NCREF_JSON_EACH (member, members) {
         char *location = NULL;
-        int status = ncref_location_from_target(from->location, member->string, &location, err);
+        int status = ncref_location_from_target(from->location, member->name, &location, err);
         /* A target that no reference may name needs no fingerprint. */
         if (status != NC_NOERR && status != NC_ENOMEM)
             continue;

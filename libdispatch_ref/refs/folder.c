@@ -35,7 +35,7 @@ struct root {
     bool is_local;
     bool is_probe;
     struct ncref_batch batch; /* a request for each of the first root keys */
-    cJSON *documents[ROOT_KEYS];
+    struct ncref_item *documents[ROOT_KEYS];
 };
 
 /* Some servers answer a missing key with a page and status 200. */
@@ -61,13 +61,13 @@ static int take_document(struct root *root, enum root_key key, struct ncref_erro
     const struct ncref_request *request = &root->batch.requests[key];
     if (request->outcome != NCREF_GOT_BYTES)
         return NC_NOERR;
-    cJSON *document = NULL;
+    struct ncref_item *document = NULL;
     int stat = ncref_json_parse(request->body.data, request->body.size, &document, err);
     if (stat == NC_NOERR && ncref_json_member(document, root_keys[key].mark)) {
         root->documents[key] = document;
         return NC_NOERR;
     }
-    cJSON_Delete(document);
+    ncref_json_free(document);
     if (stat == NC_NOERR && !root->is_local)
         return NC_NOERR;
     if (stat == NC_NOERR)
@@ -171,7 +171,7 @@ static int explain_absence(const struct root *root, struct ncref_error *err)
 static int add_root_document(struct root *root, enum root_key key, struct ncref_store *store,
                              struct ncref_error *err)
 {
-    cJSON *document = root->documents[key];
+    struct ncref_item *document = root->documents[key];
     root->documents[key] = NULL;
     return ncref_store_add_metadata(store, root_keys[key].key, document, err);
 }
@@ -179,19 +179,19 @@ static int add_root_document(struct root *root, enum root_key key, struct ncref_
 /* Consolidated metadata goes stale when an array grows, so a local store's own documents decide. */
 static int read_v3(struct root *root, struct ncref_store *store, struct ncref_error *err)
 {
-    cJSON *consolidated = ncref_take_consolidated_v3(root->documents[ZARR_JSON]);
+    struct ncref_item *consolidated = ncref_take_consolidated_v3(root->documents[ZARR_JSON]);
     int stat = add_root_document(root, ZARR_JSON, store, err);
     if (stat == NC_NOERR && (root->is_local || !consolidated))
         stat = ncref_zarr_walk(store, 3, err);
     if (stat == NC_NOERR && store->nodes.count == 1)
         stat = ncref_store_add_consolidated_v3(store, consolidated, err);
-    cJSON_Delete(consolidated);
+    ncref_json_free(consolidated);
     return stat;
 }
 
 static int read_v2(struct root *root, struct ncref_store *store, struct ncref_error *err)
 {
-    cJSON *zmetadata = root->documents[ZMETADATA];
+    struct ncref_item *zmetadata = root->documents[ZMETADATA];
     enum root_key own = root->documents[ZARRAY] ? ZARRAY : ZGROUP;
     if (root->documents[own] && (root->is_local || !zmetadata)) {
         NCREF_TRY(add_root_document(root, own, store, err));
@@ -241,6 +241,6 @@ int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **st
     int stat = open_root(&root, store, err);
     ncref_batch_reset(&root.batch);
     for (enum root_key key = 0; key < ROOT_KEYS; key++)
-        cJSON_Delete(root.documents[key]);
+        ncref_json_free(root.documents[key]);
     return stat;
 }

@@ -104,21 +104,22 @@ static int rename_fingerprints(struct ncref_set_naming *naming, struct ncref_map
     return status;
 }
 
-/* Fills `copy` with references to the root's attributes, but for new fingerprints at the end. */
-static int copy_root_attributes(struct ncref_set_naming *naming, cJSON *attributes, cJSON *copy,
-                                struct ncref_error *err)
+/* Fills `copy` with the root's attributes, but for new fingerprints at the end. */
+static int copy_root_attributes(struct ncref_set_naming *naming, struct ncref_item *attributes,
+                                struct ncref_item *copy, struct ncref_error *err)
 {
     bool has_room = true;
-    cJSON *member = NULL;
-    cJSON_ArrayForEach (member, attributes)
-        if (strcmp(member->string, NCREF_FINGERPRINTS) != 0)
-            has_room &= cJSON_AddItemReferenceToObject(copy, member->string, member) != 0;
+    struct ncref_item *member = NULL;
+    NCREF_JSON_EACH (member, attributes)
+        if (strcmp(member->name, NCREF_FINGERPRINTS) != 0)
+            has_room &= ncref_json_put(copy, member->name, ncref_json_copy(member));
     struct ncref_map renamed = {0};
     int status = rename_fingerprints(naming, &renamed, err);
-    cJSON *lines = renamed.count > 0 ? cJSON_AddObjectToObject(copy, NCREF_FINGERPRINTS) : NULL;
+    struct ncref_item *lines =
+        renamed.count > 0 ? ncref_json_put_object(copy, NCREF_FINGERPRINTS) : NULL;
     for (size_t i = 0; i < renamed.count; i++)
-        has_room &= cJSON_AddStringToObject(lines, renamed.entries[i].key,
-                                            renamed.entries[i].value) != NULL;
+        has_room &=
+            ncref_json_put_string(lines, renamed.entries[i].key, renamed.entries[i].value) != NULL;
     ncref_map_reset(&renamed, NULL);
     return status == NC_NOERR && !has_room ? NCREF_FAIL_MEMORY(err) : status;
 }
@@ -130,7 +131,7 @@ struct walk {
 };
 
 static int visit_document(const struct walk *walk, const struct ncref_node *node, const char *name,
-                          const cJSON *document, struct ncref_error *err)
+                          const struct ncref_item *document, struct ncref_error *err)
 {
     struct ncref_buf *key = &walk->naming->key;
     ncref_buf_truncate(key, 0);
@@ -148,10 +149,10 @@ static int visit_metadata(const struct walk *walk, const struct ncref_node *node
     if (node->metadata != NULL)
         return visit_document(walk, node, node->array != NULL ? ".zarray" : ".zgroup",
                               node->metadata, err);
-    cJSON *implied = cJSON_CreateObject();
-    cJSON_AddItemToObject(implied, "zarr_format", ncref_json_new_int64(2));
+    struct ncref_item *implied = ncref_json_new_object();
+    ncref_json_put(implied, "zarr_format", ncref_json_new_int64(2));
     int status = visit_document(walk, node, ".zgroup", implied, err);
-    cJSON_Delete(implied);
+    ncref_json_free(implied);
     return status;
 }
 
@@ -162,11 +163,11 @@ static int visit_attributes(const struct walk *walk, const struct ncref_node *no
         return NC_NOERR;
     if (node->path[0] != '\0' || walk->naming->options == NULL)
         return visit_document(walk, node, ".zattrs", node->attributes, err);
-    cJSON *copy = cJSON_CreateObject();
+    struct ncref_item *copy = ncref_json_new_object();
     int status = copy_root_attributes(walk->naming, node->attributes, copy, err);
     if (status == NC_NOERR)
         status = visit_document(walk, node, ".zattrs", copy, err);
-    cJSON_Delete(copy);
+    ncref_json_free(copy);
     return status;
 }
 

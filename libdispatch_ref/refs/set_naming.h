@@ -20,8 +20,8 @@ struct ncref_set_naming {
 int ncref_set_naming_target(struct ncref_set_naming *naming, const struct ncref_ref *ref,
                             const char **target, struct ncref_error *err);
 
-typedef int ncref_document_visitor(void *context, const char *key, const cJSON *document,
-                                   struct ncref_error *err);
+typedef int ncref_document_visitor(void *context, const char *key,
+                                   const struct ncref_item *document, struct ncref_error *err);
 /* Visits every .zgroup, .zarray and .zattrs. Fails for a store in Zarr v3. */
 int ncref_set_naming_documents(struct ncref_set_naming *naming, ncref_document_visitor *visit,
                                void *context, struct ncref_error *err);

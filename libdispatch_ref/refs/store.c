@@ -32,8 +32,8 @@ static void free_node(void *value)
 {
     struct ncref_node *node = value;
     ncref_array_free(node->array);
-    cJSON_Delete(node->metadata);
-    cJSON_Delete(node->attributes);
+    ncref_json_free(node->metadata);
+    ncref_json_free(node->attributes);
     free(node);
 }
 
@@ -88,13 +88,14 @@ bool ncref_key_is_metadata(const char *key, size_t size)
     return false;
 }
 
-static void replace(cJSON **slot, cJSON *document)
+static void replace(struct ncref_item **slot, struct ncref_item *document)
 {
-    cJSON_Delete(*slot);
+    ncref_json_free(*slot);
     *slot = document;
 }
 
-static int check_metadata(const char *key, const cJSON *document, struct ncref_error *err)
+static int check_metadata(const char *key, const struct ncref_item *document,
+                          struct ncref_error *err)
 {
     size_t depth = 0;
     for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/'))
@@ -103,13 +104,13 @@ static int check_metadata(const char *key, const cJSON *document, struct ncref_e
         return NCREF_FAIL(err, NCREF_EBROKEN, "groups nest deeper than %d levels", DEEPEST_PATH);
     if (*key == '/' || strstr(key, "//"))
         return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
-    if (!cJSON_IsObject(document))
+    if (!ncref_json_is_object(document))
         return NCREF_FAIL(err, NCREF_EBROKEN, "the metadata is not a JSON object");
     return NC_NOERR;
 }
 
 /* Takes `document` over. */
-static int describe_node(struct ncref_node *node, const char *name, cJSON *document,
+static int describe_node(struct ncref_node *node, const char *name, struct ncref_item *document,
                          struct ncref_error *err)
 {
     if (strcmp(name, ".zattrs") == 0) {
@@ -120,19 +121,19 @@ static int describe_node(struct ncref_node *node, const char *name, cJSON *docum
     bool is_v3 = strcmp(name, "zarr.json") == 0;
     bool is_array = is_v3 ? node_type && strcmp(node_type, "array") == 0 : name[2] == 'a';
     if (node->array && !is_array) { /* as in zarr-python, an array beats a group of its name */
-        cJSON_Delete(document);
+        ncref_json_free(document);
         return NC_NOERR;
     }
     if (is_v3)
-        replace(&node->attributes, cJSON_DetachItemFromObjectCaseSensitive(document, "attributes"));
+        replace(&node->attributes, ncref_json_take_member(document, "attributes"));
     ncref_array_free(node->array);
     node->array = NULL;
     replace(&node->metadata, document);
     return is_array ? ncref_array_parse(document, &node->array, err) : NC_NOERR;
 }
 
-int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *document,
-                             struct ncref_error *err)
+int ncref_store_add_metadata(struct ncref_store *store, const char *key,
+                             struct ncref_item *document, struct ncref_error *err)
 {
     const char *slash = strrchr(key, '/');
     struct ncref_node *node = NULL;
@@ -144,7 +145,7 @@ int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *
     if (node)
         status = describe_node(node, slash ? slash + 1 : key, document, err);
     else
-        cJSON_Delete(document);
+        ncref_json_free(document);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "key \"%s\"", key);
     return status;
@@ -153,7 +154,7 @@ int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *
 int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,
                                   size_t size, struct ncref_error *err)
 {
-    cJSON *document;
+    struct ncref_item *document;
     int status = ncref_json_parse(text, size, &document, err);
     if (status == NC_NOERR)
         return ncref_store_add_metadata(store, key, document, err);

@@ -13,10 +13,10 @@
 
 /* A group or an array. */
 struct ncref_node {
-    const char *path;          /* "" for the root, else "a/b" */
-    cJSON *metadata;           /* .zgroup, .zarray or zarr.json; null for an implied group */
-    cJSON *attributes;         /* .zattrs, or what was zarr.json's member; may be null */
-    struct ncref_array *array; /* null for a group */
+    const char *path;              /* "" for the root, else "a/b" */
+    struct ncref_item *metadata;   /* .zgroup, .zarray or zarr.json; null for an implied group */
+    struct ncref_item *attributes; /* .zattrs, or what was zarr.json's member; may be null */
+    struct ncref_array *array;     /* null for a group */
 };
 
 enum ncref_ref_kind {
@@ -92,8 +92,8 @@ bool ncref_key_is_metadata(const char *key, size_t size);
 
 /* Adds the document for such a key, in any order, and the groups that its path implies. Takes
  * `document` over, also on failure. The message names the key. */
-int ncref_store_add_metadata(struct ncref_store *store, const char *key, cJSON *document,
-                             struct ncref_error *err);
+int ncref_store_add_metadata(struct ncref_store *store, const char *key,
+                             struct ncref_item *document, struct ncref_error *err);
 
 /* The same for a document's text. */
 int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,

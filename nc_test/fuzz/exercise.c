@@ -101,7 +101,7 @@ int fuzz_exercise_dataset(const char *location, struct ncref_error *err)
 int fuzz_exercise_array(struct ncref_slice input, fuzz_array_user *use, struct ncref_error *err)
 {
     struct ncref_slice line = ncref_slice_take(&input, '\n');
-    cJSON *metadata = NULL;
+    struct ncref_item *metadata = NULL;
     NCREF_TRY(ncref_json_parse(line.start, line.size, &metadata, err));
     struct ncref_array *array = NULL;
     int status = ncref_array_parse(metadata, &array, err);
@@ -110,7 +110,7 @@ int fuzz_exercise_array(struct ncref_slice input, fuzz_array_user *use, struct n
     if (status == NC_NOERR && is_small(array))
         status = use(array, (const uint8_t *)input.start, input.size, err);
     ncref_array_free(array);
-    cJSON_Delete(metadata);
+    ncref_json_free(metadata);
     return status;
 }
 

@@ -14,21 +14,22 @@
 
 #define MAX_FILTER_VALUES 16
 
-static int add_hdf5_filter(struct ncref_pipeline *pipeline, const cJSON *numbers,
+static int add_hdf5_filter(struct ncref_pipeline *pipeline, const struct ncref_item *numbers,
                            struct ncref_error *err)
 {
     unsigned values[MAX_FILTER_VALUES] = {0};
     size_t count = 0;
-    for (const cJSON *item = numbers->child; item && count < MAX_FILTER_VALUES; item = item->next) {
+    for (const struct ncref_item *item = numbers->first; item && count < MAX_FILTER_VALUES;
+         item = item->next) {
         uint64_t value = 0;
         ncref_json_to_uint64(item, &value);
         values[count++] = (unsigned)value;
     }
-    cJSON *codec = NULL;
+    struct ncref_item *codec = NULL;
     NCREF_TRY(ncref_hdf5_filter_codec((struct ncref_hdf5_filter){values[0], values + 1, count - 1},
                                       &codec, err));
     int stat = ncref_pipeline_add(pipeline, ncref_json_member_text(codec, "id"), codec, err);
-    cJSON_Delete(codec);
+    ncref_json_free(codec);
     return stat;
 }
 
@@ -48,30 +49,30 @@ static int decode_fixed(const struct ncref_array *array, const uint8_t *bytes, s
     return stat;
 }
 
-static int run(const cJSON *job, const struct ncref_array *array, const uint8_t *bytes, size_t size,
-               struct ncref_block *result, struct ncref_error *err)
+static int run(const struct ncref_item *job, const struct ncref_array *array, const uint8_t *bytes,
+               size_t size, struct ncref_block *result, struct ncref_error *err)
 {
     if (array->unreadable)
         return NCREF_FAIL(err, array->unreadable->code, "%s", array->unreadable->text);
-    const cJSON *filter = NULL;
-    cJSON_ArrayForEach (filter, ncref_json_member(job, "hdf5"))
+    const struct ncref_item *filter = NULL;
+    NCREF_JSON_EACH (filter, ncref_json_member(job, "hdf5"))
         NCREF_TRY(add_hdf5_filter(array->pipeline, filter, err));
-    ncref_cpu_hide_features(cJSON_IsTrue(ncref_json_member(job, "portable")));
-    if (cJSON_IsTrue(ncref_json_member(job, "encode")))
+    ncref_cpu_hide_features(ncref_json_is_true(ncref_json_member(job, "portable")));
+    if (ncref_json_is_true(ncref_json_member(job, "encode")))
         return ncref_pipeline_encode(array->pipeline, bytes, size, result, err);
     if (array->dtype.kind == NCREF_KIND_VLEN)
         return ncref_pipeline_decode(array->pipeline, bytes, size, result, err);
     return decode_fixed(array, bytes, size, result, err);
 }
 
-static int serve(const cJSON *job, struct ncref_block *result, struct ncref_error *err)
+static int serve(const struct ncref_item *job, struct ncref_block *result, struct ncref_error *err)
 {
     struct ncref_array *array = NULL;
     NCREF_TRY(ncref_array_parse(ncref_json_member(job, "array"), &array, err));
-    const cJSON *text = ncref_json_member(job, "data");
+    const struct ncref_item *text = ncref_json_member(job, "data");
     struct ncref_buf data = {0};
     uint8_t *exact = NULL;
-    if (text && ncref_base64_decode(text->valuestring, ncref_json_text_size(text), &data))
+    if (text && ncref_base64_decode(text->text, ncref_json_text_size(text), &data))
         exact = malloc(data.size + 1);
     if (exact && data.size > 0)
         memcpy(exact + 1, data.data, data.size);
@@ -91,14 +92,14 @@ int main(void)
         struct ncref_error err;
         struct ncref_block result = {0};
         struct ncref_buf text = {0};
-        cJSON *job = NULL;
+        struct ncref_item *job = NULL;
         if (ncref_json_parse(line, (size_t)size, &job, &err) == NC_NOERR &&
             serve(job, &result, &err) == NC_NOERR)
             ncref_base64_encode(result.data, result.size, &text);
         else
             ncref_buf_printf(&text, "!%s", err.text);
         puts(text.data ? text.data : "");
-        cJSON_Delete(job);
+        ncref_json_free(job);
         ncref_block_reset(&result);
         ncref_buf_reset(&text);
     }

@@ -97,11 +97,11 @@ static void fill_group(struct ncref_dataset *dataset, struct ncref_group *group,
     }
 }
 
-static void reparse(cJSON **tree)
+static void reparse(struct ncref_item **tree)
 {
     struct ncref_buf text = {0};
     ncref_json_print(*tree, &text);
-    cJSON_Delete(*tree);
+    ncref_json_free(*tree);
     REQUIRE(CHECK_OK(ncref_json_parse(text.data, text.size, tree, &err), &err));
     ncref_buf_reset(&text);
 }

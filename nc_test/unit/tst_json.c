@@ -42,15 +42,15 @@ static void check_round_trip(const char *text, const char *expected)
 {
     struct ncref_json json;
     ncref_json_init_source(&json, one_byte_at_a_time, &text, &err);
-    cJSON *tree = ncref_json_read_tree(&json);
+    struct ncref_item *tree = ncref_json_read_tree(&json);
     CHECK_OK(json.status, &err);
-    cJSON *copy = ncref_json_copy(tree);
+    struct ncref_item *copy = ncref_json_copy(tree);
     struct ncref_buf printed = {0};
     ncref_json_print(copy, &printed);
     CHECK_STR(printed.data, expected);
     ncref_buf_reset(&printed);
-    cJSON_Delete(copy);
-    cJSON_Delete(tree);
+    ncref_json_free(copy);
+    ncref_json_free(tree);
     ncref_json_reset(&json);
 }
 
@@ -70,7 +70,7 @@ static void test_faults_are_named(void)
         {"1 2", "end of the text"}, {"{\"a\":1,}", "a string"},      {"[1 2]", "',' or ']'"},
     };
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
-        cJSON *tree;
+        struct ncref_item *tree;
         CHECK_INT(ncref_json_parse(faults[i][0], strlen(faults[i][0]), &tree, &err), NCREF_EBROKEN);
         CHECK_CONTAINS(err.text, faults[i][1]);
         CHECK(tree == NULL);

@@ -56,7 +56,8 @@ static int write_marker(const char *target, const struct ncref_survey *survey,
     return status;
 }
 
-static bool marker_has(const cJSON *marker, const char *name, const struct ncref_digest *digest)
+static bool marker_has(const struct ncref_item *marker, const char *name,
+                       const struct ncref_digest *digest)
 {
     const char *text = ncref_json_member_text(marker, name);
     return text && strcmp(text, digest->hex) == 0;
@@ -68,7 +69,7 @@ static int read_marker(const char *target, const struct ncref_survey *survey, co
 {
     struct ncref_block text = {0};
     NCREF_TRY(ncref_target_get(target, NCREF_COPY_MARKER, &text, err));
-    cJSON *marker = NULL;
+    struct ncref_item *marker = NULL;
     struct ncref_error ignored;
     if (ncref_json_parse(text.data, text.size, &marker, &ignored) != NC_NOERR)
         marker = NULL;
@@ -79,7 +80,7 @@ static int read_marker(const char *target, const struct ncref_survey *survey, co
                 : !marker_has(marker, "source", &survey->source)
                     ? "of another source, or of one that has changed since"
                     : NULL;
-    cJSON_Delete(marker);
+    ncref_json_free(marker);
     ncref_block_reset(&text);
     return NC_NOERR;
 }

@@ -1,7 +1,7 @@
 #include "copy/codec.h"
 
+#include "base/json_tree.h"
 #include "cli/verb.h"
-#include "model/build_json.h"
 #include "plugins/bytes.h"
 
 #include <stdlib.h>
@@ -99,13 +99,13 @@ int ncref_copy_codec_parse(const char *text, struct ncref_copy_codec *codec,
     return *end == ':' ? parse_shuffle(text, end + 1, codec, err) : NC_NOERR;
 }
 
-static int64_t number_in(const cJSON *parameters, const char *name, int64_t otherwise)
+static int64_t number_in(const struct ncref_item *parameters, const char *name, int64_t otherwise)
 {
     int64_t number = 0;
     return ncref_json_to_int64(ncref_json_member(parameters, name), &number) ? number : otherwise;
 }
 
-static enum ncref_shuffle blosc_shuffle(const cJSON *parameters, size_t element_size)
+static enum ncref_shuffle blosc_shuffle(const struct ncref_item *parameters, size_t element_size)
 {
     const char *word = ncref_json_member_text(parameters, "shuffle");
     int64_t number = word ? shuffle_named(word) : number_in(parameters, "shuffle", -1);
@@ -114,7 +114,8 @@ static enum ncref_shuffle blosc_shuffle(const cJSON *parameters, size_t element_
     return element_size == 1 ? NCREF_BIT_SHUFFLE : NCREF_BYTE_SHUFFLE;
 }
 
-static const struct ncref_compressor *compressor_of(const char *id, const cJSON *parameters)
+static const struct ncref_compressor *compressor_of(const char *id,
+                                                    const struct ncref_item *parameters)
 {
     const char *inner = ncref_json_member_text(parameters, "cname");
     for (size_t i = 0; i < NCREF_COUNT_OF(compressors); i++) {
@@ -130,7 +131,7 @@ static const struct ncref_compressor *compressor_of(const char *id, const cJSON 
 static bool read_compressor(const struct ncref_array *source, size_t stage,
                             struct ncref_copy_codec *codec)
 {
-    const cJSON *parameters = ncref_pipeline_parameters(source->pipeline, stage);
+    const struct ncref_item *parameters = ncref_pipeline_parameters(source->pipeline, stage);
     const struct ncref_compressor *found =
         compressor_of(ncref_pipeline_name(source->pipeline, stage), parameters);
     if (!found || (is_blosc(found) && codec->shuffle != NCREF_NO_SHUFFLE))
@@ -139,7 +140,7 @@ static bool read_compressor(const struct ncref_array *source, size_t stage,
     bool is_valid = level >= found->least_level && level <= found->most_level;
     codec->compressor = found;
     codec->level = is_valid ? (int)level : found->usual_level;
-    codec->has_frame_checksum = cJSON_IsTrue(ncref_json_member(parameters, "checksum"));
+    codec->has_frame_checksum = ncref_json_is_true(ncref_json_member(parameters, "checksum"));
     if (is_blosc(found))
         codec->shuffle = blosc_shuffle(parameters, source->dtype.size);
     return true;
@@ -228,47 +229,48 @@ bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec)
     return codec->compressor != none;
 }
 
-cJSON *ncref_copy_extension(const char *name, cJSON *configuration)
+struct ncref_item *ncref_copy_extension(const char *name, struct ncref_item *configuration)
 {
-    return ncref_json_with(ncref_json_pair("name", cJSON_CreateString(name)), "configuration",
+    return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
                            configuration);
 }
 
-static cJSON *stage_of(const char *id, const char *v3_name, int zarr_format, cJSON *parameters)
+static struct ncref_item *stage_of(const char *id, const char *v3_name, int zarr_format,
+                                   struct ncref_item *parameters)
 {
-    return zarr_format == 2 ? ncref_json_with(parameters, "id", cJSON_CreateString(id))
+    return zarr_format == 2 ? ncref_json_with(parameters, "id", ncref_json_new_string(id))
                             : ncref_copy_extension(v3_name ? v3_name : id, parameters);
 }
 
-static cJSON *blosc_parameters(const struct ncref_copy_codec *codec, int zarr_format,
-                               size_t element_size)
+static struct ncref_item *blosc_parameters(const struct ncref_copy_codec *codec, int zarr_format,
+                                           size_t element_size)
 {
     const char *inner = codec->compressor->name + strlen(BLOSC_PREFIX);
-    cJSON *parameters = ncref_json_pair("cname", cJSON_CreateString(inner));
+    struct ncref_item *parameters = ncref_json_pair("cname", ncref_json_new_string(inner));
     parameters = ncref_json_with(parameters, "clevel", ncref_json_new_int64(codec->level));
     parameters = ncref_json_with(parameters, "blocksize", ncref_json_new_int64(0));
     if (zarr_format == 2)
         return ncref_json_with(parameters, "shuffle", ncref_json_new_int64(codec->shuffle));
-    parameters =
-        ncref_json_with(parameters, "shuffle", cJSON_CreateString(shuffle_names[codec->shuffle]));
+    parameters = ncref_json_with(parameters, "shuffle",
+                                 ncref_json_new_string(shuffle_names[codec->shuffle]));
     return ncref_json_with(
         parameters, "typesize",
         ncref_json_new_uint64(element_size > BLOSC_MOST_TYPE_SIZE ? 1 : element_size));
 }
 
-static cJSON *parameters_of(const struct ncref_copy_codec *codec, int zarr_format,
-                            size_t element_size)
+static struct ncref_item *parameters_of(const struct ncref_copy_codec *codec, int zarr_format,
+                                        size_t element_size)
 {
     if (is_blosc(codec->compressor))
         return blosc_parameters(codec, zarr_format, element_size);
-    cJSON *parameters = ncref_json_pair("level", ncref_json_new_int64(codec->level));
+    struct ncref_item *parameters = ncref_json_pair("level", ncref_json_new_int64(codec->level));
     if (codec->compressor != zstd || zarr_format == 2)
         return parameters;
-    return ncref_json_with(parameters, "checksum", cJSON_CreateBool(codec->has_frame_checksum));
+    return ncref_json_with(parameters, "checksum", ncref_json_new_bool(codec->has_frame_checksum));
 }
 
-cJSON *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
-                                 size_t element_size, cJSON *stages)
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
+                                             size_t element_size, struct ncref_item *stages)
 {
     const struct ncref_compressor *compressor = codec->compressor;
     if (has_shuffle_stage(codec))
@@ -280,6 +282,7 @@ cJSON *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_
             ncref_json_pushed(stages, stage_of(compressor->id, compressor->v3_name, zarr_format,
                                                parameters_of(codec, zarr_format, element_size)));
     if (codec->has_crc32c)
-        stages = ncref_json_pushed(stages, ncref_json_pair("name", cJSON_CreateString("crc32c")));
+        stages =
+            ncref_json_pushed(stages, ncref_json_pair("name", ncref_json_new_string("crc32c")));
     return stages;
 }

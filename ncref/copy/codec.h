@@ -38,11 +38,11 @@ size_t ncref_copy_codec_used_bytes(const struct ncref_copy_codec *codec, const u
 
 /* Appends the codec's stages to the list `stages`, which it takes over and returns; null without
  * memory. In v2, a compressor is the last of them. */
-cJSON *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
-                                 size_t element_size, cJSON *stages);
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
+                                             size_t element_size, struct ncref_item *stages);
 bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec);
 
 /* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
-cJSON *ncref_copy_extension(const char *name, cJSON *configuration);
+struct ncref_item *ncref_copy_extension(const char *name, struct ncref_item *configuration);
 
 #endif

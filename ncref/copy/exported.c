@@ -53,14 +53,15 @@ static int restore_nested(const struct ncref_store *store, const struct ncref_at
                           struct ncref_documents *documents, struct ncref_error *err)
 {
     const struct ncref_node *node = ncref_map_get(&store->nodes, documents->path);
-    const cJSON *stored = node && cJSON_IsObject(node->attributes) ? node->attributes : NULL;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, stored) {
-        if (cJSON_IsString(item) || ncref_json_is_number(item))
+    const struct ncref_item *stored =
+        node && ncref_json_is_object(node->attributes) ? node->attributes : NULL;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, stored) {
+        if (ncref_json_is_string(item) || ncref_json_is_number(item))
             continue;
-        const struct ncref_attr *attr = ncref_attrs_find(attrs, item->string);
+        const struct ncref_attr *attr = ncref_attrs_find(attrs, item->name);
         if (attr && attr->type == NC_CHAR &&
-            !ncref_json_set(documents->attributes, item->string, ncref_json_copy(item)))
+            !ncref_json_set(documents->attributes, item->name, ncref_json_copy(item)))
             return NCREF_FAIL_MEMORY(err);
     }
     return NC_NOERR;

@@ -2,9 +2,9 @@
  * are; only what the two Zarr formats keep in different places moves. */
 #include "copy/planner.h"
 
+#include "base/json_tree.h"
 #include "copy/view.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "model/export_attrs.h"
 #include "model/importer.h"
 #include "model/names.h"
@@ -50,10 +50,11 @@ static bool take_path_and_attributes(const struct ncref_node *node,
                                      struct ncref_documents *documents)
 {
     free(documents->path);
-    cJSON_Delete(documents->attributes);
+    ncref_json_free(documents->attributes);
     documents->path = strdup(node->path);
-    documents->attributes =
-        cJSON_IsObject(node->attributes) ? ncref_json_copy(node->attributes) : cJSON_CreateObject();
+    documents->attributes = ncref_json_is_object(node->attributes)
+                                ? ncref_json_copy(node->attributes)
+                                : ncref_json_new_object();
     return documents->path && documents->attributes;
 }
 
@@ -71,38 +72,38 @@ static int add_group(struct ncref_planner *planner, const struct ncref_node *nod
 static bool move_dim_names(const struct ncref_node *node, int zarr_format,
                            struct ncref_documents *documents)
 {
-    const cJSON *names = ncref_json_member(node->metadata, "dimension_names");
+    const struct ncref_item *names = ncref_json_member(node->metadata, "dimension_names");
     if (node->array->zarr_format == 2)
         names = ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES);
     int rank = node->array->rank;
-    bool has_names = cJSON_IsArray(names) && cJSON_GetArraySize(names) == rank;
-    cJSON_DeleteItemFromObjectCaseSensitive(documents->metadata, "dimension_names");
+    bool has_names = ncref_json_is_array(names) && ncref_json_count(names) == rank;
+    ncref_json_remove_member(documents->metadata, "dimension_names");
     if (zarr_format == 3) {
         if (has_names && node->array->zarr_format == 2)
-            cJSON_DeleteItemFromObjectCaseSensitive(documents->attributes, NCREF_DIMENSION_NAMES);
+            ncref_json_remove_member(documents->attributes, NCREF_DIMENSION_NAMES);
         return !has_names ||
                ncref_json_put(documents->metadata, "dimension_names", ncref_json_copy(names));
     }
     if (node->array->zarr_format == 2 || (!has_names && rank > 0))
         return true;
-    cJSON *list = cJSON_CreateArray();
+    struct ncref_item *list = ncref_json_new_array();
     for (int axis = 0; axis < rank; axis++) {
-        const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(names, axis));
+        const char *name = ncref_json_text(ncref_json_at(names, axis));
         struct ncref_name made_up =
             ncref_name_numbered(NCREF_ANONYMOUS_DIM, node->array->shape[axis]);
-        list = ncref_json_pushed(list, cJSON_CreateString(name ? name : made_up.text));
+        list = ncref_json_pushed(list, ncref_json_new_string(name ? name : made_up.text));
     }
     return ncref_json_set(documents->attributes, NCREF_DIMENSION_NAMES, list);
 }
 
-static cJSON *spell_mask(const struct ncref_var *shown, const struct ncref_attr *mask)
+static struct ncref_item *spell_mask(const struct ncref_var *shown, const struct ncref_attr *mask)
 {
     struct ncref_attr only = *mask;
-    cJSON *all = cJSON_CreateObject();
-    cJSON *spelled = NULL;
+    struct ncref_item *all = ncref_json_new_object();
+    struct ncref_item *spelled = NULL;
     if (ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, shown, 3, all))
-        spelled = cJSON_DetachItemFromObjectCaseSensitive(all, FILL_ATTR);
-    cJSON_Delete(all);
+        spelled = ncref_json_take_member(all, FILL_ATTR);
+    ncref_json_free(all);
     return spelled;
 }
 
@@ -117,21 +118,22 @@ static bool move_mask(const struct ncref_node *node, const struct ncref_var *sho
     if (node->array->zarr_format == 2)
         return !mask || ncref_json_set(documents->attributes, FILL_ATTR, spell_mask(shown, mask));
     if (mask) {
-        cJSON_DeleteItemFromObjectCaseSensitive(documents->attributes, FILL_ATTR);
+        ncref_json_remove_member(documents->attributes, FILL_ATTR);
         return ncref_json_set(documents->metadata, "fill_value",
                               ncref_export_number(mask->type, mask->values, true));
     }
     bool is_for_xarray = ncref_json_member(documents->attributes, NCREF_DIMENSION_NAMES) != NULL;
-    return !is_for_xarray || ncref_json_set(documents->metadata, "fill_value", cJSON_CreateNull());
+    return !is_for_xarray ||
+           ncref_json_set(documents->metadata, "fill_value", ncref_json_new_null());
 }
 
 /* The exported documents have the right shape, grid and codecs. All else is the source's. */
 static int restore(const struct ncref_node *node, const struct ncref_var *shown, int zarr_format,
                    struct ncref_documents *documents, struct ncref_error *err)
 {
-    cJSON *type = NULL;
+    struct ncref_item *type = NULL;
     NCREF_TRY(ncref_view_spell_type(node, zarr_format, &type, err));
-    cJSON *metadata = documents->metadata;
+    struct ncref_item *metadata = documents->metadata;
     bool ok = ncref_json_set(metadata, zarr_format == 2 ? "dtype" : "data_type", type) &&
               ncref_json_set(metadata, "fill_value", ncref_view_spell_fill(node, zarr_format)) &&
               take_path_and_attributes(node, documents) &&
@@ -140,7 +142,7 @@ static int restore(const struct ncref_node *node, const struct ncref_var *shown,
     /* OME-Zarr 0.4 prescribes the separator. */
     if (ok && zarr_format == 2 && node->array->zarr_format == 2 &&
         node->array->key_separator == '/')
-        ok = ncref_json_put(metadata, "dimension_separator", cJSON_CreateString("/"));
+        ok = ncref_json_put(metadata, "dimension_separator", ncref_json_new_string("/"));
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 

@@ -1,7 +1,7 @@
 #include "copy/planner.h"
 
+#include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "refs/zarr/form.h"
 
 #include <inttypes.h>
@@ -17,13 +17,6 @@ static bool is_plain_zarr(const struct ncref_store *store)
                    !ncref_json_member(node->attributes, NCREF_SEGMENTS);
     }
     return is_plain;
-}
-
-bool ncref_json_set(cJSON *object, const char *name, cJSON *item)
-{
-    if (item && ncref_json_member(object, name))
-        return cJSON_ReplaceItemInObjectCaseSensitive(object, name, item);
-    return ncref_json_put(object, name, item);
 }
 
 int ncref_plan_slice(struct ncref_planner *planner, const char *name, int axis, uint64_t length,

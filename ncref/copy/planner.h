@@ -30,7 +30,4 @@ int ncref_plan_slice(struct ncref_planner *planner, const char *name, int axis, 
 int ncref_plan_storage(struct ncref_planner *planner, struct ncref_copy_array *array,
                        const struct ncref_var *described, bool is_mirrored);
 
-/* Puts `item`, which it takes over, in the place of a member, or else last. False if it is null. */
-bool ncref_json_set(cJSON *object, const char *name, cJSON *item);
-
 #endif

@@ -1,7 +1,7 @@
 /* How an array is stored in the target: its chunks, shards, byte order and codecs. */
 #include "copy/planner.h"
 
-#include "model/build_json.h"
+#include "base/json_tree.h"
 
 #include <stdlib.h>
 
@@ -132,36 +132,38 @@ static void choose_shards(struct ncref_copy_options *options, struct ncref_copy_
     }
 }
 
-static cJSON *bytes_codec(bool big_endian)
+static struct ncref_item *bytes_codec(bool big_endian)
 {
     return ncref_copy_extension(
-        "bytes", ncref_json_pair("endian", cJSON_CreateString(big_endian ? "big" : "little")));
+        "bytes", ncref_json_pair("endian", ncref_json_new_string(big_endian ? "big" : "little")));
 }
 
-static cJSON *list_of(cJSON *item)
+static struct ncref_item *list_of(struct ncref_item *item)
 {
-    return ncref_json_pushed(cJSON_CreateArray(), item);
+    return ncref_json_pushed(ncref_json_new_array(), item);
 }
 
-static cJSON *in_shards(const struct ncref_copy_array *array, cJSON *codecs)
+static struct ncref_item *in_shards(const struct ncref_copy_array *array, struct ncref_item *codecs)
 {
-    cJSON *chunk = cJSON_CreateArray();
+    struct ncref_item *chunk = ncref_json_new_array();
     for (int axis = 0; axis < array->rank; axis++)
         chunk = ncref_json_pushed(chunk, ncref_json_new_uint64(array->chunk[axis]));
-    cJSON *index_codecs = ncref_json_pushed(list_of(bytes_codec(false)),
-                                            ncref_json_pair("name", cJSON_CreateString("crc32c")));
-    cJSON *sharding = ncref_json_with(ncref_json_pair("chunk_shape", chunk), "codecs", codecs);
+    struct ncref_item *index_codecs = ncref_json_pushed(
+        list_of(bytes_codec(false)), ncref_json_pair("name", ncref_json_new_string("crc32c")));
+    struct ncref_item *sharding =
+        ncref_json_with(ncref_json_pair("chunk_shape", chunk), "codecs", codecs);
     sharding = ncref_json_with(sharding, "index_codecs", index_codecs);
-    sharding = ncref_json_with(sharding, "index_location", cJSON_CreateString("end"));
+    sharding = ncref_json_with(sharding, "index_location", ncref_json_new_string("end"));
     return list_of(ncref_copy_extension("sharding_indexed", sharding));
 }
 
-static cJSON *describe_codecs(const struct ncref_copy_array *array, int zarr_format)
+static struct ncref_item *describe_codecs(const struct ncref_copy_array *array, int zarr_format)
 {
     bool is_text = array->var->type == NC_STRING;
-    cJSON *codecs = zarr_format == 2 ? cJSON_CreateArray()
-                    : is_text ? list_of(ncref_copy_extension("vlen-utf8", cJSON_CreateObject()))
-                              : list_of(bytes_codec(array->big_endian));
+    struct ncref_item *codecs =
+        zarr_format == 2 ? ncref_json_new_array()
+        : is_text        ? list_of(ncref_copy_extension("vlen-utf8", ncref_json_new_object()))
+                         : list_of(bytes_codec(array->big_endian));
     codecs = ncref_copy_codec_describe(&array->codec, zarr_format,
                                        is_text ? 1 : array->element_size, codecs);
     return array->is_sharded ? in_shards(array, codecs) : codecs;
@@ -174,12 +176,12 @@ static int export(struct ncref_copy_array *array, const struct ncref_var *descri
     uint64_t object[NCREF_MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++)
         object[axis] = array->chunk[axis] * array->object_chunks[axis];
-    cJSON *codecs = describe_codecs(array, zarr_format);
+    struct ncref_item *codecs = describe_codecs(array, zarr_format);
     if (!codecs)
         return NCREF_FAIL_MEMORY(err);
-    cJSON *compressor = zarr_format == 2 && ncref_copy_codec_compresses(&array->codec)
-                            ? cJSON_DetachItemFromArray(codecs, cJSON_GetArraySize(codecs) - 1)
-                            : NULL;
+    struct ncref_item *compressor = zarr_format == 2 && ncref_copy_codec_compresses(&array->codec)
+                                        ? ncref_json_take_at(codecs, ncref_json_count(codecs) - 1)
+                                        : NULL;
     struct ncref_layout layout = {.zarr_format = zarr_format,
                                   .chunk = object,
                                   .big_endian = array->big_endian,
@@ -187,8 +189,8 @@ static int export(struct ncref_copy_array *array, const struct ncref_var *descri
                                   .compressor = compressor,
                                   .absent = zarr_format == 3 ? &array->main->absent : NULL};
     int status = ncref_export_var(described, &layout, &array->documents, err);
-    cJSON_Delete(compressor);
-    cJSON_Delete(codecs);
+    ncref_json_free(compressor);
+    ncref_json_free(codecs);
     return status;
 }
 

@@ -38,8 +38,8 @@ static void add_text(struct surveyor *surveyor, const char *text)
     add_bytes(surveyor, text, strlen(text));
 }
 
-static void add_node(struct surveyor *surveyor, const char *path, const cJSON *metadata,
-                     const cJSON *attributes)
+static void add_node(struct surveyor *surveyor, const char *path, const struct ncref_item *metadata,
+                     const struct ncref_item *attributes)
 {
     struct ncref_buf *text = &surveyor->text;
     ncref_buf_truncate(text, 0);

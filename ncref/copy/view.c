@@ -1,7 +1,7 @@
 #include "copy/view.h"
 
+#include "base/json_tree.h"
 #include "copy/codec.h"
-#include "model/build_json.h"
 #include "model/elements.h"
 #include "model/export_attrs.h"
 #include "plugins/numbers.h"
@@ -74,7 +74,7 @@ static bool is_complex(const struct ncref_node *node)
            ncref_json_member_text(node->metadata, name);
 }
 
-static cJSON *v2_type(const struct ncref_dtype *dtype)
+static struct ncref_item *v2_type(const struct ncref_dtype *dtype)
 {
     static const char letters[] = {
         [NCREF_KIND_INT] = 'i',   [NCREF_KIND_UINT] = 'u',     [NCREF_KIND_FLOAT] = 'f',
@@ -93,10 +93,10 @@ static cJSON *v2_type(const struct ncref_dtype *dtype)
         snprintf(text + length, sizeof text - (size_t)length, "[%.*" PRIu64 "%s]",
                  dtype->time_scale > 1, dtype->time_scale > 1 ? dtype->time_scale : 0,
                  dtype->time_unit);
-    return cJSON_CreateString(text);
+    return ncref_json_new_string(text);
 }
 
-static cJSON *v3_type(const struct ncref_dtype *dtype)
+static struct ncref_item *v3_type(const struct ncref_dtype *dtype)
 {
     static const char *const names[] = {[NCREF_KIND_INT] = "int",
                                         [NCREF_KIND_UINT] = "uint",
@@ -113,12 +113,13 @@ static cJSON *v3_type(const struct ncref_dtype *dtype)
     char sized[32];
     switch (dtype->kind) {
     case NCREF_KIND_BOOL:
-        return cJSON_CreateString(name);
+        return ncref_json_new_string(name);
     case NCREF_KIND_DATETIME:
     case NCREF_KIND_TIMEDELTA:
         return ncref_copy_extension(
-            name, ncref_json_with(ncref_json_pair("unit", cJSON_CreateString(unit)), "scale_factor",
-                                  ncref_json_new_uint64(ncref_max(dtype->time_scale, 1))));
+            name,
+            ncref_json_with(ncref_json_pair("unit", ncref_json_new_string(unit)), "scale_factor",
+                            ncref_json_new_uint64(ncref_max(dtype->time_scale, 1))));
     case NCREF_KIND_BYTES:
     case NCREF_KIND_UTF32:
     case NCREF_KIND_RAW:
@@ -126,16 +127,16 @@ static cJSON *v3_type(const struct ncref_dtype *dtype)
             name, ncref_json_pair("length_bytes", ncref_json_new_uint64(dtype->size)));
     default:
         snprintf(sized, sizeof sized, "%s%zu", name, CHAR_BIT * dtype->size);
-        return cJSON_CreateString(sized);
+        return ncref_json_new_string(sized);
     }
 }
 
-int ncref_view_spell_type(const struct ncref_node *node, int zarr_format, cJSON **spelling,
-                          struct ncref_error *err)
+int ncref_view_spell_type(const struct ncref_node *node, int zarr_format,
+                          struct ncref_item **spelling, struct ncref_error *err)
 {
     const struct ncref_dtype *dtype = &node->array->dtype;
     if (dtype->kind == NCREF_KIND_VLEN)
-        *spelling = cJSON_CreateString(zarr_format == 2 ? "|O" : "string");
+        *spelling = ncref_json_new_string(zarr_format == 2 ? "|O" : "string");
     else if (node->array->zarr_format == zarr_format)
         *spelling = ncref_json_copy(
             ncref_json_member(node->metadata, zarr_format == 2 ? "dtype" : "data_type"));
@@ -150,7 +151,7 @@ int ncref_view_spell_type(const struct ncref_node *node, int zarr_format, cJSON 
 }
 
 /* v3 may give a float as a pattern of bits, which v2 cannot. `element` may be null for zero. */
-static cJSON *real_fill(const struct ncref_dtype *dtype, const char *element)
+static struct ncref_item *real_fill(const struct ncref_dtype *dtype, const char *element)
 {
     double number = 0;
     if (element)
@@ -158,32 +159,32 @@ static cJSON *real_fill(const struct ncref_dtype *dtype, const char *element)
     return ncref_export_number(NC_DOUBLE, &number, true);
 }
 
-cJSON *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format)
+struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format)
 {
     const struct ncref_array *array = node->array;
     const struct ncref_dtype *dtype = &array->dtype;
-    const cJSON *given = ncref_json_member(node->metadata, "fill_value");
+    const struct ncref_item *given = ncref_json_member(node->metadata, "fill_value");
     const char *fill = array->has_fill ? array->fill.data : NULL;
     if (array->zarr_format == zarr_format)
-        return given ? ncref_json_copy(given) : cJSON_CreateNull();
+        return given ? ncref_json_copy(given) : ncref_json_new_null();
     switch (dtype->kind) {
     case NCREF_KIND_FLOAT:
         return real_fill(dtype, fill);
     case NCREF_KIND_STRUCT:
         return ncref_json_pushed(
-            ncref_json_pushed(cJSON_CreateArray(), real_fill(&dtype->fields[0].dtype, fill)),
+            ncref_json_pushed(ncref_json_new_array(), real_fill(&dtype->fields[0].dtype, fill)),
             real_fill(&dtype->fields[1].dtype, fill ? fill + dtype->size / 2 : NULL));
     case NCREF_KIND_BOOL:
-        return cJSON_CreateBool(fill && *fill);
+        return ncref_json_new_bool(fill && *fill);
     case NCREF_KIND_BYTES:
         return ncref_export_base64(fill ? fill : "", fill ? strnlen(fill, dtype->size) : 0);
     case NCREF_KIND_RAW:
         return ncref_export_base64(fill ? fill : "", fill ? dtype->size : 0);
     case NCREF_KIND_UTF32:
     case NCREF_KIND_VLEN:
-        return cJSON_IsString(given) ? ncref_json_copy(given) : cJSON_CreateString("");
+        return ncref_json_is_string(given) ? ncref_json_copy(given) : ncref_json_new_string("");
     default:
-        if (fill && cJSON_IsString(given))
+        if (fill && ncref_json_is_string(given))
             return ncref_json_new_int64(NCREF_NOT_A_TIME);
         return fill ? ncref_json_copy(given) : ncref_json_new_int64(0);
     }

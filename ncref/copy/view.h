@@ -11,10 +11,10 @@ int ncref_view_add(struct ncref_dataset *source, const struct ncref_node *node,
                    const struct ncref_var **view, bool *knows_fill, struct ncref_error *err);
 
 /* The array's `dtype` for v2, or its `data_type` for v3. */
-int ncref_view_spell_type(const struct ncref_node *node, int zarr_format, cJSON **spelling,
-                          struct ncref_error *err);
+int ncref_view_spell_type(const struct ncref_node *node, int zarr_format,
+                          struct ncref_item **spelling, struct ncref_error *err);
 
 /* The array's `fill_value` in either format; null without memory. */
-cJSON *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format);
+struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format);
 
 #endif

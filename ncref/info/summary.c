@@ -15,28 +15,30 @@ struct survey {
     struct ncref_tally total;
 };
 
-static void add_count(cJSON *object, const char *name, uint64_t count)
+static void add_count(struct ncref_item *object, const char *name, uint64_t count)
 {
-    cJSON_AddItemToObject(object, name, ncref_json_new_uint64(count));
+    ncref_json_put(object, name, ncref_json_new_uint64(count));
 }
 
-static void add_lengths(cJSON *object, const char *name, const uint64_t *lengths, int rank)
+static void add_lengths(struct ncref_item *object, const char *name, const uint64_t *lengths,
+                        int rank)
 {
-    cJSON *list = cJSON_AddArrayToObject(object, name);
+    struct ncref_item *list = ncref_json_put_array(object, name);
     for (int axis = 0; axis < rank; axis++)
-        cJSON_AddItemToArray(list, ncref_json_new_uint64(lengths[axis]));
+        ncref_json_push(list, ncref_json_new_uint64(lengths[axis]));
 }
 
-static void add_owned_text(cJSON *object, const char *name, char *text)
+static void add_owned_text(struct ncref_item *object, const char *name, char *text)
 {
-    cJSON_AddStringToObject(object, name, text);
+    ncref_json_put_string(object, name, text);
     free(text);
 }
 
-static cJSON *add_entry(cJSON *list, const struct ncref_group *group, const char *name)
+static struct ncref_item *add_entry(struct ncref_item *list, const struct ncref_group *group,
+                                    const char *name)
 {
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(list, entry);
+    struct ncref_item *entry = ncref_json_new_object();
+    ncref_json_push(list, entry);
     add_owned_text(entry, "name",
                    ncref_format("%s%s%s", group->path + 1, group->parent != NULL ? "/" : "", name));
     return entry;
@@ -79,20 +81,19 @@ static bool lists_chunks(const struct ncref_store *store, const struct ncref_nod
 }
 
 static void describe_segment(const struct ncref_var *var, const struct ncref_segment *segment,
-                             cJSON *list)
+                             struct ncref_item *list)
 {
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(list, entry);
+    struct ncref_item *entry = ncref_json_new_object();
+    ncref_json_push(list, entry);
     add_lengths(entry, "shape", segment->shape, var->rank);
     add_lengths(entry, "chunk", segment->chunk, var->rank);
-    cJSON *codecs = cJSON_AddArrayToObject(entry, "codecs");
+    struct ncref_item *codecs = ncref_json_put_array(entry, "codecs");
     const struct ncref_array *array = segment->node != NULL ? segment->node->array : NULL;
     if (array != NULL && array->unreadable != NULL)
-        cJSON_AddStringToObject(entry, "unreadable", array->unreadable->text);
+        ncref_json_put_string(entry, "unreadable", array->unreadable->text);
     else if (array != NULL)
         for (size_t i = 0; i < ncref_pipeline_length(array->pipeline); i++)
-            cJSON_AddItemToArray(codecs,
-                                 cJSON_CreateString(ncref_pipeline_name(array->pipeline, i)));
+            ncref_json_push(codecs, ncref_json_new_string(ncref_pipeline_name(array->pipeline, i)));
 }
 
 static uint64_t saturated_product(uint64_t product, const uint64_t *lengths, int rank)
@@ -103,10 +104,10 @@ static uint64_t saturated_product(uint64_t product, const uint64_t *lengths, int
     return product;
 }
 
-static int describe_chunks(struct survey *survey, const struct ncref_var *var, cJSON *entry,
-                           struct ncref_error *err)
+static int describe_chunks(struct survey *survey, const struct ncref_var *var,
+                           struct ncref_item *entry, struct ncref_error *err)
 {
-    cJSON *segments = cJSON_AddArrayToObject(entry, "segments");
+    struct ncref_item *segments = ncref_json_put_array(entry, "segments");
     struct ncref_tally tally = {0};
     uint64_t count = 0;
     bool is_listed = true;
@@ -131,14 +132,14 @@ static int describe_chunks(struct survey *survey, const struct ncref_var *var, c
     return NC_NOERR;
 }
 
-static int describe_var(struct survey *survey, const struct ncref_var *var, cJSON *list,
+static int describe_var(struct survey *survey, const struct ncref_var *var, struct ncref_item *list,
                         struct ncref_error *err)
 {
-    cJSON *entry = add_entry(list, var->group, var->name);
-    cJSON_AddStringToObject(entry, "type", ncref_type_name(var->type));
-    cJSON *dims = cJSON_AddArrayToObject(entry, "dimensions");
+    struct ncref_item *entry = add_entry(list, var->group, var->name);
+    ncref_json_put_string(entry, "type", ncref_type_name(var->type));
+    struct ncref_item *dims = ncref_json_put_array(entry, "dimensions");
     for (int axis = 0; axis < var->rank; axis++)
-        cJSON_AddItemToArray(dims, cJSON_CreateString(var->dims[axis]->name));
+        ncref_json_push(dims, ncref_json_new_string(var->dims[axis]->name));
     add_lengths(entry, "shape", var->shape, var->rank);
     if (var->type != NC_STRING)
         add_count(entry, "bytes",
@@ -146,10 +147,11 @@ static int describe_var(struct survey *survey, const struct ncref_var *var, cJSO
     return describe_chunks(survey, var, entry, err);
 }
 
-static void describe_target(const struct ncref_target_uses *uses, const char *line, cJSON *list)
+static void describe_target(const struct ncref_target_uses *uses, const char *line,
+                            struct ncref_item *list)
 {
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(list, entry);
+    struct ncref_item *entry = ncref_json_new_object();
+    ncref_json_push(list, entry);
     add_owned_text(entry, "name", ncref_location_without_secrets(uses->ref.target));
     add_count(entry, "chunks", uses->count);
     struct ncref_fingerprint fingerprint = {0};
@@ -157,16 +159,17 @@ static void describe_target(const struct ncref_target_uses *uses, const char *li
     bool is_known = line != NULL && ncref_fingerprint_parse(line, &fingerprint, &err) == NC_NOERR;
     if (is_known)
         add_count(entry, "size", fingerprint.identity.size);
-    cJSON_AddBoolToObject(entry, "fingerprint", is_known);
-    cJSON_AddBoolToObject(entry, "checksums", is_known && fingerprint.blocks.count > 0);
+    ncref_json_put_bool(entry, "fingerprint", is_known);
+    ncref_json_put_bool(entry, "checksums", is_known && fingerprint.blocks.count > 0);
     ncref_fingerprint_reset(&fingerprint);
 }
 
-static int describe_targets(const struct survey *survey, cJSON *summary, struct ncref_error *err)
+static int describe_targets(const struct survey *survey, struct ncref_item *summary,
+                            struct ncref_error *err)
 {
     struct ncref_map lines = {0};
     int status = ncref_fingerprints_index(survey->store, &lines, err);
-    cJSON *list = cJSON_AddArrayToObject(summary, "targets");
+    struct ncref_item *list = ncref_json_put_array(summary, "targets");
     for (size_t i = 0; status == NC_NOERR && i < survey->targets.count; i++) {
         const struct ncref_target_uses *uses = survey->targets.entries[i].value;
         if (!uses->ref.is_key)
@@ -176,19 +179,19 @@ static int describe_targets(const struct survey *survey, cJSON *summary, struct 
     return status;
 }
 
-static int describe(struct survey *survey, const struct ncref_dataset *dataset, cJSON *summary,
-                    struct ncref_error *err)
+static int describe(struct survey *survey, const struct ncref_dataset *dataset,
+                    struct ncref_item *summary, struct ncref_error *err)
 {
     add_owned_text(summary, "location", ncref_location_without_secrets(survey->store->location));
-    cJSON_AddStringToObject(summary, "form", survey->store->form->name);
-    cJSON *dims = cJSON_AddArrayToObject(summary, "dimensions");
+    ncref_json_put_string(summary, "form", survey->store->form->name);
+    struct ncref_item *dims = ncref_json_put_array(summary, "dimensions");
     for (size_t i = 0; i < dataset->dim_count; i++) {
         const struct ncref_dim *dim = dataset->dims[i];
-        cJSON *entry = add_entry(dims, dim->group, dim->name);
+        struct ncref_item *entry = add_entry(dims, dim->group, dim->name);
         add_count(entry, "length", dim->length);
-        cJSON_AddBoolToObject(entry, "unlimited", dim->is_unlimited);
+        ncref_json_put_bool(entry, "unlimited", dim->is_unlimited);
     }
-    cJSON *vars = cJSON_AddArrayToObject(summary, "variables");
+    struct ncref_item *vars = ncref_json_put_array(summary, "variables");
     for (size_t i = 0; i < dataset->var_count; i++)
         NCREF_TRY(describe_var(survey, dataset->vars[i], vars, err));
     add_count(summary, "inline_bytes", survey->total.inline_bytes);
@@ -196,11 +199,11 @@ static int describe(struct survey *survey, const struct ncref_dataset *dataset, 
     return describe_targets(survey, summary, err);
 }
 
-int ncref_summary_make(const struct ncref_dataset *dataset, cJSON **summary,
+int ncref_summary_make(const struct ncref_dataset *dataset, struct ncref_item **summary,
                        struct ncref_error *err)
 {
     struct survey survey = {.store = dataset->store};
-    *summary = cJSON_CreateObject();
+    *summary = ncref_json_new_object();
     int status =
         *summary != NULL ? describe(&survey, dataset, *summary, err) : NCREF_FAIL_MEMORY(err);
     ncref_target_uses_reset(&survey.targets);

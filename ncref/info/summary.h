@@ -5,10 +5,10 @@
 #include "model/dataset.h"
 
 /* Reads the set's references but none of its targets. */
-int ncref_summary_make(const struct ncref_dataset *dataset, cJSON **summary,
+int ncref_summary_make(const struct ncref_dataset *dataset, struct ncref_item **summary,
                        struct ncref_error *err);
 
 /* Appends it as text for people. */
-void ncref_summary_print(const cJSON *summary, struct ncref_buf *text);
+void ncref_summary_print(const struct ncref_item *summary, struct ncref_buf *text);
 
 #endif

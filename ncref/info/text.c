@@ -12,44 +12,45 @@ enum column { VARIABLE, TYPE, CHUNK, CODECS, CHUNKS, ABSENT, INLINE, VALUES, STO
 static const char *const titles[COLUMNS] = {"variable", "type",   "chunk",  "codecs", "chunks",
                                             "absent",   "inline", "values", "stored"};
 
-static const char *text_of(const cJSON *object, const char *name)
+static const char *text_of(const struct ncref_item *object, const char *name)
 {
     const char *text = ncref_json_member_text(object, name);
     return text != NULL ? text : "?";
 }
 
-static uint64_t count_of(const cJSON *object, const char *name)
+static uint64_t count_of(const struct ncref_item *object, const char *name)
 {
     uint64_t count = 0;
     (void)ncref_json_to_uint64(ncref_json_member(object, name), &count);
     return count;
 }
 
-static void print_list(const cJSON *list, const char *separator, const char *none,
+static void print_list(const struct ncref_item *list, const char *separator, const char *none,
                        struct ncref_buf *text)
 {
-    if (cJSON_GetArraySize(list) == 0)
+    if (ncref_json_count(list) == 0)
         ncref_buf_puts(text, none);
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, list)
-        ncref_buf_printf(text, "%s%s", item != list->child ? separator : "", item->valuestring);
+    const struct ncref_item *item = NULL;
+    NCREF_JSON_EACH (item, list)
+        ncref_buf_printf(text, "%s%s", item != list->first ? separator : "", item->text);
 }
 
 /* What the first segment has, and a mark if another differs. */
-static void print_of_segments(const cJSON *var, const char *name, const char *separator,
+static void print_of_segments(const struct ncref_item *var, const char *name, const char *separator,
                               struct ncref_buf *text)
 {
-    const cJSON *segments = ncref_json_member(var, "segments");
-    const cJSON *first = ncref_json_member(cJSON_GetArrayItem(segments, 0), name);
+    const struct ncref_item *segments = ncref_json_member(var, "segments");
+    const struct ncref_item *first = ncref_json_member(ncref_json_at(segments, 0), name);
     print_list(first, separator, "-", text);
     bool differs = false;
-    const cJSON *segment = NULL;
-    cJSON_ArrayForEach (segment, segments)
-        differs |= !cJSON_Compare(first, ncref_json_member(segment, name), true);
+    const struct ncref_item *segment = NULL;
+    NCREF_JSON_EACH (segment, segments)
+        differs |= !ncref_json_equal(first, ncref_json_member(segment, name));
     ncref_buf_puts(text, differs ? " ..." : "");
 }
 
-static void print_amount(const cJSON *var, const char *name, bool is_bytes, struct ncref_buf *text)
+static void print_amount(const struct ncref_item *var, const char *name, bool is_bytes,
+                         struct ncref_buf *text)
 {
     if (ncref_json_member(var, name) == NULL)
         ncref_buf_puts(text, "?");
@@ -60,7 +61,7 @@ static void print_amount(const cJSON *var, const char *name, bool is_bytes, stru
 }
 
 /* A null `var` is the row of titles. */
-static void print_cell(const cJSON *var, enum column column, struct ncref_buf *text)
+static void print_cell(const struct ncref_item *var, enum column column, struct ncref_buf *text)
 {
     static const char *const amounts[COLUMNS] = {
         [CHUNKS] = "chunks", [ABSENT] = "absent_chunks", [INLINE] = "inline_chunks",
@@ -85,7 +86,7 @@ static void print_cell(const cJSON *var, enum column column, struct ncref_buf *t
 }
 
 /* Widens `widths` to hold the row, and prints it if `text` is given. */
-static void lay_out_row(const cJSON *var, size_t *widths, struct ncref_buf *text)
+static void lay_out_row(const struct ncref_item *var, size_t *widths, struct ncref_buf *text)
 {
     struct ncref_buf cell = {0};
     for (enum column column = 0; column < COLUMNS; column++) {
@@ -99,14 +100,14 @@ static void lay_out_row(const cJSON *var, size_t *widths, struct ncref_buf *text
     ncref_buf_reset(&cell);
 }
 
-static void print_remarks(const cJSON *var, struct ncref_buf *text)
+static void print_remarks(const struct ncref_item *var, struct ncref_buf *text)
 {
-    const cJSON *segments = ncref_json_member(var, "segments");
-    if (cJSON_GetArraySize(segments) > 1)
+    const struct ncref_item *segments = ncref_json_member(var, "segments");
+    if (ncref_json_count(segments) > 1)
         ncref_buf_printf(text, "%s has %d segments\n", text_of(var, "name"),
-                         cJSON_GetArraySize(segments));
-    const cJSON *segment = NULL;
-    cJSON_ArrayForEach (segment, segments) {
+                         ncref_json_count(segments));
+    const struct ncref_item *segment = NULL;
+    NCREF_JSON_EACH (segment, segments) {
         const char *cause = ncref_json_member_text(segment, "unreadable");
         if (cause != NULL) {
             ncref_buf_printf(text, "%s cannot be read: %s\n", text_of(var, "name"), cause);
@@ -115,29 +116,29 @@ static void print_remarks(const cJSON *var, struct ncref_buf *text)
     }
 }
 
-static void print_variables(const cJSON *vars, struct ncref_buf *text)
+static void print_variables(const struct ncref_item *vars, struct ncref_buf *text)
 {
     size_t widths[COLUMNS] = {0};
-    const cJSON *var = NULL;
-    cJSON_ArrayForEach (var, vars)
+    const struct ncref_item *var = NULL;
+    NCREF_JSON_EACH (var, vars)
         lay_out_row(var, widths, NULL);
     lay_out_row(NULL, widths, text);
-    cJSON_ArrayForEach (var, vars)
+    NCREF_JSON_EACH (var, vars)
         lay_out_row(var, widths, text);
-    cJSON_ArrayForEach (var, vars)
+    NCREF_JSON_EACH (var, vars)
         print_remarks(var, text);
 }
 
-static void print_targets(const cJSON *summary, struct ncref_buf *text)
+static void print_targets(const struct ncref_item *summary, struct ncref_buf *text)
 {
-    const cJSON *targets = ncref_json_member(summary, "targets");
-    int count = cJSON_GetArraySize(targets);
+    const struct ncref_item *targets = ncref_json_member(summary, "targets");
+    int count = ncref_json_count(targets);
     int with_fingerprint = 0;
     int with_checksums = 0;
-    const cJSON *target = NULL;
-    cJSON_ArrayForEach (target, targets) {
-        with_fingerprint += cJSON_IsTrue(ncref_json_member(target, "fingerprint"));
-        with_checksums += cJSON_IsTrue(ncref_json_member(target, "checksums"));
+    const struct ncref_item *target = NULL;
+    NCREF_JSON_EACH (target, targets) {
+        with_fingerprint += ncref_json_is_true(ncref_json_member(target, "fingerprint"));
+        with_checksums += ncref_json_is_true(ncref_json_member(target, "checksums"));
     }
     if (count == 0)
         return;
@@ -146,7 +147,7 @@ static void print_targets(const cJSON *summary, struct ncref_buf *text)
     print_amount(summary, "referenced_bytes", true, text);
     ncref_buf_puts(text, " referenced\n");
     int position = 0;
-    cJSON_ArrayForEach (target, targets) {
+    NCREF_JSON_EACH (target, targets) {
         if (++position < MOST_TARGETS_SHOWN || position == count)
             ncref_buf_printf(text, "  %s\n", ncref_location_shown(text_of(target, "name")).text);
         else if (position == MOST_TARGETS_SHOWN)
@@ -154,15 +155,16 @@ static void print_targets(const cJSON *summary, struct ncref_buf *text)
     }
 }
 
-void ncref_summary_print(const cJSON *summary, struct ncref_buf *text)
+void ncref_summary_print(const struct ncref_item *summary, struct ncref_buf *text)
 {
     ncref_buf_printf(text, "%s: %s\n", text_of(summary, "location"), text_of(summary, "form"));
-    const cJSON *dims = ncref_json_member(summary, "dimensions");
-    const cJSON *dim = NULL;
-    cJSON_ArrayForEach (dim, dims)
-        ncref_buf_printf(text, "%s%s = %" PRIu64 "%s%s", dim == dims->child ? "dimensions: " : "",
+    const struct ncref_item *dims = ncref_json_member(summary, "dimensions");
+    const struct ncref_item *dim = NULL;
+    NCREF_JSON_EACH (dim, dims)
+        ncref_buf_printf(text, "%s%s = %" PRIu64 "%s%s", dim == dims->first ? "dimensions: " : "",
                          text_of(dim, "name"), count_of(dim, "length"),
-                         cJSON_IsTrue(ncref_json_member(dim, "unlimited")) ? " (unlimited)" : "",
+                         ncref_json_is_true(ncref_json_member(dim, "unlimited")) ? " (unlimited)"
+                                                                                 : "",
                          dim->next != NULL ? ", " : "\n");
     ncref_buf_puts(text, "\n");
     print_variables(ncref_json_member(summary, "variables"), text);

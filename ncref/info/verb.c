@@ -4,7 +4,7 @@
 #include "info/summary.h"
 #include "model/import.h"
 
-static int print(const cJSON *summary, bool as_json, struct ncref_error *err)
+static int print(const struct ncref_item *summary, bool as_json, struct ncref_error *err)
 {
     struct ncref_buf text = {0};
     if (as_json) {
@@ -24,11 +24,11 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
     NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
-    cJSON *summary = NULL;
+    struct ncref_item *summary = NULL;
     int status = ncref_summary_make(dataset, &summary, err);
     if (status == NC_NOERR)
         status = print(summary, ncref_args_value(args, "json") != NULL, err);
-    cJSON_Delete(summary);
+    ncref_json_free(summary);
     ncref_dataset_free(dataset);
     return status;
 }

@@ -5,7 +5,7 @@
  * remapped. docs/joining.md describes the stored form. */
 #include "join/plan.h"
 
-#include "model/build_json.h"
+#include "base/json_tree.h"
 #include "refs/fingerprint.h"
 
 #include <inttypes.h>
@@ -37,7 +37,8 @@ static struct file_id id_of(const char *fingerprint)
     return id;
 }
 
-static const cJSON *root_attribute(const struct ncref_input_set *input, const char *name)
+static const struct ncref_item *root_attribute(const struct ncref_input_set *input,
+                                               const char *name)
 {
     return ncref_json_member(ncref_store_node_at(input->dataset->store, 0)->attributes, name);
 }
@@ -46,21 +47,21 @@ static const cJSON *root_attribute(const struct ncref_input_set *input, const ch
 static int each_origin(const struct ncref_plan *plan, const struct ncref_input_set *input,
                        origin_visitor *visit, void *context)
 {
-    const cJSON *origins = root_attribute(input, ORIGINS);
-    const cJSON *files = root_attribute(input, NCREF_FINGERPRINTS);
-    if (!origins && files && files->child && !files->child->next && cJSON_IsString(files->child))
-        return visit(context, id_of(files->child->valuestring).text, 0, input->step_count,
-                     plan->err);
+    const struct ncref_item *origins = root_attribute(input, ORIGINS);
+    const struct ncref_item *files = root_attribute(input, NCREF_FINGERPRINTS);
+    if (!origins && files && files->first && !files->first->next &&
+        ncref_json_is_string(files->first))
+        return visit(context, id_of(files->first->text).text, 0, input->step_count, plan->err);
 
-    const cJSON *runs = ncref_json_member(origins, plan->dim_name);
-    const cJSON *run;
-    cJSON_ArrayForEach (run, runs) {
-        const char *id = cJSON_GetStringValue(cJSON_GetArrayItem(run, 0));
+    const struct ncref_item *runs = ncref_json_member(origins, plan->dim_name);
+    const struct ncref_item *run;
+    NCREF_JSON_EACH (run, runs) {
+        const char *id = ncref_json_text(ncref_json_at(run, 0));
         uint64_t first;
         uint64_t count;
-        if (!id || !ncref_json_to_uint64(cJSON_GetArrayItem(run, 1), &first) ||
-            !ncref_json_to_uint64(cJSON_GetArrayItem(run, 2), &count) ||
-            first > input->step_count || count > input->step_count - first)
+        if (!id || !ncref_json_to_uint64(ncref_json_at(run, 1), &first) ||
+            !ncref_json_to_uint64(ncref_json_at(run, 2), &count) || first > input->step_count ||
+            count > input->step_count - first)
             return NCREF_FAIL(plan->err, NCREF_EBROKEN, "%s: " ORIGINS " does not fit %s",
                               input->name, plan->dim_name);
         NCREF_TRY(visit(context, id, first, count, plan->err));
@@ -103,7 +104,7 @@ int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
 struct listing {
     const struct ncref_plan *plan;
     const struct ncref_input_set *input;
-    cJSON *runs; /* null once memory has run out */
+    struct ncref_item *runs; /* null once memory has run out */
 };
 
 static int list(void *context, const char *id, uint64_t first, uint64_t count,
@@ -119,7 +120,8 @@ static int list(void *context, const char *id, uint64_t first, uint64_t count,
             continue;
         while (end < first + count && places[end] == places[end - 1] + 1)
             end++;
-        cJSON *run = ncref_json_pushed(cJSON_CreateArray(), cJSON_CreateString(id));
+        struct ncref_item *run =
+            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(id));
         run = ncref_json_pushed(run, ncref_json_new_uint64(places[start]));
         listing->runs = ncref_json_pushed(
             listing->runs, ncref_json_pushed(run, ncref_json_new_uint64(end - start)));
@@ -127,15 +129,15 @@ static int list(void *context, const char *id, uint64_t first, uint64_t count,
     return listing->runs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-int ncref_origins_write(const struct ncref_plan *plan, cJSON *root_attributes)
+int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes)
 {
     if (!plan->dim_name) { /* no step has moved */
-        const cJSON *kept = root_attribute(plan->ordered[0], ORIGINS);
-        return !kept || ncref_json_put(root_attributes, ORIGINS, cJSON_Duplicate(kept, true))
+        const struct ncref_item *kept = root_attribute(plan->ordered[0], ORIGINS);
+        return !kept || ncref_json_put(root_attributes, ORIGINS, ncref_json_copy(kept))
                    ? NC_NOERR
                    : NCREF_FAIL_MEMORY(plan->err);
     }
-    struct listing listing = {.plan = plan, .runs = cJSON_CreateArray()};
+    struct listing listing = {.plan = plan, .runs = ncref_json_new_array()};
     int status = NC_NOERR;
     for (size_t i = 0; i < plan->input_count && status == NC_NOERR; i++) {
         listing.input = plan->ordered[i];

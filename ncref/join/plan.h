@@ -163,7 +163,7 @@ int ncref_plan_write(struct ncref_plan *plan);
 
 /* origins.c: adds to the base's evidence, and records the result's origins. */
 int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base);
-int ncref_origins_write(const struct ncref_plan *plan, cJSON *root_attributes);
+int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes);
 
 /* FNV-1a, going on from `hash`. */
 #define NCREF_HASH_START 0xCBF29CE484222325

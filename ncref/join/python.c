@@ -47,11 +47,12 @@ void ncref_join_warn_about_python(const struct ncref_store *store)
         const char *obstacle = node->array && !parts ? codec_obstacle(node->array) : NULL;
         if (obstacle)
             add(&list, "", 0, node->path, obstacle);
-        const cJSON *segmented = parts ? ncref_json_member(node->attributes, NCREF_SEGMENTS) : NULL;
-        if (!segmented || !cJSON_IsObject(segmented))
+        const struct ncref_item *segmented =
+            parts ? ncref_json_member(node->attributes, NCREF_SEGMENTS) : NULL;
+        if (!segmented || !ncref_json_is_object(segmented))
             continue;
-        for (const cJSON *item = segmented->child; item; item = item->next)
-            add(&list, node->path, (size_t)(parts - node->path), item->string,
+        for (const struct ncref_item *item = segmented->first; item; item = item->next)
+            add(&list, node->path, (size_t)(parts - node->path), item->name,
                 "segments, whose parts are in " NCREF_SEGMENTS);
     }
     if (list.count > MOST_NAMED)

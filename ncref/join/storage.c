@@ -1,6 +1,6 @@
 #include "join/storage.h"
 
-#include "model/build_json.h"
+#include "base/json_tree.h"
 #include "model/types.h"
 #include "plugins/registry.h"
 
@@ -14,19 +14,19 @@ static bool matters_to_decoding(const char *codec, const char *parameter)
            strcmp(parameter, "acceleration") != 0 && strcmp(parameter, "id") != 0;
 }
 
-static cJSON *decoding_codec(const char *id, const cJSON *parameters)
+static struct ncref_item *decoding_codec(const char *id, const struct ncref_item *parameters)
 {
-    cJSON *codec = ncref_json_pair("id", cJSON_CreateString(id));
-    const cJSON *parameter;
-    cJSON_ArrayForEach (parameter, parameters)
-        if (parameter->string && matters_to_decoding(id, parameter->string))
-            codec = ncref_json_with(codec, parameter->string, cJSON_Duplicate(parameter, true));
+    struct ncref_item *codec = ncref_json_pair("id", ncref_json_new_string(id));
+    const struct ncref_item *parameter;
+    NCREF_JSON_EACH (parameter, parameters)
+        if (parameter->name && matters_to_decoding(id, parameter->name))
+            codec = ncref_json_with(codec, parameter->name, ncref_json_copy(parameter));
     return codec;
 }
 
-static cJSON *decoding_codecs(const struct ncref_pipeline *pipeline)
+static struct ncref_item *decoding_codecs(const struct ncref_pipeline *pipeline)
 {
-    cJSON *codecs = cJSON_CreateArray();
+    struct ncref_item *codecs = ncref_json_new_array();
     for (size_t i = 0; i < ncref_pipeline_length(pipeline); i++)
         codecs = ncref_json_pushed(codecs, decoding_codec(ncref_pipeline_name(pipeline, i),
                                                           ncref_pipeline_parameters(pipeline, i)));
@@ -87,12 +87,13 @@ static bool can_be_referenced(const struct ncref_stored_form *form)
            (form->type == form->holding->var->type || is_unpacked);
 }
 
-static bool copy_unless_null(const cJSON *metadata, const char *name, cJSON **copy)
+static bool copy_unless_null(const struct ncref_item *metadata, const char *name,
+                             struct ncref_item **copy)
 {
-    const cJSON *member = ncref_json_member(metadata, name);
-    if (!member || cJSON_IsNull(member))
+    const struct ncref_item *member = ncref_json_member(metadata, name);
+    if (!member || ncref_json_is_null(member))
         return true;
-    *copy = cJSON_Duplicate(member, true);
+    *copy = ncref_json_copy(member);
     return *copy != NULL;
 }
 
@@ -102,19 +103,20 @@ static int describe_encoding(struct ncref_stored_form *form, struct ncref_error 
     const struct ncref_array *array = node->array;
     char dtype[32];
     spell_dtype(&array->dtype, dtype, sizeof dtype);
-    form->dtype = *dtype ? cJSON_CreateString(dtype) : NULL;
+    form->dtype = *dtype ? ncref_json_new_string(dtype) : NULL;
     form->is_order_f = is_order_f(node);
     ncref_buf_printf(&form->encoding, "%d %s %d %d", form->type, dtype,
                      array->dtype.big_endian && array->dtype.size > 1, form->is_order_f);
 
-    cJSON *decoding = array->unreadable ? cJSON_CreateArray() : decoding_codecs(array->pipeline);
+    struct ncref_item *decoding =
+        array->unreadable ? ncref_json_new_array() : decoding_codecs(array->pipeline);
     bool ok = decoding && (form->dtype || !*dtype);
     if (ok)
         ncref_json_print(decoding, &form->encoding);
     if (array->zarr_format == 3) {
         form->codecs = decoding;
     } else {
-        cJSON_Delete(decoding);
+        ncref_json_free(decoding);
         ok = ok && copy_unless_null(node->metadata, "filters", &form->codecs) &&
              copy_unless_null(node->metadata, "compressor", &form->compressor);
     }
@@ -189,9 +191,9 @@ int ncref_stored_form_init(struct ncref_stored_form *form, const struct ncref_ho
 
 void ncref_stored_form_reset(struct ncref_stored_form *form)
 {
-    cJSON_Delete(form->dtype);
-    cJSON_Delete(form->codecs);
-    cJSON_Delete(form->compressor);
+    ncref_json_free(form->dtype);
+    ncref_json_free(form->codecs);
+    ncref_json_free(form->compressor);
     ncref_buf_reset(&form->encoding);
     *form = (struct ncref_stored_form){0};
 }

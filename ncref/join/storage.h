@@ -17,9 +17,9 @@ struct ncref_stored_form {
 
     bool can_be_referenced;
     bool is_order_f;
-    cJSON *dtype; /* null for that of `type` */
-    cJSON *codecs;
-    cJSON *compressor;
+    struct ncref_item *dtype; /* null for that of `type` */
+    struct ncref_item *codecs;
+    struct ncref_item *compressor;
     struct ncref_buf encoding;    /* equal for forms whose chunks decode alike */
     struct ncref_packing packing; /* only if the variable is unpacked */
 

@@ -1,8 +1,8 @@
 /* Fills the result's store: inlined values, arrays, and the parts of segmented variables. */
 #include "join/arrangement.h"
 
+#include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/build_json.h"
 #include "model/export_inline.h"
 #include "model/import_attrs.h"
 #include "model/names.h"
@@ -15,7 +15,8 @@
 
 struct writer {
     struct ncref_plan *plan;
-    cJSON **segmented; /* by the id of a variable's group, its attribute NCREF_SEGMENTS */
+    struct ncref_item *
+        *segmented; /* by the id of a variable's group, its attribute NCREF_SEGMENTS */
 };
 
 static int write_part(struct ncref_plan *plan, const struct ncref_var *var, struct ncref_part *part)
@@ -84,7 +85,8 @@ static int define_part(struct ncref_plan *plan, const struct ncref_joined_var *j
     return describe_part(joined, part, *var, plan->err);
 }
 
-static int write_parts(struct ncref_plan *plan, const struct ncref_joined_var *joined, cJSON *list)
+static int write_parts(struct ncref_plan *plan, const struct ncref_joined_var *joined,
+                       struct ncref_item *list)
 {
     const struct ncref_arrangement *arrangement = joined->arrangement;
     uint64_t start = 0;
@@ -96,11 +98,11 @@ static int write_parts(struct ncref_plan *plan, const struct ncref_joined_var *j
             NCREF_TRY(define_part(plan, joined, i, start, &var));
             NCREF_TRY(write_part(plan, var, part));
         }
-        cJSON *item = var ? ncref_json_pair("array", cJSON_CreateString(var->name))
-                          : ncref_json_pair("gap", ncref_json_new_uint64(length));
+        struct ncref_item *item = var ? ncref_json_pair("array", ncref_json_new_string(var->name))
+                                      : ncref_json_pair("gap", ncref_json_new_uint64(length));
         if (part->skipped > 0)
             item = ncref_json_with(item, "skip", ncref_json_new_uint64(part->skipped));
-        if (!item || !cJSON_AddItemToArray(list, item))
+        if (!ncref_json_push(list, item))
             return NCREF_FAIL_MEMORY(plan->err);
         start += length;
     }
@@ -124,15 +126,16 @@ static int write_segmented(struct writer *writer, const struct ncref_joined_var 
     int status = ncref_export_var(joined->var,
                                   &(struct ncref_layout){.zarr_format = 2, .chunk = stored->chunk},
                                   &whole, plan->err);
-    cJSON *item =
+    struct ncref_item *item =
         ncref_json_with(ncref_json_pair("array", whole.metadata), "attributes", whole.attributes);
     free(whole.path);
     item = ncref_json_with(item, "axis", ncref_json_new_int64(arrangement->part_axis));
-    item = ncref_json_with(item, "unpack", cJSON_CreateBool(joined->conversion == NCREF_UNPACKED));
-    cJSON *list = cJSON_AddArrayToObject(item, "parts");
+    item =
+        ncref_json_with(item, "unpack", ncref_json_new_bool(joined->conversion == NCREF_UNPACKED));
+    struct ncref_item *list = ncref_json_put_array(item, "parts");
 
-    cJSON **all = &writer->segmented[joined->group->id];
-    *all = ncref_json_with(*all ? *all : cJSON_CreateObject(), joined->var->name, item);
+    struct ncref_item **all = &writer->segmented[joined->group->id];
+    *all = ncref_json_with(*all ? *all : ncref_json_new_object(), joined->var->name, item);
     if (status == NC_NOERR && (!*all || !list))
         status = NCREF_FAIL_MEMORY(plan->err);
     return status == NC_NOERR ? write_parts(plan, joined, list) : status;
@@ -157,7 +160,7 @@ static int write_group(struct writer *writer, const struct ncref_group *group, s
     if (status == NC_NOERR && !group->parent)
         status = ncref_origins_write(plan, documents.attributes);
     else if (status == NC_NOERR && (size_t)group->id >= own_groups) {
-        cJSON **segmented = &writer->segmented[group->parent->id];
+        struct ncref_item **segmented = &writer->segmented[group->parent->id];
         if (!ncref_json_put(documents.attributes, NCREF_SEGMENTS, *segmented))
             status = NCREF_FAIL_MEMORY(plan->err);
         *segmented = NULL;
@@ -216,12 +219,13 @@ static int write_all(struct writer *writer, size_t own_groups)
 int ncref_plan_write(struct ncref_plan *plan)
 {
     size_t own_groups = plan->result->group_count; /* those that follow hold parts */
-    struct writer writer = {.plan = plan, .segmented = calloc(own_groups, sizeof(cJSON *))};
+    struct writer writer = {.plan = plan,
+                            .segmented = calloc(own_groups, sizeof(struct ncref_item *))};
     if (!writer.segmented)
         return NCREF_FAIL_MEMORY(plan->err);
     int status = write_all(&writer, own_groups);
     for (size_t i = 0; i < own_groups; i++)
-        cJSON_Delete(writer.segmented[i]);
+        ncref_json_free(writer.segmented[i]);
     free(writer.segmented);
     return status;
 }

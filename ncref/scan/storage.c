@@ -24,8 +24,8 @@ void ncref_storage_init(struct ncref_storage *storage, const struct ncref_var *v
 
 void ncref_storage_reset(struct ncref_storage *storage)
 {
-    cJSON_Delete(storage->dtype);
-    cJSON_Delete(storage->codecs);
+    ncref_json_free(storage->dtype);
+    ncref_json_free(storage->codecs);
     ncref_buf_reset(&storage->hole);
     ncref_buf_reset(&storage->tail);
     free(storage->chunks);

@@ -18,8 +18,8 @@ struct ncref_storage {
 
     size_t element_size;
     bool big_endian;
-    cJSON *dtype;  /* or null for the variable's type */
-    cJSON *codecs; /* in the order of encoding; may be null */
+    struct ncref_item *dtype;  /* or null for the variable's type */
+    struct ncref_item *codecs; /* in the order of encoding; may be null */
 
     /* What an absent chunk reads as, and the same as a stored element. */
     union ncref_value absent;

@@ -6,7 +6,7 @@
 #define ID_BYTES 16
 
 struct hdf_strings {
-    const cJSON *id_map;
+    const struct ncref_item *id_map;
     struct ncref_map strings; /* from an id, as a member's name spells it, to its item */
 };
 
@@ -17,10 +17,11 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     if (!dtype || strcmp(dtype + (*dtype == '|'), "S16") != 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "only the dtype S16 is supported");
     codec->id_map = ncref_json_member(setup->parameters, "id_map");
-    for (cJSON *item = cJSON_IsObject(codec->id_map) ? codec->id_map->child : NULL; item;
-         item = item->next) {
+    for (struct ncref_item *item = ncref_json_is_object(codec->id_map) ? codec->id_map->first
+                                                                       : NULL;
+         item; item = item->next) {
         struct ncref_map_entry *entry =
-            ncref_map_add(&codec->strings, item->string, strlen(item->string));
+            ncref_map_add(&codec->strings, item->name, strlen(item->name));
         if (!entry)
             return NCREF_FAIL_MEMORY(err);
         entry->value = item;
@@ -35,7 +36,7 @@ static void release(void *config)
 }
 
 /* numpy drops the NULs at an id's end. */
-static const cJSON *look_up(const struct hdf_strings *codec, const uint8_t *id)
+static const struct ncref_item *look_up(const struct hdf_strings *codec, const uint8_t *id)
 {
     size_t size = ID_BYTES;
     while (size > 0 && id[size - 1] == 0)
@@ -54,13 +55,13 @@ static const cJSON *look_up(const struct hdf_strings *codec, const uint8_t *id)
 static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
 {
     const struct hdf_strings *codec = config;
-    bool has_map = cJSON_IsObject(codec->id_map);
+    bool has_map = ncref_json_is_object(codec->id_map);
     NCREF_TRY(ncref_strings_start(pass, err));
     for (size_t at = 0; at + ID_BYTES <= pass->in_size; at += ID_BYTES) {
-        const cJSON *item = has_map ? look_up(codec, pass->in + at) : codec->id_map;
+        const struct ncref_item *item = has_map ? look_up(codec, pass->in + at) : codec->id_map;
         if (has_map && !item)
             return NCREF_FAIL(err, NCREF_ECORRUPT, "\"id_map\" lacks one of the chunk's ids");
-        NCREF_TRY(ncref_strings_append(pass, cJSON_IsString(item) ? item->valuestring : "",
+        NCREF_TRY(ncref_strings_append(pass, ncref_json_is_string(item) ? item->text : "",
                                        ncref_json_text_size(item), err));
     }
     return NC_NOERR;

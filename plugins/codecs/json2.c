@@ -5,11 +5,12 @@
 #include "plugins/registry.h"
 #include "plugins/strings.h"
 
-static int append_item(struct ncref_pass *pass, const cJSON *item, struct ncref_error *err)
+static int append_item(struct ncref_pass *pass, const struct ncref_item *item,
+                       struct ncref_error *err)
 {
-    if (cJSON_IsString(item))
-        return ncref_strings_append(pass, item->valuestring, ncref_json_text_size(item), err);
-    if (cJSON_IsNull(item))
+    if (ncref_json_is_string(item))
+        return ncref_strings_append(pass, item->text, ncref_json_text_size(item), err);
+    if (ncref_json_is_null(item))
         return ncref_strings_append(pass, "", 0, err);
     struct ncref_buf text = {0};
     ncref_json_print(item, &text);
@@ -20,38 +21,39 @@ static int append_item(struct ncref_pass *pass, const cJSON *item, struct ncref_
 }
 
 /* Appends the items `depth` lists below those from `first` up to `end`. */
-static int append_items(struct ncref_pass *pass, const cJSON *first, const cJSON *end, int depth,
-                        struct ncref_error *err)
+static int append_items(struct ncref_pass *pass, const struct ncref_item *first,
+                        const struct ncref_item *end, int depth, struct ncref_error *err)
 {
-    for (const cJSON *item = first; item != end; item = item->next) {
-        if (depth > 0 && !cJSON_IsArray(item))
+    for (const struct ncref_item *item = first; item != end; item = item->next) {
+        if (depth > 0 && !ncref_json_is_array(item))
             return NCREF_FAIL(err, NCREF_ECORRUPT, "the items do not have the declared shape");
-        NCREF_TRY(depth > 0 ? append_items(pass, item->child, NULL, depth - 1, err)
+        NCREF_TRY(depth > 0 ? append_items(pass, item->first, NULL, depth - 1, err)
                             : append_item(pass, item, err));
     }
     return NC_NOERR;
 }
 
-static int append_document(struct ncref_pass *pass, const cJSON *list, struct ncref_error *err)
+static int append_document(struct ncref_pass *pass, const struct ncref_item *list,
+                           struct ncref_error *err)
 {
-    int length = cJSON_IsArray(list) ? cJSON_GetArraySize(list) : 0;
-    const cJSON *dtype = cJSON_GetArrayItem(list, length - 2);
-    if (!dtype || !cJSON_IsArray(dtype->next))
+    int length = ncref_json_is_array(list) ? ncref_json_count(list) : 0;
+    const struct ncref_item *dtype = ncref_json_at(list, length - 2);
+    if (!dtype || !ncref_json_is_array(dtype->next))
         return NCREF_FAIL(err, NCREF_ECORRUPT, "the list does not end with a dtype and a shape");
     NCREF_TRY(ncref_strings_start(pass, err));
-    return append_items(pass, list->child, dtype, cJSON_GetArraySize(dtype->next) - 1, err);
+    return append_items(pass, list->first, dtype, ncref_json_count(dtype->next) - 1, err);
 }
 
 static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
 {
     (void)config;
-    cJSON *list = NULL;
+    struct ncref_item *list = NULL;
     int stat = ncref_json_parse(pass->in, pass->in_size, &list, err);
     if (stat == NCREF_EBROKEN)
         stat = err->code = NCREF_ECORRUPT;
     if (stat == NC_NOERR)
         stat = append_document(pass, list, err);
-    cJSON_Delete(list);
+    ncref_json_free(list);
     return stat;
 }
 

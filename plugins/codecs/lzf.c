@@ -11,7 +11,7 @@
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
     (void)err;
-    bool has_header = cJSON_IsTrue(ncref_json_member(setup->parameters, "header"));
+    bool has_header = ncref_json_is_true(ncref_json_member(setup->parameters, "header"));
     *(size_t *)config = has_header ? HEADER_BYTES : 0;
     ncref_setup_compresses(setup);
     return NC_NOERR;

@@ -40,8 +40,8 @@ static int read_lzma_options(const struct ncref_setup *filter, lzma_options_lzma
     return read_option(filter, "pb", &options->pb, err);
 }
 
-static int read_filter(const cJSON *description, lzma_filter *filter, union filter_options *options,
-                       struct ncref_error *err)
+static int read_filter(const struct ncref_item *description, lzma_filter *filter,
+                       union filter_options *options, struct ncref_error *err)
 {
     struct ncref_setup setup = {.parameters = description};
     int64_t id = 0;
@@ -64,8 +64,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     lzma->is_raw = format == FORMAT_RAW;
     if (!lzma->is_raw)
         return NC_NOERR;
-    const cJSON *filters = ncref_json_member(setup->parameters, "filters");
-    const cJSON *filter = cJSON_IsArray(filters) ? filters->child : NULL;
+    const struct ncref_item *filters = ncref_json_member(setup->parameters, "filters");
+    const struct ncref_item *filter = ncref_json_is_array(filters) ? filters->first : NULL;
     size_t count = 0;
     for (; filter && count < LZMA_FILTERS_MAX; filter = filter->next, count++)
         NCREF_TRY(read_filter(filter, &lzma->filters[count], &lzma->options[count], err));

@@ -10,25 +10,25 @@ struct member {
 };
 
 /* numpy's "V4,<f8" for the fields f0 and f1, the only form that Kerchunk can take from JSON. */
-static int parse_record(const cJSON *description, struct ncref_dtype *record,
+static int parse_record(const struct ncref_item *description, struct ncref_dtype *record,
                         struct ncref_error *err)
 {
-    if (!cJSON_IsString(description))
+    if (!ncref_json_is_string(description))
         return ncref_dtype_parse(description, record, err);
-    cJSON *fields = cJSON_CreateArray();
+    struct ncref_item *fields = ncref_json_new_array();
     size_t count = 0;
-    for (const char *text = description->valuestring; *text != '\0'; text += *text == ',') {
+    for (const char *text = description->text; *text != '\0'; text += *text == ',') {
         char name[sizeof "f18446744073709551615"];
         (void)snprintf(name, sizeof name, "f%zu", count++);
         size_t size = strcspn(text, ",");
-        cJSON *field = cJSON_CreateArray();
-        cJSON_AddItemToArray(field, cJSON_CreateString(name));
-        cJSON_AddItemToArray(field, ncref_json_new_text(text, size));
-        cJSON_AddItemToArray(fields, field);
+        struct ncref_item *field = ncref_json_new_array();
+        ncref_json_push(field, ncref_json_new_string(name));
+        ncref_json_push(field, ncref_json_new_text(text, size));
+        ncref_json_push(fields, field);
         text += size;
     }
     int status = ncref_dtype_parse(fields, record, err);
-    cJSON_Delete(fields);
+    ncref_json_free(fields);
     return status;
 }
 

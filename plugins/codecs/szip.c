@@ -36,7 +36,7 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
                           &options->pixels_per_scanline, err));
     if (options->pixels_per_block % 2 != 0)
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"pixels_per_block\" must be even");
-    bool has_header = !cJSON_IsFalse(ncref_json_member(setup->parameters, "header"));
+    bool has_header = !ncref_json_is_false(ncref_json_member(setup->parameters, "header"));
     szip->header_bytes = has_header ? HEADER_BYTES : 0;
     ncref_setup_compresses(setup);
     return NC_NOERR;

@@ -95,7 +95,7 @@ static bool parse_time(const char *text, time_t *when)
     return true;
 }
 
-static int take_keys(const cJSON *document, struct ncref_aws_config *config,
+static int take_keys(const struct ncref_item *document, struct ncref_aws_config *config,
                      struct ncref_error *err)
 {
     const char *key_id = ncref_json_member_text(document, "AccessKeyId");
@@ -120,7 +120,7 @@ int ncref_aws_run_process(const char *command, struct ncref_aws_config *config,
                           struct ncref_error *err)
 {
     struct ncref_buf output = {0};
-    cJSON *document = NULL;
+    struct ncref_item *document = NULL;
     int status = run(command, &output, err);
     if (status == NC_NOERR) {
         if (output.size > 0 &&
@@ -130,7 +130,7 @@ int ncref_aws_run_process(const char *command, struct ncref_aws_config *config,
     }
     if (status != NC_NOERR)
         ncref_error_prefix(err, "the AWS profile's credential_process");
-    cJSON_Delete(document);
+    ncref_json_free(document);
     ncref_buf_reset(&output);
     return status;
 }

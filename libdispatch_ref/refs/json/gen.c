@@ -7,8 +7,8 @@
 
 /* One of an entry's "dimensions": a list, or a range as Python has it. */
 struct axis {
-    const cJSON *list;
-    const cJSON *item; /* the list's current one */
+    const struct ncref_item *list;
+    const struct ncref_item *item; /* the list's current one */
     int64_t start;
     int64_t step;
     uint64_t count;
@@ -16,7 +16,7 @@ struct axis {
 };
 
 struct generator {
-    const cJSON *entry;
+    const struct ncref_item *entry;
     struct axis axes[NCREF_MAX_RANK];
     struct ncref_binding bindings[NCREF_MAX_RANK];
     struct ncref_scope scope;
@@ -25,20 +25,20 @@ struct generator {
     struct ncref_buf key, url, number;
 };
 
-static bool read_bound(const cJSON *range, const char *name, int64_t *bound)
+static bool read_bound(const struct ncref_item *range, const char *name, int64_t *bound)
 {
-    const cJSON *member = ncref_json_member(range, name);
+    const struct ncref_item *member = ncref_json_member(range, name);
     return !member || ncref_json_to_int64(member, bound);
 }
 
-static bool read_axis(const cJSON *description, struct axis *axis)
+static bool read_axis(const struct ncref_item *description, struct axis *axis)
 {
     *axis = (struct axis){.step = 1};
-    if (cJSON_IsArray(description)) {
+    if (ncref_json_is_array(description)) {
         axis->list = description;
-        const cJSON *item;
-        cJSON_ArrayForEach (item, description) {
-            if (!cJSON_IsString(item) && !ncref_json_to_int64(item, &axis->start))
+        const struct ncref_item *item;
+        NCREF_JSON_EACH (item, description) {
+            if (!ncref_json_is_string(item) && !ncref_json_to_int64(item, &axis->start))
                 return false;
             axis->count++;
         }
@@ -57,30 +57,31 @@ static bool read_axis(const cJSON *description, struct axis *axis)
     return true;
 }
 
-static int prepare(struct generator *generator, const cJSON *entry, struct ncref_error *err)
+static int prepare(struct generator *generator, const struct ncref_item *entry,
+                   struct ncref_error *err)
 {
-    const cJSON *dimensions = ncref_json_member(entry, "dimensions");
+    const struct ncref_item *dimensions = ncref_json_member(entry, "dimensions");
     if (!ncref_json_member_text(entry, "key") || !ncref_json_member_text(entry, "url") ||
-        !cJSON_IsObject(dimensions))
+        !ncref_json_is_object(dimensions))
         return NCREF_FAIL(err, NCREF_EBROKEN, "an entry needs \"key\", \"url\" and \"dimensions\"");
     if (!ncref_json_member(entry, "offset") != !ncref_json_member(entry, "length"))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"offset\" and \"length\" must come together");
     generator->entry = entry;
     generator->count = 1;
     size_t rank = 0;
-    const cJSON *dimension;
-    cJSON_ArrayForEach (dimension, dimensions) {
+    const struct ncref_item *dimension;
+    NCREF_JSON_EACH (dimension, dimensions) {
         if (rank == NCREF_MAX_RANK)
             return NCREF_FAIL(err, NCREF_EBROKEN, "more than %d dimensions", NCREF_MAX_RANK);
         if (!read_axis(dimension, &generator->axes[rank]))
             return NCREF_FAIL(err, NCREF_EBROKEN,
                               "dimension \"%s\" is neither a list of integers nor a range",
-                              dimension->string);
+                              dimension->name);
         if (!NCREF_MUL_FITS(generator->count, generator->axes[rank].count, &generator->count))
             generator->count = UINT64_MAX;
         generator->bindings[rank++] = (struct ncref_binding){
-            .name = dimension->string,
-            .name_size = strlen(dimension->string),
+            .name = dimension->name,
+            .name_size = strlen(dimension->name),
         };
     }
     generator->scope.binding_count = rank;
@@ -93,8 +94,8 @@ static void move_to(struct axis *axis, uint64_t position, struct ncref_binding *
     binding->number = (int64_t)((uint64_t)axis->start + position * (uint64_t)axis->step);
     if (!axis->list)
         return;
-    axis->item = position == 0 ? axis->list->child : axis->item->next;
-    binding->text = cJSON_GetStringValue(axis->item);
+    axis->item = position == 0 ? axis->list->first : axis->item->next;
+    binding->text = ncref_json_text(axis->item);
     binding->text_size = ncref_json_text_size(axis->item);
     ncref_json_to_int64(axis->item, &binding->number);
 }
@@ -155,26 +156,26 @@ static int generate(struct generator *generator, ncref_gen_visitor *visit, void 
     return NC_NOERR;
 }
 
-static int expand(struct generator *generator, const cJSON *entries, ncref_gen_visitor *visit,
-                  void *context, struct ncref_error *err)
+static int expand(struct generator *generator, const struct ncref_item *entries,
+                  ncref_gen_visitor *visit, void *context, struct ncref_error *err)
 {
     uint64_t total = 0;
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, entries) {
+    const struct ncref_item *entry;
+    NCREF_JSON_EACH (entry, entries) {
         NCREF_TRY(prepare(generator, entry, err));
         if (!NCREF_ADD_FITS(total, generator->count, &total) || total > NCREF_MOST_GENERATED_REFS)
             return NCREF_FAIL(err, NCREF_EBROKEN, "it makes more than the limit of %d references",
                               NCREF_MOST_GENERATED_REFS);
     }
     generator->total = total;
-    cJSON_ArrayForEach (entry, entries) {
+    NCREF_JSON_EACH (entry, entries) {
         NCREF_TRY(prepare(generator, entry, err));
         NCREF_TRY(generate(generator, visit, context, err));
     }
     return NC_NOERR;
 }
 
-int ncref_gen_expand(const cJSON *entries, const struct ncref_map *templates,
+int ncref_gen_expand(const struct ncref_item *entries, const struct ncref_map *templates,
                      ncref_gen_visitor *visit, void *context, struct ncref_error *err)
 {
     struct generator generator = {0};

@@ -14,7 +14,7 @@ typedef int ncref_gen_visitor(void *context, const char *key, const struct ncref
                               struct ncref_error *err);
 
 /* Visits every reference of every entry. `templates` maps names to their text. */
-int ncref_gen_expand(const cJSON *entries, const struct ncref_map *templates,
+int ncref_gen_expand(const struct ncref_item *entries, const struct ncref_map *templates,
                      ncref_gen_visitor *visit, void *context, struct ncref_error *err);
 
 #endif

@@ -21,9 +21,9 @@ struct parser {
     struct ncref_value_reader chunk_values;
     struct ncref_linked_metadata linked;
     struct ncref_value_reader linked_values;
-    cJSON *version;
-    cJSON *templates;
-    cJSON *gen;
+    struct ncref_item *version;
+    struct ncref_item *templates;
+    struct ncref_item *gen;
 };
 
 static void name_key(struct parser *parser)
@@ -36,7 +36,7 @@ static void read_metadata(struct parser *parser)
     struct ncref_json *json = parser->json;
     const char *key = parser->key.data;
     struct ncref_buf text = {0};
-    cJSON *document = NULL;
+    struct ncref_item *document = NULL;
     int first = ncref_json_peek(json);
     if (first == '"')
         ncref_value_read_inline(&parser->chunk_values, json, &text);
@@ -66,9 +66,9 @@ static void read_chunk(struct parser *parser, const struct ncref_chunk_key *key)
     name_key(parser);
 }
 
-static void keep_tree(struct parser *parser, cJSON **tree)
+static void keep_tree(struct parser *parser, struct ncref_item **tree)
 {
-    cJSON_Delete(*tree);
+    ncref_json_free(*tree);
     *tree = ncref_json_read_tree(parser->json);
     if (!*tree)
         name_key(parser);
@@ -155,7 +155,7 @@ static int read_document(struct parser *parser)
 static int check_version(const struct parser *parser)
 {
     int64_t version;
-    if (!parser->version || cJSON_IsNull(parser->version) ||
+    if (!parser->version || ncref_json_is_null(parser->version) ||
         (ncref_json_to_int64(parser->version, &version) && (version == 0 || version == 1)))
         return NC_NOERR;
     return NCREF_FAIL(parser->err, NCREF_EBROKEN,
@@ -164,18 +164,17 @@ static int check_version(const struct parser *parser)
 
 static int index_templates(const struct parser *parser, struct ncref_map *templates)
 {
-    if (!cJSON_IsObject(parser->templates))
+    if (!ncref_json_is_object(parser->templates))
         return NC_NOERR;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, parser->templates) {
-        if (!cJSON_IsString(item))
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, parser->templates) {
+        if (!ncref_json_is_string(item))
             return NCREF_FAIL(parser->err, NCREF_EBROKEN, "template \"%s\" is not a string",
-                              item->string);
-        struct ncref_map_entry *entry =
-            ncref_map_add(templates, item->string, strlen(item->string));
+                              item->name);
+        struct ncref_map_entry *entry = ncref_map_add(templates, item->name, strlen(item->name));
         if (!entry)
             return NCREF_FAIL_MEMORY(parser->err);
-        entry->value = item->valuestring;
+        entry->value = item->text;
     }
     return NC_NOERR;
 }
@@ -223,9 +222,9 @@ static int apply_templates(struct parser *parser, struct ncref_map *templates)
     NCREF_TRY(index_templates(parser, templates));
     NCREF_TRY(expand_targets(parser->chunk_values.list, templates, parser->err));
     NCREF_TRY(expand_targets(&parser->linked.refs, templates, parser->err));
-    if (!parser->gen || cJSON_IsNull(parser->gen))
+    if (!parser->gen || ncref_json_is_null(parser->gen))
         return NC_NOERR;
-    if (!cJSON_IsArray(parser->gen))
+    if (!ncref_json_is_array(parser->gen))
         return NCREF_FAIL(parser->err, NCREF_EBROKEN, "key \"gen\": not a list");
     return ncref_gen_expand(parser->gen, templates, add_generated, parser, parser->err);
 }
@@ -273,8 +272,8 @@ int ncref_json_set_parse(struct ncref_json *json, const char *location, struct n
     ncref_value_reader_reset(&parser.chunk_values);
     ncref_value_reader_reset(&parser.linked_values);
     ncref_linked_metadata_reset(&parser.linked);
-    cJSON_Delete(parser.version);
-    cJSON_Delete(parser.templates);
-    cJSON_Delete(parser.gen);
+    ncref_json_free(parser.version);
+    ncref_json_free(parser.templates);
+    ncref_json_free(parser.gen);
     return status;
 }

@@ -8,8 +8,8 @@ static bool read_null(struct ncref_json *json, const char *expected)
 {
     if (ncref_json_peek(json) != 'n')
         return ncref_json_expected(json, expected);
-    cJSON *null = ncref_json_read_tree(json);
-    cJSON_Delete(null);
+    struct ncref_item *null = ncref_json_read_tree(json);
+    ncref_json_free(null);
     return json->status == NC_NOERR;
 }
 
@@ -46,11 +46,11 @@ static inline bool read_count(struct ncref_json *json, uint64_t *count)
         return ncref_json_expected(json, "[url] or [url, offset, length]");
     if (ncref_json_accept_digits(json, count))
         return true;
-    cJSON *number = ncref_json_read_tree(json);
+    struct ncref_item *number = ncref_json_read_tree(json);
     if (number && !ncref_json_to_uint64(number, count))
         ncref_json_check(json, NCREF_FAIL(json->err, NCREF_EBROKEN,
                                           "offset and length must be whole numbers of bytes"));
-    cJSON_Delete(number);
+    ncref_json_free(number);
     return json->status == NC_NOERR;
 }
 

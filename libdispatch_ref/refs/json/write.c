@@ -39,7 +39,7 @@ static void start_member(struct writer *writer)
 }
 
 /* A string that holds JSON is the one form of metadata that every reader takes. */
-static int write_document(void *context, const char *key, const cJSON *document,
+static int write_document(void *context, const char *key, const struct ncref_item *document,
                           struct ncref_error *err)
 {
     struct writer *writer = context;

@@ -150,22 +150,22 @@ const struct ncref_store_form ncref_parquet_form = {
 };
 
 static int read_manifest(const struct ncref_store *store, const struct ncref_node *node,
-                         const cJSON *entry, struct ncref_error *err)
+                         const struct ncref_item *entry, struct ncref_error *err)
 {
-    const cJSON *written = ncref_json_member(entry, "written");
-    size_t count = (size_t)cJSON_GetArraySize(written);
+    const struct ncref_item *written = ncref_json_member(entry, "written");
+    size_t count = (size_t)ncref_json_count(written);
     struct manifest *manifest = calloc(1, sizeof *manifest + count * sizeof *manifest->partitions);
     if (!manifest)
         return NCREF_FAIL_MEMORY(err);
     free(node->array->refs);
     node->array->refs = manifest;
-    manifest->has_ranges = cJSON_IsTrue(ncref_json_member(entry, "has_ranges"));
-    bool is_valid = cJSON_IsArray(written);
-    for (const cJSON *pair = is_valid ? written->child : NULL; pair && is_valid;
+    manifest->has_ranges = ncref_json_is_true(ncref_json_member(entry, "has_ranges"));
+    bool is_valid = ncref_json_is_array(written);
+    for (const struct ncref_item *pair = is_valid ? written->first : NULL; pair && is_valid;
          pair = pair->next) {
         struct written *next = &manifest->partitions[manifest->count];
-        is_valid = ncref_json_to_uint64(cJSON_GetArrayItem(pair, 0), &next->partition) &&
-                   ncref_json_to_uint64(cJSON_GetArrayItem(pair, 1), &next->checksum) &&
+        is_valid = ncref_json_to_uint64(ncref_json_at(pair, 0), &next->partition) &&
+                   ncref_json_to_uint64(ncref_json_at(pair, 1), &next->checksum) &&
                    (manifest->count == 0 || next->partition > next[-1].partition);
         /* Someone may have shortened the array. */
         manifest->count += next->partition < partition_count(store, node);
@@ -176,7 +176,8 @@ static int read_manifest(const struct ncref_store *store, const struct ncref_nod
     return NC_NOERR;
 }
 
-static int read_metadata(struct ncref_store *store, cJSON *zmetadata, struct ncref_error *err)
+static int read_metadata(struct ncref_store *store, struct ncref_item *zmetadata,
+                         struct ncref_error *err)
 {
     struct parquet_store *state = store->state = malloc(sizeof *state);
     if (!state)
@@ -191,10 +192,10 @@ static int read_metadata(struct ncref_store *store, cJSON *zmetadata, struct ncr
         if (node->array && node->array->zarr_format != 2)
             return NCREF_FAIL(err, NCREF_EBROKEN, "\"%.200s\" is not a Zarr v2 array", node->path);
     }
-    const cJSON *entries = ncref_json_member(zmetadata, NCREF_PARTITIONS);
-    for (const cJSON *entry = cJSON_IsObject(entries) ? entries->child : NULL; entry;
-         entry = entry->next) {
-        const struct ncref_node *node = ncref_map_get(&store->nodes, entry->string);
+    const struct ncref_item *entries = ncref_json_member(zmetadata, NCREF_PARTITIONS);
+    for (const struct ncref_item *entry = ncref_json_is_object(entries) ? entries->first : NULL;
+         entry; entry = entry->next) {
+        const struct ncref_node *node = ncref_map_get(&store->nodes, entry->name);
         if (node && node->array)
             NCREF_TRY(read_manifest(store, node, entry, err));
     }
@@ -206,13 +207,13 @@ uint64_t ncref_parquet_record_size(const struct ncref_store *store)
     return store->form == &ncref_parquet_form ? record_size_of(store) : 0;
 }
 
-bool ncref_is_parquet_store(const cJSON *zmetadata)
+bool ncref_is_parquet_store(const struct ncref_item *zmetadata)
 {
     return ncref_json_member(zmetadata, "record_size") != NULL;
 }
 
-int ncref_parquet_store_open(const char *folder, cJSON *zmetadata, struct ncref_store **store,
-                             struct ncref_error *err)
+int ncref_parquet_store_open(const char *folder, struct ncref_item *zmetadata,
+                             struct ncref_store **store, struct ncref_error *err)
 {
     NCREF_TRY(ncref_store_new(&ncref_parquet_form, folder, store, err));
     int stat = read_metadata(*store, zmetadata, err);

@@ -83,19 +83,19 @@ static void open_container(struct writer *writer, const char *opening)
 }
 
 /* fsspec finds a chunk's row only from a key with dots. */
-static int add_document(void *context, const char *key, const cJSON *document,
+static int add_document(void *context, const char *key, const struct ncref_item *document,
                         struct ncref_error *err)
 {
     struct writer *writer = context;
-    cJSON *copy = NULL;
+    struct ncref_item *copy = NULL;
     if (fnmatch("*.zarray", key, 0) == 0) {
         if (!(copy = ncref_json_copy(document)))
             return NCREF_FAIL_MEMORY(err);
-        cJSON_DeleteItemFromObjectCaseSensitive(copy, "dimension_separator");
+        ncref_json_remove_member(copy, "dimension_separator");
     }
     start_member(writer, key);
     ncref_json_print(copy ? copy : document, &writer->zmetadata);
-    cJSON_Delete(copy);
+    ncref_json_free(copy);
     return NC_NOERR;
 }
 

@@ -35,22 +35,24 @@ static int add_listed(void *search, const struct ncref_entry *entry, struct ncre
     return entry->is_folder ? add_child(search, entry->name, err) : NC_NOERR;
 }
 
-/* Up to netCDF-C 4.9.2 it is in .zgroup, and the oldest are in capitals, which cJSON ignores. */
-static const cJSON *annotation_of(const struct ncref_node *group)
+/* Up to netCDF-C 4.9.2 it is in .zgroup, and the oldest are in capitals. */
+static const struct ncref_item *annotation_of(const struct ncref_node *group)
 {
-    const cJSON *note = cJSON_GetObjectItem(group->attributes, "_nczarr_group");
-    return note ? note : cJSON_GetObjectItem(group->metadata, "_nczarr_group");
+    const struct ncref_item *note =
+        ncref_json_member_in_any_case(group->attributes, "_nczarr_group");
+    return note ? note : ncref_json_member_in_any_case(group->metadata, "_nczarr_group");
 }
 
-static int from_annotation(struct search *search, const cJSON *note, struct ncref_error *err)
+static int from_annotation(struct search *search, const struct ncref_item *note,
+                           struct ncref_error *err)
 {
     static const char *const lists[] = {"arrays", "vars", "groups"};
     for (size_t i = 0; i < NCREF_COUNT_OF(lists); i++) {
-        const cJSON *list = ncref_json_member(note, lists[i]);
-        const cJSON *name = NULL;
-        cJSON_ArrayForEach (name, list) {
-            if (cJSON_IsString(name))
-                NCREF_TRY(add_child(search, name->valuestring, err));
+        const struct ncref_item *list = ncref_json_member(note, lists[i]);
+        const struct ncref_item *name = NULL;
+        NCREF_JSON_EACH (name, list) {
+            if (ncref_json_is_string(name))
+                NCREF_TRY(add_child(search, name->text, err));
         }
     }
     return NC_NOERR;
@@ -117,7 +119,7 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
 
 static int find_children(struct search *search, const char *folder, struct ncref_error *err)
 {
-    const cJSON *note = annotation_of(search->group);
+    const struct ncref_item *note = annotation_of(search->group);
     if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
     int stat = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);

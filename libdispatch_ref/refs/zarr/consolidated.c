@@ -4,72 +4,71 @@
 #include <string.h>
 
 /* Takes `document` over. Kerchunk's documentation has documents as strings of JSON. */
-static int add_v2_document(struct ncref_store *store, cJSON *document, struct ncref_error *err)
+static int add_v2_document(struct ncref_store *store, struct ncref_item *document,
+                           struct ncref_error *err)
 {
-    char *key = strdup(document->string);
+    char *key = strdup(document->name);
     int stat = key ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     if (key && ncref_key_is_metadata(key, strlen(key))) {
-        if (cJSON_IsString(document)) {
-            stat = ncref_store_add_metadata_text(store, key, document->valuestring,
+        if (ncref_json_is_string(document)) {
+            stat = ncref_store_add_metadata_text(store, key, document->text,
                                                  ncref_json_text_size(document), err);
         } else {
             stat = ncref_store_add_metadata(store, key, document, err);
             document = NULL;
         }
     }
-    cJSON_Delete(document);
+    ncref_json_free(document);
     free(key);
     return stat;
 }
 
-int ncref_store_add_consolidated_v2(struct ncref_store *store, cJSON *zmetadata,
+int ncref_store_add_consolidated_v2(struct ncref_store *store, struct ncref_item *zmetadata,
                                     struct ncref_error *err)
 {
-    cJSON *documents = cJSON_GetObjectItemCaseSensitive(zmetadata, "metadata");
-    if (!cJSON_IsObject(documents))
+    struct ncref_item *documents = ncref_json_member(zmetadata, "metadata");
+    if (!ncref_json_is_object(documents))
         return NCREF_FAIL(err, NCREF_EBROKEN, ".zmetadata has no object \"metadata\"");
-    while (documents->child)
-        NCREF_TRY(
-            add_v2_document(store, cJSON_DetachItemViaPointer(documents, documents->child), err));
+    while (documents->first)
+        NCREF_TRY(add_v2_document(store, ncref_json_take(documents, documents->first), err));
     return NC_NOERR;
 }
 
-cJSON *ncref_take_consolidated_v3(cJSON *document)
+struct ncref_item *ncref_take_consolidated_v3(struct ncref_item *document)
 {
-    cJSON *consolidated =
-        cJSON_DetachItemFromObjectCaseSensitive(document, "consolidated_metadata");
-    if (cJSON_IsObject(ncref_json_member(consolidated, "metadata")))
+    struct ncref_item *consolidated = ncref_json_take_member(document, "consolidated_metadata");
+    if (ncref_json_is_object(ncref_json_member(consolidated, "metadata")))
         return consolidated;
-    cJSON_Delete(consolidated);
+    ncref_json_free(consolidated);
     return NULL;
 }
 
 /* The root normally lists every node by its path, but a group may also list its own. */
-static int add_v3_documents(struct ncref_store *store, struct ncref_buf *key, cJSON *consolidated,
-                            struct ncref_error *err)
+static int add_v3_documents(struct ncref_store *store, struct ncref_buf *key,
+                            struct ncref_item *consolidated, struct ncref_error *err)
 {
-    cJSON *documents = cJSON_GetObjectItemCaseSensitive(consolidated, "metadata");
+    struct ncref_item *documents = ncref_json_member(consolidated, "metadata");
     size_t parent_size = key->size;
     int stat = NC_NOERR;
-    while (stat == NC_NOERR && documents && documents->child) {
+    while (stat == NC_NOERR && documents && documents->first) {
         ncref_buf_truncate(key, parent_size);
-        ncref_buf_printf(key, "%s/", documents->child->string);
+        ncref_buf_printf(key, "%s/", documents->first->name);
         size_t own_size = key->size;
         ncref_buf_puts(key, "zarr.json");
         if (key->failed)
             return NCREF_FAIL_MEMORY(err);
-        cJSON *document = cJSON_DetachItemViaPointer(documents, documents->child);
-        cJSON *nested = ncref_take_consolidated_v3(document);
+        struct ncref_item *document = ncref_json_take(documents, documents->first);
+        struct ncref_item *nested = ncref_take_consolidated_v3(document);
         stat = ncref_store_add_metadata(store, key->data, document, err);
         ncref_buf_truncate(key, own_size);
         if (stat == NC_NOERR)
             stat = add_v3_documents(store, key, nested, err);
-        cJSON_Delete(nested);
+        ncref_json_free(nested);
     }
     return stat;
 }
 
-int ncref_store_add_consolidated_v3(struct ncref_store *store, cJSON *consolidated,
+int ncref_store_add_consolidated_v3(struct ncref_store *store, struct ncref_item *consolidated,
                                     struct ncref_error *err)
 {
     struct ncref_buf key = {0};

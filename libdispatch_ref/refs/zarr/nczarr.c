@@ -12,14 +12,14 @@
 
 struct correction {
     const struct ncref_array *array;
-    cJSON *metadata;
+    struct ncref_item *metadata;
     bool is_changed;
 };
 
 /* Whether the root says that netCDF-C wrote the store, in a release before `release`. */
 static bool was_written_before(const struct ncref_store *store, const char *release)
 {
-    const cJSON *attributes = ncref_store_node_at(store, 0)->attributes;
+    const struct ncref_item *attributes = ncref_store_node_at(store, 0)->attributes;
     const char *properties = ncref_json_member_text(attributes, "_NCProperties");
     const char *version = properties ? strstr(properties, "netcdf=") : NULL;
     return version && strstr(properties, "nczarr=") &&
@@ -31,8 +31,9 @@ static bool was_written_before(const struct ncref_store *store, const char *rele
 static void correct_dtype(const struct ncref_store *store, struct correction *correction)
 {
     const struct ncref_dtype *dtype = &correction->array->dtype;
-    char *text = cJSON_GetStringValue(ncref_json_member(correction->metadata, "dtype"));
-    bool has_old_note = cJSON_GetObjectItem(correction->metadata, "_nczarr_array") != NULL;
+    char *text = ncref_json_text(ncref_json_member(correction->metadata, "dtype"));
+    bool has_old_note =
+        ncref_json_member_in_any_case(correction->metadata, "_nczarr_array") != NULL;
     bool has_oldest_note = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
     if (!text)
         return;
@@ -48,15 +49,16 @@ static void correct_dtype(const struct ncref_store *store, struct correction *co
     }
 }
 
-static bool is_zero(const cJSON *item)
+static bool is_zero(const struct ncref_item *item)
 {
     int64_t value = -1;
-    return cJSON_IsString(item) ? strcmp(item->valuestring, "0") == 0
-                                : ncref_json_to_int64(item, &value) && value == 0;
+    return ncref_json_is_string(item) ? strcmp(item->text, "0") == 0
+                                      : ncref_json_to_int64(item, &value) && value == 0;
 }
 
 /* NCZarr records what the user asked for, and works out the rest from the variable. */
-static bool szip_values(const struct correction *correction, const cJSON *codec, unsigned *values)
+static bool szip_values(const struct correction *correction, const struct ncref_item *codec,
+                        unsigned *values)
 {
     const struct ncref_array *array = correction->array;
     uint64_t mask = 0;
@@ -75,7 +77,8 @@ static bool szip_values(const struct correction *correction, const cJSON *codec,
     return true;
 }
 
-static int correct_codec(struct correction *correction, cJSON *codec, struct ncref_error *err)
+static int correct_codec(struct correction *correction, struct ncref_item *codec,
+                         struct ncref_error *err)
 {
     const char *id = ncref_json_member_text(codec, "id");
     unsigned values[4] = {(unsigned)correction->array->dtype.size};
@@ -86,12 +89,12 @@ static int correct_codec(struct correction *correction, cJSON *codec, struct ncr
         filter.id = NCREF_HDF5_SZIP;
     else
         return NC_NOERR;
-    cJSON *complete = NULL;
+    struct ncref_item *complete = NULL;
     NCREF_TRY(ncref_hdf5_filter_codec(filter, &complete, err));
-    cJSON *members = codec->child;
-    codec->child = complete->child;
-    complete->child = members;
-    cJSON_Delete(complete);
+    struct ncref_item *members = codec->first;
+    codec->first = complete->first;
+    complete->first = members;
+    ncref_json_free(complete);
     correction->is_changed = true;
     return NC_NOERR;
 }
@@ -101,12 +104,11 @@ static int correct_array(struct ncref_store *store, struct ncref_node *node,
 {
     struct correction correction = {.array = node->array, .metadata = node->metadata};
     correct_dtype(store, &correction);
-    const cJSON *filters = ncref_json_member(node->metadata, "filters");
-    cJSON *filter = NULL;
-    cJSON_ArrayForEach (filter, filters)
+    const struct ncref_item *filters = ncref_json_member(node->metadata, "filters");
+    struct ncref_item *filter = NULL;
+    NCREF_JSON_EACH (filter, filters)
         NCREF_TRY(correct_codec(&correction, filter, err));
-    NCREF_TRY(correct_codec(&correction,
-                            cJSON_GetObjectItemCaseSensitive(node->metadata, "compressor"), err));
+    NCREF_TRY(correct_codec(&correction, ncref_json_member(node->metadata, "compressor"), err));
     if (!correction.is_changed)
         return NC_NOERR;
     ncref_array_free(node->array);

@@ -69,7 +69,7 @@ static int add_node(struct walk *walk, const struct ncref_request *requests, con
     for (size_t i = walk->defining_count; i < walk->document_count; i++)
         NCREF_TRY(add_reply(walk, &requests[i], path, walk->documents[i], err));
     const struct ncref_node *node = ncref_map_get(&walk->store->nodes, path);
-    cJSON_Delete(ncref_take_consolidated_v3(node->metadata));
+    ncref_json_free(ncref_take_consolidated_v3(node->metadata));
     return NC_NOERR;
 }
 

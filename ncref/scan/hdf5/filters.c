@@ -11,16 +11,16 @@ struct filter {
     char name[64];
 };
 
-static int add_codec(const struct filter *filter, cJSON *list, struct ncref_error *err)
+static int add_codec(const struct filter *filter, struct ncref_item *list, struct ncref_error *err)
 {
     struct ncref_hdf5_filter found = {(unsigned)filter->id, filter->values,
                                       ncref_min(filter->count, MOST_VALUES)};
-    cJSON *codec = NULL;
+    struct ncref_item *codec = NULL;
     int status = ncref_hdf5_filter_codec(found, &codec, err);
     if (status == NCREF_EUNKNOWN)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref has no codec for HDF5's filter %d (%s)",
                           (int)filter->id, filter->name[0] != '\0' ? filter->name : "unnamed");
-    cJSON_AddItemToArray(list, codec);
+    ncref_json_push(list, codec);
     return status;
 }
 

@@ -7,12 +7,12 @@
 
 #define MOST_INLINE_BYTES (256 * NCREF_MIB)
 
-cJSON *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field)
+struct ncref_item *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field)
 {
     if (field->type != NC_STRING || field->is_variable_text)
         return NULL;
     char *text = ncref_format("|S%zu", field->stored_size);
-    cJSON *dtype = cJSON_CreateString(text);
+    struct ncref_item *dtype = ncref_json_new_string(text);
     free(text);
     return dtype;
 }

@@ -61,11 +61,11 @@ static void add_member_codec(const struct member *member)
     ncref_buf_printf(&dtype, "|V%" PRIu64 ",", size);
     if (rest > 0)
         ncref_buf_printf(&dtype, "|V%" PRIu64 ",", rest);
-    cJSON *codec = cJSON_CreateObject();
-    cJSON_AddItemToArray(member->storage.codecs, codec);
-    cJSON_AddStringToObject(codec, "id", "record_member");
-    cJSON_AddStringToObject(codec, "member", field->offset > 0 ? "f1" : "f0");
-    cJSON_AddStringToObject(codec, "dtype", dtype.data);
+    struct ncref_item *codec = ncref_json_new_object();
+    ncref_json_push(member->storage.codecs, codec);
+    ncref_json_put_string(codec, "id", "record_member");
+    ncref_json_put_string(codec, "member", field->offset > 0 ? "f1" : "f0");
+    ncref_json_put_string(codec, "dtype", dtype.data);
     ncref_buf_reset(&dtype);
 }
 
@@ -140,9 +140,9 @@ static int describe(struct member *member, struct ncref_error *err)
     storage->element_size = field->stored_size;
     storage->big_endian = field->big_endian;
     storage->dtype = field->type == NC_FLOAT && field->stored_size == 2
-                         ? cJSON_CreateString(field->big_endian ? ">f2" : "<f2")
+                         ? ncref_json_new_string(field->big_endian ? ">f2" : "<f2")
                          : ncref_hdf5_text_dtype(field);
-    storage->codecs = cJSON_CreateArray();
+    storage->codecs = ncref_json_new_array();
     if (is_compound(field))
         add_member_codec(member);
     return find_fills(member, err);

@@ -23,6 +23,6 @@ int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_datas
                           const char *reason, struct ncref_error *err);
 
 /* The dtype of fixed-size text, or null for any other field. */
-cJSON *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field);
+struct ncref_item *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field);
 
 #endif
