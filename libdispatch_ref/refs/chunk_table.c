@@ -9,10 +9,10 @@ struct ncref_chunk_place {
     uint32_t place;
 };
 
-static bool make_dense_if_smaller(struct ncref_chunk_table *table)
+bool ncref_chunk_table_expect(struct ncref_chunk_table *table, uint64_t count)
 {
     const uint64_t dense_entries_per_sparse = sizeof *table->sparse / sizeof *table->dense;
-    if (table->dense || table->sparse_count < table->chunk_count / dense_entries_per_sparse)
+    if (table->dense || count < table->chunk_count / dense_entries_per_sparse)
         return true;
     table->dense = calloc(table->chunk_count, sizeof *table->dense);
     if (!table->dense)
@@ -27,7 +27,7 @@ static bool make_dense_if_smaller(struct ncref_chunk_table *table)
 
 bool ncref_chunk_table_put(struct ncref_chunk_table *table, uint64_t chunk, uint32_t place)
 {
-    if (!make_dense_if_smaller(table))
+    if (!ncref_chunk_table_expect(table, table->sparse_count))
         return false;
     if (table->dense) {
         table->dense[chunk] = place + 1;

@@ -18,6 +18,8 @@ struct ncref_chunk_table {
     size_t sparse_capacity;
 };
 
+/* Takes the dense form if that is the smaller for `count` chunks. False if memory ran out. */
+bool ncref_chunk_table_expect(struct ncref_chunk_table *table, uint64_t count);
 /* Places must ascend, and the last for a chunk wins. False if memory ran out. */
 bool ncref_chunk_table_put(struct ncref_chunk_table *table, uint64_t chunk, uint32_t place);
 /* Comes between the last put and the first get or next. */

@@ -63,6 +63,9 @@ int ncref_chunk_keys_split(struct ncref_chunk_keys *keys, const char *text, size
     *is_chunk = key->count > 0 || could_be_scalar(text, size);
     if (!*is_chunk)
         return NC_NOERR;
+    if (!NCREF_RESERVE(keys->counts, keys->count_capacity, keys->heads.count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    keys->counts[keys->heads.count] = 0;
     const struct ncref_map_entry *head = ncref_map_add(&keys->heads, text, head_size);
     if (!head)
         return NCREF_FAIL_MEMORY(err);
@@ -148,6 +151,7 @@ int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk
     for (int i = 0; i < key->count; i++)
         at = put_varint(at, key->numbers[i]);
     keys->size = (size_t)(at - keys->packed);
+    keys->counts[key->head]++;
     return NC_NOERR;
 }
 
@@ -163,7 +167,8 @@ static void take_key(const uint8_t **at, struct ncref_chunk_key *key)
 
 struct owner {
     const struct ncref_node *node;
-    bool has_other_separator; /* some key would fit but for its separator */
+    struct ncref_chunk_table *table; /* null until it has a chunk */
+    bool has_other_separator;        /* some key would fit but for its separator */
 };
 
 struct assignment {
@@ -247,8 +252,13 @@ static bool assign_all(struct assignment *assignment)
         struct owner *owner = find_owner(assignment, &key, &first);
         if (!owner || !find_chunk(owner, &key, first, &chunk))
             continue;
-        struct ncref_chunk_table *table = ncref_memory_store_table(owner->node);
-        if (!table || !ncref_chunk_table_put(table, chunk, place))
+        if (!owner->table) {
+            owner->table = ncref_memory_store_table(owner->node);
+            uint64_t expected = first == 0 ? keys->counts[key.head] : 0;
+            if (!owner->table || !ncref_chunk_table_expect(owner->table, expected))
+                return false;
+        }
+        if (!ncref_chunk_table_put(owner->table, chunk, place))
             return false;
     }
     return !assignment->text.failed;
@@ -295,6 +305,7 @@ void ncref_chunk_keys_reset(struct ncref_chunk_keys *keys)
 {
     ncref_map_reset(&keys->heads, NULL);
     ncref_buf_reset(&keys->expected_start);
+    free(keys->counts);
     free(keys->packed);
     *keys = (struct ncref_chunk_keys){0};
 }

@@ -21,6 +21,8 @@ struct ncref_chunk_key {
 /* Starts zeroed. */
 struct ncref_chunk_keys {
     struct ncref_map heads;
+    uint32_t *counts; /* of each head's keys */
+    size_t count_capacity;
     struct ncref_buf expected_start; /* a quote and a head, as the JSON spells it */
     uint32_t expected_head;
     uint8_t *packed; /* one key for each reference in the store's list, in its order */
