@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+
 from support.commands import with_driver
 from support.paths import built
 from support.sets import array_refs, write_set
