@@ -131,10 +131,10 @@ int ncref_dtype_parse_text(const char *text, struct ncref_dtype *dtype, struct n
     parsed.big_endian = *text == '>' && parsed.size > 1 && parsed.kind != NCREF_KIND_BYTES &&
                         parsed.kind != NCREF_KIND_RAW;
     *dtype = parsed;
-    int stat = parsed.kind == NCREF_KIND_STRUCT ? make_complex(dtype, err) : NC_NOERR;
-    if (stat != NC_NOERR)
+    int status = parsed.kind == NCREF_KIND_STRUCT ? make_complex(dtype, err) : NC_NOERR;
+    if (status != NC_NOERR)
         ncref_dtype_reset(dtype);
-    return stat;
+    return status;
 }
 
 /* Reads a field's shape, a number or a list, and multiplies *bytes by it. */
@@ -185,15 +185,15 @@ static int parse_field(const struct ncref_item *entry, struct builder *builder,
     struct ncref_field field = {.offset = builder->dtype->size};
     NCREF_TRY(ncref_dtype_parse(name->next, &field.dtype, err));
     uint64_t bytes = field.dtype.size;
-    int stat = NC_NOERR;
+    int status = NC_NOERR;
     if (parse_field_shape(name->next->next, &field, &bytes) &&
         field.offset + bytes <= MAX_ELEMENT_BYTES)
-        stat = append_members(builder, name->text, &field, err);
+        status = append_members(builder, name->text, &field, err);
     else
-        stat = NCREF_FAIL(err, NCREF_EBROKEN, "the field \"%.60s\" has a bad shape", name->text);
+        status = NCREF_FAIL(err, NCREF_EBROKEN, "the field \"%.60s\" has a bad shape", name->text);
     builder->dtype->size += bytes;
     ncref_dtype_reset(&field.dtype);
-    return stat;
+    return status;
 }
 
 int ncref_dtype_parse(const struct ncref_item *description, struct ncref_dtype *dtype,
@@ -206,13 +206,13 @@ int ncref_dtype_parse(const struct ncref_item *description, struct ncref_dtype *
         return NCREF_FAIL(err, NCREF_EBROKEN, "the data type is neither text nor a list of fields");
     dtype->kind = NCREF_KIND_STRUCT;
     struct builder builder = {.dtype = dtype};
-    int stat = NC_NOERR;
-    for (const struct ncref_item *entry = description->first; entry && stat == NC_NOERR;
+    int status = NC_NOERR;
+    for (const struct ncref_item *entry = description->first; entry && status == NC_NOERR;
          entry = entry->next)
-        stat = parse_field(entry, &builder, err);
-    if (stat != NC_NOERR)
+        status = parse_field(entry, &builder, err);
+    if (status != NC_NOERR)
         ncref_dtype_reset(dtype);
-    return stat;
+    return status;
 }
 
 void ncref_dtype_reset(struct ncref_dtype *dtype)

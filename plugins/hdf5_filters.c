@@ -84,13 +84,13 @@ int ncref_hdf5_filter_codec(struct ncref_hdf5_filter filter, struct ncref_item *
     ncref_buf_puts(&text, "{");
     describe(filter, &text);
     ncref_buf_puts(&text, "}");
-    int stat = NC_NOERR;
+    int status = NC_NOERR;
     if (text.failed)
-        stat = NCREF_FAIL_MEMORY(err);
+        status = NCREF_FAIL_MEMORY(err);
     else if (text.size == sizeof "{}" - 1)
-        stat = NCREF_FAIL(err, NCREF_EUNKNOWN, "HDF5 filter %u is not supported", filter.id);
+        status = NCREF_FAIL(err, NCREF_EUNKNOWN, "HDF5 filter %u is not supported", filter.id);
     else
-        stat = ncref_json_parse(text.data, text.size, codec, err);
+        status = ncref_json_parse(text.data, text.size, codec, err);
     ncref_buf_reset(&text);
-    return stat;
+    return status;
 }

@@ -121,13 +121,13 @@ int ncref_pipeline_add_codec(struct ncref_pipeline *pipeline, const struct ncref
                           .config = calloc(1, codec->config_size + 1),
                           .parameters = parameters ? ncref_json_copy(parameters) : NULL,
                           .decoded = pipeline->encoded};
-    int stat = stage.config && (stage.parameters || !parameters)
-                   ? configure_stage(pipeline, &stage, err)
-                   : NCREF_FAIL_MEMORY(err);
-    if (stat != NC_NOERR) {
+    int status = stage.config && (stage.parameters || !parameters)
+                     ? configure_stage(pipeline, &stage, err)
+                     : NCREF_FAIL_MEMORY(err);
+    if (status != NC_NOERR) {
         ncref_error_prefix(err, "codec %s", codec->name);
         reset_stage(&stage);
-        return stat;
+        return status;
     }
     pipeline->stages[pipeline->length++] = stage;
     pipeline->working_count += !stage.is_identity;
@@ -204,7 +204,7 @@ static int run_stages(const struct ncref_pipeline *pipeline, enum direction dire
     size_t turn = 0;
     size_t remaining = pipeline->working_count;
     bool is_in_place = false;
-    int stat = NC_NOERR;
+    int status = NC_NOERR;
     for (size_t i = 0; remaining > 0; i++) {
         const struct stage *stage =
             &pipeline->stages[direction == ENCODE ? i : pipeline->length - 1 - i];
@@ -220,8 +220,8 @@ static int run_stages(const struct ncref_pipeline *pipeline, enum direction dire
             scratch[turn].size = 0;
             pass.block = &scratch[turn];
         }
-        stat = run_stage(stage, direction, &pass, err);
-        if (stat != NC_NOERR) {
+        status = run_stage(stage, direction, &pass, err);
+        if (status != NC_NOERR) {
             ncref_error_prefix(err, "%s", stage->codec->name);
             break;
         }
@@ -230,11 +230,11 @@ static int run_stages(const struct ncref_pipeline *pipeline, enum direction dire
         bytes = is_in_place ? pass.out : pass.forwarded;
         size = pass.out_size;
     }
-    if (stat == NC_NOERR)
-        stat = deliver(bytes, size, is_in_place, to, err);
+    if (status == NC_NOERR)
+        status = deliver(bytes, size, is_in_place, to, err);
     ncref_workspace_return(&scratch[1]);
     ncref_workspace_return(&scratch[0]);
-    return stat;
+    return status;
 }
 
 static int decode(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t size,
@@ -256,12 +256,12 @@ int ncref_pipeline_decode_into(const struct ncref_pipeline *pipeline, const uint
 int ncref_pipeline_decode(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t size,
                           struct ncref_block *elements, struct ncref_error *err)
 {
-    int stat = decode(pipeline, bytes, size, (struct destination){.block = elements}, err);
-    if (stat == NC_NOERR && pipeline->dtype->kind == NCREF_KIND_VLEN)
-        stat = ncref_strings_check(elements->data, elements->size, pipeline->element_count, err);
-    if (stat != NC_NOERR)
+    int status = decode(pipeline, bytes, size, (struct destination){.block = elements}, err);
+    if (status == NC_NOERR && pipeline->dtype->kind == NCREF_KIND_VLEN)
+        status = ncref_strings_check(elements->data, elements->size, pipeline->element_count, err);
+    if (status != NC_NOERR)
         ncref_block_reset(elements);
-    return stat;
+    return status;
 }
 
 int ncref_pipeline_encode(const struct ncref_pipeline *pipeline, const void *elements, size_t size,
@@ -269,9 +269,9 @@ int ncref_pipeline_encode(const struct ncref_pipeline *pipeline, const void *ele
 {
     NCREF_TRY(check_size(&pipeline->elements, size, err));
     bytes->size = 0;
-    int stat =
+    int status =
         run_stages(pipeline, ENCODE, elements, size, (struct destination){.block = bytes}, err);
-    if (stat != NC_NOERR)
+    if (status != NC_NOERR)
         ncref_block_reset(bytes);
-    return stat;
+    return status;
 }

@@ -109,12 +109,12 @@ static void drop_codecs(struct ncref_array *array)
 static int parse_rest(struct ncref_array *array, const struct ncref_item *metadata,
                       struct ncref_error *err)
 {
-    int stat = array->zarr_format == 2 ? ncref_array_parse_v2(array, metadata, err)
-                                       : ncref_array_parse_v3(array, metadata, err);
+    int status = array->zarr_format == 2 ? ncref_array_parse_v2(array, metadata, err)
+                                         : ncref_array_parse_v3(array, metadata, err);
     for (int axis = 0; axis < array->rank; axis++)
         array->is_transposed = array->is_transposed || array->stored_axes[axis] != axis;
-    if (stat == NC_NOERR || stat == NC_ENOMEM)
-        return stat;
+    if (status == NC_NOERR || status == NC_ENOMEM)
+        return status;
     drop_codecs(array);
     array->unreadable = malloc(sizeof *array->unreadable);
     if (!array->unreadable)
@@ -129,14 +129,14 @@ int ncref_array_parse(const struct ncref_item *metadata, struct ncref_array **ar
     *array = calloc(1, sizeof **array);
     if (!*array)
         return NCREF_FAIL_MEMORY(err);
-    int stat = parse_shape(*array, metadata, err);
-    if (stat == NC_NOERR)
-        stat = parse_rest(*array, metadata, err);
-    if (stat != NC_NOERR) {
+    int status = parse_shape(*array, metadata, err);
+    if (status == NC_NOERR)
+        status = parse_rest(*array, metadata, err);
+    if (status != NC_NOERR) {
         ncref_array_free(*array);
         *array = NULL;
     }
-    return stat;
+    return status;
 }
 
 void ncref_array_free(struct ncref_array *array)

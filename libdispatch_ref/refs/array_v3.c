@@ -188,11 +188,11 @@ static int add_whole_shard(struct ncref_array *array, const struct ncref_item *m
                put(inner, "zarr_format", ncref_json_member(metadata, "zarr_format")) &&
                put(inner, "data_type", ncref_json_member(metadata, "data_type")) &&
                (!fill || put(inner, "fill_value", fill));
-    int stat = is_built
-                   ? ncref_pipeline_add_codec(array->pipeline, &ncref_codec_whole_shard, inner, err)
-                   : NCREF_FAIL_MEMORY(err);
+    int status =
+        is_built ? ncref_pipeline_add_codec(array->pipeline, &ncref_codec_whole_shard, inner, err)
+                 : NCREF_FAIL_MEMORY(err);
     ncref_json_free(inner);
-    return stat;
+    return status;
 }
 
 static int parse_codecs(struct ncref_array *array, const struct ncref_item *metadata,

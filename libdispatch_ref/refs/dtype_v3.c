@@ -127,13 +127,13 @@ static int describe(const struct ncref_item *data_type, bool big_endian, struct 
     struct ncref_buf code = {0};
     ncref_buf_puts(&code, big_endian ? ">" : "<");
     append_code(data_type, &code);
-    int stat = NC_NOERR;
+    int status = NC_NOERR;
     if (code.failed || !ncref_json_push(parent, ncref_json_new_string(code.data)))
-        stat = NCREF_FAIL_MEMORY(err);
+        status = NCREF_FAIL_MEMORY(err);
     else if (code.size == 1)
-        stat = NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", name);
+        status = NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", name);
     ncref_buf_reset(&code);
-    return stat;
+    return status;
 }
 
 int ncref_dtype_parse_v3(const struct ncref_item *data_type, bool big_endian,
@@ -142,9 +142,9 @@ int ncref_dtype_parse_v3(const struct ncref_item *data_type, bool big_endian,
     struct ncref_item *holder = ncref_json_new_array();
     if (!holder)
         return NCREF_FAIL_MEMORY(err);
-    int stat = describe(data_type, big_endian, holder, err);
-    if (stat == NC_NOERR)
-        stat = ncref_dtype_parse(holder->first, dtype, err);
+    int status = describe(data_type, big_endian, holder, err);
+    if (status == NC_NOERR)
+        status = ncref_dtype_parse(holder->first, dtype, err);
     ncref_json_free(holder);
-    return stat;
+    return status;
 }

@@ -62,18 +62,18 @@ static int take_document(struct root *root, enum root_key key, struct ncref_erro
     if (request->outcome != NCREF_GOT_BYTES)
         return NC_NOERR;
     struct ncref_item *document = NULL;
-    int stat = ncref_json_parse(request->body.data, request->body.size, &document, err);
-    if (stat == NC_NOERR && ncref_json_member(document, root_keys[key].mark)) {
+    int status = ncref_json_parse(request->body.data, request->body.size, &document, err);
+    if (status == NC_NOERR && ncref_json_member(document, root_keys[key].mark)) {
         root->documents[key] = document;
         return NC_NOERR;
     }
     ncref_json_free(document);
-    if (stat == NC_NOERR && !root->is_local)
+    if (status == NC_NOERR && !root->is_local)
         return NC_NOERR;
-    if (stat == NC_NOERR)
-        stat = NCREF_FAIL(err, NCREF_EBROKEN, "there is no \"%s\"", root_keys[key].mark);
+    if (status == NC_NOERR)
+        status = NCREF_FAIL(err, NCREF_EBROKEN, "there is no \"%s\"", root_keys[key].mark);
     ncref_error_prefix(err, "%s: %s", ncref_location_shown(root->folder).text, root_keys[key].key);
-    return stat;
+    return status;
 }
 
 /* Each request keeps its own failure. */
@@ -180,13 +180,13 @@ static int add_root_document(struct root *root, enum root_key key, struct ncref_
 static int read_v3(struct root *root, struct ncref_store *store, struct ncref_error *err)
 {
     struct ncref_item *consolidated = ncref_take_consolidated_v3(root->documents[ZARR_JSON]);
-    int stat = add_root_document(root, ZARR_JSON, store, err);
-    if (stat == NC_NOERR && (root->is_local || !consolidated))
-        stat = ncref_zarr_walk(store, 3, err);
-    if (stat == NC_NOERR && store->nodes.count == 1)
-        stat = ncref_store_add_consolidated_v3(store, consolidated, err);
+    int status = add_root_document(root, ZARR_JSON, store, err);
+    if (status == NC_NOERR && (root->is_local || !consolidated))
+        status = ncref_zarr_walk(store, 3, err);
+    if (status == NC_NOERR && store->nodes.count == 1)
+        status = ncref_store_add_consolidated_v3(store, consolidated, err);
     ncref_json_free(consolidated);
-    return stat;
+    return status;
 }
 
 static int read_v2(struct root *root, struct ncref_store *store, struct ncref_error *err)
@@ -208,14 +208,14 @@ static int read_store(struct root *root, struct ncref_store **store, struct ncre
     if (!is_v3 && ncref_is_parquet_store(root->documents[ZMETADATA]))
         return ncref_parquet_store_open(root->folder, root->documents[ZMETADATA], store, err);
     NCREF_TRY(ncref_store_new(ncref_zarr_form(is_v3 ? 3 : 2), root->folder, store, err));
-    int stat = is_v3 ? read_v3(root, *store, err) : read_v2(root, *store, err);
-    if (stat == NC_NOERR && !is_v3)
-        stat = ncref_nczarr_correct(*store, err);
-    if (stat != NC_NOERR) {
+    int status = is_v3 ? read_v3(root, *store, err) : read_v2(root, *store, err);
+    if (status == NC_NOERR && !is_v3)
+        status = ncref_nczarr_correct(*store, err);
+    if (status != NC_NOERR) {
         ncref_store_release(*store);
         *store = NULL;
     }
-    return stat;
+    return status;
 }
 
 static int open_root(struct root *root, struct ncref_store **store, struct ncref_error *err)
@@ -227,10 +227,10 @@ static int open_root(struct root *root, struct ncref_store **store, struct ncref
     if (first_found(root) == ROOT_KEYS)
         return explain_absence(root, err);
     NCREF_TRY(settle_failures(root, err));
-    int stat = read_store(root, store, err);
-    if (stat != NC_NOERR)
+    int status = read_store(root, store, err);
+    if (status != NC_NOERR)
         ncref_error_prefix(err, "%s", ncref_location_shown(root->folder).text);
-    return stat;
+    return status;
 }
 
 int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **store,
@@ -238,9 +238,9 @@ int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **st
 {
     struct root root = {
         .folder = folder, .is_local = ncref_location_is_local(folder), .is_probe = is_probe};
-    int stat = open_root(&root, store, err);
+    int status = open_root(&root, store, err);
     ncref_batch_reset(&root.batch);
     for (enum root_key key = 0; key < ROOT_KEYS; key++)
         ncref_json_free(root.documents[key]);
-    return stat;
+    return status;
 }

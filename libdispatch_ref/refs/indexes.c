@@ -57,23 +57,23 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_batch *
 static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct ncref_error *err)
 {
     struct ncref_batch batch = {0};
-    int stat = NC_NOERR;
-    for (uint64_t index = first; index < end && stat == NC_NOERR; index++)
-        stat = ask_for_index(walk, index, &batch, err);
-    if (stat == NC_NOERR)
-        stat = ncref_io_run(batch.requests, batch.count, err);
-    for (size_t i = 0; i < batch.count && stat == NC_NOERR; i++) {
+    int status = NC_NOERR;
+    for (uint64_t index = first; index < end && status == NC_NOERR; index++)
+        status = ask_for_index(walk, index, &batch, err);
+    if (status == NC_NOERR)
+        status = ncref_io_run(batch.requests, batch.count, err);
+    for (size_t i = 0; i < batch.count && status == NC_NOERR; i++) {
         const struct ncref_request *request = &batch.requests[i];
         if (request->outcome == NCREF_GOT_ABSENT)
             continue;
-        stat = walk->store->form->parse_index(walk->store, walk->node, first + i,
-                                              request->body.data, request->body.size,
-                                              &walk->indexes[first + i - walk->first_index], err);
-        if (stat != NC_NOERR && request->span != NCREF_SPAN_WHOLE) /* those name themselves */
+        status = walk->store->form->parse_index(walk->store, walk->node, first + i,
+                                                request->body.data, request->body.size,
+                                                &walk->indexes[first + i - walk->first_index], err);
+        if (status != NC_NOERR && request->span != NCREF_SPAN_WHOLE) /* those name themselves */
             ncref_error_prefix(err, "%s", ncref_location_shown(request->location).text);
     }
     ncref_batch_reset(&batch);
-    return stat;
+    return status;
 }
 
 static int visit_band(struct walk *walk, uint64_t band, struct ncref_error *err)
@@ -97,14 +97,14 @@ static int visit_bands(struct walk *walk, uint64_t first, uint64_t end, struct n
 {
     walk->first_index = first * walk->layout->band_indexes;
     uint64_t end_index = end * walk->layout->band_indexes;
-    int stat = NC_NOERR;
-    for (uint64_t i = walk->first_index; i < end_index && stat == NC_NOERR; i += INDEXES_AT_ONCE)
-        stat = fetch_indexes(walk, i, ncref_min(i + INDEXES_AT_ONCE, end_index), err);
-    for (uint64_t band = first; band < end && stat == NC_NOERR; band++)
-        stat = visit_band(walk, band, err);
+    int status = NC_NOERR;
+    for (uint64_t i = walk->first_index; i < end_index && status == NC_NOERR; i += INDEXES_AT_ONCE)
+        status = fetch_indexes(walk, i, ncref_min(i + INDEXES_AT_ONCE, end_index), err);
+    for (uint64_t band = first; band < end && status == NC_NOERR; band++)
+        status = visit_band(walk, band, err);
     for (uint64_t i = 0; i < end_index - walk->first_index; i++)
         ncref_block_reset(&walk->indexes[i]);
-    return stat;
+    return status;
 }
 
 int ncref_indexes_each_ref(const struct ncref_store *store, const struct ncref_node *node,
@@ -119,10 +119,10 @@ int ncref_indexes_each_ref(const struct ncref_store *store, const struct ncref_n
                         .visit = visit,
                         .context = context,
                         .indexes = calloc(step * layout->band_indexes, sizeof *walk.indexes)};
-    int stat = walk.indexes ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (uint64_t band = first_band; band < end_band && stat == NC_NOERR; band += step)
-        stat = visit_bands(&walk, band, ncref_min(band + step, end_band), err);
+    int status = walk.indexes ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (uint64_t band = first_band; band < end_band && status == NC_NOERR; band += step)
+        status = visit_bands(&walk, band, ncref_min(band + step, end_band), err);
     free(walk.indexes);
     ncref_ref_reset(&walk.ref);
-    return stat;
+    return status;
 }

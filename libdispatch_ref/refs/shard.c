@@ -10,19 +10,19 @@
 int ncref_shard_decode_index(const struct ncref_array *array, const uint8_t *bytes, size_t size,
                              struct ncref_block *index, struct ncref_error *err)
 {
-    int stat = ncref_pipeline_decode(array->sharding->index_pipeline, bytes, size, index, err);
+    int status = ncref_pipeline_decode(array->sharding->index_pipeline, bytes, size, index, err);
     uint64_t limit = 0;
     ncref_pipeline_encoded_size(array->pipeline, &limit);
     const struct ncref_shard_slot *slots = (const void *)index->data;
-    for (uint64_t i = 0; stat == NC_NOERR && i < array->sharding->slot_count; i++)
+    for (uint64_t i = 0; status == NC_NOERR && i < array->sharding->slot_count; i++)
         if (!ncref_shard_slot_is_absent(slots[i]) &&
             (slots[i].length == 0 || slots[i].length > limit || slots[i].offset > INT64_MAX))
-            stat = NCREF_FAIL(err, NCREF_ECORRUPT, "entry %" PRIu64 " cannot be a chunk", i);
-    if (stat != NC_NOERR) {
+            status = NCREF_FAIL(err, NCREF_ECORRUPT, "entry %" PRIu64 " cannot be a chunk", i);
+    if (status != NC_NOERR) {
         ncref_error_prefix(err, "the shard's index");
         ncref_block_reset(index);
     }
-    return stat;
+    return status;
 }
 
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
@@ -109,10 +109,10 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     struct ncref_block index = {0};
     NCREF_TRY(ncref_shard_decode_index(shard, pass->in + index_offset, index_bytes, &index, err));
     struct ncref_block scratch = ncref_workspace_borrow();
-    int stat = decode_chunks(shard, (const void *)index.data, pass, &scratch, err);
+    int status = decode_chunks(shard, (const void *)index.data, pass, &scratch, err);
     ncref_workspace_return(&scratch);
     ncref_block_reset(&index);
-    return stat;
+    return status;
 }
 
 const struct ncref_codec ncref_codec_whole_shard = {

@@ -18,16 +18,16 @@ int main(int argc, char **argv)
 {
     struct ncref_error err = {.text = "usage: list_refs STORE"};
     struct ncref_store *store = NULL;
-    int stat = argc == 2 ? ncref_settings_refresh(&err) : NC_EINVAL;
-    if (stat == NC_NOERR)
-        stat = ncref_store_open(argv[1], &store, &err);
-    for (size_t i = 0; stat == NC_NOERR && i < store->nodes.count; i++) {
+    int status = argc == 2 ? ncref_settings_refresh(&err) : NC_EINVAL;
+    if (status == NC_NOERR)
+        status = ncref_store_open(argv[1], &store, &err);
+    for (size_t i = 0; status == NC_NOERR && i < store->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(store, i);
         if (node->array)
-            stat = store->form->each_ref(store, node, print, (void *)node->path, &err);
+            status = store->form->each_ref(store, node, print, (void *)node->path, &err);
     }
     ncref_store_release(store);
-    if (stat != NC_NOERR)
+    if (status != NC_NOERR)
         fprintf(stderr, "%s\n", err.text);
-    return stat == NC_NOERR ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status == NC_NOERR ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -28,9 +28,9 @@ static int add_hdf5_filter(struct ncref_pipeline *pipeline, const struct ncref_i
     struct ncref_item *codec = NULL;
     NCREF_TRY(ncref_hdf5_filter_codec((struct ncref_hdf5_filter){values[0], values + 1, count - 1},
                                       &codec, err));
-    int stat = ncref_pipeline_add(pipeline, ncref_json_member_text(codec, "id"), codec, err);
+    int status = ncref_pipeline_add(pipeline, ncref_json_member_text(codec, "id"), codec, err);
     ncref_json_free(codec);
-    return stat;
+    return status;
 }
 
 /* Works on exact and unaligned memory, so that sanitizers see any step outside it. */
@@ -42,11 +42,11 @@ static int decode_fixed(const struct ncref_array *array, const uint8_t *bytes, s
     uint8_t *memory = malloc(decoded_size + 1);
     if (!memory)
         return NCREF_FAIL_MEMORY(err);
-    int stat = ncref_pipeline_decode_into(array->pipeline, bytes, size, memory + 1, err);
-    if (stat == NC_NOERR)
+    int status = ncref_pipeline_decode_into(array->pipeline, bytes, size, memory + 1, err);
+    if (status == NC_NOERR)
         memcpy(result->data, memory + 1, decoded_size);
     free(memory);
-    return stat;
+    return status;
 }
 
 static int run(const struct ncref_item *job, const struct ncref_array *array, const uint8_t *bytes,
@@ -76,12 +76,12 @@ static int serve(const struct ncref_item *job, struct ncref_block *result, struc
         exact = malloc(data.size + 1);
     if (exact && data.size > 0)
         memcpy(exact + 1, data.data, data.size);
-    int stat = exact ? run(job, array, exact + 1, data.size, result, err)
-                     : NCREF_FAIL(err, NC_EINVAL, "no data");
+    int status = exact ? run(job, array, exact + 1, data.size, result, err)
+                       : NCREF_FAIL(err, NC_EINVAL, "no data");
     free(exact);
     ncref_buf_reset(&data);
     ncref_array_free(array);
-    return stat;
+    return status;
 }
 
 int main(void)

@@ -147,9 +147,9 @@ static int run(const struct bitshuffle *bitshuffle, struct ncref_pass *pass, boo
     if (bitshuffle->compression == PLAIN)
         return run_plain(bitshuffle, pass, is_decoding, err);
     struct ncref_block scratch = ncref_workspace_borrow();
-    int stat = (is_decoding ? read_blocks : write_blocks)(bitshuffle, pass, &scratch, err);
+    int status = (is_decoding ? read_blocks : write_blocks)(bitshuffle, pass, &scratch, err);
     ncref_workspace_return(&scratch);
-    return stat;
+    return status;
 }
 
 static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)

@@ -50,9 +50,9 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
         bz_stream stream = {0};
         if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
             return NCREF_FAIL_MEMORY(err);
-        int stat = read_stream(&stream, pass, &written, err);
+        int status = read_stream(&stream, pass, &written, err);
         BZ2_bzDecompressEnd(&stream);
-        NCREF_TRY(stat);
+        NCREF_TRY(status);
     } while (pass->in_size >= 3 && memcmp(pass->in, "BZh", 3) == 0);
     pass->out_size = written;
     return NC_NOERR;

@@ -76,17 +76,17 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     size_t count = pass->expected.size / grib->dtype.size;
     NCREF_TRY(ncref_pass_reserve(pass, pass->expected.size, err));
     struct ncref_block values = ncref_workspace_borrow();
-    int stat = ncref_block_resize(&values, count * sizeof(double), err);
-    if (stat == NC_NOERR) {
+    int status = ncref_block_resize(&values, count * sizeof(double), err);
+    if (status == NC_NOERR) {
         const char *failure =
             decoder(pass->in, pass->in_size, grib->part, (void *)values.data, count);
         if (failure)
-            stat = NCREF_FAIL(err, NCREF_ECORRUPT, "%s", failure);
+            status = NCREF_FAIL(err, NCREF_ECORRUPT, "%s", failure);
         else
             ncref_numbers_cast(pass->out, &grib->dtype, values.data, &ncref_float64, count);
     }
     ncref_workspace_return(&values);
-    return stat;
+    return status;
 }
 
 const struct ncref_codec ncref_codec_grib = {

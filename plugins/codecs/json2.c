@@ -14,10 +14,10 @@ static int append_item(struct ncref_pass *pass, const struct ncref_item *item,
         return ncref_strings_append(pass, "", 0, err);
     struct ncref_buf text = {0};
     ncref_json_print(item, &text);
-    int stat = text.failed ? NCREF_FAIL_MEMORY(err)
-                           : ncref_strings_append(pass, text.data, text.size, err);
+    int status = text.failed ? NCREF_FAIL_MEMORY(err)
+                             : ncref_strings_append(pass, text.data, text.size, err);
     ncref_buf_reset(&text);
-    return stat;
+    return status;
 }
 
 /* Appends the items `depth` lists below those from `first` up to `end`. */
@@ -48,13 +48,13 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
 {
     (void)config;
     struct ncref_item *list = NULL;
-    int stat = ncref_json_parse(pass->in, pass->in_size, &list, err);
-    if (stat == NCREF_EBROKEN)
-        stat = err->code = NCREF_ECORRUPT;
-    if (stat == NC_NOERR)
-        stat = append_document(pass, list, err);
+    int status = ncref_json_parse(pass->in, pass->in_size, &list, err);
+    if (status == NCREF_EBROKEN)
+        status = err->code = NCREF_ECORRUPT;
+    if (status == NC_NOERR)
+        status = append_document(pass, list, err);
     ncref_json_free(list);
-    return stat;
+    return status;
 }
 
 const struct ncref_codec ncref_codec_json2 = {

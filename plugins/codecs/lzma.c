@@ -105,9 +105,9 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     lzma_ret result = lzma->is_raw
                           ? lzma_raw_decoder(&stream, lzma->filters)
                           : lzma_auto_decoder(&stream, MAX_DECODER_BYTES, LZMA_CONCATENATED);
-    int stat = result == LZMA_OK ? read_stream(&stream, pass, err) : NCREF_FAIL_MEMORY(err);
+    int status = result == LZMA_OK ? read_stream(&stream, pass, err) : NCREF_FAIL_MEMORY(err);
     lzma_end(&stream);
-    return stat;
+    return status;
 }
 
 const struct ncref_codec ncref_codec_lzma = {

@@ -100,13 +100,13 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
         return read_stream(&szip->options, bits, pass, pass->out, err);
     /* Pixels this wide are shuffled, and coded as bytes. */
     struct ncref_block shuffled = ncref_workspace_borrow();
-    int stat = ncref_block_resize(&shuffled, size, err);
-    if (stat == NC_NOERR)
-        stat = read_stream(&szip->options, 8, pass, shuffled.data, err);
-    if (stat == NC_NOERR)
+    int status = ncref_block_resize(&shuffled, size, err);
+    if (status == NC_NOERR)
+        status = read_stream(&szip->options, 8, pass, shuffled.data, err);
+    if (status == NC_NOERR)
         ncref_unshuffle(pass->out, shuffled.data, size, bits / 8);
     ncref_workspace_return(&shuffled);
-    return stat;
+    return status;
 }
 
 static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)

@@ -229,8 +229,8 @@ int ncref_parquet_read_column(const struct ncref_column_chunk *chunk, uint64_t *
                               struct ncref_block *pool, struct ncref_error *err)
 {
     struct reader reader = {.chunk = chunk, .pool = pool};
-    int stat = read_pages(&reader, cells, rows, err);
+    int status = read_pages(&reader, cells, rows, err);
     ncref_block_reset(&reader.dictionary);
     ncref_block_reset(&reader.body);
-    return stat;
+    return status;
 }

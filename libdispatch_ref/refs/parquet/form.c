@@ -83,14 +83,14 @@ static int parse_index(const struct ncref_store *store, const struct ncref_node 
                        struct ncref_block *index, struct ncref_error *err)
 {
     const struct written *written = find_written(node->array->refs, number);
-    int stat = written && written->checksum != ncref_crc32c(0, bytes, size)
-                   ? NCREF_FAIL(err, NCREF_EFETCH,
-                                "it is not the file that .zmetadata lists: it is damaged, or the "
-                                "store was replaced after it was opened")
-                   : ncref_partition_parse(bytes, size, record_size_of(store), index, err);
-    if (stat != NC_NOERR)
+    int status = written && written->checksum != ncref_crc32c(0, bytes, size)
+                     ? NCREF_FAIL(err, NCREF_EFETCH,
+                                  "it is not the file that .zmetadata lists: it is damaged, or the "
+                                  "store was replaced after it was opened")
+                     : ncref_partition_parse(bytes, size, record_size_of(store), index, err);
+    if (status != NC_NOERR)
         ncref_error_prefix(err, "%s/" NCREF_PARTITION_NAME, node->path, number);
-    return stat;
+    return status;
 }
 
 static uint64_t partition_count(const struct ncref_store *store, const struct ncref_node *node)
@@ -216,10 +216,10 @@ int ncref_parquet_store_open(const char *folder, struct ncref_item *zmetadata,
                              struct ncref_store **store, struct ncref_error *err)
 {
     NCREF_TRY(ncref_store_new(&ncref_parquet_form, folder, store, err));
-    int stat = read_metadata(*store, zmetadata, err);
-    if (stat != NC_NOERR) {
+    int status = read_metadata(*store, zmetadata, err);
+    if (status != NC_NOERR) {
         ncref_store_release(*store);
         *store = NULL;
     }
-    return stat;
+    return status;
 }

@@ -19,11 +19,11 @@ int ncref_parquet_run_codec(uint64_t compression, bool is_encoding, const void *
                           compression);
     struct ncref_pipeline *pipeline = NULL;
     NCREF_TRY(ncref_pipeline_new(&octet, plain_size, &pipeline, err));
-    int stat = ncref_pipeline_add(pipeline, codecs[compression], NULL, err);
-    if (stat == NC_NOERR && is_encoding)
-        stat = ncref_pipeline_encode(pipeline, bytes, size, result, err);
-    else if (stat == NC_NOERR)
-        stat = ncref_pipeline_decode(pipeline, bytes, size, result, err);
+    int status = ncref_pipeline_add(pipeline, codecs[compression], NULL, err);
+    if (status == NC_NOERR && is_encoding)
+        status = ncref_pipeline_encode(pipeline, bytes, size, result, err);
+    else if (status == NC_NOERR)
+        status = ncref_pipeline_decode(pipeline, bytes, size, result, err);
     ncref_pipeline_free(pipeline);
-    return stat;
+    return status;
 }

@@ -76,13 +76,13 @@ int ncref_partition_parse(const uint8_t *file, size_t size, uint64_t max_rows,
                           struct ncref_block *partition, struct ncref_error *err)
 {
     struct ncref_parquet_table table = {0};
-    int stat = ncref_parquet_table_read(&table, file, size, max_rows, err);
-    if (stat == NC_NOERR)
-        stat = pack(&table, partition, err);
-    if (stat != NC_NOERR)
+    int status = ncref_parquet_table_read(&table, file, size, max_rows, err);
+    if (status == NC_NOERR)
+        status = pack(&table, partition, err);
+    if (status != NC_NOERR)
         ncref_block_reset(partition);
     ncref_parquet_table_reset(&table);
-    return stat;
+    return status;
 }
 
 void ncref_partition_get(const struct ncref_block *partition, uint64_t row, struct ncref_ref *ref)

@@ -151,11 +151,11 @@ static int put_column(struct ncref_parquet_rows *rows, enum ncref_column column,
     extent->data_offset = file->size;
     struct ncref_buf body = {0};
     make_data_page(rows, column, &body);
-    int stat = put_page(file, PAGE_DATA, is_indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
-                        rows->count, &body, extent, err);
+    int status = put_page(file, PAGE_DATA, is_indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
+                          rows->count, &body, extent, err);
     ncref_buf_reset(&body);
     extent->end = file->size;
-    return stat;
+    return status;
 }
 
 static uint64_t type_of(enum ncref_column column)

@@ -168,11 +168,11 @@ static int read_row_group(struct ncref_parquet_table *table, struct footer *foot
             memset(cells, UINT8_MAX, rows * sizeof *cells);
             continue;
         }
-        int stat =
+        int status =
             ncref_parquet_read_column(&footer->chunks[column], cells, rows, &table->pool, err);
-        if (stat != NC_NOERR) {
+        if (status != NC_NOERR) {
             ncref_error_prefix(err, "column \"%s\"", ncref_column_names[column]);
-            return stat;
+            return status;
         }
     }
     table->rows += rows;

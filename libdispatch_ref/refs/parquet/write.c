@@ -56,11 +56,11 @@ static int save(const struct writer *writer, const char *key, const struct ncref
     FILE *file = make_folders(path, strlen(writer->folder)) ? fopen(path, "wxe") : NULL;
     bool is_saved = file && fwrite(content->data, 1, content->size, file) == content->size &&
                     fflush(file) == 0 && fsync(fileno(file)) == 0;
-    int stat = is_saved ? NC_NOERR : fail_with_errno(key, err);
+    int status = is_saved ? NC_NOERR : fail_with_errno(key, err);
     if (file && fclose(file) != 0 && is_saved)
-        stat = fail_with_errno(key, err);
+        status = fail_with_errno(key, err);
     free(path);
-    return stat;
+    return status;
 }
 
 static void start_item(struct writer *writer)
@@ -108,16 +108,16 @@ static int end_partition(struct writer *writer, struct ncref_error *err)
         ncref_format("%s%s" NCREF_PARTITION_NAME, path, *path ? "/" : "", writer->partition);
     struct ncref_buf file = {0};
     ncref_parquet_rows_pad(&writer->rows, RECORD_SIZE);
-    int stat = ncref_parquet_rows_finish(&writer->rows, &file, err);
-    if (stat == NC_NOERR)
-        stat = save(writer, key, &file, err);
+    int status = ncref_parquet_rows_finish(&writer->rows, &file, err);
+    if (status == NC_NOERR)
+        status = save(writer, key, &file, err);
     start_item(writer);
     ncref_buf_printf(&writer->zmetadata, "[%" PRIu64 ",%" PRIu32 "]", writer->partition,
                      ncref_crc32c(0, file.data, file.size));
     ncref_parquet_rows_reset(&writer->rows);
     ncref_buf_reset(&file);
     free(key);
-    return stat;
+    return status;
 }
 
 static int add_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
@@ -191,15 +191,15 @@ static int take_place(const char *draft, const char *path, struct ncref_error *e
     char *aside = ncref_format("%s-old", draft);
     if (!aside)
         return NCREF_FAIL_MEMORY(err);
-    int stat = rename(path, aside) == 0 ? NC_NOERR : fail_with_errno("renaming", err);
-    if (stat == NC_NOERR && rename(draft, path) != 0) {
-        stat = fail_with_errno("renaming", err);
+    int status = rename(path, aside) == 0 ? NC_NOERR : fail_with_errno("renaming", err);
+    if (status == NC_NOERR && rename(draft, path) != 0) {
+        status = fail_with_errno("renaming", err);
         (void)rename(aside, path);
-    } else if (stat == NC_NOERR) {
+    } else if (status == NC_NOERR) {
         (void)rename(aside, draft);
     }
     free(aside);
-    return stat;
+    return status;
 }
 
 /* Those who could enter a published store can enter the one that follows it. */
@@ -218,13 +218,13 @@ int ncref_parquet_set_write(struct ncref_set_naming *naming, const char *draft,
         return fail_with_errno("making its folder", err);
     inherit_access(naming->path, draft);
     struct writer writer = {.naming = naming, .folder = draft};
-    int stat = fill_folder(&writer, err);
-    if (stat == NC_NOERR)
-        stat = take_place(draft, naming->path, err);
+    int status = fill_folder(&writer, err);
+    if (status == NC_NOERR)
+        status = take_place(draft, naming->path, err);
     remove_tree(draft);
     ncref_parquet_rows_reset(&writer.rows);
     ncref_buf_reset(&writer.zmetadata);
-    return stat;
+    return status;
 }
 
 static int is_foreign(const char *path, const struct stat *about, int kind, struct FTW *place)

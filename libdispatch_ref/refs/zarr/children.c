@@ -80,8 +80,8 @@ static int add_links(struct search *search, const struct ncref_block *page, stru
     static const char opening[] = "href=\"";
     struct ncref_slice rest = {(const char *)page->data, page->size};
     struct ncref_buf name = {0};
-    int stat = NC_NOERR;
-    while (stat == NC_NOERR && rest.size > 0) {
+    int status = NC_NOERR;
+    while (status == NC_NOERR && rest.size > 0) {
         bool is_link = ncref_slice_starts_with(rest, opening);
         size_t step = is_link ? strlen(opening) : 1;
         rest = (struct ncref_slice){rest.start + step, rest.size - step};
@@ -89,12 +89,12 @@ static int add_links(struct search *search, const struct ncref_block *page, stru
             continue;
         name_from_link(ncref_slice_take(&rest, '"'), &name);
         if (name.failed)
-            stat = NCREF_FAIL_MEMORY(err);
+            status = NCREF_FAIL_MEMORY(err);
         else if (name.size > 0)
-            stat = add_child(search, name.data, err);
+            status = add_child(search, name.data, err);
     }
     ncref_buf_reset(&name);
-    return stat;
+    return status;
 }
 
 static int fail_unlisted(struct ncref_error *err)
@@ -110,11 +110,12 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
                                     .span = NCREF_SPAN_WHOLE,
                                     .length = MAX_PAGE_BYTES,
                                     .flags = NCREF_MAY_BE_ABSENT | NCREF_MAY_BE_PAGE};
-    int stat = ncref_io_run(&request, 1, err);
+    int status = ncref_io_run(&request, 1, err);
     if (request.outcome == NCREF_GOT_BYTES)
-        stat = add_links(search, &request.body, err);
+        status = add_links(search, &request.body, err);
     ncref_block_reset(&request.body);
-    return stat == NCREF_EDENIED || request.outcome == NCREF_GOT_ABSENT ? fail_unlisted(err) : stat;
+    return status == NCREF_EDENIED || request.outcome == NCREF_GOT_ABSENT ? fail_unlisted(err)
+                                                                          : status;
 }
 
 static int find_children(struct search *search, const char *folder, struct ncref_error *err)
@@ -122,8 +123,8 @@ static int find_children(struct search *search, const char *folder, struct ncref
     const struct ncref_item *note = annotation_of(search->group);
     if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
-    int stat = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);
-    return stat == NCREF_EDENIED && note ? from_annotation(search, note, err) : stat;
+    int status = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);
+    return status == NCREF_EDENIED && note ? from_annotation(search, note, err) : status;
 }
 
 int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node *group,
@@ -132,14 +133,14 @@ int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node
     struct search search = {.group = group, .paths = paths};
     char *key = ncref_format("%s%s", group->path, *group->path ? "/" : "");
     char *folder = NULL;
-    int stat =
+    int status =
         key ? ncref_location_join(store->location, key, &folder, err) : NCREF_FAIL_MEMORY(err);
-    if (stat == NC_NOERR)
-        stat = find_children(&search, folder, err);
+    if (status == NC_NOERR)
+        status = find_children(&search, folder, err);
     free(key);
     free(folder);
     ncref_buf_reset(&search.path);
-    return stat;
+    return status;
 }
 
 int ncref_zarr_check_children(const struct ncref_store *store, struct ncref_error *err)

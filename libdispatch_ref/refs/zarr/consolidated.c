@@ -8,19 +8,19 @@ static int add_v2_document(struct ncref_store *store, struct ncref_item *documen
                            struct ncref_error *err)
 {
     char *key = strdup(document->name);
-    int stat = key ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    int status = key ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     if (key && ncref_key_is_metadata(key, strlen(key))) {
         if (ncref_json_is_string(document)) {
-            stat = ncref_store_add_metadata_text(store, key, document->text,
-                                                 ncref_json_text_size(document), err);
+            status = ncref_store_add_metadata_text(store, key, document->text,
+                                                   ncref_json_text_size(document), err);
         } else {
-            stat = ncref_store_add_metadata(store, key, document, err);
+            status = ncref_store_add_metadata(store, key, document, err);
             document = NULL;
         }
     }
     ncref_json_free(document);
     free(key);
-    return stat;
+    return status;
 }
 
 int ncref_store_add_consolidated_v2(struct ncref_store *store, struct ncref_item *zmetadata,
@@ -49,8 +49,8 @@ static int add_v3_documents(struct ncref_store *store, struct ncref_buf *key,
 {
     struct ncref_item *documents = ncref_json_member(consolidated, "metadata");
     size_t parent_size = key->size;
-    int stat = NC_NOERR;
-    while (stat == NC_NOERR && documents && documents->first) {
+    int status = NC_NOERR;
+    while (status == NC_NOERR && documents && documents->first) {
         ncref_buf_truncate(key, parent_size);
         ncref_buf_printf(key, "%s/", documents->first->name);
         size_t own_size = key->size;
@@ -59,20 +59,20 @@ static int add_v3_documents(struct ncref_store *store, struct ncref_buf *key,
             return NCREF_FAIL_MEMORY(err);
         struct ncref_item *document = ncref_json_take(documents, documents->first);
         struct ncref_item *nested = ncref_take_consolidated_v3(document);
-        stat = ncref_store_add_metadata(store, key->data, document, err);
+        status = ncref_store_add_metadata(store, key->data, document, err);
         ncref_buf_truncate(key, own_size);
-        if (stat == NC_NOERR)
-            stat = add_v3_documents(store, key, nested, err);
+        if (status == NC_NOERR)
+            status = add_v3_documents(store, key, nested, err);
         ncref_json_free(nested);
     }
-    return stat;
+    return status;
 }
 
 int ncref_store_add_consolidated_v3(struct ncref_store *store, struct ncref_item *consolidated,
                                     struct ncref_error *err)
 {
     struct ncref_buf key = {0};
-    int stat = add_v3_documents(store, &key, consolidated, err);
+    int status = add_v3_documents(store, &key, consolidated, err);
     ncref_buf_reset(&key);
-    return stat;
+    return status;
 }

@@ -92,14 +92,14 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     if (node->array->sharding && node->array->chunk_count > 0)
         return each_sharded_ref(store, node, visit, context, err);
     struct ncref_ref ref = {0};
-    int stat = NC_NOERR;
-    for (uint64_t chunk = 0; chunk < node->array->chunk_count && stat == NC_NOERR; chunk++) {
-        stat = locate(store, node, chunk, NULL, &ref, err);
-        if (stat == NC_NOERR)
-            stat = visit(context, chunk, &ref, err);
+    int status = NC_NOERR;
+    for (uint64_t chunk = 0; chunk < node->array->chunk_count && status == NC_NOERR; chunk++) {
+        status = locate(store, node, chunk, NULL, &ref, err);
+        if (status == NC_NOERR)
+            status = visit(context, chunk, &ref, err);
     }
     ncref_ref_reset(&ref);
-    return stat;
+    return status;
 }
 
 static bool has_ranges(const struct ncref_store *store, const struct ncref_node *node)

@@ -78,15 +78,15 @@ static int add_nodes(struct walk *walk, const char *const *paths, size_t count,
 {
     struct ncref_batch batch = {0};
     size_t each = walk->document_count;
-    int stat = NC_NOERR;
-    for (size_t i = 0; i < count * each && stat == NC_NOERR; i++)
-        stat = ask(walk, &batch, paths[i / each], walk->documents[i % each], err);
-    if (stat == NC_NOERR)
+    int status = NC_NOERR;
+    for (size_t i = 0; i < count * each && status == NC_NOERR; i++)
+        status = ask(walk, &batch, paths[i / each], walk->documents[i % each], err);
+    if (status == NC_NOERR)
         ncref_io_run(batch.requests, batch.count, err); /* add_node weighs each failure */
-    for (size_t i = 0; i < count && stat == NC_NOERR; i++)
-        stat = add_node(walk, &batch.requests[i * each], paths[i], err);
+    for (size_t i = 0; i < count && status == NC_NOERR; i++)
+        status = add_node(walk, &batch.requests[i * each], paths[i], err);
     ncref_batch_reset(&batch);
-    return stat;
+    return status;
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -106,39 +106,39 @@ static int add_sorted(struct walk *walk, const struct ncref_map *found, struct n
     for (size_t i = 0; i < found->count; i++)
         paths[i] = found->entries[i].key;
     qsort(paths, found->count, sizeof *paths, compare_paths);
-    int stat = NC_NOERR;
-    for (size_t i = 0; i < found->count && stat == NC_NOERR; i += NODES_AT_ONCE)
-        stat = add_nodes(walk, paths + i, ncref_min(NODES_AT_ONCE, found->count - i), err);
+    int status = NC_NOERR;
+    for (size_t i = 0; i < found->count && status == NC_NOERR; i += NODES_AT_ONCE)
+        status = add_nodes(walk, paths + i, ncref_min(NODES_AT_ONCE, found->count - i), err);
     free(paths);
-    return stat;
+    return status;
 }
 
 /* Adds the children of the groups from `first` on. */
 static int add_level(struct walk *walk, size_t first, struct ncref_error *err)
 {
     struct ncref_map found = {0};
-    int stat = NC_NOERR;
-    for (size_t i = first; i < walk->store->nodes.count && stat == NC_NOERR; i++) {
+    int status = NC_NOERR;
+    for (size_t i = first; i < walk->store->nodes.count && status == NC_NOERR; i++) {
         const struct ncref_node *node = ncref_store_node_at(walk->store, i);
         if (!node->array)
-            stat = ncref_zarr_children(walk->store, node, &found, err);
+            status = ncref_zarr_children(walk->store, node, &found, err);
     }
-    if (stat == NC_NOERR)
-        stat = add_sorted(walk, &found, err);
+    if (status == NC_NOERR)
+        status = add_sorted(walk, &found, err);
     ncref_map_reset(&found, NULL);
-    return stat;
+    return status;
 }
 
 static int add_root_attributes(struct walk *walk, struct ncref_error *err)
 {
     struct ncref_batch batch = {0};
-    int stat = ask(walk, &batch, "", ".zattrs", err);
-    if (stat == NC_NOERR)
-        stat = ncref_io_run(batch.requests, 1, err);
-    if (stat == NC_NOERR)
-        stat = add_reply(walk, batch.requests, "", ".zattrs", err);
+    int status = ask(walk, &batch, "", ".zattrs", err);
+    if (status == NC_NOERR)
+        status = ncref_io_run(batch.requests, 1, err);
+    if (status == NC_NOERR)
+        status = add_reply(walk, batch.requests, "", ".zattrs", err);
     ncref_batch_reset(&batch);
-    return stat;
+    return status;
 }
 
 int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_error *err)
@@ -147,12 +147,12 @@ int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_err
     static const char *const v3[] = {"zarr.json"};
     struct walk walk = zarr_format == 2 ? (struct walk){store, v2, 3, 2, {0}}
                                         : (struct walk){store, v3, 1, 1, {0}};
-    int stat = zarr_format == 2 ? add_root_attributes(&walk, err) : NC_NOERR;
-    for (size_t first = 0; first < store->nodes.count && stat == NC_NOERR;) {
+    int status = zarr_format == 2 ? add_root_attributes(&walk, err) : NC_NOERR;
+    for (size_t first = 0; first < store->nodes.count && status == NC_NOERR;) {
         size_t end = store->nodes.count;
-        stat = add_level(&walk, first, err);
+        status = add_level(&walk, first, err);
         first = end;
     }
     ncref_buf_reset(&walk.key);
-    return stat == NC_NOERR ? ncref_zarr_check_children(store, err) : stat;
+    return status == NC_NOERR ? ncref_zarr_check_children(store, err) : status;
 }
