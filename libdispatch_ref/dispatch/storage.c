@@ -25,7 +25,8 @@ static unsigned deflate_level(const struct ncref_item *parameters)
     return level < 0 || level > ZLIB_MAX_LEVEL ? ZLIB_DEFAULT_LEVEL : (unsigned)level;
 }
 
-static void note_filters(const struct ncref_pipeline *pipeline, struct ncref_storage *storage)
+static void note_filters(const struct ncref_pipeline *pipeline,
+                         struct ncref_reported_storage *storage)
 {
     for (size_t i = 0; i < ncref_pipeline_length(pipeline); i++) {
         const char *name = ncref_pipeline_name(pipeline, i);
@@ -68,11 +69,12 @@ static void note_chunk(const struct ncref_var *var, const struct ncref_segment *
             chunk[axis] = ncref_ceil_div(chunk[axis], 2);
 }
 
-struct ncref_storage ncref_storage_of(const struct ncref_var *var)
+struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var)
 {
     const struct ncref_segment *segment = first_segment(var);
     const struct ncref_array *array = segment->node ? segment->node->array : NULL;
-    struct ncref_storage storage = {.layout = NC_CONTIGUOUS, .endianness = NC_ENDIAN_NATIVE};
+    struct ncref_reported_storage storage = {.layout = NC_CONTIGUOUS,
+                                             .endianness = NC_ENDIAN_NATIVE};
     if (ncref_type_is_number(var->type))
         storage.endianness = array && array->dtype.big_endian ? NC_ENDIAN_BIG : NC_ENDIAN_LITTLE;
     if (var->rank == 0)

@@ -6,7 +6,7 @@
 
 #include "model/dataset.h"
 
-struct ncref_storage {
+struct ncref_reported_storage {
     int layout; /* NC_CHUNKED or NC_CONTIGUOUS */
     size_t chunk[NCREF_MAX_RANK];
     int endianness;
@@ -16,6 +16,6 @@ struct ncref_storage {
     unsigned deflate_level;
 };
 
-struct ncref_storage ncref_storage_of(const struct ncref_var *var);
+struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var);
 
 #endif

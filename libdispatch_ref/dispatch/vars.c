@@ -45,7 +45,7 @@ struct storage_outputs {
 __attribute__((noinline)) static int answer_storage(const struct ncref_var *var,
                                                     const struct storage_outputs *out)
 {
-    struct ncref_storage storage = ncref_storage_of(var);
+    struct ncref_reported_storage storage = ncref_reported_storage_of(var);
     NCREF_ANSWER(out->shuffle, storage.has_shuffle);
     NCREF_ANSWER(out->deflate, storage.has_deflate);
     NCREF_ANSWER(out->deflate_level, (int)storage.deflate_level);
@@ -95,7 +95,7 @@ int ncref_slot_inq_var_filter_ids(int ncid, int varid, size_t *count, unsigned *
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    struct ncref_storage storage = ncref_storage_of(subject.var);
+    struct ncref_reported_storage storage = ncref_reported_storage_of(subject.var);
     if (filters && storage.has_shuffle)
         *filters++ = FILTER_SHUFFLE;
     if (filters && storage.has_deflate)
@@ -109,7 +109,7 @@ int ncref_slot_inq_var_filter_info(int ncid, int varid, unsigned filter, size_t 
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    struct ncref_storage storage = ncref_storage_of(subject.var);
+    struct ncref_reported_storage storage = ncref_reported_storage_of(subject.var);
     if (filter == FILTER_SHUFFLE && storage.has_shuffle) {
         NCREF_ANSWER(count, 0);
         return NC_NOERR;

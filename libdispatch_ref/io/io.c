@@ -42,7 +42,7 @@ void ncref_transfer_attach_locked(struct ncref_transfer *transfer, struct ncref_
     request->transfer = transfer;
 }
 
-struct ncref_subject ncref_request_subject(const struct ncref_request *request)
+struct ncref_request_subject ncref_request_subject(const struct ncref_request *request)
 {
     char range[64] = "";
     if (request->span == NCREF_SPAN_RANGE && request->length > 0)
@@ -50,7 +50,7 @@ struct ncref_subject ncref_request_subject(const struct ncref_request *request)
                        request->offset + request->length - 1);
     else if (request->span == NCREF_SPAN_SUFFIX)
         (void)snprintf(range, sizeof range, ", last %" PRIu64 " bytes", request->length);
-    struct ncref_subject subject;
+    struct ncref_request_subject subject;
     (void)snprintf(subject.text, sizeof subject.text, "%s%s",
                    ncref_location_shown(request->location).text, range);
     return subject;
@@ -168,5 +168,5 @@ int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_erro
 size_t ncref_io_parallelism(const char *location)
 {
     return ncref_location_is_local(location) ? ncref_setting(NCREF_SETTING_THREADS)
-                                             : ncref_host_parallelism(location);
+                                             : ncref_http_host_parallelism(location);
 }

@@ -10,7 +10,7 @@ bool ncref_io_can_list(const char *folder)
     return !ncref_url_is_web(&url);
 }
 
-int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                   void *context, struct ncref_error *err)
 {
     if (!ncref_io_can_list(folder))

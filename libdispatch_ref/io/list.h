@@ -12,7 +12,7 @@ enum ncref_depth {
     NCREF_DESCENDANTS, /* the files at any depth; a link to a folder counts as a file */
 };
 
-struct ncref_entry {
+struct ncref_folder_entry {
     const char *name; /* relative to the folder, as ncref_location_join takes it */
     uint64_t size;
     bool is_folder;
@@ -24,14 +24,14 @@ struct ncref_entry {
 #define NCREF_STOP_LISTING (-1000)
 
 /* Runs on the caller's thread, in no set order. Any status but NC_NOERR ends the listing. */
-typedef int ncref_entry_visitor(void *context, const struct ncref_entry *entry,
-                                struct ncref_error *err);
+typedef int ncref_folder_visitor(void *context, const struct ncref_folder_entry *entry,
+                                 struct ncref_error *err);
 
 /* False for http and https, which have no way to list. */
 bool ncref_io_can_list(const char *folder);
 
 /* Blocks, with the retries of reads. A folder that does not exist is empty. */
-int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                   void *context, struct ncref_error *err);
 
 #endif

@@ -28,10 +28,10 @@ void ncref_transfer_attach_locked(struct ncref_transfer *transfer, struct ncref_
 void ncref_request_finish(struct ncref_request *request, enum ncref_outcome outcome);
 
 /* The location and range, for messages. */
-struct ncref_subject {
+struct ncref_request_subject {
     char text[480];
 };
-struct ncref_subject ncref_request_subject(const struct ncref_request *request);
+struct ncref_request_subject ncref_request_subject(const struct ncref_request *request);
 
 /* Fails unless an object of `size` bytes can serve the request. */
 int ncref_request_check_size(const struct ncref_request *request, uint64_t size,

@@ -179,7 +179,7 @@ bool ncref_url_has_valid_host(const struct ncref_url *url)
            is_alphanumeric(url->host.start[0]) && (url->path.size == 0 || *url->path.start == '/');
 }
 
-struct ncref_origin ncref_url_origin(const struct ncref_url *url)
+struct ncref_url_origin ncref_url_origin(const struct ncref_url *url)
 {
     struct ncref_slice host = url->host;
     struct ncref_slice name = ncref_url_host_name(url);
@@ -187,7 +187,7 @@ struct ncref_origin ncref_url_origin(const struct ncref_url *url)
     if (ncref_slice_is(port, url->scheme == NCREF_SCHEME_HTTPS ? ":443" : ":80"))
         host = name;
 
-    struct ncref_origin origin;
+    struct ncref_url_origin origin;
     size_t size = 0;
     for (size_t i = 0; i < url->prefix.size && size + 1 < sizeof origin.text; i++)
         origin.text[size++] = lower(url->prefix.start[i]);

@@ -28,7 +28,7 @@ struct ncref_url {
 };
 
 /* "scheme://host:port" in lower case, without a default port. */
-struct ncref_origin {
+struct ncref_url_origin {
     char text[288];
 };
 
@@ -36,7 +36,7 @@ struct ncref_url ncref_url_split(const char *text);
 bool ncref_url_is_web(const struct ncref_url *url);
 /* Whether the host is spelled so that every parser sees the same one. */
 bool ncref_url_has_valid_host(const struct ncref_url *url);
-struct ncref_origin ncref_url_origin(const struct ncref_url *url);
+struct ncref_url_origin ncref_url_origin(const struct ncref_url *url);
 /* The host without its port. */
 struct ncref_slice ncref_url_host_name(const struct ncref_url *url);
 /* Finds the parameter `name`, in any case, in a query or fragment. `value` may be null. */

@@ -126,7 +126,7 @@ bool ncref_read_user_file(const char *path, const char *home_path, struct ncref_
 
 bool ncref_typed_add(const struct ncref_url *url, const char *fragment)
 {
-    struct ncref_origin origin = ncref_url_origin(url);
+    struct ncref_url_origin origin = ncref_url_origin(url);
     ncref_io_lock();
     const char *kept = keep_locked(fragment, strlen(fragment));
     struct ncref_map_entry *entry =
@@ -139,7 +139,7 @@ bool ncref_typed_add(const struct ncref_url *url, const char *fragment)
 
 const char *ncref_typed_fragment(const struct ncref_url *url)
 {
-    struct ncref_origin origin = ncref_url_origin(url);
+    struct ncref_url_origin origin = ncref_url_origin(url);
     ncref_io_lock();
     const char *fragment = ncref_map_get(&typed, origin.text);
     ncref_io_unlock();

@@ -14,7 +14,7 @@
 
 static void free_source(void *pointer)
 {
-    struct ncref_source *source = pointer;
+    struct ncref_source_array *source = pointer;
     if (source && source->segments)
         ncref_array_free(source->node.array);
     else if (source)
@@ -60,7 +60,7 @@ static int add_scope(struct ncref_importer *in, struct ncref_scope *parent, cons
 }
 
 static int add_source(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                      const struct ncref_node *node, struct ncref_source **source)
+                      const struct ncref_node *node, struct ncref_source_array **source)
 {
     if (ncref_map_get(&scope->sources, name))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "%s is both an array and a list of segments",
@@ -75,7 +75,7 @@ static int add_source(struct ncref_importer *in, struct ncref_scope *scope, cons
 static int add_segmented(struct ncref_importer *in, struct ncref_scope *scope,
                          const struct ncref_node *folder, const struct ncref_item *item)
 {
-    struct ncref_source *source;
+    struct ncref_source_array *source;
     NCREF_TRY(add_source(in, scope, item->name, NULL, &source));
     source->described = &source->node;
     source->segments = item;
@@ -101,7 +101,7 @@ static int add_lone_array(struct ncref_importer *in, const struct ncref_node *no
     char *slash = strrchr(location.text, '/');
     char *name = slash ? slash + 1 : location.text;
     name[strcspn(name, ".")] = '\0';
-    struct ncref_source *source;
+    struct ncref_source_array *source;
     return add_source(in, in->scopes.entries[0].value, *name ? name : "array", node, &source);
 }
 
@@ -116,7 +116,7 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
     if (!parent) /* below an array, or a part of a segmented variable */
         return NC_NOERR;
 
-    struct ncref_source *source;
+    struct ncref_source_array *source;
     if (node->array)
         return add_source(in, parent->value, name, node, &source);
     const struct ncref_item *segmented = ncref_json_member(node->attributes, NCREF_SEGMENTS);
@@ -159,7 +159,7 @@ static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
     const struct ncref_item *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
     const struct ncref_item *notes;
     NCREF_JSON_EACH (notes, all) {
-        struct ncref_source *source =
+        struct ncref_source_array *source =
             notes->name ? ncref_map_get(&scope->sources, notes->name) : NULL;
         if (!source || source->described == &source->node || !ncref_json_is_object(notes))
             continue;
@@ -191,14 +191,14 @@ static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
     NCREF_TRY(ncref_import_attrs(scope->node, NC_NAT, &scope->group->attrs, in->err));
     NCREF_TRY(ncref_import_declared_dims(in, scope));
     for (size_t i = 0; i < scope->sources.count; i++)
-        ncref_import_grow_dims(in,
-                               ((struct ncref_source *)scope->sources.entries[i].value)->described);
+        ncref_import_grow_dims(
+            in, ((struct ncref_source_array *)scope->sources.entries[i].value)->described);
     return NC_NOERR;
 }
 
 static int define_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name)
 {
-    struct ncref_source *source = ncref_map_get(&scope->sources, name);
+    struct ncref_source_array *source = ncref_map_get(&scope->sources, name);
     if (!source || source->is_done)
         return NC_NOERR;
     source->is_done = true;
@@ -213,7 +213,7 @@ static int define_coordinate_dims(struct ncref_importer *in, struct ncref_scope 
 {
     for (size_t i = 0; i < scope->sources.count; i++) {
         const struct ncref_map_entry *entry = &scope->sources.entries[i];
-        const struct ncref_node *node = ((struct ncref_source *)entry->value)->described;
+        const struct ncref_node *node = ((struct ncref_source_array *)entry->value)->described;
         const char *name = ncref_import_rank(node) == 1 ? ncref_import_dim_name(node, 0) : NULL;
         struct ncref_dim *dim;
         if (name && strcmp(name, entry->key) == 0)

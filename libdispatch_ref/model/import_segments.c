@@ -219,7 +219,8 @@ static bool suits(const struct ncref_var *var, const struct ncref_placement *pla
 }
 
 static int add_part(struct ncref_importer *in, struct ncref_var *var,
-                    const struct ncref_source *source, const struct ncref_item *part, uint64_t room)
+                    const struct ncref_source_array *source, const struct ncref_item *part,
+                    uint64_t room)
 {
     uint64_t gap;
     if (ncref_json_to_uint64(ncref_json_member(part, "gap"), &gap) && gap > 0 && gap <= room)
@@ -242,7 +243,7 @@ static int add_part(struct ncref_importer *in, struct ncref_var *var,
 }
 
 int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
-                       const struct ncref_source *source)
+                       const struct ncref_source_array *source)
 {
     uint64_t axis;
     if (!ncref_json_to_uint64(ncref_json_member(source->segments, "axis"), &axis) ||

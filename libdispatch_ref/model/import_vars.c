@@ -17,7 +17,7 @@
 struct family {
     struct ncref_scope *scope;
     const char *name;
-    const struct ncref_source *source;
+    const struct ncref_source_array *source;
     int rank;
     struct ncref_dim *dims[2 * NCREF_MAX_RANK + 1]; /* with room for a member's own */
 };
@@ -155,7 +155,7 @@ static int add_var(struct ncref_importer *in, struct family *family,
 }
 
 int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                     const struct ncref_source *source)
+                     const struct ncref_source_array *source)
 {
     const struct ncref_node *node = source->described;
     const char *scale_name = ncref_json_member_text(node->attributes, "NAME");

@@ -5,7 +5,7 @@
 #include "model/dataset.h"
 
 /* An array of the store, or the description of a segmented variable in the form of one. */
-struct ncref_source {
+struct ncref_source_array {
     /* Stands in for a segmented variable, and then owns its `array`; or for an array whose notes
      * its group keeps, and then owns its `metadata`. */
     struct ncref_node node;
@@ -56,7 +56,7 @@ int ncref_import_record_dims(struct ncref_importer *in);
 
 /* import_vars.c: adds the variable, or one for each member of a struct. */
 int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                     const struct ncref_source *source);
+                     const struct ncref_source_array *source);
 
 /* import_segments.c */
 
@@ -77,6 +77,6 @@ int ncref_import_array(struct ncref_importer *in, struct ncref_var *var,
                        const struct ncref_placement *place);
 /* Gives a segmented variable its segments. */
 int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
-                       const struct ncref_source *source);
+                       const struct ncref_source_array *source);
 
 #endif

@@ -22,7 +22,7 @@
 #define SLACK_STEPS 2
 
 /* A running stream's place in the loop that it expects. */
-struct ncref_cursor {
+struct ncref_stream_cursor {
     struct ncref_pattern pattern;
     struct ncref_walk walk;
     bool is_new;
@@ -103,7 +103,7 @@ static void start(struct ncref_cache *cache, const struct ncref_pattern *pattern
         return;
     /* What the program has already taken shows what it is good for. */
     depth = is_trusted ? ncref_max(depth, 16 * stream->hits) : depth;
-    *stream->cursor = (struct ncref_cursor){
+    *stream->cursor = (struct ncref_stream_cursor){
         .pattern = *pattern, .is_new = true, .is_wary = !is_trusted, .depth = depth};
     if (!is_trusted)
         stream->hits = stream->wasted = 0;
@@ -146,7 +146,7 @@ static void start_companions(const struct ncref_cache *cache, uint64_t since_ser
 static bool extend(struct ncref_cache *cache, struct ncref_batch *batch, size_t window)
 {
     struct ncref_stream *stream = &cache->stream;
-    struct ncref_cursor *cursor = stream->cursor;
+    struct ncref_stream_cursor *cursor = stream->cursor;
     if (!cursor->walk.grid) {
         if (!ncref_pattern_advance(&cursor->pattern, cache->grids)) {
             stop(stream);
@@ -171,7 +171,7 @@ static bool extend(struct ncref_cache *cache, struct ncref_batch *batch, size_t 
 
 static void deepen(struct ncref_stream *stream, size_t window)
 {
-    struct ncref_cursor *cursor = stream->cursor;
+    struct ncref_stream_cursor *cursor = stream->cursor;
     uint64_t most = cursor->is_wary ? stream->read_cells * WARY_READS + stream->hits : window;
     cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * 2, most));
 }
@@ -182,7 +182,7 @@ static void share_out(struct ncref_activity *now, bool grows)
     uint64_t idle_reads = MOST_IDLE_TURNS * (now->variables_read + 1);
     NCREF_LIST_EACH (link, &now->recent) {
         struct ncref_stream *stream = &cache_of(link)->stream;
-        struct ncref_cursor *cursor = stream->cursor;
+        struct ncref_stream_cursor *cursor = stream->cursor;
         bool is_idle = now->serial - stream->seen_serial > idle_reads;
         if (is_idle && (now->ahead_cost > now->window / 2 || (!cursor && stream->queued == 0))) {
             stop(stream);

@@ -76,9 +76,9 @@ struct ncref_stream {
     uint64_t hits;       /* entries that the program asked for, */
     uint64_t wasted;     /* and that it passed by */
 
-    struct ncref_cursor *cursor; /* null unless the stream is running */
-    struct ncref_link near;      /* entries not yet read, in the order expected: those to decode, */
-    struct ncref_link far;       /* and those only to fetch */
+    struct ncref_stream_cursor *cursor; /* null unless the stream is running */
+    struct ncref_link near; /* entries not yet read, in the order expected: those to decode, */
+    struct ncref_link far;  /* and those only to fetch */
     uint64_t near_bytes;
     uint64_t queued;
     uint64_t steps;

@@ -26,11 +26,11 @@ static void run(struct ncref_job *job)
         return;
     }
     ncref_engine_lock();
-    ncref_call_count_down(prefault->call);
+    ncref_read_call_count_down(prefault->call);
     ncref_engine_unlock();
 }
 
-void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_call *call)
+void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_call *call)
 {
     size_t bytes = call->destination->elements * call->destination->value_size;
     if (bytes < LEAST_BUFFER_BYTES)

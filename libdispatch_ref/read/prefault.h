@@ -6,7 +6,7 @@
 #include "read/use.h"
 
 struct ncref_prefault {
-    struct ncref_call *call;
+    struct ncref_read_call *call;
     char *next; /* under the engine's lock */
     char *end;
     struct ncref_prefault_job {
@@ -16,6 +16,6 @@ struct ncref_prefault {
 };
 
 /* Adds jobs to a call whose destination is one run of memory, if it is large. Needs the lock. */
-void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_call *call);
+void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_call *call);
 
 #endif

@@ -11,7 +11,7 @@
 #define MOST_WAVE_BYTES NCREF_GIB
 
 struct plan {
-    struct ncref_call call;
+    struct ncref_read_call call;
     struct ncref_cache *cache;
     struct ncref_batch batch;
     struct ncref_visit visit;
@@ -21,13 +21,13 @@ struct plan {
 
 static bool has_drained(const void *argument)
 {
-    const struct ncref_call *call = argument;
+    const struct ncref_read_call *call = argument;
     return call->pending <= call->wake_at;
 }
 
 static bool has_drained_or_failed(const void *argument)
 {
-    return has_drained(argument) || ((const struct ncref_call *)argument)->status != NC_NOERR;
+    return has_drained(argument) || ((const struct ncref_read_call *)argument)->status != NC_NOERR;
 }
 
 /* Helps the pool, with the lock given up, until at most `pending` of the call's jobs remain. */
@@ -52,7 +52,7 @@ static size_t scratch_needed(const struct plan *plan, const struct ncref_grid *g
 /* Waits until a new cell fits. One that does not fit even by itself is admitted alone. */
 static void make_room(struct plan *plan, const struct ncref_grid *grid)
 {
-    struct ncref_call *call = &plan->call;
+    struct ncref_read_call *call = &plan->call;
     size_t cell_bytes = ncref_block_footprint(grid->cell_bytes) + sizeof(struct ncref_entry);
     size_t wave_cells = ncref_min(MOST_WAVE_CELLS, MOST_WAVE_BYTES / cell_bytes + 2);
     while (call->status == NC_NOERR) {
@@ -63,7 +63,7 @@ static void make_room(struct plan *plan, const struct ncref_grid *grid)
     }
 }
 
-static void fail_for_memory(struct ncref_call *call)
+static void fail_for_memory(struct ncref_read_call *call)
 {
     call->status = NCREF_FAIL_MEMORY(call->err);
 }
@@ -71,7 +71,7 @@ static void fail_for_memory(struct ncref_call *call)
 static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct ncref_block *stored,
                      bool is_last)
 {
-    struct ncref_call *call = &plan->call;
+    struct ncref_read_call *call = &plan->call;
     struct ncref_entry *entry = ncref_cache_find(plan->cache, cell);
     if (!entry || !entry->values) {
         if (entry) /* so that the room is not made at its own cost */
@@ -122,10 +122,10 @@ static void begin(struct plan *plan, struct ncref_reader *reader, const struct n
 /* Returns only when no job can touch the caller's memory any more. */
 static int end(struct plan *plan)
 {
-    struct ncref_call *call = &plan->call;
+    struct ncref_read_call *call = &plan->call;
     wait_for(plan, 0, has_drained_or_failed);
     while (call->pending > 0) {
-        ncref_call_abandon(call);
+        ncref_read_call_abandon(call);
         wait_for(plan, 0, has_drained);
     }
     ncref_budget_refund(plan->scratch_bytes);

@@ -13,7 +13,7 @@
 struct use {
     struct ncref_job job;
     struct ncref_entry *entry;
-    struct ncref_call *call; /* null in the background */
+    struct ncref_read_call *call; /* null in the background */
     enum ncref_priority priority;
     struct ncref_link in_call;
     struct ncref_link in_waiters;
@@ -57,7 +57,7 @@ static void wake_waiters(struct ncref_entry *entry)
     }
 }
 
-void ncref_call_count_down(struct ncref_call *call)
+void ncref_read_call_count_down(struct ncref_read_call *call)
 {
     if (--call->pending == call->wake_at)
         ncref_pool_notify();
@@ -71,13 +71,13 @@ static void end_use(struct use *use)
     ncref_budget_refund(use->reserved_bytes);
     ncref_entry_unpin(use->entry);
     if (use->call)
-        ncref_call_count_down(use->call);
+        ncref_read_call_count_down(use->call);
     else
         ncref_reader_end_background_locked(reader);
     free(use);
 }
 
-static void fail_call(struct ncref_call *call, const struct ncref_entry *entry,
+static void fail_call(struct ncref_read_call *call, const struct ncref_entry *entry,
                       const struct ncref_error *cause)
 {
     if (!call || call->status != NC_NOERR)
@@ -134,7 +134,7 @@ void ncref_entry_arrive(struct ncref_entry *entry, enum ncref_entry_state state)
     ncref_entry_shelve(entry);
 }
 
-void ncref_call_abandon(struct ncref_call *call)
+void ncref_read_call_abandon(struct ncref_read_call *call)
 {
     NCREF_LIST_EACH (link, &call->uses) {
         struct use *use = NCREF_CONTAINER_OF(link, struct use, in_call);
@@ -376,7 +376,7 @@ static int add(struct use wanted, struct ncref_error *err)
     return NC_NOERR;
 }
 
-static bool should_keep_values(const struct ncref_call *call, const struct ncref_entry *entry)
+static bool should_keep_values(const struct ncref_read_call *call, const struct ncref_entry *entry)
 {
     const struct ncref_cache *cache = entry->cache;
     if (!call->destination)
@@ -391,8 +391,8 @@ static bool should_keep_values(const struct ncref_call *call, const struct ncref
     return !scatter.takes_all;
 }
 
-int ncref_use_add(struct ncref_call *call, struct ncref_entry *entry, struct ncref_block *stored,
-                  struct ncref_error *err)
+int ncref_use_add(struct ncref_read_call *call, struct ncref_entry *entry,
+                  struct ncref_block *stored, struct ncref_error *err)
 {
     struct use use = {.entry = entry, .call = call, .priority = NCREF_DEMAND, .stored = stored};
     use.keeps_values = should_keep_values(call, entry);

@@ -8,7 +8,7 @@
 #include "read/scatter.h"
 
 /* A call in progress, on its thread's stack. */
-struct ncref_call {
+struct ncref_read_call {
     const struct ncref_destination *destination; /* null if it wants stored bytes */
     bool is_larger_than_cache; /* so keeping what it reads whole would only evict the rest */
     struct ncref_link uses;
@@ -20,17 +20,17 @@ struct ncref_call {
 };
 
 /* Adds a use, which pins the entry. `stored` receives its bytes if the call has no destination. */
-int ncref_use_add(struct ncref_call *call, struct ncref_entry *entry, struct ncref_block *stored,
-                  struct ncref_error *err);
+int ncref_use_add(struct ncref_read_call *call, struct ncref_entry *entry,
+                  struct ncref_block *stored, struct ncref_error *err);
 
 /* Decodes an entry once it has arrived, with no call waiting. */
 int ncref_use_in_background(struct ncref_entry *entry, enum ncref_priority priority,
                             struct ncref_error *err);
 
 /* Ends a failed call's uses that still wait, and the fetches that only they needed. */
-void ncref_call_abandon(struct ncref_call *call);
+void ncref_read_call_abandon(struct ncref_read_call *call);
 /* One of the call's jobs has ended. */
-void ncref_call_count_down(struct ncref_call *call);
+void ncref_read_call_count_down(struct ncref_read_call *call);
 
 /* Whether a call waits for the entry. */
 bool ncref_entry_is_awaited(const struct ncref_entry *entry);

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-int ncref_batch_add(struct ncref_batch *batch, const char *folder, const char *key,
-                    const struct ncref_request *request, struct ncref_error *err)
+int ncref_key_batch_add(struct ncref_key_batch *batch, const char *folder, const char *key,
+                        const struct ncref_request *request, struct ncref_error *err)
 {
     if (!NCREF_RESERVE(batch->requests, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
@@ -17,12 +17,12 @@ int ncref_batch_add(struct ncref_batch *batch, const char *folder, const char *k
     return NC_NOERR;
 }
 
-void ncref_batch_reset(struct ncref_batch *batch)
+void ncref_key_batch_reset(struct ncref_key_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         free((char *)batch->requests[i].location);
         ncref_block_reset(&batch->requests[i].body);
     }
     free(batch->requests);
-    *batch = (struct ncref_batch){0};
+    *batch = (struct ncref_key_batch){0};
 }

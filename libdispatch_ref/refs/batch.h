@@ -5,15 +5,15 @@
 #include "io/io.h"
 
 /* Starts zeroed. It owns each request's location and body. */
-struct ncref_batch {
+struct ncref_key_batch {
     struct ncref_request *requests;
     size_t count;
     size_t capacity;
 };
 
 /* Appends a copy of `request`, for `key` inside `folder`. */
-int ncref_batch_add(struct ncref_batch *batch, const char *folder, const char *key,
-                    const struct ncref_request *request, struct ncref_error *err);
-void ncref_batch_reset(struct ncref_batch *batch);
+int ncref_key_batch_add(struct ncref_key_batch *batch, const char *folder, const char *key,
+                        const struct ncref_request *request, struct ncref_error *err);
+void ncref_key_batch_reset(struct ncref_key_batch *batch);
 
 #endif

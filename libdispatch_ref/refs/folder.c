@@ -34,7 +34,7 @@ struct root {
     const char *folder;
     bool is_local;
     bool is_probe;
-    struct ncref_batch batch; /* a request for each of the first root keys */
+    struct ncref_key_batch batch; /* a request for each of the first root keys */
     struct ncref_item *documents[ROOT_KEYS];
 };
 
@@ -82,7 +82,8 @@ static int ask_up_to(struct root *root, enum root_key end, struct ncref_error *e
     size_t first = root->batch.count;
     struct ncref_request request = document_request(root, root->is_probe);
     for (size_t key = first; key < end; key++)
-        NCREF_TRY(ncref_batch_add(&root->batch, root->folder, root_keys[key].key, &request, err));
+        NCREF_TRY(
+            ncref_key_batch_add(&root->batch, root->folder, root_keys[key].key, &request, err));
     ncref_io_run(root->batch.requests + first, end - first, err);
     for (size_t key = first; key < end; key++)
         NCREF_TRY(take_document(root, (enum root_key)key, err));
@@ -128,18 +129,18 @@ static bool has_text(const struct ncref_request *request, const char *text)
 static bool is_icechunk(const char *folder)
 {
     struct ncref_error unused;
-    struct ncref_batch batch = {0};
+    struct ncref_key_batch batch = {0};
     struct ncref_request request = {
         .span = NCREF_SPAN_START, .length = 64, .flags = NCREF_MAY_BE_ABSENT | NCREF_PROBE};
     bool is_found = false;
-    if (ncref_batch_add(&batch, folder, "repo", &request, &unused) == NC_NOERR &&
-        ncref_batch_add(&batch, folder, "refs/branch.main/ref.json", &request, &unused) ==
+    if (ncref_key_batch_add(&batch, folder, "repo", &request, &unused) == NC_NOERR &&
+        ncref_key_batch_add(&batch, folder, "refs/branch.main/ref.json", &request, &unused) ==
             NC_NOERR) {
         ncref_io_run(batch.requests, batch.count, &unused);
         is_found = has_text(&batch.requests[0], ICECHUNK_MAGIC) ||
                    has_text(&batch.requests[1], "\"snapshot\"");
     }
-    ncref_batch_reset(&batch);
+    ncref_key_batch_reset(&batch);
     return is_found;
 }
 
@@ -239,7 +240,7 @@ int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **st
     struct root root = {
         .folder = folder, .is_local = ncref_location_is_local(folder), .is_probe = is_probe};
     int status = open_root(&root, store, err);
-    ncref_batch_reset(&root.batch);
+    ncref_key_batch_reset(&root.batch);
     for (enum root_key key = 0; key < ROOT_KEYS; key++)
         ncref_json_free(root.documents[key]);
     return status;

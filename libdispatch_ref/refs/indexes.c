@@ -37,7 +37,7 @@ int ncref_ref_end_key(struct ncref_ref *ref, enum ncref_ref_kind kind, struct nc
     return ref->scratch.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 
-static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_batch *batch,
+static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_key_batch *batch,
                          struct ncref_error *err)
 {
     const struct ncref_ref *ref = &walk->ref;
@@ -51,12 +51,12 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_batch *
         .length = ref->kind == NCREF_REF_OBJECT ? MAX_INDEX_BYTES : ref->length,
         .flags = ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
     };
-    return ncref_batch_add(batch, walk->store->location, ref->target, &request, err);
+    return ncref_key_batch_add(batch, walk->store->location, ref->target, &request, err);
 }
 
 static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct ncref_error *err)
 {
-    struct ncref_batch batch = {0};
+    struct ncref_key_batch batch = {0};
     int status = NC_NOERR;
     for (uint64_t index = first; index < end && status == NC_NOERR; index++)
         status = ask_for_index(walk, index, &batch, err);
@@ -72,7 +72,7 @@ static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct
         if (status != NC_NOERR && request->span != NCREF_SPAN_WHOLE) /* those name themselves */
             ncref_error_prefix(err, "%s", ncref_location_shown(request->location).text);
     }
-    ncref_batch_reset(&batch);
+    ncref_key_batch_reset(&batch);
     return status;
 }
 

@@ -105,7 +105,7 @@ static bool is_listed(size_t position, size_t size)
     return false;
 }
 
-int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                           void *context, struct ncref_error *err)
 {
     size_t start = strlen(folder) + (folder[strlen(folder) - 1] != '/');
@@ -116,7 +116,7 @@ int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_entr
             continue;
         char *name = file.location + start;
         size_t size = depth == NCREF_CHILDREN ? strcspn(name, "/") : strlen(name);
-        struct ncref_entry entry = {
+        struct ncref_folder_entry entry = {
             .name = name, .size = file.bytes.size, .is_folder = name[size] == '/', .etag = ""};
         name[size] = '\0';
         if (size > 0 && !is_listed(i, start + size + 1))

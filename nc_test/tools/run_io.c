@@ -95,7 +95,8 @@ static int read_burst(const char *location, size_t count, struct ncref_error *er
     return status;
 }
 
-static int print_entry(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int print_entry(void *context, const struct ncref_folder_entry *entry,
+                       struct ncref_error *err)
 {
     (void)context;
     (void)err;

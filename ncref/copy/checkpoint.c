@@ -151,7 +151,7 @@ int ncref_checkpoints_end(struct ncref_checkpoints *checkpoints, int status,
     return status;
 }
 
-static int visit(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     bool is_stamp = strncmp(entry->name, STAMP_PREFIX, strlen(STAMP_PREFIX)) == 0;
     return is_stamp && !entry->is_folder ? ncref_doomed_add(context, entry->name, err) : NC_NOERR;

@@ -21,7 +21,8 @@ struct contents {
     bool has_other;
 };
 
-static int visit_child(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit_child(void *context, const struct ncref_folder_entry *entry,
+                       struct ncref_error *err)
 {
     (void)err;
     struct contents *contents = context;

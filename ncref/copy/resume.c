@@ -64,7 +64,7 @@ static bool find_object(struct search *search, const struct ncref_copy_array *ar
     return !search->key.failed && strcmp(search->key.data, name) == 0;
 }
 
-static int visit(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     struct search *search = context;
     if (ncref_name_is_temporary(entry->name))

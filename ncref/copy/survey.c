@@ -170,7 +170,8 @@ static int probe_objects(struct surveyor *surveyor, struct ncref_error *err)
     return status;
 }
 
-static int visit_entry(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit_entry(void *context, const struct ncref_folder_entry *entry,
+                       struct ncref_error *err)
 {
     struct surveyor *surveyor = context;
     struct ncref_buf *text = &surveyor->text;

@@ -85,7 +85,8 @@ static const char *leaf_of(const char *key)
 }
 
 /* Attributes alone open nothing, and go with the chunks. */
-static int visit_metadata(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit_metadata(void *context, const struct ncref_folder_entry *entry,
+                          struct ncref_error *err)
 {
     const char *leaf = leaf_of(entry->name);
     bool opens = strcmp(leaf, ".zmetadata") == 0 ||
@@ -119,7 +120,8 @@ static int delete_by_depth(const struct ncref_doomed *doomed, struct ncref_error
     return NC_NOERR;
 }
 
-static int visit_rest(void *context, const struct ncref_entry *entry, struct ncref_error *err)
+static int visit_rest(void *context, const struct ncref_folder_entry *entry,
+                      struct ncref_error *err)
 {
     struct clearing *clearing = context;
     if (strcmp(entry->name, clearing->spared) == 0)

@@ -15,7 +15,7 @@
 struct arranger {
     struct ncref_joined_var *joined;
     struct ncref_arrangement *result;
-    struct ncref_piece *found; /* in order; `start` counts from the variable's start */
+    struct ncref_part_piece *found; /* in order; `start` counts from the variable's start */
     size_t found_count, found_capacity;
     const struct ncref_holding *misfit; /* one whose chunks no arrangement can take */
     bool has_targets;
@@ -40,7 +40,7 @@ void ncref_arrangement_free(struct ncref_arrangement *arrangement)
 }
 
 static int add_found(struct arranger *in, const struct ncref_holding *holding,
-                     const struct ncref_segment *segment, struct ncref_piece piece)
+                     const struct ncref_segment *segment, struct ncref_part_piece piece)
 {
     if (segment && segment->node) {
         uintptr_t address = (uintptr_t)segment;
@@ -58,7 +58,7 @@ static int add_found(struct arranger *in, const struct ncref_holding *holding,
         in->misfit = piece.form->can_be_referenced ? in->misfit : holding;
         in->has_targets |= piece.form->has_targets;
     }
-    struct ncref_piece *last = in->found_count > 0 ? &in->found[in->found_count - 1] : NULL;
+    struct ncref_part_piece *last = in->found_count > 0 ? &in->found[in->found_count - 1] : NULL;
     if (last && !last->form && !piece.form) {
         last->count += piece.count;
         return NC_NOERR;
@@ -103,14 +103,14 @@ static int find_in_run(struct arranger *in, struct ncref_run run)
     if (!var || var->segment_count == 1)
         return add_found(
             in, run.holding, var ? var->segments : NULL,
-            (struct ncref_piece){.first = run.first, .count = run.count, .start = run.start});
+            (struct ncref_part_piece){.first = run.first, .count = run.count, .start = run.start});
     for (size_t i = segment_at(var, run.first); run.count > 0; i++) {
         const struct ncref_segment *segment = &var->segments[i];
         uint64_t first = run.first - segment->start;
         uint64_t count = ncref_min(run.count, segment->shape[var->segment_axis] - first);
-        NCREF_TRY(
-            add_found(in, run.holding, segment,
-                      (struct ncref_piece){.first = first, .count = count, .start = run.start}));
+        NCREF_TRY(add_found(
+            in, run.holding, segment,
+            (struct ncref_part_piece){.first = first, .count = count, .start = run.start}));
         run = (struct ncref_run){run.holding, run.first + count, run.start + count,
                                  run.count - count};
     }
@@ -184,12 +184,12 @@ static bool form_one_part(const struct arranger *in, struct ncref_part *part)
     const struct ncref_stored_form *model = first_form(in);
     if (!model)
         return false;
-    const struct ncref_piece *last = &in->found[in->found_count - 1];
+    const struct ncref_part_piece *last = &in->found[in->found_count - 1];
     *part = part_like(model);
     part->shape[axis] = last->start + last->count;
     union ncref_value fill = ncref_var_fill(in->joined->holdings[0]->var);
     bool is_cut = false;
-    for (const struct ncref_piece *piece = in->found; piece <= last; piece++) {
+    for (const struct ncref_part_piece *piece = in->found; piece <= last; piece++) {
         const struct ncref_stored_form *form = piece->form;
         uint64_t step = gcd(gcd(part->chunk[axis], piece->start),
                             form ? gcd(form->chunk[axis], piece->first) : 0);
@@ -220,7 +220,7 @@ static int add_gap(struct arranger *in, uint64_t length)
 }
 
 /* Gives a piece to the last part. */
-static int add_piece(struct arranger *in, struct ncref_piece piece)
+static int add_piece(struct arranger *in, struct ncref_part_piece piece)
 {
     struct ncref_arrangement *result = in->result;
     if (!NCREF_RESERVE(result->pieces, result->piece_capacity, result->piece_count + 1))
@@ -240,7 +240,7 @@ static int add_whole(struct arranger *in, const struct ncref_part *part)
 }
 
 /* Adds a piece that starts on a chunk's edge: to the last part if it goes on with that one. */
-static int add_aligned(struct arranger *in, struct ncref_piece piece, uint64_t skipped)
+static int add_aligned(struct arranger *in, struct ncref_part_piece piece, uint64_t skipped)
 {
     struct ncref_arrangement *result = in->result;
     int axis = result->axis;
@@ -265,7 +265,7 @@ static int add_aligned(struct arranger *in, struct ncref_piece piece, uint64_t s
 }
 
 /* A piece that starts inside a chunk gives that chunk a part of its own, which skips the start. */
-static int add_segments_of(struct arranger *in, struct ncref_piece piece)
+static int add_segments_of(struct arranger *in, struct ncref_part_piece piece)
 {
     if (!piece.form)
         return add_gap(in, piece.count);
@@ -273,7 +273,7 @@ static int add_segments_of(struct arranger *in, struct ncref_piece piece)
     uint64_t skipped = piece.first % chunk;
     if (skipped > 0) {
         uint64_t taken = ncref_min(piece.count, chunk - skipped);
-        struct ncref_piece head = {
+        struct ncref_part_piece head = {
             .form = piece.form, .first = piece.first - skipped, .count = skipped + taken};
         NCREF_TRY(add_aligned(in, head, skipped));
         piece.first += taken;
@@ -328,7 +328,7 @@ static int arrange_across(struct arranger *in, const struct ncref_holding *model
              run++)
             NCREF_TRY(
                 add_found(in, run->holding, run->holding ? &run->holding->var->segments[s] : NULL,
-                          (struct ncref_piece){
+                          (struct ncref_part_piece){
                               .first = run->first, .count = run->count, .start = run->start}));
         struct ncref_part part;
         if (!first_form(in)) {

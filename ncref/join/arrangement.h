@@ -6,7 +6,7 @@
 #include "join/storage.h"
 
 /* Positions along the arrangement's `axis` that one stored array gives to a part. */
-struct ncref_piece {
+struct ncref_part_piece {
     const struct ncref_stored_form *form; /* null for a gap */
     uint64_t first;                       /* in the stored array */
     uint64_t count;
@@ -31,7 +31,7 @@ struct ncref_arrangement {
     int rank;      /* at least 1 */
     bool is_segmented;
     struct ncref_map forms; /* a segment's address to its form, owned */
-    struct ncref_piece *pieces;
+    struct ncref_part_piece *pieces;
     size_t piece_count, piece_capacity;
     struct ncref_part *parts;
     size_t part_count, part_capacity;

@@ -22,11 +22,11 @@ struct digests {
     size_t count, capacity;
 };
 
-static int add_stored(const struct ncref_box *box, EVP_MD_CTX *hash, struct digest *digest,
+static int add_stored(const struct ncref_holding_box *box, EVP_MD_CTX *hash, struct digest *digest,
                       struct ncref_error *err)
 {
     const struct ncref_var *var = box->holding->var;
-    size_t count = ncref_box_size(box);
+    size_t count = ncref_holding_box_size(box);
     size_t size = ncref_type_size(var->type);
     void *values;
     NCREF_TRY(ncref_fetch_stored(box, &values, err));
@@ -43,13 +43,13 @@ static int add_stored(const struct ncref_box *box, EVP_MD_CTX *hash, struct dige
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-static int add_physical(const struct ncref_box *box, EVP_MD_CTX *hash, struct digest *digest,
-                        struct ncref_error *err)
+static int add_physical(const struct ncref_holding_box *box, EVP_MD_CTX *hash,
+                        struct digest *digest, struct ncref_error *err)
 {
     long double *values;
     NCREF_TRY(ncref_fetch_physical(box, box->holding->rebase, &values, err));
     bool ok = true;
-    for (size_t i = 0, count = ncref_box_size(box); i < count; i++) {
+    for (size_t i = 0, count = ncref_holding_box_size(box); i < count; i++) {
         bool is_missing = values[i] == NCREF_MISSING || isnan(values[i]);
         double value = is_missing ? NC_FILL_DOUBLE : (double)values[i] + 0.0;
         digest->is_all_fill &= is_missing;
@@ -62,8 +62,8 @@ static int add_physical(const struct ncref_box *box, EVP_MD_CTX *hash, struct di
 static int hash_run(EVP_MD_CTX *hash, struct digest *digest, struct ncref_error *err)
 {
     const struct ncref_holding *holding = digest->run->holding;
-    struct ncref_box box = ncref_box_of(digest->run);
-    size_t total = ncref_box_size(&box);
+    struct ncref_holding_box box = ncref_holding_box_of(digest->run);
+    size_t total = ncref_holding_box_size(&box);
     size_t rows = holding->var->rank > 0 ? box.count[0] : 1;
     size_t end = box.start[0] + rows;
     size_t step = total > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;

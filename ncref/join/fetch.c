@@ -54,10 +54,10 @@ int ncref_run_tasks(ncref_task *task, void *context, size_t count, struct ncref_
     return tasks.end < count ? err->code : NC_NOERR;
 }
 
-struct ncref_box ncref_box_of(const struct ncref_run *run)
+struct ncref_holding_box ncref_holding_box_of(const struct ncref_run *run)
 {
     const struct ncref_holding *holding = run->holding;
-    struct ncref_box box = {.holding = holding};
+    struct ncref_holding_box box = {.holding = holding};
     for (int axis = 0; axis < holding->var->rank; axis++)
         box.count[axis] = holding->var->shape[axis];
     if (holding->axis >= 0 && !holding->adds_axis) {
@@ -67,7 +67,7 @@ struct ncref_box ncref_box_of(const struct ncref_run *run)
     return box;
 }
 
-size_t ncref_box_size(const struct ncref_box *box)
+size_t ncref_holding_box_size(const struct ncref_holding_box *box)
 {
     size_t size = 1;
     for (int axis = 0; axis < box->holding->var->rank; axis++)
@@ -88,10 +88,10 @@ static void *new_array(size_t count, size_t size)
     return count < PTRDIFF_MAX ? calloc(count + 1, size) : NULL;
 }
 
-int ncref_fetch_stored(const struct ncref_box *box, void **values, struct ncref_error *err)
+int ncref_fetch_stored(const struct ncref_holding_box *box, void **values, struct ncref_error *err)
 {
     const struct ncref_holding *holding = box->holding;
-    size_t size = ncref_box_size(box);
+    size_t size = ncref_holding_box_size(box);
     *values = new_array(size, ncref_type_size(holding->var->type));
     if (!*values)
         return NCREF_FAIL_MEMORY(err);
@@ -132,7 +132,7 @@ static void make_physical(const struct ncref_packing *packing, struct ncref_reba
     }
 }
 
-int ncref_fetch_physical(const struct ncref_box *box, struct ncref_rebase rebase,
+int ncref_fetch_physical(const struct ncref_holding_box *box, struct ncref_rebase rebase,
                          long double **values, struct ncref_error *err)
 {
     const struct ncref_var *var = box->holding->var;
@@ -141,7 +141,7 @@ int ncref_fetch_physical(const struct ncref_box *box, struct ncref_rebase rebase
     *values = NULL;
     NCREF_TRY(ncref_holding_packing(box->holding, &packing, err));
     NCREF_TRY(ncref_fetch_stored(box, &stored, err));
-    size_t size = ncref_box_size(box);
+    size_t size = ncref_holding_box_size(box);
     *values = new_array(size, sizeof **values);
     for (size_t i = 0; *values && i < size; i += BATCH)
         make_physical(&packing, rebase, (char *)stored + i * ncref_type_size(var->type),

@@ -14,23 +14,23 @@ typedef int ncref_task(void *context, size_t number, struct ncref_error *err);
 int ncref_run_tasks(ncref_task *task, void *context, size_t count, struct ncref_error *err);
 
 /* A box of one holding. */
-struct ncref_box {
+struct ncref_holding_box {
     const struct ncref_holding *holding;
     size_t start[NCREF_MAX_RANK];
     size_t count[NCREF_MAX_RANK];
 };
 
 /* A run's steps, or all of a variable that has none. */
-struct ncref_box ncref_box_of(const struct ncref_run *run);
+struct ncref_holding_box ncref_holding_box_of(const struct ncref_run *run);
 /* SIZE_MAX if that is too many. */
-size_t ncref_box_size(const struct ncref_box *box);
+size_t ncref_holding_box_size(const struct ncref_holding_box *box);
 
 /* Reads values in the variable's own type into a new array, for ncref_values_free. */
-int ncref_fetch_stored(const struct ncref_box *box, void **values, struct ncref_error *err);
+int ncref_fetch_stored(const struct ncref_holding_box *box, void **values, struct ncref_error *err);
 void ncref_values_free(void *values, nc_type type, size_t count);
 
 /* Reads a numeric variable masked, unpacked and rebased, into a new array. */
-int ncref_fetch_physical(const struct ncref_box *box, struct ncref_rebase rebase,
+int ncref_fetch_physical(const struct ncref_holding_box *box, struct ncref_rebase rebase,
                          long double **values, struct ncref_error *err);
 
 #endif

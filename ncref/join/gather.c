@@ -65,7 +65,7 @@ static int gather_run(void *context, size_t number, struct ncref_error *err)
     const struct job *job = &((struct jobs *)context)->items[number];
     if (!job->run->holding)
         return gather_gap(job, err);
-    struct ncref_box box = ncref_box_of(job->run);
+    struct ncref_holding_box box = ncref_holding_box_of(job->run);
     void *values;
     if (job->joined->conversion == NCREF_AS_STORED) {
         NCREF_TRY(ncref_fetch_stored(&box, &values, err));
@@ -74,7 +74,7 @@ static int gather_run(void *context, size_t number, struct ncref_error *err)
         NCREF_TRY(ncref_fetch_physical(&box, box.holding->rebase, &physical, err));
         values = physical;
     }
-    scatter(job, values, ncref_box_size(&box), job->joined->gathered);
+    scatter(job, values, ncref_holding_box_size(&box), job->joined->gathered);
     free(values); /* strings have moved */
     return NC_NOERR;
 }

@@ -25,7 +25,7 @@ static int date_key(const struct ncref_input_set *input, const char *date, long 
                       input->key->var->name);
 }
 
-static int read_dates(struct ncref_input_set *input, const struct ncref_box *box,
+static int read_dates(struct ncref_input_set *input, const struct ncref_holding_box *box,
                       struct ncref_error *err)
 {
     const struct ncref_var *var = input->key->var;
@@ -43,7 +43,7 @@ static int read_dates(struct ncref_input_set *input, const struct ncref_box *box
                      (char *)values + step * var->shape[1]);
         status = date_key(input, date, &input->keys[step], err);
     }
-    ncref_values_free(values, var->type, ncref_box_size(box));
+    ncref_values_free(values, var->type, ncref_holding_box_size(box));
     return status;
 }
 
@@ -68,8 +68,8 @@ static int read_keys(void *context, size_t number, struct ncref_error *err)
     if (input->step_count == 0)
         return NC_NOERR;
     const struct ncref_holding *key = input->key;
-    struct ncref_box box =
-        ncref_box_of(&(struct ncref_run){.holding = key, .count = input->step_count});
+    struct ncref_holding_box box =
+        ncref_holding_box_of(&(struct ncref_run){.holding = key, .count = input->step_count});
     if (!ncref_type_is_number(key->var->type))
         return read_dates(input, &box, err);
 

@@ -21,7 +21,7 @@ struct probe {
 struct mover {
     const struct ncref_arrangement *arrangement;
     struct ncref_store *store;
-    const struct ncref_piece *pieces; /* those that take from it, in ascending order */
+    const struct ncref_part_piece *pieces; /* those that take from it, in ascending order */
     size_t piece_count;
     uint64_t rows;               /* of its chunks along the axis */
     uint64_t inner;              /* chunks from one row to the next */
@@ -102,7 +102,7 @@ static int cut(const struct ncref_stored_form *form, uint64_t number, uint64_t c
     return NC_NOERR;
 }
 
-static int move_to_piece(struct mover *mover, const struct ncref_piece *piece, uint64_t chunk,
+static int move_to_piece(struct mover *mover, const struct ncref_part_piece *piece, uint64_t chunk,
                          const struct ncref_ref *ref, struct ncref_error *err)
 {
     int axis = mover->arrangement->axis;
@@ -174,8 +174,8 @@ static int move_form(struct mover *mover, struct ncref_error *err)
 /* By input and segment, not by address, so that the same sources always give the same set. */
 static int by_origin(const void *left, const void *right)
 {
-    const struct ncref_piece *a = left;
-    const struct ncref_piece *b = right;
+    const struct ncref_part_piece *a = left;
+    const struct ncref_part_piece *b = right;
     const uint64_t keys[2][3] = {
         {a->form->holding->input->given, a->form->segment->start, a->first + a->count},
         {b->form->holding->input->given, b->form->segment->start, b->first + b->count}};
@@ -188,7 +188,7 @@ static int by_origin(const void *left, const void *right)
 int ncref_arrangement_write(struct ncref_arrangement *arrangement, struct ncref_store *store,
                             struct ncref_error *err)
 {
-    struct ncref_piece *pieces = arrangement->pieces;
+    struct ncref_part_piece *pieces = arrangement->pieces;
     size_t count = arrangement->piece_count;
     if (count > 1)
         qsort(pieces, count, sizeof *pieces, by_origin);

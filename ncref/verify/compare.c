@@ -16,8 +16,8 @@ struct comparison {
     struct ncref_comparer *comparer;
     const struct ncref_shown_chunk *chunk;
     const struct ncref_original *original; /* null once it is clear that there is none to compare */
-    struct ncref_box ours;
-    struct ncref_box theirs;
+    struct ncref_var_box ours;
+    struct ncref_var_box theirs;
     int their_axes[NCREF_MAX_RANK]; /* for each of ours */
     struct ncref_packing their_packing;
 };
@@ -27,7 +27,7 @@ static bool is_unpacked(const struct ncref_segment *segment)
     return segment->translation != NULL && segment->translation->is_packed;
 }
 
-static void find_our_box(const struct ncref_shown_chunk *chunk, struct ncref_box *box)
+static void find_our_box(const struct ncref_shown_chunk *chunk, struct ncref_var_box *box)
 {
     const struct ncref_segment *segment = chunk->segment;
     uint64_t number = chunk->number;
@@ -46,8 +46,8 @@ static void find_our_box(const struct ncref_shown_chunk *chunk, struct ncref_box
 /* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
 static int match_axes(struct comparison *comparison, struct ncref_error *err)
 {
-    const struct ncref_box *ours = &comparison->ours;
-    struct ncref_box *theirs = &comparison->theirs;
+    const struct ncref_var_box *ours = &comparison->ours;
+    struct ncref_var_box *theirs = &comparison->theirs;
     const struct ncref_translation *translation = comparison->chunk->segment->translation;
     int next = 0;
     for (int axis = 0; axis <= ours->var->rank; axis++) {
@@ -220,7 +220,7 @@ static int read_slab(struct comparison *comparison, const struct ncref_slab *sla
 /* A contiguous variable is one chunk of any size, so it is read in slabs. */
 static int read_in_slabs(struct comparison *comparison, struct ncref_error *err)
 {
-    const struct ncref_box *box = &comparison->ours;
+    const struct ncref_var_box *box = &comparison->ours;
     int rank = box->var->rank;
     uint64_t step[NCREF_MAX_RANK];
     uint64_t steps[NCREF_MAX_RANK] = {0};

@@ -147,7 +147,7 @@ static const struct ncref_target_use *chunk_at(const struct ncref_target_uses *c
 }
 
 /* Narrows a box to `length` of its elements from `first` on, if those form a box too. */
-static bool narrow(struct ncref_box *box, uint64_t first, uint64_t length)
+static bool narrow(struct ncref_var_box *box, uint64_t first, uint64_t length)
 {
     for (int axis = box->var->rank - 1; axis >= 0; axis--) {
         uint64_t size = box->chunk[axis];
@@ -164,7 +164,7 @@ static bool narrow(struct ncref_box *box, uint64_t first, uint64_t length)
 }
 
 bool ncref_original_find(const struct ncref_original *original, struct ncref_range range,
-                         struct ncref_box *box)
+                         struct ncref_var_box *box)
 {
     const struct ncref_target_use *use = chunk_at(original->chunks, range.offset);
     if (use == NULL || ncref_range_end(range) > ncref_range_end(use->range))

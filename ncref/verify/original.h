@@ -16,7 +16,7 @@ struct ncref_original {
 };
 
 /* A part of a variable in its own coordinates. */
-struct ncref_box {
+struct ncref_var_box {
     const struct ncref_var *var;
     uint64_t start[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK]; /* its shape as it is stored, */
@@ -31,7 +31,7 @@ void ncref_original_reset(struct ncref_original *original);
 /* Finds what a range holds: a chunk, or whole rows of an uncompressed one. False if it is neither.
  */
 bool ncref_original_find(const struct ncref_original *original, struct ncref_range range,
-                         struct ncref_box *box);
+                         struct ncref_var_box *box);
 
 /* Reads with netCDF-C, as the variable's type or NC_DOUBLE. False if it lacks a filter or the type.
  */

@@ -9,7 +9,7 @@
 struct partitions {
     struct ncref_verification *verification;
     const struct ncref_node *node;
-    struct ncref_batch batch;
+    struct ncref_key_batch batch;
     uint64_t numbers[PARTITIONS_AT_ONCE];
     bool are_promised; /* the store lists those that were written */
     bool is_one_missing;
@@ -33,14 +33,14 @@ static void report_missing(struct partitions *partitions, uint64_t number)
 /* Any other failure is reported when the partition is read. */
 static void probe_batch(struct partitions *partitions)
 {
-    struct ncref_batch *batch = &partitions->batch;
+    struct ncref_key_batch *batch = &partitions->batch;
     struct ncref_error ignored;
     if (batch->count > 0)
         (void)ncref_io_run(batch->requests, batch->count, &ignored);
     for (size_t i = 0; i < batch->count; i++)
         if (batch->requests[i].outcome == NCREF_GOT_ABSENT)
             report_missing(partitions, partitions->numbers[i]);
-    ncref_batch_reset(batch);
+    ncref_key_batch_reset(batch);
 }
 
 static int probe_partitions(struct partitions *partitions, struct ncref_error *err)
@@ -58,7 +58,7 @@ static int probe_partitions(struct partitions *partitions, struct ncref_error *e
             continue;
         partitions->are_promised = !ref.may_be_absent;
         partitions->numbers[partitions->batch.count] = ref.index;
-        status = ncref_batch_add(&partitions->batch, store->location, ref.target, &probe, err);
+        status = ncref_key_batch_add(&partitions->batch, store->location, ref.target, &probe, err);
         if (partitions->batch.count == PARTITIONS_AT_ONCE)
             probe_batch(partitions);
     }

@@ -47,7 +47,7 @@ static const struct dialect azure_dialect = {
 struct listing {
     const struct dialect *dialect;
     enum ncref_depth depth;
-    ncref_entry_visitor *visit;
+    ncref_folder_visitor *visit;
     void *context;
     struct ncref_error *err;
     int status;
@@ -99,10 +99,10 @@ static void report(struct listing *listing, bool is_folder)
     if (ends_as_folder && !is_folder) /* an empty object that stands for a folder in a browser */
         return;
     ncref_buf_truncate(name, name->size - ends_as_folder);
-    struct ncref_entry entry = {.name = name->data + listing->prefix.size,
-                                .size = is_folder ? 0 : listing->size,
-                                .is_folder = is_folder,
-                                .etag = is_folder ? "" : listing->etag};
+    struct ncref_folder_entry entry = {.name = name->data + listing->prefix.size,
+                                       .size = is_folder ? 0 : listing->size,
+                                       .is_folder = is_folder,
+                                       .etag = is_folder ? "" : listing->etag};
     if (entry.name[0] != '\0')
         listing->status = listing->visit(listing->context, &entry, listing->err);
 }
@@ -186,7 +186,7 @@ static int list_page(struct listing *listing)
     return status;
 }
 
-int ncref_bucket_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int ncref_bucket_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                       void *context, struct ncref_error *err)
 {
     bool is_azure = ncref_url_split(folder).scheme == NCREF_SCHEME_AZURE;

@@ -17,8 +17,8 @@
 #define PARTS_BEFORE_DOUBLING 1000
 #define DEFAULT_MEMORY_BYTES (64 * NCREF_MIB)
 
-struct ncref_part {
-    struct ncref_part *next;
+struct ncref_upload_part {
+    struct ncref_upload_part *next;
     struct ncref_upload upload;
     struct ncref_block bytes;
     unsigned number;
@@ -94,7 +94,7 @@ static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *e
     return status;
 }
 
-static void free_part(struct ncref_part *part)
+static void free_part(struct ncref_upload_part *part)
 {
     ncref_exchange_reset(&part->upload.exchange);
     ncref_block_reset(&part->bytes);
@@ -102,7 +102,7 @@ static void free_part(struct ncref_part *part)
     free(part);
 }
 
-static int add_to_manifest(struct ncref_multipart *multipart, const struct ncref_part *part,
+static int add_to_manifest(struct ncref_multipart *multipart, const struct ncref_upload_part *part,
                            struct ncref_error *err)
 {
     const struct ncref_exchange *exchange = &part->upload.exchange;
@@ -128,7 +128,7 @@ static int retire_parts(struct ncref_multipart *multipart, size_t most_bytes,
                         struct ncref_error *err)
 {
     while (multipart->oldest) {
-        struct ncref_part *part = multipart->oldest;
+        struct ncref_upload_part *part = multipart->oldest;
         if (part->pending > 0 && multipart->sent_bytes <= most_bytes)
             break;
         ncref_countdown_wait(&part->pending);
@@ -150,7 +150,7 @@ static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
 {
     if (multipart->part_count == MAX_PARTS)
         return fail(multipart, "the object is too large for a bucket", err);
-    struct ncref_part *part = calloc(1, sizeof *part);
+    struct ncref_upload_part *part = calloc(1, sizeof *part);
     if (!part)
         return NCREF_FAIL_MEMORY(err);
     part->number = ++multipart->part_count;

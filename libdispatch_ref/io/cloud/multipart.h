@@ -12,9 +12,9 @@ struct ncref_multipart {
     struct ncref_block filling;
     size_t part_bytes;
     unsigned part_count;
-    uint64_t total_bytes;      /* in the parts that were sent */
-    struct ncref_part *oldest; /* of the parts not yet in the manifest */
-    struct ncref_part *newest;
+    uint64_t total_bytes;             /* in the parts that were sent */
+    struct ncref_upload_part *oldest; /* of the parts not yet in the manifest */
+    struct ncref_upload_part *newest;
     size_t sent_bytes;         /* their memory */
     struct ncref_buf manifest; /* the body that completes the upload */
     struct {

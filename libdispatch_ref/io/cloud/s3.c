@@ -189,7 +189,7 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     if (strcmp(bucket->region, region) == 0)
         return;
     (void)snprintf(bucket->region, sizeof bucket->region, "%s", region);
-    for (struct ncref_call *queued; (queued = ncref_host_pop(call->host));)
+    for (struct ncref_call *queued; (queued = ncref_http_host_pop(call->host));)
         ncref_network_park(queued);
     ncref_network_resume();
 }

@@ -20,8 +20,8 @@
 struct ncref_attempt {
     struct ncref_link link; /* among the active or the idle */
     CURL *easy;
-    const struct ncref_host *configured_host; /* whose options `easy` has, */
-    unsigned configured_generation;           /* and from which environment */
+    const struct ncref_http_host *configured_host; /* whose options `easy` has, */
+    unsigned configured_generation;                /* and from which environment */
     bool sends_body;
     struct ncref_headers headers;
     struct curl_slist header_list[NCREF_MAX_HEADERS];
@@ -175,7 +175,7 @@ static struct ncref_attempt *acquire(void)
     return attempt;
 }
 
-static void configure(struct ncref_attempt *attempt, const struct ncref_host *host)
+static void configure(struct ncref_attempt *attempt, const struct ncref_http_host *host)
 {
     CURL *easy = attempt->easy;
     unsigned generation = ncref_env_generation();
@@ -386,7 +386,7 @@ void ncref_attempts_requeue_ahead(void)
         struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_attempt, link)->call;
         if (call->priority == NCREF_AHEAD) {
             ncref_attempt_drop(call);
-            ncref_host_enqueue(call, true);
+            ncref_http_host_enqueue(call, true);
         }
     }
 }

@@ -35,7 +35,7 @@ void ncref_call_finish(struct ncref_call *call, enum ncref_verdict verdict)
 
 int ncref_call_aim(struct ncref_call *call, struct ncref_buf *url)
 {
-    struct ncref_host *host = url->failed ? NULL : ncref_host_for(url->data);
+    struct ncref_http_host *host = url->failed ? NULL : ncref_http_host_for(url->data);
     if (!host) {
         ncref_buf_reset(url);
         return NCREF_FAIL_MEMORY(call->err);
@@ -79,7 +79,7 @@ void ncref_call_route(struct ncref_call *call)
     else if (addressing == NCREF_ADDRESS_FAILED || set_out(call, &url) != NC_NOERR)
         ncref_call_finish(call, NCREF_LASTING);
     else
-        ncref_host_enqueue(call, call->was_sent);
+        ncref_http_host_enqueue(call, call->was_sent);
 }
 
 void ncref_call_start(struct ncref_call *call, uint64_t now_us)
@@ -93,7 +93,7 @@ void ncref_call_start(struct ncref_call *call, uint64_t now_us)
     ncref_buf_puts(&url, shortcut);
     call->took_shortcut = true;
     if (ncref_call_aim(call, &url) == NC_NOERR)
-        ncref_host_enqueue(call, call->was_sent);
+        ncref_http_host_enqueue(call, call->was_sent);
     else
         ncref_call_finish(call, NCREF_LASTING);
 }
@@ -136,11 +136,11 @@ static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct n
 /* On a host that is down, the queued calls would each run out of time, one after the other. */
 static void give_up(struct ncref_call *call)
 {
-    struct ncref_host *host = call->host;
+    struct ncref_http_host *host = call->host;
     bool is_down =
         !call->is_probe && (!host->was_reached || (host->ceiling == 1 && call->failures > 1 &&
                                                    host->last_success_us < call->failing_since_us));
-    for (struct ncref_call *queued; is_down && (queued = ncref_host_pop(host));) {
+    for (struct ncref_call *queued; is_down && (queued = ncref_http_host_pop(host));) {
         *queued->err = *call->err;
         ncref_call_finish(queued, NCREF_LASTING);
     }
@@ -155,7 +155,7 @@ static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict
     if (call->took_shortcut)
         ncref_redirect_forget(call);
     if (call->host->was_reached)
-        ncref_host_note_failure(call, verdict == NCREF_THROTTLED, now_us);
+        ncref_http_host_note_failure(call, verdict == NCREF_THROTTLED, now_us);
     if (ncref_retry_schedule(call, reply->retry_after_s, now_us))
         ncref_network_delay(call);
     else
@@ -181,14 +181,14 @@ void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
     } else if (verdict == NCREF_LASTING) {
         ncref_call_finish(call, verdict);
     } else if (verdict != NCREF_GO_ON) {
-        ncref_host_note_success(call->host, ncref_now_us());
+        ncref_http_host_note_success(call->host, ncref_now_us());
         if (ncref_reply_is_success(reply)) {
             (void)is_reconsidered(call, reply);
             ncref_redirect_remember(call);
         }
         ncref_redirect_settle(call);
         if (verdict == NCREF_ASK_AGAIN)
-            ncref_host_enqueue(call, true);
+            ncref_http_host_enqueue(call, true);
         else
             ncref_call_finish(call, verdict);
     }

@@ -32,7 +32,7 @@ struct ncref_call_kind {
     enum ncref_verdict (*end)(struct ncref_call *call, struct ncref_reply *reply);
     /* Sees any other reply, and leaves it to the general rules with NCREF_GO_ON. */
     enum ncref_verdict (*refused)(struct ncref_call *call, const struct ncref_reply *reply);
-    struct ncref_subject (*subject)(const struct ncref_call *call);
+    struct ncref_request_subject (*subject)(const struct ncref_call *call);
     /* Makes the call unreachable for wishes. */
     void (*detach_locked)(struct ncref_call *call);
     /* Reports `verdict` and frees the call. No lock is held. */
@@ -71,8 +71,8 @@ struct ncref_call {
     unsigned service_flags;
     uint64_t signed_us;
     char *url; /* of the next or current attempt */
-    struct ncref_host *host;
-    struct ncref_host *first_host; /* the one that the location itself names */
+    struct ncref_http_host *host;
+    struct ncref_http_host *first_host; /* the one that the location itself names */
     struct ncref_attempt *attempt;
 
     uint64_t submitted_us;

@@ -77,9 +77,9 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
     return NCREF_GO_ON;
 }
 
-static struct ncref_subject subject(const struct ncref_call *call)
+static struct ncref_request_subject subject(const struct ncref_call *call)
 {
-    struct ncref_subject text;
+    struct ncref_request_subject text;
     (void)snprintf(text.text, sizeof text.text, "%s (%.40s)",
                    ncref_location_shown(call->location).text, exchange_of(call)->action);
     return text;

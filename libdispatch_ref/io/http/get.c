@@ -379,7 +379,7 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
     return NCREF_GO_ON;
 }
 
-static struct ncref_subject subject(const struct ncref_call *call)
+static struct ncref_request_subject subject(const struct ncref_call *call)
 {
     return ncref_request_subject(get_of(call)->request);
 }

@@ -23,7 +23,7 @@ static struct ncref_link busy_hosts = NCREF_LIST_INIT(busy_hosts);
 static struct ncref_map throttled;
 static atomic_bool any_throttled;
 
-static void clear_calls(struct ncref_host *host)
+static void clear_calls(struct ncref_http_host *host)
 {
     host->busy_link = (struct ncref_link){0};
     for (int priority = 0; priority < NCREF_PRIORITIES; priority++) {
@@ -32,7 +32,7 @@ static void clear_calls(struct ncref_host *host)
     }
 }
 
-struct ncref_host *ncref_host_for(const char *url)
+struct ncref_http_host *ncref_http_host_for(const char *url)
 {
     const char *authority = strchr(url, '/') + 2;
     size_t size = (size_t)(authority - url) + strcspn(authority, "/");
@@ -40,7 +40,7 @@ struct ncref_host *ncref_host_for(const char *url)
     if (!entry || entry->value)
         return entry ? entry->value : NULL;
 
-    struct ncref_host *host = calloc(1, sizeof *host);
+    struct ncref_http_host *host = calloc(1, sizeof *host);
     if (!host)
         return NULL;
     host->origin = entry->key;
@@ -52,11 +52,11 @@ struct ncref_host *ncref_host_for(const char *url)
     return host;
 }
 
-void ncref_hosts_forget_calls(void)
+void ncref_http_hosts_forget_calls(void)
 {
     ncref_list_init(&busy_hosts);
     for (size_t i = 0; i < hosts.count; i++) {
-        struct ncref_host *host = hosts.entries[i].value;
+        struct ncref_http_host *host = hosts.entries[i].value;
         if (host) {
             clear_calls(host);
             host->is_looked_up = false;
@@ -64,9 +64,9 @@ void ncref_hosts_forget_calls(void)
     }
 }
 
-void ncref_host_enqueue(struct ncref_call *call, bool goes_first)
+void ncref_http_host_enqueue(struct ncref_call *call, bool goes_first)
 {
-    struct ncref_host *host = call->host;
+    struct ncref_http_host *host = call->host;
     struct ncref_link *queue = &host->queues[call->priority];
     ncref_list_append(goes_first ? queue->next : queue, &call->link);
     call->state = NCREF_CALL_QUEUED;
@@ -74,17 +74,17 @@ void ncref_host_enqueue(struct ncref_call *call, bool goes_first)
         ncref_list_append(&busy_hosts, &host->busy_link);
 }
 
-static size_t connection_limit(const struct ncref_host *host)
+static size_t connection_limit(const struct ncref_http_host *host)
 {
     return ncref_min(host->ceiling, ncref_setting(NCREF_SETTING_CONNECTIONS));
 }
 
-static size_t count_active(const struct ncref_host *host)
+static size_t count_active(const struct ncref_http_host *host)
 {
     return host->active[NCREF_DEMAND] + host->active[NCREF_AHEAD];
 }
 
-static bool has_room(const struct ncref_host *host, enum ncref_priority priority)
+static bool has_room(const struct ncref_http_host *host, enum ncref_priority priority)
 {
     /* Until the name is in libcurl's cache, each connection would look it up on its own thread. */
     size_t limit = host->is_looked_up ? connection_limit(host) : 1;
@@ -102,17 +102,17 @@ static struct ncref_call *pop(struct ncref_link *queue)
     return call;
 }
 
-struct ncref_call *ncref_host_pop(struct ncref_host *host)
+struct ncref_call *ncref_http_host_pop(struct ncref_http_host *host)
 {
     struct ncref_call *call = pop(&host->queues[NCREF_DEMAND]);
     return call ? call : pop(&host->queues[NCREF_AHEAD]);
 }
 
-struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_us,
-                                    uint64_t *wake_us)
+struct ncref_call *ncref_http_hosts_next(enum ncref_priority priority, uint64_t now_us,
+                                         uint64_t *wake_us)
 {
     NCREF_LIST_EACH (link, &busy_hosts) {
-        struct ncref_host *host = NCREF_CONTAINER_OF(link, struct ncref_host, busy_link);
+        struct ncref_http_host *host = NCREF_CONTAINER_OF(link, struct ncref_http_host, busy_link);
         struct ncref_link *queue = &host->queues[priority];
         if (ncref_list_is_empty(&host->queues[NCREF_DEMAND]) &&
             ncref_list_is_empty(&host->queues[NCREF_AHEAD])) {
@@ -126,7 +126,7 @@ struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_u
     return NULL;
 }
 
-void ncref_host_note_success(struct ncref_host *host, uint64_t now_us)
+void ncref_http_host_note_success(struct ncref_http_host *host, uint64_t now_us)
 {
     host->last_success_us = now_us;
     if (host->pressure > 0)
@@ -143,7 +143,7 @@ void ncref_host_note_success(struct ncref_host *host, uint64_t now_us)
         host->hold_us = FIRST_HOLD_US;
 }
 
-static struct ncref_origin origin_of(const char *location)
+static struct ncref_url_origin origin_of(const char *location)
 {
     struct ncref_url url = ncref_url_split(location);
     return ncref_url_origin(&url);
@@ -151,7 +151,7 @@ static struct ncref_origin origin_of(const char *location)
 
 static void publish_throttling(const struct ncref_call *call)
 {
-    struct ncref_origin origin = origin_of(call->location);
+    struct ncref_url_origin origin = origin_of(call->location);
     ncref_io_lock();
     struct ncref_map_entry *entry = ncref_map_add(&throttled, origin.text, strlen(origin.text));
     if (entry)
@@ -160,9 +160,9 @@ static void publish_throttling(const struct ncref_call *call)
     any_throttled = true;
 }
 
-void ncref_host_note_failure(const struct ncref_call *call, bool is_throttled, uint64_t now_us)
+void ncref_http_host_note_failure(const struct ncref_call *call, bool is_throttled, uint64_t now_us)
 {
-    struct ncref_host *host = call->host;
+    struct ncref_http_host *host = call->host;
     host->pressure += is_throttled ? THROTTLE_PRESSURE : 1;
     if (host->pressure <= PRESSURE_LIMIT)
         return;
@@ -182,11 +182,11 @@ void ncref_host_note_failure(const struct ncref_call *call, bool is_throttled, u
     publish_throttling(call);
 }
 
-size_t ncref_host_parallelism(const char *location)
+size_t ncref_http_host_parallelism(const char *location)
 {
-    const struct ncref_host *host = NULL;
+    const struct ncref_http_host *host = NULL;
     if (any_throttled) {
-        struct ncref_origin origin = origin_of(location);
+        struct ncref_url_origin origin = origin_of(location);
         ncref_io_lock();
         host = ncref_map_get(&throttled, origin.text);
         ncref_io_unlock();

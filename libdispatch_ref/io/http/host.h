@@ -1,5 +1,5 @@
 /* One origin: the calls that wait for it, and how many connections it bears.
- * All but ncref_host_parallelism run on the network thread. Hosts are never freed. */
+ * All but ncref_http_host_parallelism run on the network thread. Hosts are never freed. */
 #ifndef NCREF_IO_HTTP_HOST_H
 #define NCREF_IO_HTTP_HOST_H
 
@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-struct ncref_host {
+struct ncref_http_host {
     const char *origin;
     bool is_secure;
     bool is_looked_up; /* libcurl has its address, or has tried to get it */
@@ -28,24 +28,25 @@ struct ncref_host {
 };
 
 /* The host of a URL made by ncref_url_for_wire. Null without memory. */
-struct ncref_host *ncref_host_for(const char *url);
+struct ncref_http_host *ncref_http_host_for(const char *url);
 
 /* Queues the call at call->host. One that has been tried before goes first. */
-void ncref_host_enqueue(struct ncref_call *call, bool goes_first);
+void ncref_http_host_enqueue(struct ncref_call *call, bool goes_first);
 /* Unqueues a call that may start now. Without one, it may lower *wake_us to when a pause ends. */
-struct ncref_call *ncref_hosts_next(enum ncref_priority priority, uint64_t now_us,
-                                    uint64_t *wake_us);
+struct ncref_call *ncref_http_hosts_next(enum ncref_priority priority, uint64_t now_us,
+                                         uint64_t *wake_us);
 
 /* Unqueues any call, or returns null. */
-struct ncref_call *ncref_host_pop(struct ncref_host *host);
+struct ncref_call *ncref_http_host_pop(struct ncref_http_host *host);
 
 /* These adjust the number of connections after an attempt at call->host has ended. */
-void ncref_host_note_success(struct ncref_host *host, uint64_t now_us);
-void ncref_host_note_failure(const struct ncref_call *call, bool is_throttled, uint64_t now_us);
+void ncref_http_host_note_success(struct ncref_http_host *host, uint64_t now_us);
+void ncref_http_host_note_failure(const struct ncref_call *call, bool is_throttled,
+                                  uint64_t now_us);
 
-size_t ncref_host_parallelism(const char *location);
+size_t ncref_http_host_parallelism(const char *location);
 
 /* In a forked child: drops the parent's calls and keeps what it has learnt. */
-void ncref_hosts_forget_calls(void);
+void ncref_http_hosts_forget_calls(void);
 
 #endif

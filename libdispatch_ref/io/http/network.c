@@ -111,7 +111,7 @@ static void promote(struct ncref_call *call)
         call->host->active[NCREF_DEMAND]++;
     } else if (call->state == NCREF_CALL_QUEUED) {
         ncref_list_remove(&call->link);
-        ncref_host_enqueue(call, false);
+        ncref_http_host_enqueue(call, false);
     }
 }
 
@@ -196,7 +196,7 @@ static size_t start_attempts(uint64_t now_us, uint64_t *wake_us)
         size_t kept_for_demands = priority == NCREF_AHEAD ? loop.max_connections / 16 : 0;
         while (ncref_attempts_active() + kept_for_demands < loop.max_connections) {
             struct ncref_call *call =
-                ncref_hosts_next((enum ncref_priority)priority, now_us, wake_us);
+                ncref_http_hosts_next((enum ncref_priority)priority, now_us, wake_us);
             if (!call)
                 break;
             ncref_call_start(call, now_us);
@@ -391,7 +391,7 @@ static void start_child(void)
     is_running = false;
     inbox.is_asleep = false;
     ncref_sockets_reset();
-    ncref_hosts_forget_calls();
+    ncref_http_hosts_forget_calls();
     ncref_redirects_forget_calls();
     after_fork();
 }

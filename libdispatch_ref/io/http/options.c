@@ -74,7 +74,7 @@ static void apply_tls(CURL *easy, const char *origin)
 }
 
 /* Both options are always set, or libcurl would call getenv for each request. */
-static void apply_proxy(CURL *easy, const struct ncref_host *host)
+static void apply_proxy(CURL *easy, const struct ncref_http_host *host)
 {
     const char *proxy = ncref_rc_get("HTTP.PROXY.SERVER", host->origin);
     if (!proxy)
@@ -90,7 +90,7 @@ static void apply_proxy(CURL *easy, const struct ncref_host *host)
     ncref_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
-void ncref_options_apply(CURL *easy, const struct ncref_host *host)
+void ncref_options_apply(CURL *easy, const struct ncref_http_host *host)
 {
     const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);

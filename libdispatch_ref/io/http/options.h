@@ -5,7 +5,7 @@
 #include "io/http/host.h"
 #include "io/http/libcurl.h"
 
-void ncref_options_apply(CURL *easy, const struct ncref_host *host);
+void ncref_options_apply(CURL *easy, const struct ncref_http_host *host);
 
 /* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
 const char *ncref_rc_secret(const char *key, const char *url);

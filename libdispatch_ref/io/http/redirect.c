@@ -21,8 +21,8 @@ struct shortcut {
 static struct ncref_map shortcuts; /* by location */
 static const struct ncref_call *logging_in;
 static uint64_t last_login_us;
-static const struct ncref_host *refusing_host; /* if that login failed, */
-static struct ncref_error refusal;             /* and how */
+static const struct ncref_http_host *refusing_host; /* if that login failed, */
+static struct ncref_error refusal;                  /* and how */
 
 const char *ncref_redirect_shortcut(const struct ncref_call *call)
 {
@@ -134,5 +134,5 @@ void ncref_redirect_follow(struct ncref_call *call, const char *target)
     if (aim_at(call, target) != NC_NOERR)
         ncref_call_finish(call, NCREF_LASTING);
     else if (!waits_for_login(call))
-        ncref_host_enqueue(call, true);
+        ncref_http_host_enqueue(call, true);
 }

@@ -14,7 +14,7 @@ struct walk {
     struct ncref_buf path; /* of the entry at hand; PATH_MAX bounds the depth */
     size_t root_size;
     enum ncref_depth depth;
-    ncref_entry_visitor *visit;
+    ncref_folder_visitor *visit;
     void *context;
     struct ncref_error *err;
 };
@@ -31,7 +31,7 @@ static int walk_entry(struct walk *walk, DIR *folder, const char *name)
         return walk_folder(walk);
     if (S_ISLNK(info.st_mode) && fstatat(dirfd(folder), name, &info, 0) != 0)
         info.st_size = 0;
-    struct ncref_entry entry = {
+    struct ncref_folder_entry entry = {
         .name = walk->path.data + walk->root_size + 1,
         .size = S_ISDIR(info.st_mode) ? 0 : (uint64_t)info.st_size,
         .modified_ns = info.st_mtim.tv_sec * INT64_C(1000000000) + info.st_mtim.tv_nsec,
@@ -65,7 +65,7 @@ static int walk_folder(struct walk *walk)
     return status;
 }
 
-int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                       void *context, struct ncref_error *err)
 {
     struct walk walk = {.root_size = strlen(folder),

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_entry_visitor *visit,
+int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
                       void *context, struct ncref_error *err);
 int ncref_folder_delete(const char *folder, const char *const *keys, size_t count,
                         struct ncref_error *err);

@@ -19,7 +19,7 @@ struct generator {
     const struct ncref_item *entry;
     struct axis axes[NCREF_MAX_RANK];
     struct ncref_binding bindings[NCREF_MAX_RANK];
-    struct ncref_scope scope;
+    struct ncref_template_scope scope;
     uint64_t count; /* of this entry's references */
     uint64_t total; /* of all entries' */
     struct ncref_buf key, url, number;
@@ -179,7 +179,7 @@ int ncref_gen_expand(const struct ncref_item *entries, const struct ncref_map *t
                      ncref_gen_visitor *visit, void *context, struct ncref_error *err)
 {
     struct generator generator = {0};
-    generator.scope = (struct ncref_scope){templates, generator.bindings, 0};
+    generator.scope = (struct ncref_template_scope){templates, generator.bindings, 0};
     int status = expand(&generator, entries, visit, context, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "key \"gen\"");

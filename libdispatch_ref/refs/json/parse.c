@@ -182,7 +182,7 @@ static int index_templates(const struct parser *parser, struct ncref_map *templa
 static int expand_targets(struct ncref_ref_list *list, const struct ncref_map *templates,
                           struct ncref_error *err)
 {
-    const struct ncref_scope scope = {.templates = templates};
+    const struct ncref_template_scope scope = {.templates = templates};
     /* As in fsspec, braces in a set without templates belong to the name. */
     for (size_t i = 0; templates->count > 0 && i < list->targets.count; i++) {
         struct ncref_map_entry *target = &list->targets.entries[i];

@@ -15,7 +15,7 @@
 
 struct renderer {
     const char *at;
-    const struct ncref_scope *scope;
+    const struct ncref_template_scope *scope;
     struct ncref_buf *out;
     int depth;
     int calls;
@@ -59,7 +59,7 @@ static void take_name(struct renderer *renderer, struct ncref_binding *binding)
 static int call(struct renderer *renderer, const char *text)
 {
     struct ncref_binding keywords[MOST_KEYWORDS] = {0};
-    struct ncref_scope scope = {renderer->scope->templates, keywords, 0};
+    struct ncref_template_scope scope = {renderer->scope->templates, keywords, 0};
     while (!accept(renderer, ")")) {
         if (scope.binding_count == MOST_KEYWORDS)
             return refuse(renderer);
@@ -91,7 +91,7 @@ static int evaluate_name(struct renderer *renderer, struct ncref_binding *value)
     take_name(renderer, value);
     if (value->name_size == 0)
         return refuse(renderer);
-    const struct ncref_scope *scope = renderer->scope;
+    const struct ncref_template_scope *scope = renderer->scope;
     for (size_t i = 0; i < scope->binding_count; i++) {
         if (scope->bindings[i].name_size == value->name_size &&
             memcmp(scope->bindings[i].name, value->name, value->name_size) == 0) {
@@ -224,8 +224,8 @@ static int render(struct renderer *renderer)
     return renderer->out->failed ? NCREF_FAIL_MEMORY(renderer->err) : NC_NOERR;
 }
 
-int ncref_template_render(const char *text, const struct ncref_scope *scope, struct ncref_buf *out,
-                          struct ncref_error *err)
+int ncref_template_render(const char *text, const struct ncref_template_scope *scope,
+                          struct ncref_buf *out, struct ncref_error *err)
 {
     return render(&(struct renderer){.at = text, .scope = scope, .out = out, .err = err});
 }

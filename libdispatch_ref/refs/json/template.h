@@ -15,15 +15,15 @@ struct ncref_binding {
     int64_t number;
 };
 
-struct ncref_scope {
+struct ncref_template_scope {
     const struct ncref_map *templates; /* names to their text */
     const struct ncref_binding *bindings;
     size_t binding_count;
 };
 
 /* Appends `text` with its expressions replaced by their values. */
-int ncref_template_render(const char *text, const struct ncref_scope *scope, struct ncref_buf *out,
-                          struct ncref_error *err);
+int ncref_template_render(const char *text, const struct ncref_template_scope *scope,
+                          struct ncref_buf *out, struct ncref_error *err);
 
 /* Fails if `count` results of this size would be more than a set may expand to. */
 int ncref_template_check_total(size_t size, uint64_t count, struct ncref_error *err);

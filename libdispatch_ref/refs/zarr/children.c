@@ -30,7 +30,7 @@ static int add_child(struct search *search, const char *name, struct ncref_error
     return NC_NOERR;
 }
 
-static int add_listed(void *search, const struct ncref_entry *entry, struct ncref_error *err)
+static int add_listed(void *search, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     return entry->is_folder ? add_child(search, entry->name, err) : NC_NOERR;
 }

@@ -27,13 +27,13 @@ static const char *key_for(struct walk *walk, const char *path, const char *docu
     return walk->key.failed ? NULL : walk->key.data;
 }
 
-static int ask(struct walk *walk, struct ncref_batch *batch, const char *path, const char *document,
-               struct ncref_error *err)
+static int ask(struct walk *walk, struct ncref_key_batch *batch, const char *path,
+               const char *document, struct ncref_error *err)
 {
     const char *key = key_for(walk, path, document);
     const struct ncref_request request = {
         .span = NCREF_SPAN_WHOLE, .length = NCREF_MAX_DOCUMENT_BYTES, .flags = NCREF_MAY_BE_ABSENT};
-    return key ? ncref_batch_add(batch, walk->store->location, key, &request, err)
+    return key ? ncref_key_batch_add(batch, walk->store->location, key, &request, err)
                : NCREF_FAIL_MEMORY(err);
 }
 
@@ -76,7 +76,7 @@ static int add_node(struct walk *walk, const struct ncref_request *requests, con
 static int add_nodes(struct walk *walk, const char *const *paths, size_t count,
                      struct ncref_error *err)
 {
-    struct ncref_batch batch = {0};
+    struct ncref_key_batch batch = {0};
     size_t each = walk->document_count;
     int status = NC_NOERR;
     for (size_t i = 0; i < count * each && status == NC_NOERR; i++)
@@ -85,7 +85,7 @@ static int add_nodes(struct walk *walk, const char *const *paths, size_t count,
         ncref_io_run(batch.requests, batch.count, err); /* add_node weighs each failure */
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = add_node(walk, &batch.requests[i * each], paths[i], err);
-    ncref_batch_reset(&batch);
+    ncref_key_batch_reset(&batch);
     return status;
 }
 
@@ -131,13 +131,13 @@ static int add_level(struct walk *walk, size_t first, struct ncref_error *err)
 
 static int add_root_attributes(struct walk *walk, struct ncref_error *err)
 {
-    struct ncref_batch batch = {0};
+    struct ncref_key_batch batch = {0};
     int status = ask(walk, &batch, "", ".zattrs", err);
     if (status == NC_NOERR)
         status = ncref_io_run(batch.requests, 1, err);
     if (status == NC_NOERR)
         status = add_reply(walk, batch.requests, "", ".zattrs", err);
-    ncref_batch_reset(&batch);
+    ncref_key_batch_reset(&batch);
     return status;
 }
 
