@@ -171,3 +171,31 @@ def test_a_changed_file_takes_its_inlined_steps_with_it(tmp_path):
     append(tmp_path, write("c.nc", [-2, -1]))
     found, _ = append(tmp_path, write("b.nc", [2, 3, 4]))
     assert found["level"].values.tolist() == [-20, -10, 0, 10, 20, 30, 40]
+
+
+def with_orography(path, times, height):
+    with netCDF4.Dataset(write_file(path, times), "a") as file:
+        file.createVariable("orography", "f4", ("lat", "lon"))[:] = height
+        file.history = "x" * height
+    return path
+
+
+@pytest.mark.parametrize("changed", [0, 1])
+def test_a_changed_fixed_variable_must_equal_that_of_the_other_files(tmp_path, changed):
+    paths = [with_orography(tmp_path / f"{i}.nc", [i], 7) for i in range(2)]
+    append(tmp_path, *paths)
+    append(tmp_path, write_file(tmp_path / "without.nc", [2]))
+    with_orography(paths[changed], [changed], 8)
+    message = refusal(tmp_path, paths[changed], "--append")
+    assert "orography differs" in message and f"{changed}.nc" in message
+
+
+def test_a_fixed_variable_may_change_in_all_files_that_have_it(tmp_path):
+    for height in (7, 8):
+        paths = [with_orography(tmp_path / f"{i}.nc", [i], height) for i in range(2)]
+        assert append(tmp_path, *paths)[0]["orography"].values[0, 0] == height
+    (tmp_path / "joined.json").unlink()
+    write_file(paths[1], [1])
+    for height in (7, 8):
+        with_orography(paths[0], [0], height)
+        assert append(tmp_path, *paths)[0]["orography"].values[0, 0] == height

@@ -6,9 +6,11 @@
 
 #include <math.h>
 #include <openssl/evp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define DIGESTS "_ncref_fixed"
 #define SLAB_VALUES (256 * 1024)
 
 struct digest {
@@ -93,18 +95,34 @@ static bool add_digest(struct digests *digests, const struct ncref_run *run)
     return true;
 }
 
-/* All comparisons of a fixed variable are with its first holding. */
-static bool shares_old(const struct ncref_joined_var *joined, size_t comparison)
+static const char *recorded_digest(const struct ncref_holding *holding)
 {
-    return joined->axis < 0 && comparison > 0;
+    return ncref_json_member_text(ncref_input_attribute(holding->input, DIGESTS),
+                                  holding->joined->path);
+}
+
+/* The base refers to one file's copy of a fixed variable. If that file has changed, only the
+ * recorded digest still tells what the others hold. */
+static const char *digest_to_keep(const struct ncref_plan *plan,
+                                  const struct ncref_joined_var *joined)
+{
+    return joined->replaced && plan->keeps_files ? recorded_digest(joined->replaced) : NULL;
+}
+
+/* All comparisons of a fixed variable are with its one run, whose digest then comes first. */
+static bool has_own_digest(const struct ncref_plan *plan, const struct ncref_joined_var *joined)
+{
+    return joined->axis < 0 && (joined->comparison_count > 0 || digest_to_keep(plan, joined));
 }
 
 static int list_digests(const struct ncref_plan *plan, struct digests *digests)
 {
     for (size_t v = 0; v < plan->vars.count; v++) {
         const struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        if (has_own_digest(plan, joined) && !add_digest(digests, joined->runs))
+            return NCREF_FAIL_MEMORY(plan->err);
         for (size_t i = 0; i < joined->comparison_count; i++)
-            if ((!shares_old(joined, i) && !add_digest(digests, &joined->comparisons[i].old)) ||
+            if ((joined->axis >= 0 && !add_digest(digests, &joined->comparisons[i].old)) ||
                 !add_digest(digests, &joined->comparisons[i].new))
                 return NCREF_FAIL_MEMORY(plan->err);
     }
@@ -137,13 +155,32 @@ static int judge(const struct ncref_plan *plan, const struct digest *old, const 
         plan->dim_name ? "" : ", or say with --join how the sources follow each other");
 }
 
+static int judge_own(const struct ncref_plan *plan, struct ncref_joined_var *joined,
+                     const struct digest *digest)
+{
+    for (size_t i = 0; i < NCREF_DIGEST_DIGITS / 2; i++)
+        snprintf(joined->digest + 2 * i, 3, "%02x", digest->bytes[i]);
+    const char *kept = digest_to_keep(plan, joined);
+    if (!kept || strcmp(kept, joined->digest) == 0)
+        return NC_NOERR;
+    return NCREF_FAIL(plan->err, NCREF_ECLASH,
+                      "the fixed variable %s differs between %s and the unchanged files of %s: "
+                      "leave it out with --drop %s, or scan all the files again without --append",
+                      ncref_joined_name(joined), digest->run->holding->input->name,
+                      joined->replaced->input->name, ncref_joined_name(joined));
+}
+
 static int judge_all(const struct ncref_plan *plan, const struct digest *next)
 {
     const struct digest *old = next;
     for (size_t v = 0; v < plan->vars.count; v++) {
-        const struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        if (has_own_digest(plan, joined)) {
+            old = next++;
+            NCREF_TRY(judge_own(plan, joined, old));
+        }
         for (size_t i = 0; i < joined->comparison_count; i++) {
-            old = shares_old(joined, i) ? old : next++;
+            old = joined->axis < 0 ? old : next++;
             NCREF_TRY(judge(plan, old, next++));
         }
     }
@@ -160,4 +197,22 @@ int ncref_plan_compare(struct ncref_plan *plan)
         status = judge_all(plan, digests.items);
     free(digests.items);
     return status;
+}
+
+int ncref_digests_write(const struct ncref_plan *plan, struct ncref_item *root_attributes)
+{
+    struct ncref_item *list = NULL;
+    for (size_t v = 0; v < plan->vars.count; v++) {
+        const struct ncref_joined_var *joined = ncref_plan_var_at(plan, v);
+        if (joined->axis >= 0 || !joined->arrangement) /* inlined values speak for themselves */
+            continue;
+        const char *digest =
+            *joined->digest ? joined->digest : recorded_digest(joined->holdings[0]);
+        if (!digest)
+            continue;
+        list = list ? list : ncref_json_put_object(root_attributes, DIGESTS);
+        if (!ncref_json_put_string(list, joined->path, digest))
+            return NCREF_FAIL_MEMORY(plan->err);
+    }
+    return NC_NOERR;
 }

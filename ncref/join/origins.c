@@ -37,7 +37,7 @@ static struct file_id id_of(const char *fingerprint)
     return id;
 }
 
-static const struct ncref_item *root_attribute(const struct ncref_input_set *input,
+const struct ncref_item *ncref_input_attribute(const struct ncref_input_set *input,
                                                const char *name)
 {
     return ncref_json_member(ncref_store_node_at(input->dataset->store, 0)->attributes, name);
@@ -47,8 +47,8 @@ static const struct ncref_item *root_attribute(const struct ncref_input_set *inp
 static int each_origin(const struct ncref_plan *plan, const struct ncref_input_set *input,
                        origin_visitor *visit, void *context)
 {
-    const struct ncref_item *origins = root_attribute(input, ORIGINS);
-    const struct ncref_item *files = root_attribute(input, NCREF_FINGERPRINTS);
+    const struct ncref_item *origins = ncref_input_attribute(input, ORIGINS);
+    const struct ncref_item *files = ncref_input_attribute(input, NCREF_FINGERPRINTS);
     if (!origins && files && files->first && !files->first->next &&
         ncref_json_is_string(files->first))
         return visit(context, id_of(files->first->text).text, 0, input->step_count, plan->err);
@@ -97,6 +97,10 @@ int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
         if (!ncref_map_add(&plan->stale_ids, id.text, strlen(id.text)))
             return NCREF_FAIL_MEMORY(plan->err);
     }
+    const struct ncref_item *files = ncref_input_attribute(base, NCREF_FINGERPRINTS);
+    const struct ncref_item *file;
+    NCREF_JSON_EACH (file, files)
+        plan->keeps_files |= !ncref_json_is_string(file) || !is_stale(plan, id_of(file->text).text);
     return plan->dim_name ? each_origin(plan, base, mark, &(struct marking){plan, base->evidence})
                           : NC_NOERR;
 }
@@ -132,7 +136,7 @@ static int list(void *context, const char *id, uint64_t first, uint64_t count,
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes)
 {
     if (!plan->dim_name) { /* no step has moved */
-        const struct ncref_item *kept = root_attribute(plan->ordered[0], ORIGINS);
+        const struct ncref_item *kept = ncref_input_attribute(plan->ordered[0], ORIGINS);
         return !kept || ncref_json_put(root_attributes, ORIGINS, ncref_json_copy(kept))
                    ? NC_NOERR
                    : NCREF_FAIL_MEMORY(plan->err);

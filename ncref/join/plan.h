@@ -12,6 +12,7 @@
 
 #define NCREF_ECLASH NC_EINVAL /* the sources do not fit together */
 #define NCREF_NOWHERE UINT64_MAX
+#define NCREF_DIGEST_DIGITS 32
 
 /* What the set that is appended to has at one step of a variable. Of several chunks the highest
  * counts. */
@@ -81,6 +82,7 @@ struct ncref_joined_var {
     struct ncref_holding **holdings; /* in the order of the inputs */
     size_t holding_count, holding_capacity;
     const struct ncref_holding *replaced; /* the base's, if it is fixed and its file changed */
+    char digest[NCREF_DIGEST_DIGITS + 1]; /* of a fixed one that several files had; or empty */
     int axis;
     int rank;
     struct ncref_group *group; /* in the result, as are `dims` */
@@ -110,6 +112,7 @@ struct ncref_plan {
     const struct ncref_join_options *options;
     const struct ncref_map *stale; /* the locations of changed files, to their old fingerprints */
     struct ncref_map stale_ids;    /* the same files as origins.c knows them */
+    bool keeps_files;              /* the base has files that have not changed */
     struct ncref_input_set *inputs;
     struct ncref_input_set **ordered; /* the base, then along the dimension */
     size_t input_count;
@@ -164,6 +167,12 @@ int ncref_plan_write(struct ncref_plan *plan);
 /* origins.c: adds to the base's evidence, and records the result's origins. */
 int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base);
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes);
+
+/* compare.c: records the digests of fixed variables, for appends to compare with. */
+int ncref_digests_write(const struct ncref_plan *plan, struct ncref_item *root_attributes);
+
+const struct ncref_item *ncref_input_attribute(const struct ncref_input_set *input,
+                                               const char *name);
 
 /* FNV-1a, going on from `hash`. */
 #define NCREF_HASH_START 0xCBF29CE484222325

@@ -158,6 +158,8 @@ static int write_group(struct writer *writer, const struct ncref_group *group, s
     struct ncref_documents documents = {0};
     int status = ncref_export_group(group, 2, &documents, plan->err);
     if (status == NC_NOERR && !group->parent)
+        status = ncref_digests_write(plan, documents.attributes);
+    if (status == NC_NOERR && !group->parent)
         status = ncref_origins_write(plan, documents.attributes);
     else if (status == NC_NOERR && (size_t)group->id >= own_groups) {
         struct ncref_item **segmented = &writer->segmented[group->parent->id];
