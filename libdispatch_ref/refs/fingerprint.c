@@ -209,21 +209,34 @@ int ncref_fingerprints_record(struct ncref_store *store, const char *target,
     return status;
 }
 
-int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,
-                            struct ncref_error *err)
+int ncref_fingerprints_by_location(const struct ncref_store *store, struct ncref_map *lines,
+                                   struct ncref_error *err)
 {
-    const struct ncref_item *members = lines_of(from);
+    const struct ncref_item *members = lines_of(store);
     const struct ncref_item *member = NULL;
     NCREF_JSON_EACH (member, members) {
         char *location = NULL;
-        int status = ncref_location_from_target(from->location, member->name, &location, err);
+        int status = ncref_location_from_target(store->location, member->name, &location, err);
         /* A target that no reference may name needs no fingerprint. */
         if (status != NC_NOERR && status != NC_ENOMEM)
             continue;
-        if (status == NC_NOERR)
-            status = ncref_fingerprints_put(store, location, line_of(member), err);
+        struct ncref_map_entry *entry =
+            status == NC_NOERR ? ncref_map_add(lines, location, strlen(location)) : NULL;
         free(location);
-        NCREF_TRY(status);
+        if (entry == NULL)
+            return NCREF_FAIL_MEMORY(err);
+        entry->value = line_of(member);
     }
     return NC_NOERR;
+}
+
+int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,
+                            struct ncref_error *err)
+{
+    struct ncref_map lines = {0};
+    int status = ncref_fingerprints_by_location(from, &lines, err);
+    for (size_t i = 0; i < lines.count && status == NC_NOERR; i++)
+        status = ncref_fingerprints_put(store, lines.entries[i].key, lines.entries[i].value, err);
+    ncref_map_reset(&lines, NULL);
+    return status;
 }

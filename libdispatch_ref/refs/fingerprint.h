@@ -38,6 +38,9 @@ int ncref_fingerprint_check_sum(const struct ncref_fingerprint *fingerprint, con
  * store's, so the map is reset without a function. */
 int ncref_fingerprints_index(const struct ncref_store *store, struct ncref_map *lines,
                              struct ncref_error *err);
+/* The same, from the location that ncref_ref_location gives each target. */
+int ncref_fingerprints_by_location(const struct ncref_store *store, struct ncref_map *lines,
+                                   struct ncref_error *err);
 
 /* These add to a store that is being made, after its root's attributes, which would replace
  * them. Of two lines for one target the later counts. */

@@ -466,3 +466,18 @@ def test_an_axis_past_the_limit_is_refused(tmp_path):
     refs["v/.zarray"] = json.dumps(json.loads(refs["v/.zarray"]) | {"shape": [10**12]})
     sets = [write_set(tmp_path / name, refs) for name in ["a.json", "b.json"]]
     assert "100000000 steps" in refusal(tmp_path, *sets)
+
+
+def test_sets_of_different_versions_of_one_file_do_not_join(tmp_path):
+    def scan_without(dropped):
+        ncref("scan", tmp_path / "a.nc", "--drop", dropped, "-o", tmp_path / f"no_{dropped}.json")
+        return tmp_path / f"no_{dropped}.json"
+
+    layout = {"chunk": None, "unlimited": False}
+    path = write_file(tmp_path / "a.nc", [0, 1], ("tas", "pr"), **layout)
+    sets = [scan_without("pr"), scan_without("tas")]
+    assert_array_equal(join(tmp_path, *sets)[0]["tas"].values, own_values([path]))
+    write_file(path, [0, 1], ("pr", "tas"), **layout)
+    scan_without("tas")
+    message = refusal(tmp_path, *sets)
+    assert all(word in message for word in ("no_pr.json", "no_tas.json", "versions of", "a.nc"))

@@ -59,23 +59,6 @@ static int list_line(struct ncref_map *lines, const char *location, void *line,
     return NC_NOERR;
 }
 
-static int index_by_location(const struct ncref_store *store, struct ncref_map *lines,
-                             struct ncref_error *err)
-{
-    struct ncref_map written = {0};
-    int status = ncref_fingerprints_index(store, &written, err);
-    for (size_t i = 0; i < written.count && status == NC_NOERR; i++) {
-        char *location = NULL;
-        status =
-            ncref_location_from_target(store->location, written.entries[i].key, &location, err);
-        if (status == NC_NOERR)
-            status = list_line(lines, location, written.entries[i].value, err);
-        free(location);
-    }
-    ncref_map_reset(&written, NULL);
-    return status;
-}
-
 int ncref_append_begin(const char *path, const struct ncref_join_options *options,
                        const struct ncref_set_options *set_options, struct ncref_append **append,
                        struct ncref_error *err)
@@ -92,7 +75,7 @@ int ncref_append_begin(const char *path, const struct ncref_join_options *option
     if (status == NC_NOERR && (access(path, F_OK) == 0 || errno != ENOENT))
         status = ncref_store_open(path, &made->base, err);
     if (status == NC_NOERR && made->base)
-        status = index_by_location(made->base, &made->lines, err);
+        status = ncref_fingerprints_by_location(made->base, &made->lines, err);
     if (status != NC_NOERR) {
         ncref_append_end(made);
         *append = NULL;
@@ -193,7 +176,7 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
                           struct ncref_error *err)
 {
     struct ncref_map lines = {0};
-    int status = index_by_location(store, &lines, err);
+    int status = ncref_fingerprints_by_location(store, &lines, err);
     *is_held = lines.count > 0;
     *is_changed = false;
     for (int marks = 0; marks < 2 && !(marks && *is_held); marks++) {

@@ -144,7 +144,10 @@ int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_chan
                     const char *location, struct ncref_store **joined, struct ncref_error *err)
 {
     struct ncref_plan plan = {.options = options, .stale = stale, .err = err};
-    int status = open_inputs(&plan, sources, is_changed, count);
+    size_t first = stale ? 1 : 0; /* the base's old versions are replaced */
+    int status = ncref_join_check_versions(sources + first, count - first, err);
+    if (status == NC_NOERR)
+        status = open_inputs(&plan, sources, is_changed, count);
     if (status == NC_NOERR)
         status = run(&plan, location);
     if (status == NC_NOERR)

@@ -137,6 +137,9 @@ int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_chan
                     const struct ncref_join_options *options, const struct ncref_map *stale,
                     const char *location, struct ncref_store **joined, struct ncref_error *err);
 
+/* versions.c: fails if two sources have fingerprints of different versions of one file. */
+int ncref_join_check_versions(const struct ncref_join_source *sources, size_t count,
+                              struct ncref_error *err);
 /* inputs.c: finds the dimension, and what each variable of each input has to do with it. */
 int ncref_plan_inputs(struct ncref_plan *plan);
 /* tenure.c: finds what the base still holds. */
