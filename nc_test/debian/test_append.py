@@ -199,3 +199,29 @@ def test_a_fixed_variable_may_change_in_all_files_that_have_it(tmp_path):
     for height in (7, 8):
         with_orography(paths[0], [0], height)
         assert append(tmp_path, *paths)[0]["orography"].values[0, 0] == height
+
+
+def forget_fingerprints(path):
+    document = json.loads(path.read_text())
+    document["refs"][".zattrs"] = "{}"
+    path.write_text(json.dumps(document))
+
+
+def test_a_set_without_fingerprints_takes_its_own_files_again(tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3], [4, 5], [6, 7], bounds=True)
+    append(tmp_path, *paths[:2])
+    forget_fingerprints(tmp_path / "joined.json")
+    assert_array_equal(append(tmp_path, paths[2])[0]["tas"].values, field(range(6)))
+    write_file(paths[0], [0, 1], values=field([0, 1], 500), bounds=True)
+    found, said = append(tmp_path, *paths)
+    assert "appended 3 sources" in said
+    assert_array_equal(found["tas"].values, own_values(paths))
+    assert "up to date" in append(tmp_path, *paths)[1]
+
+
+def test_a_set_without_fingerprints_or_coordinate_gets_no_step_twice(tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3])
+    append(tmp_path, paths[0], "--drop", "time")
+    forget_fingerprints(tmp_path / "joined.json")
+    found, _ = append(tmp_path, *paths, "--drop", "time")
+    assert_array_equal(found["tas"].values, own_values(paths))

@@ -13,6 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The line of a target that the set refers to without a fingerprint. No file matches it. */
+static char no_fingerprint[] = "";
+
 struct ncref_append {
     const char *path;
     const struct ncref_join_options *options;
@@ -57,6 +60,43 @@ static int list_line(struct ncref_map *lines, const char *location, void *line,
         return NCREF_FAIL_MEMORY(err);
     entry->value = line;
     return NC_NOERR;
+}
+
+struct target_walk {
+    struct ncref_append *append;
+    struct ncref_map seen; /* as written */
+};
+
+static int list_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                       struct ncref_error *err)
+{
+    (void)chunk;
+    struct target_walk *walk = context;
+    if (ref->kind != NCREF_REF_RANGE || ncref_map_get(&walk->seen, ref->target))
+        return NC_NOERR;
+    NCREF_TRY(list_line(&walk->seen, ref->target, no_fingerprint, err));
+    struct ncref_map *lines = &walk->append->lines;
+    char *location = NULL;
+    NCREF_TRY(ncref_ref_location(walk->append->base, ref, &location, err));
+    int status =
+        ncref_map_get(lines, location) ? NC_NOERR : list_line(lines, location, no_fingerprint, err);
+    free(location);
+    return status;
+}
+
+/* Another tool's set has files that only its references name. They count as changed. */
+static int list_other_targets(struct ncref_append *append, struct ncref_error *err)
+{
+    const struct ncref_store *base = append->base;
+    struct target_walk walk = {.append = append};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < base->nodes.count && status == NC_NOERR; i++) {
+        const struct ncref_node *node = ncref_store_node_at(base, i);
+        if (node->array)
+            status = base->form->each_ref(base, node, list_target, &walk, err);
+    }
+    ncref_map_reset(&walk.seen, NULL);
+    return status;
 }
 
 int ncref_append_begin(const char *path, const struct ncref_join_options *options,
@@ -199,7 +239,7 @@ static int copy_fingerprints(const struct ncref_append *append, const struct ncr
 {
     for (size_t i = 0; i < append->lines.count; i++) {
         const struct ncref_map_entry *entry = &append->lines.entries[i];
-        if (!ncref_map_find(stale, entry->key, entry->key_size))
+        if (entry->value != no_fingerprint && !ncref_map_find(stale, entry->key, entry->key_size))
             NCREF_TRY(ncref_fingerprints_put(joined, entry->key, entry->value, err));
     }
     for (size_t i = 1; i < count; i++)
@@ -234,10 +274,11 @@ int ncref_append_join(struct ncref_append *append, const struct ncref_join_sourc
 {
     if (!append->base)
         return ncref_join(sources, count, append->options, append->path, joined, err);
+    *joined = NULL;
+    NCREF_TRY(list_other_targets(append, err));
     struct ncref_join_source *all = calloc(count + 1, sizeof *all);
     bool *is_changed = calloc(count + 2, sizeof *is_changed);
     struct ncref_map stale = {0};
-    *joined = NULL;
     int status = all && is_changed
                      ? join_news(append, sources, count, all, is_changed, &stale, joined, err)
                      : NCREF_FAIL_MEMORY(err);
