@@ -1,0 +1,71 @@
+"""What released versions wrote still opens, and what they recorded still counts."""
+
+import os
+import shutil
+import struct
+
+import pytest
+
+from support import paths
+from support.commands import ncref, run, with_driver
+
+SETS = ["plain.json", "checksums.json.gz", "appended.json.zst", "checksums.parq"]
+STORES = ["v2.zarr", "v3.zarr", "sharded.zarr"]
+
+
+@pytest.fixture
+def frozen(tmp_path):
+    """A copy whose files have other times than those that were scanned."""
+    folder = shutil.copytree(paths.SOURCE / "nc_test/frozen/0.1.0", tmp_path / "frozen")
+    for file in folder.glob("*.nc"):
+        os.utime(file, (0, 1))
+    return folder
+
+
+def dump(name):
+    return with_driver("ncdump", "-n", "whole", name).stdout
+
+
+def dump_of_cdl(cdl):
+    run("ncgen", "-k", "nc4", "-o", cdl.with_suffix(".nc"), cdl)
+    return run("ncdump", cdl.with_suffix(".nc")).stdout
+
+
+def replace(file, old, new):
+    content = file.read_bytes()
+    assert content.count(old) == 1
+    file.write_bytes(content.replace(old, new))
+
+
+def refusal(name):
+    result = with_driver("ncdump", name, check=False)
+    assert result.returncode != 0
+    return result.stderr
+
+
+@pytest.mark.parametrize("name", SETS + STORES)
+def test_header_and_values(frozen, server, name):
+    expected = dump_of_cdl(frozen / "whole.cdl")
+    assert dump(frozen / name) == expected
+    assert dump(server.url(frozen / name)) == expected
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_fingerprints_notice_other_metadata(frozen, name):
+    replace(frozen / "second.nc", b"Frozen", b"Thawed")
+    assert "second.nc" in refusal(frozen / name)
+
+
+@pytest.mark.parametrize("name", ["checksums.json.gz", "checksums.parq"])
+def test_checksums_notice_another_value(frozen, name):
+    replace(frozen / "second.nc", struct.pack(">f", 401), struct.pack(">f", 7))
+    assert "checksum" in refusal(frozen / name)
+
+
+def test_an_append_knows_whose_steps_to_replace(frozen):
+    replace(frozen / "third.cdl", b"time = 5 ;", b"time = 6 ;")
+    replace(frozen / "whole.cdl", b"4, 5 ;", b"4, 6 ;")
+    run("ncgen", "-k", "classic", "third.cdl", cwd=frozen)
+    appended = frozen / "appended.json.zst"
+    ncref("scan", frozen / "third.nc", "--relative", "--append", "--allow-gaps", "-o", appended)
+    assert dump(appended) == dump_of_cdl(frozen / "whole.cdl")
