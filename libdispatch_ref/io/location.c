@@ -226,7 +226,8 @@ int ncref_location_from_target(const char *set_location, const char *target, cha
         return from_relative(set_location, url.path.start, location, err);
     if (!ncref_location_is_local(set_location))
         return NCREF_FAIL(err, NC_EPERM,
-                          "%s: a set from a URL cannot name a local file; " NCREF_TRY_REMAP,
+                          "%s: a set from a URL cannot name a local file; make the set with scan's "
+                          "--relative or --remap, or " NCREF_TRY_REMAP,
                           ncref_location_shown(target).text);
     return from_path(target, location, err);
 }

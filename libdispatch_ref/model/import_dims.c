@@ -248,6 +248,18 @@ static struct ncref_dim *infer_record_dim(const struct ncref_group *group, const
     return best;
 }
 
+static bool has_unlimited_dim(const struct ncref_group *group)
+{
+    for (size_t i = 0; i < group->dims.count; i++) {
+        const struct ncref_dim *dim = group->dims.entries[i].value;
+        if (dim->is_unlimited)
+            return true;
+    }
+    return false;
+}
+
+/* Annotations rule out a guess, but not the user's choice for a group that has no such dimension.
+ */
 int ncref_import_record_dims(struct ncref_importer *in)
 {
     const char *wanted = ncref_setting_text(NCREF_SETTING_RECORD_DIM);
@@ -259,7 +271,8 @@ int ncref_import_record_dims(struct ncref_importer *in)
     count_leads(in->dataset, leads);
     for (size_t i = 0; i < in->scopes.count; i++) {
         const struct ncref_scope *scope = in->scopes.entries[i].value;
-        if (ncref_note(scope->node, NCREF_GROUP_NOTE))
+        if (ncref_note(scope->node, NCREF_GROUP_NOTE) &&
+            (!*wanted || has_unlimited_dim(scope->group)))
             continue;
         struct ncref_dim *dim = *wanted ? ncref_map_get(&scope->group->dims, wanted)
                                         : infer_record_dim(scope->group, leads);

@@ -29,6 +29,7 @@ def test_help_lists_verbs_that_have_help_and_the_settings():
     assert "CACHE_TOTAL" in result.stdout and result.stderr == ""
     for verb in verbs:
         assert ncref(verb, "--help").stdout.startswith(f"Usage: ncref {verb} ")
+        assert ncref("help", verb).stdout.startswith(f"Usage: ncref {verb} ")
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,7 @@ def test_help_lists_verbs_that_have_help_and_the_settings():
     [
         ([], "no verb"),
         (["frob"], "unknown verb frob"),
+        (["ncdump", "-h"], "ncref run ncdump"),
         (["--frob"], "unknown option --frob"),
         (["run"], "PROGRAM"),
         (["run", "-x", "true"], "unknown option -x"),

@@ -45,15 +45,21 @@ static int run_without_verb(const char *word, struct ncref_error *err)
         print_help();
     else if (strcmp(word, "--version") == 0)
         puts("ncref " NCREF_VERSION);
+    else if (*word == '-')
+        return NCREF_FAIL(err, NCREF_EUSAGE, "unknown option %s", word);
     else
-        return NCREF_FAIL(err, NCREF_EUSAGE, "unknown %s %s", *word == '-' ? "option" : "verb",
-                          word);
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "unknown verb %s; a program is started with 'ncref run %s'", word, word);
     return NC_NOERR;
 }
 
 int ncref_command_main(int argc, char **argv)
 {
     struct ncref_error err;
+    if (argc == 3 && strcmp(argv[1], "help") == 0) {
+        argv[1] = argv[2];
+        argv[2] = (char *)"--help";
+    }
     const char *word = argc > 1 ? argv[1] : NULL;
     for (const struct ncref_verb *const *verb = ncref_verbs; word && *verb; verb++) {
         if (strcmp(word, (*verb)->name) != 0)

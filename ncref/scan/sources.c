@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
@@ -104,6 +105,18 @@ static int open_as_set(struct ncref_source *source, int status, struct ncref_err
     return set_status;
 }
 
+/* Users expect a folder or a pattern to stand for the files in it. */
+static void suggest_naming_files(const char *location, int status, struct ncref_error *err)
+{
+    struct stat info;
+    bool is_folder = stat(location, &info) == 0 && S_ISDIR(info.st_mode);
+    if (is_folder || (status == NCREF_EMISSING && strchr(location, '*') != NULL)) {
+        struct ncref_error cause = *err;
+        ncref_error_set(err, status, "%s; name each file, with the shell's wildcards or --from",
+                        cause.text);
+    }
+}
+
 static int load_source(void *context, size_t index, struct ncref_error *err)
 {
     struct loading *loading = context;
@@ -120,6 +133,8 @@ static int load_source(void *context, size_t index, struct ncref_error *err)
     ncref_origin_reset(&origin);
     if (status == NC_ENOTNC || may_be_folder)
         status = open_as_set(source, status, err);
+    if (status != NC_NOERR && !source->is_set)
+        suggest_naming_files(source->location, status, err);
     if (status == NC_NOERR && source->is_set && loading->with_checksums)
         status = ncref_checksums_add(source->store, NULL, err);
     ncref_progress_add(&loading->progress, 1);

@@ -170,6 +170,10 @@ static int write_set(struct command *command, struct ncref_error *err)
         NCREF_TRY(apply_remap(command, err));
     NCREF_TRY(join_sources(command, err));
     ncref_join_warn_about_python(command->result);
+    const char *suffix = strrchr(command->path, '.');
+    if (suffix != NULL && strcmp(suffix, ".zarr") == 0)
+        ncref_log(NCREF_LOG_ERROR, "%s will be a JSON set of references; ncref copy writes Zarr",
+                  command->path);
     return ncref_set_write(command->result, command->path, &command->set_options, err);
 }
 

@@ -52,6 +52,7 @@ struct ncref_call {
     struct ncref_error *err;
     enum ncref_priority priority;
     bool is_probe;
+    bool may_be_remapped; /* it reads a target, so a failure may suggest REMAP */
 
     /* Under the io lock. */
     unsigned wishes;

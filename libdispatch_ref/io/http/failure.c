@@ -104,7 +104,7 @@ static void explain_lasting(struct ncref_call *call, const struct ncref_reply *r
     } else if (status == 404 || status == 410) {
         call->err->code = NCREF_EMISSING;
         ncref_call_explain(call, ", not found%s",
-                           call->method || call->query ? "" : "; " NCREF_TRY_REMAP);
+                           call->may_be_remapped ? "; " NCREF_TRY_REMAP : "");
     } else if (status == 407) {
         call->err->code = NCREF_EDENIED;
         ncref_call_explain(call, ", the proxy wants a login; " TRY_PROXY);

@@ -424,7 +424,8 @@ bool ncref_http_submit(struct ncref_request *request)
                                  .location = request->location,
                                  .err = &request->error,
                                  .priority = request->priority,
-                                 .is_probe = request->flags & NCREF_PROBE},
+                                 .is_probe = request->flags & NCREF_PROBE,
+                                 .may_be_remapped = request->span != NCREF_SPAN_START},
                         .request = request,
                         .is_accepted = !request->accepts};
     start_over(get);

@@ -79,8 +79,10 @@ int ncref_json_set_open(const char *location, bool is_probe, struct ncref_store 
         err->code = is_probe ? NC_ENOTNC : status;
         return err->code;
     }
-    status = first.outcome == NCREF_GOT_BYTES ? parse(&first, store, err)
-                                              : NCREF_FAIL(err, NC_ENOTNC, "not a reference set");
+    status = first.outcome == NCREF_GOT_BYTES
+                 ? parse(&first, store, err)
+                 : NCREF_FAIL(err, NC_ENOTNC,
+                              "not a reference set; ncref scan makes one of a netCDF or HDF5 file");
     ncref_block_reset(&first.body);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "%s", ncref_location_shown(location).text);

@@ -1,0 +1,52 @@
+"""What new users try first gets a message that leads on."""
+
+import pytest
+
+from support import archive
+from support.commands import ncref, with_driver
+
+
+@pytest.fixture
+def source(tmp_path):
+    return archive.write_file(tmp_path / "tas.nc", [0, 1], unlimited=False)
+
+
+def failure(*arguments):
+    result = ncref(*arguments, check=False)
+    assert result.returncode != 0
+    return result.stderr
+
+
+def test_scanning_a_folder_or_a_pattern(source, server, tmp_path):
+    for name in (tmp_path, tmp_path / "*.nc", f"{server.origin}/*.nc"):
+        assert "name each file" in failure("scan", name, "-o", tmp_path / "set.json")
+
+
+def test_scanning_to_a_name_that_says_zarr(source, tmp_path):
+    assert "ncref copy" in ncref("scan", source, "-o", tmp_path / "tas.zarr").stderr
+
+
+def test_describing_a_file_that_is_no_set(source):
+    assert "ncref scan" in failure("info", source)
+
+
+def test_a_mistyped_url_is_no_matter_for_remap(server):
+    message = failure("run", "ncdump", server.url("typo.json"))
+    assert "HTTP 404" in message and "REMAP" not in message
+
+
+def test_serving_a_set_of_absolute_paths(source, server, tmp_path):
+    ncref("scan", source, "-o", tmp_path / "set.json")
+    assert "--relative" in failure("run", "ncdump", server.url("set.json"))
+
+
+def test_naming_a_record_dimension_that_the_file_lacked(source, tmp_path):
+    def unlimited(file, setting):
+        ncref("scan", file, "-o", tmp_path / "set.json")
+        env = {"NCREF_RECORD_DIM": setting}
+        header = with_driver("ncdump", "-h", tmp_path / "set.json", env=env).stdout
+        return [line.split()[0] for line in header.splitlines() if "UNLIMITED" in line]
+
+    assert unlimited(source, None) == []
+    assert unlimited(source, "time") == ["time"]
+    assert unlimited(archive.write_file(tmp_path / "records.nc", [0, 1]), "lat") == ["time"]
