@@ -50,3 +50,16 @@ def test_naming_a_record_dimension_that_the_file_lacked(source, tmp_path):
     assert unlimited(source, None) == []
     assert unlimited(source, "time") == ["time"]
     assert unlimited(archive.write_file(tmp_path / "records.nc", [0, 1]), "lat") == ["time"]
+
+
+def test_a_copy_whose_server_fails_midway(source, server, tmp_path):
+    def fail_on_chunks(request, reply):
+        if request.path == "/tas.nc" and request.range[0] > 0:
+            reply.replace(503)
+
+    ncref("scan", server.url(source), "-o", tmp_path / "set.json")
+    command = ("copy", tmp_path / "set.json", tmp_path / "tas.zarr")
+    server.hook = fail_on_chunks
+    assert "resumes" in ncref(*command, env={"NCREF_RETRY_SECONDS": 1}, check=False).stderr
+    server.hook = None
+    ncref(*command)

@@ -62,6 +62,8 @@ static int write_share(struct copy *copy, struct ncref_error *err)
     int status = ncref_checkpoints_start(copy->target, &checkpoints, err);
     if (status == NC_NOERR)
         status = ncref_copy_transfer(&copy->plan, &limits, copy->target, err);
+    if (status == NCREF_EFETCH)
+        ncref_error_prefix(err, "the copy stopped, and the same command resumes it");
     return ncref_checkpoints_end(checkpoints, status, err);
 }
 
