@@ -23,7 +23,8 @@ find_path(eccodes_CONFIG_DIR eccodes_config.h)
 find_library(eccodes_LIBRARY eccodes)
 if(NCREF_ECCODES AND eccodes_INCLUDE_DIR AND eccodes_CONFIG_DIR AND eccodes_LIBRARY)
   add_library(ncref_grib MODULE modules/grib.c)
-  target_include_directories(ncref_grib PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(ncref_grib PRIVATE ${PROJECT_SOURCE_DIR}
+    ${PROJECT_SOURCE_DIR}/libdispatch_ref)
   target_include_directories(ncref_grib SYSTEM PRIVATE ${eccodes_INCLUDE_DIR} ${eccodes_CONFIG_DIR})
   target_link_libraries(ncref_grib PRIVATE ${eccodes_LIBRARY} Threads::Threads)
   set_target_properties(ncref_grib PROPERTIES

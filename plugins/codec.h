@@ -2,7 +2,7 @@
 #ifndef NCREF_PLUGINS_CODEC_H
 #define NCREF_PLUGINS_CODEC_H
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 #include "plugins/pipeline.h"
 
 /* What is known of the data at one point of a pipeline. */

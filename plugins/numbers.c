@@ -1,8 +1,8 @@
 /* Each cast widens a batch to 64 bits, changes its kind, and narrows it. */
 #include "plugins/numbers.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
-#include "plugins/bytes.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Byte order. */
+#include "base/bytes.h"
 #include "base/cpu.h"
-#include "plugins/bytes.h"
 #include "plugins/dtype.h"
 
 #ifdef NCREF_X86

@@ -1,8 +1,8 @@
 #include "base/crc32c.h"
 
+#include "base/bytes.h"
 #include "base/cpu.h"
 
-#include <endian.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -12,13 +12,6 @@
 /* tables[n][b] is the remainder of the byte b followed by n zero bytes. */
 static uint32_t tables[WORD][256];
 static pthread_once_t tables_once = PTHREAD_ONCE_INIT;
-
-static uint64_t load_word(const uint8_t *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return le64toh(word);
-}
 
 static void fill_tables(void)
 {
@@ -36,7 +29,7 @@ static uint32_t update_portable(uint32_t state, const uint8_t *bytes, size_t siz
 {
     pthread_once(&tables_once, fill_tables);
     for (; size >= WORD; bytes += WORD, size -= WORD) {
-        uint64_t word = load_word(bytes) ^ state;
+        uint64_t word = ncref_load_le(bytes, WORD) ^ state;
         state = 0;
         for (size_t i = 0; i < WORD; i++)
             state ^= tables[WORD - 1 - i][(uint8_t)(word >> (8 * i))];
@@ -53,7 +46,7 @@ NCREF_TARGET_AVX2 static uint32_t update_x86(uint32_t state, const uint8_t *byte
 {
     uint64_t wide = state;
     for (; size >= WORD; bytes += WORD, size -= WORD)
-        wide = _mm_crc32_u64(wide, load_word(bytes));
+        wide = _mm_crc32_u64(wide, ncref_load_le(bytes, WORD));
     state = (uint32_t)wide;
     for (size_t i = 0; i < size; i++)
         state = _mm_crc32_u8(state, bytes[i]);

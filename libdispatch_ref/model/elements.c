@@ -8,8 +8,6 @@
 #include <strings.h>
 #include <time.h>
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 static nc_type integer_type(size_t size, bool is_signed)
 {
     switch (size) {
@@ -93,7 +91,7 @@ bool ncref_dtype_is_plain(const struct ncref_dtype *dtype)
 
 static bool needs_swap(const struct ncref_dtype *dtype)
 {
-    return dtype->size > 1 && dtype->big_endian != HOST_IS_BIG_ENDIAN;
+    return dtype->size > 1 && dtype->big_endian;
 }
 
 static void widen_halves(const uint8_t *restrict halves, bool big_endian, size_t count,

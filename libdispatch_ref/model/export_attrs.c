@@ -6,7 +6,6 @@
 #include "model/names.h"
 #include "model/types.h"
 
-#include <endian.h>
 #include <math.h>
 #include <string.h>
 
@@ -111,10 +110,7 @@ static struct ncref_item *shown_fill(const struct ncref_attr *attr, const struct
     if (zarr_format == 2)
         return ncref_export_number(attr->type, attr->values, true);
     double real = as_double(attr->type, attr->values);
-    uint64_t bits;
-    memcpy(&bits, &real, sizeof bits);
-    bits = htole64(bits);
-    return ncref_export_base64(&bits, sizeof bits);
+    return ncref_export_base64(&real, sizeof real);
 }
 
 static struct ncref_item *exact_bytes(const struct ncref_attr *attr)

@@ -1,8 +1,8 @@
 #include "model/export_inline.h"
 
+#include "base/bytes.h"
 #include "base/json_tree.h"
 #include "model/types.h"
-#include "plugins/bytes.h"
 #include "refs/memory_store.h"
 
 #include <string.h>
@@ -71,7 +71,7 @@ static void append_count(struct ncref_buf *items, size_t count)
 int ncref_export_values(const struct ncref_var *var, const void *values, struct ncref_store *store,
                         struct ncref_error *err)
 {
-    struct ncref_layout layout = {.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
+    struct ncref_layout layout = {.big_endian = false};
     size_t count = 1;
     for (int axis = 0; axis < var->rank; axis++)
         count *= var->shape[axis];

@@ -3,7 +3,6 @@
 #include "base/base64.h"
 #include "model/types.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <float.h>
 #include <math.h>
@@ -80,15 +79,12 @@ bool ncref_numbers_read_base64(const struct ncref_item *item, struct ncref_numbe
     if (!text || strlen(text) != 12 || text[11] != '=')
         return false;
     struct ncref_buf bytes = {0};
-    uint64_t bits = 0;
-    bool is_double = ncref_base64_decode(text, 12, &bytes) && bytes.size == sizeof bits;
+    double value = 0;
+    bool is_double = ncref_base64_decode(text, 12, &bytes) && bytes.size == sizeof value;
     if (is_double)
-        memcpy(&bits, bytes.data, sizeof bits);
+        memcpy(&value, bytes.data, sizeof value);
     numbers->failed |= bytes.failed;
     ncref_buf_reset(&bytes);
-    bits = le64toh(bits);
-    double value;
-    memcpy(&value, &bits, sizeof value);
     return is_double && append(numbers, value, true);
 }
 

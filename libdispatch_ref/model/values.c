@@ -1,5 +1,6 @@
 #include "model/values.h"
 
+#include "base/bytes.h"
 #include "model/elements.h"
 #include "model/types.h"
 
@@ -136,12 +137,6 @@ int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_seg
     return status;
 }
 
-static uint32_t little_endian_32(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 |
-           (uint32_t)bytes[3] << 24;
-}
-
 /* Strings, each with its NUL, and where each starts. */
 struct strings {
     struct ncref_buf text;
@@ -151,16 +146,16 @@ struct strings {
 static int split_items(const struct ncref_block *items, uint64_t count, struct strings *strings,
                        struct ncref_error *err)
 {
-    if (items->size < 4 || little_endian_32(items->data) != count || count > items->size / 4)
+    if (items->size < 4 || ncref_load_le(items->data, 4) != count || count > items->size / 4)
         return NCREF_FAIL(err, NCREF_ECORRUPT, "the chunk does not hold its %zu strings",
                           (size_t)count);
     NCREF_TRY(ncref_block_resize(&strings->starts, count * sizeof(size_t), err));
     size_t *starts = (size_t *)strings->starts.data;
     size_t at = 4;
     for (size_t i = 0; i < count; i++) {
-        if (items->size - at < 4 || little_endian_32(items->data + at) > items->size - at - 4)
+        if (items->size - at < 4 || ncref_load_le(items->data + at, 4) > items->size - at - 4)
             return NCREF_FAIL(err, NCREF_ECORRUPT, "the chunk ends inside string %zu", i);
-        size_t size = little_endian_32(items->data + at);
+        size_t size = ncref_load_le(items->data + at, 4);
         starts[i] = strings->text.size;
         ncref_buf_append(&strings->text, items->data + at + 4, size);
         ncref_buf_append(&strings->text, "", 1);

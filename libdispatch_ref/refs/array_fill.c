@@ -1,6 +1,6 @@
 /* An array's fill_value, in every spelling of Zarr v2 and v3, as one stored element. */
 #include "base/base64.h"
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 #include "plugins/numbers.h"
 #include "refs/array_parts.h"
 

@@ -3,7 +3,6 @@
 #include "base/base64.h"
 #include "io/location.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -47,8 +46,6 @@ static int parse_blocks(const struct ncref_buf *blocks, const struct ncref_buf *
     if (fingerprint->block_checksums == NULL)
         return NCREF_FAIL_MEMORY(err);
     memcpy(fingerprint->block_checksums, checksums->data, count * sizeof(uint32_t));
-    for (size_t i = 0; i < count; i++)
-        fingerprint->block_checksums[i] = le32toh(fingerprint->block_checksums[i]);
     return NC_NOERR;
 }
 
@@ -107,10 +104,8 @@ static void print_line(const struct ncref_fingerprint *fingerprint, struct ncref
     print_bytes(&bytes, line);
     ncref_ranges_pack(&fingerprint->blocks, &bytes);
     print_bytes(&bytes, line);
-    for (size_t i = 0; i < fingerprint->blocks.count; i++) {
-        uint32_t checksum = htole32(fingerprint->block_checksums[i]);
-        ncref_buf_append(&bytes, &checksum, sizeof checksum);
-    }
+    for (size_t i = 0; i < fingerprint->blocks.count; i++)
+        ncref_buf_append(&bytes, &fingerprint->block_checksums[i], sizeof(uint32_t));
     print_bytes(&bytes, line);
     ncref_buf_puts(line, identity->etag[0] != '\0' ? identity->etag : "-");
 }

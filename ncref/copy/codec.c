@@ -1,8 +1,8 @@
 #include "copy/codec.h"
 
+#include "base/bytes.h"
 #include "base/json_tree.h"
 #include "cli/verb.h"
-#include "plugins/bytes.h"
 
 #include <stdlib.h>
 #include <string.h>

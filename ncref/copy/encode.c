@@ -1,6 +1,6 @@
 #include "copy/encode.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 
 /* Whether values, which are in this machine's byte order, differ from stored elements. */
 static bool swaps(const struct ncref_copy_array *array)

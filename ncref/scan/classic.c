@@ -1,9 +1,9 @@
 /* The scanner for netCDF-3: CDF-1, CDF-2 and CDF-5. netCDF-C does not tell where a variable
  * starts, so this parses the header itself. */
+#include "base/bytes.h"
 #include "model/types.h"
 #include "scan/storage.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,9 +50,9 @@ static int take(struct header *header, void *bytes, size_t size, struct ncref_er
 static int take_number(struct header *header, size_t size, uint64_t *number,
                        struct ncref_error *err)
 {
-    uint64_t stored = 0;
-    NCREF_TRY(take(header, (uint8_t *)&stored + sizeof stored - size, size, err));
-    *number = be64toh(stored);
+    uint8_t stored[sizeof *number];
+    NCREF_TRY(take(header, stored, size, err));
+    *number = ncref_load_be(stored, size);
     return NC_NOERR;
 }
 

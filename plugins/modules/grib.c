@@ -1,7 +1,7 @@
 /* GRIB messages through ecCodes. */
 #include "plugins/modules/grib.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 
 #include <eccodes.h>
 #include <eccodes_config.h>

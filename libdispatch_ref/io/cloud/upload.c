@@ -1,11 +1,11 @@
 #include "io/cloud/upload.h"
 
 #include "base/base64.h"
+#include "base/bytes.h"
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "io/location.h"
 
-#include <endian.h>
 #include <openssl/evp.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -51,8 +51,7 @@ int ncref_upload_seal(struct ncref_upload *upload, enum ncref_integrity integrit
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned size = sizeof(uint32_t);
     if (integrity != NCREF_INTEGRITY_MD5) {
-        uint32_t crc = htobe32(ncref_crc32c(0, exchange->body, exchange->body_size));
-        memcpy(sum, &crc, size);
+        ncref_store_be(sum, ncref_crc32c(0, exchange->body, exchange->body_size), size);
     } else if (!EVP_Digest(exchange->body, exchange->body_size, sum, &size, EVP_md5(), NULL)) {
         return NCREF_FAIL(err, NCREF_EFETCH, "the server needs MD5, which OpenSSL withholds here");
     }

@@ -1,7 +1,7 @@
 #include "refs/parquet/column.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
-#include "plugins/bytes.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "refs/parquet/partition.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 #include "refs/parquet/table.h"
 
 /* Both lie before the first place that a target can have in the pool. */

@@ -1,6 +1,6 @@
 #include "refs/parquet/rows.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 #include "refs/parquet/thrift.h"
 
 #define LEVEL_BYTES 1

@@ -1,7 +1,7 @@
 /* Follows a file's footer to the pages of its columns. */
 #include "refs/parquet/table.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "refs/parquet/thrift.h"
 
-#include "plugins/bytes.h"
+#include "base/bytes.h"
 
 #define MAX_DEPTH 32
 #define LONG_LIST 15

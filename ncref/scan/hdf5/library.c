@@ -1,8 +1,8 @@
 #include "scan/hdf5/library.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
 
-#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,14 +74,13 @@ static int prefetch_children(const uint8_t *node, size_t size, haddr_t base,
     if (size < HEADER_BYTES || memcmp(node, "TREE\1", 5) != 0 || node[5] == 0)
         return NC_NOERR;
     size_t step = driver.index_key_bytes + sizeof(uint64_t);
-    size_t children = ncref_min(node[6] | (size_t)node[7] << 8, (size - HEADER_BYTES) / step);
+    size_t children = ncref_min(ncref_load_le(node + 6, 2), (size - HEADER_BYTES) / step);
     uint64_t last_start = driver.input->identity.size - size;
     struct ncref_range ranges[MOST_CHILDREN];
     size_t count = 0;
     for (size_t i = 0; i < ncref_min(children, MOST_CHILDREN); i++) {
-        uint64_t address = 0;
-        memcpy(&address, node + HEADER_BYTES + i * step + driver.index_key_bytes, sizeof address);
-        address = le64toh(address) + base;
+        const uint8_t *child = node + HEADER_BYTES + i * step + driver.index_key_bytes;
+        uint64_t address = base + ncref_load_le(child, sizeof address);
         if (address <= last_start)
             ranges[count++] = (struct ncref_range){address, size};
     }

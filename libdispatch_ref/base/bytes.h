@@ -1,6 +1,6 @@
 /* Integers at any alignment, in either byte order. */
-#ifndef NCREF_PLUGINS_BYTES_H
-#define NCREF_PLUGINS_BYTES_H
+#ifndef NCREF_BASE_BYTES_H
+#define NCREF_BASE_BYTES_H
 
 #include <stdint.h>
 #include <string.h>
