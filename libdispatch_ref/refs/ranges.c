@@ -1,6 +1,7 @@
 #include "refs/ranges.h"
 
 #include "base/checked.h"
+#include "base/varint.h"
 
 #include <stdlib.h>
 
@@ -65,27 +66,6 @@ void ncref_ranges_reset(struct ncref_ranges *ranges)
     *ranges = (struct ncref_ranges){0};
 }
 
-static void put_number(uint64_t number, struct ncref_buf *packed)
-{
-    do {
-        uint8_t byte = (uint8_t)((number & 0x7f) | (number > 0x7f ? 0x80 : 0));
-        ncref_buf_append(packed, &byte, 1);
-        number >>= 7;
-    } while (number != 0);
-}
-
-static bool take_number(const struct ncref_buf *packed, size_t *at, uint64_t *number)
-{
-    *number = 0;
-    for (unsigned shift = 0; shift < 63 && *at < packed->size; shift += 7) {
-        uint8_t byte = (uint8_t)packed->data[(*at)++];
-        *number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 static uint64_t gap_before(const struct ncref_ranges *ranges, size_t i)
 {
     return ranges->items[i].offset - (i == 0 ? 0 : ncref_range_end(ranges->items[i - 1]));
@@ -100,9 +80,9 @@ void ncref_ranges_pack(const struct ncref_ranges *ranges, struct ncref_buf *pack
         while (i + run < ranges->count && gap_before(ranges, i + run) == gap &&
                ranges->items[i + run].length == length)
             run++;
-        put_number(gap, packed);
-        put_number(length, packed);
-        put_number(run, packed);
+        ncref_varint_append(packed, gap);
+        ncref_varint_append(packed, length);
+        ncref_varint_append(packed, run);
         i += run;
     }
 }
@@ -111,14 +91,17 @@ int ncref_ranges_unpack(const struct ncref_buf *packed, size_t most, uint64_t en
                         struct ncref_ranges *ranges, struct ncref_error *err)
 {
     uint64_t position = 0;
-    for (size_t at = 0; at < packed->size;) {
+    const uint8_t *at = (const uint8_t *)packed->data;
+    const uint8_t *stop = at ? at + packed->size : NULL;
+    while (at != stop) {
         uint64_t gap = 0;
         uint64_t length = 0;
         uint64_t run = 0;
         uint64_t span = 0;
-        if (!take_number(packed, &at, &gap) || !take_number(packed, &at, &length) ||
-            !take_number(packed, &at, &run) || length == 0 || run > most - ranges->count ||
-            !NCREF_MUL_FITS(gap + length, run, &span) || span > end - position)
+        if (!ncref_varint_take(&at, stop, &gap) || !ncref_varint_take(&at, stop, &length) ||
+            !ncref_varint_take(&at, stop, &run) || length == 0 || run > most - ranges->count ||
+            !NCREF_ADD_FITS(gap, length, &span) || !NCREF_MUL_FITS(span, run, &span) ||
+            span > end - position)
             return NCREF_FAIL(err, NCREF_EBROKEN, "its list of ranges makes no sense");
         for (; run > 0; run--, position += gap + length)
             NCREF_TRY(ncref_ranges_add(ranges, position + gap, length, err));

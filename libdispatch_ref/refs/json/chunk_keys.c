@@ -1,5 +1,6 @@
 #include "refs/json/chunk_keys.h"
 
+#include "base/varint.h"
 #include "refs/memory_store.h"
 
 #include <inttypes.h>
@@ -7,7 +8,6 @@
 #include <string.h>
 
 #define MOST_DIGITS 19
-#define MOST_VARINT_BYTES 10
 
 static bool is_separator(char c)
 {
@@ -119,14 +119,6 @@ void ncref_chunk_keys_spell(const struct ncref_chunk_keys *keys, const struct nc
         spell_number(key, i, text);
 }
 
-static uint8_t *put_varint(uint8_t *at, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (uint8_t)(number | 0x80);
-    *at++ = (uint8_t)number;
-    return at;
-}
-
 static uint64_t take_varint(const uint8_t **at)
 {
     if (**at < 0x80)
@@ -143,13 +135,13 @@ static uint64_t take_varint(const uint8_t **at)
 int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
                          struct ncref_error *err)
 {
-    size_t most = ((size_t)key->count + 2) * MOST_VARINT_BYTES;
+    size_t most = ((size_t)key->count + 2) * NCREF_MOST_VARINT_BYTES;
     if (!NCREF_RESERVE(keys->packed, keys->capacity, keys->size + most))
         return NCREF_FAIL_MEMORY(err);
-    uint8_t *at = put_varint(keys->packed + keys->size, key->head);
-    at = put_varint(at, key->slashes | (uint64_t)1 << key->count);
+    uint8_t *at = ncref_varint_put(keys->packed + keys->size, key->head);
+    at = ncref_varint_put(at, key->slashes | (uint64_t)1 << key->count);
     for (int i = 0; i < key->count; i++)
-        at = put_varint(at, key->numbers[i]);
+        at = ncref_varint_put(at, key->numbers[i]);
     keys->size = (size_t)(at - keys->packed);
     keys->counts[key->head]++;
     return NC_NOERR;

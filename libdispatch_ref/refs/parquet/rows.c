@@ -1,6 +1,7 @@
 #include "refs/parquet/rows.h"
 
 #include "base/bytes.h"
+#include "base/varint.h"
 #include "refs/parquet/thrift.h"
 
 #define LEVEL_BYTES 1
@@ -32,7 +33,7 @@ static void end_run(struct ncref_run_list *runs, size_t value_bytes)
 {
     if (runs->length == 0)
         return;
-    ncref_put_varint(&runs->bytes, runs->length << 1);
+    ncref_varint_append(&runs->bytes, runs->length << 1);
     put_fixed(&runs->bytes, runs->value, value_bytes);
     runs->length = 0;
 }

@@ -1,6 +1,7 @@
 #include "refs/parquet/thrift.h"
 
 #include "base/bytes.h"
+#include "base/varint.h"
 
 #define MAX_DEPTH 32
 #define LONG_LIST 15
@@ -30,12 +31,8 @@ uint64_t ncref_cursor_fixed(struct ncref_cursor *cursor, size_t size)
 uint64_t ncref_cursor_varint(struct ncref_cursor *cursor)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = ncref_cursor_fixed(cursor, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
+    if (ncref_varint_take(&cursor->at, cursor->end, &value))
+        return value;
     ncref_cursor_fail(cursor);
     return 0;
 }
@@ -140,13 +137,6 @@ static void put_byte(struct ncref_buf *out, uint64_t byte)
     ncref_buf_append(out, &(uint8_t){(uint8_t)byte}, 1);
 }
 
-void ncref_put_varint(struct ncref_buf *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        put_byte(out, value | 0x80);
-    put_byte(out, value);
-}
-
 static void put_header(struct ncref_thrift_writer *writer, int id, enum ncref_thrift_type type)
 {
     if (id == 0)
@@ -158,19 +148,19 @@ static void put_header(struct ncref_thrift_writer *writer, int id, enum ncref_th
 void ncref_thrift_put_i32(struct ncref_thrift_writer *writer, int id, uint64_t value)
 {
     put_header(writer, id, NCREF_THRIFT_I32);
-    ncref_put_varint(writer->out, value << 1);
+    ncref_varint_append(writer->out, value << 1);
 }
 
 void ncref_thrift_put_i64(struct ncref_thrift_writer *writer, int id, uint64_t value)
 {
     put_header(writer, id, NCREF_THRIFT_I64);
-    ncref_put_varint(writer->out, value << 1);
+    ncref_varint_append(writer->out, value << 1);
 }
 
 void ncref_thrift_put_text(struct ncref_thrift_writer *writer, int id, const char *text)
 {
     put_header(writer, id, NCREF_THRIFT_BINARY);
-    ncref_put_varint(writer->out, strlen(text));
+    ncref_varint_append(writer->out, strlen(text));
     ncref_buf_puts(writer->out, text);
 }
 

@@ -63,7 +63,6 @@ struct ncref_thrift_writer {
     int last_id;
 };
 
-void ncref_put_varint(struct ncref_buf *out, uint64_t value);
 void ncref_thrift_put_i32(struct ncref_thrift_writer *writer, int id, uint64_t value);
 void ncref_thrift_put_i64(struct ncref_thrift_writer *writer, int id, uint64_t value);
 /* An id of 0 puts an item of a list. */
