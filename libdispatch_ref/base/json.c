@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/checked.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -205,18 +206,6 @@ static int32_t code_unit_at(const char *text, const char *end)
             return -1;
     }
     return unit;
-}
-
-size_t ncref_utf8_put(char *to, uint32_t code_point)
-{
-    static const unsigned char lead_bits[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    if ((code_point >= 0xd800 && code_point < 0xe000) || code_point > 0x10ffff)
-        code_point = 0xfffd;
-    size_t size = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, code_point >>= 6)
-        to[i] = (char)(0x80 | (code_point & 0x3f));
-    to[0] = (char)(lead_bits[size] | code_point);
-    return size;
 }
 
 /* Translates the escape at `from` to *to, which advances. Returns what follows it, or null. */

@@ -147,7 +147,4 @@ bool ncref_json_word(struct ncref_json *json, struct ncref_json_span *span);
 /* Passes over a value of any kind without keeping it. */
 bool ncref_json_skip(struct ncref_json *json);
 
-/* Writes 1 to 4 bytes and returns their number. What is no character becomes U+FFFD. */
-size_t ncref_utf8_put(char *to, uint32_t code_point);
-
 #endif

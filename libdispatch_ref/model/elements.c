@@ -1,5 +1,6 @@
 #include "model/elements.h"
 
+#include "base/utf8.h"
 #include "model/types.h"
 
 #include <inttypes.h>
@@ -157,19 +158,6 @@ int ncref_elements_to_numbers(const struct ncref_dtype *dtype, const void *eleme
                                                           : NC_NOERR;
 }
 
-static void append_utf8(uint32_t code, struct ncref_buf *text)
-{
-    static const unsigned leads[] = {0, 0, 0xC0, 0xE0, 0xF0};
-    if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
-        code = 0xFFFD;
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    uint8_t bytes[4];
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3F));
-    bytes[0] = (uint8_t)(leads[size] | code);
-    ncref_buf_append(text, bytes, size);
-}
-
 void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *element,
                            struct ncref_buf *text)
 {
@@ -180,7 +168,9 @@ void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *eleme
         memcpy(&code, element + at, sizeof code);
         if (code == 0)
             break;
-        append_utf8(needs_swap(dtype) ? __builtin_bswap32(code) : code, text);
+        char bytes[4];
+        code = needs_swap(dtype) ? __builtin_bswap32(code) : code;
+        ncref_buf_append(text, bytes, ncref_utf8_put(bytes, code));
     }
     ncref_buf_append(text, "", 1);
 }

@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "base/json_tree.h"
+#include "base/utf8.h"
 #include "model/annotations.h"
 #include "model/names.h"
 #include "model/types.h"

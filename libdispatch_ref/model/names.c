@@ -1,5 +1,7 @@
 #include "model/names.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -7,26 +9,6 @@
 
 /* netCDF-C writes a name of NC_MAX_NAME bytes, but reads it back damaged. */
 #define LONGEST (NC_MAX_NAME - 1)
-
-size_t ncref_utf8_size(const char *text, size_t size)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    unsigned lead = bytes[0];
-    if (lead < 0x80)
-        return 1;
-    size_t wanted = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-    if (lead < 0xC2 || lead > 0xF4 || wanted > size)
-        return 0;
-    /* The second byte's range rules out long forms, surrogates and what lies past U+10FFFF. */
-    unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    if (bytes[1] < low || bytes[1] > high)
-        return 0;
-    for (size_t i = 2; i < wanted; i++)
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-    return wanted;
-}
 
 static bool may_lead(unsigned char c)
 {

@@ -35,7 +35,4 @@ bool ncref_names_list(const char *list, const char *path, const char *name);
 /* Whether a tool invented the name for a dimension that had none. */
 bool ncref_dim_name_is_made_up(const char *name);
 
-/* The size of the UTF-8 character at the start of `size` > 0 bytes, or 0 if there is none. */
-size_t ncref_utf8_size(const char *text, size_t size);
-
 #endif
