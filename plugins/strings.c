@@ -18,6 +18,24 @@ int ncref_strings_check(const uint8_t *bytes, size_t size, uint64_t count, struc
     return NC_NOERR;
 }
 
+static void append_word(struct ncref_buf *out, size_t value)
+{
+    uint8_t word[WORD];
+    ncref_store_le(word, value, WORD);
+    ncref_buf_append(out, word, WORD);
+}
+
+void ncref_strings_pack(const char *const *strings, size_t count, const char *absent,
+                        struct ncref_buf *out)
+{
+    append_word(out, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = strings[i] ? strings[i] : absent ? absent : "";
+        append_word(out, strlen(text));
+        ncref_buf_puts(out, text);
+    }
+}
+
 int ncref_strings_start(struct ncref_pass *pass, struct ncref_error *err)
 {
     NCREF_TRY(ncref_pass_reserve(pass, WORD, err));

@@ -11,10 +11,7 @@
 
 static void free_values(const struct ncref_attr *attr)
 {
-    if (attr->type == NC_STRING)
-        for (size_t i = 0; i < attr->length; i++)
-            free(((char **)attr->values)[i]);
-    free(attr->values);
+    ncref_values_free(attr->values, attr->type, attr->length);
 }
 
 void ncref_attrs_reset(struct ncref_attrs *attrs)

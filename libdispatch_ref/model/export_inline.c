@@ -1,11 +1,9 @@
 #include "model/export_inline.h"
 
-#include "base/bytes.h"
 #include "base/json_tree.h"
 #include "model/types.h"
+#include "plugins/strings.h"
 #include "refs/memory_store.h"
-
-#include <string.h>
 
 #define COMPRESS_ABOVE_BYTES (4 * NCREF_KIB)
 
@@ -61,13 +59,6 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_layout layou
     return status;
 }
 
-static void append_count(struct ncref_buf *items, size_t count)
-{
-    uint8_t bytes[4];
-    ncref_store_le(bytes, count, sizeof bytes);
-    ncref_buf_append(items, bytes, sizeof bytes);
-}
-
 int ncref_export_values(const struct ncref_var *var, const void *values, struct ncref_store *store,
                         struct ncref_error *err)
 {
@@ -80,12 +71,7 @@ int ncref_export_values(const struct ncref_var *var, const void *values, struct 
                                      err);
 
     struct ncref_buf items = {0};
-    append_count(&items, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = ((const char *const *)values)[i];
-        append_count(&items, strlen(text));
-        ncref_buf_puts(&items, text);
-    }
+    ncref_strings_pack(values, count, NULL, &items);
     int status = items.failed
                      ? NCREF_FAIL_MEMORY(err)
                      : ncref_export_elements(var, layout, items.data, items.size, store, err);

@@ -179,3 +179,10 @@ ncref_converter *ncref_converter_for(nc_type to, nc_type from)
         return between[to][from];
     return to == NC_STRING ? copy_strings : copies[ncref_type_size(to)];
 }
+
+void ncref_values_free(void *values, nc_type type, size_t count)
+{
+    for (size_t i = 0; values && type == NC_STRING && i < count; i++)
+        free(((char **)values)[i]);
+    free(values);
+}

@@ -29,6 +29,9 @@ const char *ncref_type_name(nc_type type);
 /* netCDF's default fill value, in the type's size. For NC_STRING it is a pointer to "". */
 const void *ncref_type_default_fill(nc_type type);
 
+/* Frees a malloc array of values, and the strings in it. Accepts null. */
+void ncref_values_free(void *values, nc_type type, size_t count);
+
 /* Converts `count` values. The steps count elements and may be zero or negative; neither pointer
  * need be aligned. Converts all of them, then returns NC_ERANGE if any did not fit. Strings are
  * copied with malloc; one that cannot be is null, and the result is NC_ENOMEM. A null string stays

@@ -76,13 +76,6 @@ size_t ncref_holding_box_size(const struct ncref_holding_box *box)
     return size;
 }
 
-void ncref_values_free(void *values, nc_type type, size_t count)
-{
-    for (size_t i = 0; values && type == NC_STRING && i < count; i++)
-        free(((char **)values)[i]);
-    free(values);
-}
-
 static void *new_array(size_t count, size_t size)
 {
     return count < PTRDIFF_MAX ? calloc(count + 1, size) : NULL;

@@ -3,6 +3,7 @@
 #define NCREF_JOIN_FETCH_H
 
 #include "join/plan.h"
+#include "model/types.h"
 
 /* Stands for a missing value among physical ones. */
 #define NCREF_MISSING ((long double)NC_FILL_DOUBLE)
@@ -27,7 +28,6 @@ size_t ncref_holding_box_size(const struct ncref_holding_box *box);
 
 /* Reads values in the variable's own type into a new array, for ncref_values_free. */
 int ncref_fetch_stored(const struct ncref_holding_box *box, void **values, struct ncref_error *err);
-void ncref_values_free(void *values, nc_type type, size_t count);
 
 /* Reads a numeric variable masked, unpacked and rebased, into a new array. */
 int ncref_fetch_physical(const struct ncref_holding_box *box, struct ncref_rebase rebase,

@@ -1,7 +1,7 @@
 /* What cannot be referenced is read through libhdf5, and held in the set. */
+#include "plugins/strings.h"
 #include "scan/hdf5/layout.h"
 
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,24 +38,12 @@ static int read_elements(const struct ncref_hdf5_dataset *dataset,
     return NC_NOERR;
 }
 
-static void append_count(struct ncref_buf *bytes, size_t count)
-{
-    uint32_t stored = htole32((uint32_t)count);
-    ncref_buf_append(bytes, &stored, sizeof stored);
-}
-
 static int put_strings(const struct ncref_storage *storage, struct ncref_scan *scan,
                        char *const *strings, size_t count, struct ncref_error *err)
 {
     const char *fill = ncref_var_fill(storage->var).text;
     struct ncref_buf bytes = {0};
-    append_count(&bytes, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = strings[i] != NULL ? strings[i] : fill;
-        text = text != NULL ? text : "";
-        append_count(&bytes, strlen(text));
-        ncref_buf_puts(&bytes, text);
-    }
+    ncref_strings_pack((const char *const *)strings, count, fill, &bytes);
     int status = bytes.failed
                      ? NCREF_FAIL_MEMORY(err)
                      : ncref_storage_put_elements(storage, scan, bytes.data, bytes.size, err);
