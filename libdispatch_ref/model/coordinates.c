@@ -1,5 +1,6 @@
 #include "model/coordinates.h"
 
+#include "base/grid.h"
 #include "model/types.h"
 
 #include <string.h>
@@ -10,11 +11,7 @@
 
 static bool is_small(const struct ncref_var *var)
 {
-    uint64_t bytes = ncref_type_size(var->type);
-    for (int i = 0; i < var->rank; i++)
-        if (!NCREF_MUL_FITS(bytes, var->shape[i], &bytes))
-            return false;
-    return bytes <= MOST_BYTES;
+    return ncref_volume(var->rank, var->shape, ncref_type_size(var->type)) <= MOST_BYTES;
 }
 
 static bool add(struct ncref_map *coordinates, const struct ncref_var *var)

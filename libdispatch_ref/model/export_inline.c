@@ -1,5 +1,6 @@
 #include "model/export_inline.h"
 
+#include "base/grid.h"
 #include "base/json_tree.h"
 #include "model/types.h"
 #include "plugins/strings.h"
@@ -63,9 +64,7 @@ int ncref_export_values(const struct ncref_var *var, const void *values, struct 
                         struct ncref_error *err)
 {
     struct ncref_layout layout = {.big_endian = false};
-    size_t count = 1;
-    for (int axis = 0; axis < var->rank; axis++)
-        count *= var->shape[axis];
+    size_t count = ncref_volume(var->rank, var->shape, 1);
     if (var->type != NC_STRING)
         return ncref_export_elements(var, layout, values, count * ncref_type_size(var->type), store,
                                      err);

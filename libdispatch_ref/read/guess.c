@@ -9,12 +9,6 @@
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
 #define LARGEST_GUESS_CELLS 64
 
-/* Every program reads those, whatever else it wants. */
-static bool is_coordinate(const struct ncref_var *var)
-{
-    return var->rank == 1 && strcmp(var->name, var->dims[0]->name) == 0;
-}
-
 /* The same runs along the dimensions that the two share, and all of the others. */
 static bool select_alike(const struct ncref_var *var, const struct ncref_var *model,
                          const struct ncref_selection *models, struct ncref_selection *selection)
@@ -64,7 +58,7 @@ void ncref_guess_other_variables(const struct ncref_cache *cache,
 {
     struct ncref_reader *reader = cache->reader;
     struct ncref_activity *now = &reader->now;
-    if (is_coordinate(cache->var) || ++now->variables_read < TELLING_VARIABLES)
+    if (ncref_var_is_coordinate(cache->var) || ++now->variables_read < TELLING_VARIABLES)
         return;
     /* Variables that a program reads together tend to be defined together. */
     if (now->variables_guessed == 0)

@@ -1,4 +1,5 @@
 /* An array's shape, chunk grid and keys. */
+#include "base/grid.h"
 #include "refs/array_parts.h"
 
 #include <stdlib.h>
@@ -150,12 +151,11 @@ void ncref_array_free(struct ncref_array *array)
     free(array);
 }
 
-static void chunk_position(const struct ncref_array *array, uint64_t chunk, uint64_t *position)
+void ncref_chunk_start(const struct ncref_array *array, uint64_t chunk, uint64_t *start)
 {
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
-        position[axis] = chunk % array->grid[axis];
-        chunk /= array->grid[axis];
-    }
+    ncref_grid_position(array->rank, array->grid, chunk, start);
+    for (int axis = 0; axis < array->rank; axis++)
+        start[axis] *= array->chunk[axis];
 }
 
 static void append_decimal(struct ncref_buf *text, uint64_t value)
@@ -172,7 +172,7 @@ static void append_decimal(struct ncref_buf *text, uint64_t value)
 void ncref_array_key(const struct ncref_array *array, uint64_t chunk, struct ncref_buf *key)
 {
     uint64_t position[NCREF_MAX_RANK];
-    chunk_position(array, chunk, position);
+    ncref_grid_position(array->rank, array->grid, chunk, position);
     if (array->key_has_c || array->rank == 0)
         ncref_buf_puts(key, array->key_has_c ? "c" : "0");
     for (int axis = 0; axis < array->rank; axis++) {
@@ -187,7 +187,7 @@ struct ncref_shard_place ncref_array_shard_place(const struct ncref_array *array
 {
     const uint64_t *per_shard = array->sharding->chunks_per_shard;
     uint64_t position[NCREF_MAX_RANK];
-    chunk_position(array, chunk, position);
+    ncref_grid_position(array->rank, array->grid, chunk, position);
     struct ncref_shard_place place = {0};
     for (int axis = 0; axis < array->rank; axis++) {
         int index_axis = array->sharding->index_axes[axis];

@@ -51,6 +51,9 @@ int ncref_array_parse(const struct ncref_item *metadata, struct ncref_array **ar
                       struct ncref_error *err);
 void ncref_array_free(struct ncref_array *array);
 
+/* The position of a chunk's first element. */
+void ncref_chunk_start(const struct ncref_array *array, uint64_t chunk, uint64_t *start);
+
 /* Appends the key, below the array's path, of the object that holds a chunk: "1.2" or "c/1/2". */
 void ncref_array_key(const struct ncref_array *array, uint64_t chunk, struct ncref_buf *key);
 

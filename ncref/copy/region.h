@@ -3,6 +3,7 @@
 #define NCREF_COPY_REGION_H
 
 #include "base/checked.h"
+#include "base/grid.h"
 #include "plugins/dtype.h"
 
 #include <string.h>
@@ -62,33 +63,6 @@ static inline void ncref_region_cells(const struct ncref_region *region, const u
         cells->first[axis] = region->first[axis] / lengths[axis];
         cells->end[axis] = ncref_ceil_div(region->end[axis], lengths[axis]);
     }
-}
-
-/* A position's number in a grid, and the reverse. */
-static inline uint64_t ncref_grid_number(int rank, const uint64_t *grid, const uint64_t *at)
-{
-    uint64_t number = 0;
-    for (int axis = 0; axis < rank; axis++)
-        number = number * grid[axis] + at[axis];
-    return number;
-}
-
-static inline void ncref_grid_position(int rank, const uint64_t *grid, uint64_t number,
-                                       uint64_t *at)
-{
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        at[axis] = number % grid[axis];
-        number /= grid[axis];
-    }
-}
-
-/* The product of `lengths` and `factor`, or UINT64_MAX if that is too large. */
-static inline uint64_t ncref_volume(int rank, const uint64_t *lengths, uint64_t factor)
-{
-    for (int axis = 0; axis < rank; axis++)
-        if (!NCREF_MUL_FITS(factor, lengths[axis], &factor))
-            factor = UINT64_MAX;
-    return factor;
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "info/summary.h"
 
+#include "base/grid.h"
 #include "io/location.h"
 #include "model/types.h"
 #include "refs/fingerprint.h"
@@ -96,14 +97,6 @@ static void describe_segment(const struct ncref_var *var, const struct ncref_seg
             ncref_json_push(codecs, ncref_json_new_string(ncref_pipeline_name(array->pipeline, i)));
 }
 
-static uint64_t saturated_product(uint64_t product, const uint64_t *lengths, int rank)
-{
-    for (int axis = 0; axis < rank; axis++)
-        if (!NCREF_MUL_FITS(product, lengths[axis], &product))
-            product = UINT64_MAX;
-    return product;
-}
-
 static int describe_chunks(struct survey *survey, const struct ncref_var *var,
                            struct ncref_item *entry, struct ncref_error *err)
 {
@@ -116,7 +109,7 @@ static int describe_chunks(struct survey *survey, const struct ncref_var *var,
         uint64_t grid[NCREF_MAX_RANK];
         for (int axis = 0; axis < var->rank; axis++)
             grid[axis] = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
-        count += saturated_product(1, grid, var->rank);
+        count += ncref_volume(var->rank, grid, 1);
         describe_segment(var, segment, segments);
         is_listed &= segment->node == NULL || lists_chunks(survey->store, segment->node);
         if (is_listed && segment->node != NULL)
@@ -142,8 +135,7 @@ static int describe_var(struct survey *survey, const struct ncref_var *var, stru
         ncref_json_push(dims, ncref_json_new_string(var->dims[axis]->name));
     add_lengths(entry, "shape", var->shape, var->rank);
     if (var->type != NC_STRING)
-        add_count(entry, "bytes",
-                  saturated_product(ncref_type_size(var->type), var->shape, var->rank));
+        add_count(entry, "bytes", ncref_volume(var->rank, var->shape, ncref_type_size(var->type)));
     return describe_chunks(survey, var, entry, err);
 }
 

@@ -1,5 +1,6 @@
 #include "join/fetch.h"
 
+#include "base/grid.h"
 #include "base/thread.h"
 #include "model/elements.h"
 #include "model/types.h"
@@ -69,11 +70,7 @@ struct ncref_holding_box ncref_holding_box_of(const struct ncref_run *run)
 
 size_t ncref_holding_box_size(const struct ncref_holding_box *box)
 {
-    size_t size = 1;
-    for (int axis = 0; axis < box->holding->var->rank; axis++)
-        if (!NCREF_MUL_FITS(size, box->count[axis], &size))
-            return SIZE_MAX;
-    return size;
+    return ncref_volume(box->holding->var->rank, box->count, 1);
 }
 
 static void *new_array(size_t count, size_t size)

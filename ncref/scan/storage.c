@@ -1,10 +1,10 @@
 #include "scan/storage.h"
 
+#include "base/grid.h"
 #include "model/coordinates.h"
 #include "model/export_inline.h"
 #include "model/types.h"
 #include "refs/memory_store.h"
-#include "scan/grid.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -189,9 +189,7 @@ static int prefetch_from(const struct placing *placing, size_t position, struct 
 static int gather(struct placing *placing, struct ncref_block *all, struct ncref_error *err)
 {
     const struct ncref_array *array = placing->array;
-    size_t size = placing->storage->element_size;
-    for (int axis = 0; axis < array->rank; axis++)
-        size *= array->shape[axis];
+    size_t size = ncref_volume(array->rank, array->shape, placing->storage->element_size);
     NCREF_TRY(ncref_block_resize(all, size, err));
     size_t position = 0;
     for (uint64_t number = 0; number < array->chunk_count; number++) {

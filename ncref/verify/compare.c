@@ -1,8 +1,8 @@
 #include "verify/compare.h"
 
+#include "base/grid.h"
 #include "model/elements.h"
 #include "model/types.h"
-#include "scan/grid.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -206,9 +206,7 @@ static int read_slab(struct comparison *comparison, const struct ncref_slab *sla
     bool converts = comparison->original != NULL && var->type != comparison->theirs.var->type &&
                     !is_unpacked(comparison->chunk->segment) && var->type != NC_CHAR;
     nc_type type = converts ? NC_DOUBLE : var->type;
-    size_t elements = 1;
-    for (int axis = 0; axis < var->rank; axis++)
-        elements *= slab->count[axis];
+    size_t elements = ncref_volume(var->rank, slab->count, 1);
     NCREF_TRY(ncref_block_resize(&comparer->ours, elements * ncref_type_size(type), err));
     NCREF_TRY(ncref_read(comparer->reader, var, slab, type, comparer->ours.data, err));
     for (size_t i = 0; type == NC_STRING && i < elements; i++)

@@ -2,7 +2,6 @@
 
 #include "io/location.h"
 #include "model/import.h"
-#include "scan/grid.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * not depend on it. */
 #include "scan/hdf5/layout.h"
 
-#include "scan/grid.h"
+#include "base/grid.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

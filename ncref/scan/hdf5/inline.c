@@ -1,4 +1,5 @@
 /* What cannot be referenced is read through libhdf5, and held in the set. */
+#include "base/grid.h"
 #include "plugins/strings.h"
 #include "scan/hdf5/layout.h"
 
@@ -71,10 +72,7 @@ int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_datas
                           const struct ncref_hdf5_field *field, const struct ncref_var *var,
                           const char *reason, struct ncref_error *err)
 {
-    size_t size = field->native_size;
-    for (int axis = 0; axis < var->rank; axis++)
-        if (!NCREF_MUL_FITS(size, var->shape[axis], &size))
-            size = SIZE_MAX;
+    size_t size = ncref_volume(var->rank, var->shape, field->native_size);
     if (size > MOST_INLINE_BYTES || scan->options->only_locate)
         return NCREF_FAIL(err, NCREF_EUNFIT, "%s, and it is too large to inline (256 MiB)", reason);
     size_t count = size / field->native_size;
