@@ -8,6 +8,7 @@
 #include "ncref.h"
 
 #include <libdeflate.h>
+#include <math.h>
 #include <netcdf.h>
 #include <time.h>
 #include <unistd.h>

@@ -19,6 +19,5 @@ uint64_t ncref_now_us(void);
 #define NCREF_LAYER_IO 120
 #define NCREF_LAYER_REFS 130
 #define NCREF_LAYER_READ 140
-#define NCREF_LAYER_DISPATCH 150
 
 #endif

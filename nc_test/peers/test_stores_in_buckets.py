@@ -6,8 +6,8 @@ import s3fs
 import zarr
 
 from support.commands import ncref
+from support.minio import running_minio
 from support.reading import read_all
-from support.s3_server import s3_server
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -29,12 +29,9 @@ def test_every_form_consolidated_or_not(tmp_path):
         write_store(local / f"consolidated{version}.zarr", version)
         zarr.consolidate_metadata(local / f"consolidated{version}.zarr")
     ncref("scan", local / "plain2", "--relative", "-o", local / "refs.parq")
-    with s3_server(tmp_path / "minio") as env:
-        files = s3fs.S3FileSystem(
-            key=env["AWS_ACCESS_KEY_ID"],
-            secret=env["AWS_SECRET_ACCESS_KEY"],
-            endpoint_url=env["AWS_ENDPOINT_URL"],
-        )
+    with running_minio(tmp_path / "minio") as minio:
+        env = minio.env
+        files = s3fs.S3FileSystem(**minio.options)
         files.mkdir("bucket")
         files.put(f"{local}/", "bucket/my data/", recursive=True)
         names = [f"s3://bucket/my data/{each.name}" for each in local.iterdir()]

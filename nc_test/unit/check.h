@@ -3,7 +3,6 @@
 #ifndef NCREF_TEST_CHECK_H
 #define NCREF_TEST_CHECK_H
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,7 +19,6 @@
 #define CHECK_UINT(actual, expected)                                                               \
     check_uint(CHECK_AT(#actual), (uintmax_t)(actual), (uintmax_t)(expected))
 /* Exact, except that NaN equals NaN. */
-#define CHECK_DOUBLE(actual, expected) check_double(CHECK_AT(#actual), (actual), (expected))
 /* Null equals only null. */
 #define CHECK_STR(actual, expected) check_str(CHECK_AT(#actual), (actual), (expected))
 #define CHECK_CONTAINS(text, part) check_contains(CHECK_AT(#text), (text), (part))
@@ -70,12 +68,6 @@ static inline bool check_int(struct check_site site, intmax_t actual, intmax_t e
 static inline bool check_uint(struct check_site site, uintmax_t actual, uintmax_t expected)
 {
     return check_that(site, actual == expected, "is %ju, expected %ju", actual, expected);
-}
-
-static inline bool check_double(struct check_site site, double actual, double expected)
-{
-    bool same = actual == expected || (isnan(actual) && isnan(expected));
-    return check_that(site, same, "is %.17g, expected %.17g", actual, expected);
 }
 
 static inline const char *check_printable(const char *text)

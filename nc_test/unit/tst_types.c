@@ -4,6 +4,7 @@
 #include "model/types.h"
 
 #include <float.h>
+#include <math.h>
 
 static const long double edges[] = {0,           0.75L,       1,       127,         128,
                                     255,         256,         32767,   32768,       65535,
