@@ -3,6 +3,7 @@
 import http.client
 import pickle
 import random
+from functools import cache
 from pathlib import Path
 
 import netCDF4
@@ -80,6 +81,11 @@ def s3(tmp_path_factory):
         yield server
 
 
+@cache
+def variables_of(source):
+    return read_all(source, with_ncref=False)[0][0]
+
+
 def assert_all_read_alike(copies, s3=None):
     """`copies` has pairs of a netCDF file and a store. tensorstore has no text."""
     specs, expected = [], []
@@ -87,8 +93,7 @@ def assert_all_read_alike(copies, s3=None):
         store = str(store)
         options = {"storage_options": s3.options} if s3 else {}
         root = zarr.open_consolidated(store, mode="r", **options)
-        [variables], _ = read_all(source, with_ncref=False)
-        for name, variable in variables.items():
+        for name, variable in variables_of(source).items():
             array = root[name]
             np.testing.assert_array_equal(array[...], variable.values, name)
             if array.dtype.kind in "iuf":

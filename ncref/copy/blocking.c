@@ -35,14 +35,13 @@ int ncref_copy_limits_set(bool is_source_local, bool is_target_local,
     uint64_t batch = is_source_local ? LOCAL_BATCH_BYTES : REMOTE_BATCH_BYTES;
     uint64_t uploads =
         is_target_local ? 4 * batch * threads : ncref_max(threads, 2) * UPLOAD_BYTES_PER_THREAD;
-    *limits = (struct ncref_copy_limits){
-        .engine_bytes = total / 4,
-        .upload_bytes = ncref_min(total / 4, uploads),
-        .batch_bytes = ncref_max(batch, threads * BATCH_BYTES_PER_THREAD),
-        .threads = threads,
-        .lanes = is_source_local && is_target_local ? ncref_min(threads + 1, NCREF_MOST_LANES)
-                                                    : NCREF_MOST_LANES,
-        .is_target_local = is_target_local};
+    *limits = (struct ncref_copy_limits){.engine_bytes = total / 4,
+                                         .upload_bytes = ncref_min(total / 4, uploads),
+                                         .batch_bytes =
+                                             ncref_max(batch, threads * BATCH_BYTES_PER_THREAD),
+                                         .threads = threads,
+                                         .is_source_local = is_source_local,
+                                         .is_target_local = is_target_local};
     limits->block_bytes = total - limits->engine_bytes - limits->upload_bytes;
 
     char text[32];
@@ -115,7 +114,7 @@ static uint64_t set_costs(const struct chooser *chooser, const uint64_t *block)
     blocking->block_cost =
         ncref_volume(1, held, plus(chooser->chunk_bytes, BOOKKEEPING_BYTES_PER_CHUNK));
     /* The engine admits one chunk for each read, even past its own limit. */
-    if (chooser->source.cell_bytes > limits->engine_bytes / limits->lanes / 2)
+    if (chooser->source.cell_bytes > limits->engine_bytes / chooser->blocking->lanes / 2)
         blocking->block_cost = plus(blocking->block_cost, 2 * chooser->source.cell_bytes);
 
     uint64_t writers[] = {writers_of(chooser, block)};
@@ -236,16 +235,16 @@ static void grow_to_batch(const struct chooser *chooser)
     uint64_t *block = chooser->blocking->block;
     uint64_t wanted =
         ncref_max(limits->batch_bytes / plus(chooser->chunk_bytes, BOOKKEEPING_BYTES_PER_CHUNK),
-                  ncref_ceil_div(limits->threads, limits->lanes));
+                  ncref_ceil_div(limits->threads, chooser->blocking->lanes));
     if (ncref_rank_count() > 1) /* many blocks make for even shares */
-        wanted = ncref_min(wanted, ncref_ceil_div(chooser->rank_chunks, limits->lanes));
+        wanted = ncref_min(wanted, ncref_ceil_div(chooser->rank_chunks, chooser->blocking->lanes));
     for (int axis = chooser->rank - 1; axis >= 0; axis--) {
         uint64_t end = chooser->blocking->streams ? task_length(chooser, axis, block[axis])
                                                   : chooser->grid[axis];
         end = ncref_min(end, chooser->grid[axis]);
         set_costs(chooser, block);
         uint64_t most_bytes =
-            plus(chooser->blocking->task_cost, limits->block_bytes / limits->lanes);
+            plus(chooser->blocking->task_cost, limits->block_bytes / chooser->blocking->lanes);
         uint64_t length = ncref_min(block[axis] * (wanted / chunks_in(chooser, block)), end);
         length = longest_fitting(chooser, axis, length, ncref_min(most_bytes, limits->block_bytes));
         block[axis] = length < end ? length - length % block[axis] : length;
@@ -271,6 +270,14 @@ static void choose_waves(const struct chooser *chooser)
     blocking->wave_chunks = blocking->streams ? wave : ncref_max(wave, object_chunks);
 }
 
+/* More blocks than cores are of use only while lanes wait for the network. Otherwise they would all
+ * be ready at once, and their uploads would start late. */
+static void choose_lanes(const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
+{
+    bool waits = !limits->is_source_local || (blocking->streams && !limits->is_target_local);
+    blocking->lanes = waits ? NCREF_MOST_LANES : ncref_min(limits->threads + 1, NCREF_MOST_LANES);
+}
+
 void ncref_blocking_choose(const struct ncref_copy_array *array,
                            const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
 {
@@ -287,6 +294,7 @@ void ncref_blocking_choose(const struct ncref_copy_array *array,
     *blocking = (struct ncref_blocking){0};
     ncref_grid_init(&chooser.source, array->var, array->main);
     choose_waves(&chooser);
+    choose_lanes(limits, blocking);
     for (int axis = 0; axis < array->rank; axis++)
         blocking->block[axis] = snapped(&chooser, axis, 1);
     grow_to_save_reads(&chooser);

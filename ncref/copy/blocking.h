@@ -17,8 +17,7 @@ struct ncref_copy_limits {
     uint64_t block_bytes;  /* all blocks and open shards */
     uint64_t batch_bytes;  /* a block this large is worth a read of its own */
     uint64_t threads;
-    uint64_t lanes; /* the most blocks at work */
-    bool is_target_local;
+    bool is_source_local, is_target_local;
 };
 
 /* Collective. Leaves the engine its part of CACHE_TOTAL. */
@@ -30,6 +29,7 @@ struct ncref_blocking {
     uint64_t task[NCREF_MAX_RANK];
     uint64_t task_grid[NCREF_MAX_RANK];
     uint64_t wave_chunks;
+    uint64_t lanes;        /* the most of this array's blocks at work */
     bool streams;          /* objects are shards too large to put together in memory */
     uint64_t object_bytes; /* unencoded */
     uint64_t writer_bytes; /* what one open shard may hold */

@@ -29,7 +29,6 @@ struct cursor {
     struct task *task; /* null between tasks */
     uint64_t at[NCREF_MAX_RANK];
     uint64_t next_turn;
-    atomic_size_t wanted_bytes;
 };
 
 struct transfer {
@@ -128,8 +127,10 @@ static void release_task(struct transfer *transfer, struct task *task)
 static bool has_room(const void *argument)
 {
     const struct transfer *transfer = argument;
+    const struct ncref_blocking *blocking = &transfer->cursor.blocking;
     return transfer->blocks_at_work == 0 ||
-           transfer->held_bytes + transfer->cursor.wanted_bytes <= transfer->limits->block_bytes;
+           (transfer->blocks_at_work < blocking->lanes &&
+            transfer->held_bytes + blocking->block_cost <= transfer->limits->block_bytes);
 }
 
 /* False if there is no task left. */
@@ -153,7 +154,6 @@ static bool take_job_locked(struct transfer *transfer, struct job *job)
     struct cursor *cursor = &transfer->cursor;
     if (!find_task_locked(transfer))
         return false;
-    cursor->wanted_bytes = cursor->blocking.block_cost;
     ncref_pool_help_until(has_room, transfer);
     transfer->held_bytes += cursor->blocking.block_cost;
     transfer->blocks_at_work++;
@@ -242,13 +242,26 @@ static void *run_lane(void *argument)
     }
 }
 
+static size_t lanes_needed(const struct transfer *transfer)
+{
+    size_t most = 1;
+    for (size_t i = 0; i < transfer->plan->array_count; i++) {
+        const struct ncref_copy_array *array = &transfer->plan->arrays[i];
+        struct ncref_blocking blocking = {0};
+        if (array->stored->chunk_count > 0)
+            ncref_blocking_choose(array, transfer->limits, &blocking);
+        most = ncref_max(most, blocking.lanes);
+    }
+    return most;
+}
+
 /* A lane that cannot start is no failure: the others do its work. */
 static void run_lanes(struct transfer *transfer)
 {
     pthread_t others[NCREF_MOST_LANES];
+    size_t lanes = lanes_needed(transfer);
     size_t count = 0;
-    while (count + 1 < transfer->limits->lanes &&
-           ncref_thread_start(&others[count], run_lane, transfer))
+    while (count + 1 < lanes && ncref_thread_start(&others[count], run_lane, transfer))
         count++;
     run_lane(transfer);
     while (count > 0)

@@ -1,5 +1,6 @@
 """Copies to Zarr, in a folder and on a real S3 server. zarr-python reads each to check it."""
 
+import json
 import os
 import shutil
 import zlib
@@ -80,12 +81,22 @@ def ncref_from_store(*options: str) -> Copier:
     return copy
 
 
-def ncref_from_files(*options: str) -> Copier:
+def repeat_steps(joined: Path, times: int) -> None:
+    refs = json.loads(joined.read_text())["refs"]
+    steps, *grid = GLOBE
+    refs["tas/.zarray"] = json.loads(refs["tas/.zarray"]) | {"shape": [times * steps, *grid]}
+    refs |= {f"tas/{step}.0.0": refs[f"tas/{step % steps}.0.0"] for step in range(times * steps)}
+    joined.write_text(json.dumps(refs))
+
+
+def ncref_from_files(*options: str, times: int = 1) -> Copier:
     """The time includes the scan that joins the files."""
 
     def copy(bench: Bench, place: Place) -> tuple[float, int]:
         joined = bench.scratch / "joined.json"
         scan = bench.run(paths.NCREF, "scan", *bench.sources(SOURCE), "-o", joined)
+        if times > 1:
+            repeat_steps(joined, times)
         copied = bench.run(paths.NCREF, "copy", joined, place.target, *options, env=place.env)
         return scan.seconds + copied.seconds, max(scan.peak_bytes, copied.peak_bytes)
 
@@ -126,7 +137,6 @@ def copying(
     where: Callable[[Bench], Any],
     copiers: Mapping[str, Copier],
     *targets: Target,
-    steps: int = GLOBE[0],
     needs: Sequence[str] = (),
 ) -> Case:
     def run(copier: Copier, bench: Bench, checks_all: bool) -> Sample:
@@ -134,11 +144,11 @@ def copying(
             os.sync()  # a copy that waits for the disk is not to wait for what others wrote
             seconds, peak_bytes = copier(bench, place)
             array = zarr.open_array(f"{place.target}/tas", storage_options=place.storage_options)
-            checksums = {"the copy": zlib.crc32(array[...])} if checks_all else {}
+            checksums = {"the copy": zlib.crc32(array[-GLOBE[0] :])} if checks_all else {}
         return Sample(seconds, peak_bytes, checksums)
 
     def expected(bench: Bench) -> Checksums:
-        return {"the copy": zlib.crc32(stored_values(bench.sources(SOURCE), "tas")[:steps])}
+        return {"the copy": zlib.crc32(stored_values(bench.sources(SOURCE), "tas"))}
 
     runners = {who: partial(run, copier) for who, copier in copiers.items()}
     return Case(name, work, runners, targets, expected, needs=needs)
@@ -182,18 +192,17 @@ CASES = [
         faster_than_peers(0.9),
     ),
     copying(
-        "copy-recompress-tenth",
-        "a tenth of the files' steps to Blosc in a folder",
-        folder,
-        {NCREF: ncref_from_files(CODEC, f"--slice=time=0:{GLOBE[0] // 10}")},
-        steps=GLOBE[0] // 10,
-    ),
-    copying(
         "copy-recompress",
-        "all of them",
+        "the files to Blosc in a folder",
         folder,
         {NCREF: ncref_from_files(CODEC)},
-        memory_at_most(1.1, "copy-recompress-tenth"),
-        needs=["copy-recompress-tenth"],
+    ),
+    copying(
+        "copy-recompress-tenfold",
+        "the same, ten times over in one array",
+        folder,
+        {NCREF: ncref_from_files(CODEC, times=10)},
+        memory_at_most(1.1, "copy-recompress"),
+        needs=["copy-recompress"],
     ),
 ]

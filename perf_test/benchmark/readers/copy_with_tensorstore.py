@@ -22,7 +22,9 @@ def main() -> None:
     }
     spec = {"driver": "zarr3", "kvstore": f"file://{target_path}/", "metadata": metadata}
     target = tensorstore.open(spec, create=True, dtype=source.dtype, shape=source.shape).result()
-    target.write(source).result()
+    # Without a transaction it would rewrite a shard again and again.
+    with tensorstore.Transaction() as transaction:
+        target.with_transaction(transaction).write(source).result()
     print(perf_counter() - began)
 
 
