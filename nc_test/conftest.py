@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,18 @@ def clean_environment(tmp_path_factory):
     yield
     if not paths.KEEP_FILES:
         shutil.rmtree(tmp_path_factory.getbasetemp(), ignore_errors=True)
+
+
+@pytest.fixture
+def tmp_path(tmp_path, request):
+    """Marked `in_memory`, a test avoids the disk, where syncing and then deleting files is slow."""
+    memory = Path("/dev/shm")
+    is_wanted = request.node.get_closest_marker("in_memory") and not paths.KEEP_FILES
+    if is_wanted and memory.is_dir() and shutil.disk_usage(memory).free > 1 << 30:
+        with tempfile.TemporaryDirectory(dir=memory) as folder:
+            yield Path(folder).resolve()
+    else:
+        yield tmp_path
 
 
 @pytest.fixture

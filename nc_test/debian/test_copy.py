@@ -15,6 +15,8 @@ from support.copying import contents, copy, is_chunk, metadata, refusal, write_n
 from support.reading import read_all, read_one
 from support.scanning import assert_same_dump, assert_same_values, refs_of, scan
 
+pytestmark = pytest.mark.in_memory
+
 BLOSC = ("--codec", "blosc-zstd:3:bitshuffle")
 
 

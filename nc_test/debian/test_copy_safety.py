@@ -22,6 +22,8 @@ from support.object_store import ObjectStore
 from support.reading import read_one
 from support.scanning import refs_of, scan
 
+pytestmark = pytest.mark.in_memory
+
 TARGET = "gs://bucket/my data/out.zarr"
 NARROW = {"NCREF_CONNECTIONS": 4, "NCREF_CACHE_TOTAL": "256K"}
 

@@ -18,7 +18,10 @@ NCREF_MPI = paths.BUILD / "bin/ncref-mpi"
 YEARS = int(os.environ.get("NCREF_TEST_RANKS", 5))
 DAYS = 365
 
-pytestmark = pytest.mark.skipif(not NCREF_MPI.exists(), reason="this build has no MPI")
+pytestmark = [
+    pytest.mark.in_memory,
+    pytest.mark.skipif(not NCREF_MPI.exists(), reason="this build has no MPI"),
+]
 
 
 def mpiexec(ranks, *command, env=None, **options):

@@ -21,7 +21,7 @@ from support.minio import KEY_ID, SECRET, running_minio
 from support.reading import read_all
 from support.server import Reply, Server
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
 
 VARIANTS = [
     ["--zarr=2"],
