@@ -52,6 +52,8 @@ void ncref_fetch_withdraw(struct ncref_entry *entry)
     ncref_list_remove(&entry->in_source);
     if (entry->fetch && !first_entry(entry->fetch))
         cancel(entry->fetch);
+    if (entry->index)
+        ncref_budget_refund(entry->cell.grid->cell_bytes);
     entry->fetch = NULL;
     entry->index = NULL;
 }

@@ -160,6 +160,8 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
         return follow(entry, batch, true, err);
     }
     entry->index = *index;
+    /* The index will start all their fetches at once, so the room for them is taken now. */
+    ncref_budget_charge(entry->cell.grid->cell_bytes);
     ncref_list_append(&(*index)->dependents, &entry->in_source);
     if (batch->priority == NCREF_DEMAND)
         ncref_fetch_promote(entry);

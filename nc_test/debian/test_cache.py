@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support.commands import ncref
 from support.playback import field, play
 from support.sets import array_refs, write_set
 
@@ -56,6 +57,17 @@ def test_open_sets_share_the_total_and_closing_returns_it(strip):
     full, closed = play(*strip, [*steps, "stats", "close"], CACHE_TOTAL="2M")
     assert 1 << 20 < full.peak <= 2 << 20
     assert closed.cache == 0
+
+
+@pytest.mark.parametrize("name", ["set.parq", "sharded.zarr"])
+def test_chunks_behind_an_index_stay_within_the_total(server, name):
+    path, arrays = make(server, field(64, 100 * 256), (64, 256))
+    if name.endswith(".parq"):
+        ncref("scan", path, "-o", server.root / name)
+    else:
+        ncref("copy", path, server.root / name, "--zarr", 3, "--shards", "d1=25600")
+    [stats] = play(server.root / name, arrays, [("v", ())], CACHE_TOTAL="2M")
+    assert stats.peak <= 2 << 20
 
 
 @pytest.mark.parametrize("total", ["0", "10K"])
