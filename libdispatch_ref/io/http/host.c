@@ -193,3 +193,8 @@ size_t ncref_http_host_parallelism(const char *location)
     }
     return host ? connection_limit(host) : ncref_setting(NCREF_SETTING_CONNECTIONS);
 }
+
+bool ncref_http_hosts_have_pushed_back(void)
+{
+    return any_throttled;
+}

@@ -45,6 +45,7 @@ void ncref_http_host_note_failure(const struct ncref_call *call, bool is_throttl
                                   uint64_t now_us);
 
 size_t ncref_http_host_parallelism(const char *location);
+bool ncref_http_hosts_have_pushed_back(void);
 
 /* In a forked child: drops the parent's calls and keeps what it has learnt. */
 void ncref_http_hosts_forget_calls(void);

@@ -16,6 +16,8 @@
 #define NEVER UINT64_MAX
 #define EVENTS_A_TURN 32
 #define STALL_CHECK_US 250000U
+#define MOST_IDLE_US 15000000U
+#define MOST_IDLE_US_AFTER_PUSHBACK 1000000U
 
 /* Held while the thread works, but not while it sleeps or calls `done`. So fork and exit can wait
  * until libcurl and OpenSSL are at rest. It is taken before the io lock. */
@@ -38,6 +40,7 @@ static struct {
     uint64_t curl_due_us;
     uint64_t delayed_due_us;
     uint64_t stall_check_us;
+    uint64_t busy_us;       /* when attempts last ran, or 0 once their connections were ended */
     size_t max_connections; /* over all hosts */
     bool is_exiting;
 } loop;
@@ -228,9 +231,25 @@ static void run_curl_timers(void)
     ncref_attempts_reap();
 }
 
+/* Idle connections count against a server's limit, and would lock out this user's other processes,
+ * such as forked workers. Returns when to look again. */
+static uint64_t hang_up_if_idle(uint64_t now_us)
+{
+    if (loop.busy_us == 0)
+        return NEVER;
+    bool is_crowded = ncref_http_hosts_have_pushed_back();
+    uint64_t due_us = loop.busy_us + (is_crowded ? MOST_IDLE_US_AFTER_PUSHBACK : MOST_IDLE_US);
+    if (now_us < due_us)
+        return due_us;
+    ncref_sockets_hang_up();
+    loop.busy_us = 0;
+    return NEVER;
+}
+
 /* Returns when the next turn is due without any event. */
 static uint64_t work(const struct epoll_event *events, int count)
 {
+    bool was_busy = ncref_attempts_active() > 0;
     for (int i = 0; i < count; i++)
         ncref_sockets_serve(loop.multi, &events[i]);
     ncref_attempts_reap();
@@ -245,6 +264,8 @@ static uint64_t work(const struct epoll_event *events, int count)
 
     uint64_t wake_us = NEVER;
     bool has_started = start_attempts(now_us, &wake_us) > 0;
+    if (was_busy || has_started)
+        loop.busy_us = now_us;
     if (has_started || now_us >= loop.curl_due_us) {
         run_curl_timers();
         /* That may have ended attempts or looked a name up, and so made room. */
@@ -253,6 +274,8 @@ static uint64_t work(const struct epoll_event *events, int count)
     }
     if (ncref_attempts_active() > 0)
         wake_us = ncref_min(wake_us, ncref_min(loop.stall_check_us, loop.curl_due_us));
+    else
+        wake_us = ncref_min(wake_us, hang_up_if_idle(now_us));
     return ncref_min(wake_us, loop.delayed_due_us);
 }
 

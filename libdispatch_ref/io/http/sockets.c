@@ -86,6 +86,13 @@ void ncref_sockets_reset(void)
     wake_fd = -1;
 }
 
+void ncref_sockets_hang_up(void)
+{
+    for (size_t fd = 0; fd < watch_capacity; fd++)
+        if (watches[fd].is_connection)
+            (void)shutdown((int)fd, SHUT_RDWR);
+}
+
 bool ncref_is_metadata_address(const struct sockaddr *address)
 {
     static const uint8_t known[][4] = {

@@ -13,6 +13,8 @@
 bool ncref_sockets_init(CURLM *multi);
 /* Closes every descriptor without a word to the peers, as a forked child must. */
 void ncref_sockets_reset(void);
+/* Ends every connection, none of which may be in use. libcurl finds them dead and replaces them. */
+void ncref_sockets_hang_up(void);
 
 /* For CURLOPT_OPENSOCKETFUNCTION and CURLOPT_CLOSESOCKETFUNCTION. */
 curl_socket_t ncref_socket_open(const struct curl_sockaddr *address);
