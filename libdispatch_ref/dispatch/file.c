@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/stats.h"
+#include "base/traps.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
@@ -69,7 +70,10 @@ int ncref_file_open(const struct ncref_open_request *request, struct ncref_file 
     ncref_stats_get(&made->stats_at_open);
 
     struct ncref_error err;
+    struct ncref_traps traps;
+    ncref_traps_hold(&traps);
     int status = open_dataset(request->name, &made->dataset, &err);
+    ncref_traps_restore(&traps);
     if (status == NC_ENOTNC)
         ncref_log(NCREF_LOG_DEBUG, "left to netCDF-C: %s", err.text);
     else if (status != NC_NOERR)

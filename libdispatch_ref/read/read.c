@@ -1,6 +1,7 @@
 /* A read: each cell that it touches gets a use, in waves that fit the budget. */
 #include "read/reader.h"
 
+#include "base/traps.h"
 #include "read/ahead.h"
 #include "read/cache.h"
 #include "read/locate.h"
@@ -17,6 +18,7 @@ struct plan {
     struct ncref_visit visit;
     size_t scratch_count; /* cells that threads may be decoding at once, outside the cache */
     size_t scratch_bytes;
+    struct ncref_traps traps;
 };
 
 static bool has_drained(const void *argument)
@@ -113,6 +115,7 @@ static void begin(struct plan *plan, struct ncref_reader *reader, const struct n
 {
     *plan = (struct plan){.call = {.destination = destination, .err = err}};
     ncref_list_init(&plan->call.uses);
+    ncref_traps_hold(&plan->traps);
     ncref_engine_lock();
     plan->cache = ncref_reader_cache_locked(reader, var);
     if (!plan->cache)
@@ -130,6 +133,7 @@ static int end(struct plan *plan)
     }
     ncref_budget_refund(plan->scratch_bytes);
     ncref_engine_unlock();
+    ncref_traps_restore(&plan->traps);
     return call->status == NC_NOERR && call->is_out_of_range ? NC_ERANGE : call->status;
 }
 

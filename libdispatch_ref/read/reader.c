@@ -2,6 +2,7 @@
 #include "read/reader.h"
 
 #include "base/thread.h"
+#include "base/traps.h"
 #include "read/cache.h"
 #include "read/guard.h"
 #include "read/stream.h"
@@ -116,7 +117,10 @@ void ncref_reader_free(struct ncref_reader *reader)
             ncref_entry_discard(reader->now.buckets[i]);
     }
     ncref_engine_unlock();
+    struct ncref_traps traps; /* the jobs may be another reader's */
+    ncref_traps_hold(&traps);
     ncref_pool_help_until(is_quiet, reader);
+    ncref_traps_restore(&traps);
 
     ncref_engine_lock();
     ncref_list_remove(&reader->among_readers);

@@ -1,7 +1,9 @@
 """Threads, fork, exit and signals in the program that reads a set."""
 
+import json
 import os
 import signal
+import threading
 
 import numpy as np
 import pytest
@@ -72,6 +74,32 @@ def test_the_end_does_not_wait_for_read_ahead(play, server, scenario):
 
     server.hook = stall_late_rows
     assert play(scenario).stderr == ""
+
+
+def test_an_idle_parent_leaves_a_small_servers_connections_to_its_child(play, server):
+    admitted, lock = set(), threading.Lock()
+
+    def admit_one(request, reply):
+        with lock:
+            admitted.intersection_update(threading.enumerate())  # a thread is a connection
+            if not admitted and request.number >= 3:
+                admitted.add(threading.current_thread())
+            if threading.current_thread() not in admitted:
+                reply.replace(503)
+
+    server.hook = admit_one
+    assert play("fork_while_idle").stderr == ""
+
+
+def test_floating_point_traps_do_not_fire(play, tmp_path):
+    refs = json.loads((tmp_path / "set.json").read_text())["refs"]
+    refs[".zattrs"] = '{"tiny": 1e-310, "huge": 1e999, "range": [NaN, 1e-40]}'
+    # The first value then decodes to a subnormal number.
+    scaled = {"id": "fixedscaleoffset", "scale": 1, "offset": 1e-310, "dtype": "<f8"}
+    array = {"dtype": "<f8", "filters": [scaled | {"astype": "<i4"}]}
+    refs["v/.zarray"] = json.dumps(json.loads(refs["v/.zarray"]) | array)
+    write_set(tmp_path / "set.json", refs)
+    assert play("float_traps").stderr == ""
 
 
 def test_handlers_stay_and_run_on_the_programs_own_thread(play, server, tmp_path):

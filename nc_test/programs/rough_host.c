@@ -3,6 +3,7 @@
  * every value was right. */
 #include "nc_test/unit/check.h"
 
+#include <fenv.h>
 #include <netcdf.h>
 #include <pthread.h>
 #include <signal.h>
@@ -176,6 +177,32 @@ static void own_handlers(void)
     CHECK(action.sa_handler == note_signal);
 }
 
+/* As gfortran's -ffpe-trap does. Few processors besides x86 can trap. */
+static void float_traps(void)
+{
+    (void)feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);
+    int traps = fegetexcept();
+    int ncid = open_set();
+    read_rows(ncid, 0, ROWS);
+    CHECK_INT(nc_close(ncid), NC_NOERR);
+    CHECK_INT(fegetexcept(), traps);
+}
+
+/* The server has no connection for the child until the parent gives its own up. */
+static void fork_while_idle(void)
+{
+    int ncid = open_set();
+    read_rows(ncid, 0, 1);
+    pid_t child = fork();
+    read_rows(ncid, 0, 1);
+    if (child == 0)
+        _exit(check_summary());
+    int status;
+    REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+    CHECK_INT(status, 0);
+    read_rows(ncid, ROWS - 1, ROWS);
+}
+
 static void read_all(void)
 {
     signal(SIGINT, SIG_DFL); /* a background job inherits it ignored */
@@ -196,6 +223,8 @@ int main(int argc, char **argv)
         {"close_in_flight", close_in_flight},
         {"read_at_exit", read_at_exit},
         {"own_handlers", own_handlers},
+        {"float_traps", float_traps},
+        {"fork_while_idle", fork_while_idle},
         {"read_all", read_all},
     };
     REQUIRE(argc == 3);
