@@ -216,6 +216,33 @@ static nc_type tied_type(const struct importer *in, const char *name)
     return ncref_numbers_type(numbers);
 }
 
+/* Kerchunk writes a classic file's numbers as text, with which CDO misplaces the grid. */
+static bool is_projection_parameter(const struct importer *in, const char *name)
+{
+    static const char *const parameters[] = {"azimuth_of_central_line",
+                                             "earth_radius",
+                                             "false_easting",
+                                             "false_northing",
+                                             "grid_north_pole_latitude",
+                                             "grid_north_pole_longitude",
+                                             "inverse_flattening",
+                                             "latitude_of_projection_origin",
+                                             "longitude_of_central_meridian",
+                                             "longitude_of_prime_meridian",
+                                             "longitude_of_projection_origin",
+                                             "north_pole_grid_longitude",
+                                             "perspective_point_height",
+                                             "scale_factor_at_central_meridian",
+                                             "scale_factor_at_projection_origin",
+                                             "semi_major_axis",
+                                             "semi_minor_axis",
+                                             "standard_parallel",
+                                             "straight_vertical_longitude_from_pole",
+                                             "towgs84",
+                                             NULL};
+    return is_one_of(name, parameters) && ncref_json_member(in->attributes, "grid_mapping_name");
+}
+
 static int put_undeclared(struct importer *in, const char *name, const struct ncref_item *item)
 {
     static const char *const tied[] = {"missing_value", "valid_min",   "valid_max",  "valid_range",
@@ -223,6 +250,8 @@ static int put_undeclared(struct importer *in, const char *name, const struct nc
     static const char *const packing[] = {"scale_factor", "add_offset", NULL};
     if (in->owner_type != NC_NAT && strcmp(name, "_FillValue") == 0)
         return put_fill(in, name, item);
+    if (is_projection_parameter(in, name) && read_numbers(in, item, true))
+        return put_numbers(in, name, ncref_numbers_type(&in->numbers));
     if (!ncref_type_is_number(in->owner_type))
         return put_inferred(in, name, item);
     if (is_one_of(name, tied) && read_numbers(in, item, true))

@@ -325,3 +325,16 @@ def test_the_stored_form_of_segments(make):
 def test_segments_that_do_not_fit_are_an_error(make, last):
     result = with_driver("ncdump", make(segmented({"array": "a"}, last)), check=False)
     assert result.returncode != 0 and re.search(r"set.json: v: .*segment", result.stderr)
+
+
+def test_a_projections_parameters_are_numbers_even_if_written_as_text(make):
+    attrs = {
+        "grid_mapping_name": "lambert_conformal_conic",
+        "longitude_of_central_meridian": "-97.5",
+        "standard_parallel": "[25.5 60. ]",
+        "earth_radius": "unknown",
+    }
+    header = with_driver("ncdump", "-h", make(array("crs", "|S1", [], [], attrs))).stdout
+    assert "crs:longitude_of_central_meridian = -97.5 ;" in header
+    assert "crs:standard_parallel = 25.5, 60. ;" in header
+    assert 'crs:earth_radius = "unknown" ;' in header
