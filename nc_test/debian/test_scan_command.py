@@ -180,3 +180,14 @@ def test_a_file_that_is_replaced_during_its_scan(server, tmp_path):
     source = write_file(tmp_path / "long.nc", days, names="ab", file_format="NETCDF3_CLASSIC")
     server.hook = lambda *_: os.utime(source, (1, 1))
     assert "long.nc" in refusal(tmp_path, server.url(source))
+
+
+@pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF3_CLASSIC", "set"])
+def test_a_dropped_name_that_matches_nothing_is_reported(tmp_path, kind):
+    options = {} if kind == "set" else {"file_format": kind}
+    source = write_file(tmp_path / "a.nc", range(3), ("tas", "pr", "ps"), **options)
+    source = scan(source, tmp_path) if kind == "set" else source
+    found, said = join(tmp_path, source, "--drop", "pr,tass, /ps")
+    assert sorted(found) == ["lat", "tas", "time"]
+    assert said == 'ncref: --drop: no source that was read has a variable "tass"\n'
+    assert "dropped" not in (tmp_path / "joined.json").read_text()

@@ -213,7 +213,7 @@ static int take_variable(struct header *header, struct entry *entry, struct ncre
     NCREF_TRY(grow(header, &entry->placement, ncref_type_size(entry->type), err));
     NCREF_TRY(take_count(header, &vsize, err));
     NCREF_TRY(take_number(header, header->offset_bytes, &entry->placement.begin, err));
-    if (!ncref_scan_drops(scan->options, root, entry->name))
+    if (!ncref_scan_drops(scan, root, entry->name))
         NCREF_TRY(ncref_scan_refuse(scan, root, entry->name, add_variable(scan, entry, err), err));
     if (!NCREF_RESERVE(header->placements, header->placement_capacity, header->placement_count + 1))
         return NCREF_FAIL_MEMORY(err);

@@ -33,10 +33,12 @@ struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_gr
     return name;
 }
 
-bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
-                      const char *name)
+bool ncref_scan_drops(struct ncref_scan *scan, const struct ncref_group *group, const char *name)
 {
-    return ncref_names_list(options->drop, group->path, name);
+    bool drops = ncref_names_list(scan->options->drop, group->path, name);
+    if (drops)
+        ncref_buf_printf(&scan->dropped, "%s\n", path_of(group, name).text);
+    return drops;
 }
 
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
@@ -85,6 +87,11 @@ static int fill_store(ncref_format_scanner *scanner, struct ncref_scan *scan,
     NCREF_TRY(ncref_memory_store_new(scan->input->location, &scan->store, err));
     NCREF_TRY(scanner(scan, err));
     NCREF_TRY(put_fingerprint(scan, err));
+    struct ncref_item *attributes = ncref_store_node_at(scan->store, 0)->attributes;
+    if (scan->dropped.failed ||
+        (scan->dropped.size > 0 &&
+         ncref_json_put_string(attributes, NCREF_DROPPED, scan->dropped.data) == NULL))
+        return NCREF_FAIL_MEMORY(err);
     return ncref_memory_store_seal(scan->store, err);
 }
 
@@ -95,6 +102,7 @@ int ncref_scan_file(ncref_format_scanner *scanner, struct ncref_input *input,
     struct ncref_scan scan = {.options = options, .input = input, .notes = notes};
     int status = fill_store(scanner, &scan, err);
     ncref_map_reset(&scan.coordinates, NULL);
+    ncref_buf_reset(&scan.dropped);
     ncref_dataset_free(scan.dataset);
     if (status == NC_NOERR)
         *store = scan.store;

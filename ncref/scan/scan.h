@@ -12,6 +12,10 @@
 /* A variable that no set can hold. The message says why, and ncref_scan_refuse adds the rest. */
 #define NCREF_EUNFIT NC_EBADTYPID
 
+/* The root attribute in which a scan's store brings back the paths of what was left out, with a
+ * line feed after each. ncref_sources_check_drop removes it. */
+#define NCREF_DROPPED "_ncref_dropped"
+
 struct ncref_scan_options {
     const char *drop; /* names or paths of variables, with commas between them; may be null */
     bool only_locate; /* inlines nothing, and passes over what cannot be referenced */
@@ -24,6 +28,7 @@ struct ncref_scan {
     struct ncref_store *store;
     struct ncref_map coordinates; /* see ncref_coordinates_find */
     struct ncref_buf *notes;      /* lines for the user */
+    struct ncref_buf dropped;     /* see NCREF_DROPPED */
 };
 
 typedef int ncref_format_scanner(struct ncref_scan *scan, struct ncref_error *err);
@@ -43,8 +48,8 @@ int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err);
 struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_group *group,
                                   const char *wanted, bool is_dim);
 
-bool ncref_scan_drops(const struct ncref_scan_options *options, const struct ncref_group *group,
-                      const char *name);
+/* Whether to leave a variable or group out. */
+bool ncref_scan_drops(struct ncref_scan *scan, const struct ncref_group *group, const char *name);
 
 /* Puts a variable's name into the message of a failure, and returns the status to go on with. */
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,

@@ -33,4 +33,8 @@ void ncref_sources_reset(struct ncref_sources *sources);
 int ncref_sources_load(struct ncref_source *sources, size_t count, struct ncref_scanner *scanner,
                        bool with_checksums, struct ncref_error *err);
 
+/* Prints a line for each name in a --drop list that none of the loaded sources has. */
+int ncref_sources_check_drop(const struct ncref_sources *sources, const char *list,
+                             struct ncref_error *err);
+
 #endif

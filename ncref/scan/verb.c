@@ -168,6 +168,7 @@ static int write_set(struct command *command, struct ncref_error *err)
     }
     if (command->remap != NULL)
         NCREF_TRY(apply_remap(command, err));
+    NCREF_TRY(ncref_sources_check_drop(&command->sources, command->scan_options.drop, err));
     NCREF_TRY(join_sources(command, err));
     ncref_join_warn_about_python(command->result);
     const char *suffix = strrchr(command->path, '.');

@@ -54,7 +54,7 @@ static int visit_object(struct visit *visit, hid_t group, const char *link, H5L_
                         struct ncref_error *err)
 {
     const char *name = netcdf_name(link);
-    bool is_dropped = ncref_scan_drops(visit->objects->scan->options, visit->group, name);
+    bool is_dropped = ncref_scan_drops(visit->objects->scan, visit->group, name);
     bool is_inside = link_type == H5L_TYPE_HARD || link_type == H5L_TYPE_SOFT;
     NCREF_SCOPED_ID object = is_inside ? H5Oopen(group, link, H5P_DEFAULT) : H5I_INVALID_HID;
     if (object < 0 && is_dropped)
