@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import shutil
+import signal
 import stat
 import threading
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -190,4 +192,27 @@ def test_a_dropped_name_that_matches_nothing_is_reported(tmp_path, kind):
     found, said = join(tmp_path, source, "--drop", "pr,tass, /ps")
     assert sorted(found) == ["lat", "tas", "time"]
     assert said == 'ncref: --drop: no source that was read has a variable "tass"\n'
-    assert "dropped" not in (tmp_path / "joined.json").read_text()
+    assert "_ncref_dropped" not in (tmp_path / "joined.json").read_text()
+
+
+def children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for each in lists for child in each.read_text().split()]
+
+
+def test_a_worker_that_dies_gives_one_line_and_leaves_the_output(server, source, tmp_path):
+    """A worker is a grandchild of the command, and waits while the command fetches for it."""
+    large = write_file(tmp_path / "large.nc", range(3000), zlib=False)
+    scan(source, tmp_path, name="joined.json")
+    killed = []
+
+    def kill_workers(request, reply):
+        for command in children(os.getpid()):
+            if server.url(large).encode() in Path(f"/proc/{command}/cmdline").read_bytes():
+                for worker in [each for parent in children(command) for each in children(parent)]:
+                    os.kill(worker, signal.SIGKILL)
+                    killed.append(worker)
+
+    server.hook = kill_workers
+    message = refusal(tmp_path, server.url(large))
+    assert killed and server.url(large) in message and "libhdf5 ended" in message
