@@ -44,6 +44,7 @@ struct ncref_segment {
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
     union ncref_value absent; /* what an absent chunk reads as, in the variable's type */
+    bool is_unsettled; /* that holds only if the array refers to ranges, which is not known yet */
     /* How stored elements become values. Null if they are the values, apart from byte order. */
     struct ncref_translation *translation;
 };
@@ -110,6 +111,10 @@ int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const ui
 /* Copies a value of the variable's type to the segment's `absent`. */
 int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
                              struct ncref_error *err);
+/* Puts what ncref_store_find_ranges found into an unsettled segment. */
+void ncref_segment_settle(struct ncref_segment *segment, bool has_ranges);
+/* Settles all segments before any is read. May fetch, and so block. */
+int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err);
 
 /* Each returns null if there is none. A dimension is also sought in the group's ancestors. */
 const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name);

@@ -70,7 +70,7 @@ static int read_noted_absent(const struct ncref_placement *place, nc_type type, 
 
 /* `stored` stands for the array as a variable of its own, before any unpacking. */
 static int find_absent(const struct ncref_store *store, const struct ncref_placement *place,
-                       const struct ncref_var *stored, union ncref_value *value,
+                       const struct ncref_var *stored, union ncref_value *value, bool *is_unsettled,
                        struct ncref_buf *text, struct ncref_error *err)
 {
     bool has_value;
@@ -83,8 +83,14 @@ static int find_absent(const struct ncref_store *store, const struct ncref_place
         value->text = text->data;
     }
     /* With no value to go by, a hole in a file reads as netCDF fills it, and Zarr's as zero. */
-    if (!has_value && (stored->type == NC_STRING || store->form->has_ranges(store, place->node)))
+    enum ncref_answer is_filled = has_value ? NCREF_NO
+                                  : stored->type == NC_STRING
+                                      ? NCREF_YES
+                                      : store->form->has_ranges(store, place->node);
+    if (is_filled != NCREF_NO)
         *value = ncref_var_fill(stored);
+    /* Parts that unpack were written by a join, which notes what their absent chunks read as. */
+    *is_unsettled = is_filled == NCREF_ONLY_INDEXES_TELL && !place->unpacks;
     return text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 
@@ -115,7 +121,8 @@ static int set_absent(struct ncref_importer *in, const struct ncref_var *var,
 {
     union ncref_value absent;
     struct ncref_buf text = {0};
-    int status = find_absent(in->dataset->store, place, stored, &absent, &text, in->err);
+    int status = find_absent(in->dataset->store, place, stored, &absent, &segment->is_unsettled,
+                             &text, in->err);
     if (status == NC_NOERR && place->unpacks) {
         struct ncref_translation *how = segment->translation;
         how->stored_absent = absent;
@@ -262,5 +269,26 @@ int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
         return NCREF_FAIL(in->err, NCREF_EBROKEN,
                           "its segments cover %" PRIu64 " of %" PRIu64 " steps", covered,
                           var->shape[axis]);
+    return NC_NOERR;
+}
+
+void ncref_segment_settle(struct ncref_segment *segment, bool has_ranges)
+{
+    if (segment->is_unsettled && !has_ranges)
+        segment->absent = (union ncref_value){0};
+    segment->is_unsettled = false;
+}
+
+int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err)
+{
+    for (size_t v = 0; v < dataset->var_count; v++) {
+        for (size_t i = 0; i < dataset->vars[v]->segment_count; i++) {
+            struct ncref_segment *segment = &dataset->vars[v]->segments[i];
+            bool has_ranges = true;
+            if (segment->is_unsettled)
+                NCREF_TRY(ncref_store_find_ranges(dataset->store, segment->node, &has_ranges, err));
+            ncref_segment_settle(segment, has_ranges);
+        }
+    }
     return NC_NOERR;
 }

@@ -276,6 +276,10 @@ static int serve_call(struct use *use, struct ncref_error *err)
         return NCREF_FAIL(err, NCREF_EMISSING, "the chunk is absent, and STRICT is on");
     if (is_absent && use->stored)
         return NC_NOERR;
+    if (is_absent && entry->cell.grid->segment->is_unsettled) {
+        use->call->unsettled = entry->cell.grid->segment;
+        return NC_NOERR;
+    }
     const void *values = entry->values;
     ncref_engine_unlock();
     int status = use->stored ? copy_stored(use, err) : deliver(use, is_absent, values, err);

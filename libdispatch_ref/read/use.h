@@ -12,9 +12,10 @@ struct ncref_read_call {
     const struct ncref_destination *destination; /* null if it wants stored bytes */
     bool is_larger_than_cache; /* so keeping what it reads whole would only evict the rest */
     struct ncref_link uses;
-    atomic_size_t pending; /* uses and other jobs */
-    atomic_size_t wake_at; /* the `pending` that its thread waits for */
-    atomic_int status;     /* the first failure */
+    atomic_size_t pending;                 /* uses and other jobs */
+    atomic_size_t wake_at;                 /* the `pending` that its thread waits for */
+    atomic_int status;                     /* the first failure */
+    const struct ncref_segment *unsettled; /* one whose absent chunks were passed over */
     bool is_out_of_range;
     struct ncref_error *err;
 };

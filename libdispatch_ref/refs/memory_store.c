@@ -37,14 +37,14 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return NC_NOERR;
 }
 
-static bool has_ranges(const struct ncref_store *store, const struct ncref_node *node)
+static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
 {
     struct ncref_ref ref = {0};
     for (uint64_t cursor = 0, chunk; next_ref(store, node, &cursor, &chunk, &ref);) {
         if (ref.kind == NCREF_REF_RANGE)
-            return true;
+            return NCREF_YES;
     }
-    return false;
+    return NCREF_NO;
 }
 
 static void release(struct ncref_store *store)

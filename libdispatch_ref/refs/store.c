@@ -180,3 +180,23 @@ void ncref_ref_reset(struct ncref_ref *ref)
     ncref_buf_reset(&ref->scratch);
     *ref = (struct ncref_ref){0};
 }
+
+static int stop_at_range(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                         struct ncref_error *err)
+{
+    (void)chunk;
+    (void)err;
+    *(bool *)context = ref->kind == NCREF_REF_RANGE;
+    return ref->kind == NCREF_REF_RANGE ? NC_EEXIST : NC_NOERR;
+}
+
+int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
+                            bool *has_ranges, struct ncref_error *err)
+{
+    enum ncref_answer answer = store->form->has_ranges(store, node);
+    *has_ranges = answer == NCREF_YES;
+    if (answer != NCREF_ONLY_INDEXES_TELL)
+        return NC_NOERR;
+    int status = store->form->each_ref(store, node, stop_at_range, has_ranges, err);
+    return *has_ranges ? NC_NOERR : status;
+}

@@ -53,6 +53,8 @@ struct ncref_store;
 typedef int ncref_ref_visitor(void *context, uint64_t chunk, const struct ncref_ref *ref,
                               struct ncref_error *err);
 
+enum ncref_answer { NCREF_NO, NCREF_YES, NCREF_ONLY_INDEXES_TELL };
+
 struct ncref_store_form {
     const char *name; /* for people: "Kerchunk JSON" */
 
@@ -68,7 +70,7 @@ struct ncref_store_form {
     int (*each_ref)(const struct ncref_store *store, const struct ncref_node *node,
                     ncref_ref_visitor *visit, void *context, struct ncref_error *err);
     /* Whether the array's chunks are ranges of files, so that an absent one is a hole in a file. */
-    bool (*has_ranges)(const struct ncref_store *store, const struct ncref_node *node);
+    enum ncref_answer (*has_ranges)(const struct ncref_store *store, const struct ncref_node *node);
     /* Frees `state` and each array's `refs`. */
     void (*release)(struct ncref_store *store);
 };
@@ -103,6 +105,10 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 {
     return store->nodes.entries[i].value;
 }
+
+/* The form's has_ranges, made certain. May fetch, and so block. */
+int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
+                            bool *has_ranges, struct ncref_error *err);
 
 /* The location to fetch for a reference that has a target. The caller frees it. */
 int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,

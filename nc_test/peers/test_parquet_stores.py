@@ -3,6 +3,8 @@
 import json
 import sys
 
+import netCDF4
+import numcodecs
 import numpy as np
 import pandas
 import pyarrow
@@ -11,7 +13,7 @@ import pytest
 from fsspec.implementations.reference import LazyReferenceMapper
 
 from support import paths
-from support.commands import with_driver
+from support.commands import ncref, with_driver
 from support.reading import read_all, read_one
 
 FILL = -1
@@ -145,3 +147,27 @@ print(netCDF4.Dataset(sys.argv[1])["v"][7654321], peak() - before)
         "/big.parq/v/refs.76.parq"
     ]
     assert paths.SANITIZERS or kilobytes < 50_000
+
+
+@pytest.mark.parametrize("compressor", [None, {"id": "zstd", "level": 1}])
+@pytest.mark.parametrize("kind", ["range", "object"])
+def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compressor):
+    chunk = np.int32(5).tobytes()
+    chunk = numcodecs.get_codec(compressor).encode(chunk) if compressor else chunk
+    (tmp_path / "data").write_bytes(chunk)
+    ref = [str(tmp_path / "data"), *([0, len(chunk)] if kind == "range" else [])]
+    metadata = {
+        "v/.zarray": zarray(4) | {"fill_value": None, "compressor": compressor},
+        "v/.zattrs": {"_ARRAY_DIMENSIONS": ["x"]},
+    }
+    (tmp_path / "s.json").write_text(json.dumps(metadata | {"v/3": ref}))
+    store = tmp_path / "s.parq"
+    (store / "v").mkdir(parents=True)
+    (store / ".zmetadata").write_text(json.dumps({"metadata": metadata, "record_size": 2}))
+    pyarrow.parquet.write_table(table_of([None, ref]), store / "v/refs.1.parq")
+    ncref("scan", store, "-o", tmp_path / "again.json")
+    ncref("copy", store, tmp_path / "copy.zarr")
+    absent = netCDF4.default_fillvals["i4"] if kind == "range" else 0
+    names = ["s.json", "s.parq", "again.json", "copy.zarr"]
+    results, _ = read_all(*(tmp_path / name for name in names))
+    assert [each["v"].values.tolist() for each in results] == [[absent] * 3 + [5]] * len(names)

@@ -116,18 +116,14 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return NC_NOERR;
 }
 
-/* In other stores only the partitions could tell, and opening reads none. But an array whose one
- * chunk is absent has no references at all, and Kerchunk gives a file's filters as "filters" or as
- * zlib, so that any other compressor means that Zarr wrote the chunks. */
-static bool has_ranges(const struct ncref_store *store, const struct ncref_node *node)
+/* An array whose one chunk is absent has no references at all. */
+static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
 {
     (void)store;
     const struct manifest *manifest = node->array->refs;
     if (manifest)
-        return manifest->has_ranges;
-    const char *compressor =
-        ncref_json_member_text(ncref_json_member(node->metadata, "compressor"), "id");
-    return node->array->chunk_count > 1 && (!compressor || strcmp(compressor, "zlib") == 0);
+        return manifest->has_ranges ? NCREF_YES : NCREF_NO;
+    return node->array->chunk_count > 1 ? NCREF_ONLY_INDEXES_TELL : NCREF_NO;
 }
 
 static void release(struct ncref_store *store)

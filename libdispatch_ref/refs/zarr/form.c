@@ -102,11 +102,11 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return status;
 }
 
-static bool has_ranges(const struct ncref_store *store, const struct ncref_node *node)
+static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
 {
     (void)store;
     (void)node;
-    return false;
+    return NCREF_NO;
 }
 
 static void release(struct ncref_store *store)
