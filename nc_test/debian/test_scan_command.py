@@ -193,6 +193,9 @@ def test_a_dropped_name_that_matches_nothing_is_reported(tmp_path, kind):
     assert sorted(found) == ["lat", "tas", "time"]
     assert said == 'ncref: --drop: no source that was read has a variable "tass"\n'
     assert "_ncref_dropped" not in (tmp_path / "joined.json").read_text()
+    said = ncref("copy", source, tmp_path / "copy.zarr", "--drop", "pr,tass, /ps").stderr
+    assert said.count("--drop") == 1 and '"tass"' in said
+    assert "_ncref_dropped" not in run("grep", "-rh", "", tmp_path / "copy.zarr").stdout
 
 
 def children(pid):

@@ -2,6 +2,10 @@
  */
 #include "copy/planner.h"
 
+#include "base/log.h"
+#include "ranks/ranks.h"
+#include "scan/scan.h"
+
 #include <stdlib.h>
 
 /* Whether `word` is the variable's name or path, or the path of a group above it. */
@@ -35,7 +39,6 @@ static bool mark_named(struct ncref_planner *planner, const char *word, bool is_
     return is_found;
 }
 
-/* The scan of a file has already left out what is dropped, so that may name nothing. */
 static int mark_listed(struct ncref_planner *planner, const char *list, bool is_chosen)
 {
     char *words = strdup(list);
@@ -45,9 +48,14 @@ static int mark_listed(struct ncref_planner *planner, const char *list, bool is_
     const char *word = ncref_next_item(&rest);
     int status =
         word || !is_chosen ? NC_NOERR : NCREF_FAIL(planner->err, NCREF_EUSAGE, "--vars is empty");
-    for (; word && status == NC_NOERR; word = ncref_next_item(&rest))
-        if (!mark_named(planner, word, is_chosen) && is_chosen)
+    for (; word && status == NC_NOERR; word = ncref_next_item(&rest)) {
+        if (mark_named(planner, word, is_chosen))
+            continue;
+        if (is_chosen)
             status = NCREF_FAIL(planner->err, NC_ENOTVAR, "--vars: there is no variable %s", word);
+        else if (ncref_rank() == 0 && !ncref_scan_has_dropped(planner->plan->source->store, word))
+            ncref_log(NCREF_LOG_ERROR, "--drop: there is no variable \"%s\"", word);
+    }
     free(words);
     return status;
 }

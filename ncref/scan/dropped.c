@@ -19,7 +19,7 @@ static bool names_path(const char *word, const char *path, size_t size)
     return strlen(word) == size && memcmp(word, path, size) == 0;
 }
 
-static bool names_dropped(const char *word, const struct ncref_store *store)
+bool ncref_scan_has_dropped(const struct ncref_store *store, const char *word)
 {
     const char *line =
         ncref_json_member_text(ncref_store_node_at(store, 0)->attributes, NCREF_DROPPED);
@@ -46,7 +46,7 @@ static int check_word(const struct ncref_sources *sources, const char *word,
 {
     bool is_found = false;
     for (size_t i = 0; i < sources->count && !is_found; i++) {
-        is_found = names_dropped(word, sources->items[i].store);
+        is_found = ncref_scan_has_dropped(sources->items[i].store, word);
         if (sources->items[i].is_set)
             NCREF_TRY(names_held(word, sources->items[i].store, &is_found, err));
     }

@@ -51,6 +51,9 @@ struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_gr
 /* Whether to leave a variable or group out. */
 bool ncref_scan_drops(struct ncref_scan *scan, const struct ncref_group *group, const char *name);
 
+/* Whether the scan that made a store left something out for this word of --drop. */
+bool ncref_scan_has_dropped(const struct ncref_store *store, const char *word);
+
 /* Puts a variable's name into the message of a failure, and returns the status to go on with. */
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
                       const char *name, int status, struct ncref_error *err);
