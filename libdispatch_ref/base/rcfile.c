@@ -111,6 +111,9 @@ static const char *host_of(const char *url)
 
 static bool applies_to(const char *entry_url, const char *url)
 {
+    /* Otherwise a set could have a password sent in the clear. */
+    if (strncasecmp(entry_url, "https:", 6) == 0 && strncasecmp(url, "http:", 5) == 0)
+        return false;
     const char *wanted = host_of(entry_url);
     const char *actual = host_of(url);
     size_t size = strcspn(wanted, "/?#");

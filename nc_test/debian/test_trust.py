@@ -146,6 +146,13 @@ def test_password_does_not_leave_https(secure, other, authority):
     assert authorizations(other) == {None}
 
 
+def test_password_for_an_https_origin_is_not_sent_to_it_in_the_clear(server):
+    origin = server.origin.replace("http:", "https:")
+    (server.root / ".ncrc").write_text(f"[{origin}]HTTP.CREDENTIALS.USERPASSWORD=ann:{SECRET}")
+    dump(remote.make_set(server.root, server.url("data.bin")), server.root)
+    assert authorizations(server) == {None}
+
+
 def test_proxy(server, other):
     def forward(request, reply):
         request.path = urlsplit(request.target).path
