@@ -1,3 +1,4 @@
 ncref_add_layer(model USES ncref_refs)
 # With traps to honour, the compiler will not vectorise a loop that compares floats.
-set_source_files_properties(types.c elements.c PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(types.c elements.c packing.c
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

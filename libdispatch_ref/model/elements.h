@@ -1,23 +1,11 @@
-/* What stored elements mean: which netCDF type shows them, and the arithmetic on the way there. */
+/* What stored elements mean: which netCDF type shows them, and how they become its values. */
 #ifndef NCREF_MODEL_ELEMENTS_H
 #define NCREF_MODEL_ELEMENTS_H
 
 #include "model/dataset.h"
+#include "model/packing.h"
 
 #define NCREF_NOT_A_TIME INT64_MIN
-#define NCREF_MAX_MISSING 8
-
-/* How CF's attributes turn a variable's numbers into physical values. Masking comes first. */
-struct ncref_packing {
-    nc_type type; /* of the numbers, unsigned if `_Unsigned` says so */
-    double scale;
-    double offset;
-    bool in_float; /* scale_factor and add_offset are floats, and so is the arithmetic */
-    double valid_min;
-    double valid_max;
-    size_t missing_count;
-    double missing[NCREF_MAX_MISSING];
-};
 
 /* One malloc block. */
 struct ncref_translation {
@@ -48,14 +36,5 @@ int ncref_elements_to_numbers(const struct ncref_dtype *dtype, const void *eleme
 /* Appends the UTF-8 text of one element of fixed size, without its padding, and a NUL. */
 void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *element,
                            struct ncref_buf *text);
-
-/* Reads the attributes of a numeric variable of `type`. */
-int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncref_packing *packing,
-                       struct ncref_error *err);
-/* Whether both give every number the same meaning. */
-bool ncref_packing_equals(const struct ncref_packing *a, const struct ncref_packing *b);
-/* Writes physical values as `type`, NC_FLOAT or NC_DOUBLE, with `fill` for the missing ones. */
-void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size_t count,
-                  nc_type type, double fill, void *values);
 
 #endif

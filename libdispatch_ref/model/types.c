@@ -186,3 +186,17 @@ void ncref_values_free(void *values, nc_type type, size_t count)
         free(((char **)values)[i]);
     free(values);
 }
+
+nc_type ncref_integer_type(size_t size, bool is_signed)
+{
+    switch (size) {
+    case 2:
+        return is_signed ? NC_SHORT : NC_USHORT;
+    case 4:
+        return is_signed ? NC_INT : NC_UINT;
+    case 8:
+        return is_signed ? NC_INT64 : NC_UINT64;
+    default:
+        return is_signed ? NC_BYTE : NC_UBYTE;
+    }
+}

@@ -23,6 +23,9 @@ static inline size_t ncref_type_size(nc_type type)
     return sizes[type];
 }
 
+/* The integer type of 1, 2, 4 or 8 bytes. */
+nc_type ncref_integer_type(size_t size, bool is_signed);
+
 /* An atomic type's name in CDL: "byte" to "string". */
 const char *ncref_type_name(nc_type type);
 
