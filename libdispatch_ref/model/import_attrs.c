@@ -34,21 +34,9 @@ static bool is_one_of(const char *name, const char *const *names)
 static bool is_bookkeeping(const char *name, bool is_declared)
 {
     static const char *const always[] = {NCREF_DIMENSION_NAMES, "_NCProperties", NULL};
-    /* netCDF-4 reserves these, but a classic file may really have them. */
-    static const char *const reserved[] = {"CLASS",
-                                           "NAME",
-                                           "DIMENSION_LIST",
-                                           "REFERENCE_LIST",
-                                           "_Netcdf4Coordinates",
-                                           "_Netcdf4Dimid",
-                                           "_nc3_strict",
-                                           "_Codecs",
-                                           "_Format",
-                                           "_IsNetcdf4",
-                                           "_SuperblockVersion",
-                                           NULL};
+    /* A classic file may really have the names that netCDF-4 reserves. */
     return strncasecmp(name, "_nczarr_", 8) == 0 || strncmp(name, "_ncref_", 7) == 0 ||
-           is_one_of(name, always) || (!is_declared && is_one_of(name, reserved));
+           is_one_of(name, always) || (!is_declared && ncref_attr_name_is_reserved(name));
 }
 
 static bool list_members(const struct ncref_item *object, struct ncref_map *members)

@@ -1,5 +1,6 @@
 #include "model/names.h"
 
+#include "base/checked.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
@@ -108,4 +109,26 @@ bool ncref_dim_name_is_made_up(const char *name)
 {
     return strncmp(name, "phony_dim_", 10) == 0 || strncmp(name, "_zdim_", 6) == 0 ||
            strncmp(name, NCREF_ANONYMOUS_DIM, strlen(NCREF_ANONYMOUS_DIM)) == 0;
+}
+
+bool ncref_attr_name_is_reserved(const char *name)
+{
+    static const char *const names[] = {
+        "CLASS",
+        "DIMENSION_LIST",
+        "NAME",
+        "REFERENCE_LIST",
+        "_Codecs",
+        "_Format",
+        "_IsNetcdf4",
+        "_NCProperties",
+        "_Netcdf4Coordinates",
+        "_Netcdf4Dimid",
+        "_SuperblockVersion",
+        "_nc3_strict",
+    };
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
 }

@@ -35,4 +35,7 @@ bool ncref_names_list(const char *list, const char *path, const char *name);
 /* Whether a tool invented the name for a dimension that had none. */
 bool ncref_dim_name_is_made_up(const char *name);
 
+/* Whether netCDF-4 keeps an attribute of this name for itself. */
+bool ncref_attr_name_is_reserved(const char *name);
+
 #endif

@@ -1,5 +1,8 @@
 #include "scan/hdf5/attributes.h"
 
+#include "model/annotations.h"
+#include "model/names.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,16 +19,8 @@ struct reading {
 
 static bool is_bookkeeping(const char *name)
 {
-    static const char *const names[] = {
-        "CLASS",         "DIMENSION_LIST",      "NAME",        "REFERENCE_LIST",
-        "_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict", "_NCProperties",
-        "_Format",       "_SuperblockVersion",  "_IsNetcdf4",  "_ARRAY_DIMENSIONS",
-        "_Codecs",
-    };
-    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return strncmp(name, "_nczarr_", strlen("_nczarr_")) == 0;
+    return ncref_attr_name_is_reserved(name) || strcmp(name, NCREF_DIMENSION_NAMES) == 0 ||
+           strncmp(name, "_nczarr_", strlen("_nczarr_")) == 0;
 }
 
 static int put_strings(struct ncref_attrs *attrs, const char *name,
