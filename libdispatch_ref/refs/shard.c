@@ -3,7 +3,7 @@
 #include "refs/shard.h"
 
 #include "plugins/workspace.h"
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <inttypes.h>
 

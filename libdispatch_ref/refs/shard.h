@@ -2,7 +2,7 @@
 #ifndef NCREF_REFS_SHARD_H
 #define NCREF_REFS_SHARD_H
 
-#include "refs/array.h"
+#include "refs/array/array.h"
 
 /* A decoded index is `slot_count` of these. Both are UINT64_MAX for an absent chunk. */
 struct ncref_shard_slot {

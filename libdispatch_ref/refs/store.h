@@ -7,7 +7,7 @@
 #define NCREF_REFS_STORE_H
 
 #include "base/map.h"
-#include "refs/array.h"
+#include "refs/array/array.h"
 
 #include <stdatomic.h>
 

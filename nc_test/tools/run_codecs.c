@@ -6,7 +6,7 @@
 #include "base/base64.h"
 #include "base/cpu.h"
 #include "plugins/hdf5_filters.h"
-#include "refs/array.h"
+#include "refs/array/array.h"
 
 #include <stdio.h>
 #include <stdlib.h>

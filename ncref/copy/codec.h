@@ -2,7 +2,7 @@
 #ifndef NCREF_COPY_CODEC_H
 #define NCREF_COPY_CODEC_H
 
-#include "refs/array.h"
+#include "refs/array/array.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 /* A Zarr array's metadata, v2 or v3, in one form. Fixed once parsed. */
-#ifndef NCREF_REFS_ARRAY_H
-#define NCREF_REFS_ARRAY_H
+#ifndef NCREF_REFS_ARRAY_ARRAY_H
+#define NCREF_REFS_ARRAY_ARRAY_H
 
 #include "base/buf.h"
 #include "plugins/pipeline.h"

@@ -1,5 +1,5 @@
 /* The type, keys, codecs and sharding of an array's zarr.json. */
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <stdlib.h>
 

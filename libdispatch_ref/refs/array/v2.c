@@ -1,5 +1,5 @@
 /* The type, order and codecs of a .zarray. */
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "plugins/numbers.h"
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <errno.h>
 #include <iconv.h>

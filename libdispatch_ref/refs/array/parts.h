@@ -3,7 +3,7 @@
 #define NCREF_REFS_ARRAY_PARTS_H
 
 #include "plugins/codec.h"
-#include "refs/array.h"
+#include "refs/array/array.h"
 
 /* Reads a chunk shape of the array's rank from the member `name`. */
 int ncref_array_read_chunk_shape(const struct ncref_array *array, const struct ncref_item *parent,

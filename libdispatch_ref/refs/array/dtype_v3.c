@@ -1,5 +1,5 @@
 /* Zarr v3's data types, by way of numpy's descriptions of them. */
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

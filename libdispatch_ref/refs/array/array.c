@@ -1,6 +1,6 @@
 /* An array's shape, chunk grid and keys. */
 #include "base/grid.h"
-#include "refs/array_parts.h"
+#include "refs/array/parts.h"
 
 #include <stdlib.h>
 #include <string.h>
