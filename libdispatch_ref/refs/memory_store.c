@@ -108,13 +108,11 @@ int ncref_memory_store_put(struct ncref_store *store, const struct ncref_node *n
     return NC_NOERR;
 }
 
-int ncref_memory_store_seal(struct ncref_store *store, struct ncref_error *err)
+void ncref_memory_store_seal(struct ncref_store *store)
 {
-    (void)err;
     for (size_t i = 0; i < store->nodes.count; i++) {
         const struct ncref_array *array = ncref_store_node_at(store, i)->array;
         if (array && array->refs)
             ncref_chunk_table_seal(array->refs);
     }
-    return NC_NOERR;
 }

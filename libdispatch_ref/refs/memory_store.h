@@ -14,7 +14,7 @@ int ncref_memory_store_new(const char *location, struct ncref_store **store,
 int ncref_memory_store_put(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
                            const struct ncref_ref *ref, struct ncref_error *err);
 
-int ncref_memory_store_seal(struct ncref_store *store, struct ncref_error *err);
+void ncref_memory_store_seal(struct ncref_store *store);
 
 /* For a parser, which meets references before it knows their arrays: it appends them to the list,
  * and later enters their places in the tables. A table is null if memory ran out. */

@@ -137,7 +137,8 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(each_var(plan, ncref_plan_define));
     NCREF_TRY(ncref_memory_store_new(location, &plan->store, plan->err));
     NCREF_TRY(ncref_plan_write(plan));
-    return ncref_memory_store_seal(plan->store, plan->err);
+    ncref_memory_store_seal(plan->store);
+    return NC_NOERR;
 }
 
 int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_changed, size_t count,

@@ -92,7 +92,8 @@ static int fill_store(ncref_format_scanner *scanner, struct ncref_scan *scan,
         (scan->dropped.size > 0 &&
          ncref_json_put_string(attributes, NCREF_DROPPED, scan->dropped.data) == NULL))
         return NCREF_FAIL_MEMORY(err);
-    return ncref_memory_store_seal(scan->store, err);
+    ncref_memory_store_seal(scan->store);
+    return NC_NOERR;
 }
 
 int ncref_scan_file(ncref_format_scanner *scanner, struct ncref_input *input,

@@ -20,7 +20,6 @@ static struct ncref_exchange *exchange_of(const struct ncref_call *call)
 static void prepare(struct ncref_call *call, struct ncref_headers *headers)
 {
     struct ncref_exchange *exchange = exchange_of(call);
-    exchange->attempts++;
     ncref_reply_clear(&exchange->reply);
     ncref_buf_reset(&exchange->answer);
     if (call->body)
@@ -119,7 +118,6 @@ static void finish_unsent(struct ncref_job *job)
 
 void ncref_exchange_submit(struct ncref_exchange *exchange)
 {
-    exchange->attempts = 0;
     ncref_reply_clear(&exchange->reply);
     exchange->call = (struct ncref_call){.kind = &exchange_kind,
                                          .location = exchange->location,

@@ -23,7 +23,6 @@ struct ncref_exchange {
     struct ncref_error error;
     struct ncref_reply reply; /* the last one, also after a refusal */
     struct ncref_buf answer;
-    unsigned attempts;
 
     struct ncref_call call;
     struct ncref_job job;

@@ -249,7 +249,8 @@ static int parse(struct parser *parser)
     NCREF_TRY(ncref_linked_metadata_fetch(&parser->linked, parser->store, parser->err));
     NCREF_TRY(check_for_metadata(parser->store, parser->err));
     NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
-    return ncref_memory_store_seal(parser->store, parser->err);
+    ncref_memory_store_seal(parser->store);
+    return NC_NOERR;
 }
 
 int ncref_json_set_parse(struct ncref_json *json, const char *location, struct ncref_store **store,
