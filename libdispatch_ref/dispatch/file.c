@@ -55,9 +55,9 @@ static int prepare_reading(struct ncref_file *file, const struct ncref_open_requ
     }
 
     NCREF_TRY(ncref_reader_new(file->dataset, &file->reader, err));
-    if (!request->cache_is_chosen)
-        return NC_NOERR;
-    return ncref_reader_limit_cache(file->reader, NULL, request->cache.size_bytes, err);
+    if (request->cache_is_chosen)
+        ncref_reader_limit_cache(file->reader, NULL, request->cache.size_bytes);
+    return NC_NOERR;
 }
 
 int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)

@@ -155,9 +155,7 @@ int ncref_slot_set_var_chunk_cache(int ncid, int varid, size_t size_bytes, size_
         return NC_EINVAL;
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    struct ncref_error err;
-    if (ncref_reader_limit_cache(subject.file->reader, subject.var, size_bytes, &err) != NC_NOERR)
-        return ncref_file_fail(subject.file, &err);
+    ncref_reader_limit_cache(subject.file->reader, subject.var, size_bytes);
     struct ncref_cache_hints *hints = &subject.file->cache_hints[subject.var->index];
     hints->slots = slots;
     hints->preemption = preemption;

@@ -172,10 +172,9 @@ struct ncref_cache *ncref_reader_cache_locked(struct ncref_reader *reader,
     return cache;
 }
 
-int ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var, size_t bytes,
-                             struct ncref_error *err)
+void ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var,
+                              size_t bytes)
 {
-    (void)err;
     bytes = ncref_min(bytes, NCREF_LIMIT_NOT_CHOSEN - 1);
     ncref_engine_lock();
     *(var ? &reader->chosen_limits[var->index] : &reader->chosen_limit_bytes) = bytes;
@@ -188,7 +187,6 @@ int ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var
         ncref_cache_trim(cache);
     }
     ncref_engine_unlock();
-    return NC_NOERR;
 }
 
 size_t ncref_reader_cache_size(struct ncref_reader *reader, const struct ncref_var *var)

@@ -37,8 +37,8 @@ int ncref_read_stored(struct ncref_reader *reader, const struct ncref_var *var,
 
 /* A size that the program chose is a limit: the cache no longer grows by itself. A null `var` sets
  * it for every variable that has no size of its own. */
-int ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var, size_t bytes,
-                             struct ncref_error *err);
+void ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var,
+                              size_t bytes);
 size_t ncref_reader_cache_size(struct ncref_reader *reader, const struct ncref_var *var);
 
 #endif

@@ -1,6 +1,6 @@
 #include "copy/encode.h"
 
-#include "base/bytes.h"
+#include "plugins/strings.h"
 
 /* Whether values, which are in this machine's byte order, differ from stored elements. */
 static bool swaps(const struct ncref_copy_array *array)
@@ -54,17 +54,8 @@ static int encode(const struct ncref_copy_array *array, const void *elements, si
 static int encode_strings(const struct ncref_copy_array *array, const char *const *strings,
                           struct ncref_block *bytes, struct ncref_error *err)
 {
-    uint64_t count = array->stored->chunk_elements;
     struct ncref_buf items = {0};
-    uint8_t number[sizeof(uint32_t)];
-    ncref_store_le(number, count, sizeof number);
-    ncref_buf_append(&items, number, sizeof number);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = strings[i] ? strings[i] : "";
-        ncref_store_le(number, strlen(text), sizeof number);
-        ncref_buf_append(&items, number, sizeof number);
-        ncref_buf_puts(&items, text);
-    }
+    ncref_strings_pack(strings, array->stored->chunk_elements, NULL, &items);
     int status =
         items.failed ? NCREF_FAIL_MEMORY(err) : encode(array, items.data, items.size, bytes, err);
     ncref_buf_reset(&items);

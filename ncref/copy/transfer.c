@@ -64,9 +64,8 @@ static uint64_t bytes_in(const struct ncref_copy_array *array, const struct ncre
 static void start_array(struct transfer *transfer)
 {
     struct cursor *cursor = &transfer->cursor;
-    struct ncref_error ignored;
     if (cursor->array)
-        ncref_reader_limit_cache(transfer->reader, cursor->array->var, 0, &ignored);
+        ncref_reader_limit_cache(transfer->reader, cursor->array->var, 0);
     size_t number = cursor->next_array++;
     const struct ncref_copy_array *array = cursor->array = &transfer->plan->arrays[number];
     if (array->stored->chunk_count == 0)
@@ -285,14 +284,12 @@ int ncref_copy_transfer(const struct ncref_copy_plan *plan, const struct ncref_c
 {
     struct transfer transfer = {.plan = plan, .limits = limits, .lock = PTHREAD_MUTEX_INITIALIZER};
     NCREF_TRY(ncref_reader_new(plan->source, &transfer.reader, err));
-    int status = ncref_reader_limit_cache(transfer.reader, NULL, CACHE_BYTES, err);
-    if (status == NC_NOERR) {
-        ncref_uploads_init(&transfer.uploads, target, limits->upload_bytes, &transfer.failure);
-        start_progress(&transfer);
-        run_lanes(&transfer);
-        ncref_progress_clear(&transfer.progress);
-        status = ncref_failure_status(&transfer.failure, err);
-    }
+    ncref_reader_limit_cache(transfer.reader, NULL, CACHE_BYTES);
+    ncref_uploads_init(&transfer.uploads, target, limits->upload_bytes, &transfer.failure);
+    start_progress(&transfer);
+    run_lanes(&transfer);
+    ncref_progress_clear(&transfer.progress);
+    int status = ncref_failure_status(&transfer.failure, err);
     ncref_reader_free(transfer.reader);
     return status;
 }
