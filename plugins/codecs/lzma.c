@@ -6,7 +6,7 @@
 
 #define FORMAT_RAW 3
 /* The highest preset needs 65 MiB. */
-#define MAX_DECODER_BYTES (2 * NCREF_GIB)
+#define MAX_DECODER_BYTES (256 * NCREF_MIB)
 
 struct lzma {
     bool is_raw;
@@ -71,7 +71,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
         NCREF_TRY(read_filter(filter, &lzma->filters[count], &lzma->options[count], err));
     lzma->filters[count].id = LZMA_VLI_UNKNOWN;
     if (filter || lzma_raw_decoder_memusage(lzma->filters) > MAX_DECODER_BYTES)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "\"filters\" is no chain that liblzma can decode");
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "\"filters\" is no chain that liblzma can decode within 256 MiB");
     return NC_NOERR;
 }
 
@@ -86,7 +87,9 @@ static int read_stream(lzma_stream *stream, struct ncref_pass *pass, struct ncre
         lzma_ret result = lzma_code(stream, LZMA_FINISH);
         if (result == LZMA_STREAM_END)
             break;
-        if (result == LZMA_MEM_ERROR || result == LZMA_MEMLIMIT_ERROR)
+        if (result == LZMA_MEMLIMIT_ERROR)
+            return NCREF_FAIL(err, NCREF_ECORRUPT, "its dictionary passes the limit of 256 MiB");
+        if (result == LZMA_MEM_ERROR)
             return NCREF_FAIL_MEMORY(err);
         /* LZMA_BUF_ERROR comes only once a call has made no progress. */
         if (result == LZMA_BUF_ERROR && stream->avail_out == 0 && stream->avail_in > 0)
