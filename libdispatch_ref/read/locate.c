@@ -89,8 +89,8 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
 
     if (!NCREF_RESERVE(batch->wants, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
-    NCREF_TRY(ncref_target_find(entry->cache->reader, ref, want.span != NCREF_SPAN_WHOLE,
-                                &want.target, err));
+    bool must_be_pinned = want.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_INDEX;
+    NCREF_TRY(ncref_target_find(entry->cache->reader, ref, must_be_pinned, &want.target, err));
     bool is_file = ref->kind == NCREF_REF_RANGE && !ref->is_key;
     if (batch->priority == NCREF_AHEAD && !ncref_ahead_may_enter(entry, want.target, is_file)) {
         ncref_target_release(want.target);

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* About 5 MB. A store can have far more objects than a reader could remember. */
+#define MOST_REMEMBERED_OBJECTS 16384
+
 static void free_target(void *value)
 {
     struct ncref_target *target = value;
@@ -32,19 +35,18 @@ static int new_target(const struct ncref_reader *reader, const struct ncref_ref 
     return NC_NOERR;
 }
 
-int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref,
-                      bool is_read_in_parts, struct ncref_target **target, struct ncref_error *err)
+int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, bool must_be_pinned,
+                      struct ncref_target **target, struct ncref_error *err)
 {
-    if (ref->is_key && !is_read_in_parts) {
-        NCREF_TRY(new_target(reader, ref, target, err));
-        (*target)->is_transient = true;
-        return NC_NOERR;
-    }
     struct ncref_map *targets = &reader->targets[ref->is_key];
     *target = ncref_map_get(targets, ref->target);
     if (*target)
         return NC_NOERR;
     NCREF_TRY(new_target(reader, ref, target, err));
+    (*target)->is_transient =
+        ref->is_key && !must_be_pinned && targets->count >= MOST_REMEMBERED_OBJECTS;
+    if ((*target)->is_transient)
+        return NC_NOERR;
     int status = ref->is_key ? NC_NOERR : ncref_guard_new(reader, ref->target, *target, err);
     struct ncref_map_entry *entry =
         status == NC_NOERR ? ncref_map_add(targets, ref->target, strlen(ref->target)) : NULL;

@@ -15,10 +15,10 @@ struct ncref_target {
     bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
 };
 
-/* The target of a reference. A store has too many objects to remember, so it is transient unless
- * `is_read_in_parts`. */
-int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref,
-                      bool is_read_in_parts, struct ncref_target **target, struct ncref_error *err);
+/* The target of a reference. Once a reader knows very many of a store's objects, a further one is
+ * transient unless it `must_be_pinned`. */
+int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, bool must_be_pinned,
+                      struct ncref_target **target, struct ncref_error *err);
 
 /* Frees a transient target. */
 void ncref_target_release(struct ncref_target *target);

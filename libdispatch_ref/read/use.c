@@ -157,31 +157,32 @@ static bool decodes_in_place(const struct ncref_entry *entry)
            (cell->grid->split_axis >= 0 || entry->length == cell->grid->chunk_bytes);
 }
 
-/* An entry does not keep a target that is all its own, so the store is asked again. */
-static void name_object(const struct ncref_entry *entry, struct ncref_error *err)
+/* An entry may not have kept the target of a whole object, so the store is asked again. */
+static bool name_object(const struct ncref_entry *entry, struct ncref_error *err)
 {
     const struct ncref_store *store = entry->cache->reader->dataset->store;
     const struct ncref_node *node = entry->cell.grid->segment->node;
     struct ncref_ref ref = {0};
     struct ncref_error unused;
-    if (node &&
+    bool is_object =
+        node &&
         store->form->locate(store, node, entry->cell.chunk, NULL, &ref, &unused) == NC_NOERR &&
-        ref.kind == NCREF_REF_OBJECT && !ref.is_index)
+        ref.kind == NCREF_REF_OBJECT && !ref.is_index;
+    if (is_object)
         ncref_error_prefix(err, "%s", ncref_location_shown(ref.target).text);
     ncref_ref_reset(&ref);
+    return is_object;
 }
 
 static void name_source(const struct ncref_entry *entry, struct ncref_error *err)
 {
     bool is_index = entry->cell.part == NCREF_PART_INDEX;
-    if (entry->target && is_index)
-        ncref_error_prefix(err, "%s", ncref_location_shown(entry->target->location).text);
-    else if (entry->target)
-        ncref_error_prefix(err, "%s: bytes %" PRIu64 "-%" PRIu64,
-                           ncref_location_shown(entry->target->location).text, entry->offset,
+    if ((!is_index && name_object(entry, err)) || !entry->target)
+        return;
+    if (!is_index)
+        ncref_error_prefix(err, "bytes %" PRIu64 "-%" PRIu64, entry->offset,
                            entry->offset + entry->length - 1);
-    else if (!is_index)
-        name_object(entry, err);
+    ncref_error_prefix(err, "%s", ncref_location_shown(entry->target->location).text);
 }
 
 /* Runs without the lock. `decoded` stays empty if the bytes were decoded in place. */

@@ -176,3 +176,19 @@ def test_a_group_may_be_a_link(store, tmp_path):
     (store / "g").rename(tmp_path / "elsewhere")
     (store / "g").symlink_to(tmp_path / "elsewhere")
     assert_is_whole(read_one(store))
+
+
+def test_a_chunk_that_is_rewritten_while_the_store_is_open_is_an_error(tmp_path):
+    array = zarr.open_group(str(tmp_path / "s.zarr")).array("v", range(1, 9), chunks=4)
+    array.attrs["_ARRAY_DIMENSIONS"] = ["x"]
+    program = (
+        "import netCDF4, shutil\n"
+        "v = netCDF4.Dataset('s.zarr')['v']\n"
+        "v.set_var_chunk_cache(1)\n"
+        "print(v[0], v[4])\n"
+        "shutil.move('s.zarr/v/1', 's.zarr/v/0')\n"
+        "print(v[1])\n"
+    )
+    result = with_driver("/usr/bin/python3", "-c", program, cwd=tmp_path, check=False)
+    assert result.stdout == "1 5\n"
+    assert "changed while it was open" in result.stderr
