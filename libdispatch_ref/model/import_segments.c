@@ -90,7 +90,7 @@ static int find_absent(const struct ncref_store *store, const struct ncref_place
     if (is_filled != NCREF_NO)
         *value = ncref_var_fill(stored);
     /* Parts that unpack were written by a join, which notes what their absent chunks read as. */
-    *is_unsettled = is_filled == NCREF_ONLY_INDEXES_TELL && !place->unpacks;
+    *is_unsettled = is_filled == NCREF_NOT_YET_KNOWN && !place->unpacks;
     return text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 

@@ -44,7 +44,8 @@ static enum ncref_answer has_ranges(const struct ncref_store *store, const struc
         if (ref.kind == NCREF_REF_RANGE)
             return NCREF_YES;
     }
-    return NCREF_NO;
+    return ref.kind == NCREF_REF_ABSENT && node->array->chunk_count > 1 ? NCREF_NOT_YET_KNOWN
+                                                                        : NCREF_NO;
 }
 
 static void release(struct ncref_store *store)

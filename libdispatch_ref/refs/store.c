@@ -181,13 +181,42 @@ void ncref_ref_reset(struct ncref_ref *ref)
     *ref = (struct ncref_ref){0};
 }
 
-static int stop_at_range(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                         struct ncref_error *err)
+struct search {
+    bool takes_objects;
+    enum ncref_ref_kind last; /* of the references visited */
+    bool is_found;
+};
+
+static int stop_at_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                          struct ncref_error *err)
 {
     (void)chunk;
     (void)err;
-    *(bool *)context = ref->kind == NCREF_REF_RANGE;
-    return ref->kind == NCREF_REF_RANGE ? NC_EEXIST : NC_NOERR;
+    struct search *search = context;
+    search->last = ref->kind;
+    search->is_found =
+        ref->kind == NCREF_REF_RANGE || (search->takes_objects && ref->kind == NCREF_REF_OBJECT);
+    return search->is_found ? NC_EEXIST : NC_NOERR;
+}
+
+static int search_array(const struct ncref_store *store, const struct ncref_node *node,
+                        struct search *search, struct ncref_error *err)
+{
+    int status = store->form->each_ref(store, node, stop_at_target, search, err);
+    return search->is_found ? NC_NOERR : status;
+}
+
+static int find_target_kind(const struct ncref_store *store, struct ncref_error *err)
+{
+    if (store->target_kind != NCREF_REF_ABSENT)
+        return NC_NOERR;
+    struct search search = {.takes_objects = true};
+    for (size_t i = 0; i < store->nodes.count && !search.is_found; i++)
+        if (ncref_store_node_at(store, i)->array)
+            NCREF_TRY(search_array(store, ncref_store_node_at(store, i), &search, err));
+    ((struct ncref_store *)store)->target_kind =
+        (int)(search.is_found ? search.last : NCREF_REF_INLINE);
+    return NC_NOERR;
 }
 
 int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
@@ -195,8 +224,13 @@ int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_
 {
     enum ncref_answer answer = store->form->has_ranges(store, node);
     *has_ranges = answer == NCREF_YES;
-    if (answer != NCREF_ONLY_INDEXES_TELL)
+    if (answer != NCREF_NOT_YET_KNOWN)
         return NC_NOERR;
-    int status = store->form->each_ref(store, node, stop_at_range, has_ranges, err);
-    return *has_ranges ? NC_NOERR : status;
+    struct search search = {0};
+    NCREF_TRY(search_array(store, node, &search, err));
+    bool is_empty = search.last == NCREF_REF_ABSENT;
+    if (is_empty)
+        NCREF_TRY(find_target_kind(store, err));
+    *has_ranges = is_empty ? store->target_kind == NCREF_REF_RANGE : search.is_found;
+    return NC_NOERR;
 }

@@ -53,7 +53,7 @@ struct ncref_store;
 typedef int ncref_ref_visitor(void *context, uint64_t chunk, const struct ncref_ref *ref,
                               struct ncref_error *err);
 
-enum ncref_answer { NCREF_NO, NCREF_YES, NCREF_ONLY_INDEXES_TELL };
+enum ncref_answer { NCREF_NO, NCREF_YES, NCREF_NOT_YET_KNOWN };
 
 struct ncref_store_form {
     const char *name; /* for people: "Kerchunk JSON" */
@@ -81,6 +81,7 @@ struct ncref_store {
     char *location;         /* of the set's file or the store's folder */
     struct ncref_map nodes; /* path to struct ncref_node, the root first, parents before children */
     atomic_size_t users;
+    atomic_int target_kind; /* of its first reference to a target, once that has been sought */
 };
 
 /* A store with one user and an empty root group. */
@@ -106,7 +107,8 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
     return store->nodes.entries[i].value;
 }
 
-/* The form's has_ranges, made certain. May fetch, and so block. */
+/* The form's has_ranges, made certain. An array without any references goes by the
+ * rest of its store. May fetch, and so block. */
 int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
                             bool *has_ranges, struct ncref_error *err);
 

@@ -160,6 +160,7 @@ def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compress
         "v/.zarray": zarray(4) | {"fill_value": None, "compressor": compressor},
         "v/.zattrs": {"_ARRAY_DIMENSIONS": ["x"]},
     }
+    metadata |= {key.replace("v/", "unwritten/"): value for key, value in metadata.items()}
     (tmp_path / "s.json").write_text(json.dumps(metadata | {"v/3": ref}))
     store = tmp_path / "s.parq"
     (store / "v").mkdir(parents=True)
@@ -171,3 +172,4 @@ def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compress
     names = ["s.json", "s.parq", "again.json", "copy.zarr"]
     results, _ = read_all(*(tmp_path / name for name in names))
     assert [each["v"].values.tolist() for each in results] == [[absent] * 3 + [5]] * len(names)
+    assert [each["unwritten"].values.tolist() for each in results] == [[absent] * 4] * len(names)

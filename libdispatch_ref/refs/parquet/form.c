@@ -123,7 +123,7 @@ static enum ncref_answer has_ranges(const struct ncref_store *store, const struc
     const struct manifest *manifest = node->array->refs;
     if (manifest)
         return manifest->has_ranges ? NCREF_YES : NCREF_NO;
-    return node->array->chunk_count > 1 ? NCREF_ONLY_INDEXES_TELL : NCREF_NO;
+    return node->array->chunk_count > 1 ? NCREF_NOT_YET_KNOWN : NCREF_NO;
 }
 
 static void release(struct ncref_store *store)
