@@ -58,6 +58,20 @@ def test_only_a_zarr_store_is_replaced_and_only_on_request(tmp_path):
     assert contents(tmp_path / "papers") == {"thesis.tex": b"years of work"}
 
 
+def test_a_name_that_promises_another_format_is_refused(tmp_path):
+    source = samples.write_climate(tmp_path / "source.nc")
+    for name, hint in (
+        ("a.nc", "nccopy"),
+        ("a.NC4/", "nccopy"),
+        ("a.json", "scan"),
+        ("a.parq", "scan"),
+    ):
+        assert hint in refusal(source, f"{tmp_path}/{name}", status=2)
+    assert not list(tmp_path.glob("a.*"))
+    copy(source, tmp_path / "a.nc.zarr")
+    copy(source, tmp_path / "a.nc/v1.2")
+
+
 def test_what_the_source_reads_from_is_never_replaced(tmp_path):
     store = tmp_path / "store"
     copy(samples.write_climate(tmp_path / "source.nc"), store, "--zarr=2")

@@ -12,6 +12,7 @@
 #include "ranks/ranks.h"
 #include "scan/sources.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct copy {
@@ -25,11 +26,34 @@ struct copy {
     struct ncref_survey survey;
 };
 
+/* Whoever types such a name expects that format, and other programs would go by it too. */
+static int check_suffix(const char *target, struct ncref_error *err)
+{
+    static const struct {
+        const char *suffixes;
+        const char *hint;
+    } formats[] = {
+        {".nc.nc3.nc4.cdf.h5.hdf5.", "for a netCDF file, use: ncref run nccopy SOURCE TARGET"},
+        {".json.parq.parquet.gz.zst.", "for a reference set, use: ncref scan SOURCE -o TARGET"},
+        {".zip.", "it writes a folder, which zip can pack"},
+    };
+    const char *suffix = strrchr(target, '.');
+    char word[16];
+    if (!suffix || snprintf(word, sizeof word, "%s.", suffix) >= (int)sizeof word)
+        return NC_NOERR;
+    for (size_t i = 0; i < NCREF_COUNT_OF(formats); i++)
+        if (strcasestr(formats[i].suffixes, word))
+            return NCREF_FAIL(err, NCREF_EUSAGE, "%s: copy writes only Zarr, not %s; %s",
+                              ncref_location_shown(target).text, suffix, formats[i].hint);
+    return NC_NOERR;
+}
+
 static int find_target(const char *name, char **target, struct ncref_error *err)
 {
     NCREF_TRY(ncref_location_from_user(name, target, err));
     for (size_t size = strlen(*target); size > 1 && (*target)[size - 1] == '/'; size--)
         (*target)[size - 1] = '\0';
+    NCREF_TRY(check_suffix(*target, err));
     return ncref_io_check_writable(*target, err);
 }
 
