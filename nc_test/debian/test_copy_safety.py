@@ -72,6 +72,20 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path):
     copy(source, tmp_path / "a.nc/v1.2")
 
 
+@pytest.mark.parametrize("name", ["thesis.tex", "tas/notes/2020.csv"])
+def test_a_store_with_other_files_in_it_is_left_alone(tmp_path, gcs, name):
+    source = samples.write_climate(tmp_path / "source.nc")
+    for target, folder in (tmp_path / "out", tmp_path / "out"), (TARGET, gcs.folder):
+        copy(source, target, env=gcs.gcs_env)
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("years of work")
+        before = contents(folder)
+        assert name in refusal(source, target, "--overwrite", env=gcs.gcs_env)
+        assert contents(folder) == before
+        (folder / name).rename(folder / "tas/.DS_Store")
+        copy(source, target, "--overwrite", env=gcs.gcs_env)
+
+
 def test_what_the_source_reads_from_is_never_replaced(tmp_path):
     store = tmp_path / "store"
     copy(samples.write_climate(tmp_path / "source.nc"), store, "--zarr=2")

@@ -90,6 +90,7 @@ static int start_over(const struct ncref_copy_plan *plan, const struct ncref_sur
                       const char *target, struct ncref_error *err)
 {
     NCREF_TRY(ncref_overlap_check_data(plan->source->store, target, err));
+    NCREF_TRY(ncref_target_check_only_zarr(target, err));
     NCREF_TRY(ncref_target_put(target, NCREF_COPY_MARKER, CLEARING, err));
     NCREF_TRY(ncref_target_clear(target, NCREF_COPY_MARKER, err));
     NCREF_TRY(ncref_checkpoint_flush(target, err));

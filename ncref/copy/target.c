@@ -148,6 +148,35 @@ static int delete_rest(struct clearing *clearing, struct ncref_error *err)
                       ncref_location_shown(clearing->doomed.folder).text);
 }
 
+/* Such as "c", "7", "0.12.3" and "c.0.1", and zarr-python's "0.1.HEX.partial" after a kill. */
+static bool is_chunk_name(const char *leaf)
+{
+    const char *suffix = strrchr(leaf, '.');
+    leaf += *leaf == 'c' && (leaf[1] == '\0' || leaf[1] == '.');
+    return leaf[strspn(leaf, "0123456789.")] == '\0' || (suffix && strcmp(suffix, ".partial") == 0);
+}
+
+static int refuse_foreign(void *folder, const struct ncref_folder_entry *entry,
+                          struct ncref_error *err)
+{
+    static const char *const prefixes[] = {".zmetadata", ".ncz", ".ncref-", ".DS_Store"};
+    const char *leaf = leaf_of(entry->name);
+    bool is_own = is_chunk_name(leaf) || ncref_key_is_metadata(leaf, strlen(leaf));
+    for (size_t i = 0; i < NCREF_COUNT_OF(prefixes); i++)
+        is_own |= strncmp(leaf, prefixes[i], strlen(prefixes[i])) == 0;
+    if (is_own)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NC_EEXIST,
+                      "%s holds %s, which is no part of a Zarr store, so it is left alone; move or "
+                      "delete that first",
+                      ncref_location_shown(folder).text, entry->name);
+}
+
+int ncref_target_check_only_zarr(const char *folder, struct ncref_error *err)
+{
+    return ncref_io_list(folder, NCREF_DESCENDANTS, refuse_foreign, (char *)folder, err);
+}
+
 int ncref_target_clear(const char *folder, const char *spared, struct ncref_error *err)
 {
     struct clearing clearing = {.doomed.folder = folder, .spared = spared};

@@ -23,6 +23,9 @@ int ncref_doomed_add(struct ncref_doomed *doomed, const char *key, struct ncref_
 /* Deletes the keys unless `status` is a failure, and forgets them. Returns the first failure. */
 int ncref_doomed_delete(struct ncref_doomed *doomed, int status, struct ncref_error *err);
 
+/* Fails if a file at any depth has a name that Zarr would not give it. */
+int ncref_target_check_only_zarr(const char *folder, struct ncref_error *err);
+
 /* Deletes all but the key `spared`. Metadata goes first and from the root down, so whatever still
  * opens meanwhile is complete. */
 int ncref_target_clear(const char *folder, const char *spared, struct ncref_error *err);
