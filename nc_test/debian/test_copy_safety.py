@@ -107,6 +107,17 @@ def test_what_the_source_reads_from_is_never_replaced(tmp_path):
     assert contents(store) == before
 
 
+def test_a_store_of_links_is_not_replaced_from_its_own_set(tmp_path):
+    store = tmp_path / "store"
+    copy(samples.write_climate(tmp_path / "source.nc"), store, "--zarr=2")
+    ncref("scan", store, "-o", tmp_path / "set.json")
+    for number, key in enumerate(filter(is_chunk, contents(store))):
+        (store / key).symlink_to((store / key).rename(tmp_path / f"annexed{number}"))
+    before = contents(store)
+    assert "the source reads from it" in refusal(tmp_path / "set.json", store, "--overwrite")
+    assert contents(store) == before
+
+
 def test_a_bucket_is_recognised_under_another_url(tmp_path, gcs):
     gcs.token = None
     copy(samples.write_climate(tmp_path / "source.nc"), TARGET, env=gcs.gcs_env)

@@ -93,10 +93,31 @@ static int is_inside(const char *location, const char *folder, bool *result,
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
+/* A path may enter the folder and leave it again by a link, which goes when the folder does. */
+static int leads_through(const char *location, const char *folder, bool *result,
+                         struct ncref_error *err)
+{
+    NCREF_TRY(is_inside(location, folder, result, err));
+    if (!ncref_location_is_local(location))
+        return NC_NOERR;
+    char *real = resolved(location);
+    char *path = strdup(location);
+    int status = real && path ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    bool has_links = status == NC_NOERR && strcmp(real, path) != 0;
+    for (char *slash;
+         has_links && status == NC_NOERR && !*result && (slash = strrchr(path, '/')) != path;) {
+        *slash = '\0';
+        status = is_inside(path, folder, result, err);
+    }
+    free(real);
+    free(path);
+    return status;
+}
+
 static int check_outside(const char *location, const char *target, struct ncref_error *err)
 {
     bool is_in_target = false;
-    NCREF_TRY(is_inside(location, target, &is_in_target, err));
+    NCREF_TRY(leads_through(location, target, &is_in_target, err));
     if (is_in_target)
         return NCREF_FAIL(err, NC_EPERM, "%s: the source reads from it (%s); choose another target",
                           ncref_location_shown(target).text, ncref_location_shown(location).text);
