@@ -71,3 +71,23 @@ void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out)
         out->failed = true; /* a tree that could not be made */
     }
 }
+
+static void quote_non_finite(struct ncref_item *tree)
+{
+    if (ncref_json_is_number(tree) && strpbrk(tree->text, "NI"))
+        tree->kind = NCREF_ITEM_STRING;
+    for (struct ncref_item *child = tree->first; child; child = child->next)
+        quote_non_finite(child);
+}
+
+void ncref_json_print_strict(const struct ncref_item *tree, struct ncref_buf *out)
+{
+    struct ncref_item *copy = ncref_json_copy(tree);
+    if (!copy) {
+        out->failed = true;
+        return;
+    }
+    quote_non_finite(copy);
+    ncref_json_print(copy, out);
+    ncref_json_free(copy);
+}

@@ -154,6 +154,8 @@ void ncref_json_remove_member(struct ncref_item *object, const char *name);
 void ncref_json_quote(const char *text, size_t size, struct ncref_buf *out);
 /* Appends the tree without white space. */
 void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out);
+/* The same with NaN and the infinities in quotes, for parsers that know only standard JSON. */
+void ncref_json_print_strict(const struct ncref_item *tree, struct ncref_buf *out);
 
 /* strtod, whatever locale the host program chose. */
 double ncref_strtod(const char *text, char **end);

@@ -120,9 +120,9 @@ static bool read_exact(const struct importer *in, const struct ncref_item *item,
     const struct ncref_item *shown = ncref_json_member(exact, "shown");
     if (!base64 || !shown)
         return false;
-    ncref_json_print(shown, bytes);
+    ncref_json_print_strict(shown, bytes);
     size_t size = bytes->size;
-    ncref_json_print(item, bytes);
+    ncref_json_print_strict(item, bytes);
     if (bytes->failed || bytes->size != 2 * size ||
         memcmp(bytes->data, bytes->data + size, size) != 0)
         return false;

@@ -127,6 +127,23 @@ def test_local_copies(tmp_path):
     assert_all_read_alike((job[0], tmp_path / f"{n}.zarr") for n, job in enumerate(jobs))
 
 
+def test_attributes_that_json_lacks_keep_no_reader_out(tmp_path):
+    source = tmp_path / "source.nc"
+    write_noise(source, (2, 32, 32))
+    with netCDF4.Dataset(source, "a") as file:
+        file["v"].setncatts(
+            {"missing_value": np.float32("nan"), "limits": [-np.inf, 1, np.inf], "odd": -np.nan}
+        )
+    copy(source, tmp_path / "2", "--zarr=2")
+    copy(source, tmp_path / "3")
+    copy(tmp_path / "2", tmp_path / "2to3")
+    copy(tmp_path / "3", tmp_path / "3to2", "--zarr=2")
+    stores = [tmp_path / name for name in ("2", "3", "2to3", "3to2")]
+    assert_all_read_alike((source, store) for store in stores)
+    headers = {with_driver("ncdump", "-hn", "same", path).stdout for path in (source, *stores)}
+    assert len(headers) == 1
+
+
 def test_holes_read_as_in_the_source_and_cost_nothing_where_they_can(tmp_path):
     with netCDF4.Dataset(tmp_path / "source.nc", "w") as file:
         file.createDimension("x", 100)

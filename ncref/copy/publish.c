@@ -33,13 +33,14 @@ static const char *metadata_leaf(const struct publisher *publisher,
 }
 
 /* Leaves the object open, for the root's sake. */
-static void print_v3_start(const struct ncref_documents *documents, struct ncref_buf *out)
+static void print_v3_start(const struct ncref_documents *documents, bool is_strict,
+                           struct ncref_buf *out)
 {
     ncref_json_print(documents->metadata, out);
     if (!out->failed)
         ncref_buf_truncate(out, out->size - 1);
     ncref_buf_puts(out, ",\"attributes\":");
-    ncref_json_print(documents->attributes, out);
+    (is_strict ? ncref_json_print_strict : ncref_json_print)(documents->attributes, out);
 }
 
 static void start_member(struct publisher *publisher, const char *path, const char *leaf)
@@ -60,7 +61,7 @@ static void consolidate(struct publisher *publisher, const struct ncref_document
         ncref_json_print(documents->attributes, out);
     } else if (*documents->path) {
         start_member(publisher, documents->path, "");
-        print_v3_start(documents, out);
+        print_v3_start(documents, false, out);
         ncref_buf_puts(out, "}");
     }
 }
@@ -92,7 +93,9 @@ static int send_metadata(struct publisher *publisher, const struct ncref_documen
     if (publisher->plan->zarr_format == 2) {
         ncref_json_print(documents->metadata, text);
     } else {
-        print_v3_start(documents, text);
+        /* tensorstore reads an array's own document and refuses a bare NaN. xarray needs one, and
+         * finds it in the consolidated metadata. */
+        print_v3_start(documents, ncref_json_member(documents->metadata, "shape") != NULL, text);
         if (documents == publisher->plan->groups) {
             ncref_buf_puts(text, ",\"consolidated_metadata\":{\"kind\":\"inline\","
                                  "\"must_understand\":false,\"metadata\":{");
