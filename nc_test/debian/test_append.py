@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 
 import netCDF4
 import numpy as np
@@ -75,6 +76,17 @@ def test_a_late_file_and_a_late_variable_fill_their_gaps(tmp_path):
     found, _ = append(tmp_path, late, only_pr)
     assert_array_equal(found["tas"].values, field(range(8)))
     assert_array_equal(found["pr"].values, field(range(8), 1000))
+
+
+def test_touching_a_file_does_not_win_back_the_steps_that_it_lost(tmp_path):
+    old = write_file(tmp_path / "old.nc", [0, 1, 2, 3])
+    new = write_file(tmp_path / "new.nc", [2, 3, 4], values=field([2, 3, 4], 500))
+    append(tmp_path, old)
+    expected = np.concatenate([field([0, 1]), field([2, 3, 4], 500)])
+    for _ in range(3):
+        found, _ = append(tmp_path, old, new, "--overlap", "last")
+        assert_array_equal(found["tas"].values, expected)
+        os.utime(old, (old.stat().st_mtime + 10,) * 2)
 
 
 SCALED = {"dtype": "i2", "attrs": {"scale_factor": np.float32(0.01)}}
