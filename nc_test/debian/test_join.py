@@ -218,6 +218,14 @@ def test_what_does_not_fit_stops_the_join_and_names_both_files(tmp_path, clash):
     assert words in message and "a.nc" in message and "b.nc" in message
 
 
+@pytest.mark.parametrize(
+    ("name", "values"), [("positive", ["up", "down"]), ("flag_values", [[0, 1], [1, 0]])]
+)
+def test_numbers_that_mean_different_things_are_not_joined(tmp_path, name, values):
+    paths = series(tmp_path, *[(2, {"attrs": {name: value}}) for value in values])
+    assert f"tas:{name} differs" in refusal(tmp_path, *paths)
+
+
 def test_fixed_variables_that_agree_or_are_dropped(tmp_path):
     paths = series(tmp_path, (2, {}), (2, {}), (2, {}))
     for path, value in zip(paths, [1, 1, 2], strict=True):

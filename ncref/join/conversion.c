@@ -5,6 +5,7 @@
 #include "model/types.h"
 
 #include <string.h>
+#include <strings.h>
 
 static const char *const packing_names[] = {"scale_factor", "add_offset",    "_Unsigned",
                                             "_FillValue",   "missing_value", "valid_min",
@@ -61,6 +62,27 @@ int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref
                                   ncref_units_relate(own, units, calendar, rebase)))
         return NC_NOERR;
     return fail_text(holding, other, "units", own, units, err);
+}
+
+/* Equal numbers would mean different things. An attribute that one file lacks says nothing. */
+static int check_meanings(const struct ncref_holding *holding, const struct ncref_holding *model,
+                          struct ncref_error *err)
+{
+    static const char *const names[] = {"positive", "flag_meanings", "flag_values", "flag_masks"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
+        const struct ncref_attr *own = ncref_attrs_find(&holding->var->attrs, names[i]);
+        const struct ncref_attr *other = ncref_attrs_find(&model->var->attrs, names[i]);
+        const char *own_text = ncref_attrs_text(&holding->var->attrs, names[i]);
+        const char *other_text = ncref_attrs_text(&model->var->attrs, names[i]);
+        bool differs = own_text && other_text ? strcasecmp(own_text, other_text) != 0
+                                              : own && other && own->type == other->type &&
+                                                    !ncref_attr_equals(own, other);
+        if (differs)
+            return NCREF_FAIL(err, NCREF_ECLASH, "%s:%s differs between %s and %s",
+                              holding->var->name, names[i], model->input->name,
+                              holding->input->name);
+    }
+    return NC_NOERR;
 }
 
 static bool has_packing_attrs_of(const struct ncref_var *var, const struct ncref_var *other)
@@ -134,6 +156,7 @@ int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *join
         struct ncref_holding *holding = joined->holdings[i];
         bool is_same;
         NCREF_TRY(compare_packing(holding, model, &is_same, plan->err));
+        NCREF_TRY(check_meanings(holding, model, plan->err));
         NCREF_TRY(ncref_holding_relate(holding, model, joined->units, &holding->rebase, plan->err));
         is_repacked |= !is_same || is_unpacked_already(holding->var);
         is_rebased |=
