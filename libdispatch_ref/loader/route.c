@@ -37,6 +37,16 @@ static size_t scheme_size(const char *name)
     return strncmp(name + size, "://", 3) == 0 || strncasecmp(name, "file:/", 6) == 0 ? size : 0;
 }
 
+/* netCDF-C 4.10 takes 45 ms to rule out HDF4 for a large file: longer than parsing most sets. */
+static bool is_named_as_set(const char *path)
+{
+    static const char *const endings[] = {".json", ".json.gz", ".json.zst", NULL};
+    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.'))
+        if (is_one_of(dot, strlen(dot), endings))
+            return true;
+    return false;
+}
+
 enum ncref_route ncref_route_of(const char *name, int mode)
 {
     static const char *const dap_schemes[] = {"dods", "dap", "dap2", "dap4", NULL};
@@ -51,8 +61,10 @@ enum ncref_route ncref_route_of(const char *name, int mode)
         if (name[0] == '[' && strstr(name, "://"))
             return NCREF_ROUTE_HOST_ONLY;
         struct stat about;
-        bool is_folder = stat(name, &about) == 0 && S_ISDIR(about.st_mode);
-        return is_folder ? NCREF_ROUTE_DRIVER_FIRST : NCREF_ROUTE_HOST_FIRST;
+        bool is_likely_ours =
+            stat(name, &about) == 0 &&
+            (S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && is_named_as_set(name)));
+        return is_likely_ours ? NCREF_ROUTE_DRIVER_FIRST : NCREF_ROUTE_HOST_FIRST;
     }
     if (is_one_of(name, scheme, dap_schemes) || fragment_has(name, host_modes) ||
         ((mode & NC_WRITE) && fragment_has(name, zarr_modes)))
