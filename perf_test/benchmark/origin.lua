@@ -8,7 +8,7 @@ local waiting, requests, bytes, files, seen = 0, 0, 0, 0, {}
 local function file_size(path)
     local file = not sizes[path] and io.open(path)
     if file then
-        sizes[path] = file:seek("end")
+        sizes[path] = file:read(0) and file:seek("end") or 0 -- a folder opens, but cannot be read
         file:close()
     end
     return sizes[path] or 0
