@@ -1,10 +1,36 @@
 #include "base/thread.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define IS_SINGLE_THREADED __libc_single_threaded
+#else
+#define IS_SINGLE_THREADED false
+#endif
+
+#define EXPECTED_DESCRIPTORS 511
+
+/* Once a process has threads, Linux takes about 10 ms for each doubling of its descriptor table,
+ * and a burst of connections would wait for two or three. Until then it costs nothing. */
+static void widen_descriptor_table(void)
+{
+    int any = open("/", O_PATH | O_CLOEXEC);
+    if (any < 0)
+        return;
+    int high = fcntl(any, F_DUPFD_CLOEXEC, EXPECTED_DESCRIPTORS);
+    if (high >= 0)
+        close(high);
+    close(any);
+}
 
 bool ncref_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+    if (IS_SINGLE_THREADED)
+        widen_descriptor_table();
     sigset_t blocked;
     sigset_t callers;
     sigfillset(&blocked);
