@@ -9,9 +9,11 @@ struct ncref_prefault {
     struct ncref_read_call *call;
     char *next; /* under the engine's lock */
     char *end;
+    uint64_t huge_credit_us; /* what huge pages may still cost over small ones; 0 without them */
     struct ncref_prefault_job {
         struct ncref_job job;
         struct ncref_prefault *prefault;
+        uint64_t spent_us; /* on its last slice */
     } jobs[4];
 };
 
