@@ -18,44 +18,55 @@
  */
 #define LEAST_HUGE_BUFFER_BYTES (32 * NCREF_MIB)
 #define SMALL_PAGES_SLICE_US 700
-#define HUGE_PAGES_CREDIT_US 3000
+#define FIRST_CREDIT_US 3000
+#define MOST_CREDIT_US 12000
 
 static char *next_multiple(char *address, size_t unit)
 {
     return address + (unit - (uintptr_t)address % unit) % unit;
 }
 
-/* Claims the next slice, after charging the time that the last one took. */
-static size_t take_slice(struct ncref_prefault *prefault, uint64_t spent_us, char **slice)
+static void charge_locked(struct ncref_prefault *prefault, uint64_t spent_us)
 {
-    ncref_engine_lock();
-    *slice = prefault->next;
-    size_t left = (size_t)(prefault->end - *slice);
-    size_t size = ncref_min(left, (size_t)(next_multiple(*slice + 1, SLICE_BYTES) - *slice));
-    prefault->next += size;
-    bool gives_up = prefault->huge_credit_us > 0 && spent_us >= prefault->huge_credit_us;
-    if (prefault->huge_credit_us > 0)
-        prefault->huge_credit_us =
-            gives_up ? 0
-                     : ncref_min(prefault->huge_credit_us - spent_us + SMALL_PAGES_SLICE_US,
-                                 4 * HUGE_PAGES_CREDIT_US);
-    ncref_engine_unlock();
-    if (gives_up)
-        madvise(*slice, left, MADV_NOHUGEPAGE);
-    return size;
+    uint64_t *credit_us = &prefault->huge_credit_us;
+    if (spent_us >= *credit_us)
+        *credit_us = 0;
+    else
+        *credit_us = ncref_min(*credit_us - spent_us + SMALL_PAGES_SLICE_US, MOST_CREDIT_US);
+}
+
+/* Huge pages are cheap enough to go first, which they must: a chunk decoded into a slice would give
+ * it small ones. Small pages go behind any chunks that have arrived. */
+static void submit(struct ncref_job *job, bool is_huge)
+{
+    struct ncref_jobs jobs = {0};
+    ncref_jobs_push(&jobs, job);
+    if (is_huge)
+        ncref_pool_submit_first(&jobs);
+    else
+        ncref_pool_submit_all(&jobs, NCREF_DEMAND);
 }
 
 static void run(struct ncref_job *job)
 {
     struct ncref_prefault_job *own = NCREF_CONTAINER_OF(job, struct ncref_prefault_job, job);
     struct ncref_prefault *prefault = own->prefault;
-    char *slice;
-    size_t size = take_slice(prefault, own->spent_us, &slice);
+    ncref_engine_lock();
+    charge_locked(prefault, own->spent_us);
+    bool is_huge = prefault->huge_credit_us > 0;
+    char *slice = prefault->next;
+    size_t size = ncref_min((size_t)(prefault->end - slice),
+                            (size_t)(next_multiple(slice + 1, SLICE_BYTES) - slice));
+    prefault->next += size;
+    ncref_engine_unlock();
+
     uint64_t began_us = ncref_now_us();
+    if (is_huge && size == SLICE_BYTES)
+        madvise(slice, size, MADV_HUGEPAGE);
     if (size > 0 && prefault->call->status == NC_NOERR &&
         madvise(slice, size, MADV_POPULATE_WRITE) == 0) {
         own->spent_us = ncref_now_us() - began_us;
-        ncref_pool_submit(job, NCREF_DEMAND); /* behind any chunks that arrived meanwhile */
+        submit(job, is_huge);
         return;
     }
     ncref_engine_lock();
@@ -73,15 +84,11 @@ void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_cal
     prefault->call = call;
     prefault->next = next_multiple(start, page);
     prefault->end = next_multiple(start + bytes + 1, page) - page;
-    bool tries_huge =
-        bytes >= LEAST_HUGE_BUFFER_BYTES &&
-        madvise(prefault->next, page, MADV_POPULATE_WRITE) == 0 &&
-        madvise(prefault->next, (size_t)(prefault->end - prefault->next), MADV_HUGEPAGE) == 0;
-    prefault->huge_credit_us = tries_huge ? HUGE_PAGES_CREDIT_US : 0;
+    prefault->huge_credit_us = bytes >= LEAST_HUGE_BUFFER_BYTES ? FIRST_CREDIT_US : 0;
     size_t count = ncref_min(ncref_setting(NCREF_SETTING_THREADS), NCREF_COUNT_OF(prefault->jobs));
     for (size_t i = 0; i < count; i++) {
         prefault->jobs[i] = (struct ncref_prefault_job){.job.run = run, .prefault = prefault};
         call->pending++;
-        ncref_pool_submit(&prefault->jobs[i].job, NCREF_DEMAND);
+        submit(&prefault->jobs[i].job, prefault->huge_credit_us > 0);
     }
 }
