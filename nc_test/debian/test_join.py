@@ -186,6 +186,28 @@ def test_times_keep_their_type_if_it_holds_them(tmp_path, time_type, units, valu
     assert found["time"].values.dtype == result_type and found["time"].values.tolist() == values
 
 
+@pytest.mark.parametrize(
+    ("clock", "seconds"),
+    [(" 0030", 1800), (" 1200", 43200), ("T120005Z", 43205), (" 6:00.0", 21600)],
+)
+def test_a_clock_without_colons_reads_as_in_udunits(tmp_path, clock, seconds):
+    paths = [
+        write_file(tmp_path / f"{i}.nc", [0, 1], units=f"seconds since 2000-01-01{each}")
+        for i, each in enumerate(["", clock])
+    ]
+    found, _ = join(tmp_path, *paths, "--allow-gaps")
+    assert found["time"].values.tolist() == [0, 1, seconds, seconds + 1]
+
+
+@pytest.mark.parametrize("origin", ["200002", "2000-2-1 123", "2000-2-1 12.5", "2000-2-1 12:30.5"])
+def test_an_origin_that_is_unclear_stops_the_join(tmp_path, origin):
+    paths = [
+        write_file(tmp_path / f"{i}.nc", [0, 1], units=f"days since {each}")
+        for i, each in enumerate(["2000-1-1", origin])
+    ]
+    assert "units of time differ" in refusal(tmp_path, *paths, "--allow-gaps")
+
+
 def add_fixed(path, value):
     with netCDF4.Dataset(path, "a") as file:
         file.createVariable("orography", "f4", ("lat", "lon"))[:] = value

@@ -120,22 +120,42 @@ static bool read_field(const char **text, const char *leads, long *number)
     return true;
 }
 
-static long double read_clock(const char **text)
+static long double read_fraction(const char **text)
 {
-    long hours = 0;
-    long minutes = 0;
-    long seconds = 0;
-    if (read_field(text, "", &hours) && read_field(text, ":", &minutes))
-        read_field(text, ":", &seconds);
-    long double total = (long double)(hours * 3600 + minutes * 60 + seconds);
     if (**text != '.')
-        return total;
+        return 0;
+    long double fraction = 0;
     long double weight = 1;
     for (++*text; isdigit((unsigned char)**text); ++*text) {
         weight /= 10;
-        total += (**text - '0') * weight;
+        fraction += (**text - '0') * weight;
     }
-    return total;
+    return fraction;
+}
+
+/* "6", "06:30", "06:30:15.5", or without colons "0630" and "063015.5". */
+static bool read_clock(const char **text, long double *total)
+{
+    const char *start = *text;
+    long hours = 0;
+    long minutes = 0;
+    long seconds = 0;
+    read_field(text, "", &hours);
+    long digits = *text - start;
+    bool has_seconds = digits == 6;
+    if (digits == 4 || digits == 6) {
+        long packed = has_seconds ? hours : hours * 100;
+        hours = packed / 10000;
+        minutes = packed / 100 % 100;
+        seconds = packed % 100;
+    } else if (digits > 2) {
+        return false;
+    } else if (digits > 0 && read_field(text, ":", &minutes)) {
+        has_seconds = read_field(text, ":", &seconds);
+    }
+    long double fraction = read_fraction(text);
+    *total = (long double)(hours * 3600 + minutes * 60 + seconds) + fraction;
+    return has_seconds || fraction == 0;
 }
 
 /* "Z", "UTC", "+05:30", "-0600", "0:00" and the like, in seconds east. */
@@ -168,7 +188,8 @@ static bool read_date(const char *text, struct date *date)
     if (read_field(&text, "-", &date->month))
         read_field(&text, "-", &date->day);
     text = skip_spaces(text + (*text == 'T' || *text == '_'));
-    date->seconds = read_clock(&text);
+    if (!read_clock(&text, &date->seconds))
+        return false;
     text = skip_spaces(text);
     date->seconds -= (long double)read_zone(&text);
     return *skip_spaces(text) == '\0';
@@ -197,6 +218,13 @@ static bool is_listed(const char *word, size_t size, const char *list)
     return false;
 }
 
+/* To UDUNITS, "200002" is a month and not a year. */
+static bool is_packed_date(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    return digits > 4 && text[digits] != '-';
+}
+
 static bool read_units(const char *text, enum calendar calendar, struct units *units)
 {
     static const struct {
@@ -216,7 +244,8 @@ static bool read_units(const char *text, enum calendar calendar, struct units *u
     text = skip_spaces(text);
     size_t size = strcspn(text, " ");
     const char *since = skip_spaces(text + size);
-    if (strncasecmp(since, "since ", 6) != 0 || !read_date(since + 6, &units->origin))
+    if (strncasecmp(since, "since ", 6) != 0 || is_packed_date(skip_spaces(since + 6)) ||
+        !read_date(since + 6, &units->origin))
         return false;
     for (size_t i = 0; i < NCREF_COUNT_OF(known); i++) {
         if (!is_listed(text, size, known[i].names))
