@@ -146,6 +146,20 @@ def test_v3_codecs_that_change_values_or_wrap_a_shard(tmp_path):
     assert_equal(read_one(tmp_path / "s"), {name: root[name][...] for name in layouts})
 
 
+@pytest.mark.parametrize(
+    "layout", [{}, {"shards": (4,)}, {"filters": [v3.numcodecs.BitRound(keepbits=4)]}]
+)
+def test_an_unknown_byte_order_is_an_error(layout, tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
+    serializer = v3.BytesCodec(endian="big")
+    root.create_array("v", data=np.arange(4.0), chunks=(2,), serializer=serializer, **layout)
+    document = tmp_path / "s/v/zarr.json"
+    document.write_text(document.read_text().replace('"big"', '"BIG"'))
+    [variables], complaints = read_all(tmp_path / "s")
+    assert isinstance(variables["v"].values, Exception)
+    assert '"endian" must be' in complaints
+
+
 def test_a_transpose_before_the_shard(tmp_path):
     root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
     inner = [v3.TransposeCodec(order=(1, 0, 2)), v3.BytesCodec()]

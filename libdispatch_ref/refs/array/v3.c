@@ -109,9 +109,19 @@ static int take_transposes(struct ncref_array *array, const struct ncref_item **
     return NC_NOERR;
 }
 
+static int check_endian(const struct ncref_item *codec, struct ncref_error *err)
+{
+    const struct ncref_item *endian = is_named(codec, "bytes") ? setting(codec, "endian") : NULL;
+    if (endian && !ncref_json_is_null(endian) && !setting_is(codec, "endian", "little") &&
+        !setting_is(codec, "endian", "big"))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "\"endian\" must be \"little\" or \"big\"");
+    return NC_NOERR;
+}
+
 static int add_codec(struct ncref_pipeline *pipeline, const struct ncref_item *codec,
                      struct ncref_error *err)
 {
+    NCREF_TRY(check_endian(codec, err));
     return ncref_pipeline_add(pipeline, ncref_extension_name(codec),
                               ncref_extension_configuration(codec), err);
 }
@@ -212,6 +222,8 @@ static int parse_codecs(struct ncref_array *array, const struct ncref_item *meta
         NCREF_TRY(add_whole_shard(array, metadata, codec, err));
     else if (!is_named(codec, "bytes") || array->dtype.kind == NCREF_KIND_VLEN)
         NCREF_TRY(add_codec(array->pipeline, codec, err));
+    else
+        NCREF_TRY(check_endian(codec, err));
     for (codec = codec->next; codec; codec = codec->next) {
         if (is_named(codec, "transpose") || is_named(codec, SHARDING))
             return NCREF_FAIL(err, NCREF_EUNKNOWN,
