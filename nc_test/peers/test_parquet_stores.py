@@ -10,6 +10,7 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
+from fastparquet.cencoding import NumpyIO, ThriftObject
 from fsspec.implementations.reference import LazyReferenceMapper
 
 from support import paths
@@ -94,6 +95,37 @@ def test_files_rewritten_with_other_options(tmp_path):
     for number, option in enumerate(options):
         table = table_of(refs[:-10][1000 * number :][:1000], ["int64", "int32"][number % 2])
         pyarrow.parquet.write_table(table, tmp_path / f"s/v/refs.{number}.parq", **option)
+    assert read_one(tmp_path / "s")["v"].values.tolist() == values.tolist()
+
+
+def add_repetition_levels(path, levels):
+    """To the one v2 page of the last column."""
+    stored = path.read_bytes()
+    footer_start = len(stored) - 8 - int.from_bytes(stored[-8:-4], "little")
+    footer = ThriftObject.from_buffer(stored[footer_start:-8], "FileMetaData")
+    column = footer.row_groups[0].columns[-1].meta_data
+    start = column.data_page_offset
+    page = NumpyIO(np.frombuffer(stored[start : start + column.total_compressed_size], "u1"))
+    header = ThriftObject.from_buffer(page, "PageHeader")
+    header.data_page_header_v2.repetition_levels_byte_length = len(levels)
+    header.compressed_page_size += len(levels)
+    header.uncompressed_page_size += len(levels)
+    body = stored[start + page.tell() : start + column.total_compressed_size]
+    changed = bytes(header.to_bytes()) + levels + body
+    column.total_compressed_size = len(changed)
+    tail = bytes(footer.to_bytes())
+    path.write_bytes(stored[:start] + changed + tail + len(tail).to_bytes(4, "little") + b"PAR1")
+
+
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_a_flat_column_with_repetition_levels(tmp_path, compression):
+    refs, values = mixed_refs(tmp_path, 50)
+    write_zmetadata(tmp_path / "s", 50, 50)
+    table, path = table_of(refs), tmp_path / "s/v/refs.0.parq"
+    options = {"data_page_version": "2.0", "use_dictionary": False, "compression": compression}
+    pyarrow.parquet.write_table(table, path, **options)
+    add_repetition_levels(path, bytes([50 << 1]))  # one run of 50 levels, each of no bits
+    assert pyarrow.parquet.read_table(path)["path"] == table["path"]
     assert read_one(tmp_path / "s")["v"].values.tolist() == values.tolist()
 
 

@@ -16,7 +16,8 @@ struct page {
     uint64_t value_count; /* nulls included */
     uint64_t encoding;
     uint64_t level_encoding;
-    uint64_t level_bytes; /* of a v2 page, where the levels come first and uncompressed */
+    uint64_t level_bytes;      /* of a v2 page, where the levels come first and uncompressed */
+    uint64_t repetition_bytes; /* before those; some writers give even a flat column a few */
     bool is_compressed;
 };
 
@@ -67,6 +68,8 @@ static void read_page_details(struct ncref_cursor *input, bool is_v2, struct pag
             page->encoding = ncref_thrift_number(input, field);
         else if (is_v2 && field.id == V2_DEFINITION_BYTES)
             page->level_bytes = ncref_thrift_number(input, field);
+        else if (is_v2 && field.id == V2_REPETITION_BYTES)
+            page->repetition_bytes = ncref_thrift_number(input, field);
         else if (is_v2 && field.id == V2_IS_COMPRESSED)
             page->is_compressed = field.type == NCREF_THRIFT_TRUE;
         else if (page->type == PAGE_DATA && field.id == DATA_DEFINITION_ENCODING)
@@ -92,7 +95,7 @@ static struct page read_page_header(struct ncref_cursor *input)
         else
             ncref_thrift_skip(input, field);
     }
-    if (page.plain_bytes > INT32_MAX || page.level_bytes > page.plain_bytes)
+    if (page.plain_bytes > INT32_MAX || page.level_bytes + page.repetition_bytes > page.plain_bytes)
         ncref_cursor_fail(input);
     return page;
 }
@@ -184,7 +187,7 @@ static int read_cells(struct reader *reader, const struct page *page, struct run
 static int expand_body(struct reader *reader, const struct page *page, struct ncref_cursor *body,
                        struct ncref_error *err)
 {
-    size_t plain_size = page->plain_bytes - page->level_bytes;
+    size_t plain_size = page->plain_bytes - page->level_bytes - page->repetition_bytes;
     if (reader->chunk->compression == COMPRESSION_NONE || !page->is_compressed)
         return NC_NOERR;
     if (plain_size == 0) {
@@ -204,6 +207,7 @@ static int read_pages(struct reader *reader, uint64_t *cells, size_t rows, struc
     for (size_t done = 0; done < rows;) {
         struct page page = read_page_header(&input);
         struct ncref_cursor body = ncref_cursor_take(&input, page.stored_bytes);
+        ncref_cursor_take(&body, page.repetition_bytes);
         struct runs levels = {.input = ncref_cursor_take(&body, page.level_bytes), .width = 1};
         if (body.failed)
             return NCREF_FAIL_PARQUET(err);
