@@ -192,3 +192,17 @@ def test_azure(store, prefix):
     env["AZURE_STORAGE_SAS_TOKEN"] = "?sv=1&sig=a%2Bb"
     remote.read(path, env=env)
     assert remote.listing("children", prefix, env=env) == {"année=2020/": 0, "z": 5}
+
+
+def test_azure_directories_are_not_files(store):
+    """An account with a hierarchical namespace lists each directory as an empty blob."""
+    blobs = [("a", 0, "directory"), ("a/empty", 0, "file"), ("a/b", 0, "directory")]
+    entries = "".join(
+        f"<Blob><Name>{name}</Name><Properties><ResourceType>{kind}</ResourceType>"
+        f"<Content-Length>{size}</Content-Length></Properties></Blob>"
+        for name, size, kind in [*blobs, ("a/b/0", 7, "file")]
+    )
+    page = f"\ufeff<EnumerationResults><Blobs>{entries}</Blobs><NextMarker/></EnumerationResults>"
+    store.before = lambda request, reply: reply.replace(200, body=page.encode())
+    env = {"AZURE_STORAGE_ENDPOINT": store.origin}
+    assert remote.listing("descendants", "az://bucket", env=env) == {"a/empty": 0, "a/b/0": 7}

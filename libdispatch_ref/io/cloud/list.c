@@ -16,6 +16,7 @@ struct dialect {
     const char *name;
     const char *size;
     const char *etag;
+    const char *kind; /* or null */
     const char *folder;
     const char *marker;
 };
@@ -40,6 +41,7 @@ static const struct dialect azure_dialect = {
     .name = "/Blobs/Blob/Name",
     .size = "/Blobs/Blob/Properties/Content-Length",
     .etag = "/Blobs/Blob/Properties/Etag",
+    .kind = "/Blobs/Blob/Properties/ResourceType",
     .folder = "/Blobs/BlobPrefix/Name",
     .marker = "/NextMarker",
 };
@@ -60,6 +62,7 @@ struct listing {
     struct ncref_buf name;
     uint64_t size;
     char etag[128];
+    bool is_directory; /* in a hierarchical namespace, Azure lists each as an empty blob */
 };
 
 void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncref_buf *prefix)
@@ -118,8 +121,12 @@ static void on_element(void *context, const char *path, const char *text)
         listing->size = strtoull(text, NULL, 10);
     } else if (strcmp(path, dialect->etag) == 0) {
         snprintf(listing->etag, sizeof listing->etag, "%s", text);
+    } else if (dialect->kind && strcmp(path, dialect->kind) == 0) {
+        listing->is_directory = strcmp(text, "directory") == 0;
     } else if (strcmp(path, dialect->object) == 0) {
-        report(listing, false);
+        if (!listing->is_directory)
+            report(listing, false);
+        listing->is_directory = false;
         listing->etag[0] = '\0';
     } else if (strcmp(path, dialect->folder) == 0) {
         set_name(listing, text);
