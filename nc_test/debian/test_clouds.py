@@ -89,6 +89,26 @@ def test_s3_region_is_discovered_once(store):
     assert [request.status for request in store.requests] == [301, 206, 206]
 
 
+@pytest.mark.parametrize(
+    ("constraint", "region"),
+    [("af-south-1", "af-south-1"), ("unspecified", "us-east-1"), ("EU", "eu-west-1")],
+)
+def test_s3_region_is_discovered_from_a_location_constraint(store, constraint, region):
+    refusal = (
+        "<Error><Code>IllegalLocationConstraintException</Code>"
+        f"<Message>The {constraint} location constraint is incompatible for the region specific "
+        "endpoint this request was sent to.</Message></Error>"
+    )
+
+    def insist_on_region(request, reply):
+        if f"/{region}/" not in request.headers["Authorization"]:
+            reply.replace(400, refusal.encode())
+
+    store.before = insist_on_region
+    remote.read(make_set(store, "s3://bucket"), env=signed_env(store, AWS_REGION="ap-east-1"))
+    assert store.requests[0].status == 400
+
+
 @pytest.mark.parametrize("code", ["InvalidAccessKeyId", "AccessDenied"])
 def test_s3_bad_keys_are_named_but_do_not_hide_public_data(store, code):
     path = make_set(store, "s3://bucket")

@@ -164,6 +164,23 @@ void ncref_reply_add_line(struct ncref_reply *reply, struct ncref_slice line)
     }
 }
 
+/* To or from a region that accounts opt in to, S3 says "The REGION location constraint is ...". */
+static void take_location_constraint(struct ncref_reply *reply, const struct ncref_buf *body)
+{
+    char message[256];
+    if (!ncref_xml_find(body, "/Error/Message", message, sizeof message))
+        return;
+    struct ncref_slice rest = ncref_slice_of(message);
+    (void)ncref_slice_take(&rest, ' ');
+    struct ncref_slice constraint = ncref_slice_take(&rest, ' ');
+    if (ncref_slice_is(constraint, "unspecified"))
+        constraint = ncref_slice_of("us-east-1");
+    else if (ncref_slice_is(constraint, "EU"))
+        constraint = ncref_slice_of("eu-west-1");
+    if (ncref_slice_starts_with(rest, "location constraint"))
+        on_region(reply, constraint);
+}
+
 bool ncref_reply_add_error_body(struct ncref_reply *reply, const struct ncref_buf *body)
 {
     if (reply->media == NCREF_MEDIA_HTML ||
@@ -173,5 +190,7 @@ bool ncref_reply_add_error_body(struct ncref_reply *reply, const struct ncref_bu
     if (reply->region[0] == '\0' &&
         ncref_xml_find(body, "/Error/Region", reply->region, sizeof reply->region))
         keep_only_word(reply->region);
+    if (reply->region[0] == '\0' && strcmp(reply->code, "IllegalLocationConstraintException") == 0)
+        take_location_constraint(reply, body);
     return true;
 }
