@@ -161,6 +161,23 @@ def test_credential_process_fails(store, script, cause):
     assert SECRET not in message
 
 
+@pytest.mark.parametrize("source", ["credentials", "process", "config"])
+def test_s3_keys_come_whole_from_the_first_source(store, source):
+    good = f"aws_access_key_id = ID\naws_secret_access_key = {SECRET}\n"
+    stale = "aws_access_key_id = OLD\naws_secret_access_key = old\naws_session_token = old\n"
+    printed = json.dumps({"Version": 1, "AccessKeyId": "ID", "SecretAccessKey": SECRET})
+    config = {
+        "credentials": f"{stale}credential_process = false\n",
+        "process": f"{stale}credential_process = echo '{printed}'\n",
+        "config": good,
+    }
+    write_aws_file(store, "config", f"[default]\n{config[source]}")
+    if source == "credentials":
+        write_aws_file(store, "credentials", f"[default]\n{good}")
+    remote.read(make_set(store, "s3://bucket"), env=s3_env(store))
+    assert values_of(store, "x-amz-security-token") == {None}
+
+
 @pytest.mark.parametrize("scheme", ["s3", "gs", "az"])
 def test_credentials_do_not_follow_a_redirect_or_reach_the_log(store, scheme):
     env = signed_env(store, AWS_SESSION_TOKEN=SECRET) | {

@@ -12,7 +12,8 @@
 #define MOST_NAME_BYTES 512
 
 /* Both files' settings, as "SECTION\nKEY" to value. A section is "profile NAME" or "services NAME",
- * and an indented key under "s3 =" is "s3.KEY". */
+ * and an indented key under "s3 =" is "s3.KEY". The config file's "aws_..." are "config.aws_...",
+ * since they rank apart from those of the credentials file. */
 struct files {
     struct ncref_map values;
     char *section; /* of the chosen profile */
@@ -72,8 +73,10 @@ static void parse(struct files *files, struct ncref_slice text, bool is_config)
         } else if (section) {
             struct ncref_slice key = ncref_slice_trimmed(ncref_slice_take(&line, '='));
             struct ncref_slice value = ncref_slice_trimmed(line);
+            bool ranks_apart = is_config && !parent.size && ncref_slice_starts_with(key, "aws_");
             if (value.size > 0)
-                add_setting(files, section, parent, key, value);
+                add_setting(files, section, ranks_apart ? ncref_slice_of("config") : parent, key,
+                            value);
             else
                 parent = (struct ncref_slice){key.start, ncref_min(key.size, MOST_NAME_BYTES)};
         }
@@ -163,6 +166,11 @@ static int find_keys(struct files *files, const char *profile, bool is_chosen,
     const char *command = value_of(files, "credential_process");
     if (command)
         return ncref_aws_run_process(command, config, err);
+    const char *from_config[] = {value_of(files, "config.aws_access_key_id"),
+                                 value_of(files, "config.aws_secret_access_key"),
+                                 value_of(files, "config.aws_session_token")};
+    if (from_config[0] || from_config[1])
+        return take_keys(files, from_config, config, err);
     config->needs_aws_tool = value_of(files, "role_arn") || value_of(files, "sso_role_name");
     return NC_NOERR;
 }
