@@ -76,8 +76,19 @@ static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct
     return status;
 }
 
+static bool is_empty_band(const struct walk *walk, uint64_t band)
+{
+    uint64_t count = walk->layout->band_indexes;
+    for (uint64_t i = 0; i < count; i++)
+        if (walk->indexes[band * count + i - walk->first_index].data)
+            return false;
+    return true;
+}
+
 static int visit_band(struct walk *walk, uint64_t band, struct ncref_error *err)
 {
+    if (is_empty_band(walk, band))
+        return NC_NOERR;
     const struct ncref_index_layout *layout = walk->layout;
     uint64_t end = ncref_min((band + 1) * layout->band_chunks, walk->node->array->chunk_count);
     for (uint64_t chunk = band * layout->band_chunks; chunk < end; chunk++) {

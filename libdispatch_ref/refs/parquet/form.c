@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Without a list of them, going through an array costs a request for each that could exist. */
+#define MOST_PROBED_PARTITIONS 1000000
+
 #define MAX_RECORD_SIZE 50000000
 
 struct parquet_store {
@@ -103,6 +106,9 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
 {
     const struct manifest *manifest = node->array->refs;
     struct ncref_index_layout layout = {record_size_of(store), 1, first_chunk, partition_of};
+    if (!manifest && partition_count(store, node) > MOST_PROBED_PARTITIONS)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "%s has more than the limit of %d partitions",
+                          node->path, MOST_PROBED_PARTITIONS);
     if (!manifest)
         return ncref_indexes_each_ref(store, node, &layout, 0, partition_count(store, node), visit,
                                       context, err);
