@@ -12,10 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A whole object may be this much larger than the values in it. Strings have no such bound. */
-#define CODEC_GROWTH_FACTOR 16
-#define CODEC_HEADER_BYTES (64 * NCREF_MIB)
-
 struct ncref_fetch {
     struct ncref_reader *reader;
     struct ncref_target *target;
@@ -247,15 +243,6 @@ static void on_request_done(struct ncref_request *request)
     ncref_engine_unlock();
 }
 
-static uint64_t most_object_bytes(const struct ncref_cell *cell)
-{
-    if (cell->part == NCREF_PART_INDEX || cell->grid->var->type == NC_STRING ||
-        cell->grid->segment->translation)
-        return NCREF_MAX_CHUNK_BYTES;
-    return ncref_min(cell->grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) * CODEC_GROWTH_FACTOR +
-           CODEC_HEADER_BYTES;
-}
-
 static struct ncref_fetch *new_fetch(const struct ncref_want *want, uint64_t length,
                                      size_t request_count, struct ncref_error *err)
 {
@@ -286,7 +273,7 @@ static void submit(struct ncref_fetch *fetch, const struct ncref_want *want,
         request->offset = range.offset + i * share;
         request->length = i + 1 < fetch->request_count ? share : length - i * share;
         if (want->span == NCREF_SPAN_WHOLE)
-            request->length = most_object_bytes(&want->entry->cell);
+            request->length = ncref_cell_most_stored_bytes(&want->entry->cell);
         request->flags = want->may_be_absent ? NCREF_MAY_BE_ABSENT : 0;
         request->priority = fetch->priority;
         request->pin = &fetch->target->pin;
@@ -306,7 +293,9 @@ void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t re
     if (wants->span == NCREF_SPAN_RANGE)
         range = ncref_guard_widen(wants->target->guard, range);
     length = range.length;
-    bool splits = count == 1 && wants->span == NCREF_SPAN_RANGE && !wants->target->is_local;
+    /* Splitting takes the memory before any reply has shown that the bytes exist. */
+    bool splits = count == 1 && wants->span == NCREF_SPAN_RANGE && !wants->target->is_local &&
+                  length <= ncref_grid_likely_stored_bytes(wants->entry->cell.grid);
     struct ncref_error err;
     struct ncref_fetch *fetch =
         new_fetch(wants, length, splits ? ncref_max(length / request_bytes, 1) : 1, &err);

@@ -6,6 +6,9 @@
 #define PIECE_BYTES (32 * NCREF_KIB)
 #define LEAST_SPLIT_BYTES (4 * PIECE_BYTES)
 
+#define CODEC_GROWTH_FACTOR 16
+#define CODEC_HEADER_BYTES (64 * NCREF_MIB)
+
 void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
                      const struct ncref_segment *segment)
 {
@@ -111,6 +114,24 @@ void ncref_cell_box(const struct ncref_cell *cell, struct ncref_box *box)
         chunk /= chunks;
         part = part ? part / length : 0;
     }
+}
+
+uint64_t ncref_grid_likely_stored_bytes(const struct ncref_grid *grid)
+{
+    return ncref_min(grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) * CODEC_GROWTH_FACTOR +
+           CODEC_HEADER_BYTES;
+}
+
+uint64_t ncref_cell_most_stored_bytes(const struct ncref_cell *cell)
+{
+    const struct ncref_grid *grid = cell->grid;
+    if (cell->part == NCREF_PART_INDEX || grid->var->type == NC_STRING ||
+        grid->segment->translation)
+        return NCREF_MAX_CHUNK_BYTES;
+    uint64_t encoded = 0; /* a member of records is stored with all the others */
+    if (!grid->segment->node->array->unreadable)
+        ncref_pipeline_encoded_size(grid->segment->node->array->pipeline, &encoded);
+    return ncref_max(ncref_grid_likely_stored_bytes(grid), encoded);
 }
 
 void ncref_walk_start(struct ncref_walk *walk, const struct ncref_grid *grids,

@@ -72,6 +72,11 @@ struct ncref_extent ncref_grids_cover(const struct ncref_grid *grids,
 
 void ncref_cell_box(const struct ncref_cell *cell, struct ncref_box *box);
 
+/* More than any codec makes of a chunk's values. */
+uint64_t ncref_grid_likely_stored_bytes(const struct ncref_grid *grid);
+/* The same as a limit, which is far higher where the values do not tell the stored size. */
+uint64_t ncref_cell_most_stored_bytes(const struct ncref_cell *cell);
+
 /* Steps through the cells that a selection touches: by segment, then in C order. */
 struct ncref_walk {
     const struct ncref_selection *selection;

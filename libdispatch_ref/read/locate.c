@@ -11,8 +11,6 @@
 #include <string.h>
 
 #define GUESSED_INDEX_BYTES (256 * NCREF_KIB)
-/* Room for a codec that makes a chunk larger, which none does by much. */
-#define MOST_STORED_BYTES (NCREF_MAX_CHUNK_BYTES + NCREF_GIB)
 
 static bool is_piece(const struct ncref_cell *cell)
 {
@@ -45,10 +43,11 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
     } else if (is_object) {
         want->span = NCREF_SPAN_WHOLE;
         want->length = cell->part == NCREF_PART_INDEX ? GUESSED_INDEX_BYTES : grid->cell_bytes;
-    } else if (ref->length == 0 || ref->length > MOST_STORED_BYTES || want->offset > INT64_MAX) {
+    } else if (ref->length == 0 || ref->length > ncref_cell_most_stored_bytes(cell) ||
+               want->offset > INT64_MAX) {
         return NCREF_FAIL(err, NCREF_EBROKEN,
-                          "no chunk can be %" PRIu64 " bytes at offset %" PRIu64, ref->length,
-                          want->offset);
+                          "a chunk of this shape cannot be %" PRIu64 " bytes at offset %" PRIu64,
+                          ref->length, want->offset);
     }
     return NC_NOERR;
 }

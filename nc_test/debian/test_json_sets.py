@@ -219,6 +219,13 @@ def test_a_broken_set_is_told_the_file_key_and_cause(tmp_path, refs, fault):
     assert [part for part in ["broken.json", *parts] if part not in line] == []
 
 
+def test_a_length_that_the_chunk_cannot_have_is_refused_without_a_request(server):
+    refs = array_refs("v", VALUES, ("y", "x"), (4, 6), server.root / "data", level=1)
+    refs["v/0.0"] = [server.url("data"), 0, 2**31]
+    assert "cannot be 2147483648 bytes" in refusal(write_set(server.root / "set.json", refs))
+    assert server.requests == []
+
+
 def test_keys_with_the_wrong_separator_are_not_read_as_fill(tmp_path, refs):
     refs["v/.zarray"] = zarray(refs, dimension_separator="/")
     assert "dimension_separator" in refusal(write_set(tmp_path / "set.json", refs))
