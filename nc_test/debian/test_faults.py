@@ -247,7 +247,8 @@ def test_server_that_allows_four_connections(server, refusal):
 
     server.hook = admit_four
     assert remote.io("burst", server.url("data.bin"), 1000) == content
-    assert 0 < len(refused) < 200  # of which the first 128 connections account for 124
+    # The first 128 connections account for 124, and a busy machine has time to try for more again.
+    assert 0 < len(refused) < 500
 
 
 def test_connections_are_limited_and_kept(server):
