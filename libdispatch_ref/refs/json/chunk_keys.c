@@ -119,19 +119,6 @@ void ncref_chunk_keys_spell(const struct ncref_chunk_keys *keys, const struct nc
         spell_number(key, i, text);
 }
 
-static uint64_t take_varint(const uint8_t **at)
-{
-    if (**at < 0x80)
-        return *(*at)++;
-    uint64_t number = 0;
-    for (int shift = 0;; shift += 7) {
-        uint8_t byte = *(*at)++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
-}
-
 int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
                          struct ncref_error *err)
 {
@@ -147,14 +134,19 @@ int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk
     return NC_NOERR;
 }
 
-static void take_key(const uint8_t **at, struct ncref_chunk_key *key)
+/* False at the end of the packed keys. */
+static bool take_key(const uint8_t **at, const uint8_t *end, struct ncref_chunk_key *key)
 {
-    key->head = (uint32_t)take_varint(at);
-    uint64_t marked_slashes = take_varint(at);
+    uint64_t head;
+    uint64_t marked_slashes;
+    if (!ncref_varint_take(at, end, &head) || !ncref_varint_take(at, end, &marked_slashes))
+        return false;
+    key->head = (uint32_t)head;
     key->count = 63 - __builtin_clzll(marked_slashes);
     key->slashes = marked_slashes ^ (uint64_t)1 << key->count;
     for (int i = 0; i < key->count; i++)
-        key->numbers[i] = take_varint(at);
+        ncref_varint_take(at, end, &key->numbers[i]);
+    return true;
 }
 
 struct owner {
@@ -236,9 +228,8 @@ static bool assign_all(struct assignment *assignment)
 {
     const struct ncref_chunk_keys *keys = assignment->keys;
     const uint8_t *at = keys->packed;
-    for (uint32_t place = 0; keys->size > 0 && at < keys->packed + keys->size; place++) {
-        struct ncref_chunk_key key;
-        take_key(&at, &key);
+    struct ncref_chunk_key key;
+    for (uint32_t place = 0; at && take_key(&at, keys->packed + keys->size, &key); place++) {
         int first;
         uint64_t chunk;
         struct owner *owner = find_owner(assignment, &key, &first);
