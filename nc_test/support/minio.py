@@ -1,7 +1,6 @@
 """A real S3 server on loopback, from the `s3` environment."""
 
 import os
-import socket
 import subprocess
 import time
 import urllib.request
@@ -9,21 +8,16 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from support import paths
+from support.server import free_port
 
 KEY_ID = "tester"
 SECRET = "se+cr/et=of%the-tests"
 
 
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def running_minio(folder, region="eu-north-1"):
     """Yields its `origin`, the `env` with which ncref uses it, and `options` for s3fs."""
-    address = f"127.0.0.1:{_free_port()}"
+    address = f"127.0.0.1:{free_port()}"
     settings = {
         "MINIO_ROOT_USER": KEY_ID,
         "MINIO_ROOT_PASSWORD": SECRET,

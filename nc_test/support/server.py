@@ -104,6 +104,12 @@ class Server:
             return _file_reply(request, file)
 
 
+def free_port():
+    """A loopback port for a server that cannot choose its own."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 def _file_reply(request, file):
     stat = os.fstat(file.fileno())
     etag = f'"{stat.st_ino:x}-{stat.st_mtime_ns:x}-{stat.st_size:x}"'

@@ -1,7 +1,6 @@
 """The stand-in for an object store: nginx on loopback, with a delay before each reply."""
 
 import shutil
-import socket
 import subprocess
 import time
 import urllib.request
@@ -10,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from support.server import free_port
 
 
 class Traffic(NamedTuple):
@@ -34,7 +35,7 @@ class Origin:
 @contextmanager
 def serving(data: Path, prefix: Path) -> Iterator[Origin]:
     """Serves the folder `data`. nginx keeps its own files in `prefix`."""
-    origin = Origin(_free_port())
+    origin = Origin(free_port())
     here = Path(__file__).parent
     prefix.mkdir()
     (prefix / "data").symlink_to(data)
@@ -48,11 +49,6 @@ def serving(data: Path, prefix: Path) -> Iterator[Origin]:
             yield origin
         finally:
             nginx.terminate()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _wait_until_listening(nginx: subprocess.Popen[bytes], prefix: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from benchmark.bench import Bench
-from benchmark.case import LOCAL, NCREF, Outcome, Target, Verdict
+from benchmark.case import LOCAL, NCREF, Figures, Outcome, Target, Verdict
 
 Earlier = Mapping[str, Outcome]
 
@@ -59,12 +59,22 @@ def leaner_than_peers(times: float) -> Target:
     return _target("the leanest peer's memory over ncref's", times, True, value)
 
 
-def costs_at_most(times: float, other_case: str) -> Target:
+def _over_other_case(
+    name: str, figure: Callable[[Figures], float], times: float, other_case: str
+) -> Target:
     def value(outcome: Outcome, earlier: Earlier) -> float | None:
         other = earlier[other_case].figures.get(NCREF)
-        return other and outcome.figures[NCREF].seconds / other.seconds
+        return other and figure(outcome.figures[NCREF]) / figure(other)
 
-    return _target(f"time over that of {other_case}", times, False, value)
+    return _target(f"{name} over that of {other_case}", times, False, value)
+
+
+def costs_at_most(times: float, other_case: str) -> Target:
+    return _over_other_case("time", lambda figures: figures.seconds, times, other_case)
+
+
+def memory_at_most(times: float, other_case: str) -> Target:
+    return _over_other_case("memory", lambda figures: figures.peak_bytes, times, other_case)
 
 
 def extra_memory_within(allowed: Callable[[Bench], int], other_case: str) -> Target:
@@ -88,11 +98,3 @@ def memory_over_local_at_most(megabytes: float) -> Target:
         return local and (outcome.figures[NCREF].peak_bytes - local.peak_bytes) / 1e6
 
     return _target("MB of memory beyond local", megabytes, False, value)
-
-
-def memory_at_most(times: float, other_case: str) -> Target:
-    def value(outcome: Outcome, earlier: Earlier) -> float | None:
-        other = earlier[other_case].figures.get(NCREF)
-        return other and outcome.figures[NCREF].peak_bytes / other.peak_bytes
-
-    return _target(f"memory over that of {other_case}", times, False, value)
