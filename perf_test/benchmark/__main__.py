@@ -75,14 +75,11 @@ def run_cases(cases: Sequence[Case], options: argparse.Namespace) -> list[Outcom
         with origin.serving(data, Path(home, "origin")) as server:
             for case in cases:
                 latency_ms = options.latency if case.latency_ms is None else case.latency_ms
-                with tempfile.TemporaryDirectory(dir=home) as scratch:
-                    reader = C_READERS[options.host]
-                    bench = Bench(data, Path(scratch), server, latency_ms, reader, settings)
-                    outcome = outcomes[case.name] = measure(
-                        case, bench, options.only, options.repeat
-                    )
-                    verdicts = (target(outcome, outcomes) for target in case.targets)
-                    outcome.verdicts = [verdict for verdict in verdicts if verdict]
+                scratch = Path(tempfile.mkdtemp(dir=home))
+                bench = Bench(data, scratch, server, latency_ms, C_READERS[options.host], settings)
+                outcome = outcomes[case.name] = measure(case, bench, options.only, options.repeat)
+                verdicts = (target(outcome, outcomes) for target in case.targets)
+                outcome.verdicts = [verdict for verdict in verdicts if verdict]
                 print(report.details(outcome), flush=True)
     return list(outcomes.values())
 

@@ -31,7 +31,7 @@ class Finished(NamedTuple):
 @dataclass(frozen=True)
 class Bench:
     data: Path
-    scratch: Path  # this case's own
+    scratch: Path  # this case's own, kept until the last case has run
     origin: Origin
     latency_ms: int
     c_reader: Path

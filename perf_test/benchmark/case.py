@@ -12,9 +12,6 @@ from benchmark.origin import Traffic
 NCREF = "ncref"
 LOCAL = "local"  # netCDF-C on the local file. Any other contender is a peer.
 
-# A contender whose first run takes longer is not run again, unless it is ncref.
-SLOW_SECONDS = 3.0
-
 # Checksums by what they cover. All who give one for the same part must give the same.
 Checksums = Mapping[str, int]
 
@@ -84,6 +81,7 @@ class Case:
     expected: Callable[[Bench], Checksums] = lambda _: {}
     latency_ms: int | None = None  # None follows --latency
     needs: Sequence[str] = ()  # earlier cases that its targets refer to
+    slow_seconds: float = 3.0  # a contender other than ncref that takes longer runs only once
 
 
 def measure(case: Case, bench: Bench, only: Collection[str], repeat: int) -> Outcome:
@@ -105,16 +103,13 @@ def measure(case: Case, bench: Bench, only: Collection[str], repeat: int) -> Out
             finally:
                 traffic = bench.origin.take_traffic()
             runs.setdefault(name, []).append((sample, traffic))
-            if turn == 0 and name != NCREF and _is_slow(sample, perf_counter() - began):
+            is_slow = min(sample.seconds, perf_counter() - began) > case.slow_seconds
+            if turn == 0 and name != NCREF and is_slow:
                 active.remove(name)
     for name, its_runs in runs.items():
         if name not in outcome.failures:
             outcome.figures[name] = _medians(its_runs[1:] or its_runs)
     return outcome
-
-
-def _is_slow(sample: Sample, elapsed: float) -> bool:
-    return min(sample.seconds, elapsed) > SLOW_SECONDS
 
 
 def _check_agreement(name: str, checksums: Checksums, agreed: dict[str, tuple[int, str]]) -> None:

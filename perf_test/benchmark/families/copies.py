@@ -1,8 +1,9 @@
 """Copies to Zarr, in a folder and on a real S3 server. zarr-python reads each to check it."""
 
 import json
+import math
 import os
-import shutil
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -60,10 +61,14 @@ def store_of(bench: Bench) -> Path:
 
 @contextmanager
 def folder(bench: Bench) -> Iterator[Place]:
+    """Its files are emptied afterwards, not deleted: for minutes after a deletion, ext4 without a
+    journal steps over the freed inodes for every new file, which slows the runs that follow."""
+    parent = Path(tempfile.mkdtemp(dir=bench.scratch))
     try:
-        yield Place(str(bench.scratch / "copy"), {}, None)
+        yield Place(str(parent / "copy"), {}, None)
     finally:
-        shutil.rmtree(bench.scratch / "copy", ignore_errors=True)
+        for path in filter(Path.is_file, parent.rglob("*")):
+            os.truncate(path, 0)
 
 
 @contextmanager
@@ -151,7 +156,8 @@ def copying(
         return {"the copy": zlib.crc32(stored_values(bench.sources(SOURCE), "tas"))}
 
     runners = {who: partial(run, copier) for who, copier in copiers.items()}
-    return Case(name, work, runners, targets, expected, needs=needs)
+    # The disk's pace drifts, so every peer takes every turn.
+    return Case(name, work, runners, targets, expected, needs=needs, slow_seconds=math.inf)
 
 
 def sharding(name: str, steps: int, *targets: Target) -> Case:
