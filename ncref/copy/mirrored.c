@@ -5,8 +5,8 @@
 #include "base/json_tree.h"
 #include "copy/view.h"
 #include "model/annotations.h"
-#include "model/export_attrs.h"
-#include "model/importer.h"
+#include "model/export/attrs.h"
+#include "model/import/importer.h"
 #include "model/names.h"
 #include "model/types.h"
 

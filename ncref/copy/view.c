@@ -3,7 +3,7 @@
 #include "base/json_tree.h"
 #include "copy/codec.h"
 #include "model/elements.h"
-#include "model/export_attrs.h"
+#include "model/export/attrs.h"
 #include "plugins/numbers.h"
 
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 
 #include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/export_inline.h"
-#include "model/import_attrs.h"
+#include "model/export/inline.h"
+#include "model/import/attrs.h"
 #include "model/names.h"
 #include "model/types.h"
 

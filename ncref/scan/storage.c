@@ -2,7 +2,7 @@
 
 #include "base/grid.h"
 #include "model/coordinates.h"
-#include "model/export_inline.h"
+#include "model/export/inline.h"
 #include "model/types.h"
 #include "refs/memory_store.h"
 

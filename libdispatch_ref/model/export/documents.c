@@ -2,7 +2,7 @@
 
 #include "base/json_tree.h"
 #include "model/annotations.h"
-#include "model/export_attrs.h"
+#include "model/export/attrs.h"
 #include "model/types.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "model/export_attrs.h"
+#include "model/export/attrs.h"
 
 #include "base/base64.h"
 #include "base/json_tree.h"

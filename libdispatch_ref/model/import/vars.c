@@ -1,9 +1,9 @@
 /* Variables: their names, types, and the attributes that Zarr keeps elsewhere. */
-#include "model/importer.h"
+#include "model/import/importer.h"
 
 #include "model/annotations.h"
 #include "model/elements.h"
-#include "model/import_attrs.h"
+#include "model/import/attrs.h"
 #include "model/names.h"
 #include "model/types.h"
 

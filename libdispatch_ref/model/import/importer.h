@@ -1,6 +1,6 @@
-/* What the steps of an import share. import.c runs them. */
-#ifndef NCREF_MODEL_IMPORTER_H
-#define NCREF_MODEL_IMPORTER_H
+/* What the steps of an import share. groups.c runs them. */
+#ifndef NCREF_MODEL_IMPORT_IMPORTER_H
+#define NCREF_MODEL_IMPORT_IMPORTER_H
 
 #include "model/dataset.h"
 
@@ -36,7 +36,7 @@ struct ncref_importer {
     struct ncref_error *err;
 };
 
-/* import_dims.c */
+/* dims.c */
 
 /* Defines the dimensions that the group's annotation lists. */
 int ncref_import_declared_dims(struct ncref_importer *in, struct ncref_scope *scope);
@@ -54,11 +54,11 @@ int ncref_import_anonymous_dim(struct ncref_importer *in, uint64_t length, struc
 /* Makes dimensions unlimited in the groups that have no annotation. */
 int ncref_import_record_dims(struct ncref_importer *in);
 
-/* import_vars.c: adds the variable, or one for each member of a struct. */
+/* vars.c: adds the variable, or one for each member of a struct. */
 int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
                      const struct ncref_source_array *source);
 
-/* import_segments.c */
+/* segments.c */
 
 /* Where a variable's values lie in an array. */
 struct ncref_placement {

@@ -4,8 +4,8 @@
 #include "base/json_tree.h"
 #include "io/location.h"
 #include "model/annotations.h"
-#include "model/import_attrs.h"
-#include "model/importer.h"
+#include "model/import/attrs.h"
+#include "model/import/importer.h"
 #include "model/names.h"
 #include "refs/open.h"
 

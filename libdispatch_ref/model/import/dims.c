@@ -1,5 +1,5 @@
 /* Dimensions: Zarr has only names on arrays, where netCDF has objects that groups own. */
-#include "model/importer.h"
+#include "model/import/importer.h"
 
 #include "base/settings.h"
 #include "model/annotations.h"

@@ -1,4 +1,4 @@
-#include "model/export_inline.h"
+#include "model/export/inline.h"
 
 #include "base/grid.h"
 #include "base/json_tree.h"

@@ -1,4 +1,4 @@
-#include "model/import_attrs.h"
+#include "model/import/attrs.h"
 
 #include "base/base64.h"
 #include "model/annotations.h"

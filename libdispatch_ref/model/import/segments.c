@@ -1,9 +1,9 @@
 /* Segments: which arrays hold a variable's values, and what their absent chunks read as. */
-#include "model/importer.h"
+#include "model/import/importer.h"
 
 #include "model/annotations.h"
 #include "model/elements.h"
-#include "model/import_attrs.h"
+#include "model/import/attrs.h"
 #include "model/numbers.h"
 #include "model/types.h"
 
