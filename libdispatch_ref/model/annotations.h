@@ -16,6 +16,8 @@
 #define NCREF_TEXT_FILL "_ncref_FillValue"
 /* The group that holds the parts of segmented variables, and its attribute that orders them. */
 #define NCREF_SEGMENTS "_ncref_segments"
+/* The version of ncref's additions. The first one is told by its absence. */
+#define NCREF_FORM_VERSION "_ncref_version"
 
 /* One of the three notes, or null. */
 const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);

@@ -62,6 +62,16 @@ def test_checksums_notice_another_value(frozen, name):
     assert "checksum" in refusal(frozen / name)
 
 
+@pytest.mark.parametrize("verb", ["info", "verify", "copy", "scan", "ncdump"])
+def test_a_later_form_is_refused(frozen, verb):
+    later = frozen / "plain.json"
+    replace(later, rb'\"_ncref_targets\"', rb'\"_ncref_version\":2,\"_ncref_targets\"')
+    output = {"copy": [frozen / "new.zarr"], "scan": ["-o", frozen / "new.json"]}.get(verb, [])
+    words = ["run", "ncdump"] if verb == "ncdump" else [verb]
+    result = ncref(*words, later, *output, check=False)
+    assert result.returncode == 1 and "a later ncref" in result.stderr + result.stdout
+
+
 def test_an_append_knows_whose_steps_to_replace(frozen):
     replace(frozen / "third.cdl", b"time = 5 ;", b"time = 6 ;")
     replace(frozen / "whole.cdl", b"4, 5 ;", b"4, 6 ;")

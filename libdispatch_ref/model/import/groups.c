@@ -105,8 +105,19 @@ static int add_lone_array(struct ncref_importer *in, const struct ncref_node *no
     return add_source(in, in->scopes.entries[0].value, *name ? name : "array", node, &source);
 }
 
+/* A later form could give today's attributes another meaning. */
+static int check_version(const struct ncref_node *node, struct ncref_error *err)
+{
+    if (!ncref_json_member(node->attributes, NCREF_FORM_VERSION))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EBROKEN,
+                      "it has " NCREF_FORM_VERSION
+                      ", so a later ncref wrote it; upgrade to read it");
+}
+
 static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
 {
+    NCREF_TRY(check_version(node, in->err));
     if (!node->path[0])
         return node->array ? add_lone_array(in, node) : add_scope(in, NULL, "", node);
     const char *slash = strrchr(node->path, '/');
