@@ -14,7 +14,6 @@
 
 struct ncref_writer {
     bool is_local;
-    unsigned flags;
     struct ncref_draft draft;
     struct ncref_multipart multipart;
     char location[];
@@ -43,10 +42,10 @@ static int check_object(const char *location, struct ncref_error *err)
 static int put_local(struct ncref_put *put)
 {
     struct ncref_draft draft = {0};
-    NCREF_TRY(ncref_draft_open(&draft, put->location, &put->error));
+    NCREF_TRY(ncref_draft_open(&draft, put->location, put->flags, &put->error));
     int status = ncref_draft_append(&draft, put->bytes, put->size, &put->error);
     if (status == NC_NOERR)
-        status = ncref_draft_commit(&draft, put->flags & NCREF_WRITE_DURABLE, &put->error);
+        status = ncref_draft_commit(&draft, &put->error);
     ncref_draft_reset(&draft);
     return status;
 }
@@ -106,10 +105,10 @@ int ncref_writer_open(const char *location, const struct ncref_writer_options *o
         return NCREF_FAIL_MEMORY(err);
     memcpy(opened->location, location, size);
     opened->is_local = ncref_location_is_local(location);
-    opened->flags = options->flags;
     ncref_multipart_init(&opened->multipart, opened->location, options);
-    int status =
-        opened->is_local ? ncref_draft_open(&opened->draft, opened->location, err) : NC_NOERR;
+    int status = opened->is_local
+                     ? ncref_draft_open(&opened->draft, opened->location, options->flags, err)
+                     : NC_NOERR;
     if (status == NC_NOERR)
         *writer = opened;
     else
@@ -126,9 +125,8 @@ int ncref_writer_append(struct ncref_writer *writer, const void *bytes, size_t s
 
 int ncref_writer_commit(struct ncref_writer *writer, struct ncref_error *err)
 {
-    int status = writer->is_local
-                     ? ncref_draft_commit(&writer->draft, writer->flags & NCREF_WRITE_DURABLE, err)
-                     : ncref_multipart_commit(&writer->multipart, err);
+    int status = writer->is_local ? ncref_draft_commit(&writer->draft, err)
+                                  : ncref_multipart_commit(&writer->multipart, err);
     ncref_writer_abort(writer);
     return status;
 }

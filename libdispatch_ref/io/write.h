@@ -15,13 +15,12 @@
 /* Fails, saying why, for a scheme that ncref only reads. */
 int ncref_io_check_writable(const char *location, struct ncref_error *err);
 
-/* A hidden name beside `path` that no other process, on any node, will choose. Null on failure. */
-char *ncref_temporary_path(const char *path);
-/* Whether a listed name is such a one, as a killed process leaves them. */
+/* Whether a listed name is a temporary one, as a killed process leaves them. */
 bool ncref_name_is_temporary(const char *name);
 
 enum ncref_write_flag {
-    NCREF_WRITE_DURABLE = 1, /* a local file reaches the disk before it gets its name */
+    NCREF_WRITE_DURABLE = 1,     /* a local file reaches the disk before it gets its name */
+    NCREF_WRITE_KEEP_ACCESS = 2, /* a local file has the group and mode of the one it replaces */
 };
 
 /* A whole object, of at most 5 GiB in a bucket. The caller zeroes it, fills the first part and

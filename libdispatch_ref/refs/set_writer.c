@@ -79,7 +79,8 @@ static bool ends_with(const char *path, const char *suffix)
     return dot != NULL && strcasecmp(dot, suffix) == 0;
 }
 
-static int write_json(struct ncref_set_naming *naming, FILE *file, struct ncref_error *err)
+static int write_json(struct ncref_set_naming *naming, struct ncref_writer *file,
+                      struct ncref_error *err)
 {
     enum ncref_set_coding coding = NCREF_SET_PLAIN;
     if (ends_with(naming->path, ".gz"))
@@ -93,53 +94,34 @@ static int write_json(struct ncref_set_naming *naming, FILE *file, struct ncref_
     if (status == NC_NOERR)
         status = ncref_set_sink_write(sink, NULL, 0, err);
     ncref_set_sink_free(sink);
-    if (status == NC_NOERR && (fflush(file) != 0 || fsync(fileno(file)) != 0))
-        return fail_with_errno(err);
     return status;
 }
 
-/* Those who could read a published set can read the one that follows it. */
-static void inherit_access(const char *path, int descriptor)
+static int write_file(struct ncref_set_naming *naming, struct ncref_error *err)
 {
-    struct stat old;
-    if (stat(path, &old) == 0 && (fchown(descriptor, (uid_t)-1, old.st_gid) == 0 || errno == EPERM))
-        (void)fchmod(descriptor, old.st_mode & ACCESSPERMS);
-}
-
-static int write_file(struct ncref_set_naming *naming, const char *draft, struct ncref_error *err)
-{
-    FILE *file = fopen(draft, "wxe");
-    if (file == NULL)
-        return fail_with_errno(err);
-    inherit_access(naming->path, fileno(file));
+    struct ncref_writer_options options = {.flags = NCREF_WRITE_DURABLE | NCREF_WRITE_KEEP_ACCESS};
+    struct ncref_writer *file = NULL;
+    NCREF_TRY(ncref_writer_open(naming->path, &options, &file, err));
     int status = write_json(naming, file, err);
-    if (fclose(file) != 0 && status == NC_NOERR)
-        status = fail_with_errno(err);
-    if (status == NC_NOERR && rename(draft, naming->path) != 0)
-        status = fail_with_errno(err);
-    if (status != NC_NOERR)
-        (void)unlink(draft);
+    if (status == NC_NOERR)
+        return ncref_writer_commit(file, err);
+    ncref_writer_abort(file);
     return status;
 }
 
-static int write_set(struct ncref_set_naming *naming, const char *draft, struct ncref_error *err)
+static bool is_parquet(const char *path)
 {
     struct stat old;
-    if (ends_with(naming->path, ".parq") || ends_with(naming->path, ".parquet") ||
-        (stat(naming->path, &old) == 0 && S_ISDIR(old.st_mode)))
-        return ncref_parquet_set_write(naming, draft, err);
-    return write_file(naming, draft, err);
+    return ends_with(path, ".parq") || ends_with(path, ".parquet") ||
+           (stat(path, &old) == 0 && S_ISDIR(old.st_mode));
 }
 
 int ncref_set_write(const struct ncref_store *store, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err)
 {
     struct ncref_set_naming naming = {.store = store, .path = path, .options = options};
-    char *draft = ncref_temporary_path(path);
-    int status = draft != NULL ? write_set(&naming, draft, err) : fail_with_errno(err);
-    if (status != NC_NOERR)
-        ncref_error_prefix(err, "cannot write %s", path);
-    free(draft);
+    int status =
+        is_parquet(path) ? ncref_parquet_set_write(&naming, err) : write_file(&naming, err);
     ncref_set_naming_reset(&naming);
     return status;
 }

@@ -33,6 +33,16 @@ bool ncref_name_is_temporary(const char *name)
     return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
 }
 
+void ncref_inherit_access(const char *path, const char *successor, mode_t type)
+{
+    struct stat old;
+    if (stat(path, &old) != 0 || (old.st_mode & S_IFMT) != type)
+        return;
+    mode_t mode = type == S_IFDIR ? (old.st_mode & ALLPERMS) | S_IRWXU : old.st_mode & ACCESSPERMS;
+    if (chown(successor, (uid_t)-1, old.st_gid) == 0 || errno == EPERM)
+        (void)chmod(successor, mode);
+}
+
 /* Works upwards, because nearly always only the last is missing. `path` is restored. */
 static bool make_parents(char *path)
 {
@@ -52,7 +62,8 @@ static int create(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
 }
 
-int ncref_draft_open(struct ncref_draft *draft, const char *path, struct ncref_error *err)
+int ncref_draft_open(struct ncref_draft *draft, const char *path, unsigned flags,
+                     struct ncref_error *err)
 {
     char *temporary = ncref_temporary_path(path);
     int fd = temporary ? create(temporary) : -1;
@@ -63,7 +74,9 @@ int ncref_draft_open(struct ncref_draft *draft, const char *path, struct ncref_e
         free(temporary);
         return status;
     }
-    *draft = (struct ncref_draft){.path = path, .temporary = temporary, .fd = fd};
+    if (flags & NCREF_WRITE_KEEP_ACCESS)
+        ncref_inherit_access(path, temporary, S_IFREG);
+    *draft = (struct ncref_draft){.path = path, .temporary = temporary, .fd = fd, .flags = flags};
     return NC_NOERR;
 }
 
@@ -79,9 +92,9 @@ int ncref_draft_append(struct ncref_draft *draft, const void *bytes, size_t size
     return NC_NOERR;
 }
 
-int ncref_draft_commit(struct ncref_draft *draft, bool is_durable, struct ncref_error *err)
+int ncref_draft_commit(struct ncref_draft *draft, struct ncref_error *err)
 {
-    if (is_durable && fsync(draft->fd) != 0)
+    if ((draft->flags & NCREF_WRITE_DURABLE) && fsync(draft->fd) != 0)
         return ncref_fail_errno_at(err, draft->path, "write");
     int fd = draft->fd;
     draft->fd = -1;

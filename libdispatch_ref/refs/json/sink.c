@@ -2,9 +2,7 @@
 
 #include "base/checked.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -14,15 +12,15 @@
 #define GZIP_MEMORY_LEVEL 8
 
 struct ncref_set_sink {
-    FILE *file;
+    struct ncref_writer *file;
     enum ncref_set_coding coding;
     z_stream gzip;
     ZSTD_CCtx *zstd;
     uint8_t coded[64 * NCREF_KIB];
 };
 
-int ncref_set_sink_new(FILE *file, enum ncref_set_coding coding, struct ncref_set_sink **sink,
-                       struct ncref_error *err)
+int ncref_set_sink_new(struct ncref_writer *file, enum ncref_set_coding coding,
+                       struct ncref_set_sink **sink, struct ncref_error *err)
 {
     struct ncref_set_sink *made = calloc(1, sizeof *made);
     *sink = made;
@@ -52,14 +50,6 @@ void ncref_set_sink_free(struct ncref_set_sink *sink)
     free(sink);
 }
 
-static int put(const struct ncref_set_sink *sink, const void *bytes, size_t size,
-               struct ncref_error *err)
-{
-    if (size > 0 && fwrite(bytes, 1, size, sink->file) != size)
-        return NCREF_FAIL(err, NC_EIO, "%s", strerror(errno));
-    return NC_NOERR;
-}
-
 static int put_gzip(struct ncref_set_sink *sink, const uint8_t *bytes, size_t size,
                     struct ncref_error *err)
 {
@@ -74,7 +64,8 @@ static int put_gzip(struct ncref_set_sink *sink, const uint8_t *bytes, size_t si
         if (deflate(stream, mode) == Z_STREAM_ERROR)
             return NCREF_FAIL(err, NC_EIO, "zlib failed");
         size -= offered - stream->avail_in;
-        NCREF_TRY(put(sink, sink->coded, sizeof sink->coded - stream->avail_out, err));
+        NCREF_TRY(ncref_writer_append(sink->file, sink->coded,
+                                      sizeof sink->coded - stream->avail_out, err));
     } while (size > 0 || stream->avail_out == 0);
     return NC_NOERR;
 }
@@ -90,7 +81,7 @@ static int put_zstd(struct ncref_set_sink *sink, const void *bytes, size_t size,
             ZSTD_compressStream2(sink->zstd, &out, &in, size == 0 ? ZSTD_e_end : ZSTD_e_continue);
         if (ZSTD_isError(pending))
             return NCREF_FAIL(err, NC_EIO, "zstd: %s", ZSTD_getErrorName(pending));
-        NCREF_TRY(put(sink, sink->coded, out.pos, err));
+        NCREF_TRY(ncref_writer_append(sink->file, sink->coded, out.pos, err));
     } while (size == 0 ? pending > 0 : in.pos < size);
     return NC_NOERR;
 }
@@ -102,5 +93,5 @@ int ncref_set_sink_write(struct ncref_set_sink *sink, const void *bytes, size_t 
         return put_gzip(sink, bytes, size, err);
     if (sink->coding == NCREF_SET_ZSTD)
         return put_zstd(sink, bytes, size, err);
-    return put(sink, bytes, size, err);
+    return ncref_writer_append(sink->file, bytes, size, err);
 }

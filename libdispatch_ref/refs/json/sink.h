@@ -2,18 +2,17 @@
 #ifndef NCREF_REFS_JSON_SINK_H
 #define NCREF_REFS_JSON_SINK_H
 
-#include "base/error.h"
+#include "io/write.h"
 
 #include <stddef.h>
-#include <stdio.h>
 
 enum ncref_set_coding { NCREF_SET_PLAIN, NCREF_SET_GZIP, NCREF_SET_ZSTD };
 
 struct ncref_set_sink;
 
 /* `file` is borrowed. The caller frees the sink also after a failure. */
-int ncref_set_sink_new(FILE *file, enum ncref_set_coding coding, struct ncref_set_sink **sink,
-                       struct ncref_error *err);
+int ncref_set_sink_new(struct ncref_writer *file, enum ncref_set_coding coding,
+                       struct ncref_set_sink **sink, struct ncref_error *err);
 /* No bytes means the end. */
 int ncref_set_sink_write(struct ncref_set_sink *sink, const void *bytes, size_t size,
                          struct ncref_error *err);

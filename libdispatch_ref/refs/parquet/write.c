@@ -1,18 +1,17 @@
 #include "refs/parquet/write.h"
 
+#include "io/local/folder_draft.h"
 #include "io/location.h"
+#include "io/write.h"
 #include "plugins/checksum.h"
 #include "refs/parquet/form.h"
 #include "refs/parquet/rows.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <ftw.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define RECORD_SIZE 10000 /* fsspec's default */
 #define OPEN_FOLDERS 16
@@ -28,24 +27,6 @@ struct writer {
     struct ncref_parquet_rows rows;
 };
 
-static int fail_with_errno(const char *what, struct ncref_error *err)
-{
-    return NCREF_FAIL(err, NC_EIO, "%s: %s", what, strerror(errno));
-}
-
-/* Makes the folders in `path` after its first `known` characters. */
-static bool make_folders(char *path, size_t known)
-{
-    for (char *slash = path + known; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        bool is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
-        *slash = '/';
-        if (!is_there)
-            return false;
-    }
-    return true;
-}
-
 static int save(const struct writer *writer, const char *key, const struct ncref_buf *content,
                 struct ncref_error *err)
 {
@@ -53,12 +34,7 @@ static int save(const struct writer *writer, const char *key, const struct ncref
         return NCREF_FAIL_MEMORY(err);
     char *path = NULL;
     NCREF_TRY(ncref_location_join(writer->folder, key, &path, err));
-    FILE *file = make_folders(path, strlen(writer->folder)) ? fopen(path, "wxe") : NULL;
-    bool is_saved = file && fwrite(content->data, 1, content->size, file) == content->size &&
-                    fflush(file) == 0 && fsync(fileno(file)) == 0;
-    int status = is_saved ? NC_NOERR : fail_with_errno(key, err);
-    if (file && fclose(file) != 0 && is_saved)
-        status = fail_with_errno(key, err);
+    int status = ncref_io_put(path, content->data, content->size, NCREF_WRITE_DURABLE, err);
     free(path);
     return status;
 }
@@ -170,59 +146,15 @@ static int fill_folder(struct writer *writer, struct ncref_error *err)
     return save(writer, ".zmetadata", &writer->zmetadata, err);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+int ncref_parquet_set_write(struct ncref_set_naming *naming, struct ncref_error *err)
 {
-    (void)about, (void)kind, (void)place;
-    (void)remove(path);
-    return 0;
-}
-
-static void remove_tree(const char *path)
-{
-    (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
-
-/* Afterwards `draft` holds what was at `path`, if anything. NFS and Lustre cannot exchange two
- * names, so there the set is away for a moment. */
-static int take_place(const char *draft, const char *path, struct ncref_error *err)
-{
-    if (rename(draft, path) == 0 ||
-        renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
-        return NC_NOERR;
-    char *aside = ncref_format("%s-old", draft);
-    if (!aside)
-        return NCREF_FAIL_MEMORY(err);
-    int status = rename(path, aside) == 0 ? NC_NOERR : fail_with_errno("renaming", err);
-    if (status == NC_NOERR && rename(draft, path) != 0) {
-        status = fail_with_errno("renaming", err);
-        (void)rename(aside, path);
-    } else if (status == NC_NOERR) {
-        (void)rename(aside, draft);
-    }
-    free(aside);
-    return status;
-}
-
-/* Those who could enter a published store can enter the one that follows it. */
-static void inherit_access(const char *path, const char *draft)
-{
-    struct stat old;
-    if (stat(path, &old) == 0 && S_ISDIR(old.st_mode) &&
-        (chown(draft, (uid_t)-1, old.st_gid) == 0 || errno == EPERM))
-        (void)chmod(draft, (old.st_mode & ALLPERMS) | S_IRWXU);
-}
-
-int ncref_parquet_set_write(struct ncref_set_naming *naming, const char *draft,
-                            struct ncref_error *err)
-{
-    if (mkdir(draft, ACCESSPERMS) != 0)
-        return fail_with_errno("making its folder", err);
-    inherit_access(naming->path, draft);
+    char *draft = NULL;
+    NCREF_TRY(ncref_folder_draft_open(naming->path, &draft, err));
     struct writer writer = {.naming = naming, .folder = draft};
     int status = fill_folder(&writer, err);
     if (status == NC_NOERR)
-        status = take_place(draft, naming->path, err);
-    remove_tree(draft);
+        status = ncref_folder_draft_commit(draft, naming->path, err);
+    ncref_folder_draft_free(draft);
     ncref_parquet_rows_reset(&writer.rows);
     ncref_buf_reset(&writer.zmetadata);
     return status;

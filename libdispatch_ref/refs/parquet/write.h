@@ -4,9 +4,8 @@
 
 #include "refs/set_naming.h"
 
-/* Builds it at `draft`, a new name beside the set's path, and then puts it in that one's place. */
-int ncref_parquet_set_write(struct ncref_set_naming *naming, const char *draft,
-                            struct ncref_error *err);
+/* The store appears at the set's path whole or not at all. */
+int ncref_parquet_set_write(struct ncref_set_naming *naming, struct ncref_error *err);
 
 /* Whether a local folder holds no files but those of such a store, so that it may be replaced. */
 bool ncref_parquet_folder_is_pure(const char *path);
