@@ -4,10 +4,12 @@
 
 #include <string.h>
 
-#define TELLING_VARIABLES 3
+/* Two variables may be all that a program wants, so they earn only a few guesses. */
+#define GUESSES_AFTER_TWO 4
 #define GUESSES_PER_VARIABLE 32
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
 #define LARGEST_GUESS_CELLS 64
+#define DECODED_GUESSES_PER_THREAD 2
 
 /* The same runs along the dimensions that the two share, and all of the others. */
 static bool select_alike(const struct ncref_var *var, const struct ncref_var *model,
@@ -47,10 +49,22 @@ static void guess(struct ncref_cache *cache, const struct ncref_selection *selec
     struct ncref_cell cell;
     ncref_walk_start(&walk, cache->grids, selection);
     while (ncref_walk_next(&walk, &cell) && ncref_stream_request(cache, &cell, batch))
-        continue;
+        cache->stream.read_cells++;
     /* Listed, so that a wrong guess gives way in time. */
     cache->stream.seen_serial = cache->reader->now.serial;
     ncref_list_append(&cache->reader->now.recent, &cache->stream.recent);
+}
+
+static void decode_guesses_after(const struct ncref_cache *cache)
+{
+    const struct ncref_reader *reader = cache->reader;
+    size_t reach = DECODED_GUESSES_PER_THREAD * ncref_setting(NCREF_SETTING_THREADS);
+    size_t end = ncref_min(cache->var->index + 1 + reach, reader->dataset->var_count);
+    for (size_t index = cache->var->index + 1; index < end; index++) {
+        struct ncref_cache *other = reader->caches[index];
+        if (other && !other->stream.seen.has_position)
+            ncref_stream_decode_ahead(other);
+    }
 }
 
 void ncref_guess_other_variables(const struct ncref_cache *cache,
@@ -58,13 +72,15 @@ void ncref_guess_other_variables(const struct ncref_cache *cache,
 {
     struct ncref_reader *reader = cache->reader;
     struct ncref_activity *now = &reader->now;
-    if (ncref_var_is_coordinate(cache->var) || ++now->variables_read < TELLING_VARIABLES)
+    if (ncref_var_is_coordinate(cache->var) || ++now->variables_read < 2)
         return;
     /* Variables that a program reads together tend to be defined together. */
     if (now->variables_guessed == 0)
         now->next_guess = cache->var->index;
     size_t count = reader->dataset->var_count;
-    size_t end = ncref_min(now->variables_read * GUESSES_PER_VARIABLE, count);
+    size_t earned =
+        now->variables_read == 2 ? GUESSES_AFTER_TWO : now->variables_read * GUESSES_PER_VARIABLE;
+    size_t end = ncref_min(earned, count);
     struct ncref_batch batch = {.priority = NCREF_AHEAD};
     for (; now->variables_guessed < end && now->ahead_cost < ncref_stream_widest_window(reader) / 2;
          now->variables_guessed++) {
@@ -77,4 +93,6 @@ void ncref_guess_other_variables(const struct ncref_cache *cache,
             guess(other, &alike, &batch);
     }
     ncref_batch_submit(&batch);
+    if (cache->stream.hits > 0)
+        decode_guesses_after(cache);
 }

@@ -99,6 +99,15 @@ def test_many_small_variables_cost_few_requests(server):
     assert stats.misses <= 15
 
 
+def test_variables_in_their_order_wait_twice_and_two_waste_little(server):
+    arrays = {f"v{i:02}": field(1, 80, 80, seed=i) for i in range(60)}
+    path = one_file(server, arrays, (1, 80, 80))
+    [every] = play(path, arrays, [(name, 0) for name in arrays])
+    [two] = play(path, arrays, [("v00", 0), ("v01", 0)])
+    assert every.misses == 2
+    assert two.ahead <= 3
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_reads_fetch_little_else(server, seed):
     arrays = {"v": field(240, 12, 16)}
