@@ -221,7 +221,7 @@ static int read_store(struct root *root, struct ncref_store **store, struct ncre
 
 static int open_root(struct root *root, struct ncref_store **store, struct ncref_error *err)
 {
-    /* A probe has already spent one request on the location itself, and a lone array is rare. */
+    /* Most probes find nothing, and a lone array is rare. */
     NCREF_TRY(ask_up_to(root, root->is_probe && !root->is_local ? ZARRAY : ROOT_KEYS, err));
     if (first_found(root) == ROOT_KEYS && deserves_second_look(root))
         NCREF_TRY(ask_up_to(root, ROOT_KEYS, err));

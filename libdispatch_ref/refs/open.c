@@ -99,17 +99,33 @@ static int open_likely_folder(const char *location, struct ncref_store **store,
     return second_status;
 }
 
-static int open_likely_set(const char *location, struct ncref_store **store,
-                           struct ncref_error *err)
+/* Sets nearly always have a suffix, and stores such as CMIP6's often have none. */
+static bool has_suffix(const char *location)
 {
-    bool is_probe = !name_says(location, ".json");
-    int status = ncref_json_set_open(location, is_probe, store, err);
-    if (status != NC_ENOTNC || !is_probe)
-        return status;
-    struct ncref_error second;
-    status = open_folder(location, true, store, &second);
-    if (status != NC_NOERR && status != NC_ENOTNC)
-        *err = second;
+    struct ncref_slice path = ncref_url_split(location).path;
+    size_t size = path.size;
+    while (size > 0 && path.start[size - 1] != '/' && path.start[size - 1] != '.')
+        size--;
+    return size > 0 && path.start[size - 1] == '.';
+}
+
+typedef int opener(const char *location, bool is_probe, struct ncref_store **store,
+                   struct ncref_error *err);
+
+/* The likelier form is asked for first, which saves a round trip. */
+static int probe(const char *location, struct ncref_store **store, struct ncref_error *err)
+{
+    opener *const openers[] = {ncref_json_set_open, open_folder};
+    struct ncref_error errors[2];
+    size_t form = has_suffix(location) ? 0 : 1;
+    int status = openers[form](location, true, store, &errors[form]);
+    if (status == NC_ENOTNC) {
+        form = 1 - form;
+        status = openers[form](location, true, store, &errors[form]);
+    }
+    /* If there is neither, the reply about the location itself says most. */
+    if (status != NC_NOERR)
+        *err = errors[status == NC_ENOTNC ? 0 : form];
     return status;
 }
 
@@ -119,7 +135,8 @@ static int open_remote(const char *name, const char *location, struct ncref_stor
     bool is_nczarr_url = has_mode(name, "zarr") || has_mode(name, "nczarr");
     if (!is_nczarr_url && !names_document(location) && !name_says(location, ".zarr") &&
         !name_says(location, ".parq") && !name_says(location, ".parquet"))
-        return open_likely_set(location, store, err);
+        return name_says(location, ".json") ? ncref_json_set_open(location, false, store, err)
+                                            : probe(location, store, err);
     int status = open_likely_folder(location, store, err);
     /* The host signs and lists an https:// address as S3, which may get it further. */
     bool is_out_of_reach = status == NCREF_EDENIED || status == NCREF_EMISSING;

@@ -100,6 +100,14 @@ def test_other_answers_for_the_root_documents_that_a_store_lacks(name, status, s
     assert_is_whole(read_one(server.url(name)))
 
 
+def test_a_name_without_a_suffix_is_first_taken_for_a_store(store, server):
+    zarr.consolidate_metadata(str(store))
+    assert_is_whole(read_one(server.url("store")))
+    assert "/store" not in {request.path for request in server.requests}
+    (store.parent / "store.v1").symlink_to(store)
+    assert_is_whole(read_one(server.url("store.v1")))
+
+
 def test_a_passing_failure_does_not_hide_consolidated_metadata(store, server):
     def fail_once(request, reply):
         if [each for each in server.requests if each.path == "/store/.zmetadata"] == [request]:
