@@ -174,6 +174,16 @@ def test_deep_downloads_and_samples(server, tmp_path):
     assert ncref("verify", "--sample", "0", refs, check=False).returncode == 2
 
 
+@pytest.mark.threads
+def test_a_sample_of_many_files_downloads_only_those_that_it_draws(server, tmp_path):
+    refs = joined(tmp_path, *map(server.url, archive(tmp_path, 40)))
+    assert "240 of them compared" in verify("--deep", refs)
+    server.requests.clear()
+    assert "15 of them compared" in verify("--sample", "6.25", refs)
+    downloads = [r for r in server.requests if r.headers["Range"] == f"bytes=0-{(4 << 20) - 1}"]
+    assert len({request.path for request in downloads}) == len(downloads) == 15
+
+
 def test_deep_reads_a_large_chunk_in_slabs(tmp_path):
     with netCDF4.Dataset(tmp_path / "large.nc", "w") as file:
         file.createDimension("y", 3)

@@ -10,8 +10,8 @@
 #define REMOTE_HEAD_BYTES (512 * NCREF_KIB)
 #define LOCAL_HEAD_BYTES (32 * NCREF_KIB)
 
-static int open_with_head(struct ncref_origin *origin, const char *location, uint64_t head_bytes,
-                          struct ncref_error *err)
+int ncref_origin_open_with_head(struct ncref_origin *origin, const char *location,
+                                uint64_t head_bytes, struct ncref_error *err)
 {
     origin->location = location;
     struct ncref_request request = {
@@ -32,12 +32,13 @@ static int open_with_head(struct ncref_origin *origin, const char *location, uin
 int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err)
 {
     bool is_local = ncref_location_is_local(location);
-    return open_with_head(origin, location, is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES, err);
+    return ncref_origin_open_with_head(origin, location,
+                                       is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES, err);
 }
 
 int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err)
 {
-    return open_with_head(origin, location, 1, err);
+    return ncref_origin_open_with_head(origin, location, 1, err);
 }
 
 void ncref_origin_reset(struct ncref_origin *origin)

@@ -14,6 +14,8 @@ struct ncref_origin {
 };
 
 int ncref_origin_open(struct ncref_origin *origin, const char *location, struct ncref_error *err);
+int ncref_origin_open_with_head(struct ncref_origin *origin, const char *location,
+                                uint64_t head_bytes, struct ncref_error *err);
 /* The same with next to no head, for a caller that may need only the identity. */
 int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err);
 void ncref_origin_reset(struct ncref_origin *origin);

@@ -12,6 +12,7 @@
 
 #define PART_BYTES (2 * NCREF_MIB)
 #define PARTS_AT_ONCE 32
+#define HEAD_BYTES (2 * PART_BYTES)
 
 static int download_parts(struct ncref_origin *origin, uint64_t *position, FILE *file,
                           struct ncref_error *err)
@@ -49,9 +50,9 @@ static int open_path(struct ncref_original *original, const char *path, struct n
     return original->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "%s", nc_strerror(status));
 }
 
-static int open_download(struct ncref_original *original, struct ncref_origin *origin,
-                         struct ncref_error *err)
+static int open_download(struct ncref_original *original, struct ncref_error *err)
 {
+    struct ncref_origin *origin = &original->origin;
     const char *folder = getenv("TMPDIR");
     folder = folder != NULL && folder[0] != '\0' ? folder : "/tmp";
     char *path = ncref_format("%s/ncref-verify-XXXXXX", folder);
@@ -100,25 +101,32 @@ static int index_chunks(struct ncref_original *original, struct ncref_store *sto
     return NC_NOERR;
 }
 
-int ncref_original_open(struct ncref_original *original, struct ncref_scanner *scanner,
-                        const char *location, struct ncref_error *err)
+int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
+                        const struct ncref_store *set, const struct ncref_ref *target,
+                        struct ncref_error *err)
 {
-    struct ncref_origin origin = {0};
+    struct ncref_origin *origin = &original->origin;
+    NCREF_TRY(ncref_ref_location(set, target, &original->location, err));
+    if (ncref_location_is_local(original->location))
+        NCREF_TRY(ncref_origin_open(origin, original->location, err));
+    else
+        NCREF_TRY(ncref_origin_open_with_head(origin, original->location, HEAD_BYTES, err));
     struct ncref_store *store = NULL;
     struct ncref_buf notes = {0};
-    int status = ncref_origin_open(&origin, location, err);
-    if (status == NC_NOERR)
-        status = ncref_scanner_scan(scanner, &origin, &store, &notes, err);
+    int status = ncref_scanner_scan(scanner, origin, &store, &notes, err);
+    ncref_buf_reset(&notes);
     if (status == NC_NOERR) {
         status = index_chunks(original, store, err);
         ncref_store_release(store);
     }
-    if (status == NC_NOERR)
-        status = ncref_location_is_local(location) ? open_path(original, location, err)
-                                                   : open_download(original, &origin, err);
-    ncref_buf_reset(&notes);
-    ncref_origin_reset(&origin);
     return status;
+}
+
+int ncref_original_open(struct ncref_original *original, struct ncref_error *err)
+{
+    return ncref_location_is_local(original->location)
+               ? open_path(original, original->location, err)
+               : open_download(original, err);
 }
 
 void ncref_original_reset(struct ncref_original *original)
@@ -128,6 +136,8 @@ void ncref_original_reset(struct ncref_original *original)
     ncref_map_reset(&original->vars, NULL);
     ncref_target_uses_reset(&original->targets);
     ncref_dataset_free(original->dataset);
+    ncref_origin_reset(&original->origin);
+    free(original->location);
     *original = (struct ncref_original){0};
 }
 

@@ -7,6 +7,8 @@
 
 /* Starts zeroed. */
 struct ncref_original {
+    char *location;
+    struct ncref_origin origin;
     struct ncref_dataset *dataset;
     struct ncref_map targets;
     struct ncref_target_uses *chunks; /* by offset; null if it has none */
@@ -23,9 +25,12 @@ struct ncref_var_box {
     uint64_t count[NCREF_MAX_RANK]; /* and what of that lies inside the variable */
 };
 
-/* Downloads a remote file. NC_ENOTNC means that netCDF-C does not read it. */
-int ncref_original_open(struct ncref_original *original, struct ncref_scanner *scanner,
-                        const char *location, struct ncref_error *err);
+/* From either step, NC_ENOTNC means that netCDF-C does not read the file. Any thread may take the
+ * first, which also fetches a small file whole. The second downloads the rest of a remote one. */
+int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
+                        const struct ncref_store *set, const struct ncref_ref *target,
+                        struct ncref_error *err);
+int ncref_original_open(struct ncref_original *original, struct ncref_error *err);
 void ncref_original_reset(struct ncref_original *original);
 
 /* Finds what a range holds: a chunk, or whole rows of an uncompressed one. False if it is neither.

@@ -101,7 +101,8 @@ static int check_all(struct checking *checking, struct ncref_error *err)
     checking->end = ncref_ranks_share_start(count, ncref_rank() + 1);
     count = checking->end - checking->first;
     ncref_progress_start(&verification->progress, "checking", "targets", count);
-    return ncref_for_each_file(count, has_remote_targets(verification), check_target, checking,
+    verification->has_remote_targets = has_remote_targets(verification);
+    return ncref_for_each_file(count, verification->has_remote_targets, check_target, checking,
                                err);
 }
 

@@ -3,6 +3,7 @@
 
 #include "io/location.h"
 #include "ranks/ranks.h"
+#include "scan/parallel.h"
 #include "verify/compare.h"
 
 #include <stdlib.h>
@@ -10,6 +11,9 @@
 
 /* Of one array in one target; more are only counted. */
 #define MOST_FAULTS_SHOWN 3
+/* Targets are scanned in batches, or each would cost its own round trips. */
+#define MOST_BATCH_TARGETS 32
+#define MOST_BATCH_CHUNKS 100000
 
 /* A variable that shows an array. A compound's has several. */
 struct viewer {
@@ -18,10 +22,19 @@ struct viewer {
     struct viewer *next;
 };
 
+struct target {
+    const struct ncref_target_uses *uses;
+    bool is_compared;
+    struct ncref_original original;
+    int status;
+    struct ncref_error error;
+};
+
 struct reading {
     struct ncref_verification *verification;
     struct ncref_comparer comparer;
     struct ncref_map viewers; /* by the array's path */
+    struct target batch[MOST_BATCH_TARGETS];
 
     const char *place; /* for messages: the target in hand */
     const struct ncref_node *node;
@@ -54,14 +67,19 @@ static int index_viewers(struct reading *reading, const struct ncref_var *var,
     return NC_NOERR;
 }
 
+static bool draw(double *owed, double share)
+{
+    *owed += share;
+    if (*owed < 1)
+        return false;
+    *owed -= 1;
+    return true;
+}
+
 static bool is_in_sample(struct ncref_verification *verification)
 {
     ncref_progress_add(&verification->progress, 1);
-    verification->owed += verification->share;
-    if (verification->owed < 1)
-        return false;
-    verification->owed -= 1;
-    return true;
+    return draw(&verification->owed, verification->share);
 }
 
 static void turn_to(struct reading *reading, const struct ncref_node *node)
@@ -109,43 +127,73 @@ static void read_chunk(struct reading *reading, const struct ncref_target_use *u
     reading->verification->compared_chunks += was_compared;
 }
 
-/* Null if there is nothing to compare with. */
-static const struct ncref_original *open_original(struct reading *reading,
-                                                  const struct ncref_target_uses *uses,
-                                                  struct ncref_original *original)
+static int scan_target(void *context, size_t index, struct ncref_error *err)
 {
-    struct ncref_verification *verification = reading->verification;
-    if (uses->ref.is_key || uses->end == 0)
-        return NULL;
-    char *location = NULL;
-    struct ncref_error err;
-    int status = ncref_ref_location(verification->dataset->store, &uses->ref, &location, &err);
-    if (status == NC_NOERR)
-        status = ncref_original_open(original, verification->scanner, location, &err);
-    free(location);
-    if (status != NC_NOERR && status != NC_ENOTNC)
-        ncref_verification_fault(verification, "%s", err.text);
-    return status == NC_NOERR ? original : NULL;
+    (void)err;
+    struct reading *reading = context;
+    struct target *target = &reading->batch[index];
+    const struct ncref_verification *verification = reading->verification;
+    if (target->is_compared)
+        target->status =
+            ncref_original_scan(&target->original, verification->scanner,
+                                verification->dataset->store, &target->uses->ref, &target->error);
+    return NC_NOERR;
 }
 
-static void read_target(struct reading *reading, const struct ncref_target_uses *uses)
+/* Null if there is nothing to compare with. */
+static const struct ncref_original *open_original(struct reading *reading, struct target *target)
 {
+    if (!target->is_compared)
+        return NULL;
+    int status = target->status;
+    if (status == NC_NOERR)
+        status = ncref_original_open(&target->original, &target->error);
+    if (status != NC_NOERR && status != NC_ENOTNC)
+        ncref_verification_fault(reading->verification, "%s", target->error.text);
+    return status == NC_NOERR ? &target->original : NULL;
+}
+
+static void read_target(struct reading *reading, struct target *target)
+{
+    const struct ncref_target_uses *uses = target->uses;
     struct ncref_shown shown = ncref_location_shown(uses->ref.target);
-    struct ncref_original room = {0};
-    const struct ncref_original *original = NULL;
-    bool is_first = true;
+    const struct ncref_original *original = open_original(reading, target);
     reading->place = shown.text;
-    for (size_t i = 0; i < uses->count; i++) {
-        if (!is_in_sample(reading->verification))
-            continue;
-        if (is_first)
-            original = open_original(reading, uses, &room);
-        is_first = false;
-        read_chunk(reading, &uses->items[i], original);
-    }
+    for (size_t i = 0; i < uses->count; i++)
+        if (is_in_sample(reading->verification))
+            read_chunk(reading, &uses->items[i], original);
     turn_to(reading, NULL);
     reading->place = "the set";
-    ncref_original_reset(&room);
+    ncref_original_reset(&target->original);
+}
+
+/* Reads the sound targets from `*next` on that make up one batch. */
+static int read_batch(struct reading *reading, size_t *next, struct ncref_error *err)
+{
+    const struct ncref_verification *verification = reading->verification;
+    double owed = verification->owed;
+    bool has_files = false;
+    size_t count = 0;
+    for (size_t chunks = 0; *next < verification->targets.count && count < MOST_BATCH_TARGETS &&
+                            chunks < MOST_BATCH_CHUNKS;
+         ++*next) {
+        if (!verification->is_sound[*next])
+            continue;
+        const struct ncref_target_uses *uses = verification->targets.entries[*next].value;
+        bool is_sampled = false;
+        for (size_t i = 0; i < uses->count; i++)
+            is_sampled |= draw(&owed, verification->share);
+        bool is_compared = is_sampled && !uses->ref.is_key && uses->end > 0;
+        reading->batch[count++] = (struct target){.uses = uses, .is_compared = is_compared};
+        has_files |= is_compared;
+        chunks += uses->count;
+    }
+    if (has_files)
+        NCREF_TRY(ncref_for_each_file(count, verification->has_remote_targets, scan_target, reading,
+                                      err));
+    for (size_t i = 0; i < count; i++)
+        read_target(reading, &reading->batch[i]);
+    return NC_NOERR;
 }
 
 static int read_inline(void *context, uint64_t chunk, const struct ncref_ref *ref,
@@ -172,9 +220,8 @@ static int read_all(struct reading *reading, struct ncref_error *err)
         if (verification->is_sound[i])
             total += ((const struct ncref_target_uses *)targets->entries[i].value)->count;
     ncref_progress_start(&verification->progress, "reading", "chunks", total);
-    for (size_t i = 0; i < targets->count; i++)
-        if (verification->is_sound[i])
-            read_target(reading, targets->entries[i].value);
+    for (size_t next = 0; next < targets->count;)
+        NCREF_TRY(read_batch(reading, &next, err));
     for (size_t i = 0; ncref_rank() == 0 && i < dataset->store->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(dataset->store, i);
         turn_to(reading, node);

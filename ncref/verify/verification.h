@@ -16,6 +16,7 @@ struct ncref_verification {
 
     struct ncref_map targets; /* see scan/targets.h */
     bool *is_sound;           /* for each of them: it is this rank's, there and unchanged */
+    bool has_remote_targets;
     size_t checked_targets;
     size_t fingerprinted_targets;
 
