@@ -2,7 +2,12 @@
 
 import os
 import random
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 
@@ -72,18 +77,132 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path):
     copy(source, tmp_path / "a.nc/v1.2")
 
 
-@pytest.mark.parametrize("name", ["thesis.tex", "tas/notes/2020.csv"])
-def test_a_store_with_other_files_in_it_is_left_alone(tmp_path, gcs, name):
+OWN_FILES = [
+    "thesis.tex",
+    "tas/notes/2020.csv",
+    "20200101",
+    "results/2020.01",
+    "tas/2020.01",
+    "tas/2020.01.15",
+    "tas/backup/0.0.0",
+    "download.nc.partial",
+    ".ncz_history",
+    "old/.zattrs",
+]
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_a_store_with_other_files_in_it_is_left_alone(tmp_path, gcs, version):
     source = samples.write_climate(tmp_path / "source.nc")
-    for target, folder in (tmp_path / "out", tmp_path / "out"), (TARGET, gcs.folder):
-        copy(source, target, env=gcs.gcs_env)
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text("years of work")
-        before = contents(folder)
-        assert name in refusal(source, target, "--overwrite", env=gcs.gcs_env)
-        assert contents(folder) == before
-        (folder / name).rename(folder / "tas/.DS_Store")
+    places = (tmp_path / "out", tmp_path / "out", OWN_FILES), (TARGET, gcs.folder, OWN_FILES[3:5])
+    for target, folder, names in places:
+        copy(source, target, "--zarr", version, env=gcs.gcs_env)
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text("years of work")
+            before = contents(folder)
+            assert name in refusal(source, target, "--overwrite", env=gcs.gcs_env)
+            assert contents(folder) == before
+            (folder / name).rename(folder / "tas/.DS_Store")
+        (folder / f"tas/0.0.{'5a' * 16}.partial").write_text("a draft of zarr-python's")
+        (folder / "lat" / {"2": ".zarray", "3": "zarr.json"}[version]).write_text("{damaged")
         copy(source, target, "--overwrite", env=gcs.gcs_env)
+
+
+@pytest.mark.parametrize("name", ["2020.zarr", "backup/old"])
+def test_a_store_that_was_put_inside_the_target_is_left_alone(tmp_path, name):
+    source = samples.write_climate(tmp_path / "source.nc")
+    copy(source, tmp_path / "data")
+    copy(source, tmp_path / "data" / name)
+    before = contents(tmp_path / "data")
+    assert "a store of its own" in refusal(source, tmp_path / "data", "--overwrite")
+    assert contents(tmp_path / "data") == before
+
+
+def test_an_unfinished_copy_with_other_files_in_it_is_left_alone(tmp_path, server):
+    _, target = stopped_local_copy(tmp_path, server)
+    (target / "2020.01").write_text("years of work")
+    assert "2020.01" in refusal(tmp_path / "source.nc", target, "--overwrite")
+    (target / "2020.01").unlink()
+    copy(tmp_path / "source.nc", target, "--overwrite")
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_what_a_larger_store_describes_is_not_replaced(tmp_path, gcs, version):
+    source = samples.write_climate(tmp_path / "source.nc")
+    for store, folder in (tmp_path / "out", tmp_path / "out"), (TARGET, gcs.folder):
+        copy(source, store, "--zarr", version, env=gcs.gcs_env)
+        command = (source, f"{store}/tas", "--zarr", version, "--overwrite")
+        before = contents(folder)
+        assert "consolidated metadata" in refusal(*command, env=gcs.gcs_env)
+        assert contents(folder) == before
+        shutil.rmtree(folder / "tas")
+        assert "consolidated metadata" in refusal(*command, env=gcs.gcs_env)
+
+        command = (source, f"{store}/ta", "--overwrite", "--zarr")
+        copy(*command, version, env=gcs.gcs_env)
+        copy(*command, version, env=gcs.gcs_env)
+        other = "3" if version == "2" else "2"
+        assert f"use --zarr {version}" in refusal(*command, other, env=gcs.gcs_env)
+
+
+def test_a_bucket_need_not_allow_reading_or_listing_uploads(tmp_path, gcs):
+    values = write_noise(tmp_path / "source.nc")
+
+    def deny(request, reply):
+        if request.method == "GET" and "list-type" not in request.target:
+            reply.replace(403)
+
+    gcs.before = deny
+    copy(tmp_path / "source.nc", TARGET, env=gcs.gcs_env)
+    gcs.before = lambda request, reply: "out.zarr/" not in request.path and deny(request, reply)
+    copy(tmp_path / "source.nc", TARGET, "--overwrite", env=gcs.gcs_env)
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values)
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite", "--codec=none"]])
+def test_the_next_run_aborts_the_uploads_of_a_killed_one_and_no_others(tmp_path, gcs, options):
+    write_noise(tmp_path / "source.nc")
+    gcs.hook = killer = Killer()
+    assert killer.copy(5, puts_chunk, tmp_path / "source.nc", TARGET, env=gcs.gcs_env | NARROW)
+    for number in range(60):
+        gcs.begin_upload(gcs.folder / f"v/c/{number // 2}/0/0")
+    others = {gcs.begin_upload(Path(f"{gcs.folder}{key}")) for key in ("2/v/c/0", "/movie.mp4")}
+    ncref("copy", tmp_path / "source.nc", TARGET, *options, env=gcs.gcs_env)
+    assert set(gcs.uploads) == others
+
+
+def test_two_copies_that_meet_in_one_target_both_fail(tmp_path, gcs):
+    """The first is held up until the second has taken the target, and the second until the first
+    has ended."""
+    for seed in 0, 1:
+        write_noise(tmp_path / f"{seed}.nc", (1, 32, 32), seed=seed)
+    arrived = [threading.Event(), threading.Event()]
+    first_has_ended = threading.Event()
+
+    def hold(request, _):
+        if puts_chunk(request):
+            is_second = arrived[0].is_set()
+            arrived[is_second].set()
+            (first_has_ended if is_second else arrived[1]).wait(60)
+
+    gcs.before = hold
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(refusal, tmp_path / "0.nc", TARGET, env=gcs.gcs_env)
+        first.add_done_callback(lambda _: first_has_ended.set())
+        assert arrived[0].wait(60)
+        assert "another copy" in refusal(tmp_path / "1.nc", TARGET, "--overwrite", env=gcs.gcs_env)
+        assert "another copy" in first.result()
+    assert not any(map(is_metadata, contents(gcs.folder)))
+
+
+def test_a_backslash_in_a_name_is_refused(tmp_path):
+    write_noise(tmp_path / "source.nc")
+    with netCDF4.Dataset(tmp_path / "source.nc", "a") as file:
+        file.createVariable("a\\b", "i4", "t")
+    assert "a\\b: " in refusal(tmp_path / "source.nc", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    copy(tmp_path / "source.nc", tmp_path / "out", "--drop=a\\b")
 
 
 def test_what_the_source_reads_from_is_never_replaced(tmp_path):

@@ -65,7 +65,7 @@ def test_checksums_notice_another_value(frozen, name):
 @pytest.mark.parametrize("verb", ["info", "verify", "copy", "scan", "ncdump"])
 def test_a_later_form_is_refused(frozen, verb):
     later = frozen / "plain.json"
-    replace(later, rb'\"_ncref_targets\"', rb'\"_ncref_version\":2,\"_ncref_targets\"')
+    replace(later, rb"\"_ncref_targets\"", rb"\"_ncref_version\":2,\"_ncref_targets\"")
     output = {"copy": [frozen / "new.zarr"], "scan": ["-o", frozen / "new.json"]}.get(verb, [])
     words = ["run", "ncdump"] if verb == "ncdump" else [verb]
     result = ncref(*words, later, *output, check=False)

@@ -197,6 +197,25 @@ def test_s3_after_kills_at_random_moments(tmp_path, s3):
     assert_all_read_alike([command[:2]], s3)
 
 
+def test_s3_keeps_no_parts_of_a_killed_upload(tmp_path, s3):
+    write_noise(tmp_path / "source.nc", (40, 256, 256), (1, 256, 256))
+    command = (tmp_path / "source.nc", "s3://bucket/in parts", "--shards=t=all", "--codec=none")
+    files = s3fs.S3FileSystem(**s3.options)
+
+    def uploads(key):
+        return files.call_s3("list_multipart_uploads", Bucket="bucket", Prefix=key).get("Uploads")
+
+    files.call_s3("create_multipart_upload", Bucket="bucket", Key="in parts2/v/c/0")
+    with Relay(s3) as relay:
+        relay.hook = killer = Killer()
+        env = relay.env | {"NCREF_CACHE_TOTAL": "8M"}
+        assert killer.copy(1, lambda request: "partNumber" in request.target, *command, env=env)
+    assert uploads("in parts/v/c/0/0/0")
+    ncref("copy", *command, env=s3.env)
+    assert not uploads("in parts/v/c/0/0/0")
+    assert uploads("in parts2/v/c/0")
+
+
 @pytest.mark.parametrize("options", [["--zarr=2"], ["--shards=t=6"]])
 def test_a_folder_after_kills_at_random_moments(tmp_path, server, options):
     write_noise(tmp_path / "source.nc", (120, 32, 32), zlib=True)
@@ -262,6 +281,7 @@ def test_what_netcdf_lacks_survives(tmp_path, old, options):
                 assert str(copied.fill_value) == str(array.fill_value)
                 assert "dimension_names" not in metadata(tmp_path / "out", name)
                 assert (copied.shards is not None) == options[0].startswith("--shards")
+    copy(tmp_path / "out", tmp_path / "source", "--overwrite")
 
 
 def test_xarray_stores_change_format_and_keep_their_meaning(tmp_path):

@@ -34,6 +34,7 @@ class ObjectStore(Server):
         super().__init__(root, hook)
         self.token, self.keys, self.before, self.page_size = token, keys, before, page_size
         self.uploads = {}  # the unfinished ones, as {id: {part number: bytes}}
+        self._upload_paths = {}
         self._upload_numbers = itertools.count()
         self._files_lock = threading.Lock()
 
@@ -60,7 +61,8 @@ class ObjectStore(Server):
             return _error(404, "NoSuchKey") if reply.status == 404 else reply
         with self._files_lock:
             if request.method == "GET":
-                return self._list(self.root / bucket, query)
+                listing = self._list_uploads if "uploads" in query else self._list
+                return listing(self.root / bucket, query)
             if not key:
                 return _error(400, "NotImplemented")
             return self._change(request, self.root / bucket / key, query)
@@ -74,8 +76,7 @@ class ObjectStore(Server):
 
     def _change(self, request, path, query):
         if "uploads" in query:
-            upload_id = f"upload+{next(self._upload_numbers)}/="
-            self.uploads[upload_id] = {}
+            upload_id = self.begin_upload(path)
             return _document("InitiateMultipartUploadResult", f"<UploadId>{upload_id}</UploadId>")
         if "uploadId" in query:
             return self._continue_upload(request, path, query)
@@ -89,7 +90,7 @@ class ObjectStore(Server):
 
     def _continue_upload(self, request, path, query):
         parts = self.uploads.get(query["uploadId"])
-        if parts is None:
+        if parts is None or self._upload_paths[query["uploadId"]] != path:
             return _error(404, "NoSuchUpload")
         if request.method == "PUT":
             parts[int(query["partNumber"])] = request.body
@@ -107,6 +108,27 @@ class ObjectStore(Server):
         del self.uploads[query["uploadId"]]
         is_abort = request.method == "DELETE"
         return Reply(204) if is_abort else _document("CompleteMultipartUploadResult", "")
+
+    def begin_upload(self, path):
+        """Returns the id of a new upload of the file at `path`."""
+        upload_id = f"upload+{next(self._upload_numbers)}/="
+        self.uploads[upload_id] = {}
+        self._upload_paths[upload_id] = path
+        return upload_id
+
+    def _list_uploads(self, bucket, query):
+        after = (query.get("key-marker", ""), query.get("upload-id-marker", "~"))
+        paths = ((self._upload_paths[upload_id], upload_id) for upload_id in self.uploads)
+        uploads = ((str(path.relative_to(bucket)), upload_id) for path, upload_id in paths)
+        found = sorted(u for u in uploads if u > after and u[0].startswith(query.get("prefix", "")))
+        page = [(escape(key), upload_id) for key, upload_id in found[: self.page_size]]
+        entries = [f"<Upload><Key>{k}</Key><UploadId>{i}</UploadId></Upload>" for k, i in page]
+        if len(found) > len(page):
+            entries.append(f"<IsTruncated>true</IsTruncated><NextKeyMarker>{page[-1][0]}")
+            entries.append(
+                f"</NextKeyMarker><NextUploadIdMarker>{page[-1][1]}</NextUploadIdMarker>"
+            )
+        return _document("ListMultipartUploadsResult", "".join(entries))
 
     def _list(self, bucket, query):
         prefix = query.get("prefix", "")

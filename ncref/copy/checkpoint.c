@@ -1,7 +1,7 @@
 #include "copy/checkpoint.h"
 
 #include "base/thread.h"
-#include "copy/claim.h"
+#include "copy/marker.h"
 #include "io/list.h"
 #include "io/local/errors.h"
 #include "io/location.h"
@@ -154,7 +154,7 @@ int ncref_checkpoints_end(struct ncref_checkpoints *checkpoints, int status,
 static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     bool is_stamp = strncmp(entry->name, STAMP_PREFIX, strlen(STAMP_PREFIX)) == 0;
-    return is_stamp && !entry->is_folder ? ncref_doomed_add(context, entry->name, err) : NC_NOERR;
+    return is_stamp && !entry->is_folder ? ncref_keys_add(context, entry->name, err) : NC_NOERR;
 }
 
 /* A stamp that makes no sense vouches for nothing. */
@@ -169,7 +169,7 @@ static int64_t safe_before(const struct ncref_block *stamp_text)
     return own.text[0] && strstr(rest, own.text) ? INT64_MAX : time_ns;
 }
 
-int ncref_checkpoint_read(struct ncref_doomed *stamps, int64_t *safe_before_ns,
+int ncref_checkpoint_read(struct ncref_keys *stamps, int64_t *safe_before_ns,
                           struct ncref_error *err)
 {
     *safe_before_ns = INT64_MAX;

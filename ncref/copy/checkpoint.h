@@ -20,7 +20,7 @@ int ncref_checkpoints_end(struct ncref_checkpoints *checkpoints, int status,
 
 /* Finds the stamps in the folder of `stamps`, and the time before which files can be trusted. A
  * stamp of this machine since its last start casts no doubt: its files are in memory at least. */
-int ncref_checkpoint_read(struct ncref_doomed *stamps, int64_t *safe_before_ns,
+int ncref_checkpoint_read(struct ncref_keys *stamps, int64_t *safe_before_ns,
                           struct ncref_error *err);
 
 int ncref_checkpoint_flush(const char *target, struct ncref_error *err);

@@ -1,9 +1,15 @@
 #include "copy/claim.h"
 
+#include "base/log.h"
 #include "copy/checkpoint.h"
+#include "copy/inventory.h"
+#include "copy/keys.h"
+#include "copy/marker.h"
 #include "copy/overlap.h"
+#include "copy/parents.h"
 #include "copy/resume.h"
 #include "copy/target.h"
+#include "io/cloud/abandoned.h"
 #include "io/list.h"
 #include "io/location.h"
 #include "io/write.h"
@@ -11,9 +17,6 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
-
-/* What the marker says while old objects are being deleted. */
-#define CLEARING "{\"clearing\":true}\n"
 
 struct contents {
     bool has_marker;
@@ -29,8 +32,7 @@ static int visit_child(void *context, const struct ncref_folder_entry *entry,
     const char *name = entry->name;
     if (strcmp(name, NCREF_COPY_MARKER) == 0)
         contents->has_marker = true;
-    else if (strcmp(name, "zarr.json") == 0 || strcmp(name, ".zgroup") == 0 ||
-             strcmp(name, ".zarray") == 0)
+    else if (ncref_key_makes_node(name))
         contents->is_zarr = true;
     else if (!ncref_name_is_temporary(name))
         contents->has_other = true;
@@ -46,80 +48,69 @@ static int look_at(const char *target, struct contents *contents, struct ncref_e
     return ncref_io_list(target, NCREF_CHILDREN, visit_child, contents, err);
 }
 
-static int write_marker(const char *target, const struct ncref_survey *survey,
-                        struct ncref_error *err)
+/* A copy is right without this, and needs no permission for it. */
+static void abort_old_uploads(const char *target, bool was_stopped)
 {
-    char *text =
-        ncref_format("{\"source\":\"%s\",\"plan\":\"%s\"}\n", survey->source.hex, survey->plan.hex);
-    int status =
-        text ? ncref_target_put(target, NCREF_COPY_MARKER, text, err) : NCREF_FAIL_MEMORY(err);
-    free(text);
-    return status;
+    struct ncref_error err;
+    if (!ncref_location_is_local(target) &&
+        ncref_bucket_abort_uploads(target, ncref_key_ends_like_chunk, &err) != NC_NOERR)
+        ncref_log(was_stopped ? NCREF_LOG_ERROR : NCREF_LOG_INFO,
+                  "parts of earlier uploads may still take space: %s", err.text);
 }
 
-static bool marker_has(const struct ncref_item *marker, const char *name,
-                       const struct ncref_digest *digest)
-{
-    const char *text = ncref_json_member_text(marker, name);
-    return text && strcmp(text, digest->hex) == 0;
-}
-
-/* *obstacle is null if the marker is this copy's. */
-static int read_marker(const char *target, const struct ncref_survey *survey, const char **obstacle,
-                       struct ncref_error *err)
-{
-    struct ncref_block text = {0};
-    NCREF_TRY(ncref_target_get(target, NCREF_COPY_MARKER, &text, err));
-    struct ncref_item *marker = NULL;
-    struct ncref_error ignored;
-    if (ncref_json_parse(text.data, text.size, &marker, &ignored) != NC_NOERR)
-        marker = NULL;
-    *obstacle = !ncref_json_member(marker, "plan")
-                    ? "that was stopped while it deleted an old store"
-                : !marker_has(marker, "plan", &survey->plan)
-                    ? "with other options, or of a source with other metadata"
-                : !marker_has(marker, "source", &survey->source)
-                    ? "of another source, or of one that has changed since"
-                    : NULL;
-    ncref_json_free(marker);
-    ncref_block_reset(&text);
-    return NC_NOERR;
-}
-
-static int start_over(const struct ncref_copy_plan *plan, const struct ncref_survey *survey,
-                      const char *target, struct ncref_error *err)
+static int clear(const struct ncref_copy_plan *plan, const char *target,
+                 const struct ncref_item *marker, struct ncref_error *err)
 {
     NCREF_TRY(ncref_overlap_check_data(plan->source->store, target, err));
-    NCREF_TRY(ncref_target_check_only_zarr(target, err));
-    NCREF_TRY(ncref_target_put(target, NCREF_COPY_MARKER, CLEARING, err));
+    struct ncref_item *nodes = ncref_marker_nodes(marker);
+    int status = nodes ? ncref_inventory_check(target, nodes, err) : NCREF_FAIL_MEMORY(err);
+    if (status == NC_NOERR)
+        status = ncref_marker_write_void(target, nodes, err);
+    ncref_json_free(nodes);
+    NCREF_TRY(status);
+    abort_old_uploads(target, marker != NULL);
     NCREF_TRY(ncref_target_clear(target, NCREF_COPY_MARKER, err));
-    NCREF_TRY(ncref_checkpoint_flush(target, err));
-    return write_marker(target, survey, err);
+    return ncref_checkpoint_flush(target, err);
+}
+
+/* `obstacle` is that of the marker, if there is one. */
+static int check_replaceable(const char *target, const struct contents *contents,
+                             const char *obstacle, bool overwrite, struct ncref_error *err)
+{
+    struct ncref_shown shown = ncref_location_shown(target);
+    if (contents->has_marker)
+        return overwrite || !obstacle
+                   ? NC_NOERR
+                   : NCREF_FAIL(err, NC_EEXIST,
+                                "%s holds an unfinished copy %s; --overwrite starts it over",
+                                shown.text, obstacle);
+    if (contents->is_zarr && !overwrite)
+        return NCREF_FAIL(err, NC_EEXIST, "%s exists; --overwrite replaces it", shown.text);
+    if (!contents->is_zarr && contents->has_other)
+        return NCREF_FAIL(err, NC_EEXIST, "%s exists and is not a Zarr store, so it is left alone",
+                          shown.text);
+    return NC_NOERR;
 }
 
 int ncref_claim_target(struct ncref_copy_plan *plan, const struct ncref_survey *survey,
                        const char *target, bool overwrite, struct ncref_error *err)
 {
-    struct ncref_shown shown = ncref_location_shown(target);
     struct contents contents = {0};
+    struct ncref_item *marker = NULL;
     NCREF_TRY(look_at(target, &contents, err));
-    if (contents.has_marker) {
-        const char *obstacle = NULL;
-        NCREF_TRY(read_marker(target, survey, &obstacle, err));
-        if (!obstacle)
-            return ncref_resume_find(plan, target, err);
-        if (!overwrite)
-            return NCREF_FAIL(err, NC_EEXIST,
-                              "%s holds an unfinished copy %s; --overwrite starts it over",
-                              shown.text, obstacle);
-    } else if (contents.is_zarr && !overwrite) {
-        return NCREF_FAIL(err, NC_EEXIST, "%s exists; --overwrite replaces it", shown.text);
-    } else if (!contents.is_zarr && contents.has_other) {
-        return NCREF_FAIL(err, NC_EEXIST, "%s exists and is not a Zarr store, so it is left alone",
-                          shown.text);
-    }
-    return contents.has_marker || contents.is_zarr ? start_over(plan, survey, target, err)
-                                                   : write_marker(target, survey, err);
+    NCREF_TRY(ncref_parents_check(target, plan->zarr_format, err));
+    if (contents.has_marker)
+        NCREF_TRY(ncref_marker_read(target, &marker, err));
+    const char *obstacle = ncref_marker_obstacle(marker, survey);
+    int status = check_replaceable(target, &contents, obstacle, overwrite, err);
+    if (status == NC_NOERR && obstacle && (contents.has_marker || contents.is_zarr))
+        status = clear(plan, target, marker, err);
+    ncref_json_free(marker);
+    NCREF_TRY(status);
+    if (obstacle)
+        return ncref_marker_write(target, plan, survey, err);
+    abort_old_uploads(target, true);
+    return ncref_resume_find(plan, target, err);
 }
 
 int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err)
@@ -135,6 +126,27 @@ int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err)
                               ncref_ceil_div(ncref_copy_object_count(array), CHAR_BIT));
     }
     return NC_NOERR;
+}
+
+int ncref_claim_confirm(const struct ncref_survey *survey, const char *target,
+                        struct ncref_error *err)
+{
+    struct ncref_item *marker = NULL;
+    int status = ncref_marker_read(target, &marker, err);
+    if (status != NC_NOERR) /* a bucket may allow writing alone */
+        return status == NCREF_EDENIED ? NC_NOERR : status;
+    bool is_own = !ncref_marker_obstacle(marker, survey);
+    struct ncref_item *nodes = ncref_marker_nodes(marker);
+    if (marker && !is_own)
+        status = ncref_marker_write_void(target, nodes, err);
+    ncref_json_free(nodes);
+    ncref_json_free(marker);
+    if (status != NC_NOERR || is_own)
+        return status;
+    return NCREF_FAIL(err, NC_EEXIST,
+                      "%s: another copy wrote to it at the same time, so it may hold chunks of "
+                      "both; when that one has ended, start over with --overwrite",
+                      ncref_location_shown(target).text);
 }
 
 int ncref_claim_release(const char *target, struct ncref_error *err)

@@ -46,6 +46,17 @@ static int parse_target(struct ncref_copy_array *array, struct ncref_error *err)
     return status;
 }
 
+/* zarr-python reads a backslash as a slash, and then cannot list the group above it. */
+static int check_path(const char *path, struct ncref_error *err)
+{
+    if (!strchr(path, '\\'))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NC_EBADNAME,
+                      "%s: Zarr's readers cannot open a store with a backslash in a name; rename "
+                      "it, or leave it out with --drop or --vars",
+                      path);
+}
+
 static int fill_plan(struct ncref_planner *planner)
 {
     struct ncref_copy_plan *plan = planner->plan;
@@ -53,8 +64,12 @@ static int fill_plan(struct ncref_planner *planner)
     NCREF_TRY(is_plain_zarr(plan->source->store) ? ncref_plan_mirrored(planner)
                                                  : ncref_plan_exported(planner));
     NCREF_TRY(ncref_copy_options_check_used(planner->options, planner->err));
-    for (size_t i = 0; i < plan->array_count; i++)
+    for (size_t i = 0; i < plan->group_count; i++)
+        NCREF_TRY(check_path(plan->groups[i].path, planner->err));
+    for (size_t i = 0; i < plan->array_count; i++) {
+        NCREF_TRY(check_path(plan->arrays[i].documents.path, planner->err));
         NCREF_TRY(parse_target(&plan->arrays[i], planner->err));
+    }
     return NC_NOERR;
 }
 

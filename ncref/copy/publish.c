@@ -1,6 +1,7 @@
 #include "copy/publish.h"
 
 #include "copy/checkpoint.h"
+#include "copy/keys.h"
 #include "copy/uploads.h"
 
 #include <stdlib.h>
@@ -133,20 +134,12 @@ static const struct ncref_documents *node_at(const struct ncref_copy_plan *plan,
                                  : &plan->arrays[i - plan->group_count].documents;
 }
 
-static size_t depth_of(const struct ncref_documents *documents)
-{
-    size_t depth = documents->path[0] != '\0';
-    for (const char *letter = documents->path; *letter; letter++)
-        depth += *letter == '/';
-    return depth;
-}
-
 static int send_below_root(struct publisher *publisher)
 {
     const struct ncref_copy_plan *plan = publisher->plan;
     size_t deepest = 0;
     for (size_t i = 0; i < node_count(plan); i++) {
-        deepest = ncref_max(deepest, depth_of(node_at(plan, i)));
+        deepest = ncref_max(deepest, ncref_key_depth(node_at(plan, i)->path));
         consolidate(publisher, node_at(plan, i));
         if (plan->zarr_format == 2)
             NCREF_TRY(send_attributes(publisher, node_at(plan, i)));
@@ -154,7 +147,7 @@ static int send_below_root(struct publisher *publisher)
     NCREF_TRY(settle(publisher));
     for (size_t depth = deepest; depth > 0; depth--) {
         for (size_t i = 0; i < node_count(plan); i++)
-            if (depth_of(node_at(plan, i)) == depth)
+            if (ncref_key_depth(node_at(plan, i)->path) == depth)
                 NCREF_TRY(send_metadata(publisher, node_at(plan, i)));
         NCREF_TRY(settle(publisher));
     }

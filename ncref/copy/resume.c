@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "copy/checkpoint.h"
+#include "copy/keys.h"
 #include "copy/target.h"
 #include "io/list.h"
 #include "io/location.h"
@@ -12,9 +13,8 @@
 
 struct search {
     struct ncref_map arrays; /* by path */
-    struct ncref_doomed doomed;
+    struct ncref_keys doomed;
     int64_t safe_before_ns;
-    struct ncref_buf key;
     uint64_t done_count;
 };
 
@@ -25,57 +25,20 @@ int ncref_resume_make_room(struct ncref_copy_array *array, struct ncref_error *e
     return array->done ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-/* The array whose folder holds the key, and the rest of the key. */
-static struct ncref_copy_array *find_array(const struct search *search, const char *key,
-                                           const char **rest)
-{
-    const struct ncref_map_entry *found = ncref_map_find(&search->arrays, "", 0);
-    *rest = key;
-    for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const struct ncref_map_entry *deeper =
-            ncref_map_find(&search->arrays, key, (size_t)(slash - key));
-        if (deeper) {
-            found = deeper;
-            *rest = slash + 1;
-        }
-    }
-    return found ? found->value : NULL;
-}
-
-/* False unless the copy would write this very key. */
-static bool find_object(struct search *search, const struct ncref_copy_array *array,
-                        const char *name, uint64_t *object)
-{
-    uint64_t at[NCREF_MAX_RANK] = {0};
-    const char *text = name;
-    for (int axis = 0; axis < array->rank; axis++) {
-        char *end = NULL;
-        at[axis] = strtoull(text + strspn(text, "c/."), &end, 10);
-        text = end;
-        if (at[axis] >= array->object_grid[axis])
-            return false;
-    }
-    *object = ncref_grid_number(array->rank, array->object_grid, at);
-    for (int axis = 0; axis < array->rank; axis++)
-        at[axis] *= array->object_chunks[axis];
-    ncref_buf_truncate(&search->key, 0);
-    ncref_array_key(array->stored, ncref_grid_number(array->rank, array->stored->grid, at),
-                    &search->key);
-    return !search->key.failed && strcmp(search->key.data, name) == 0;
-}
-
 static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     struct search *search = context;
     if (ncref_name_is_temporary(entry->name))
-        return ncref_doomed_add(&search->doomed, entry->name, err);
+        return ncref_keys_add(&search->doomed, entry->name, err);
     const char *name = NULL;
     uint64_t object = 0;
-    struct ncref_copy_array *array = find_array(search, entry->name, &name);
-    if (!array || !find_object(search, array, name, &object))
+    const struct ncref_map_entry *folder =
+        ncref_key_find_folder(&search->arrays, entry->name, &name);
+    struct ncref_copy_array *array = folder ? folder->value : NULL;
+    if (!array || !ncref_key_find_object(array->stored, name, &object))
         return NC_NOERR;
     if (entry->size == 0 || entry->modified_ns >= search->safe_before_ns)
-        return ncref_doomed_add(&search->doomed, entry->name, err);
+        return ncref_keys_add(&search->doomed, entry->name, err);
     NCREF_TRY(ncref_resume_make_room(array, err));
     array->done[object / CHAR_BIT] |= (uint8_t)(1U << object % CHAR_BIT);
     search->done_count++;
@@ -98,21 +61,20 @@ static int index_arrays(struct ncref_copy_plan *plan, struct ncref_map *arrays,
 int ncref_resume_find(struct ncref_copy_plan *plan, const char *target, struct ncref_error *err)
 {
     struct search search = {.doomed.folder = target};
-    struct ncref_doomed stamps = {.folder = target};
+    struct ncref_keys stamps = {.folder = target};
     int status = index_arrays(plan, &search.arrays, err);
     if (status == NC_NOERR)
         status = ncref_checkpoint_read(&stamps, &search.safe_before_ns, err);
     if (status == NC_NOERR)
         status = ncref_io_list(target, NCREF_DESCENDANTS, visit, &search, err);
-    status = ncref_doomed_delete(&search.doomed, status, err);
+    status = ncref_keys_delete(&search.doomed, status, err);
     /* The stamps may go once all that they cast doubt on is gone or on the disk. */
     if (status == NC_NOERR)
         status = ncref_checkpoint_flush(target, err);
-    status = ncref_doomed_delete(&stamps, status, err);
+    status = ncref_keys_delete(&stamps, status, err);
     if (status == NC_NOERR)
         ncref_log(NCREF_LOG_ERROR, "%s: resuming, with %" PRIu64 " chunks or shards in place",
                   ncref_location_shown(target).text, search.done_count);
     ncref_map_reset(&search.arrays, NULL);
-    ncref_buf_reset(&search.key);
     return status;
 }

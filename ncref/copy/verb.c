@@ -94,6 +94,7 @@ static int write_share(struct copy *copy, struct ncref_error *err)
 
 static int finish_target(const struct copy *copy, struct ncref_error *err)
 {
+    NCREF_TRY(ncref_claim_confirm(&copy->survey, copy->target, err));
     NCREF_TRY(ncref_copy_publish(&copy->plan, copy->target, err));
     return ncref_claim_release(copy->target, err);
 }

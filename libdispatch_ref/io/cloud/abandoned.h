@@ -1,0 +1,14 @@
+/* Multipart uploads that a killed process left in a bucket. No listing of objects shows their
+ * parts, which are paid for until they are aborted. */
+#ifndef NCREF_IO_CLOUD_ABANDONED_H
+#define NCREF_IO_CLOUD_ABANDONED_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Aborts the unfinished uploads inside `folder`, on S3 or GCS, whose keys there pass `is_own`. */
+int ncref_bucket_abort_uploads(const char *folder, bool (*is_own)(const char *key),
+                               struct ncref_error *err);
+
+#endif
