@@ -237,3 +237,124 @@ def test_a_set_without_fingerprints_or_coordinate_gets_no_step_twice(tmp_path):
     forget_fingerprints(tmp_path / "joined.json")
     found, _ = append(tmp_path, *paths, "--drop", "time")
     assert_array_equal(found["tas"].values, own_values(paths))
+
+
+def with_level(path, times, offset, names=("tas",), name="level", dtype="f4", **attributes):
+    """A file with a variable so small that the set inlines it."""
+    write_file(path, times, names, field(times, offset), bounds=True)
+    with netCDF4.Dataset(path, "a") as file:
+        fill = attributes.pop("_FillValue", None)
+        level = file.createVariable(name, dtype, ("time",), fill_value=fill, chunksizes=(512,))
+        level.setncatts(attributes)
+        level[:] = np.ma.array(
+            np.add(times, offset, dtype="f8"), mask=np.isin(times, [1, 7]), fill_value=0
+        )
+    return path
+
+
+def touch(path):
+    os.utime(path, (path.stat().st_mtime + 10,) * 2)
+
+
+def values_of(found):
+    return {name: np.asarray(each.values).tolist() for name, each in found.items()}
+
+
+@pytest.mark.parametrize("overlap", ["first", "last"])
+@pytest.mark.parametrize("times", [[2, 3, 4], [1.5, 2.5, 3.5]])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_touched_files_leave_the_set_as_a_fresh_join_makes_it(tmp_path, overlap, times, at_once):
+    paths = [
+        with_level(tmp_path / "a.nc", [0, 1, 2, 3], 0),
+        with_level(tmp_path / "b.nc", times, 50),
+    ]
+    expected = values_of(join(tmp_path, *paths, "--overlap", overlap)[0])
+    if not at_once:
+        join(tmp_path, paths[0])
+    for path in [None, *paths]:
+        if path:
+            touch(path)
+        assert values_of(append(tmp_path, *paths, "--overlap", overlap)[0]) == expected
+
+
+def test_each_small_variable_follows_the_file_that_it_came_from(tmp_path):
+    both = with_level(tmp_path / "both.nc", [2, 3, 4], 0, ("tas", "pr"))
+    with netCDF4.Dataset(both, "a") as file:
+        file.createVariable("own", "f4", ("time",), chunksizes=(512,))[:] = 1
+    later = with_level(tmp_path / "later.nc", [3, 4], 50)
+    options = ["--overlap", "last"]
+    append(tmp_path, both)
+    append(tmp_path, later, *options)
+    with netCDF4.Dataset(both, "a") as file:
+        file["own"][:] = 2
+    touch(both)
+    found, _ = append(tmp_path, both, *options)
+    assert found["level"].values.tolist() == [2, 53, 54]
+    assert found["own"].values.tolist() == [2, 2, 2]
+    touch(with_level(later, [3, 4], 70))
+    assert append(tmp_path, later, *options)[0]["level"].values.tolist() == [2, 73, 74]
+    touch(both)
+    assert "--overlap" in refusal(tmp_path, both, "--append")
+
+
+def test_a_file_that_shrinks_takes_its_small_variable_from_a_shared_step(tmp_path):
+    tas = with_level(tmp_path / "tas.nc", [2, 3, 4], 0)
+    append(tmp_path, tas, write_file(tmp_path / "pr.nc", [2, 3, 4], ["pr"], bounds=True))
+    touch(with_level(tas, [2, 3], 0))
+    found, _ = append(tmp_path, tas, "--allow-gaps")
+    assert_array_equal(shown(found["level"]), [2, 3, np.nan])
+    assert found["time_bnds"].values[-1].tolist() == [4, 5]
+    late = with_level(tmp_path / "late.nc", [4], 50)
+    found, _ = append(tmp_path, late, "--overlap", "first")
+    assert found["level"].values.tolist() == [2, 3, 54]
+
+
+def test_a_touched_file_does_not_fill_what_the_winner_left_unwritten(tmp_path):
+    old = write_file(tmp_path / "old.nc", [0, 1], ("tas", "pr"))
+    new = write_file(tmp_path / "new.nc", [1], ())
+    with netCDF4.Dataset(new, "a") as file:
+        file.createVariable("tas", "f4", ("time", "lat", "lon"), zlib=True, chunksizes=(1, 2, 4))
+        file["tas"].units = "K"
+    append(tmp_path, old)
+    for _ in range(2):
+        found, _ = append(tmp_path, old, new, "--overlap", "last")
+        assert_array_equal(shown(found["tas"])[:, 0, 0], [0, np.nan])
+        touch(old)
+
+
+HALVES = {"dtype": "i2", "scale_factor": np.float32(0.5)}
+QUARTERS = {"dtype": "i2", "scale_factor": np.float32(0.25), "_FillValue": -9}
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ({}, HALVES),
+        ({"_FillValue": -999}, {"_FillValue": np.nan}),
+        ({"missing_value": np.float32(-1)}, HALVES),
+        (QUARTERS, HALVES | {"add_offset": np.float32(3)}),
+        ({"dtype": "i4"}, {"dtype": "f8"}),
+    ],
+)
+def test_a_small_variable_that_is_packed_differently_takes_the_form_of_the_set(tmp_path, forms):
+    paths = [
+        with_level(tmp_path / f"{i}.nc", np.arange(4) + 4 * i, 0, **forms[i]) for i in range(2)
+    ]
+    before = append(tmp_path, paths[0])[0]["level"]
+    after = append(tmp_path, *paths)[0]["level"]
+    assert after.values.dtype == before.values.dtype
+    assert after.attributes == before.attributes
+    assert after.values.tolist() == [
+        before.values[1] if step in (1, 7) else step / forms[0].get("scale_factor", 1)
+        for step in range(8)
+    ]
+
+
+def test_values_that_the_form_of_the_set_would_round_need_one_fresh_join(tmp_path):
+    forms = [HALVES, QUARTERS, {"dtype": "i2", "scale_factor": np.float32(0.01)}]
+    paths = [with_level(tmp_path / f"{i}.nc", [i + 2], i / 4, **forms[i]) for i in range(3)]
+    append(tmp_path, paths[0])
+    assert "packing of level" in refusal(tmp_path, paths[1], "--append")
+    join(tmp_path, *paths[:2])
+    found, _ = append(tmp_path, *paths)
+    assert_array_equal(shown(found["level"]), own_values(paths, "level"))

@@ -375,11 +375,10 @@ static size_t count_values(const struct ncref_joined_var *joined, size_t *bytes)
 static bool is_wanted_inline(const struct ncref_joined_var *joined)
 {
     const struct ncref_holding *model = joined->holdings[0];
-    const struct ncref_holding *key = model->input->key;
     const struct ncref_node *node = model->var->segments[0].node;
     if (node && node->array->unreadable)
         return false;
-    return model->is_small_coordinate || (key && (model == key || model->bounded == key->var));
+    return model->is_small_coordinate || ncref_holding_describes_steps(model);
 }
 
 static int refuse(const struct ncref_plan *plan, const struct ncref_joined_var *joined,

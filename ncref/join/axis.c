@@ -132,6 +132,56 @@ static int settle_overlaps(struct ncref_plan *plan, long double tolerance)
     return NC_NOERR;
 }
 
+/* The first of an input's steps whose key is not below `key`. */
+static uint64_t step_from(const struct ncref_input_set *input, long double key)
+{
+    uint64_t low = 0;
+    for (uint64_t high = input->step_count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (input->keys[middle] < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void displace_base(struct ncref_input_set *base, const struct ncref_input_set *input,
+                          long double tolerance)
+{
+    for (uint64_t step = step_from(base, input->keys[0] - tolerance);
+         step < base->step_count && base->keys[step] <= last_key(input) + tolerance; step++)
+        base->places[step] = NCREF_NOWHERE;
+}
+
+static void yield_to_base(const struct ncref_input_set *base, struct ncref_input_set *input,
+                          long double tolerance)
+{
+    for (uint64_t step = 0; step < input->step_count; step++) {
+        uint64_t next = step_from(base, input->keys[step] - tolerance);
+        if (next < base->step_count && base->keys[next] > input->keys[step] + tolerance &&
+            base->evidence[next] & NCREF_AMID_SOUND_FILE)
+            input->places[step] = NCREF_NOWHERE;
+    }
+}
+
+/* Steps that coincide are settled by the variable. This keeps the others from interleaving. */
+static void settle_with_base(const struct ncref_plan *plan, long double tolerance)
+{
+    struct ncref_input_set *base = &plan->inputs[0];
+    enum ncref_overlap overlap = plan->options->overlap;
+    if (!base->is_base || !base->keys || overlap == NCREF_OVERLAP_REFUSE)
+        return;
+    for (struct ncref_input_set *input = base + 1; input < base + plan->input_count; input++) {
+        if (!input->keys || input->family != base->family)
+            continue;
+        if (overlap == NCREF_OVERLAP_LAST && !input->is_changed)
+            displace_base(base, input, tolerance);
+        else
+            yield_to_base(base, input, tolerance);
+    }
+}
+
 /* Whether an input goes from the place before to this one, so that there is no seam between. */
 static bool continues(const struct step *step)
 {
@@ -248,6 +298,7 @@ int ncref_plan_axis(struct ncref_plan *plan)
     }
     long double tolerance = find_tolerance(plan);
     NCREF_TRY(settle_overlaps(plan, tolerance));
+    settle_with_base(plan, tolerance);
     qsort(plan->ordered, plan->input_count, sizeof(struct ncref_input_set *), by_start);
     return form_axis(plan, most_steps, tolerance);
 }

@@ -117,10 +117,15 @@ static bool is_light(const struct ncref_joined_var *joined, nc_type type)
     return width <= LIGHT_STEP_BYTES / ncref_type_size(type);
 }
 
+char *ncref_joined_path(const struct ncref_var *var)
+{
+    return ncref_format("%s/%s", var->group->parent ? var->group->path : "", var->name);
+}
+
 static int find_joined(struct ncref_plan *plan, const struct ncref_var *var,
                        struct ncref_joined_var **joined)
 {
-    char *path = ncref_format("%s/%s", var->group->parent ? var->group->path : "", var->name);
+    char *path = ncref_joined_path(var);
     struct ncref_map_entry *entry = path ? ncref_map_add(&plan->vars, path, strlen(path)) : NULL;
     free(path);
     if (entry && !entry->value)

@@ -4,6 +4,7 @@
 #include "model/numbers.h"
 #include "model/types.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,8 +136,62 @@ static union ncref_value choose_type(struct ncref_joined_var *joined)
     return fill;
 }
 
+/* Stores a physical value by `packing`. False unless it then reads as the same value. */
+static bool pack(const struct ncref_packing *packing, double mark, long double physical,
+                 void *stored)
+{
+    long double number =
+        physical == NCREF_MISSING ? mark : (physical - packing->offset) / packing->scale;
+    if (packing->type != NC_FLOAT && packing->type != NC_DOUBLE)
+        number = roundl(number);
+    if (!ncref_number_convert(number, packing->type, true, stored))
+        return false;
+    double read;
+    ncref_unpack(packing, stored, 1, NC_DOUBLE, NC_FILL_DOUBLE, &read);
+    return read == physical || (isnan(read) && isnan(physical));
+}
+
+/* Masking made one value of all that the set has missing, so its own steps are copied again. */
+static int restore_base(struct ncref_joined_var *joined, struct ncref_error *err)
+{
+    for (const struct ncref_run *run = joined->runs; run < joined->runs + joined->run_count; run++)
+        if (run->holding == joined->holdings[0] && joined->value_count > 0)
+            NCREF_TRY(gather_run(&(struct jobs){.items = &(struct job){joined, run}}, 0, err));
+    return NC_NOERR;
+}
+
+/* An append keeps the set's own type and packing if they hold all the new values exactly. */
+static int keep_form(struct ncref_joined_var *joined, struct ncref_error *err)
+{
+    const struct ncref_var *var = joined->holdings[0]->var;
+    struct ncref_packing packing;
+    NCREF_TRY(ncref_holding_packing(joined->holdings[0], &packing, err));
+    /* A missing value gets the mark that the set names: its _FillValue, else its missing_value. */
+    bool has_fill = ncref_attrs_find(&var->attrs, "_FillValue") != NULL;
+    double mark = packing.missing[has_fill ? 0 : ncref_max(packing.missing_count, 1) - 1];
+    size_t size = ncref_type_size(var->type);
+    char *values = calloc(joined->value_count + 1, size);
+    if (!values)
+        return NCREF_FAIL_MEMORY(err);
+    const long double *physical = joined->gathered;
+    bool fits = true;
+    for (size_t i = 0; i < joined->value_count && fits; i++)
+        fits = pack(&packing, mark, physical[i], values + i * size);
+    free(fits ? joined->gathered : values);
+    if (!fits)
+        return NC_NOERR;
+    joined->gathered = values;
+    joined->type = var->type;
+    joined->conversion = NCREF_AS_STORED;
+    return restore_base(joined, err);
+}
+
 static int finish(struct ncref_joined_var *joined, struct ncref_error *err)
 {
+    /* Packing is done in doubles, which do not hold every integer of 64 bits. */
+    if (joined->conversion == NCREF_UNPACKED && !joined->needs_64_bits &&
+        joined->holdings[0]->input->is_base)
+        NCREF_TRY(keep_form(joined, err));
     if (joined->conversion == NCREF_AS_STORED)
         return NC_NOERR;
     union ncref_value fill = choose_type(joined);

@@ -1,5 +1,6 @@
 /* Which file each step of a set came from. References tell that too, but not where all of a step is
- * inlined or absent, and an append must take out every step of a file that changed.
+ * inlined or absent, and an append must take out every step of a file that changed. Where several
+ * files have a step, or a variable lacks it, each variable also tells which of them it took.
  *
  * A file is known here by a hash of its fingerprint, which stays the same when its target is
  * remapped. docs/joining.md describes the stored form. */
@@ -10,9 +11,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define ORIGINS "_ncref_steps"
+#define OWNERS "_ncref_owners"
+#define NO_FILE ""
 
 struct file_id {
     char text[17];
@@ -43,9 +47,28 @@ const struct ncref_item *ncref_input_attribute(const struct ncref_input_set *inp
     return ncref_json_member(ncref_store_node_at(input->dataset->store, 0)->attributes, name);
 }
 
-/* The scan of one file has no list. */
+/* A variable's own list, or null if that of the whole input holds for it. */
+static int find_own_runs(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                         const struct ncref_item **runs)
+{
+    const struct ncref_item *lists =
+        ncref_json_member(ncref_input_attribute(holding->input, OWNERS), plan->dim_name);
+    *runs = NULL;
+    if (!lists)
+        return NC_NOERR;
+    char *path = ncref_joined_path(holding->var);
+    if (!path)
+        return NCREF_FAIL_MEMORY(plan->err);
+    *runs = ncref_json_member(lists, path);
+    if (ncref_json_is_string(*runs))
+        *runs = ncref_json_member(lists, (*runs)->text);
+    free(path);
+    return NC_NOERR;
+}
+
+/* Goes through `own_runs` or else the input's list. The scan of one file has no list. */
 static int each_origin(const struct ncref_plan *plan, const struct ncref_input_set *input,
-                       origin_visitor *visit, void *context)
+                       const struct ncref_item *own_runs, origin_visitor *visit, void *context)
 {
     const struct ncref_item *origins = ncref_input_attribute(input, ORIGINS);
     const struct ncref_item *files = ncref_input_attribute(input, NCREF_FINGERPRINTS);
@@ -53,7 +76,8 @@ static int each_origin(const struct ncref_plan *plan, const struct ncref_input_s
         ncref_json_is_string(files->first))
         return visit(context, id_of(files->first->text).text, 0, input->step_count, plan->err);
 
-    const struct ncref_item *runs = ncref_json_member(origins, plan->dim_name);
+    const struct ncref_item *runs =
+        own_runs ? own_runs : ncref_json_member(origins, plan->dim_name);
     const struct ncref_item *run;
     NCREF_JSON_EACH (run, runs) {
         const char *id = ncref_json_text(ncref_json_at(run, 0));
@@ -62,8 +86,8 @@ static int each_origin(const struct ncref_plan *plan, const struct ncref_input_s
         if (!id || !ncref_json_to_uint64(ncref_json_at(run, 1), &first) ||
             !ncref_json_to_uint64(ncref_json_at(run, 2), &count) || first > input->step_count ||
             count > input->step_count - first)
-            return NCREF_FAIL(plan->err, NCREF_EBROKEN, "%s: " ORIGINS " does not fit %s",
-                              input->name, plan->dim_name);
+            return NCREF_FAIL(plan->err, NCREF_EBROKEN, "%s: %s does not fit %s", input->name,
+                              own_runs ? OWNERS : ORIGINS, plan->dim_name);
         NCREF_TRY(visit(context, id, first, count, plan->err));
     }
     return NC_NOERR;
@@ -85,8 +109,11 @@ static int mark(void *context, const char *id, uint64_t first, uint64_t count,
     (void)err;
     const struct marking *marking = context;
     uint8_t found = is_stale(marking->plan, id) ? NCREF_FROM_STALE_FILE : NCREF_FROM_SOUND_FILE;
+    if (strcmp(id, NO_FILE) == 0)
+        found = NCREF_FROM_NO_FILE;
+    uint8_t later = found == NCREF_FROM_SOUND_FILE ? found | NCREF_AMID_SOUND_FILE : found;
     for (uint64_t step = first; step < first + count; step++)
-        marking->evidence[step] |= found;
+        marking->evidence[step] |= step > first ? later : found;
     return NC_NOERR;
 }
 
@@ -101,22 +128,41 @@ int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
     const struct ncref_item *file;
     NCREF_JSON_EACH (file, files)
         plan->keeps_files |= !ncref_json_is_string(file) || !is_stale(plan, id_of(file->text).text);
-    return plan->dim_name ? each_origin(plan, base, mark, &(struct marking){plan, base->evidence})
-                          : NC_NOERR;
+    return plan->dim_name
+               ? each_origin(plan, base, NULL, mark, &(struct marking){plan, base->evidence})
+               : NC_NOERR;
+}
+
+int ncref_origins_mark_holding(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                               uint8_t *evidence)
+{
+    const struct ncref_item *runs;
+    NCREF_TRY(find_own_runs(plan, holding, &runs));
+    return each_origin(plan, holding->input, runs, mark, &(struct marking){plan, evidence});
 }
 
 struct listing {
     const struct ncref_plan *plan;
     const struct ncref_input_set *input;
+    uint64_t *const *places; /* by the inputs' `given`: where each of the steps to list goes */
     struct ncref_item *runs; /* null once memory has run out */
 };
+
+static void add_run(struct listing *listing, const char *id, uint64_t start, uint64_t count)
+{
+    struct ncref_item *run = ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(id));
+    run = ncref_json_pushed(run, ncref_json_new_uint64(start));
+    listing->runs =
+        ncref_json_pushed(listing->runs, ncref_json_pushed(run, ncref_json_new_uint64(count)));
+}
 
 static int list(void *context, const char *id, uint64_t first, uint64_t count,
                 struct ncref_error *err)
 {
     struct listing *listing = context;
-    const uint64_t *places = listing->input->places;
-    if (listing->input->is_base && is_stale(listing->plan, id))
+    const struct ncref_input_set *input = listing->input;
+    const uint64_t *places = listing->places ? listing->places[input->given] : input->places;
+    if (input->is_base && is_stale(listing->plan, id))
         return NC_NOERR;
     for (uint64_t start = first, end = first; start < first + count; start = end) {
         end = start + 1;
@@ -124,30 +170,154 @@ static int list(void *context, const char *id, uint64_t first, uint64_t count,
             continue;
         while (end < first + count && places[end] == places[end - 1] + 1)
             end++;
-        struct ncref_item *run =
-            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(id));
-        run = ncref_json_pushed(run, ncref_json_new_uint64(places[start]));
-        listing->runs = ncref_json_pushed(
-            listing->runs, ncref_json_pushed(run, ncref_json_new_uint64(end - start)));
+        add_run(listing, id, places[start], end - start);
     }
     return listing->runs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static void take_places(uint64_t *const *places, const struct ncref_run *run)
+{
+    const struct ncref_input_set *input = run->holding->input;
+    memcpy(places[input->given] + run->first, input->places + run->first,
+           run->count * sizeof **places);
+}
+
+/* Files whose values proved equal own a step together. */
+static int list_owners(struct listing *listing, const struct ncref_joined_var *joined)
+{
+    for (size_t i = 0; i < joined->holding_count; i++) {
+        const struct ncref_input_set *input = joined->holdings[i]->input;
+        for (uint64_t step = 0; step < input->step_count; step++)
+            listing->places[input->given][step] = NCREF_NOWHERE;
+    }
+    for (const struct ncref_run *run = joined->runs; run < joined->runs + joined->run_count; run++)
+        if (run->holding)
+            take_places(listing->places, run);
+        else
+            add_run(listing, NO_FILE, run->start, run->count);
+    for (size_t i = 0; i < joined->comparison_count; i++) {
+        take_places(listing->places, &joined->comparisons[i].old);
+        take_places(listing->places, &joined->comparisons[i].new);
+    }
+    for (size_t i = 0; i < joined->holding_count; i++) {
+        const struct ncref_item *runs;
+        listing->input = joined->holdings[i]->input;
+        NCREF_TRY(find_own_runs(listing->plan, joined->holdings[i], &runs));
+        NCREF_TRY(each_origin(listing->plan, listing->input, runs, list, listing));
+    }
+    return NC_NOERR;
+}
+
+/* Whether the variable took every step of every input, as it does in most archives. */
+static bool takes_all(const struct ncref_joined_var *joined, uint64_t placed)
+{
+    for (size_t i = 0; i < joined->holding_count; i++)
+        if (ncref_input_attribute(joined->holdings[i]->input, OWNERS))
+            return false;
+    for (size_t i = 0; i < joined->run_count; i++)
+        placed -= joined->runs[i].holding ? joined->runs[i].count : 0;
+    return placed == 0;
+}
+
+struct owners {
+    uint64_t **places;
+    uint64_t placed;        /* steps of all inputs */
+    struct ncref_map known; /* printed lists to the first variable that has each, or to null */
+    struct ncref_item *lists;
+};
+
+/* The entry of `known` for a list; null if memory ran out. */
+static struct ncref_map_entry *know(struct owners *owners, const struct ncref_item *runs)
+{
+    struct ncref_buf text = {0};
+    if (runs)
+        ncref_json_print(runs, &text);
+    struct ncref_map_entry *entry =
+        runs && !text.failed ? ncref_map_add(&owners->known, text.data, text.size) : NULL;
+    ncref_buf_reset(&text);
+    return entry;
+}
+
+static int add_owners(const struct ncref_plan *plan, struct owners *owners,
+                      struct ncref_joined_var *joined)
+{
+    struct listing listing = {
+        .plan = plan, .places = owners->places, .runs = ncref_json_new_array()};
+    int status = list_owners(&listing, joined);
+    size_t known = owners->known.count;
+    struct ncref_map_entry *entry = know(owners, listing.runs);
+    bool ok = entry != NULL;
+    if (ok && owners->known.count > known) {
+        entry->value = joined;
+        ok = ncref_json_put(owners->lists, joined->path, listing.runs);
+    } else {
+        const struct ncref_joined_var *like = ok ? entry->value : NULL;
+        ok = ok && (!like || ncref_json_put_string(owners->lists, joined->path, like->path));
+        ncref_json_free(listing.runs);
+    }
+    return status != NC_NOERR || ok ? status : NCREF_FAIL_MEMORY(plan->err);
+}
+
+static int list_all_owners(const struct ncref_plan *plan, struct owners *owners)
+{
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const struct ncref_input_set *input = &plan->inputs[i];
+        owners->places[i] = calloc(input->step_count + 1, sizeof **owners->places);
+        if (!owners->places[i])
+            return NCREF_FAIL_MEMORY(plan->err);
+        for (uint64_t step = 0; step < input->step_count; step++)
+            owners->placed += input->places[step] != NCREF_NOWHERE;
+    }
+    for (size_t i = 0; i < plan->vars.count; i++) {
+        struct ncref_joined_var *joined = ncref_plan_var_at(plan, i);
+        if (joined->axis >= 0 && !takes_all(joined, owners->placed))
+            NCREF_TRY(add_owners(plan, owners, joined));
+    }
+    return NC_NOERR;
+}
+
+/* Records the lists that differ from `all_runs`, each once. */
+static int write_owners(const struct ncref_plan *plan, const struct ncref_item *all_runs,
+                        struct ncref_item *root_attributes)
+{
+    struct owners owners = {.places = calloc(plan->input_count, sizeof *owners.places),
+                            .lists = ncref_json_new_object()};
+    int status = owners.places && owners.lists && know(&owners, all_runs)
+                     ? list_all_owners(plan, &owners)
+                     : NCREF_FAIL_MEMORY(plan->err);
+    if (status != NC_NOERR || !owners.lists->first)
+        ncref_json_free(owners.lists);
+    else if (!ncref_json_put(root_attributes, OWNERS,
+                             ncref_json_pair(plan->dim_name, owners.lists)))
+        status = NCREF_FAIL_MEMORY(plan->err);
+    for (size_t i = 0; owners.places && i < plan->input_count; i++)
+        free(owners.places[i]);
+    free(owners.places);
+    ncref_map_reset(&owners.known, NULL);
+    return status;
+}
+
+static int keep(const struct ncref_plan *plan, const char *name, struct ncref_item *root_attributes)
+{
+    const struct ncref_item *kept = ncref_input_attribute(plan->ordered[0], name);
+    return !kept || ncref_json_put(root_attributes, name, ncref_json_copy(kept))
+               ? NC_NOERR
+               : NCREF_FAIL_MEMORY(plan->err);
 }
 
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes)
 {
     if (!plan->dim_name) { /* no step has moved */
-        const struct ncref_item *kept = ncref_input_attribute(plan->ordered[0], ORIGINS);
-        return !kept || ncref_json_put(root_attributes, ORIGINS, ncref_json_copy(kept))
-                   ? NC_NOERR
-                   : NCREF_FAIL_MEMORY(plan->err);
+        NCREF_TRY(keep(plan, ORIGINS, root_attributes));
+        return keep(plan, OWNERS, root_attributes);
     }
     struct listing listing = {.plan = plan, .runs = ncref_json_new_array()};
     int status = NC_NOERR;
     for (size_t i = 0; i < plan->input_count && status == NC_NOERR; i++) {
         listing.input = plan->ordered[i];
-        status = each_origin(plan, listing.input, list, &listing);
+        status = each_origin(plan, listing.input, NULL, list, &listing);
     }
     if (!ncref_json_put(root_attributes, ORIGINS, ncref_json_pair(plan->dim_name, listing.runs)))
         return NCREF_FAIL_MEMORY(plan->err);
-    return status;
+    return status == NC_NOERR ? write_owners(plan, listing.runs, root_attributes) : status;
 }

@@ -16,10 +16,20 @@
 
 /* What the set that is appended to has at one step of a variable. Of several chunks the highest
  * counts. */
-enum ncref_tenure { NCREF_VACANT, NCREF_INLINED, NCREF_REFERENCED, NCREF_STALE };
+enum ncref_tenure {
+    NCREF_VACANT,
+    NCREF_INLINED, /* from a file that is not known */
+    NCREF_SOUND,   /* from a file that has not changed */
+    NCREF_STALE,
+};
 
 /* Bits that say where a step of that set came from. */
-enum ncref_evidence { NCREF_FROM_STALE_FILE = 1, NCREF_FROM_SOUND_FILE = 2 };
+enum ncref_evidence {
+    NCREF_FROM_STALE_FILE = 1,
+    NCREF_FROM_SOUND_FILE = 2,
+    NCREF_FROM_NO_FILE = 4,    /* of one variable: it has a gap there */
+    NCREF_AMID_SOUND_FILE = 8, /* the step before came from the same file */
+};
 
 /* A variable of one input. */
 struct ncref_holding {
@@ -167,8 +177,11 @@ int ncref_plan_define(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* write.c: fills the store. */
 int ncref_plan_write(struct ncref_plan *plan);
 
-/* origins.c: adds to the base's evidence, and records the result's origins. */
+/* origins.c: adds to the base's evidence, adds to that of one of its variables, and records the
+ * result's origins. */
 int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base);
+int ncref_origins_mark_holding(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                               uint8_t *evidence);
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes);
 
 /* compare.c: records the digests of fixed variables, for appends to compare with. */
@@ -189,11 +202,21 @@ int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_pack
 int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref_holding *other,
                          const char *units, struct ncref_rebase *rebase, struct ncref_error *err);
 
+/* Whether it orders its input's steps, or holds their bounds. */
+static inline bool ncref_holding_describes_steps(const struct ncref_holding *holding)
+{
+    const struct ncref_holding *key = holding->input->key;
+    return key && (holding == key || holding->bounded == key->var);
+}
+
 /* Whether all that a step of the base came from has changed, so that the step itself is gone. */
 static inline bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step)
 {
     return base->evidence[step] == NCREF_FROM_STALE_FILE;
 }
+
+/* A variable's key in the plan's `vars`, for the caller to free. Null if memory ran out. */
+char *ncref_joined_path(const struct ncref_var *var);
 
 /* A path as people write it: without the root's slash. */
 static inline const char *ncref_joined_name(const struct ncref_joined_var *joined)

@@ -41,12 +41,12 @@ static int contest(const struct ncref_plan *plan, struct ncref_joined_var *joine
 {
     const struct ncref_holding *holding = owner->holding;
     enum ncref_overlap overlap = plan->options->overlap;
-    enum ncref_tenure tenure = holding->tenure ? holding->tenure[owner->local] : NCREF_REFERENCED;
+    enum ncref_tenure tenure = holding->tenure ? holding->tenure[owner->local] : NCREF_SOUND;
     /* A changed file takes back its own steps, but not those that it had lost to another file. */
     if (holding->tenure && rival.holding->input->is_changed && overlap != NCREF_OVERLAP_REFUSE &&
-        (tenure == NCREF_REFERENCED ||
+        (tenure == NCREF_SOUND ||
          (tenure == NCREF_INLINED &&
-          holding->input->evidence[owner->local] == NCREF_FROM_SOUND_FILE)))
+          !(holding->input->evidence[owner->local] & NCREF_FROM_STALE_FILE))))
         return NC_NOERR;
     if (tenure == NCREF_VACANT || (tenure == NCREF_INLINED && rival.holding->input->is_changed) ||
         overlap == NCREF_OVERLAP_LAST) {

@@ -42,7 +42,7 @@ static int note_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
         NCREF_TRY(is_stale(survey, ref, &stale, err));
     uint8_t found = stale                           ? NCREF_STALE
                     : ref->kind == NCREF_REF_INLINE ? NCREF_INLINED
-                                                    : NCREF_REFERENCED;
+                                                    : NCREF_SOUND;
     uint8_t *tenure = &survey->row_tenure[chunk / survey->inner % survey->rows];
     *tenure = found > *tenure ? found : *tenure;
     return NC_NOERR;
@@ -71,6 +71,31 @@ static int survey_segment(struct survey *survey, struct ncref_error *err)
     return status;
 }
 
+/* Chunks that are inlined or absent name no file, so the set's records must. */
+static int consult_origins(const struct ncref_plan *plan, struct ncref_holding *holding)
+{
+    uint64_t steps = holding->input->step_count;
+    uint8_t *evidence = calloc(steps + 1, 1);
+    if (!evidence)
+        return NCREF_FAIL_MEMORY(plan->err);
+    int status = ncref_origins_mark_holding(plan, holding, evidence);
+    /* A step that another variable's file still has keeps its time and bounds. */
+    bool outlives_file = ncref_holding_describes_steps(holding);
+    for (uint64_t step = 0; step < steps; step++) {
+        uint8_t *tenure = &holding->tenure[step];
+        if (*tenure > NCREF_INLINED)
+            continue;
+        if (evidence[step] & NCREF_FROM_SOUND_FILE)
+            *tenure = NCREF_SOUND;
+        else if (evidence[step] & NCREF_FROM_STALE_FILE)
+            *tenure = outlives_file ? NCREF_INLINED : NCREF_STALE;
+        else if (evidence[step] & NCREF_FROM_NO_FILE)
+            *tenure = NCREF_VACANT;
+    }
+    free(evidence);
+    return status;
+}
+
 static int survey_holding(struct survey *survey, struct ncref_holding *holding,
                           struct ncref_error *err)
 {
@@ -84,10 +109,10 @@ static int survey_holding(struct survey *survey, struct ncref_holding *holding,
             NCREF_TRY(survey_segment(survey, err));
     }
     static const uint8_t evidence[] = {
-        [NCREF_REFERENCED] = NCREF_FROM_SOUND_FILE, [NCREF_STALE] = NCREF_FROM_STALE_FILE};
+        [NCREF_SOUND] = NCREF_FROM_SOUND_FILE, [NCREF_STALE] = NCREF_FROM_STALE_FILE};
     for (uint64_t step = 0; holding->axis >= 0 && step < holding->input->step_count; step++)
         holding->input->evidence[step] |= evidence[holding->tenure[step]];
-    return NC_NOERR;
+    return holding->axis >= 0 ? consult_origins(survey->plan, holding) : NC_NOERR;
 }
 
 int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base)
