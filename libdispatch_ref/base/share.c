@@ -34,12 +34,28 @@ uint64_t ncref_job_ranks(void)
     return number_from_environment(names, 1);
 }
 
-static uint64_t ranks_on_node(void)
+/* Slurm lists the nodes in their order, and "4(x2),7" stands for 4, 4 and 7. */
+static uint64_t slurm_tasks_on_node(void)
 {
-    /* Slurm's reads like "4(x2),3", the fuller nodes first. */
+    static const char *const node_id[] = {"SLURM_NODEID", NULL};
+    uint64_t node = number_from_environment(node_id, 0);
+    for (const char *text = getenv("SLURM_STEP_TASKS_PER_NODE"); text; text = strchr(text, ',')) {
+        char *end = NULL;
+        uint64_t tasks = strtoull(text + (*text == ','), &end, 10);
+        uint64_t nodes = strncmp(end, "(x", 2) == 0 ? strtoull(end + 2, NULL, 10) : 1;
+        if (node < nodes)
+            return ncref_max(tasks, 1);
+        node -= nodes;
+        text = end;
+    }
+    return 1;
+}
+
+uint64_t ncref_node_ranks(void)
+{
     static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                                        "PALS_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE", NULL};
-    return number_from_environment(names, 1);
+                                        "PALS_LOCAL_SIZE", NULL};
+    return number_from_environment(names, slurm_tasks_on_node());
 }
 
 /* Field 0 or 1 of a cgroup file, or NO_LIMIT if it is missing, "max" or -1. */
@@ -110,8 +126,8 @@ static void measure(void)
             apply_cgroup(line);
         fclose(groups);
     }
-    cores = ncref_max(cores / ranks_on_node(), 1);
-    memory_bytes /= ranks_on_node();
+    cores = ncref_max(cores / ncref_node_ranks(), 1);
+    memory_bytes /= ncref_node_ranks();
 
     /* After the division, since a launcher that binds ranks has already made it. */
     cpu_set_t allowed;

@@ -7,7 +7,8 @@
 
 uint64_t ncref_share_cores(void);
 uint64_t ncref_share_memory_bytes(void);
-/* The ranks of the whole job, 1 outside one. */
+/* The ranks of the whole job, and those on this node; 1 outside a job. */
 uint64_t ncref_job_ranks(void);
+uint64_t ncref_node_ranks(void);
 
 #endif

@@ -12,8 +12,8 @@
 /* xarray would show the notes on a v3 array, and then fail to write them to netCDF. So the group
  * keeps them, in this attribute, by the arrays' names. */
 #define NCREF_MEMBER_NOTES "_ncref_arrays"
-/* xarray refuses a v3 group in which text has a _FillValue, so there it takes this name. */
-#define NCREF_TEXT_FILL "_ncref_FillValue"
+/* In v3, the name of a _FillValue that xarray would refuse or misread, such as that of text. */
+#define NCREF_HIDDEN_FILL "_ncref_FillValue"
 /* The group that holds the parts of segmented variables, and its attribute that orders them. */
 #define NCREF_SEGMENTS "_ncref_segments"
 /* The version of ncref's additions. The first one is told by its absence. */

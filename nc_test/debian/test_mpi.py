@@ -96,6 +96,33 @@ def test_a_failure_on_one_rank_fails_the_job_and_another_job_resumes(tmp_path, y
     assert contents(tmp_path / "out") == contents(tmp_path / "alone")
 
 
+@pytest.mark.parametrize(
+    ("operands", "message"),
+    [
+        ("$OMPI_COMM_WORLD_RANK.nc out", "rank 1 has another source"),
+        ("0.nc gs://bucket$OMPI_COMM_WORLD_RANK/out", "another place for rank 1"),
+    ],
+)
+def test_ranks_that_see_different_things_write_nothing(tmp_path, operands, message):
+    for rank in 0, 1:
+        write_noise(tmp_path / f"{rank}.nc", (40 + rank, 32, 32))
+        (tmp_path / f"bucket{rank}").mkdir()
+    with ObjectStore(tmp_path) as store:
+        command = ("sh", "-c", f'cd "$1" && exec "$0" copy {operands}', NCREF_MPI, tmp_path)
+        result = mpiexec(2, *command, env=store.gcs_env, check=False)
+    assert result.returncode == 1 and message in result.stderr
+    assert not any(is_chunk(key) or is_metadata(key) for key in contents(tmp_path))
+
+
+def test_processes_that_mpi_does_not_connect_refuse_to_start(tmp_path):
+    write_noise(tmp_path / "source.nc")
+    env = OPEN_MPI | environment.sanitizer_variables(check_leaks=False)
+    env |= {"OMPI_MCA_ess_singleton_isolated": 1, "PMI_SIZE": 4}
+    result = run(NCREF_MPI, "copy", tmp_path / "source.nc", tmp_path / "out", env=env, check=False)
+    assert result.returncode == 1 and "4 processes were started" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
 def test_scan_divides_the_files_and_writes_the_same_set(tmp_path, years):
     ncref("scan", years.sources[-1], "-o", tmp_path / "last.json")
     sources = "\n".join([*years.sources[:-1], str(tmp_path / "last.json")])

@@ -10,6 +10,7 @@ import netCDF4
 import numpy as np
 import pytest
 import s3fs
+import scipy.io
 import xarray
 import zarr
 from zarr.codecs import BloscCodec, GzipCodec
@@ -142,6 +143,29 @@ def test_attributes_that_json_lacks_keep_no_reader_out(tmp_path):
     assert_all_read_alike((source, store) for store in stores)
     headers = {with_driver("ncdump", "-hn", "same", path).stdout for path in (source, *stores)}
     assert len(headers) == 1
+
+
+def test_a_fill_value_of_another_type_keeps_no_reader_out_and_masks_nothing_more(tmp_path):
+    source = tmp_path / "source.nc"
+    fills = [("f", b"-9"), ("h", np.float32("nan")), ("h", np.float32(1.5)), ("h", np.float64(-9))]
+    with scipy.io.netcdf_file(source, "w") as file:
+        file.createDimension("x", 3)
+        for number, (kind, fill) in enumerate(fills):
+            variable = file.createVariable(f"v{number}", kind, ("x",))
+            variable[:], variable._FillValue = [1, -9, 0], fill
+    copy(source, tmp_path / "out")
+    xarray.testing.assert_equal(xarray.open_zarr(tmp_path / "out"), xarray.load_dataset(source))
+    stores = source, tmp_path / "out"
+    assert len({with_driver("ncdump", "-hn", "same", path).stdout for path in stores}) == 1
+
+
+@pytest.mark.parametrize(("old", "new"), [(2, 3), (3, 2)])
+def test_complex_numbers_stay_masked_in_the_other_format(tmp_path, old, new):
+    data = xarray.Dataset({name: ("x", np.array([1j, np.nan, 0], name)) for name in ("c8", "c16")})
+    encoding = {name: {"_FillValue": -9.5 + 2j, "chunks": [1]} for name in data}
+    data.to_zarr(tmp_path / "source", zarr_format=old, encoding=encoding)
+    copy(tmp_path / "source", tmp_path / "out", f"--zarr={new}")
+    xarray.testing.assert_identical(xarray.open_zarr(tmp_path / "out").load(), data)
 
 
 def test_holes_read_as_in_the_source_and_cost_nothing_where_they_can(tmp_path):

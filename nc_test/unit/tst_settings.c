@@ -1,6 +1,7 @@
 /* How settings are spelled, and which source wins. */
 #include "base/rcfile.h"
 #include "base/settings.h"
+#include "base/share.h"
 #include "nc_test/unit/check.h"
 
 #include <unistd.h>
@@ -68,6 +69,16 @@ static void test_ranks_share_connections(void)
     CHECK_UINT(ncref_setting(NCREF_SETTING_CONNECTIONS), 4);
 }
 
+static void test_slurm_nodes_with_unequal_tasks(void)
+{
+    static const uint64_t tasks[] = {1, 16, 16, 16, 7};
+    setenv("SLURM_STEP_TASKS_PER_NODE", "1,16(x3),7", 1);
+    for (int node = 0; node < 5; node++) {
+        setenv("SLURM_NODEID", (char[]){(char)('0' + node), '\0'}, 1);
+        CHECK_UINT(ncref_node_ranks(), tasks[node]);
+    }
+}
+
 static void test_entries_for_urls(void)
 {
     CHECK_STR(ncref_rc_get("KEY", NULL), "general");
@@ -95,6 +106,7 @@ int main(void)
     test_precedence();
     test_spellings();
     test_ranks_share_connections();
+    test_slurm_nodes_with_unequal_tasks();
     test_entries_for_urls();
     unlink(path);
     return check_summary();

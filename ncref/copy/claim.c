@@ -113,6 +113,28 @@ int ncref_claim_target(struct ncref_copy_plan *plan, const struct ncref_survey *
     return ncref_resume_find(plan, target, err);
 }
 
+int ncref_claim_join(const struct ncref_copy_plan *plan, const struct ncref_survey *survey,
+                     const char *target, struct ncref_error *err)
+{
+    struct ncref_digest own;
+    NCREF_TRY(ncref_survey_plan(plan, &own, err));
+    if (strcmp(own.hex, survey->plan.hex) != 0)
+        return NCREF_FAIL(err, NC_EINVAL,
+                          "rank %zu has another source or other options than rank 0; all ranks "
+                          "must see the same files",
+                          ncref_rank());
+    struct ncref_item *marker = NULL;
+    int status = ncref_marker_read(target, &marker, err);
+    if (status == NC_NOERR && ncref_marker_obstacle(marker, survey))
+        status =
+            NCREF_FAIL(err, NC_EINVAL,
+                       "%s is another place for rank %zu than for rank 0; all ranks must share "
+                       "the file system, or the settings for the bucket",
+                       ncref_location_shown(target).text, ncref_rank());
+    ncref_json_free(marker);
+    return status == NCREF_EDENIED ? NC_NOERR : status;
+}
+
 int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err)
 {
     bool resumes = false;

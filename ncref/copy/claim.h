@@ -9,6 +9,11 @@
 int ncref_claim_target(struct ncref_copy_plan *plan, const struct ncref_survey *survey,
                        const char *target, bool overwrite, struct ncref_error *err);
 
+/* For the other ranks: fails unless this one finds the marker that the first wrote, and has made
+ * the same plan. */
+int ncref_claim_join(const struct ncref_copy_plan *plan, const struct ncref_survey *survey,
+                     const char *target, struct ncref_error *err);
+
 /* Collective: tells the other ranks what is done. */
 int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err);
 

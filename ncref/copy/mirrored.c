@@ -2,6 +2,7 @@
  * are; only what the two Zarr formats keep in different places moves. */
 #include "copy/planner.h"
 
+#include "base/base64.h"
 #include "base/json_tree.h"
 #include "copy/view.h"
 #include "model/annotations.h"
@@ -96,18 +97,82 @@ static bool move_dim_names(const struct ncref_node *node, int zarr_format,
     return ncref_json_set(documents->attributes, NCREF_DIMENSION_NAMES, list);
 }
 
-static struct ncref_item *spell_mask(const struct ncref_var *shown, const struct ncref_attr *mask)
+static bool set_mask(const struct ncref_var *shown, const struct ncref_attr *mask,
+                     struct ncref_item *attributes)
 {
     struct ncref_attr only = *mask;
     struct ncref_item *all = ncref_json_new_object();
-    struct ncref_item *spelled = NULL;
-    if (ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, shown, 3, all))
-        spelled = ncref_json_take_member(all, FILL_ATTR);
+    bool ok = ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, shown, 3, all);
+    struct ncref_item *spelled = ncref_json_take_member(all, FILL_ATTR);
     ncref_json_free(all);
-    return spelled;
+    if (spelled)
+        return ncref_json_set(attributes, FILL_ATTR, spelled);
+    ncref_json_remove_member(attributes, FILL_ATTR);
+    return ok;
 }
 
-/* The value that marks data as missing is the fill_value in v2, and an attribute in v3. */
+/* xarray spells each part of a complex mask as the bytes of a double, in base64. */
+static struct ncref_item *encode_complex_mask(const struct ncref_item *fill)
+{
+    struct ncref_item *mask = ncref_json_new_array();
+    const struct ncref_item *part;
+    NCREF_JSON_EACH (part, fill) {
+        double value = ncref_strtod(part->text, NULL);
+        mask = ncref_json_pushed(mask, ncref_export_base64(&value, sizeof value));
+    }
+    return mask;
+}
+
+static bool decode_complex_mask(const struct ncref_item *mask, double parts[2])
+{
+    bool ok = ncref_json_is_array(mask) && ncref_json_count(mask) == 2;
+    for (int i = 0; ok && i < 2; i++) {
+        const char *text = ncref_json_text(ncref_json_at(mask, i));
+        struct ncref_buf bytes = {0};
+        ok = text && ncref_base64_decode(text, strlen(text), &bytes) && bytes.size == sizeof *parts;
+        if (ok)
+            memcpy(&parts[i], bytes.data, bytes.size);
+        ncref_buf_reset(&bytes);
+    }
+    return ok;
+}
+
+/* The value that marks data as missing is the fill_value in v2, and an attribute in v3. The only
+ * records that change format are complex numbers. */
+static bool move_mask_to_v3(const struct ncref_node *node, const struct ncref_var *shown,
+                            const struct ncref_attr *mask, struct ncref_documents *documents)
+{
+    if (mask)
+        return set_mask(shown, mask, documents->attributes);
+    if (node->array->dtype.kind != NCREF_KIND_STRUCT || !node->array->has_fill ||
+        !ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES))
+        return true;
+    const struct ncref_item *fill = ncref_json_member(documents->metadata, "fill_value");
+    return ncref_json_set(documents->attributes, FILL_ATTR, encode_complex_mask(fill));
+}
+
+static bool move_mask_to_v2(const struct ncref_node *node, const struct ncref_attr *mask,
+                            struct ncref_documents *documents)
+{
+    struct ncref_item *fill = NULL;
+    double parts[2];
+    if (mask) {
+        fill = ncref_export_number(mask->type, mask->values, true);
+    } else if (node->array->dtype.kind == NCREF_KIND_STRUCT &&
+               decode_complex_mask(ncref_json_member(node->attributes, FILL_ATTR), parts)) {
+        fill = ncref_json_new_array();
+        for (int i = 0; i < 2; i++)
+            fill = ncref_json_pushed(fill, ncref_export_number(NC_DOUBLE, &parts[i], true));
+    } else {
+        bool is_for_xarray =
+            ncref_json_member(documents->attributes, NCREF_DIMENSION_NAMES) != NULL;
+        return !is_for_xarray ||
+               ncref_json_set(documents->metadata, "fill_value", ncref_json_new_null());
+    }
+    ncref_json_remove_member(documents->attributes, FILL_ATTR);
+    return ncref_json_set(documents->metadata, "fill_value", fill);
+}
+
 static bool move_mask(const struct ncref_node *node, const struct ncref_var *shown,
                       struct ncref_documents *documents)
 {
@@ -115,16 +180,8 @@ static bool move_mask(const struct ncref_node *node, const struct ncref_var *sho
     bool is_number = kind == NCREF_KIND_INT || kind == NCREF_KIND_UINT || kind == NCREF_KIND_FLOAT;
     const struct ncref_attr *mask =
         shown && is_number ? ncref_attrs_find(&shown->attrs, FILL_ATTR) : NULL;
-    if (node->array->zarr_format == 2)
-        return !mask || ncref_json_set(documents->attributes, FILL_ATTR, spell_mask(shown, mask));
-    if (mask) {
-        ncref_json_remove_member(documents->attributes, FILL_ATTR);
-        return ncref_json_set(documents->metadata, "fill_value",
-                              ncref_export_number(mask->type, mask->values, true));
-    }
-    bool is_for_xarray = ncref_json_member(documents->attributes, NCREF_DIMENSION_NAMES) != NULL;
-    return !is_for_xarray ||
-           ncref_json_set(documents->metadata, "fill_value", ncref_json_new_null());
+    return node->array->zarr_format == 2 ? move_mask_to_v3(node, shown, mask, documents)
+                                         : move_mask_to_v2(node, mask, documents);
 }
 
 /* The exported documents have the right shape, grid and codecs. All else is the source's. */

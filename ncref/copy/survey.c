@@ -240,24 +240,36 @@ static int survey_source(struct surveyor *surveyor, const struct ncref_copy_plan
     return NC_NOERR;
 }
 
-static void survey_plan(struct surveyor *surveyor, const struct ncref_copy_plan *plan)
+static int survey_plan(struct surveyor *surveyor, const struct ncref_copy_plan *plan,
+                       struct ncref_digest *digest, struct ncref_error *err)
 {
+    if (!surveyor->hash || !EVP_DigestInit_ex(surveyor->hash, EVP_sha256(), NULL))
+        return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < plan->array_count; i++) {
         const struct ncref_copy_array *array = &plan->arrays[i];
         const struct ncref_documents *documents = &array->documents;
         add_node(surveyor, documents->path, documents->metadata, documents->attributes);
         add_bytes(surveyor, array->taken.first, (size_t)array->rank * sizeof *array->taken.first);
     }
+    return finish_digest(surveyor, digest, err);
+}
+
+int ncref_survey_plan(const struct ncref_copy_plan *plan, struct ncref_digest *digest,
+                      struct ncref_error *err)
+{
+    struct surveyor surveyor = {.hash = EVP_MD_CTX_new()};
+    int status = survey_plan(&surveyor, plan, digest, err);
+    ncref_buf_reset(&surveyor.text);
+    EVP_MD_CTX_free(surveyor.hash);
+    return status;
 }
 
 static int make_digests(struct surveyor *surveyor, const struct ncref_copy_plan *plan,
                         struct ncref_survey *survey, struct ncref_error *err)
 {
-    if (!surveyor->hash || !surveyor->probes ||
-        !EVP_DigestInit_ex(surveyor->hash, EVP_sha256(), NULL))
+    if (!surveyor->probes)
         return NCREF_FAIL_MEMORY(err);
-    survey_plan(surveyor, plan);
-    NCREF_TRY(finish_digest(surveyor, &survey->plan, err));
+    NCREF_TRY(survey_plan(surveyor, plan, &survey->plan, err));
     NCREF_TRY(survey_source(surveyor, plan, err));
     survey->is_source_local = surveyor->is_local;
     return finish_digest(surveyor, &survey->source, err);

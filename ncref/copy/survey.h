@@ -20,4 +20,8 @@ struct ncref_survey {
 int ncref_survey_make(const struct ncref_copy_plan *plan, struct ncref_survey *survey,
                       struct ncref_error *err);
 
+/* The survey's `plan` alone, which takes no request. */
+int ncref_survey_plan(const struct ncref_copy_plan *plan, struct ncref_digest *digest,
+                      struct ncref_error *err);
+
 #endif

@@ -79,7 +79,6 @@ static int prepare_target(struct copy *copy, struct ncref_error *err)
 static int write_share(struct copy *copy, struct ncref_error *err)
 {
     struct ncref_copy_limits limits;
-    ncref_ranks_broadcast(&copy->survey, sizeof copy->survey);
     NCREF_TRY(ncref_claim_share(&copy->plan, err));
     NCREF_TRY(ncref_copy_limits_set(copy->survey.is_source_local,
                                     ncref_location_is_local(copy->target), &limits, err));
@@ -103,10 +102,13 @@ static int finish_target(const struct copy *copy, struct ncref_error *err)
 static int run_steps(const struct ncref_args *args, struct copy *copy, struct ncref_error *err)
 {
     NCREF_TRY(ncref_scanner_new(&copy->scan_options, &copy->scanner, err));
-    ncref_ranks_start();
+    NCREF_TRY(ncref_ranks_start(err));
     bool leads = ncref_rank() == 0;
     NCREF_TRY(ncref_ranks_agree(make_plan(args, copy, err)));
     NCREF_TRY(ncref_ranks_agree(leads ? prepare_target(copy, err) : NC_NOERR));
+    ncref_ranks_broadcast(&copy->survey, sizeof copy->survey);
+    NCREF_TRY(ncref_ranks_agree(
+        leads ? NC_NOERR : ncref_claim_join(&copy->plan, &copy->survey, copy->target, err)));
     NCREF_TRY(write_share(copy, err));
     NCREF_TRY(ncref_ranks_agree(NC_NOERR));
     return ncref_ranks_agree(leads ? finish_target(copy, err) : NC_NOERR);

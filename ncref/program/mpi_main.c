@@ -1,8 +1,10 @@
 /* bin/ncref-mpi: the command's verbs that can divide their work, over MPI. */
 #include "base/checked.h"
+#include "base/share.h"
 #include "program/command.h"
 #include "ranks/ranks.h"
 
+#include <inttypes.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,7 @@ enum { FIRST_NAP_US = 20, LONGEST_NAP_US = 10000 };
 
 static bool is_started;
 
-static void start(size_t *rank, size_t *count)
+static int start(size_t *rank, size_t *count, struct ncref_error *err)
 {
     int provided = 0;
     int own = 0;
@@ -25,6 +27,17 @@ static void start(size_t *rank, size_t *count)
     *rank = (size_t)own;
     *count = (size_t)size;
     is_started = true;
+    if (provided < MPI_THREAD_FUNNELED)
+        return NCREF_FAIL(err, NC_EINVAL, "this MPI library allows no threads, which ncref needs");
+    /* Under a launcher that it does not know, MPI gives each process a world of its own. */
+    if (size == 1 && ncref_job_ranks() > 1)
+        return NCREF_FAIL(err, NC_EINVAL,
+                          "%" PRIu64
+                          " processes were started, but MPI does not connect them, so each "
+                          "would do all the work; use the mpiexec of ncref-mpi's own MPI, or srun "
+                          "with --mpi=pmix or --mpi=pmi2",
+                          ncref_job_ranks());
+    return NC_NOERR;
 }
 
 /* MPI's own waiting spins, on cores that the ranks still at work could use. */

@@ -13,10 +13,9 @@ void ncref_ranks_use(const struct ncref_transport *transport)
     carrier = transport;
 }
 
-void ncref_ranks_start(void)
+int ncref_ranks_start(struct ncref_error *err)
 {
-    if (carrier)
-        carrier->start(&own_rank, &rank_count);
+    return carrier ? carrier->start(&own_rank, &rank_count, err) : NC_NOERR;
 }
 
 size_t ncref_rank(void)

@@ -11,7 +11,7 @@
 
 /* What carries messages between ranks. A failure in it ends the job. */
 struct ncref_transport {
-    void (*start)(size_t *rank, size_t *count);
+    int (*start)(size_t *rank, size_t *count, struct ncref_error *err);
     /* These three are collective. The first gives every rank the bytes of rank 0. */
     void (*broadcast)(void *bytes, size_t size);
     uint64_t (*least)(uint64_t value);
@@ -24,7 +24,7 @@ struct ncref_transport {
 void ncref_ranks_use(const struct ncref_transport *transport);
 
 /* Collective, and before all that follows. A verb that forks does so first. */
-void ncref_ranks_start(void);
+int ncref_ranks_start(struct ncref_error *err);
 
 size_t ncref_rank(void);
 size_t ncref_rank_count(void);

@@ -182,7 +182,7 @@ static int make_set(const struct ncref_args *args, struct command *command, stru
 {
     command->scan_options.drop = ncref_args_value(args, "drop");
     NCREF_TRY(ncref_scanner_new(&command->scan_options, &command->scanner, err));
-    ncref_ranks_start();
+    NCREF_TRY(ncref_ranks_start(err));
     NCREF_TRY(ncref_ranks_agree(find_sources(args, command, err)));
     NCREF_TRY(ncref_sources_load_together(&command->sources, command->scanner,
                                           ncref_args_value(args, "checksums") != NULL, err));

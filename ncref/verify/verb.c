@@ -121,7 +121,7 @@ static int parse_sample(const char *text, struct ncref_verification *verificatio
 /* The file after a rank's last is another rank's. */
 static int start_ranks(struct ncref_error *err)
 {
-    ncref_ranks_start();
+    NCREF_TRY(ncref_ranks_start(err));
     if (ncref_rank_count() == 1 || ncref_setting(NCREF_SETTING_READAHEAD) != NCREF_READAHEAD_ALL)
         return NC_NOERR;
     NCREF_TRY(ncref_settings_override("READAHEAD", "file", err));

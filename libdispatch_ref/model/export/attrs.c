@@ -114,6 +114,18 @@ static struct ncref_item *shown_fill(const struct ncref_attr *attr, const struct
     return ncref_export_base64(&real, sizeof real);
 }
 
+/* Old classic files have a _FillValue of any type. In v3, xarray makes one number of the
+ * variable's kind of it: 1.5 would mask the integer 1. */
+static bool xarray_reads_fill(const struct ncref_attr *attr, const struct ncref_var *var)
+{
+    if (!ncref_type_is_number(var->type) || !ncref_type_is_number(attr->type) || attr->length != 1)
+        return false;
+    double value = as_double(attr->type, attr->values);
+    double whole = 0;
+    return var->type == NC_FLOAT || var->type == NC_DOUBLE ||
+           (isfinite(value) && modf(value, &whole) == 0);
+}
+
 static struct ncref_item *exact_bytes(const struct ncref_attr *attr)
 {
     if (attr->type != NC_STRING)
@@ -152,8 +164,8 @@ bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var 
             strncmp(attr->name, "_nczarr_", 8) == 0)
             continue;
         bool is_fill = var && strcmp(attr->name, "_FillValue") == 0;
-        bool is_hidden = is_fill && zarr_format == 3 && !ncref_type_is_number(var->type);
-        const char *name = is_hidden ? NCREF_TEXT_FILL : attr->name;
+        bool is_hidden = is_fill && zarr_format == 3 && !xarray_reads_fill(attr, var);
+        const char *name = is_hidden ? NCREF_HIDDEN_FILL : attr->name;
         bool is_lossy = false;
         struct ncref_item *shown =
             is_fill ? shown_fill(attr, var, zarr_format, &is_lossy) : shown_values(attr, &is_lossy);

@@ -278,7 +278,7 @@ static void infer_packing(struct importer *in)
 static int import_one(struct importer *in, const struct ncref_item *item)
 {
     nc_type declared = ncref_note_type(ncref_json_text(ncref_map_get(&in->types, item->name)));
-    if (declared != NC_NAT && strcmp(item->name, NCREF_TEXT_FILL) == 0)
+    if (declared != NC_NAT && strcmp(item->name, NCREF_HIDDEN_FILL) == 0)
         return put_declared(in, "_FillValue", item, declared);
     if (is_bookkeeping(item->name, declared != NC_NAT))
         return NC_NOERR;
