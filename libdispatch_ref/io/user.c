@@ -30,6 +30,14 @@ static const char *keep_locked(const char *text, size_t size)
     return entry ? entry->key : NULL;
 }
 
+const char *ncref_text_keep(const char *text)
+{
+    ncref_io_lock();
+    const char *kept = keep_locked(text, strlen(text));
+    ncref_io_unlock();
+    return kept;
+}
+
 static void copy_if_known(const char *assignment, struct ncref_buf *out)
 {
     struct ncref_slice text = ncref_slice_trimmed(ncref_slice_of(assignment));

@@ -20,6 +20,9 @@ bool ncref_env_is_on(const char *name);
 /* Appends the file at `path`, or else at `home_path` in the home folder. False if there is none. */
 bool ncref_read_user_file(const char *path, const char *home_path, struct ncref_buf *out);
 
+/* A lasting copy, which is the same pointer for the same text. Null without memory. */
+const char *ncref_text_keep(const char *text);
+
 /* Records a typed URL's origin, with the fragment that may hold options for it. */
 bool ncref_typed_add(const struct ncref_url *url, const char *fragment);
 /* That fragment, which may be empty, or null if the user typed no URL with this origin. */

@@ -109,6 +109,36 @@ def test_s3_region_is_discovered_from_a_location_constraint(store, constraint, r
     assert store.requests[0].status == 400
 
 
+@pytest.mark.parametrize(
+    ("status", "code", "head_status"),
+    [
+        (301, "PermanentRedirect", 301),
+        (307, "", 200),
+        (400, "IllegalLocationConstraintException", 403),
+    ],
+)
+def test_s3_bucket_is_asked_for_a_region_that_the_refusal_lacks(store, status, code, head_status):
+    told = {"x-amz-bucket-region": "af-south-1"}
+
+    def insist_on_region(request, reply):
+        if request.method == "HEAD":
+            reply.replace(head_status, b"a length, and no body", told)
+        elif "/af-south-1/" not in request.headers["Authorization"]:
+            faults.refuse(status, code)(request, reply)
+
+    store.before = insist_on_region
+    content = bytes(range(256))
+    (store.root / "bucket").mkdir()
+    (store.root / "bucket/a").write_bytes(content)
+    assert remote.io("burst", "s3://bucket/a", 16, env=signed_env(store)) == content
+    assert [request.path for request in store.requests if request.method == "HEAD"] == ["/bucket"]
+    remote.io("put", "s3://bucket", store.root / "bucket/a", "b", env=signed_env(store))
+    assert (store.root / "bucket/b").read_bytes() == content
+
+    told.clear()
+    assert f"HTTP {status}" in remote.io_failure("whole", "s3://bucket/a", 9, env=signed_env(store))
+
+
 @pytest.mark.parametrize("code", ["InvalidAccessKeyId", "AccessDenied"])
 def test_s3_bad_keys_are_named_but_do_not_hide_public_data(store, code):
     path = make_set(store, "s3://bucket")
@@ -152,7 +182,14 @@ def test_credential_process_runs_again_when_keys_expire(store, expiration):
 
 @pytest.mark.parametrize(
     ("script", "cause"),
-    [("raise SystemExit(3)", "failed with status 3"), (f"print('{SECRET}')", "did not print JSON")],
+    [
+        ("raise SystemExit(3)", "failed with status 3"),
+        (f"print('{SECRET}')", "did not print JSON"),
+        (
+            f"print('{json.dumps({'AccessKeyId': 'ID', 'SecretAccessKey': SECRET})}')",
+            "Version is not 1",
+        ),
+    ],
 )
 def test_credential_process_fails(store, script, cause):
     use_process(store, script)

@@ -136,6 +136,23 @@ def test_https_needs_a_trusted_certificate(secure, authority):
     assert "another name" in remote.failure(misnamed, env={"HOME": secure.root})
 
 
+def test_aws_authorities_are_for_s3_only(secure, authority):
+    home = secure.root
+    (home / ".aws").mkdir()
+    (home / ".aws/config").write_text(f"[profile site]\nca_bundle = {authority[0]}\n")
+    env = {"HOME": home, "AWS_ENDPOINT_URL": secure.origin}
+    path = remote.make_set(home, "s3://bucket/data.bin", "bucket/data.bin")
+    assert "not trusted" in remote.failure(path, env)
+    remote.read(path, env=env | {"AWS_CA_BUNDLE": authority[0]})
+    env["AWS_PROFILE"] = "site"
+    remote.read(path, env=env | {"REQUESTS_CA_BUNDLE": home / "none"})
+    assert "cannot be read" in remote.failure(path, env | {"AWS_CA_BUNDLE": home / "none"})
+
+    path = remote.make_set(home, secure.url("data.bin"))
+    assert "not trusted" in remote.failure(path, env)
+    remote.read(path, env={"AWS_CA_BUNDLE": home / "none", "SSL_CERT_FILE": authority[0]})
+
+
 def test_password_does_not_leave_https(secure, other, authority):
     (secure.root / ".ncrc").write_text(
         f"[{other.origin}]HTTP.CREDENTIALS.USERPASSWORD=ann:{SECRET}"

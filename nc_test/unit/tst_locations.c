@@ -82,5 +82,9 @@ int main(void)
     check_secrets();
     check_s3_origin("a-b", "eu-west-1", "https://a-b.s3.eu-west-1.amazonaws.com", false);
     check_s3_origin("a.b", "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn", true);
+    check_s3_origin("A_b", "us-gov-west-1", "https://s3.us-gov-west-1.amazonaws.com", true);
+    check_s3_origin("abc-", "us-east-1", "https://s3.us-east-1.amazonaws.com", true);
+    check_s3_origin("abc", "eusc-de-east-1", "https://abc.s3.eusc-de-east-1.amazonaws.eu", false);
+    check_s3_origin("abc", "us-isob-east-1", "https://abc.s3.us-isob-east-1.sc2s.sgov.gov", false);
     return check_summary();
 }

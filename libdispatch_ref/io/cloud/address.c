@@ -1,4 +1,5 @@
 /* From a bucket and an object's name to a URL. */
+#include "base/checked.h"
 #include "io/cloud/services.h"
 #include "io/location.h"
 
@@ -41,13 +42,37 @@ void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice b
         ncref_buf_printf(out, "?%s", call->query);
 }
 
+static const char *domain_of(const char *region)
+{
+    static const struct {
+        const char *prefix;
+        const char *domain;
+    } partitions[] = {
+        {"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+        {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+        {"eu-isoe-", "cloud.adc-e.uk"}, {"us-isof-", "csp.hci.ic.gov"},
+    };
+    for (size_t i = 0; i < NCREF_COUNT_OF(partitions); i++)
+        if (ncref_slice_starts_with(ncref_slice_of(region), partitions[i].prefix))
+            return partitions[i].domain;
+    return "amazonaws.com";
+}
+
+/* The wildcard certificate covers one label, and host names have no capitals or underscores. */
+static bool is_label(struct ncref_slice bucket)
+{
+    return bucket.size >= 3 && bucket.size <= 63 && bucket.start[bucket.size - 1] != '-' &&
+           strspn(bucket.start, "abcdefghijklmnopqrstuvwxyz0123456789-") >= bucket.size;
+}
+
 struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,
                                           struct ncref_buf *out)
 {
-    /* The wildcard certificate covers one label, and host names have no capitals or underscores. */
-    bool is_label = strspn(bucket.start, "abcdefghijklmnopqrstuvwxyz0123456789-") >= bucket.size;
-    ncref_buf_printf(out, "https://%.*s%ss3.%s.amazonaws.com%s", is_label ? (int)bucket.size : 0,
-                     bucket.start, is_label ? "." : "", region,
-                     strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
-    return (struct ncref_slice){bucket.start, is_label ? 0 : bucket.size};
+    ncref_buf_puts(out, "https://");
+    if (is_label(bucket)) {
+        ncref_buf_printf(out, "%.*s.", NCREF_SLICE_ARGS(bucket));
+        bucket.size = 0;
+    }
+    ncref_buf_printf(out, "s3.%s.%s", region, domain_of(region));
+    return bucket;
 }

@@ -15,7 +15,8 @@ struct ncref_aws_config {
     time_t expires; /* or 0 */
     char *region;
     char *endpoint;
-    bool needs_aws_tool; /* the profile gets its keys by SSO or by assuming a role */
+    const char *ca_bundle; /* lives as long as the process */
+    bool needs_aws_tool;   /* the profile gets its keys by a login or by assuming a role */
 };
 
 /* May block. `profile` is one that was chosen for a bucket, which beats keys in the environment,

@@ -105,6 +105,9 @@ static int take_keys(const struct ncref_item *document, struct ncref_aws_config 
     if (!key_id || !secret)
         return NCREF_FAIL(err, NCREF_EDENIED,
                           "it did not print JSON with AccessKeyId and SecretAccessKey");
+    int64_t version = 0;
+    if (!ncref_json_to_int64(ncref_json_member(document, "Version"), &version) || version != 1)
+        return NCREF_FAIL(err, NCREF_EDENIED, "its Version is not 1");
     if (expiration && !parse_time(expiration, &config->expires))
         return NCREF_FAIL(err, NCREF_EDENIED, "its Expiration is not an ISO 8601 time");
     bool has_token = token && *token;

@@ -6,6 +6,7 @@
 #include "io/cloud/aws_profile.h"
 #include "io/cloud/services.h"
 #include "io/cloud/sigv4.h"
+#include "io/http/exchange.h"
 #include "io/http/host.h"
 #include "io/http/network.h"
 #include "io/user.h"
@@ -13,15 +14,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REGION_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
+/* A HEAD request for a bucket, whose reply names the region even if it is a refusal. */
+struct inquiry {
+    struct ncref_exchange exchange;
+    struct bucket *bucket;
+    char location[];
+};
+
 struct bucket {
     struct ncref_aws_profile *profile;
-    const char *fragment; /* that the choices came from, */
-    unsigned generation;  /* and the environment */
-    char region[40];      /* chosen for it or told by the server, else "" */
-    bool refuses_keys;    /* it is public, and the user's keys are not good for it */
+    const char *fragment;    /* that the choices came from, */
+    unsigned generation;     /* and the environment */
+    char region[40];         /* chosen for it or told by the server, else "" */
+    bool refuses_keys;       /* it is public, and the user's keys are not good for it */
+    struct inquiry *inquiry; /* that its calls wait for, or null, */
+    pid_t inquirer_pid;      /* and the process that made it */
+    uint64_t inquired_us;
 };
 
 /* In call->service_flags. */
@@ -31,6 +43,7 @@ enum {
     RELOADED_KEYS = 4,
     GOES_UNSIGNED = 8,
     INSISTS_ON_KEYS = 16,
+    AWAITED_INQUIRY = 32,
 };
 
 static const struct ncref_sigv4_dialect dialect = {
@@ -85,11 +98,12 @@ static const char *region_of(const struct bucket *bucket, const struct ncref_aws
     return config->region ? config->region : "us-east-1";
 }
 
-static int append_url(const struct ncref_call *call, struct ncref_slice name, struct ncref_buf *out)
+static int append_url(struct ncref_call *call, struct ncref_slice name, struct ncref_buf *out)
 {
     const struct bucket *bucket = call->service_state;
     const struct ncref_aws_config *config = ncref_aws_profile_config(bucket->profile);
     const char *region = region_of(bucket, config);
+    call->ca_bundle = config->ca_bundle;
     if (region[strspn(region, REGION_CHARACTERS)] != '\0')
         return NCREF_FAIL(call->err, NC_EINVAL, "\"%s\" is not the name of an AWS region", region);
     if (config->endpoint)
@@ -98,6 +112,17 @@ static int append_url(const struct ncref_call *call, struct ncref_slice name, st
         name = ncref_s3_append_origin(name, region, out);
     ncref_cloud_append_path(call, name, out);
     return NC_NOERR;
+}
+
+/* A forked child does not wait for its parent's. */
+static bool is_inquiring(const struct bucket *bucket)
+{
+    return bucket->inquiry && bucket->inquirer_pid == getpid();
+}
+
+static bool is_inquiry(const struct ncref_call *call)
+{
+    return call->method && strcmp(call->method, "HEAD") == 0;
 }
 
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
@@ -109,6 +134,8 @@ static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *
         return NCREF_ADDRESS_FAILED;
     }
     call->service_state = bucket;
+    if (is_inquiring(bucket) && !is_inquiry(call))
+        return NCREF_ADDRESS_PENDING;
     enum ncref_addressing addressing = ncref_aws_profile_prepare(bucket->profile, call);
     if (addressing == NCREF_ADDRESS_READY && append_url(call, url.host, out) != NC_NOERR)
         return NCREF_ADDRESS_FAILED;
@@ -194,9 +221,69 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     ncref_network_resume();
 }
 
+static void end_inquiry(struct ncref_exchange *exchange)
+{
+    struct inquiry *inquiry = exchange->context;
+    if (inquiry->bucket->inquiry == inquiry)
+        inquiry->bucket->inquiry = NULL;
+    ncref_exchange_reset(exchange);
+    free(inquiry);
+    ncref_network_resume();
+}
+
+static void start_inquiry(const struct ncref_call *call)
+{
+    struct bucket *bucket = call->service_state;
+    size_t size = (size_t)(ncref_url_split(call->location).path.start - call->location);
+    struct inquiry *inquiry = calloc(1, sizeof *inquiry + size + 1);
+    if (!inquiry)
+        return;
+    memcpy(inquiry->location, call->location, size);
+    inquiry->bucket = bucket;
+    inquiry->exchange = (struct ncref_exchange){.location = inquiry->location,
+                                                .action = "find the region",
+                                                .method = "HEAD",
+                                                .done = end_inquiry,
+                                                .context = inquiry};
+    bucket->inquiry = inquiry;
+    bucket->inquirer_pid = getpid();
+    bucket->inquired_us = ncref_now_us();
+    ncref_exchange_submit(&inquiry->exchange);
+}
+
+/* Other redirects are a gateway's, and are followed. */
+static bool says_region_is_wrong(const struct ncref_reply *reply)
+{
+    return (reply->status / 100 == 3 && !reply->redirect) ||
+           strcmp(reply->code, "PermanentRedirect") == 0 ||
+           strcmp(reply->code, "TemporaryRedirect") == 0 ||
+           strcmp(reply->code, "IllegalLocationConstraintException") == 0;
+}
+
+static bool reconsider_region(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    const struct bucket *bucket = call->service_state;
+    if (reply->region[0]) {
+        if (!set_once(call, CHANGED_REGION))
+            return false;
+        move_bucket(call, reply->region);
+        return true;
+    }
+    if (!says_region_is_wrong(reply) || !set_once(call, AWAITED_INQUIRY))
+        return false;
+    if (!is_inquiring(bucket) && bucket->inquired_us < call->routed_us)
+        start_inquiry(call);
+    return true;
+}
+
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 {
     struct bucket *bucket = call->service_state;
+    if (is_inquiry(call)) {
+        if (reply->region[0])
+            move_bucket(call, reply->region);
+        return false;
+    }
     if (ncref_reply_is_success(reply)) {
         if (call->service_flags & (GOES_UNSIGNED | INSISTS_ON_KEYS))
             bucket->refuses_keys = !(call->service_flags & WAS_SIGNED);
@@ -204,11 +291,7 @@ static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
     }
     bool may_be_elsewhere =
         (reply->status / 100 == 3 && reply->status != 304) || reply->status == 400;
-    if (may_be_elsewhere && reply->region[0] && set_once(call, CHANGED_REGION)) {
-        move_bucket(call, reply->region);
-        return true;
-    }
-    return reconsider_keys(call, reply);
+    return (may_be_elsewhere && reconsider_region(call, reply)) || reconsider_keys(call, reply);
 }
 
 static const char *advice(const struct ncref_call *call)
@@ -221,7 +304,8 @@ static const char *advice(const struct ncref_call *call)
     if (ncref_cloud_is_first_hop(call)) /* the user may now add keys and try again */
         ncref_aws_profile_expire(bucket->profile, call->submitted_us);
     if (needs_aws_tool)
-        return "no keys were sent, because the profile uses SSO or a role; use one that has "
+        return "no keys were sent, because they come from a role, SSO or a login; use a profile "
+               "that has only "
                "\"credential_process = aws configure export-credentials --profile NAME\"";
     return "no keys were sent; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (a "
            "bucket that forbids listing answers so for a missing object too)";

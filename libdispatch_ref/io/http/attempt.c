@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_ERROR_BODY_BYTES (64 * NCREF_KIB)
 
@@ -22,6 +23,7 @@ struct ncref_attempt {
     CURL *easy;
     const struct ncref_http_host *configured_host; /* whose options `easy` has, */
     unsigned configured_generation;                /* and from which environment */
+    const char *configured_bundle;
     bool sends_body;
     struct ncref_headers headers;
     struct curl_slist header_list[NCREF_MAX_HEADERS];
@@ -175,19 +177,22 @@ static struct ncref_attempt *acquire(void)
     return attempt;
 }
 
-static void configure(struct ncref_attempt *attempt, const struct ncref_http_host *host)
+static void configure(struct ncref_attempt *attempt, const struct ncref_call *call)
 {
     CURL *easy = attempt->easy;
+    const struct ncref_http_host *host = call->host;
     unsigned generation = ncref_env_generation();
-    if (attempt->configured_host == host && attempt->configured_generation == generation)
+    if (attempt->configured_host == host && attempt->configured_generation == generation &&
+        attempt->configured_bundle == call->ca_bundle)
         return;
     attempt->configured_host = host;
     attempt->configured_generation = generation;
+    attempt->configured_bundle = call->ca_bundle;
     attempt->sends_body = false;
     ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, NULL); /* 7.88's reset would leak the list */
     ncref_curl.easy_reset(easy);
     ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
-    ncref_options_apply(easy, host);
+    ncref_options_apply(easy, host, call->ca_bundle);
     ncref_curl.easy_setopt(easy, CURLOPT_PRIVATE, attempt);
     ncref_curl.easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->header_list);
     ncref_curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
@@ -207,12 +212,14 @@ static void set_method(struct ncref_attempt *attempt, const struct ncref_call *c
         return;
     attempt->sends_body = call->method != NULL;
     ncref_curl.easy_setopt(attempt->easy, CURLOPT_CUSTOMREQUEST, call->method);
+    bool is_head = call->method && strcmp(call->method, "HEAD") == 0;
+    ncref_curl.easy_setopt(attempt->easy, CURLOPT_NOBODY, (long)is_head);
     if (call->body) {
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_POSTFIELDSIZE_LARGE,
                                (curl_off_t)call->body_size);
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_POSTFIELDS, call->body);
         ncref_headers_add(&attempt->headers, "expect", ""); /* it would cost a round trip */
-    } else {
+    } else if (!is_head) {
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_HTTPGET, 1L);
     }
 }
@@ -239,7 +246,7 @@ static int set_request(struct ncref_attempt *attempt, struct ncref_call *call)
 
 static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64_t now_us)
 {
-    configure(attempt, call->host);
+    configure(attempt, call);
     NCREF_TRY(set_request(attempt, call));
     if (call->shuns_idle_connections) {
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_FRESH_CONNECT, 1L);

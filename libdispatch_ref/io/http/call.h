@@ -70,6 +70,7 @@ struct ncref_call {
     const struct ncref_service *service;
     void *service_state;
     unsigned service_flags;
+    const char *ca_bundle; /* the service's own choice, as a string that is never freed, or null */
     uint64_t signed_us;
     char *url; /* of the next or current attempt */
     struct ncref_http_host *host;

@@ -33,19 +33,21 @@ static bool is_switched_off(const char *key, const char *origin)
     return value && strcmp(value, "0") == 0;
 }
 
-static const char *chosen_bundle(const char *origin)
+static const char *chosen_bundle(const char *origin, const char *ca_bundle)
 {
-    static const char *const variables[] = {"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+    static const char *const variables[] = {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
                                             "SSL_CERT_FILE"};
     const char *bundle = ncref_rc_get("HTTP.SSL.CAINFO", origin);
+    if (!bundle)
+        bundle = ca_bundle;
     for (size_t i = 0; !bundle && i < NCREF_COUNT_OF(variables); i++)
         bundle = ncref_env(variables[i]);
     return bundle;
 }
 
-static void apply_authorities(CURL *easy, const char *origin)
+static void apply_authorities(CURL *easy, const char *origin, const char *ca_bundle)
 {
-    const char *bundle = chosen_bundle(origin);
+    const char *bundle = chosen_bundle(origin, ca_bundle);
     const char *folder = ncref_rc_get("HTTP.SSL.CAPATH", origin);
     if (!folder)
         folder = ncref_env("SSL_CERT_DIR");
@@ -59,9 +61,9 @@ static void apply_authorities(CURL *easy, const char *origin)
         ncref_curl.easy_setopt(easy, CURLOPT_CAPATH, folder);
 }
 
-static void apply_tls(CURL *easy, const char *origin)
+static void apply_tls(CURL *easy, const char *origin, const char *ca_bundle)
 {
-    apply_authorities(easy, origin);
+    apply_authorities(easy, origin, ca_bundle);
     bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", origin);
     if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYPEER", origin))
         ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
@@ -90,7 +92,7 @@ static void apply_proxy(CURL *easy, const struct ncref_http_host *host)
     ncref_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
-void ncref_options_apply(CURL *easy, const struct ncref_http_host *host)
+void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const char *ca_bundle)
 {
     const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
@@ -108,5 +110,5 @@ void ncref_options_apply(CURL *easy, const struct ncref_http_host *host)
     ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
     apply_proxy(easy, host);
     if (host->is_secure)
-        apply_tls(easy, host->origin);
+        apply_tls(easy, host->origin, ca_bundle);
 }

@@ -1,11 +1,12 @@
-/* The libcurl options that depend on the host alone: TLS, proxies and the .ncrc keys. */
+/* The libcurl options that stay the same for a host: TLS, proxies and the .ncrc keys. */
 #ifndef NCREF_IO_HTTP_OPTIONS_H
 #define NCREF_IO_HTTP_OPTIONS_H
 
 #include "io/http/host.h"
 #include "io/http/libcurl.h"
 
-void ncref_options_apply(CURL *easy, const struct ncref_http_host *host);
+/* `ca_bundle` may be null. It yields to .ncrc, and beats the general variables. */
+void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const char *ca_bundle);
 
 /* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
 const char *ncref_rc_secret(const char *key, const char *url);
