@@ -1,11 +1,15 @@
-/* ncref copy: a netCDF file, a set or a Zarr store becomes a Zarr store. */
+/* ncref copy: a netCDF file, a set or a Zarr store becomes a Zarr store.
+ *
+ *   plan/    what is to be written, from the source and the options
+ *   target/  making the target this copy's own: refusing, clearing or resuming it
+ *   write/   the chunks and shards, and then the metadata */
 #include "cli/verb.h"
 
-#include "copy/checkpoint.h"
-#include "copy/claim.h"
-#include "copy/overlap.h"
-#include "copy/publish.h"
-#include "copy/transfer.h"
+#include "copy/target/checkpoint.h"
+#include "copy/target/claim.h"
+#include "copy/target/overlap.h"
+#include "copy/write/publish.h"
+#include "copy/write/transfer.h"
 #include "io/location.h"
 #include "io/write.h"
 #include "model/import.h"

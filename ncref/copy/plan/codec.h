@@ -1,0 +1,48 @@
+/* The codecs that a copy writes: an optional shuffle, a compressor and an optional checksum. */
+#ifndef NCREF_COPY_PLAN_CODEC_H
+#define NCREF_COPY_PLAN_CODEC_H
+
+#include "refs/array/array.h"
+
+#include <limits.h>
+
+#define NCREF_ANY_LEVEL INT_MIN
+
+/* The first three are Blosc's numbers. */
+enum ncref_shuffle { NCREF_NO_SHUFFLE, NCREF_BYTE_SHUFFLE, NCREF_BIT_SHUFFLE, NCREF_ANY_SHUFFLE };
+
+struct ncref_copy_codec {
+    const struct ncref_compressor *compressor; /* null if the user named none */
+    int level;
+    enum ncref_shuffle shuffle;
+    bool has_frame_checksum; /* zstd's own */
+    bool has_crc32c;
+};
+
+/* Parses NAME[:LEVEL[:SHUFFLE]]. */
+int ncref_copy_codec_parse(const char *text, struct ncref_copy_codec *codec,
+                           struct ncref_error *err);
+
+/* What to write for an array that is now stored as `source`, which may be null. */
+struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
+                                                const struct ncref_array *source, int zarr_format);
+
+/* Whether the stored chunks of `source` are what the codec would make, but for their level. */
+bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
+                           const struct ncref_copy_codec *wanted, const struct ncref_array *source);
+
+/* How many of a stored chunk's bytes belong to it. HDF5 can leave spare ones after Blosc's, which
+ * other readers refuse. */
+size_t ncref_copy_codec_used_bytes(const struct ncref_copy_codec *codec, const uint8_t *bytes,
+                                   size_t size);
+
+/* Appends the codec's stages to the list `stages`, which it takes over and returns; null without
+ * memory. In v2, a compressor is the last of them. */
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
+                                             size_t element_size, struct ncref_item *stages);
+bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec);
+
+/* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
+struct ncref_item *ncref_copy_extension(const char *name, struct ncref_item *configuration);
+
+#endif

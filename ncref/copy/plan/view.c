@@ -1,0 +1,191 @@
+#include "copy/plan/view.h"
+
+#include "base/json_tree.h"
+#include "copy/plan/codec.h"
+#include "model/elements.h"
+#include "model/export/attrs.h"
+#include "plugins/numbers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNIT(bytes) [bytes] = {.kind = NCREF_KIND_UINT, .size = (bytes)}
+
+static const struct ncref_dtype units[] = {UNIT(1), UNIT(2), UNIT(4), UNIT(8)};
+
+static int add_view_var(struct ncref_dataset *source, const struct ncref_node *node,
+                        const struct ncref_dtype *unit, struct ncref_var **var,
+                        struct ncref_error *err)
+{
+    const struct ncref_array *array = node->array;
+    struct ncref_dim *dims[NCREF_MAX_RANK + 1];
+    int rank = array->rank + (array->dtype.size > unit->size);
+    for (int axis = 0; axis < rank; axis++) {
+        char name[32]; /* with a slash, like the variable's, so that nothing else has it */
+        snprintf(name, sizeof name, "/%zu", source->dim_count);
+        uint64_t length = axis < array->rank ? array->shape[axis] : array->dtype.size / unit->size;
+        NCREF_TRY(ncref_dataset_add_dim(source, source->groups[0], name, length, false, &dims[axis],
+                                        err));
+    }
+    char *name = ncref_format("/%s", node->path);
+    int status = name ? ncref_dataset_add_var(source, source->groups[0], name,
+                                              ncref_dtype_shown_as(unit), rank, dims, var, err)
+                      : NCREF_FAIL_MEMORY(err);
+    free(name);
+    return status;
+}
+
+int ncref_view_add(struct ncref_dataset *source, const struct ncref_node *node,
+                   const struct ncref_var **view, bool *knows_fill, struct ncref_error *err)
+{
+    const struct ncref_array *array = node->array;
+    size_t size = array->dtype.size;
+    if (size == 0)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "its elements have no size");
+    const struct ncref_dtype *unit = &units[ncref_min(size & -size, sizeof(uint64_t))];
+    struct ncref_var *var;
+    NCREF_TRY(add_view_var(source, node, unit, &var, err));
+    uint64_t chunk[NCREF_MAX_RANK];
+    for (int axis = 0; axis < var->rank; axis++)
+        chunk[axis] = axis < array->rank ? array->chunk[axis] : var->shape[axis];
+    struct ncref_segment *segment;
+    NCREF_TRY(ncref_var_add_segment(var, var->shape, chunk, &segment, err));
+    segment->node = node;
+    segment->absent = (union ncref_value){0};
+    segment->translation = malloc(sizeof *segment->translation);
+    if (!segment->translation)
+        return NCREF_FAIL_MEMORY(err);
+    *segment->translation = (struct ncref_translation){.dtype = unit, .repeat = size / unit->size};
+    const char *fill = array->has_fill ? array->fill.data : NULL;
+    if (fill)
+        memcpy(segment->absent.bytes, fill, unit->size);
+    *knows_fill = !fill || memcmp(fill, fill + unit->size, size - unit->size) == 0;
+    *view = var;
+    return NC_NOERR;
+}
+
+/* The parser shows a complex number as a struct. */
+static bool is_complex(const struct ncref_node *node)
+{
+    const char *name = node->array->zarr_format == 2 ? "dtype" : "data_type";
+    return node->array->dtype.kind == NCREF_KIND_STRUCT &&
+           ncref_json_member_text(node->metadata, name);
+}
+
+static struct ncref_item *v2_type(const struct ncref_dtype *dtype)
+{
+    static const char letters[] = {
+        [NCREF_KIND_INT] = 'i',   [NCREF_KIND_UINT] = 'u',     [NCREF_KIND_FLOAT] = 'f',
+        [NCREF_KIND_BOOL] = 'b',  [NCREF_KIND_DATETIME] = 'M', [NCREF_KIND_TIMEDELTA] = 'm',
+        [NCREF_KIND_BYTES] = 'S', [NCREF_KIND_UTF32] = 'U',    [NCREF_KIND_STRUCT] = 'c',
+        [NCREF_KIND_RAW] = 'V'};
+    char letter = letters[dtype->kind];
+    bool has_order = dtype->size > 1 && letter != 'S' && letter != 'V';
+    char text[64];
+    int length = snprintf(text, sizeof text, "%s%c%zu",
+                          !has_order          ? "|"
+                          : dtype->big_endian ? ">"
+                                              : "<",
+                          letter, letter == 'U' ? dtype->size / sizeof(uint32_t) : dtype->size);
+    if (dtype->time_unit[0])
+        snprintf(text + length, sizeof text - (size_t)length, "[%.*" PRIu64 "%s]",
+                 dtype->time_scale > 1, dtype->time_scale > 1 ? dtype->time_scale : 0,
+                 dtype->time_unit);
+    return ncref_json_new_string(text);
+}
+
+static struct ncref_item *v3_type(const struct ncref_dtype *dtype)
+{
+    static const char *const names[] = {[NCREF_KIND_INT] = "int",
+                                        [NCREF_KIND_UINT] = "uint",
+                                        [NCREF_KIND_FLOAT] = "float",
+                                        [NCREF_KIND_STRUCT] = "complex",
+                                        [NCREF_KIND_BOOL] = "bool",
+                                        [NCREF_KIND_DATETIME] = "numpy.datetime64",
+                                        [NCREF_KIND_TIMEDELTA] = "numpy.timedelta64",
+                                        [NCREF_KIND_BYTES] = "null_terminated_bytes",
+                                        [NCREF_KIND_UTF32] = "fixed_length_utf32",
+                                        [NCREF_KIND_RAW] = "raw_bytes"};
+    const char *name = names[dtype->kind];
+    const char *unit = dtype->time_unit[0] ? dtype->time_unit : "generic";
+    char sized[32];
+    switch (dtype->kind) {
+    case NCREF_KIND_BOOL:
+        return ncref_json_new_string(name);
+    case NCREF_KIND_DATETIME:
+    case NCREF_KIND_TIMEDELTA:
+        return ncref_copy_extension(
+            name,
+            ncref_json_with(ncref_json_pair("unit", ncref_json_new_string(unit)), "scale_factor",
+                            ncref_json_new_uint64(ncref_max(dtype->time_scale, 1))));
+    case NCREF_KIND_BYTES:
+    case NCREF_KIND_UTF32:
+    case NCREF_KIND_RAW:
+        return ncref_copy_extension(
+            name, ncref_json_pair("length_bytes", ncref_json_new_uint64(dtype->size)));
+    default:
+        snprintf(sized, sizeof sized, "%s%zu", name, CHAR_BIT * dtype->size);
+        return ncref_json_new_string(sized);
+    }
+}
+
+int ncref_view_spell_type(const struct ncref_node *node, int zarr_format,
+                          struct ncref_item **spelling, struct ncref_error *err)
+{
+    const struct ncref_dtype *dtype = &node->array->dtype;
+    if (dtype->kind == NCREF_KIND_VLEN)
+        *spelling = ncref_json_new_string(zarr_format == 2 ? "|O" : "string");
+    else if (node->array->zarr_format == zarr_format)
+        *spelling = ncref_json_copy(
+            ncref_json_member(node->metadata, zarr_format == 2 ? "dtype" : "data_type"));
+    else if (dtype->kind == NCREF_KIND_STRUCT && !is_complex(node))
+        return NCREF_FAIL(err, NCREF_EUNKNOWN,
+                          "an array of records can be copied only within its Zarr format; "
+                          "use --zarr %d, or leave it out with --drop",
+                          node->array->zarr_format);
+    else
+        *spelling = (zarr_format == 2 ? v2_type : v3_type)(dtype);
+    return *spelling ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* v3 may give a float as a pattern of bits, which v2 cannot. `element` may be null for zero. */
+static struct ncref_item *real_fill(const struct ncref_dtype *dtype, const char *element)
+{
+    double number = 0;
+    if (element)
+        ncref_numbers_cast((uint8_t *)&number, &ncref_float64, element, dtype, 1);
+    return ncref_export_number(NC_DOUBLE, &number, true);
+}
+
+struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format)
+{
+    const struct ncref_array *array = node->array;
+    const struct ncref_dtype *dtype = &array->dtype;
+    const struct ncref_item *given = ncref_json_member(node->metadata, "fill_value");
+    const char *fill = array->has_fill ? array->fill.data : NULL;
+    if (array->zarr_format == zarr_format)
+        return given ? ncref_json_copy(given) : ncref_json_new_null();
+    switch (dtype->kind) {
+    case NCREF_KIND_FLOAT:
+        return real_fill(dtype, fill);
+    case NCREF_KIND_STRUCT:
+        return ncref_json_pushed(
+            ncref_json_pushed(ncref_json_new_array(), real_fill(&dtype->fields[0].dtype, fill)),
+            real_fill(&dtype->fields[1].dtype, fill ? fill + dtype->size / 2 : NULL));
+    case NCREF_KIND_BOOL:
+        return ncref_json_new_bool(fill && *fill);
+    case NCREF_KIND_BYTES:
+        return ncref_export_base64(fill ? fill : "", fill ? strnlen(fill, dtype->size) : 0);
+    case NCREF_KIND_RAW:
+        return ncref_export_base64(fill ? fill : "", fill ? dtype->size : 0);
+    case NCREF_KIND_UTF32:
+    case NCREF_KIND_VLEN:
+        return ncref_json_is_string(given) ? ncref_json_copy(given) : ncref_json_new_string("");
+    default:
+        if (fill && ncref_json_is_string(given))
+            return ncref_json_new_int64(NCREF_NOT_A_TIME);
+        return fill ? ncref_json_copy(given) : ncref_json_new_int64(0);
+    }
+}

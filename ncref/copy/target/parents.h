@@ -1,0 +1,11 @@
+/* The stores that a target may be a member of. */
+#ifndef NCREF_COPY_TARGET_PARENTS_H
+#define NCREF_COPY_TARGET_PARENTS_H
+
+#include "base/error.h"
+
+/* Fails if a store above the target describes it in its consolidated metadata, by which readers
+ * would go on decoding the new chunks, or is a group that cannot hold a member of this format. */
+int ncref_parents_check(const char *target, int zarr_format, struct ncref_error *err);
+
+#endif

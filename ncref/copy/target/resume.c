@@ -1,0 +1,80 @@
+#include "copy/target/resume.h"
+
+#include "base/log.h"
+#include "copy/target/checkpoint.h"
+#include "copy/target/files.h"
+#include "copy/target/keys.h"
+#include "io/list.h"
+#include "io/location.h"
+#include "io/write.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct search {
+    struct ncref_map arrays; /* by path */
+    struct ncref_keys doomed;
+    int64_t safe_before_ns;
+    uint64_t done_count;
+};
+
+int ncref_resume_make_room(struct ncref_copy_array *array, struct ncref_error *err)
+{
+    if (!array->done)
+        array->done = calloc(ncref_copy_object_count(array) / CHAR_BIT + 1, 1);
+    return array->done ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
+{
+    struct search *search = context;
+    if (ncref_name_is_temporary(entry->name))
+        return ncref_keys_add(&search->doomed, entry->name, err);
+    const char *name = NULL;
+    uint64_t object = 0;
+    const struct ncref_map_entry *folder =
+        ncref_key_find_folder(&search->arrays, entry->name, &name);
+    struct ncref_copy_array *array = folder ? folder->value : NULL;
+    if (!array || !ncref_key_find_object(array->stored, name, &object))
+        return NC_NOERR;
+    if (entry->size == 0 || entry->modified_ns >= search->safe_before_ns)
+        return ncref_keys_add(&search->doomed, entry->name, err);
+    NCREF_TRY(ncref_resume_make_room(array, err));
+    array->done[object / CHAR_BIT] |= (uint8_t)(1U << object % CHAR_BIT);
+    search->done_count++;
+    return NC_NOERR;
+}
+
+static int index_arrays(struct ncref_copy_plan *plan, struct ncref_map *arrays,
+                        struct ncref_error *err)
+{
+    for (size_t i = 0; i < plan->array_count; i++) {
+        const char *path = plan->arrays[i].documents.path;
+        struct ncref_map_entry *entry = ncref_map_add(arrays, path, strlen(path));
+        if (!entry)
+            return NCREF_FAIL_MEMORY(err);
+        entry->value = &plan->arrays[i];
+    }
+    return NC_NOERR;
+}
+
+int ncref_resume_find(struct ncref_copy_plan *plan, const char *target, struct ncref_error *err)
+{
+    struct search search = {.doomed.folder = target};
+    struct ncref_keys stamps = {.folder = target};
+    int status = index_arrays(plan, &search.arrays, err);
+    if (status == NC_NOERR)
+        status = ncref_checkpoint_read(&stamps, &search.safe_before_ns, err);
+    if (status == NC_NOERR)
+        status = ncref_io_list(target, NCREF_DESCENDANTS, visit, &search, err);
+    status = ncref_keys_delete(&search.doomed, status, err);
+    /* The stamps may go once all that they cast doubt on is gone or on the disk. */
+    if (status == NC_NOERR)
+        status = ncref_checkpoint_flush(target, err);
+    status = ncref_keys_delete(&stamps, status, err);
+    if (status == NC_NOERR)
+        ncref_log(NCREF_LOG_ERROR, "%s: resuming, with %" PRIu64 " chunks or shards in place",
+                  ncref_location_shown(target).text, search.done_count);
+    ncref_map_reset(&search.arrays, NULL);
+    return status;
+}

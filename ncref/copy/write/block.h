@@ -1,0 +1,37 @@
+/* A block of the target's chunks: read from the source, and brought into their stored form. */
+#ifndef NCREF_COPY_WRITE_BLOCK_H
+#define NCREF_COPY_WRITE_BLOCK_H
+
+#include "copy/plan/plan.h"
+#include "read/reader.h"
+
+struct ncref_piece {
+    uint64_t chunk;           /* its number in the target */
+    size_t object;            /* its object's number within the task */
+    struct ncref_block bytes; /* as stored; zeroed for a chunk that is left out */
+};
+
+/* The caller zeroes it and fills the first part. */
+struct ncref_copy_block {
+    const struct ncref_copy_array *array;
+    struct ncref_reader *reader;
+    struct ncref_region chunks;
+
+    struct ncref_piece *pieces; /* object by object, but for those that are done */
+    size_t piece_count;
+    struct ncref_region elements; /* in the target */
+    bool passes;
+    struct ncref_block values; /* of `elements`, unless the block passes */
+};
+
+/* Lists the pieces, and reads the values if they are needed. `objects` are those of the task. */
+int ncref_copy_block_load(struct ncref_copy_block *block, const struct ncref_region *objects,
+                          struct ncref_error *err);
+
+/* Gives a run of the block's pieces their bytes, on all cores. */
+int ncref_copy_block_store(const struct ncref_copy_block *block, struct ncref_piece *pieces,
+                           size_t count, struct ncref_error *err);
+
+void ncref_copy_block_reset(struct ncref_copy_block *block);
+
+#endif

@@ -1,0 +1,44 @@
+/* How an array's work is divided.
+ *
+ * A block is a box of the target's chunks that one read fills. A task is a box of whole objects:
+ * one block, or the blocks that are appended in turn to shards larger than a block. Ranks share out
+ * tasks. A block's chunks are encoded and handed on in waves, so that few exist twice in memory. */
+#ifndef NCREF_COPY_WRITE_BLOCKING_H
+#define NCREF_COPY_WRITE_BLOCKING_H
+
+#include "copy/plan/plan.h"
+
+#define NCREF_MOST_LANES 8
+
+/* The same on all ranks. The first three add up to CACHE_TOTAL. */
+struct ncref_copy_limits {
+    uint64_t engine_bytes;
+    uint64_t upload_bytes; /* whole objects on their way */
+    uint64_t block_bytes;  /* all blocks and open shards */
+    uint64_t batch_bytes;  /* a block this large is worth a read of its own */
+    uint64_t threads;
+    bool is_source_local, is_target_local;
+};
+
+/* Collective. Leaves the engine its part of CACHE_TOTAL. */
+int ncref_copy_limits_set(bool is_source_local, bool is_target_local,
+                          struct ncref_copy_limits *limits, struct ncref_error *err);
+
+struct ncref_blocking {
+    uint64_t block[NCREF_MAX_RANK]; /* both in chunks */
+    uint64_t task[NCREF_MAX_RANK];
+    uint64_t task_grid[NCREF_MAX_RANK];
+    uint64_t wave_chunks;
+    uint64_t lanes;        /* the most of this array's blocks at work */
+    bool streams;          /* objects are shards too large to put together in memory */
+    uint64_t object_bytes; /* unencoded */
+    uint64_t writer_bytes; /* what one open shard may hold */
+    uint64_t block_cost;   /* in bytes of memory */
+    uint64_t task_cost;
+};
+
+/* For an array that is not empty. */
+void ncref_blocking_choose(const struct ncref_copy_array *array,
+                           const struct ncref_copy_limits *limits, struct ncref_blocking *blocking);
+
+#endif
