@@ -51,14 +51,26 @@ static void read_limit(const struct ncref_attrs *attrs, const char *name, size_t
         read_packed(attr, position, type, packing, limit);
 }
 
+/* Before there was `_Unsigned`, a valid maximum above 127 said that bytes have no sign. */
+static bool has_unsigned_range(const struct ncref_attrs *attrs)
+{
+    const struct ncref_attr *range = ncref_attrs_find(attrs, "valid_range");
+    const struct ncref_attr *attr = range ? range : ncref_attrs_find(attrs, "valid_max");
+    double low = 0;
+    double high = 0;
+    ncref_attr_number(range ? range : ncref_attrs_find(attrs, "valid_min"), 0, &low);
+    return ncref_attr_number(attr, range != NULL, &high) && attr->type != NC_FLOAT &&
+           attr->type != NC_DOUBLE && low >= 0 && high > INT8_MAX && high <= UINT8_MAX;
+}
+
 int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncref_packing *packing,
                        struct ncref_error *err)
 {
     *packing = (struct ncref_packing){
         .type = type, .scale = 1, .valid_min = -INFINITY, .valid_max = INFINITY};
     const char *is_unsigned = ncref_attrs_text(attrs, "_Unsigned");
-    if (is_unsigned && strcasecmp(is_unsigned, "true") == 0 && type != NC_FLOAT &&
-        type != NC_DOUBLE)
+    if (is_unsigned ? strcasecmp(is_unsigned, "true") == 0 && type != NC_FLOAT && type != NC_DOUBLE
+                    : type == NC_BYTE && has_unsigned_range(attrs))
         packing->type = ncref_integer_type(ncref_type_size(type), false);
 
     const struct ncref_attr *scale = ncref_attrs_find(attrs, "scale_factor");

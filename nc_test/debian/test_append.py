@@ -358,3 +358,9 @@ def test_values_that_the_form_of_the_set_would_round_need_one_fresh_join(tmp_pat
     join(tmp_path, *paths[:2])
     found, _ = append(tmp_path, *paths)
     assert_array_equal(shown(found["level"]), own_values(paths, "level"))
+
+
+def test_a_new_file_does_not_displace_what_lies_in_its_gap(tmp_path):
+    append(tmp_path, write_file(tmp_path / "old.nc", [2, 3]))
+    found, _ = append(tmp_path, write_file(tmp_path / "new.nc", [0, 1, 4, 5]), "--overlap", "last")
+    assert_array_equal(found["tas"].values, field(range(6)))

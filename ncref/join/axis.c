@@ -53,12 +53,19 @@ static int by_size(const void *left, const void *right)
     return ORDER(*(const long double *)left, *(const long double *)right);
 }
 
+static long double shortest_stride(const struct ncref_input_set *input)
+{
+    long double shortest = INFINITY;
+    for (uint64_t step = 1; step < input->step_count; step++)
+        shortest = fminl(shortest, input->keys[step] - input->keys[step - 1]);
+    return shortest;
+}
+
 static long double find_tolerance(const struct ncref_plan *plan)
 {
     long double shortest = INFINITY;
     for (size_t i = 0; i < plan->input_count; i++)
-        for (uint64_t step = 1; step < plan->inputs[i].step_count; step++)
-            shortest = fminl(shortest, plan->inputs[i].keys[step] - plan->inputs[i].keys[step - 1]);
+        shortest = fminl(shortest, shortest_stride(&plan->inputs[i]));
     return isinf(shortest) ? 0 : shortest * SAME_STEP;
 }
 
@@ -146,12 +153,19 @@ static uint64_t step_from(const struct ncref_input_set *input, long double key)
     return low;
 }
 
+/* What the base has in a gap of the input stays. */
 static void displace_base(struct ncref_input_set *base, const struct ncref_input_set *input,
                           long double tolerance)
 {
-    for (uint64_t step = step_from(base, input->keys[0] - tolerance);
-         step < base->step_count && base->keys[step] <= last_key(input) + tolerance; step++)
-        base->places[step] = NCREF_NOWHERE;
+    long double longest = GAP_STEPS * shortest_stride(input);
+    for (uint64_t own = 0; own < input->step_count; own++) {
+        long double key = input->keys[own];
+        bool goes_on = own + 1 < input->step_count && input->keys[own + 1] - key < longest;
+        long double end = (goes_on ? input->keys[own + 1] : key) + tolerance;
+        for (uint64_t step = step_from(base, key - tolerance);
+             step < base->step_count && base->keys[step] <= end; step++)
+            base->places[step] = NCREF_NOWHERE;
+    }
 }
 
 static void yield_to_base(const struct ncref_input_set *base, struct ncref_input_set *input,

@@ -8,8 +8,10 @@
 #include <string.h>
 #include <strings.h>
 
-enum calendar { UNKNOWN, STANDARD, PROLEPTIC, JULIAN, NO_LEAP, ALL_LEAP, DAYS_360 };
+enum calendar { UNKNOWN, STANDARD, PROLEPTIC, TAI, JULIAN, NO_LEAP, ALL_LEAP, DAYS_360 };
 
+#define BLANKS " \t"
+#define DIGITS "0123456789"
 #define SECOND_NS 1e9L
 #define DAY_SECONDS 86400
 
@@ -32,11 +34,17 @@ static enum calendar calendar_named(const char *name)
     static const struct {
         const char *name;
         enum calendar calendar;
-    } names[] = {
-        {"standard", STANDARD}, {"gregorian", STANDARD}, {"proleptic_gregorian", PROLEPTIC},
-        {"julian", JULIAN},     {"noleap", NO_LEAP},     {"no_leap", NO_LEAP},
-        {"365_day", NO_LEAP},   {"all_leap", ALL_LEAP},  {"366_day", ALL_LEAP},
-        {"360_day", DAYS_360}};
+    } names[] = {{"standard", STANDARD},
+                 {"gregorian", STANDARD},
+                 {"proleptic_gregorian", PROLEPTIC},
+                 {"julian", JULIAN},
+                 {"noleap", NO_LEAP},
+                 {"no_leap", NO_LEAP},
+                 {"365_day", NO_LEAP},
+                 {"all_leap", ALL_LEAP},
+                 {"366_day", ALL_LEAP},
+                 {"360_day", DAYS_360},
+                 {"tai", TAI}};
     if (!name || !*name)
         return STANDARD;
     size_t size = strcspn(name, " ");
@@ -103,7 +111,7 @@ static bool day_number(struct date date, enum calendar calendar, long *number)
 
 static const char *skip_spaces(const char *text)
 {
-    return text + strspn(text, " \t");
+    return text + strspn(text, BLANKS);
 }
 
 /* Reads a number of at most 7 digits after one of `leads`, if both are there. */
@@ -112,7 +120,7 @@ static bool read_field(const char **text, const char *leads, long *number)
     const char *digits = *text + (*leads != '\0');
     if (*leads && (!**text || !strchr(leads, **text)))
         return false;
-    size_t count = strspn(digits, "0123456789");
+    size_t count = strspn(digits, DIGITS);
     if (count == 0 || count > 7)
         return false;
     *number = strtol(digits, NULL, 10);
@@ -181,18 +189,21 @@ static bool read_date(const char *text, struct date *date)
     *date = (struct date){.month = 1, .day = 1};
     text = skip_spaces(text);
     bool is_negative = *text == '-';
-    text += is_negative;
+    text += is_negative || *text == '+';
     if (!read_field(&text, "", &date->year))
         return false;
     date->year = is_negative ? -date->year : date->year;
     if (read_field(&text, "-", &date->month))
         read_field(&text, "-", &date->day);
     text = skip_spaces(text + (*text == 'T' || *text == '_'));
+    bool has_clock = isdigit((unsigned char)*text);
     if (!read_clock(&text, &date->seconds))
         return false;
     text = skip_spaces(text);
-    date->seconds -= (long double)read_zone(&text);
-    return *skip_spaces(text) == '\0';
+    long zone = read_zone(&text);
+    date->seconds -= (long double)zone;
+    /* CF allows a zone only after a clock. In "2000-1-1+03:00", cftime takes it for the clock. */
+    return *skip_spaces(text) == '\0' && (has_clock || zone == 0);
 }
 
 bool ncref_date_seconds(const char *text, const char *calendar, long double *seconds)
@@ -205,11 +216,6 @@ bool ncref_date_seconds(const char *text, const char *calendar, long double *sec
     return true;
 }
 
-bool ncref_units_are_time(const char *units)
-{
-    return units && strcasestr(units, " since ");
-}
-
 static bool is_listed(const char *word, size_t size, const char *list)
 {
     for (; *list; list = skip_spaces(list + strcspn(list, " ")))
@@ -218,10 +224,30 @@ static bool is_listed(const char *word, size_t size, const char *list)
     return false;
 }
 
+/* What follows "since" or one of UDUNITS' other words for it; or null. */
+static const char *find_origin(const char *units)
+{
+    for (const char *word = skip_spaces(units); *word;) {
+        size_t size = strcspn(word, BLANKS);
+        const char *next = skip_spaces(word + size);
+        /* With the others, a mere number shifts any unit, as in "K @ 273.15". */
+        bool has_date = *next && next[1 + strspn(next + 1, DIGITS)] == '-';
+        if (is_listed(word, size, has_date ? "since after from ref @" : "since"))
+            return next;
+        word = next;
+    }
+    return NULL;
+}
+
+bool ncref_units_are_time(const char *units)
+{
+    return units && find_origin(units);
+}
+
 /* To UDUNITS, "200002" is a month and not a year. */
 static bool is_packed_date(const char *text)
 {
-    size_t digits = strspn(text, "0123456789");
+    size_t digits = strspn(text, DIGITS);
     return digits > 4 && text[digits] != '-';
 }
 
@@ -232,20 +258,21 @@ static bool read_units(const char *text, enum calendar calendar, struct units *u
         long double nanoseconds;
         int months;
     } known[] = {{"nanoseconds nanosecond ns", 1, 0},
-                 {"microseconds microsecond us", 1e3L, 0},
-                 {"milliseconds millisecond msecs msec ms", 1e6L, 0},
+                 {"microseconds microsecond microsecs microsec us", 1e3L, 0},
+                 {"milliseconds millisecond millisecs millisec msecs msec ms", 1e6L, 0},
                  {"seconds second secs sec s", SECOND_NS, 0},
                  {"minutes minute mins min", 60 * SECOND_NS, 0},
                  {"hours hour hrs hr h", 3600 * SECOND_NS, 0},
                  {"days day d", DAY_SECONDS * SECOND_NS, 0},
                  {"weeks week", 7 * DAY_SECONDS * SECOND_NS, 0},
+                 {"common_years common_year", 365 * DAY_SECONDS * SECOND_NS, 0},
                  {"months month", 0, 1},
                  {"years year yr", 0, 12}};
     text = skip_spaces(text);
-    size_t size = strcspn(text, " ");
+    size_t size = strcspn(text, BLANKS);
     const char *since = skip_spaces(text + size);
-    if (strncasecmp(since, "since ", 6) != 0 || is_packed_date(skip_spaces(since + 6)) ||
-        !read_date(since + 6, &units->origin))
+    const char *origin = skip_spaces(since + strcspn(since, BLANKS));
+    if (origin != find_origin(text) || is_packed_date(origin) || !read_date(origin, &units->origin))
         return false;
     for (size_t i = 0; i < NCREF_COUNT_OF(known); i++) {
         if (!is_listed(text, size, known[i].names))

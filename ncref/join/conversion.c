@@ -17,6 +17,15 @@ const char *ncref_holding_text(const struct ncref_holding *holding, const char *
     return text || !holding->bounded ? text : ncref_attrs_text(&holding->bounded->attrs, name);
 }
 
+const char *ncref_holding_calendar(const struct ncref_holding *holding)
+{
+    const char *name = ncref_holding_text(holding, "calendar");
+    bool is_explicit =
+        ncref_attrs_find(&holding->var->attrs, "month_lengths") ||
+        (holding->bounded && ncref_attrs_find(&holding->bounded->attrs, "month_lengths"));
+    return is_explicit && (!name || !*name) ? "month_lengths" : name;
+}
+
 int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_packing *packing,
                           struct ncref_error *err)
 {
@@ -53,8 +62,8 @@ int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref
                          const char *units, struct ncref_rebase *rebase, struct ncref_error *err)
 {
     const char *own = ncref_holding_text(holding, "units");
-    const char *calendar = ncref_holding_text(holding, "calendar");
-    const char *other_calendar = ncref_holding_text(other, "calendar");
+    const char *calendar = ncref_holding_calendar(holding);
+    const char *other_calendar = ncref_holding_calendar(other);
     *rebase = NCREF_SAME_UNITS;
     if (!ncref_calendars_agree(calendar, other_calendar))
         return fail_text(holding, other, "calendars", calendar, other_calendar, err);
@@ -64,19 +73,32 @@ int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref
     return fail_text(holding, other, "units", own, units, err);
 }
 
+static bool numbers_differ(const struct ncref_attr *a, const struct ncref_attr *b)
+{
+    if (a->type == b->type)
+        return !ncref_attr_equals(a, b);
+    double left;
+    double right;
+    for (size_t i = 0; ncref_attr_number(a, i, &left) && ncref_attr_number(b, i, &right); i++)
+        if (left != right || a->length != b->length)
+            return true;
+    return false;
+}
+
 /* Equal numbers would mean different things. An attribute that one file lacks says nothing. */
 static int check_meanings(const struct ncref_holding *holding, const struct ncref_holding *model,
                           struct ncref_error *err)
 {
-    static const char *const names[] = {"positive", "flag_meanings", "flag_values", "flag_masks"};
+    static const char *const names[] = {"positive",   "flag_meanings", "flag_values",
+                                        "flag_masks", "month_lengths", "leap_year",
+                                        "leap_month"};
     for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
         const struct ncref_attr *own = ncref_attrs_find(&holding->var->attrs, names[i]);
         const struct ncref_attr *other = ncref_attrs_find(&model->var->attrs, names[i]);
         const char *own_text = ncref_attrs_text(&holding->var->attrs, names[i]);
         const char *other_text = ncref_attrs_text(&model->var->attrs, names[i]);
         bool differs = own_text && other_text ? strcasecmp(own_text, other_text) != 0
-                                              : own && other && own->type == other->type &&
-                                                    !ncref_attr_equals(own, other);
+                                              : own && other && numbers_differ(own, other);
         if (differs)
             return NCREF_FAIL(err, NCREF_ECLASH, "%s:%s differs between %s and %s",
                               holding->var->name, names[i], model->input->name,
@@ -108,7 +130,11 @@ static int compare_packing(const struct ncref_holding *holding, const struct ncr
     struct ncref_packing packings[2];
     NCREF_TRY(ncref_holding_packing(holding, &packings[0], err));
     NCREF_TRY(ncref_holding_packing(model, &packings[1], err));
-    *is_same = type == model->var->type && ncref_packing_equals(&packings[0], &packings[1]);
+    /* A packing holds doubles, to which the default fill of an int64 and NumPy's NaT are one. */
+    union ncref_value fills[] = {ncref_var_fill(holding->var), ncref_var_fill(model->var)};
+    bool is_wide = type == NC_INT64 || type == NC_UINT64;
+    *is_same = type == model->var->type && ncref_packing_equals(&packings[0], &packings[1]) &&
+               (!is_wide || ncref_value_equals(type, &fills[0], &fills[1]));
     return NC_NOERR;
 }
 

@@ -9,13 +9,35 @@
 #include <string.h>
 
 #define MOST_STEPS 100000000 /* planning takes up to 100 bytes for each */
+#define BLANKS " \t\r\n"
 
-static struct ncref_holding *holding_named(const struct ncref_input_set *input,
-                                           const struct ncref_group *group, const char *name,
-                                           size_t size)
+static void *member_named(const struct ncref_map *members, const char *name, size_t size)
 {
-    const struct ncref_map_entry *entry = ncref_map_find(&group->vars, name, size);
-    return entry ? &input->holdings[((const struct ncref_var *)entry->value)->index] : NULL;
+    const struct ncref_map_entry *entry = ncref_map_find(members, name, size);
+    return entry ? entry->value : NULL;
+}
+
+/* CF names a variable by an absolute or a relative path, or else means the nearest above. */
+static const struct ncref_var *var_named(const struct ncref_group *group, const char *name,
+                                         size_t size)
+{
+    const char *end = name + size;
+    const struct ncref_var *var = NULL;
+    if (!memchr(name, '/', size)) {
+        for (; group && !var; group = group->parent)
+            var = member_named(&group->vars, name, size);
+        return var;
+    }
+    while (*name == '/' && group->parent)
+        group = group->parent;
+    for (const char *slash; group && (slash = memchr(name, '/', (size_t)(end - name)));
+         name = slash + 1) {
+        if (strncmp(name, "../", 3) == 0)
+            group = group->parent;
+        else if (slash > name && strncmp(name, "./", 2) != 0)
+            group = member_named(&group->groups, name, (size_t)(slash - name));
+    }
+    return group ? member_named(&group->vars, name, (size_t)(end - name)) : NULL;
 }
 
 /* CF's attributes that name other variables. */
@@ -34,13 +56,13 @@ static void mark_named(struct ncref_input_set *input, const struct ncref_var *va
                        const struct naming *naming)
 {
     const char *text = ncref_attrs_text(&var->attrs, naming->attribute);
-    while (text && *(text += strspn(text, " "))) {
-        size_t size = strcspn(text, " ");
-        struct ncref_holding *named = NULL;
-        for (const struct ncref_group *group = var->group; group && !named; group = group->parent)
-            named = holding_named(input, group, text, size);
-        if (named && named != &input->holdings[var->index] &&
-            named->var->rank <= naming->most_rank) {
+    while (text && *(text += strspn(text, BLANKS))) {
+        size_t size = strcspn(text, BLANKS);
+        /* In "crs: x y" the word before the colon is a variable too. Elsewhere it is a term. */
+        bool has_colon = text[size - 1] == ':' && strcmp(naming->attribute, "grid_mapping") == 0;
+        const struct ncref_var *found = var_named(var->group, text, size - has_colon);
+        if (found && found != var && found->rank <= naming->most_rank) {
+            struct ncref_holding *named = &input->holdings[found->index];
             named->is_auxiliary = true;
             named->bounded = naming->names_bounds ? var : named->bounded;
         }

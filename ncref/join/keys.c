@@ -19,7 +19,7 @@ struct key_reading {
 static int date_key(const struct ncref_input_set *input, const char *date, long double *key,
                     struct ncref_error *err)
 {
-    if (ncref_date_seconds(date, ncref_holding_text(input->key, "calendar"), key))
+    if (ncref_date_seconds(date, ncref_holding_calendar(input->key), key))
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH, "%s: \"%s\" in %s is not a date", input->name, date,
                       input->key->var->name);

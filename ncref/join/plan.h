@@ -196,6 +196,8 @@ uint64_t ncref_hash_text(uint64_t hash, const char *text);
 
 /* A holding's `units` or `calendar`, which bounds take from the variable that they bound. */
 const char *ncref_holding_text(const struct ncref_holding *holding, const char *name);
+/* Null for the default, which does not hold where `month_lengths` defines a calendar. */
+const char *ncref_holding_calendar(const struct ncref_holding *holding);
 int ncref_holding_packing(const struct ncref_holding *holding, struct ncref_packing *packing,
                           struct ncref_error *err);
 /* Relates a holding's units to `units`, which are those of `other`. Fails naming both inputs. */
