@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from fastparquet.cencoding import NumpyIO, ThriftObject
-from fsspec.implementations.reference import LazyReferenceMapper
+from fsspec.implementations.reference import LazyReferenceMapper, ReferenceFileSystem
 
 from support import paths
 from support.commands import ncref, with_driver
@@ -205,3 +205,58 @@ def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compress
     results, _ = read_all(*(tmp_path / name for name in names))
     assert [each["v"].values.tolist() for each in results] == [[absent] * 3 + [5]] * len(names)
     assert [each["unwritten"].values.tolist() for each in results] == [[absent] * 4] * len(names)
+
+
+def one_partition(folder, refs, **options):
+    write_zmetadata(folder / "s", len(refs), len(refs))
+    path = folder / "s/v/refs.0.parq"
+    pyarrow.parquet.write_table(table_of(refs).drop(["extra"]), path, compression="none", **options)
+    return path
+
+
+def complaint_about(store):
+    [variables], complaints = read_all(store)
+    assert isinstance(variables["v"].values, Exception)
+    return complaints
+
+
+def test_inline_bytes_in_base64_read_as_in_fsspec(tmp_path):
+    one_partition(tmp_path, [b"base64:BQAAAA==", b"base64:BQAAAA==", b"base"])
+    mapper = LazyReferenceMapper(str(tmp_path / "s"), engine="pyarrow")
+    files = ReferenceFileSystem(mapper, remote_protocol="file")
+    expected = np.frombuffer(b"".join(files.cat_file(f"v/{i}") for i in range(3)), "<i4")
+    assert read_one(tmp_path / "s")["v"].values.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_page_that_fails_its_checksum_is_an_error(tmp_path, version):
+    options = {"write_page_checksum": True, "write_statistics": False, "data_page_version": version}
+    path = one_partition(tmp_path, [b"good"], **options)
+    assert read_one(tmp_path / "s")["v"].values.tobytes() == b"good"
+    path.write_bytes(path.read_bytes().replace(b"good", b"gold"))
+    with pytest.raises(OSError, match="CRC"):
+        pyarrow.parquet.read_table(path, page_checksum_verification=True)
+    assert "checksum" in complaint_about(tmp_path / "s")
+
+
+def replace_footer(path, change):
+    stored = path.read_bytes()
+    start = len(stored) - 8 - int.from_bytes(stored[-8:-4], "little")
+    footer = change(stored[start:-8])
+    path.write_bytes(stored[:start] + footer + len(footer).to_bytes(4, "little") + b"PAR1")
+
+
+def test_a_field_of_a_later_parquet_is_passed_over(tmp_path):
+    path = one_partition(tmp_path, [b"good"])
+    uuid_field = bytes([13, 50 << 1]) + bytes(range(16))
+    replace_footer(path, lambda footer: footer[:-1] + uuid_field + footer[-1:])
+    assert read_one(tmp_path / "s")["v"].values.tobytes() == b"good"
+
+
+def test_columns_in_another_file_are_not_taken_from_this_one(tmp_path):
+    path = one_partition(tmp_path, [b"good"])
+    metadata = pyarrow.parquet.read_metadata(path)
+    metadata.set_file_path("other.parq")
+    metadata.write_metadata_file(tmp_path / "summary")
+    replace_footer(path, lambda _: (tmp_path / "summary").read_bytes()[4:-8])
+    assert "other files" in complaint_about(tmp_path / "s")

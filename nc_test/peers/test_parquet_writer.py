@@ -2,13 +2,14 @@
 
 import json
 
+import fastparquet
 import netCDF4
 import numpy as np
 import pandas
 import pytest
 import xarray
 import zarr
-from fsspec.implementations.reference import LazyReferenceMapper
+from fsspec.implementations.reference import LazyReferenceMapper, ReferenceFileSystem
 
 from support import sets
 from support.commands import ncref, with_driver
@@ -128,3 +129,20 @@ def test_keys_with_slashes_become_keys_with_dots(tmp_path):
     )
     ncref("scan", tmp_path / "z", "-o", tmp_path / "s.parq")
     np.testing.assert_array_equal(open_with_fsspec(tmp_path / "s.parq")["v"], values)
+
+
+def test_inline_bytes_that_look_like_base64_stay_what_they_are(tmp_path):
+    text = b"base64:BQAAAA==."
+    refs = sets.array_refs("v", np.frombuffer(text, "u1"), ["x"], [16], tmp_path / "data")
+    refs["v/0"] = sets.inline(text)
+    store = tmp_path / "s.parq"
+    ncref("scan", sets.write_set(tmp_path / "s.json", refs), "-o", store)
+    assert ReferenceFileSystem(str(store), remote_protocol="file").cat_file("v/0") == text
+    assert read_one(store)["v"].values.tobytes() == text
+
+
+def test_the_footer_is_as_parquet_asks_of_writers(source, tmp_path):
+    ncref("scan", source, "-o", tmp_path / "s.parq")
+    footer = fastparquet.ParquetFile(str(tmp_path / "s.parq/tas/refs.0.parq")).fmd
+    assert [each.file_offset for each in footer.row_groups[0].columns] == [0] * 4
+    assert footer.schema[1].converted_type == 0 and footer.schema[1].logicalType.STRING is not None

@@ -1,9 +1,11 @@
 #include "refs/parquet/column.h"
 
+#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/checked.h"
 
 #include <inttypes.h>
+#include <zlib.h>
 
 #define MAX_INDEX_BITS 32
 #define MAX_POOL_BYTES (4 * NCREF_GIB - 1)
@@ -19,6 +21,8 @@ struct page {
     uint64_t level_bytes;      /* of a v2 page, where the levels come first and uncompressed */
     uint64_t repetition_bytes; /* before those; some writers give even a flat column a few */
     bool is_compressed;
+    bool has_crc;
+    uint32_t crc; /* of the stored bytes */
 };
 
 /* Parquet's hybrid of repeated and bit-packed runs. */
@@ -83,12 +87,15 @@ static struct page read_page_header(struct ncref_cursor *input)
 {
     struct page page = {.level_encoding = ENCODING_RLE, .is_compressed = true};
     for (struct ncref_thrift_field field = {0}; ncref_thrift_next(input, &field);) {
+        page.has_crc |= field.id == HEADER_CRC;
         if (field.id == HEADER_TYPE)
             page.type = ncref_thrift_number(input, field);
         else if (field.id == HEADER_PLAIN_BYTES)
             page.plain_bytes = ncref_thrift_number(input, field);
         else if (field.id == HEADER_STORED_BYTES)
             page.stored_bytes = ncref_thrift_number(input, field);
+        else if (field.id == HEADER_CRC)
+            page.crc = ncref_thrift_bits(input, field);
         else if (field.id == HEADER_DATA || field.id == HEADER_DICTIONARY ||
                  field.id == HEADER_DATA_V2)
             read_page_details(input, field.id == HEADER_DATA_V2, &page);
@@ -122,17 +129,36 @@ static int pool_bytes(struct reader *reader, struct ncref_cursor bytes, uint64_t
     return NC_NOERR;
 }
 
+static int pool_raw(struct reader *reader, struct ncref_cursor bytes, uint64_t *cell,
+                    struct ncref_error *err)
+{
+    if (!ncref_parquet_is_base64(bytes.at, ncref_cursor_left(&bytes)))
+        return pool_bytes(reader, bytes, cell, err);
+    ncref_cursor_take(&bytes, PARQUET_BASE64_BYTES);
+    struct ncref_buf plain = {0};
+    bool is_valid = ncref_base64_decode((const char *)bytes.at, ncref_cursor_left(&bytes), &plain);
+    const uint8_t *start = plain.data ? (const uint8_t *)plain.data : bytes.end;
+    int status =
+        plain.failed ? NCREF_FAIL_MEMORY(err)
+        : is_valid
+            ? pool_bytes(reader, (struct ncref_cursor){start, start + plain.size, false}, cell, err)
+            : NCREF_FAIL(err, NCREF_EBROKEN, "what follows \"" PARQUET_BASE64 "\" is not base64");
+    ncref_buf_reset(&plain);
+    return status;
+}
+
 static int read_plain(struct reader *reader, struct ncref_cursor *values, uint64_t *cell,
                       struct ncref_error *err)
 {
     uint64_t type = reader->chunk->type;
-    if (reader->chunk->holds_bytes ? type != TYPE_BYTE_ARRAY
-                                   : type != TYPE_INT32 && type != TYPE_INT64)
+    bool holds_bytes = ncref_column_holds_bytes(reader->chunk->column);
+    if (holds_bytes ? type != TYPE_BYTE_ARRAY : type != TYPE_INT32 && type != TYPE_INT64)
         return NCREF_FAIL(err, NCREF_EBROKEN, "its values are not %s",
-                          reader->chunk->holds_bytes ? "text or bytes" : "integers");
+                          holds_bytes ? "text or bytes" : "integers");
     if (type == TYPE_BYTE_ARRAY) {
         uint64_t size = ncref_cursor_fixed(values, PARQUET_LENGTH_BYTES);
-        return pool_bytes(reader, ncref_cursor_take(values, size), cell, err);
+        return (reader->chunk->column == NCREF_RAW ? pool_raw : pool_bytes)(
+            reader, ncref_cursor_take(values, size), cell, err);
     }
     bool is_wide = type == TYPE_INT64;
     *cell = is_wide ? ncref_cursor_fixed(values, sizeof(int64_t))
@@ -207,6 +233,9 @@ static int read_pages(struct reader *reader, uint64_t *cells, size_t rows, struc
     for (size_t done = 0; done < rows;) {
         struct page page = read_page_header(&input);
         struct ncref_cursor body = ncref_cursor_take(&input, page.stored_bytes);
+        if (page.has_crc && !body.failed &&
+            page.crc != crc32_z(0, body.at, ncref_cursor_left(&body)))
+            return NCREF_FAIL(err, NCREF_EBROKEN, "a page does not match its checksum");
         ncref_cursor_take(&body, page.repetition_bytes);
         struct runs levels = {.input = ncref_cursor_take(&body, page.level_bytes), .width = 1};
         if (body.failed)

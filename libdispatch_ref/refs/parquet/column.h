@@ -14,7 +14,7 @@ struct ncref_column_chunk {
     uint64_t type;
     uint64_t compression;
     bool is_optional;
-    bool holds_bytes; /* what its values must be, if it has any */
+    enum ncref_column column; /* says what its values must be, if it has any */
 };
 
 /* Fills a cell for each row: an integer, NCREF_NULL_CELL, or where a byte array starts in `pool`.

@@ -5,10 +5,14 @@
 #include "base/block.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #define PARQUET_MAGIC "PAR1"
 #define PARQUET_MAGIC_BYTES 4
 #define PARQUET_LENGTH_BYTES 4
+/* fsspec decodes inline bytes that start with this, as it does in JSON. */
+#define PARQUET_BASE64 "base64:"
+#define PARQUET_BASE64_BYTES 7
 
 enum { TYPE_INT32 = 1, TYPE_INT64 = 2, TYPE_BYTE_ARRAY = 6 };
 enum { REPETITION_REQUIRED, REPETITION_OPTIONAL };
@@ -19,9 +23,17 @@ enum { PAGE_DATA, PAGE_DICTIONARY = 2, PAGE_DATA_V2 };
 
 /* Field ids, by struct. */
 enum { FILE_VERSION = 1, FILE_SCHEMA, FILE_ROWS, FILE_ROW_GROUPS, FILE_CREATED_BY = 6 };
-enum { SCHEMA_TYPE = 1, SCHEMA_REPETITION = 3, SCHEMA_NAME, SCHEMA_CHILDREN, SCHEMA_CONVERTED };
+enum {
+    SCHEMA_TYPE = 1,
+    SCHEMA_REPETITION = 3,
+    SCHEMA_NAME,
+    SCHEMA_CHILDREN,
+    SCHEMA_CONVERTED,
+    SCHEMA_LOGICAL = 10
+};
+enum { LOGICAL_STRING = 1 };
 enum { GROUP_COLUMNS = 1, GROUP_BYTES, GROUP_ROWS };
-enum { CHUNK_OFFSET = 2, CHUNK_METADATA };
+enum { CHUNK_FILE = 1, CHUNK_OFFSET, CHUNK_METADATA };
 enum {
     COLUMN_TYPE = 1,
     COLUMN_ENCODINGS,
@@ -39,7 +51,8 @@ enum {
     HEADER_TYPE = 1,
     HEADER_PLAIN_BYTES,
     HEADER_STORED_BYTES,
-    HEADER_DATA = 5,
+    HEADER_CRC,
+    HEADER_DATA,
     HEADER_DICTIONARY = 7,
     HEADER_DATA_V2,
 };
@@ -54,6 +67,11 @@ extern const char *const ncref_column_names[NCREF_COLUMNS];
 static inline bool ncref_column_holds_bytes(enum ncref_column column)
 {
     return column == NCREF_PATH || column == NCREF_RAW;
+}
+
+static inline bool ncref_parquet_is_base64(const void *bytes, size_t size)
+{
+    return size >= PARQUET_BASE64_BYTES && memcmp(bytes, PARQUET_BASE64, PARQUET_BASE64_BYTES) == 0;
 }
 
 /* Runs a page's body through one of Parquet's compressions. `plain_size` is its size without. */

@@ -1,5 +1,6 @@
 #include "refs/parquet/rows.h"
 
+#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/varint.h"
 #include "refs/parquet/thrift.h"
@@ -27,6 +28,20 @@ static void put_byte_array(struct ncref_buf *out, const void *bytes, size_t size
 {
     put_fixed(out, size, PARQUET_LENGTH_BYTES);
     ncref_buf_append(out, bytes, size);
+}
+
+static void put_raw(struct ncref_buf *out, const void *bytes, size_t size)
+{
+    if (!ncref_parquet_is_base64(bytes, size)) {
+        put_byte_array(out, bytes, size);
+        return;
+    }
+    struct ncref_buf text = {0};
+    ncref_buf_puts(&text, PARQUET_BASE64);
+    ncref_base64_encode(bytes, size, &text);
+    put_byte_array(out, text.data, text.size);
+    out->failed = out->failed || text.failed;
+    ncref_buf_reset(&text);
 }
 
 static void end_run(struct ncref_run_list *runs, size_t value_bytes)
@@ -70,7 +85,7 @@ void ncref_parquet_rows_add(struct ncref_parquet_rows *rows, const struct ncref_
     put_fixed(&rows->values[NCREF_OFFSET], is_range ? ref->offset : 0, sizeof(int64_t));
     put_fixed(&rows->values[NCREF_SIZE], is_range ? ref->length : 0, sizeof(int64_t));
     if (ref->kind == NCREF_REF_INLINE)
-        put_byte_array(&rows->values[NCREF_RAW], ref->bytes, ref->length);
+        put_raw(&rows->values[NCREF_RAW], ref->bytes, ref->length);
     rows->count++;
 }
 
@@ -164,6 +179,16 @@ static uint64_t type_of(enum ncref_column column)
     return ncref_column_holds_bytes(column) ? TYPE_BYTE_ARRAY : TYPE_INT64;
 }
 
+/* Parquet asks for both its old annotation and its new one. */
+static void mark_as_text(struct ncref_thrift_writer *element)
+{
+    ncref_thrift_put_i32(element, SCHEMA_CONVERTED, CONVERTED_UTF8);
+    struct ncref_thrift_writer logical = ncref_thrift_put_struct(element, SCHEMA_LOGICAL);
+    struct ncref_thrift_writer string = ncref_thrift_put_struct(&logical, LOGICAL_STRING);
+    ncref_thrift_end_struct(&string);
+    ncref_thrift_end_struct(&logical);
+}
+
 static void put_schema(struct ncref_thrift_writer *footer)
 {
     ncref_thrift_put_list(footer, FILE_SCHEMA, NCREF_THRIFT_STRUCT, 1 + NCREF_COLUMNS);
@@ -179,7 +204,7 @@ static void put_schema(struct ncref_thrift_writer *footer)
                                                               : REPETITION_REQUIRED);
         ncref_thrift_put_text(&element, SCHEMA_NAME, ncref_column_names[column]);
         if (column == NCREF_PATH)
-            ncref_thrift_put_i32(&element, SCHEMA_CONVERTED, CONVERTED_UTF8);
+            mark_as_text(&element);
         ncref_thrift_end_struct(&element);
     }
 }
@@ -191,7 +216,7 @@ static void put_column_chunk(struct ncref_thrift_writer *group,
     static const uint64_t encodings[] = {ENCODING_PLAIN, ENCODING_RLE, ENCODING_RLE_DICTIONARY};
     size_t encoding_count = NCREF_COUNT_OF(encodings) - !has_dictionary(rows, column);
     struct ncref_thrift_writer chunk = ncref_thrift_put_struct(group, 0);
-    ncref_thrift_put_i64(&chunk, CHUNK_OFFSET, extent->start);
+    ncref_thrift_put_i64(&chunk, CHUNK_OFFSET, 0); /* no metadata lies outside the footer */
     struct ncref_thrift_writer metadata = ncref_thrift_put_struct(&chunk, CHUNK_METADATA);
     ncref_thrift_put_i32(&metadata, COLUMN_TYPE, type_of(column));
     ncref_thrift_put_list(&metadata, COLUMN_ENCODINGS, NCREF_THRIFT_I32, encoding_count);

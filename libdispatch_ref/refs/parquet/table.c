@@ -14,6 +14,7 @@ struct footer {
     struct ncref_column_chunk chunks[NCREF_COLUMNS];
     struct ncref_cursor row_groups;
     uint64_t row_group_count;
+    bool names_other_files;
 };
 
 struct schema_element {
@@ -53,7 +54,7 @@ static void note_column(struct footer *footer, const struct schema_element *elem
         footer->chunks[column] =
             (struct ncref_column_chunk){.type = element->type,
                                         .is_optional = element->repetition == REPETITION_OPTIONAL,
-                                        .holds_bytes = ncref_column_holds_bytes(column)};
+                                        .column = column};
     }
 }
 
@@ -126,10 +127,14 @@ static void read_column_chunk(struct ncref_cursor *input, uint64_t position, str
     while (column < NCREF_COLUMNS && footer->positions[column] != position)
         column++;
     for (struct ncref_thrift_field field = {0}; ncref_thrift_next(input, &field);) {
-        if (field.id == CHUNK_METADATA && column < NCREF_COLUMNS)
+        if (field.id == CHUNK_FILE) {
+            struct ncref_cursor name = ncref_thrift_binary(input, field);
+            footer->names_other_files |= ncref_cursor_left(&name) > 0;
+        } else if (field.id == CHUNK_METADATA && column < NCREF_COLUMNS) {
             read_column_metadata(input, footer->file, &footer->chunks[column]);
-        else
+        } else {
             ncref_thrift_skip(input, field);
+        }
     }
 }
 
@@ -160,6 +165,8 @@ static int read_row_group(struct ncref_parquet_table *table, struct footer *foot
     uint64_t rows = next_row_group(footer);
     if (footer->row_groups.failed || rows > footer->rows - table->rows)
         return NCREF_FAIL_PARQUET(err);
+    if (footer->names_other_files)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "its columns lie in other files");
     for (enum ncref_column column = 0; column < NCREF_COLUMNS; column++) {
         struct ncref_block *block = &table->cells[column];
         NCREF_TRY(ncref_block_resize(block, footer->rows * sizeof(uint64_t), err));

@@ -5,6 +5,7 @@
 
 #define MAX_DEPTH 32
 #define LONG_LIST 15
+#define UUID_BYTES 16
 
 void ncref_cursor_fail(struct ncref_cursor *cursor)
 {
@@ -87,7 +88,7 @@ static void skip_container(struct ncref_cursor *cursor, unsigned type, int depth
 
 static void skip_value(struct ncref_cursor *cursor, unsigned type, int depth)
 {
-    if (type == NCREF_THRIFT_STOP || type > NCREF_THRIFT_STRUCT || depth > MAX_DEPTH)
+    if (type == NCREF_THRIFT_STOP || type > NCREF_THRIFT_UUID || depth > MAX_DEPTH)
         ncref_cursor_fail(cursor);
     else if (type <= NCREF_THRIFT_I8)
         ncref_cursor_take(cursor, 1);
@@ -95,6 +96,8 @@ static void skip_value(struct ncref_cursor *cursor, unsigned type, int depth)
         ncref_cursor_varint(cursor);
     else if (type == NCREF_THRIFT_DOUBLE)
         ncref_cursor_take(cursor, sizeof(double));
+    else if (type == NCREF_THRIFT_UUID)
+        ncref_cursor_take(cursor, UUID_BYTES);
     else if (type == NCREF_THRIFT_BINARY)
         ncref_cursor_take(cursor, ncref_cursor_varint(cursor));
     else
@@ -112,6 +115,14 @@ uint64_t ncref_thrift_number(struct ncref_cursor *cursor, struct ncref_thrift_fi
     if (field.type < NCREF_THRIFT_I16 || field.type > NCREF_THRIFT_I64 || zigzag & 1)
         ncref_cursor_fail(cursor);
     return zigzag >> 1;
+}
+
+uint32_t ncref_thrift_bits(struct ncref_cursor *cursor, struct ncref_thrift_field field)
+{
+    uint64_t zigzag = ncref_cursor_varint(cursor);
+    if (field.type != NCREF_THRIFT_I32)
+        ncref_cursor_fail(cursor);
+    return (uint32_t)(zigzag & 1 ? ~(zigzag >> 1) : zigzag >> 1);
 }
 
 struct ncref_cursor ncref_thrift_binary(struct ncref_cursor *cursor,

@@ -20,6 +20,7 @@ enum ncref_thrift_type {
     NCREF_THRIFT_SET,
     NCREF_THRIFT_MAP,
     NCREF_THRIFT_STRUCT,
+    NCREF_THRIFT_UUID,
 };
 
 /* Bytes being read. The first failure sticks, and from then on they appear to have ended. */
@@ -50,8 +51,9 @@ struct ncref_thrift_field {
 /* Steps to a struct's next field, and is false at its end. The caller reads or skips the value. */
 bool ncref_thrift_next(struct ncref_cursor *cursor, struct ncref_thrift_field *field);
 void ncref_thrift_skip(struct ncref_cursor *cursor, struct ncref_thrift_field field);
-/* Each fails the cursor if the field has another type. Parquet has no use for negative numbers. */
+/* Each fails the cursor if the field has another type. A number must not be negative. */
 uint64_t ncref_thrift_number(struct ncref_cursor *cursor, struct ncref_thrift_field field);
+uint32_t ncref_thrift_bits(struct ncref_cursor *cursor, struct ncref_thrift_field field);
 struct ncref_cursor ncref_thrift_binary(struct ncref_cursor *cursor,
                                         struct ncref_thrift_field field);
 /* The length of a list of structs, which then follow. */
