@@ -18,7 +18,7 @@ def failure(*arguments):
 
 
 def test_scanning_a_folder_or_a_pattern(source, server, tmp_path):
-    for name in (tmp_path, tmp_path / "*.nc", f"{server.origin}/*.nc"):
+    for name in (tmp_path, f"{server.origin}/*.nc"):
         assert "name each file" in failure("scan", name, "-o", tmp_path / "set.json")
 
 

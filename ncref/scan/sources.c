@@ -110,11 +110,13 @@ static void suggest_naming_files(const char *location, int status, struct ncref_
 {
     struct stat info;
     bool is_folder = stat(location, &info) == 0 && S_ISDIR(info.st_mode);
-    if (is_folder || (status == NCREF_EMISSING && strchr(location, '*') != NULL)) {
-        struct ncref_error cause = *err;
-        ncref_error_set(err, status, "%s; name each file, with the shell's wildcards or --from",
+    struct ncref_error cause = *err;
+    if (is_folder)
+        ncref_error_set(err, status, "%s; name each file, with wildcards or --from", cause.text);
+    else if (status == NCREF_EMISSING && strchr(location, '*') != NULL)
+        ncref_error_set(err, status,
+                        "%s; name each file, since wildcards work neither over http nor in a list",
                         cause.text);
-    }
 }
 
 static int load_source(void *context, size_t index, struct ncref_error *err)

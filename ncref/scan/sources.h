@@ -20,6 +20,9 @@ struct ncref_sources {
 
 /* Adds a path or URL as the user typed it. */
 int ncref_sources_add(struct ncref_sources *sources, const char *name, struct ncref_error *err);
+/* The same, but a name with wildcards stands for the files that match it, in order. */
+int ncref_sources_add_pattern(struct ncref_sources *sources, const char *name,
+                              struct ncref_error *err);
 /* Adds each line of a file, or of stdin for "-", but for blank ones and those that start with '#'.
  */
 int ncref_sources_add_list(struct ncref_sources *sources, const char *path,

@@ -71,7 +71,8 @@ static int list_sources(const struct ncref_args *args, struct ncref_sources *sou
                         struct ncref_error *err)
 {
     for (size_t i = 0; i < args->operand_count; i++)
-        NCREF_TRY(ncref_sources_add(sources, args->operands[i], err));
+        NCREF_TRY((ncref_rank() == 0 ? ncref_sources_add_pattern
+                                     : ncref_sources_add)(sources, args->operands[i], err));
     const char *list = ncref_args_value(args, "from");
     if (list != NULL)
         NCREF_TRY(ncref_sources_add_list(sources, list, err));
