@@ -5,20 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What is inlined by choice, and what is inlined because nothing else can show it. */
-#define MOST_CHOSEN_BYTES (64 * NCREF_MIB)
-#define MOST_FORCED_BYTES (256 * NCREF_MIB)
 /* Bare chunks are cut smaller to keep one array, unless that makes very many very small ones. */
 #define LEAST_CUT_BYTES (4 * NCREF_KIB)
 #define MOST_SMALL_CUTS 100000
 
 struct arranger {
-    struct ncref_joined_var *joined;
+    const struct ncref_joined_var *joined;
     struct ncref_arrangement *result;
     struct ncref_part_piece *found; /* in order; `start` counts from the variable's start */
     size_t found_count, found_capacity;
     const struct ncref_holding *misfit; /* one whose chunks no arrangement can take */
-    bool has_targets;
     struct ncref_error *err;
 };
 
@@ -56,7 +52,7 @@ static int add_found(struct arranger *in, const struct ncref_holding *holding,
         piece.form = entry->value;
         piece.first += in->result->axis == in->result->part_axis ? piece.form->skipped : 0;
         in->misfit = piece.form->can_be_referenced ? in->misfit : holding;
-        in->has_targets |= piece.form->has_targets;
+        in->result->has_targets |= piece.form->has_targets;
     }
     struct ncref_part_piece *last = in->found_count > 0 ? &in->found[in->found_count - 1] : NULL;
     if (last && !last->form && !piece.form) {
@@ -360,61 +356,17 @@ static int arrange(struct arranger *in)
     return arrange_along(in);
 }
 
-/* SIZE_MAX if that is too many. */
-static size_t count_values(const struct ncref_joined_var *joined, size_t *bytes)
+int ncref_arrangement_new(const struct ncref_joined_var *joined, struct ncref_arrangement **result,
+                          const struct ncref_holding **misfit, struct ncref_error *err)
 {
-    size_t count = 1;
-    bool fits = true;
-    for (int axis = 0; axis < joined->rank; axis++)
-        fits &= NCREF_MUL_FITS(count, joined->dims[axis]->length, &count);
-    if (!fits || !NCREF_MUL_FITS(count, ncref_type_size(joined->type), bytes))
-        count = *bytes = SIZE_MAX;
-    return count;
-}
-
-static bool is_wanted_inline(const struct ncref_joined_var *joined)
-{
-    const struct ncref_holding *model = joined->holdings[0];
-    const struct ncref_node *node = model->var->segments[0].node;
-    if (node && node->array->unreadable)
-        return false;
-    return model->is_small_coordinate || ncref_holding_describes_steps(model);
-}
-
-static int refuse(const struct ncref_plan *plan, const struct ncref_joined_var *joined,
-                  const struct ncref_holding *misfit)
-{
-    const char *last = joined->holdings[joined->holding_count - 1]->input->name;
-    return NCREF_FAIL(plan->err, NCREF_ECLASH,
-                      "%s cannot be referenced as it is in %s and %s, and is too large to inline: "
-                      "leave it out with --drop %s",
-                      ncref_joined_name(joined), joined->holdings[0]->input->name,
-                      misfit ? misfit->input->name : last, ncref_joined_name(joined));
-}
-
-int ncref_plan_arrangement(struct ncref_plan *plan, struct ncref_joined_var *joined)
-{
-    size_t bytes;
-    joined->value_count = count_values(joined, &bytes);
-    bool is_small = bytes <= MOST_CHOSEN_BYTES;
-    if (bytes == 0 || (is_small && is_wanted_inline(joined)))
-        return NC_NOERR;
-    if (joined->conversion == NCREF_REBASED || joined->needs_64_bits)
-        return bytes <= MOST_FORCED_BYTES ? NC_NOERR : refuse(plan, joined, NULL);
-
-    struct arranger in = {
-        .joined = joined, .result = calloc(1, sizeof *in.result), .err = plan->err};
-    int status = in.result ? arrange(&in) : NCREF_FAIL_MEMORY(plan->err);
+    struct arranger in = {.joined = joined, .result = calloc(1, sizeof *in.result), .err = err};
+    int status = in.result ? arrange(&in) : NCREF_FAIL_MEMORY(err);
     free(in.found);
     if (status == NC_NOERR && in.result->piece_count == 0 && !in.misfit) /* nothing but gaps */
         in.misfit = joined->holdings[0];
-    if (status == NC_NOERR && in.misfit && bytes > MOST_FORCED_BYTES)
-        status = refuse(plan, joined, in.misfit);
-    /* Inlined, a small variable stays one array, which Python can read. */
-    if (status != NC_NOERR || in.misfit ||
-        (in.result->is_segmented && is_small && (joined->is_light || !in.has_targets)))
+    *misfit = in.misfit;
+    *result = status == NC_NOERR && !in.misfit ? in.result : NULL;
+    if (!*result)
         ncref_arrangement_free(in.result);
-    else
-        joined->arrangement = in.result;
     return status;
 }

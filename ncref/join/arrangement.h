@@ -30,12 +30,17 @@ struct ncref_arrangement {
     int part_axis; /* along which parts follow each other */
     int rank;      /* at least 1 */
     bool is_segmented;
+    bool has_targets;       /* not all its chunks are inline */
     struct ncref_map forms; /* a segment's address to its form, owned */
     struct ncref_part_piece *pieces;
     size_t piece_count, piece_capacity;
     struct ncref_part *parts;
     size_t part_count, part_capacity;
 };
+
+/* Gives either an arrangement, or null and a holding whose chunks none can take. */
+int ncref_arrangement_new(const struct ncref_joined_var *joined, struct ncref_arrangement **result,
+                          const struct ncref_holding **misfit, struct ncref_error *err);
 
 /* Both accept null. */
 void ncref_arrangement_free(struct ncref_arrangement *arrangement);

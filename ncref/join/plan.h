@@ -166,7 +166,7 @@ int ncref_plan_catalog(struct ncref_plan *plan);
 int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* runs.c: decides where each step of a variable comes from. */
 int ncref_plan_runs(struct ncref_plan *plan, struct ncref_joined_var *joined);
-/* arrangement.c: lays out a variable's references, unless it is to be inlined. */
+/* inlining.c: lays out a variable's references, unless it is to be inlined. */
 int ncref_plan_arrangement(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* compare.c: makes all comparisons. */
 int ncref_plan_compare(struct ncref_plan *plan);
