@@ -146,6 +146,13 @@ def test_what_a_larger_store_describes_is_not_replaced(tmp_path, gcs, version):
         assert f"use --zarr {version}" in refusal(*command, other, env=gcs.gcs_env)
 
 
+def test_a_member_that_is_a_link_to_another_disk_is_not_replaced(tmp_path):
+    source, member = samples.write_climate(tmp_path / "source.nc"), tmp_path / "out/tas"
+    copy(source, tmp_path / "out")
+    member.symlink_to(member.rename(tmp_path / "moved"))
+    assert "consolidated metadata" in refusal(source, f"{member}/", "--overwrite")
+
+
 def test_a_bucket_need_not_allow_reading_or_listing_uploads(tmp_path, gcs):
     values = write_noise(tmp_path / "source.nc")
 

@@ -8,6 +8,7 @@
 #include "copy/target/checkpoint.h"
 #include "copy/target/claim.h"
 #include "copy/target/overlap.h"
+#include "copy/target/parents.h"
 #include "copy/write/publish.h"
 #include "copy/write/transfer.h"
 #include "io/location.h"
@@ -72,9 +73,10 @@ static int make_plan(const struct ncref_args *args, struct copy *copy, struct nc
     return ncref_copy_plan_make(copy->source, &copy->options, &copy->plan, err);
 }
 
-static int prepare_target(struct copy *copy, struct ncref_error *err)
+static int prepare_target(const char *typed, struct copy *copy, struct ncref_error *err)
 {
     NCREF_TRY(ncref_overlap_check_source(copy->source->store, copy->target, err));
+    NCREF_TRY(ncref_parents_check_link(typed, copy->plan.zarr_format, err));
     NCREF_TRY(ncref_survey_make(&copy->plan, &copy->survey, err));
     return ncref_claim_target(&copy->plan, &copy->survey, copy->target, copy->options.overwrite,
                               err);
@@ -109,7 +111,7 @@ static int run_steps(const struct ncref_args *args, struct copy *copy, struct nc
     NCREF_TRY(ncref_ranks_start(err));
     bool leads = ncref_rank() == 0;
     NCREF_TRY(ncref_ranks_agree(make_plan(args, copy, err)));
-    NCREF_TRY(ncref_ranks_agree(leads ? prepare_target(copy, err) : NC_NOERR));
+    NCREF_TRY(ncref_ranks_agree(leads ? prepare_target(args->operands[1], copy, err) : NC_NOERR));
     ncref_ranks_broadcast(&copy->survey, sizeof copy->survey);
     NCREF_TRY(ncref_ranks_agree(
         leads ? NC_NOERR : ncref_claim_join(&copy->plan, &copy->survey, copy->target, err)));

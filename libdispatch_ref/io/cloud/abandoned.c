@@ -57,18 +57,24 @@ static void add_abort(struct search *search)
         .location = location, .action = "abort an upload", .method = "DELETE", .query = query.data};
 }
 
+static void keep(struct search *search, struct ncref_buf *field, const char *text)
+{
+    ncref_buf_truncate(field, 0);
+    ncref_buf_puts(field, text);
+    search->has_failed |= field->failed;
+}
+
 static void on_element(void *context, const char *path, const char *text)
 {
     struct search *search = context;
-    struct ncref_buf *field = strcmp(path, ROOT "/Upload/Key") == 0           ? &search->key
-                              : strcmp(path, ROOT "/Upload/UploadId") == 0    ? &search->id
-                              : strcmp(path, ROOT "/NextKeyMarker") == 0      ? &search->next_key
-                              : strcmp(path, ROOT "/NextUploadIdMarker") == 0 ? &search->next_id
-                                                                              : NULL;
-    if (field) {
-        ncref_buf_truncate(field, 0);
-        ncref_buf_puts(field, text);
-        search->has_failed |= field->failed;
+    if (strcmp(path, ROOT "/Upload/Key") == 0) {
+        keep(search, &search->key, text);
+    } else if (strcmp(path, ROOT "/Upload/UploadId") == 0) {
+        keep(search, &search->id, text);
+    } else if (strcmp(path, ROOT "/NextKeyMarker") == 0) {
+        keep(search, &search->next_key, text);
+    } else if (strcmp(path, ROOT "/NextUploadIdMarker") == 0) {
+        keep(search, &search->next_id, text);
     } else if (strcmp(path, ROOT "/Upload") == 0) {
         add_abort(search);
         ncref_buf_truncate(&search->id, 0);

@@ -5,8 +5,10 @@
 #include "io/location.h"
 #include "io/url.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct parent {
     const char *target;
@@ -19,9 +21,11 @@ struct parent {
 static bool lists(const struct ncref_item *consolidated, const char *path)
 {
     const struct ncref_item *documents = ncref_json_member(consolidated, "metadata");
+    if (!ncref_json_is_object(documents))
+        return false;
     const struct ncref_item *document;
     size_t path_size = strlen(path);
-    NCREF_JSON_EACH (document, ncref_json_is_object(documents) ? documents : NULL) {
+    NCREF_JSON_EACH (document, documents) {
         const char *key = document->name;
         size_t key_size = strlen(key);
         if (strncmp(key, path, path_size) == 0 && (key[path_size] == '\0' || key[path_size] == '/'))
@@ -84,5 +88,21 @@ int ncref_parents_check(const char *target, int zarr_format, struct ncref_error 
         status = folder ? check_parent(&parent, zarr_format, err) : NCREF_FAIL_MEMORY(err);
         free(folder);
     }
+    return status;
+}
+
+int ncref_parents_check_link(const char *typed, int zarr_format, struct ncref_error *err)
+{
+    char *copies[] = {strdup(typed), strdup(typed)};
+    char *folder = copies[0] ? realpath(dirname(copies[0]), NULL) : NULL;
+    char *link = folder && copies[1] ? ncref_format("%s/%s", folder, basename(copies[1])) : NULL;
+    struct stat info;
+    int status = link && lstat(link, &info) == 0 && S_ISLNK(info.st_mode)
+                     ? ncref_parents_check(link, zarr_format, err)
+                     : NC_NOERR;
+    free(copies[0]);
+    free(copies[1]);
+    free(folder);
+    free(link);
     return status;
 }

@@ -8,4 +8,7 @@
  * would go on decoding the new chunks, or is a group that cannot hold a member of this format. */
 int ncref_parents_check(const char *target, int zarr_format, struct ncref_error *err);
 
+/* The same for the stores around a symbolic link, if the user named the target by one. */
+int ncref_parents_check_link(const char *typed, int zarr_format, struct ncref_error *err);
+
 #endif
