@@ -14,9 +14,15 @@ struct walk {
 static void on_start(void *argument, const XML_Char *name, const XML_Char **attributes)
 {
     struct walk *walk = argument;
-    (void)attributes;
     ncref_buf_printf(&walk->path, "/%s", name);
     ncref_buf_truncate(&walk->text, 0);
+    for (size_t size = walk->path.size; *attributes; attributes += 2) {
+        ncref_buf_printf(&walk->path, "/@%s", attributes[0]);
+        if (walk->path.failed)
+            return;
+        walk->visit(walk->context, walk->path.data, attributes[1]);
+        ncref_buf_truncate(&walk->path, size);
+    }
 }
 
 static void on_text(void *argument, const XML_Char *text, int size)

@@ -5,7 +5,7 @@
 #include "base/buf.h"
 
 /* Called at the end of each element with its path, such as "/Error/Code", and the text after its
- * last child. */
+ * last child. Its attributes come at its start, as "/Error/Code/@name". */
 typedef void ncref_xml_visitor(void *context, const char *path, const char *text);
 
 /* False if the document is not well formed, or memory ran out. */

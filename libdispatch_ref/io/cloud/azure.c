@@ -1,68 +1,100 @@
 /* az:// and abfs:// locations, through Azure's Blob service. */
+#include "io/cloud/azure_account.h"
 #include "io/cloud/services.h"
 #include "io/user.h"
 
-#define API_VERSION "2023-11-03"
-#define PUBLIC_CLOUD "core.windows.net"
+#include <stdlib.h>
+#include <string.h>
 
-/* ACCOUNT, or ACCOUNT.dfs.CLOUD, or ACCOUNT.blob.CLOUD. */
-struct account {
+#define API_VERSION "2023-11-03"
+#define ZONED_CLOUD "storage.azure.net"
+
+/* NAME, or NAME.dfs.CLOUD, or NAME.zNN.dfs.CLOUD, or those with "blob" for "dfs". */
+struct account_host {
     struct ncref_slice name;
+    struct ncref_slice zone; /* or empty */
     struct ncref_slice cloud;
 };
 
-static struct account split_account(struct ncref_slice host)
+static bool is_same(struct ncref_slice a, struct ncref_slice b)
 {
-    struct account account = {.name = ncref_slice_take(&host, '.')};
-    (void)ncref_slice_take(&host, '.');
-    account.cloud = host.size > 0 ? host : ncref_slice_of(PUBLIC_CLOUD);
-    return account;
+    return a.size == b.size && strncasecmp(a.start, b.start, a.size) == 0;
 }
 
-/* A signature in the environment is for the account named there. Without one, it goes only where
- * the user pointed. */
-static bool is_users_account(const struct ncref_url *url, const char *configured)
+static struct account_host split_host(struct ncref_slice host, struct ncref_slice usual_cloud)
 {
-    if (url->user.size == 0)
-        return true;
-    if (!configured)
+    struct account_host parts = {.name = ncref_slice_take(&host, '.')};
+    parts.zone = ncref_slice_take(&host, '.');
+    if (ncref_slice_is(parts.zone, "dfs") || ncref_slice_is(parts.zone, "blob"))
+        parts.zone.size = 0;
+    else
+        (void)ncref_slice_take(&host, '.');
+    parts.cloud = host.size > 0 ? host : usual_cloud;
+    return parts;
+}
+
+/* A container's name has no dot. */
+bool ncref_azure_path_has_container(const struct ncref_url *url)
+{
+    return url->scheme == NCREF_SCHEME_AZURE && url->user.size == 0 &&
+           memchr(url->host.start, '.', url->host.size);
+}
+
+/* The environment's endpoint and signature are for the account named there. Without one, a
+ * signature goes only where the user pointed. */
+static bool is_users_account(const struct ncref_url *url, const struct account_host *host,
+                             const struct ncref_azure_account *account)
+{
+    if (account->name.size == 0)
         return ncref_typed_fragment(url) != NULL;
-    struct account account = split_account(url->host);
-    return ncref_slice_is(account.name, configured) &&
-           (ncref_slice_is(account.cloud, PUBLIC_CLOUD) || ncref_typed_fragment(url));
+    bool is_known_cloud = host->zone.size > 0 ? ncref_slice_is(host->cloud, ZONED_CLOUD)
+                                              : is_same(host->cloud, account->cloud);
+    return is_same(host->name, account->name) && (is_known_cloud || ncref_typed_fragment(url));
 }
 
-static int append_origin(const struct ncref_url *url, const char *configured, struct ncref_buf *out,
-                         struct ncref_error *err)
+static int append_endpoint(struct ncref_slice endpoint, struct ncref_buf *out,
+                           struct ncref_error *err)
 {
-    const char *endpoint = ncref_env("AZURE_STORAGE_ENDPOINT");
-    if (endpoint && (!configured || is_users_account(url, configured)))
-        return ncref_cloud_append_endpoint(endpoint, "https://", out, err);
-    if (url->user.size == 0 && !configured)
+    char *text = strndup(endpoint.start, endpoint.size);
+    int status =
+        text ? ncref_cloud_append_endpoint(text, "https://", out, err) : NCREF_FAIL_MEMORY(err);
+    free(text);
+    return status;
+}
+
+static int append_host(const struct account_host *host, struct ncref_buf *out,
+                       struct ncref_error *err)
+{
+    if (host->name.size == 0)
         return NCREF_FAIL(err, NC_EURL,
                           "the URL names no storage account; set AZURE_STORAGE_ACCOUNT_NAME, or "
-                          "write abfs://CONTAINER@ACCOUNT.dfs." PUBLIC_CLOUD "/PATH");
-    struct account account = split_account(url->user.size ? url->host : ncref_slice_of(configured));
+                          "write abfs://CONTAINER@ACCOUNT.dfs." NCREF_AZURE_PUBLIC_CLOUD "/PATH");
     ncref_buf_puts(out, "https://");
-    ncref_url_escape(account.name, NCREF_ESCAPE_VALUE, out);
+    ncref_url_escape(host->name, NCREF_ESCAPE_VALUE, out);
+    if (host->zone.size > 0) {
+        ncref_buf_puts(out, ".");
+        ncref_url_escape(host->zone, NCREF_ESCAPE_VALUE, out);
+    }
     ncref_buf_puts(out, ".blob.");
-    ncref_url_escape(account.cloud, NCREF_ESCAPE_VALUE, out);
+    ncref_url_escape(host->cloud, NCREF_ESCAPE_VALUE, out);
     return NC_NOERR;
 }
 
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
+    const struct ncref_azure_account *account = ncref_azure_account();
     struct ncref_url url = ncref_url_split(call->location);
-    const char *configured =
-        ncref_env_either("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
-    if (append_origin(&url, configured, out, call->err) != NC_NOERR)
+    bool names_account = url.user.size > 0 || ncref_azure_path_has_container(&url);
+    struct account_host host = split_host(names_account ? url.host : account->name, account->cloud);
+    bool is_users = !names_account || is_users_account(&url, &host, account);
+    int status = is_users && account->endpoint.size > 0
+                     ? append_endpoint(account->endpoint, out, call->err)
+                     : append_host(&host, out, call->err);
+    if (status != NC_NOERR)
         return NCREF_ADDRESS_FAILED;
-    ncref_cloud_append_path(call, url.user.size ? url.user : url.host, out);
+    ncref_cloud_append_path(call, names_account ? url.user : url.host, out);
 
-    const char *token = ncref_env("AZURE_STORAGE_SAS_TOKEN");
-    struct ncref_slice signature = url.query;
-    if (signature.size == 0 && token && is_users_account(&url, configured))
-        signature = ncref_slice_of(token + (token[0] == '?'));
+    struct ncref_slice signature = url.query.size == 0 && is_users ? account->signature : url.query;
     if (signature.size > 0) {
         ncref_buf_puts(out, call->query ? "&" : "?");
         ncref_url_escape(signature, NCREF_ESCAPE_ILLEGAL, out);
@@ -80,6 +112,9 @@ static const char *advice(const struct ncref_call *call)
 {
     if (ncref_query_find(ncref_url_split(call->url).query, "sig", NULL))
         return "the shared access signature is wrong, has expired or lacks the right";
+    if (ncref_azure_account()->has_key)
+        return "ncref does not sign with an account key; make a shared access signature, for "
+               "AZURE_STORAGE_SAS_TOKEN or the connection string";
     return "no signature was sent; set AZURE_STORAGE_SAS_TOKEN and AZURE_STORAGE_ACCOUNT_NAME";
 }
 

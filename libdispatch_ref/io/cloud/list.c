@@ -1,5 +1,6 @@
 /* Listing a prefix page by page. S3 and GCS speak one dialect, Azure another. */
 #include "io/cloud/bucket.h"
+#include "io/cloud/services.h"
 #include "io/http/exchange.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -58,6 +59,7 @@ struct listing {
     struct ncref_buf marker; /* of the next page; empty after the last */
 
     bool is_escaped;
+    bool is_next_name_escaped; /* Azure does that to a name that XML cannot hold */
     bool is_truncated;
     struct ncref_buf name;
     uint64_t size;
@@ -68,6 +70,11 @@ struct listing {
 void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncref_buf *prefix)
 {
     struct ncref_url url = ncref_url_split(folder);
+    if (ncref_azure_path_has_container(&url) && url.path.size > 0) {
+        struct ncref_slice rest = {url.path.start + 1, url.path.size - 1};
+        size_t size = 1 + ncref_slice_take(&rest, '/').size;
+        url.path = (struct ncref_slice){url.path.start + size, url.path.size - size};
+    }
     ncref_buf_append(bucket, folder, (size_t)(url.path.start - folder));
     if (url.query.size > 0)
         ncref_buf_printf(bucket, "?%.*s", NCREF_SLICE_ARGS(url.query));
@@ -81,6 +88,11 @@ void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncr
 static void set_name(struct listing *listing, const char *text)
 {
     ncref_buf_truncate(&listing->name, 0);
+    if (listing->is_next_name_escaped) {
+        listing->is_next_name_escaped = false;
+        ncref_url_unescape(ncref_slice_of(text), &listing->name);
+        return;
+    }
     ncref_buf_puts(&listing->name, listing->is_escaped ? "" : text);
     /* S3 escapes as forms do, with '+' for a space. */
     for (struct ncref_slice rest = ncref_slice_of(text); listing->is_escaped && rest.size > 0;) {
@@ -133,6 +145,9 @@ static void on_element(void *context, const char *path, const char *text)
         report(listing, true);
     } else if (strcmp(path, dialect->marker) == 0) {
         ncref_buf_puts(&listing->marker, text);
+    } else if (strcmp(path, "/Blobs/Blob/Name/@Encoded") == 0 ||
+               strcmp(path, "/Blobs/BlobPrefix/Name/@Encoded") == 0) {
+        listing->is_next_name_escaped = strcmp(text, "true") == 0;
     } else if (strcmp(path, "/IsTruncated") == 0) {
         listing->is_truncated = strcmp(text, "true") == 0;
     }

@@ -20,6 +20,9 @@ void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice b
 struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,
                                           struct ncref_buf *out);
 
+/* Whether it is abfs://ACCOUNT.dfs.CLOUD/CONTAINER/PATH. */
+bool ncref_azure_path_has_container(const struct ncref_url *url);
+
 /* Whether the next attempt goes to the service itself, and not where that redirected. */
 static inline bool ncref_cloud_is_first_hop(const struct ncref_call *call)
 {
