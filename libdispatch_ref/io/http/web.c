@@ -1,6 +1,7 @@
 #include "io/http/web.h"
 
 #include "base/base64.h"
+#include "base/checked.h"
 #include "base/settings.h"
 #include "io/http/host.h"
 #include "io/http/netrc.h"
@@ -10,6 +11,7 @@
 #include <string.h>
 
 #define EARTHDATA_DOMAINS "earthdata.nasa.gov,earthdatacloud.nasa.gov,eosdis.nasa.gov"
+#define EARTHDATA_LOGIN_ORIGIN "https://urs.earthdata.nasa.gov"
 
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
@@ -87,6 +89,22 @@ static bool append_netrc_password(const struct ncref_call *call, const struct nc
     return true;
 }
 
+static bool append_earthdata_password(const struct ncref_call *call, struct ncref_buf *out)
+{
+    if (strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+        return false;
+    const char *user = ncref_env("EARTHDATA_USERNAME");
+    const char *password = ncref_env("EARTHDATA_PASSWORD");
+    if (user && password)
+        ncref_buf_printf(out, "%s:%s", user, password);
+    return user && password;
+}
+
+static const char *earthdata_token(const struct ncref_url *url)
+{
+    return ncref_is_earthdata(url) ? ncref_env("EARTHDATA_TOKEN") : NULL;
+}
+
 /* Appends the "user:password" that belongs to the next attempt's origin. */
 static bool append_password(const struct ncref_call *call, const struct ncref_url *url,
                             struct ncref_buf *out)
@@ -101,7 +119,12 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
             return true;
         }
     }
-    return append_rc_password(call->url, out) || append_netrc_password(call, url, out);
+    /* A data host gets the token in place of any password. One that still sends us on to the login
+     * host has refused it. */
+    if (earthdata_token(url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+        return false;
+    return append_earthdata_password(call, out) || append_rc_password(call->url, out) ||
+           append_netrc_password(call, url, out);
 }
 
 bool ncref_web_has_password(const struct ncref_call *call)
@@ -125,18 +148,27 @@ static void add_basic(const struct ncref_buf *password, struct ncref_headers *he
     ncref_buf_reset(&value);
 }
 
+/* By S3, CloudFront, GCS or Azure. */
+static bool is_signed(const struct ncref_url *url)
+{
+    static const char *const names[] = {"X-Amz-Signature", "Signature", "X-Goog-Signature", "sig"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++)
+        if (ncref_query_find(url->query, names[i], NULL))
+            return true;
+    return false;
+}
+
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
     struct ncref_url url = ncref_url_split(call->url);
     /* A signed URL is refused if it comes with a second authorisation. */
-    if (ncref_query_find(url.query, "X-Amz-Signature", NULL) ||
-        ncref_query_find(url.query, "Signature", NULL))
+    if (is_signed(&url))
         return;
     struct ncref_buf password = {0};
     if (append_password(call, &url, &password)) {
         add_basic(&password, headers);
-    } else if (ncref_is_earthdata(&url)) {
-        const char *token = ncref_env("EARTHDATA_TOKEN");
+    } else {
+        const char *token = earthdata_token(&url);
         if (token)
             ncref_headers_add_bearer(headers, token);
     }
@@ -149,7 +181,8 @@ static const char *advice(const struct ncref_call *call)
     bool has_password = ncref_web_has_password(call);
     ncref_netrc_expire(); /* the user may now mend it and try again */
     if (ncref_is_earthdata(&url))
-        return "check EARTHDATA_TOKEN or the entry for urs.earthdata.nasa.gov in ~/.netrc, and "
+        return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
+               "in ~/.netrc, and "
                "that your Earthdata profile has approved this archive";
     if (has_password)
         return "the login that was sent for this host is wrong or lacks permission";
