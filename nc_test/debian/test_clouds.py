@@ -249,7 +249,14 @@ def test_gcs(store):
     remote.read(path, env=anonymous)
 
 
-@pytest.mark.parametrize("prefix", ["az://bucket", "abfs://bucket@account.dfs.core.windows.net"])
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "az://bucket",
+        "abfs://bucket@account.dfs.core.windows.net",
+        "abfs://account.dfs.core.windows.net/bucket",
+    ],
+)
 def test_azure(store, prefix):
     def be_azure(request, reply):
         if not request.target.endswith("sv=1&sig=a%2Bb"):
@@ -280,3 +287,27 @@ def test_azure_directories_are_not_files(store):
     store.before = lambda request, reply: reply.replace(200, body=page.encode())
     env = {"AZURE_STORAGE_ENDPOINT": store.origin}
     assert remote.listing("descendants", "az://bucket", env=env) == {"a/empty": 0, "a/b/0": 7}
+
+
+def test_azure_names_that_xml_cannot_hold(store):
+    entries = (
+        '<Blob><Name Encoded="true">a%EF%BF%BF+%25</Name></Blob>'
+        '<BlobPrefix><Name Encoded="true">b%EF%BF%BE%2F</Name></BlobPrefix>'
+        '<Blob><Name>c%20</Name></Blob><Blob><Name Encoded="false">d%20</Name></Blob>'
+    )
+    page = f"<EnumerationResults><Blobs>{entries}</Blobs><NextMarker/></EnumerationResults>"
+    store.before = lambda request, reply: reply.replace(200, body=page.encode())
+    names = remote.listing("children", "az://bucket", env={"AZURE_STORAGE_ENDPOINT": store.origin})
+    assert list(names) == ["a\uffff+%", "b\ufffe/", "c%20", "d%20"]
+
+
+def test_azure_connection_string(store):
+    path = make_set(store, "az://bucket")
+    text = f"DefaultEndpointsProtocol=http;BlobEndpoint={store.origin};"
+    message = remote.failure(
+        path, {"AZURE_STORAGE_CONNECTION_STRING": f"{text}AccountKey={SECRET}"}
+    )
+    assert "does not sign with an account key" in message
+    store.keys = None
+    remote.read(path, env={"AZURE_STORAGE_CONNECTION_STRING": f"{text}SharedAccessSignature=sig=1"})
+    assert store.requests[-1].target.endswith("?sig=1")

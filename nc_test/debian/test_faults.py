@@ -327,3 +327,8 @@ def test_only_regular_files_are_read(tmp_path):
     assert "not a regular file" in remote.failure(remote.make_set(tmp_path, "pipe"))
     assert "link to nothing" in remote.io_failure("whole", tmp_path / "link", 10)
     assert "NCREF_REMAP" in remote.failure(remote.make_set(tmp_path, "gone.bin"))
+
+
+def test_folded_header_line_is_no_header_of_its_own(server):
+    server.hook = lambda request, reply: reply.headers.update(Note="a\r\n Content-Range: none")
+    remote.read(remote.make_set(server.root, server.url("data.bin")))

@@ -255,8 +255,20 @@ def test_earthdata_token_and_signed_url(secure, server, other, authority):
     assert authorizations(secure) == {None}
 
 
+def test_earthdata_token_beats_a_general_password(secure, authority):
+    (secure.root / ".netrc").write_text("default login ann password other")
+    url = secure.url(remote.make_set(secure.root, "data.bin"))
+    env = {"EARTHDATA_TOKEN": SECRET, "SSL_CERT_FILE": authority[0]}
+    dump(url, secure.root, NCREF_EARTHDATA_HOSTS="127.0.0.1", **env)
+    assert authorizations(secure) == {f"Bearer {SECRET}"}
+
+
 def test_cookie_jar(server):
-    (server.root / "jar").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\topen\n")
+    (server.root / "jar").write_text(
+        "# Netscape HTTP Cookie File\nSet-Cookie: for=anyone\n"
+        "Set-Cookie: for=others; Domain=example\n"
+        "#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\topen\r\n"
+    )
     (server.root / ".ncrc").write_text(f"HTTP.COOKIEJAR={server.root}/jar")
     remote.read(remote.make_set(server.root, server.url("data.bin")), env={"HOME": server.root})
     assert {request.headers["Cookie"] for request in server.requests} == {"session=open"}

@@ -4,23 +4,27 @@ import ssl
 
 from support.commands import run
 
+SIGNED = "-CA authority.pem -CAkey authority.key -addext basicConstraints=CA:FALSE"
+
+
+def issue(folder, name, options="", password=None):
+    """Writes NAME.pem and NAME.key."""
+    protection = f"-passout pass:{password}" if password else "-nodes"
+    command = (
+        f"openssl req -x509 -days 2 {protection} -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
+        f"-subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
+    )
+    run(*command.split(), cwd=folder)
+
 
 def make_authority(folder):
     """Returns the authority's file, and a context for Server's tls_context."""
+    issue(folder, "authority")
+    issue(folder, "server", f"{SIGNED} -addext subjectAltName=IP:127.0.0.1")
+    return folder / "authority.pem", server_context(folder)
 
-    def issue(name, options=""):
-        command = (
-            "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
-            f"-subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
-        )
-        run(*command.split(), cwd=folder)
 
-    issue("authority")
-    issue(
-        "server",
-        "-CA authority.pem -CAkey authority.key "
-        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    )
+def server_context(folder):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "server.pem", folder / "server.key")
-    return folder / "authority.pem", context
+    return context

@@ -12,9 +12,11 @@ with Server(folder, hook=fail_once) as server:
 import os
 import re
 import socket
+import ssl
 import struct
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from email.utils import formatdate
@@ -161,6 +163,11 @@ class _Listener(ThreadingHTTPServer):
         return connection, address
 
     def handle_error(self, request, client_address):
+        if isinstance(sys.exc_info()[1], ssl.SSLError):
+            # Closing with input unread would reset the connection, and lose the TLS alert.
+            with suppress(OSError):
+                while socket.socket.recv(request, 4096):
+                    pass
         # Clients may hang up at any time.
         if not isinstance(sys.exc_info()[1], OSError):
             super().handle_error(request, client_address)

@@ -2,9 +2,9 @@
 
 #include "base/checked.h"
 #include "base/log.h"
-#include "base/rcfile.h"
 #include "base/stats.h"
 #include "base/thread.h"
+#include "io/http/cookies.h"
 #include "io/http/failure.h"
 #include "io/http/options.h"
 #include "io/http/retry.h"
@@ -28,6 +28,7 @@ struct ncref_attempt {
     struct ncref_headers headers;
     struct curl_slist header_list[NCREF_MAX_HEADERS];
     struct ncref_buf error_body;
+    char error_detail[CURL_ERROR_SIZE];
 
     struct ncref_call *call;
     struct ncref_reply reply;
@@ -118,6 +119,8 @@ static size_t on_header(char *text, size_t one, size_t size, void *argument)
     (void)one;
     if (attempt->has_headers) /* a trailer */
         return size;
+    if (size > 0 && (text[0] == ' ' || text[0] == '\t')) /* folded; libcurl joins it from 8.18 on */
+        return size;
     struct ncref_slice line = ncref_slice_trimmed((struct ncref_slice){text, size});
     if (line.size > 0)
         ncref_reply_add_line(&attempt->reply, line);
@@ -142,22 +145,6 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *argument)
     return attempt->verdict == NCREF_GO_ON ? size : CURL_WRITEFUNC_ERROR;
 }
 
-static void load_cookie_jar(CURL *easy)
-{
-    static const char *const keys[] = {"HTTP.COOKIEJAR", "HTTP.COOKIE_JAR", "HTTP.COOKIEFILE",
-                                       "HTTP.COOKIE_FILE"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(keys); i++) {
-        const char *path = ncref_rc_get(keys[i], NULL);
-        if (path) {
-            ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
-            ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, path);
-            ncref_curl.easy_setopt(easy, CURLOPT_COOKIELIST, "RELOAD");
-
-            return;
-        }
-    }
-}
-
 static struct ncref_attempt *acquire(void)
 {
     if (!ncref_list_is_empty(&handles->idle)) {
@@ -173,7 +160,7 @@ static struct ncref_attempt *acquire(void)
     }
     attempt->easy = easy;
     if (handles->active_count == 0) /* it is the first */
-        load_cookie_jar(easy);
+        ncref_cookies_load(easy, handles->share);
     return attempt;
 }
 
@@ -194,6 +181,7 @@ static void configure(struct ncref_attempt *attempt, const struct ncref_call *ca
     ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
     ncref_options_apply(easy, host, call->ca_bundle);
     ncref_curl.easy_setopt(easy, CURLOPT_PRIVATE, attempt);
+    ncref_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, attempt->error_detail);
     ncref_curl.easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->header_list);
     ncref_curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
     ncref_curl.easy_setopt(easy, CURLOPT_OPENSOCKETDATA, attempt);
@@ -255,6 +243,7 @@ static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64
     }
     ncref_reply_clear(&attempt->reply);
     ncref_buf_reset(&attempt->error_body);
+    attempt->error_detail[0] = '\0';
     attempt->call = call;
     attempt->verdict = NCREF_GO_ON;
     attempt->has_opened = false;
@@ -328,7 +317,8 @@ static enum ncref_verdict judge(struct ncref_attempt *attempt, CURLcode result)
             return NCREF_GO_ON;
     }
     if (result != CURLE_OK || !attempt->has_headers)
-        return ncref_judge_transport(call, attempt->easy, result, attempt->has_headers);
+        return ncref_judge_transport(call, attempt->easy, result, attempt->error_detail,
+                                     attempt->has_headers);
     return call->kind->end(call, &attempt->reply);
 }
 

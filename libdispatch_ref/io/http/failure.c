@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define TRY_PROXY "check the proxy in https_proxy, http_proxy or HTTP.PROXY.SERVER"
+#define TRY_CERTIFICATE "check HTTP.SSL.CERTIFICATE, HTTP.SSL.KEY and HTTP.SSL.KEYPASSWORD"
 
 static const struct {
     CURLcode result;
@@ -16,9 +17,8 @@ static const struct {
      "the server's certificate is not trusted, has expired or is for another name; if your site "
      "has its own authority, name its file in SSL_CERT_FILE"},
     {CURLE_SSL_CACERT_BADFILE, "the file of trusted certificates cannot be read; check "
-                               "HTTP.SSL.CAINFO, CURL_CA_BUNDLE and SSL_CERT_FILE"},
-    {CURLE_SSL_CERTPROBLEM,
-     "the client certificate cannot be used; check HTTP.SSL.CERTIFICATE and HTTP.SSL.KEY"},
+                               "HTTP.SSL.CAINFO, CURL_CA_BUNDLE and SSL_CERT_FILE, and for S3 "
+                               "AWS_CA_BUNDLE and the profile's ca_bundle"},
     {CURLE_COULDNT_RESOLVE_PROXY, "the proxy's name is unknown; " TRY_PROXY},
     {CURLE_URL_MALFORMAT, "the URL is malformed"},
     {CURLE_UNSUPPORTED_PROTOCOL, "the server or proxy does not speak HTTP/1.1"},
@@ -59,15 +59,43 @@ static enum ncref_verdict judge_connection(struct ncref_call *call, CURL *easy, 
                            number ? strerror_r((int)number, text, sizeof text) : "");
 }
 
+/* In TLS 1.3 a server objects to a certificate only after the handshake, which libcurl reports as
+ * any failure to receive. Newer versions call a key that they cannot read a bad argument. */
+static enum ncref_verdict judge_client_certificate(struct ncref_call *call, CURLcode result,
+                                                   const char *detail)
+{
+    if (result == CURLE_SSL_CERTPROBLEM ||
+        (result == CURLE_BAD_FUNCTION_ARGUMENT && strstr(detail, "private key")))
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
+                               "the client certificate cannot be used; " TRY_CERTIFICATE);
+    const char *alert = strstr(detail, " alert ");
+    if (result == CURLE_SSL_CLIENTCERT ||
+        (alert && (strstr(alert, "certificate") || strstr(alert, "unknown ca"))))
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
+                               "the server wants a client certificate that is valid and that it "
+                               "trusts; " TRY_CERTIFICATE);
+    if (alert && strstr(alert, "handshake failure") && !call->host->was_reached)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
+                               "the server refused the TLS handshake; if it wants a client "
+                               "certificate, " TRY_CERTIFICATE);
+    return NCREF_GO_ON;
+}
+
 enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,
-                                         bool has_headers)
+                                         const char *detail, bool has_headers)
 {
     for (size_t i = 0; i < NCREF_COUNT_OF(lasting_results); i++)
         if (result == lasting_results[i].result)
             return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH, "%s",
                                    lasting_results[i].text);
+    enum ncref_verdict verdict = judge_client_certificate(call, result, detail);
+    if (verdict != NCREF_GO_ON)
+        return verdict;
     long tunnel_status = 0;
     ncref_curl.easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status == 407)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
+                               "HTTP 407, the proxy wants a login; " TRY_PROXY);
     if (tunnel_status >= 300)
         return NCREF_CALL_FAIL(
             call, is_passing_status(tunnel_status) ? NCREF_PASSING : NCREF_LASTING, NCREF_EFETCH,
@@ -94,7 +122,8 @@ static void explain_lasting(struct ncref_call *call, const struct ncref_reply *r
     int status = reply->status;
     if (strcmp(reply->code, "RequestTimeTooSkewed") == 0) {
         ncref_call_explain(call, "; this machine's clock is wrong");
-    } else if (strcmp(reply->code, "InvalidObjectState") == 0) {
+    } else if (strcmp(reply->code, "InvalidObjectState") == 0 ||
+               strcmp(reply->code, "BlobArchived") == 0) {
         ncref_call_explain(call, "; the object is archived and must be restored first");
     } else if (status == 401 || status == 403 || strstr(reply->code, "Token") ||
                strcmp(reply->code, "ResourceNotFound") == 0 ||

@@ -9,7 +9,7 @@ bool ncref_status_is_throttling(int status);
 
 /* Each sets the call's error and returns one of the three verdicts of failure. */
 enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,
-                                         bool has_headers);
+                                         const char *detail, bool has_headers);
 enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncref_reply *reply);
 
 #endif

@@ -30,7 +30,10 @@ static bool find(void *library, const char *name, void *function)
 
 void ncref_curl_choose(void)
 {
-    if (dl_iterate_phdr(find_first, NULL) != FOUND_RIVAL)
+    static bool has_chosen;
+    bool is_first_call = !has_chosen;
+    has_chosen = true;
+    if (!is_first_call || dl_iterate_phdr(find_first, NULL) != FOUND_RIVAL)
         return;
     void *library = dlopen(RIVAL, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
@@ -43,4 +46,14 @@ void ncref_curl_choose(void)
     if (is_complete && rival.version_info(CURLVERSION_FIRST)->version_num !=
                            ncref_curl.version_info(CURLVERSION_FIRST)->version_num)
         ncref_curl = rival;
+}
+
+int ncref_curl_check_version(struct ncref_error *err)
+{
+    const curl_version_info_data *info = ncref_curl.version_info(CURLVERSION_FIRST);
+    if (info->version_num >= NCREF_LEAST_CURL)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EFETCH,
+                      "this program has loaded libcurl %s, and ncref needs 7.87 or later",
+                      info->version);
 }

@@ -6,7 +6,15 @@
 #ifndef NCREF_IO_HTTP_LIBCURL_H
 #define NCREF_IO_HTTP_LIBCURL_H
 
+#include "base/error.h"
+
 #include <curl/curl.h>
+
+/* For CURLOPT_QUICK_EXIT and CURL_WRITEFUNC_ERROR. */
+#define NCREF_LEAST_CURL 0x075700
+#if LIBCURL_VERSION_NUM < NCREF_LEAST_CURL
+#error "ncref needs libcurl 7.87 or later"
+#endif
 
 /* clang-format off */
 #define NCREF_CURL_FUNCTIONS(X)                                                                    \
@@ -22,7 +30,9 @@ extern struct ncref_curl {
     NCREF_CURL_FUNCTIONS(NCREF_CURL_MEMBER)
 } ncref_curl;
 
-/* Makes that choice, before any of the functions is called. */
+/* Makes that choice once, before any of the functions is called. */
 void ncref_curl_choose(void);
+/* The host program may have loaded an older one, which would ignore options without a word. */
+int ncref_curl_check_version(struct ncref_error *err);
 
 #endif

@@ -355,7 +355,6 @@ static bool open_loop(void)
 {
     static bool is_curl_ready; /* never cleaned up: the host shares it */
     if (!is_curl_ready) {
-        ncref_curl_choose();
         is_curl_ready = ncref_curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK &&
                         atexit(stop_reading_ahead) == 0;
     }
@@ -376,27 +375,31 @@ static bool open_loop(void)
     return true;
 }
 
+static int start_thread(struct ncref_error *err)
+{
+    ncref_curl_choose();
+    NCREF_TRY(ncref_curl_check_version(err));
+    pthread_t thread;
+    if (!open_loop() || !ncref_thread_start(&thread, run, NULL)) {
+        ncref_sockets_reset();
+        return NCREF_FAIL(err, NCREF_EFETCH,
+                          "cannot start the network thread; check the limits on open files, "
+                          "processes and memory");
+    }
+    pthread_detach(thread);
+    is_running = true;
+    return NC_NOERR;
+}
+
 int ncref_network_start(struct ncref_error *err)
 {
     if (is_running)
         return NC_NOERR;
     (void)ncref_env_generation();
     pthread_mutex_lock(&working);
-    if (!is_running) {
-        pthread_t thread;
-        if (open_loop() && ncref_thread_start(&thread, run, NULL)) {
-            pthread_detach(thread);
-            is_running = true;
-        } else {
-            ncref_sockets_reset();
-        }
-    }
+    int status = is_running ? NC_NOERR : start_thread(err);
     pthread_mutex_unlock(&working);
-    if (!is_running)
-        return NCREF_FAIL(err, NCREF_EFETCH,
-                          "cannot start the network thread; check the limits on open files, "
-                          "processes and memory");
-    return NC_NOERR;
+    return status;
 }
 
 static void before_fork(void)

@@ -45,12 +45,16 @@ static const char *chosen_bundle(const char *origin, const char *ca_bundle)
     return bundle;
 }
 
+static const char *chosen_folder(const char *origin)
+{
+    const char *folder = ncref_rc_get("HTTP.SSL.CAPATH", origin);
+    return folder ? folder : ncref_env("SSL_CERT_DIR");
+}
+
 static void apply_authorities(CURL *easy, const char *origin, const char *ca_bundle)
 {
     const char *bundle = chosen_bundle(origin, ca_bundle);
-    const char *folder = ncref_rc_get("HTTP.SSL.CAPATH", origin);
-    if (!folder)
-        folder = ncref_env("SSL_CERT_DIR");
+    const char *folder = chosen_folder(origin);
     char *built_in = NULL;
     if (bundle)
         ncref_curl.easy_setopt(easy, CURLOPT_CAINFO, bundle);
@@ -72,7 +76,20 @@ static void apply_tls(CURL *easy, const char *origin, const char *ca_bundle)
     /* A client certificate gives no server anything that it could use elsewhere. */
     ncref_curl.easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", origin));
     ncref_curl.easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", origin));
-    ncref_curl.easy_setopt(easy, CURLOPT_KEYPASSWD, ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin));
+    /* Without a password, OpenSSL would ask for one, and read it from the host program's input. */
+    const char *password = ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin);
+    ncref_curl.easy_setopt(easy, CURLOPT_KEYPASSWD, password ? password : "");
+}
+
+/* A proxy that itself speaks TLS has its own options in libcurl. */
+static void apply_proxy_authorities(CURL *easy, const char *proxy)
+{
+    const char *bundle = chosen_bundle(proxy, NULL);
+    const char *folder = chosen_folder(proxy);
+    if (bundle)
+        ncref_curl.easy_setopt(easy, CURLOPT_PROXY_CAINFO, bundle);
+    if (folder)
+        ncref_curl.easy_setopt(easy, CURLOPT_PROXY_CAPATH, folder);
 }
 
 /* Both options are always set, or libcurl would call getenv for each request. */
@@ -90,6 +107,8 @@ static void apply_proxy(CURL *easy, const struct ncref_http_host *host)
     ncref_curl.easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
     ncref_curl.easy_setopt(easy, CURLOPT_NOPROXY, exceptions ? exceptions : "");
     ncref_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    if (proxy)
+        apply_proxy_authorities(easy, proxy);
 }
 
 void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const char *ca_bundle)

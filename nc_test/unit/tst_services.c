@@ -1,0 +1,152 @@
+/* The addresses and credentials that each service chooses, as text. Nothing here opens a socket. */
+#include "base/settings.h"
+#include "io/cloud/aws_config.h"
+#include "io/http/host.h"
+#include "io/http/libcurl.h"
+#include "io/http/network.h"
+#include "io/http/service.h"
+#include "io/user.h"
+#include "nc_test/unit/check.h"
+
+/* Pairs of a name and a value replace the whole environment. */
+#define USE_VARIABLES(...) use_variables((const char *[]){__VA_ARGS__, NULL})
+
+static void use_variables(const char *const *pairs)
+{
+    REQUIRE(clearenv() == 0);
+    for (; *pairs; pairs += 2)
+        REQUIRE(setenv(pairs[0], pairs[1], 1) == 0);
+    ncref_env_refresh();
+}
+
+/* The URL, or the message, until the next call. */
+static const char *url_for(const char *location)
+{
+    static struct ncref_error result;
+    struct ncref_call call = {.location = location, .err = &result};
+    struct ncref_buf url = {0};
+    if (ncref_service_for(location)->address(&call, &url) == NCREF_ADDRESS_READY)
+        ncref_error_set(&result, NC_NOERR, "%s", url.data);
+    ncref_buf_reset(&url);
+    return result.text;
+}
+
+static void check_azure_hosts(void)
+{
+    USE_VARIABLES("AZURE_STORAGE_ACCOUNT_NAME", "me", "AZURE_STORAGE_SAS_TOKEN", "?sig=1");
+    CHECK_STR(url_for("az://c/k"), "https://me.blob.core.windows.net/c/k?sig=1");
+    CHECK_STR(url_for("abfs://c@me.z07.dfs.storage.azure.net/k"),
+              "https://me.z07.blob.storage.azure.net/c/k?sig=1");
+    CHECK_STR(url_for("abfs://c@you.z7.blob.storage.azure.net/k"),
+              "https://you.z7.blob.storage.azure.net/c/k");
+    CHECK_STR(url_for("abfs://me.dfs.core.windows.net/c/k"),
+              "https://me.blob.core.windows.net/c/k?sig=1");
+    CHECK_STR(url_for("abfs://you.dfs.core.windows.net/c/k"),
+              "https://you.blob.core.windows.net/c/k");
+    CHECK_STR(url_for("abfs://c@me.dfs.example/k"), "https://me.blob.example/c/k");
+    CHECK_STR(url_for("abfs://me.z7.dfs.core.windows.net/c/k"),
+              "https://me.z7.blob.core.windows.net/c/k");
+}
+
+static void check_azure_endpoints(void)
+{
+    USE_VARIABLES("AZURE_STORAGE_ENDPOINT", "http://127.0.0.1:1/me/", "AZURE_STORAGE_SAS_TOKEN",
+                  "sig=1");
+    CHECK_STR(url_for("abfs://c@me.dfs.core.windows.net/k"), "http://127.0.0.1:1/me/c/k?sig=1");
+    CHECK_STR(url_for("abfs://c@you.dfs.core.windows.net/k"),
+              "https://you.blob.core.windows.net/c/k");
+
+    USE_VARIABLES("AZURE_STORAGE_ACCOUNT_NAME", "you", "AZURE_STORAGE_CONNECTION_STRING",
+                  "BlobEndpoint=https://me.blob.example/;SharedAccessSignature=sv=1&sig=a%3D;");
+    CHECK_STR(url_for("az://c/k"), "https://me.blob.example/c/k?sv=1&sig=a%3D");
+    CHECK_STR(url_for("az://c@me/k"), "https://me.blob.example/c/k?sv=1&sig=a%3D");
+    CHECK_STR(url_for("az://c@you/k"), "https://you.blob.core.windows.net/c/k");
+
+    USE_VARIABLES("AZURE_STORAGE_CONNECTION_STRING",
+                  "accountname=me;AccountKey=a==;EndpointSuffix=example");
+    CHECK_STR(url_for("az://c/k"), "https://me.blob.example/c/k");
+    CHECK_STR(url_for("az://c@you/k"), "https://you.blob.example/c/k");
+    USE_VARIABLES("AZURE_STORAGE_CONNECTION_STRING", "nonsense");
+    CHECK_CONTAINS(url_for("az://c/k"), "names no storage account");
+}
+
+static void check_authorization(const char *url, const char *expected)
+{
+    struct ncref_http_host *host = ncref_http_host_for(url);
+    struct ncref_call call = {
+        .location = url, .url = (char *)url, .host = host, .first_host = host};
+    struct ncref_headers headers = {0};
+    ncref_service_for(url)->authorize(&call, &headers);
+    CHECK_STR(headers.count > 0 ? headers.text.data + strlen("authorization: ") : "", expected);
+    ncref_buf_reset(&headers.text);
+}
+
+static void check_earthdata(void)
+{
+    USE_VARIABLES("EARTHDATA_USERNAME", "a", "EARTHDATA_PASSWORD", "b");
+    check_authorization("https://urs.earthdata.nasa.gov/oauth", "Basic YTpi");
+    check_authorization("http://urs.earthdata.nasa.gov/oauth", "");
+    check_authorization("https://urs.earthdata.nasa.gov.example/oauth", "");
+    check_authorization("https://data.earthdata.nasa.gov/a", "");
+
+    USE_VARIABLES("EARTHDATA_USERNAME", "a", "EARTHDATA_PASSWORD", "b", "EARTHDATA_TOKEN", "t");
+    check_authorization("https://urs.earthdata.nasa.gov/oauth", "Basic YTpi");
+    check_authorization("https://data.earthdata.nasa.gov/a", "Bearer t");
+    check_authorization("http://data.earthdata.nasa.gov/a", "");
+    check_authorization("https://data.earthdata.nasa.gov/a?sv=1&sig=1", "");
+    check_authorization("https://data.earthdata.nasa.gov/a?X-Goog-Signature=1", "");
+}
+
+static void check_aws_endpoint(const char *expected)
+{
+    struct ncref_aws_config config = {0};
+    struct ncref_error err;
+    CHECK_OK(ncref_aws_config_load("", &config, &err), &err);
+    CHECK_STR(config.endpoint ? config.endpoint : "", expected);
+    ncref_aws_config_reset(&config);
+}
+
+static void check_ignored_aws_endpoints(void)
+{
+    FILE *file = tmpfile();
+    REQUIRE(file);
+    fputs("[default]\nendpoint_url = a\nignore_configured_endpoint_urls = True\n", file);
+    REQUIRE(fflush(file) == 0);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    USE_VARIABLES("AWS_CONFIG_FILE", path, "AWS_ENDPOINT_URL", "b");
+    check_aws_endpoint("");
+    USE_VARIABLES("AWS_CONFIG_FILE", path, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false");
+    check_aws_endpoint("a");
+    fclose(file);
+}
+
+static curl_version_info_data *old_version(CURLversion age)
+{
+    static curl_version_info_data info = {.version = "7.86.0", .version_num = 0x075600};
+    (void)age;
+    return &info;
+}
+
+static void check_old_libcurl_is_refused(void)
+{
+    struct ncref_error err;
+    ncref_curl_choose();
+    CHECK_OK(ncref_curl_check_version(&err), &err);
+    ncref_curl.version_info = old_version;
+    CHECK_INT(ncref_network_start(&err), NCREF_EFETCH);
+    CHECK_CONTAINS(err.text, "libcurl 7.86.0");
+}
+
+int main(void)
+{
+    struct ncref_error err;
+    USE_VARIABLES("NCRCENV_IGNORE", "1");
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    check_azure_hosts();
+    check_azure_endpoints();
+    check_earthdata();
+    check_ignored_aws_endpoints();
+    check_old_libcurl_is_refused();
+    return check_summary();
+}
