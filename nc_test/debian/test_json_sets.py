@@ -207,6 +207,8 @@ BROKEN = {
     "missing metadata": ({"v/.zattrs": ["gone"]}, ['key "v/.zattrs"', "gone"]),
     "unknown template": ({"v/0.1": ["{{u}}", 0, 24]}, ['no template "u"']),
     "a filter": ({"v/0.1": ["{{1 | string}}", 0, 24]}, ["| string"]),
+    "stripped space": ({"v/0.1": ["{{- 1 }}", 0, 24]}, ["{{- are not supported"]),
+    "a comment": ({"v/0.1": ["{{t}}{# note #}", 0, 24]}, ["{# comments #}"]),
     "wrong length": ({"v/0.1": ["data", 0, 20]}, ["variable v, chunk 0.1", "20 bytes", "24"]),
     "missing target": ({"v/0.1": ["gone", 0, 24]}, ["variable v, chunk 0.1", "gone", "REMAP"]),
 }

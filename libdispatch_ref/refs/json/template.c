@@ -204,9 +204,11 @@ static int evaluate_sum(struct renderer *renderer, struct ncref_binding *value)
 
 static int render(struct renderer *renderer)
 {
-    if (strstr(renderer->at, "{%"))
-        return NCREF_FAIL(renderer->err, NCREF_EBROKEN,
-                          "templates with {%% statements %%} are not supported");
+    /* To Jinja, a minus straight after the braces strips white space and negates nothing. */
+    if (strstr(renderer->at, "{%") || strstr(renderer->at, "{#") || strstr(renderer->at, "{{-"))
+        return NCREF_FAIL(
+            renderer->err, NCREF_EBROKEN,
+            "templates with {%% statements %%}, {# comments #} or {{- are not supported");
     for (const char *open; (open = strstr(renderer->at, "{{"));) {
         ncref_buf_append(renderer->out, renderer->at, (size_t)(open - renderer->at));
         renderer->at = open + 2;
