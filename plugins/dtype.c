@@ -125,9 +125,12 @@ int ncref_dtype_parse_text(const char *text, struct ncref_dtype *dtype, struct n
     struct ncref_dtype parsed = {.kind = kind_of(*code, count)};
     parsed.size = count * (parsed.kind == NCREF_KIND_UTF32 ? 4 : 1);
     bool is_time = parsed.kind == NCREF_KIND_DATETIME || parsed.kind == NCREF_KIND_TIMEDELTA;
-    if (parsed.kind == NCREF_KIND_UNKNOWN || count == 0 || count > MAX_ELEMENT_BYTES ||
+    if (parsed.kind == NCREF_KIND_UNKNOWN || count == 0 ||
         !(is_time ? parse_time_unit(rest, &parsed) : *rest == '\0'))
         return fail_unknown(text, err);
+    if (count > MAX_ELEMENT_BYTES || parsed.size > MAX_ELEMENT_BYTES)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" passes the limit of 64 MiB",
+                          text);
     parsed.big_endian = *text == '>' && parsed.size > 1 && parsed.kind != NCREF_KIND_BYTES &&
                         parsed.kind != NCREF_KIND_RAW;
     *dtype = parsed;
@@ -190,7 +193,9 @@ static int parse_field(const struct ncref_item *entry, struct builder *builder,
         field.offset + bytes <= MAX_ELEMENT_BYTES)
         status = append_members(builder, name->text, &field, err);
     else
-        status = NCREF_FAIL(err, NCREF_EBROKEN, "the field \"%.60s\" has a bad shape", name->text);
+        status = NCREF_FAIL(err, NCREF_EBROKEN,
+                            "the field \"%.60s\" has a bad shape, or passes the limit of 64 MiB",
+                            name->text);
     builder->dtype->size += bytes;
     ncref_dtype_reset(&field.dtype);
     return status;

@@ -189,6 +189,15 @@ def test_strings(codec):
     assert "lengths" in cut
 
 
+def test_lzf_has_the_size_in_front_by_default_as_in_imagecodecs():
+    literal_run = b"\3abcd"
+    jobs = [
+        job(zarray("|u1", 4, {"id": "imagecodecs_lzf"}), b"\4\0\0\0" + literal_run),
+        job(zarray("|u1", 4, {"id": "imagecodecs_lzf", "header": False}), literal_run),
+    ]
+    assert run_codecs(jobs) == [b"abcd"] * 2
+
+
 def test_json2():
     table = np.array([["a", "ü\0"], [None, 'q"']], object)
     assert run_codecs(
@@ -229,6 +238,7 @@ def test_kerchunks_zip_member_and_record_member():
         ("<f4", 1, {"id": "shuffle", "elementsize": 0}, '"elementsize" must be'),
         ("<f4", 1, {"id": "delta"}, '"dtype" is missing'),
         ("<f4", 1, {"id": "vlen-utf8"}, "array of strings"),
+        (f"<U{2**24 + 1}", 1, {"id": "zlib"}, "limit of 64 MiB"),
         ("<f8", 2**40, {"id": "zlib"}, "limit of 16 GiB"),
     ],
 )

@@ -7,11 +7,11 @@
 
 #define HEADER_BYTES sizeof(uint32_t)
 
-/* imagecodecs can put the decoded size in front. */
+/* imagecodecs puts the decoded size in front, unless told not to. */
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
     (void)err;
-    bool has_header = ncref_json_is_true(ncref_json_member(setup->parameters, "header"));
+    bool has_header = !ncref_json_is_false(ncref_json_member(setup->parameters, "header"));
     *(size_t *)config = has_header ? HEADER_BYTES : 0;
     ncref_setup_compresses(setup);
     return NC_NOERR;
