@@ -33,5 +33,9 @@ int ncref_codec_find(const char *name, const struct ncref_codec **codec, struct 
     if (strcmp(id, "pickle") == 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN,
                           "the codec \"pickle\" is refused, because decoding it runs Python code");
+    if (strcmp(id, "szip") == 0)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN,
+                          "the codec \"szip\" lacks the length of its scanlines, "
+                          "which NCZarr does not record for an unlimited last dimension");
     return NCREF_FAIL(err, NCREF_EUNKNOWN, "the codec \"%.80s\" is not supported", name);
 }

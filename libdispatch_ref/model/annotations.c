@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name)
-{
-    /* The oldest notes are in capitals. */
-    const struct ncref_item *note = ncref_json_member_in_any_case(node->attributes, name);
-    if (!note)
-        note = ncref_json_member_in_any_case(node->metadata, name);
-    return ncref_json_is_object(note) ? note : NULL;
-}
-
 const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
                                            const char *former_name)
 {

@@ -5,9 +5,6 @@
 
 #include "refs/store.h"
 
-#define NCREF_GROUP_NOTE "_nczarr_group"
-#define NCREF_ARRAY_NOTE "_nczarr_array"
-#define NCREF_ATTR_NOTE "_nczarr_attr"
 #define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
 /* xarray would show the notes on a v3 array, and then fail to write them to netCDF. So the group
  * keeps them, in this attribute, by the arrays' names. */
@@ -19,8 +16,6 @@
 /* The version of ncref's additions. The first one is told by its absence. */
 #define NCREF_FORM_VERSION "_ncref_version"
 
-/* One of the three notes, or null. */
-const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 /* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
 const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
                                            const char *former_name);

@@ -101,7 +101,8 @@ static int check_metadata(const char *key, const struct ncref_item *document,
     for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/'))
         depth++;
     if (depth > DEEPEST_PATH)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "groups nest deeper than %d levels", DEEPEST_PATH);
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the path has more than the limit of %d names",
+                          DEEPEST_PATH);
     if (*key == '/' || strstr(key, "//"))
         return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
     if (!ncref_json_is_object(document))
@@ -129,7 +130,9 @@ static int describe_node(struct ncref_node *node, const char *name, struct ncref
     ncref_array_free(node->array);
     node->array = NULL;
     replace(&node->metadata, document);
-    return is_array ? ncref_array_parse(document, &node->array, err) : NC_NOERR;
+    if (is_array)
+        return ncref_array_parse(document, &node->array, err);
+    return is_v3 ? ncref_node_check_v3(document, err) : NC_NOERR;
 }
 
 int ncref_store_add_metadata(struct ncref_store *store, const char *key,
@@ -160,6 +163,15 @@ int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, co
         return ncref_store_add_metadata(store, key, document, err);
     ncref_error_prefix(err, "key \"%s\"", key);
     return status;
+}
+
+const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name)
+{
+    /* The oldest notes are in capitals. */
+    const struct ncref_item *note = ncref_json_member_in_any_case(node->attributes, name);
+    if (!note)
+        note = ncref_json_member_in_any_case(node->metadata, name);
+    return ncref_json_is_object(note) ? note : NULL;
 }
 
 int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,

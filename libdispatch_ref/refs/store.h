@@ -107,6 +107,13 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
     return store->nodes.entries[i].value;
 }
 
+#define NCREF_GROUP_NOTE "_nczarr_group"
+#define NCREF_ARRAY_NOTE "_nczarr_array"
+#define NCREF_ATTR_NOTE "_nczarr_attr"
+
+/* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
+const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
+
 /* The form's has_ranges, made certain. An array without any references goes by the
  * rest of its store. May fetch, and so block. */
 int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,

@@ -42,6 +42,14 @@ def test_every_way_to_name_a_store(store, server):
         assert_is_whole(variables)
 
 
+def test_the_limit_on_a_path(tmp_path):
+    root = zarr.open_group(str(tmp_path / "store"), mode="w")
+    root.array("g/" * 63 + "v", [1])
+    assert list(read_one(tmp_path / "store")) == ["g/" * 63 + "v"]
+    root.array("g/" * 64 + "v", [1])
+    assert "limit of 64 names" in read_all(tmp_path / "store")[1]
+
+
 def test_a_lone_array(store, server):
     (store.parent / "all.zarr").symlink_to(store)
     results, _ = read_all(store / "g/inner", server.url("all.zarr/g/inner"))

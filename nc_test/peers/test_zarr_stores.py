@@ -13,7 +13,7 @@ import zarr
 import zarr.codecs as v3
 
 from support import paths
-from support.commands import run, with_driver
+from support.commands import ncref, run, with_driver
 from support.reading import read_all, read_one
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -149,15 +149,121 @@ def test_v3_codecs_that_change_values_or_wrap_a_shard(tmp_path):
 @pytest.mark.parametrize(
     "layout", [{}, {"shards": (4,)}, {"filters": [v3.numcodecs.BitRound(keepbits=4)]}]
 )
-def test_an_unknown_byte_order_is_an_error(layout, tmp_path):
+@pytest.mark.parametrize("spelling", ['"endian": "BIG"', ""])
+def test_an_unknown_byte_order_is_an_error(layout, spelling, tmp_path):
     root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
     serializer = v3.BytesCodec(endian="big")
     root.create_array("v", data=np.arange(4.0), chunks=(2,), serializer=serializer, **layout)
     document = tmp_path / "s/v/zarr.json"
-    document.write_text(document.read_text().replace('"big"', '"BIG"'))
+    document.write_text(document.read_text().replace('"endian": "big"', spelling))
+    with pytest.raises(ValueError, match="endian"):
+        zarr.open_array(document.parent)
     [variables], complaints = read_all(tmp_path / "s")
     assert isinstance(variables["v"].values, Exception)
     assert '"endian" must be' in complaints
+
+
+def test_only_types_without_a_byte_order_may_omit_it(tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
+    types = {"byte": "i1", "text": "S3", "old": [("a", "<i2")], "wide": "U3", "pair": "c8"}
+    for name, dtype in types.items():
+        root.create_array(name, data=np.arange(3).astype(dtype), compressors=None)
+        change_document(tmp_path / "s" / name, codecs=[{"name": "bytes"}])
+    [variables], _ = read_all(tmp_path / "s")
+    for name in "wide", "pair_r", "pair_i":
+        assert isinstance(variables.pop(name).values, Exception)
+    assert_equal(
+        variables, {"byte": np.arange(3), "text": np.array(list("012")), "old_a": np.arange(3)}
+    )
+
+
+def change_document(node, name="zarr.json", **changes):
+    document = node / name
+    document.write_text(json.dumps(json.loads(document.read_text()) | changes))
+
+
+@pytest.mark.parametrize("endian", ["little", "big"])
+def test_in_v3_the_bytes_codec_alone_sets_the_byte_order(endian, tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
+    values = np.arange(6, dtype="<i4") * 3
+    filters = {
+        "scaled": v3.numcodecs.FixedScaleOffset(offset=3, scale=8, dtype="<i4", astype=">i2"),
+        "cast": v3.numcodecs.AsType(encode_dtype=">i2", decode_dtype="<i4"),
+        "delta": v3.numcodecs.Delta(dtype="<i4", astype=">i2"),
+    }
+    for name, codec in filters.items():
+        root.create_array(
+            name, data=values, filters=[codec], serializer=v3.BytesCodec(endian=endian)
+        )
+        assert zarr.open_array(tmp_path / "s" / name)[...].tolist() == values.tolist()
+    assert_equal(read_one(tmp_path / "s"), dict.fromkeys(filters, values))
+
+
+def test_a_v3_shuffle_without_its_size_is_not_taken_for_four_bytes(tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
+    array = root.create_array("v", data=np.arange(4.0), compressors=[v3.numcodecs.Shuffle()])
+    first, shuffle = array.metadata.to_dict()["codecs"]
+    assert shuffle["configuration"] == {"elementsize": 8}
+    change_document(tmp_path / "s/v", codecs=[first, shuffle | {"configuration": {}}])
+    assert '"elementsize" is missing' in read_all(tmp_path / "s")[1]
+
+
+def test_numcodecs_shuffle_of_size_0_is_not_taken_for_nczarrs(tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=2)
+    root.create_array("v", data=np.arange(4.0), filters=[numcodecs.Shuffle(0)])
+    assert '"elementsize" must be' in read_all(tmp_path / "s")[1]
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[s]"])
+def test_absent_times_without_a_fill_are_nat(dtype, tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=2)
+    values = np.array([0, "NaT"], dtype)
+    root.create_array("t", data=values, chunks=(1,), fill_value=None)
+    assert not (tmp_path / "s/t/1").exists()
+    assert_equal(read_one(tmp_path / "s"), {"t": values.astype("i8")})
+    for version in 2, 3:
+        ncref("copy", "--zarr", version, tmp_path / "s", tmp_path / f"v{version}")
+        np.testing.assert_array_equal(zarr.open_array(tmp_path / f"v{version}/t")[...], values)
+
+
+def test_an_integer_fill_in_quotes(tmp_path):
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=2)
+    root.create_array("v", shape=(1,), dtype="i2")
+    change_document(tmp_path / "s/v", ".zarray", fill_value="-9999")
+    assert zarr.open_array(tmp_path / "s/v")[0] == -9999
+    assert read_one(tmp_path / "s")["v"].values.tolist() == [-9999]
+    ncref("copy", "--zarr", 3, tmp_path / "s", tmp_path / "copy")
+    assert zarr.open_array(tmp_path / "copy/v")[0] == -9999
+
+
+def test_text_as_zarr_python_3_0_wrote_it_in_v2(tmp_path):
+    """Its default filters were those for any length, whatever the type."""
+    root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=2)
+    root.create_array("u", shape=(3,), chunks=(2,), dtype=str, fill_value="zz")[:2] = ["a", "bé"]
+    binary = zarr.dtype.VariableLengthBytes()
+    root.create_array("s", shape=(3,), chunks=(2,), dtype=binary)[:2] = [b"a", b"bcd"]
+    change_document(tmp_path / "s/u", ".zarray", dtype="<U3")
+    change_document(tmp_path / "s/s", ".zarray", dtype="|S3", fill_value="eno=")
+    expected = {"u": np.array(["a", "bé", "zz"]), "s": np.array(["a", "bcd", "zz"])}
+    assert_equal(read_one(tmp_path / "s"), expected)
+    ncref("copy", "--drop", "s", tmp_path / "s", tmp_path / "copy")
+    assert zarr.open_array(tmp_path / "copy/u")[...].tolist() == expected["u"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"novel": {"must_understand": False}, "consolidated_metadata": None}, ""),
+        ({"novel": {}}, '"novel" is not supported'),
+        ({"node_type": "table"}, '"node_type" must be'),
+    ],
+)
+def test_what_a_group_says_must_be_understood(change, message, tmp_path):
+    zarr.open_group(tmp_path / "s", mode="w", zarr_format=3).create_group("g")
+    change_document(tmp_path / "s/g", **change)
+    [variables], complaints = read_all(tmp_path / "s")
+    assert message in complaints
+    assert (variables == {}) == (message == "")
 
 
 def test_a_transpose_before_the_shard(tmp_path):
@@ -272,6 +378,7 @@ def test_only_a_missing_shard_is_absent(status, sharded, server):
 def test_an_unknown_extension_fails_only_its_variable(tmp_path):
     changes = {
         "zfp": {"codecs": [{"name": "zfp"}]},
+        "packbits": {"codecs": [{"name": "packbits"}]},
         "bfloat16": {"data_type": "bfloat16"},
         "rectilinear": {"chunk_grid": {"name": "rectilinear"}},
         "fanout": {"chunk_key_encoding": {"name": "fanout"}},
@@ -282,8 +389,7 @@ def test_an_unknown_extension_fails_only_its_variable(tmp_path):
     root = zarr.open_group(tmp_path / "s", mode="w", zarr_format=3)
     for name, change in changes.items():
         root.create_array(name, data=np.arange(3))
-        document = tmp_path / "s" / name / "zarr.json"
-        document.write_text(json.dumps(json.loads(document.read_text()) | change))
+        change_document(tmp_path / "s" / name, **change)
     [variables], complaints = read_all(tmp_path / "s")
     assert variables.pop("good").values.tolist() == [0, 1, 2]
     assert len(variables) == len(changes) - 1
@@ -297,12 +403,13 @@ def test_a_consolidated_store_opens_in_one_round_trip_after_the_first(version, t
     many = xarray.Dataset({f"v{i}": ("x", [i]) for i in range(100)})
     many.to_zarr(tmp_path / "store", zarr_format=version, compute=False)
     (tmp_path / "store.zarr").symlink_to("store")
-    for name, alone in [("store", 1), ("store.zarr/", 0)]:
+    (tmp_path / "store.v1").symlink_to("store")
+    for name, alone, count in [("store.v1", 1, 4), ("store.zarr/", 0, 4), ("store", 0, 3)]:
         server.requests.clear()
-        together = threading.Barrier(4 - alone, timeout=60)
+        together = threading.Barrier(count - alone, timeout=60)
         server.hook = hold_until_all_have_come(together, alone)
         assert with_driver("ncdump", "-h", server.url(name)).stdout.count("(x)") == 100
-        assert len(server.requests) == 4
+        assert len(server.requests) == count
         assert not together.broken
 
 

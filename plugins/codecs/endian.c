@@ -1,11 +1,25 @@
 /* Zarr v3's "bytes" codec after a codec that changes values. Straight after the array, it needs no
  * stage: there it is the byte order of the data type. */
+#include "plugins/codecs/endian.h"
+
 #include "plugins/registry.h"
+
+int ncref_endian_check(const struct ncref_item *parameters, bool is_needed, struct ncref_error *err)
+{
+    const struct ncref_item *endian = ncref_json_member(parameters, "endian");
+    const char *text = ncref_json_text(endian);
+    bool is_known = text && (strcmp(text, "little") == 0 || strcmp(text, "big") == 0);
+    if (is_known || (!is_needed && (!endian || ncref_json_is_null(endian))))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EBROKEN, "\"endian\" must be \"little\" or \"big\"");
+}
 
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
     const char *endian = ncref_json_member_text(setup->parameters, "endian");
     size_t size = setup->flow.element_size;
+    NCREF_TRY(ncref_endian_check(setup->parameters, size > 1 && ncref_dtype_is_number(setup->dtype),
+                                 err));
     *(size_t *)config = size;
     setup->is_identity = size == 1 || !endian || strcmp(endian, "big") != 0;
     if (!setup->is_identity && !ncref_dtype_is_number(setup->dtype))

@@ -53,7 +53,7 @@ int ncref_array_set_chunk(struct ncref_array *array, const uint64_t *chunk, stru
         array->grid[axis] = ncref_ceil_div(array->shape[axis], chunk[axis]);
         if (!NCREF_MUL_FITS(array->chunk_count, array->grid[axis], &array->chunk_count) ||
             array->chunk_count >= MAX_CHUNKS)
-            return NCREF_FAIL(err, NCREF_EBROKEN, "the array has more than 2^62 chunks");
+            return NCREF_FAIL(err, NCREF_EBROKEN, "the array has 2^62 chunks or more");
         if (!NCREF_MUL_FITS(array->chunk_elements, chunk[axis], &array->chunk_elements))
             return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk has more than 2^64 elements");
     }

@@ -51,6 +51,9 @@ int ncref_array_parse(const struct ncref_item *metadata, struct ncref_array **ar
                       struct ncref_error *err);
 void ncref_array_free(struct ncref_array *array);
 
+/* Refuses the zarr.json of a group or array that has a member which a reader must understand. */
+int ncref_node_check_v3(const struct ncref_item *metadata, struct ncref_error *err);
+
 /* The position of a chunk's first element. */
 void ncref_chunk_start(const struct ncref_array *array, uint64_t chunk, uint64_t *start);
 

@@ -15,16 +15,29 @@ static void store_bits(uint8_t *element, uint64_t bits, const struct ncref_dtype
     (dtype->big_endian ? ncref_store_be : ncref_store_le)(element, bits, dtype->size);
 }
 
+static bool is_time(const struct ncref_dtype *dtype)
+{
+    return dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
+}
+
 static bool store_integer(uint8_t *element, const struct ncref_item *value,
                           const struct ncref_dtype *dtype)
 {
+    /* zarr-python accepts an integer in quotes. */
+    struct ncref_item unquoted = *value;
+    const char *text = ncref_json_text(value);
+    const char *digits = text ? text + (*text == '-') : "";
+    if (*digits && digits[strspn(digits, "0123456789")] == '\0') {
+        unquoted.kind = NCREF_ITEM_NUMBER;
+        value = &unquoted;
+    }
     unsigned bits = 8 * (unsigned)dtype->size;
-    bool is_time = dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
     uint64_t natural = 0;
     int64_t integer = 0;
     if (ncref_json_is_bool(value)) {
         natural = (uint64_t)ncref_json_is_true(value);
-    } else if (is_time && ncref_json_is_string(value) && strcmp(value->text, "NaT") == 0) {
+    } else if (is_time(dtype) &&
+               (ncref_json_is_null(value) || (text && strcmp(text, "NaT") == 0))) {
         natural = (uint64_t)INT64_MIN;
     } else if (dtype->kind == NCREF_KIND_UINT || dtype->kind == NCREF_KIND_BOOL) {
         if (!ncref_json_to_uint64(value, &natural) || natural > UINT64_MAX >> (64 - bits))
@@ -170,7 +183,8 @@ int ncref_array_parse_fill(struct ncref_array *array, const struct ncref_item *v
                            bool is_binary, struct ncref_error *err)
 {
     bool is_vlen = array->dtype.kind == NCREF_KIND_VLEN;
-    if (!value || ncref_json_is_null(value) ||
+    /* Without a fill, zarr-python leaves out chunks of NaT where it would leave out zeros. */
+    if (!value || (ncref_json_is_null(value) && !is_time(&array->dtype)) ||
         (is_vlen && !is_binary && !ncref_json_is_string(value)))
         return NC_NOERR;
     /* A few bytes of metadata can declare a huge element. calloc leaves its zeros untouched. */

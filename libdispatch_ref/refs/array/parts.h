@@ -28,7 +28,7 @@ const struct ncref_item *ncref_extension_configuration(const struct ncref_item *
 int ncref_dtype_parse_v3(const struct ncref_item *data_type, bool big_endian,
                          struct ncref_dtype *dtype, struct ncref_error *err);
 
-/* Sets `fill` from a fill_value of either version, once the dtype is known. `is_binary` marks v3's
+/* Sets `fill` from a fill_value of either version, once the dtype is known. `is_binary` marks
  * byte strings of any length, whose fill is not text. */
 int ncref_array_parse_fill(struct ncref_array *array, const struct ncref_item *value,
                            bool is_binary, struct ncref_error *err);

@@ -41,13 +41,31 @@ static int parse_order(struct ncref_array *array, const struct ncref_item *order
     return NC_NOERR;
 }
 
+static bool is_codec(const struct ncref_item *codec, const char *id)
+{
+    const char *text = ncref_json_member_text(codec, "id");
+    return text && strcmp(text, id) == 0;
+}
+
+/* zarr-python 3.0 declares text of a fixed width, and stores it with a codec for any length. */
+static int parse_elements(struct ncref_array *array, const struct ncref_item *metadata,
+                          struct ncref_error *err)
+{
+    NCREF_TRY(ncref_dtype_parse(ncref_json_member(metadata, "dtype"), &array->dtype, err));
+    const struct ncref_item *first = ncref_json_at(ncref_json_member(metadata, "filters"), 0);
+    const struct ncref_item *fill = ncref_json_member(metadata, "fill_value");
+    bool is_binary = array->dtype.kind == NCREF_KIND_BYTES && is_codec(first, "vlen-bytes");
+    if (is_binary || (array->dtype.kind == NCREF_KIND_UTF32 && is_codec(first, "vlen-utf8")))
+        array->dtype = (struct ncref_dtype){.kind = NCREF_KIND_VLEN};
+    return ncref_array_parse_fill(array, fill, is_binary && ncref_json_is_string(fill), err);
+}
+
 int ncref_array_parse_v2(struct ncref_array *array, const struct ncref_item *metadata,
                          struct ncref_error *err)
 {
     const char *separator = ncref_json_member_text(metadata, "dimension_separator");
     NCREF_TRY(ncref_array_set_separator(array, separator, '.', err));
-    NCREF_TRY(ncref_dtype_parse(ncref_json_member(metadata, "dtype"), &array->dtype, err));
-    NCREF_TRY(ncref_array_parse_fill(array, ncref_json_member(metadata, "fill_value"), false, err));
+    NCREF_TRY(parse_elements(array, metadata, err));
     NCREF_TRY(parse_order(array, ncref_json_member(metadata, "order"), err));
     return parse_codecs(array, metadata, err);
 }

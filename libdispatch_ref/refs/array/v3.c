@@ -1,4 +1,5 @@
 /* The type, keys, codecs and sharding of an array's zarr.json. */
+#include "plugins/codecs/endian.h"
 #include "refs/array/parts.h"
 
 #include <stdlib.h>
@@ -34,12 +35,23 @@ static const struct ncref_item *after_transposes(const struct ncref_item *codec)
     return codec;
 }
 
-static int check_members(const struct ncref_item *metadata, struct ncref_error *err)
+int ncref_node_check_v3(const struct ncref_item *metadata, struct ncref_error *err)
 {
-    static const char *const known[] = {
-        "zarr_format",         "node_type", "shape",      "data_type",       "chunk_grid",
-        "fill_value",          "codecs",    "attributes", "dimension_names", "chunk_key_encoding",
-        "storage_transformers"};
+    static const char *const known[] = {"zarr_format",
+                                        "node_type",
+                                        "shape",
+                                        "data_type",
+                                        "chunk_grid",
+                                        "fill_value",
+                                        "codecs",
+                                        "attributes",
+                                        "dimension_names",
+                                        "chunk_key_encoding",
+                                        "storage_transformers",
+                                        "consolidated_metadata"};
+    const struct ncref_item *type = ncref_json_member(metadata, "node_type");
+    if (!is_named(type, "array") && !is_named(type, "group"))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "\"node_type\" must be \"array\" or \"group\"");
     for (const struct ncref_item *member = metadata->first; member; member = member->next) {
         bool is_harmless = ncref_json_is_false(ncref_json_member(member, "must_understand"));
         for (size_t i = 0; i < NCREF_COUNT_OF(known); i++)
@@ -48,6 +60,12 @@ static int check_members(const struct ncref_item *metadata, struct ncref_error *
             return NCREF_FAIL(err, NCREF_EUNKNOWN, "the extension \"%.60s\" is not supported",
                               member->name);
     }
+    return NC_NOERR;
+}
+
+static int check_members(const struct ncref_item *metadata, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_node_check_v3(metadata, err));
     const struct ncref_item *transformer =
         first_of(ncref_json_member(metadata, "storage_transformers"));
     if (transformer)
@@ -109,21 +127,43 @@ static int take_transposes(struct ncref_array *array, const struct ncref_item **
     return NC_NOERR;
 }
 
-static int check_endian(const struct ncref_item *codec, struct ncref_error *err)
+/* Records are exempt, since zarr-python first wrote them little-endian without saying so. */
+static bool needs_byte_order(const struct ncref_dtype *dtype, const struct ncref_item *data_type)
 {
-    const struct ncref_item *endian = is_named(codec, "bytes") ? setting(codec, "endian") : NULL;
-    if (endian && !ncref_json_is_null(endian) && !setting_is(codec, "endian", "little") &&
-        !setting_is(codec, "endian", "big"))
-        return NCREF_FAIL(err, NCREF_EBROKEN, "\"endian\" must be \"little\" or \"big\"");
-    return NC_NOERR;
+    bool has_wide_parts = ncref_dtype_is_number(dtype) || dtype->kind == NCREF_KIND_UTF32 ||
+                          is_named(data_type, "complex64") || is_named(data_type, "complex128");
+    return has_wide_parts && dtype->size > 1;
+}
+
+/* Until "bytes" gives them an order, elements are values, whatever type a codec names for them. */
+static void drop_byte_orders(struct ncref_item *configuration)
+{
+    static const char *const names[] = {"dtype", "astype", "encode_dtype", "decode_dtype"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
+        char *type = ncref_json_text(ncref_json_member(configuration, names[i]));
+        if (type && *type == '>')
+            *type = '<';
+    }
 }
 
 static int add_codec(struct ncref_pipeline *pipeline, const struct ncref_item *codec,
                      struct ncref_error *err)
 {
-    NCREF_TRY(check_endian(codec, err));
-    return ncref_pipeline_add(pipeline, ncref_extension_name(codec),
-                              ncref_extension_configuration(codec), err);
+    /* Unlike numcodecs.packbits, this one fills each byte from its low end. */
+    if (is_named(codec, "packbits"))
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the codec \"packbits\" is not supported in v3");
+    /* zarr-python always records it, and otherwise assumes another size than numcodecs does. */
+    if (is_named(codec, "numcodecs.shuffle") &&
+        !ncref_json_is_number(setting(codec, "elementsize")))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "codec shuffle: \"elementsize\" is missing");
+    const struct ncref_item *given = ncref_extension_configuration(codec);
+    struct ncref_item *configuration = given ? ncref_json_copy(given) : NULL;
+    if (given && !configuration)
+        return NCREF_FAIL_MEMORY(err);
+    drop_byte_orders(configuration);
+    int status = ncref_pipeline_add(pipeline, ncref_extension_name(codec), configuration, err);
+    ncref_json_free(configuration);
+    return status;
 }
 
 static int parse_index(struct ncref_sharding *sharding, const struct ncref_item *codec,
@@ -195,6 +235,7 @@ static int add_whole_shard(struct ncref_array *array, const struct ncref_item *m
     is_built = is_built &&
                put(ncref_json_put_object(grid, "configuration"), "chunk_shape", shape) &&
                put(ncref_json_put_array(inner, "codecs"), NULL, codec) &&
+               ncref_json_put_string(inner, "node_type", "array") &&
                put(inner, "zarr_format", ncref_json_member(metadata, "zarr_format")) &&
                put(inner, "data_type", ncref_json_member(metadata, "data_type")) &&
                (!fill || put(inner, "fill_value", fill));
@@ -223,7 +264,9 @@ static int parse_codecs(struct ncref_array *array, const struct ncref_item *meta
     else if (!is_named(codec, "bytes") || array->dtype.kind == NCREF_KIND_VLEN)
         NCREF_TRY(add_codec(array->pipeline, codec, err));
     else
-        NCREF_TRY(check_endian(codec, err));
+        NCREF_TRY(ncref_endian_check(
+            ncref_extension_configuration(codec),
+            needs_byte_order(&array->dtype, ncref_json_member(metadata, "data_type")), err));
     for (codec = codec->next; codec; codec = codec->next) {
         if (is_named(codec, "transpose") || is_named(codec, SHARDING))
             return NCREF_FAIL(err, NCREF_EUNKNOWN,

@@ -35,14 +35,6 @@ static int add_listed(void *search, const struct ncref_folder_entry *entry, stru
     return entry->is_folder ? add_child(search, entry->name, err) : NC_NOERR;
 }
 
-/* Up to netCDF-C 4.9.2 it is in .zgroup, and the oldest are in capitals. */
-static const struct ncref_item *annotation_of(const struct ncref_node *group)
-{
-    const struct ncref_item *note =
-        ncref_json_member_in_any_case(group->attributes, "_nczarr_group");
-    return note ? note : ncref_json_member_in_any_case(group->metadata, "_nczarr_group");
-}
-
 static int from_annotation(struct search *search, const struct ncref_item *note,
                            struct ncref_error *err)
 {
@@ -120,7 +112,7 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
 
 static int find_children(struct search *search, const char *folder, struct ncref_error *err)
 {
-    const struct ncref_item *note = annotation_of(search->group);
+    const struct ncref_item *note = ncref_note(search->group, NCREF_GROUP_NOTE);
     if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
     int status = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);
@@ -146,6 +138,7 @@ int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node
 int ncref_zarr_check_children(const struct ncref_store *store, struct ncref_error *err)
 {
     const struct ncref_node *root = ncref_store_node_at(store, 0);
-    bool is_from_page = !root->array && !ncref_io_can_list(store->location) && !annotation_of(root);
+    bool is_from_page =
+        !root->array && !ncref_io_can_list(store->location) && !ncref_note(root, NCREF_GROUP_NOTE);
     return is_from_page && store->nodes.count == 1 ? fail_unlisted(err) : NC_NOERR;
 }

@@ -1,5 +1,6 @@
 #include "refs/zarr/nczarr.h"
 
+#include "base/base64.h"
 #include "plugins/hdf5_filters.h"
 
 #include <stdlib.h>
@@ -9,31 +10,44 @@
 #define SZIP_BIG_ENDIAN 16U
 #define SZIP_ALWAYS (1U | 128U) /* the options that HDF5 adds to any mask */
 #define SZIP_MAX_BLOCKS 128     /* in a scanline */
+#define STRING_POINTER_BYTES 8
 
 struct correction {
+    const struct ncref_store *store;
+    const struct ncref_node *node;
     const struct ncref_array *array;
     struct ncref_item *metadata;
     bool is_changed;
 };
 
-/* Whether the root says that netCDF-C wrote the store, in a release before `release`. */
-static bool was_written_before(const struct ncref_store *store, const char *release)
+/* The release of netCDF-C that wrote the store, if its root names one. */
+static const char *writing_release(const struct ncref_store *store)
 {
     const struct ncref_item *attributes = ncref_store_node_at(store, 0)->attributes;
     const char *properties = ncref_json_member_text(attributes, "_NCProperties");
     const char *version = properties ? strstr(properties, "netcdf=") : NULL;
-    return version && strstr(properties, "nczarr=") &&
-           strverscmp(version + strlen("netcdf="), release) < 0;
+    return version && strstr(properties, "nczarr=") ? version + strlen("netcdf=") : NULL;
+}
+
+static bool was_written_before(const struct ncref_store *store, const char *release)
+{
+    return writing_release(store) && strverscmp(writing_release(store), release) < 0;
+}
+
+static bool is_from_nczarr(const struct correction *correction)
+{
+    return writing_release(correction->store) || ncref_note(correction->node, NCREF_ARRAY_NOTE);
 }
 
 /* Before 4.9.3, NCZarr declares a byte order without swapping any bytes. Before 4.9.1, it declares
  * char as a UTF-32 character. */
-static void correct_dtype(const struct ncref_store *store, struct correction *correction)
+static void correct_dtype(struct correction *correction)
 {
+    const struct ncref_store *store = correction->store;
     const struct ncref_dtype *dtype = &correction->array->dtype;
     char *text = ncref_json_text(ncref_json_member(correction->metadata, "dtype"));
     bool has_old_note =
-        ncref_json_member_in_any_case(correction->metadata, "_nczarr_array") != NULL;
+        ncref_json_member_in_any_case(correction->metadata, NCREF_ARRAY_NOTE) != NULL;
     bool has_oldest_note = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
     if (!text)
         return;
@@ -49,11 +63,57 @@ static void correct_dtype(const struct ncref_store *store, struct correction *co
     }
 }
 
-static bool is_zero(const struct ncref_item *item)
+/* NCZarr writes the fill of text as it writes the attribute: not in base64, and a digit bare. */
+static int correct_fill(struct correction *correction, struct ncref_error *err)
 {
-    int64_t value = -1;
-    return ncref_json_is_string(item) ? strcmp(item->text, "0") == 0
-                                      : ncref_json_to_int64(item, &value) && value == 0;
+    const struct ncref_item *fill = ncref_json_member(correction->metadata, "fill_value");
+    const struct ncref_item *attribute =
+        ncref_json_member(correction->node->attributes, "_FillValue");
+    const char *dtype = ncref_json_member_text(correction->metadata, "dtype");
+    if (!dtype || !strchr(dtype, 'S') || !fill || fill->text_size == 0 || !attribute ||
+        !ncref_json_equal(fill, attribute) || !is_from_nczarr(correction))
+        return NC_NOERR;
+    struct ncref_buf encoded = {0};
+    ncref_base64_encode(fill->text, fill->text_size, &encoded);
+    bool is_set = !encoded.failed && ncref_json_set(correction->metadata, "fill_value",
+                                                    ncref_json_new_string(encoded.data));
+    ncref_buf_reset(&encoded);
+    correction->is_changed = true;
+    return is_set ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* To numcodecs, the number 0 means no shuffle. Only NCZarr ever wrote it in quotes. */
+static bool shuffles_by_type(const struct correction *correction, const struct ncref_item *codec)
+{
+    const struct ncref_item *size = ncref_json_member(codec, "elementsize");
+    return size && size->text && strcmp(size->text, "0") == 0 &&
+           (ncref_json_is_string(size) || is_from_nczarr(correction));
+}
+
+/* NCZarr's filters see the size of netCDF's type, which for a string is that of a pointer. */
+static unsigned type_size(const struct ncref_dtype *dtype)
+{
+    if (dtype->kind == NCREF_KIND_UTF32) /* 4.9.0's char */
+        return 1;
+    bool is_string = dtype->kind == NCREF_KIND_BYTES && dtype->size > 1;
+    return is_string ? STRING_POINTER_BYTES : (unsigned)dtype->size;
+}
+
+/* Only the layout of 4.9.3 and later has unlimited dimensions. */
+static bool has_unlimited_rows(const struct correction *correction)
+{
+    const struct ncref_item *note = ncref_note(correction->node, NCREF_ARRAY_NOTE);
+    const char *path = ncref_json_text(ncref_json_at(
+        ncref_json_member(note, "dimension_references"), correction->array->rank - 1));
+    const char *slash = path && *path == '/' ? strrchr(path, '/') : NULL;
+    if (!slash)
+        return false;
+    size_t group_size = slash > path ? (size_t)(slash - path) - 1 : 0;
+    const struct ncref_map_entry *group =
+        ncref_map_find(&correction->store->nodes, path + 1, group_size);
+    const struct ncref_item *dimensions =
+        ncref_json_member(group ? ncref_note(group->value, NCREF_GROUP_NOTE) : NULL, "dimensions");
+    return ncref_json_member(ncref_json_member(dimensions, slash + 1), "unlimited") != NULL;
 }
 
 /* NCZarr records what the user asked for, and works out the rest from the variable. */
@@ -68,10 +128,13 @@ static bool szip_values(const struct correction *correction, const struct ncref_
         block > UINT16_MAX || array->rank == 0)
         return false;
     uint64_t row = array->shape[array->rank - 1];
+    /* A chunk's scanline follows the length that the row had when the chunk was written. */
+    if (row >= block && has_unlimited_rows(correction))
+        return false;
     values[0] = ((unsigned)mask & ~(SZIP_LITTLE_ENDIAN | SZIP_BIG_ENDIAN)) | SZIP_ALWAYS |
                 (array->dtype.big_endian ? SZIP_BIG_ENDIAN : SZIP_LITTLE_ENDIAN);
     values[1] = (unsigned)block;
-    values[2] = 8 * (unsigned)array->dtype.size;
+    values[2] = 8 * type_size(&array->dtype);
     values[3] =
         (unsigned)ncref_min(row < block ? array->chunk_elements : row, block * SZIP_MAX_BLOCKS);
     return true;
@@ -81,9 +144,9 @@ static int correct_codec(struct correction *correction, struct ncref_item *codec
                          struct ncref_error *err)
 {
     const char *id = ncref_json_member_text(codec, "id");
-    unsigned values[4] = {(unsigned)correction->array->dtype.size};
+    unsigned values[4] = {type_size(&correction->array->dtype)};
     struct ncref_hdf5_filter filter = {.values = values, .value_count = NCREF_COUNT_OF(values)};
-    if (id && strcmp(id, "shuffle") == 0 && is_zero(ncref_json_member(codec, "elementsize")))
+    if (id && strcmp(id, "shuffle") == 0 && shuffles_by_type(correction, codec))
         filter.id = NCREF_HDF5_SHUFFLE;
     else if (id && strcmp(id, "szip") == 0 && szip_values(correction, codec, values))
         filter.id = NCREF_HDF5_SZIP;
@@ -102,8 +165,10 @@ static int correct_codec(struct correction *correction, struct ncref_item *codec
 static int correct_array(struct ncref_store *store, struct ncref_node *node,
                          struct ncref_error *err)
 {
-    struct correction correction = {.array = node->array, .metadata = node->metadata};
-    correct_dtype(store, &correction);
+    struct correction correction = {
+        .store = store, .node = node, .array = node->array, .metadata = node->metadata};
+    correct_dtype(&correction);
+    NCREF_TRY(correct_fill(&correction, err));
     const struct ncref_item *filters = ncref_json_member(node->metadata, "filters");
     struct ncref_item *filter = NULL;
     NCREF_JSON_EACH (filter, filters)

@@ -159,6 +159,17 @@ static struct ncref_item *real_fill(const struct ncref_dtype *dtype, const char 
     return ncref_export_number(NC_DOUBLE, &number, true);
 }
 
+/* v2 may have quotes, "NaT" or null where v3 needs a bare number. */
+static struct ncref_item *integer_fill(const struct ncref_dtype *dtype, const char *element)
+{
+    static const struct ncref_dtype int64 = {.kind = NCREF_KIND_INT, .size = sizeof(int64_t)};
+    int64_t number = 0;
+    if (element)
+        ncref_numbers_cast(&number, &int64, element, dtype, 1);
+    return dtype->kind == NCREF_KIND_UINT ? ncref_json_new_uint64((uint64_t)number)
+                                          : ncref_json_new_int64(number);
+}
+
 struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format)
 {
     const struct ncref_array *array = node->array;
@@ -184,8 +195,6 @@ struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr
     case NCREF_KIND_VLEN:
         return ncref_json_is_string(given) ? ncref_json_copy(given) : ncref_json_new_string("");
     default:
-        if (fill && ncref_json_is_string(given))
-            return ncref_json_new_int64(NCREF_NOT_A_TIME);
-        return fill ? ncref_json_copy(given) : ncref_json_new_int64(0);
+        return integer_fill(dtype, fill);
     }
 }
