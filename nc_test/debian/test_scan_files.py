@@ -356,3 +356,16 @@ def test_names_that_netcdf_would_not_write(tmp_path):
     ]
     dump = with_driver("ncdump", tmp_path / "set.json", text=False).stdout
     assert all(part in dump for part in (b"m_s(x_y)", b"m_s = 7", b'-5dB:units = "\xb0C"'))
+
+
+def test_what_a_chunk_holds_past_the_end_of_its_variable_does_not_show(tmp_path):
+    source = tmp_path / "direct.nc"
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("long", "i4", ("time",))[:8] = 1
+        for name in "direct", "filled":
+            file.createVariable(name, "i4", ("time",), chunksizes=[4], fill_value=-1)[:2] = 2
+    with h5py.File(source, "a") as file:
+        file["direct"].id.write_direct_chunk((0,), np.int32([5, 6, 0, 0]).tobytes())
+    assert_same_dump(source, scan(source, tmp_path))
+    assert isinstance(refs_of(tmp_path / "set.json")["filled/0"], list)

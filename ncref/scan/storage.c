@@ -63,6 +63,7 @@ struct placing {
     const struct ncref_node *node;
     struct ncref_block stored;
     struct ncref_block elements; /* of the chunk in hand */
+    bool had_wrong_tail;         /* the file has other values past the variable's end */
     size_t rewritten_bytes;
 };
 
@@ -112,19 +113,23 @@ static bool has_tail(const struct placing *placing, const uint64_t *start)
     return false;
 }
 
-static void fill_tail(const struct placing *placing, const uint64_t *start)
+/* False if all of it held that value already. */
+static bool fill_tail(const struct placing *placing, const uint64_t *start)
 {
     const struct ncref_storage *storage = placing->storage;
     int rank = placing->array->rank;
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint8_t *element = placing->elements.data;
+    bool has_changed = false;
     do {
         bool is_past = false;
         for (int axis = 0; axis < rank; axis++)
             is_past |= start[axis] + index[axis] >= storage->extent[axis];
+        has_changed |= is_past && memcmp(element, storage->tail.data, storage->element_size) != 0;
         repeat(element, &storage->tail, is_past);
         element += storage->element_size;
     } while (ncref_index_next(index, storage->chunk, rank));
+    return has_changed;
 }
 
 /* Puts into `elements` what a chunk reads as. `chunk` is null if the file has none. */
@@ -137,8 +142,7 @@ static int load(struct placing *placing, const struct ncref_stored_chunk *chunk,
         NCREF_TRY(decode(placing, chunk, err));
     else
         repeat(placing->elements.data, &placing->storage->hole, count);
-    if (has_tail(placing, start))
-        fill_tail(placing, start);
+    placing->had_wrong_tail = has_tail(placing, start) && fill_tail(placing, start);
     return NC_NOERR;
 }
 
@@ -227,10 +231,15 @@ static int put_chunk(struct placing *placing, uint64_t number,
     struct ncref_scan *scan = placing->scan;
     uint64_t start[NCREF_MAX_RANK] = {0};
     ncref_chunk_start(placing->array, number, start);
-    bool has_wrong_tail = has_tail(placing, start) && (holes_differ_from_tail(storage) ||
-                                                       (chunk != NULL && storage->has_stale_tails));
-    bool stays =
-        scan->options->only_locate || (!has_wrong_tail && (chunk == NULL || chunk->skipped == 0));
+    /* A writer of whole chunks pads them as it likes, so only a look tells what a tail holds. */
+    bool skips_filters = chunk != NULL && chunk->skipped != 0;
+    bool has_doubtful_tail =
+        has_tail(placing, start) && (chunk != NULL || holes_differ_from_tail(storage));
+    bool stays = scan->options->only_locate || !(skips_filters || has_doubtful_tail);
+    if (!stays) {
+        NCREF_TRY(load(placing, chunk, start, err));
+        stays = !skips_filters && !placing->had_wrong_tail;
+    }
     if (stays && chunk == NULL)
         return NC_NOERR;
     if (stays) {
@@ -242,7 +251,6 @@ static int put_chunk(struct placing *placing, uint64_t number,
     }
     if (placing->rewritten_bytes > MOST_REWRITTEN_BYTES)
         return NCREF_FAIL(err, NCREF_EUNFIT, "over 1 GiB of its chunks would have to be inlined");
-    NCREF_TRY(load(placing, chunk, start, err));
     return ncref_export_chunk(scan->store, placing->node, number, placing->elements.data,
                               placing->elements.size, &placing->rewritten_bytes, err);
 }

@@ -24,10 +24,8 @@ struct ncref_storage {
     /* What an absent chunk reads as, and the same as a stored element. */
     union ncref_value absent;
     struct ncref_buf hole;
-    /* The stored element that stands for what lies past `extent`, */
+    /* The stored element that stands for what lies past `extent`. */
     struct ncref_buf tail;
-    /* and whether the chunks that reach past it hold something else there. */
-    bool has_stale_tails;
 
     struct ncref_stored_chunk *chunks; /* in ascending order */
     size_t chunk_count;

@@ -13,6 +13,7 @@ struct member {
     hid_t properties;
     struct ncref_storage storage;
     struct ncref_buf native_hole;
+    bool is_unfilled; /* the file gives no value to what was never written */
 };
 
 static bool is_compound(const struct ncref_hdf5_field *field)
@@ -83,8 +84,8 @@ static int store_element(const struct ncref_hdf5_field *field, const void *nativ
     return NC_NOERR;
 }
 
-/* A hole reads as HDF5's fill value. Past its own end, netCDF-C shows a variable's fill value if
- * the file sets one, and else that of the type. */
+/* A hole reads as HDF5's fill value. Past its own end a variable is missing. netCDF-C shows HDF5's
+ * fill value there, or else the type's even if that is not the variable's _FillValue. */
 static int find_fills(struct member *member, struct ncref_error *err)
 {
     const struct ncref_hdf5_field *field = member->field;
@@ -102,10 +103,10 @@ static int find_fills(struct member *member, struct ncref_error *err)
     bool is_text = field->type == NC_STRING;
     union ncref_value fill = ncref_var_fill(storage->var);
     bool is_set = kind == H5D_FILL_VALUE_USER_DEFINED;
-    storage->has_stale_tails = kind == H5D_FILL_VALUE_UNDEFINED || time == H5D_FILL_TIME_NEVER;
+    member->is_unfilled = kind == H5D_FILL_VALUE_UNDEFINED || time == H5D_FILL_TIME_NEVER;
     if (is_set)
         NCREF_HDF5_TRY(H5Pget_fill_value(member->properties, field->selector, hole));
-    else if (storage->has_stale_tails && !is_text)
+    else if (member->is_unfilled && !is_text)
         memcpy(hole, fill.bytes, field->native_size);
     if (is_text)
         storage->absent.text = hole;
@@ -121,7 +122,7 @@ static bool needs_library(const struct member *member)
     const struct ncref_storage *storage = &member->storage;
     const struct ncref_buf *hole = &member->native_hole;
     size_t size = member->field->native_size;
-    if (!storage->has_stale_tails && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
+    if (!member->is_unfilled && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
         return true;
     if (!is_compound(member->field))
         return false;
