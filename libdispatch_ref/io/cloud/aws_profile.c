@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "io/http/network.h"
+#include "io/http/inbox.h"
 #include "io/user.h"
 
 #include <stdatomic.h>
@@ -51,7 +51,7 @@ static void *run_load(void *argument)
     struct load *load = &profile->load;
     load->error.code = ncref_aws_config_load(profile->name, &load->config, &load->error);
     load->is_done = true;
-    ncref_network_resume();
+    ncref_inbox_resume();
     return NULL;
 }
 
@@ -69,7 +69,7 @@ static void start_load(struct ncref_aws_profile *profile)
     }
     ncref_error_set(&profile->load.error, NC_ENOMEM, "cannot start a thread");
     profile->load.is_done = true;
-    ncref_network_resume();
+    ncref_inbox_resume();
 }
 
 static void adopt_load(struct ncref_aws_profile *profile)

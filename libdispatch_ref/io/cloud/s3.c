@@ -8,6 +8,7 @@
 #include "io/cloud/sigv4.h"
 #include "io/http/exchange.h"
 #include "io/http/host.h"
+#include "io/http/inbox.h"
 #include "io/http/network.h"
 #include "io/user.h"
 
@@ -218,7 +219,7 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     (void)snprintf(bucket->region, sizeof bucket->region, "%s", region);
     for (struct ncref_call *queued; (queued = ncref_http_host_pop(call->host));)
         ncref_network_park(queued);
-    ncref_network_resume();
+    ncref_inbox_resume();
 }
 
 static void end_inquiry(struct ncref_exchange *exchange)
@@ -228,7 +229,7 @@ static void end_inquiry(struct ncref_exchange *exchange)
         inquiry->bucket->inquiry = NULL;
     ncref_exchange_reset(exchange);
     free(inquiry);
-    ncref_network_resume();
+    ncref_inbox_resume();
 }
 
 static void start_inquiry(const struct ncref_call *call)

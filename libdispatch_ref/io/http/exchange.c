@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "io/countdown.h"
 #include "io/http/failure.h"
+#include "io/http/inbox.h"
 #include "io/http/network.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -133,7 +134,7 @@ void ncref_exchange_submit(struct ncref_exchange *exchange)
         return;
     }
     ncref_io_lock();
-    ncref_network_submit_locked(&exchange->call);
+    ncref_inbox_submit_locked(&exchange->call);
     ncref_io_unlock();
 }
 

@@ -1,7 +1,9 @@
-/* Read requests over HTTP: what to ask for, and the checks that a reply passes before its bytes
- * count. A reply that brings only a part is followed by a request for the rest. */
+/* Read requests over HTTP: what to ask for, and taking in the reply.
+ * A reply that brings only a part is followed by a request for the rest. */
 #include "base/checked.h"
 #include "base/share.h"
+#include "io/http/get_range.h"
+#include "io/http/inbox.h"
 #include "io/http/network.h"
 #include "io/http/page.h"
 #include "io/http/service.h"
@@ -13,71 +15,28 @@
 
 #define UNKNOWN NCREF_SIZE_UNKNOWN
 #define ACCEPTS_BYTES 512
-#define MAX_SKIPPED_BYTES (64 * NCREF_MIB)
-#define IGNORES_RANGE "the server ignores Range requests"
-#define TRY_RANGE_SERVER                                                                           \
-    "; serve the file from one that honours them, or copy it and set NCREF_REMAP"
 
-struct get {
-    struct ncref_call call;
-    struct ncref_request *request;
-    enum ncref_outcome outcome;
-    uint64_t start;  /* the offset of the body's first byte; a suffix's is UNKNOWN at first */
-    uint64_t wanted; /* the size of the body, or UNKNOWN */
-    uint64_t received;
-    uint64_t most_received;
-    bool has_identity;
-    bool is_accepted;
-
-    struct {
-        bool asks_range;
-        bool asks_size;   /* one byte only, to learn where a suffix starts */
-        bool needs_sniff; /* its first bytes are the object's, and not yet seen */
-        bool is_html;
-        bool has_surplus;  /* more follows the wanted bytes */
-        uint64_t to_skip;  /* what comes before them */
-        uint64_t expected; /* `received` at its end, or UNKNOWN */
-        uint64_t received_before;
-    } attempt;
-};
-
-static struct get *get_of(const struct ncref_call *call)
+static struct ncref_get *get_of(const struct ncref_call *call)
 {
-    return NCREF_CONTAINER_OF(call, struct get, call);
-}
-
-static bool has_exact_length(const struct ncref_request *request)
-{
-    return request->span == NCREF_SPAN_RANGE || request->span == NCREF_SPAN_SUFFIX;
-}
-
-static void start_over(struct get *get)
-{
-    const struct ncref_request *request = get->request;
-    get->start = request->span == NCREF_SPAN_RANGE ? request->offset : 0;
-    if (request->span == NCREF_SPAN_SUFFIX)
-        get->start = UNKNOWN;
-    get->wanted = request->span == NCREF_SPAN_WHOLE ? UNKNOWN : request->length;
-    get->received = 0;
-    get->has_identity = false;
+    return NCREF_CONTAINER_OF(call, struct ncref_get, call);
 }
 
 /* The parts of an object that has no version might come from two different ones. */
-static bool can_resume(const struct get *get)
+static bool can_resume(const struct ncref_get *get)
 {
     const struct ncref_identity *identity = &get->request->identity;
-    return has_exact_length(get->request) ||
+    return ncref_has_exact_length(get->request) ||
            (get->wanted != UNKNOWN && (identity->etag[0] || identity->modified_ns));
 }
 
 static void prepare(struct ncref_call *call, struct ncref_headers *headers)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     const struct ncref_request *request = get->request;
     bool follows_good_reply = get->attempt.expected == get->received;
     if (get->received == get->wanted || (!can_resume(get) && !follows_good_reply) ||
         (get->received == 0 && request->span != NCREF_SPAN_SUFFIX))
-        start_over(get);
+        ncref_get_start_over(get);
     memset(&get->attempt, 0, sizeof get->attempt);
     get->attempt.expected = UNKNOWN;
     get->attempt.received_before = get->received;
@@ -97,119 +56,17 @@ static void prepare(struct ncref_call *call, struct ncref_headers *headers)
         ncref_headers_add(headers, "if-none-match", request->unless->etag);
 }
 
-static int check_against_pin(const struct get *get, const struct ncref_identity *identity)
-{
-    struct ncref_identity pinned;
-    if (!ncref_pin_get(get->request->pin, &pinned))
-        return NC_NOERR;
-    return ncref_identity_check(&pinned, identity, get->call.err);
-}
-
-/* A target that has become too short is reported as changed, if that is known. */
-static int check_size(const struct get *get, const struct ncref_identity *identity)
-{
-    if (identity->size == UNKNOWN ||
-        ncref_request_check_size(get->request, identity->size, get->call.err) == NC_NOERR)
-        return NC_NOERR;
-    (void)check_against_pin(get, identity);
-    return get->call.err->code;
-}
-
-static int adopt_identity(struct get *get, const struct ncref_identity *identity)
-{
-    struct ncref_request *request = get->request;
-    if (get->has_identity)
-        NCREF_TRY(ncref_identity_check(&request->identity, identity, get->call.err));
-    else
-        request->identity = *identity;
-    get->has_identity = true;
-    if (get->start == UNKNOWN && identity->size != UNKNOWN && identity->size >= get->wanted)
-        get->start = identity->size - get->wanted;
-    return NC_NOERR;
-}
-
-static int check_part(struct get *get, const struct ncref_reply *reply)
-{
-    struct ncref_error *err = get->call.err;
-    if (!reply->has_range)
-        return NCREF_FAIL(err, NCREF_EFETCH, "the server sent a part without saying which");
-    uint64_t size = reply->last - reply->first + 1;
-    if (reply->length != UNKNOWN && reply->length != size)
-        return NCREF_FAIL(err, NCREF_EFETCH,
-                          "the reply's Content-Length and Content-Range disagree");
-    NCREF_TRY(check_size(get, &reply->identity));
-    NCREF_TRY(adopt_identity(get, &reply->identity));
-    if (!has_exact_length(get->request))
-        get->wanted = ncref_min(get->wanted, reply->identity.size);
-    if (get->start == UNKNOWN || get->wanted == UNKNOWN)
-        return NCREF_FAIL(err, NCREF_EFETCH, "the server does not tell the object's size");
-    if (get->attempt.asks_size) {
-        get->attempt.to_skip = size;
-        get->attempt.expected = 0;
-        return NC_NOERR;
-    }
-    if (reply->first != get->start + get->received || size > get->wanted - get->received)
-        return NCREF_FAIL(err, NCREF_EFETCH,
-                          "the server sent another range, bytes %" PRIu64 "-%" PRIu64
-                          "; it, or a proxy in between, is faulty",
-                          reply->first, reply->last);
-    get->attempt.expected = get->received + size;
-    return NC_NOERR;
-}
-
-/* Status 200 is also how servers apologise, so a range is cut only out of what looks like a file.
- */
-static int check_whole_for_range(struct get *get, const struct ncref_reply *reply,
-                                 const struct ncref_identity *identity)
-{
-    struct ncref_error *err = get->call.err;
-    if (reply->length == 0)
-        return NCREF_FAIL(err, NCREF_EFETCH, "the server sent an empty reply with status 200");
-    if (reply->length == UNKNOWN)
-        return NCREF_FAIL(err, NCREF_EFETCH,
-                          IGNORES_RANGE
-                          ", perhaps because it decompresses the object" TRY_RANGE_SERVER);
-    if (check_size(get, identity) != NC_NOERR) {
-        ncref_error_prefix(err, IGNORES_RANGE ", and by its reply");
-        return err->code;
-    }
-    NCREF_TRY(adopt_identity(get, identity));
-    bool is_file =
-        (reply->media == NCREF_MEDIA_DATA && (identity->etag[0] || identity->modified_ns)) ||
-        reply->length == get->wanted;
-    if (!is_file || get->start > MAX_SKIPPED_BYTES)
-        return NCREF_FAIL(err, NCREF_EFETCH, IGNORES_RANGE TRY_RANGE_SERVER);
-    get->attempt.to_skip = get->start + get->received;
-    get->attempt.has_surplus = get->start + get->wanted < reply->length;
-    get->attempt.expected = get->wanted;
-    get->attempt.asks_size = false;
-    return NC_NOERR;
-}
-
-static int check_whole(struct get *get, const struct ncref_reply *reply)
-{
-    struct ncref_identity identity = reply->identity;
-    identity.size = reply->length;
-    if (has_exact_length(get->request))
-        return check_whole_for_range(get, reply, &identity);
-    start_over(get);
-    get->attempt.received_before = 0;
-    get->wanted = reply->length;
-    get->attempt.expected = reply->length;
-    return adopt_identity(get, &identity);
-}
-
 /* Pages are told by their first bytes where those are coming, else by their label. */
-static bool is_page_by_label(const struct get *get, const struct ncref_reply *reply)
+static bool is_page_by_label(const struct ncref_get *get, const struct ncref_reply *reply)
 {
     struct ncref_identity pinned;
-    if (reply->media != NCREF_MEDIA_HTML || !has_exact_length(get->request))
+    if (reply->media != NCREF_MEDIA_HTML || !ncref_has_exact_length(get->request))
         return false;
     return !ncref_pin_get(get->request->pin, &pinned) || !reply->has_range ||
            pinned.size != reply->identity.size;
 }
 
-static enum ncref_verdict conclude_with(struct get *get, enum ncref_outcome outcome)
+static enum ncref_verdict conclude_with(struct ncref_get *get, enum ncref_outcome outcome)
 {
     get->outcome = outcome;
     return NCREF_COMPLETE;
@@ -217,7 +74,7 @@ static enum ncref_verdict conclude_with(struct get *get, enum ncref_outcome outc
 
 static enum ncref_verdict start(struct ncref_call *call, const struct ncref_reply *reply)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     const struct ncref_request *request = get->request;
     if (is_page_by_label(get, reply))
         return ncref_fail_as_page(call);
@@ -234,18 +91,19 @@ static enum ncref_verdict start(struct ncref_call *call, const struct ncref_repl
                                reply->coding);
 
     bool is_part = reply->status == 206 || reply->has_range;
-    if ((is_part ? check_part(get, reply) : check_whole(get, reply)) != NC_NOERR)
+    if ((is_part ? ncref_get_check_part(get, reply) : ncref_get_check_whole(get, reply)) !=
+        NC_NOERR)
         return NCREF_LASTING;
     if (request->unless && request->unless->etag[0] && request->identity.etag[0] &&
         ncref_identity_check(request->unless, &request->identity, call->err) == NC_NOERR)
         return conclude_with(get, NCREF_GOT_UNCHANGED);
-    get->attempt.needs_sniff = !is_part || (reply->first == 0 && !has_exact_length(request));
+    get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
     return NCREF_GO_ON;
 }
 
 /* Before `accepts` has agreed, or while the size is unknown, the body grows with what comes. */
-static int make_room(struct get *get, uint64_t needed)
+static int make_room(struct ncref_get *get, uint64_t needed)
 {
     struct ncref_request *request = get->request;
     uint64_t size = get->wanted != UNKNOWN && get->is_accepted ? get->wanted : needed;
@@ -258,7 +116,7 @@ static int make_room(struct get *get, uint64_t needed)
     return ncref_block_resize(&request->body, size, get->call.err);
 }
 
-static bool is_declined(struct get *get)
+static bool is_declined(struct ncref_get *get)
 {
     const struct ncref_request *request = get->request;
     if (!get->is_accepted)
@@ -267,7 +125,7 @@ static bool is_declined(struct get *get)
     return !get->is_accepted;
 }
 
-static enum ncref_verdict complete(struct get *get)
+static enum ncref_verdict complete(struct ncref_get *get)
 {
     struct ncref_request *request = get->request;
     if (ncref_block_resize(&request->body, get->received, get->call.err) != NC_NOERR)
@@ -279,7 +137,7 @@ static enum ncref_verdict complete(struct get *get)
     return conclude_with(get, NCREF_GOT_BYTES);
 }
 
-static enum ncref_verdict sniff(struct get *get, const uint8_t *bytes, size_t size)
+static enum ncref_verdict sniff(struct ncref_get *get, const uint8_t *bytes, size_t size)
 {
     const struct ncref_request *request = get->request;
     struct ncref_slice text = {(const char *)bytes, ncref_min(size, ACCEPTS_BYTES)};
@@ -294,7 +152,7 @@ static enum ncref_verdict sniff(struct get *get, const uint8_t *bytes, size_t si
 
 static enum ncref_verdict take(struct ncref_call *call, const uint8_t *bytes, size_t size)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     enum ncref_verdict verdict = get->attempt.needs_sniff ? sniff(get, bytes, size) : NCREF_GO_ON;
     if (verdict != NCREF_GO_ON)
         return verdict;
@@ -322,7 +180,7 @@ static enum ncref_verdict take(struct ncref_call *call, const uint8_t *bytes, si
 
 static enum ncref_verdict end(struct ncref_call *call, struct ncref_reply *reply)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     (void)reply;
     if (get->attempt.expected == UNKNOWN) {
         get->request->identity.size = get->received;
@@ -337,7 +195,7 @@ static enum ncref_verdict end(struct ncref_call *call, struct ncref_reply *reply
     return get->received < get->wanted ? NCREF_ASK_AGAIN : complete(get);
 }
 
-static enum ncref_verdict refused_range(struct get *get, const struct ncref_reply *reply)
+static enum ncref_verdict refused_range(struct ncref_get *get, const struct ncref_reply *reply)
 {
     struct ncref_request *request = get->request;
     if (request->span == NCREF_SPAN_START &&
@@ -345,7 +203,7 @@ static enum ncref_verdict refused_range(struct get *get, const struct ncref_repl
         request->identity.size = get->received; /* the object ends here */
         return complete(get);
     }
-    if (check_size(get, &reply->identity) != NC_NOERR)
+    if (ncref_get_check_size(get, &reply->identity) != NC_NOERR)
         return NCREF_LASTING;
     return NCREF_CALL_FAIL(&get->call, NCREF_LASTING, NCREF_EFETCH,
                            "HTTP 416, the range lies outside the target, so that is truncated or "
@@ -362,7 +220,7 @@ static bool redirects_to_folder(const struct ncref_call *call, const struct ncre
 
 static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_reply *reply)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->request;
     struct ncref_identity pinned;
     if (reply->status == 304 && request->unless && request->unless->etag[0]) {
@@ -391,7 +249,7 @@ static void detach_locked(struct ncref_call *call)
 
 static void finish(struct ncref_call *call)
 {
-    struct get *get = get_of(call);
+    struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->request;
     enum ncref_outcome outcome = call->verdict == NCREF_COMPLETE ? get->outcome : NCREF_GOT_ERROR;
     if (call->verdict == NCREF_CANCELLED)
@@ -415,24 +273,24 @@ bool ncref_http_submit(struct ncref_request *request)
 {
     if (ncref_network_start(&request->error) != NC_NOERR)
         return false;
-    struct get *get = malloc(sizeof *get);
+    struct ncref_get *get = malloc(sizeof *get);
     if (!get) {
         (void)NCREF_FAIL_MEMORY(&request->error);
         return false;
     }
-    *get = (struct get){.call = {.kind = &get_kind,
-                                 .location = request->location,
-                                 .err = &request->error,
-                                 .priority = request->priority,
-                                 .is_probe = request->flags & NCREF_PROBE,
-                                 .may_be_remapped = request->span != NCREF_SPAN_START},
-                        .request = request,
-                        .is_accepted = !request->accepts};
-    start_over(get);
+    *get = (struct ncref_get){.call = {.kind = &get_kind,
+                                       .location = request->location,
+                                       .err = &request->error,
+                                       .priority = request->priority,
+                                       .is_probe = request->flags & NCREF_PROBE,
+                                       .may_be_remapped = request->span != NCREF_SPAN_START},
+                              .request = request,
+                              .is_accepted = !request->accepts};
+    ncref_get_start_over(get);
     ncref_io_lock();
     get->call.is_pinned = request->pin && request->pin->is_set;
     ncref_transfer_attach_locked(&get->call.transfer, request);
-    ncref_network_submit_locked(&get->call);
+    ncref_inbox_submit_locked(&get->call);
     ncref_io_unlock();
     return true;
 }

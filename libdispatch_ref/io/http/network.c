@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "io/http/attempt.h"
 #include "io/http/host.h"
+#include "io/http/inbox.h"
 #include "io/http/redirect.h"
 #include "io/http/sockets.h"
 #include "io/user.h"
@@ -24,13 +25,6 @@
 static pthread_mutex_t working = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_running;
 
-/* Under the io lock. */
-static struct {
-    struct ncref_link calls; /* new ones, and those with wishes */
-    bool should_resume;
-    bool is_asleep;
-} inbox;
-
 /* Under `working`. */
 static struct {
     CURLM *multi;
@@ -44,38 +38,6 @@ static struct {
     size_t max_connections; /* over all hosts */
     bool is_exiting;
 } loop;
-
-static void wake_locked(void)
-{
-    if (inbox.is_asleep) {
-        inbox.is_asleep = false;
-        ncref_sockets_wake();
-    }
-}
-
-static void wish_locked(struct ncref_transfer *transfer, enum ncref_wish wish)
-{
-    struct ncref_call *call = NCREF_CONTAINER_OF(transfer, struct ncref_call, transfer);
-    call->wishes |= wish;
-    if (!ncref_link_is_listed(&call->inbox_link))
-        ncref_list_append(&inbox.calls, &call->inbox_link);
-    wake_locked();
-}
-
-void ncref_network_submit_locked(struct ncref_call *call)
-{
-    call->transfer.wish_locked = wish_locked;
-    ncref_list_append(&inbox.calls, &call->inbox_link);
-    wake_locked();
-}
-
-void ncref_network_resume(void)
-{
-    ncref_io_lock();
-    inbox.should_resume = true;
-    wake_locked();
-    ncref_io_unlock();
-}
 
 void ncref_network_delay(struct ncref_call *call)
 {
@@ -147,30 +109,13 @@ static void resume_parked(void)
     }
 }
 
-/* Takes a batch only, so that the first requests of a burst leave before the last are routed. */
 static void read_inbox(uint64_t now_us)
 {
-    struct {
-        struct ncref_call *call;
-        unsigned wishes;
-    } batch[512];
-    size_t count = 0;
-    ncref_io_lock();
-    inbox.is_asleep = false;
-    bool should_resume = inbox.should_resume;
-    inbox.should_resume = false;
-    for (; count < NCREF_COUNT_OF(batch) && !ncref_list_is_empty(&inbox.calls); count++) {
-        struct ncref_call *call =
-            NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox_link);
-        ncref_list_remove(&call->inbox_link);
-        batch[count].call = call;
-        batch[count].wishes = call->wishes;
-    }
-    ncref_io_unlock();
-
-    for (size_t i = 0; i < count; i++)
-        receive(batch[i].call, batch[i].wishes, now_us);
-    if (should_resume)
+    struct ncref_mail mail;
+    ncref_inbox_take(&mail);
+    for (size_t i = 0; i < mail.count; i++)
+        receive(mail.items[i].call, mail.items[i].wishes, now_us);
+    if (mail.should_resume)
         resume_parked();
 }
 
@@ -296,17 +241,11 @@ static void deliver(struct ncref_link *finished)
     }
 }
 
-/* Submitters wake the thread only once it has said that it sleeps. */
+/* Returns the timeout for epoll. */
 static int prepare_sleep(uint64_t wake_us)
 {
     uint64_t now_us = ncref_now_us();
-    if (wake_us <= now_us)
-        return 0;
-    ncref_io_lock();
-    bool is_idle = ncref_list_is_empty(&inbox.calls) && !inbox.should_resume;
-    inbox.is_asleep = is_idle;
-    ncref_io_unlock();
-    if (!is_idle)
+    if (wake_us <= now_us || !ncref_inbox_may_sleep())
         return 0;
     return wake_us == NEVER ? -1
                             : (int)ncref_min(ncref_ceil_div(wake_us - now_us, 1000), INT32_MAX);
@@ -361,7 +300,7 @@ static bool open_loop(void)
     loop.multi = is_curl_ready ? ncref_curl.multi_init() : NULL;
     if (!loop.multi || !ncref_attempts_init(loop.multi) || !ncref_sockets_init(loop.multi))
         return false;
-    ncref_list_init(&inbox.calls);
+    ncref_inbox_init();
     ncref_list_init(&loop.delayed);
     ncref_list_init(&loop.parked);
     ncref_list_init(&loop.finished);
@@ -415,7 +354,7 @@ static void after_fork(void)
 static void start_child(void)
 {
     is_running = false;
-    inbox.is_asleep = false;
+    ncref_inbox_init();
     ncref_sockets_reset();
     ncref_http_hosts_forget_calls();
     ncref_redirects_forget_calls();

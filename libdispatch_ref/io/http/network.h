@@ -6,10 +6,6 @@
 
 /* Starts the thread unless it runs. The io lock is not held. */
 int ncref_network_start(struct ncref_error *err);
-/* Hands a call to the running thread. */
-void ncref_network_submit_locked(struct ncref_call *call);
-/* Has the parked calls routed again. From any thread, without the io lock. */
-void ncref_network_resume(void);
 
 /* For the network thread, on a call that is in no list. The first two route it again later. */
 void ncref_network_delay(struct ncref_call *call);

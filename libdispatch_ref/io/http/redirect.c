@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/thread.h"
 #include "io/http/host.h"
+#include "io/http/inbox.h"
 #include "io/http/network.h"
 #include "io/http/web.h"
 #include "io/location.h"
@@ -77,7 +78,7 @@ void ncref_redirect_settle(const struct ncref_call *call)
     refusing_host = was_refused ? call->host : NULL;
     if (was_refused)
         refusal = *call->err;
-    ncref_network_resume();
+    ncref_inbox_resume();
 }
 
 void ncref_redirects_forget_calls(void)

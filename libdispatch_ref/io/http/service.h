@@ -6,7 +6,7 @@
 
 enum ncref_addressing {
     NCREF_ADDRESS_READY,
-    NCREF_ADDRESS_PENDING, /* the call is parked until ncref_network_resume */
+    NCREF_ADDRESS_PENDING, /* the call is parked until ncref_inbox_resume */
     NCREF_ADDRESS_FAILED,
 };
 
