@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import random
 
 import netCDF4
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 from support.archive import field, join, own_values, refusal, shown, write_file
 from support.commands import ncref
+from support.reading import read_one
 
 
 def append(folder, *arguments):
@@ -364,3 +366,22 @@ def test_a_new_file_does_not_displace_what_lies_in_its_gap(tmp_path):
     append(tmp_path, write_file(tmp_path / "old.nc", [2, 3]))
     found, _ = append(tmp_path, write_file(tmp_path / "new.nc", [0, 1, 4, 5]), "--overlap", "last")
     assert_array_equal(found["tas"].values, field(range(6)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_touching_any_files_changes_nothing(tmp_path, seed):
+    """The order of the appends chose the winners. That of the times would choose others."""
+    rng = random.Random(seed)
+    options = ["--overlap", ["first", "last"][seed % 2], "--allow-gaps"]
+    paths = []
+    for number in range(4):
+        start = rng.randrange(2, 7) + (rng.choice([0, 0.5]) if seed < 4 else 0)
+        names = rng.choice([("tas",), ("tas", "pr")]) if seed >= 8 and number > 0 else ("tas",)
+        times = start + np.arange(rng.randrange(1, 5))
+        paths.append(with_level(tmp_path / f"{number}.nc", times, 50 * number, names))
+        ncref("scan", paths[-1], *options, "--append", "-o", tmp_path / "joined.json")
+    expected = values_of(read_one(tmp_path / "joined.json"))
+    for touched in paths, rng.sample(paths, 2):
+        for path in touched:
+            touch(path)
+        assert values_of(append(tmp_path, *paths, *options)[0]) == expected

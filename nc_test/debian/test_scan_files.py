@@ -109,10 +109,12 @@ def test_the_types_that_cdf5_adds(tmp_path):
     assert_same_dump(tmp_path / "five.nc", scan(tmp_path / "five.nc", tmp_path))
 
 
-def test_a_record_count_that_is_left_open(tmp_path):
-    source = generate(tmp_path, RECORDS, "nc3")
+@pytest.mark.parametrize("body", [RECORDS, ONE_SHORT_RECORD], ids=["padded", "unpadded"])
+@pytest.mark.parametrize(("kind", "size"), [("nc3", 4), ("nc6", 4), ("nc5", 8)])
+def test_a_record_count_that_is_left_open(tmp_path, body, kind, size):
+    source = generate(tmp_path, body, kind)
     whole = source.read_bytes()
-    (tmp_path / "stream.nc").write_bytes(whole[:4] + b"\xff" * 4 + whole[8:])
+    (tmp_path / "stream.nc").write_bytes(whole[:4] + b"\xff" * size + whole[4 + size :])
     assert_same_dump(source, scan(tmp_path / "stream.nc", tmp_path))
 
 

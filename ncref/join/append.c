@@ -209,10 +209,22 @@ int ncref_append_select(struct ncref_append *append, const char *const *location
     return status;
 }
 
+static int list_stale(struct ncref_map *stale, const struct ncref_map_entry *known,
+                      size_t successor, struct ncref_error *err)
+{
+    struct ncref_map_entry *entry = ncref_map_add(stale, known->key, known->key_size);
+    if (entry && !entry->value)
+        entry->value = malloc(sizeof(struct ncref_stale_file));
+    if (!entry || !entry->value)
+        return NCREF_FAIL_MEMORY(err);
+    *(struct ncref_stale_file *)entry->value = (struct ncref_stale_file){known->value, successor};
+    return NC_NOERR;
+}
+
 /* A source, which may itself be a set, is held already if the set has all its fingerprints. If not,
  * it replaces all that the set has from any of its targets. */
 static int compare_source(const struct ncref_append *append, const struct ncref_store *store,
-                          struct ncref_map *stale, bool *is_held, bool *is_changed,
+                          size_t position, struct ncref_map *stale, bool *is_held, bool *is_changed,
                           struct ncref_error *err)
 {
     struct ncref_map lines = {0};
@@ -226,7 +238,7 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
             *is_held &= known && strcmp(known->value, lines.entries[i].value) == 0;
             *is_changed |= known != NULL;
             if (marks && known)
-                status = list_line(stale, known->key, known->value, err);
+                status = list_stale(stale, known, position, err);
         }
     }
     ncref_map_reset(&lines, NULL);
@@ -255,8 +267,8 @@ static int join_news(const struct ncref_append *append, const struct ncref_join_
     all[used++] = (struct ncref_join_source){append->path, append->base};
     for (size_t i = 0; i < count; i++) {
         bool is_held;
-        NCREF_TRY(
-            compare_source(append, sources[i].store, stale, &is_held, &is_changed[used], err));
+        NCREF_TRY(compare_source(append, sources[i].store, used, stale, &is_held, &is_changed[used],
+                                 err));
         if (!is_held)
             all[used++] = sources[i];
     }
@@ -286,7 +298,7 @@ int ncref_append_join(struct ncref_append *append, const struct ncref_join_sourc
         ncref_store_release(*joined);
         *joined = NULL;
     }
-    ncref_map_reset(&stale, NULL);
+    ncref_map_reset(&stale, free);
     free(is_changed);
     free(all);
     return status;

@@ -125,13 +125,16 @@ static int prefer_last(const struct ncref_plan *plan, struct ncref_input_set **i
 static int settle_overlaps(struct ncref_plan *plan, long double tolerance)
 {
     struct ncref_input_set **inputs = plan->ordered;
-    qsort(inputs, plan->input_count, sizeof(struct ncref_input_set *), by_family);
-    for (size_t first = 0, end = 0; first < plan->input_count; first = end) {
-        end = first + 1;
-        if (inputs[first]->is_base || !inputs[first]->keys)
-            continue;
-        while (end < plan->input_count && inputs[end]->keys &&
-               inputs[end]->family == inputs[first]->family)
+    size_t count = 0;
+    /* Changed files have had their contests, whose outcome the base remembers. */
+    bool refuses = plan->options->overlap == NCREF_OVERLAP_REFUSE;
+    for (struct ncref_input_set *input = plan->inputs; input < plan->inputs + plan->input_count;
+         input++)
+        if (!input->is_base && input->keys && (refuses || !input->is_changed))
+            inputs[count++] = input;
+    qsort(inputs, count, sizeof(struct ncref_input_set *), by_family);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && inputs[end]->family == inputs[first]->family)
             end++;
         NCREF_TRY((plan->options->overlap == NCREF_OVERLAP_LAST ? prefer_last : prefer_first)(
             plan, inputs + first, end - first, tolerance));
@@ -168,32 +171,65 @@ static void displace_base(struct ncref_input_set *base, const struct ncref_input
     }
 }
 
-static void yield_to_base(const struct ncref_input_set *base, struct ncref_input_set *input,
-                          long double tolerance)
+uint64_t ncref_base_step_at(const struct ncref_plan *plan, long double key)
 {
+    const struct ncref_input_set *base = &plan->inputs[0];
+    uint64_t step = step_from(base, key - plan->tolerance);
+    return step < base->step_count && base->keys[step] <= key + plan->tolerance ? step
+                                                                                : NCREF_NOWHERE;
+}
+
+/* Whether a file other than `input` had this step of the base, and still reaches it. */
+static bool is_held_by_other(const struct ncref_plan *plan, const struct ncref_input_set **heirs,
+                             const struct ncref_input_set *input, uint64_t step)
+{
+    const struct ncref_input_set *base = &plan->inputs[0];
+    const struct ncref_input_set *heir = heirs[step];
+    long double key = base->keys[step];
+    return base->evidence[step] & NCREF_FROM_SOUND_FILE ||
+           (heir && heir != input && heir->keys && heir->keys[0] - plan->tolerance <= key &&
+            key <= last_key(heir) + plan->tolerance);
+}
+
+/* Takes out the steps that fall between two of another file, or of two files that leave no gap. */
+static void yield_to_base(const struct ncref_plan *plan, const struct ncref_input_set **heirs,
+                          struct ncref_input_set *input)
+{
+    const struct ncref_input_set *base = &plan->inputs[0];
+    long double least_gap = input->step_count > 1 ? GAP_STEPS * shortest_stride(input) : 0;
     for (uint64_t step = 0; step < input->step_count; step++) {
-        uint64_t next = step_from(base, input->keys[step] - tolerance);
-        if (next < base->step_count && base->keys[next] > input->keys[step] + tolerance &&
-            base->evidence[next] & NCREF_AMID_SOUND_FILE)
+        uint64_t next = step_from(base, input->keys[step]);
+        if (next == 0 || next == base->step_count ||
+            ncref_base_step_at(plan, input->keys[step]) != NCREF_NOWHERE ||
+            !is_held_by_other(plan, heirs, input, next - 1) ||
+            !is_held_by_other(plan, heirs, input, next))
+            continue;
+        if (base->evidence[next] & NCREF_AMID_FILE ||
+            base->keys[next] - base->keys[next - 1] < least_gap)
             input->places[step] = NCREF_NOWHERE;
     }
 }
 
 /* Steps that coincide are settled by the variable. This keeps the others from interleaving. */
-static void settle_with_base(const struct ncref_plan *plan, long double tolerance)
+static int settle_with_base(const struct ncref_plan *plan, long double tolerance)
 {
     struct ncref_input_set *base = &plan->inputs[0];
     enum ncref_overlap overlap = plan->options->overlap;
     if (!base->is_base || !base->keys || overlap == NCREF_OVERLAP_REFUSE)
-        return;
-    for (struct ncref_input_set *input = base + 1; input < base + plan->input_count; input++) {
+        return NC_NOERR;
+    const struct ncref_input_set **heirs;
+    int status = ncref_origins_find_heirs(plan, NULL, &heirs);
+    for (size_t i = 1; i < plan->input_count && status == NC_NOERR; i++) {
+        struct ncref_input_set *input = &plan->inputs[i];
         if (!input->keys || input->family != base->family)
             continue;
         if (overlap == NCREF_OVERLAP_LAST && !input->is_changed)
             displace_base(base, input, tolerance);
         else
-            yield_to_base(base, input, tolerance);
+            yield_to_base(plan, heirs, input);
     }
+    free(heirs);
+    return status;
 }
 
 /* Whether an input goes from the place before to this one, so that there is no seam between. */
@@ -304,15 +340,17 @@ int ncref_plan_axis(struct ncref_plan *plan)
 {
     size_t most_steps = 0;
     for (size_t i = 0; i < plan->input_count; i++) {
-        struct ncref_input_set *input = plan->ordered[i] = &plan->inputs[i];
+        struct ncref_input_set *input = &plan->inputs[i];
         input->places = calloc(input->step_count + 1, sizeof *input->places);
         if (!input->places)
             return NCREF_FAIL_MEMORY(plan->err);
         most_steps += input->step_count;
     }
-    long double tolerance = find_tolerance(plan);
+    long double tolerance = plan->tolerance = find_tolerance(plan);
     NCREF_TRY(settle_overlaps(plan, tolerance));
-    settle_with_base(plan, tolerance);
+    NCREF_TRY(settle_with_base(plan, tolerance));
+    for (size_t i = 0; i < plan->input_count; i++)
+        plan->ordered[i] = &plan->inputs[i];
     qsort(plan->ordered, plan->input_count, sizeof(struct ncref_input_set *), by_start);
     return form_axis(plan, most_steps, tolerance);
 }

@@ -111,18 +111,20 @@ static int mark(void *context, const char *id, uint64_t first, uint64_t count,
     uint8_t found = is_stale(marking->plan, id) ? NCREF_FROM_STALE_FILE : NCREF_FROM_SOUND_FILE;
     if (strcmp(id, NO_FILE) == 0)
         found = NCREF_FROM_NO_FILE;
-    uint8_t later = found == NCREF_FROM_SOUND_FILE ? found | NCREF_AMID_SOUND_FILE : found;
     for (uint64_t step = first; step < first + count; step++)
-        marking->evidence[step] |= step > first ? later : found;
+        marking->evidence[step] |= found | (step > first ? NCREF_AMID_FILE : 0);
     return NC_NOERR;
 }
 
 int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
 {
     for (size_t i = 0; i < plan->stale->count; i++) {
-        struct file_id id = id_of(plan->stale->entries[i].value);
-        if (!ncref_map_add(&plan->stale_ids, id.text, strlen(id.text)))
+        const struct ncref_stale_file *stale = plan->stale->entries[i].value;
+        struct file_id id = id_of(stale->fingerprint);
+        struct ncref_map_entry *entry = ncref_map_add(&plan->stale_ids, id.text, strlen(id.text));
+        if (!entry)
             return NCREF_FAIL_MEMORY(plan->err);
+        entry->value = &plan->inputs[stale->successor];
     }
     const struct ncref_item *files = ncref_input_attribute(base, NCREF_FINGERPRINTS);
     const struct ncref_item *file;
@@ -139,6 +141,35 @@ int ncref_origins_mark_holding(const struct ncref_plan *plan, const struct ncref
     const struct ncref_item *runs;
     NCREF_TRY(find_own_runs(plan, holding, &runs));
     return each_origin(plan, holding->input, runs, mark, &(struct marking){plan, evidence});
+}
+
+struct bequest {
+    const struct ncref_plan *plan;
+    const struct ncref_input_set **heirs;
+};
+
+static int bequeath(void *context, const char *id, uint64_t first, uint64_t count,
+                    struct ncref_error *err)
+{
+    (void)err;
+    const struct bequest *bequest = context;
+    const struct ncref_input_set *heir = ncref_map_get(&bequest->plan->stale_ids, id);
+    for (uint64_t step = first; heir && step < first + count; step++)
+        bequest->heirs[step] = bequest->heirs[step] ? bequest->heirs[step] : heir;
+    return NC_NOERR;
+}
+
+int ncref_origins_find_heirs(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                             const struct ncref_input_set ***heirs)
+{
+    const struct ncref_input_set *base = &plan->inputs[0];
+    const struct ncref_item *runs = NULL;
+    *heirs = calloc(base->step_count + 1, sizeof(struct ncref_input_set *));
+    if (!*heirs)
+        return NCREF_FAIL_MEMORY(plan->err);
+    if (holding)
+        NCREF_TRY(find_own_runs(plan, holding, &runs));
+    return each_origin(plan, base, runs, bequeath, &(struct bequest){plan, *heirs});
 }
 
 struct listing {
@@ -280,7 +311,7 @@ static int list_all_owners(const struct ncref_plan *plan, struct owners *owners)
 static int write_owners(const struct ncref_plan *plan, const struct ncref_item *all_runs,
                         struct ncref_item *root_attributes)
 {
-    struct owners owners = {.places = calloc(plan->input_count, sizeof *owners.places),
+    struct owners owners = {.places = calloc(plan->input_count + 1, sizeof *owners.places),
                             .lists = ncref_json_new_object()};
     int status = owners.places && owners.lists && know(&owners, all_runs)
                      ? list_all_owners(plan, &owners)

@@ -27,8 +27,8 @@ enum ncref_tenure {
 enum ncref_evidence {
     NCREF_FROM_STALE_FILE = 1,
     NCREF_FROM_SOUND_FILE = 2,
-    NCREF_FROM_NO_FILE = 4,    /* of one variable: it has a gap there */
-    NCREF_AMID_SOUND_FILE = 8, /* the step before came from the same file */
+    NCREF_FROM_NO_FILE = 4, /* of one variable: it has a gap there */
+    NCREF_AMID_FILE = 8,    /* the step before came from the same file */
 };
 
 /* A variable of one input. */
@@ -118,10 +118,16 @@ struct ncref_joined_var {
     struct ncref_var *var; /* in `result` */
 };
 
+/* A file of the base that has changed. */
+struct ncref_stale_file {
+    const char *fingerprint; /* as it was */
+    size_t successor;        /* the source that has it as it is now */
+};
+
 struct ncref_plan {
     const struct ncref_join_options *options;
-    const struct ncref_map *stale; /* the locations of changed files, to their old fingerprints */
-    struct ncref_map stale_ids;    /* the same files as origins.c knows them */
+    const struct ncref_map *stale; /* locations to struct ncref_stale_file */
+    struct ncref_map stale_ids;    /* the same files as origins.c knows them, to their successors */
     bool keeps_files;              /* the base has files that have not changed */
     struct ncref_input_set *inputs;
     struct ncref_input_set **ordered; /* the base, then along the dimension */
@@ -131,7 +137,8 @@ struct ncref_plan {
     char *dim_name;       /* null if variables are only merged */
     const char *dim_path; /* of its group */
     struct ncref_map labels;
-    const char *key_name; /* of the variable that orders the steps, or null */
+    const char *key_name;  /* of the variable that orders the steps, or null */
+    long double tolerance; /* keys no further apart are one step */
     uint64_t step_count;
 
     struct ncref_dataset *result;
@@ -158,6 +165,8 @@ int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base);
 int ncref_plan_keys(struct ncref_plan *plan);
 /* axis.c: orders the inputs, settles overlaps, and gives the steps their places. */
 int ncref_plan_axis(struct ncref_plan *plan);
+/* The base's step with this key, or NCREF_NOWHERE. */
+uint64_t ncref_base_step_at(const struct ncref_plan *plan, long double key);
 int ncref_fail_overlap(const struct ncref_plan *plan, const struct ncref_input_set *a,
                        const struct ncref_input_set *b);
 /* catalog.c: defines the result's groups and dimensions, and lists its variables. */
@@ -182,6 +191,10 @@ int ncref_plan_write(struct ncref_plan *plan);
 int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base);
 int ncref_origins_mark_holding(const struct ncref_plan *plan, const struct ncref_holding *holding,
                                uint8_t *evidence);
+/* For each step of the base, or of one of its variables if `holding` is not null, the changed input
+ * whose old version gave it, or null. The caller frees the array. */
+int ncref_origins_find_heirs(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                             const struct ncref_input_set ***heirs);
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes);
 
 /* compare.c: records the digests of fixed variables, for appends to compare with. */
@@ -214,7 +227,7 @@ static inline bool ncref_holding_describes_steps(const struct ncref_holding *hol
 /* Whether all that a step of the base came from has changed, so that the step itself is gone. */
 static inline bool ncref_step_is_outdated(const struct ncref_input_set *base, uint64_t step)
 {
-    return base->evidence[step] == NCREF_FROM_STALE_FILE;
+    return (base->evidence[step] & ~NCREF_AMID_FILE) == NCREF_FROM_STALE_FILE;
 }
 
 /* A variable's key in the plan's `vars`, for the caller to free. Null if memory ran out. */

@@ -35,12 +35,32 @@ static int compare_later(struct ncref_joined_var *joined, struct owner old, stru
     return NC_NOERR;
 }
 
+/* In an append, "first" means what the set had and "last" a new file. `heirs` may be null. */
+static int precedence(const struct ncref_plan *plan, const struct ncref_input_set **heirs,
+                      struct owner owner)
+{
+    const struct ncref_input_set *input = owner.holding->input;
+    if (!heirs)
+        return 0;
+    if (!input->is_changed)
+        return plan->options->overlap == NCREF_OVERLAP_LAST ? 2 : 0;
+    uint64_t step = ncref_base_step_at(plan, input->keys[owner.local]);
+    return step != NCREF_NOWHERE && heirs[step] == input;
+}
+
 /* Files of different variables share their times and bounds, and must agree on those. */
 static int contest(const struct ncref_plan *plan, struct ncref_joined_var *joined,
-                   struct owner *owner, struct owner rival)
+                   const struct ncref_input_set **heirs, struct owner *owner, struct owner rival)
 {
     const struct ncref_holding *holding = owner->holding;
     enum ncref_overlap overlap = plan->options->overlap;
+    int lead = holding->input->is_base
+                   ? 0
+                   : precedence(plan, heirs, rival) - precedence(plan, heirs, *owner);
+    if (lead != 0) {
+        *owner = lead > 0 ? rival : *owner;
+        return NC_NOERR;
+    }
     enum ncref_tenure tenure = holding->tenure ? holding->tenure[owner->local] : NCREF_SOUND;
     /* A changed file takes back its own steps, but not those that it had lost to another file. */
     if (holding->tenure && rival.holding->input->is_changed && overlap != NCREF_OVERLAP_REFUSE &&
@@ -64,7 +84,8 @@ static int contest(const struct ncref_plan *plan, struct ncref_joined_var *joine
 }
 
 static int claim(const struct ncref_plan *plan, struct ncref_joined_var *joined,
-                 const struct ncref_holding *holding, struct owner *owners)
+                 const struct ncref_holding *holding, const struct ncref_input_set **heirs,
+                 struct owner *owners)
 {
     const struct ncref_input_set *input = holding->input;
     for (uint64_t local = 0; local < input->step_count; local++) {
@@ -73,7 +94,7 @@ static int claim(const struct ncref_plan *plan, struct ncref_joined_var *joined,
             continue;
         struct owner claimant = {holding, local};
         if (owners[place].holding)
-            NCREF_TRY(contest(plan, joined, &owners[place], claimant));
+            NCREF_TRY(contest(plan, joined, heirs, &owners[place], claimant));
         else
             owners[place] = claimant;
     }
@@ -139,8 +160,14 @@ static int check_runs(const struct ncref_plan *plan, const struct ncref_joined_v
 static int plan_steps(const struct ncref_plan *plan, struct ncref_joined_var *joined,
                       struct owner *owners)
 {
-    for (size_t i = 0; i < joined->holding_count; i++)
-        NCREF_TRY(claim(plan, joined, joined->holdings[i], owners));
+    const struct ncref_input_set **heirs = NULL;
+    int status = NC_NOERR;
+    if (joined->holdings[0]->input->is_base && plan->options->overlap != NCREF_OVERLAP_REFUSE)
+        status = ncref_origins_find_heirs(plan, joined->holdings[0], &heirs);
+    for (size_t i = 0; i < joined->holding_count && status == NC_NOERR; i++)
+        status = claim(plan, joined, joined->holdings[i], heirs, owners);
+    free(heirs);
+    NCREF_TRY(status);
     for (uint64_t place = 0; place < plan->step_count; place++)
         NCREF_TRY(append_step(joined, owners[place], place, plan->err));
     return check_runs(plan, joined, owners);
