@@ -70,6 +70,14 @@ static void check_azure_endpoints(void)
     CHECK_CONTAINS(url_for("az://c/k"), "names no storage account");
 }
 
+static void check_google_endpoints(void)
+{
+    USE_VARIABLES("STORAGE_EMULATOR_HOST", "127.0.0.1:1");
+    CHECK_STR(url_for("gs://b/k"), "http://127.0.0.1:1/b/k");
+    USE_VARIABLES("STORAGE_EMULATOR_HOST", "default");
+    CHECK_STR(url_for("gs://b/k"), "https://storage.googleapis.com/b/k");
+}
+
 static void check_authorization(const char *url, const char *expected)
 {
     struct ncref_http_host *host = ncref_http_host_for(url);
@@ -145,6 +153,7 @@ int main(void)
     CHECK_OK(ncref_settings_refresh(&err), &err);
     check_azure_hosts();
     check_azure_endpoints();
+    check_google_endpoints();
     check_earthdata();
     check_ignored_aws_endpoints();
     check_old_libcurl_is_refused();

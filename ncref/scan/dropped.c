@@ -16,7 +16,7 @@ static bool names_path(const char *word, const char *path, size_t size)
         path = slash + 1;
     }
     word += *word == '/';
-    return strlen(word) == size && memcmp(word, path, size) == 0;
+    return strlen(word) == size && strncmp(word, path, size) == 0;
 }
 
 bool ncref_scan_has_dropped(const struct ncref_store *store, const char *word)

@@ -3,6 +3,8 @@
 #include "io/cloud/sigv4.h"
 #include "io/user.h"
 
+#include <string.h>
+
 /* In call->service_flags. */
 enum { HAD_CREDENTIALS = 1 };
 
@@ -18,7 +20,7 @@ static const struct ncref_sigv4_dialect dialect = {
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
     const char *emulator = ncref_env("STORAGE_EMULATOR_HOST");
-    if (!emulator)
+    if (!emulator || strcmp(emulator, "default") == 0) /* gcsfs's word for none */
         ncref_buf_puts(out, "https://storage.googleapis.com");
     else if (ncref_cloud_append_endpoint(emulator, "http://", out, call->err) != NC_NOERR)
         return NCREF_ADDRESS_FAILED;
