@@ -5,11 +5,10 @@
 #include <string.h>
 
 /* Two variables may be all that a program wants, so they earn only a few guesses. */
-#define GUESSES_AFTER_TWO 4
+#define GUESSES_AFTER_TWO 8
 #define GUESSES_PER_VARIABLE 32
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
 #define LARGEST_GUESS_CELLS 64
-#define DECODED_GUESSES_PER_THREAD 2
 
 /* The same runs along the dimensions that the two share, and all of the others. */
 static bool select_alike(const struct ncref_var *var, const struct ncref_var *model,
@@ -49,22 +48,10 @@ static void guess(struct ncref_cache *cache, const struct ncref_selection *selec
     struct ncref_cell cell;
     ncref_walk_start(&walk, cache->grids, selection);
     while (ncref_walk_next(&walk, &cell) && ncref_stream_request(cache, &cell, batch))
-        cache->stream.read_cells++;
+        continue;
     /* Listed, so that a wrong guess gives way in time. */
     cache->stream.seen_serial = cache->reader->now.serial;
     ncref_list_append(&cache->reader->now.recent, &cache->stream.recent);
-}
-
-static void decode_guesses_after(const struct ncref_cache *cache)
-{
-    const struct ncref_reader *reader = cache->reader;
-    size_t reach = DECODED_GUESSES_PER_THREAD * ncref_setting(NCREF_SETTING_THREADS);
-    size_t end = ncref_min(cache->var->index + 1 + reach, reader->dataset->var_count);
-    for (size_t index = cache->var->index + 1; index < end; index++) {
-        struct ncref_cache *other = reader->caches[index];
-        if (other && !other->stream.seen.has_position)
-            ncref_stream_decode_ahead(other);
-    }
 }
 
 void ncref_guess_other_variables(const struct ncref_cache *cache,
@@ -75,8 +62,10 @@ void ncref_guess_other_variables(const struct ncref_cache *cache,
     if (ncref_var_is_coordinate(cache->var) || ++now->variables_read < 2)
         return;
     /* Variables that a program reads together tend to be defined together. */
-    if (now->variables_guessed == 0)
-        now->next_guess = cache->var->index;
+    if (now->variables_read <= 3) {
+        now->next_guess = cache->var->index + 1;
+        now->variables_guessed = 0;
+    }
     size_t count = reader->dataset->var_count;
     size_t earned =
         now->variables_read == 2 ? GUESSES_AFTER_TWO : now->variables_read * GUESSES_PER_VARIABLE;
@@ -93,6 +82,4 @@ void ncref_guess_other_variables(const struct ncref_cache *cache,
             guess(other, &alike, &batch);
     }
     ncref_batch_submit(&batch);
-    if (cache->stream.hits > 0)
-        decode_guesses_after(cache);
 }

@@ -105,7 +105,7 @@ def test_variables_in_their_order_wait_twice_and_two_waste_little(server):
     [every] = play(path, arrays, [(name, 0) for name in arrays])
     [two] = play(path, arrays, [("v00", 0), ("v01", 0)])
     assert every.misses == 2
-    assert two.ahead <= 3
+    assert two.ahead <= 8
 
 
 @pytest.mark.parametrize("seed", range(6))

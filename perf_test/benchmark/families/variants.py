@@ -108,6 +108,12 @@ CASES = [
         MANY_FIELDS,
         Plan([Loop(name, everything(SMALL)) for name in MANY_NAMES]),
     ),
+    loop(
+        "all-variables",
+        "the same in the set's own order, as nccopy goes",
+        MANY_FIELDS,
+        Plan([Loop(name, everything(SMALL)) for name in sorted(MANY_NAMES)]),
+    ),
     *(
         loop(f"steps-{ms}ms", f"steps at a latency of {ms} ms", STEPS, steps(GLOBE), ms)
         for ms in (0, 5, 100)
