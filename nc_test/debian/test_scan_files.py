@@ -345,6 +345,31 @@ def test_remote_variables_do_not_cost_a_round_trip_each(server, tmp_path, define
     assert len([key for key in refs_of(refs) if key.endswith("/0.0")]) == len(names)
 
 
+def long_record(path, records, record_bytes):
+    with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET") as file:
+        file.set_fill_off()
+        file.createDimension("time", None)
+        file.createDimension("x", record_bytes)
+        file.createVariable("wide", "i1", ("time", "x"))
+        file.createVariable("time", "f8", "time")[:] = range(records)
+    return path
+
+
+def test_short_remote_records_are_not_fetched_a_window_at_a_time(server, tmp_path):
+    source = long_record(tmp_path / "short.nc", 1000, 12_000)
+    refs = scan(server.url(source), tmp_path)
+    assert sum(request.sent == 256 * 1024 for request in server.requests) <= 2
+    assert server.bytes_sent <= 1.1 * source.stat().st_size
+    assert_same_dump(source, refs, "-v", "time")
+
+
+def test_a_remote_time_axis_does_not_cost_its_whole_file(server, tmp_path):
+    source = long_record(tmp_path / "long.nc", 400, 33_000)
+    refs = scan(server.url(source), tmp_path)
+    assert server.bytes_sent <= source.stat().st_size / 4
+    assert_same_dump(source, refs, "-v", "time")
+
+
 def test_names_that_netcdf_would_not_write(tmp_path):
     body = (
         'dimensions: xQy = 1; variables: int mQs(xQy); int Z5dB; Z5dB:units = "QC"; data: mQs = 7;'

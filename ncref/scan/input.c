@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define PAGE_BYTES (4 * NCREF_KIB)
+/* Wider gaps would make a time axis cost the whole file that it lies in. */
+#define WIDEST_GAP_BYTES (2 * PAGE_BYTES)
 #define REQUEST_BYTES NCREF_MIB
 #define BATCH_BYTES (8 * NCREF_MIB)
 #define CACHE_BYTES (32 * NCREF_MIB)
@@ -74,7 +76,7 @@ static int plan_page(const struct ncref_input *input, uint64_t page, struct ncre
     uint64_t end = ncref_min(start + PAGE_BYTES, input->identity.size);
     struct ncref_range *last = plan->count > 0 ? &plan->items[plan->count - 1] : NULL;
     if (last == NULL || start < last->offset || end - last->offset > REQUEST_BYTES ||
-        start > ncref_range_end(*last) + window_bytes(input) / 8) {
+        start > ncref_range_end(*last) + WIDEST_GAP_BYTES) {
         *planned_bytes += end - start;
         return ncref_ranges_add(plan, start, end - start, err);
     }
@@ -98,6 +100,41 @@ static int plan_requests(const struct ncref_input *input, const struct ncref_ran
                 NCREF_TRY(plan_page(input, page, plan, &planned_bytes, err));
     }
     return NC_NOERR;
+}
+
+/* The longest stretch before `offset`, in doublings, of which most is cached. */
+static uint64_t covered_before(const struct ncref_input *input, uint64_t offset)
+{
+    uint64_t covered = 0;
+    uint64_t cached = 0;
+    uint64_t stretch = 2 * REQUEST_BYTES;
+    for (uint64_t back = PAGE_BYTES; back <= ncref_min(offset, BATCH_BYTES); back += PAGE_BYTES) {
+        cached += find_page(input, (offset - back) / PAGE_BYTES) != NULL ? PAGE_BYTES : 0;
+        if (back == stretch) {
+            covered = 2 * cached > stretch ? stretch : covered;
+            stretch *= 2;
+        }
+    }
+    return covered;
+}
+
+/* A scan that takes most of the bytes on its way through a file, as short records or tiny chunks
+ * make it, would wait a round trip for each window. It gets as many again instead. */
+static int widen_plan(const struct ncref_input *input, struct ncref_ranges *plan,
+                      struct ncref_error *err)
+{
+    uint64_t start = UINT64_MAX;
+    uint64_t end = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        start = ncref_min(start, plan->items[i].offset);
+        end = ncref_max(end, ncref_range_end(plan->items[i]));
+    }
+    struct ncref_range ahead = {
+        start, ncref_min(covered_before(input, start), input->identity.size - start)};
+    if (ncref_range_end(ahead) < end)
+        return NC_NOERR;
+    plan->count = 0;
+    return plan_requests(input, &ahead, 1, plan, err);
 }
 
 static int fetch_into_cache(struct ncref_input *input, const struct ncref_ranges *plan,
@@ -129,6 +166,8 @@ int ncref_input_prefetch(struct ncref_input *input, const struct ncref_range *ra
         empty_cache(input);
     struct ncref_ranges plan = {0};
     int status = plan_requests(input, ranges, count, &plan, err);
+    if (status == NC_NOERR && plan.count > 0 && window_bytes(input) == REMOTE_WINDOW_BYTES)
+        status = widen_plan(input, &plan, err);
     if (status == NC_NOERR && plan.count > 0)
         status = fetch_into_cache(input, &plan, err);
     ncref_ranges_reset(&plan);

@@ -60,6 +60,7 @@ def tiled_files(name: str, files: int, steps: int, grid: tuple[int, int]) -> Dat
 
 
 BOTH = (NCREF, KERCHUNK)
+MANY_CHUNKS = tiled_files("chunks-27e4", 1, 300, (90, 180))
 
 CASES = [
     scanning("scan", "scan and join the archive's 200 files", ARCHIVE, BOTH, faster_than_peers(10)),
@@ -91,9 +92,10 @@ CASES = [
     scanning(
         "scan-chunks",
         "a file of 270,000 chunks",
-        tiled_files("chunks-27e4", 1, 300, (90, 180)),
+        MANY_CHUNKS,
         [NCREF],
         costs_at_most(12, "scan-chunks-tenth"),
         needs=["scan-chunks-tenth"],
     ),
+    scanning("scan-chunks-remote", "the same at the origin", MANY_CHUNKS, [NCREF], is_remote=True),
 ]
