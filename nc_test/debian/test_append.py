@@ -155,6 +155,22 @@ def test_relative_and_remapped_targets_are_recognised(server, tmp_path):
         assert str(tmp_path) not in (tmp_path / "joined.json").read_text()
 
 
+def test_a_relative_set_stays_relative_without_the_option(server, tmp_path):
+    paths = days(tmp_path, [0, 1], [2, 3], [4, 5])
+    append(tmp_path, paths[0], "--relative")
+    found, _ = append(tmp_path, paths[1])
+    assert_array_equal(found["tas"].values, own_values(paths[:2]))
+    ncref("verify", server.url("joined.json"))
+
+    (tmp_path / "joined.json").unlink()
+    append(tmp_path, paths[0])
+    append(tmp_path, paths[1])
+    assert str(paths[1]) in (tmp_path / "joined.json").read_text()
+    ncref("scan", tmp_path / "joined.json", "--relative", "-o", tmp_path / "joined.json")
+    append(tmp_path, *paths)
+    ncref("verify", server.url("joined.json"))
+
+
 def test_a_set_as_a_source_is_appended_once(tmp_path):
     paths = days(tmp_path, [0, 1], [2, 3])
     ncref("scan", paths[1], "-o", tmp_path / "new.json")

@@ -1,6 +1,7 @@
 #include "join/append.h"
 
 #include "io/location.h"
+#include "io/url.h"
 #include "join/plan.h"
 #include "refs/fingerprint.h"
 #include "refs/open.h"
@@ -19,7 +20,7 @@ static char no_fingerprint[] = "";
 struct ncref_append {
     const char *path;
     const struct ncref_join_options *options;
-    const struct ncref_set_options *set_options;
+    struct ncref_set_options *set_options;
     char *lock_path;
     int lock;                 /* or -1 */
     struct ncref_store *base; /* null if there is no set yet */
@@ -67,6 +68,13 @@ struct target_walk {
     struct ncref_map seen; /* as written */
 };
 
+/* A set with such a target is served or moved with its files, which absolute paths would end. */
+static bool is_relative(const char *target, const char *location)
+{
+    return ncref_location_is_local(location) && target[0] != '/' &&
+           ncref_url_split(target).scheme == NCREF_SCHEME_NONE;
+}
+
 static int list_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
                        struct ncref_error *err)
 {
@@ -78,6 +86,7 @@ static int list_target(void *context, uint64_t chunk, const struct ncref_ref *re
     struct ncref_map *lines = &walk->append->lines;
     char *location = NULL;
     NCREF_TRY(ncref_ref_location(walk->append->base, ref, &location, err));
+    walk->append->set_options->relative |= is_relative(ref->target, location);
     int status =
         ncref_map_get(lines, location) ? NC_NOERR : list_line(lines, location, no_fingerprint, err);
     free(location);
@@ -100,7 +109,7 @@ static int list_other_targets(struct ncref_append *append, struct ncref_error *e
 }
 
 int ncref_append_begin(const char *path, const struct ncref_join_options *options,
-                       const struct ncref_set_options *set_options, struct ncref_append **append,
+                       struct ncref_set_options *set_options, struct ncref_append **append,
                        struct ncref_error *err)
 {
     struct ncref_append *made = *append = malloc(sizeof *made);

@@ -11,7 +11,7 @@ struct ncref_append;
 /* Locks the set at the absolute `path` against other appends and opens it. It need not exist yet.
  * All arguments are borrowed until the end. */
 int ncref_append_begin(const char *path, const struct ncref_join_options *options,
-                       const struct ncref_set_options *set_options, struct ncref_append **append,
+                       struct ncref_set_options *set_options, struct ncref_append **append,
                        struct ncref_error *err);
 
 /* Sets is_wanted[i] for each location that is new to the set or has changed since it was scanned.
@@ -19,7 +19,8 @@ int ncref_append_begin(const char *path, const struct ncref_join_options *option
 int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
                         bool *is_wanted, struct ncref_error *err);
 
-/* ncref_join of the set and the wanted sources, which are in the order of their locations. */
+/* ncref_join of the set and the wanted sources, which are in the order of their locations.
+ * Where the set has relative targets, it turns `relative` on in the options for writing it. */
 int ncref_append_join(struct ncref_append *append, const struct ncref_join_source *sources,
                       size_t count, struct ncref_store **joined, struct ncref_error *err);
 
