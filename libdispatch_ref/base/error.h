@@ -13,6 +13,7 @@
 #define NCREF_EBROKEN NC_ENCZARR    /* a set or its metadata makes no sense, or passes a limit */
 #define NCREF_EFETCH NC_EIO         /* bytes did not arrive, or are not the ones asked for */
 #define NCREF_EDENIED NC_EAUTH      /* the server wants other credentials */
+#define NCREF_EBARRED NC_EACCESS    /* a target that this set may not name */
 #define NCREF_EMISSING NC_ENOTFOUND /* no such file or object */
 #define NCREF_ECORRUPT NC_EFILTER   /* a chunk does not decode */
 #define NCREF_EUNKNOWN NC_ENOFILTER /* a codec or type that ncref does not have */

@@ -199,7 +199,7 @@ static int from_remapped(const char *set_location, const char *target, const cha
     if (!is_local(&url))
         return from_url(remapped, location, err);
     if (!ncref_location_is_local(set_location) && may_climb(target))
-        return NCREF_FAIL(err, NC_EPERM,
+        return NCREF_FAIL(err, NCREF_EBARRED,
                           "%s: a set from a URL cannot leave the folder that REMAP names",
                           ncref_location_shown(target).text);
     return from_path(remapped, location, err);
@@ -225,7 +225,7 @@ int ncref_location_from_target(const char *set_location, const char *target, cha
     if (local_path(&url)[0] != '/')
         return from_relative(set_location, url.path.start, location, err);
     if (!ncref_location_is_local(set_location))
-        return NCREF_FAIL(err, NC_EPERM,
+        return NCREF_FAIL(err, NCREF_EBARRED,
                           "%s: a set from a URL cannot name a local file; make the set with scan's "
                           "--relative or --remap, or " NCREF_TRY_REMAP,
                           ncref_location_shown(target).text);

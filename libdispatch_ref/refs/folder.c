@@ -165,7 +165,9 @@ static int explain_absence(const struct root *root, struct ncref_error *err)
         *err = root->batch.requests[key].error;
         return err->code = root->is_probe ? NC_ENOTNC : err->code;
     }
-    return NCREF_FAIL(err, NC_ENOTNC, "%s: there is no zarr.json, .zmetadata, .zgroup or .zarray",
+    return NCREF_FAIL(err, NC_ENOTNC,
+                      "%s: there is no zarr.json, .zmetadata, .zgroup or .zarray, so it is no "
+                      "store, or one whose copy has not finished",
                       folder.text);
 }
 

@@ -37,7 +37,13 @@ def test_a_mistyped_url_is_no_matter_for_remap(server):
 
 def test_serving_a_set_of_absolute_paths(source, server, tmp_path):
     ncref("scan", source, "-o", tmp_path / "set.json")
-    assert "--relative" in failure("run", "ncdump", server.url("set.json"))
+    message = failure("run", "ncdump", server.url("set.json"))
+    assert "--relative" in message and "NetCDF: Access failure" in message
+
+
+def test_verifying_a_mistyped_url_names_it_once(server):
+    said = ncref("verify", server.url("typo.json"), check=False).stdout
+    assert "HTTP 404" in said and said.count("typo.json") == 1
 
 
 def test_naming_a_record_dimension_that_the_file_lacked(source, tmp_path):
@@ -61,5 +67,6 @@ def test_a_copy_whose_server_fails_midway(source, server, tmp_path):
     command = ("copy", tmp_path / "set.json", tmp_path / "tas.zarr")
     server.hook = fail_on_chunks
     assert "resumes" in ncref(*command, env={"NCREF_RETRY_SECONDS": 1}, check=False).stderr
+    assert "has not finished" in failure("info", tmp_path / "tas.zarr")
     server.hook = None
     ncref(*command)

@@ -57,6 +57,7 @@ def test_layouts(tmp_path, layout):
         assert_array_equal(found[name].values, own_values(paths, name))
     assert "along time" in said and "ordered by time" in said
     assert is_segmented(tmp_path) == ("cannot read tas (segments" in said) == needs_segments
+    assert ("ncref copy" in said) == needs_segments
 
 
 def test_random_archives(tmp_path):

@@ -53,12 +53,14 @@ void ncref_join_warn_about_python(const struct ncref_store *store)
             continue;
         for (const struct ncref_item *item = segmented->first; item; item = item->next)
             add(&list, node->path, (size_t)(parts - node->path), item->name,
-                "segments, whose parts are in " NCREF_SEGMENTS);
+                "segments: chunks or packing do not line up");
     }
     if (list.count > MOST_NAMED)
         ncref_buf_printf(&list.text, " and %zu more", list.count - MOST_NAMED);
     if (list.text.data)
-        ncref_log(NCREF_LOG_ERROR, "Python's Zarr readers cannot read %s; netCDF programs can",
+        ncref_log(NCREF_LOG_ERROR,
+                  "Python's Zarr readers cannot read %s; netCDF programs can, and ncref copy makes "
+                  "a store for both",
                   list.text.data);
     ncref_buf_reset(&list.text);
 }

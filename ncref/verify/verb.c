@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 __attribute__((format(printf, 2, 0))) static void
@@ -23,7 +24,10 @@ print_line(struct ncref_verification *verification, const char *format, va_list 
         if ((unsigned char)*at < ' ')
             *at = '?';
     ncref_progress_clear(&verification->progress);
-    printf("%s: %s\n", verification->name, line);
+    /* A failure to open the set names it already. */
+    size_t size = strlen(verification->name);
+    bool is_named = strncmp(line, verification->name, size) == 0 && line[size] == ':';
+    printf("%s%s%s\n", is_named ? "" : verification->name, is_named ? "" : ": ", line);
     (void)fflush(stdout);
 }
 

@@ -82,7 +82,7 @@ static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
     attempt->call->host->is_looked_up = true;
     if (!ncref_is_metadata_address(&address->addr))
         return ncref_socket_open(address);
-    attempt->verdict = NCREF_CALL_FAIL(attempt->call, NCREF_LASTING, NC_EPERM,
+    attempt->verdict = NCREF_CALL_FAIL(attempt->call, NCREF_LASTING, NCREF_EBARRED,
                                        "ncref does not contact a cloud's metadata service");
     return CURL_SOCKET_BAD;
 }
