@@ -3,7 +3,7 @@
  * files have a step, or a variable lacks it, each variable also tells which of them it took.
  *
  * A file is known here by a hash of its fingerprint, which stays the same when its target is
- * remapped. docs/joining.md describes the stored form. */
+ * remapped. docs/sets.md describes the stored form. */
 #include "join/plan.h"
 
 #include "base/json_tree.h"
