@@ -79,3 +79,24 @@ def test_an_append_knows_whose_steps_to_replace(frozen):
     appended = frozen / "appended.json.zst"
     ncref("scan", frozen / "third.nc", "--relative", "--append", "--allow-gaps", "-o", appended)
     assert dump(appended) == dump_of_cdl(frozen / "whole.cdl")
+
+
+@pytest.mark.parametrize("name", ["merged.json", "v3.zarr"])
+def test_merged_variables(frozen, name):
+    assert dump(frozen / "merged" / name) == dump_of_cdl(frozen / "merged/whole.cdl")
+
+
+def test_an_append_knows_whose_variables_to_replace(frozen):
+    folder = frozen / "merged"
+
+    def append(old, new):
+        replace(folder / "pr.cdl", old, new)
+        run("ncgen", "-k", "classic", "pr.cdl", cwd=folder)
+        options = ["--append", "--allow-gaps", "-o", folder / "merged.json"]
+        return ncref("scan", folder / "pr.nc", *options, check=False)
+
+    assert "height" in append(b"10, 20", b"10, 21").stderr
+    replace(folder / "pr.cdl", b"10, 21", b"10, 20")
+    assert append(b"time = 0, 1 ;", b"time = 1, 2 ;").returncode == 0
+    replace(folder / "whole.cdl", b"7, 8, 9, 10, _, _", b"_, _, 7, 8, 9, 10")
+    assert dump(folder / "merged.json") == dump_of_cdl(folder / "whole.cdl")
