@@ -401,3 +401,13 @@ def test_touching_any_files_changes_nothing(tmp_path, seed):
         for path in touched:
             touch(path)
         assert values_of(append(tmp_path, *paths, *options)[0]) == expected
+
+
+@pytest.mark.parametrize("overlap", ["first", "last"])
+def test_a_file_that_is_touched_as_a_new_one_arrives_does_not_interleave_with_it(tmp_path, overlap):
+    old = with_level(tmp_path / "old.nc", [2, 3, 4, 5], 0)
+    new = with_level(tmp_path / "new.nc", [3.5, 4.5, 5.5, 6.5], 50)
+    expected = values_of(join(tmp_path, old, new, "--overlap", overlap)[0])
+    join(tmp_path, old)
+    touch(old)
+    assert values_of(append(tmp_path, old, new, "--overlap", overlap)[0]) == expected

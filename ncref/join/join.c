@@ -127,6 +127,7 @@ static int run(struct ncref_plan *plan, const char *location)
     if (plan->stale)
         NCREF_TRY(ncref_plan_tenure(plan, &plan->inputs[0]));
     NCREF_TRY(ncref_plan_keys(plan));
+    NCREF_TRY(ncref_plan_overlaps(plan));
     NCREF_TRY(ncref_plan_axis(plan));
     NCREF_TRY(ncref_plan_catalog(plan));
     NCREF_TRY(each_var(plan, ncref_plan_conversion));

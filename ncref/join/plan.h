@@ -13,6 +13,8 @@
 #define NCREF_ECLASH NC_EINVAL /* the sources do not fit together */
 #define NCREF_NOWHERE UINT64_MAX
 #define NCREF_DIGEST_DIGITS 32
+#define NCREF_GAP_STEPS 1.5L /* a step this many times the usual one is a gap */
+#define NCREF_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* What the set that is appended to has at one step of a variable. Of several chunks the highest
  * counts. */
@@ -163,12 +165,14 @@ int ncref_plan_inputs(struct ncref_plan *plan);
 int ncref_plan_tenure(struct ncref_plan *plan, struct ncref_input_set *base);
 /* keys.c: gives every step of every input its key. */
 int ncref_plan_keys(struct ncref_plan *plan);
-/* axis.c: orders the inputs, settles overlaps, and gives the steps their places. */
-int ncref_plan_axis(struct ncref_plan *plan);
+/* overlaps.c: orders the inputs, and takes out the steps that lose an overlap. */
+int ncref_plan_overlaps(struct ncref_plan *plan);
 /* The base's step with this key, or NCREF_NOWHERE. */
 uint64_t ncref_base_step_at(const struct ncref_plan *plan, long double key);
 int ncref_fail_overlap(const struct ncref_plan *plan, const struct ncref_input_set *a,
                        const struct ncref_input_set *b);
+/* axis.c: gives the other steps their places. */
+int ncref_plan_axis(struct ncref_plan *plan);
 /* catalog.c: defines the result's groups and dimensions, and lists its variables. */
 int ncref_plan_catalog(struct ncref_plan *plan);
 /* conversion.c: checks a variable's types and units, and decides how to bring them together. */
