@@ -5,11 +5,13 @@ import json
 
 import pytest
 
-from support.archive import write_file
+from support.archive import field, join, write_file
 from support.commands import ncref
 from support.object_store import ObjectStore
 
 NAMES = ["a/0.nc", "a/1.nc", "a/é 2.nc", "a/.3.nc", "a/4.txt", "b/0.nc", "b/c/6.nc", "b/.d/7.nc"]
+PATTERNS = ["a/*.nc", "a/[01].n?", "a/? 2.nc", "*/0.nc", "*/c/*"]
+PATTERNS += ["**/*.nc", "b/**/?.nc", "**/b/**/*.nc", "b/**", "**//c/*", "**/.d/*"]
 
 
 @pytest.fixture
@@ -35,10 +37,11 @@ def targets(store, prefix):
 @pytest.mark.parametrize("is_local", [False, True])
 def test_patterns_mean_what_they_do_to_glob(store, is_local):
     prefix = f"{store.root}/bucket/" if is_local else "s3://bucket/"
-    for pattern in ["a/*.nc", "a/[01].n?", "*/0.nc", "*/c/*", "**/*.nc", "b/**/?.nc"]:
+    for pattern in PATTERNS:
         scan(store, prefix + pattern)
         expected = glob.glob(pattern, root_dir=store.root / "bucket", recursive=True)
-        assert targets(store, prefix) == set(expected)
+        files = {name for name in expected if (store.root / "bucket" / name).is_file()}
+        assert targets(store, prefix) == files, pattern
     said = scan(store, f"{prefix}a/*.grb", check=False).stderr
     assert f"no file matches {prefix}a/*.grb" in said
 
@@ -55,3 +58,11 @@ def test_the_nightly_job_finds_new_files(store):
     write_file(store.root / "bucket/b/9.nc", [9])
     assert "appended 1 source " in scan(store, "s3://bucket/b/*.nc", "--append").stderr
     assert targets(store, "s3://bucket/") == {"b/0.nc", "b/9.nc"}
+
+
+def test_links_come_in_the_order_of_their_own_names(tmp_path):
+    for member, name in enumerate("zya"):
+        file = write_file(tmp_path / name, [0], values=field([0], member))
+        (tmp_path / f"member{member}.nc").symlink_to(file)
+    found, _ = join(tmp_path, tmp_path / "member*.nc", "--join", "member=0,1,2")
+    assert found["tas"].values[0, :, 0, 0].tolist() == [0, 1, 2]

@@ -6,17 +6,19 @@
 #include "io/url.h"
 
 #include <fnmatch.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define WILDCARDS "*?["
-#define ANY_DEPTH "**/"
+#define ANY_DEPTH "**"
 #define AS_THE_SHELL (FNM_PATHNAME | FNM_PERIOD | FNM_NOESCAPE)
 
 /* What one listing finds. */
 struct search {
-    const char *pattern;
+    const char *pattern; /* one step or more, each with a NUL at its end */
+    const char *pattern_end;
     bool wants_folders;
     struct ncref_map names;
 };
@@ -43,59 +45,102 @@ static int visit_child(void *context, const struct ncref_folder_entry *entry,
                : NC_NOERR;
 }
 
+/* Whether the steps from `step` to `end` match all of a path. */
+static bool matches_path(const char *step, const char *end, const char *path)
+{
+    const char *next = step + strlen(step);
+    next += next < end;
+    while (next < end && *next == '\0')
+        next++;
+    const char *slash = strchr(path, '/');
+    if (strcmp(step, ANY_DEPTH) == 0)
+        return (next < end && matches_path(next, end, path)) ||
+               (*path != '.' && (slash ? matches_path(step, end, slash + 1) : next == end));
+    if (fnmatch(step, path, AS_THE_SHELL | FNM_LEADING_DIR) != 0)
+        return false;
+    return next == end ? !slash : slash && matches_path(next, end, slash + 1);
+}
+
 static int visit_descendant(void *context, const struct ncref_folder_entry *entry,
                             struct ncref_error *err)
 {
     struct search *search = context;
-    for (const char *rest = entry->name;; rest = strchr(rest, '/') + 1) {
-        if (fnmatch(search->pattern, rest, AS_THE_SHELL) == 0)
-            return add_name(&search->names, entry->name, err);
-        if (*rest == '.' || !strchr(rest, '/'))
-            return NC_NOERR;
-    }
+    return matches_path(search->pattern, search->pattern_end, entry->name)
+               ? add_name(&search->names, entry->name, err)
+               : NC_NOERR;
 }
 
-/* Finds the names in `folder` that the pattern's first step means. After "**" that is all steps. */
-static int search_step(const char *folder, const char *step, bool is_last, struct search *search,
-                       struct ncref_error *err)
+/* Finds the names in `folder` that `steps` mean: one step, or all from a "**" on. */
+static int search_steps(const char *folder, char *steps, bool is_last, struct search *search,
+                        struct ncref_error *err)
 {
-    bool is_deep = strncmp(step, ANY_DEPTH, strlen(ANY_DEPTH)) == 0;
-    *search = (struct search){.pattern = is_deep ? step + strlen(ANY_DEPTH) : step,
-                              .wants_folders = !is_last};
-    if (is_deep)
+    *search = (struct search){
+        .pattern = steps, .pattern_end = steps + strlen(steps), .wants_folders = !is_last};
+    for (char *slash = steps; (slash = strchr(slash, '/'));)
+        *slash++ = '\0';
+    if (strcmp(steps, ANY_DEPTH) == 0)
         return ncref_io_list(folder, NCREF_DESCENDANTS, visit_descendant, search, err);
-    if (!is_last && !strpbrk(step, WILDCARDS))
-        return add_name(&search->names, step, err);
+    if (!is_last && !strpbrk(steps, WILDCARDS))
+        return add_name(&search->names, steps, err);
     return ncref_io_list(folder, NCREF_CHILDREN, visit_child, search, err);
 }
 
-static int expand(struct ncref_sources *sources, const char *folder, const char *pattern,
+static int expand(struct ncref_map *matches, const char *folder, const char *pattern,
                   struct ncref_error *err)
 {
-    bool is_deep = strncmp(pattern, ANY_DEPTH, strlen(ANY_DEPTH)) == 0;
+    bool is_deep = strncmp(pattern, ANY_DEPTH "/", strlen(ANY_DEPTH "/")) == 0;
     size_t size = is_deep ? strlen(pattern) : strcspn(pattern, "/");
     const char *rest = pattern + size + strspn(pattern + size, "/");
-    char *step = strndup(pattern, size);
+    char *steps = strndup(pattern, size);
     struct search search = {0};
     int status =
-        step ? search_step(folder, step, *rest == '\0', &search, err) : NCREF_FAIL_MEMORY(err);
+        steps ? search_steps(folder, steps, *rest == '\0', &search, err) : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < search.names.count && status == NC_NOERR; i++) {
         char *location = NULL;
         status = ncref_location_join(folder, search.names.entries[i].key, &location, err);
         if (status == NC_NOERR)
-            status = *rest ? expand(sources, location, rest, err)
-                           : ncref_sources_add(sources, location, err);
+            status =
+                *rest ? expand(matches, location, rest, err) : add_name(matches, location, err);
         free(location);
     }
     ncref_map_reset(&search.names, NULL);
-    free(step);
+    free(steps);
     return status;
 }
 
-static int by_location(const void *a, const void *b)
+/* In the program's own locale, "?" would stand for one byte of a letter. */
+static int expand_as_utf8(struct ncref_map *matches, const char *folder, const char *pattern,
+                          struct ncref_error *err)
 {
-    return strcmp(((const struct ncref_source *)a)->location,
-                  ((const struct ncref_source *)b)->location);
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    locale_t usual = uselocale(utf8);
+    int status = expand(matches, folder, pattern, err);
+    uselocale(usual);
+    if (utf8)
+        freelocale(utf8);
+    return status;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* They are sorted first, since a source's location is that of the file behind a link. */
+static int add_in_order(struct ncref_sources *sources, const struct ncref_map *matches,
+                        struct ncref_error *err)
+{
+    const char **names = calloc(matches->count, sizeof *names);
+    if (!names)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < matches->count; i++)
+        names[i] = matches->entries[i].key;
+    qsort(names, matches->count, sizeof *names, by_text);
+    int status = NC_NOERR;
+    for (size_t i = 0; i < matches->count && status == NC_NOERR; i++)
+        status = ncref_sources_add(sources, names[i], err);
+    free(names);
+    return status;
 }
 
 static int add_matches(struct ncref_sources *sources, const char *location, struct ncref_error *err)
@@ -111,16 +156,18 @@ static int add_matches(struct ncref_sources *sources, const char *location, stru
         start--;
     char *folder = ncref_format("%.*s%s", (int)(start - location), location, end);
     char *pattern = strndup(start, (size_t)(end - start));
-    size_t first = sources->count;
-    int status = folder && pattern ? expand(sources, folder, pattern, err) : NCREF_FAIL_MEMORY(err);
-    if (sources->count > first)
-        qsort(sources->items + first, sources->count - first, sizeof *sources->items, by_location);
+    struct ncref_map matches = {0};
+    int status =
+        folder && pattern ? expand_as_utf8(&matches, folder, pattern, err) : NCREF_FAIL_MEMORY(err);
+    if (matches.count > 0)
+        status = status == NC_NOERR ? add_in_order(sources, &matches, err) : status;
     /* Without a star it may be an object's own name, in a bucket that cannot be listed. */
     else if (status == NCREF_EDENIED && !strchr(pattern, '*'))
         status = NC_NOERR;
     else if (status == NC_NOERR && strchr(pattern, '*'))
         status = NCREF_FAIL(err, NCREF_EMISSING, "no file matches %s",
                             ncref_location_shown(location).text);
+    ncref_map_reset(&matches, NULL);
     free(pattern);
     free(folder);
     return status;
