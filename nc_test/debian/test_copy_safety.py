@@ -174,7 +174,9 @@ def test_the_next_run_aborts_the_uploads_of_a_killed_one_and_no_others(tmp_path,
     assert killer.copy(5, puts_chunk, tmp_path / "source.nc", TARGET, env=gcs.gcs_env | NARROW)
     for number in range(60):
         gcs.begin_upload(gcs.folder / f"v/c/{number // 2}/0/0")
-    others = {gcs.begin_upload(Path(f"{gcs.folder}{key}")) for key in ("2/v/c/0", "/movie.mp4")}
+    beside = ["2/v/c/0", ".bak/v/c/0"]
+    inside = ["/movie.mp4", "/2020.01", "/backup/7", "/v/results/2020", "/inner.zarr/v/c/0/0/0"]
+    others = {gcs.begin_upload(Path(f"{gcs.folder}{key}")) for key in beside + inside}
     ncref("copy", tmp_path / "source.nc", TARGET, *options, env=gcs.gcs_env)
     assert set(gcs.uploads) == others
 

@@ -7,7 +7,8 @@ import pytest
 import s3fs
 
 from support import paths, remote
-from support.commands import run, with_driver
+from support.archive import write_file
+from support.commands import ncref, run, with_driver
 from support.minio import running_minio
 
 KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*(&)'?#.bin"]
@@ -87,3 +88,29 @@ def test_write_list_and_delete(minio, tmp_path, curl):
     log = run(paths.built("run_io"), "delete", folder, *KEYS, env=env | {"NCREF_LOG": "debug"})
     assert log.stderr.count("status 200") == 1
     assert minio.files.find(folder) == [f"bucket/out {curl}/é +"]
+
+
+def test_patterns(minio, tmp_path):
+    names = ["1 +/é.nc", "2%20/a.nc", "2%20/deep/[b].nc", "2%20/deep/b.nc"]
+    for step, name in enumerate(names):
+        minio.files.pipe_file(
+            f"bucket/days/{name}", write_file(tmp_path / "f", [step]).read_bytes()
+        )
+    cases = {"*/?.nc": names[:2], "**/*.nc": names, "*/deep/[b].nc": names[2:3]}
+    for pattern, expected in cases.items():
+        ncref("scan", f"s3://bucket/days/{pattern}", "-o", tmp_path / "set.json", env=minio.env)
+        refs = json.loads((tmp_path / "set.json").read_text())["refs"].values()
+        targets = {ref[0] for ref in refs if isinstance(ref, list)}
+        assert targets == {f"s3://bucket/days/{name}" for name in expected}
+
+
+def test_overwriting_aborts_only_the_uploads_of_the_stores_own_arrays(minio, tmp_path):
+    minio.files.mkdir("copies")
+    command = "copy", write_file(tmp_path / "a.nc", [0]), "s3://copies/copy", "--overwrite"
+    ncref(*command, env=minio.env)
+    others = {"copy2/tas/c/0/0/0", "copy.bak/tas/c/0/0/0", "copy/2020.01", "copy/new/tas/c/0/0/0"}
+    for key in others | {"copy/tas/c/0/0/0"}:
+        minio.files.call_s3("create_multipart_upload", Bucket="copies", Key=key)
+    ncref(*command, env=minio.env)
+    left = minio.files.call_s3("list_multipart_uploads", Bucket="copies")["Uploads"]
+    assert {upload["Key"] for upload in left} == others

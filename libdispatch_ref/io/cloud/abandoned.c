@@ -13,7 +13,8 @@
 
 struct search {
     const char *folder;
-    bool (*is_own)(const char *key);
+    ncref_key_filter *is_own;
+    const void *context;
     struct ncref_buf bucket, prefix;
     struct ncref_exchange *aborts; /* which own their location and query */
     size_t count, capacity;
@@ -42,7 +43,7 @@ static void add_abort(struct search *search)
     const char *key = search->key.data + prefix->size;
     char *location = NULL;
     struct ncref_error ignored;
-    if (!search->is_own(key) ||
+    if (!search->is_own(search->context, key) ||
         ncref_location_join(search->folder, key, &location, &ignored) != NC_NOERR)
         return;
     struct ncref_buf query = {0};
@@ -146,10 +147,10 @@ static int abort_all(struct search *search, struct ncref_error *err)
     return NC_NOERR;
 }
 
-int ncref_bucket_abort_uploads(const char *folder, bool (*is_own)(const char *key),
+int ncref_bucket_abort_uploads(const char *folder, ncref_key_filter *is_own, const void *context,
                                struct ncref_error *err)
 {
-    struct search search = {.folder = folder, .is_own = is_own};
+    struct search search = {.folder = folder, .is_own = is_own, .context = context};
     ncref_bucket_split(folder, &search.bucket, &search.prefix);
     int status = abort_all(&search, err);
     for (size_t i = 0; i < search.count; i++) {

@@ -7,8 +7,10 @@
 
 #include <stdbool.h>
 
+typedef bool ncref_key_filter(const void *context, const char *key);
+
 /* Aborts the unfinished uploads inside `folder`, on S3 or GCS, whose keys there pass `is_own`. */
-int ncref_bucket_abort_uploads(const char *folder, bool (*is_own)(const char *key),
+int ncref_bucket_abort_uploads(const char *folder, ncref_key_filter *is_own, const void *context,
                                struct ncref_error *err);
 
 #endif

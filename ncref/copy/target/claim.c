@@ -48,14 +48,49 @@ static int look_at(const char *target, struct contents *contents, struct ncref_e
     return ncref_io_list(target, NCREF_CHILDREN, visit_child, contents, err);
 }
 
+/* `folders` maps paths to the members of a marker's nodes. */
+static bool is_chunk_of_array(const void *folders, const char *key)
+{
+    const char *name = NULL;
+    const struct ncref_map_entry *folder = ncref_key_find_folder(folders, key, &name);
+    return folder && ncref_json_is_true(folder->value) && ncref_key_is_like_chunk(name);
+}
+
+static int abort_uploads(const char *target, const struct ncref_item *nodes,
+                         struct ncref_error *err)
+{
+    struct ncref_map folders = {0};
+    int status = NC_NOERR;
+    struct ncref_item *node;
+    NCREF_JSON_EACH (node, nodes) {
+        struct ncref_map_entry *entry = ncref_map_add(&folders, node->name, strlen(node->name));
+        if (entry)
+            entry->value = node;
+        else
+            status = NCREF_FAIL_MEMORY(err);
+    }
+    if (status == NC_NOERR)
+        status = ncref_bucket_abort_uploads(target, is_chunk_of_array, &folders, err);
+    ncref_map_reset(&folders, NULL);
+    return status;
+}
+
 /* A copy is right without this, and needs no permission for it. */
-static void abort_old_uploads(const char *target, bool was_stopped)
+static void abort_old_uploads(const char *target, const struct ncref_item *nodes, bool was_stopped)
 {
     struct ncref_error err;
-    if (!ncref_location_is_local(target) &&
-        ncref_bucket_abort_uploads(target, ncref_key_ends_like_chunk, &err) != NC_NOERR)
+    if (!ncref_location_is_local(target) && abort_uploads(target, nodes, &err) != NC_NOERR)
         ncref_log(was_stopped ? NCREF_LOG_ERROR : NCREF_LOG_INFO,
                   "parts of earlier uploads may still take space: %s", err.text);
+}
+
+static int resume(struct ncref_copy_plan *plan, const char *target, const struct ncref_item *marker,
+                  struct ncref_error *err)
+{
+    struct ncref_item *nodes = ncref_marker_nodes(marker);
+    abort_old_uploads(target, nodes, true);
+    ncref_json_free(nodes);
+    return ncref_resume_find(plan, target, err);
 }
 
 static int clear(const struct ncref_copy_plan *plan, const char *target,
@@ -66,9 +101,10 @@ static int clear(const struct ncref_copy_plan *plan, const char *target,
     int status = nodes ? ncref_inventory_check(target, nodes, err) : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
         status = ncref_marker_write_void(target, nodes, err);
+    if (status == NC_NOERR)
+        abort_old_uploads(target, nodes, marker != NULL);
     ncref_json_free(nodes);
     NCREF_TRY(status);
-    abort_old_uploads(target, marker != NULL);
     NCREF_TRY(ncref_target_clear(target, NCREF_COPY_MARKER, err));
     return ncref_checkpoint_flush(target, err);
 }
@@ -105,12 +141,11 @@ int ncref_claim_target(struct ncref_copy_plan *plan, const struct ncref_survey *
     int status = check_replaceable(target, &contents, obstacle, overwrite, err);
     if (status == NC_NOERR && obstacle && (contents.has_marker || contents.is_zarr))
         status = clear(plan, target, marker, err);
+    if (status == NC_NOERR)
+        status = obstacle ? ncref_marker_write(target, plan, survey, err)
+                          : resume(plan, target, marker, err);
     ncref_json_free(marker);
-    NCREF_TRY(status);
-    if (obstacle)
-        return ncref_marker_write(target, plan, survey, err);
-    abort_old_uploads(target, true);
-    return ncref_resume_find(plan, target, err);
+    return status;
 }
 
 int ncref_claim_join(const struct ncref_copy_plan *plan, const struct ncref_survey *survey,

@@ -101,8 +101,7 @@ static bool is_chunk(const struct node *node, const char *name)
     uint64_t object = 0;
     if (node->array)
         return ncref_key_find_object(node->array, name, &object);
-    return node->is_array && name[strspn(name, "c0123456789./")] == '\0' &&
-           ncref_key_ends_like_chunk(name);
+    return node->is_array && ncref_key_is_like_chunk(name);
 }
 
 static int refuse(const struct inventory *inventory, const char *name, const char *what,

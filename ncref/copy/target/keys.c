@@ -41,11 +41,10 @@ const struct ncref_map_entry *ncref_key_find_folder(const struct ncref_map *fold
     return found;
 }
 
-bool ncref_key_ends_like_chunk(const char *key)
+bool ncref_key_is_like_chunk(const char *name)
 {
-    const char *leaf = ncref_key_leaf(key);
-    leaf += *leaf == 'c' && (leaf[1] == '\0' || leaf[1] == '.');
-    return leaf[strspn(leaf, "0123456789.")] == '\0';
+    const char *numbers = name + (*name == 'c' && (!name[1] || name[1] == '.' || name[1] == '/'));
+    return *name && numbers[strspn(numbers, "0123456789./")] == '\0';
 }
 
 bool ncref_key_find_object(const struct ncref_array *array, const char *name, uint64_t *object)

@@ -17,8 +17,8 @@ bool ncref_key_makes_node(const char *key);
 const struct ncref_map_entry *ncref_key_find_folder(const struct ncref_map *folders,
                                                     const char *key, const char **rest);
 
-/* Whether some array could have a key that ends so: "c", "7", "0.12.3" or "c.0.1". */
-bool ncref_key_ends_like_chunk(const char *key);
+/* Whether some array could have a chunk of this name: "c", "c/7", "0.12.3" or "c.0.1". */
+bool ncref_key_is_like_chunk(const char *name);
 
 /* Whether `name` is the very key of one of the array's chunks, or shards if it has them, and the
  * number of that object. */
