@@ -66,6 +66,12 @@ static void check_azure_endpoints(void)
                   "accountname=me;AccountKey=a==;EndpointSuffix=example");
     CHECK_STR(url_for("az://c/k"), "https://me.blob.example/c/k");
     CHECK_STR(url_for("az://c@you/k"), "https://you.blob.example/c/k");
+    USE_VARIABLES("AZURE_STORAGE_CONNECTION_STRING", "AccountName=me", "AZURE_STORAGE_SAS_TOKEN",
+                  "sig=a");
+    CHECK_STR(url_for("az://c/k"), "https://me.blob.core.windows.net/c/k?sig=a");
+    USE_VARIABLES("AZURE_STORAGE_CONNECTION_STRING", "AccountName=me", "AZURE_STORAGE_SAS_TOKEN",
+                  "sig=yours", "AZURE_STORAGE_ACCOUNT_NAME", "you");
+    CHECK_STR(url_for("az://c/k"), "https://me.blob.core.windows.net/c/k");
     USE_VARIABLES("AZURE_STORAGE_CONNECTION_STRING", "nonsense");
     CHECK_CONTAINS(url_for("az://c/k"), "names no storage account");
 }

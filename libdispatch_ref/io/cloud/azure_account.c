@@ -29,6 +29,11 @@ static struct ncref_slice name_in(struct ncref_slice endpoint)
     return rest.size > 0 ? ncref_slice_take(&rest, '/') : ncref_slice_take(&host, '.');
 }
 
+static const char *name_in_variable(void)
+{
+    return ncref_env_either("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
+}
+
 static struct ncref_azure_account load(void)
 {
     const char *text = ncref_env("AZURE_STORAGE_CONNECTION_STRING");
@@ -39,7 +44,7 @@ static struct ncref_azure_account load(void)
                                             .signature = setting_in(text, "SharedAccessSignature"),
                                             .has_key = setting_in(text, "AccountKey").size > 0};
     return (struct ncref_azure_account){
-        .name = or_nothing(ncref_env_either("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT")),
+        .name = or_nothing(name_in_variable()),
         .endpoint = or_nothing(ncref_env("AZURE_STORAGE_ENDPOINT")),
         .cloud = or_nothing(NULL),
         .has_key = ncref_env_either("AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY") != NULL};
@@ -56,7 +61,9 @@ const struct ncref_azure_account *ncref_azure_account(void)
     account = load();
     if (account.name.size == 0)
         account.name = name_in(account.endpoint);
-    if (account.signature.size == 0)
+    /* The token is for the account in the variable, and a connection string may name another. */
+    const char *owner = name_in_variable();
+    if (account.signature.size == 0 && (!owner || ncref_slice_is(account.name, owner)))
         account.signature = or_nothing(ncref_env("AZURE_STORAGE_SAS_TOKEN"));
     if (account.cloud.size == 0)
         account.cloud = ncref_slice_of(NCREF_AZURE_PUBLIC_CLOUD);
