@@ -198,6 +198,40 @@ def test_credential_process_fails(store, script, cause):
     assert SECRET not in message
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("credential_process = sh -c 'echo >> RUNS; false'", "failed with status 1"),
+        ("aws_access_key_id = ID", "only one is set"),
+    ],
+)
+def test_keys_that_cannot_be_had_do_not_hide_public_data(store, setting, cause):
+    runs = store.root / "runs"
+    runs.touch()
+    write_aws_file(store, "config", f"[default]\n{setting.replace('RUNS', str(runs))}\n")
+    path, env = make_set(store, "s3://bucket"), s3_env(store)
+    assert cause in remote.failure(path, env)
+
+    store.keys = None
+    runs.write_text("")
+    remote.read(path, [("v", 0), ("v", 4), ("v", 2)], env, READAHEAD="off")
+    assert len(runs.read_text()) <= 1
+    assert cause in remote.io_failure("delete", "s3://bucket", KEY, env=env)
+    assert {request.method for request in store.requests} == {"GET"}
+
+
+def test_a_read_whose_keys_lapse_does_not_go_on_without_them(store):
+    """A server may tell a stranger that a private chunk is missing."""
+    keys = {"Version": 1, "AccessKeyId": "ID", "SecretAccessKey": SECRET}
+    printed = json.dumps(keys | {"Expiration": "2001-01-01T00:00:00Z"})
+    use_process(store, f"open('{store.root}/ran', 'x'); print('{printed}')")
+    make_set(store, "s3://bucket")
+    (store.root / "bucket/other").touch()
+    store.keys, store.page_size = None, 1
+    assert "status 1" in remote.io_failure("children", "s3://bucket", env=s3_env(store))
+    assert len(store.requests) == 1
+
+
 @pytest.mark.parametrize("source", ["credentials", "process", "config"])
 def test_s3_keys_come_whole_from_the_first_source(store, source):
     good = f"aws_access_key_id = ID\naws_secret_access_key = {SECRET}\n"

@@ -227,6 +227,7 @@ static int find_access(struct files *files, const char *profile, bool is_chosen,
         NCREF_TRY(require_section(files, "profile", profile,
                                   "check AWS_DEFAULT_PROFILE, AWS_PROFILE and AWS.PROFILE", err));
     NCREF_TRY(find_endpoint(files, config, err));
+    config->has_address = !files->failed;
     if (ncref_env_is_on("AWS_NO_SIGN_REQUEST") || ncref_env_is_on("AWS_SKIP_SIGNATURE"))
         return NC_NOERR;
     struct keys keys = {ncref_env("AWS_ACCESS_KEY_ID"), ncref_env("AWS_SECRET_ACCESS_KEY"),

@@ -17,6 +17,7 @@ struct ncref_aws_config {
     char *endpoint;
     const char *ca_bundle; /* lives as long as the process */
     bool needs_aws_tool;   /* the profile gets its keys by a login or by assuming a role */
+    bool has_address;      /* the region and endpoint hold, even if the keys then failed to load */
 };
 
 /* May block. `profile` is one that was chosen for a bucket, which beats keys in the environment,

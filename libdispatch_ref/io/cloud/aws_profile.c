@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define RENEWAL_MARGIN_S 900
@@ -17,10 +18,11 @@
 struct ncref_aws_profile {
     const char *name;
     struct ncref_aws_config config;
-    struct ncref_error error; /* why there is no config */
+    struct ncref_error error; /* why there are no keys, or no config */
     unsigned generation;      /* of the environment that it came from; 0 if it must be loaded */
     uint64_t loaded_us;
     time_t renew_at; /* or 0 */
+    bool has_had_keys;
 
     pid_t loader_pid; /* the process whose thread is loading, or 0 */
     struct load {     /* that thread's, until is_done */
@@ -72,6 +74,8 @@ static void start_load(struct ncref_aws_profile *profile)
     ncref_inbox_resume();
 }
 
+/* A profile that has had keys does not go on without them: to a stranger, a server may call private
+ * chunks missing, which would read as fill. */
 static void adopt_load(struct ncref_aws_profile *profile)
 {
     struct load *load = &profile->load;
@@ -80,7 +84,8 @@ static void adopt_load(struct ncref_aws_profile *profile)
     time_t now = time(NULL);
     profile->loader_pid = 0;
     bool is_renewal = profile->generation == load->generation && profile->config.expires > now;
-    if (load->error.code != NC_NOERR)
+    if (load->error.code != NC_NOERR &&
+        (load->error.code != NCREF_EDENIED || profile->has_had_keys))
         ncref_aws_config_reset(&load->config);
     if (load->error.code != NC_NOERR && is_renewal) {
         ncref_log(NCREF_LOG_INFO, "%s; the old keys still hold", load->error.text);
@@ -90,6 +95,7 @@ static void adopt_load(struct ncref_aws_profile *profile)
     ncref_aws_config_reset(&profile->config);
     profile->config = load->config;
     profile->error = load->error;
+    profile->has_had_keys |= profile->config.key_id != NULL;
     profile->generation = load->generation;
     profile->loaded_us = ncref_now_us();
     profile->renew_at = 0;
@@ -112,18 +118,25 @@ enum ncref_addressing ncref_aws_profile_prepare(struct ncref_aws_profile *profil
                                                 const struct ncref_call *call)
 {
     const struct ncref_aws_config *config = ncref_aws_profile_config(profile);
-    bool is_useless =
-        profile->error.code != NC_NOERR || (config->expires != 0 && time(NULL) >= config->expires);
+    /* Public data stays readable when the keys cannot be had, as after a login has expired. */
+    bool only_reads = !call->method || strcmp(call->method, "HEAD") == 0;
+    bool fails = profile->error.code != NC_NOERR && !(only_reads && config->has_address);
+    bool is_useless = fails || (config->expires != 0 && time(NULL) >= config->expires);
     /* A call waits for one load, and then takes what came of it. */
     if (profile->generation != ncref_env_generation() ||
         (is_useless && profile->loaded_us < call->submitted_us)) {
         start_load(profile);
         return NCREF_ADDRESS_PENDING;
     }
-    if (profile->error.code == NC_NOERR)
+    if (!fails)
         return NCREF_ADDRESS_READY;
     *call->err = profile->error;
     return NCREF_ADDRESS_FAILED;
+}
+
+const char *ncref_aws_profile_failure(const struct ncref_aws_profile *profile)
+{
+    return profile->error.code != NC_NOERR ? profile->error.text : NULL;
 }
 
 void ncref_aws_profile_expire(struct ncref_aws_profile *profile, uint64_t since_us)

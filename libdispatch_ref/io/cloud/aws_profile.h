@@ -16,6 +16,8 @@ enum ncref_addressing ncref_aws_profile_prepare(struct ncref_aws_profile *profil
                                                 const struct ncref_call *call);
 /* The latest configuration, until the next of these calls. Renews keys that will soon expire. */
 const struct ncref_aws_config *ncref_aws_profile_config(struct ncref_aws_profile *profile);
+/* Why its keys could not be had, for as long as the configuration lasts; or null. */
+const char *ncref_aws_profile_failure(const struct ncref_aws_profile *profile);
 
 /* Has it loaded again before its next use, unless that was done after `since_us`. */
 void ncref_aws_profile_expire(struct ncref_aws_profile *profile, uint64_t since_us);

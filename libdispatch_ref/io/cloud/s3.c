@@ -304,6 +304,9 @@ static const char *advice(const struct ncref_call *call)
     bool needs_aws_tool = ncref_aws_profile_config(bucket->profile)->needs_aws_tool;
     if (ncref_cloud_is_first_hop(call)) /* the user may now add keys and try again */
         ncref_aws_profile_expire(bucket->profile, call->submitted_us);
+    const char *failure = ncref_aws_profile_failure(bucket->profile);
+    if (failure)
+        return failure;
     if (needs_aws_tool)
         return "no keys were sent, because they come from a role, SSO or a login; use a profile "
                "that has only "
