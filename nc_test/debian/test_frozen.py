@@ -28,7 +28,7 @@ def dump(name):
 
 def dump_of_cdl(cdl):
     run("ncgen", "-k", "nc4", "-o", cdl.with_suffix(".nc"), cdl)
-    return run("ncdump", cdl.with_suffix(".nc")).stdout
+    return run("ncdump", "-n", "whole", cdl.with_suffix(".nc")).stdout
 
 
 def replace(file, old, new):
@@ -100,3 +100,18 @@ def test_an_append_knows_whose_variables_to_replace(frozen):
     assert append(b"time = 0, 1 ;", b"time = 1, 2 ;").returncode == 0
     replace(folder / "whole.cdl", b"7, 8, 9, 10, _, _", b"_, _, 7, 8, 9, 10")
     assert dump(folder / "merged.json") == dump_of_cdl(folder / "whole.cdl")
+
+
+@pytest.mark.parametrize("has_owners", [True, False])
+def test_an_append_knows_who_won_an_overlap(frozen, has_owners):
+    """Both files have the third step, and only _ncref_owners tells whose value it shows."""
+    owners = frozen / "owners.json"
+    assert dump(owners) == dump_of_cdl(frozen / "winners.cdl")
+    if not has_owners:
+        replace(owners, b"_ncref_owners", b"_ncref_others")
+    for cdl in "late.cdl", "winners.cdl":
+        replace(frozen / cdl, b"52, 53 ;", b"62, 63 ;")
+    run("ncgen", "-k", "classic", "late.cdl", cwd=frozen)
+    options = "--relative", "--append", "--overlap", "last", "--allow-gaps"
+    ncref("scan", frozen / "late.nc", *options, "-o", owners)
+    assert (dump(owners) == dump_of_cdl(frozen / "winners.cdl")) == has_owners
