@@ -224,7 +224,8 @@ def test_a_read_whose_keys_lapse_does_not_go_on_without_them(store):
     """A server may tell a stranger that a private chunk is missing."""
     keys = {"Version": 1, "AccessKeyId": "ID", "SecretAccessKey": SECRET}
     printed = json.dumps(keys | {"Expiration": "2001-01-01T00:00:00Z"})
-    use_process(store, f"open('{store.root}/ran', 'x'); print('{printed}')")
+    once = f"test ! -e {store.root}/ran && : > {store.root}/ran && echo '{printed}'"
+    write_aws_file(store, "config", f"[default]\ncredential_process = {once}\n")
     make_set(store, "s3://bucket")
     (store.root / "bucket/other").touch()
     store.keys, store.page_size = None, 1
