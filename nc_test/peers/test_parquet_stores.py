@@ -98,6 +98,24 @@ def test_files_rewritten_with_other_options(tmp_path):
     assert read_one(tmp_path / "s")["v"].values.tolist() == values.tolist()
 
 
+@pytest.mark.parametrize("compression", ["snappy", "gzip", "zstd"])
+def test_a_page_that_compresses_as_far_as_its_format_can(tmp_path, compression):
+    write_zmetadata(tmp_path / "s", 1, 1)
+    metadata = json.loads((tmp_path / "s/.zmetadata").read_text())
+    metadata["metadata"]["v/.zarray"] |= {"shape": [5_000_000], "chunks": [5_000_000]}
+    (tmp_path / "s/.zmetadata").write_text(json.dumps(metadata))
+    table = table_of([bytes(20_000_000)])
+    pyarrow.parquet.write_table(table, tmp_path / "s/v/refs.0.parq", compression=compression)
+    assert not read_one(tmp_path / "s")["v"].values.any()
+
+
+def test_a_page_that_claims_more_than_it_can_hold_is_an_error(tmp_path):
+    write_zmetadata(tmp_path / "s", 10_000, 10_000)
+    partition = paths.SOURCE / "nc_test/fuzz/inputs/parquet/huge-page-size"
+    (tmp_path / "s/v/refs.0.parq").symlink_to(partition)
+    assert "cannot hold" in read_all(tmp_path / "s")[1]
+
+
 def add_repetition_levels(path, levels):
     """To the one v2 page of the last column."""
     stored = path.read_bytes()
