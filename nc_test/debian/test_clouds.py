@@ -201,7 +201,7 @@ def test_credential_process_fails(store, script, cause):
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ("credential_process = sh -c 'echo >> RUNS; false'", "failed with status 1"),
+        ("credential_process = sh -c 'echo >> RUNS; false'", "failed with status 1;"),
         ("aws_access_key_id = ID", "only one is set"),
     ],
 )
@@ -229,7 +229,7 @@ def test_a_read_whose_keys_lapse_does_not_go_on_without_them(store):
     make_set(store, "s3://bucket")
     (store.root / "bucket/other").touch()
     store.keys, store.page_size = None, 1
-    assert "status 1" in remote.io_failure("children", "s3://bucket", env=s3_env(store))
+    assert "status 1;" in remote.io_failure("children", "s3://bucket", env=s3_env(store))
     assert len(store.requests) == 1
 
 

@@ -31,13 +31,19 @@ def failure(path, env=None, **settings):
     return failed.stderr
 
 
+def _run_io(*arguments, env=None, **options):
+    # It links its sanitizer, and a shell that it starts would crash with that one preloaded.
+    no_preload = {"LD_PRELOAD": None} if "thread" in paths.SANITIZERS else {}
+    return run(paths.built("run_io"), *arguments, env=no_preload | (env or {}), **options)
+
+
 def io(*arguments, **options):
     """The output of tools/run_io.c, as bytes."""
-    return run(paths.built("run_io"), *arguments, text=False, **options).stdout
+    return _run_io(*arguments, text=False, **options).stdout
 
 
 def io_failure(*arguments, **options):
-    result = run(paths.built("run_io"), *arguments, check=False, **options)
+    result = _run_io(*arguments, check=False, **options)
     assert result.returncode == 1, result.stdout[:200]
     return result.stderr
 
