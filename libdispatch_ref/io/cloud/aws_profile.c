@@ -119,7 +119,7 @@ enum ncref_addressing ncref_aws_profile_prepare(struct ncref_aws_profile *profil
 {
     const struct ncref_aws_config *config = ncref_aws_profile_config(profile);
     /* Public data stays readable when the keys cannot be had, as after a login has expired. */
-    bool only_reads = !call->method || strcmp(call->method, "HEAD") == 0;
+    bool only_reads = !call->method || ncref_call_is_head(call);
     bool fails = profile->error.code != NC_NOERR && !(only_reads && config->has_address);
     bool is_useless = fails || (config->expires != 0 && time(NULL) >= config->expires);
     /* A call waits for one load, and then takes what came of it. */

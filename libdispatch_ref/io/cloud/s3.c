@@ -121,11 +121,6 @@ static bool is_inquiring(const struct bucket *bucket)
     return bucket->inquiry && bucket->inquirer_pid == getpid();
 }
 
-static bool is_inquiry(const struct ncref_call *call)
-{
-    return call->method && strcmp(call->method, "HEAD") == 0;
-}
-
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
@@ -135,7 +130,7 @@ static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *
         return NCREF_ADDRESS_FAILED;
     }
     call->service_state = bucket;
-    if (is_inquiring(bucket) && !is_inquiry(call))
+    if (is_inquiring(bucket) && !ncref_call_is_head(call))
         return NCREF_ADDRESS_PENDING;
     enum ncref_addressing addressing = ncref_aws_profile_prepare(bucket->profile, call);
     if (addressing == NCREF_ADDRESS_READY && append_url(call, url.host, out) != NC_NOERR)
@@ -280,7 +275,7 @@ static bool reconsider_region(struct ncref_call *call, const struct ncref_reply 
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 {
     struct bucket *bucket = call->service_state;
-    if (is_inquiry(call)) {
+    if (ncref_call_is_head(call)) {
         if (reply->region[0])
             move_bucket(call, reply->region);
         return false;

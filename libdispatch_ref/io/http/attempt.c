@@ -200,7 +200,7 @@ static void set_method(struct ncref_attempt *attempt, const struct ncref_call *c
         return;
     attempt->sends_body = call->method != NULL;
     ncref_curl.easy_setopt(attempt->easy, CURLOPT_CUSTOMREQUEST, call->method);
-    bool is_head = call->method && strcmp(call->method, "HEAD") == 0;
+    bool is_head = ncref_call_is_head(call);
     ncref_curl.easy_setopt(attempt->easy, CURLOPT_NOBODY, (long)is_head);
     if (call->body) {
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_POSTFIELDSIZE_LARGE,

@@ -10,6 +10,8 @@
 #include "io/http/reply.h"
 #include "io/transfer.h"
 
+#include <string.h>
+
 /* With the last three, the call's error says why. */
 enum ncref_verdict {
     NCREF_GO_ON,     /* nothing is decided yet */
@@ -93,6 +95,11 @@ struct ncref_call {
     bool was_sent;
     bool shuns_idle_connections;
 };
+
+static inline bool ncref_call_is_head(const struct ncref_call *call)
+{
+    return call->method && strcmp(call->method, "HEAD") == 0;
+}
 
 /* Records a failure and yields its verdict. */
 #define NCREF_CALL_FAIL(call, verdict, ...) (ncref_error_set((call)->err, __VA_ARGS__), (verdict))
