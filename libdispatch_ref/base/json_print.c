@@ -40,7 +40,14 @@ static void print_name(const char *name, struct ncref_buf *out)
     ncref_buf_puts(out, "\":");
 }
 
-static void print_container(const struct ncref_item *tree, struct ncref_buf *out)
+static bool is_non_finite(const struct ncref_item *item)
+{
+    return ncref_json_is_number(item) && strpbrk(item->text, "NI");
+}
+
+static void print(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out);
+
+static void print_container(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out)
 {
     bool is_object = ncref_json_is_object(tree);
     ncref_buf_puts(out, is_object ? "{" : "[");
@@ -50,17 +57,17 @@ static void print_container(const struct ncref_item *tree, struct ncref_buf *out
             ncref_buf_puts(out, ",");
         if (is_object)
             print_name(child->name, out);
-        ncref_json_print(child, out);
+        print(child, is_strict, out);
     }
     ncref_buf_puts(out, is_object ? "}" : "]");
 }
 
-void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out)
+static void print(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out)
 {
     if (ncref_json_is_object(tree) || ncref_json_is_array(tree)) {
-        print_container(tree, out);
-    } else if (ncref_json_is_string(tree)) {
-        ncref_json_quote(tree->text, ncref_json_text_size(tree), out);
+        print_container(tree, is_strict, out);
+    } else if (ncref_json_is_string(tree) || (is_strict && is_non_finite(tree))) {
+        ncref_json_quote(tree->text, tree->text_size, out);
     } else if (ncref_json_is_number(tree)) {
         ncref_buf_puts(out, tree->text);
     } else if (ncref_json_is_bool(tree)) {
@@ -72,22 +79,12 @@ void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out)
     }
 }
 
-static void quote_non_finite(struct ncref_item *tree)
+void ncref_json_print(const struct ncref_item *tree, struct ncref_buf *out)
 {
-    if (ncref_json_is_number(tree) && strpbrk(tree->text, "NI"))
-        tree->kind = NCREF_ITEM_STRING;
-    for (struct ncref_item *child = tree->first; child; child = child->next)
-        quote_non_finite(child);
+    print(tree, false, out);
 }
 
 void ncref_json_print_strict(const struct ncref_item *tree, struct ncref_buf *out)
 {
-    struct ncref_item *copy = ncref_json_copy(tree);
-    if (!copy) {
-        out->failed = true;
-        return;
-    }
-    quote_non_finite(copy);
-    ncref_json_print(copy, out);
-    ncref_json_free(copy);
+    print(tree, true, out);
 }
