@@ -6,6 +6,7 @@
 #include "io/list.h"
 #include "io/location.h"
 #include "io/write.h"
+#include "refs/batch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,27 +91,18 @@ static int visit_reply(const struct ncref_request *request, const char *key,
 static int read_run(const char *folder, char *const *keys, size_t count,
                     ncref_document_visitor *visit, void *context, struct ncref_error *err)
 {
-    struct ncref_request *requests = calloc(count, sizeof *requests);
-    if (!requests)
-        return NCREF_FAIL_MEMORY(err);
+    const struct ncref_request request = {
+        .span = NCREF_SPAN_WHOLE, .length = MOST_DOCUMENT_BYTES, .flags = NCREF_MAY_BE_ABSENT};
+    struct ncref_key_batch batch = {0};
     int status = NC_NOERR;
-    for (size_t i = 0; i < count && status == NC_NOERR; i++) {
-        char *location = NULL;
-        status = ncref_location_join(folder, keys[i], &location, err);
-        requests[i] = (struct ncref_request){.location = location,
-                                             .span = NCREF_SPAN_WHOLE,
-                                             .length = MOST_DOCUMENT_BYTES,
-                                             .flags = NCREF_MAY_BE_ABSENT};
-    }
+    for (size_t i = 0; i < count && status == NC_NOERR; i++)
+        status = ncref_key_batch_add(&batch, folder, keys[i], &request, err);
     struct ncref_error unread;
-    bool are_all_read = status != NC_NOERR || ncref_io_run(requests, count, &unread) == NC_NOERR;
-    for (size_t i = 0; i < count; i++) {
-        if (status == NC_NOERR)
-            status = visit_reply(&requests[i], keys[i], visit, context, err);
-        ncref_block_reset(&requests[i].body);
-        free((char *)requests[i].location);
-    }
-    free(requests);
+    bool are_all_read =
+        status != NC_NOERR || ncref_io_run(batch.requests, count, &unread) == NC_NOERR;
+    for (size_t i = 0; i < count && status == NC_NOERR; i++)
+        status = visit_reply(&batch.requests[i], keys[i], visit, context, err);
+    ncref_key_batch_reset(&batch);
     if (status != NC_NOERR || are_all_read)
         return status;
     *err = unread;
