@@ -67,12 +67,12 @@ int ncref_fail_overlap(const struct ncref_plan *plan, const struct ncref_input_s
 
 /* Of inputs in order, each keeps only what lies after all those before it. */
 static int prefer_first(const struct ncref_plan *plan, struct ncref_input_set **inputs,
-                        size_t count, long double tolerance)
+                        size_t count)
 {
     const struct ncref_input_set *furthest = inputs[0];
     for (size_t i = 1; i < count; i++) {
         struct ncref_input_set *input = inputs[i];
-        long double reached = last_key(furthest) + tolerance;
+        long double reached = last_key(furthest) + plan->tolerance;
         if (input->keys[0] <= reached && plan->options->overlap == NCREF_OVERLAP_REFUSE)
             return ncref_fail_overlap(plan, furthest, input);
         for (uint64_t step = 0; step < input->step_count && input->keys[step] <= reached; step++)
@@ -84,8 +84,7 @@ static int prefer_first(const struct ncref_plan *plan, struct ncref_input_set **
 
 /* Each keeps only what lies outside all those after it. They form a stack of separate spans, the
  * earliest on top. */
-static int prefer_last(const struct ncref_plan *plan, struct ncref_input_set **inputs, size_t count,
-                       long double tolerance)
+static int prefer_last(const struct ncref_plan *plan, struct ncref_input_set **inputs, size_t count)
 {
     struct span *covered = calloc(count, sizeof *covered);
     if (!covered)
@@ -93,7 +92,7 @@ static int prefer_last(const struct ncref_plan *plan, struct ncref_input_set **i
     size_t depth = 0;
     for (size_t i = count; i-- > 0;) {
         struct ncref_input_set *input = inputs[i];
-        struct span own = {input->keys[0] - tolerance, last_key(input) + tolerance};
+        struct span own = {input->keys[0] - plan->tolerance, last_key(input) + plan->tolerance};
         uint64_t step = 0;
         for (; depth > 0 && covered[depth - 1].low <= own.high; depth--) {
             struct span later = covered[depth - 1];
@@ -108,7 +107,7 @@ static int prefer_last(const struct ncref_plan *plan, struct ncref_input_set **i
 }
 
 /* Inputs with the same variables must not overlap at all. Others are settled by the variable. */
-static int settle_overlaps(struct ncref_plan *plan, long double tolerance)
+static int settle_overlaps(struct ncref_plan *plan)
 {
     struct ncref_input_set **inputs = plan->ordered;
     size_t count = 0;
@@ -123,7 +122,7 @@ static int settle_overlaps(struct ncref_plan *plan, long double tolerance)
         while (end < count && inputs[end]->family == inputs[first]->family)
             end++;
         NCREF_TRY((plan->options->overlap == NCREF_OVERLAP_LAST ? prefer_last : prefer_first)(
-            plan, inputs + first, end - first, tolerance));
+            plan, inputs + first, end - first));
     }
     return NC_NOERR;
 }
@@ -177,7 +176,7 @@ static bool is_spanned(const struct span *spans, size_t count, long double key)
 }
 
 /* New inputs take their spans from the base, and from the changed files that would refill them. */
-static int displace_old_steps(const struct ncref_plan *plan, long double tolerance)
+static int displace_old_steps(const struct ncref_plan *plan)
 {
     struct ncref_input_set *const inputs_end = plan->inputs + plan->input_count;
     size_t count = 0;
@@ -188,7 +187,7 @@ static int displace_old_steps(const struct ncref_plan *plan, long double toleran
         return NCREF_FAIL_MEMORY(plan->err);
     struct span *next = spans;
     for (const struct ncref_input_set *input = plan->inputs; input < inputs_end; input++)
-        next = displaces(plan, input) ? add_spans(input, tolerance, next) : next;
+        next = displaces(plan, input) ? add_spans(input, plan->tolerance, next) : next;
     qsort(spans, count, sizeof *spans, by_low);
     for (size_t i = 1; i < count; i++)
         spans[i].high = fmaxl(spans[i].high, spans[i - 1].high);
@@ -242,7 +241,7 @@ static void yield_to_base(const struct ncref_plan *plan, const struct ncref_inpu
 }
 
 /* Steps that coincide are settled by the variable. This keeps the others from interleaving. */
-static int settle_with_base(const struct ncref_plan *plan, long double tolerance)
+static int settle_with_base(const struct ncref_plan *plan)
 {
     struct ncref_input_set *base = &plan->inputs[0];
     enum ncref_overlap overlap = plan->options->overlap;
@@ -256,7 +255,7 @@ static int settle_with_base(const struct ncref_plan *plan, long double tolerance
             yield_to_base(plan, heirs, input);
     }
     free(heirs);
-    return status == NC_NOERR ? displace_old_steps(plan, tolerance) : status;
+    return status == NC_NOERR ? displace_old_steps(plan) : status;
 }
 
 int ncref_plan_overlaps(struct ncref_plan *plan)
@@ -268,8 +267,8 @@ int ncref_plan_overlaps(struct ncref_plan *plan)
             return NCREF_FAIL_MEMORY(plan->err);
     }
     plan->tolerance = find_tolerance(plan);
-    NCREF_TRY(settle_overlaps(plan, plan->tolerance));
-    NCREF_TRY(settle_with_base(plan, plan->tolerance));
+    NCREF_TRY(settle_overlaps(plan));
+    NCREF_TRY(settle_with_base(plan));
     for (size_t i = 0; i < plan->input_count; i++)
         plan->ordered[i] = &plan->inputs[i];
     qsort(plan->ordered, plan->input_count, sizeof(struct ncref_input_set *), by_start);
