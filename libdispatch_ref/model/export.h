@@ -50,6 +50,11 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_layout *lay
                      struct ncref_documents *documents, struct ncref_error *err);
 void ncref_documents_reset(struct ncref_documents *documents);
 
+/* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
+struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration);
+/* v3's codec from elements to bytes: "vlen-utf8" for text of any length, else "bytes". */
+struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian);
+
 /* Moves documents into a store that is being made, and resets them. `node` may be null. */
 int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
                           const struct ncref_node **node, struct ncref_error *err);

@@ -162,12 +162,22 @@ static bool describe_v2(const struct ncref_var *var, const struct ncref_layout *
                                              : ncref_json_new_null());
 }
 
-/* v3's {"name": NAME, "configuration": {KEY: VALUE}}. */
-static struct ncref_item *extension(const char *name, const char *key, struct ncref_item *value)
+struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration)
 {
-    struct ncref_item *configuration = key ? ncref_json_pair(key, value) : ncref_json_new_object();
     return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
                            configuration);
+}
+
+static struct ncref_item *extension(const char *name, const char *key, struct ncref_item *value)
+{
+    return ncref_export_extension(name, ncref_json_pair(key, value));
+}
+
+struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian)
+{
+    return is_text
+               ? ncref_export_extension("vlen-utf8", ncref_json_new_object())
+               : extension("bytes", "endian", ncref_json_new_string(big_endian ? "big" : "little"));
 }
 
 static struct ncref_item *v3_data_type(nc_type type)
@@ -184,10 +194,7 @@ static struct ncref_item *v3_codecs(nc_type type, const struct ncref_layout *lay
 {
     if (layout->codecs)
         return ncref_json_copy(layout->codecs);
-    struct ncref_item *codec =
-        type == NC_STRING ? extension("vlen-utf8", NULL, NULL)
-                          : extension("bytes", "endian",
-                                      ncref_json_new_string(layout->big_endian ? "big" : "little"));
+    struct ncref_item *codec = ncref_export_bytes_codec(type == NC_STRING, layout->big_endian);
     return ncref_json_pushed(ncref_json_new_array(), codec);
 }
 

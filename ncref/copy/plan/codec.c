@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/json_tree.h"
 #include "cli/verb.h"
+#include "model/export.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -229,17 +230,11 @@ bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec)
     return codec->compressor != none;
 }
 
-struct ncref_item *ncref_copy_extension(const char *name, struct ncref_item *configuration)
-{
-    return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
-                           configuration);
-}
-
 static struct ncref_item *stage_of(const char *id, const char *v3_name, int zarr_format,
                                    struct ncref_item *parameters)
 {
     return zarr_format == 2 ? ncref_json_with(parameters, "id", ncref_json_new_string(id))
-                            : ncref_copy_extension(v3_name ? v3_name : id, parameters);
+                            : ncref_export_extension(v3_name ? v3_name : id, parameters);
 }
 
 static struct ncref_item *blosc_parameters(const struct ncref_copy_codec *codec, int zarr_format,

@@ -42,7 +42,4 @@ struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *code
                                              size_t element_size, struct ncref_item *stages);
 bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec);
 
-/* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
-struct ncref_item *ncref_copy_extension(const char *name, struct ncref_item *configuration);
-
 #endif

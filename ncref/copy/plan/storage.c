@@ -132,12 +132,6 @@ static void choose_shards(struct ncref_copy_options *options, struct ncref_copy_
     }
 }
 
-static struct ncref_item *bytes_codec(bool big_endian)
-{
-    return ncref_copy_extension(
-        "bytes", ncref_json_pair("endian", ncref_json_new_string(big_endian ? "big" : "little")));
-}
-
 static struct ncref_item *list_of(struct ncref_item *item)
 {
     return ncref_json_pushed(ncref_json_new_array(), item);
@@ -148,22 +142,22 @@ static struct ncref_item *in_shards(const struct ncref_copy_array *array, struct
     struct ncref_item *chunk = ncref_json_new_array();
     for (int axis = 0; axis < array->rank; axis++)
         chunk = ncref_json_pushed(chunk, ncref_json_new_uint64(array->chunk[axis]));
-    struct ncref_item *index_codecs = ncref_json_pushed(
-        list_of(bytes_codec(false)), ncref_json_pair("name", ncref_json_new_string("crc32c")));
+    struct ncref_item *index_codecs =
+        ncref_json_pushed(list_of(ncref_export_bytes_codec(false, false)),
+                          ncref_json_pair("name", ncref_json_new_string("crc32c")));
     struct ncref_item *sharding =
         ncref_json_with(ncref_json_pair("chunk_shape", chunk), "codecs", codecs);
     sharding = ncref_json_with(sharding, "index_codecs", index_codecs);
     sharding = ncref_json_with(sharding, "index_location", ncref_json_new_string("end"));
-    return list_of(ncref_copy_extension("sharding_indexed", sharding));
+    return list_of(ncref_export_extension("sharding_indexed", sharding));
 }
 
 static struct ncref_item *describe_codecs(const struct ncref_copy_array *array, int zarr_format)
 {
     bool is_text = array->var->type == NC_STRING;
-    struct ncref_item *codecs =
-        zarr_format == 2 ? ncref_json_new_array()
-        : is_text        ? list_of(ncref_copy_extension("vlen-utf8", ncref_json_new_object()))
-                         : list_of(bytes_codec(array->big_endian));
+    struct ncref_item *codecs = zarr_format == 2
+                                    ? ncref_json_new_array()
+                                    : list_of(ncref_export_bytes_codec(is_text, array->big_endian));
     codecs = ncref_copy_codec_describe(&array->codec, zarr_format,
                                        is_text ? 1 : array->element_size, codecs);
     return array->is_sharded ? in_shards(array, codecs) : codecs;

@@ -3,6 +3,7 @@
 #include "base/json_tree.h"
 #include "copy/plan/codec.h"
 #include "model/elements.h"
+#include "model/export.h"
 #include "model/export/attrs.h"
 #include "plugins/numbers.h"
 
@@ -116,14 +117,14 @@ static struct ncref_item *v3_type(const struct ncref_dtype *dtype)
         return ncref_json_new_string(name);
     case NCREF_KIND_DATETIME:
     case NCREF_KIND_TIMEDELTA:
-        return ncref_copy_extension(
+        return ncref_export_extension(
             name,
             ncref_json_with(ncref_json_pair("unit", ncref_json_new_string(unit)), "scale_factor",
                             ncref_json_new_uint64(ncref_max(dtype->time_scale, 1))));
     case NCREF_KIND_BYTES:
     case NCREF_KIND_UTF32:
     case NCREF_KIND_RAW:
-        return ncref_copy_extension(
+        return ncref_export_extension(
             name, ncref_json_pair("length_bytes", ncref_json_new_uint64(dtype->size)));
     default:
         snprintf(sized, sizeof sized, "%s%zu", name, CHAR_BIT * dtype->size);
