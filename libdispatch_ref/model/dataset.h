@@ -130,6 +130,17 @@ bool ncref_attr_number(const struct ncref_attr *attr, size_t position, double *n
 bool ncref_value_equals(nc_type type, const void *a, const void *b);
 bool ncref_attr_equals(const struct ncref_attr *a, const struct ncref_attr *b);
 
+/* The number of the segment that holds a position along `segment_axis`. */
+static inline size_t ncref_var_segment_at(const struct ncref_var *var, uint64_t position)
+{
+    size_t low = 0;
+    for (size_t high = var->segment_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(var->segments[middle].start <= position ? &low : &high) = middle;
+    }
+    return low;
+}
+
 /* Whether the variable has one dimension, and that one's name. */
 bool ncref_var_is_coordinate(const struct ncref_var *var);
 /* The variable's _FillValue, or its type's default. A string is borrowed. */

@@ -66,12 +66,7 @@ static const struct ncref_grid *find_grid(const struct ncref_grid *any, uint64_t
 {
     const struct ncref_var *var = any->var;
     const struct ncref_grid *grids = any - (any->segment - var->segments);
-    size_t low = 0;
-    for (size_t high = var->segment_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        *(var->segments[middle].start <= coordinate ? &low : &high) = middle;
-    }
-    return &grids[low];
+    return &grids[ncref_var_segment_at(var, coordinate)];
 }
 
 const struct ncref_grid *ncref_grid_at(const struct ncref_grid *grids,

@@ -78,20 +78,6 @@ static bool has_segments(const struct ncref_var *var)
     return var->segment_count > 1 || (how && how->skipped > 0);
 }
 
-static size_t segment_at(const struct ncref_var *var, uint64_t position)
-{
-    size_t low = 0;
-    size_t high = var->segment_count - 1;
-    while (low < high) {
-        size_t middle = (low + high + 1) / 2;
-        if (var->segments[middle].start <= position)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
-}
-
 /* Cuts a run where its holding's segments meet. */
 static int find_in_run(struct arranger *in, struct ncref_run run)
 {
@@ -100,7 +86,7 @@ static int find_in_run(struct arranger *in, struct ncref_run run)
         return add_found(
             in, run.holding, var ? var->segments : NULL,
             (struct ncref_part_piece){.first = run.first, .count = run.count, .start = run.start});
-    for (size_t i = segment_at(var, run.first); run.count > 0; i++) {
+    for (size_t i = ncref_var_segment_at(var, run.first); run.count > 0; i++) {
         const struct ncref_segment *segment = &var->segments[i];
         uint64_t first = run.first - segment->start;
         uint64_t count = ncref_min(run.count, segment->shape[var->segment_axis] - first);
@@ -143,16 +129,6 @@ static struct ncref_part part_like(const struct ncref_stored_form *form)
     return part;
 }
 
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-    while (b != 0) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static bool is_worth_cutting(const struct arranger *in, const struct ncref_part *part)
 {
     long double bytes = (long double)part->form->segment->node->array->dtype.size;
@@ -187,8 +163,8 @@ static bool form_one_part(const struct arranger *in, struct ncref_part *part)
     bool is_cut = false;
     for (const struct ncref_part_piece *piece = in->found; piece <= last; piece++) {
         const struct ncref_stored_form *form = piece->form;
-        uint64_t step = gcd(gcd(part->chunk[axis], piece->start),
-                            form ? gcd(form->chunk[axis], piece->first) : 0);
+        uint64_t step = ncref_gcd(ncref_gcd(part->chunk[axis], piece->start),
+                                  form ? ncref_gcd(form->chunk[axis], piece->first) : 0);
         is_cut |= step != model->chunk[axis] || (form && step != form->chunk[axis]);
         part->chunk[axis] = step;
         if (form ? !are_alike(in, model, form) ||

@@ -126,13 +126,3 @@ bool ncref_copy_segment_part(const struct ncref_copy_array *array,
     part->end[axis] = ncref_max(end, first) - segment->start;
     return ncref_region_size(part) > 0;
 }
-
-const struct ncref_segment *ncref_copy_segment_at(const struct ncref_var *var, uint64_t position)
-{
-    size_t low = 0;
-    for (size_t high = var->segment_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        *(var->segments[middle].start <= position ? &low : &high) = middle;
-    }
-    return &var->segments[low];
-}

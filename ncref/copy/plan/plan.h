@@ -65,7 +65,4 @@ void ncref_copy_key(const struct ncref_copy_array *array, uint64_t chunk, struct
 bool ncref_copy_segment_part(const struct ncref_copy_array *array,
                              const struct ncref_segment *segment, struct ncref_region *part);
 
-/* The segment that holds a position of the source along its `segment_axis`. */
-const struct ncref_segment *ncref_copy_segment_at(const struct ncref_var *var, uint64_t position);
-
 #endif

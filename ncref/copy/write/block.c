@@ -48,7 +48,8 @@ static const struct ncref_segment *end_segment(const struct ncref_copy_block *bl
     if (array->rank == 0)
         return array->var->segments;
     uint64_t position = is_last ? block->elements.end[axis] - 1 : block->elements.first[axis];
-    return ncref_copy_segment_at(array->var, array->taken.first[axis] + position);
+    return &array->var
+                ->segments[ncref_var_segment_at(array->var, array->taken.first[axis] + position)];
 }
 
 static int read_values(struct ncref_copy_block *block, struct ncref_error *err)

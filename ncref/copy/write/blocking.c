@@ -68,6 +68,11 @@ static uint64_t plus(uint64_t a, uint64_t b)
     return NCREF_ADD_FITS(a, b, &a) ? a : UINT64_MAX;
 }
 
+static uint64_t times(uint64_t a, uint64_t b)
+{
+    return NCREF_MUL_FITS(a, b, &a) ? a : UINT64_MAX;
+}
+
 static uint64_t task_length(const struct chooser *chooser, int axis, uint64_t length)
 {
     return ncref_max(length, chooser->array->object_chunks[axis]);
@@ -110,22 +115,21 @@ static uint64_t set_costs(const struct chooser *chooser, const uint64_t *block)
     const struct ncref_copy_limits *limits = chooser->limits;
     struct ncref_blocking *blocking = chooser->blocking;
     uint64_t chunks = chunks_in(chooser, block);
-    uint64_t held[] = {plus(chunks, 2 * ncref_min(chunks, blocking->wave_chunks))};
-    blocking->block_cost =
-        ncref_volume(1, held, plus(chooser->chunk_bytes, BOOKKEEPING_BYTES_PER_CHUNK));
+    uint64_t held = plus(chunks, 2 * ncref_min(chunks, blocking->wave_chunks));
+    blocking->block_cost = times(held, plus(chooser->chunk_bytes, BOOKKEEPING_BYTES_PER_CHUNK));
     /* The engine admits one chunk for each read, even past its own limit. */
     if (chooser->source.cell_bytes > limits->engine_bytes / chooser->blocking->lanes / 2)
         blocking->block_cost = plus(blocking->block_cost, 2 * chooser->source.cell_bytes);
 
-    uint64_t writers[] = {writers_of(chooser, block)};
+    uint64_t writers = writers_of(chooser, block);
     uint64_t wanted =
-        ncref_min(limits->upload_bytes / ncref_max(*writers, 1), blocking->object_bytes);
+        ncref_min(limits->upload_bytes / ncref_max(writers, 1), blocking->object_bytes);
     uint64_t least = ncref_max(LEAST_WRITER_BYTES, blocking->object_bytes / WRITER_SHARE_OF_OBJECT);
     uint64_t index_bytes =
         ncref_volume(chooser->rank, chooser->array->object_chunks, INDEX_BYTES_PER_CHUNK);
     blocking->writer_bytes = limits->is_target_local ? 0 : ncref_max(wanted, least);
-    blocking->task_cost = ncref_volume(1, writers, plus(blocking->writer_bytes, index_bytes));
-    return *writers > MOST_WRITERS ? UINT64_MAX : plus(blocking->block_cost, blocking->task_cost);
+    blocking->task_cost = times(writers, plus(blocking->writer_bytes, index_bytes));
+    return writers > MOST_WRITERS ? UINT64_MAX : plus(blocking->block_cost, blocking->task_cost);
 }
 
 static bool fits(const struct chooser *chooser, int axis, uint64_t length, uint64_t most_bytes)
@@ -162,7 +166,8 @@ static bool splits_source(const struct chooser *chooser, int axis, uint64_t posi
     uint64_t at = array->taken.first[axis] + position * array->chunk[axis];
     if (axis != array->var->segment_axis || source_length(chooser, axis) == 1)
         return at % source_length(chooser, axis) != 0;
-    const struct ncref_segment *segment = ncref_copy_segment_at(array->var, at);
+    const struct ncref_segment *segment =
+        &array->var->segments[ncref_var_segment_at(array->var, at)];
     return segment->node && (at - segment->start) % segment->chunk[axis] != 0;
 }
 
@@ -180,11 +185,6 @@ static double reads_along(const struct chooser *chooser, int axis, uint64_t leng
     return 1 + (double)splits / (double)ncref_ceil_div(covered, source_length(chooser, axis));
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-    return b == 0 ? a : common_divisor(b, a % b);
-}
-
 struct growth {
     int axis;
     uint64_t length;
@@ -200,9 +200,9 @@ static void consider_axis(const struct chooser *chooser, int axis, struct growth
         return;
     uint64_t source = source_length(chooser, axis);
     uint64_t object = array->object_chunks[axis];
-    uint64_t aligned = source / common_divisor(source, array->chunk[axis]);
-    uint64_t aligned_objects = source / common_divisor(source, array->chunk[axis] * object);
-    const uint64_t wanted[] = {aligned, ncref_volume(1, &aligned_objects, object), 2 * now,
+    uint64_t aligned = source / ncref_gcd(source, array->chunk[axis]);
+    uint64_t aligned_objects = source / ncref_gcd(source, array->chunk[axis] * object);
+    const uint64_t wanted[] = {aligned, times(aligned_objects, object), 2 * now,
                                chooser->grid[axis]};
     for (size_t i = 0; i < NCREF_COUNT_OF(wanted); i++) {
         uint64_t length = longest_fitting(chooser, axis, wanted[i], chooser->limits->block_bytes);
@@ -262,7 +262,7 @@ static void choose_waves(const struct chooser *chooser)
     uint64_t least_streamed =
         limits->is_target_local ? LEAST_STREAMED_LOCAL_BYTES : LEAST_STREAMED_REMOTE_BYTES;
     uint64_t object_chunks = chunks_in(chooser, array->object_chunks);
-    blocking->object_bytes = ncref_volume(1, &object_chunks, chooser->chunk_bytes);
+    blocking->object_bytes = times(object_chunks, chooser->chunk_bytes);
     blocking->streams = array->is_sharded && object_chunks > 1 &&
                         blocking->object_bytes > ncref_min(least_streamed, 2 * spare_bytes);
     uint64_t wave = ncref_max(limits->batch_bytes / chooser->chunk_bytes, limits->threads);
@@ -278,8 +278,10 @@ static void choose_lanes(const struct ncref_copy_limits *limits, struct ncref_bl
     blocking->lanes = waits ? NCREF_MOST_LANES : ncref_min(limits->threads + 1, NCREF_MOST_LANES);
 }
 
-void ncref_blocking_choose(const struct ncref_copy_array *array,
-                           const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
+/* Makes the choices that do not depend on the block's shape. */
+static struct chooser start_choosing(const struct ncref_copy_array *array,
+                                     const struct ncref_copy_limits *limits,
+                                     struct ncref_blocking *blocking)
 {
     size_t element_bytes =
         array->var->type == NC_STRING ? GUESSED_STRING_BYTES : array->element_size;
@@ -295,6 +297,21 @@ void ncref_blocking_choose(const struct ncref_copy_array *array,
     ncref_grid_init(&chooser.source, array->var, array->main);
     choose_waves(&chooser);
     choose_lanes(limits, blocking);
+    return chooser;
+}
+
+uint64_t ncref_blocking_lanes(const struct ncref_copy_array *array,
+                              const struct ncref_copy_limits *limits)
+{
+    struct ncref_blocking blocking;
+    (void)start_choosing(array, limits, &blocking);
+    return blocking.lanes;
+}
+
+void ncref_blocking_choose(const struct ncref_copy_array *array,
+                           const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
+{
+    struct chooser chooser = start_choosing(array, limits, blocking);
     for (int axis = 0; axis < array->rank; axis++)
         blocking->block[axis] = snapped(&chooser, axis, 1);
     grow_to_save_reads(&chooser);

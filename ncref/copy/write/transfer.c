@@ -246,10 +246,8 @@ static size_t lanes_needed(const struct transfer *transfer)
     size_t most = 1;
     for (size_t i = 0; i < transfer->plan->array_count; i++) {
         const struct ncref_copy_array *array = &transfer->plan->arrays[i];
-        struct ncref_blocking blocking = {0};
         if (array->stored->chunk_count > 0)
-            ncref_blocking_choose(array, transfer->limits, &blocking);
-        most = ncref_max(most, blocking.lanes);
+            most = ncref_max(most, ncref_blocking_lanes(array, transfer->limits));
     }
     return most;
 }
