@@ -26,3 +26,10 @@ with_fixed_layout() {
         "$@"
     fi
 }
+
+# Serves a folder on loopback at $origin, until the calling script's end closes the server's input.
+serve() {
+    coproc server { exec python3 "$root/nc_test/support/server.py" "$1"; }
+    read -r origin <&"${server[0]}"
+    export no_proxy=127.0.0.1
+}
