@@ -28,13 +28,26 @@ pytestmark = pytest.mark.skipif(bool(paths.SANITIZERS), reason="the pages run an
 SRUN = 'srun() { while [[ $1 == -* ]]; do shift; done; mpiexec -n 2 "$@"; }\n'
 
 
+@contextmanager
+def own_manifest_kept():
+    """Installing rewrites the list by which the build's owner would uninstall."""
+    manifest = paths.BUILD / "install_manifest.txt"
+    listed = manifest.read_bytes() if manifest.exists() else None
+    try:
+        yield
+    finally:
+        manifest.unlink(missing_ok=True)
+        if listed is not None:
+            manifest.write_bytes(listed)
+
+
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
     """The variables of a user who has a bucket, and ncref in ~/.local."""
     home, buckets = tmp_path_factory.mktemp("user"), tmp_path_factory.mktemp("buckets")
     (buckets / "bucket").mkdir()
-    run("cmake", "--install", paths.BUILD, "--prefix", home / ".local")
-    with running_minio(buckets) as minio:
+    with own_manifest_kept(), running_minio(buckets) as minio:
+        run("cmake", "--install", paths.BUILD, "--prefix", home / ".local")
         yield minio.env | OPEN_MPI | {"HOME": home}
 
 
