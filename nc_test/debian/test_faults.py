@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import socket
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -234,18 +233,13 @@ def test_nothing_listening(tmp_path):
 def test_server_that_allows_four_connections(server, refusal):
     content = os.urandom(16 * 1000)
     (server.root / "data.bin").write_bytes(content)
-    admitted, refused, lock = set(), [], threading.Lock()
+    refused = []
 
-    def admit_four(request, reply):
-        with lock:
-            admitted.intersection_update(threading.enumerate())  # a thread is a connection
-            if len(admitted) < 4:
-                admitted.add(threading.current_thread())
-            if threading.current_thread() not in admitted:
-                refused.append(request)
-                refusal(request, reply)
+    def count_and_refuse(request, reply):
+        refused.append(request)
+        refusal(request, reply)
 
-    server.hook = admit_four
+    server.hook = faults.admit_only(4, count_and_refuse)
     assert remote.io("burst", server.url("data.bin"), 1000) == content
     # The first 128 connections account for 124, and a busy machine has time to try for more again.
     assert 0 < len(refused) < 500

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import threading
 
 import numpy as np
 import pytest
@@ -11,6 +10,8 @@ import pytest
 from support import paths
 from support.authority import make_authority
 from support.commands import with_driver
+from support.faults import admit_only, refuse
+from support.scanning import refs_of
 from support.server import Server
 from support.sets import array_refs, write_set
 
@@ -77,22 +78,12 @@ def test_the_end_does_not_wait_for_read_ahead(play, server, scenario):
 
 
 def test_an_idle_parent_leaves_a_small_servers_connections_to_its_child(play, server):
-    admitted, lock = set(), threading.Lock()
-
-    def admit_one(request, reply):
-        with lock:
-            admitted.intersection_update(threading.enumerate())  # a thread is a connection
-            if not admitted and request.number >= 3:
-                admitted.add(threading.current_thread())
-            if threading.current_thread() not in admitted:
-                reply.replace(503)
-
-    server.hook = admit_one
+    server.hook = admit_only(1, refuse(503), after=3)
     assert play("fork_while_idle").stderr == ""
 
 
 def test_floating_point_traps_do_not_fire(play, tmp_path):
-    refs = json.loads((tmp_path / "set.json").read_text())["refs"]
+    refs = refs_of(tmp_path / "set.json")
     refs[".zattrs"] = '{"tiny": 1e-310, "huge": 1e999, "range": [NaN, 1e-40]}'
     # The first value then decodes to a subnormal number.
     scaled = {"id": "fixedscaleoffset", "scale": 1, "offset": 1e-310, "dtype": "<f8"}

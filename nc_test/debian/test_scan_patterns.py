@@ -1,13 +1,13 @@
 """Wildcards in the sources of a scan, against Python's glob on the same files."""
 
 import glob
-import json
 
 import pytest
 
 from support.archive import field, join, write_file
 from support.commands import ncref
 from support.object_store import ObjectStore
+from support.scanning import refs_of
 
 NAMES = ["a/0.nc", "a/1.nc", "a/é 2.nc", "a/.3.nc", "a/4.txt", "b/0.nc", "b/c/6.nc", "b/.d/7.nc"]
 PATTERNS = ["a/*.nc", "a/[01].n?", "a/? 2.nc", "*/0.nc", "*/c/*"]
@@ -30,7 +30,7 @@ def scan(store, *arguments, **options):
 
 
 def targets(store, prefix):
-    refs = json.loads((store.root / "set.json").read_text())["refs"]
+    refs = refs_of(store.root / "set.json")
     return {ref[0].removeprefix(prefix) for ref in refs.values() if isinstance(ref, list)}
 
 

@@ -19,7 +19,6 @@ if(NCREF_FUZZ)
   target_link_options(fuzz_harness INTERFACE -fsanitize=fuzzer)
 endif()
 
-add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
@@ -27,7 +26,6 @@ foreach(source IN LISTS sources)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
   set_target_properties(fuzz_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/nc_test)
-  add_dependencies(fuzzers fuzz_${name})
 
   file(GLOB inputs CONFIGURE_DEPENDS inputs/${name}/*)
   if(inputs)

@@ -10,6 +10,7 @@ from support import paths, remote
 from support.archive import write_file
 from support.commands import ncref, run, with_driver
 from support.minio import running_minio
+from support.scanning import refs_of
 
 KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*(&)'?#.bin"]
 
@@ -99,7 +100,7 @@ def test_patterns(minio, tmp_path):
     cases = {"*/?.nc": names[:2], "**/*.nc": names, "*/deep/[b].nc": names[2:3]}
     for pattern, expected in cases.items():
         ncref("scan", f"s3://bucket/days/{pattern}", "-o", tmp_path / "set.json", env=minio.env)
-        refs = json.loads((tmp_path / "set.json").read_text())["refs"].values()
+        refs = refs_of(tmp_path / "set.json").values()
         targets = {ref[0] for ref in refs if isinstance(ref, list)}
         assert targets == {f"s3://bucket/days/{name}" for name in expected}
 

@@ -76,3 +76,18 @@ class AtRandom:
             self.counts[name] += 1
         if name:
             self.faults[name](request, reply)
+
+
+def admit_only(count, refusal, after=0):
+    """A server with room for `count` connections, and for none during `after` requests."""
+    admitted, lock = set(), threading.Lock()
+
+    def admit(request, reply):
+        with lock:
+            admitted.intersection_update(threading.enumerate())  # a thread is a connection
+            if len(admitted) < count and request.number >= after:
+                admitted.add(threading.current_thread())
+            if threading.current_thread() not in admitted:
+                refusal(request, reply)
+
+    return admit

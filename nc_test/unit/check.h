@@ -18,7 +18,6 @@
     check_int(CHECK_AT(#actual), (intmax_t)(actual), (intmax_t)(expected))
 #define CHECK_UINT(actual, expected)                                                               \
     check_uint(CHECK_AT(#actual), (uintmax_t)(actual), (uintmax_t)(expected))
-/* Exact, except that NaN equals NaN. */
 /* Null equals only null. */
 #define CHECK_STR(actual, expected) check_str(CHECK_AT(#actual), (actual), (expected))
 #define CHECK_CONTAINS(text, part) check_contains(CHECK_AT(#text), (text), (part))
