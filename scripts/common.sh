@@ -33,3 +33,9 @@ serve() {
     read -r origin <&"${server[0]}"
     export no_proxy=127.0.0.1
 }
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || fail "$* failed:"$'\n'"$output"
+}
