@@ -104,7 +104,7 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
         },
     [NCREF_SETTING_STRICT] =
         {
-            .help = {"STRICT", "off", "An absent chunk is an error, not fill"},
+            .help = {"STRICT", "auto", "Whether an absent chunk is an error: auto, on or off"},
             .type = SWITCH,
         },
     [NCREF_SETTING_LOG] =
@@ -189,9 +189,12 @@ static int parse(const struct definition *definition, const char *text, uint64_t
             return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not one of %s", text, definition->choices);
         break;
     case SWITCH:
-        if (!parse_choice("off, on, 0, 1, no, yes, false, true", text, value))
-            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is neither on nor off", text);
-        *value %= 2;
+        if (parse_choice("off, on, 0, 1, no, yes, false, true", text, value))
+            *value %= 2;
+        else if (strcasecmp(text, "auto") == 0)
+            *value = NCREF_STRICT_AUTO;
+        else
+            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not one of auto, on, off", text);
         break;
     case TEXT:
         break;

@@ -18,12 +18,13 @@ enum ncref_setting {
     NCREF_SETTING_REMAP,           /* text */
     NCREF_SETTING_EARTHDATA_HOSTS, /* text */
     NCREF_SETTING_RECORD_DIM,      /* text */
-    NCREF_SETTING_STRICT,
-    NCREF_SETTING_LOG, /* an enum ncref_log_level */
+    NCREF_SETTING_STRICT,          /* an enum ncref_strict */
+    NCREF_SETTING_LOG,             /* an enum ncref_log_level */
     NCREF_SETTING_COUNT
 };
 
 enum ncref_readahead { NCREF_READAHEAD_OFF, NCREF_READAHEAD_FILE, NCREF_READAHEAD_ALL };
+enum ncref_strict { NCREF_STRICT_OFF, NCREF_STRICT_ON, NCREF_STRICT_AUTO };
 
 struct ncref_setting_help {
     const char *name;

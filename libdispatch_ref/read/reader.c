@@ -78,7 +78,7 @@ int ncref_reader_new(const struct ncref_dataset *dataset, struct ncref_reader **
         return NCREF_FAIL_MEMORY(err);
     }
     made->dataset = dataset;
-    made->is_strict = ncref_setting(NCREF_SETTING_STRICT);
+    made->is_strict = ncref_setting(NCREF_SETTING_STRICT) == NCREF_STRICT_ON;
     made->readahead = (enum ncref_readahead)ncref_setting(NCREF_SETTING_READAHEAD);
     made->default_limit_bytes = ncref_setting(NCREF_SETTING_CACHE_DEFAULT);
     made->cap_bytes = ncref_setting(NCREF_SETTING_CACHE_CAP);

@@ -37,8 +37,17 @@ static void test_spellings(void)
     check_refused("READAHEAD", "fil");
     check_refused("STRICT", "perhaps");
     check_refused("NO_SUCH", "1");
-    CHECK_OK(ncref_settings_override("STRICT", "True", &err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_STRICT), 1);
+    static const char *const spellings[][4] = {
+        [NCREF_STRICT_OFF] = {"off", "0", "No", "false"},
+        [NCREF_STRICT_ON] = {"ON", "1", "yes", "True"},
+        [NCREF_STRICT_AUTO] = {"auto", "Auto", "", NULL},
+    };
+    for (size_t i = 0; i < 4; i++) {
+        for (size_t strict = 0; strict <= NCREF_STRICT_AUTO; strict++) {
+            CHECK_OK(ncref_settings_override("STRICT", spellings[strict][i], &err), &err);
+            CHECK_UINT(ncref_setting(NCREF_SETTING_STRICT), strict);
+        }
+    }
 }
 
 static void test_precedence(void)
