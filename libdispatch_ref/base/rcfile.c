@@ -1,26 +1,38 @@
 #include "base/rcfile.h"
 
 #include "base/buf.h"
+#include "base/checked.h"
+#include "base/log.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
-#define SPACE " \t\r\n"
+#define SPACE " \t"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes along when a line is copied from a web page */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct entry {
-    char *line;      /* which the others point into */
+    char *line;      /* which the next three point into */
     const char *url; /* or null */
     const char *key;
-    const char *value;
+    const char *value;   /* null if the line has a problem */
+    const char *problem; /* or null */
+    char *place;         /* the file and line, if the entry is meant for ncref alone */
 };
 
 /* In the order read. A later entry wins. */
 static struct entry *entries;
 static size_t entry_count;
 static size_t entry_capacity;
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 static char *trim(char *text)
 {
@@ -30,32 +42,111 @@ static char *trim(char *text)
     return text;
 }
 
-/* Splits "[URL]KEY=value" in place. False for a comment or any other line. */
-static bool parse_line(char *line, struct entry *entry)
+/* A value without its quotes and the comment after it, or null if the quotes do not enclose it. */
+static char *bare_value(char *text)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    *entry = (struct entry){.line = line};
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
-        line += strlen(byte_order_mark);
-    line = trim(line);
-    if (*line == '[') {
-        /* The last bracket before the key, since an IPv6 address has its own. */
-        char *close = strchr(line, ']');
-        if (close && memchr(line + 1, '[', (size_t)(close - line)))
-            close = strchr(close + 1, ']');
+    static const char *const quotes[][2] = {
+        {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
+    char *value = trim(text);
+    for (size_t i = 0; i < NCREF_COUNT_OF(quotes); i++) {
+        if (!starts_with(value, quotes[i][0]))
+            continue;
+        value += strlen(quotes[i][0]);
+        char *close = strstr(value, quotes[i][1]);
         if (!close)
-            return false;
+            return NULL;
+        const char *rest = trim(close + strlen(quotes[i][1]));
         *close = '\0';
-        entry->url = trim(line + 1);
-        line = close + 1;
+        return *rest == '\0' || *rest == '#' ? value : NULL;
     }
-    char *equals = strchr(line, '=');
-    if (*line == '#' || !equals)
+    for (char *mark = strchr(text, '#'); mark; mark = strchr(mark + 1, '#')) {
+        if (mark > text && strchr(SPACE, mark[-1])) {
+            *mark = '\0';
+            break;
+        }
+    }
+    return trim(value);
+}
+
+/* `word` is where "NCREF" stands in the entry's key. Only that word is kept for messages, since
+ * what follows may be a secret. */
+static void parse_own_entry(char *word, char *value, struct entry *entry)
+{
+    for (char *space = value; space && (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
+    size_t size = strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
+    bool is_well_formed =
+        value && word == entry->key && !word[size] && word[strlen("NCREF")] == '.';
+    word[size] = '\0';
+    entry->key = word;
+    entry->value = is_well_formed ? bare_value(value) : NULL;
+    if (!entry->value)
+        entry->problem = is_well_formed ? "its quotes do not enclose the whole value"
+                                        : "a setting is written here as NCREF.NAME=value";
+}
+
+/* Takes a "[URL]" from the start of a line. Returns the rest. */
+static char *take_url(char *line, struct entry *entry)
+{
+    /* The last bracket before the key, since an IPv6 address has its own. */
+    char *close = *line == '[' ? strchr(line, ']') : NULL;
+    if (close && memchr(line + 1, '[', (size_t)(close - line)))
+        close = strchr(close + 1, ']');
+    if (!close)
+        return line;
+    *close = '\0';
+    entry->url = trim(line + 1);
+    return close + 1;
+}
+
+/* Splits "[URL]KEY=value" in place. Values that netCDF-C reads too are taken as it takes them, with
+ * any quotes and '#'. Returns whether the line is meant for ncref alone. */
+static bool parse_line(struct entry *entry)
+{
+    char *value = trim(take_url(trim(entry->line), entry));
+    if (*value == '#')
         return false;
-    *equals = '\0';
-    entry->key = trim(line);
-    entry->value = trim(equals + 1);
-    return true;
+    char *key = trim(strsep(&value, "="));
+    entry->key = key;
+    char *word = strcasestr(key, "NCREF");
+    if (word)
+        parse_own_entry(word, value, entry);
+    else if (value)
+        entry->value = trim(value);
+    return word != NULL;
+}
+
+/* Takes over what the entry points to. */
+static void keep(struct entry entry)
+{
+    if ((entry.value || entry.place) && NCREF_RESERVE(entries, entry_capacity, entry_count + 1)) {
+        entries[entry_count++] = entry;
+    } else {
+        free(entry.line);
+        free(entry.place);
+    }
+}
+
+static void parse_text(const char *path, const char *text)
+{
+    if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")) {
+        keep((struct entry){.key = "the file",
+                            .problem = "it is UTF-16 text; save it as UTF-8",
+                            .place = strdup(path)});
+        return;
+    }
+    for (size_t number = 1; *text; number++) {
+        if (starts_with(text, BYTE_ORDER_MARK))
+            text += strlen(BYTE_ORDER_MARK);
+        size_t size = strcspn(text, "\r\n");
+        struct entry entry = {.line = strndup(text, size)};
+        if (entry.line && parse_line(&entry))
+            entry.place = ncref_format("%s, line %zu", path, number);
+        keep(entry);
+        text += size;
+        text += *text == '\r';
+        text += *text == '\n';
+    }
 }
 
 static void read_file(const char *path)
@@ -63,16 +154,11 @@ static void read_file(const char *path)
     FILE *file = path ? fopen(path, "re") : NULL;
     if (!file)
         return;
-    char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, file) >= 0;) {
-        if (NCREF_RESERVE(entries, entry_capacity, entry_count + 1) &&
-            parse_line(line, &entries[entry_count])) {
-            entry_count++;
-            line = NULL;
-            capacity = 0;
-        }
-    }
-    free(line);
+    char *text = NULL;
+    size_t capacity = 0;
+    if (getdelim(&text, &capacity, '\0', file) > 0)
+        parse_text(path, text);
+    free(text);
     fclose(file);
 }
 
@@ -86,6 +172,14 @@ static void read_folder(const char *folder)
     }
 }
 
+static bool is_working_folder(const char *path)
+{
+    struct stat there;
+    struct stat here;
+    return path && stat(path, &there) == 0 && stat(".", &here) == 0 &&
+           there.st_dev == here.st_dev && there.st_ino == here.st_ino;
+}
+
 static void read_files(void)
 {
     if (getenv("NCRCENV_IGNORE"))
@@ -96,8 +190,16 @@ static void read_files(void)
         return;
     }
     const char *home = getenv("NCRCENV_HOME");
-    read_folder(home && *home ? home : getenv("HOME"));
-    read_folder(".");
+    home = home && *home ? home : getenv("HOME");
+    read_folder(home);
+    if (!is_working_folder(home))
+        read_folder(".");
+}
+
+static void read_files_once(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_files);
 }
 
 /* Where a URL's host starts. */
@@ -127,12 +229,11 @@ static bool applies_to(const char *entry_url, const char *url)
 
 const char *ncref_rc_get(const char *key, const char *url)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_files);
+    read_files_once();
     const char *general = NULL;
     for (size_t i = entry_count; i-- > 0;) {
         const struct entry *entry = &entries[i];
-        if (strcasecmp(entry->key, key) != 0)
+        if (!entry->value || strcasecmp(entry->key, key) != 0)
             continue;
         if (entry->url && url && applies_to(entry->url, url))
             return entry->value;
@@ -140,4 +241,18 @@ const char *ncref_rc_get(const char *key, const char *url)
             general = entry->value;
     }
     return general;
+}
+
+void ncref_rc_report_ignored(ncref_rc_judge *judge)
+{
+    read_files_once();
+    for (size_t i = 0; i < entry_count; i++) {
+        const struct entry *entry = &entries[i];
+        if (!entry->place)
+            continue;
+        const char *problem =
+            entry->problem ? entry->problem : judge(entry->key + strlen("NCREF."), entry->url);
+        if (problem)
+            ncref_log(NCREF_LOG_ERROR, "%s: %s is ignored: %s", entry->place, entry->key, problem);
+    }
 }

@@ -8,4 +8,10 @@
  * once, and the string lives as long as the process. */
 const char *ncref_rc_get(const char *key, const char *url);
 
+/* Why NCREF.`name` has no effect, or null if it has. `url` is null for a general entry. */
+typedef const char *ncref_rc_judge(const char *name, const char *url);
+
+/* Logs each line that looks as if it were meant for ncref, and has no effect. */
+void ncref_rc_report_ignored(ncref_rc_judge *judge);
+
 #endif

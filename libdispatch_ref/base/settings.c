@@ -252,6 +252,22 @@ static int refresh_locked(size_t setting, struct ncref_error *err)
     return NC_NOERR;
 }
 
+/* NCREF_SETTING_COUNT if there is none of that name. */
+static size_t find_setting(const char *name)
+{
+    size_t setting = 0;
+    while (setting < NCREF_SETTING_COUNT && strcasecmp(name, definitions[setting].help.name) != 0)
+        setting++;
+    return setting;
+}
+
+static const char *judge_rc_key(const char *name, const char *url)
+{
+    if (find_setting(name) == NCREF_SETTING_COUNT)
+        return "there is no such setting; ncref --help lists them";
+    return url ? "it cannot be set for one host" : NULL;
+}
+
 int ncref_settings_refresh(struct ncref_error *err)
 {
     int status = NC_NOERR;
@@ -260,6 +276,9 @@ int ncref_settings_refresh(struct ncref_error *err)
     for (size_t i = NCREF_SETTING_COUNT; i-- > 0 && status == NC_NOERR;)
         status = refresh_locked(i, err);
     unlock_settings();
+    static atomic_flag has_reported = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&has_reported))
+        ncref_rc_report_ignored(judge_rc_key);
     return status;
 }
 
@@ -278,15 +297,13 @@ static int override_locked(size_t setting, const char *value, struct ncref_error
 
 int ncref_settings_override(const char *name, const char *value, struct ncref_error *err)
 {
-    for (size_t i = 0; name && i < NCREF_SETTING_COUNT; i++) {
-        if (strcasecmp(name, definitions[i].help.name) != 0)
-            continue;
-        lock_settings();
-        int status = override_locked(i, value, err);
-        unlock_settings();
-        return status;
-    }
-    return NCREF_FAIL(err, NC_EINVAL, "there is no setting \"%s\"", name ? name : "");
+    size_t setting = find_setting(name);
+    if (setting == NCREF_SETTING_COUNT)
+        return NCREF_FAIL(err, NC_EINVAL, "there is no setting \"%s\"", name);
+    lock_settings();
+    int status = override_locked(setting, value, err);
+    unlock_settings();
+    return status;
 }
 
 uint64_t ncref_setting(enum ncref_setting setting)

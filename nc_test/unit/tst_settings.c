@@ -96,6 +96,9 @@ static void test_entries_for_urls(void)
     CHECK_STR(ncref_rc_get("KEY", "https://a.example.other.example/x"), "general");
     CHECK_STR(ncref_rc_get("KEY", "http://[::1]:80/only"), "path");
     CHECK_STR(ncref_rc_get("KEY", "http://[::1]:80/only/not"), "general");
+    CHECK_STR(ncref_rc_get("PASSWORD", NULL), "'a #b'");
+    CHECK_STR(ncref_rc_get("NCREF.REMAP", NULL), "/a #1/=/b/");
+    CHECK_STR(ncref_rc_get("NCREF.RECORD_DIM", NULL), "#a#b");
     CHECK_STR(ncref_rc_get("HIDDEN", NULL), NULL);
 }
 
@@ -105,6 +108,7 @@ int main(void)
     FILE *file = fdopen(mkstemp(path), "w");
     REQUIRE(file);
     fputs("\xef\xbb\xbfNCREF.RETRY_SECONDS = 7\r\n#HIDDEN=1\n[https://a.example/]KEY=host\n"
+          "PASSWORD='a #b'\nNCREF.REMAP='/a #1/=/b/' # c\nNCREF.RECORD_DIM=#a#b\n"
           "KEY=first\nKEY=general\n[http://[::1]:80/only]KEY=path",
           file);
     REQUIRE(fclose(file) == 0);

@@ -23,8 +23,10 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
     if (status == NC_NOERR)
         status = ncref_remap(ncref_setting_text(NCREF_SETTING_REMAP), "/old/a.nc", &remapped, err);
     free(remapped);
-    while (entry_count > 0)
-        free(entries[--entry_count].line);
+    for (; entry_count > 0; entry_count--) {
+        free(entries[entry_count - 1].line);
+        free(entries[entry_count - 1].place);
+    }
     ncref_map_reset(&kept_texts, NULL);
     return status;
 }
