@@ -165,6 +165,16 @@ int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_erro
     return status;
 }
 
+int ncref_probe_failure(const struct ncref_request *request, struct ncref_error *err)
+{
+    *err = request->error;
+    if (!(request->flags & NCREF_PROBE))
+        return err->code;
+    if (!request->is_in_bucket)
+        return err->code = NC_ENOTNC;
+    return err->code == NCREF_EDENIED || err->code == NCREF_EMISSING ? NC_ENOTNC : err->code;
+}
+
 size_t ncref_io_parallelism(const char *location)
 {
     return ncref_location_is_local(location) ? ncref_setting(NCREF_SETTING_THREADS)

@@ -40,7 +40,7 @@ enum ncref_span {
 
 enum ncref_request_flag {
     NCREF_MAY_BE_ABSENT = 1, /* a definite "no such key" is an outcome, not an error */
-    NCREF_PROBE = 2,         /* one quiet attempt, because the location may not be ncref's */
+    NCREF_PROBE = 2,         /* the location may not be ncref's: one attempt, except in a bucket */
     NCREF_ANY_CODING = 4,    /* bytes stored with a Content-Encoding are passed on as they are */
     NCREF_MAY_BE_PAGE = 8,   /* a web page is what is wanted, and no sign of a login */
 };
@@ -77,6 +77,7 @@ struct ncref_request {
     struct ncref_block body; /* allocated when bytes arrive; the caller resets or takes it */
     struct ncref_identity identity;
     struct ncref_error error; /* names the location, the range, the cause and what to try */
+    bool is_in_bucket;        /* by its URL, or by the form of a refusal */
 
     struct ncref_transfer *transfer; /* io/'s own, */
     struct ncref_job job;            /* and so is this */
@@ -93,6 +94,10 @@ void ncref_io_cancel(struct ncref_request *request);
 /* Runs requests at once and helps the pool until all have ended. Uses their `done` and `context`.
  * Returns the first error among them, if any. */
 int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_error *err);
+
+/* The status of a failed request, whose error it copies. For a probe that is NC_ENOTNC, unless a
+ * bucket could not answer. If a bucket denied or lacked the object, err->code still says so. */
+int ncref_probe_failure(const struct ncref_request *request, struct ncref_error *err);
 
 /* How many requests to this location's host can now be in flight together. */
 size_t ncref_io_parallelism(const char *location);

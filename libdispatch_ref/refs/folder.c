@@ -34,7 +34,7 @@ struct root {
     const char *folder;
     bool is_local;
     bool is_probe;
-    struct ncref_key_batch batch; /* a request for each of the first root keys */
+    struct ncref_key_batch batch; /* a request for each root key */
     struct ncref_item *documents[ROOT_KEYS];
 };
 
@@ -77,15 +77,14 @@ static int take_document(struct root *root, enum root_key key, struct ncref_erro
 }
 
 /* Each request keeps its own failure. */
-static int ask_up_to(struct root *root, enum root_key end, struct ncref_error *err)
+static int ask_for_documents(struct root *root, struct ncref_error *err)
 {
-    size_t first = root->batch.count;
     struct ncref_request request = document_request(root, root->is_probe);
-    for (size_t key = first; key < end; key++)
+    for (size_t key = 0; key < ROOT_KEYS; key++)
         NCREF_TRY(
             ncref_key_batch_add(&root->batch, root->folder, root_keys[key].key, &request, err));
-    ncref_io_run(root->batch.requests + first, end - first, err);
-    for (size_t key = first; key < end; key++)
+    ncref_io_run(root->batch.requests, ROOT_KEYS, err);
+    for (size_t key = 0; key < ROOT_KEYS; key++)
         NCREF_TRY(take_document(root, (enum root_key)key, err));
     return NC_NOERR;
 }
@@ -99,16 +98,18 @@ static enum root_key first_found(const struct root *root)
 }
 
 /* Once the folder has shown itself to be a store, a passing failure must not hide the document that
- * takes precedence. A bucket that may not be listed denies every key that it lacks. */
+ * takes precedence. A bucket that may not be listed denies every key that it lacks, and Earthdata
+ * has only a 404 that proves nothing. */
 static int settle_failures(struct root *root, struct ncref_error *err)
 {
     for (enum root_key key = 0; key < first_found(root); key++) {
         struct ncref_request *request = &root->batch.requests[key];
+        int code = request->error.code;
         if (request->outcome != NCREF_GOT_ERROR ||
-            (request->error.code == NCREF_EDENIED && !root->is_local))
+            (!root->is_local && (code == NCREF_EDENIED || code == NCREF_EMISSING)))
             continue;
         *err = request->error;
-        if (!root->is_probe)
+        if (!root->is_probe || request->is_in_bucket)
             return err->code;
         const char *location = request->location;
         *request = document_request(root, false);
@@ -147,6 +148,8 @@ static bool is_icechunk(const char *folder)
 /* A web address that hints at no store is most likely OPeNDAP's, and should not be kept waiting. */
 static bool deserves_second_look(const struct root *root)
 {
+    if (root->batch.requests[ZARR_JSON].error.code == NCREF_EFETCH)
+        return false; /* the server has had its time */
     return !root->is_probe || strncmp(root->folder, "http", 4) != 0 ||
            strcasestr(root->folder, "zarr") || strcasestr(root->folder, "icechunk");
 }
@@ -159,12 +162,9 @@ static int explain_absence(const struct root *root, struct ncref_error *err)
                           "%s: this is an Icechunk repository, which ncref does not read; "
                           "write it out as plain Zarr first",
                           folder.text);
-    for (size_t key = 0; key < root->batch.count; key++) {
-        if (root->batch.requests[key].outcome != NCREF_GOT_ERROR)
-            continue;
-        *err = root->batch.requests[key].error;
-        return err->code = root->is_probe ? NC_ENOTNC : err->code;
-    }
+    for (size_t key = 0; key < root->batch.count; key++)
+        if (root->batch.requests[key].outcome == NCREF_GOT_ERROR)
+            return ncref_probe_failure(&root->batch.requests[key], err);
     return NCREF_FAIL(err, NC_ENOTNC,
                       "%s: there is no zarr.json, .zmetadata, .zgroup or .zarray, so it is no "
                       "store, or one whose copy has not finished",
@@ -223,10 +223,7 @@ static int read_store(struct root *root, struct ncref_store **store, struct ncre
 
 static int open_root(struct root *root, struct ncref_store **store, struct ncref_error *err)
 {
-    /* Most probes find nothing, and a lone array is rare. */
-    NCREF_TRY(ask_up_to(root, root->is_probe && !root->is_local ? ZARRAY : ROOT_KEYS, err));
-    if (first_found(root) == ROOT_KEYS && deserves_second_look(root))
-        NCREF_TRY(ask_up_to(root, ROOT_KEYS, err));
+    NCREF_TRY(ask_for_documents(root, err));
     if (first_found(root) == ROOT_KEYS)
         return explain_absence(root, err);
     NCREF_TRY(settle_failures(root, err));

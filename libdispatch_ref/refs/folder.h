@@ -7,8 +7,8 @@
 /* The most that one metadata document may hold. */
 #define NCREF_MAX_DOCUMENT_BYTES NCREF_GIB
 
-/* `folder` does not end in '/'. NC_ENOTNC if it holds something else or, where it is only probed,
- * cannot be read. The message names the location. */
+/* `folder` does not end in '/'. NC_ENOTNC if it holds something else, or as ncref_probe_failure
+ * says. The message names the location. */
 int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **store,
                       struct ncref_error *err);
 

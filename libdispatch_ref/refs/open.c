@@ -112,6 +112,18 @@ static bool has_suffix(const char *location)
 typedef int opener(const char *location, bool is_probe, struct ncref_store **store,
                    struct ncref_error *err);
 
+/* A bucket's denial is reported, unless the name has proved to be some other file's. Otherwise the
+ * reply about the location itself says most. */
+static int explain_neither(const struct ncref_error *as_set, const struct ncref_error *as_folder,
+                           struct ncref_error *err)
+{
+    bool is_denied_inside = as_set->code == NCREF_EMISSING && as_folder->code == NCREF_EDENIED;
+    *err = is_denied_inside ? *as_folder : *as_set;
+    if (err->code != NCREF_EDENIED)
+        err->code = NC_ENOTNC;
+    return err->code;
+}
+
 /* The likelier form is asked for first, which saves a round trip. */
 static int probe(const char *location, struct ncref_store **store, struct ncref_error *err)
 {
@@ -123,24 +135,28 @@ static int probe(const char *location, struct ncref_store **store, struct ncref_
         form = 1 - form;
         status = openers[form](location, true, store, &errors[form]);
     }
-    /* If there is neither, the reply about the location itself says most. */
+    if (status == NC_ENOTNC)
+        return explain_neither(&errors[0], &errors[1], err);
     if (status != NC_NOERR)
-        *err = errors[status == NC_ENOTNC ? 0 : form];
+        *err = errors[form];
     return status;
 }
 
 static int open_remote(const char *name, const char *location, struct ncref_store **store,
                        struct ncref_error *err)
 {
-    bool is_nczarr_url = has_mode(name, "zarr") || has_mode(name, "nczarr");
-    if (!is_nczarr_url && !names_document(location) && !name_says(location, ".zarr") &&
-        !name_says(location, ".parq") && !name_says(location, ".parquet"))
-        return name_says(location, ".json") ? ncref_json_set_open(location, false, store, err)
-                                            : probe(location, store, err);
-    int status = open_likely_folder(location, store, err);
+    int status;
+    if (has_mode(name, "zarr") || has_mode(name, "nczarr") || names_document(location) ||
+        name_says(location, ".zarr") || name_says(location, ".parq") ||
+        name_says(location, ".parquet"))
+        status = open_likely_folder(location, store, err);
+    else if (name_says(location, ".json"))
+        return ncref_json_set_open(location, false, store, err);
+    else
+        status = probe(location, store, err);
     /* The host signs and lists an https:// address as S3, which may get it further. */
     bool is_out_of_reach = status == NCREF_EDENIED || status == NCREF_EMISSING;
-    if (is_nczarr_url && is_out_of_reach && has_mode(name, "s3")) {
+    if (is_out_of_reach && has_mode(name, "s3")) {
         ncref_log(NCREF_LOG_INFO, "leaving it to netCDF-C: %s", err->text);
         return err->code = NC_ENOTNC;
     }

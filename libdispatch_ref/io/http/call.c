@@ -61,7 +61,6 @@ static int set_out(struct ncref_call *call, struct ncref_buf *url)
 
 void ncref_call_route(struct ncref_call *call)
 {
-
     struct ncref_buf url = {0};
     if (!call->service)
         call->service = ncref_service_for(call->location);
@@ -137,9 +136,9 @@ static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct n
 static void give_up(struct ncref_call *call)
 {
     struct ncref_http_host *host = call->host;
-    bool is_down =
-        !call->is_probe && (!host->was_reached || (host->ceiling == 1 && call->failures > 1 &&
-                                                   host->last_success_us < call->failing_since_us));
+    bool is_down = !ncref_call_has_one_attempt(call) &&
+                   (!host->was_reached || (host->ceiling == 1 && call->failures > 1 &&
+                                           host->last_success_us < call->failing_since_us));
     for (struct ncref_call *queued; is_down && (queued = ncref_http_host_pop(host));) {
         *queued->err = *call->err;
         ncref_call_finish(queued, NCREF_LASTING);

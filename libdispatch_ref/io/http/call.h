@@ -87,6 +87,7 @@ struct ncref_call {
     unsigned stalls;
     unsigned redirects;
     bool made_progress; /* set by the kind: this attempt brought bytes that none before it did */
+    bool is_in_bucket;  /* set by the kind: by its URL, or by the form of a refusal */
     bool is_pinned;     /* set by the kind: a reply from another object would be noticed */
     bool took_shortcut; /* `url` is where an earlier call was redirected */
     bool shuns_shortcuts;
@@ -99,6 +100,12 @@ struct ncref_call {
 static inline bool ncref_call_is_head(const struct ncref_call *call)
 {
     return call->method && strcmp(call->method, "HEAD") == 0;
+}
+
+/* A probe may be keeping netCDF-C from an OPeNDAP server, which a bucket is not. */
+static inline bool ncref_call_has_one_attempt(const struct ncref_call *call)
+{
+    return call->is_probe && !call->is_in_bucket;
 }
 
 /* Records a failure and yields its verdict. */

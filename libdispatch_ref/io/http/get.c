@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define UNKNOWN NCREF_SIZE_UNKNOWN
 #define ACCEPTS_BYTES 512
@@ -223,6 +224,7 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
     struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->request;
     struct ncref_identity pinned;
+    call->is_in_bucket |= reply->code[0] && call->host == call->first_host;
     if (reply->status == 304 && request->unless && request->unless->etag[0]) {
         request->identity = *request->unless;
         return conclude_with(get, NCREF_GOT_UNCHANGED);
@@ -254,6 +256,7 @@ static void finish(struct ncref_call *call)
     enum ncref_outcome outcome = call->verdict == NCREF_COMPLETE ? get->outcome : NCREF_GOT_ERROR;
     if (call->verdict == NCREF_CANCELLED)
         outcome = NCREF_GOT_CANCELLED;
+    request->is_in_bucket = call->is_in_bucket;
     free(get);
     ncref_request_finish(request, outcome);
 }
@@ -286,6 +289,7 @@ bool ncref_http_submit(struct ncref_request *request)
                                        .may_be_remapped = request->span != NCREF_SPAN_START},
                               .request = request,
                               .is_accepted = !request->accepts};
+    get->call.is_in_bucket = strncasecmp(request->location, "http", strlen("http")) != 0;
     ncref_get_start_over(get);
     ncref_io_lock();
     get->call.is_pinned = request->pin && request->pin->is_set;

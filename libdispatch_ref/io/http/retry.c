@@ -21,7 +21,7 @@ static uint64_t budget_us(const struct ncref_call *call)
 {
     uint64_t allowed_us =
         ncref_min(ncref_setting(NCREF_SETTING_RETRY_SECONDS), INT32_MAX) * SECOND_US;
-    if (call->is_probe)
+    if (ncref_call_has_one_attempt(call))
         return 0;
     return call->host->was_reached ? allowed_us : ncref_min(allowed_us, UNREACHED_BUDGET_US);
 }
@@ -70,7 +70,7 @@ static uint64_t backoff_us(const struct ncref_call *call, uint64_t now_us)
 
 static void explain_giving_up(struct ncref_call *call, uint64_t retry_after_s, uint64_t failing_us)
 {
-    if (call->is_probe)
+    if (ncref_call_has_one_attempt(call))
         return;
     if (!call->host->was_reached)
         ncref_call_explain(call, "; check that %s is up, and the proxy settings",

@@ -75,10 +75,8 @@ int ncref_json_set_open(const char *location, bool is_probe, struct ncref_store 
         return NC_NOERR;
     }
     ncref_store_release(recent);
-    if (status != NC_NOERR) {
-        err->code = is_probe ? NC_ENOTNC : status;
-        return err->code;
-    }
+    if (status != NC_NOERR)
+        return ncref_probe_failure(&first, err);
     status = first.outcome == NCREF_GOT_BYTES
                  ? parse(&first, store, err)
                  : NCREF_FAIL(err, NC_ENOTNC,
