@@ -10,6 +10,7 @@
 #include "refs/zarr/form.h"
 #include "refs/zarr/nczarr.h"
 #include "refs/zarr/walk.h"
+#include "refs/zarr/written.h"
 
 #include <string.h>
 
@@ -212,8 +213,8 @@ static int read_store(struct root *root, struct ncref_store **store, struct ncre
         return ncref_parquet_store_open(root->folder, root->documents[ZMETADATA], store, err);
     NCREF_TRY(ncref_store_new(ncref_zarr_form(is_v3 ? 3 : 2), root->folder, store, err));
     int status = is_v3 ? read_v3(root, *store, err) : read_v2(root, *store, err);
-    if (status == NC_NOERR && !is_v3)
-        status = ncref_nczarr_correct(*store, err);
+    if (status == NC_NOERR)
+        status = (is_v3 ? ncref_written_move_to_arrays : ncref_nczarr_correct)(*store, err);
     if (status != NC_NOERR) {
         ncref_store_release(*store);
         *store = NULL;

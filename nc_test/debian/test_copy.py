@@ -11,7 +11,16 @@ from numcodecs import Blosc
 
 from support import archive, paths, samples
 from support.commands import ncref, run
-from support.copying import contents, copy, is_chunk, metadata, refusal, write_noise
+from support.copying import (
+    contents,
+    copy,
+    is_chunk,
+    metadata,
+    refusal,
+    write_holes,
+    write_noise,
+    written,
+)
 from support.reading import read_all, read_one
 from support.scanning import assert_same_dump, assert_same_values, refs_of, scan
 
@@ -270,3 +279,34 @@ def test_a_damaged_source_gives_no_store(tmp_path):
         file.write(b"damage")
     assert "chunk 30.0.0" in refusal(tmp_path / "source.nc", tmp_path / "out")
     assert ncref("info", tmp_path / "out", check=False).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "memory", "gaps"),
+    [
+        (["--zarr=2"], "1G", [[3, 9], [20, 1], [39, 1]]),
+        (["--chunks=x=512"], "1G", [[6, 18], [40, 2], [78, 2]]),
+        (["--codec=none"], "1G", [[3, 9], [39, 1]]),
+        (["--shards=t=4"], "1G", [[1, 2]]),
+        (["--shards=t=4"], "16K", [[1, 2]]),
+        (["--shards=t=20"], "1G", None),
+    ],
+)
+def test_an_array_records_which_objects_were_written(tmp_path, options, memory, gaps):
+    source = write_holes(tmp_path / "source.nc")
+    copy(source, tmp_path / "out", *options, env={"NCREF_CACHE_TOTAL": memory})
+    expected = {"shape": [40, 1024]} | ({"except": gaps} if gaps else {})
+    assert written(tmp_path / "out", "v") == expected
+
+
+def test_a_record_is_not_carried_over_and_has_at_most_4096_gaps(tmp_path):
+    root = zarr.open_group(str(tmp_path / "source"), mode="w")
+    root.array("v", np.arange(8194, dtype="i2") % 2, fill_value=0)
+    root["v"].attrs["_ncref_written"] = {"shape": [8194]}
+    copy(tmp_path / "source", tmp_path / "all", "--chunks=1", "--zarr=2")
+    assert written(tmp_path / "all", "v") is None
+    copy(tmp_path / "source", tmp_path / "most", "--chunks=1", "--slice=0=:8192")
+    assert written(tmp_path / "most", "v")["except"] == [[2 * n, 1] for n in range(4096)]
+    assert metadata(tmp_path / "most", "v")["attributes"].keys() <= {"_FillValue"}
+    copy(tmp_path / "source/v", tmp_path / "alone", "--slice=0=:10")
+    assert metadata(tmp_path / "alone", "")["attributes"]["_ncref_written"] == {"shape": [10]}

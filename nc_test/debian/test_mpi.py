@@ -9,7 +9,7 @@ import pytest
 
 from support import archive, environment, paths
 from support.commands import ncref, run
-from support.copying import contents, copy, is_chunk, is_metadata, write_noise
+from support.copying import contents, copy, is_chunk, is_metadata, write_holes, write_noise
 from support.mpi import OPEN_MPI
 from support.object_store import ObjectStore
 from support.server import Server
@@ -79,6 +79,13 @@ def test_four_ranks_divide_a_copy_and_write_the_same_store(tmp_path, options):
     writers = [r.headers["Authorization"] for r in store.requests if is_chunk(r.path)]
     share = sum(map(is_chunk, expected)) // 4
     assert sorted(writers) == [f"Bearer rank-{rank}" for rank in range(4) for _ in range(share)]
+
+
+def test_ranks_record_the_same_gaps_as_one_process(tmp_path):
+    source = write_holes(tmp_path / "source.nc")
+    copy(source, tmp_path / "alone")
+    mpiexec(3, NCREF_MPI, "copy", source, tmp_path / "together")
+    assert contents(tmp_path / "together") == contents(tmp_path / "alone")
 
 
 def test_a_failure_on_one_rank_fails_the_job_and_another_job_resumes(tmp_path, years):

@@ -128,6 +128,14 @@ def test_local_copies(tmp_path):
     assert_all_read_alike((job[0], tmp_path / f"{n}.zarr") for n, job in enumerate(jobs))
 
 
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_xarray_can_save_a_copy_as_netcdf(tmp_path, version):
+    values = write_noise(tmp_path / "source.nc", (2, 32, 32))
+    copy(tmp_path / "source.nc", tmp_path / "out", "--zarr", version)
+    xarray.open_zarr(tmp_path / "out").to_netcdf(tmp_path / "saved.nc")
+    np.testing.assert_array_equal(xarray.load_dataset(tmp_path / "saved.nc").v, values)
+
+
 def test_attributes_that_json_lacks_keep_no_reader_out(tmp_path):
     source = tmp_path / "source.nc"
     write_noise(source, (2, 32, 32))
@@ -293,14 +301,14 @@ def test_what_netcdf_lacks_survives(tmp_path, old, options):
     target = zarr.open_consolidated(tmp_path / "out", mode="r")
     members = dict(source.members(max_depth=None))
     assert sorted(dict(target.members(max_depth=None))) == sorted(members)
-    assert dict(target.attrs) == dict(source.attrs)
+    assert {k: v for k, v in target.attrs.items() if k[:7] != "_ncref_"} == dict(source.attrs)
     for name, array in members.items():
         if isinstance(array, zarr.Array):
             copied = target[name]
             np.testing.assert_array_equal(copied[...], array[...], name)
             assert copied.dtype.name == array.dtype.name
             if array.ndim == 2:
-                assert set(copied.attrs) - set(array.attrs) <= {"_FillValue"}
+                assert set(copied.attrs) - set(array.attrs) <= {"_FillValue", "_ncref_written"}
                 assert copied.attrs.get("nested") == array.attrs.get("nested")
                 assert str(copied.fill_value) == str(array.fill_value)
                 assert "dimension_names" not in metadata(tmp_path / "out", name)

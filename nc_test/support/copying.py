@@ -48,6 +48,24 @@ def metadata(store, path):
     return json.loads((folder / name).read_text())
 
 
+def written(store, name):
+    """The record of the objects of an array in the root group, or None."""
+    if (Path(store) / "zarr.json").exists():
+        return metadata(store, "")["attributes"].get("_ncref_arrays_written", {}).get(name)
+    return json.loads((Path(store) / name / ".zattrs").read_text()).get("_ncref_written")
+
+
+def write_holes(path):
+    """The variable `v` has 40 chunks. 3 to 11 and 39 are absent, and 20 is stored but all fill."""
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("t", 40)
+        file.createDimension("x", 1024)
+        v = file.createVariable("v", "f4", ("t", "x"), chunksizes=(1, 1024), fill_value=-1)
+        for step in (*range(3), *range(12, 39)):
+            v[step] = -1 if step == 20 else np.random.default_rng(step).random(1024)
+    return path
+
+
 def write_noise(path, shape=(40, 32, 32), chunks=(1, 32, 32), seed=0, **storage):
     """The variable `v`, which no codec shrinks much. Returns its values."""
     values = np.random.default_rng(seed).random(shape, "f4")

@@ -10,6 +10,7 @@
 #include "copy/target/overlap.h"
 #include "copy/target/parents.h"
 #include "copy/write/publish.h"
+#include "copy/write/record.h"
 #include "copy/write/transfer.h"
 #include "io/location.h"
 #include "io/write.h"
@@ -85,7 +86,7 @@ static int prepare_target(const char *typed, struct copy *copy, struct ncref_err
 static int write_share(struct copy *copy, struct ncref_error *err)
 {
     struct ncref_copy_limits limits;
-    NCREF_TRY(ncref_claim_share(&copy->plan, err));
+    ncref_record_share(&copy->plan);
     NCREF_TRY(ncref_copy_limits_set(copy->survey.is_source_local,
                                     ncref_location_is_local(copy->target), &limits, err));
     struct ncref_checkpoints *checkpoints = NULL;
@@ -97,9 +98,10 @@ static int write_share(struct copy *copy, struct ncref_error *err)
     return ncref_checkpoints_end(checkpoints, status, err);
 }
 
-static int finish_target(const struct copy *copy, struct ncref_error *err)
+static int finish_target(struct copy *copy, struct ncref_error *err)
 {
     NCREF_TRY(ncref_claim_confirm(&copy->survey, copy->target, err));
+    NCREF_TRY(ncref_record_add(&copy->plan, err));
     NCREF_TRY(ncref_copy_publish(&copy->plan, copy->target, err));
     return ncref_claim_release(copy->target, err);
 }
@@ -117,6 +119,7 @@ static int run_steps(const struct ncref_args *args, struct copy *copy, struct nc
         leads ? NC_NOERR : ncref_claim_join(&copy->plan, &copy->survey, copy->target, err)));
     NCREF_TRY(write_share(copy, err));
     NCREF_TRY(ncref_ranks_agree(NC_NOERR));
+    ncref_record_share(&copy->plan);
     return ncref_ranks_agree(leads ? finish_target(copy, err) : NC_NOERR);
 }
 

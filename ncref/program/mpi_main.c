@@ -83,6 +83,13 @@ static void broadcast(void *bytes, size_t size)
         MPI_Bcast((char *)bytes + done, piece_size(size, done), MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
+static void unite(void *bits, size_t size)
+{
+    for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES)
+        MPI_Allreduce(MPI_IN_PLACE, (char *)bits + done, piece_size(size, done), MPI_BYTE, MPI_BOR,
+                      MPI_COMM_WORLD);
+}
+
 static void send_to(const void *bytes, size_t size, size_t to)
 {
     for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES) {
@@ -114,6 +121,7 @@ int main(int argc, char **argv)
 {
     static const struct ncref_transport mpi = {.start = start,
                                                .broadcast = broadcast,
+                                               .unite = unite,
                                                .least = least,
                                                .sum = sum,
                                                .send = send_to,

@@ -63,6 +63,12 @@ void ncref_ranks_broadcast(void *bytes, size_t size)
         carrier->broadcast(bytes, size);
 }
 
+void ncref_ranks_unite(void *bits, size_t size)
+{
+    if (rank_count > 1)
+        carrier->unite(bits, size);
+}
+
 void ncref_ranks_send(const void *bytes, size_t size)
 {
     carrier->send(&size, sizeof size, 0);

@@ -12,8 +12,9 @@
 /* What carries messages between ranks. A failure in it ends the job. */
 struct ncref_transport {
     int (*start)(size_t *rank, size_t *count, struct ncref_error *err);
-    /* These three are collective. The first gives every rank the bytes of rank 0. */
+    /* These four are collective. The first gives every rank the bytes of rank 0. */
     void (*broadcast)(void *bytes, size_t size);
+    void (*unite)(void *bits, size_t size);
     uint64_t (*least)(uint64_t value);
     uint64_t (*sum)(uint64_t value);
     void (*send)(const void *bytes, size_t size, size_t to);
@@ -45,6 +46,9 @@ bool ncref_ranks_fail_together(void);
 
 /* Collective: gives every rank the bytes that rank 0 has. */
 void ncref_ranks_broadcast(void *bytes, size_t size);
+
+/* Collective: sets on every rank each bit that any has set. */
+void ncref_ranks_unite(void *bits, size_t size);
 
 /* Rank 0 receives each other rank's messages in the order in which that one sent them. */
 void ncref_ranks_send(const void *bytes, size_t size);

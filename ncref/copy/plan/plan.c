@@ -3,6 +3,7 @@
 #include "base/json_tree.h"
 #include "model/annotations.h"
 #include "refs/zarr/form.h"
+#include "refs/zarr/written.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,6 +58,28 @@ static int check_path(const char *path, struct ncref_error *err)
                       path);
 }
 
+static int link_to_groups(struct ncref_copy_plan *plan, struct ncref_error *err)
+{
+    struct ncref_map groups = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < plan->group_count; i++) {
+        const char *path = plan->groups[i].path;
+        struct ncref_map_entry *entry = ncref_map_add(&groups, path, strlen(path));
+        ok = entry != NULL;
+        if (ok)
+            entry->value = &plan->groups[i];
+    }
+    for (size_t i = 0; ok && i < plan->array_count; i++) {
+        const char *path = plan->arrays[i].documents.path;
+        const char *slash = strrchr(path, '/');
+        const struct ncref_map_entry *entry =
+            ncref_map_find(&groups, path, slash ? (size_t)(slash - path) : 0);
+        plan->arrays[i].group = entry ? entry->value : NULL;
+    }
+    ncref_map_reset(&groups, NULL);
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
 static int fill_plan(struct ncref_planner *planner)
 {
     struct ncref_copy_plan *plan = planner->plan;
@@ -67,10 +90,16 @@ static int fill_plan(struct ncref_planner *planner)
     for (size_t i = 0; i < plan->group_count; i++)
         NCREF_TRY(check_path(plan->groups[i].path, planner->err));
     for (size_t i = 0; i < plan->array_count; i++) {
-        NCREF_TRY(check_path(plan->arrays[i].documents.path, planner->err));
-        NCREF_TRY(parse_target(&plan->arrays[i], planner->err));
+        struct ncref_copy_array *array = &plan->arrays[i];
+        NCREF_TRY(check_path(array->documents.path, planner->err));
+        NCREF_TRY(parse_target(array, planner->err));
+        array->done = calloc(ncref_copy_done_bytes(array), 1);
+        if (!array->done)
+            return NCREF_FAIL_MEMORY(planner->err);
+        /* The source's own record says nothing about the copy. */
+        ncref_json_remove_member(array->documents.attributes, NCREF_WRITTEN);
     }
-    return NC_NOERR;
+    return link_to_groups(plan, planner->err);
 }
 
 int ncref_copy_plan_make(struct ncref_dataset *source, struct ncref_copy_options *options,
@@ -98,7 +127,7 @@ void ncref_copy_plan_reset(struct ncref_copy_plan *plan)
         ncref_documents_reset(&array->documents);
         ncref_array_free(array->stored);
         free(array->passes);
-        free(array->done);
+        free((void *)array->done);
     }
     free(plan->groups);
     free(plan->arrays);

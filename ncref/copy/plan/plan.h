@@ -29,9 +29,10 @@ struct ncref_copy_array {
     struct ncref_copy_codec codec;
     bool *passes; /* for each segment, whether its stored chunks are the target's */
     struct ncref_documents documents;
-    struct ncref_array *stored; /* `documents` as a reader understands them */
+    struct ncref_documents *group; /* null if the array is the root */
+    struct ncref_array *stored;    /* `documents` as a reader understands them */
 
-    uint8_t *done; /* null, or a bit for each object that an earlier run wrote */
+    _Atomic uint8_t *done; /* a bit for each object that an earlier run wrote, or this one has */
 };
 
 struct ncref_copy_plan {
@@ -54,7 +55,17 @@ static inline uint64_t ncref_copy_object_count(const struct ncref_copy_array *ar
 
 static inline bool ncref_copy_is_done(const struct ncref_copy_array *array, uint64_t object)
 {
-    return array->done && array->done[object / 8] >> object % 8 & 1;
+    return array->done[object / CHAR_BIT] >> object % CHAR_BIT & 1;
+}
+
+static inline void ncref_copy_set_done(const struct ncref_copy_array *array, uint64_t object)
+{
+    array->done[object / CHAR_BIT] |= (uint8_t)(1U << object % CHAR_BIT);
+}
+
+static inline size_t ncref_copy_done_bytes(const struct ncref_copy_array *array)
+{
+    return ncref_copy_object_count(array) / CHAR_BIT + 1;
 }
 
 /* Appends the key in the store of the object that holds a chunk. */

@@ -170,21 +170,6 @@ int ncref_claim_join(const struct ncref_copy_plan *plan, const struct ncref_surv
     return status == NCREF_EDENIED ? NC_NOERR : status;
 }
 
-int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err)
-{
-    bool resumes = false;
-    for (size_t i = 0; i < plan->array_count; i++)
-        resumes |= plan->arrays[i].done != NULL;
-    ncref_ranks_broadcast(&resumes, sizeof resumes);
-    for (size_t i = 0; resumes && ncref_rank_count() > 1 && i < plan->array_count; i++) {
-        struct ncref_copy_array *array = &plan->arrays[i];
-        NCREF_TRY(ncref_resume_make_room(array, err));
-        ncref_ranks_broadcast(array->done,
-                              ncref_ceil_div(ncref_copy_object_count(array), CHAR_BIT));
-    }
-    return NC_NOERR;
-}
-
 int ncref_claim_confirm(const struct ncref_survey *survey, const char *target,
                         struct ncref_error *err)
 {

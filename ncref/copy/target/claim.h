@@ -14,9 +14,6 @@ int ncref_claim_target(struct ncref_copy_plan *plan, const struct ncref_survey *
 int ncref_claim_join(const struct ncref_copy_plan *plan, const struct ncref_survey *survey,
                      const char *target, struct ncref_error *err);
 
-/* Collective: tells the other ranks what is done. */
-int ncref_claim_share(struct ncref_copy_plan *plan, struct ncref_error *err);
-
 /* Fails if another copy has taken the target meanwhile, and then makes that one fail too: each may
  * have replaced chunks of the other. */
 int ncref_claim_confirm(const struct ncref_survey *survey, const char *target,

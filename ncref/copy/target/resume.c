@@ -18,13 +18,6 @@ struct search {
     uint64_t done_count;
 };
 
-int ncref_resume_make_room(struct ncref_copy_array *array, struct ncref_error *err)
-{
-    if (!array->done)
-        array->done = calloc(ncref_copy_object_count(array) / CHAR_BIT + 1, 1);
-    return array->done ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
-
 static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
 {
     struct search *search = context;
@@ -39,8 +32,7 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
         return NC_NOERR;
     if (entry->size == 0 || entry->modified_ns >= search->safe_before_ns)
         return ncref_keys_add(&search->doomed, entry->name, err);
-    NCREF_TRY(ncref_resume_make_room(array, err));
-    array->done[object / CHAR_BIT] |= (uint8_t)(1U << object % CHAR_BIT);
+    ncref_copy_set_done(array, object);
     search->done_count++;
     return NC_NOERR;
 }

@@ -7,7 +7,4 @@
 /* Marks the objects that are done, and deletes what may be partial. */
 int ncref_resume_find(struct ncref_copy_plan *plan, const char *target, struct ncref_error *err);
 
-/* Gives the array its `done`, if it has none. */
-int ncref_resume_make_room(struct ncref_copy_array *array, struct ncref_error *err);
-
 #endif

@@ -43,11 +43,19 @@ static int encode_index(const struct ncref_array *stored, const struct ncref_ope
                                  shard->slots.size, index, err);
 }
 
+/* The object may be only on its way, but a copy fails unless all arrive. */
+static void note_written(const struct ncref_copy_array *array, uint64_t chunk)
+{
+    ncref_copy_set_done(
+        array, array->is_sharded ? ncref_array_shard_place(array->stored, chunk).shard : chunk);
+}
+
 static int upload(const struct ncref_objects *objects, uint64_t chunk, struct ncref_block *bytes,
                   struct ncref_error *err)
 {
     struct ncref_buf key = {0};
     ncref_copy_key(objects->array, chunk, &key);
+    note_written(objects->array, chunk);
     int status = key.failed ? NCREF_FAIL_MEMORY(err)
                             : ncref_uploads_add(objects->uploads, key.data, bytes, err);
     ncref_buf_reset(&key);
@@ -153,7 +161,10 @@ static int append_to_shard(struct ncref_objects *objects, const struct ncref_pie
     }
     shard->chunks_seen += count;
     bool is_complete = shard->chunks_seen == chunks_in_shard(objects->array, pieces->chunk);
-    return is_complete && shard->writer ? close_shard(stored, shard, err) : NC_NOERR;
+    if (!is_complete || !shard->writer)
+        return NC_NOERR;
+    note_written(objects->array, pieces->chunk);
+    return close_shard(stored, shard, err);
 }
 
 int ncref_objects_add(struct ncref_objects *objects, struct ncref_piece *pieces, size_t count,

@@ -1,0 +1,16 @@
+/* The record of which chunks or shards `ncref copy` wrote for an array (docs/sets.md). */
+#ifndef NCREF_REFS_ZARR_WRITTEN_H
+#define NCREF_REFS_ZARR_WRITTEN_H
+
+#include "refs/store.h"
+
+/* An array's attribute: {"shape": [30, 500], "except": [[FIRST, COUNT], ...]}. */
+#define NCREF_WRITTEN "_ncref_written"
+/* xarray would show that attribute on a v3 array, and then fail to write it to netCDF. So a v3
+ * group stores its arrays' records in this attribute, by the arrays' names. */
+#define NCREF_MEMBERS_WRITTEN "_ncref_arrays_written"
+
+/* Moves the records that groups store to their arrays, so that both formats look alike. */
+int ncref_written_move_to_arrays(struct ncref_store *store, struct ncref_error *err);
+
+#endif
