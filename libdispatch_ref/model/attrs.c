@@ -77,6 +77,18 @@ int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, s
     return NCREF_FAIL_MEMORY(err);
 }
 
+void ncref_attrs_remove(struct ncref_attrs *attrs, const char *name)
+{
+    size_t position = position_of(attrs, name);
+    if (position == attrs->count)
+        return;
+    struct ncref_attr *attr = &attrs->items[position];
+    free(attr->name);
+    free_values(attr);
+    memmove(attr, attr + 1, (--attrs->count - position) * sizeof *attr);
+    ncref_map_reset(&attrs->positions, NULL); /* the next append lists them again */
+}
+
 const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name)
 {
     size_t position = position_of(attrs, name);

@@ -102,6 +102,8 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
 /* Adds an attribute, or replaces the one of that name in its place. */
 int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
                     const void *values, struct ncref_error *err);
+/* Removes the attribute of that name, if there is one. */
+void ncref_attrs_remove(struct ncref_attrs *attrs, const char *name);
 
 void ncref_attrs_reset(struct ncref_attrs *attrs);
 /* Appends a segment that starts where the last one ends along `segment_axis`, and has the given

@@ -2,7 +2,8 @@
 
 #include "io/location.h"
 #include "io/url.h"
-#include "join/plan.h"
+#include "join/attr_option.h"
+#include "model/import.h"
 #include "refs/fingerprint.h"
 #include "refs/open.h"
 
@@ -218,6 +219,19 @@ int ncref_append_select(struct ncref_append *append, const char *const *location
     return status;
 }
 
+int ncref_append_has_edits(const struct ncref_append *append, bool *has_edits,
+                           struct ncref_error *err)
+{
+    *has_edits = false;
+    if (!append->base || append->options->attr_count == 0)
+        return NC_NOERR;
+    struct ncref_input_set base = {.name = append->path, .is_base = true};
+    NCREF_TRY(ncref_dataset_import(append->base, &base.dataset, err));
+    int status = ncref_attr_options_apply(append->options, &base, 1, has_edits, err);
+    ncref_dataset_free(base.dataset);
+    return status;
+}
+
 static int list_stale(struct ncref_map *stale, const struct ncref_map_entry *known,
                       size_t successor, struct ncref_error *err)
 {
@@ -281,7 +295,7 @@ static int join_news(const struct ncref_append *append, const struct ncref_join_
         if (!is_held)
             all[used++] = sources[i];
     }
-    if (used == 1) {
+    if (used == 1 && append->options->attr_count == 0) {
         *joined = ncref_store_retain(append->base);
         return NC_NOERR;
     }

@@ -15,9 +15,13 @@ int ncref_append_begin(const char *path, const struct ncref_join_options *option
                        struct ncref_error *err);
 
 /* Sets is_wanted[i] for each location that is new to the set or has changed since it was scanned.
- * Where none is, the set is up to date and the caller leaves it alone. */
+ * Where none is and there are no edits, the set is up to date and the caller leaves it alone. */
 int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
                         bool *is_wanted, struct ncref_error *err);
+
+/* Whether --attr would change the set as it is. */
+int ncref_append_has_edits(const struct ncref_append *append, bool *has_edits,
+                           struct ncref_error *err);
 
 /* ncref_join of the set and the wanted sources, which are in the order of their locations.
  * Where the set has relative targets, it turns `relative` on in the options for writing it. */

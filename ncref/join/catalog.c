@@ -187,12 +187,12 @@ static int add_input(struct catalog *catalog, struct ncref_input_set *input)
     return NC_NOERR;
 }
 
-static void note_attributes(struct ncref_plan *plan, const struct ncref_map *names)
+void ncref_plan_note_attrs(struct ncref_plan *plan, const char *kind, const struct ncref_map *names)
 {
     if (names->count == 0)
         return;
-    ncref_buf_printf(&plan->notes,
-                     "global attributes that differ are as in %s:", plan->ordered[0]->name);
+    ncref_buf_printf(&plan->notes, "%s attributes that differ are as in %s:", kind,
+                     plan->ordered[0]->name);
     for (size_t i = 0; i < ncref_min(names->count, MOST_REPORTED); i++)
         ncref_buf_printf(&plan->notes, "%s %s", i > 0 ? "," : "", names->entries[i].key);
     if (names->count > MOST_REPORTED)
@@ -207,7 +207,7 @@ int ncref_plan_catalog(struct ncref_plan *plan)
     int status = NC_NOERR;
     for (size_t i = 0; i < plan->input_count && status == NC_NOERR; i++)
         status = add_input(&catalog, plan->ordered[i]);
-    note_attributes(plan, &catalog.differing_attributes);
+    ncref_plan_note_attrs(plan, "global", &catalog.differing_attributes);
     free(catalog.groups);
     ncref_map_reset(&catalog.dim_origins, NULL);
     ncref_map_reset(&catalog.differing_attributes, NULL);

@@ -2,10 +2,10 @@
 #include "join/plan.h"
 
 #include "join/arrangement.h"
+#include "join/attr_option.h"
 #include "model/types.h"
 
 #include <string.h>
-#include <strings.h>
 
 static const char *const packing_names[] = {"scale_factor", "add_offset",    "_Unsigned",
                                             "_FillValue",   "missing_value", "valid_min",
@@ -58,6 +58,23 @@ static int fail_text(const struct ncref_holding *holding, const struct ncref_hol
                       text ? text : "", holding->input->name);
 }
 
+/* Adds to a message the option that gives every input this text as its attribute `name`. */
+static int suggest_attr(const struct ncref_holding *holding, const char *name, const char *text,
+                        struct ncref_error *err)
+{
+    bool is_inherited = holding->bounded && !ncref_attrs_find(&holding->var->attrs, name);
+    struct ncref_attr value = {.name = (char *)name, .type = NC_CHAR, .values = (void *)text};
+    struct ncref_buf option = {0};
+    ncref_attr_option_print(is_inherited ? holding->bounded : holding->var, name,
+                            text ? &value : NULL, &option);
+    struct ncref_error cause = *err;
+    if (!option.failed)
+        ncref_error_set(err, cause.code, "%s; if one meaning holds for all sources, add%s",
+                        cause.text, option.data);
+    ncref_buf_reset(&option);
+    return NCREF_ECLASH;
+}
+
 int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref_holding *other,
                          const char *units, struct ncref_rebase *rebase, struct ncref_error *err)
 {
@@ -65,46 +82,15 @@ int ncref_holding_relate(const struct ncref_holding *holding, const struct ncref
     const char *calendar = ncref_holding_calendar(holding);
     const char *other_calendar = ncref_holding_calendar(other);
     *rebase = NCREF_SAME_UNITS;
-    if (!ncref_calendars_agree(calendar, other_calendar))
-        return fail_text(holding, other, "calendars", calendar, other_calendar, err);
+    if (!ncref_calendars_agree(calendar, other_calendar)) {
+        fail_text(holding, other, "calendars", calendar, other_calendar, err);
+        return suggest_attr(holding, "calendar", ncref_holding_text(other, "calendar"), err);
+    }
     if (same_text(own, units) || (own && units && ncref_type_is_number(holding->var->type) &&
                                   ncref_units_relate(own, units, calendar, rebase)))
         return NC_NOERR;
-    return fail_text(holding, other, "units", own, units, err);
-}
-
-static bool numbers_differ(const struct ncref_attr *a, const struct ncref_attr *b)
-{
-    if (a->type == b->type)
-        return !ncref_attr_equals(a, b);
-    double left;
-    double right;
-    for (size_t i = 0; ncref_attr_number(a, i, &left) && ncref_attr_number(b, i, &right); i++)
-        if (left != right || a->length != b->length)
-            return true;
-    return false;
-}
-
-/* Equal numbers would mean different things. An attribute that one file lacks says nothing. */
-static int check_meanings(const struct ncref_holding *holding, const struct ncref_holding *model,
-                          struct ncref_error *err)
-{
-    static const char *const names[] = {"positive",   "flag_meanings", "flag_values",
-                                        "flag_masks", "month_lengths", "leap_year",
-                                        "leap_month"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
-        const struct ncref_attr *own = ncref_attrs_find(&holding->var->attrs, names[i]);
-        const struct ncref_attr *other = ncref_attrs_find(&model->var->attrs, names[i]);
-        const char *own_text = ncref_attrs_text(&holding->var->attrs, names[i]);
-        const char *other_text = ncref_attrs_text(&model->var->attrs, names[i]);
-        bool differs = own_text && other_text ? strcasecmp(own_text, other_text) != 0
-                                              : own && other && numbers_differ(own, other);
-        if (differs)
-            return NCREF_FAIL(err, NCREF_ECLASH, "%s:%s differs between %s and %s",
-                              holding->var->name, names[i], model->input->name,
-                              holding->input->name);
-    }
-    return NC_NOERR;
+    fail_text(holding, other, "units", own, units, err);
+    return suggest_attr(holding, "units", units ? units : own, err);
 }
 
 static bool has_packing_attrs_of(const struct ncref_var *var, const struct ncref_var *other)
@@ -163,7 +149,7 @@ static const char *result_units(const struct ncref_joined_var *joined)
     return ncref_holding_text(model, "units");
 }
 
-static bool is_unpacked_already(const struct ncref_var *var)
+bool ncref_var_is_unpacked(const struct ncref_var *var)
 {
     for (size_t i = 0; i < var->segment_count; i++)
         if (var->segments[i].translation && var->segments[i].translation->is_packed)
@@ -182,16 +168,15 @@ int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *join
         struct ncref_holding *holding = joined->holdings[i];
         bool is_same;
         NCREF_TRY(compare_packing(holding, model, &is_same, plan->err));
-        NCREF_TRY(check_meanings(holding, model, plan->err));
         NCREF_TRY(ncref_holding_relate(holding, model, joined->units, &holding->rebase, plan->err));
-        is_repacked |= !is_same || is_unpacked_already(holding->var);
+        is_repacked |= !is_same || ncref_var_is_unpacked(holding->var);
         is_rebased |=
             holding->rebase.shift != 0 || holding->rebase.factor != holding->rebase.divisor;
     }
     joined->compares_physical = is_repacked || is_rebased;
     /* A fixed variable is taken whole from the first input, once the others prove equal to it. */
     if (joined->axis < 0) {
-        is_repacked = is_unpacked_already(model->var);
+        is_repacked = ncref_var_is_unpacked(model->var);
         is_rebased = model->rebase.shift != 0 || model->rebase.factor != model->rebase.divisor;
     }
     if (!is_repacked && !is_rebased)
@@ -206,7 +191,7 @@ int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *join
     return choose_unpacked_type(joined, plan->err);
 }
 
-static bool is_packing_name(const char *name)
+bool ncref_is_packing_name(const char *name)
 {
     for (size_t i = 0; i < NCREF_COUNT_OF(packing_names); i++)
         if (strcmp(name, packing_names[i]) == 0)
@@ -217,7 +202,8 @@ static bool is_packing_name(const char *name)
 /* `actual_range` tells of one input's values, so it stays only if all say the same. */
 static bool still_holds(const struct ncref_joined_var *joined, const struct ncref_attr *attr)
 {
-    if (is_packing_name(attr->name))
+    if (ncref_is_packing_name(attr->name) ||
+        ncref_attr_repeats_packing(joined->holdings[0]->var, attr))
         return joined->conversion == NCREF_AS_STORED;
     if (strcmp(attr->name, "actual_range") != 0 || joined->axis < 0)
         return true;

@@ -56,15 +56,20 @@ static void mark_named(struct ncref_input_set *input, const struct ncref_var *va
                        const struct naming *naming)
 {
     const char *text = ncref_attrs_text(&var->attrs, naming->attribute);
+    bool names_mapping = strcmp(naming->attribute, "grid_mapping") == 0;
+    const char *colon = text ? strchr(text, ':') : NULL;
     while (text && *(text += strspn(text, BLANKS))) {
         size_t size = strcspn(text, BLANKS);
         /* In "crs: x y" the word before the colon is a variable too. Elsewhere it is a term. */
-        bool has_colon = text[size - 1] == ':' && strcmp(naming->attribute, "grid_mapping") == 0;
+        bool has_colon = text[size - 1] == ':' && names_mapping;
         const struct ncref_var *found = var_named(var->group, text, size - has_colon);
         if (found && found != var && found->rank <= naming->most_rank) {
             struct ncref_holding *named = &input->holdings[found->index];
             named->is_auxiliary = true;
             named->bounded = naming->names_bounds ? var : named->bounded;
+            named->is_grid_mapping |= names_mapping && (has_colon || !colon);
+            if (names_mapping && (!colon || (has_colon && colon == strrchr(colon, ':'))))
+                input->holdings[var->index].grid_mapping = found;
         }
         text += size;
     }

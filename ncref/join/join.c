@@ -1,6 +1,7 @@
 #include "join/arrangement.h"
 
 #include "base/log.h"
+#include "join/attr_option.h"
 #include "join/fetch.h"
 #include "model/import.h"
 #include "model/types.h"
@@ -47,6 +48,9 @@ static void reset_plan(struct ncref_plan *plan)
     free(plan->ordered);
     free(plan->dim_name);
     ncref_dataset_free(plan->result);
+    ncref_buf_reset(&plan->conflict);
+    ncref_buf_reset(&plan->remedy);
+    ncref_map_reset(&plan->differing_attrs, NULL);
     ncref_buf_reset(&plan->notes);
     if (plan->store)
         ncref_store_release(plan->store);
@@ -123,6 +127,8 @@ static int each_var(struct ncref_plan *plan,
 
 static int run(struct ncref_plan *plan, const char *location)
 {
+    NCREF_TRY(ncref_attr_options_apply(plan->options, plan->inputs, plan->input_count,
+                                       &(bool){false}, plan->err));
     NCREF_TRY(ncref_plan_inputs(plan));
     if (plan->stale)
         NCREF_TRY(ncref_plan_tenure(plan, &plan->inputs[0]));
@@ -130,7 +136,10 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(ncref_plan_overlaps(plan));
     NCREF_TRY(ncref_plan_axis(plan));
     NCREF_TRY(ncref_plan_catalog(plan));
+    NCREF_TRY(ncref_plan_meanings(plan));
     NCREF_TRY(each_var(plan, ncref_plan_conversion));
+    NCREF_TRY(each_var(plan, ncref_plan_other_attrs));
+    ncref_plan_note_attrs(plan, "variables'", &plan->differing_attrs);
     NCREF_TRY(each_var(plan, ncref_plan_runs));
     NCREF_TRY(each_var(plan, ncref_plan_arrangement));
     NCREF_TRY(ncref_plan_compare(plan));

@@ -19,7 +19,12 @@ struct ncref_join_options {
     const char *drop;  /* VAR,... to leave out, as names or paths, or null */
     enum ncref_overlap overlap;
     bool allow_gaps;
+    const char **attrs; /* the values of --attr, which have passed ncref_attr_option_check */
+    size_t attr_count;
 };
+
+/* NCREF_EUSAGE unless it has the form [VAR:]NAME=VALUE. */
+int ncref_attr_option_check(const char *typed, struct ncref_error *err);
 
 /* Makes a sealed memory store at `location`, with absolute targets and the sources' fingerprints.
  * A single source is rewritten with annotations and with its small coordinates inlined, which a

@@ -37,7 +37,9 @@ enum ncref_evidence {
 struct ncref_holding {
     struct ncref_input_set *input;
     const struct ncref_var *var;
-    const struct ncref_var *bounded; /* the variable whose bounds it holds, or null */
+    const struct ncref_var *bounded;      /* the variable whose bounds it holds, or null */
+    const struct ncref_var *grid_mapping; /* the one that it names, or null */
+    bool is_grid_mapping;
     bool is_dropped;
     bool is_auxiliary; /* it describes other variables */
     bool is_small_coordinate;
@@ -147,6 +149,9 @@ struct ncref_plan {
     struct ncref_dim *dim;
     struct ncref_map vars; /* paths to struct ncref_joined_var, owned */
     struct ncref_store *store;
+    struct ncref_buf conflict;        /* the first attribute that means different things */
+    struct ncref_buf remedy;          /* the --attr options that would let the join go on */
+    struct ncref_map differing_attrs; /* the others that differ, as VAR:NAME */
     struct ncref_buf notes; /* lines for the user, each with its NUL; printed only on success */
 };
 
@@ -175,8 +180,12 @@ int ncref_fail_overlap(const struct ncref_plan *plan, const struct ncref_input_s
 int ncref_plan_axis(struct ncref_plan *plan);
 /* catalog.c: defines the result's groups and dimensions, and lists its variables. */
 int ncref_plan_catalog(struct ncref_plan *plan);
+/* meanings.c: fails if an attribute gives a variable's values different meanings. */
+int ncref_plan_meanings(struct ncref_plan *plan);
 /* conversion.c: checks a variable's types and units, and decides how to bring them together. */
 int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* meanings.c: lists the other attributes that differ. Fails if unpacking would make one false. */
+int ncref_plan_other_attrs(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* runs.c: decides where each step of a variable comes from. */
 int ncref_plan_runs(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* inlining.c: lays out a variable's references, unless it is to be inlined. */
@@ -206,6 +215,17 @@ int ncref_digests_write(const struct ncref_plan *plan, struct ncref_item *root_a
 
 const struct ncref_item *ncref_input_attribute(const struct ncref_input_set *input,
                                                const char *name);
+
+/* catalog.c: adds a note that names the attributes of some `kind` that differ, if any do. */
+void ncref_plan_note_attrs(struct ncref_plan *plan, const char *kind,
+                           const struct ncref_map *names);
+
+/* Whether it is one of CF's attributes that scale or mask values. */
+bool ncref_is_packing_name(const char *name);
+/* Whether an attribute such as `Slope` only says again what the variable's CF attributes say. */
+bool ncref_attr_repeats_packing(const struct ncref_var *var, const struct ncref_attr *attr);
+/* Whether an earlier join gave it segments that are unpacked as they are read. */
+bool ncref_var_is_unpacked(const struct ncref_var *var);
 
 /* FNV-1a, going on from `hash`. */
 #define NCREF_HASH_START 0xCBF29CE484222325

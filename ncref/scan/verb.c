@@ -46,6 +46,20 @@ static int parse_remap(struct command *command, struct ncref_error *err)
     return command->remap_old != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
+static int parse_attrs(const struct ncref_args *args, struct ncref_join_options *options,
+                       struct ncref_error *err)
+{
+    options->attrs = calloc(args->option_count, sizeof *options->attrs);
+    if (options->attrs == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    size_t position = 0;
+    for (const char *typed; (typed = ncref_args_next(args, "attr", &position)) != NULL;) {
+        NCREF_TRY(ncref_attr_option_check(typed, err));
+        options->attrs[options->attr_count++] = typed;
+    }
+    return NC_NOERR;
+}
+
 static int parse_options(const struct ncref_args *args, struct command *command,
                          struct ncref_error *err)
 {
@@ -53,6 +67,7 @@ static int parse_options(const struct ncref_args *args, struct command *command,
         return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
     if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
         return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
+    NCREF_TRY(parse_attrs(args, &command->join_options, err));
     command->join_options.drop = ncref_args_value(args, "drop");
     command->join_options.along = ncref_args_value(args, "join");
     command->join_options.allow_gaps = ncref_args_value(args, "allow-gaps") != NULL;
@@ -125,11 +140,11 @@ static int join_sources(struct command *command, struct ncref_error *err)
 {
     const struct ncref_sources *sources = &command->sources;
     if (sources->count == 1 && !sources->items[0].is_set && command->append == NULL &&
-        command->join_options.along == NULL) {
+        command->join_options.along == NULL && command->join_options.attr_count == 0) {
         command->result = ncref_store_retain(sources->items[0].store);
         return NC_NOERR;
     }
-    struct ncref_join_source *parts = calloc(sources->count, sizeof *parts);
+    struct ncref_join_source *parts = calloc(sources->count + 1, sizeof *parts);
     int status = parts != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; status == NC_NOERR && i < sources->count; i++) {
         parts[i].store = sources->items[i].store;
@@ -163,11 +178,14 @@ static int find_sources(const struct ncref_args *args, struct command *command,
 
 static int write_set(struct command *command, struct ncref_error *err)
 {
-    if (command->sources.count == 0) {
+    bool has_work = command->sources.count > 0;
+    if (!has_work)
+        NCREF_TRY(ncref_append_has_edits(command->append, &has_work, err));
+    if (!has_work) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
     }
-    if (command->remap != NULL)
+    if (command->remap != NULL && command->sources.count > 0)
         NCREF_TRY(apply_remap(command, err));
     NCREF_TRY(ncref_sources_check_drop(&command->sources, command->scan_options.drop, err));
     NCREF_TRY(join_sources(command, err));
@@ -199,6 +217,7 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     if (command.result != NULL)
         ncref_store_release(command.result);
     ncref_sources_reset(&command.sources);
+    free(command.join_options.attrs);
     free(command.path);
     free(command.remap_old);
     return status;
@@ -212,6 +231,8 @@ static const struct ncref_option options[] = {
     {"relative", 0, NULL, "write local targets relative to the set", false},
     {"checksums", 0, NULL, "read every chunk, and record a checksum that reads will verify", false},
     {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false},
+    {"attr", 0, "[VAR:]NAME=VALUE", "set an attribute in every source; an empty VALUE removes it",
+     true},
     {"append", 0, NULL, "bring SET up to date: scan only new and changed sources", false},
     {"allow-gaps", 0, NULL, "accept gaps in the axis, and variables missing from a period", false},
     {"overlap", 0, "first|last", "which source counts where times overlap", false},
