@@ -13,12 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum type { SIZE, COUNT, CHOICE, SWITCH, TEXT };
 
 struct definition {
     struct ncref_setting_help help;
     enum type type;
+    bool is_of_process;          /* and not of one open data set */
     uint64_t least, most;        /* of a COUNT */
     const char *choices;         /* of a CHOICE, in the order of their enum */
     uint64_t (*automatic)(void); /* the default, where `default_text` only describes it */
@@ -56,6 +58,7 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
                                              : "a quarter of memory, at most 2G",
                      "All caches, read-ahead and buffers of the process"},
             .type = SIZE,
+            .is_of_process = true,
             .automatic = CACHE_TOTAL_IS_BUILT_IN ? NULL : automatic_cache_total,
         },
     [NCREF_SETTING_CONNECTIONS] =
@@ -63,6 +66,7 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
             .help = {"CONNECTIONS", "128, divided among a job's ranks",
                      "Most connections to one host"},
             .type = COUNT,
+            .is_of_process = true,
             .least = 1,
             .most = 4096,
             .automatic = automatic_connections,
@@ -77,6 +81,7 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
         {
             .help = {"THREADS", "the process's share of cores", "Decoding threads"},
             .type = COUNT,
+            .is_of_process = true,
             .least = 1,
             .most = 1024,
             .automatic = ncref_share_cores,
@@ -111,17 +116,26 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
         {
             .help = {"LOG", "error", "off, error, info or debug"},
             .type = CHOICE,
+            .is_of_process = true,
             .choices = "off, error, info, debug",
         },
 };
 
 /* Until the first refresh, only failures are logged and the other values are harmless. */
-static _Atomic uint64_t numbers[NCREF_SETTING_COUNT] = {[NCREF_SETTING_LOG] = NCREF_LOG_ERROR};
-static _Atomic(const char *) texts[NCREF_SETTING_COUNT];
+static const struct ncref_settings initial = {
+    .numbers = {[NCREF_SETTING_LOG] = NCREF_LOG_ERROR},
+    .texts = {[NCREF_SETTING_REMAP] = "",
+              [NCREF_SETTING_EARTHDATA_HOSTS] = "",
+              [NCREF_SETTING_RECORD_DIM] = ""},
+};
+static const struct ncref_settings *_Atomic latest = &initial;
+static _Thread_local const struct ncref_settings *of_thread;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
 static const char *overrides[NCREF_SETTING_COUNT];
-static struct ncref_map kept_texts; /* never freed, since any thread may hold one */
+/* Never freed, since any thread may hold one. */
+static struct ncref_map kept_texts;
+static struct ncref_map kept_settings; /* by their own bytes */
 
 static void lock_settings(void)
 {
@@ -230,13 +244,13 @@ static const char *find_text_locked(size_t setting, char *origin, size_t origin_
     return text && *text ? text : NULL;
 }
 
-static int refresh_locked(size_t setting, struct ncref_error *err)
+static int refresh_locked(size_t setting, struct ncref_settings *next, struct ncref_error *err)
 {
     const struct definition *definition = &definitions[setting];
     char origin[32];
     const char *text = find_text_locked(setting, origin, sizeof origin);
     if (!text && definition->automatic) {
-        numbers[setting] = definition->automatic();
+        next->numbers[setting] = definition->automatic();
         return NC_NOERR;
     }
     text = keep_locked(text ? text : definition->help.default_text);
@@ -247,8 +261,30 @@ static int refresh_locked(size_t setting, struct ncref_error *err)
         ncref_error_prefix(err, "%s", origin);
         return NC_EINVAL;
     }
-    numbers[setting] = value;
-    texts[setting] = text;
+    next->numbers[setting] = value;
+    if (definition->type == TEXT)
+        next->texts[setting] = text;
+    return NC_NOERR;
+}
+
+static const char *keep_working_folder_locked(void)
+{
+    char *folder = getcwd(NULL, 0);
+    const struct ncref_map_entry *entry =
+        folder ? ncref_map_add(&kept_texts, folder, strlen(folder)) : NULL;
+    free(folder);
+    return entry ? entry->key : NULL;
+}
+
+static int publish_locked(struct ncref_settings *next, struct ncref_error *err)
+{
+    next->working_folder = *next->texts[NCREF_SETTING_REMAP] ? keep_working_folder_locked() : NULL;
+    struct ncref_map_entry *entry = ncref_map_add(&kept_settings, (const char *)next, sizeof *next);
+    if (entry && !entry->value && (entry->value = malloc(sizeof *next)))
+        memcpy(entry->value, next, sizeof *next);
+    if (!entry || !entry->value)
+        return NCREF_FAIL_MEMORY(err);
+    latest = of_thread = entry->value;
     return NC_NOERR;
 }
 
@@ -272,9 +308,12 @@ int ncref_settings_refresh(struct ncref_error *err)
 {
     int status = NC_NOERR;
     lock_settings();
+    struct ncref_settings next = *latest;
     /* From the end, so that LOG is in force when another setting is reported. */
     for (size_t i = NCREF_SETTING_COUNT; i-- > 0 && status == NC_NOERR;)
-        status = refresh_locked(i, err);
+        status = refresh_locked(i, &next, err);
+    if (publish_locked(&next, err) != NC_NOERR)
+        status = err->code;
     unlock_settings();
     static atomic_flag has_reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&has_reported))
@@ -289,7 +328,10 @@ static int override_locked(size_t setting, const char *value, struct ncref_error
         return NCREF_FAIL_MEMORY(err);
     const char *before = overrides[setting];
     overrides[setting] = *kept || (value && definitions[setting].type == TEXT) ? kept : NULL;
-    int status = refresh_locked(setting, err);
+    struct ncref_settings next = *latest;
+    int status = refresh_locked(setting, &next, err);
+    if (status == NC_NOERR)
+        status = publish_locked(&next, err);
     if (status != NC_NOERR)
         overrides[setting] = before;
     return status;
@@ -306,15 +348,15 @@ int ncref_settings_override(const char *name, const char *value, struct ncref_er
     return status;
 }
 
-uint64_t ncref_setting(enum ncref_setting setting)
+const struct ncref_settings *ncref_settings_current(void)
 {
-    return atomic_load_explicit(&numbers[setting], memory_order_relaxed);
+    return of_thread ? of_thread : latest;
 }
 
-const char *ncref_setting_text(enum ncref_setting setting)
+uint64_t ncref_setting(enum ncref_setting setting)
 {
-    const char *text = texts[setting];
-    return text ? text : "";
+    return (definitions[setting].is_of_process ? latest : ncref_settings_current())
+        ->numbers[setting];
 }
 
 const struct ncref_setting_help *ncref_setting_help(enum ncref_setting setting)

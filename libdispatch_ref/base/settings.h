@@ -1,5 +1,8 @@
 /* The settings: one table of names, types, defaults and help. A value comes from ncref_set, else
- * NCREF_X in the environment, else NCREF.X in .ncrc, else its default. */
+ * NCREF_X in the environment, else NCREF.X in .ncrc, else its default.
+ *
+ * CACHE_TOTAL, CONNECTIONS, THREADS and LOG belong to the process, and follow the latest refresh.
+ * All others belong to an open data set, and stay as they were when its open began. */
 #ifndef NCREF_BASE_SETTINGS_H
 #define NCREF_BASE_SETTINGS_H
 
@@ -32,16 +35,27 @@ struct ncref_setting_help {
     const char *meaning;
 };
 
-/* Reads the environment and .ncrc again. Each open and each command starts with this. */
+/* All settings as of one moment. It never changes and lives as long as the process. Equal values
+ * give the same pointer. */
+struct ncref_settings {
+    uint64_t numbers[NCREF_SETTING_COUNT];
+    const char *texts[NCREF_SETTING_COUNT]; /* of those that are text; "" if unset */
+    const char *working_folder;             /* for REMAP's relative paths; null without REMAP */
+};
+
+/* Reads the environment again. Each open and each command starts with this. */
 int ncref_settings_refresh(struct ncref_error *err);
 
 /* Serves ncref_set. A null value removes the override. */
 int ncref_settings_override(const char *name, const char *value, struct ncref_error *err);
 
-/* The value as of the last refresh, from any thread, at the cost of a load. */
+/* The settings as of this thread's last refresh or override, so that an open is not disturbed by
+ * other threads. A thread that has made neither gets the latest. Whatever is needed after an open
+ * comes from the pointer that its store keeps. */
+const struct ncref_settings *ncref_settings_current(void);
+
+/* The latest value of one of the process's settings, or any other from ncref_settings_current. */
 uint64_t ncref_setting(enum ncref_setting setting);
-/* The same for text, "" if unset. The string lives as long as the process. */
-const char *ncref_setting_text(enum ncref_setting setting);
 
 const struct ncref_setting_help *ncref_setting_help(enum ncref_setting setting);
 

@@ -32,6 +32,8 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
 {
     struct ncref_error bad_setting;
     int settings_status = ncref_settings_refresh(&bad_setting);
+    if (settings_status == NC_NOERR)
+        settings_status = ncref_location_check_remap(ncref_settings_current(), &bad_setting);
     int status = ncref_dataset_open(name, dataset, err);
     if (status == NC_ENOTNC || settings_status == NC_NOERR)
         return status;

@@ -9,6 +9,7 @@
 #include "base/block.h"
 #include "base/error.h"
 #include "base/pool.h"
+#include "base/settings.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -63,8 +64,9 @@ struct ncref_request {
     uint64_t length;
     unsigned flags;
     enum ncref_priority priority;
-    struct ncref_pin *pin;               /* optional */
-    const struct ncref_identity *unless; /* optional: skip the body if it is still this version */
+    const struct ncref_settings *settings; /* its store's; null for the submitting thread's */
+    struct ncref_pin *pin;                 /* optional */
+    const struct ncref_identity *unless;   /* optional: skip the body if it is still this version */
     /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
      */
     bool (*accepts)(const uint8_t *start, size_t size);

@@ -1,7 +1,7 @@
 /* From what users type and sets write to locations. */
 #include "io/location.h"
 
-#include "base/settings.h"
+#include "io/remap.h"
 #include "io/transfer.h"
 #include "io/url.h"
 #include "io/user.h"
@@ -52,15 +52,18 @@ static void append_working_folder(struct ncref_buf *out)
     free(folder);
 }
 
-/* fsspec writes file URLs without escapes, and everything else with them. */
-static int from_path(const char *text, char **location, struct ncref_error *err)
+/* fsspec writes file URLs without escapes, and everything else with them. A relative path starts
+ * at `folder`, or at the working folder if that is null. */
+static int from_path(const char *folder, const char *text, char **location, struct ncref_error *err)
 {
     struct ncref_url url = ncref_url_split(text);
     bool is_url = url.scheme == NCREF_SCHEME_FILE;
     const char *path = local_path(&url);
 
     struct ncref_buf out = {0};
-    if (path[0] != '/')
+    if (path[0] != '/' && folder)
+        ncref_buf_printf(&out, "%s/", folder);
+    else if (path[0] != '/')
         append_working_folder(&out);
     if (is_url && strchr(path, '%') && access(path, F_OK) != 0)
         ncref_url_unescape(ncref_slice_of(path), &out);
@@ -97,7 +100,7 @@ static const char *find_fragment(const char *text)
 
 static int from_typed_path(const char *text, char **location, struct ncref_error *err)
 {
-    NCREF_TRY(from_path(text, location, err));
+    NCREF_TRY(from_path(NULL, text, location, err));
     char *real = realpath(*location, NULL);
     if (real) {
         free(*location);
@@ -192,8 +195,8 @@ static bool may_climb(const char *target)
 }
 
 /* The user chose the new prefix, but the set chose the rest, which must stay below it. */
-static int from_remapped(const char *set_location, const char *target, const char *remapped,
-                         char **location, struct ncref_error *err)
+static int from_remapped(const char *working_folder, const char *set_location, const char *target,
+                         const char *remapped, char **location, struct ncref_error *err)
 {
     struct ncref_url url = ncref_url_split(remapped);
     if (!is_local(&url))
@@ -202,19 +205,47 @@ static int from_remapped(const char *set_location, const char *target, const cha
         return NCREF_FAIL(err, NCREF_EBARRED,
                           "%s: a set from a URL cannot leave the folder that REMAP names",
                           ncref_location_shown(target).text);
-    return from_path(remapped, location, err);
+    return from_path(working_folder, remapped, location, err);
 }
 
-int ncref_location_from_target(const char *set_location, const char *target, char **location,
-                               struct ncref_error *err)
+/* *remapped is null if no rule matches. */
+static int apply_remap(const struct ncref_settings *settings, const char *target, char **remapped,
+                       struct ncref_error *err)
+{
+    struct ncref_remap remap = {0};
+    const struct ncref_remap_rule *rule = NULL;
+    const char *rest = NULL;
+    int status = ncref_remap_parse(settings->texts[NCREF_SETTING_REMAP], &remap, err);
+    if (status == NC_NOERR)
+        rule = ncref_remap_find(&remap, target, &rest);
+    else
+        ncref_error_prefix(err, "REMAP");
+    *remapped = rule ? ncref_format("%s%s", rule->new, rest) : NULL;
+    if (rule && !*remapped)
+        status = NCREF_FAIL_MEMORY(err);
+    ncref_remap_reset(&remap);
+    return status;
+}
+
+int ncref_location_check_remap(const struct ncref_settings *settings, struct ncref_error *err)
+{
+    char *remapped;
+    NCREF_TRY(apply_remap(settings, "", &remapped, err));
+    free(remapped);
+    return NC_NOERR;
+}
+
+int ncref_location_from_target(const struct ncref_settings *settings, const char *set_location,
+                               const char *target, char **location, struct ncref_error *err)
 {
     *location = NULL;
     if (target[0] == '\0')
         return NCREF_FAIL(err, NCREF_EBROKEN, "a reference has an empty target");
     char *remapped;
-    NCREF_TRY(ncref_remap(ncref_setting_text(NCREF_SETTING_REMAP), target, &remapped, err));
+    NCREF_TRY(apply_remap(settings, target, &remapped, err));
     if (remapped) {
-        int status = from_remapped(set_location, target, remapped, location, err);
+        int status =
+            from_remapped(settings->working_folder, set_location, target, remapped, location, err);
         free(remapped);
         return status;
     }
@@ -229,7 +260,7 @@ int ncref_location_from_target(const char *set_location, const char *target, cha
                           "%s: a set from a URL cannot name a local file; make the set with scan's "
                           "--relative or --remap, or " NCREF_TRY_REMAP,
                           ncref_location_shown(target).text);
-    return from_path(target, location, err);
+    return from_path(NULL, target, location, err);
 }
 
 int ncref_location_join(const char *folder, const char *key, char **location,

@@ -5,7 +5,7 @@
 #ifndef NCREF_IO_LOCATION_H
 #define NCREF_IO_LOCATION_H
 
-#include "base/error.h"
+#include "base/settings.h"
 
 #include <stdbool.h>
 
@@ -15,17 +15,16 @@ int ncref_location_from_user(const char *text, char **location, struct ncref_err
 
 /* The location for a target as a set writes it: applies REMAP, resolves a relative target against
  * the folder that holds `set_location`, and refuses what such a set may not name. */
-int ncref_location_from_target(const char *set_location, const char *target, char **location,
-                               struct ncref_error *err);
+int ncref_location_from_target(const struct ncref_settings *settings, const char *set_location,
+                               const char *target, char **location, struct ncref_error *err);
+
+/* Fails if REMAP is not a list of rules, which the settings themselves cannot tell. */
+int ncref_location_check_remap(const struct ncref_settings *settings, struct ncref_error *err);
 
 /* The location of `key`, which is plain text with '/' between its parts, inside the store at
  * `folder`. A query in `folder` is kept. */
 int ncref_location_join(const char *folder, const char *key, char **location,
                         struct ncref_error *err);
-
-/* Applies the rule with the longest matching prefix out of "OLD=NEW,OLD=NEW". An empty OLD matches
- * targets that are neither URLs nor absolute paths. *remapped is null if no rule matches. */
-int ncref_remap(const char *rules, const char *target, char **remapped, struct ncref_error *err);
 
 bool ncref_location_is_local(const char *location);
 

@@ -68,7 +68,8 @@ void ncref_fetch_promote(const struct ncref_entry *entry)
  * of a cut file. So that is asked for again by itself, unless the server has had its time. */
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
 {
-    uint64_t patience_us = ncref_setting(NCREF_SETTING_RETRY_SECONDS) * 1000000 / 2;
+    const struct ncref_settings *settings = fetch->reader->dataset->store->settings;
+    uint64_t patience_us = settings->numbers[NCREF_SETTING_RETRY_SECONDS] * 1000000 / 2;
     bool tries_again =
         fetch->began_ahead && ncref_now_us() - fetch->began_us < patience_us + 1000000;
     struct ncref_batch again = {.priority = NCREF_DEMAND};
@@ -276,6 +277,7 @@ static void submit(struct ncref_fetch *fetch, const struct ncref_want *want,
             request->length = ncref_cell_most_stored_bytes(&want->entry->cell);
         request->flags = want->may_be_absent ? NCREF_MAY_BE_ABSENT : 0;
         request->priority = fetch->priority;
+        request->settings = fetch->reader->dataset->store->settings;
         request->pin = &fetch->target->pin;
         request->done = on_request_done;
         request->context = fetch;

@@ -179,6 +179,7 @@ static void start_round(struct check *check)
                                                                .pin = &guard->target->pin,
                                                                .done = on_request_done,
                                                                .context = check};
+        check->requests[check->count].settings = guard->reader->dataset->store->settings;
         ncref_io_submit(&check->requests[check->count]);
     }
     check->unfinished = check->count;

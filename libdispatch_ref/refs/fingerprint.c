@@ -211,7 +211,8 @@ int ncref_fingerprints_by_location(const struct ncref_store *store, struct ncref
     const struct ncref_item *member = NULL;
     NCREF_JSON_EACH (member, members) {
         char *location = NULL;
-        int status = ncref_location_from_target(store->location, member->name, &location, err);
+        int status = ncref_location_from_target(store->settings, store->location, member->name,
+                                                &location, err);
         /* A target that no reference may name needs no fingerprint. */
         if (status != NC_NOERR && status != NC_ENOMEM)
             continue;

@@ -50,6 +50,7 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_key_bat
         .offset = ref->offset,
         .length = ref->kind == NCREF_REF_OBJECT ? MAX_INDEX_BYTES : ref->length,
         .flags = ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
+        .settings = walk->store->settings,
     };
     return ncref_key_batch_add(batch, walk->store->location, ref->target, &request, err);
 }

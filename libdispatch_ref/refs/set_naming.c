@@ -27,21 +27,20 @@ static char *relative_path(const char *set_path, const char *location)
     return path.data;
 }
 
-/* What the rule has already been applied to, as in a set that grows, stays as it is. */
-static bool is_to_remap(const struct ncref_set_options *options, const char *location)
+/* What a rule has already been applied to, as in a set that grows, stays as it is. */
+static char *remapped(const struct ncref_remap *remap, const char *location)
 {
-    return options->remap_old != NULL && starts_with(location, options->remap_old) &&
-           !(starts_with(options->remap_new, options->remap_old) &&
-             starts_with(location, options->remap_new));
+    const char *rest = NULL;
+    const struct ncref_remap_rule *rule = ncref_remap_find(remap, location, &rest);
+    if (rule == NULL || (starts_with(rule->new, rule->old) && starts_with(location, rule->new)))
+        return strdup(location);
+    return ncref_format("%s%s", rule->new, rest);
 }
 
 char *ncref_set_target(const char *set_path, const struct ncref_set_options *options,
                        const char *location)
 {
-    char *moved =
-        is_to_remap(options, location)
-            ? ncref_format("%s%s", options->remap_new, location + strlen(options->remap_old))
-            : strdup(location);
+    char *moved = remapped(&options->remap, location);
     if (moved == NULL)
         return NULL;
     char *target = options->relative && ncref_location_is_local(moved)

@@ -2,13 +2,13 @@
 #ifndef NCREF_REFS_SET_WRITER_H
 #define NCREF_REFS_SET_WRITER_H
 
+#include "io/remap.h"
 #include "refs/store.h"
 
 /* How targets are written. Zeroed, they are absolute. They never hold passwords or signatures. */
 struct ncref_set_options {
-    bool relative;         /* local targets are relative to the folder that holds the set */
-    const char *remap_old; /* null, or a prefix of locations that is written as `remap_new` */
-    const char *remap_new;
+    bool relative;            /* local targets are relative to the folder that holds the set */
+    struct ncref_remap remap; /* for the locations of targets */
 };
 
 /* The text that the set at `set_path`, an absolute path, holds for a location. The caller frees it.

@@ -1,6 +1,5 @@
 #include "refs/store.h"
 
-#include "base/settings.h"
 #include "io/location.h"
 
 #include <stdlib.h>
@@ -51,6 +50,7 @@ int ncref_store_new(const struct ncref_store_form *form, const char *location,
     if (!made)
         return NCREF_FAIL_MEMORY(err);
     made->users = 1;
+    made->settings = ncref_settings_current();
     made->location = strdup(location);
     if (!made->location || !node_for(made, "", 0)) {
         free_store(made);
@@ -180,11 +180,11 @@ int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *
     if (ref->is_key)
         return ncref_location_join(store->location, ref->target, location, err);
     if (strcmp(ref->target, NCREF_NULL_TARGET) == 0 &&
-        !strstr(ncref_setting_text(NCREF_SETTING_REMAP), NCREF_NULL_TARGET "="))
+        !strstr(store->settings->texts[NCREF_SETTING_REMAP], NCREF_NULL_TARGET "="))
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "the set leaves its target to the reader; name it with "
                           "NCREF_REMAP='" NCREF_NULL_TARGET "=LOCATION'");
-    return ncref_location_from_target(store->location, ref->target, location, err);
+    return ncref_location_from_target(store->settings, store->location, ref->target, location, err);
 }
 
 void ncref_ref_reset(struct ncref_ref *ref)

@@ -7,6 +7,7 @@
 #define NCREF_REFS_STORE_H
 
 #include "base/map.h"
+#include "base/settings.h"
 #include "refs/array/array.h"
 
 #include <stdatomic.h>
@@ -80,6 +81,7 @@ struct ncref_store {
     void *state;            /* the form's own */
     char *location;         /* of the set's file or the store's folder */
     struct ncref_map nodes; /* path to struct ncref_node, the root first, parents before children */
+    const struct ncref_settings *settings; /* as they were at its open */
     atomic_size_t users;
     atomic_int target_kind; /* of its first reference to a target, once that has been sought */
 };

@@ -4,14 +4,13 @@ import json
 import re
 import shutil
 import sys
-import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import paths
-from support.commands import loading_driver, run, with_driver
+from support.commands import loading_driver, making_calls, run, with_driver
 from support.sets import array_refs, write_set
 
 DRIVER = paths.BUILD / "lib/ncref/driver.so"
@@ -32,13 +31,7 @@ def folder(tmp_path):
 @pytest.fixture
 def calls(folder):
     """Runs a Python program that makes netCDF calls, and returns its stderr."""
-
-    def run_program(text, **env):
-        program = "from support.calls import *\n" + textwrap.dedent(text)
-        env["PYTHONPATH"] = paths.SOURCE / "nc_test"
-        return with_driver(sys.executable, "-BS", "-c", program, cwd=folder, env=env).stderr
-
-    return run_program
+    return lambda text, **env: making_calls(text, folder, **env).stderr
 
 
 def needed(path):

@@ -133,6 +133,26 @@ def test_remap_publishes_what_was_scanned_here(server, source, tmp_path):
     assert "no source starts" in refusal(tmp_path, source, "--remap", "/typo/=/x/", status=2)
 
 
+def test_remap_means_the_same_as_the_setting(tmp_path, source):
+    for folder in ["year=2020", "a,b"]:
+        (tmp_path / folder).mkdir()
+        here = shutil.copy(source, tmp_path / folder)
+        rules = f"{tmp_path}/=/wrong/,{tmp_path}/{folder}/={tmp_path}/"
+        ncref("scan", here, "--remap", rules, "-o", tmp_path / "published.json")
+        assert targets(tmp_path / "published.json") == {str(source)}
+        ncref("scan", here, "-o", tmp_path / "set.json")
+        (tmp_path / folder / source.name).unlink()
+        ncref("verify", "--deep", tmp_path / "set.json", env={"NCREF_REMAP": rules})
+
+
+def test_remap_moves_the_targets_of_a_set_once(server, tmp_path, source):
+    (tmp_path / "mirror").mkdir()
+    shutil.copy(source, tmp_path / "mirror")
+    moved = make_set(source, server.url(source))
+    join(tmp_path, moved, "--remap", f"{server.origin}/={server.origin}/mirror/")
+    assert refs_of(tmp_path / "joined.json")["tas/0.0.0"][0] == server.url(f"mirror/{source.name}")
+
+
 def test_remap_finds_the_moved_targets_of_a_set(server, source, tmp_path):
     moved = make_set(source, "bucket/source.nc")
     variables, _ = join(tmp_path, moved, "--remap", f"bucket/={server.origin}/")

@@ -1,10 +1,14 @@
-"""Settings as users write them in .ncrc."""
+"""Settings as users write them in .ncrc, and which moment's values count."""
+
+import os
 
 import numpy as np
 import pytest
 
-from support import paths
-from support.commands import loading_driver
+from support import faults, paths
+from support.authority import make_authority
+from support.commands import loading_driver, making_calls
+from support.server import Server
 from support.sets import array_refs, write_set
 
 
@@ -68,3 +72,72 @@ def test_utf16_is_named(header):
     text = "NCREF.RECORD_DIM=x\r\n".encode("utf-16")
     assert "save it as UTF-8" in header(text).stderr
     assert "ncref:" not in header(text, NCREF_LOG="off").stderr
+
+
+def set_of(folder, name, target, first=7, attrs=None):
+    """Writes NAME.bin, whose values start with `first`, and NAME.json, which calls it `target`."""
+    values = np.arange(first, first + 6, dtype="<i4")
+    refs = array_refs("v", values, "x", (6,), folder / f"{name}.bin", target, attrs=attrs)
+    return write_set(folder / f"{name}.json", refs)
+
+
+@pytest.mark.parametrize("padding", [0, 300_000], ids=["parsed anew", "kept parsed"])
+def test_each_open_keeps_its_remap_and_working_folder(tmp_path, padding):
+    for folder, first in [(tmp_path, 1), (tmp_path / "below", 3)]:
+        folder.mkdir(exist_ok=True)
+        set_of(folder, "b", "/old/data", first + 1)
+        os.utime(set_of(folder, "a", "/old/data", first, {"note": "." * padding}), (1e9, 1e9))
+    program = """
+        import os
+        path, ncids = os.path.abspath("a.json"), []
+        for folder, name in [(".", b"a.bin"), (".", b"b.bin"), ("below", b"b.bin")]:
+            os.chdir(folder)
+            nc.ncref_set(b"REMAP", b"/old/data=" + name)
+            ncids.append(opened(path))
+        nc.ncref_set(b"REMAP", None)
+        os.chdir("/")
+        print([first_value(ncid) for ncid in ncids])
+    """
+    assert making_calls(program, tmp_path).stdout == "[(0, 1), (0, 2), (0, 4)]\n"
+
+
+def test_a_bad_remap_fails_the_open(tmp_path):
+    set_of(tmp_path, "a", "a.bin")
+    program = 'assert open_status("a.json") == NC_EINVAL'
+    assert "REMAP: rule 1" in making_calls(program, tmp_path, NCREF_REMAP="/old/").stderr
+
+
+def first_values_under(folder, setting, values, **env):
+    """Opens a.json under each value, and only then reads from each. None stands for a failure."""
+    program = f"""
+        ncids = []
+        for value in {values}:
+            assert nc.ncref_set(b"{setting}", value.encode()) == 0
+            ncids.append(opened("a.json"))
+        for status, value in map(first_value, ncids):
+            print(None if status else value)
+    """
+    return making_calls(program, folder, **env).stdout.split()
+
+
+def test_each_open_keeps_its_strictness(tmp_path):
+    refs = array_refs("v", np.zeros(6, "<i4"), "x", (3,), tmp_path / "a.bin", fill=9)
+    del refs["v/0"]
+    write_set(tmp_path / "a.json", refs)
+    assert first_values_under(tmp_path, "STRICT", ["off", "on", "off"]) == ["9", "None", "9"]
+
+
+def test_each_open_keeps_its_time_for_retries(server, tmp_path):
+    set_of(tmp_path, "a", server.url("a.bin"))
+    server.hook = faults.at_first(2, faults.refuse(500))
+    assert first_values_under(tmp_path, "RETRY_SECONDS", ["0", "60", "0"]) == ["None", "7", "7"]
+
+
+def test_each_open_keeps_its_hosts_for_the_token(tmp_path):
+    bundle, context = make_authority(tmp_path)
+    with Server(tmp_path, tls_context=context) as server:
+        set_of(tmp_path, "a", server.url("a.bin"))
+        env = {"EARTHDATA_TOKEN": "hunter2", "SSL_CERT_FILE": bundle}
+        first_values_under(tmp_path, "EARTHDATA_HOSTS", ["", "127.0.0.1", ""], **env)
+    sent = [request.headers.get("Authorization") for request in server.requests]
+    assert sent == [None, "Bearer hunter2", None]

@@ -9,6 +9,8 @@ and whatever else subprocess.run takes.
 import os
 import shlex
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 from support import environment, paths
@@ -44,6 +46,13 @@ def ncref(*arguments, **options):
 def with_driver(*command, **options):
     """A program under `ncref run`."""
     return ncref("run", *command, **options)
+
+
+def making_calls(text, cwd, **env):
+    """A Python program that uses support/calls.py, under `ncref run`."""
+    program = "from support.calls import *\n" + textwrap.dedent(text)
+    env["PYTHONPATH"] = paths.SOURCE / "nc_test"
+    return with_driver(sys.executable, "-BS", "-c", program, cwd=cwd, env=env)
 
 
 def loading_driver(*command, env=None, **options):

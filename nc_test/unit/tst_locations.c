@@ -2,6 +2,7 @@
 #include "base/settings.h"
 #include "io/cloud/services.h"
 #include "io/location.h"
+#include "io/remap.h"
 #include "nc_test/unit/check.h"
 
 /* The location, or the message, until the next call. */
@@ -9,7 +10,8 @@ static const char *resolved(const char *set, const char *target)
 {
     static struct ncref_error result;
     char *location = NULL;
-    if (ncref_location_from_target(set, target, &location, &result) == NC_NOERR)
+    if (ncref_location_from_target(ncref_settings_current(), set, target, &location, &result) ==
+        NC_NOERR)
         ncref_error_set(&result, NC_NOERR, "%s", location);
     free(location);
     return result.text;
@@ -40,6 +42,35 @@ static void check_remapping(void)
     CHECK_STR(resolved("/s.json", "file:///a/y=1/x.nc"), "/c/z=2/x.nc");
     CHECK_STR(resolved("/s.json", "bucket/x.nc"), "gs://bucket/x.nc");
     CHECK_STR(resolved("/s.json", "/b/x.nc"), "/b/x.nc");
+}
+
+/* The rules as "[OLD][NEW]", or the message, until the next call. */
+static const char *parsed(const char *text)
+{
+    static struct ncref_error result;
+    struct ncref_remap remap = {0};
+    struct ncref_buf rules = {0};
+    int status = ncref_remap_parse(text, &remap, &result);
+    for (size_t i = 0; i < remap.count; i++)
+        ncref_buf_printf(&rules, "[%s][%s]", remap.rules[i].old, remap.rules[i].new);
+    if (status == NC_NOERR)
+        ncref_error_set(&result, NC_NOERR, "%s", rules.data);
+    ncref_buf_reset(&rules);
+    ncref_remap_reset(&remap);
+    return result.text;
+}
+
+static void check_rules(void)
+{
+    CHECK_STR(parsed("/a/y=1/=https://h/x?u=/b"), "[/a/y=1/][https://h/x?u=/b]");
+    CHECK_STR(parsed("/a/y=1=s3://b/y=1"), "[/a/y=1][s3://b/y=1]");
+    CHECK_STR(parsed("y=1/=z=2/"), "[y=1/][z=2/]");
+    CHECK_STR(parsed("y=1=../z=2"), "[y=1][../z=2]");
+    CHECK_STR(parsed("(null)=y=1/a.nc"), "[(null)][y=1/a.nc]");
+    CHECK_STR(parsed(" a = b , c=d,,=e/y=1/,"), "[a][b][c][d][][e/y=1/]");
+    CHECK_STR(parsed("/a,b/=/c,d/,/e/="), "[/a,b/][/c,d/][/e/][]");
+    CHECK_CONTAINS(parsed("/a/=/b/,/c/"), "rule 2 is not OLD=NEW");
+    CHECK_CONTAINS(parsed("/a/y=1=b"), "rule 1 has several '='");
 }
 
 static void check_without_secrets(const char *location, const char *expected)
@@ -79,6 +110,7 @@ int main(void)
 {
     check_targets();
     check_remapping();
+    check_rules();
     check_secrets();
     check_s3_origin("a-b", "eu-west-1", "https://a-b.s3.eu-west-1.amazonaws.com", false);
     check_s3_origin("a.b", "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn", true);

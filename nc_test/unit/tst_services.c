@@ -87,8 +87,11 @@ static void check_google_endpoints(void)
 static void check_authorization(const char *url, const char *expected)
 {
     struct ncref_http_host *host = ncref_http_host_for(url);
-    struct ncref_call call = {
-        .location = url, .url = (char *)url, .host = host, .first_host = host};
+    struct ncref_call call = {.location = url,
+                              .settings = ncref_settings_current(),
+                              .url = (char *)url,
+                              .host = host,
+                              .first_host = host};
     struct ncref_headers headers = {0};
     ncref_service_for(url)->authorize(&call, &headers);
     CHECK_STR(headers.count > 0 ? headers.text.data + strlen("authorization: ") : "", expected);

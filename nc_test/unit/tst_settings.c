@@ -4,6 +4,7 @@
 #include "base/share.h"
 #include "nc_test/unit/check.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 static struct ncref_error err;
@@ -67,6 +68,26 @@ static void test_precedence(void)
     unsetenv("NCREF_RETRY_SECONDS");
 }
 
+static void *change_settings(void *unused)
+{
+    CHECK_OK(ncref_settings_override("READAHEAD", "off", &err), &err);
+    CHECK_OK(ncref_settings_override("THREADS", "777", &err), &err);
+    return unused;
+}
+
+static void test_another_thread_does_not_disturb_an_open(void)
+{
+    CHECK_OK(ncref_settings_override("READAHEAD", "file", &err), &err);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    pthread_t other;
+    REQUIRE(pthread_create(&other, NULL, change_settings, NULL) == 0);
+    pthread_join(other, NULL);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_READAHEAD), NCREF_READAHEAD_FILE);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_THREADS), 777);
+    CHECK_OK(ncref_settings_refresh(&err), &err);
+    CHECK_UINT(ncref_setting(NCREF_SETTING_READAHEAD), NCREF_READAHEAD_OFF);
+}
+
 static void test_ranks_share_connections(void)
 {
     unsetenv("NCREF_CONNECTIONS");
@@ -118,6 +139,7 @@ int main(void)
 
     test_precedence();
     test_spellings();
+    test_another_thread_does_not_disturb_an_open();
     test_ranks_share_connections();
     test_slurm_nodes_with_unequal_tasks();
     test_entries_for_urls();

@@ -155,7 +155,8 @@ static int find_known(const struct ncref_append *append, const char *location,
 {
     char *target = ncref_set_target(append->path, append->set_options, location);
     char *named = NULL;
-    int status = target ? ncref_location_from_target(append->path, target, &named, err)
+    int status = target ? ncref_location_from_target(ncref_settings_current(), append->path, target,
+                                                     &named, err)
                         : NCREF_FAIL_MEMORY(err);
     *known = status == NC_NOERR ? ncref_map_find(&append->lines, named, strlen(named)) : NULL;
     free(named);

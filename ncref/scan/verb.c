@@ -10,14 +10,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct command {
     struct ncref_scan_options scan_options;
     struct ncref_join_options join_options;
     struct ncref_set_options set_options;
-    const char *remap; /* as typed */
-    char *remap_old;
-    bool remaps_local_path;
     char *path;
 
     struct ncref_scanner *scanner;
@@ -27,23 +25,27 @@ struct command {
 };
 
 /* Sources have absolute paths with their links resolved, so a local prefix needs the same. */
-static int parse_remap(struct command *command, struct ncref_error *err)
+static int resolve_prefix(char **prefix, struct ncref_error *err)
 {
-    const char *equals = strchr(command->remap, '=');
-    if (equals == NULL || equals == command->remap)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "--remap takes OLD=NEW");
-    command->remap_old = strndup(command->remap, (size_t)(equals - command->remap));
-    char *real = command->remap_old != NULL ? realpath(command->remap_old, NULL) : NULL;
-    if (real != NULL) {
-        free(command->remap_old);
-        bool needs_slash = equals[-1] == '/' && strcmp(real, "/") != 0;
-        command->remap_old = ncref_format("%s%s", real, needs_slash ? "/" : "");
-        command->remaps_local_path = true;
-        free(real);
+    char *real = realpath(*prefix, NULL);
+    if (real == NULL)
+        return NC_NOERR;
+    bool needs_slash = (*prefix)[strlen(*prefix) - 1] == '/' && strcmp(real, "/") != 0;
+    free(*prefix);
+    *prefix = ncref_format("%s%s", real, needs_slash ? "/" : "");
+    free(real);
+    return *prefix != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int parse_remap(const char *text, struct ncref_remap *remap, struct ncref_error *err)
+{
+    if (ncref_remap_parse(text, remap, err) != NC_NOERR) {
+        ncref_error_prefix(err, "--remap");
+        return err->code = NCREF_EUSAGE;
     }
-    command->set_options.remap_old = command->remap_old;
-    command->set_options.remap_new = equals + 1;
-    return command->remap_old != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < remap->count; i++)
+        NCREF_TRY(resolve_prefix(&remap->rules[i].old, err));
+    return remap->count > 0 ? NC_NOERR : NCREF_FAIL(err, NCREF_EUSAGE, "--remap takes OLD=NEW");
 }
 
 static int parse_attrs(const struct ncref_args *args, struct ncref_join_options *options,
@@ -78,8 +80,8 @@ static int parse_options(const struct ncref_args *args, struct command *command,
     if (overlap != NULL)
         command->join_options.overlap =
             overlap[0] == 'f' ? NCREF_OVERLAP_FIRST : NCREF_OVERLAP_LAST;
-    command->remap = ncref_args_value(args, "remap");
-    return command->remap != NULL ? parse_remap(command, err) : NC_NOERR;
+    const char *remap = ncref_args_value(args, "remap");
+    return remap != NULL ? parse_remap(remap, &command->set_options.remap, err) : NC_NOERR;
 }
 
 static int list_sources(const struct ncref_args *args, struct ncref_sources *sources,
@@ -115,25 +117,49 @@ static int keep_new_sources(struct command *command, struct ncref_error *err)
     return status;
 }
 
-/* Files are read where they are and written as they will be. Where only sets are given, and OLD is
- * not here, their targets have already moved, so they are read at the new place too. */
-static int apply_remap(const struct command *command, struct ncref_error *err)
+/* Adds the rule to `moves` if it tells where the targets of sets have already moved to. */
+static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_sources *sources,
+                      struct ncref_buf *moves, struct ncref_error *err)
 {
     bool has_sets = false;
-    for (size_t i = 0; i < command->sources.count; i++) {
-        const struct ncref_source *source = &command->sources.items[i];
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct ncref_source *source = &sources->items[i];
         has_sets |= source->is_set;
-        if (!source->is_set &&
-            strncmp(source->location, command->remap_old, strlen(command->remap_old)) == 0)
+        if (!source->is_set && ncref_remap_match(rule, source->location) != NULL)
             return NC_NOERR;
     }
     if (!has_sets)
         return NCREF_FAIL(err, NCREF_EUSAGE, "--remap: no source starts with %s",
-                          ncref_location_shown(command->remap_old).text);
-    if (command->remaps_local_path)
-        return NC_NOERR;
-    NCREF_TRY(ncref_settings_override("REMAP", command->remap, err));
-    return ncref_settings_refresh(err);
+                          ncref_location_shown(rule->old).text);
+    if (access(rule->old, F_OK) != 0)
+        ncref_buf_printf(moves, "%.*s,", NCREF_SLICE_ARGS(rule->text));
+    return moves->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
+/* Which sources are sets is known only once they are open, so their settings are replaced. */
+static int read_sets_with(const char *remap, struct ncref_sources *sources, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_settings_override("REMAP", remap, err));
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->items[i].is_set)
+            sources->items[i].store->settings = ncref_settings_current();
+    return ncref_settings_override("REMAP", NULL, err);
+}
+
+/* Files are read where they are and written as they will be. Where OLD is not here and starts no
+ * file's name, the targets of the sets have already moved, so they are read at the new place too.
+ */
+static int apply_remap(struct command *command, struct ncref_error *err)
+{
+    const struct ncref_remap *remap = &command->set_options.remap;
+    struct ncref_buf moves = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; status == NC_NOERR && i < remap->count; i++)
+        status = check_rule(&remap->rules[i], &command->sources, &moves, err);
+    if (status == NC_NOERR && moves.size > 0)
+        status = read_sets_with(moves.data, &command->sources, err);
+    ncref_buf_reset(&moves);
+    return status;
 }
 
 static int join_sources(struct command *command, struct ncref_error *err)
@@ -185,7 +211,7 @@ static int write_set(struct command *command, struct ncref_error *err)
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
     }
-    if (command->remap != NULL && command->sources.count > 0)
+    if (command->sources.count > 0)
         NCREF_TRY(apply_remap(command, err));
     NCREF_TRY(ncref_sources_check_drop(&command->sources, command->scan_options.drop, err));
     NCREF_TRY(join_sources(command, err));
@@ -219,7 +245,7 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     ncref_sources_reset(&command.sources);
     free(command.join_options.attrs);
     free(command.path);
-    free(command.remap_old);
+    ncref_remap_reset(&command.set_options.remap);
     return status;
 }
 
@@ -227,7 +253,7 @@ static const struct ncref_option options[] = {
     {"output", 'o', "SET", "the set to write: .gz, .zst, .parq, else plain JSON", false},
     {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false},
     {"drop", 0, "VAR,...", "leave these variables out", false},
-    {"remap", 0, "OLD=NEW", "write targets that start with OLD as starting with NEW", false},
+    {"remap", 0, "OLD=NEW,...", "write targets that start with OLD as starting with NEW", false},
     {"relative", 0, NULL, "write local targets relative to the set", false},
     {"checksums", 0, NULL, "read every chunk, and record a checksum that reads will verify", false},
     {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false},

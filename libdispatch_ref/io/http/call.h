@@ -52,6 +52,7 @@ struct ncref_call {
     const void *body;
     size_t body_size;
     struct ncref_error *err;
+    const struct ncref_settings *settings; /* if null, submitting it takes the thread's */
     enum ncref_priority priority;
     bool is_probe;
     bool may_be_remapped; /* it reads a target, so a failure may suggest REMAP */

@@ -284,6 +284,7 @@ bool ncref_http_submit(struct ncref_request *request)
     *get = (struct ncref_get){.call = {.kind = &get_kind,
                                        .location = request->location,
                                        .err = &request->error,
+                                       .settings = request->settings,
                                        .priority = request->priority,
                                        .is_probe = request->flags & NCREF_PROBE,
                                        .may_be_remapped = request->span != NCREF_SPAN_START},

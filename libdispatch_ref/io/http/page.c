@@ -67,7 +67,7 @@ bool ncref_proves_absence(const struct ncref_call *call, const struct ncref_repl
         return strcmp(reply->code, "NoSuchKey") == 0 || strcmp(reply->code, "BlobNotFound") == 0;
     struct ncref_url url = ncref_url_split(call->url);
     /* Earthdata's gateway turns any failure of its bucket into a 404 page. */
-    if (ncref_is_earthdata(&url))
+    if (ncref_is_earthdata(call, &url))
         return false;
     return call->redirects == 0 || still_names_the_object(call, &url);
 }

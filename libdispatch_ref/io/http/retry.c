@@ -20,7 +20,7 @@
 static uint64_t budget_us(const struct ncref_call *call)
 {
     uint64_t allowed_us =
-        ncref_min(ncref_setting(NCREF_SETTING_RETRY_SECONDS), INT32_MAX) * SECOND_US;
+        ncref_min(call->settings->numbers[NCREF_SETTING_RETRY_SECONDS], INT32_MAX) * SECOND_US;
     if (ncref_call_has_one_attempt(call))
         return 0;
     return call->host->was_reached ? allowed_us : ncref_min(allowed_us, UNREACHED_BUDGET_US);

@@ -34,11 +34,11 @@ static bool is_in_domains(struct ncref_slice name, const char *domains)
     return false;
 }
 
-bool ncref_is_earthdata(const struct ncref_url *url)
+bool ncref_is_earthdata(const struct ncref_call *call, const struct ncref_url *url)
 {
     if (url->scheme != NCREF_SCHEME_HTTPS)
         return false;
-    const char *added = ncref_setting_text(NCREF_SETTING_EARTHDATA_HOSTS);
+    const char *added = call->settings->texts[NCREF_SETTING_EARTHDATA_HOSTS];
     struct ncref_slice name = ncref_url_host_name(url);
     return is_in_domains(name, EARTHDATA_DOMAINS) || is_in_domains(name, added) ||
            is_in_domains(url->host, added);
@@ -100,9 +100,9 @@ static bool append_earthdata_password(const struct ncref_call *call, struct ncre
     return user && password;
 }
 
-static const char *earthdata_token(const struct ncref_url *url)
+static const char *earthdata_token(const struct ncref_call *call, const struct ncref_url *url)
 {
-    return ncref_is_earthdata(url) ? ncref_env("EARTHDATA_TOKEN") : NULL;
+    return ncref_is_earthdata(call, url) ? ncref_env("EARTHDATA_TOKEN") : NULL;
 }
 
 /* Appends the "user:password" that belongs to the next attempt's origin. */
@@ -121,7 +121,7 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
     }
     /* A data host gets the token in place of any password. One that still sends us on to the login
      * host has refused it. */
-    if (earthdata_token(url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+    if (earthdata_token(call, url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
         return false;
     return append_earthdata_password(call, out) || append_rc_password(call->url, out) ||
            append_netrc_password(call, url, out);
@@ -168,7 +168,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     if (append_password(call, &url, &password)) {
         add_basic(&password, headers);
     } else {
-        const char *token = earthdata_token(&url);
+        const char *token = earthdata_token(call, &url);
         if (token)
             ncref_headers_add_bearer(headers, token);
     }
@@ -180,7 +180,7 @@ static const char *advice(const struct ncref_call *call)
     struct ncref_url url = ncref_url_split(call->url);
     bool has_password = ncref_web_has_password(call);
     ncref_netrc_expire(); /* the user may now mend it and try again */
-    if (ncref_is_earthdata(&url))
+    if (ncref_is_earthdata(call, &url))
         return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
                "in ~/.netrc, and "
                "that your Earthdata profile has approved this archive";

@@ -10,6 +10,6 @@ extern const struct ncref_service ncref_web_service;
 bool ncref_web_has_password(const struct ncref_call *call);
 
 /* Whether EARTHDATA_TOKEN belongs to the URL's host. */
-bool ncref_is_earthdata(const struct ncref_url *url);
+bool ncref_is_earthdata(const struct ncref_call *call, const struct ncref_url *url);
 
 #endif

@@ -33,7 +33,8 @@ struct ncref_store *ncref_recent_set_find(const char *location, struct ncref_ide
 {
     struct ncref_store *found = NULL;
     lock_recent();
-    if (kept && strcmp(kept->location, location) == 0) {
+    if (kept && kept->settings == ncref_settings_current() &&
+        strcmp(kept->location, location) == 0) {
         found = ncref_store_retain(kept);
         *identity = kept_identity;
     }

@@ -1,5 +1,6 @@
 /* The last large set that was parsed, kept because NCO and others open one file again and again.
- * It is used only after its file or server says that it is unchanged. */
+ * It is used only after its file or server says that it is unchanged, and only under the settings
+ * that it was opened with. */
 #ifndef NCREF_REFS_JSON_RECENT_H
 #define NCREF_REFS_JSON_RECENT_H
 

@@ -21,12 +21,15 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
     int status = ncref_settings_refresh(err);
     char *remapped = NULL;
     if (status == NC_NOERR)
-        status = ncref_remap(ncref_setting_text(NCREF_SETTING_REMAP), "/old/a.nc", &remapped, err);
+        status = ncref_location_from_target(ncref_settings_current(), "/set.json", "/old/a.nc",
+                                            &remapped, err);
     free(remapped);
     for (; entry_count > 0; entry_count--) {
         free(entries[entry_count - 1].line);
         free(entries[entry_count - 1].place);
     }
+    latest = of_thread = &initial;
+    ncref_map_reset(&kept_settings, free);
     ncref_map_reset(&kept_texts, NULL);
     return status;
 }

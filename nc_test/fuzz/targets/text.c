@@ -35,7 +35,8 @@ static int parse_url(char *text, struct ncref_error *err)
     free(ncref_location_without_secrets(text));
 
     char *location = NULL;
-    NCREF_TRY(ncref_location_from_target("https://example.org/a/set.json?q", text, &location, err));
+    NCREF_TRY(ncref_location_from_target(ncref_settings_current(),
+                                         "https://example.org/a/set.json?q", text, &location, err));
     fuzz_require(!ncref_location_is_local(location));
     char *joined = NULL;
     int status = ncref_location_join(location, "a b/0.0", &joined, err);
