@@ -16,6 +16,11 @@
 enum { SLOT_UDF2 = 0x10000 }; /* from netCDF-C 4.10 */
 enum { MAGIC_BYTES = 16 };    /* hosts refuse a file of 8 or fewer */
 
+/* From 4.9.3 on, the host has libhdf5 look at the file that a piece of memory is named after. If
+ * that cannot be read, libhdf5 prints its error stack, in every thread but the one that set the
+ * host up. */
+#define MEMORY_LABEL "/dev/null"
+
 /* netCDF-C 4.10's, the first to read NETCDF.UDF keys in .ncrc. */
 #define AUTOLOADING_HOST_CACHE_BYTES (64 * NCREF_MIB)
 
@@ -194,7 +199,7 @@ int ncref_format_open(const struct ncref_host *host, const char *name, int mode,
     int status = register_locked(host, magic);
     if (status == NC_NOERR) {
         arrival = &set;
-        status = NCREF_HOST(host, nc_open_mem)("ncref", NC_NOWRITE, sizeof magic, magic, ncid);
+        status = NCREF_HOST(host, nc_open_mem)(MEMORY_LABEL, NC_NOWRITE, sizeof magic, magic, ncid);
         arrival = NULL;
     }
     ncref_host_leave();

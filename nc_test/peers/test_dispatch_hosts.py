@@ -3,7 +3,9 @@
 import pytest
 
 from support import inquiries, paths
-from support.commands import loading_driver, ncref, run
+from support.commands import loading_driver, ncref, run, with_driver
+
+HOSTS = ["nc492", "nc493", "nc4100", "nc4101"]
 
 
 @pytest.fixture(scope="module")
@@ -11,13 +13,36 @@ def pair(tmp_path_factory):
     return inquiries.make_pair(tmp_path_factory.mktemp("pair"))
 
 
-@pytest.mark.parametrize("host", ["nc492", "nc493", "nc4100", "nc4101"])
-def test_every_inquiry_gets_the_answer_that_the_file_gives(pair, host, tmp_path):
+def build(name, host, folder):
+    """A program of programs/, linked with the host's netCDF-C."""
     prefix = paths.conda_env(host)
-    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
-    source = paths.SOURCE / "nc_test/programs/inquire.c"
-    run("cc", source, *flags, "-Wl,--allow-shlib-undefined", "-lnetcdf", "-o", tmp_path / "inquire")
-    inquiries.assert_same_answers(tmp_path / "inquire", *pair)
+    flags = [
+        f"-I{prefix}/include",
+        f"-I{paths.SOURCE}",
+        f"-L{prefix}/lib",
+        f"-Wl,-rpath,{prefix}/lib",
+    ]
+    source = paths.SOURCE / f"nc_test/programs/{name}.c"
+    run("cc", source, *flags, "-Wl,--allow-shlib-undefined", "-lnetcdf", "-o", folder / name)
+    return folder / name
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_every_inquiry_gets_the_answer_that_the_file_gives(pair, host, tmp_path):
+    inquiries.assert_same_answers(build("inquire", host, tmp_path), *pair)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_an_open_in_another_thread_prints_nothing(host, server, tmp_path):
+    cdl = "netcdf a { dimensions: x = 1; variables: int v(x); data: v = 3; }"
+    run("ncgen", "-o", tmp_path / "a.nc", input=cdl)
+    names = ["a.json", "a.refs", "a.parq"]
+    for name in names:
+        ncref("scan", "a.nc", "--relative", "-o", name, cwd=tmp_path)
+    ncref("copy", "a.json", "a.zarr", cwd=tmp_path)
+    names += ["a.zarr", "a.zarr/zarr.json", f"file://{tmp_path}/a.json", server.url("a.json")]
+    result = with_driver(build("open_in_thread", host, tmp_path), *names, cwd=tmp_path)
+    assert result.stdout + result.stderr == ""
 
 
 @pytest.mark.parametrize("host", ["nc4100", "nc4101"])
