@@ -13,9 +13,26 @@
 #define MAX_USER_FILE_BYTES (16 * NCREF_MIB)
 
 static const char *const prefixes[] = {
-    "AWS_",       "AZURE_",      "GCS_",       "GS_",          "STORAGE_EMULATOR_HOST=",
-    "EARTHDATA_", "SSL_CERT_",   "NETRC=",     "HOME=",        "CURL_CA_BUNDLE=",
-    "no_proxy=",  "http_proxy=", "all_proxy=", "https_proxy=", "REQUESTS_CA_BUNDLE=",
+    "AWS_",
+    "AZURE_",
+    "GCS_",
+    "GS_",
+    "STORAGE_EMULATOR_HOST=",
+    "EARTHDATA_",
+    "SSL_CERT_",
+    "NETRC=",
+    "HOME=",
+    "CURL_CA_BUNDLE=",
+    "no_proxy=",
+    "http_proxy=",
+    "all_proxy=",
+    "https_proxy=",
+    "REQUESTS_CA_BUNDLE=",
+    "GOOGLE_",
+    "GCE_",
+    "NO_GCE_CHECK=",
+    "CLOUDSDK_CONFIG=",
+    "PC_SDK_",
 };
 
 /* All under the io lock. */

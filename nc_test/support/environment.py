@@ -18,6 +18,7 @@ def clean(home):
         "TMPDIR": os.environ.get("TMPDIR", "/tmp"),
         "HDF5_USE_FILE_LOCKING": "FALSE",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
         "OPENBLAS_NUM_THREADS": "1",
         # Where these are set, older builds of OpenBLAS need them.
         **{name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")},

@@ -17,6 +17,7 @@
 #include <string.h>
 
 #define MAX_ERROR_BODY_BYTES (64 * NCREF_KIB)
+#define METADATA_TIMEOUT_S 3L
 
 struct ncref_attempt {
     struct ncref_link link; /* among the active or the idle */
@@ -80,7 +81,7 @@ static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
     (void)purpose;
     attempt->has_opened = true;
     attempt->call->host->is_looked_up = true;
-    if (!ncref_is_metadata_address(&address->addr))
+    if (!ncref_is_metadata_address(&address->addr) || ncref_call_asks_for_metadata(attempt->call))
         return ncref_socket_open(address);
     attempt->verdict = NCREF_CALL_FAIL(attempt->call, NCREF_LASTING, NCREF_EBARRED,
                                        "ncref does not contact a cloud's metadata service");
@@ -232,9 +233,21 @@ static int set_request(struct ncref_attempt *attempt, struct ncref_call *call)
     return NC_NOERR;
 }
 
+/* No proxy may see the keys. The connection is not kept, since a request that a set names could
+ * reuse it and so pass the check in on_open_socket. */
+static void configure_for_metadata(struct ncref_attempt *attempt)
+{
+    ncref_curl.easy_setopt(attempt->easy, CURLOPT_PROXY, "");
+    ncref_curl.easy_setopt(attempt->easy, CURLOPT_FORBID_REUSE, 1L);
+    ncref_curl.easy_setopt(attempt->easy, CURLOPT_TIMEOUT, METADATA_TIMEOUT_S);
+    attempt->configured_host = NULL;
+}
+
 static int launch(struct ncref_attempt *attempt, struct ncref_call *call, uint64_t now_us)
 {
     configure(attempt, call);
+    if (ncref_call_asks_for_metadata(call))
+        configure_for_metadata(attempt);
     NCREF_TRY(set_request(attempt, call));
     if (call->shuns_idle_connections) {
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_FRESH_CONNECT, 1L);

@@ -24,7 +24,9 @@ static void prepare(struct ncref_call *call, struct ncref_headers *headers)
     ncref_reply_clear(&exchange->reply);
     ncref_buf_reset(&exchange->answer);
     if (call->body)
-        ncref_headers_add(headers, "content-type", "application/octet-stream");
+        ncref_headers_add(headers, "content-type",
+                          exchange->content_type ? exchange->content_type
+                                                 : "application/octet-stream");
     if (exchange->header_name)
         ncref_headers_add(headers, exchange->header_name, exchange->header_value);
 }
@@ -127,6 +129,8 @@ void ncref_exchange_submit(struct ncref_exchange *exchange)
                                          .body = exchange->body,
                                          .body_size = exchange->body_size,
                                          .err = &exchange->error,
+                                         .service = exchange->service,
+                                         .is_probe = exchange->is_probe,
                                          .priority = NCREF_DEMAND};
     if (ncref_network_start(&exchange->error) != NC_NOERR) {
         exchange->job.run = finish_unsent;

@@ -16,6 +16,9 @@ struct ncref_exchange {
     const char *header_value;
     const char
         *root; /* the element that the answer must be, such as "/ListBucketResult", or null */
+    const char *content_type;            /* of the body, or null for plain bytes */
+    const struct ncref_service *service; /* or null for the location's own */
+    bool is_probe;                       /* one attempt only */
     /* Called as a request's `done` is. */
     void (*done)(struct ncref_exchange *exchange);
     void *context;

@@ -25,10 +25,13 @@ static const struct {
     {CURLE_NOT_BUILT_IN, "this libcurl lacks a feature that the URL or the proxy needs"},
 };
 
-/* S3 sends some of these with status 400, or even 200. */
+/* S3 and STS send some of these with status 400, or even 200. */
 static const char *const passing_codes[] = {
-    "RequestTimeout", "InternalError", "SlowDown",         "ServiceUnavailable",
-    "IncompleteBody", "BadDigest",     "OperationAborted", "XAmzContentChecksumMismatch",
+    "RequestTimeout",   "InternalError",
+    "SlowDown",         "ServiceUnavailable",
+    "IncompleteBody",   "BadDigest",
+    "OperationAborted", "XAmzContentChecksumMismatch",
+    "Throttling",       "IDPCommunicationError",
 };
 
 bool ncref_status_is_throttling(int status)

@@ -184,7 +184,8 @@ static void take_location_constraint(struct ncref_reply *reply, const struct ncr
 bool ncref_reply_add_error_body(struct ncref_reply *reply, const struct ncref_buf *body)
 {
     if (reply->media == NCREF_MEDIA_HTML ||
-        !ncref_xml_find(body, "/Error/Code", reply->code, sizeof reply->code))
+        !(ncref_xml_find(body, "/Error/Code", reply->code, sizeof reply->code) ||
+          ncref_xml_find(body, "/ErrorResponse/Error/Code", reply->code, sizeof reply->code)))
         return false;
     keep_only_word(reply->code);
     if (reply->region[0] == '\0' &&

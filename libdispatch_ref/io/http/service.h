@@ -20,7 +20,13 @@ struct ncref_service {
     /* What to try when access is denied. */
     const char *(*advice)(const struct ncref_call *call);
     bool lacks_suffix_ranges;
+    bool is_metadata; /* its first host may be a metadata service, which is barred to all others */
 };
+
+static inline bool ncref_call_asks_for_metadata(const struct ncref_call *call)
+{
+    return call->service->is_metadata && call->host == call->first_host;
+}
 
 /* Null if the location is no valid URL. */
 const struct ncref_service *ncref_service_for(const char *location);
