@@ -159,7 +159,6 @@ static bool form_one_part(const struct arranger *in, struct ncref_part *part)
     const struct ncref_part_piece *last = &in->found[in->found_count - 1];
     *part = part_like(model);
     part->shape[axis] = last->start + last->count;
-    union ncref_value fill = ncref_var_fill(in->joined->holdings[0]->var);
     bool is_cut = false;
     for (const struct ncref_part_piece *piece = in->found; piece <= last; piece++) {
         const struct ncref_stored_form *form = piece->form;
@@ -169,7 +168,8 @@ static bool form_one_part(const struct arranger *in, struct ncref_part *part)
         part->chunk[axis] = step;
         if (form ? !are_alike(in, model, form) ||
                        (form->has_absent && !agree_on_absent(part, &form->absent))
-                 : in->joined->conversion != NCREF_AS_STORED || !agree_on_absent(part, &fill))
+                 : in->joined->conversion != NCREF_AS_STORED ||
+                       !agree_on_absent(part, &in->joined->fill))
             return false;
     }
     return !is_cut || (ncref_stored_form_splits(model, axis) && is_worth_cutting(in, part));

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define DIGESTS "_ncref_fixed"
-#define SLAB_VALUES (256 * 1024)
 
 struct digest {
     const struct ncref_run *run;
@@ -61,19 +60,21 @@ static int add_physical(const struct ncref_holding_box *box, EVP_MD_CTX *hash,
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
+struct hashing {
+    EVP_MD_CTX *hash;
+    struct digest *digest;
+};
+
+static int add_slab(void *context, const struct ncref_holding_box *box, struct ncref_error *err)
+{
+    const struct hashing *hashing = context;
+    return (box->holding->joined->compares_physical ? add_physical : add_stored)(
+        box, hashing->hash, hashing->digest, err);
+}
+
 static int hash_run(EVP_MD_CTX *hash, struct digest *digest, struct ncref_error *err)
 {
-    const struct ncref_holding *holding = digest->run->holding;
-    struct ncref_holding_box box = ncref_holding_box_of(digest->run);
-    size_t total = ncref_holding_box_size(&box);
-    size_t rows = holding->var->rank > 0 ? box.count[0] : 1;
-    size_t end = box.start[0] + rows;
-    size_t step = total > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;
-    for (; total > 0 && box.start[0] < end; box.start[0] += step) {
-        box.count[0] = ncref_min(step, end - box.start[0]);
-        NCREF_TRY((holding->joined->compares_physical ? add_physical : add_stored)(&box, hash,
-                                                                                   digest, err));
-    }
+    NCREF_TRY(ncref_run_each_slab(digest->run, add_slab, &(struct hashing){hash, digest}, err));
     return EVP_DigestFinal_ex(hash, digest->bytes, NULL) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 

@@ -102,7 +102,19 @@ static bool has_packing_attrs_of(const struct ncref_var *var, const struct ncref
     return var->type == other->type;
 }
 
-static int compare_packing(const struct ncref_holding *holding, const struct ncref_holding *model,
+/* Whether they differ only by the _FillValue that a gap gave the set. gaps.c checks the values. */
+static bool can_borrow_fill(const struct ncref_holding *holding, struct ncref_packing own,
+                            const struct ncref_holding *base, const struct ncref_packing *packing)
+{
+    const struct ncref_attr *fill = ncref_attrs_find(&base->var->attrs, "_FillValue");
+    if (!base->input->is_base || holding->axis < 0 || !fill || fill->type != holding->var->type ||
+        ncref_attrs_find(&holding->var->attrs, "_FillValue") || own.missing_count > 0)
+        return false;
+    own.missing[own.missing_count++] = packing->missing[0];
+    return ncref_packing_equals(&own, packing);
+}
+
+static int compare_packing(struct ncref_holding *holding, const struct ncref_holding *model,
                            bool *is_same, struct ncref_error *err)
 {
     nc_type type = holding->var->type;
@@ -121,12 +133,16 @@ static int compare_packing(const struct ncref_holding *holding, const struct ncr
     bool is_wide = type == NC_INT64 || type == NC_UINT64;
     *is_same = type == model->var->type && ncref_packing_equals(&packings[0], &packings[1]) &&
                (!is_wide || ncref_value_equals(type, &fills[0], &fills[1]));
+    holding->borrows_fill = !*is_same && type == model->var->type &&
+                            can_borrow_fill(holding, packings[0], model, &packings[1]);
+    *is_same |= holding->borrows_fill;
     return NC_NOERR;
 }
 
 /* Float if every input's own attributes unpack it to floats. */
-static int choose_unpacked_type(struct ncref_joined_var *joined, struct ncref_error *err)
+int ncref_plan_unpack(struct ncref_joined_var *joined, struct ncref_error *err)
 {
+    joined->conversion = NCREF_UNPACKED;
     joined->type = NC_FLOAT;
     for (size_t i = 0; i < joined->holding_count; i++) {
         struct ncref_packing packing;
@@ -187,8 +203,7 @@ int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *join
         joined->conversion = NCREF_REBASED;
         return NC_NOERR;
     }
-    joined->conversion = NCREF_UNPACKED;
-    return choose_unpacked_type(joined, plan->err);
+    return ncref_plan_unpack(joined, plan->err);
 }
 
 bool ncref_is_packing_name(const char *name)
@@ -225,6 +240,8 @@ static int define_attributes(const struct ncref_joined_var *joined, struct ncref
             NCREF_TRY(
                 ncref_attrs_put(attrs, attr->name, attr->type, attr->length, attr->values, err));
     }
+    if (joined->conversion == NCREF_AS_STORED && joined->has_missing)
+        return ncref_attrs_put(attrs, "_FillValue", joined->type, 1, &joined->fill, err);
     bool needs_fill = joined->conversion == NCREF_UNPACKED || joined->has_missing;
     if (!needs_fill || ncref_attrs_find(attrs, "_FillValue"))
         return NC_NOERR;

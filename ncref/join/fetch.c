@@ -9,6 +9,7 @@
 
 #define MOST_THREADS 64
 #define BATCH 512
+#define SLAB_VALUES (256 * 1024)
 
 struct tasks {
     ncref_task *task;
@@ -71,6 +72,21 @@ struct ncref_holding_box ncref_holding_box_of(const struct ncref_run *run)
 size_t ncref_holding_box_size(const struct ncref_holding_box *box)
 {
     return ncref_volume(box->holding->var->rank, box->count, 1);
+}
+
+int ncref_run_each_slab(const struct ncref_run *run, ncref_slab_visitor *visit, void *context,
+                        struct ncref_error *err)
+{
+    struct ncref_holding_box box = ncref_holding_box_of(run);
+    size_t total = ncref_holding_box_size(&box);
+    size_t rows = run->holding->var->rank > 0 ? box.count[0] : 1;
+    size_t end = box.start[0] + rows;
+    size_t step = total > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;
+    for (; total > 0 && box.start[0] < end; box.start[0] += step) {
+        box.count[0] = ncref_min(step, end - box.start[0]);
+        NCREF_TRY(visit(context, &box, err));
+    }
+    return NC_NOERR;
 }
 
 static void *new_array(size_t count, size_t size)

@@ -26,6 +26,12 @@ struct ncref_holding_box ncref_holding_box_of(const struct ncref_run *run);
 /* SIZE_MAX if that is too many. */
 size_t ncref_holding_box_size(const struct ncref_holding_box *box);
 
+typedef int ncref_slab_visitor(void *context, const struct ncref_holding_box *box,
+                               struct ncref_error *err);
+/* Visits a run's box in slabs that are small enough to hold in memory. */
+int ncref_run_each_slab(const struct ncref_run *run, ncref_slab_visitor *visit, void *context,
+                        struct ncref_error *err);
+
 /* Reads values in the variable's own type into a new array, for ncref_values_free. */
 int ncref_fetch_stored(const struct ncref_holding_box *box, void **values, struct ncref_error *err);
 

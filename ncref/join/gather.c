@@ -50,10 +50,10 @@ static int gather_gap(const struct job *job, struct ncref_error *err)
     void *values = calloc(count, gathered_size(joined));
     if (!values)
         return NCREF_FAIL_MEMORY(err);
-    union ncref_value fill = ncref_var_fill(joined->holdings[0]->var);
     int status = NC_NOERR;
     if (joined->conversion == NCREF_AS_STORED)
-        status = ncref_converter_for(joined->type, joined->type)(values, 1, &fill, 0, count);
+        status =
+            ncref_converter_for(joined->type, joined->type)(values, 1, &joined->fill, 0, count);
     for (size_t i = 0; joined->conversion != NCREF_AS_STORED && i < count; i++)
         ((long double *)values)[i] = NCREF_MISSING;
     scatter(job, values, count, joined->gathered);
@@ -86,10 +86,8 @@ static int list_jobs(struct ncref_joined_var *joined, struct jobs *jobs, struct 
     if (!joined->gathered ||
         !NCREF_RESERVE(jobs->items, jobs->capacity, jobs->count + joined->run_count))
         return NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; i < joined->run_count && joined->value_count > 0; i++) {
+    for (size_t i = 0; i < joined->run_count && joined->value_count > 0; i++)
         jobs->items[jobs->count++] = (struct job){joined, &joined->runs[i]};
-        joined->has_missing |= !joined->runs[i].holding && ncref_type_is_number(joined->type);
-    }
     return NC_NOERR;
 }
 
@@ -182,6 +180,7 @@ static int keep_form(struct ncref_joined_var *joined, struct ncref_error *err)
         return NC_NOERR;
     joined->gathered = values;
     joined->type = var->type;
+    ncref_var_find_marker(var, &packing, &joined->fill);
     joined->conversion = NCREF_AS_STORED;
     return restore_base(joined, err);
 }

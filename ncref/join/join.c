@@ -98,7 +98,7 @@ static void report_conversions(const struct ncref_plan *plan)
         const struct ncref_holding *model = joined->holdings[0];
         if (joined->holding_count == 1 || model->input->is_base)
             continue;
-        if (joined->conversion == NCREF_UNPACKED)
+        if (joined->conversion == NCREF_UNPACKED && joined->compares_physical)
             ncref_log(NCREF_LOG_ERROR,
                       "%s is packed or masked differently by the sources, and shows as %s",
                       ncref_joined_name(joined), ncref_type_name(joined->type));
@@ -141,6 +141,7 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(each_var(plan, ncref_plan_other_attrs));
     ncref_plan_note_attrs(plan, "variables'", &plan->differing_attrs);
     NCREF_TRY(each_var(plan, ncref_plan_runs));
+    NCREF_TRY(each_var(plan, ncref_plan_gaps));
     NCREF_TRY(each_var(plan, ncref_plan_arrangement));
     NCREF_TRY(ncref_plan_compare(plan));
     NCREF_TRY(ncref_plan_gather(plan));

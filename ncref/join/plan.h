@@ -40,6 +40,7 @@ struct ncref_holding {
     const struct ncref_var *bounded;      /* the variable whose bounds it holds, or null */
     const struct ncref_var *grid_mapping; /* the one that it names, or null */
     bool is_grid_mapping;
+    bool borrows_fill; /* it has no _FillValue, and is otherwise packed as the base is */
     bool is_dropped;
     bool is_auxiliary; /* it describes other variables */
     bool is_small_coordinate;
@@ -108,8 +109,10 @@ struct ncref_joined_var {
     const char *units;
     bool compares_physical; /* the holdings' stored values mean different things */
     bool needs_64_bits;     /* it is unpacked from integers that a double may not hold */
-    bool has_missing;       /* inlined values include missing ones */
+    bool has_missing;       /* it has gaps, or inlined values include missing ones */
     bool keeps_fill;        /* the first holding's _FillValue suits converted values too */
+
+    union ncref_value fill; /* what stands in its gaps, unless it is converted */
 
     struct ncref_run *runs; /* cover the axis in order; a fixed variable has one */
     size_t run_count, run_capacity;
@@ -188,6 +191,8 @@ int ncref_plan_conversion(struct ncref_plan *plan, struct ncref_joined_var *join
 int ncref_plan_other_attrs(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* runs.c: decides where each step of a variable comes from. */
 int ncref_plan_runs(struct ncref_plan *plan, struct ncref_joined_var *joined);
+/* gaps.c: chooses the value that stands in a variable's gaps. */
+int ncref_plan_gaps(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* inlining.c: lays out a variable's references, unless it is to be inlined. */
 int ncref_plan_arrangement(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* compare.c: makes all comparisons. */
@@ -224,6 +229,11 @@ void ncref_plan_note_attrs(struct ncref_plan *plan, const char *kind,
 bool ncref_is_packing_name(const char *name);
 /* Whether an attribute such as `Slope` only says again what the variable's CF attributes say. */
 bool ncref_attr_repeats_packing(const struct ncref_var *var, const struct ncref_attr *attr);
+/* Finds a stored value that means "missing" in the variable already, if there is one. */
+bool ncref_var_find_marker(const struct ncref_var *var, const struct ncref_packing *packing,
+                           union ncref_value *marker);
+/* Has the result show the variable unpacked. */
+int ncref_plan_unpack(struct ncref_joined_var *joined, struct ncref_error *err);
 /* Whether an earlier join gave it segments that are unpacked as they are read. */
 bool ncref_var_is_unpacked(const struct ncref_var *var);
 
