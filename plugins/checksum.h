@@ -21,7 +21,7 @@ int ncref_checksum_encode(const void *config, struct ncref_pass *pass, struct nc
     {                                                                                              \
         .name = (id), .config_size = sizeof(struct ncref_checksum),                                \
         .configure = (configure_function), .decode = ncref_checksum_decode,                        \
-        .encode = ncref_checksum_encode                                                            \
+        .encode = ncref_checksum_encode, .is_checksum = true                                       \
     }
 
 #endif

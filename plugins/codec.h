@@ -45,6 +45,10 @@ struct ncref_codec {
     void (*release)(void *config); /* optional; also called after a failed `configure` */
     ncref_codec_run *decode;
     ncref_codec_run *encode; /* null if ncref only reads this codec */
+    /* Optional, for a compressor: the size of the stream at the start of `bytes`, if its framing
+     * says that it is whole and holds `decoded_size` bytes. 0 leaves the verdict to `decode`. */
+    size_t (*measure)(const uint8_t *bytes, size_t size, uint64_t decoded_size);
+    bool is_checksum; /* `decode` only checks its input, and forwards a part of it */
     bool decodes_to_strings;
 };
 

@@ -264,6 +264,42 @@ int ncref_pipeline_decode(const struct ncref_pipeline *pipeline, const uint8_t *
     return status;
 }
 
+static bool looks_whole(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t *size)
+{
+    struct ncref_pass pass = {.forwarded = bytes, .out_size = *size};
+    struct ncref_flow expected = pipeline->encoded;
+    struct ncref_error unused;
+    for (size_t i = pipeline->length; i-- > 0;) {
+        const struct stage *stage = &pipeline->stages[i];
+        if (stage->is_identity)
+            continue;
+        if (stage->codec->measure && stage->decoded.is_exact) {
+            size_t used = stage->codec->measure(pass.forwarded, pass.out_size, stage->decoded.size);
+            if (used > 0 && pass.out_size == *size) /* and no checksum covers the spare bytes */
+                *size = used;
+            return used > 0;
+        }
+        if (!stage->codec->is_checksum)
+            break;
+        pass = (struct ncref_pass){.in = pass.forwarded, .in_size = pass.out_size};
+        if (run_stage(stage, DECODE, &pass, &unused) != NC_NOERR)
+            return false;
+        expected = stage->decoded;
+    }
+    return expected.is_exact && pass.out_size == expected.size;
+}
+
+int ncref_pipeline_check(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t *size,
+                         struct ncref_error *err)
+{
+    if (looks_whole(pipeline, bytes, size))
+        return NC_NOERR;
+    struct ncref_block elements = {0};
+    int status = ncref_pipeline_decode(pipeline, bytes, *size, &elements, err);
+    ncref_block_reset(&elements);
+    return status;
+}
+
 int ncref_pipeline_encode(const struct ncref_pipeline *pipeline, const void *elements, size_t size,
                           struct ncref_block *bytes, struct ncref_error *err)
 {

@@ -41,6 +41,11 @@ int ncref_pipeline_decode_into(const struct ncref_pipeline *pipeline, const uint
 /* Decodes a chunk of any type into a new block. The count and lengths of strings are checked. */
 int ncref_pipeline_decode(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t size,
                           struct ncref_block *elements, struct ncref_error *err);
+/* Checks a stored chunk as far as its size, checksums and framing tell. Only a chunk that looks
+ * wrong, or whose codec has no framing, is decoded. Lowers *size if spare bytes follow the chunk.
+ */
+int ncref_pipeline_check(const struct ncref_pipeline *pipeline, const uint8_t *bytes, size_t *size,
+                         struct ncref_error *err);
 int ncref_pipeline_encode(const struct ncref_pipeline *pipeline, const void *elements, size_t size,
                           struct ncref_block *bytes, struct ncref_error *err);
 

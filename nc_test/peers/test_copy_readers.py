@@ -13,7 +13,7 @@ import s3fs
 import scipy.io
 import xarray
 import zarr
-from zarr.codecs import BloscCodec, GzipCodec
+from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec, ZstdCodec
 
 from support import paths, samples
 from support.commands import ncref, run, with_driver
@@ -345,6 +345,17 @@ def test_shards_and_codecs_stay_unless_told_otherwise(tmp_path):
         assert (copied.shards, copied.compressors) == (array.shards, array.compressors)
         np.testing.assert_array_equal(copied[:], values)
         np.testing.assert_array_equal(zarr.open_array(tmp_path / "part" / name)[:], values[5:, 4:9])
+
+
+@pytest.mark.parametrize("shards", [None, (400,)])
+def test_a_chunk_that_fails_its_crc32c_does_not_pass_through(tmp_path, shards):
+    storage = {"chunks": (100,), "shards": shards, "compressors": [ZstdCodec(), Crc32cCodec()]}
+    zarr.create_array(tmp_path / "source", data=np.random.default_rng(0).random(400), **storage)
+    copy(tmp_path / "source", tmp_path / "good")
+    data = bytearray((tmp_path / "source/c/0").read_bytes())
+    data[400] ^= 1
+    (tmp_path / "source/c/0").write_bytes(data)
+    assert "checksum does not match" in refusal(tmp_path / "source", tmp_path / "bad")
 
 
 def test_records_stay_within_their_format(tmp_path):

@@ -48,21 +48,34 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     return NC_NOERR;
 }
 
+/* Returns the buffer's size, or 0 if its header does not fit the bytes. HDF5 can leave spare bytes
+ * after the buffer, which other readers refuse. */
+static size_t read_header(const uint8_t *bytes, size_t size, size_t *decoded_size)
+{
+    size_t stored = 0;
+    size_t block_bytes = 0;
+    if (size < BLOSC_MIN_HEADER_LENGTH)
+        return 0;
+    blosc_cbuffer_sizes(bytes, decoded_size, &stored, &block_bytes);
+    return stored <= size && blosc_cbuffer_validate(bytes, stored, decoded_size) == 0 ? stored : 0;
+}
+
 static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
 {
     (void)config;
     size_t size = 0;
-    size_t stored = 0;
-    size_t block_bytes = 0;
-    if (pass->in_size < BLOSC_MIN_HEADER_LENGTH)
-        return NCREF_FAIL_DAMAGED(err);
-    /* HDF5 can leave spare bytes after the buffer. */
-    blosc_cbuffer_sizes(pass->in, &size, &stored, &block_bytes);
-    if (stored > pass->in_size || blosc_cbuffer_validate(pass->in, stored, &size) != 0)
+    if (read_header(pass->in, pass->in_size, &size) == 0)
         return NCREF_FAIL_DAMAGED(err);
     NCREF_TRY(ncref_pass_reserve(pass, size, err));
     int written = blosc_decompress_ctx(pass->in, pass->out, size, 1);
     return written >= 0 && (size_t)written == size ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
+}
+
+static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
+{
+    size_t declared = 0;
+    size_t stored = read_header(bytes, size, &declared);
+    return declared == decoded_size ? stored : 0;
 }
 
 static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
@@ -89,4 +102,5 @@ const struct ncref_codec ncref_codec_blosc = {
     .configure = configure,
     .decode = decode,
     .encode = encode,
+    .measure = measure,
 };

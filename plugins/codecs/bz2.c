@@ -58,6 +58,23 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     return NC_NOERR;
 }
 
+/* A stream ends with a 48-bit mark, a 32-bit checksum, and up to 7 bits that fill the last byte. */
+static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
+{
+    enum { LEAST_BYTES = 14, MARK_SPAN_BYTES = 7 };
+    const uint64_t mark = 0x177245385090;
+    const uint64_t mark_bits = 0xffffffffffff;
+    (void)decoded_size;
+    if (size < LEAST_BYTES || memcmp(bytes, "BZh", 3) != 0)
+        return 0;
+    uint64_t tail =
+        ncref_load_be(bytes + size - sizeof(uint32_t) - MARK_SPAN_BYTES, MARK_SPAN_BYTES);
+    for (int filler = 0; filler < CHAR_BIT; filler++)
+        if ((tail >> filler & mark_bits) == mark)
+            return size;
+    return 0;
+}
+
 static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
 {
     size_t room = pass->in_size + pass->in_size / 100 + 601; /* the bound in bzip2's manual */
@@ -78,4 +95,5 @@ const struct ncref_codec ncref_codec_bz2 = {
     .configure = configure,
     .decode = decode,
     .encode = encode,
+    .measure = measure,
 };

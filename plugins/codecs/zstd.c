@@ -72,6 +72,14 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     }
 }
 
+/* Finding a frame's end walks the headers of its blocks. */
+static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
+{
+    uint64_t declared = ZSTD_getFrameContentSize(bytes, size);
+    bool has_size = declared == decoded_size || declared == ZSTD_CONTENTSIZE_UNKNOWN;
+    return has_size && ZSTD_findFrameCompressedSize(bytes, size) == size ? size : 0;
+}
+
 static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
 {
     const struct zstd *zstd = config;
@@ -95,4 +103,5 @@ const struct ncref_codec ncref_codec_zstd = {
     .configure = configure,
     .decode = decode,
     .encode = encode,
+    .measure = measure,
 };

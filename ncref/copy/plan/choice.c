@@ -3,6 +3,7 @@
 #include "copy/plan/planner.h"
 
 #include "base/log.h"
+#include "copy/plan/links.h"
 #include "ranks/ranks.h"
 #include "scan/scan.h"
 
@@ -66,13 +67,8 @@ struct companions {
     size_t count;
 };
 
-static void bring_along(struct companions *companions, const struct ncref_group *group,
-                        const char *name, size_t size)
+static void bring_along(struct companions *companions, const struct ncref_var *var)
 {
-    const struct ncref_map_entry *found = NULL;
-    for (; group && !found; group = group->parent)
-        found = ncref_map_find(&group->vars, name, size);
-    const struct ncref_var *var = found ? found->value : NULL;
     if (var && !companions->is_chosen[var->index]) {
         companions->is_chosen[var->index] = true;
         companions->waiting[companions->count++] = var;
@@ -81,17 +77,16 @@ static void bring_along(struct companions *companions, const struct ncref_group 
 
 static void bring_companions_of(struct companions *companions, const struct ncref_var *var)
 {
-    static const char *const naming[] = {"coordinates",  "bounds",        "climatology",
-                                         "grid_mapping", "cell_measures", "formula_terms"};
     for (int axis = 0; axis < var->rank; axis++)
-        bring_along(companions, var->group, var->dims[axis]->name, strlen(var->dims[axis]->name));
-    for (size_t i = 0; i < NCREF_COUNT_OF(naming); i++) {
-        for (const char *text = ncref_attrs_text(&var->attrs, naming[i]); text && *text;) {
-            size_t size = strcspn(text, " :");
-            if (text[size] != ':' || strcmp(naming[i], "grid_mapping") == 0)
-                bring_along(companions, var->group, text, size);
-            text += size + strspn(text + size, " :");
-        }
+        bring_along(companions,
+                    ncref_link_follow(var->group, ncref_slice_of(var->dims[axis]->name)));
+    for (const struct ncref_link_attr *link = ncref_link_attrs; link->name; link++) {
+        const char *text = link->locates ? ncref_attrs_text(&var->attrs, link->name) : NULL;
+        bool is_label = false;
+        for (struct ncref_slice word;
+             text && (word = ncref_link_next_word(&text, &is_label)).size > 0;)
+            if (!is_label || link->form == NCREF_LINK_MAPPINGS)
+                bring_along(companions, ncref_link_follow(var->group, word));
     }
 }
 

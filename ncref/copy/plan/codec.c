@@ -1,6 +1,5 @@
 #include "copy/plan/codec.h"
 
-#include "base/bytes.h"
 #include "base/json_tree.h"
 #include "cli/verb.h"
 #include "model/export.h"
@@ -10,7 +9,7 @@
 
 #define BLOSC_PREFIX "blosc-"
 
-enum { BLOSC_SIZE_OFFSET = 12, BLOSC_HEADER_BYTES = 16, BLOSC_MOST_TYPE_SIZE = 255 };
+enum { BLOSC_MOST_TYPE_SIZE = 255 };
 
 struct ncref_compressor {
     const char *name;    /* for --codec */
@@ -215,14 +214,6 @@ bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
     return read_codec(source, &stored) && stored.compressor == codec->compressor &&
            stored.shuffle == codec->shuffle && stored.has_crc32c == codec->has_crc32c &&
            (!wanted->compressor || satisfies(&stored, wanted));
-}
-
-size_t ncref_copy_codec_used_bytes(const struct ncref_copy_codec *codec, const uint8_t *bytes,
-                                   size_t size)
-{
-    if (!is_blosc(codec->compressor) || codec->has_crc32c || size < BLOSC_HEADER_BYTES)
-        return size;
-    return ncref_min(size, ncref_load_le(bytes + BLOSC_SIZE_OFFSET, sizeof(uint32_t)));
 }
 
 bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec)

@@ -31,11 +31,6 @@ struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *w
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
                            const struct ncref_copy_codec *wanted, const struct ncref_array *source);
 
-/* How many of a stored chunk's bytes belong to it. HDF5 can leave spare ones after Blosc's, which
- * other readers refuse. */
-size_t ncref_copy_codec_used_bytes(const struct ncref_copy_codec *codec, const uint8_t *bytes,
-                                   size_t size);
-
 /* Appends the codec's stages to the list `stages`, which it takes over and returns; null without
  * memory. In v2, a compressor is the last of them. */
 struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,

@@ -93,7 +93,7 @@ static int add_var(struct subset *subset, const struct ncref_var *var)
     struct ncref_planner *planner = subset->planner;
     struct ncref_copy_array *array = &planner->plan->arrays[planner->plan->array_count++];
     *array = (struct ncref_copy_array){
-        .var = var, .rank = var->rank, .element_size = ncref_type_size(var->type)};
+        .var = var, .shown = var, .rank = var->rank, .element_size = ncref_type_size(var->type)};
     struct ncref_dim *dims[NCREF_MAX_RANK];
     for (int axis = 0; axis < var->rank; axis++) {
         const struct kept_dim *kept = &subset->dims[var->dims[axis]->id];

@@ -221,8 +221,10 @@ static int set_source(struct ncref_planner *planner, const struct ncref_node *no
     if (stored->unreadable)
         return NCREF_FAIL(planner->err, stored->unreadable->code, "%s; leave it out with --drop",
                           stored->unreadable->text);
-    *array = (struct ncref_copy_array){
-        .var = shown, .rank = stored->rank, .is_view = !shows_as_stored(shown, stored)};
+    *array = (struct ncref_copy_array){.var = shown,
+                                       .shown = shown,
+                                       .rank = stored->rank,
+                                       .is_view = !shows_as_stored(shown, stored)};
     for (int axis = 0; axis < array->rank; axis++) {
         array->dim_names[axis] = ncref_import_dim_name(node, axis);
         NCREF_TRY(ncref_plan_slice(planner, array->dim_names[axis], axis, stored->shape[axis],

@@ -99,7 +99,8 @@ static int fill_plan(struct ncref_planner *planner)
         /* The source's own record says nothing about the copy. */
         ncref_json_remove_member(array->documents.attributes, NCREF_WRITTEN);
     }
-    return link_to_groups(plan, planner->err);
+    NCREF_TRY(link_to_groups(plan, planner->err));
+    return ncref_plan_mend_attributes(planner);
 }
 
 int ncref_copy_plan_make(struct ncref_dataset *source, struct ncref_copy_options *options,

@@ -12,6 +12,7 @@ struct ncref_copy_array {
     /* The source. A view has an array's elements as they are stored, whatever their type: where
      * they are wider than one of its values, it has an axis more than `rank`. */
     const struct ncref_var *var;
+    const struct ncref_var *shown; /* as netCDF programs see it; a view may have none */
     bool is_view;
     size_t element_size; /* in memory */
     int rank;

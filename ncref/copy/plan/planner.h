@@ -1,7 +1,8 @@
 /* What the files that make a plan share.
  *
  *   choice.c    the variables to copy          storage.c   chunks, shards and codecs
- *   exported.c  documents by way of netCDF     mirrored.c  documents straight from Zarr's */
+ *   exported.c  documents by way of netCDF     mirrored.c  documents straight from Zarr's
+ *   attributes.c  what a subset makes false */
 #ifndef NCREF_COPY_PLAN_PLANNER_H
 #define NCREF_COPY_PLAN_PLANNER_H
 
@@ -20,6 +21,9 @@ int ncref_plan_choose_vars(struct ncref_planner *planner);
 /* Each adds all groups and arrays to the plan. */
 int ncref_plan_exported(struct ncref_planner *planner);
 int ncref_plan_mirrored(struct ncref_planner *planner);
+
+/* The last step, once each array knows its group. */
+int ncref_plan_mend_attributes(struct ncref_planner *planner);
 
 /* The part that --slice leaves of an axis of `length`; see ncref_axis_options_find. */
 int ncref_plan_slice(struct ncref_planner *planner, const char *name, int axis, uint64_t length,

@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "copy/write/encode.h"
 #include "copy/write/failure.h"
+#include "copy/write/strings.h"
 #include "io/countdown.h"
 
 #include <stdlib.h>
@@ -66,12 +67,8 @@ static int read_values(struct ncref_copy_block *block, struct ncref_error *err)
     }
     NCREF_TRY(
         ncref_block_resize(&block->values, ncref_region_size(elements) * array->element_size, err));
-    int status =
-        ncref_read(block->reader, array->var, &(struct ncref_slab){start, count, NULL, NULL},
-                   array->var->type, block->values.data, err);
-    if (status != NC_NOERR)
-        ncref_block_reset(&block->values);
-    return status;
+    return ncref_read(block->reader, array->var, &(struct ncref_slab){start, count, NULL, NULL},
+                      array->var->type, block->values.data, err);
 }
 
 int ncref_copy_block_load(struct ncref_copy_block *block, const struct ncref_region *objects,
@@ -89,7 +86,8 @@ int ncref_copy_block_load(struct ncref_copy_block *block, const struct ncref_reg
     for (const struct ncref_segment *each = end_segment(block, false); each <= last; each++)
         block->passes &= array->passes[each - array->var->segments];
     NCREF_TRY(list_pieces(block, objects, err));
-    return block->passes || block->piece_count == 0 ? NC_NOERR : read_values(block, err);
+    bool reads = !block->passes && block->piece_count > 0 && array->var->type != NC_STRING;
+    return reads ? read_values(block, err) : NC_NOERR;
 }
 
 /* False if the segment does not hold the piece. */
@@ -117,6 +115,20 @@ struct fetch {
     struct ncref_block *stored;
 };
 
+static int check_stored(const struct ncref_node *node, uint64_t chunk, struct ncref_block *bytes,
+                        struct ncref_error *err)
+{
+    int status = ncref_pipeline_check(node->array->pipeline, bytes->data, &bytes->size, err);
+    if (status == NC_NOERR)
+        return NC_NOERR;
+    struct ncref_buf key = {0};
+    ncref_array_key(node->array, chunk, &key);
+    ncref_error_prefix(err, "array /%s of the source, chunk %s", node->path,
+                       key.failed ? "" : key.data);
+    ncref_buf_reset(&key);
+    return status;
+}
+
 static int pass_segment(const struct ncref_copy_block *block, const struct ncref_segment *segment,
                         struct ncref_piece *pieces, size_t count, const struct fetch *fetch,
                         struct ncref_error *err)
@@ -133,7 +145,7 @@ static int pass_segment(const struct ncref_copy_block *block, const struct ncref
     for (size_t i = 0; i < found; i++) {
         struct ncref_block *bytes = &fetch->pieces[i]->bytes;
         if (bytes->data)
-            bytes->size = ncref_copy_codec_used_bytes(&array->codec, bytes->data, bytes->size);
+            NCREF_TRY(check_stored(segment->node, fetch->numbers[i], bytes, err));
         else
             NCREF_TRY(ncref_encode_absent(array, segment, bytes, err));
     }
@@ -190,11 +202,9 @@ static void help(struct ncref_job *job)
     ncref_count_down(&wave->helpers);
 }
 
-int ncref_copy_block_store(const struct ncref_copy_block *block, struct ncref_piece *pieces,
-                           size_t count, struct ncref_error *err)
+static int encode_wave(const struct ncref_copy_block *block, struct ncref_piece *pieces,
+                       size_t count, struct ncref_error *err)
 {
-    if (block->passes)
-        return pass_through(block, pieces, count, err);
     size_t threads = ncref_min(ncref_setting(NCREF_SETTING_THREADS), MOST_HELPERS);
     struct wave wave = {
         .block = block, .pieces = pieces, .count = count, .helpers = ncref_min(threads, count) - 1};
@@ -213,13 +223,22 @@ int ncref_copy_block_store(const struct ncref_copy_block *block, struct ncref_pi
     return status;
 }
 
+int ncref_copy_block_store(struct ncref_copy_block *block, struct ncref_piece *pieces,
+                           size_t *count, struct ncref_error *err)
+{
+    if (block->passes)
+        return pass_through(block, pieces, *count, err);
+    if (block->array->var->type == NC_STRING)
+        NCREF_TRY(ncref_copy_strings_read(block, pieces, count, err));
+    return encode_wave(block, pieces, *count, err);
+}
+
 void ncref_copy_block_reset(struct ncref_copy_block *block)
 {
     for (size_t i = 0; i < block->piece_count; i++)
         ncref_block_reset(&block->pieces[i].bytes);
     free(block->pieces);
-    char **strings = block->array->var->type == NC_STRING ? (char **)block->values.data : NULL;
-    for (size_t i = 0; strings && i < block->values.size / sizeof *strings; i++)
-        free(strings[i]);
+    if (block->array->var->type == NC_STRING)
+        ncref_copy_strings_free(block);
     ncref_block_reset(&block->values);
 }

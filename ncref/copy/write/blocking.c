@@ -23,6 +23,9 @@
 #define MOST_WRITERS 96
 
 #define GUESSED_STRING_BYTES 64
+/* In memory as values, as encoded chunks, and as a shard of those. */
+#define COPIES_OF_STRINGS 3
+#define MOST_REMOTE_STRING_CHUNKS 64
 #define BOOKKEEPING_BYTES_PER_CHUNK 512
 #define INDEX_BYTES_PER_CHUNK 32 /* plain and encoded */
 #define MOST_SAMPLED_CUTS 4096
@@ -278,6 +281,12 @@ static void choose_lanes(const struct ncref_copy_limits *limits, struct ncref_bl
     blocking->lanes = waits ? NCREF_MOST_LANES : ncref_min(limits->threads + 1, NCREF_MOST_LANES);
 }
 
+/* The size of strings is only a guess, so one block at a time has all the memory. */
+static bool has_many_strings(const struct ncref_copy_array *array)
+{
+    return array->var->type == NC_STRING && array->stored->chunk_count > 1;
+}
+
 /* Makes the choices that do not depend on the block's shape. */
 static struct chooser start_choosing(const struct ncref_copy_array *array,
                                      const struct ncref_copy_limits *limits,
@@ -297,6 +306,10 @@ static struct chooser start_choosing(const struct ncref_copy_array *array,
     ncref_grid_init(&chooser.source, array->var, array->main);
     choose_waves(&chooser);
     choose_lanes(limits, blocking);
+    if (has_many_strings(array)) {
+        blocking->lanes = 1;
+        blocking->wave_chunks = array->stored->chunk_count;
+    }
     return chooser;
 }
 
@@ -317,6 +330,13 @@ void ncref_blocking_choose(const struct ncref_copy_array *array,
     grow_to_save_reads(&chooser);
     grow_to_batch(&chooser);
     set_costs(&chooser, blocking->block);
+    if (has_many_strings(array))
+        blocking->block_cost =
+            ncref_max(blocking->block_cost,
+                      limits->block_bytes - ncref_min(blocking->task_cost, limits->block_bytes));
+    blocking->string_bytes = blocking->block_cost / COPIES_OF_STRINGS;
+    blocking->string_step =
+        limits->is_source_local ? 2 * limits->threads : MOST_REMOTE_STRING_CHUNKS;
     for (int axis = 0; axis < array->rank; axis++) {
         blocking->task[axis] = task_length(&chooser, axis, blocking->block[axis]);
         blocking->task_grid[axis] = ncref_ceil_div(chooser.grid[axis], blocking->task[axis]);

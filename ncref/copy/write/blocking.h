@@ -35,6 +35,8 @@ struct ncref_blocking {
     uint64_t writer_bytes; /* what one open shard may hold */
     uint64_t block_cost;   /* in bytes of memory */
     uint64_t task_cost;
+    uint64_t string_bytes; /* the most that a block's strings may take at a time */
+    uint64_t string_step;  /* the most chunks of the source that are read for them at once */
 };
 
 /* For an array that is not empty. */

@@ -173,9 +173,11 @@ int ncref_objects_add(struct ncref_objects *objects, struct ncref_piece *pieces,
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && pieces[end].object == pieces[first].object)
             end++;
-        if (objects->blocking.streams)
+        bool is_sharded = objects->array->is_sharded;
+        if (objects->blocking.streams ||
+            (is_sharded && end - first < chunks_in_shard(objects->array, pieces[first].chunk)))
             NCREF_TRY(append_to_shard(objects, &pieces[first], end - first, err));
-        else if (objects->array->is_sharded)
+        else if (is_sharded)
             NCREF_TRY(upload_shard(objects, &pieces[first], end - first, err));
         else if (pieces[first].bytes.data)
             NCREF_TRY(upload(objects, pieces[first].chunk, &pieces[first].bytes, err));

@@ -15,11 +15,11 @@ struct ncref_objects {
     struct ncref_uploads *uploads;
     struct ncref_region region;
 
-    struct ncref_open_shard *shards; /* for each object, if the task streams */
+    struct ncref_open_shard *shards; /* for each object, once one is streamed */
 };
 
-/* Takes the pieces' bytes over, or leaves them. Unless the task streams, the pieces are all those
- * of their objects. */
+/* Takes the pieces' bytes over, or leaves them. A shard whose pieces do not come all
+ * at once is streamed, even if the task is not. */
 int ncref_objects_add(struct ncref_objects *objects, struct ncref_piece *pieces, size_t count,
                       struct ncref_error *err);
 

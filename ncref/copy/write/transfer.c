@@ -161,7 +161,10 @@ static bool take_job_locked(struct transfer *transfer, struct job *job)
     *job = (struct job){.transfer = transfer,
                         .task = task,
                         .turn = cursor->next_turn++,
-                        .block = {.array = cursor->array, .reader = transfer->reader}};
+                        .block = {.array = cursor->array,
+                                  .reader = transfer->reader,
+                                  .string_bytes = cursor->blocking.string_bytes,
+                                  .string_step = cursor->blocking.string_step}};
     ncref_region_at(&job->block.chunks, task->chunks.rank, cursor->at, cursor->blocking.block,
                     task->chunks.end);
     if (ncref_region_next(&task->chunks, cursor->blocking.block, cursor->at))
@@ -202,7 +205,7 @@ static int run_job(struct job *job, struct ncref_error *err)
     for (size_t first = 0, count = 0; first < job->block.piece_count; first += count) {
         struct ncref_piece *pieces = &job->block.pieces[first];
         count = wave_size(job, first);
-        NCREF_TRY(ncref_copy_block_store(&job->block, pieces, count, err));
+        NCREF_TRY(ncref_copy_block_store(&job->block, pieces, &count, err));
         if (!wait_for_turn(job))
             return NC_NOERR;
         NCREF_TRY(ncref_objects_add(objects, pieces, count, err));
