@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A part of someone else's string. */
 struct ncref_slice {
@@ -17,6 +18,8 @@ struct ncref_slice ncref_slice_of(const char *text);
 bool ncref_slice_is(struct ncref_slice slice, const char *text);
 bool ncref_slice_starts_with(struct ncref_slice slice, const char *text);
 struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice);
+/* False unless it is 1 to 18 decimal digits. */
+bool ncref_slice_to_number(struct ncref_slice text, uint64_t *number);
 /* Removes and returns what comes before the first `separator`, or everything. */
 struct ncref_slice ncref_slice_take(struct ncref_slice *rest, char separator);
 

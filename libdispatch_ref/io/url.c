@@ -73,6 +73,20 @@ struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice)
     return slice;
 }
 
+bool ncref_slice_to_number(struct ncref_slice text, uint64_t *number)
+{
+    uint64_t value = 0;
+    if (text.size == 0 || text.size > 18)
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.start[i] < '0' || text.start[i] > '9')
+            return false;
+        value = value * 10 + (uint64_t)(text.start[i] - '0');
+    }
+    *number = value;
+    return true;
+}
+
 struct ncref_slice ncref_slice_take(struct ncref_slice *rest, char separator)
 {
     const char *end = memchr(rest->start, separator, rest->size);

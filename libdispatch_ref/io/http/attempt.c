@@ -9,6 +9,7 @@
 #include "io/http/options.h"
 #include "io/http/retry.h"
 #include "io/http/service.h"
+#include "io/http/shortcut.h"
 #include "io/http/sockets.h"
 #include "io/user.h"
 
@@ -102,12 +103,18 @@ static void on_headers_end(struct ncref_attempt *attempt)
 {
     struct ncref_call *call = attempt->call;
     attempt->has_headers = true;
-    if (ncref_reply_is_success(&attempt->reply)) {
+    if (attempt->reply.status < 400) {
+        ncref_retry_heed_quota(call, &attempt->reply.quota);
         uint64_t slowest_us = call->host->slowest_reply_us;
         call->host->slowest_reply_us =
             ncref_max(ncref_now_us() - attempt->started_us, slowest_us - slowest_us / 64);
+    }
+    if (ncref_reply_is_success(&attempt->reply)) {
         attempt->verdict = call->kind->start(call, &attempt->reply);
-    } else if (ncref_status_is_throttling(attempt->reply.status)) {
+        /* No login page comes as a range, so the call's followers need not wait for the body. */
+        if (attempt->verdict == NCREF_GO_ON && attempt->reply.has_range)
+            ncref_shortcut_remember(call);
+    } else if (ncref_reply_is_throttling(&attempt->reply)) {
         /* An idle connection would still count against the server's limit. */
         ncref_curl.easy_setopt(attempt->easy, CURLOPT_FORBID_REUSE, 1L);
         attempt->configured_host = NULL;
@@ -313,8 +320,8 @@ static void complete_refusal(struct ncref_attempt *attempt)
     ncref_curl.easy_getinfo(attempt->easy, CURLINFO_REDIRECT_URL, &redirect);
     ncref_curl.easy_getinfo(attempt->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
     attempt->reply.redirect = redirect;
-    attempt->reply.retry_after_s =
-        retry_after_s > 0 ? ncref_min((uint64_t)retry_after_s, INT32_MAX) : 0;
+    attempt->reply.retry_after_s = retry_after_s > 0 ? ncref_min((uint64_t)retry_after_s, INT32_MAX)
+                                                     : ncref_quota_wait_s(&attempt->reply.quota);
     (void)ncref_reply_add_error_body(&attempt->reply, &attempt->error_body);
 }
 

@@ -9,6 +9,8 @@
 #include "io/http/redirect.h"
 #include "io/http/retry.h"
 #include "io/http/service.h"
+#include "io/http/shortcut.h"
+#include "io/http/web.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,6 +30,7 @@ void ncref_call_finish(struct ncref_call *call, enum ncref_verdict verdict)
 {
     call->verdict = verdict;
     ncref_redirect_settle(call);
+    ncref_shortcut_release(call, verdict == NCREF_CANCELLED);
     free(call->url);
     call->url = NULL;
     ncref_network_deliver(call);
@@ -54,7 +57,10 @@ static int set_out(struct ncref_call *call, struct ncref_buf *url)
     call->routed_us = call->first_host ? ncref_now_us() : call->submitted_us;
     NCREF_TRY(ncref_call_aim(call, url));
     call->first_host = call->host;
-
+    if (!call->host->was_reached) {
+        struct ncref_url origin = ncref_url_split(call->host->origin);
+        call->host->is_gateway = ncref_is_earthdata(call, &origin);
+    }
     call->took_shortcut = false;
     return NC_NOERR;
 }
@@ -77,32 +83,20 @@ void ncref_call_route(struct ncref_call *call)
         ncref_network_park(call);
     else if (addressing == NCREF_ADDRESS_FAILED || set_out(call, &url) != NC_NOERR)
         ncref_call_finish(call, NCREF_LASTING);
-    else
+    else if (!ncref_shortcut_take(call))
         ncref_http_host_enqueue(call, call->was_sent);
 }
 
 void ncref_call_start(struct ncref_call *call, uint64_t now_us)
 {
-    const char *shortcut = ncref_redirect_shortcut(call);
-    if (!shortcut) {
+    if (!ncref_shortcut_take(call) && !ncref_shortcut_await(call))
         ncref_attempt_start(call, now_us);
-        return;
-    }
-    struct ncref_buf url = {0};
-    ncref_buf_puts(&url, shortcut);
-    call->took_shortcut = true;
-    if (ncref_call_aim(call, &url) == NC_NOERR)
-        ncref_http_host_enqueue(call, call->was_sent);
-    else
-        ncref_call_finish(call, NCREF_LASTING);
 }
 
 static void start_over(struct ncref_call *call)
 {
-    if (call->took_shortcut) {
-        ncref_redirect_forget(call);
-        call->shuns_shortcuts = true;
-    }
+    ncref_shortcut_forget(call);
+    call->failed_shortcuts += call->took_shortcut;
     ncref_redirect_settle(call);
     ncref_call_route(call);
 }
@@ -125,7 +119,6 @@ static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct n
     if (verdict != NCREF_GO_ON)
         return verdict;
     if (reply->redirect && reply->status / 100 == 3 && !call->method) {
-        call->took_shortcut = false;
         ncref_redirect_follow(call, reply->redirect);
         return NCREF_GO_ON;
     }
@@ -151,8 +144,8 @@ static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict
 {
     uint64_t now_us = ncref_now_us();
     ncref_redirect_settle(call);
-    if (call->took_shortcut)
-        ncref_redirect_forget(call);
+    ncref_shortcut_forget(call);
+    ncref_shortcut_release(call, call->host == call->first_host);
     if (call->host->was_reached)
         ncref_http_host_note_failure(call, verdict == NCREF_THROTTLED, now_us);
     if (ncref_retry_schedule(call, reply->retry_after_s, now_us))
@@ -181,9 +174,10 @@ void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
         ncref_call_finish(call, verdict);
     } else if (verdict != NCREF_GO_ON) {
         ncref_http_host_note_success(call->host, ncref_now_us());
+        call->host->has_served_data = true;
         if (ncref_reply_is_success(reply)) {
             (void)is_reconsidered(call, reply);
-            ncref_redirect_remember(call);
+            ncref_shortcut_remember(call);
         }
         ncref_redirect_settle(call);
         if (verdict == NCREF_ASK_AGAIN)

@@ -61,7 +61,8 @@ struct ncref_call {
     unsigned wishes;
     struct ncref_link inbox_link;
 
-    struct ncref_link link; /* in a host's queue, or among the delayed, parked or finished */
+    struct ncref_link
+        link; /* in a host's queue, or among the following, delayed, parked or finished */
     enum ncref_call_state {
         NCREF_CALL_NEW,
         NCREF_CALL_QUEUED,
@@ -79,6 +80,8 @@ struct ncref_call {
     struct ncref_http_host *host;
     struct ncref_http_host *first_host; /* the one that the location itself names */
     struct ncref_attempt *attempt;
+    struct ncref_link leader_link; /* among its first host's leaders (shortcut.h), */
+    struct ncref_link followers;   /* and then the calls that wait for it */
 
     uint64_t submitted_us;
     uint64_t routed_us;        /* when it last set out from its location */
@@ -87,11 +90,12 @@ struct ncref_call {
     unsigned failures;         /* since it last made progress */
     unsigned stalls;
     unsigned redirects;
+    unsigned failed_shortcuts;
     bool made_progress; /* set by the kind: this attempt brought bytes that none before it did */
     bool is_in_bucket;  /* set by the kind: by its URL, or by the form of a refusal */
     bool is_pinned;     /* set by the kind: a reply from another object would be noticed */
     bool took_shortcut; /* `url` is where an earlier call was redirected */
-    bool shuns_shortcuts;
+    bool follows_nobody;
     bool was_secure; /* some hop since its location was https */
     bool awaited_login;
     bool was_sent;
@@ -119,7 +123,7 @@ void ncref_call_explain(struct ncref_call *call, const char *format, ...) NCREF_
 int ncref_call_aim(struct ncref_call *call, struct ncref_buf *url);
 /* Sends a call that is in no list to its location, as at first. */
 void ncref_call_route(struct ncref_call *call);
-/* Sends a call that was just unqueued, or queues it where its location is known to lead. */
+/* Sends a call that was just unqueued, unless it takes or awaits a shortcut. */
 void ncref_call_start(struct ncref_call *call, uint64_t now_us);
 /* Decides what follows an attempt. NCREF_GO_ON leaves a refusal to be judged here. */
 void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,

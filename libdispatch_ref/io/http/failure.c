@@ -34,9 +34,11 @@ static const char *const passing_codes[] = {
     "Throttling",       "IDPCommunicationError",
 };
 
-bool ncref_status_is_throttling(int status)
+bool ncref_reply_is_throttling(const struct ncref_reply *reply)
 {
-    return status == 429 || status == 503 || status == 509;
+    int status = reply->status;
+    return status == 429 || status == 503 || status == 509 ||
+           (status == 403 && ncref_quota_wait_s(&reply->quota) > 0);
 }
 
 static bool is_passing_status(long status)
@@ -151,7 +153,7 @@ enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncr
                     reply->code[0] ? " " : "", reply->code);
     if (call->host != call->first_host)
         ncref_call_explain(call, " from %s", call->host->origin);
-    if (ncref_status_is_throttling(reply->status))
+    if (ncref_reply_is_throttling(reply))
         return NCREF_THROTTLED;
     if (is_passing(reply))
         return NCREF_PASSING;

@@ -5,7 +5,7 @@
 #include "io/http/call.h"
 #include "io/http/libcurl.h"
 
-bool ncref_status_is_throttling(int status);
+bool ncref_reply_is_throttling(const struct ncref_reply *reply);
 
 /* Each sets the call's error and returns one of the three verdicts of failure. */
 enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,

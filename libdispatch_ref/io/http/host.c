@@ -26,6 +26,7 @@ static atomic_bool any_throttled;
 static void clear_calls(struct ncref_http_host *host)
 {
     host->busy_link = (struct ncref_link){0};
+    ncref_list_init(&host->leaders);
     for (int priority = 0; priority < NCREF_PRIORITIES; priority++) {
         ncref_list_init(&host->queues[priority]);
         host->active[priority] = 0;

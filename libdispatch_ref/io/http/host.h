@@ -10,11 +10,14 @@
 struct ncref_http_host {
     const char *origin;
     bool is_secure;
-    bool is_looked_up; /* libcurl has its address, or has tried to get it */
-    bool was_reached;  /* it has accepted a connection */
+    bool is_looked_up;    /* libcurl has its address, or has tried to get it */
+    bool was_reached;     /* it has accepted a connection */
+    bool has_served_data; /* so it is no login host */
+    bool is_gateway;      /* it redirected the last request, or is known to */
 
     struct ncref_link busy_link; /* among the hosts with queued calls */
     struct ncref_link queues[NCREF_PRIORITIES];
+    struct ncref_link leaders; /* see shortcut.h */
     size_t active[NCREF_PRIORITIES];
 
     atomic_size_t ceiling; /* on connections after it pushed back, else SIZE_MAX */

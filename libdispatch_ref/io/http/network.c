@@ -68,8 +68,10 @@ static void move_all(struct ncref_link *from, struct ncref_link *to)
     ncref_list_init(from);
 }
 
-static void promote(struct ncref_call *call)
+void ncref_network_promote(struct ncref_call *call)
 {
+    if (call->priority == NCREF_DEMAND)
+        return;
     call->priority = NCREF_DEMAND;
     if (call->state == NCREF_CALL_ACTIVE) {
         call->host->active[NCREF_AHEAD]--;
@@ -91,8 +93,8 @@ static void receive(struct ncref_call *call, unsigned wishes, uint64_t now_us)
         ncref_call_finish(call, NCREF_CANCELLED);
         return;
     }
-    if ((wishes & NCREF_WISH_PROMOTE) && call->priority == NCREF_AHEAD)
-        promote(call);
+    if (wishes & NCREF_WISH_PROMOTE)
+        ncref_network_promote(call);
     if (call->state == NCREF_CALL_NEW) {
         call->submitted_us = now_us;
         ncref_call_route(call);

@@ -12,4 +12,7 @@ void ncref_network_delay(struct ncref_call *call);
 void ncref_network_park(struct ncref_call *call);
 void ncref_network_deliver(struct ncref_call *call);
 
+/* For the network thread: someone now waits for the call. */
+void ncref_network_promote(struct ncref_call *call);
+
 #endif

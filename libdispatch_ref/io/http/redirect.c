@@ -1,71 +1,19 @@
 #include "io/http/redirect.h"
 
-#include "base/map.h"
 #include "base/thread.h"
 #include "io/http/host.h"
 #include "io/http/inbox.h"
 #include "io/http/network.h"
+#include "io/http/shortcut.h"
 #include "io/http/web.h"
 #include "io/location.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define MAX_REDIRECTS 20
-#define MAX_SHORTCUTS 4096
 
-struct shortcut {
-    uint64_t learnt_us;
-    char url[];
-};
-
-static struct ncref_map shortcuts; /* by location */
 static const struct ncref_call *logging_in;
 static uint64_t last_login_us;
 static const struct ncref_http_host *refusing_host; /* if that login failed, */
 static struct ncref_error refusal;                  /* and how */
-
-const char *ncref_redirect_shortcut(const struct ncref_call *call)
-{
-    if (shortcuts.count == 0 || call->took_shortcut || call->redirects > 0 ||
-        call->shuns_shortcuts || call->query || call->method)
-        return NULL;
-    const struct shortcut *shortcut = ncref_map_get(&shortcuts, call->location);
-    /* A location such as "latest" may lead to another object since an earlier open. */
-    if (!shortcut || (!call->is_pinned && shortcut->learnt_us < call->submitted_us))
-        return NULL;
-    return shortcut->url;
-}
-
-void ncref_redirect_forget(const struct ncref_call *call)
-{
-    struct ncref_map_entry *entry =
-        shortcuts.count ? ncref_map_find(&shortcuts, call->location, strlen(call->location)) : NULL;
-    if (entry) {
-        free(entry->value);
-        entry->value = NULL;
-    }
-}
-
-void ncref_redirect_remember(const struct ncref_call *call)
-{
-    if (call->took_shortcut || call->query)
-        return;
-    ncref_redirect_forget(call);
-    if (call->redirects == 0)
-        return;
-    if (shortcuts.count >= MAX_SHORTCUTS)
-        ncref_map_reset(&shortcuts, free);
-    size_t size = strlen(call->url) + 1;
-    struct ncref_map_entry *entry =
-        ncref_map_add(&shortcuts, call->location, strlen(call->location));
-    struct shortcut *shortcut = entry ? malloc(sizeof *shortcut + size) : NULL;
-    if (!shortcut)
-        return;
-    shortcut->learnt_us = ncref_now_us();
-    memcpy(shortcut->url, call->url, size);
-    entry->value = shortcut;
-}
 
 void ncref_redirect_settle(const struct ncref_call *call)
 {
@@ -90,7 +38,7 @@ void ncref_redirects_forget_calls(void)
  * when it has brought the cookie. True if this one was taken care of. */
 static bool waits_for_login(struct ncref_call *call)
 {
-    bool serves_data = call->host == call->first_host || call->host->last_success_us != 0;
+    bool serves_data = call->host == call->first_host || call->host->has_served_data;
     if (serves_data || logging_in == call || !ncref_web_has_password(call))
         return false;
     /* A wrong password that is sent a hundred times locks the account. */
@@ -132,8 +80,17 @@ static int aim_at(struct ncref_call *call, const char *target)
 
 void ncref_redirect_follow(struct ncref_call *call, const char *target)
 {
-    if (aim_at(call, target) != NC_NOERR)
+    ncref_http_host_note_success(call->host, ncref_now_us());
+    call->first_host->is_gateway = true;
+    call->took_shortcut = false;
+    if (aim_at(call, target) != NC_NOERR) {
         ncref_call_finish(call, NCREF_LASTING);
-    else if (!waits_for_login(call))
-        ncref_http_host_enqueue(call, true);
+        return;
+    }
+    if (waits_for_login(call))
+        return;
+    ncref_http_host_enqueue(call, true);
+    /* This is no step of a login, so the call's followers need not wait for the reply. */
+    if (call->host != call->first_host && call->host->has_served_data && logging_in != call)
+        ncref_shortcut_remember(call);
 }

@@ -15,20 +15,6 @@ void ncref_reply_clear(struct ncref_reply *reply)
         (struct ncref_reply){.length = NCREF_SIZE_UNKNOWN, .identity.size = NCREF_SIZE_UNKNOWN};
 }
 
-static bool parse_number(struct ncref_slice text, uint64_t *number)
-{
-    uint64_t value = 0;
-    if (text.size == 0 || text.size > 18)
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.start[i] < '0' || text.start[i] > '9')
-            return false;
-        value = value * 10 + (uint64_t)(text.start[i] - '0');
-    }
-    *number = value;
-    return true;
-}
-
 static bool copy_text(struct ncref_slice value, char *text, size_t capacity)
 {
     if (value.size >= capacity)
@@ -48,7 +34,7 @@ static void keep_only_word(char *text)
 static void on_length(struct ncref_reply *reply, struct ncref_slice value)
 {
     uint64_t earlier = reply->length;
-    reply->is_malformed |= !parse_number(value, &reply->length) ||
+    reply->is_malformed |= !ncref_slice_to_number(value, &reply->length) ||
                            (earlier != NCREF_SIZE_UNKNOWN && earlier != reply->length);
 }
 
@@ -62,12 +48,13 @@ static void on_range(struct ncref_reply *reply, struct ncref_slice value)
     struct ncref_slice total = {value.start + unit_size, value.size - unit_size};
     struct ncref_slice last = ncref_slice_take(&total, '/');
     if (!ncref_slice_is(total, "*"))
-        reply->is_malformed |= !parse_number(total, &reply->identity.size);
+        reply->is_malformed |= !ncref_slice_to_number(total, &reply->identity.size);
     if (ncref_slice_is(last, "*"))
         return;
     struct ncref_slice first = ncref_slice_take(&last, '-');
-    reply->has_range = parse_number(first, &reply->first) && parse_number(last, &reply->last) &&
-                       reply->first <= reply->last && reply->last < reply->identity.size;
+    reply->has_range = ncref_slice_to_number(first, &reply->first) &&
+                       ncref_slice_to_number(last, &reply->last) && reply->first <= reply->last &&
+                       reply->last < reply->identity.size;
     reply->is_malformed |= !reply->has_range;
 }
 
@@ -151,11 +138,12 @@ void ncref_reply_add_line(struct ncref_reply *reply, struct ncref_slice line)
         uint64_t status = 0;
         (void)ncref_slice_take(&line, ' ');
         ncref_reply_clear(reply);
-        if (parse_number(ncref_slice_take(&line, ' '), &status) && status < 1000)
+        if (ncref_slice_to_number(ncref_slice_take(&line, ' '), &status) && status < 1000)
             reply->status = (int)status;
         return;
     }
     struct ncref_slice name = ncref_slice_take(&line, ':');
+    ncref_quota_add_field(&reply->quota, name, line);
     for (size_t i = 0; i < NCREF_COUNT_OF(fields); i++) {
         if (name.size == fields[i].size && ncref_slice_starts_with(name, fields[i].name)) {
             fields[i].parse(reply, ncref_slice_trimmed(line));

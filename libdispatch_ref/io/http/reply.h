@@ -2,6 +2,7 @@
 #ifndef NCREF_IO_HTTP_REPLY_H
 #define NCREF_IO_HTTP_REPLY_H
 
+#include "io/http/quota.h"
 #include "io/io.h"
 #include "io/url.h"
 
@@ -19,6 +20,7 @@ struct ncref_reply {
     struct ncref_identity identity; /* its size is the one in Content-Range */
     char coding[24];                /* "" for none */
     char region[40];                /* S3's word on where the bucket is */
+    struct ncref_quota quota;
 
     /* Set when a reply that is no success has ended. */
     char code[64];          /* the service's name for the error, or "" */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/stats.h"
+#include "base/thread.h"
 #include "io/http/options.h"
 
 #include <inttypes.h>
@@ -87,6 +88,22 @@ static void explain_giving_up(struct ncref_call *call, uint64_t retry_after_s, u
                            call->failures, call->failures == 1 ? "" : "s", failing_us / SECOND_US);
 }
 
+static void pause_until(struct ncref_http_host *host, uint64_t until_us)
+{
+    host->paused_until_us = ncref_max(host->paused_until_us, until_us);
+}
+
+void ncref_retry_heed_quota(const struct ncref_call *call, const struct ncref_quota *quota)
+{
+    uint64_t wait_s = ncref_quota_wait_s(quota);
+    /* With a longer wait the next request goes out, and its refusal tells the user how long. */
+    if (wait_s == 0 || wait_s > call->settings->numbers[NCREF_SETTING_RETRY_SECONDS])
+        return;
+    ncref_log(NCREF_LOG_INFO, "%s allows no more requests for %" PRIu64 " s", call->host->origin,
+              wait_s);
+    pause_until(call->host, ncref_now_us() + wait_s * SECOND_US);
+}
+
 bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint64_t now_us)
 {
     if (call->failures++ == 0)
@@ -101,7 +118,7 @@ bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint6
     uint64_t delay_us = ncref_min(asked_us + backoff_us(call, now_us), budget - failing_us);
     call->due_us = now_us + delay_us;
     if (asked_us > 0)
-        call->host->paused_until_us = ncref_max(call->host->paused_until_us, now_us + asked_us);
+        pause_until(call->host, now_us + asked_us);
     ncref_stats_add(NCREF_COUNT_RETRIES, 1);
     if (ncref_log_enabled(NCREF_LOG_INFO))
         ncref_log(NCREF_LOG_INFO, "%s: %s; trying again in %" PRIu64 " ms",

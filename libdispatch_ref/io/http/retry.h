@@ -14,4 +14,7 @@ void ncref_retry_note_start(struct ncref_call *call, uint64_t now_us);
 /* Counts a passing failure and sets call->due_us, or adds to the error why this was the last. */
 bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint64_t now_us);
 
+/* Leaves the host alone if a good reply says that it would refuse the next request. */
+void ncref_retry_heed_quota(const struct ncref_call *call, const struct ncref_quota *quota);
+
 #endif
