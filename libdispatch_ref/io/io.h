@@ -62,6 +62,10 @@ struct ncref_request {
     enum ncref_span span;
     uint64_t offset;
     uint64_t length;
+    /* Optional: the size of the object that a range is in. With it, the range can be cut out of an
+     * object that is stored with gzip as its Content-Encoding. A whole object needs no such help.
+     */
+    uint64_t object_bytes;
     unsigned flags;
     enum ncref_priority priority;
     const struct ncref_settings *settings; /* its store's; null for the submitting thread's */

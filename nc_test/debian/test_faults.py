@@ -300,8 +300,8 @@ def test_object_without_a_version_is_not_pieced_together(server):
 def test_whole_object_is_checked(server):
     (server.root / "a").write_bytes(gzip.compress(CONTENT))
     assert "larger than the 10 bytes" in remote.io_failure("whole", server.url("a"), 10)
-    server.hook = compress
-    assert "Content-Encoding" in remote.io_failure("whole", server.url("a"), 99_999)
+    server.hook = change_header("Content-Encoding", "br")
+    assert "Content-Encoding br" in remote.io_failure("whole", server.url("a"), 99_999)
     server.hook = send_page({})
     assert "login page" in remote.io_failure("whole", server.url("a"), 999_999)
 

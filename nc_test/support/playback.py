@@ -14,10 +14,11 @@ def field(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype("f4")
 
 
-def play(path, arrays, steps, env=None, **settings):
+def play(path, arrays, steps, env=None, output=None, **settings):
     """A step is (variable, index) with a numpy index without strides, or a line for play_reads.
 
     Returns one record for each "stats" line and each failed read, and one more for the end.
+    A URL needs an `output` file for the values.
     """
     lines, expected = [], [np.empty(0)]
     for step in steps:
@@ -27,7 +28,7 @@ def play(path, arrays, steps, env=None, **settings):
         name, index = step
         lines.append(f"read {name} {_start_and_count(arrays[name].shape, index)}")
         expected.append(np.ravel(arrays[name][index]))
-    output = path.with_suffix(".values")
+    output = output or path.with_suffix(".values")
     result = with_driver(
         paths.built("play_reads"),
         path,

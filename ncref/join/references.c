@@ -57,7 +57,7 @@ static int run_probes(struct mover *mover, struct ncref_error *err)
         requests[i] = (struct ncref_request){.location = mover->probes[i].ref.target,
                                              .span = NCREF_SPAN_START,
                                              .length = 1,
-                                             .flags = NCREF_MAY_BE_ABSENT};
+                                             .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING};
     int status = ncref_io_run(requests, count, err);
     for (size_t i = 0; i < count; i++) {
         const struct probe *probe = &mover->probes[i];

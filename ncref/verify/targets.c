@@ -31,8 +31,19 @@ static int check_version(struct ncref_origin *origin, const char *line, struct n
     return status;
 }
 
+static int check_presence(const char *location, struct ncref_error *err)
+{
+    struct ncref_request request = {
+        .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_ANY_CODING};
+    int status = ncref_io_run(&request, 1, err);
+    ncref_block_reset(&request.body);
+    return status;
+}
+
 static int check_file(const char *location, uint64_t end, const char *line, struct ncref_error *err)
 {
+    if (end == 0 && line == NULL) /* a chunk that is a whole object */
+        return check_presence(location, err);
     struct ncref_origin origin = {0};
     int status = ncref_origin_probe(&origin, location, err);
     if (status == NC_NOERR && origin.identity.size < end)

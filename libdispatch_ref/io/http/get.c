@@ -2,7 +2,9 @@
  * A reply that brings only a part is followed by a request for the rest. */
 #include "base/checked.h"
 #include "base/share.h"
+#include "io/gunzip.h"
 #include "io/http/get_range.h"
+#include "io/http/host.h"
 #include "io/http/inbox.h"
 #include "io/http/network.h"
 #include "io/http/page.h"
@@ -16,6 +18,11 @@
 
 #define UNKNOWN NCREF_SIZE_UNKNOWN
 #define ACCEPTS_BYTES 512
+#define INFLATED_PIECE_BYTES (32 * NCREF_KIB)
+/* Up to this much before a suffix is cheaper to receive than two more round trips. */
+#define MOST_BYTES_BEFORE_SUFFIX (64 * NCREF_KIB)
+/* Fewer may be passing failures. */
+#define SUFFIX_REFUSALS_TO_GIVE_UP 3
 
 static struct ncref_get *get_of(const struct ncref_call *call)
 {
@@ -35,21 +42,28 @@ static void prepare(struct ncref_call *call, struct ncref_headers *headers)
     struct ncref_get *get = get_of(call);
     const struct ncref_request *request = get->request;
     bool follows_good_reply = get->attempt.expected == get->received;
-    if (get->received == get->wanted || (!can_resume(get) && !follows_good_reply) ||
+    if (get->shuns_range || get->received == get->wanted ||
+        (!can_resume(get) && !follows_good_reply) ||
         (get->received == 0 && request->span != NCREF_SPAN_SUFFIX))
         ncref_get_start_over(get);
     memset(&get->attempt, 0, sizeof get->attempt);
     get->attempt.expected = UNKNOWN;
     get->attempt.received_before = get->received;
-    get->attempt.asks_range = request->span != NCREF_SPAN_WHOLE || get->received > 0;
-    get->attempt.asks_size = get->start == UNKNOWN && call->service->lacks_suffix_ranges;
+    get->attempt.asks_range =
+        !get->shuns_range && (request->span != NCREF_SPAN_WHOLE || get->received > 0);
+    get->shuns_suffix |= call->service->lacks_suffix_ranges ||
+                         call->host->suffix_refusals >= SUFFIX_REFUSALS_TO_GIVE_UP;
+    get->attempt.asks_size = get->start == UNKNOWN && get->shuns_suffix;
+    get->attempt.asks_suffix = get->start == UNKNOWN && !get->shuns_suffix;
+    ncref_gunzip_free(get->gunzip);
+    get->gunzip = NULL;
 
     char range[64] = "bytes=0-0";
     if (get->start != UNKNOWN)
         (void)snprintf(range, sizeof range, "bytes=%" PRIu64 "-%" PRIu64,
                        get->start + get->received,
                        ncref_min(get->start + get->wanted, INT64_MAX) - 1);
-    else if (!get->attempt.asks_size)
+    else if (get->attempt.asks_suffix)
         (void)snprintf(range, sizeof range, "bytes=-%" PRIu64, get->wanted);
     if (get->attempt.asks_range)
         ncref_headers_add(headers, "range", range);
@@ -73,9 +87,47 @@ static enum ncref_verdict conclude_with(struct ncref_get *get, enum ncref_outcom
     return NCREF_COMPLETE;
 }
 
-static enum ncref_verdict start(struct ncref_call *call, const struct ncref_reply *reply)
+static enum ncref_verdict ask_without_range(struct ncref_get *get)
 {
-    struct ncref_get *get = get_of(call);
+    get->shuns_range = true;
+    return NCREF_ASK_AGAIN;
+}
+
+static enum ncref_verdict ask_without_suffix(struct ncref_get *get)
+{
+    get->call.host->suffix_refusals++;
+    get->shuns_suffix = true;
+    ncref_get_start_over(get);
+    return NCREF_ASK_AGAIN;
+}
+
+/* The offsets of a reference may count the stored bytes or the inflated ones, so only a whole
+ * object and the parts of a chunk can be read through gzip. */
+static bool can_inflate(const struct ncref_get *get, const struct ncref_reply *reply)
+{
+    return (strcasecmp(reply->coding, "gzip") == 0 || strcasecmp(reply->coding, "x-gzip") == 0) &&
+           (get->request->span == NCREF_SPAN_WHOLE || get->request->object_bytes > 0);
+}
+
+static enum ncref_verdict start_coded(struct ncref_get *get, const struct ncref_reply *reply,
+                                      bool is_part)
+{
+    if (!can_inflate(get, reply) || (is_part && !get->attempt.asks_range))
+        return NCREF_CALL_FAIL(&get->call, NCREF_LASTING, NCREF_EFETCH,
+                               "the reply has Content-Encoding %s, so its bytes are not the "
+                               "file's; store or serve the object without that header",
+                               reply->coding);
+    if (is_part)
+        return ask_without_range(get);
+    get->gunzip = ncref_gunzip_new();
+    int status =
+        get->gunzip ? ncref_get_check_unsized(get, reply) : NCREF_FAIL_MEMORY(get->call.err);
+    return status == NC_NOERR ? NCREF_GO_ON : NCREF_LASTING;
+}
+
+static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncref_reply *reply)
+{
+    struct ncref_call *call = &get->call;
     const struct ncref_request *request = get->request;
     if (is_page_by_label(get, reply))
         return ncref_fail_as_page(call);
@@ -85,22 +137,33 @@ static enum ncref_verdict start(struct ncref_call *call, const struct ncref_repl
     if (reply->is_malformed)
         return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
                                "the reply's Content-Range or Content-Length is malformed");
-    if (reply->coding[0] && !(request->flags & NCREF_ANY_CODING))
-        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
-                               "the reply has Content-Encoding %s, so its bytes are not the "
-                               "file's; store or serve the object without that header",
-                               reply->coding);
 
     bool is_part = reply->status == 206 || reply->has_range;
-    if ((is_part ? ncref_get_check_part(get, reply) : ncref_get_check_whole(get, reply)) !=
-        NC_NOERR)
-        return NCREF_LASTING;
-    if (request->unless && request->unless->etag[0] && request->identity.etag[0] &&
-        ncref_identity_check(request->unless, &request->identity, call->err) == NC_NOERR)
-        return conclude_with(get, NCREF_GOT_UNCHANGED);
     get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
-    return NCREF_GO_ON;
+    if (reply->coding[0] && !(request->flags & NCREF_ANY_CODING))
+        return start_coded(get, reply, is_part);
+    int status = is_part ? ncref_get_check_part(get, reply) : ncref_get_check_whole(get, reply);
+    return status == NC_NOERR ? NCREF_GO_ON : NCREF_LASTING;
+}
+
+static enum ncref_verdict start(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    struct ncref_get *get = get_of(call);
+    const struct ncref_request *request = get->request;
+    enum ncref_verdict verdict = check_headers(get, reply);
+    if (get->attempt.asks_suffix) {
+        if ((verdict == NCREF_LASTING && call->err->code == NCREF_EFETCH) ||
+            get->attempt.to_skip > MOST_BYTES_BEFORE_SUFFIX)
+            return ask_without_suffix(get);
+        if (reply->has_range)
+            call->host->suffix_refusals = 0;
+    }
+    if (verdict == NCREF_GO_ON && request->unless && request->unless->etag[0] &&
+        request->identity.etag[0] &&
+        ncref_identity_check(request->unless, &request->identity, call->err) == NC_NOERR)
+        return conclude_with(get, NCREF_GOT_UNCHANGED);
+    return verdict;
 }
 
 /* Before `accepts` has agreed, or while the size is unknown, the body grows with what comes. */
@@ -151,16 +214,22 @@ static enum ncref_verdict sniff(struct ncref_get *get, const uint8_t *bytes, siz
     return ncref_fail_as_page(&get->call);
 }
 
-static enum ncref_verdict take(struct ncref_call *call, const uint8_t *bytes, size_t size)
+static enum ncref_verdict take_plain(struct ncref_get *get, const uint8_t *bytes, size_t size)
 {
-    struct ncref_get *get = get_of(call);
+    struct ncref_call *call = &get->call;
     enum ncref_verdict verdict = get->attempt.needs_sniff ? sniff(get, bytes, size) : NCREF_GO_ON;
     if (verdict != NCREF_GO_ON)
         return verdict;
+    get->attempt.seen += size;
+    uint64_t object_bytes = get->request->object_bytes;
+    if (get->attempt.is_unsized && object_bytes > 0 && get->attempt.seen > object_bytes)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
+                               "the object is larger than the %" PRIu64 " bytes of its chunk",
+                               object_bytes);
     size_t skipped = ncref_min(size, get->attempt.to_skip);
     get->attempt.to_skip -= skipped;
     size_t count = ncref_min(size - skipped, get->attempt.expected - get->received);
-    if (count < size - skipped && !get->attempt.has_surplus)
+    if (count < size - skipped && !get->attempt.has_surplus && !get->attempt.is_unsized)
         return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
                                "the reply is longer than its headers say");
     if (count == 0)
@@ -179,13 +248,44 @@ static enum ncref_verdict take(struct ncref_call *call, const uint8_t *bytes, si
     return get->attempt.has_surplus && get->received == get->wanted ? complete(get) : NCREF_GO_ON;
 }
 
+static enum ncref_verdict take_gzip(struct ncref_get *get, const uint8_t *bytes, size_t size)
+{
+    uint8_t piece[INFLATED_PIECE_BYTES];
+    enum ncref_verdict verdict = NCREF_GO_ON;
+    for (bool has_more = true; has_more && verdict == NCREF_GO_ON;) {
+        size_t used = size;
+        size_t made = sizeof piece;
+        const char *fault = ncref_gunzip_step(get->gunzip, bytes, &used, piece, &made);
+        if (fault)
+            return NCREF_CALL_FAIL(&get->call, NCREF_LASTING, NCREF_EFETCH,
+                                   "the reply has Content-Encoding gzip, but does not inflate: %s",
+                                   fault);
+        bytes += used;
+        size -= used;
+        has_more = size > 0 || (made == sizeof piece && !ncref_gunzip_is_complete(get->gunzip));
+        if (made > 0)
+            verdict = take_plain(get, piece, made);
+    }
+    return verdict;
+}
+
+static enum ncref_verdict take(struct ncref_call *call, const uint8_t *bytes, size_t size)
+{
+    struct ncref_get *get = get_of(call);
+    return get->gunzip ? take_gzip(get, bytes, size) : take_plain(get, bytes, size);
+}
+
 static enum ncref_verdict end(struct ncref_call *call, struct ncref_reply *reply)
 {
     struct ncref_get *get = get_of(call);
-    (void)reply;
-    if (get->attempt.expected == UNKNOWN) {
-        get->request->identity.size = get->received;
-        return complete(get);
+    struct ncref_identity *identity = &get->request->identity;
+    if (get->gunzip && !ncref_gunzip_is_complete(get->gunzip))
+        return NCREF_CALL_FAIL(call, reply->length == UNKNOWN ? NCREF_PASSING : NCREF_LASTING,
+                               NCREF_EFETCH,
+                               "the reply has Content-Encoding gzip, and its stream is cut short");
+    if (get->attempt.is_unsized || get->attempt.expected == UNKNOWN) {
+        identity->size = get->attempt.seen;
+        return ncref_get_check_size(get, identity) == NC_NOERR ? complete(get) : NCREF_LASTING;
     }
     if (get->received < get->attempt.expected) {
         /* It ended in good order, so nothing says that the missing bytes are the last ones. */
@@ -196,19 +296,32 @@ static enum ncref_verdict end(struct ncref_call *call, struct ncref_reply *reply
     return get->received < get->wanted ? NCREF_ASK_AGAIN : complete(get);
 }
 
+/* Status 416 means that the object is too short, or that the server gives no ranges of it. */
 static enum ncref_verdict refused_range(struct ncref_get *get, const struct ncref_reply *reply)
 {
     struct ncref_request *request = get->request;
+    uint64_t size = reply->identity.size;
+    bool is_too_short = strcmp(reply->code, "InvalidRange") == 0;
+    if (!get->attempt.asks_range)
+        return NCREF_GO_ON;
     if (request->span == NCREF_SPAN_START &&
-        (get->received == 0 || !get->has_identity || request->identity.size == UNKNOWN)) {
+        (get->received > 0 ? request->identity.size == UNKNOWN : is_too_short || size == 0)) {
         request->identity.size = get->received; /* the object ends here */
         return complete(get);
     }
-    if (ncref_get_check_size(get, &reply->identity) != NC_NOERR)
-        return NCREF_LASTING;
-    return NCREF_CALL_FAIL(&get->call, NCREF_LASTING, NCREF_EFETCH,
-                           "HTTP 416, the range lies outside the target, so that is truncated or "
-                           "not the file that was scanned");
+    /* The whole object's headers tell which, and whether it is short because it is compressed. */
+    if (request->object_bytes > 0 || !ncref_has_exact_length(request) ||
+        (size == UNKNOWN && !is_too_short)) {
+        get->range_was_refused = request->span != NCREF_SPAN_WHOLE;
+        return ask_without_range(get);
+    }
+    if (size != UNKNOWN)
+        (void)ncref_get_explain_refusal(get, &reply->identity);
+    else
+        ncref_error_set(get->call.err, NCREF_EFETCH,
+                        "HTTP 416, the range lies outside the target, so that is truncated or "
+                        "not the file that was scanned");
+    return NCREF_LASTING;
 }
 
 /* How web servers say that a name is a folder's. */
@@ -231,6 +344,10 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
     }
     if (request->accepts && (request->flags & NCREF_PROBE) && redirects_to_folder(call, reply))
         return conclude_with(get, NCREF_GOT_DECLINED);
+    /* Servers that do not know the form answer with any of these. */
+    if (get->attempt.asks_suffix && (reply->status == 400 || reply->status == 416 ||
+                                     reply->status == 500 || reply->status == 501))
+        return ask_without_suffix(get);
     if (reply->status == 416)
         return refused_range(get, reply);
     if ((request->flags & NCREF_MAY_BE_ABSENT) && get->most_received == 0 &&
@@ -257,6 +374,7 @@ static void finish(struct ncref_call *call)
     if (call->verdict == NCREF_CANCELLED)
         outcome = NCREF_GOT_CANCELLED;
     request->is_in_bucket = call->is_in_bucket;
+    ncref_gunzip_free(get->gunzip);
     free(get);
     ncref_request_finish(request, outcome);
 }

@@ -110,11 +110,39 @@ static int check_whole_for_range(struct ncref_get *get, const struct ncref_reply
     return NC_NOERR;
 }
 
-int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply)
+int ncref_get_explain_refusal(const struct ncref_get *get, const struct ncref_identity *identity)
+{
+    NCREF_TRY(ncref_get_check_size(get, identity));
+    return NCREF_FAIL(get->call.err, NCREF_EFETCH,
+                      "HTTP 416, the server refuses Range requests for this file, as ERDDAP does "
+                      "for netCDF and HDF files" TRY_RANGE_SERVER);
+}
+
+int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *reply)
 {
     struct ncref_identity identity = reply->identity;
+    identity.size = UNKNOWN;
+    ncref_get_start_over(get);
+    get->shuns_range = true;
+    get->attempt.is_unsized = true;
+    get->attempt.to_skip = get->start;
+    get->attempt.expected = get->wanted;
+    return adopt_identity(get, &identity);
+}
+
+int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply)
+{
+    const struct ncref_request *request = get->request;
+    struct ncref_identity identity = reply->identity;
     identity.size = reply->length;
-    if (ncref_has_exact_length(get->request))
+    /* Google's storage inflates an object that is stored with gzip, and ignores the range. */
+    if (request->object_bytes > 0 && reply->length == UNKNOWN)
+        return ncref_get_check_unsized(get, reply);
+    /* An empty file has no range to give, and a set can be taken whole. */
+    if (get->range_was_refused &&
+        !(request->span == NCREF_SPAN_START && (reply->length == 0 || request->accepts)))
+        return ncref_get_explain_refusal(get, &identity);
+    if (ncref_has_exact_length(request))
         return check_whole_for_range(get, reply, &identity);
     ncref_get_start_over(get);
     get->attempt.received_before = 0;

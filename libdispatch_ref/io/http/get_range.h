@@ -15,9 +15,14 @@ struct ncref_get {
     uint64_t most_received;
     bool has_identity;
     bool is_accepted;
+    bool shuns_suffix; /* it learns the size, and then asks by offsets */
+    bool shuns_range;  /* it asks for the whole object, from the start each time */
+    bool range_was_refused;
+    struct ncref_gunzip *gunzip; /* if the current reply is compressed */
 
     struct {
         bool asks_range;
+        bool asks_suffix;
         bool asks_size;   /* one byte only, to learn where a suffix starts */
         bool needs_sniff; /* its first bytes are the object's, and not yet seen */
         bool is_html;
@@ -25,6 +30,8 @@ struct ncref_get {
         uint64_t to_skip;  /* what comes before them */
         uint64_t expected; /* `received` at its end */
         uint64_t received_before;
+        bool is_unsized; /* it is the whole object, whose size shows only at the end, */
+        uint64_t seen;   /* and this much of it has come */
     } attempt;
 };
 
@@ -36,10 +43,15 @@ static inline bool ncref_has_exact_length(const struct ncref_request *request)
 /* Forgets what has arrived. */
 void ncref_get_start_over(struct ncref_get *get);
 
+/* Says why the server answered 416 for an object with this identity. Always fails. */
+int ncref_get_explain_refusal(const struct ncref_get *get, const struct ncref_identity *identity);
+
 /* These set the call's error. The first two judge a successful reply with and without a
  * Content-Range, and say in `attempt` what to do with its body. */
 int ncref_get_check_part(struct ncref_get *get, const struct ncref_reply *reply);
 int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply);
+/* The same for a whole object whose headers do not give its size. */
+int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *reply);
 int ncref_get_check_size(const struct ncref_get *get, const struct ncref_identity *identity);
 
 #endif

@@ -15,6 +15,8 @@ struct ncref_http_host {
     bool has_served_data; /* so it is no login host */
     bool is_gateway;      /* it redirected the last request, or is known to */
 
+    unsigned suffix_refusals; /* how often in a row it has not served "bytes=-N" */
+
     struct ncref_link busy_link; /* among the hosts with queued calls */
     struct ncref_link queues[NCREF_PRIORITIES];
     struct ncref_link leaders; /* see shortcut.h */

@@ -1,19 +1,15 @@
 #include "refs/json/text.h"
 
 #include "base/checked.h"
+#include "io/gunzip.h"
 #include "refs/json/download.h"
 
 #include <stdlib.h>
-#define ZLIB_CONST
-#include <zlib.h> /* libdeflate cannot stream */
 #include <zstd.h>
 
 /* A compressed set may inflate to this size, or beyond it by this factor. */
 #define ALWAYS_ALLOWED_BYTES NCREF_GIB
 #define LARGEST_RATIO 500
-
-#define ZLIB_GZIP_WINDOW (16 + MAX_WBITS)
-#define LARGEST_STEP_BYTES NCREF_GIB /* zlib counts in 32 bits */
 
 struct ncref_set_text {
     struct ncref_download *download;
@@ -22,8 +18,7 @@ struct ncref_set_text {
     uint64_t total_in;
     uint64_t total_out;
 
-    bool is_gzip;
-    z_stream gzip;
+    struct ncref_gunzip *gzip;
     ZSTD_DStream *zstd;
     bool is_inside_frame;
 };
@@ -53,7 +48,7 @@ int ncref_set_text_open(struct ncref_request *first, struct ncref_set_text **tex
         return NCREF_FAIL_MEMORY(err);
     bool is_ready = true;
     if (is_gzip(first->body.data, first->body.size))
-        is_ready = made->is_gzip = inflateInit2(&made->gzip, ZLIB_GZIP_WINDOW) == Z_OK;
+        is_ready = (made->gzip = ncref_gunzip_new()) != NULL;
     if (is_zstd(first->body.data, first->body.size))
         is_ready = (made->zstd = ZSTD_createDStream()) != NULL;
     int status =
@@ -75,20 +70,12 @@ static void consume(struct ncref_set_text *text, size_t size)
 /* Each step returns null, or what is wrong with the input. */
 static const char *step_gzip(struct ncref_set_text *text, char *to, size_t room, size_t *size)
 {
-    z_stream *stream = &text->gzip;
-    if (!text->is_inside_frame)
-        inflateReset(stream);
-    stream->next_in = text->input;
-    stream->avail_in = (uInt)ncref_min(text->input_size, LARGEST_STEP_BYTES);
-    stream->next_out = (Bytef *)to;
-    stream->avail_out = (uInt)ncref_min(room, LARGEST_STEP_BYTES);
-    int result = inflate(stream, Z_NO_FLUSH);
-    consume(text, (size_t)(stream->next_in - text->input));
-    *size = (size_t)((char *)stream->next_out - to);
-    text->is_inside_frame = result != Z_STREAM_END;
-    if (result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR)
-        return NULL;
-    return stream->msg ? stream->msg : zError(result);
+    size_t used = text->input_size;
+    *size = room;
+    const char *fault = ncref_gunzip_step(text->gzip, text->input, &used, to, size);
+    consume(text, used);
+    text->is_inside_frame = !ncref_gunzip_is_complete(text->gzip);
+    return fault;
 }
 
 static const char *step_zstd(struct ncref_set_text *text, void *to, size_t room, size_t *size)
@@ -104,7 +91,7 @@ static const char *step_zstd(struct ncref_set_text *text, void *to, size_t room,
 
 static const char *step(struct ncref_set_text *text, char *to, size_t room, size_t *size)
 {
-    if (text->is_gzip)
+    if (text->gzip)
         return step_gzip(text, to, room, size);
     if (text->zstd)
         return step_zstd(text, to, room, size);
@@ -128,7 +115,7 @@ int ncref_set_text_read(void *context, char *to, size_t room, size_t *size, stru
             fault = "it is cut short";
         if (fault)
             return NCREF_FAIL(err, NCREF_EBROKEN, "the %s stream is damaged: %s",
-                              text->is_gzip ? "gzip" : "zstd", fault);
+                              text->gzip ? "gzip" : "zstd", fault);
     }
     text->total_out += *size;
     if (text->total_out > ncref_max(ALWAYS_ALLOWED_BYTES, text->total_in * LARGEST_RATIO))
@@ -142,8 +129,7 @@ void ncref_set_text_free(struct ncref_set_text *text)
 {
     if (!text)
         return;
-    if (text->is_gzip)
-        inflateEnd(&text->gzip);
+    ncref_gunzip_free(text->gzip);
     ZSTD_freeDStream(text->zstd);
     ncref_download_free(text->download);
     free(text);
