@@ -37,6 +37,11 @@ static struct ncref_cache *cache_of(struct ncref_link *recent)
     return NCREF_CONTAINER_OF(recent, struct ncref_cache, stream.recent);
 }
 
+static struct ncref_cache *running_cache_of(struct ncref_link *running)
+{
+    return NCREF_CONTAINER_OF(running, struct ncref_cache, stream.running);
+}
+
 void ncref_ahead_note_target(const struct ncref_entry *entry)
 {
     if (!entry->target || entry->target->is_entered)
@@ -86,6 +91,7 @@ static void stop(struct ncref_stream *stream)
 {
     free(stream->cursor);
     stream->cursor = NULL;
+    ncref_list_remove(&stream->running);
 }
 
 static bool is_paying(const struct ncref_stream *stream)
@@ -101,6 +107,8 @@ static void start(struct ncref_cache *cache, const struct ncref_pattern *pattern
     uint64_t depth = stream->read_cells * (is_trusted ? FIRST_READS : WARY_READS);
     if (!stream->cursor && !(stream->cursor = malloc(sizeof *stream->cursor)))
         return;
+    if (!ncref_link_is_listed(&stream->running))
+        ncref_list_append(&cache->reader->now.running, &stream->running);
     /* What the program has already taken shows what it is good for. */
     depth = is_trusted ? ncref_max(depth, 16 * stream->hits) : depth;
     *stream->cursor = (struct ncref_stream_cursor){
@@ -176,25 +184,33 @@ static void deepen(struct ncref_stream *stream, size_t window)
     cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * 2, most));
 }
 
-/* Gives each running stream its quota, and stops those that only take up room. */
-static void share_out(struct ncref_activity *now, bool grows)
+/* Stops the streams that only take up room. They are at the start of the list. */
+static void drop_idle(struct ncref_activity *now)
 {
     uint64_t idle_reads = MOST_IDLE_TURNS * (now->variables_read + 1);
     NCREF_LIST_EACH (link, &now->recent) {
         struct ncref_stream *stream = &cache_of(link)->stream;
-        struct ncref_stream_cursor *cursor = stream->cursor;
         bool is_idle = now->serial - stream->seen_serial > idle_reads;
-        if (is_idle && (now->ahead_cost > now->window / 2 || (!cursor && stream->queued == 0))) {
-            stop(stream);
-            ncref_stream_retire(stream, UINT64_MAX);
-            ncref_list_remove(link);
-        } else if (cursor) {
-            if (grows && stream->seen_serial > now->refilled_serial)
-                deepen(stream, now->window);
-            uint64_t queued = cursor->is_new ? 0 : stream->queued;
-            cursor->quota = cursor->depth - ncref_min(cursor->depth, queued);
-            cursor->is_new = false;
-        }
+        if (!is_idle ||
+            (now->ahead_cost <= now->window / 2 && (stream->cursor || stream->queued > 0)))
+            return;
+        stop(stream);
+        ncref_stream_retire(stream, UINT64_MAX);
+        ncref_list_remove(link);
+    }
+}
+
+/* Gives each running stream its quota. */
+static void share_out(struct ncref_activity *now, bool grows)
+{
+    NCREF_LIST_EACH (link, &now->running) {
+        struct ncref_stream *stream = &running_cache_of(link)->stream;
+        struct ncref_stream_cursor *cursor = stream->cursor;
+        if (grows && stream->seen_serial > now->refilled_serial)
+            deepen(stream, now->window);
+        uint64_t queued = cursor->is_new ? 0 : stream->queued;
+        cursor->quota = cursor->depth - ncref_min(cursor->depth, queued);
+        cursor->is_new = false;
     }
     now->refilled_serial = now->serial;
 }
@@ -211,21 +227,19 @@ static void refill(struct ncref_cache *cache, bool may_grow)
     uint64_t read_bytes = cache->stream.read_cells * cache->grids->cell_bytes;
     now->window = ncref_max(now->window << grows, ncref_max(FIRST_WINDOW, 2 * read_bytes));
     now->window = ncref_min(now->window, ncref_stream_widest_window(cache->reader));
+    drop_idle(now);
     share_out(now, grows);
 
     struct ncref_batch batch = {.priority = NCREF_AHEAD};
     for (bool has_extended = true; has_extended;) {
         has_extended = false;
-        NCREF_LIST_EACH (link, &now->recent) {
-            if (cache_of(link)->stream.cursor)
-                has_extended |= extend(cache_of(link), &batch, now->window);
-        }
+        NCREF_LIST_EACH (link, &now->running)
+            has_extended |= extend(running_cache_of(link), &batch, now->window);
     }
     ncref_batch_submit(&batch);
-    NCREF_LIST_EACH (link, &now->recent) {
-        struct ncref_stream *stream = &cache_of(link)->stream;
-        if (stream->cursor)
-            stream->cursor->refill_at = stream->queued - ncref_ceil_div(stream->queued, 4);
+    NCREF_LIST_EACH (link, &now->running) {
+        struct ncref_stream *stream = &running_cache_of(link)->stream;
+        stream->cursor->refill_at = stream->queued - ncref_ceil_div(stream->queued, 4);
     }
 }
 
@@ -257,6 +271,10 @@ void ncref_ahead_after_read(struct ncref_cache *cache, const struct ncref_select
     stream->read_cells = visit->cells;
     ncref_list_remove(&stream->recent);
     ncref_list_append(&now->recent, &stream->recent);
+    if (stream->cursor) {
+        ncref_list_remove(&stream->running);
+        ncref_list_append(&now->running, &stream->running);
+    }
     ncref_pattern_observe(&stream->seen, cache->grids, selection);
     count_crossing(cache);
 

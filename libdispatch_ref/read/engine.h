@@ -77,6 +77,7 @@ struct ncref_stream {
     uint64_t wasted;     /* and that it passed by */
 
     struct ncref_stream_cursor *cursor; /* null unless the stream is running */
+    struct ncref_link running;          /* in the reader's list, for as long as it is */
     struct ncref_link near; /* entries not yet read, in the order expected: those to decode, */
     struct ncref_link far;  /* and those only to fetch */
     uint64_t near_bytes;
@@ -128,8 +129,9 @@ struct ncref_reader {
         bool is_closing;
         struct ncref_link checks; /* of targets against their fingerprints */
 
-        uint64_t serial;          /* reads so far, but for those that took the short cut */
-        struct ncref_link recent; /* streams, the most recently read last */
+        uint64_t serial;           /* reads so far, but for those that took the short cut */
+        struct ncref_link recent;  /* streams, the most recently read last */
+        struct ncref_link running; /* those of them that have a cursor */
         size_t ahead_cost;
         size_t window;
         uint64_t refilled_us;

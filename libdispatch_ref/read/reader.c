@@ -33,6 +33,7 @@ static void start_activity(struct ncref_reader *reader)
 {
     reader->now = (struct ncref_activity){0};
     ncref_list_init(&reader->now.recent);
+    ncref_list_init(&reader->now.running);
     ncref_list_init(&reader->now.checks);
     for (size_t i = 0; i < reader->dataset->var_count; i++)
         atomic_init(&reader->caches[i], NULL);
