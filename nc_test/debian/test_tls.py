@@ -1,18 +1,26 @@
-"""Client certificates, and HTTPS through a proxy."""
+"""Authorities, sessions, client certificates, and HTTPS through a proxy."""
 
 import base64
 import ssl
+import sys
 
 import pytest
 
 from support import remote
 from support.authority import SIGNED, issue, make_authority, server_context
+from support.commands import with_driver
 from support.server import Server
+from support.tls_checks import TestAuthoritiesAndSessions  # noqa: F401
 from support.tunnel import running_tunnel
 
 pytestmark = pytest.mark.threads
 
 SECRET = "hunter2"
+
+
+@pytest.fixture
+def libraries():
+    return {}
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +89,25 @@ def test_locked_key_does_not_ask_for_its_password(secure, issued, env):
     message = remote.io_failure("start", secure.url("data.bin"), 9, **options)
     assert "HTTP.SSL.KEYPASSWORD" in message
     assert message.count("\n") == 1
+
+
+def test_connections_and_sessions_do_not_outlast_a_change_of_authorities(secure, issued, env):
+    program = """if True:
+        import netCDF4, os, shutil, sys
+        def opens():
+            try:
+                return netCDF4.Dataset(sys.argv[1]).isopen()
+            except OSError:
+                return False
+        assert opens()
+        os.environ["SSL_CERT_FILE"] = shutil.copy(sys.argv[2], "bundle.pem")
+        assert not opens()
+        open("bundle.pem", "a").write(open(sys.argv[3]).read())
+        assert opens()
+    """
+    arguments = secure.url("set.json"), issued / "stranger.pem", issued / "authority.pem"
+    result = with_driver(sys.executable, "-c", program, *arguments, env=env, cwd=secure.root)
+    assert result.stderr.count("not trusted") == 1
 
 
 @pytest.mark.parametrize("is_secure", [False, True])

@@ -1,6 +1,9 @@
 """A small data set whose chunks are uncompressed, so that no codec notices wrong bytes."""
 
+import re
+
 import numpy as np
+import pytest
 
 from support import paths, sets
 from support.commands import run
@@ -54,3 +57,12 @@ def listing(depth, folder, **options):
     entries = {name: int(size) for name, size in (line.split("\t") for line in lines)}
     assert len(entries) == len(lines)
     return entries
+
+
+def files_opened(*arguments, env):
+    """The path of each file that tools/run_io.c opens, as often as it does."""
+    if paths.SANITIZERS:
+        pytest.skip("a sanitizer's runtime does not work under strace")
+    trace = "strace -f -qq -e trace=openat,open".split()
+    calls = run(*trace, paths.built("run_io"), *arguments, env=env).stderr
+    return re.findall(r'open\w*\(\w*,? ?"(.*?)"', calls)

@@ -33,6 +33,7 @@ class Request:
     headers: Message
     body: bytes
     connection: int  # the client's port
+    is_resumed: bool = False  # its connection resumed a TLS session
     number: int = 0  # its place in the log
     range: tuple[int, int] | None = None  # the first and last byte that it selects in the file
     status: int = 0  # of the reply
@@ -185,6 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers=self.headers,
             body=self.rfile.read(int(self.headers.get("Content-Length", 0))),
             connection=self.client_address[1],
+            is_resumed=getattr(self.connection, "session_reused", False),
         )
         reply = self.server.owner.answer(request)
         if self.server.owner.stopping.wait(reply.delay) or reply.reset:

@@ -103,6 +103,7 @@ static void on_headers_end(struct ncref_attempt *attempt)
 {
     struct ncref_call *call = attempt->call;
     attempt->has_headers = true;
+    call->host->is_past_first_handshake = true;
     if (attempt->reply.status < 400) {
         ncref_retry_heed_quota(call, &attempt->reply.quota);
         uint64_t slowest_us = call->host->slowest_reply_us;
@@ -175,7 +176,7 @@ static struct ncref_attempt *acquire(void)
 static void configure(struct ncref_attempt *attempt, const struct ncref_call *call)
 {
     CURL *easy = attempt->easy;
-    const struct ncref_http_host *host = call->host;
+    struct ncref_http_host *host = call->host;
     unsigned generation = ncref_env_generation();
     if (attempt->configured_host == host && attempt->configured_generation == generation &&
         attempt->configured_bundle == call->ca_bundle)
@@ -308,6 +309,7 @@ void ncref_attempt_drop(struct ncref_call *call)
     handles->active_count--;
     call->host->active[call->priority]--;
     call->host->is_looked_up = true;
+    call->host->is_past_first_handshake = true;
     call->attempt = NULL;
     if (ncref_reply_is_success(&attempt->reply))
         ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, attempt->received);

@@ -15,6 +15,7 @@
 #define LONGEST_HOLD_US 16000000U
 #define RAISE_INTERVAL_US 200000U
 #define OUTAGE_PAUSE_US 50000U
+#define FULL_HANDSHAKES 4U
 
 static struct ncref_map hosts;
 static struct ncref_link busy_hosts = NCREF_LIST_INIT(busy_hosts);
@@ -89,6 +90,9 @@ static bool has_room(const struct ncref_http_host *host, enum ncref_priority pri
 {
     /* Until the name is in libcurl's cache, each connection would look it up on its own thread. */
     size_t limit = host->is_looked_up ? connection_limit(host) : 1;
+    /* The others wait for a session to resume, which spares them the certificates. */
+    if (host->is_secure && !host->is_past_first_handshake)
+        limit = ncref_min(limit, FULL_HANDSHAKES);
     size_t kept_for_demands = limit > 1 ? ncref_ceil_div(limit, 32) : 0;
     return count_active(host) < limit &&
            (priority == NCREF_DEMAND || host->active[NCREF_AHEAD] < limit - kept_for_demands);

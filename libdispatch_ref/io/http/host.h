@@ -10,10 +10,11 @@
 struct ncref_http_host {
     const char *origin;
     bool is_secure;
-    bool is_looked_up;    /* libcurl has its address, or has tried to get it */
-    bool was_reached;     /* it has accepted a connection */
-    bool has_served_data; /* so it is no login host */
-    bool is_gateway;      /* it redirected the last request, or is known to */
+    bool is_looked_up;            /* libcurl has its address, or has tried to get it */
+    bool is_past_first_handshake; /* it has given a TLS session to resume, or has had its chance */
+    bool was_reached;             /* it has accepted a connection */
+    bool has_served_data;         /* so it is no login host */
+    bool is_gateway;              /* it redirected the last request, or is known to */
 
     unsigned suffix_refusals; /* how often in a row it has not served "bytes=-N" */
 

@@ -2,11 +2,11 @@
 
 #include "base/checked.h"
 #include "base/rcfile.h"
+#include "io/http/tls.h"
 #include "io/user.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define RECEIVE_BUFFER_BYTES 65536L
 #define SEND_BUFFER_BYTES 524288L
@@ -51,25 +51,30 @@ static const char *chosen_folder(const char *origin)
     return folder ? folder : ncref_env("SSL_CERT_DIR");
 }
 
-static void apply_authorities(CURL *easy, const char *origin, const char *ca_bundle)
+static void apply_authorities(CURL *easy, struct ncref_http_host *host, const char *ca_bundle,
+                              bool may_share)
 {
-    const char *bundle = chosen_bundle(origin, ca_bundle);
-    const char *folder = chosen_folder(origin);
-    char *built_in = NULL;
-    if (bundle)
-        ncref_curl.easy_setopt(easy, CURLOPT_CAINFO, bundle);
-    else
-        ncref_curl.easy_getinfo(easy, CURLINFO_CAINFO, &built_in);
+    const char *bundle = chosen_bundle(host->origin, ca_bundle);
+    const char *folder = chosen_folder(host->origin);
+    if (!bundle)
+        ncref_curl.easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+    if ((!bundle && !folder) || (may_share && ncref_tls_share(easy, host, bundle, folder)))
+        return;
+    ncref_curl.easy_setopt(easy, CURLOPT_CAINFO, bundle);
     /* With a folder set, even its default one, libcurl parses the bundle for each connection. */
-    if (folder || bundle || (built_in && access(built_in, R_OK) == 0))
-        ncref_curl.easy_setopt(easy, CURLOPT_CAPATH, folder);
+    ncref_curl.easy_setopt(easy, CURLOPT_CAPATH, folder);
 }
 
-static void apply_tls(CURL *easy, const char *origin, const char *ca_bundle)
+static void apply_tls(CURL *easy, struct ncref_http_host *host, const char *ca_bundle,
+                      const char *proxy)
 {
-    apply_authorities(easy, origin, ca_bundle);
+    const char *origin = host->origin;
     bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", origin);
-    if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYPEER", origin))
+    bool checks_peer = !is_unchecked && !is_switched_off("HTTP.SSL.VERIFYPEER", origin);
+    /* libcurl would give a proxy that speaks TLS the host's authorities and session too. */
+    bool has_tls_proxy = proxy && ncref_slice_starts_with(ncref_slice_of(proxy), "https:");
+    apply_authorities(easy, host, ca_bundle, checks_peer && !has_tls_proxy);
+    if (!checks_peer)
         ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
     if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYHOST", origin))
         ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
@@ -92,8 +97,9 @@ static void apply_proxy_authorities(CURL *easy, const char *proxy)
         ncref_curl.easy_setopt(easy, CURLOPT_PROXY_CAPATH, folder);
 }
 
-/* Both options are always set, or libcurl would call getenv for each request. */
-static void apply_proxy(CURL *easy, const struct ncref_http_host *host)
+/* Returns the proxy, or null. Both options are always set, or libcurl would call getenv for each
+ * request. */
+static const char *apply_proxy(CURL *easy, const struct ncref_http_host *host)
 {
     const char *proxy = ncref_rc_get("HTTP.PROXY.SERVER", host->origin);
     if (!proxy)
@@ -109,9 +115,10 @@ static void apply_proxy(CURL *easy, const struct ncref_http_host *host)
     ncref_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     if (proxy)
         apply_proxy_authorities(easy, proxy);
+    return proxy;
 }
 
-void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const char *ca_bundle)
+void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *ca_bundle)
 {
     const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
@@ -127,7 +134,7 @@ void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const c
     ncref_curl.easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
     ncref_curl.easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
     ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
-    apply_proxy(easy, host);
+    const char *proxy = apply_proxy(easy, host);
     if (host->is_secure)
-        apply_tls(easy, host->origin, ca_bundle);
+        apply_tls(easy, host, ca_bundle, proxy);
 }

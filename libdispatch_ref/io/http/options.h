@@ -6,7 +6,7 @@
 #include "io/http/libcurl.h"
 
 /* `ca_bundle` may be null. It yields to .ncrc, and beats the general variables. */
-void ncref_options_apply(CURL *easy, const struct ncref_http_host *host, const char *ca_bundle);
+void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *ca_bundle);
 
 /* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
 const char *ncref_rc_secret(const char *key, const char *url);
