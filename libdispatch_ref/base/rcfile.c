@@ -243,6 +243,26 @@ const char *ncref_rc_get(const char *key, const char *url)
     return general;
 }
 
+bool ncref_rc_is_origin(const char *url)
+{
+    const char *host = host_of(url);
+    return (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0) &&
+           strlen(host + strcspn(host, "/?#")) <= 1;
+}
+
+const char *ncref_rc_get_for_origin(const char *key, const char *url)
+{
+    read_files_once();
+    for (size_t i = entry_count; i-- > 0;) {
+        const struct entry *entry = &entries[i];
+        if (entry->value && entry->url && strcasecmp(entry->key, key) == 0 &&
+            ncref_rc_is_origin(entry->url) && strncasecmp(entry->url, url, strlen("https")) == 0 &&
+            applies_to(entry->url, url))
+            return entry->value;
+    }
+    return NULL;
+}
+
 void ncref_rc_report_ignored(ncref_rc_judge *judge)
 {
     read_files_once();
@@ -250,8 +270,9 @@ void ncref_rc_report_ignored(ncref_rc_judge *judge)
         const struct entry *entry = &entries[i];
         if (!entry->place)
             continue;
-        const char *problem =
-            entry->problem ? entry->problem : judge(entry->key + strlen("NCREF."), entry->url);
+        const char *problem = entry->problem
+                                  ? entry->problem
+                                  : judge(entry->key + strlen("NCREF."), entry->url, entry->value);
         if (problem)
             ncref_log(NCREF_LOG_ERROR, "%s: %s is ignored: %s", entry->place, entry->key, problem);
     }

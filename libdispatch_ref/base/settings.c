@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include "base/checked.h"
+#include "base/host_settings.h"
 #include "base/json_tree.h"
 #include "base/log.h"
 #include "base/map.h"
@@ -297,9 +298,12 @@ static size_t find_setting(const char *name)
     return setting;
 }
 
-static const char *judge_rc_key(const char *name, const char *url)
+static const char *judge_rc_key(const char *name, const char *url, const char *value)
 {
-    if (find_setting(name) == NCREF_SETTING_COUNT)
+    bool is_general = find_setting(name) < NCREF_SETTING_COUNT;
+    if (ncref_is_host_setting(name) && (url || !is_general))
+        return ncref_host_setting_problem(name, url, value);
+    if (!is_general)
         return "there is no such setting; ncref --help lists them";
     return url ? "it cannot be set for one host" : NULL;
 }

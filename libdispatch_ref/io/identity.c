@@ -19,7 +19,9 @@ int ncref_identity_check(const struct ncref_identity *before, const struct ncref
         return NCREF_FAIL(err, NCREF_EFETCH, CHANGED "(another file took its place)" ADVICE);
     if (before->etag[0] && now->etag[0]) {
         if (strcmp(before->etag, now->etag) != 0)
-            return NCREF_FAIL(err, NCREF_EFETCH, CHANGED "(it has another ETag)" ADVICE);
+            return NCREF_FAIL(err, NCREF_EFETCH,
+                              CHANGED "(it has another ETag)" ADVICE
+                                      ", or set NCREF.ETAGS if the server's back ends disagree");
     } else if (before->modified_ns != now->modified_ns && before->modified_ns && now->modified_ns) {
         return NCREF_FAIL(err, NCREF_EFETCH, CHANGED "(it has another modification time)" ADVICE);
     }

@@ -110,6 +110,11 @@ static void on_headers_end(struct ncref_attempt *attempt)
         call->host->slowest_reply_us =
             ncref_max(ncref_now_us() - attempt->started_us, slowest_us - slowest_us / 64);
     }
+    if (!call->method &&
+        (call->host->settings.ignores_etags || call->first_host->settings.ignores_etags)) {
+        attempt->reply.identity.etag[0] = '\0';
+        attempt->reply.identity.modified_ns = 0;
+    }
     if (ncref_reply_is_success(&attempt->reply)) {
         attempt->verdict = call->kind->start(call, &attempt->reply);
         /* No login page comes as a range, so the call's followers need not wait for the body. */

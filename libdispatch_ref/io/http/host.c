@@ -47,6 +47,7 @@ struct ncref_http_host *ncref_http_host_for(const char *url)
         return NULL;
     host->origin = entry->key;
     host->is_secure = strncmp(url, "https", strlen("https")) == 0;
+    host->settings = ncref_host_settings(host->origin);
     host->ceiling = SIZE_MAX;
     host->hold_us = FIRST_HOLD_US;
     clear_calls(host);
@@ -76,9 +77,14 @@ void ncref_http_host_enqueue(struct ncref_call *call, bool goes_first)
         ncref_list_append(&busy_hosts, &host->busy_link);
 }
 
+static size_t allowed_connections(struct ncref_host_settings settings)
+{
+    return ncref_min(settings.connections, ncref_setting(NCREF_SETTING_CONNECTIONS));
+}
+
 static size_t connection_limit(const struct ncref_http_host *host)
 {
-    return ncref_min(host->ceiling, ncref_setting(NCREF_SETTING_CONNECTIONS));
+    return ncref_min(host->ceiling, allowed_connections(host->settings));
 }
 
 static size_t count_active(const struct ncref_http_host *host)
@@ -141,7 +147,7 @@ void ncref_http_host_note_success(struct ncref_http_host *host, uint64_t now_us)
         return;
     /* It doubles, until that has once been too much. */
     ceiling += host->hold_us == FIRST_HOLD_US ? ceiling : 1 + ceiling / 8;
-    host->is_rising = ceiling < ncref_setting(NCREF_SETTING_CONNECTIONS);
+    host->is_rising = ceiling < allowed_connections(host->settings);
     host->ceiling = host->is_rising ? ceiling : SIZE_MAX;
     host->next_raise_us = now_us + RAISE_INTERVAL_US;
     if (!host->is_rising)
@@ -196,7 +202,7 @@ size_t ncref_http_host_parallelism(const char *location)
         host = ncref_map_get(&throttled, origin.text);
         ncref_io_unlock();
     }
-    return host ? connection_limit(host) : ncref_setting(NCREF_SETTING_CONNECTIONS);
+    return host ? connection_limit(host) : allowed_connections(ncref_host_settings(location));
 }
 
 bool ncref_http_hosts_have_pushed_back(void)

@@ -3,12 +3,14 @@
 #ifndef NCREF_IO_HTTP_HOST_H
 #define NCREF_IO_HTTP_HOST_H
 
+#include "base/host_settings.h"
 #include "io/http/call.h"
 
 #include <stdatomic.h>
 
 struct ncref_http_host {
     const char *origin;
+    struct ncref_host_settings settings;
     bool is_secure;
     bool is_looked_up;            /* libcurl has its address, or has tried to get it */
     bool is_past_first_handshake; /* it has given a TLS session to resume, or has had its chance */

@@ -105,6 +105,12 @@ static const char *earthdata_token(const struct ncref_call *call, const struct n
     return ncref_is_earthdata(call, url) ? ncref_env("EARTHDATA_TOKEN") : NULL;
 }
 
+static const char *bearer_token(const struct ncref_call *call, const struct ncref_url *url)
+{
+    const char *own = call->host->settings.bearer_token;
+    return own && (call->host->is_secure || !call->was_secure) ? own : earthdata_token(call, url);
+}
+
 /* Appends the "user:password" that belongs to the next attempt's origin. */
 static bool append_password(const struct ncref_call *call, const struct ncref_url *url,
                             struct ncref_buf *out)
@@ -121,7 +127,7 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
     }
     /* A data host gets the token in place of any password. One that still sends us on to the login
      * host has refused it. */
-    if (earthdata_token(call, url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+    if (bearer_token(call, url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
         return false;
     return append_earthdata_password(call, out) || append_rc_password(call->url, out) ||
            append_netrc_password(call, url, out);
@@ -168,7 +174,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     if (append_password(call, &url, &password)) {
         add_basic(&password, headers);
     } else {
-        const char *token = earthdata_token(call, &url);
+        const char *token = bearer_token(call, &url);
         if (token)
             ncref_headers_add_bearer(headers, token);
     }
@@ -180,6 +186,8 @@ static const char *advice(const struct ncref_call *call)
     struct ncref_url url = ncref_url_split(call->url);
     bool has_password = ncref_web_has_password(call);
     ncref_netrc_expire(); /* the user may now mend it and try again */
+    if (call->host->settings.bearer_token && !has_password && !is_signed(&url))
+        return "check this host's NCREF.BEARER_TOKEN in .ncrc";
     if (ncref_is_earthdata(call, &url))
         return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
                "in ~/.netrc, and "
