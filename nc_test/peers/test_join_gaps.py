@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from support.archive import refusal
+from support.archive import join, refusal
 from support.commands import ncref, with_driver
 
 pytestmark = pytest.mark.filterwarnings("ignore:variable .* has multiple fill values")
@@ -107,6 +107,15 @@ def test_an_append_does_not_hide_a_value_under_the_marker(tmp_path, layout):
     scan(tmp_path, *paths[:2])
     message = refusal(tmp_path, *paths, "--append", "--allow-gaps")
     assert "2.nc" in message and "_FillValue" in message
+
+
+def test_an_append_may_hold_the_marker_where_it_is_invalid_anyway(tmp_path):
+    kinds = {"v": ("u1", {"valid_min": np.uint8(1)}, [0, 255])}
+    paths = [write(tmp_path / f"{i}.nc", i, {} if i == 1 else kinds, "one array") for i in range(3)]
+    scan(tmp_path, *paths[:2])
+    variable = join(tmp_path, *paths, "--append", "--allow-gaps")[0]["v"]
+    assert variable.attributes["_FillValue"] == 0
+    assert variable.values[:, 1].tolist() == [255, 255, 0, 0, 255, 255]
 
 
 def test_an_append_marks_the_gaps_of_an_older_set(tmp_path):

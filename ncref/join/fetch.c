@@ -81,7 +81,7 @@ int ncref_run_each_slab(const struct ncref_run *run, ncref_slab_visitor *visit, 
     size_t total = ncref_holding_box_size(&box);
     size_t rows = run->holding->var->rank > 0 ? box.count[0] : 1;
     size_t end = box.start[0] + rows;
-    size_t step = total > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;
+    size_t step = total > 0 && rows > 0 ? ncref_max(SLAB_VALUES / (total / rows), 1) : rows;
     for (; total > 0 && box.start[0] < end; box.start[0] += step) {
         box.count[0] = ncref_min(step, end - box.start[0]);
         NCREF_TRY(visit(context, &box, err));

@@ -183,7 +183,10 @@ static int check_run(void *context, size_t number, struct ncref_error *err)
     const struct ncref_run *run = &joined->runs[number];
     if (!run->holding || !run->holding->borrows_fill)
         return NC_NOERR;
-    return ncref_run_each_slab(run, refuse_fill, joined, err);
+    struct ncref_packing packing;
+    NCREF_TRY(ncref_holding_packing(run->holding, &packing, err));
+    return masks(&packing, &joined->fill) ? NC_NOERR
+                                          : ncref_run_each_slab(run, refuse_fill, joined, err);
 }
 
 /* Sets of release 0.1.0 have gaps without a _FillValue. They read as the default. */
