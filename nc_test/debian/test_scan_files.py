@@ -396,3 +396,37 @@ def test_what_a_chunk_holds_past_the_end_of_its_variable_does_not_show(tmp_path)
         file["direct"].id.write_direct_chunk((0,), np.int32([5, 6, 0, 0]).tobytes())
     assert_same_dump(source, scan(source, tmp_path))
     assert isinstance(refs_of(tmp_path / "set.json")["filled/0"], list)
+
+
+@pytest.mark.parametrize("is_soft", [False, True])
+@pytest.mark.parametrize(
+    "link", ["x_link", "a/a_link", "a/z_link", "a/b/link", "a/c/link", "z/link"]
+)
+def test_a_scale_with_a_second_link(tmp_path, link, is_soft):
+    with h5py.File(tmp_path / "linked.h5", "w") as file:
+        scale = file.create_dataset("a/x", data=np.arange(3))
+        scale.make_scale()
+        file[link] = h5py.SoftLink("/a/x") if is_soft else scale
+        for name in "a/v", "a/b/v":
+            file.create_dataset(name, data=np.ones(3, "i4")).dims[0].attach_scale(scale)
+    assert_same_dump(tmp_path / "linked.h5", scan(tmp_path / "linked.h5", tmp_path))
+
+
+def test_a_group_of_scales_with_a_second_link(tmp_path):
+    with h5py.File(tmp_path / "linked.h5", "w") as file:
+        scale = file.create_dataset("a/x", data=np.arange(3))
+        scale.make_scale()
+        file.create_dataset("a/v", data=np.ones(3, "i4")).dims[0].attach_scale(scale)
+        file["b"] = file["a"]
+    assert_same_dump(tmp_path / "linked.h5", scan(tmp_path / "linked.h5", tmp_path))
+
+
+def test_a_netcdf_dimension_with_a_link_in_another_group(tmp_path):
+    with netCDF4.Dataset(tmp_path / "linked.nc", "w") as file:
+        file.createDimension("x", 2)
+        file.createDimension("y", 2)
+        file.createVariable("x", "i4", ("x",))[:] = [1, 2]
+        file.createVariable("v", "i4", ("y", "x"))[:] = 1
+    with h5py.File(tmp_path / "linked.nc", "a") as file:
+        file["g/link"] = file["x"]
+    assert read_one(scan(tmp_path / "linked.nc", tmp_path))["v"].dimensions == ("y", "x")

@@ -15,6 +15,12 @@ struct length_key {
     uint64_t earlier; /* how many of the group's dimensions before it are alike */
 };
 
+/* A scale that has several links makes a dimension at each, so its id or address is not enough. */
+struct scale_key {
+    uint64_t group;
+    uint64_t scale;
+};
+
 static int index_dim(struct ncref_map *map, const void *key, size_t size,
                      struct ncref_hdf5_dim *dim, struct ncref_error *err)
 {
@@ -29,6 +35,19 @@ static struct ncref_hdf5_dim *look_up(const struct ncref_map *map, const void *k
 {
     const struct ncref_map_entry *entry = ncref_map_find(map, key, size);
     return entry != NULL ? entry->value : NULL;
+}
+
+/* The scale's dimension in the data set's group, or in the nearest above it. */
+static struct ncref_hdf5_dim *find_visible(const struct ncref_map *map,
+                                           const struct ncref_hdf5_dataset *dataset, uint64_t scale)
+{
+    struct ncref_hdf5_dim *dim = NULL;
+    for (const struct ncref_group *group = dataset->group; group != NULL && dim == NULL;
+         group = group->parent) {
+        struct scale_key key = {(uint64_t)group->id, scale};
+        dim = look_up(map, &key, sizeof key);
+    }
+    return dim;
 }
 
 static struct length_key key_of(const struct ncref_hdf5_dataset *dataset, int axis)
@@ -79,19 +98,21 @@ int ncref_hdf5_note_scale(struct ncref_hdf5_objects *objects, struct ncref_hdf5_
     hobj_ref_t scale = 0;
     NCREF_HDF5_TRY(H5Rcreate(&scale, dataset->id, ".", H5R_OBJECT, -1));
     NCREF_TRY(add_dim(objects, dataset, 0, strdup(dataset->name), id, err));
-    NCREF_TRY(index_dim(&objects->dims_by_id, &id, sizeof id, dataset->dims[0], err));
-    return index_dim(&objects->dims_by_scale, &scale, sizeof scale, dataset->dims[0], err);
+    /* Of several links in one group, netCDF-C finds the last by its id and the first by address. */
+    struct scale_key key = {(uint64_t)dataset->group->id, (uint64_t)id};
+    NCREF_TRY(index_dim(&objects->dims_by_id, &key, sizeof key, dataset->dims[0], err));
+    key.scale = scale;
+    if (look_up(&objects->dims_by_scale, &key, sizeof key) != NULL)
+        return NC_NOERR;
+    return index_dim(&objects->dims_by_scale, &key, sizeof key, dataset->dims[0], err);
 }
 
 /* A dimension of another length would show values in the wrong places, or none. */
 static void offer(struct ncref_hdf5_dataset *dataset, int axis, struct ncref_hdf5_dim *dim)
 {
-    if (dataset->dims[axis] != NULL || dim == NULL ||
-        (!dim->is_unlimited && dim->length != dataset->extent[axis]))
-        return;
-    for (const struct ncref_group *group = dataset->group; group != NULL; group = group->parent)
-        if (group == dim->group)
-            dataset->dims[axis] = dim;
+    if (dataset->dims[axis] == NULL && dim != NULL &&
+        (dim->is_unlimited || dim->length == dataset->extent[axis]))
+        dataset->dims[axis] = dim;
 }
 
 static bool lacks_dims(const struct ncref_hdf5_dataset *dataset)
@@ -109,10 +130,8 @@ static void match_by_id(const struct ncref_hdf5_objects *objects,
     if (!ncref_hdf5_read_hidden(dataset->id, "_Netcdf4Coordinates", H5T_NATIVE_INT,
                                 (size_t)dataset->rank, ids))
         return;
-    for (int axis = 0; axis < dataset->rank; axis++) {
-        int64_t id = ids[axis];
-        offer(dataset, axis, look_up(&objects->dims_by_id, &id, sizeof id));
-    }
+    for (int axis = 0; axis < dataset->rank; axis++)
+        offer(dataset, axis, find_visible(&objects->dims_by_id, dataset, (uint64_t)ids[axis]));
 }
 
 static void match_by_scale(const struct ncref_hdf5_objects *objects,
@@ -126,7 +145,7 @@ static void match_by_scale(const struct ncref_hdf5_objects *objects,
         const hobj_ref_t *scales = lists[axis].p;
         /* Of several scales, netCDF-C takes the last. */
         for (size_t i = lists[axis].len; i > 0; i--)
-            offer(dataset, axis, look_up(&objects->dims_by_scale, &scales[i - 1], sizeof *scales));
+            offer(dataset, axis, find_visible(&objects->dims_by_scale, dataset, scales[i - 1]));
         (void)H5free_memory(lists[axis].p);
     }
 }
