@@ -223,7 +223,17 @@ def children(pid):
     return [int(child) for each in lists for child in each.read_text().split()]
 
 
-def test_a_worker_that_dies_gives_one_line_and_leaves_the_output(server, source, tmp_path):
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        (signal.SIGKILL, "when memory runs out"),
+        (signal.SIGTERM, "ended from outside: Terminated"),
+        (signal.SIGILL, "the file may be damaged"),
+    ],
+)
+def test_a_worker_that_dies_gives_its_cause_and_leaves_the_output(
+    server, source, tmp_path, cause, words
+):
     """A worker is a grandchild of the command, and waits while the command fetches for it."""
     large = write_file(tmp_path / "large.nc", range(3000), zlib=False)
     scan(source, tmp_path, name="joined.json")
@@ -233,9 +243,10 @@ def test_a_worker_that_dies_gives_one_line_and_leaves_the_output(server, source,
         for command in children(os.getpid()):
             if server.url(large).encode() in Path(f"/proc/{command}/cmdline").read_bytes():
                 for worker in [each for parent in children(command) for each in children(parent)]:
-                    os.kill(worker, signal.SIGKILL)
+                    os.kill(worker, cause)
                     killed.append(worker)
 
     server.hook = kill_workers
     message = refusal(tmp_path, server.url(large))
-    assert killed and server.url(large) in message and "libhdf5 ended" in message
+    assert killed and server.url(large) in message and words in message
+    assert ("damaged" in message) == (cause == signal.SIGILL)

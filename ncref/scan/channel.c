@@ -13,7 +13,7 @@ struct header {
 static int fail_gone(struct ncref_error *err)
 {
     return NCREF_FAIL(err, NCREF_ECHANNEL,
-                      "the process that read it with libhdf5 ended; the file may be damaged");
+                      "a helper process for libhdf5 ended; the system may be short of memory");
 }
 
 static void advance(struct msghdr *message, size_t sent)

@@ -11,6 +11,9 @@ enum ncref_message {
     NCREF_MESSAGE_NOTES,   /* from it: lines for the user */
     NCREF_MESSAGE_SET,     /* from it: the result as a JSON set, which ends the job */
     NCREF_MESSAGE_FAILURE, /* from it: a struct ncref_error, which ends the worker */
+    NCREF_MESSAGE_START, /* to the workers' parent, before a descriptor: answered by a pid in BYTES
+                          */
+    NCREF_MESSAGE_REAP,  /* to it: a pid, answered by its wait status in BYTES */
 };
 
 /* The other side is gone. */
@@ -22,7 +25,7 @@ int ncref_channel_send(int channel, enum ncref_message kind, const void *bytes, 
 int ncref_channel_receive(int channel, enum ncref_message *kind, struct ncref_block *bytes,
                           struct ncref_error *err);
 
-/* Hands a descriptor to the other side. The receiver gets -1 once the sender is gone. */
+/* Hands a descriptor to the other side. The receiver gets -1 if it could not take it. */
 int ncref_channel_send_descriptor(int channel, int descriptor, struct ncref_error *err);
 int ncref_channel_receive_descriptor(int channel);
 

@@ -18,6 +18,11 @@
 #define HDF5_SIGNATURE "\x89HDF\r\n\x1a\n"
 #define FIRST_USER_BLOCK_BYTES 512
 
+struct worker {
+    pid_t pid; /* 0 until it has started */
+    int channel;
+};
+
 struct ncref_scanner {
     const struct ncref_scan_options *options;
     pid_t workers_parent;
@@ -26,8 +31,8 @@ struct ncref_scanner {
      * as many workers as cores, and more only while round trips leave cores idle. */
     sem_t cores;
 
-    pthread_mutex_t lock;
-    int *idle; /* the channels of workers without a job */
+    pthread_mutex_t lock; /* also for `requests` */
+    struct worker *idle;  /* those without a job */
     size_t idle_count;
     size_t idle_capacity;
 };
@@ -35,7 +40,7 @@ struct ncref_scanner {
 static int open_channel(int ends[2], struct ncref_error *err)
 {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return NCREF_FAIL(err, NC_EIO, "cannot start a worker process: %s", strerror(errno));
+        return ncref_worker_fail_start(errno, err);
     return NC_NOERR;
 }
 
@@ -54,7 +59,7 @@ int ncref_scanner_new(const struct ncref_scan_options *options, struct ncref_sca
     close(ends[1]);
     if (made == NULL) {
         close(ends[0]);
-        return NCREF_FAIL(err, NC_EIO, "cannot start a worker process: %s", strerror(cause));
+        return ncref_worker_fail_start(cause, err);
     }
     *made =
         (struct ncref_scanner){.options = options, .workers_parent = child, .requests = ends[0]};
@@ -69,7 +74,7 @@ void ncref_scanner_free(struct ncref_scanner *scanner)
     if (scanner == NULL)
         return;
     for (size_t i = 0; i < scanner->idle_count; i++)
-        close(scanner->idle[i]);
+        close(scanner->idle[i].channel);
     close(scanner->requests);
     (void)TEMP_FAILURE_RETRY(waitpid(scanner->workers_parent, NULL, 0));
     sem_destroy(&scanner->cores);
@@ -83,29 +88,44 @@ static void take_core(struct ncref_scanner *scanner)
     (void)TEMP_FAILURE_RETRY(sem_wait(&scanner->cores));
 }
 
-static int acquire_worker(struct ncref_scanner *scanner, int *channel, struct ncref_error *err)
+static int start_worker_locked(struct ncref_scanner *scanner, struct worker *worker,
+                               struct ncref_error *err)
 {
-    pthread_mutex_lock(&scanner->lock);
-    *channel = scanner->idle_count > 0 ? scanner->idle[--scanner->idle_count] : -1;
-    pthread_mutex_unlock(&scanner->lock);
-    if (*channel >= 0)
-        return NC_NOERR;
     int ends[2];
     NCREF_TRY(open_channel(ends, err));
-    *channel = ends[0];
-    int status = ncref_channel_send_descriptor(scanner->requests, ends[1], err);
+    worker->channel = ends[0];
+    int status = ncref_worker_start(scanner->requests, ends[1], &worker->pid, err);
     close(ends[1]);
     return status;
 }
 
-static void release_worker(struct ncref_scanner *scanner, int channel, bool is_sound)
+static int acquire_worker(struct ncref_scanner *scanner, struct worker *worker,
+                          struct ncref_error *err)
+{
+    int status = NC_NOERR;
+    pthread_mutex_lock(&scanner->lock);
+    if (scanner->idle_count > 0)
+        *worker = scanner->idle[--scanner->idle_count];
+    else
+        status = start_worker_locked(scanner, worker, err);
+    pthread_mutex_unlock(&scanner->lock);
+    return status;
+}
+
+/* Takes the status of its job, and returns the one to go on with. */
+static int release_worker(struct ncref_scanner *scanner, struct worker worker, int status,
+                          struct ncref_error *err)
 {
     pthread_mutex_lock(&scanner->lock);
-    if (is_sound && NCREF_RESERVE(scanner->idle, scanner->idle_capacity, scanner->idle_count + 1))
-        scanner->idle[scanner->idle_count++] = channel;
-    else if (channel >= 0)
-        close(channel);
+    if (status == NC_NOERR &&
+        NCREF_RESERVE(scanner->idle, scanner->idle_capacity, scanner->idle_count + 1))
+        scanner->idle[scanner->idle_count++] = worker;
+    else if (worker.channel >= 0)
+        close(worker.channel);
+    if (status != NC_NOERR && worker.pid > 0)
+        status = ncref_worker_reap(scanner->requests, worker.pid, status, err);
     pthread_mutex_unlock(&scanner->lock);
+    return status;
 }
 
 static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref_origin *origin,
@@ -164,12 +184,12 @@ static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_origin *origin,
                      struct ncref_store **store, struct ncref_buf *notes, struct ncref_error *err)
 {
     struct ncref_block text = {0};
-    int channel = -1;
+    struct worker worker = {.channel = -1};
     take_core(scanner);
-    int status = acquire_worker(scanner, &channel, err);
+    int status = acquire_worker(scanner, &worker, err);
     if (status == NC_NOERR)
-        status = attend_worker(scanner, channel, origin, &text, notes, err);
-    release_worker(scanner, channel, status == NC_NOERR);
+        status = attend_worker(scanner, worker.channel, origin, &text, notes, err);
+    status = release_worker(scanner, worker, status, err);
     sem_post(&scanner->cores);
     if (status == NC_NOERR) {
         struct ncref_json json;
@@ -249,7 +269,9 @@ int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_origin *origi
 {
     int status = scan_by_format(scanner, origin, store, notes, err);
     struct ncref_shown shown = ncref_location_shown(origin->location);
-    if (status != NC_NOERR && strstr(err->text, shown.text) == NULL)
+    if (status == NC_ENOMEM || status == NCREF_ECHANNEL) /* the file is not to blame */
+        ncref_error_prefix(err, "while scanning %s", shown.text);
+    else if (status != NC_NOERR && strstr(err->text, shown.text) == NULL)
         ncref_error_prefix(err, "%s", shown.text);
     return status;
 }

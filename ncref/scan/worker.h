@@ -7,8 +7,20 @@
 
 #include "scan/scan.h"
 
-/* The life of the process that starts a worker for each channel that comes over `requests`. It has
- * no threads and stays small, so it forks safely and fast however large the command has grown. */
+#include <sys/types.h>
+
+/* The life of the process that starts workers as it is asked over `requests`. It has no threads and
+ * stays small, so it forks safely and fast however large the command has grown. */
 _Noreturn void ncref_worker_parent_main(int requests, const struct ncref_scan_options *options);
+
+/* The command's side of `requests`, for one thread at a time. The new worker serves `worker_end`.
+ */
+int ncref_worker_start(int requests, int worker_end, pid_t *worker, struct ncref_error *err);
+/* Waits for a worker whose job failed with `status` and whose channel is closed. If the way that it
+ * ended explains the failure, that replaces `err`. Returns the status to go on with. */
+int ncref_worker_reap(int requests, pid_t worker, int status, struct ncref_error *err);
+
+/* Describes a failure of fork or socketpair, whose errno was `cause`. */
+int ncref_worker_fail_start(int cause, struct ncref_error *err);
 
 #endif

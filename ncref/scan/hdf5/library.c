@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,7 +156,10 @@ void ncref_hdf5_forgive_reads(void)
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
-    if (depth == 0 && entry->desc != NULL)
+    if (depth == 0 && entry->desc != NULL && errno == ENOMEM)
+        ncref_error_set(context, NC_ENOMEM, "libhdf5 asked for more memory than it could get: %s",
+                        entry->desc);
+    else if (depth == 0 && entry->desc != NULL)
         ncref_error_set(context, entry->min_num == H5E_TRUNCATED ? NC_ETRUNC : NC_EHDFERR,
                         "libhdf5: %s", entry->desc);
     return 0;

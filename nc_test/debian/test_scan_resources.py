@@ -1,0 +1,91 @@
+"""A scan that lacks processes, threads, files or memory says so, and does not blame the file."""
+
+import resource
+
+import netCDF4
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import paths
+from support.archive import field, refusal, write_file
+from support.commands import ncref, run
+from support.reading import read_one
+
+pytestmark = pytest.mark.skipif(bool(paths.SANITIZERS), reason="a sanitizer needs its own room")
+
+# The limit on processes does not bind root, so these calls are made to fail as it would.
+SHORTAGE = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+static int forks;
+int fork(void)
+{
+    if (forks++ < atoi(getenv("FORKS")))
+        return ((int (*)(void))dlsym(RTLD_NEXT, "fork"))();
+    errno = EAGAIN;
+    return -1;
+}
+int pthread_create(void *thread, void *attributes, void *run, void *argument) { return EAGAIN; }
+"""
+
+
+@pytest.fixture(scope="module")
+def shortage(tmp_path_factory):
+    library = tmp_path_factory.mktemp("shortage") / "shortage.so"
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, "-ldl", input=SHORTAGE)
+    return library
+
+
+@pytest.mark.parametrize("forks", [0, 1])
+def test_no_more_processes(tmp_path, shortage, monkeypatch, forks):
+    source = write_file(tmp_path / "a.nc", [0])
+    monkeypatch.setenv("LD_PRELOAD", str(shortage))
+    monkeypatch.setenv("FORKS", str(forks))
+    message = refusal(tmp_path, source)
+    assert "limit on processes" in message and "damaged" not in message
+
+
+def test_no_more_threads(tmp_path, shortage):
+    sources = [write_file(tmp_path / f"{day}.nc", [day]) for day in range(4)]
+    ncref("scan", *sources, "-o", tmp_path / "set.json", env={"LD_PRELOAD": shortage, "FORKS": 9})
+    assert_array_equal(read_one(tmp_path / "set.json")["tas"].values, field(range(4)))
+
+
+def scan_within(kind, limit, source, output):
+    def restrict():
+        resource.setrlimit(kind, (limit, limit))
+
+    return ncref("scan", source, "-o", output, check=False, preexec_fn=restrict)
+
+
+def test_too_little_memory(tmp_path):
+    """Under every limit, the scan gives the same set as without one, or names the shortage."""
+    source = tmp_path / "many.nc"
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("x", 2000)
+        for number in range(400):
+            variable = file.createVariable(f"v{number}", "i1", ("x",), chunksizes=(500,))
+            variable[:] = 1
+            variable.comment = "x" * 2000
+    ncref("scan", source, "-o", tmp_path / "whole.json")
+    messages = []
+    for limit in range(8 << 20, 200 << 20, 1 << 20):
+        result = scan_within(resource.RLIMIT_DATA, limit, source, tmp_path / "set.json")
+        if result.returncode == 0:
+            break
+        messages.append(result.stderr)
+    assert (tmp_path / "set.json").read_bytes() == (tmp_path / "whole.json").read_bytes()
+    assert any("libhdf5" in message for message in messages)
+    assert [each for each in messages if "memory" not in each or "damaged" in each] == []
+
+
+def test_too_few_open_files(tmp_path):
+    source = write_file(tmp_path / "a.nc", [0])
+    results = [
+        scan_within(resource.RLIMIT_NOFILE, limit, source, tmp_path / "set.json")
+        for limit in range(4, 12)
+    ]
+    assert results[0].returncode == 1 and results[-1].returncode == 0
+    assert all("open files" in each.stderr for each in results if each.returncode)
