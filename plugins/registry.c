@@ -36,6 +36,7 @@ int ncref_codec_find(const char *name, const struct ncref_codec **codec, struct 
     if (strcmp(id, "szip") == 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN,
                           "the codec \"szip\" lacks the length of its scanlines, "
-                          "which NCZarr does not record for an unlimited last dimension");
+                          "which NCZarr does not record for an unlimited last dimension; only the "
+                          "annotations of a whole store show that it is not one");
     return NCREF_FAIL(err, NCREF_EUNKNOWN, "the codec \"%.80s\" is not supported", name);
 }
