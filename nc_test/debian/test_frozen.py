@@ -111,6 +111,8 @@ def test_an_append_knows_who_won_an_overlap(frozen, has_owners):
         replace(owners, b"_ncref_owners", b"_ncref_others")
     for cdl in "late.cdl", "winners.cdl":
         replace(frozen / cdl, b"52, 53 ;", b"62, 63 ;")
+    # The append marks the gap, which 0.1.0 left without a _FillValue.
+    replace(frozen / "winners.cdl", b"own(time) ;", b"own(time) ; own:_FillValue = -2147483647 ;")
     run("ncgen", "-k", "classic", "late.cdl", cwd=frozen)
     options = "--relative", "--append", "--overlap", "last", "--allow-gaps"
     ncref("scan", frozen / "late.nc", *options, "-o", owners)
