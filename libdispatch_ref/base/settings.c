@@ -103,6 +103,11 @@ static const struct definition definitions[NCREF_SETTING_COUNT] = {
             .help = {"EARTHDATA_HOSTS", "", "Hosts besides NASA's own that get EARTHDATA_TOKEN"},
             .type = TEXT,
         },
+    [NCREF_SETTING_INSTANCE_BUCKETS] =
+        {
+            .help = {"INSTANCE_BUCKETS", "", "Buckets that sets may read as this cloud instance"},
+            .type = TEXT,
+        },
     [NCREF_SETTING_RECORD_DIM] =
         {
             .help = {"RECORD_DIM", "", "The unlimited dimension where a set names none, or none"},

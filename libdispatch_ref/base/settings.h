@@ -18,11 +18,12 @@ enum ncref_setting {
     NCREF_SETTING_READAHEAD, /* an enum ncref_readahead */
     NCREF_SETTING_THREADS,
     NCREF_SETTING_RETRY_SECONDS,
-    NCREF_SETTING_REMAP,           /* text */
-    NCREF_SETTING_EARTHDATA_HOSTS, /* text */
-    NCREF_SETTING_RECORD_DIM,      /* text */
-    NCREF_SETTING_STRICT,          /* an enum ncref_strict */
-    NCREF_SETTING_LOG,             /* an enum ncref_log_level */
+    NCREF_SETTING_REMAP,            /* text */
+    NCREF_SETTING_EARTHDATA_HOSTS,  /* text */
+    NCREF_SETTING_INSTANCE_BUCKETS, /* text */
+    NCREF_SETTING_RECORD_DIM,       /* text */
+    NCREF_SETTING_STRICT,           /* an enum ncref_strict */
+    NCREF_SETTING_LOG,              /* an enum ncref_log_level */
     NCREF_SETTING_COUNT
 };
 

@@ -14,7 +14,8 @@ struct ncref_slice {
 #define NCREF_SLICE_ARGS(slice) (int)(slice).size, (slice).start /* for "%.*s" */
 
 struct ncref_slice ncref_slice_of(const char *text);
-/* These two ignore case. */
+/* These three ignore case. */
+bool ncref_slices_are_same(struct ncref_slice a, struct ncref_slice b);
 bool ncref_slice_is(struct ncref_slice slice, const char *text);
 bool ncref_slice_starts_with(struct ncref_slice slice, const char *text);
 struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice);

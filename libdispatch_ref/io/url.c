@@ -62,6 +62,14 @@ bool ncref_slice_is(struct ncref_slice slice, const char *text)
     return slice.size == strlen(text) && ncref_slice_starts_with(slice, text);
 }
 
+bool ncref_slices_are_same(struct ncref_slice a, struct ncref_slice b)
+{
+    for (size_t i = 0; i < a.size && i < b.size; i++)
+        if (lower(a.start[i]) != lower(b.start[i]))
+            return false;
+    return a.size == b.size;
+}
+
 struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice)
 {
     while (slice.size > 0 && (unsigned char)slice.start[0] <= ' ') {
@@ -180,6 +188,17 @@ static bool is_ipv6_literal(struct ncref_slice name)
            strspn(name.start + 1, "0123456789abcdefABCDEF:.") == name.size - 2;
 }
 
+/* Ceph's TENANT:BUCKET. It is not HOST:PORT, nor KEY:SECRET@ with a '/' in the secret, which
+ * messages would then show. */
+static bool is_tenants_bucket(const struct ncref_url *url)
+{
+    struct ncref_slice bucket = url->host;
+    struct ncref_slice tenant = ncref_slice_take(&bucket, ':');
+    return url->scheme == NCREF_SCHEME_S3 && bucket.size > 0 && is_name(tenant, false) &&
+           is_name(bucket, false) && ncref_url_host_name(url).size == url->host.size &&
+           !memchr(url->path.start, '@', url->path.size);
+}
+
 bool ncref_url_has_valid_host(const struct ncref_url *url)
 {
     if (url->host.size == 0 || url->host.size > MAX_HOST_BYTES)
@@ -189,7 +208,8 @@ bool ncref_url_has_valid_host(const struct ncref_url *url)
         return name.size > 0 && (is_name(name, true) || is_ipv6_literal(name));
     }
     bool user_fits = url->scheme == NCREF_SCHEME_AZURE || url->user.size == 0;
-    return user_fits && is_name(url->user, false) && is_name(url->host, false) &&
+    return user_fits && is_name(url->user, false) &&
+           (is_name(url->host, false) || is_tenants_bucket(url)) &&
            is_alphanumeric(url->host.start[0]) && (url->path.size == 0 || *url->path.start == '/');
 }
 

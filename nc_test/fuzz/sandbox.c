@@ -1,8 +1,8 @@
 #include "nc_test/fuzz/sandbox.h"
 
 #include "base/checked.h"
-#include "io/cloud/aws_config.h"
 #include "io/list.h"
+#include "io/login/aws_keys.h"
 #include "io/transfer.h"
 #include "io/user.h"
 
@@ -20,7 +20,9 @@ STAND_IN(ncref_http_submit);
 STAND_IN(ncref_io_list);
 STAND_IN(ncref_io_parallelism);
 STAND_IN(ncref_read_user_file);
-STAND_IN(ncref_aws_run_process);
+STAND_IN(ncref_aws_keys_from_process);
+STAND_IN(ncref_aws_keys_from_role);
+STAND_IN(ncref_aws_keys_from_container);
 
 static struct file {
     char location[256];
@@ -139,11 +141,25 @@ bool sandbox_ncref_read_user_file(const char *path, const char *home_path, struc
     return !out->failed;
 }
 
-int sandbox_ncref_aws_run_process(const char *command, struct ncref_aws_config *config,
-                                  struct ncref_error *err)
+int sandbox_ncref_aws_keys_from_process(const char *command, struct ncref_credentials *keys,
+                                        struct ncref_error *err)
 {
-    (void)config;
+    (void)keys;
     return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox does not run \"%s\"", command);
+}
+
+int sandbox_ncref_aws_keys_from_role(const struct ncref_aws_role *role,
+                                     const struct ncref_credentials *source,
+                                     struct ncref_credentials *keys, struct ncref_error *err)
+{
+    (void)source;
+    return ncref_credentials_set_keys(keys, role->arn, "secret", role->session_name, err);
+}
+
+int sandbox_ncref_aws_keys_from_container(struct ncref_credentials *keys, struct ncref_error *err)
+{
+    (void)keys;
+    return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox is no container");
 }
 
 void fuzz_forbidden(void)

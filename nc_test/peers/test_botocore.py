@@ -83,24 +83,15 @@ def test_same_keys(store, configure, case):
     assert request.headers["x-amz-security-token"] == expected.token
 
 
-OWN_SOURCE = f"[default]\nrole_arn = {ROLE}\nsource_profile = default\n"
-WEB_IDENTITY = {"AWS_WEB_IDENTITY_TOKEN_FILE": "token", "AWS_ROLE_ARN": ROLE}
-
-
 @pytest.mark.parametrize(
-    ("config", "env", "method"),
-    [
-        (OWN_SOURCE, {}, "assume-role"),
-        (OWN_SOURCE + PROCESS, {}, "assume-role"),
-        (f"[default]\n{SSO}", {}, "sso"),
-        ("", WEB_IDENTITY, "assume-role-with-web-identity"),
-    ],
+    ("config", "method"),
+    [(SSO, "sso"), (f"role_arn = {ROLE}\nsource_profile = default\nmfa_serial = 1", "assume-role")],
 )
-def test_keys_that_a_role_outranks_are_not_used(store, configure, config, env, method):
-    session = configure(config, f"[default]\n{keys('SOURCE')}", env)
+def test_keys_that_a_login_outranks_are_not_used(store, configure, config, method):
+    session = configure(f"[default]\n{config}", f"[default]\n{keys('SOURCE')}")
     assert session.get_credentials().method == method  # which fetches nothing yet
     assert remote.io("whole", OBJECT, 9) == b"data"
-    store.keys = {"SOURCE": "s", "PRINTED": "s"}
+    store.keys = {"SOURCE": "s"}
     assert "export-credentials" in remote.io_failure("whole", OBJECT, 9)
     assert "export-credentials" in remote.io_failure("delete", "s3://bucket", "a")
     assert {request.headers["Authorization"] for request in store.requests} == {None}

@@ -17,10 +17,11 @@ def issue(folder, name, options="", password=None):
     run(*command.split(), cwd=folder)
 
 
-def make_authority(folder):
-    """Returns the authority's file, and a context for Server's tls_context."""
+def make_authority(folder, hosts=()):
+    """Returns the authority's file, and a context for Server's tls_context, also as `hosts`."""
     issue(folder, "authority")
-    issue(folder, "server", f"{SIGNED} -addext subjectAltName=IP:127.0.0.1")
+    names = "".join(f",DNS:{host}" for host in hosts)
+    issue(folder, "server", f"{SIGNED} -addext subjectAltName=IP:127.0.0.1{names}")
     return folder / "authority.pem", server_context(folder)
 
 

@@ -30,8 +30,10 @@ class ObjectStore(Server):
     action, and hook(request, reply) changes the reply to an action that did happen.
     """
 
-    def __init__(self, root, token=None, keys=None, before=None, hook=None, page_size=1000):
-        super().__init__(root, hook)
+    def __init__(
+        self, root, token=None, keys=None, before=None, hook=None, page_size=1000, **options
+    ):
+        super().__init__(root, hook, **options)
         self.token, self.keys, self.before, self.page_size = token, keys, before, page_size
         self.uploads = {}  # the unfinished ones, as {id: {part number: bytes}}
         self._upload_paths = {}

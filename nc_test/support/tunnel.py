@@ -9,14 +9,16 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 
 @contextmanager
-def running_tunnel(login=None, tls_context=None):
+def running_tunnel(login=None, tls_context=None, far_port=None):
     """Yields its `origin`, and the (target, headers) of its `requests`.
 
-    `login` is the Proxy-Authorization that it insists on.
+    `login` is the Proxy-Authorization that it insists on. With `far_port`, every target leads
+    to that port.
     """
     with ThreadingTCPServer(("127.0.0.1", 0), _Handler) as proxy:
         proxy.daemon_threads = True
         proxy.login, proxy.tls_context, proxy.requests = login, tls_context, []
+        proxy.far_port = far_port
         proxy.origin = f"{'https' if tls_context else 'http'}://127.0.0.1:{proxy.server_address[1]}"
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -43,7 +45,8 @@ class _Handler(StreamRequestHandler):
         if headers["Proxy-Authorization"] != self.server.login:
             self.wfile.write(b"HTTP/1.1 407 Login\r\nContent-Length: 0\r\n\r\n")
             return
-        with socket.create_connection(("127.0.0.1", int(target.rpartition(":")[2]))) as far:
+        port = self.server.far_port or int(target.rpartition(":")[2])
+        with socket.create_connection(("127.0.0.1", port)) as far:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\nContent-Type: text/html\r\n\r\n")
             _relay(self.request, far)
 

@@ -6,6 +6,7 @@
  *   run_io put FOLDER FILE KEY...            run_io stream|abandon LOCATION FILE
  *   run_io burst LOCATION COUNT              reads COUNT ranges of 16 bytes at once
  *   run_io overtake LOCATION COUNT           reads the first two of them past the others
+ *   run_io fork LOCATION FILE                starts a read; once FILE exists, a child reads too
  */
 #include "base/checked.h"
 #include "base/settings.h"
@@ -17,6 +18,8 @@
 #include "nc_test/unit/check.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define BURST_RANGE_BYTES 16
 #define APPEND_BYTES 1000003
@@ -93,6 +96,29 @@ static int read_burst(const char *location, size_t count, struct ncref_error *er
     }
     free(requests);
     return status;
+}
+
+static int read_in_child(const char *location, const char *sign, struct ncref_error *err)
+{
+    struct ncref_request *request = new_burst(location, 1);
+    atomic_size_t remaining = 1;
+    request->done = count_request_down;
+    request->context = &remaining;
+    ncref_io_submit(request);
+    while (access(sign, F_OK) != 0)
+        usleep(1000);
+    pid_t child = fork();
+    if (child == 0) {
+        int status = read_burst(location, 1, err);
+        _exit(fflush(stdout) == 0 && status == NC_NOERR ? 0 : 1);
+    }
+    int status = 1;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    ncref_io_cancel(request);
+    ncref_countdown_wait(&remaining);
+    REQUIRE(request->outcome == NCREF_GOT_CANCELLED);
+    free(request);
+    return status == 0 ? NC_NOERR : NCREF_FAIL(err, NC_EIO, "the child failed");
 }
 
 static int print_entry(void *context, const struct ncref_folder_entry *entry,
@@ -186,6 +212,8 @@ static int run(const char *verb, const char *location, char **arguments, struct 
     }
     if (strcmp(verb, "overtake") == 0)
         return overtake(location, number(arguments[0]), err);
+    if (strcmp(verb, "fork") == 0)
+        return read_in_child(location, arguments[0], err);
     if (strcmp(verb, "burst") == 0)
         return read_burst(location, number(arguments[0]), err);
     if (strcmp(verb, "children") == 0 || strcmp(verb, "descendants") == 0)

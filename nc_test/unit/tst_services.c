@@ -1,10 +1,12 @@
 /* The addresses and credentials that each service chooses, as text. Nothing here opens a socket. */
 #include "base/settings.h"
-#include "io/cloud/aws_config.h"
 #include "io/http/host.h"
 #include "io/http/libcurl.h"
 #include "io/http/network.h"
 #include "io/http/service.h"
+#include "io/login/instance.h"
+#include "io/login/providers.h"
+#include "io/login/request.h"
 #include "io/user.h"
 #include "nc_test/unit/check.h"
 
@@ -14,6 +16,8 @@
 static void use_variables(const char *const *pairs)
 {
     REQUIRE(clearenv() == 0);
+    REQUIRE(setenv("AWS_EC2_METADATA_DISABLED", "true", 1) == 0);
+    REQUIRE(setenv("NO_GCE_CHECK", "true", 1) == 0);
     for (; *pairs; pairs += 2)
         REQUIRE(setenv(pairs[0], pairs[1], 1) == 0);
     ncref_env_refresh();
@@ -23,7 +27,8 @@ static void use_variables(const char *const *pairs)
 static const char *url_for(const char *location)
 {
     static struct ncref_error result;
-    struct ncref_call call = {.location = location, .err = &result};
+    struct ncref_call call = {
+        .location = location, .settings = ncref_settings_current(), .err = &result};
     struct ncref_buf url = {0};
     if (ncref_service_for(location)->address(&call, &url) == NCREF_ADDRESS_READY)
         ncref_error_set(&result, NC_NOERR, "%s", url.data);
@@ -76,6 +81,60 @@ static void check_azure_endpoints(void)
     CHECK_CONTAINS(url_for("az://c/k"), "names no storage account");
 }
 
+static void check_azure_web_hosts(void)
+{
+    USE_VARIABLES("AZURE_STORAGE_ACCOUNT_NAME", "me", "AZURE_STORAGE_SAS_TOKEN", "sig=1");
+    CHECK_STR(url_for("https://me.dfs.core.windows.net/c/k"),
+              "https://me.blob.core.windows.net/c/k?sig=1");
+    CHECK_STR(url_for("https://me.z7.blob.storage.azure.net/c/k"),
+              "https://me.z7.blob.storage.azure.net/c/k?sig=1");
+    static const char *const others[] = {
+        "https://you.blob.core.windows.net/c/k", "https://me.blob.core.windows.net.example/c/k",
+        "http://me.blob.core.windows.net/c/k",   "https://me.blob.core.windows.net:444/c/k",
+        "https://me.z7.web.core.windows.net/k",  "https://me.blob.core.chinacloudapi.cn/c/k",
+    };
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        CHECK_STR(url_for(others[i]), others[i]);
+}
+
+static void check_private_urls(void)
+{
+    REQUIRE(ncref_url_is_private("https://example.org/a"));
+    REQUIRE(ncref_url_is_private("http://127.8.0.1:80/a"));
+    REQUIRE(ncref_url_is_private("http://[::1]:80/a"));
+    REQUIRE(!ncref_url_is_private("http://127.0.0.1.example/a"));
+    REQUIRE(!ncref_url_is_private("http://127.255.255.255.example/a"));
+    REQUIRE(!ncref_url_is_private("http://localhost@example.org/a"));
+}
+
+static const char *address_of(const struct ncref_instance_kind *kind)
+{
+    const char *address = ncref_instance_address(kind);
+    return address ? address : "none";
+}
+
+/* The machine's files are replaced by one of the test's own. */
+static void check_instance(struct ncref_instance_kind kind, size_t mark, const char *word)
+{
+    FILE *file = tmpfile();
+    REQUIRE(file);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    kind.marks[mark].path = path;
+    kind.marks[1 - mark].path = NULL;
+    kind.usual_address = "usual";
+    USE_VARIABLES(kind.off_variable, "", kind.address_variable, "named");
+    CHECK_STR(address_of(&kind), "named");
+    USE_VARIABLES(kind.off_variable, "false");
+    REQUIRE(fputs("QEMU\n", file) >= 0 && fflush(file) == 0);
+    CHECK_STR(address_of(&kind), "none");
+    REQUIRE(fseek(file, 0, SEEK_SET) == 0 && fputs(word, file) >= 0 && fflush(file) == 0);
+    CHECK_STR(address_of(&kind), "usual");
+    USE_VARIABLES(kind.off_variable, "1", kind.address_variable, "named");
+    CHECK_STR(address_of(&kind), "none");
+    fclose(file);
+}
+
 static void check_google_endpoints(void)
 {
     USE_VARIABLES("STORAGE_EMULATOR_HOST", "127.0.0.1:1");
@@ -116,11 +175,11 @@ static void check_earthdata(void)
 
 static void check_aws_endpoint(const char *expected)
 {
-    struct ncref_aws_config config = {0};
+    struct ncref_credentials config = {0};
     struct ncref_error err;
-    CHECK_OK(ncref_aws_config_load("", &config, &err), &err);
+    CHECK_OK(ncref_aws_provider.fetch("", &config, &err), &err);
     CHECK_STR(config.endpoint ? config.endpoint : "", expected);
-    ncref_aws_config_reset(&config);
+    ncref_credentials_reset(&config);
 }
 
 static void check_ignored_aws_endpoints(void)
@@ -135,6 +194,8 @@ static void check_ignored_aws_endpoints(void)
     check_aws_endpoint("");
     USE_VARIABLES("AWS_CONFIG_FILE", path, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false");
     check_aws_endpoint("a");
+    USE_VARIABLES("AWS_CONFIG_FILE", path, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "1");
+    check_aws_endpoint("a"); /* botocore knows only "true" */
     fclose(file);
 }
 
@@ -162,6 +223,11 @@ int main(void)
     CHECK_OK(ncref_settings_refresh(&err), &err);
     check_azure_hosts();
     check_azure_endpoints();
+    check_azure_web_hosts();
+    check_private_urls();
+    check_instance(ncref_ec2_instance, 0, "Amazon EC2\n");
+    check_instance(ncref_ec2_instance, 1, "ec2e1916-9099\n");
+    check_instance(ncref_gce_instance, 0, "Google Compute Engine\n");
     check_google_endpoints();
     check_earthdata();
     check_ignored_aws_endpoints();

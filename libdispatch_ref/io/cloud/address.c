@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define REGION_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+
 int ncref_cloud_append_endpoint(const char *endpoint, const char *prefix, struct ncref_buf *out,
                                 struct ncref_error *err)
 {
@@ -36,13 +38,20 @@ void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice b
     struct ncref_url url = ncref_url_split(call->location);
     if (bucket.size > 0 || url.path.size == 0)
         ncref_buf_puts(out, "/");
-    ncref_buf_append(out, bucket.start, bucket.size);
+    ncref_url_escape(bucket, NCREF_ESCAPE_VALUE, out);
     ncref_url_escape(url.path, NCREF_ESCAPE_PATH, out);
     if (call->query)
         ncref_buf_printf(out, "?%s", call->query);
 }
 
-static const char *domain_of(const char *region)
+int ncref_aws_check_region(const char *region, struct ncref_error *err)
+{
+    if (region[strspn(region, REGION_CHARACTERS)] != '\0')
+        return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not the name of an AWS region", region);
+    return NC_NOERR;
+}
+
+const char *ncref_aws_domain(const char *region)
 {
     static const struct {
         const char *prefix;
@@ -73,6 +82,6 @@ struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char 
         ncref_buf_printf(out, "%.*s.", NCREF_SLICE_ARGS(bucket));
         bucket.size = 0;
     }
-    ncref_buf_printf(out, "s3.%s.%s", region, domain_of(region));
+    ncref_buf_printf(out, "s3.%s.%s", region, ncref_aws_domain(region));
     return bucket;
 }

@@ -1,12 +1,18 @@
-/* az:// and abfs:// locations, through Azure's Blob service. */
+/* az:// and abfs:// locations, and https ones on Azure's own hosts, through its Blob service. */
+#include "base/checked.h"
+#include "io/cloud/access.h"
 #include "io/cloud/azure_account.h"
 #include "io/cloud/services.h"
+#include "io/http/web.h"
+#include "io/login/providers.h"
 #include "io/user.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define API_VERSION "2023-11-03"
+#define MOST_NAME_BYTES 63
 #define ZONED_CLOUD "storage.azure.net"
 
 /* NAME, or NAME.dfs.CLOUD, or NAME.zNN.dfs.CLOUD, or those with "blob" for "dfs". */
@@ -16,21 +22,37 @@ struct account_host {
     struct ncref_slice cloud;
 };
 
-static bool is_same(struct ncref_slice a, struct ncref_slice b)
+static bool is_blob_or_dfs(struct ncref_slice label)
 {
-    return a.size == b.size && strncasecmp(a.start, b.start, a.size) == 0;
+    return ncref_slice_is(label, "blob") || ncref_slice_is(label, "dfs");
 }
 
 static struct account_host split_host(struct ncref_slice host, struct ncref_slice usual_cloud)
 {
     struct account_host parts = {.name = ncref_slice_take(&host, '.')};
     parts.zone = ncref_slice_take(&host, '.');
-    if (ncref_slice_is(parts.zone, "dfs") || ncref_slice_is(parts.zone, "blob"))
+    if (is_blob_or_dfs(parts.zone))
         parts.zone.size = 0;
     else
         (void)ncref_slice_take(&host, '.');
     parts.cloud = host.size > 0 ? host : usual_cloud;
     return parts;
+}
+
+bool ncref_azure_is_web_url(const struct ncref_url *url)
+{
+    static const char *const clouds[] = {NCREF_AZURE_PUBLIC_CLOUD, "core.usgovcloudapi.net",
+                                         "core.chinacloudapi.cn"};
+    if (url->scheme != NCREF_SCHEME_HTTPS)
+        return false;
+    struct ncref_slice cloud = url->host;
+    (void)ncref_slice_take(&cloud, '.');
+    if (!is_blob_or_dfs(ncref_slice_take(&cloud, '.')))
+        return is_blob_or_dfs(ncref_slice_take(&cloud, '.')) && ncref_slice_is(cloud, ZONED_CLOUD);
+    for (size_t i = 0; i < NCREF_COUNT_OF(clouds); i++)
+        if (ncref_slice_is(cloud, clouds[i]))
+            return true;
+    return false;
 }
 
 /* A container's name has no dot. */
@@ -48,8 +70,9 @@ static bool is_users_account(const struct ncref_url *url, const struct account_h
     if (account->name.size == 0)
         return ncref_typed_fragment(url) != NULL;
     bool is_known_cloud = host->zone.size > 0 ? ncref_slice_is(host->cloud, ZONED_CLOUD)
-                                              : is_same(host->cloud, account->cloud);
-    return is_same(host->name, account->name) && (is_known_cloud || ncref_typed_fragment(url));
+                                              : ncref_slices_are_same(host->cloud, account->cloud);
+    return ncref_slices_are_same(host->name, account->name) &&
+           (is_known_cloud || ncref_typed_fragment(url));
 }
 
 static int append_endpoint(struct ncref_slice endpoint, struct ncref_buf *out,
@@ -80,32 +103,143 @@ static int append_host(const struct account_host *host, struct ncref_buf *out,
     return NC_NOERR;
 }
 
-static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
+/* Where a location leads. */
+struct place {
+    struct account_host host;
+    struct ncref_slice container;
+    bool path_has_container;
+    struct ncref_slice endpoint;  /* the user's, or empty */
+    struct ncref_slice signature; /* the same */
+};
+
+static struct place place_of(const struct ncref_url *url)
 {
     const struct ncref_azure_account *account = ncref_azure_account();
+    struct place place = {.container = url->user.size > 0 ? url->user : url->host,
+                          .path_has_container =
+                              ncref_url_is_web(url) || ncref_azure_path_has_container(url)};
+    bool names_account = url->user.size > 0 || place.path_has_container;
+    place.host = split_host(names_account ? url->host : account->name, account->cloud);
+    if (place.path_has_container) {
+        struct ncref_slice rest = url->path;
+        (void)ncref_slice_take(&rest, '/');
+        place.container = ncref_slice_take(&rest, '/');
+    }
+    if (!names_account || is_users_account(url, &place.host, account)) {
+        place.endpoint = account->endpoint;
+        place.signature = account->signature;
+    }
+    return place;
+}
+
+static bool is_plain_name(struct ncref_slice name)
+{
+    return name.size > 0 && name.size <= MOST_NAME_BYTES &&
+           strspn(name.start, "abcdefghijklmnopqrstuvwxyz0123456789-") >= name.size;
+}
+
+/* A set chooses these names, and they become the path of the request for a token. */
+static bool may_be_planetary(const struct place *place)
+{
+    bool is_public_cloud = place->endpoint.size == 0 && place->host.zone.size == 0 &&
+                           ncref_slice_is(place->host.cloud, NCREF_AZURE_PUBLIC_CLOUD);
+    bool is_stand_in = place->endpoint.size > 0 && ncref_env("PC_SDK_SAS_URL");
+    return (is_public_cloud || is_stand_in) && place->signature.size == 0 &&
+           is_plain_name(place->host.name) && is_plain_name(place->container);
+}
+
+/* Hosts that share a container's name must not share what is sent to it, so the key has the host.
+ */
+static struct ncref_access *access_for(const struct ncref_url *url, const struct place *place)
+{
+    char key[512];
+    (void)snprintf(key, sizeof key, "%s/%.*s", ncref_url_origin(url).text,
+                   NCREF_SLICE_ARGS(place->container));
+    struct ncref_access *access = ncref_access_for(ncref_slice_of(key));
+    if (!access)
+        return NULL;
+    access->is_configured = place->signature.size > 0;
+    access->fallback = NULL;
+    if (!may_be_planetary(place))
+        return access;
+    (void)snprintf(key, sizeof key, "%.*s/%.*s", NCREF_SLICE_ARGS(place->host.name),
+                   NCREF_SLICE_ARGS(place->container));
+    access->fallback = ncref_login_for(&ncref_planetary_provider, ncref_slice_of(key));
+    return access->fallback ? access : NULL;
+}
+
+static void append_parameters(struct ncref_slice parameters, bool *has_query, struct ncref_buf *out)
+{
+    if (parameters.size == 0)
+        return;
+    ncref_buf_puts(out, *has_query ? "&" : "?");
+    ncref_url_escape(parameters, NCREF_ESCAPE_ILLEGAL, out);
+    *has_query = true;
+}
+
+static enum ncref_addressing append_signature(const struct ncref_url *url,
+                                              const struct place *place, struct ncref_call *call,
+                                              struct ncref_buf *out)
+{
+    bool has_query = call->query != NULL;
+    append_parameters(url->query, &has_query, out);
+    if (ncref_query_find(url->query, "sig", NULL))
+        return NCREF_ADDRESS_READY;
+    struct ncref_access *access = call->service_state = access_for(url, place);
+    if (!access) {
+        (void)NCREF_FAIL_MEMORY(call->err);
+        return NCREF_ADDRESS_FAILED;
+    }
+    enum ncref_addressing addressing = ncref_access_prepare(access, call);
+    enum ncref_caller caller =
+        addressing == NCREF_ADDRESS_READY ? ncref_access_use(access, call) : NCREF_AS_NOBODY;
+    if (caller == NCREF_AS_CONFIGURED)
+        append_parameters(place->signature, &has_query, out);
+    else if (caller == NCREF_AS_FALLBACK)
+        append_parameters(ncref_slice_of(ncref_login_credentials(access->fallback)->token),
+                          &has_query, out);
+    return addressing;
+}
+
+static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
+{
     struct ncref_url url = ncref_url_split(call->location);
-    bool names_account = url.user.size > 0 || ncref_azure_path_has_container(&url);
-    struct account_host host = split_host(names_account ? url.host : account->name, account->cloud);
-    bool is_users = !names_account || is_users_account(&url, &host, account);
-    int status = is_users && account->endpoint.size > 0
-                     ? append_endpoint(account->endpoint, out, call->err)
-                     : append_host(&host, out, call->err);
+    struct place place = place_of(&url);
+    int status = place.endpoint.size > 0 ? append_endpoint(place.endpoint, out, call->err)
+                                         : append_host(&place.host, out, call->err);
     if (status != NC_NOERR)
         return NCREF_ADDRESS_FAILED;
-    ncref_cloud_append_path(call, names_account ? url.user : url.host, out);
-
-    struct ncref_slice signature = url.query.size == 0 && is_users ? account->signature : url.query;
-    if (signature.size > 0) {
-        ncref_buf_puts(out, call->query ? "&" : "?");
-        ncref_url_escape(signature, NCREF_ESCAPE_ILLEGAL, out);
-    }
-    return NCREF_ADDRESS_READY;
+    if (ncref_url_is_web(&url))
+        ncref_url_escape(url.path.size ? url.path : ncref_slice_of("/"), NCREF_ESCAPE_ILLEGAL, out);
+    else
+        ncref_cloud_append_path(
+            call, place.path_has_container ? ncref_slice_of("") : place.container, out);
+    return append_signature(&url, &place, call, out);
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
-    (void)call;
     ncref_headers_add(headers, "x-ms-version", API_VERSION); /* older ones have no quoted ETags */
+    if (ncref_slice_starts_with(ncref_slice_of(call->location), "https:"))
+        ncref_web_service.authorize(call, headers); /* what the user has set for the host */
+}
+
+/* A private container tells a stranger that it does not exist. */
+static enum ncref_denial denial_in(const struct ncref_reply *reply)
+{
+    if (strcmp(reply->code, "AuthenticationFailed") == 0)
+        return NCREF_DENIED_AS_EXPIRED;
+    bool is_denied = reply->status == 401 || reply->status == 403 ||
+                     strcmp(reply->code, "ResourceNotFound") == 0 ||
+                     strcmp(reply->code, "PublicAccessNotPermitted") == 0;
+    return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
+}
+
+/* A location with a signature of its own has no state. */
+static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    return call->service_state &&
+           ncref_access_reconsider(call->service_state, call, reply, denial_in(reply));
 }
 
 static const char *advice(const struct ncref_call *call)
@@ -115,12 +249,15 @@ static const char *advice(const struct ncref_call *call)
     if (ncref_azure_account()->has_key)
         return "ncref does not sign with an account key; make a shared access signature, for "
                "AZURE_STORAGE_SAS_TOKEN or the connection string";
-    return "no signature was sent; set AZURE_STORAGE_SAS_TOKEN and AZURE_STORAGE_ACCOUNT_NAME";
+    const char *failure =
+        call->service_state ? ncref_access_failure(call->service_state, call) : NULL;
+    return failure ? failure : NCREF_TRY_AZURE_SIGNATURE;
 }
 
 const struct ncref_service ncref_azure_service = {
     .address = address,
     .authorize = authorize,
+    .reconsider = reconsider,
     .advice = advice,
     .lacks_suffix_ranges = true,
 };

@@ -1,12 +1,12 @@
 /* gs:// locations, through Google Cloud Storage's XML API. */
+#include "io/cloud/access.h"
 #include "io/cloud/services.h"
 #include "io/cloud/sigv4.h"
+#include "io/login/instance.h"
+#include "io/login/providers.h"
 #include "io/user.h"
 
 #include <string.h>
-
-/* In call->service_flags. */
-enum { HAD_CREDENTIALS = 1 };
 
 static const struct ncref_sigv4_dialect dialect = {
     .name = "GOOG4",
@@ -17,37 +17,93 @@ static const struct ncref_sigv4_dialect dialect = {
     .terminator = "goog4_request",
 };
 
+static const char *emulator(void)
+{
+    const char *host = ncref_env("STORAGE_EMULATOR_HOST");
+    return host && strcmp(host, "default") != 0 ? host : NULL; /* gcsfs's word for none */
+}
+
+static struct ncref_sigv4_keys hmac_key(void)
+{
+    return (struct ncref_sigv4_keys){ncref_env("GS_ACCESS_KEY_ID"),
+                                     ncref_env("GS_SECRET_ACCESS_KEY"), "auto"};
+}
+
+/* Application default credentials open a whole Google account, so they go to Google alone. */
+static struct ncref_access *access_for(const struct ncref_call *call)
+{
+    struct ncref_access *access = ncref_access_for(ncref_url_split(call->location).host);
+    if (!access)
+        return NULL;
+    struct ncref_sigv4_keys key = hmac_key();
+    access->is_configured = ncref_env("GCS_OAUTH_TOKEN") || (key.id && key.secret);
+    if (access->is_configured || emulator())
+        return access;
+    access->fallback = ncref_login_for(
+        ncref_instance_may_serve(call) ? &ncref_google_instance_provider : &ncref_google_provider,
+        ncref_slice_of(""));
+    return access->fallback ? access : NULL;
+}
+
 static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
 {
-    const char *emulator = ncref_env("STORAGE_EMULATOR_HOST");
-    if (!emulator || strcmp(emulator, "default") == 0) /* gcsfs's word for none */
-        ncref_buf_puts(out, "https://storage.googleapis.com");
-    else if (ncref_cloud_append_endpoint(emulator, "http://", out, call->err) != NC_NOERR)
+    struct ncref_url url = ncref_url_split(call->location);
+    const char *endpoint = emulator();
+    call->service_state = access_for(call);
+    if (!call->service_state) {
+        (void)NCREF_FAIL_MEMORY(call->err);
         return NCREF_ADDRESS_FAILED;
-    ncref_cloud_append_path(call, ncref_url_split(call->location).host, out);
-    return NCREF_ADDRESS_READY;
+    }
+    if (!endpoint)
+        ncref_buf_puts(out, "https://storage.googleapis.com");
+    else if (ncref_cloud_append_endpoint(endpoint, "http://", out, call->err) != NC_NOERR)
+        return NCREF_ADDRESS_FAILED;
+    ncref_cloud_append_path(call, url.host, out);
+    return ncref_access_prepare(call->service_state, call);
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
-    const char *token = ncref_env("GCS_OAUTH_TOKEN");
-    struct ncref_sigv4_keys keys = {ncref_env("GS_ACCESS_KEY_ID"),
-                                    ncref_env("GS_SECRET_ACCESS_KEY"), "auto"};
-    if (!ncref_cloud_is_first_hop(call) || (!token && !(keys.id && keys.secret)))
+    struct ncref_access *access = call->service_state;
+    enum ncref_caller caller = ncref_access_use(access, call);
+    if (caller == NCREF_AS_NOBODY || !ncref_cloud_is_first_hop(call))
         return;
-    call->service_flags |= HAD_CREDENTIALS;
     const char *payer = ncref_env_either("GS_USER_PROJECT", "GCS_REQUESTER_PAYS_PROJECT");
     if (payer)
         ncref_headers_add(headers, "x-goog-user-project", payer);
+    const char *token = caller == NCREF_AS_FALLBACK
+                            ? ncref_login_credentials(access->fallback)->token
+                            : ncref_env("GCS_OAUTH_TOKEN");
+    struct ncref_sigv4_keys key = hmac_key();
     if (token)
         ncref_headers_add_bearer(headers, token);
-    else
-        ncref_sigv4_sign(&dialect, &keys, call, headers);
+    else if (key.id && key.secret)
+        ncref_sigv4_sign(&dialect, &key, call, headers);
+}
+
+static enum ncref_denial denial_in(const struct ncref_reply *reply)
+{
+    if (reply->status == 401 || strcmp(reply->code, "ExpiredToken") == 0)
+        return NCREF_DENIED_AS_EXPIRED;
+    bool is_denied = reply->status == 403 || strcmp(reply->code, "RequestTimeTooSkewed") == 0 ||
+                     strcmp(reply->code, "UserProjectMissing") == 0;
+    return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
+}
+
+static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    return ncref_access_reconsider(call->service_state, call, reply, denial_in(reply));
 }
 
 static const char *advice(const struct ncref_call *call)
 {
-    if (call->service_flags & HAD_CREDENTIALS)
+    const char *failure = ncref_access_failure(call->service_state, call);
+    enum ncref_caller caller = ncref_access_used(call);
+    if (failure)
+        return failure;
+    if (caller == NCREF_AS_FALLBACK)
+        return "check the rights of the application default credentials, and this machine's clock";
+    if (caller == NCREF_AS_CONFIGURED)
         return "check GCS_OAUTH_TOKEN, which lasts an hour, or the HMAC key, and their rights";
     return "no credentials were sent; set GCS_OAUTH_TOKEN=$(gcloud auth print-access-token), or "
            "GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY";
@@ -56,5 +112,6 @@ static const char *advice(const struct ncref_call *call)
 const struct ncref_service ncref_gcs_service = {
     .address = address,
     .authorize = authorize,
+    .reconsider = reconsider,
     .advice = advice,
 };

@@ -1,23 +1,23 @@
-/* s3:// locations: the bucket's profile and region, and when to sign. */
+/* s3:// locations: the bucket's profile, logins and region. */
 #include "base/checked.h"
 #include "base/map.h"
 #include "base/rcfile.h"
 #include "base/thread.h"
-#include "io/cloud/aws_profile.h"
+#include "io/cloud/access.h"
 #include "io/cloud/services.h"
 #include "io/cloud/sigv4.h"
 #include "io/http/exchange.h"
 #include "io/http/host.h"
 #include "io/http/inbox.h"
 #include "io/http/network.h"
+#include "io/login/instance.h"
+#include "io/login/providers.h"
 #include "io/user.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define REGION_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 /* A HEAD request for a bucket, whose reply names the region even if it is a refusal. */
 struct inquiry {
@@ -27,24 +27,21 @@ struct inquiry {
 };
 
 struct bucket {
-    struct ncref_aws_profile *profile;
-    const char *fragment;    /* that the choices came from, */
-    unsigned generation;     /* and the environment */
-    char region[40];         /* chosen for it or told by the server, else "" */
-    bool refuses_keys;       /* it is public, and the user's keys are not good for it */
-    struct inquiry *inquiry; /* that its calls wait for, or null, */
-    pid_t inquirer_pid;      /* and the process that made it */
+    struct ncref_access access;
+    const char *fragment;         /* that the choices came from */
+    struct ncref_login *instance; /* the profile, with leave to ask this instance for its role */
+    struct ncref_login *archive;  /* the Earthdata archive that lends keys for it, or null, */
+    bool is_archive_chosen;       /* and whether that is the user's word */
+    char region[40];              /* chosen for it or told by the server, else "" */
+    struct inquiry *inquiry;      /* that its calls wait for, or null, */
+    pid_t inquirer_pid;           /* and the process that made it */
     uint64_t inquired_us;
 };
 
 /* In call->service_flags. */
 enum {
-    WAS_SIGNED = 1, /* its last attempt */
-    CHANGED_REGION = 2,
-    RELOADED_KEYS = 4,
-    GOES_UNSIGNED = 8,
-    INSISTS_ON_KEYS = 16,
-    AWAITED_INQUIRY = 32,
+    CHANGED_REGION = NCREF_FIRST_SERVICE_FLAG,
+    AWAITED_INQUIRY = 2 * NCREF_FIRST_SERVICE_FLAG,
 };
 
 static const struct ncref_sigv4_dialect dialect = {
@@ -69,6 +66,28 @@ static struct ncref_slice choice_for(const struct ncref_url *url, const char *fr
     return text && text != ncref_rc_get(key, NULL) ? ncref_slice_of(text) : value;
 }
 
+static bool take_choices(struct bucket *bucket, const struct ncref_url *url, const char *fragment)
+{
+    struct ncref_slice profile = choice_for(url, fragment, "AWS.PROFILE");
+    struct ncref_slice region = choice_for(url, fragment, "AWS.REGION");
+    struct ncref_slice archive = choice_for(url, NULL, "EARTHDATA.S3CREDENTIALS");
+    const char *known_archive = ncref_earthdata_keys_url(url->host);
+    struct bucket chosen = {.access = {.profile = ncref_login_for(&ncref_aws_provider, profile),
+                                       .generation = ncref_env_generation()},
+                            .fragment = fragment,
+                            .instance = ncref_login_for(&ncref_aws_instance_provider, profile),
+                            .is_archive_chosen = archive.size > 0};
+    if (archive.size == 0 && known_archive)
+        archive = ncref_slice_of(known_archive);
+    if (archive.size > 0)
+        chosen.archive = ncref_login_for(&ncref_earthdata_provider, archive);
+    if (!chosen.access.profile || !chosen.instance || (archive.size > 0 && !chosen.archive))
+        return false;
+    (void)snprintf(chosen.region, sizeof chosen.region, "%.*s", NCREF_SLICE_ARGS(region));
+    *bucket = chosen;
+    return true;
+}
+
 static struct bucket *bucket_for(const struct ncref_url *url)
 {
     struct ncref_map_entry *entry = ncref_map_add(&buckets, url->host.start, url->host.size);
@@ -78,37 +97,71 @@ static struct bucket *bucket_for(const struct ncref_url *url)
     if (!bucket)
         return NULL;
     const char *fragment = ncref_typed_fragment(url);
-    unsigned generation = ncref_env_generation();
-    if (bucket->generation == generation && bucket->fragment == fragment)
-        return bucket;
-
-    struct ncref_aws_profile *profile =
-        ncref_aws_profile_named(choice_for(url, fragment, "AWS.PROFILE"));
-    if (!profile)
-        return NULL;
-    *bucket = (struct bucket){.profile = profile, .fragment = fragment, .generation = generation};
-    struct ncref_slice region = choice_for(url, fragment, "AWS.REGION");
-    (void)snprintf(bucket->region, sizeof bucket->region, "%.*s", NCREF_SLICE_ARGS(region));
-    return bucket;
+    bool is_current =
+        bucket->access.generation == ncref_env_generation() && bucket->fragment == fragment;
+    return is_current || take_choices(bucket, url, fragment) ? bucket : NULL;
 }
 
-static const char *region_of(const struct bucket *bucket, const struct ncref_aws_config *config)
+static const struct ncref_credentials *profile_of(const struct bucket *bucket)
+{
+    return ncref_login_credentials(bucket->access.profile);
+}
+
+static const char *region_of(const struct bucket *bucket, const struct ncref_credentials *profile)
 {
     if (bucket->region[0])
         return bucket->region;
-    return config->region ? config->region : "us-east-1";
+    if (bucket->archive && !profile->endpoint)
+        return NCREF_EARTHDATA_REGION;
+    return profile->region ? profile->region : NCREF_AWS_USUAL_REGION;
+}
+
+/* A configured endpoint may be AWS's own, as https://s3.REGION.amazonaws.com. */
+static bool is_on_aws(const struct ncref_credentials *profile)
+{
+    if (!profile->endpoint)
+        return true;
+    struct ncref_url url = ncref_url_split(profile->endpoint);
+    struct ncref_slice domain = url.host;
+    bool is_s3 = ncref_slice_is(ncref_slice_take(&domain, '.'), "s3");
+    if (!ncref_slice_is(domain, "amazonaws.com"))
+        (void)ncref_slice_take(&domain, '.');
+    return url.scheme == NCREF_SCHEME_HTTPS && is_s3 && ncref_slice_is(domain, "amazonaws.com");
+}
+
+static struct ncref_login *fallback_for(const struct bucket *bucket, const struct ncref_call *call,
+                                        const struct ncref_credentials *profile)
+{
+    if (profile->is_unsigned)
+        return NULL;
+    if (bucket->archive && (bucket->is_archive_chosen || is_on_aws(profile)))
+        return bucket->archive;
+    return profile->needs_instance && is_on_aws(profile) && ncref_instance_may_serve(call)
+               ? bucket->instance
+               : NULL;
+}
+
+static enum ncref_addressing prepare_keys(struct bucket *bucket, struct ncref_call *call)
+{
+    enum ncref_addressing addressing =
+        ncref_login_prepare(bucket->access.profile, call, NCREF_NEEDS_ADDRESS);
+    if (addressing != NCREF_ADDRESS_READY)
+        return addressing;
+    const struct ncref_credentials *profile = profile_of(bucket);
+    bucket->access.is_configured = profile->key_id != NULL;
+    bucket->access.fallback = fallback_for(bucket, call, profile);
+    return ncref_access_prepare(&bucket->access, call);
 }
 
 static int append_url(struct ncref_call *call, struct ncref_slice name, struct ncref_buf *out)
 {
     const struct bucket *bucket = call->service_state;
-    const struct ncref_aws_config *config = ncref_aws_profile_config(bucket->profile);
-    const char *region = region_of(bucket, config);
-    call->ca_bundle = config->ca_bundle;
-    if (region[strspn(region, REGION_CHARACTERS)] != '\0')
-        return NCREF_FAIL(call->err, NC_EINVAL, "\"%s\" is not the name of an AWS region", region);
-    if (config->endpoint)
-        NCREF_TRY(ncref_cloud_append_endpoint(config->endpoint, "https://", out, call->err));
+    const struct ncref_credentials *profile = profile_of(bucket);
+    const char *region = region_of(bucket, profile);
+    call->ca_bundle = profile->ca_bundle;
+    NCREF_TRY(ncref_aws_check_region(region, call->err));
+    if (profile->endpoint)
+        NCREF_TRY(ncref_cloud_append_endpoint(profile->endpoint, "https://", out, call->err));
     else
         name = ncref_s3_append_origin(name, region, out);
     ncref_cloud_append_path(call, name, out);
@@ -132,77 +185,44 @@ static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *
     call->service_state = bucket;
     if (is_inquiring(bucket) && !ncref_call_is_head(call))
         return NCREF_ADDRESS_PENDING;
-    enum ncref_addressing addressing = ncref_aws_profile_prepare(bucket->profile, call);
+    enum ncref_addressing addressing = prepare_keys(bucket, call);
     if (addressing == NCREF_ADDRESS_READY && append_url(call, url.host, out) != NC_NOERR)
         return NCREF_ADDRESS_FAILED;
     return addressing;
 }
 
-static bool goes_unsigned(const struct ncref_call *call)
-{
-    const struct bucket *bucket = call->service_state;
-    if (call->method || (call->service_flags & INSISTS_ON_KEYS))
-        return false;
-    return bucket->refuses_keys || (call->service_flags & GOES_UNSIGNED);
-}
-
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
-    const struct bucket *bucket = call->service_state;
-    const struct ncref_aws_config *config = ncref_aws_profile_config(bucket->profile);
-    call->service_flags &= ~(unsigned)WAS_SIGNED;
-    if (!config->key_id || !ncref_cloud_is_first_hop(call) || goes_unsigned(call))
+    struct bucket *bucket = call->service_state;
+    const struct ncref_credentials *profile = profile_of(bucket);
+    const char *region = region_of(bucket, profile);
+    bucket->access.is_configured = profile->key_id != NULL;
+    enum ncref_caller caller = ncref_access_use(&bucket->access, call);
+    if (caller == NCREF_AS_NOBODY || !ncref_cloud_is_first_hop(call))
         return;
-    call->service_flags |= WAS_SIGNED;
-    call->signed_us = ncref_now_us();
-    if (config->token)
-        ncref_headers_add(headers, "x-amz-security-token", config->token);
+    const struct ncref_credentials *keys =
+        caller == NCREF_AS_FALLBACK ? ncref_login_credentials(bucket->access.fallback) : profile;
+    if (keys->token)
+        ncref_headers_add(headers, "x-amz-security-token", keys->token);
     const char *payer = ncref_env("AWS_REQUEST_PAYER");
     if (payer && strcmp(payer, "requester") == 0)
         ncref_headers_add(headers, "x-amz-request-payer", payer);
-    struct ncref_sigv4_keys keys = {config->key_id, config->secret, region_of(bucket, config)};
-    ncref_sigv4_sign(&dialect, &keys, call, headers);
+    ncref_sigv4_sign(&dialect, &(struct ncref_sigv4_keys){keys->key_id, keys->secret, region}, call,
+                     headers);
 }
 
-static bool set_once(struct ncref_call *call, unsigned flag)
+static enum ncref_denial denial_in(const struct ncref_reply *reply)
 {
-    bool was_set = call->service_flags & flag;
-    call->service_flags |= flag;
-    return !was_set;
-}
-
-static bool says_keys_are_bad(const struct ncref_reply *reply)
-{
-    static const char *const codes[] = {"ExpiredToken",       "InvalidToken",
-                                        "InvalidTokenId",     "TokenRefreshRequired",
-                                        "InvalidAccessKeyId", "SignatureDoesNotMatch"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(codes); i++)
-        if (strcmp(reply->code, codes[i]) == 0)
-            return true;
-    return false;
-}
-
-/* Public data must stay readable with keys that are stale, restricted or meant for another store.
- * If it is not public, the keys go once more, so that the error that the user sees is about them.
- */
-static bool reconsider_keys(struct ncref_call *call, const struct ncref_reply *reply)
-{
-    struct bucket *bucket = call->service_state;
-    bool has_keys = ncref_aws_profile_config(bucket->profile)->key_id != NULL;
-    if (!(call->service_flags & WAS_SIGNED))
-        return has_keys && reply->status == 403 && set_once(call, INSISTS_ON_KEYS);
-    bool are_bad = says_keys_are_bad(reply);
-    if (!are_bad && strcmp(reply->code, "AccessDenied") != 0)
-        return false;
-    if (are_bad && set_once(call, RELOADED_KEYS)) {
-        /* Keys that were loaded for this very call will be the same again, unless they expired. */
-        bool has_expired = strcmp(reply->code, "ExpiredToken") == 0;
-        ncref_aws_profile_expire(bucket->profile,
-                                 has_expired ? call->signed_us : call->submitted_us);
-        return true;
-    }
-    return !call->method && !(call->service_flags & INSISTS_ON_KEYS) &&
-           set_once(call, GOES_UNSIGNED);
+    static const char *const unknown_codes[] = {"InvalidToken", "InvalidTokenId",
+                                                "TokenRefreshRequired", "InvalidAccessKeyId",
+                                                "SignatureDoesNotMatch"};
+    if (strcmp(reply->code, "ExpiredToken") == 0)
+        return NCREF_DENIED_AS_EXPIRED;
+    for (size_t i = 0; i < NCREF_COUNT_OF(unknown_codes); i++)
+        if (strcmp(reply->code, unknown_codes[i]) == 0)
+            return NCREF_DENIED_AS_UNKNOWN;
+    bool is_denied = reply->status == 403 && strcmp(reply->code, "InvalidObjectState") != 0;
+    return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
 }
 
 /* The calls that wait for the old region's host would each be turned away there. */
@@ -260,12 +280,12 @@ static bool reconsider_region(struct ncref_call *call, const struct ncref_reply 
 {
     const struct bucket *bucket = call->service_state;
     if (reply->region[0]) {
-        if (!set_once(call, CHANGED_REGION))
+        if (!ncref_call_set_once(call, CHANGED_REGION))
             return false;
         move_bucket(call, reply->region);
         return true;
     }
-    if (!says_region_is_wrong(reply) || !set_once(call, AWAITED_INQUIRY))
+    if (!says_region_is_wrong(reply) || !ncref_call_set_once(call, AWAITED_INQUIRY))
         return false;
     if (!is_inquiring(bucket) && bucket->inquired_us < call->routed_us)
         start_inquiry(call);
@@ -280,32 +300,37 @@ static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
             move_bucket(call, reply->region);
         return false;
     }
-    if (ncref_reply_is_success(reply)) {
-        if (call->service_flags & (GOES_UNSIGNED | INSISTS_ON_KEYS))
-            bucket->refuses_keys = !(call->service_flags & WAS_SIGNED);
-        return false;
-    }
     bool may_be_elsewhere =
         (reply->status / 100 == 3 && reply->status != 304) || reply->status == 400;
-    return (may_be_elsewhere && reconsider_region(call, reply)) || reconsider_keys(call, reply);
+    return (may_be_elsewhere && reconsider_region(call, reply)) ||
+           ncref_access_reconsider(&bucket->access, call, reply, denial_in(reply));
 }
 
 static const char *advice(const struct ncref_call *call)
 {
     const struct bucket *bucket = call->service_state;
-    if (call->service_flags & WAS_SIGNED)
+    const char *fallback_failure = ncref_access_failure(&bucket->access, call);
+    enum ncref_caller caller = ncref_access_used(call);
+    if (fallback_failure)
+        return fallback_failure;
+    if (caller == NCREF_AS_FALLBACK && bucket->access.fallback == bucket->archive)
+        return "Earthdata's keys work only from within AWS's region " NCREF_EARTHDATA_REGION
+               "; elsewhere, set NCREF_REMAP to the archive's https URL";
+    if (caller != NCREF_AS_NOBODY)
         return "check the AWS keys and their rights (without s3:ListBucket a missing object looks "
                "like this too); a requester-pays bucket needs AWS_REQUEST_PAYER=requester";
-    bool needs_aws_tool = ncref_aws_profile_config(bucket->profile)->needs_aws_tool;
+    const struct ncref_credentials *profile = profile_of(bucket);
     if (ncref_cloud_is_first_hop(call)) /* the user may now add keys and try again */
-        ncref_aws_profile_expire(bucket->profile, call->submitted_us);
-    const char *failure = ncref_aws_profile_failure(bucket->profile);
+        ncref_login_expire(bucket->access.profile, call->submitted_us);
+    const struct ncref_error *failure = ncref_login_failure(bucket->access.profile);
     if (failure)
-        return failure;
-    if (needs_aws_tool)
-        return "no keys were sent, because they come from a role, SSO or a login; use a profile "
-               "that has only "
+        return failure->text;
+    if (profile->needs_aws_tool)
+        return "no keys were sent, because they come from SSO, a console login or a role with MFA; "
+               "use a profile that has only "
                "\"credential_process = aws configure export-credentials --profile NAME\"";
+    if (profile->needs_instance && is_on_aws(profile) && !bucket->access.fallback)
+        return "no keys were sent; " NCREF_TRY_INSTANCE_BUCKETS;
     return "no keys were sent; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (a "
            "bucket that forbids listing answers so for a missing object too)";
 }

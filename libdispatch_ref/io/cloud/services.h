@@ -16,10 +16,18 @@ int ncref_cloud_append_endpoint(const char *endpoint, const char *prefix, struct
 void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice bucket,
                              struct ncref_buf *out);
 
+#define NCREF_AWS_USUAL_REGION "us-east-1"
+/* A region becomes part of a host's name. */
+int ncref_aws_check_region(const char *region, struct ncref_error *err);
+const char *ncref_aws_domain(const char *region);
 /* Appends the URL of a bucket on AWS itself, and returns the part that the path must still name. */
 struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,
                                           struct ncref_buf *out);
 
+#define NCREF_TRY_AZURE_SIGNATURE                                                                  \
+    "no signature was sent; set AZURE_STORAGE_SAS_TOKEN and AZURE_STORAGE_ACCOUNT_NAME"
+/* Whether it is https://ACCOUNT.blob.CLOUD/..., or the like, in one of Azure's clouds. */
+bool ncref_azure_is_web_url(const struct ncref_url *url);
 /* Whether it is abfs://ACCOUNT.dfs.CLOUD/CONTAINER/PATH. */
 bool ncref_azure_path_has_container(const struct ncref_url *url);
 

@@ -91,7 +91,8 @@ static void append_headers(const char *prefix, const struct ncref_url *url,
 }
 
 /* The URL is already in its canonical form. */
-static struct digest hash_request(const char *prefix, const struct ncref_call *call,
+static struct digest hash_request(const struct ncref_sigv4_dialect *dialect,
+                                  const struct ncref_call *call,
                                   const struct ncref_headers *headers, struct ncref_buf *names)
 {
     struct ncref_url url = ncref_url_split(call->url);
@@ -99,8 +100,14 @@ static struct digest hash_request(const char *prefix, const struct ncref_call *c
     struct digest digest = {0};
     ncref_buf_printf(&request, "%s\n%.*s\n%.*s\n", call->method ? call->method : "GET",
                      NCREF_SLICE_ARGS(url.path), NCREF_SLICE_ARGS(url.query));
-    append_headers(prefix, &url, headers, &request, names);
-    ncref_buf_printf(&request, "\n%s\n" PAYLOAD, text_of(names).start);
+    append_headers(dialect->header_prefix, &url, headers, &request, names);
+    ncref_buf_printf(&request, "\n%s\n", text_of(names).start);
+    if (dialect->payload_header) {
+        ncref_buf_puts(&request, PAYLOAD);
+    } else {
+        request.failed |= !SHA256(call->body, call->body_size, digest.bytes);
+        append_hex(&digest, &request);
+    }
     names->failed |=
         request.failed || !SHA256((unsigned char *)request.data, request.size, digest.bytes);
     ncref_buf_reset(&request);
@@ -116,14 +123,15 @@ void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
     struct tm parts;
     (void)strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     ncref_headers_add(headers, dialect->date_header, stamp);
-    ncref_headers_add(headers, dialect->payload_header, PAYLOAD);
+    if (dialect->payload_header)
+        ncref_headers_add(headers, dialect->payload_header, PAYLOAD);
     if (headers->text.failed)
         return;
 
     struct ncref_buf names = {0};
     struct ncref_buf scope = {0};
     struct ncref_buf text = {0};
-    struct digest digest = hash_request(dialect->header_prefix, call, headers, &names);
+    struct digest digest = hash_request(dialect, call, headers, &names);
     ncref_buf_printf(&scope, "%.8s/%s/%s/%s", stamp, keys->region, dialect->service,
                      dialect->terminator);
     ncref_buf_printf(&text, "%s-HMAC-SHA256\n%s\n%s\n", dialect->name, stamp,

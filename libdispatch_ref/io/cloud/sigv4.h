@@ -1,4 +1,4 @@
-/* Signature version 4, as S3 and GCS define it. libcurl's own differs between its versions. */
+/* Signature version 4, as S3, STS and GCS define it. libcurl's own differs between its versions. */
 #ifndef NCREF_IO_CLOUD_SIGV4_H
 #define NCREF_IO_CLOUD_SIGV4_H
 
@@ -8,7 +8,7 @@ struct ncref_sigv4_dialect {
     const char *name;          /* "AWS4" */
     const char *header_prefix; /* "x-amz-" */
     const char *date_header;
-    const char *payload_header;
+    const char *payload_header; /* null where the body must be signed too */
     const char *service;
     const char *terminator;
 };

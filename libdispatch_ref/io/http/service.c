@@ -16,6 +16,8 @@ const struct ncref_service *ncref_service_for(const char *location)
     case NCREF_SCHEME_AZURE:
         return &ncref_azure_service;
     default:
+        if (ncref_azure_is_web_url(&url))
+            return &ncref_azure_service;
         return ncref_url_is_web(&url) ? &ncref_web_service : NULL;
     }
 }

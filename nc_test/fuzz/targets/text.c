@@ -1,8 +1,8 @@
 /* The small parsers of text. The input's first line names one. */
-#include "io/cloud/aws_config.h"
 #include "io/http/netrc.h"
 #include "io/http/reply.h"
 #include "io/location.h"
+#include "io/login/providers.h"
 #include "io/url.h"
 #include "join/calendar.h"
 #include "nc_test/fuzz/sandbox.h"
@@ -68,9 +68,9 @@ static int parse_netrc(char *text, struct ncref_error *err)
 static int parse_aws(char *text, struct ncref_error *err)
 {
     fuzz_sandbox_fill("config", ncref_slice_of(text));
-    struct ncref_aws_config config = {0};
-    int status = ncref_aws_config_load("", &config, err);
-    ncref_aws_config_reset(&config);
+    struct ncref_credentials config = {0};
+    int status = ncref_aws_provider.fetch("", &config, err);
+    ncref_credentials_reset(&config);
     return status;
 }
 

@@ -1,10 +1,9 @@
 /* credential_process: a command of the user's that prints keys. Its output is secret, so no
  * message quotes it. */
 #include "base/checked.h"
-#include "base/json_tree.h"
 #include "base/settings.h"
-#include "io/cloud/aws_config.h"
 #include "io/local/errors.h"
+#include "io/login/aws_keys.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -80,57 +79,26 @@ static int run(const char *command, struct ncref_buf *output, struct ncref_error
     return NC_NOERR;
 }
 
-/* ISO 8601, such as 2030-01-01T12:00:00.5+01:00. */
-static bool parse_time(const char *text, time_t *when)
-{
-    struct tm parts = {0};
-    struct tm zone = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    if (!rest)
-        return false;
-    rest += strspn(rest, ".0123456789");
-    if (*rest && !strptime(rest, "%z", &zone))
-        return false;
-    *when = timegm(&parts) - zone.tm_gmtoff;
-    return true;
-}
-
-static int take_keys(const struct ncref_item *document, struct ncref_aws_config *config,
+static int take_keys(const struct ncref_item *document, struct ncref_credentials *keys,
                      struct ncref_error *err)
 {
-    const char *key_id = ncref_json_member_text(document, "AccessKeyId");
-    const char *secret = ncref_json_member_text(document, "SecretAccessKey");
-    const char *token = ncref_json_member_text(document, "SessionToken");
-    const char *expiration = ncref_json_member_text(document, "Expiration");
-    if (!key_id || !secret)
+    if (!ncref_json_member(document, "AccessKeyId"))
         return NCREF_FAIL(err, NCREF_EDENIED,
                           "it did not print JSON with AccessKeyId and SecretAccessKey");
     int64_t version = 0;
     if (!ncref_json_to_int64(ncref_json_member(document, "Version"), &version) || version != 1)
         return NCREF_FAIL(err, NCREF_EDENIED, "its Version is not 1");
-    if (expiration && !parse_time(expiration, &config->expires))
-        return NCREF_FAIL(err, NCREF_EDENIED, "its Expiration is not an ISO 8601 time");
-    bool has_token = token && *token;
-    config->key_id = strdup(key_id);
-    config->secret = strdup(secret);
-    config->token = has_token ? strdup(token) : NULL;
-    if (!config->key_id || !config->secret || (has_token && !config->token))
-        return NCREF_FAIL_MEMORY(err);
-    return NC_NOERR;
+    return ncref_credentials_set_from_json(keys, document, err);
 }
 
-int ncref_aws_run_process(const char *command, struct ncref_aws_config *config,
-                          struct ncref_error *err)
+int ncref_aws_keys_from_process(const char *command, struct ncref_credentials *keys,
+                                struct ncref_error *err)
 {
     struct ncref_buf output = {0};
-    struct ncref_item *document = NULL;
     int status = run(command, &output, err);
-    if (status == NC_NOERR) {
-        if (output.size > 0 &&
-            ncref_json_parse(output.data, output.size, &document, err) != NC_NOERR)
-            document = NULL;
-        status = take_keys(document, config, err);
-    }
+    struct ncref_item *document = ncref_parse_secret_json(&output);
+    if (status == NC_NOERR)
+        status = take_keys(document, keys, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "the AWS profile's credential_process");
     ncref_json_free(document);

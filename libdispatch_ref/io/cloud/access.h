@@ -1,0 +1,53 @@
+/* Which credentials a call to a bucket carries, and what it tries after a denial. The same rules
+ * hold for every cloud. For the network thread. */
+#ifndef NCREF_IO_CLOUD_ACCESS_H
+#define NCREF_IO_CLOUD_ACCESS_H
+
+#include "io/login/login.h"
+
+/* Who a call says that it is, in the order in which they are tried. */
+enum ncref_caller {
+    NCREF_AS_CONFIGURED, /* the keys or token that the user has set, or nobody if there are none */
+    NCREF_AS_FALLBACK,   /* a login that is asked only after a denial, or before a write */
+    NCREF_AS_NOBODY,
+};
+
+/* One bucket's, in call->service_state. The service keeps the first part up to date. */
+struct ncref_access {
+    bool is_configured;           /* the user has set credentials, */
+    struct ncref_login *profile;  /* which come from here if they can be renewed */
+    struct ncref_login *fallback; /* or null */
+
+    enum ncref_caller accepted; /* what the bucket last took, and so what reads start with */
+    unsigned generation;        /* of the environment */
+};
+
+/* The access of this name, with no more than its second part set. Null without memory. */
+struct ncref_access *ncref_access_for(struct ncref_slice name);
+
+/* The bits of call->service_flags from this one up are the service's own. */
+#define NCREF_FIRST_SERVICE_FLAG 512U
+/* Sets a bit there. False if it was set already. */
+bool ncref_call_set_once(struct ncref_call *call, unsigned flag);
+
+/* Chooses the call's caller, and has the call wait if that needs a login first. */
+enum ncref_addressing ncref_access_prepare(struct ncref_access *access, struct ncref_call *call);
+/* The caller whose credentials go into the request that is being made. */
+enum ncref_caller ncref_access_use(struct ncref_access *access, struct ncref_call *call);
+/* The caller that the last attempt had. */
+enum ncref_caller ncref_access_used(const struct ncref_call *call);
+
+enum ncref_denial {
+    NCREF_NOT_DENIED,
+    NCREF_DENIED,
+    NCREF_DENIED_AS_UNKNOWN, /* the credentials are not valid, and may have been replaced since */
+    NCREF_DENIED_AS_EXPIRED,
+};
+
+/* As a service's `reconsider`. */
+bool ncref_access_reconsider(struct ncref_access *access, struct ncref_call *call,
+                             const struct ncref_reply *reply, enum ncref_denial denial);
+/* Why the fallback gave this call no credentials, or null. */
+const char *ncref_access_failure(const struct ncref_access *access, const struct ncref_call *call);
+
+#endif

@@ -1,0 +1,122 @@
+/* The roles that AWS gives a container and an instance. */
+#include "base/checked.h"
+#include "io/cloud/services.h"
+#include "io/login/aws_keys.h"
+#include "io/login/request.h"
+#include "io/user.h"
+
+#include <stdlib.h>
+
+#define ECS_HOST "169.254.170.2"
+#define RELATIVE_URI "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"
+#define FULL_URI "AWS_CONTAINER_CREDENTIALS_FULL_URI"
+
+bool ncref_aws_is_container(void)
+{
+    return ncref_env_either(RELATIVE_URI, FULL_URI) != NULL;
+}
+
+static bool is_container_host(const char *url)
+{
+    static const char *const hosts[] = {ECS_HOST, "169.254.170.23", "[fd00:ec2::23]"};
+    struct ncref_url parts = ncref_url_split(url);
+    for (size_t i = 0; i < NCREF_COUNT_OF(hosts); i++)
+        if (ncref_slice_is(ncref_url_host_name(&parts), hosts[i]))
+            return true;
+    return false;
+}
+
+static int ask_container(const char *url, struct ncref_credentials *keys, struct ncref_error *err)
+{
+    if (!url)
+        return NCREF_FAIL_MEMORY(err);
+    if (!ncref_url_is_private(url) && !is_container_host(url))
+        return NCREF_FAIL(err, NCREF_EDENIED,
+                          "its URI must be https, or lead to this machine or to the agent of ECS "
+                          "or EKS; check " RELATIVE_URI " and " FULL_URI);
+    const char *token_file = ncref_env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    struct ncref_buf token = {0};
+    if (token_file)
+        NCREF_TRY(ncref_read_token_file(token_file, &token, err));
+    struct ncref_login_request request = {
+        .issuer = NCREF_ISSUER_METADATA,
+        .url = url,
+        .action = "get keys",
+        .advice = "check the AWS_CONTAINER_ variables",
+        .header_name = "authorization",
+        .header_value = token_file ? token.data : ncref_env("AWS_CONTAINER_AUTHORIZATION_TOKEN")};
+    int status = ncref_login_request_keys(&request, keys, err);
+    ncref_buf_reset(&token);
+    return status;
+}
+
+int ncref_aws_keys_from_container(struct ncref_credentials *keys, struct ncref_error *err)
+{
+    const char *path = ncref_env(RELATIVE_URI);
+    char *url = path ? ncref_format("http://" ECS_HOST "%s", path) : NULL;
+    int status = ask_container(path ? url : ncref_env(FULL_URI), keys, err);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "the container's AWS role");
+    free(url);
+    return status;
+}
+
+/* An older service has no sessions, and the answer of a newer one does not reach every container.
+ * Both take requests without a token, unless the instance forbids that. */
+static int open_session(const char *origin, struct ncref_buf *token, struct ncref_error *err)
+{
+    char *url = ncref_format("%s/latest/api/token", origin);
+    struct ncref_login_request request = {.issuer = NCREF_ISSUER_METADATA,
+                                          .url = url,
+                                          .action = "open a session",
+                                          .advice = "check the instance's metadata options",
+                                          .method = "PUT",
+                                          .header_name = "x-aws-ec2-metadata-token-ttl-seconds",
+                                          .header_value = "60"};
+    int status = ncref_login_request_send(&request, err);
+    if (status == NC_NOERR)
+        ncref_buf_append(token, request.answer.data, request.answer.size);
+    ncref_login_request_reset(&request);
+    free(url);
+    return ncref_env_is_on("AWS_EC2_METADATA_V1_DISABLED") ? status : NC_NOERR;
+}
+
+static int ask_instance(struct ncref_buf *url, const char *token, struct ncref_credentials *keys,
+                        struct ncref_error *err)
+{
+    ncref_buf_puts(url, "/latest/meta-data/iam/security-credentials/");
+    struct ncref_login_request request = {
+        .issuer = NCREF_ISSUER_METADATA,
+        .url = url->failed ? NULL : url->data,
+        .action = "get keys",
+        .advice = "give the instance a role, and for a container a hop limit of 2, or set AWS keys",
+        .header_name = "x-aws-ec2-metadata-token",
+        .header_value = token};
+    int status = ncref_login_request_send(&request, err);
+    if (status == NC_NOERR) {
+        struct ncref_slice roles = ncref_slice_of(request.answer.data ? request.answer.data : "");
+        ncref_url_escape(ncref_slice_trimmed(ncref_slice_take(&roles, '\n')), NCREF_ESCAPE_ILLEGAL,
+                         url);
+        request.url = url->failed ? NULL : url->data;
+        status = ncref_login_request_keys(&request, keys, err);
+    }
+    ncref_login_request_reset(&request);
+    return status;
+}
+
+int ncref_aws_keys_from_instance(const char *address, struct ncref_credentials *keys,
+                                 struct ncref_error *err)
+{
+    struct ncref_buf url = {0};
+    struct ncref_buf token = {0};
+    int status = ncref_cloud_append_endpoint(address, "http://", &url, err);
+    if (status == NC_NOERR)
+        status = url.failed ? NCREF_FAIL_MEMORY(err) : open_session(url.data, &token, err);
+    if (status == NC_NOERR)
+        status = ask_instance(&url, token.size > 0 ? token.data : NULL, keys, err);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "this instance's AWS role");
+    ncref_buf_reset(&url);
+    ncref_buf_reset(&token);
+    return status;
+}

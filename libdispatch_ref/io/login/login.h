@@ -1,0 +1,44 @@
+/* A login keeps the credentials of one provider fresh. The provider may run a command or wait for a
+ * server, so it runs on a thread of its own, and all calls that need it share that one run. */
+#ifndef NCREF_IO_LOGIN_LOGIN_H
+#define NCREF_IO_LOGIN_LOGIN_H
+
+#include "io/http/service.h"
+#include "io/login/credentials.h"
+
+struct ncref_provider {
+    /* May block. The caller resets `credentials`, also after a failure. */
+    int (*fetch)(const char *name, struct ncref_credentials *credentials, struct ncref_error *err);
+    /* Its answers may be old. Any other's are new, so there a past expiry shows a wrong clock. */
+    bool may_answer_from_cache;
+};
+
+/* A provider calls these around work that takes a library's locks, which a child would inherit. */
+void ncref_login_block_fork(void);
+void ncref_login_allow_fork(void);
+
+/* The rest is for the network thread. */
+
+struct ncref_login;
+
+/* The provider gives `name` its meaning. Null without memory. Logins are never freed. */
+struct ncref_login *ncref_login_for(const struct ncref_provider *provider, struct ncref_slice name);
+
+enum ncref_login_need {
+    NCREF_NEEDS_ADDRESS,     /* only an AWS profile's region and endpoint */
+    NCREF_WANTS_CREDENTIALS, /* the call can go without them if the login never had any */
+    NCREF_NEEDS_CREDENTIALS,
+};
+
+/* Whether the call can go ahead with the login, or must wait for it, or has failed. */
+enum ncref_addressing ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
+                                          enum ncref_login_need need);
+/* The latest, until the next of these calls. Renews credentials that will soon expire. */
+const struct ncref_credentials *ncref_login_credentials(struct ncref_login *login);
+/* Why the last fetch failed, or null. */
+const struct ncref_error *ncref_login_failure(const struct ncref_login *login);
+
+/* Has it fetched again before its next use, unless that was done after `since_us`. */
+void ncref_login_expire(struct ncref_login *login, uint64_t since_us);
+
+#endif

@@ -1,0 +1,47 @@
+/* A provider's request to the service that issues credentials. The network thread sends it, so it
+ * gets the retries, proxies and authorities of all others. */
+#ifndef NCREF_IO_LOGIN_REQUEST_H
+#define NCREF_IO_LOGIN_REQUEST_H
+
+#include "io/cloud/sigv4.h"
+#include "io/login/credentials.h"
+
+enum ncref_issuer {
+    NCREF_ISSUER_API,      /* gets only what the request holds */
+    NCREF_ISSUER_METADATA, /* the same, on this machine's link: no proxy, and a few short tries */
+    NCREF_ISSUER_WEB,      /* gets the user's logins and cookies, as a download from it would */
+};
+
+/* The caller zeroes it, fills the first part, and resets it afterwards. */
+struct ncref_login_request {
+    enum ncref_issuer issuer;
+    const char *url;
+    const char *action; /* for messages: "assume the role" */
+    const char *advice; /* for a refusal */
+    const char *method; /* null for GET */
+    struct ncref_buf form;
+    const char *header_name;
+    const char *header_value;                /* null for no such header */
+    const struct ncref_sigv4_keys *sts_keys; /* to sign with, or null */
+    const char *ca_bundle;                   /* as in a call */
+
+    int status; /* of the last reply, or 0 */
+    struct ncref_buf answer;
+};
+
+/* Does nothing for a null `value`. */
+void ncref_login_request_add_field(struct ncref_login_request *request, const char *name,
+                                   const char *value);
+/* Blocks, and so is for a provider's thread. A message names only the URL's origin. */
+int ncref_login_request_send(struct ncref_login_request *request, struct ncref_error *err);
+void ncref_login_request_reset(struct ncref_login_request *request);
+/* These two send and reset a request whose answer is JSON. The second takes AWS keys from it. */
+int ncref_login_request_json(struct ncref_login_request *request, struct ncref_item **answer,
+                             struct ncref_error *err);
+int ncref_login_request_keys(struct ncref_login_request *request, struct ncref_credentials *keys,
+                             struct ncref_error *err);
+
+/* Whether a secret may be sent there: it is https, or stays on this machine. */
+bool ncref_url_is_private(const char *url);
+
+#endif
