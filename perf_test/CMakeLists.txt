@@ -26,3 +26,10 @@ target_link_libraries(timed_reads_newest PRIVATE -lnetcdf z)
 set_target_properties(timed_reads_newest PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   EXPORT_COMPILE_COMMANDS OFF)
+
+# The link of the cases over HTTPS, and the meter of the network thread.
+add_executable(wire wire.c)
+add_library(receive_meter MODULE receive_meter.c)
+set_target_properties(wire receive_meter PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -5,12 +5,13 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
 from benchmark.datasets import ORIGIN_MARK, Dataset
+from benchmark.link import Namespace
 from benchmark.origin import Origin
 from support import paths
 
@@ -36,6 +37,7 @@ class Bench:
     latency_ms: int
     c_reader: Path
     settings: Mapping[str, str]  # the user's NCREF_ variables
+    history: list[str] = field(default_factory=list)  # what contenders ran, as one would type it
 
     def sources(self, dataset: Dataset) -> list[Path]:
         return dataset.sources(self.data)
@@ -53,15 +55,25 @@ class Bench:
                 copies[-1].write_bytes(stored.read_bytes().replace(ORIGIN_MARK.encode(), base_url))
         return copies
 
-    def run(self, *command: object, env: Mapping[str, str] | None = None) -> Finished:
+    def run(
+        self, *command: object, env: Mapping[str, str] | None = None, where: Namespace | None = None
+    ) -> Finished:
+        """Runs a command, by default at the near end of the route to the origin."""
         words = [str(word) for word in command]
+        if not where:
+            own = dict((env or {}).items() - self.origin.env.items())
+            assignments = ["env", *map("=".join, own.items())] if own else []
+            self.history.append(shlex.join([*assignments, *words]))
         # A child of this process would count this process's memory as its own peak.
         peak_file = self.scratch / "peak"
         measured = ["time", "--format=%M", f"--output={peak_file}", *words]
-        variables = {**os.environ, **self.settings, **(env or {})}
+        variables = {**os.environ, **self.settings, **self.origin.env, **(env or {})}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         began = perf_counter()
-        with subprocess.Popen(measured, env=variables, process_group=0, **pipes) as process:
+        with (
+            (where or self.origin.route.near).entered(),
+            subprocess.Popen(measured, env=variables, process_group=0, **pipes) as process,
+        ):
             try:
                 output, errors = process.communicate(timeout=TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:

@@ -2,18 +2,23 @@
 
 import statistics
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import NamedTuple
 
 from benchmark.bench import Bench, ContenderError
+from benchmark.link import Link
 from benchmark.origin import Traffic
 
-NCREF = "ncref"
+NCREF = "ncref"  # also the start of a name such as ncref-debian
 LOCAL = "local"  # netCDF-C on the local file. Any other contender is a peer.
 
 # Checksums by what they cover. All who give one for the same part must give the same.
 Checksums = Mapping[str, int]
+
+
+def is_kind_of(contender: str, kind: str) -> bool:
+    return contender == kind or contender.startswith(f"{kind}-")
 
 
 class Sample(NamedTuple):
@@ -21,6 +26,7 @@ class Sample(NamedTuple):
     peak_bytes: int
     checksums: Checksums
     share: float = 1  # of the work that was done; below 1, the seconds are extrapolated
+    thread_rate: float = 0  # bytes a CPU second of the network thread, where that is measured
 
 
 # The flag asks for a checksum of every value. Stopping the clock for those would give read-ahead
@@ -36,6 +42,7 @@ class Figures(NamedTuple):
     traffic: Traffic
     runs: int
     share: float
+    thread_rate: float
 
 
 class Verdict(NamedTuple):
@@ -58,14 +65,26 @@ class Outcome:
     verdicts: list[Verdict] = field(default_factory=list)
 
     @property
+    def ours(self) -> list[str]:
+        return [name for name in self.figures if is_kind_of(name, NCREF)]
+
+    @property
+    def slowest_of_ours(self) -> str | None:
+        return max(self.ours, key=lambda name: self.figures[name].seconds, default=None)
+
+    @property
     def fastest_peer(self) -> str | None:
-        peers = (name for name in self.figures if name not in (NCREF, LOCAL))
+        peers = (name for name in self.figures if name not in (*self.ours, LOCAL))
         return min(peers, key=lambda name: self.figures[name].seconds, default=None)
 
-    def speedup(self, other: str | None) -> float | None:
-        if NCREF not in self.figures or other not in self.figures:
+    @property
+    def lacks_its_link(self) -> bool:
+        return self.case.link != self.bench.origin.route.link
+
+    def speedup(self, other: str | None, who: str = NCREF) -> float | None:
+        if who not in self.figures or other not in self.figures:
             return None
-        return self.figures[other].seconds / self.figures[NCREF].seconds
+        return self.figures[other].seconds / self.figures[who].seconds
 
 
 # Given an outcome and all earlier ones by name. None if a contender that it needs did not run.
@@ -82,6 +101,12 @@ class Case:
     latency_ms: int | None = None  # None follows --latency
     needs: Sequence[str] = ()  # earlier cases that its targets refer to
     slow_seconds: float = 3.0  # a contender other than ncref that takes longer runs only once
+    link: Link | None = None  # None is plain HTTP on loopback
+    has_bucket: bool = False  # whether the origin across the link has a MinIO
+
+    def across(self, link: Link) -> "Case":
+        """The same over HTTPS on a link, whose name comes before its own."""
+        return replace(self, name=f"{link.name}-{self.name}", link=link, slow_seconds=2)
 
 
 def measure(case: Case, bench: Bench, only: Collection[str], repeat: int) -> Outcome:
@@ -99,12 +124,13 @@ def measure(case: Case, bench: Bench, only: Collection[str], repeat: int) -> Out
             except ContenderError as error:
                 outcome.failures[name] = str(error)
                 active.remove(name)
+                bench.origin.take_traffic()
                 continue
-            finally:
-                traffic = bench.origin.take_traffic()
-            runs.setdefault(name, []).append((sample, traffic))
+            runs.setdefault(name, []).append((sample, bench.origin.take_traffic()))
             is_slow = min(sample.seconds, perf_counter() - began) > case.slow_seconds
-            if turn == 0 and name != NCREF and is_slow:
+            # On the links, repeating each slow run of ncref would double the benchmark's time.
+            must_repeat = is_kind_of(name, NCREF) and (name in only or not case.link)
+            if turn == 0 and is_slow and not must_repeat:
                 active.remove(name)
     for name, its_runs in runs.items():
         if name not in outcome.failures:
@@ -127,4 +153,5 @@ def _medians(runs: Sequence[tuple[Sample, Traffic]]) -> Figures:
         traffic=Traffic(*map(statistics.median_high, zip(*traffics, strict=True))),
         runs=len(runs),
         share=samples[0].share,
+        thread_rate=statistics.median(sample.thread_rate for sample in samples),
     )

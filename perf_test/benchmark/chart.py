@@ -6,11 +6,11 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from benchmark.case import LOCAL, NCREF, Outcome
+from benchmark.case import LOCAL, Outcome
 from benchmark.report import seconds
 
 SERIES = (
-    ("ncref, remote", "#0072b2", lambda _: NCREF),
+    ("ncref, remote", "#0072b2", lambda outcome: outcome.slowest_of_ours),
     ("netCDF-C, local file", "#999999", lambda _: LOCAL),
     ("fastest remote peer", "#e69f00", lambda outcome: outcome.fastest_peer),
 )

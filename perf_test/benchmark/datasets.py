@@ -1,9 +1,11 @@
 """Made-up netCDF files and Kerchunk's sets for them, built on first need and kept."""
 
+import fcntl
 import json
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,14 @@ JOINED_SET = "joined.json"
 DIMENSIONS = ("time", "lat", "lon")
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps two runs that share the data from making the same thing at once."""
+    with path.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A folder of the data directory. Give it a new name when what `write` makes changes."""
@@ -31,13 +41,14 @@ class Dataset:
 
     def folder(self, data: Path) -> Path:
         folder = data / self.name
-        if not folder.exists():
-            print(f"making {folder}", file=sys.stderr)
-            partial = data / f"{self.name}.partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            self.write(partial, self)
-            partial.rename(folder)
+        with locked(data / f"{self.name}.lock"):
+            if not folder.exists():
+                print(f"making {folder}", file=sys.stderr)
+                partial = data / f"{self.name}.partial"
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir()
+                self.write(partial, self)
+                partial.rename(folder)
         return folder
 
     def sources(self, data: Path) -> list[Path]:

@@ -1,9 +1,7 @@
--- Delays each reply by the latency in its URL plus its length at the rate of one connection.
-local BYTES_PER_SECOND = 90e6
-
+-- Delays each reply by the latency in its URL plus `origin.seconds_a_byte` for its length.
 local origin = {}
 local sizes = {}
-local waiting, requests, bytes, files, seen = 0, 0, 0, 0, {}
+local waiting, requests, bytes, files, connections, seen = 0, 0, 0, 0, 0, {}
 
 local function file_size(path)
     local file = not sizes[path] and io.open(path)
@@ -29,7 +27,7 @@ end
 
 function origin.delay()
     waiting = waiting + 1
-    local seconds = ngx.var.latency_ms / 1000 + reply_length() / BYTES_PER_SECOND
+    local seconds = ngx.var.latency_ms / 1000 + reply_length() * origin.seconds_a_byte
     if seconds >= 0.001 then
         ngx.sleep(seconds)
     end
@@ -38,9 +36,12 @@ end
 function origin.count()
     waiting = waiting - 1
     requests = requests + 1
-    bytes = bytes + ngx.var.body_bytes_sent
-    if not seen[ngx.var.name] then
-        seen[ngx.var.name] = true
+    bytes = bytes + ngx.var.body_bytes_sent + (ngx.var.content_length or 0)
+    if ngx.var.connection_requests == "1" then
+        connections = connections + 1
+    end
+    if not seen[ngx.var.uri] then
+        seen[ngx.var.uri] = true
         files = files + 1
     end
 end
@@ -50,8 +51,8 @@ function origin.report()
     while waiting > 0 do
         ngx.sleep(0.005)
     end
-    ngx.say(string.format("%d %d %d", requests, bytes, files))
-    requests, bytes, files, seen = 0, 0, 0, {}
+    ngx.say(string.format("%d %d %d %d", requests, bytes, files, connections))
+    requests, bytes, files, connections, seen = 0, 0, 0, 0, {}
 end
 
 return origin

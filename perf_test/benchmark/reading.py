@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmark.bench import UNDER_NCREF, Bench
 from benchmark.case import LOCAL, NCREF, Case, Checksums, Sample, Target
-from benchmark.datasets import Dataset
+from benchmark.datasets import Dataset, locked
 from benchmark.plan import Plan
 from benchmark.readers.replay import checksum, converted
 from support import paths
@@ -34,9 +34,20 @@ def with_and_without_ncref(program: Callable[[Bench], Sequence[object]]) -> dict
     }
 
 
+def with_cert_dir(bench: Bench, data: Dataset) -> tuple[Sequence[object], Sequence[object]]:
+    variable = f"SSL_CERT_DIR={bench.origin.certificates.hashed_folder}"
+    return ("env", variable, *UNDER_NCREF, SYSTEM_C_READER), bench.sets(data)
+
+
 NEWEST_C_READER = paths.BUILD / "perf_test/timed_reads_newest"
+SYSTEM_C_READER = paths.BUILD / "perf_test/timed_reads"
+# ncref uses the libcurl and OpenSSL that belong with the program's netCDF-C.
+ON_CONDA, ON_DEBIAN, WITH_CERT_DIR = "ncref-conda", "ncref-debian", "ncref-certdir"
 READERS: Mapping[str, Reader] = {
     **with_and_without_ncref(lambda bench: [bench.c_reader]),
+    ON_CONDA: with_and_without_ncref(lambda _: [NEWEST_C_READER])[NCREF],
+    ON_DEBIAN: with_and_without_ncref(lambda _: [SYSTEM_C_READER])[NCREF],
+    WITH_CERT_DIR: with_cert_dir,
     "zarr": lambda bench, data: (python_reader("peers", "with_zarr"), bench.sets(data)),
     "gdal": lambda bench, data: (python_reader("gdal", "with_gdal"), bench.sets(data)),
     # netCDF-C's own remote reads, which Debian's build lacks.
@@ -66,7 +77,7 @@ class Reading:
         needs: Sequence[str] = (),
     ) -> Case:
         runners = {reader: partial(self._run, reader) for reader in contenders.split()}
-        return Case(name, work, runners, targets, self._expected, latency_ms, needs)
+        return Case(name, work, runners, targets, self.expected, latency_ms, needs)
 
     def needed_bytes(self, bench: Bench) -> int:
         """The stored size of the chunks that the plan touches, or what it takes of plain ones."""
@@ -100,13 +111,14 @@ class Reading:
         checksums = {f"{mode} of {calls} calls": int(digest)}
         return Sample(seconds, finished.peak_bytes, checksums, calls / self.plan.calls)
 
-    def _expected(self, bench: Bench) -> Checksums:
+    def expected(self, bench: Bench) -> Checksums:
         """The checksums, by numpy's slicing of the sources' whole variables. Kept with the data."""
         ends = sorted({self.plan.calls, *self.first_calls.values()})
         key = hashlib.sha256(f"{self.plan.text()}{ends}{self.dataset.is_joined}".encode())
         path = self.dataset.folder(bench.data) / f"{key.hexdigest()[:16]}.checksums"
-        if not path.exists():
-            path.write_text(json.dumps(self._replay(bench.sources(self.dataset), ends)))
+        with locked(path.with_suffix(".lock")):
+            if not path.exists():
+                path.write_text(json.dumps(self._replay(bench.sources(self.dataset), ends)))
         return json.loads(path.read_text())
 
     def _replay(self, sources: Sequence[Path], ends: Sequence[int]) -> Checksums:

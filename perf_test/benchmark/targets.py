@@ -9,24 +9,36 @@ Earlier = Mapping[str, Outcome]
 
 
 def _target(
-    measure: str, goal: float, is_floor: bool, value: Callable[[Outcome, Earlier], float | None]
+    measure: str,
+    goal: float,
+    is_floor: bool,
+    value: Callable[[Outcome, Earlier], float | None],
+    who: str = NCREF,
 ) -> Target:
     def judge(outcome: Outcome, earlier: Earlier) -> Verdict | None:
-        found = value(outcome, earlier) if NCREF in outcome.figures else None
+        found = value(outcome, earlier) if who in outcome.figures else None
         return None if found is None else Verdict(measure, found, goal, is_floor)
 
     return judge
 
 
-def faster_than_peers(times: float) -> Target:
-    def value(outcome: Outcome, _: Earlier) -> float | None:
-        return outcome.speedup(outcome.fastest_peer)
+def faster_than(other: str | None, times: float, who: str = NCREF) -> Target:
+    """`other` is a contender, or None for the fastest peer."""
 
-    return _target("speed over the fastest peer's", times, True, value)
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        return outcome.speedup(other or outcome.fastest_peer, who)
+
+    whose = "" if who == NCREF else f" of {who}"
+    others = other or "the fastest peer's"
+    return _target(f"speed{whose} over {others}", times, True, value, who)
+
+
+def faster_than_peers(times: float) -> Target:
+    return faster_than(None, times)
 
 
 def faster_than_local(times: float) -> Target:
-    return _target("speed over local", times, True, lambda outcome, _: outcome.speedup(LOCAL))
+    return faster_than(LOCAL, times)
 
 
 def slower_than_local_at_most(times: float) -> Target:

@@ -55,8 +55,8 @@ def write_files_and_store(folder: Path, dataset: Dataset) -> None:
 SOURCE = Dataset("to-copy", GLOBE, write_files_and_store)
 
 
-def store_of(bench: Bench) -> Path:
-    return SOURCE.folder(bench.data) / STORE
+def store_of(bench: Bench, source: Dataset = SOURCE) -> Path:
+    return source.folder(bench.data) / STORE
 
 
 @contextmanager
@@ -78,9 +78,9 @@ def bucket(bench: Bench) -> Iterator[Place]:
         yield Place("s3://bucket/copy", server.env, server.options)
 
 
-def ncref_from_store(*options: str) -> Copier:
+def ncref_from_store(*options: str, source: Dataset = SOURCE) -> Copier:
     def copy(bench: Bench, place: Place) -> tuple[float, int]:
-        command = (paths.NCREF, "copy", store_of(bench), place.target, *options)
+        command = (paths.NCREF, "copy", store_of(bench, source), place.target, *options)
         return bench.run(*command, env=place.env)[1:]
 
     return copy
@@ -120,20 +120,22 @@ def xarray_with_dask(chunks: str, bench: Bench, place: Place) -> tuple[float, in
     return float(finished.output), finished.peak_bytes
 
 
-def rclone(bench: Bench, place: Place) -> tuple[float, int]:
-    options = ("--s3-provider=Minio", "--s3-env-auth", "--transfers=32", "--no-check-dest")
-    finished = bench.run(
+def rclone_command(env: Mapping[str, str], *words: object) -> tuple[object, ...]:
+    return (
         paths.conda_env("s3") / "bin/rclone",
-        "copy",
-        store_of(bench),
-        place.target.replace("s3://", ":s3:"),
-        *options,
-        "--s3-no-head",
-        f"--s3-endpoint={place.env['AWS_ENDPOINT_URL']}",
-        f"--s3-region={place.env['AWS_REGION']}",
-        env=place.env,
+        *words,
+        "--s3-provider=Minio",
+        "--s3-env-auth",
+        "--transfers=32",
+        f"--s3-endpoint={env['AWS_ENDPOINT_URL']}",
+        f"--s3-region={env['AWS_REGION']}",
     )
-    return finished[1:]
+
+
+def rclone(bench: Bench, place: Place, source: Dataset = SOURCE) -> tuple[float, int]:
+    ends = (store_of(bench, source), place.target.replace("s3://", ":s3:"))
+    command = rclone_command(place.env, "copy", *ends, "--no-check-dest", "--s3-no-head")
+    return bench.run(*command, env=place.env)[1:]
 
 
 def copying(

@@ -8,7 +8,7 @@ from benchmark.bench import UNDER_NCREF, Bench
 from benchmark.case import NCREF, Case, Sample, Target
 from benchmark.datasets import Dataset, compressed, write_fields
 from benchmark.families.archives import ARCHIVE
-from benchmark.plan import whole
+from benchmark.plan import Plan, whole
 from benchmark.reading import Reading, python_reader
 from benchmark.targets import costs_at_most, faster_than_peers
 from support import paths
@@ -29,9 +29,11 @@ def scanning(
     *targets: Target,
     is_remote: bool = False,
     needs: Sequence[str] = (),
+    plan: Plan | None = None,
 ) -> Case:
+    """`plan` is what to read for the check, where that is not everything."""
     readers = {NCREF: lambda bench, _: ((*UNDER_NCREF, bench.c_reader), [bench.scratch / OUTPUT])}
-    check = Reading(dataset, whole(dataset.shape), readers=readers).case(name, work, NCREF)
+    check = Reading(dataset, plan or whole(dataset.shape), readers=readers).case(name, work, NCREF)
 
     def run(who: str, bench: Bench, checks_all: bool) -> Sample:
         sources = bench.sources(dataset)
