@@ -63,6 +63,6 @@ def files_opened(*arguments, env):
     """The path of each file that tools/run_io.c opens, as often as it does."""
     if paths.SANITIZERS:
         pytest.skip("a sanitizer's runtime does not work under strace")
-    trace = "strace -f -qq -e trace=openat,open".split()
+    trace = ["strace", "-f", "-qq", "-e", "trace=openat,open"]
     calls = run(*trace, paths.built("run_io"), *arguments, env=env).stderr
     return re.findall(r'open\w*\(\w*,? ?"(.*?)"', calls)
