@@ -1,12 +1,14 @@
-"""What .ncrc can say of one server."""
+"""What .ncrc can say of one server, and servers whose back ends disagree."""
 
 import os
 from email.utils import formatdate
 
+import netCDF4
 import pytest
 
 from support import faults, remote
 from support.authority import make_authority
+from support.commands import ncref
 from support.playback import field, play
 from support.server import Server
 from support.sets import array_refs, write_set
@@ -109,19 +111,48 @@ def test_a_line_without_effect_is_named(server, ncrc, line, problem):
     assert authorizations(server) == {None}
 
 
-def answer_from_back_ends_in_turn(request, reply):
+def answer_from_back_ends_in_turn(request, reply, count=3):
     """Each holds a copy with its own modification time, and makes its ETag of that."""
-    copied = 1e9 + request.number % 3
+    copied = 1e9 + request.number % count
     reply.headers |= {"ETag": f'"{copied}"', "Last-Modified": formatdate(copied, usegmt=True)}
 
 
-def test_back_ends_that_disagree_read_by_a_setting(server, other, ncrc):
+@pytest.mark.parametrize("is_by_connection", [False, True])
+def test_all_bytes_come_from_one_back_end_by_default(server, is_by_connection):
+    back_ends = {}
+
+    def answer_with_own_bytes(request, reply):
+        turn = len(back_ends) if is_by_connection else request.number
+        back_end = back_ends.setdefault(request.connection, turn) if is_by_connection else turn
+        reply.headers["ETag"] = f'"{back_end % 3}"'
+        reply.body = bytes([back_end % 3]) * len(reply.body)
+        if request.number % 5 == 0:
+            faults.cut_body(request, reply)
+
+    server.hook = answer_with_own_bytes
+    (server.root / "a").write_bytes(bytes(16 * 60))
+    content = remote.io("burst", server.url("a"), 60, env={"NCREF_CONNECTIONS": 8})
+    assert (len(content), len(set(content))) == (16 * 60, 1)
+
+
+def test_a_scanned_file_reads_from_back_ends_that_disagree(server):
+    with netCDF4.Dataset(server.root / "a.nc", "w") as dataset:
+        dataset.createDimension("t", 6)
+        dataset.createDimension("x", 1000)
+        dataset.createVariable("v", "f4", ("t", "x"), chunksizes=(1, 1000))[:] = remote.VALUES
     server.hook = answer_from_back_ends_in_turn
+    ncref("scan", server.url("a.nc"), "-o", server.root / "set.json")
+    assert remote.read(server.root / "set.json", ROWS, READAHEAD="off").stderr == ""
+
+
+def test_etags_that_never_repeat_read_by_a_setting(server, other, ncrc):
+    server.hook = lambda request, reply: answer_from_back_ends_in_turn(request, reply, 10**6)
     path = remote.make_set(server.root, server.url("data.bin"))
     steps = [ROWS[0], "read v 3 1 0 1000"]
     env = ncrc(f"[{other.origin}]NCREF.ETAGS=ignore")
     failed, _ = play(path, {"v": remote.VALUES}, steps, env=env, READAHEAD="off")
     assert "NCREF.ETAGS" in failed.stderr
+    assert len(server.requests) == 2 + 12
 
     env = ncrc(f"[{server.origin}]NCREF.ETAGS=ignore")
     assert remote.read(path, ROWS, env, READAHEAD="off").stderr == ""

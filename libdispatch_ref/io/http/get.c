@@ -151,6 +151,9 @@ static enum ncref_verdict start(struct ncref_call *call, const struct ncref_repl
 {
     struct ncref_get *get = get_of(call);
     const struct ncref_request *request = get->request;
+    /* Breaking the reply off also ends its connection, which may be tied to that back end. */
+    if (ncref_get_should_seek_copy(get, &reply->identity))
+        return NCREF_ASK_AGAIN;
     enum ncref_verdict verdict = check_headers(get, reply);
     if (get->attempt.asks_suffix) {
         if ((verdict == NCREF_LASTING && call->err->code == NCREF_EFETCH) ||
@@ -196,9 +199,10 @@ static enum ncref_verdict complete(struct ncref_get *get)
         return NCREF_LASTING;
     if (is_declined(get))
         return conclude_with(get, NCREF_GOT_DECLINED);
-    if (ncref_pin_check(request->pin, &request->identity, get->call.err) != NC_NOERR)
-        return NCREF_LASTING;
-    return conclude_with(get, NCREF_GOT_BYTES);
+    if (ncref_pin_check(request->pin, &request->identity, get->call.err) == NC_NOERR)
+        return conclude_with(get, NCREF_GOT_BYTES);
+    ncref_get_start_over(get);
+    return ncref_get_should_seek_copy(get, &request->identity) ? NCREF_ASK_AGAIN : NCREF_LASTING;
 }
 
 static enum ncref_verdict sniff(struct ncref_get *get, const uint8_t *bytes, size_t size)

@@ -1,11 +1,15 @@
 #include "io/http/get_range.h"
 
 #include "base/checked.h"
+#include "io/http/host.h"
 
 #include <inttypes.h>
 
 #define UNKNOWN NCREF_SIZE_UNKNOWN
 #define MAX_SKIPPED_BYTES (64 * NCREF_MIB)
+/* The first is what a file that was really replaced costs. */
+#define MOST_OTHER_COPIES 12
+#define MOST_OTHER_COPIES_ONCE_PROVED 200
 #define IGNORES_RANGE "the server ignores Range requests"
 #define TRY_RANGE_SERVER                                                                           \
     "; serve the file from one that honours them, or copy it and set NCREF_REMAP"
@@ -27,6 +31,24 @@ static int check_against_pin(const struct ncref_get *get, const struct ncref_ide
     if (!ncref_pin_get(get->request->pin, &pinned))
         return NC_NOERR;
     return ncref_identity_check(&pinned, identity, get->call.err);
+}
+
+bool ncref_get_should_seek_copy(struct ncref_get *get, const struct ncref_identity *identity)
+{
+    struct ncref_http_host *host = get->call.host;
+    struct ncref_identity wanted;
+    if (get->has_identity) /* the rest of a body must fit its start */
+        wanted = get->request->identity;
+    else if (!ncref_pin_get(get->request->pin, &wanted))
+        return false;
+    if (identity->size == UNKNOWN || identity->size != wanted.size)
+        return false;
+    if (ncref_identity_check(&wanted, identity, get->call.err) == NC_NOERR) {
+        host->has_copies |= get->other_copies > 0;
+        return false;
+    }
+    return ++get->other_copies <=
+           (host->has_copies ? MOST_OTHER_COPIES_ONCE_PROVED : MOST_OTHER_COPIES);
 }
 
 /* A target that has become too short is reported as changed, if that is known. */

@@ -13,6 +13,7 @@ struct ncref_get {
     uint64_t wanted; /* the size of the body */
     uint64_t received;
     uint64_t most_received;
+    unsigned other_copies; /* replies that came from another version of the same size */
     bool has_identity;
     bool is_accepted;
     bool shuns_suffix; /* it learns the size, and then asks by offsets */
@@ -42,6 +43,10 @@ static inline bool ncref_has_exact_length(const struct ncref_request *request)
 
 /* Forgets what has arrived. */
 void ncref_get_start_over(struct ncref_get *get);
+
+/* Whether to drop a reply with this identity and ask again. The back ends of a host may hold copies
+ * with different ETags, and then the one that was read before will answer another time. */
+bool ncref_get_should_seek_copy(struct ncref_get *get, const struct ncref_identity *identity);
 
 /* Says why the server answered 416 for an object with this identity. Always fails. */
 int ncref_get_explain_refusal(const struct ncref_get *get, const struct ncref_identity *identity);

@@ -16,6 +16,7 @@ struct ncref_http_host {
     bool is_past_first_handshake; /* it has given a TLS session to resume, or has had its chance */
     bool was_reached;             /* it has accepted a connection */
     bool has_served_data;         /* so it is no login host */
+    bool has_copies;              /* its back ends have shown different versions of one object */
     bool is_gateway;              /* it redirected the last request, or is known to */
 
     unsigned suffix_refusals; /* how often in a row it has not served "bytes=-N" */
