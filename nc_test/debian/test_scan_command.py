@@ -171,7 +171,7 @@ def test_secrets_reach_the_server_but_not_the_set(server, source, tmp_path):
 
 def test_a_list_as_editors_save_it(tmp_path):
     first, second = (write_file(tmp_path / f"day {day}.nc", [day]) for day in range(2))
-    (tmp_path / "list").write_bytes(f"\ufeff{first}\r\n\r\n# a remark\r\n  {second} ".encode())
+    (tmp_path / "list").write_bytes(f"\ufeff{first}\r\n\r\n# a remark\r  {second} ".encode())
     variables, _ = join(tmp_path, "--from", tmp_path / "list")
     assert_array_equal(variables["tas"].values, field(range(2)))
     ncref("scan", "--from", "-", "-o", tmp_path / "set.json", input=f"{second}\n")

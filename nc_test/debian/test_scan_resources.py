@@ -1,6 +1,7 @@
-"""A scan that lacks processes, threads, files or memory says so, and does not blame the file."""
+"""A scan or verify that lacks processes, threads, files or memory says so, and blames no file."""
 
 import resource
+from functools import partial
 
 import netCDF4
 import pytest
@@ -89,3 +90,33 @@ def test_too_few_open_files(tmp_path):
     ]
     assert results[0].returncode == 1 and results[-1].returncode == 0
     assert all("open files" in each.stderr for each in results if each.returncode)
+
+
+def test_verify_without_processes(tmp_path, shortage):
+    ncref(
+        "scan",
+        write_file(tmp_path / "a.nc", [0], file_format="NETCDF3_CLASSIC"),
+        "-o",
+        tmp_path / "set.json",
+    )
+    env = {"LD_PRELOAD": shortage, "FORKS": 1}
+    result = ncref("verify", "--deep", tmp_path / "set.json", env=env, check=False)
+    assert result.returncode == 1
+    assert "limit on processes" in result.stdout and "a.nc" not in result.stdout
+
+
+def test_verify_with_too_little_memory(tmp_path):
+    """Under every limit, it compares everything or names the shortage, and finds no problem."""
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 1_000_000)
+        file.createVariable("v", "f8", ("x",), zlib=True, chunksizes=(1_000_000,))[:] = 1
+    ncref("scan", tmp_path / "a.nc", "-o", tmp_path / "set.json")
+    messages = []
+    for limit in range(8 << 20, 300 << 20, 4 << 20):
+        restrict = partial(resource.setrlimit, resource.RLIMIT_DATA, (limit, limit))
+        result = ncref("verify", "--deep", tmp_path / "set.json", check=False, preexec_fn=restrict)
+        if result.returncode == 0:
+            break
+        messages.append(result.stdout + result.stderr)
+    assert "1 of them compared" in result.stdout and messages
+    assert [each for each in messages if "memory" not in each or "problem" in each] == []

@@ -4,9 +4,10 @@
  *
  * A file is known here by a hash of its fingerprint, which stays the same when its target is
  * remapped. docs/sets.md describes the stored form. */
-#include "join/plan.h"
+#include "join/origins.h"
 
 #include "base/json_tree.h"
+#include "join/plan.h"
 #include "refs/fingerprint.h"
 
 #include <inttypes.h>
@@ -14,13 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ORIGINS "_ncref_steps"
 #define OWNERS "_ncref_owners"
 #define NO_FILE ""
-
-struct file_id {
-    char text[17];
-};
 
 /* One run of an input's steps. */
 typedef int origin_visitor(void *context, const char *id, uint64_t first, uint64_t count,
@@ -33,9 +29,9 @@ uint64_t ncref_hash_text(uint64_t hash, const char *text)
     return (hash ^ '/') * 0x100000001B3;
 }
 
-static struct file_id id_of(const char *fingerprint)
+struct ncref_file_id ncref_file_id_of(const char *fingerprint)
 {
-    struct file_id id;
+    struct ncref_file_id id;
     snprintf(id.text, sizeof id.text, "%016" PRIx64,
              ncref_hash_text(NCREF_HASH_START, fingerprint));
     return id;
@@ -47,18 +43,19 @@ const struct ncref_item *ncref_input_attribute(const struct ncref_input_set *inp
     return ncref_json_member(ncref_store_node_at(input->dataset->store, 0)->attributes, name);
 }
 
-/* A variable's own list, or null if that of the whole input holds for it. */
-static int find_own_runs(const struct ncref_plan *plan, const struct ncref_holding *holding,
-                         const struct ncref_item **runs)
+int ncref_origins_own_runs(const struct ncref_store *store, const char *dim_name,
+                           const struct ncref_var *var, const struct ncref_item **runs,
+                           struct ncref_error *err)
 {
-    const struct ncref_item *lists =
-        ncref_json_member(ncref_input_attribute(holding->input, OWNERS), plan->dim_name);
+    const struct ncref_item *owners =
+        ncref_json_member(ncref_store_node_at(store, 0)->attributes, OWNERS);
+    const struct ncref_item *lists = ncref_json_member(owners, dim_name);
     *runs = NULL;
     if (!lists)
         return NC_NOERR;
-    char *path = ncref_joined_path(holding->var);
+    char *path = ncref_joined_path(var);
     if (!path)
-        return NCREF_FAIL_MEMORY(plan->err);
+        return NCREF_FAIL_MEMORY(err);
     *runs = ncref_json_member(lists, path);
     if (ncref_json_is_string(*runs))
         *runs = ncref_json_member(lists, (*runs)->text);
@@ -66,28 +63,43 @@ static int find_own_runs(const struct ncref_plan *plan, const struct ncref_holdi
     return NC_NOERR;
 }
 
+static int find_own_runs(const struct ncref_plan *plan, const struct ncref_holding *holding,
+                         const struct ncref_item **runs)
+{
+    return ncref_origins_own_runs(holding->input->dataset->store, plan->dim_name, holding->var,
+                                  runs, plan->err);
+}
+
+bool ncref_origins_read_run(const struct ncref_item *run, uint64_t step_count, const char **id,
+                            uint64_t *first, uint64_t *count)
+{
+    *id = ncref_json_text(ncref_json_at(run, 0));
+    return *id && ncref_json_to_uint64(ncref_json_at(run, 1), first) &&
+           ncref_json_to_uint64(ncref_json_at(run, 2), count) && *first <= step_count &&
+           *count <= step_count - *first;
+}
+
 /* Goes through `own_runs` or else the input's list. The scan of one file has no list. */
 static int each_origin(const struct ncref_plan *plan, const struct ncref_input_set *input,
                        const struct ncref_item *own_runs, origin_visitor *visit, void *context)
 {
-    const struct ncref_item *origins = ncref_input_attribute(input, ORIGINS);
+    const struct ncref_item *origins = ncref_input_attribute(input, NCREF_STEPS);
     const struct ncref_item *files = ncref_input_attribute(input, NCREF_FINGERPRINTS);
     if (!origins && files && files->first && !files->first->next &&
         ncref_json_is_string(files->first))
-        return visit(context, id_of(files->first->text).text, 0, input->step_count, plan->err);
+        return visit(context, ncref_file_id_of(files->first->text).text, 0, input->step_count,
+                     plan->err);
 
     const struct ncref_item *runs =
         own_runs ? own_runs : ncref_json_member(origins, plan->dim_name);
     const struct ncref_item *run;
     NCREF_JSON_EACH (run, runs) {
-        const char *id = ncref_json_text(ncref_json_at(run, 0));
+        const char *id;
         uint64_t first;
         uint64_t count;
-        if (!id || !ncref_json_to_uint64(ncref_json_at(run, 1), &first) ||
-            !ncref_json_to_uint64(ncref_json_at(run, 2), &count) || first > input->step_count ||
-            count > input->step_count - first)
+        if (!ncref_origins_read_run(run, input->step_count, &id, &first, &count))
             return NCREF_FAIL(plan->err, NCREF_EBROKEN, "%s: %s does not fit %s", input->name,
-                              own_runs ? OWNERS : ORIGINS, plan->dim_name);
+                              own_runs ? OWNERS : NCREF_STEPS, plan->dim_name);
         NCREF_TRY(visit(context, id, first, count, plan->err));
     }
     return NC_NOERR;
@@ -120,7 +132,7 @@ int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
 {
     for (size_t i = 0; i < plan->stale->count; i++) {
         const struct ncref_stale_file *stale = plan->stale->entries[i].value;
-        struct file_id id = id_of(stale->fingerprint);
+        struct ncref_file_id id = ncref_file_id_of(stale->fingerprint);
         struct ncref_map_entry *entry = ncref_map_add(&plan->stale_ids, id.text, strlen(id.text));
         if (!entry)
             return NCREF_FAIL_MEMORY(plan->err);
@@ -129,7 +141,8 @@ int ncref_origins_mark(struct ncref_plan *plan, struct ncref_input_set *base)
     const struct ncref_item *files = ncref_input_attribute(base, NCREF_FINGERPRINTS);
     const struct ncref_item *file;
     NCREF_JSON_EACH (file, files)
-        plan->keeps_files |= !ncref_json_is_string(file) || !is_stale(plan, id_of(file->text).text);
+        plan->keeps_files |=
+            !ncref_json_is_string(file) || !is_stale(plan, ncref_file_id_of(file->text).text);
     return plan->dim_name
                ? each_origin(plan, base, NULL, mark, &(struct marking){plan, base->evidence})
                : NC_NOERR;
@@ -339,7 +352,7 @@ static int keep(const struct ncref_plan *plan, const char *name, struct ncref_it
 int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_attributes)
 {
     if (!plan->dim_name) { /* no step has moved */
-        NCREF_TRY(keep(plan, ORIGINS, root_attributes));
+        NCREF_TRY(keep(plan, NCREF_STEPS, root_attributes));
         return keep(plan, OWNERS, root_attributes);
     }
     struct listing listing = {.plan = plan, .runs = ncref_json_new_array()};
@@ -348,7 +361,8 @@ int ncref_origins_write(const struct ncref_plan *plan, struct ncref_item *root_a
         listing.input = plan->ordered[i];
         status = each_origin(plan, listing.input, NULL, list, &listing);
     }
-    if (!ncref_json_put(root_attributes, ORIGINS, ncref_json_pair(plan->dim_name, listing.runs)))
+    if (!ncref_json_put(root_attributes, NCREF_STEPS,
+                        ncref_json_pair(plan->dim_name, listing.runs)))
         return NCREF_FAIL_MEMORY(plan->err);
     return status == NC_NOERR ? write_owners(plan, listing.runs, root_attributes) : status;
 }

@@ -13,7 +13,7 @@ struct header {
 static int fail_gone(struct ncref_error *err)
 {
     return NCREF_FAIL(err, NCREF_ECHANNEL,
-                      "a helper process for libhdf5 ended; the system may be short of memory");
+                      "a helper process ended; the system may be short of memory");
 }
 
 static void advance(struct msghdr *message, size_t sent)

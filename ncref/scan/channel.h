@@ -11,9 +11,13 @@ enum ncref_message {
     NCREF_MESSAGE_NOTES,   /* from it: lines for the user */
     NCREF_MESSAGE_SET,     /* from it: the result as a JSON set, which ends the job */
     NCREF_MESSAGE_FAILURE, /* from it: a struct ncref_error, which ends the worker */
-    NCREF_MESSAGE_START, /* to the workers' parent, before a descriptor: answered by a pid in BYTES
-                          */
-    NCREF_MESSAGE_REAP,  /* to it: a pid, answered by its wait status in BYTES */
+    NCREF_MESSAGE_START,   /* to the workers' parent: a worker, and then a descriptor; BYTES has the
+                              pid */
+    NCREF_MESSAGE_REAP,    /* to it: a worker; BYTES has its wait status */
+    NCREF_MESSAGE_OPEN, /* these three go to netCDF-C's worker, and BYTES says which calls succeeded
+                         */
+    NCREF_MESSAGE_READS,
+    NCREF_MESSAGE_CLOSE,
 };
 
 /* The other side is gone. */

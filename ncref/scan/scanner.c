@@ -4,7 +4,7 @@
 #include "io/location.h"
 #include "refs/json/parse.h"
 #include "scan/channel.h"
-#include "scan/worker.h"
+#include "scan/hdf5_worker.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,11 +18,6 @@
 #define HDF5_SIGNATURE "\x89HDF\r\n\x1a\n"
 #define FIRST_USER_BLOCK_BYTES 512
 
-struct worker {
-    pid_t pid; /* 0 until it has started */
-    int channel;
-};
-
 struct ncref_scanner {
     const struct ncref_scan_options *options;
     pid_t workers_parent;
@@ -31,8 +26,8 @@ struct ncref_scanner {
      * as many workers as cores, and more only while round trips leave cores idle. */
     sem_t cores;
 
-    pthread_mutex_t lock; /* also for `requests` */
-    struct worker *idle;  /* those without a job */
+    pthread_mutex_t lock;      /* also for `requests` */
+    struct ncref_worker *idle; /* those without a job */
     size_t idle_count;
     size_t idle_capacity;
 };
@@ -88,44 +83,55 @@ static void take_core(struct ncref_scanner *scanner)
     (void)TEMP_FAILURE_RETRY(sem_wait(&scanner->cores));
 }
 
-static int start_worker_locked(struct ncref_scanner *scanner, struct worker *worker,
-                               struct ncref_error *err)
+int ncref_scanner_end_worker(struct ncref_scanner *scanner, struct ncref_worker worker, int status,
+                             struct ncref_error *err)
 {
+    if (worker.channel >= 0)
+        close(worker.channel);
+    pthread_mutex_lock(&scanner->lock);
+    if (worker.pid > 0)
+        status = ncref_worker_reap(scanner->requests, worker, status, err);
+    pthread_mutex_unlock(&scanner->lock);
+    return status;
+}
+
+int ncref_scanner_start_worker(struct ncref_scanner *scanner, const struct ncref_worker_kind *kind,
+                               struct ncref_worker *worker, struct ncref_error *err)
+{
+    *worker = (struct ncref_worker){.kind = kind, .channel = -1};
     int ends[2];
     NCREF_TRY(open_channel(ends, err));
     worker->channel = ends[0];
-    int status = ncref_worker_start(scanner->requests, ends[1], &worker->pid, err);
+    pthread_mutex_lock(&scanner->lock);
+    int status = ncref_worker_start(scanner->requests, ends[1], worker, err);
+    pthread_mutex_unlock(&scanner->lock);
     close(ends[1]);
     return status;
 }
 
-static int acquire_worker(struct ncref_scanner *scanner, struct worker *worker,
+static int acquire_worker(struct ncref_scanner *scanner, struct ncref_worker *worker,
                           struct ncref_error *err)
 {
-    int status = NC_NOERR;
     pthread_mutex_lock(&scanner->lock);
-    if (scanner->idle_count > 0)
+    bool has_idle = scanner->idle_count > 0;
+    if (has_idle)
         *worker = scanner->idle[--scanner->idle_count];
-    else
-        status = start_worker_locked(scanner, worker, err);
     pthread_mutex_unlock(&scanner->lock);
-    return status;
+    return has_idle ? NC_NOERR
+                    : ncref_scanner_start_worker(scanner, &ncref_hdf5_worker, worker, err);
 }
 
 /* Takes the status of its job, and returns the one to go on with. */
-static int release_worker(struct ncref_scanner *scanner, struct worker worker, int status,
+static int release_worker(struct ncref_scanner *scanner, struct ncref_worker worker, int status,
                           struct ncref_error *err)
 {
     pthread_mutex_lock(&scanner->lock);
-    if (status == NC_NOERR &&
-        NCREF_RESERVE(scanner->idle, scanner->idle_capacity, scanner->idle_count + 1))
+    bool is_kept = status == NC_NOERR &&
+                   NCREF_RESERVE(scanner->idle, scanner->idle_capacity, scanner->idle_count + 1);
+    if (is_kept)
         scanner->idle[scanner->idle_count++] = worker;
-    else if (worker.channel >= 0)
-        close(worker.channel);
-    if (status != NC_NOERR && worker.pid > 0)
-        status = ncref_worker_reap(scanner->requests, worker.pid, status, err);
     pthread_mutex_unlock(&scanner->lock);
-    return status;
+    return is_kept ? NC_NOERR : ncref_scanner_end_worker(scanner, worker, status, err);
 }
 
 static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref_origin *origin,
@@ -184,7 +190,7 @@ static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_origin *origin,
                      struct ncref_store **store, struct ncref_buf *notes, struct ncref_error *err)
 {
     struct ncref_block text = {0};
-    struct worker worker = {.channel = -1};
+    struct ncref_worker worker;
     take_core(scanner);
     int status = acquire_worker(scanner, &worker, err);
     if (status == NC_NOERR)

@@ -2,7 +2,7 @@
 #ifndef NCREF_SCAN_SCANNER_H
 #define NCREF_SCAN_SCANNER_H
 
-#include "scan/scan.h"
+#include "scan/worker.h"
 
 struct ncref_scanner;
 
@@ -16,5 +16,12 @@ void ncref_scanner_free(struct ncref_scanner *scanner);
 int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_origin *origin,
                        struct ncref_store **store, struct ncref_buf *notes,
                        struct ncref_error *err);
+
+/* A worker of any kind, from the process that the scanner forked. End it also if this fails. */
+int ncref_scanner_start_worker(struct ncref_scanner *scanner, const struct ncref_worker_kind *kind,
+                               struct ncref_worker *worker, struct ncref_error *err);
+/* Closes its channel, and then does as ncref_worker_reap. */
+int ncref_scanner_end_worker(struct ncref_scanner *scanner, struct ncref_worker worker, int status,
+                             struct ncref_error *err);
 
 #endif

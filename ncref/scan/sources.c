@@ -26,16 +26,24 @@ int ncref_sources_add(struct ncref_sources *sources, const char *name, struct nc
     return NC_NOERR;
 }
 
+static int add_name(struct ncref_sources *sources, char *name, struct ncref_error *err)
+{
+    for (size_t size = strlen(name); size > 0 && strchr(BLANKS, name[size - 1]) != NULL;)
+        name[--size] = '\0';
+    if (strncmp(name, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        name += strlen(BYTE_ORDER_MARK);
+    name += strspn(name, BLANKS);
+    return name[0] == '\0' || name[0] == '#' ? NC_NOERR : ncref_sources_add(sources, name, err);
+}
+
+/* Some spreadsheets end their lines with a carriage return alone. */
 static int add_line(struct ncref_sources *sources, char *line, size_t size, struct ncref_error *err)
 {
     if (strlen(line) != size)
         return NCREF_FAIL(err, NC_EINVAL, "it is not a list of names in UTF-8 text");
-    while (size > 0 && strchr(BLANKS, line[size - 1]) != NULL)
-        line[--size] = '\0';
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    line += strspn(line, BLANKS);
-    return line[0] == '\0' || line[0] == '#' ? NC_NOERR : ncref_sources_add(sources, line, err);
+    while (line != NULL)
+        NCREF_TRY(add_name(sources, strsep(&line, "\r"), err));
+    return NC_NOERR;
 }
 
 int ncref_sources_add_list(struct ncref_sources *sources, const char *path, struct ncref_error *err)

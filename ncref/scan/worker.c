@@ -1,6 +1,5 @@
 #include "scan/worker.h"
 
-#include "refs/json/write.h"
 #include "scan/channel.h"
 
 #include <errno.h>
@@ -30,74 +29,26 @@ static bool ran_out_of_memory(void)
     return spare == MAP_FAILED;
 }
 
-static void on_crash(int signal_number)
+void ncref_worker_exit_if_out_of_memory(void)
 {
     if (ran_out_of_memory())
         _exit(EXIT_NO_MEMORY);
+}
+
+static void on_crash(int signal_number)
+{
+    ncref_worker_exit_if_out_of_memory();
     (void)sigaction(signal_number, &former_crash_action, NULL);
     (void)raise(signal_number);
 }
 
-static int fetch_through_command(void *source, const struct ncref_ranges *ranges,
-                                 struct ncref_block *bodies, struct ncref_error *err)
-{
-    int channel = *(int *)source;
-    NCREF_TRY(ncref_channel_send(channel, NCREF_MESSAGE_RANGES, ranges->items,
-                                 ranges->count * sizeof *ranges->items, err));
-    enum ncref_message kind = NCREF_MESSAGE_BYTES;
-    for (size_t i = 0; i < ranges->count; i++)
-        NCREF_TRY(ncref_channel_receive(channel, &kind, &bodies[i], err));
-    return NC_NOERR;
-}
-
-static int send_results(int channel, const struct ncref_store *store, const struct ncref_buf *notes,
-                        struct ncref_error *err)
-{
-    if (notes->size > 0)
-        NCREF_TRY(ncref_channel_send(channel, NCREF_MESSAGE_NOTES, notes->data, notes->size, err));
-    struct ncref_buf text = {0};
-    int status = ncref_json_set_print(store, &text, err);
-    if (status == NC_NOERR)
-        status = ncref_channel_send(channel, NCREF_MESSAGE_SET, text.data, text.size, err);
-    ncref_buf_reset(&text);
-    return status;
-}
-
-static int do_job(int channel, const struct ncref_block *job,
-                  const struct ncref_scan_options *options, struct ncref_error *err)
-{
-    struct ncref_input input = {.location = (const char *)job->data + sizeof input.identity,
-                                .fetch = fetch_through_command,
-                                .source = &channel};
-    memcpy(&input.identity, job->data, sizeof input.identity);
-    struct ncref_store *store = NULL;
-    struct ncref_buf notes = {0};
-    errno = 0;
-    int status = ncref_scan_file(ncref_scan_hdf5, &input, options, &store, &notes, err);
-    if (ran_out_of_memory())
-        _exit(EXIT_NO_MEMORY);
-    if (status == NC_NOERR) {
-        status = send_results(channel, store, &notes, err);
-        ncref_store_release(store);
-    }
-    ncref_buf_reset(&notes);
-    ncref_input_reset(&input);
-    return status;
-}
-
 /* After a failure the library's state is in doubt, so the worker ends. */
-static _Noreturn void worker_main(int channel, const struct ncref_scan_options *options)
+static _Noreturn void worker_main(const struct ncref_worker_kind *kind, int channel,
+                                  const struct ncref_scan_options *options)
 {
-    struct ncref_block job = {0};
     struct ncref_error err = {0};
-    enum ncref_message kind = NCREF_MESSAGE_JOB;
     (void)sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_crash}, &former_crash_action);
-    int status = NC_NOERR;
-    while (status == NC_NOERR) {
-        status = ncref_channel_receive(channel, &kind, &job, &err);
-        if (status == NC_NOERR)
-            status = do_job(channel, &job, options, &err);
-    }
+    int status = kind->serve(channel, options, &err);
     struct ncref_error failure = err;
     failure.code = status;
     (void)ncref_channel_send(channel, NCREF_MESSAGE_FAILURE, &failure, sizeof failure, &err);
@@ -105,7 +56,8 @@ static _Noreturn void worker_main(int channel, const struct ncref_scan_options *
 }
 
 /* Returns the worker's pid, or a negative errno. */
-static int fork_worker(int requests, const struct ncref_scan_options *options)
+static int fork_worker(const struct ncref_worker_kind *kind, int requests,
+                       const struct ncref_scan_options *options)
 {
     int channel = ncref_channel_receive_descriptor(requests);
     if (channel < 0)
@@ -114,7 +66,7 @@ static int fork_worker(int requests, const struct ncref_scan_options *options)
     pid_t worker = H5open() < 0 && errno == ENOMEM ? -1 : fork();
     if (worker == 0) {
         close(requests);
-        worker_main(channel, options);
+        worker_main(kind, channel, options);
     }
     int answer = worker > 0 ? worker : -errno;
     close(channel);
@@ -131,13 +83,13 @@ _Noreturn void ncref_worker_parent_main(int requests, const struct ncref_scan_op
     struct ncref_error err = {0};
     enum ncref_message kind = NCREF_MESSAGE_START;
     while (ncref_channel_receive(requests, &kind, &request, &err) == NC_NOERR) {
-        pid_t worker = 0;
+        struct ncref_worker worker;
         int answer = 0;
         memcpy(&worker, request.data, sizeof worker);
         if (kind == NCREF_MESSAGE_START)
-            answer = fork_worker(requests, options);
+            answer = fork_worker(worker.kind, requests, options);
         else
-            (void)TEMP_FAILURE_RETRY(waitpid(worker, &answer, 0));
+            (void)TEMP_FAILURE_RETRY(waitpid(worker.pid, &answer, 0));
         (void)ncref_channel_send(requests, NCREF_MESSAGE_BYTES, &answer, sizeof answer, &err);
     }
     close(requests);
@@ -163,24 +115,25 @@ int ncref_worker_fail_start(int cause, struct ncref_error *err)
                         : cause == ENOMEM ? "memory (ulimit -v)"
                                           : "open files (ulimit -n)";
     return NCREF_FAIL(err, NC_ENOMEM,
-                      "cannot start a helper process for libhdf5: %s; raise the limit on %s, or "
+                      "cannot start a helper process: %s; raise the limit on %s, or "
                       "lower NCREF_THREADS",
                       strerror(cause), limit);
 }
 
-int ncref_worker_start(int requests, int worker_end, pid_t *worker, struct ncref_error *err)
+int ncref_worker_start(int requests, int worker_end, struct ncref_worker *worker,
+                       struct ncref_error *err)
 {
     int answer = 0;
-    NCREF_TRY(ncref_channel_send(requests, NCREF_MESSAGE_START, &(pid_t){0}, sizeof(pid_t), err));
+    NCREF_TRY(ncref_channel_send(requests, NCREF_MESSAGE_START, worker, sizeof *worker, err));
     NCREF_TRY(ncref_channel_send_descriptor(requests, worker_end, err));
     NCREF_TRY(receive_answer(requests, &answer, err));
     if (answer < 0)
         return ncref_worker_fail_start(-answer, err);
-    *worker = answer;
+    worker->pid = answer;
     return NC_NOERR;
 }
 
-int ncref_worker_reap(int requests, pid_t worker, int status, struct ncref_error *err)
+int ncref_worker_reap(int requests, struct ncref_worker worker, int status, struct ncref_error *err)
 {
     struct ncref_error unused;
     int end = 0;
@@ -188,18 +141,24 @@ int ncref_worker_reap(int requests, pid_t worker, int status, struct ncref_error
             NC_NOERR ||
         receive_answer(requests, &end, &unused) != NC_NOERR || end == 0 || status != NCREF_ECHANNEL)
         return status;
+    const char *library = worker.kind->library;
+    if (WIFEXITED(end) && WEXITSTATUS(end) == NCREF_WORKER_EXIT_HUNG)
+        return NCREF_FAIL(
+            err, NCREF_ECRASHED,
+            "%s hung on it; if the file system is only slow, raise NCREF_RETRY_SECONDS", library);
     if (WIFEXITED(end) && WEXITSTATUS(end) == EXIT_NO_MEMORY)
         return NCREF_FAIL(err, NC_ENOMEM,
-                          "libhdf5 ran out of memory; raise the limit on memory (ulimit -v)");
+                          "%s ran out of memory; raise the limit on memory (ulimit -v)", library);
     int cause = WIFSIGNALED(end) ? WTERMSIG(end) : 0;
     if (cause == SIGKILL)
         return NCREF_FAIL(err, NC_ENOMEM,
-                          "the helper process for libhdf5 was killed, as the system does when "
-                          "memory runs out; give the job more memory, or lower NCREF_THREADS");
+                          "the helper process for %s was killed, as the system does when "
+                          "memory runs out; give the job more memory, or lower NCREF_THREADS",
+                          library);
     if (cause == 0 || cause == SIGSEGV || cause == SIGBUS || cause == SIGFPE || cause == SIGILL ||
         cause == SIGABRT)
-        return NCREF_FAIL(err, NC_EHDFERR, "libhdf5 crashed on it; the file may be damaged");
-    return NCREF_FAIL(err, NCREF_ECHANNEL,
-                      "the helper process for libhdf5 was ended from outside: %s",
-                      strsignal(cause));
+        return NCREF_FAIL(err, NCREF_ECRASHED, "%s crashed on it; the file may be damaged",
+                          library);
+    return NCREF_FAIL(err, NCREF_ECHANNEL, "the helper process for %s was ended from outside: %s",
+                      library, strsignal(cause));
 }

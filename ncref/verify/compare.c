@@ -4,258 +4,287 @@
 #include "model/elements.h"
 #include "model/types.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SLAB_ELEMENTS (4 * NCREF_MIB)
-#define NO_AXIS (-1)
+#define SLAB_ELEMENTS (NCREF_NETCDF_BATCH_BYTES / sizeof(double))
+/* A batch is worth its round trip to the worker, and still fits the processor's cache. */
+#define BATCH_BYTES NCREF_MIB
+#define BATCH_SLABS 256
 
-struct comparison {
-    struct ncref_comparer *comparer;
-    const struct ncref_shown_chunk *chunk;
-    const struct ncref_original *original; /* null once it is clear that there is none to compare */
-    struct ncref_var_box ours;
-    struct ncref_var_box theirs;
-    int their_axes[NCREF_MAX_RANK]; /* for each of ours */
+/* A contiguous variable is one chunk of any size, so chunks are read in slabs. */
+struct ncref_queued_slab {
+    struct ncref_shown_chunk chunk;
+    bool ends_chunk;
+    size_t start[NCREF_MAX_RANK];
+    size_t count[NCREF_MAX_RANK];
+    size_t elements;
+    nc_type type;             /* that it is read as */
+    size_t offset;            /* of its values, both in ours and in netCDF-C's */
+    bool is_asked;            /* of netCDF-C */
+    bool has_inner_unlimited; /* dimensions, in the target */
+    bool unpacks;
     struct ncref_packing their_packing;
+    char *failure; /* of our read, or null */
 };
 
-static bool is_unpacked(const struct ncref_segment *segment)
+/* As in the worker, so that strings can be compared as numbers. */
+static void digest_strings(uint8_t *values, size_t count)
 {
-    return segment->translation != NULL && segment->translation->is_packed;
-}
-
-static void find_our_box(const struct ncref_shown_chunk *chunk, struct ncref_var_box *box)
-{
-    const struct ncref_segment *segment = chunk->segment;
-    uint64_t number = chunk->number;
-    box->var = chunk->var;
-    for (int axis = box->var->rank - 1; axis >= 0; axis--) {
-        uint64_t grid = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
-        uint64_t start = number % grid * segment->chunk[axis];
-        number /= grid;
-        box->start[axis] = start + (axis == box->var->segment_axis ? segment->start : 0);
-        box->chunk[axis] = segment->node->array->rank > axis ? segment->node->array->chunk[axis]
-                                                             : segment->chunk[axis];
-        box->count[axis] = ncref_min(segment->chunk[axis], segment->shape[axis] - start);
+    /* From the end, since a digest may be larger than a pointer. */
+    for (size_t i = count; i-- > 0;) {
+        char *text = NULL;
+        memcpy((void *)&text, values + i * sizeof text, sizeof text);
+        uint64_t digest = ncref_string_digest(text);
+        memcpy(values + i * sizeof digest, &digest, sizeof digest);
+        free(text);
     }
 }
 
-/* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
-static int match_axes(struct comparison *comparison, struct ncref_error *err)
+static size_t value_size(nc_type type)
 {
-    const struct ncref_var_box *ours = &comparison->ours;
-    struct ncref_var_box *theirs = &comparison->theirs;
-    const struct ncref_translation *translation = comparison->chunk->segment->translation;
-    int next = 0;
-    for (int axis = 0; axis <= ours->var->rank; axis++) {
-        while (next < theirs->var->rank && theirs->chunk[next] == 1)
-            next++;
-        if (axis == ours->var->rank && next == theirs->var->rank)
-            return NC_NOERR;
-        if (axis < ours->var->rank && ours->chunk[axis] == 1) {
-            comparison->their_axes[axis] = NO_AXIS;
-            continue;
-        }
-        if (axis == ours->var->rank || next == theirs->var->rank ||
-            ours->chunk[axis] != theirs->chunk[next])
-            break;
-        uint64_t skipped =
-            translation != NULL && axis == ours->var->segment_axis ? translation->skipped : 0;
-        if (skipped + ours->count[axis] > theirs->count[next])
-            return NCREF_FAIL(err, NCREF_EBROKEN,
-                              "it shows %" PRIu64 " steps of %s where the file holds %" PRIu64,
-                              ours->count[axis], ours->var->dims[axis]->name, theirs->count[next]);
-        theirs->start[next] += skipped;
-        comparison->their_axes[axis] = next++;
-    }
-    return NCREF_FAIL(err, NCREF_EBROKEN, "its shape is not that of the file's chunk of %s",
-                      theirs->var->name);
+    return type == NC_STRING ? sizeof(uint64_t) : ncref_type_size(type);
 }
 
-static bool masks(const struct ncref_packing *packing, double number)
+static int read_ours(struct ncref_comparer *comparer, struct ncref_queued_slab *slab,
+                     struct ncref_error *err)
 {
-    bool is_masked = isnan(number);
-    for (size_t i = 0; i < packing->missing_count; i++)
-        is_masked |= (float)packing->missing[i] == (float)number;
-    return is_masked;
+    uint8_t *values = comparer->ours.data + slab->offset;
+    struct ncref_slab where = {.start = slab->start, .count = slab->count};
+    int status = ncref_read(comparer->reader, slab->chunk.var, &where, slab->type, values, err);
+    if (status == NC_NOERR && slab->type == NC_STRING)
+        digest_strings(values, slab->elements);
+    if (status == NC_NOERR || status == NC_ENOMEM)
+        return status;
+    slab->failure = strdup(err->text);
+    return slab->failure != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-/* Equal numbers are still wrong under another file's attributes. Those that JSON has made doubles
- * of are compared as floats. */
-static int compare_meaning(struct comparison *comparison, struct ncref_error *err)
+/* A scan turns a null string into the fill value, and netCDF-C into an empty one. */
+static int compare_strings(const struct ncref_var *var, const uint64_t *ours,
+                           const uint64_t *theirs, size_t count, struct ncref_error *err)
 {
-    const struct ncref_var *ours = comparison->ours.var;
-    const struct ncref_var *theirs = comparison->theirs.var;
-    const char *our_units = ncref_attrs_text(&ours->attrs, "units");
-    const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
-    if (our_units != NULL && their_units != NULL && strstr(their_units, " since ") != NULL &&
-        strcmp(our_units, their_units) != 0)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file",
-                          our_units, their_units);
-    struct ncref_packing packing;
-    const struct ncref_packing *wanted = &comparison->their_packing;
-    if (is_unpacked(comparison->chunk->segment))
-        return ncref_packing_read(&theirs->attrs, theirs->type, &comparison->their_packing, err);
-    if (!ncref_type_is_number(ours->type) || !ncref_type_is_number(theirs->type) ||
-        ncref_packing_read(&theirs->attrs, theirs->type, &comparison->their_packing, err) !=
-            NC_NOERR ||
-        ncref_packing_read(&ours->attrs, ours->type, &packing, err) != NC_NOERR)
-        return NC_NOERR;
-    if ((float)packing.scale != (float)wanted->scale ||
-        (float)packing.offset != (float)wanted->offset)
-        return NCREF_FAIL(
-            err, NCREF_EBROKEN,
-            "its scale_factor and add_offset are %g and %g, but %g and %g in the file",
-            packing.scale, packing.offset, wanted->scale, wanted->offset);
-    bool has_marks = ncref_attrs_find(&theirs->attrs, "_FillValue") != NULL;
-    if (has_marks && wanted->missing_count > 0 && !masks(&packing, wanted->missing[0]))
-        return NCREF_FAIL(err, NCREF_EBROKEN,
-                          "the file's _FillValue, %g, is not missing in the set",
-                          wanted->missing[0]);
+    uint64_t fill = ncref_string_digest(ncref_var_fill(var).text);
+    for (size_t i = 0; i < count; i++)
+        if (ours[i] != theirs[i] && (theirs[i] != 0 || ours[i] != fill))
+            return NCREF_FAIL(err, NCREF_EBROKEN, "a string is not the one that netCDF-C reads");
     return NC_NOERR;
 }
 
-static int find_their_box(struct comparison *comparison, struct ncref_error *err)
-{
-    const struct ncref_shown_chunk *chunk = comparison->chunk;
-    const struct ncref_array *array = chunk->segment->node->array;
-    if (chunk->var->type == NC_STRING || array->is_transposed || chunk->range.length == 0 ||
-        array->dtype.kind == NCREF_KIND_STRUCT)
-        comparison->original = NULL;
-    if (comparison->original == NULL)
-        return NC_NOERR;
-    if (!ncref_original_find(comparison->original, chunk->range, &comparison->theirs))
-        return NCREF_FAIL(err, NCREF_EBROKEN,
-                          "the file has no chunk of %" PRIu64 " bytes at offset %" PRIu64,
-                          chunk->range.length, chunk->range.offset);
-    /* The members of a compound share their chunks, and netCDF-C shows none of them. */
-    const struct ncref_pipeline *pipeline =
-        comparison->theirs.var->segments[0].node->array->pipeline;
-    if (comparison->theirs.var->type == NC_STRING ||
-        (ncref_pipeline_length(pipeline) > 0 &&
-         strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0)) {
-        comparison->original = NULL;
-        return NC_NOERR;
-    }
-    NCREF_TRY(match_axes(comparison, err));
-    return compare_meaning(comparison, err);
-}
-
-static int report_difference(const uint8_t *ours, const uint8_t *theirs, nc_type type,
-                             struct ncref_error *err)
+static int compare_numbers(nc_type type, const uint8_t *ours, const uint8_t *theirs, size_t count,
+                           struct ncref_error *err)
 {
     size_t size = ncref_type_size(type);
-    while (memcmp(ours, theirs, size) == 0) {
-        ours += size;
-        theirs += size;
-    }
-    double numbers[2];
+    if (memcmp(ours, theirs, count * size) == 0)
+        return NC_NOERR;
     ncref_converter *convert = ncref_converter_for(NC_DOUBLE, type == NC_CHAR ? NC_UBYTE : type);
-    (void)convert(&numbers[0], 1, ours, 1, 1);
-    (void)convert(&numbers[1], 1, theirs, 1, 1);
-    return NCREF_FAIL(err, NCREF_EBROKEN, "a value reads as %.9g, but netCDF-C reads %.9g",
-                      numbers[0], numbers[1]);
+    for (size_t at = 0; at < count * size; at += size) {
+        if (memcmp(ours + at, theirs + at, size) == 0)
+            continue;
+        double numbers[2];
+        (void)convert(&numbers[0], 1, ours + at, 1, 1);
+        (void)convert(&numbers[1], 1, theirs + at, 1, 1);
+        if (!isnan(numbers[0]) || !isnan(numbers[1]))
+            return NCREF_FAIL(err, NCREF_EBROKEN, "a value reads as %.*g, but netCDF-C reads %.*g",
+                              size < 8 ? 10 : 17, numbers[0], size < 8 ? 10 : 17, numbers[1]);
+    }
+    return NC_NOERR;
 }
 
-/* `ours` holds the slab as `type`. */
-static int compare_slab(struct comparison *comparison, const struct ncref_slab *slab,
-                        size_t elements, nc_type type, struct ncref_error *err)
+/* A variable may end before its unlimited dimensions do. netCDF-C fills in the rest rightly only
+ * along the first axis, so a difference then proves nothing. */
+static bool may_have_misplaced_fill(const struct ncref_queued_slab *slab, const uint8_t *ours)
 {
-    struct ncref_comparer *comparer = comparison->comparer;
-    const struct ncref_var *var = comparison->theirs.var;
-    size_t start[NCREF_MAX_RANK];
-    size_t count[NCREF_MAX_RANK];
-    for (int axis = 0; axis < var->rank; axis++) {
-        start[axis] = comparison->theirs.start[axis];
-        count[axis] = 1;
+    union ncref_value fill = ncref_var_fill(slab->chunk.var);
+    uint64_t digest = slab->type == NC_STRING ? ncref_string_digest(fill.text) : 0;
+    size_t size = value_size(slab->type);
+    return slab->has_inner_unlimited && slab->type == slab->chunk.var->type &&
+           memcmp(ours + (slab->elements - 1) * size,
+                  slab->type == NC_STRING ? (void *)&digest : fill.bytes, size) == 0;
+}
+
+static int compare_slab(struct ncref_comparer *comparer, const struct ncref_queued_slab *slab,
+                        struct ncref_error *err)
+{
+    const void *ours = comparer->ours.data + slab->offset;
+    const void *theirs = comparer->netcdf.values + slab->offset;
+    if (slab->unpacks) {
+        NCREF_TRY(
+            ncref_block_resize(&comparer->unpacked, slab->elements * value_size(slab->type), err));
+        ncref_unpack(&slab->their_packing, theirs, slab->elements, slab->type,
+                     slab->chunk.segment->translation->fill, comparer->unpacked.data);
+        theirs = comparer->unpacked.data;
     }
-    for (int axis = 0; axis < comparison->ours.var->rank; axis++) {
-        int theirs = comparison->their_axes[axis];
-        if (theirs != NO_AXIS) {
-            start[theirs] += slab->start[axis] - comparison->ours.start[axis];
-            count[theirs] = slab->count[axis];
+    struct ncref_finding *finding = &comparer->finding;
+    int status =
+        slab->type == NC_STRING
+            ? compare_strings(slab->chunk.var, ours, theirs, slab->elements, &finding->problem)
+            : compare_numbers(slab->type, ours, theirs, slab->elements, &finding->problem);
+    if (status == NC_NOERR) {
+        finding->equal_values += slab->elements;
+    } else if (may_have_misplaced_fill(slab, ours)) {
+        finding->problem.code = NC_NOERR;
+        finding->is_partial = true;
+    }
+    return NC_NOERR;
+}
+
+static void conclude(struct ncref_comparer *comparer, const struct ncref_shown_chunk *chunk)
+{
+    struct ncref_finding *finding = &comparer->finding;
+    comparer->note(comparer->context, chunk, finding);
+    finding->problem.code = NC_NOERR;
+    finding->is_partial = false;
+    finding->equal_values = 0;
+}
+
+static int compare_batch(struct ncref_comparer *comparer, struct ncref_error *err)
+{
+    struct ncref_finding *finding = &comparer->finding;
+    const uint8_t *answer = comparer->netcdf.answers.data;
+    for (size_t i = 0; i < comparer->slab_count; i++) {
+        const struct ncref_queued_slab *slab = &comparer->slabs[i];
+        bool has_theirs = slab->is_asked && comparer->netcdf.is_open && *answer++;
+        bool has_both = has_theirs && slab->failure == NULL;
+        finding->is_partial |= !has_both;
+        /* An inlined chunk that does not decode is reported once, and not for each of its parts. */
+        if (finding->problem.code == NC_NOERR && slab->failure != NULL && slab->chunk.part == NULL)
+            ncref_error_set(&finding->problem, NCREF_ECORRUPT, "%s", slab->failure);
+        if (finding->problem.code == NC_NOERR && has_both)
+            NCREF_TRY(compare_slab(comparer, slab, err));
+        if (slab->ends_chunk)
+            conclude(comparer, &slab->chunk);
+    }
+    return NC_NOERR;
+}
+
+int ncref_comparer_judge(struct ncref_comparer *comparer, int status, const struct ncref_error *err)
+{
+    if (status != NCREF_ECRASHED)
+        return status;
+    comparer->netcdf_failure = *err;
+    return NC_NOERR;
+}
+
+static int run_batch(struct ncref_comparer *comparer, struct ncref_error *err)
+{
+    struct ncref_netcdf *netcdf = &comparer->netcdf;
+    NCREF_TRY(ncref_block_resize(&comparer->ours, comparer->queued_bytes, err));
+    bool asks = netcdf->batch.size > 0 || netcdf->batch.failed;
+    if (asks)
+        NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_start_batch(netcdf, err), err));
+    for (size_t i = 0; i < comparer->slab_count; i++)
+        NCREF_TRY(read_ours(comparer, &comparer->slabs[i], err));
+    if (asks && netcdf->is_open)
+        NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_finish_batch(netcdf, err), err));
+    return compare_batch(comparer, err);
+}
+
+int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *err)
+{
+    int status = comparer->slab_count > 0 ? run_batch(comparer, err) : NC_NOERR;
+    for (size_t i = 0; i < comparer->slab_count; i++)
+        free(comparer->slabs[i].failure);
+    comparer->slab_count = 0;
+    comparer->queued_bytes = 0;
+    return status;
+}
+
+static void ask_netcdf(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
+                       const struct ncref_queued_slab *slab)
+{
+    struct ncref_netcdf_read *read = &pairing->read;
+    for (int axis = 0; axis < read->rank; axis++) {
+        read->start[axis] = pairing->theirs.start[axis];
+        read->count[axis] = 1;
+    }
+    for (int axis = 0; axis < pairing->ours.var->rank; axis++) {
+        int theirs = pairing->their_axes[axis];
+        if (theirs != NCREF_NO_AXIS) {
+            read->start[theirs] += slab->start[axis] - pairing->ours.start[axis];
+            read->count[theirs] = slab->count[axis];
         }
     }
-    const struct ncref_segment *segment = comparison->chunk->segment;
-    struct ncref_block *theirs = &comparer->theirs;
-    NCREF_TRY(ncref_block_resize(theirs, elements * sizeof(double), err));
-    if (!ncref_original_read(comparison->original, var, start, count,
-                             is_unpacked(segment) ? var->type : type, theirs->data)) {
-        comparison->original = NULL;
-        return NC_NOERR;
-    }
-    if (is_unpacked(segment)) {
-        NCREF_TRY(ncref_block_resize(&comparer->unpacked, comparer->ours.size, err));
-        ncref_unpack(&comparison->their_packing, theirs->data, elements, type,
-                     segment->translation->fill, comparer->unpacked.data);
-        theirs = &comparer->unpacked;
-    }
-    if (memcmp(comparer->ours.data, theirs->data, comparer->ours.size) == 0)
-        return NC_NOERR;
-    return report_difference(comparer->ours.data, theirs->data, type, err);
+    read->as_type = slab->unpacks ? read->type : slab->type;
+    read->offset = slab->offset;
+    ncref_netcdf_add(&comparer->netcdf, pairing->theirs.var, read);
 }
 
-static int read_slab(struct comparison *comparison, const struct ncref_slab *slab,
-                     struct ncref_error *err)
+/* `slab` has its place in the variable. */
+static int queue_slab(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
+                      struct ncref_queued_slab *slab, struct ncref_error *err)
 {
-    struct ncref_comparer *comparer = comparison->comparer;
-    const struct ncref_var *var = comparison->ours.var;
-    bool converts = comparison->original != NULL && var->type != comparison->theirs.var->type &&
-                    !is_unpacked(comparison->chunk->segment) && var->type != NC_CHAR;
-    nc_type type = converts ? NC_DOUBLE : var->type;
-    size_t elements = ncref_volume(var->rank, slab->count, 1);
-    NCREF_TRY(ncref_block_resize(&comparer->ours, elements * ncref_type_size(type), err));
-    NCREF_TRY(ncref_read(comparer->reader, var, slab, type, comparer->ours.data, err));
-    for (size_t i = 0; type == NC_STRING && i < elements; i++)
-        free(((char **)(void *)comparer->ours.data)[i]);
-    return comparison->original != NULL ? compare_slab(comparison, slab, elements, type, err)
-                                        : NC_NOERR;
+    slab->elements = ncref_volume(pairing->ours.var->rank, slab->count, 1);
+    size_t size =
+        ncref_max(value_size(slab->type), slab->unpacks ? value_size(pairing->read.type) : 0);
+    size_t bytes = ncref_ceil_div(slab->elements * size, sizeof(double)) * sizeof(double);
+    if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > BATCH_BYTES)
+        NCREF_TRY(ncref_comparer_flush(comparer, err));
+    if (!NCREF_RESERVE(comparer->slabs, comparer->slab_capacity, comparer->slab_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    slab->offset = comparer->queued_bytes;
+    slab->is_asked = pairing->original != NULL && comparer->netcdf.is_open;
+    if (slab->is_asked)
+        ask_netcdf(comparer, pairing, slab);
+    comparer->queued_bytes += bytes;
+    comparer->slabs[comparer->slab_count++] = *slab;
+    return NC_NOERR;
 }
 
-/* A contiguous variable is one chunk of any size, so it is read in slabs. */
-static int read_in_slabs(struct comparison *comparison, struct ncref_error *err)
+static int queue_slabs(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
+                       struct ncref_error *err)
 {
-    const struct ncref_var_box *box = &comparison->ours;
-    int rank = box->var->rank;
+    const struct ncref_var_box *box = &pairing->ours;
+    const struct ncref_var *var = box->var;
+    bool converts = pairing->original != NULL && var->type != pairing->read.type &&
+                    !pairing->unpacks && var->type != NC_CHAR;
+    struct ncref_queued_slab slab = {.chunk = *pairing->chunk,
+                                     .type = converts ? NC_DOUBLE : var->type,
+                                     .unpacks = pairing->unpacks,
+                                     .their_packing = pairing->their_packing};
+    for (int axis = 1; pairing->original != NULL && axis < pairing->theirs.var->rank; axis++)
+        slab.has_inner_unlimited |= pairing->theirs.var->dims[axis]->is_unlimited;
     uint64_t step[NCREF_MAX_RANK];
     uint64_t steps[NCREF_MAX_RANK] = {0};
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint64_t room = SLAB_ELEMENTS;
-    for (int axis = rank - 1; axis >= 0; axis--) {
+    for (int axis = var->rank - 1; axis >= 0; axis--) {
         step[axis] = ncref_max(ncref_min(box->count[axis], room), 1);
         steps[axis] = ncref_ceil_div(box->count[axis], step[axis]);
         room /= step[axis];
     }
-    do {
-        size_t start[NCREF_MAX_RANK];
-        size_t count[NCREF_MAX_RANK];
-        for (int axis = 0; axis < rank; axis++) {
-            start[axis] = box->start[axis] + index[axis] * step[axis];
-            count[axis] = ncref_min(step[axis], box->count[axis] - index[axis] * step[axis]);
+    for (bool has_more = true; has_more;) {
+        for (int axis = 0; axis < var->rank; axis++) {
+            slab.start[axis] = box->start[axis] + index[axis] * step[axis];
+            slab.count[axis] = ncref_min(step[axis], box->count[axis] - index[axis] * step[axis]);
         }
-        NCREF_TRY(read_slab(comparison, &(struct ncref_slab){.start = start, .count = count}, err));
-    } while (ncref_index_next(index, steps, rank));
+        has_more = ncref_index_next(index, steps, var->rank);
+        slab.ends_chunk = !has_more && !slab.chunk.has_more_views;
+        NCREF_TRY(queue_slab(comparer, pairing, &slab, err));
+    }
     return NC_NOERR;
 }
 
 int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_shown_chunk *chunk,
-                        const struct ncref_original *original, bool *was_compared,
-                        struct ncref_error *err)
+                        const struct ncref_original *original, struct ncref_error *err)
 {
-    struct comparison comparison = {.comparer = comparer, .chunk = chunk, .original = original};
-    find_our_box(chunk, &comparison.ours);
-    NCREF_TRY(find_their_box(&comparison, err));
-    NCREF_TRY(read_in_slabs(&comparison, err));
-    *was_compared = comparison.original != NULL;
+    struct ncref_pairing pairing;
+    struct ncref_error problem;
+    if (ncref_pair_chunk(chunk, original, &pairing, &problem) == NC_NOERR)
+        return chunk->part != NULL && pairing.original == NULL
+                   ? NC_NOERR
+                   : queue_slabs(comparer, &pairing, err);
+    NCREF_TRY(ncref_comparer_flush(comparer, err));
+    comparer->finding.problem = problem;
+    conclude(comparer, chunk);
     return NC_NOERR;
 }
 
 void ncref_comparer_reset(struct ncref_comparer *comparer)
 {
+    ncref_netcdf_reset(&comparer->netcdf);
+    free(comparer->slabs);
     ncref_block_reset(&comparer->ours);
-    ncref_block_reset(&comparer->theirs);
     ncref_block_reset(&comparer->unpacked);
 }

@@ -36,21 +36,19 @@ static int download_parts(struct ncref_origin *origin, uint64_t *position, FILE 
     return status;
 }
 
-/* netCDF-C never sees the name, which comes from a set: some releases hand it to a shell. */
-static int open_path(struct ncref_original *original, const char *path, struct ncref_error *err)
+static int open_path(const struct ncref_original *original, struct ncref_netcdf *netcdf,
+                     const char *path, struct ncref_error *err)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return NCREF_FAIL(err, NCREF_EFETCH, "%s: %s", path, strerror(errno));
-    char alias[sizeof "/proc/self/fd/2147483647"];
-    (void)snprintf(alias, sizeof alias, "/proc/self/fd/%d", descriptor);
-    int status = nc_open(alias, NC_NOWRITE, &original->ncid);
+    int status = ncref_netcdf_open(netcdf, descriptor, original->dataset->var_count, err);
     (void)close(descriptor);
-    original->is_open = status == NC_NOERR;
-    return original->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "%s", nc_strerror(status));
+    return status;
 }
 
-static int open_download(struct ncref_original *original, struct ncref_error *err)
+static int open_download(struct ncref_original *original, struct ncref_netcdf *netcdf,
+                         struct ncref_error *err)
 {
     struct ncref_origin *origin = &original->origin;
     const char *folder = getenv("TMPDIR");
@@ -64,7 +62,7 @@ static int open_download(struct ncref_original *original, struct ncref_error *er
     for (uint64_t position = 0; status == NC_NOERR && position < origin->identity.size;)
         status = download_parts(origin, &position, file, err);
     if (status == NC_NOERR)
-        status = open_path(original, path, err);
+        status = open_path(original, netcdf, path, err);
     if (descriptor >= 0) {
         (void)unlink(path);
         (void)(file != NULL ? fclose(file) : close(descriptor));
@@ -122,17 +120,16 @@ int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *s
     return status;
 }
 
-int ncref_original_open(struct ncref_original *original, struct ncref_error *err)
+int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *netcdf,
+                        struct ncref_error *err)
 {
     return ncref_location_is_local(original->location)
-               ? open_path(original, original->location, err)
-               : open_download(original, err);
+               ? open_path(original, netcdf, original->location, err)
+               : open_download(original, netcdf, err);
 }
 
 void ncref_original_reset(struct ncref_original *original)
 {
-    if (original->is_open)
-        (void)nc_close(original->ncid);
     ncref_map_reset(&original->vars, NULL);
     ncref_target_uses_reset(&original->targets);
     ncref_dataset_free(original->dataset);
@@ -194,22 +191,4 @@ bool ncref_original_find(const struct ncref_original *original, struct ncref_ran
         box->count[axis] = ncref_min(
             box->chunk[axis], array->shape[axis] - ncref_min(box->start[axis], array->shape[axis]));
     return true;
-}
-
-bool ncref_original_read(const struct ncref_original *original, const struct ncref_var *var,
-                         const size_t *start, const size_t *count, nc_type type, void *values)
-{
-    int group = original->ncid;
-    int id = 0;
-    nc_type found = NC_NAT;
-    int rank = 0;
-    if ((var->group->parent != NULL &&
-         nc_inq_grp_full_ncid(original->ncid, var->group->path, &group) != NC_NOERR) ||
-        nc_inq_varid(group, var->name, &id) != NC_NOERR ||
-        nc_inq_var(group, id, NULL, &found, &rank, NULL, NULL) != NC_NOERR || found != var->type ||
-        rank != var->rank)
-        return false;
-    if (type == found)
-        return nc_get_vara(group, id, start, count, values) == NC_NOERR;
-    return nc_get_vara_double(group, id, start, count, values) == NC_NOERR;
 }

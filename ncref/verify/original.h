@@ -2,8 +2,9 @@
 #ifndef NCREF_VERIFY_ORIGINAL_H
 #define NCREF_VERIFY_ORIGINAL_H
 
-#include "scan/scanner.h"
 #include "scan/targets.h"
+#include "verify/box.h"
+#include "verify/netcdf_worker.h"
 
 /* Starts zeroed. */
 struct ncref_original {
@@ -13,16 +14,6 @@ struct ncref_original {
     struct ncref_map targets;
     struct ncref_target_uses *chunks; /* by offset; null if it has none */
     struct ncref_map vars;            /* by the path of their arrays */
-    bool is_open;
-    int ncid;
-};
-
-/* A part of a variable in its own coordinates. */
-struct ncref_var_box {
-    const struct ncref_var *var;
-    uint64_t start[NCREF_MAX_RANK];
-    uint64_t chunk[NCREF_MAX_RANK]; /* its shape as it is stored, */
-    uint64_t count[NCREF_MAX_RANK]; /* and what of that lies inside the variable */
 };
 
 /* From either step, NC_ENOTNC means that netCDF-C does not read the file. Any thread may take the
@@ -30,17 +21,13 @@ struct ncref_var_box {
 int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
                         const struct ncref_store *set, const struct ncref_ref *target,
                         struct ncref_error *err);
-int ncref_original_open(struct ncref_original *original, struct ncref_error *err);
+int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *netcdf,
+                        struct ncref_error *err);
 void ncref_original_reset(struct ncref_original *original);
 
 /* Finds what a range holds: a chunk, or whole rows of an uncompressed one. False if it is neither.
  */
 bool ncref_original_find(const struct ncref_original *original, struct ncref_range range,
                          struct ncref_var_box *box);
-
-/* Reads with netCDF-C, as the variable's type or NC_DOUBLE. False if it lacks a filter or the type.
- */
-bool ncref_original_read(const struct ncref_original *original, const struct ncref_var *var,
-                         const size_t *start, const size_t *count, nc_type type, void *values);
 
 #endif

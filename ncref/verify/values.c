@@ -1,8 +1,10 @@
-/* --deep: one target after another, and then the chunks that the set holds itself. */
+/* --deep: one target after another, and then the chunks that the set holds itself. Those are also
+ * compared in passing, part by part, with the targets that they came from. */
 #include "verify/verification.h"
 
 #include "io/location.h"
 #include "ranks/ranks.h"
+#include "scan/channel.h"
 #include "scan/parallel.h"
 #include "verify/compare.h"
 
@@ -24,6 +26,7 @@ struct viewer {
 
 struct target {
     const struct ncref_target_uses *uses;
+    const struct ncref_inlined_parts *parts;
     bool is_compared;
     struct ncref_original original;
     int status;
@@ -34,9 +37,11 @@ struct reading {
     struct ncref_verification *verification;
     struct ncref_comparer comparer;
     struct ncref_map viewers; /* by the array's path */
+    struct ncref_inlined inlined;
+    double owed_files; /* as `owed`, for the targets that gave only inlined values */
     struct target batch[MOST_BATCH_TARGETS];
 
-    const char *place; /* for messages: the target in hand */
+    struct ncref_shown place; /* for messages: the target in hand */
     const struct ncref_node *node;
     size_t faults; /* of `node` there */
 };
@@ -86,7 +91,7 @@ static void turn_to(struct reading *reading, const struct ncref_node *node)
 {
     if (reading->node != NULL && reading->faults > MOST_FAULTS_SHOWN)
         ncref_verification_remark(reading->verification, "%s in %s: %zu more chunks have problems",
-                                  reading->node->path, reading->place,
+                                  reading->node->path, reading->place.text,
                                   reading->faults - MOST_FAULTS_SHOWN);
     reading->node = node;
     reading->faults = 0;
@@ -101,30 +106,56 @@ static void report(struct reading *reading, const struct ncref_target_use *use, 
     struct ncref_buf key = {0};
     ncref_array_key(use->node->array, use->chunk, &key);
     ncref_verification_fault(reading->verification, "%s/%s in %s: %s", use->node->path,
-                             key.failed ? "?" : key.data, reading->place, problem);
+                             key.failed ? "?" : key.data, reading->place.text, problem);
     ncref_buf_reset(&key);
 }
 
-static void read_chunk(struct reading *reading, const struct ncref_target_use *use,
-                       const struct ncref_original *original)
+static void note_finding(void *context, const struct ncref_shown_chunk *chunk,
+                         const struct ncref_finding *finding)
 {
-    if (reading->node == NULL || use->node != reading->node)
-        turn_to(reading, use->node);
-    const struct viewer *viewer = ncref_map_get(&reading->viewers, use->node->path);
-    if (viewer == NULL)
-        return;
-    bool was_compared = false;
-    for (; viewer != NULL; viewer = viewer->next) {
-        struct ncref_shown_chunk chunk = {viewer->var, viewer->segment, use->chunk, use->range};
-        struct ncref_error err;
-        if (ncref_compare_chunk(&reading->comparer, &chunk, original, &was_compared, &err) !=
-            NC_NOERR) {
-            report(reading, use, err.text);
-            return;
+    struct reading *reading = context;
+    struct ncref_verification *verification = reading->verification;
+    if (chunk->use->node != reading->node)
+        turn_to(reading, chunk->use->node);
+    if (finding->problem.code != NC_NOERR) {
+        report(reading, chunk->use, finding->problem.text);
+    } else if (chunk->part != NULL) {
+        verification->compared_inlined_values += finding->equal_values;
+    } else {
+        verification->decoded_chunks++;
+        verification->compared_chunks += !finding->is_partial;
+    }
+}
+
+/* Queues those of the chunks that are in the sample. */
+static int read_chunks(struct reading *reading, const struct ncref_target_use *uses, size_t count,
+                       const struct ncref_original *original, struct ncref_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!is_in_sample(reading->verification))
+            continue;
+        for (const struct viewer *viewer = ncref_map_get(&reading->viewers, uses[i].node->path);
+             viewer != NULL; viewer = viewer->next) {
+            struct ncref_shown_chunk chunk = {.var = viewer->var,
+                                              .segment = viewer->segment,
+                                              .use = &uses[i],
+                                              .has_more_views = viewer->next != NULL};
+            NCREF_TRY(ncref_compare_chunk(&reading->comparer, &chunk, original, err));
         }
     }
-    reading->verification->decoded_chunks++;
-    reading->verification->compared_chunks += was_compared;
+    return NC_NOERR;
+}
+
+static int compare_parts(struct reading *reading, const struct ncref_inlined_parts *parts,
+                         const struct ncref_original *original, struct ncref_error *err)
+{
+    for (size_t i = 0; i < parts->count; i++) {
+        const struct ncref_inlined_part *part = &parts->items[i];
+        struct ncref_shown_chunk chunk = {
+            .var = part->var, .segment = part->segment, .use = part->use, .part = part};
+        NCREF_TRY(ncref_compare_chunk(&reading->comparer, &chunk, original, err));
+    }
+    return NC_NOERR;
 }
 
 static int scan_target(void *context, size_t index, struct ncref_error *err)
@@ -140,31 +171,46 @@ static int scan_target(void *context, size_t index, struct ncref_error *err)
     return NC_NOERR;
 }
 
-/* Null if there is nothing to compare with. */
-static const struct ncref_original *open_original(struct reading *reading, struct target *target)
+/* Whether a failure lies with the machine, so that it is no problem of a target. */
+static bool is_shortage(int status)
 {
-    if (!target->is_compared)
-        return NULL;
-    int status = target->status;
-    if (status == NC_NOERR)
-        status = ncref_original_open(&target->original, &target->error);
-    if (status != NC_NOERR && status != NC_ENOTNC)
-        ncref_verification_fault(reading->verification, "%s", target->error.text);
-    return status == NC_NOERR ? &target->original : NULL;
+    return status == NC_ENOMEM || status == NCREF_ECHANNEL;
 }
 
-static void read_target(struct reading *reading, struct target *target)
+/* Has netCDF-C open the target, if it is to be compared and netCDF-C reads it. */
+static int open_target(struct reading *reading, struct target *target, struct ncref_error *err)
 {
-    const struct ncref_target_uses *uses = target->uses;
-    struct ncref_shown shown = ncref_location_shown(uses->ref.target);
-    const struct ncref_original *original = open_original(reading, target);
-    reading->place = shown.text;
-    for (size_t i = 0; i < uses->count; i++)
-        if (is_in_sample(reading->verification))
-            read_chunk(reading, &uses->items[i], original);
+    struct ncref_comparer *comparer = &reading->comparer;
+    int status = target->status;
+    if (target->is_compared && status == NC_NOERR) {
+        status = ncref_original_open(&target->original, &comparer->netcdf, &target->error);
+        status = ncref_comparer_judge(comparer, status, &target->error);
+    }
+    if (is_shortage(status)) {
+        *err = target->error;
+        return status;
+    }
+    if (status != NC_NOERR && status != NC_ENOTNC)
+        ncref_verification_fault(reading->verification, "%s", target->error.text);
+    return NC_NOERR;
+}
+
+static int read_target(struct reading *reading, struct target *target, struct ncref_error *err)
+{
+    struct ncref_comparer *comparer = &reading->comparer;
+    NCREF_TRY(open_target(reading, target, err));
+    const struct ncref_original *original = comparer->netcdf.is_open ? &target->original : NULL;
+    reading->place = ncref_location_shown(target->uses->ref.target);
+    NCREF_TRY(read_chunks(reading, target->uses->items, target->uses->count, original, err));
+    NCREF_TRY(compare_parts(reading, target->parts, original, err));
+    NCREF_TRY(ncref_comparer_flush(comparer, err));
+    NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_close(&comparer->netcdf, err), err));
     turn_to(reading, NULL);
-    reading->place = "the set";
-    ncref_original_reset(&target->original);
+    if (comparer->netcdf_failure.code != NC_NOERR)
+        ncref_verification_fault(reading->verification, "%s was not compared in full: %s",
+                                 reading->place.text, comparer->netcdf_failure.text);
+    comparer->netcdf_failure.code = NC_NOERR;
+    return NC_NOERR;
 }
 
 /* Reads the sound targets from `*next` on that make up one batch. */
@@ -183,28 +229,24 @@ static int read_batch(struct reading *reading, size_t *next, struct ncref_error 
         bool is_sampled = false;
         for (size_t i = 0; i < uses->count; i++)
             is_sampled |= draw(&owed, verification->share);
-        bool is_compared = is_sampled && !uses->ref.is_key && uses->end > 0;
-        reading->batch[count++] = (struct target){.uses = uses, .is_compared = is_compared};
+        const struct ncref_inlined_parts *parts = &reading->inlined.parts[*next];
+        bool is_compared =
+            uses->count > 0 ? is_sampled && !uses->ref.is_key && uses->end > 0
+                            : parts->count > 0 && draw(&reading->owed_files, verification->share);
+        reading->batch[count++] =
+            (struct target){.uses = uses, .parts = parts, .is_compared = is_compared};
         has_files |= is_compared;
         chunks += uses->count;
     }
-    if (has_files)
-        NCREF_TRY(ncref_for_each_file(count, verification->has_remote_targets, scan_target, reading,
-                                      err));
-    for (size_t i = 0; i < count; i++)
-        read_target(reading, &reading->batch[i]);
-    return NC_NOERR;
-}
-
-static int read_inline(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                       struct ncref_error *err)
-{
-    (void)err;
-    struct reading *reading = context;
-    struct ncref_target_use use = {.node = reading->node, .chunk = chunk};
-    if (ref->kind == NCREF_REF_INLINE && is_in_sample(reading->verification))
-        read_chunk(reading, &use, NULL);
-    return NC_NOERR;
+    int status = has_files ? ncref_for_each_file(count, verification->has_remote_targets,
+                                                 scan_target, reading, err)
+                           : NC_NOERR;
+    for (size_t i = 0; i < count; i++) {
+        if (status == NC_NOERR)
+            status = read_target(reading, &reading->batch[i], err);
+        ncref_original_reset(&reading->batch[i].original);
+    }
+    return status;
 }
 
 static int read_all(struct reading *reading, struct ncref_error *err)
@@ -214,6 +256,7 @@ static int read_all(struct reading *reading, struct ncref_error *err)
     const struct ncref_map *targets = &verification->targets;
     for (size_t i = 0; i < dataset->var_count; i++)
         NCREF_TRY(index_viewers(reading, dataset->vars[i], err));
+    NCREF_TRY(ncref_inlined_find(dataset, targets, &reading->inlined, err));
     NCREF_TRY(ncref_reader_new(dataset, &reading->comparer.reader, err));
     uint64_t total = 0;
     for (size_t i = 0; i < targets->count; i++)
@@ -222,24 +265,26 @@ static int read_all(struct reading *reading, struct ncref_error *err)
     ncref_progress_start(&verification->progress, "reading", "chunks", total);
     for (size_t next = 0; next < targets->count;)
         NCREF_TRY(read_batch(reading, &next, err));
-    for (size_t i = 0; ncref_rank() == 0 && i < dataset->store->nodes.count; i++) {
-        const struct ncref_node *node = ncref_store_node_at(dataset->store, i);
-        turn_to(reading, node);
-        /* References that cannot be listed have been reported. */
-        if (node->array != NULL)
-            (void)dataset->store->form->each_ref(dataset->store, node, read_inline, reading, err);
-    }
+    reading->place = (struct ncref_shown){"the set"};
+    if (ncref_rank() == 0)
+        NCREF_TRY(read_chunks(reading, reading->inlined.chunks, reading->inlined.count, NULL, err));
+    NCREF_TRY(ncref_comparer_flush(&reading->comparer, err));
     turn_to(reading, NULL);
     return NC_NOERR;
 }
 
 int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err)
 {
-    struct reading reading = {.verification = verification, .place = "the set"};
+    struct reading reading = {.verification = verification,
+                              .comparer = {.note = note_finding,
+                                           .context = &reading,
+                                           .netcdf.scanner = verification->scanner},
+                              .owed_files = verification->owed};
     int status = read_all(&reading, err);
     ncref_progress_clear(&verification->progress);
     ncref_reader_free(reading.comparer.reader);
     ncref_comparer_reset(&reading.comparer);
+    ncref_inlined_reset(&reading.inlined);
     ncref_map_reset(&reading.viewers, free_viewers);
     return status;
 }

@@ -62,6 +62,9 @@ static void print_verdict(struct ncref_verification *verification)
         ncref_buf_printf(
             &verdict, "; chunks: %" PRIu64 " decoded, %" PRIu64 " of them compared with netCDF-C",
             verification->decoded_chunks, verification->compared_chunks);
+    if (verification->compared_inlined_values > 0)
+        ncref_buf_printf(&verdict, "; inlined values: %" PRIu64 " compared",
+                         verification->compared_inlined_values);
     ncref_verification_remark(verification, "%s", verdict.failed ? "done" : verdict.data);
     ncref_buf_reset(&verdict);
 }
@@ -81,6 +84,7 @@ static void add_up_ranks(struct ncref_verification *verification)
     verification->problems = ncref_ranks_sum(verification->problems);
     verification->decoded_chunks = ncref_ranks_sum(verification->decoded_chunks);
     verification->compared_chunks = ncref_ranks_sum(verification->compared_chunks);
+    verification->compared_inlined_values = ncref_ranks_sum(verification->compared_inlined_values);
 }
 
 /* `verification` has what all sets share. True if the set has no problems. */

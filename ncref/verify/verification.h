@@ -26,6 +26,7 @@ struct ncref_verification {
     double owed;  /* a chunk is read each time that this reaches 1 */
     uint64_t decoded_chunks;
     uint64_t compared_chunks;
+    uint64_t compared_inlined_values;
 };
 
 /* Each prints one line on stdout. Only the first counts as a problem. */

@@ -1,0 +1,50 @@
+/* netCDF-C in a process of its own, because a file can crash or hang it. It has one file open at a
+ * time. It takes reads in batches, so that it works while the command reads the same values. */
+#ifndef NCREF_VERIFY_NETCDF_WORKER_H
+#define NCREF_VERIFY_NETCDF_WORKER_H
+
+#include "scan/scanner.h"
+
+/* The room for the values of one batch. */
+#define NCREF_NETCDF_BATCH_BYTES (32 * NCREF_MIB)
+
+struct ncref_netcdf_read {
+    nc_type type;    /* that the variable must have */
+    nc_type as_type; /* that or NC_DOUBLE; a string comes as its ncref_string_digest */
+    int rank;
+    bool checks_shape;
+    size_t shape[NCREF_MAX_RANK]; /* that it must have, if so */
+    size_t start[NCREF_MAX_RANK];
+    size_t count[NCREF_MAX_RANK];
+    size_t offset; /* where in `values` they go */
+};
+
+/* The caller zeroes it and sets `scanner`. */
+struct ncref_netcdf {
+    struct ncref_scanner *scanner;
+    struct ncref_worker worker;
+    uint8_t *values; /* shared with the worker; null while there is none */
+    bool is_open;
+    struct ncref_buf batch;
+    struct ncref_block answers; /* for each read of the last batch, a byte: whether it was done */
+};
+
+/* NC_ENOTNC means that netCDF-C refuses the file, and NCREF_ECRASHED that it crashed or hung on it.
+ * Other failures lie with the machine. After any, no file is open, and another may be opened. */
+int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_count,
+                      struct ncref_error *err);
+int ncref_netcdf_close(struct ncref_netcdf *netcdf, struct ncref_error *err);
+
+/* Adds to the next batch. A read is not done if netCDF-C lacks the variable or one of its filters.
+ */
+void ncref_netcdf_add(struct ncref_netcdf *netcdf, const struct ncref_var *var,
+                      const struct ncref_netcdf_read *read);
+int ncref_netcdf_start_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
+int ncref_netcdf_finish_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
+
+void ncref_netcdf_reset(struct ncref_netcdf *netcdf);
+
+/* A string's length and checksum. It is 0 for an empty or null one. */
+uint64_t ncref_string_digest(const char *text);
+
+#endif

@@ -1,0 +1,199 @@
+#include "verify/pairing.h"
+
+#include "model/elements.h"
+#include "model/types.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static bool is_unpacked(const struct ncref_segment *segment)
+{
+    return segment->translation != NULL && segment->translation->is_packed;
+}
+
+/* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
+static int match_axes(struct ncref_pairing *pairing, struct ncref_error *err)
+{
+    const struct ncref_var_box *ours = &pairing->ours;
+    struct ncref_var_box *theirs = &pairing->theirs;
+    const struct ncref_translation *translation = pairing->chunk->segment->translation;
+    int next = 0;
+    for (int axis = 0; axis <= ours->var->rank; axis++) {
+        while (next < theirs->var->rank && theirs->chunk[next] == 1)
+            next++;
+        if (axis == ours->var->rank && next == theirs->var->rank)
+            return NC_NOERR;
+        if (axis < ours->var->rank && ours->chunk[axis] == 1) {
+            pairing->their_axes[axis] = NCREF_NO_AXIS;
+            continue;
+        }
+        if (axis == ours->var->rank || next == theirs->var->rank ||
+            ours->chunk[axis] != theirs->chunk[next])
+            break;
+        uint64_t skipped =
+            translation != NULL && axis == ours->var->segment_axis ? translation->skipped : 0;
+        if (skipped + ours->count[axis] > theirs->count[next])
+            return NCREF_FAIL(err, NCREF_EBROKEN,
+                              "it shows %" PRIu64 " steps of %s where the file holds %" PRIu64,
+                              ours->count[axis], ours->var->dims[axis]->name, theirs->count[next]);
+        theirs->start[next] += skipped;
+        pairing->their_axes[axis] = next++;
+    }
+    return NCREF_FAIL(err, NCREF_EBROKEN, "its shape is not that of the file's chunk of %s",
+                      theirs->var->name);
+}
+
+static bool agree_as_floats(double a, double b)
+{
+    return (float)a == (float)b || (isnan(a) && isnan(b));
+}
+
+static bool masks(const struct ncref_packing *packing, double number)
+{
+    bool is_masked = isnan(number);
+    for (size_t i = 0; i < packing->missing_count; i++)
+        is_masked |= agree_as_floats(packing->missing[i], number);
+    return is_masked;
+}
+
+/* Equal numbers are still wrong under another file's attributes. Those that JSON has made doubles
+ * of are compared as floats. */
+static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *err)
+{
+    const struct ncref_var *ours = pairing->ours.var;
+    const struct ncref_var *theirs = pairing->theirs.var;
+    const char *our_units = ncref_attrs_text(&ours->attrs, "units");
+    const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
+    if (our_units != NULL && their_units != NULL && strstr(their_units, " since ") != NULL &&
+        strcmp(our_units, their_units) != 0)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file",
+                          our_units, their_units);
+    struct ncref_packing packing;
+    const struct ncref_packing *wanted = &pairing->their_packing;
+    if (is_unpacked(pairing->chunk->segment))
+        return ncref_packing_read(&theirs->attrs, theirs->type, &pairing->their_packing, err);
+    if (!ncref_type_is_number(ours->type) || !ncref_type_is_number(theirs->type) ||
+        ncref_packing_read(&theirs->attrs, theirs->type, &pairing->their_packing, err) !=
+            NC_NOERR ||
+        ncref_packing_read(&ours->attrs, ours->type, &packing, err) != NC_NOERR)
+        return NC_NOERR;
+    if (!agree_as_floats(packing.scale, wanted->scale) ||
+        !agree_as_floats(packing.offset, wanted->offset))
+        return NCREF_FAIL(
+            err, NCREF_EBROKEN,
+            "its scale_factor and add_offset are %g and %g, but %g and %g in the file",
+            packing.scale, packing.offset, wanted->scale, wanted->offset);
+    bool has_marks = ncref_attrs_find(&theirs->attrs, "_FillValue") != NULL;
+    if (has_marks && wanted->missing_count > 0 && !masks(&packing, wanted->missing[0]))
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "the file's _FillValue, %g, is not missing in the set",
+                          wanted->missing[0]);
+    return NC_NOERR;
+}
+
+static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err)
+{
+    const struct ncref_shown_chunk *chunk = pairing->chunk;
+    const struct ncref_array *array = chunk->segment->node->array;
+    if (chunk->var->type == NC_STRING || array->is_transposed || chunk->use->range.length == 0 ||
+        array->dtype.kind == NCREF_KIND_STRUCT)
+        pairing->original = NULL;
+    if (pairing->original == NULL)
+        return NC_NOERR;
+    if (!ncref_original_find(pairing->original, chunk->use->range, &pairing->theirs))
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "the file has no chunk of %" PRIu64 " bytes at offset %" PRIu64,
+                          chunk->use->range.length, chunk->use->range.offset);
+    /* The members of a compound share their chunks, and netCDF-C shows none of them. */
+    const struct ncref_pipeline *pipeline = pairing->theirs.var->segments[0].node->array->pipeline;
+    if (pairing->theirs.var->type == NC_STRING ||
+        (ncref_pipeline_length(pipeline) > 0 &&
+         strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0)) {
+        pairing->original = NULL;
+        return NC_NOERR;
+    }
+    pairing->read.type = pairing->theirs.var->type;
+    pairing->read.rank = pairing->theirs.var->rank;
+    pairing->unpacks = is_unpacked(chunk->segment);
+    NCREF_TRY(match_axes(pairing, err));
+    return compare_meaning(pairing, err);
+}
+
+/* Whether a join can have left the numbers as they were. */
+static bool means_the_same(const struct ncref_var *ours, const struct ncref_var *theirs,
+                           bool is_joined)
+{
+    const char *our_units = ncref_attrs_text(&ours->attrs, "units");
+    const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
+    if (ours->type != theirs->type ||
+        strcmp(our_units != NULL ? our_units : "", their_units != NULL ? their_units : "") != 0)
+        return false;
+    if (!is_joined || !ncref_type_is_number(ours->type))
+        return true;
+    struct ncref_packing packings[2];
+    struct ncref_error unused;
+    return ncref_packing_read(&ours->attrs, ours->type, &packings[0], &unused) == NC_NOERR &&
+           ncref_packing_read(&theirs->attrs, theirs->type, &packings[1], &unused) == NC_NOERR &&
+           ncref_packing_equals(&packings[0], &packings[1]);
+}
+
+static const struct ncref_var *find_namesake(const struct ncref_dataset *dataset,
+                                             const struct ncref_var *var)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
+    return group != NULL ? ncref_map_get(&group->vars, var->name) : NULL;
+}
+
+/* False if there is nothing to compare. The scan knows only the variables that it can reference, so
+ * netCDF-C has the last word on the type and shape. */
+static bool pair_inlined(struct ncref_pairing *pairing)
+{
+    const struct ncref_inlined_part *part = pairing->chunk->part;
+    struct ncref_var_box *ours = &pairing->ours;
+    const struct ncref_var *var = ours->var;
+    const struct ncref_var *known = find_namesake(pairing->original->dataset, var);
+    bool is_joined = part->axis != NCREF_NO_AXIS;
+    if (known != NULL ? !means_the_same(var, known, is_joined)
+                      : is_joined && var->type != NC_STRING)
+        return false;
+    /* netCDF-C cannot be trusted with HDF5's strings of fixed length. */
+    if (var->type == NC_STRING &&
+        (known != NULL || part->segment->node->array->dtype.kind != NCREF_KIND_VLEN))
+        return false;
+    bool adds_axis = is_joined && known != NULL && known->rank + 1 == var->rank;
+    if (adds_axis && (part->count != 1 || ncref_var_is_coordinate(var)))
+        return false;
+    struct ncref_netcdf_read *read = &pairing->read;
+    *read = (struct ncref_netcdf_read){.type = var->type, .checks_shape = true};
+    for (int axis = 0; axis < var->rank; axis++) {
+        uint64_t first = axis == part->axis ? part->first : 0;
+        uint64_t length = axis == part->axis ? part->count : var->shape[axis];
+        int theirs = adds_axis && axis == part->axis ? NCREF_NO_AXIS : read->rank++;
+        uint64_t start = ncref_max(ours->start[axis], first);
+        pairing->their_axes[axis] = theirs;
+        if (theirs != NCREF_NO_AXIS) {
+            read->shape[theirs] = length;
+            pairing->theirs.start[theirs] = start - first;
+        }
+        uint64_t end = ncref_min(ours->start[axis] + ours->count[axis], first + length);
+        if (end <= start)
+            return false;
+        ours->start[axis] = start;
+        ours->count[axis] = end - start;
+    }
+    pairing->theirs.var = known != NULL ? known : var;
+    return true;
+}
+
+int ncref_pair_chunk(const struct ncref_shown_chunk *chunk, const struct ncref_original *original,
+                     struct ncref_pairing *pairing, struct ncref_error *err)
+{
+    *pairing = (struct ncref_pairing){.chunk = chunk, .original = original};
+    ncref_var_box_of_chunk(chunk->var, chunk->segment, chunk->use->chunk, &pairing->ours);
+    if (chunk->part == NULL)
+        return find_their_box(pairing, err);
+    if (original != NULL && !pair_inlined(pairing))
+        pairing->original = NULL;
+    return NC_NOERR;
+}
