@@ -20,6 +20,14 @@ foreach(source IN LISTS programs)
   ncref_add_client(${name} ${source})
 endforeach()
 
+file(GLOB preloads CONFIGURE_DEPENDS preloads/*.c)
+foreach(source IN LISTS preloads)
+  cmake_path(GET source STEM name)
+  add_library(${name} MODULE ${source})
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
 add_subdirectory(fuzz)
 if(MPI_C_FOUND)
   add_subdirectory(mpi)

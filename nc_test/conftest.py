@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import environment, paths  # noqa: E402
+from support.object_store import ObjectStore  # noqa: E402
 from support.server import Server  # noqa: E402
 
 
@@ -41,6 +42,16 @@ def server(tmp_path):
     """A loopback HTTP server of the test's own tmp_path."""
     with Server(tmp_path) as running:
         yield running
+
+
+@pytest.fixture(params=["local", "bucket"])
+def place(request, tmp_path):
+    """A copy's destination, on the mock of a bucket or not: its `name`, `folder` and `env`."""
+    (tmp_path / "cloud/bucket").mkdir(parents=True)
+    with ObjectStore(tmp_path / "cloud") as store:
+        store.folder, store.env = tmp_path / "cloud/bucket/out", store.gcs_env
+        store.name = store.folder if request.param == "local" else "gs://bucket/out"
+        yield store
 
 
 @pytest.fixture(scope="session")

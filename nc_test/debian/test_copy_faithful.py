@@ -46,7 +46,8 @@ def test_a_chunk_with_broken_framing_does_not_pass_through(tmp_path, codec):
         chunk.write_bytes(data)
         for options in [], ["--shards=0=4"]:
             out = tmp_path / f"{number}-{len(options)}"
-            assert "chunk 2.0" in refusal(tmp_path / "source", out, f"--codec={codec}", *options)
+            complaint = refusal(tmp_path / "source", out, f"--codec={codec}", *options)
+            assert ("chunk 2.0" if data else "2.0 is empty") in complaint
             assert not (out / "zarr.json").exists()
 
     chunk.write_bytes(whole)

@@ -103,6 +103,22 @@ def test_a_failure_on_one_rank_fails_the_job_and_another_job_resumes(tmp_path, y
     assert contents(tmp_path / "out") == contents(tmp_path / "alone")
 
 
+def test_ranks_build_the_successor_beside_the_old_store_and_resume_there(tmp_path, years):
+    write_noise(tmp_path / "old.nc")
+    copy(tmp_path / "old.nc", tmp_path / "out")
+    before = contents(tmp_path / "out")
+    command = (NCREF_MPI, "copy", years.set, tmp_path / "out", "--overwrite")
+    years.hook = lambda request, reply: "/rank-2/" in request.path and reply.replace(403)
+    assert mpiexec(3, *command, env=years.env, check=False).returncode == 1
+    assert before.items() <= contents(tmp_path / "out").items()
+
+    years.hook = None
+    assert "resuming" in mpiexec(2, *command, env=years.env).stderr
+    copy(years.set, tmp_path / "alone")
+    assert contents(tmp_path / "out") == contents(tmp_path / "alone")
+    assert not list(tmp_path.glob(".out*"))
+
+
 @pytest.mark.parametrize(
     ("operands", "message"),
     [

@@ -17,7 +17,16 @@ from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec, ZstdCodec
 
 from support import paths, samples
 from support.commands import ncref, run, with_driver
-from support.copying import MARKER, Killer, contents, copy, metadata, refusal, write_noise
+from support.copying import (
+    MARKER,
+    Killer,
+    contents,
+    copy,
+    metadata,
+    race_copies,
+    refusal,
+    write_noise,
+)
 from support.minio import KEY_ID, SECRET, running_minio
 from support.reading import read_all
 from support.server import Reply, Server
@@ -213,6 +222,10 @@ def kill_until_done(killer, counts, most_requests, *command, env):
     raise AssertionError("the copy makes no progress")
 
 
+def changes_the_store(request):
+    return request.method != "GET" and "ncref-lock" not in request.path
+
+
 def test_s3_after_kills_at_random_moments(tmp_path, s3):
     write_noise(tmp_path / "old.nc", (20, 32, 32), seed=1)
     write_noise(tmp_path / "source.nc", (60, 32, 32))
@@ -221,12 +234,27 @@ def test_s3_after_kills_at_random_moments(tmp_path, s3):
     with Relay(s3) as relay:
         relay.hook = killer = Killer()
         env = relay.env | {"NCREF_CONNECTIONS": 4, "NCREF_CACHE_TOTAL": "256K"}
-        assert killer.copy(2, lambda request: request.method != "GET", *command, env=env)
-        assert (
-            kill_until_done(killer, lambda request: request.method != "GET", 8, *command, env=env)
-            > 2
-        )
+        assert killer.copy(2, changes_the_store, *command, env=env)
+        assert kill_until_done(killer, changes_the_store, 8, *command, env=env) > 2
     assert_all_read_alike([command[:2]], s3)
+
+
+def test_copies_that_start_together_on_s3_never_mix(tmp_path, s3):
+    race_copies(tmp_path, "s3://bucket/race", s3.env, rounds=4)
+
+
+def test_s3_waits_for_the_lock_of_another_machine_until_it_is_renewed(tmp_path, s3):
+    write_noise(tmp_path / "source.nc", (2, 32, 32))
+    files = s3fs.S3FileSystem(**s3.options)
+
+    def renew(*_):
+        files.pipe("bucket/locked/ncref-lock-1-2-3-4", b"ncref-lock-1-2-3-4")
+
+    renew()
+    with Relay(s3) as relay:
+        relay.hook = lambda request, _: request.method == "DELETE" and renew()
+        complaint = refusal(tmp_path / "source.nc", "s3://bucket/locked", env=relay.env)
+    assert "waiting up to" in complaint and "another copy is writing" in complaint
 
 
 def test_s3_keeps_no_parts_of_a_killed_upload(tmp_path, s3):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import netCDF4
@@ -12,6 +13,7 @@ import numpy as np
 
 from support import environment, paths
 from support.commands import ncref
+from support.reading import read_one
 
 MARKER = ".ncref-copy"
 METADATA = {"zarr.json", ".zarray", ".zgroup", ".zmetadata"}
@@ -74,6 +76,26 @@ def write_noise(path, shape=(40, 32, 32), chunks=(1, 32, 32), seed=0, **storage)
             file.createDimension(name, length)
         file.createVariable("v", "f4", tuple("tyx"), chunksizes=chunks, **storage)[:] = values
     return values
+
+
+def race_copies(folder, destination, env, rounds):
+    """Starts three copies of different values at once. The store must be that of a winner."""
+    values = [write_noise(folder / f"{seed}.nc", (12, 32, 32), seed=seed) for seed in range(3)]
+    for number in range(rounds):
+        options = ["--overwrite"] * (number > 0)
+
+        def start(seed, options=options):
+            source = folder / f"{seed}.nc"
+            return ncref("copy", source, destination, *options, env=env, check=False)
+
+        with ThreadPoolExecutor() as pool:
+            results = list(pool.map(start, range(3)))
+        winners = [seed for seed, result in enumerate(results) if result.returncode == 0]
+        for result in results:
+            assert result.returncode == 0 or re.search("another copy is|exists;", result.stderr)
+        assert len(winners) == 1 or (options and winners)
+        found = read_one(destination, env=env)["v"].values
+        assert any(np.array_equal(found, values[seed]) for seed in winners)
 
 
 class Killer:

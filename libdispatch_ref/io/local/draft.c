@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define TEMPORARY_PREFIX ".ncref-"
@@ -33,14 +34,26 @@ bool ncref_name_is_temporary(const char *name)
     return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
 }
 
+/* With an access list, the mode's bits for the group are only the limit for those that it names. */
+static void inherit_access_list(const char *path, const char *successor)
+{
+    static const char name[] = "system.posix_acl_access";
+    char list[4096];
+    ssize_t size = getxattr(path, name, list, sizeof list);
+    if (size > 0)
+        (void)setxattr(successor, name, list, (size_t)size, 0);
+}
+
 void ncref_inherit_access(const char *path, const char *successor, mode_t type)
 {
     struct stat old;
     if (stat(path, &old) != 0 || (old.st_mode & S_IFMT) != type)
         return;
     mode_t mode = type == S_IFDIR ? (old.st_mode & ALLPERMS) | S_IRWXU : old.st_mode & ACCESSPERMS;
-    if (chown(successor, (uid_t)-1, old.st_gid) == 0 || errno == EPERM)
-        (void)chmod(successor, mode);
+    if (chown(successor, (uid_t)-1, old.st_gid) != 0 && errno != EPERM)
+        return;
+    inherit_access_list(path, successor);
+    (void)chmod(successor, mode);
 }
 
 /* Works upwards, because nearly always only the last is missing. `path` is restored. */
@@ -57,18 +70,15 @@ static bool make_parents(char *path)
     return is_there;
 }
 
-static int create(const char *path)
-{
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-}
-
 int ncref_draft_open(struct ncref_draft *draft, const char *path, unsigned flags,
                      struct ncref_error *err)
 {
-    char *temporary = ncref_temporary_path(path);
-    int fd = temporary ? create(temporary) : -1;
+    bool is_in_place = flags & NCREF_WRITE_IN_PLACE;
+    int how = O_WRONLY | O_CREAT | O_CLOEXEC | (is_in_place ? 0 : O_EXCL);
+    char *temporary = is_in_place ? strdup(path) : ncref_temporary_path(path);
+    int fd = temporary ? open(temporary, how, DEFFILEMODE) : -1;
     if (fd < 0 && temporary && errno == ENOENT && make_parents(temporary))
-        fd = create(temporary);
+        fd = open(temporary, how, DEFFILEMODE);
     if (fd < 0) {
         int status = ncref_fail_errno_at(err, path, "write");
         free(temporary);

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -103,4 +104,18 @@ int ncref_folder_delete(const char *folder, const char *const *keys, size_t coun
         NCREF_TRY(status);
     }
     return NC_NOERR;
+}
+
+static int remove_if_empty(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about;
+    if (kind == FTW_DP && place->level > 0)
+        (void)rmdir(path);
+    return 0;
+}
+
+void ncref_folder_prune(const char *folder)
+{
+    enum { OPEN_FOLDERS = 16 };
+    (void)nftw(folder, remove_if_empty, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

@@ -10,5 +10,7 @@ int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_folder_v
                       void *context, struct ncref_error *err);
 int ncref_folder_delete(const char *folder, const char *const *keys, size_t count,
                         struct ncref_error *err);
+/* Deletes the folders below `folder` that hold no file, as far as it may. */
+void ncref_folder_prune(const char *folder);
 
 #endif

@@ -32,7 +32,7 @@ int ncref_folder_draft_commit(const char *draft, const char *path, struct ncref_
     if (rename(draft, path) == 0 ||
         renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
         return NC_NOERR;
-    char *aside = ncref_format("%s-old", draft);
+    char *aside = ncref_format("%s" NCREF_ASIDE_SUFFIX, draft);
     if (!aside)
         return NCREF_FAIL_MEMORY(err);
     int status = rename(path, aside) == 0 ? NC_NOERR : ncref_fail_errno_at(err, path, "write");

@@ -26,7 +26,8 @@ int ncref_written_move_to_arrays(struct ncref_store *store, struct ncref_error *
         const struct ncref_node *group = ncref_store_node_at(store, i);
         struct ncref_item *records =
             ncref_json_take_member(group->attributes, NCREF_MEMBERS_WRITTEN);
-        for (const struct ncref_item *record = ncref_json_is_object(records) ? records->first : NULL;
+        for (const struct ncref_item *record = ncref_json_is_object(records) ? records->first
+                                                                             : NULL;
              record && status == NC_NOERR; record = record->next)
             status = give_to_array(store, group, record, err);
         ncref_json_free(records);

@@ -35,7 +35,7 @@ int ncref_plan_slice(struct ncref_planner *planner, const char *name, int axis, 
 }
 
 /* Encoding and keys then come from the very code that reads them. */
-static int parse_target(struct ncref_copy_array *array, struct ncref_error *err)
+static int parse_destination(struct ncref_copy_array *array, struct ncref_error *err)
 {
     int status = ncref_array_parse(array->documents.metadata, &array->stored, err);
     if (status == NC_NOERR && array->stored->unreadable) {
@@ -92,7 +92,7 @@ static int fill_plan(struct ncref_planner *planner)
     for (size_t i = 0; i < plan->array_count; i++) {
         struct ncref_copy_array *array = &plan->arrays[i];
         NCREF_TRY(check_path(array->documents.path, planner->err));
-        NCREF_TRY(parse_target(array, planner->err));
+        NCREF_TRY(parse_destination(array, planner->err));
         array->done = calloc(ncref_copy_done_bytes(array), 1);
         if (!array->done)
             return NCREF_FAIL_MEMORY(planner->err);

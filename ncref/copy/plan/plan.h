@@ -1,4 +1,4 @@
-/* What a copy writes: the target's documents, and for each array where its values come from.
+/* What a copy writes: the destination's documents, and for each array where its values come from.
  *
  * A plan follows from the source and the options alone, so all ranks and all runs make the same. */
 #ifndef NCREF_COPY_PLAN_PLAN_H
@@ -20,7 +20,7 @@ struct ncref_copy_array {
     struct ncref_region taken;             /* the elements of `var` that are copied */
     const struct ncref_segment *main;      /* its longest segment, which sets the defaults */
 
-    /* The target. An object is a shard, or else a chunk. */
+    /* The destination. An object is a shard, or else a chunk. */
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
     uint64_t object_chunks[NCREF_MAX_RANK]; /* chunks in an object, along each axis */
@@ -28,7 +28,7 @@ struct ncref_copy_array {
     bool is_sharded;
     bool big_endian;
     struct ncref_copy_codec codec;
-    bool *passes; /* for each segment, whether its stored chunks are the target's */
+    bool *passes; /* for each segment, whether its stored chunks are the destination's */
     struct ncref_documents documents;
     struct ncref_documents *group; /* null if the array is the root */
     struct ncref_array *stored;    /* `documents` as a reader understands them */

@@ -1,4 +1,4 @@
-/* How an array is stored in the target: its chunks, shards, byte order and codecs. */
+/* How an array is stored in the destination: its chunks, shards, byte order and codecs. */
 #include "copy/plan/planner.h"
 
 #include "base/json_tree.h"

@@ -1,4 +1,4 @@
-/* A block of the target's chunks: read from the source, and brought into their stored form. */
+/* A block of the destination's chunks: read from the source, and brought into their stored form. */
 #ifndef NCREF_COPY_WRITE_BLOCK_H
 #define NCREF_COPY_WRITE_BLOCK_H
 
@@ -6,7 +6,7 @@
 #include "read/reader.h"
 
 struct ncref_piece {
-    uint64_t chunk;           /* its number in the target */
+    uint64_t chunk;           /* its number in the destination */
     size_t object;            /* its object's number within the task */
     struct ncref_block bytes; /* as stored; zeroed for a chunk that is left out */
 };
@@ -20,7 +20,7 @@ struct ncref_copy_block {
 
     struct ncref_piece *pieces; /* object by object, but for those that are done */
     size_t piece_count;
-    struct ncref_region elements; /* in the target */
+    struct ncref_region elements; /* in the destination */
     bool passes;
     struct ncref_block values; /* of `elements`, unless the block passes */
 };

@@ -30,21 +30,21 @@
 #define INDEX_BYTES_PER_CHUNK 32 /* plain and encoded */
 #define MOST_SAMPLED_CUTS 4096
 
-int ncref_copy_limits_set(bool is_source_local, bool is_target_local,
+int ncref_copy_limits_set(bool is_source_local, bool is_destination_local,
                           struct ncref_copy_limits *limits, struct ncref_error *err)
 {
     uint64_t total = ncref_ranks_least(ncref_setting(NCREF_SETTING_CACHE_TOTAL));
     uint64_t threads = ncref_ranks_least(ncref_setting(NCREF_SETTING_THREADS));
     uint64_t batch = is_source_local ? LOCAL_BATCH_BYTES : REMOTE_BATCH_BYTES;
-    uint64_t uploads =
-        is_target_local ? 4 * batch * threads : ncref_max(threads, 2) * UPLOAD_BYTES_PER_THREAD;
+    uint64_t uploads = is_destination_local ? 4 * batch * threads
+                                            : ncref_max(threads, 2) * UPLOAD_BYTES_PER_THREAD;
     *limits = (struct ncref_copy_limits){.engine_bytes = total / 4,
                                          .upload_bytes = ncref_min(total / 4, uploads),
                                          .batch_bytes =
                                              ncref_max(batch, threads * BATCH_BYTES_PER_THREAD),
                                          .threads = threads,
                                          .is_source_local = is_source_local,
-                                         .is_target_local = is_target_local};
+                                         .is_destination_local = is_destination_local};
     limits->block_bytes = total - limits->engine_bytes - limits->upload_bytes;
 
     char text[32];
@@ -130,7 +130,7 @@ static uint64_t set_costs(const struct chooser *chooser, const uint64_t *block)
     uint64_t least = ncref_max(LEAST_WRITER_BYTES, blocking->object_bytes / WRITER_SHARE_OF_OBJECT);
     uint64_t index_bytes =
         ncref_volume(chooser->rank, chooser->array->object_chunks, INDEX_BYTES_PER_CHUNK);
-    blocking->writer_bytes = limits->is_target_local ? 0 : ncref_max(wanted, least);
+    blocking->writer_bytes = limits->is_destination_local ? 0 : ncref_max(wanted, least);
     blocking->task_cost = times(writers, plus(blocking->writer_bytes, index_bytes));
     return writers > MOST_WRITERS ? UINT64_MAX : plus(blocking->block_cost, blocking->task_cost);
 }
@@ -162,7 +162,7 @@ static uint64_t source_length(const struct chooser *chooser, int axis)
     return axis <= chooser->source.split_axis ? 1 : ncref_max(chooser->array->main->chunk[axis], 1);
 }
 
-/* Whether a cut before the target's chunk `position` goes through a chunk of the source. */
+/* Whether a cut before the destination's chunk `position` goes through a chunk of the source. */
 static bool splits_source(const struct chooser *chooser, int axis, uint64_t position)
 {
     const struct ncref_copy_array *array = chooser->array;
@@ -263,7 +263,7 @@ static void choose_waves(const struct chooser *chooser)
     struct ncref_blocking *blocking = chooser->blocking;
     uint64_t spare_bytes = limits->block_bytes / 16;
     uint64_t least_streamed =
-        limits->is_target_local ? LEAST_STREAMED_LOCAL_BYTES : LEAST_STREAMED_REMOTE_BYTES;
+        limits->is_destination_local ? LEAST_STREAMED_LOCAL_BYTES : LEAST_STREAMED_REMOTE_BYTES;
     uint64_t object_chunks = chunks_in(chooser, array->object_chunks);
     blocking->object_bytes = times(object_chunks, chooser->chunk_bytes);
     blocking->streams = array->is_sharded && object_chunks > 1 &&
@@ -277,7 +277,7 @@ static void choose_waves(const struct chooser *chooser)
  * be ready at once, and their uploads would start late. */
 static void choose_lanes(const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
 {
-    bool waits = !limits->is_source_local || (blocking->streams && !limits->is_target_local);
+    bool waits = !limits->is_source_local || (blocking->streams && !limits->is_destination_local);
     blocking->lanes = waits ? NCREF_MOST_LANES : ncref_min(limits->threads + 1, NCREF_MOST_LANES);
 }
 

@@ -1,8 +1,9 @@
 /* How an array's work is divided.
  *
- * A block is a box of the target's chunks that one read fills. A task is a box of whole objects:
- * one block, or the blocks that are appended in turn to shards larger than a block. Ranks share out
- * tasks. A block's chunks are encoded and handed on in waves, so that few exist twice in memory. */
+ * A block is a box of the destination's chunks that one read fills. A task is a box of whole
+ * objects: one block, or the blocks that are appended in turn to shards larger than a block. Ranks
+ * share out tasks. A block's chunks are encoded and handed on in waves, so that few exist twice in
+ * memory. */
 #ifndef NCREF_COPY_WRITE_BLOCKING_H
 #define NCREF_COPY_WRITE_BLOCKING_H
 
@@ -17,11 +18,11 @@ struct ncref_copy_limits {
     uint64_t block_bytes;  /* all blocks and open shards */
     uint64_t batch_bytes;  /* a block this large is worth a read of its own */
     uint64_t threads;
-    bool is_source_local, is_target_local;
+    bool is_source_local, is_destination_local;
 };
 
 /* Collective. Leaves the engine its part of CACHE_TOTAL. */
-int ncref_copy_limits_set(bool is_source_local, bool is_target_local,
+int ncref_copy_limits_set(bool is_source_local, bool is_destination_local,
                           struct ncref_copy_limits *limits, struct ncref_error *err);
 
 struct ncref_blocking {

@@ -1,5 +1,5 @@
-/* From values to one of the target's chunks as it is stored. A chunk of nothing but the target's
- * fill_value is left out: `bytes` then stays zeroed. */
+/* From values to one of the destination's chunks as it is stored. A chunk of nothing but the
+ * destination's fill_value is left out: `bytes` then stays zeroed. */
 #ifndef NCREF_COPY_WRITE_ENCODE_H
 #define NCREF_COPY_WRITE_ENCODE_H
 

@@ -1,4 +1,4 @@
-/* From stored chunks to the target's objects: each alone, or in shards that are written once,
+/* From stored chunks to the destination's objects: each alone, or in shards that are written once,
  * front to back, with their index last. */
 #ifndef NCREF_COPY_WRITE_OBJECTS_H
 #define NCREF_COPY_WRITE_OBJECTS_H

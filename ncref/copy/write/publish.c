@@ -1,7 +1,7 @@
 #include "copy/write/publish.h"
 
-#include "copy/target/checkpoint.h"
-#include "copy/target/keys.h"
+#include "copy/destination/checkpoint.h"
+#include "copy/destination/keys.h"
 #include "copy/write/uploads.h"
 
 #include <stdlib.h>
@@ -157,23 +157,23 @@ static int send_below_root(struct publisher *publisher)
 static int send_all(struct publisher *publisher)
 {
     const struct ncref_copy_plan *plan = publisher->plan;
-    const char *target = publisher->uploads.folder;
+    const char *destination = publisher->uploads.folder;
     NCREF_TRY(send_below_root(publisher));
-    NCREF_TRY(ncref_checkpoint_flush(target, publisher->err));
+    NCREF_TRY(ncref_checkpoint_flush(destination, publisher->err));
     if (plan->zarr_format == 2 && plan->group_count > 0) {
         NCREF_TRY(send_v2_consolidated(publisher));
         NCREF_TRY(settle(publisher));
     }
     NCREF_TRY(send_metadata(publisher, node_at(plan, 0)));
     NCREF_TRY(settle(publisher));
-    return ncref_checkpoint_flush(target, publisher->err);
+    return ncref_checkpoint_flush(destination, publisher->err);
 }
 
-int ncref_copy_publish(const struct ncref_copy_plan *plan, const char *target,
+int ncref_copy_publish(const struct ncref_copy_plan *plan, const char *destination,
                        struct ncref_error *err)
 {
     struct publisher publisher = {.plan = plan, .err = err};
-    ncref_uploads_init(&publisher.uploads, target, MOST_BYTES_IN_FLIGHT, &publisher.failure);
+    ncref_uploads_init(&publisher.uploads, destination, MOST_BYTES_IN_FLIGHT, &publisher.failure);
     int status = send_all(&publisher);
     ncref_uploads_drain(&publisher.uploads);
     ncref_buf_reset(&publisher.key);

@@ -1,7 +1,7 @@
 #include "copy/write/record.h"
 
 #include "base/json_tree.h"
-#include "copy/target/keys.h"
+#include "copy/destination/keys.h"
 #include "ranks/ranks.h"
 #include "refs/zarr/written.h"
 

@@ -34,6 +34,7 @@ struct cursor {
 struct transfer {
     const struct ncref_copy_plan *plan;
     const struct ncref_copy_limits *limits;
+    struct ncref_lock *destination_lock;
     struct ncref_reader *reader;
     struct ncref_uploads uploads;
     struct ncref_failure failure;
@@ -208,6 +209,7 @@ static int run_job(struct job *job, struct ncref_error *err)
         NCREF_TRY(ncref_copy_block_store(&job->block, pieces, &count, err));
         if (!wait_for_turn(job))
             return NC_NOERR;
+        NCREF_TRY(ncref_lock_check(job->transfer->destination_lock, err));
         NCREF_TRY(ncref_objects_add(objects, pieces, count, err));
         for (size_t i = 0; i < count; i++)
             ncref_block_reset(&pieces[i].bytes);
@@ -280,13 +282,16 @@ static void start_progress(struct transfer *transfer)
     ncref_progress_start(&transfer->progress, "copying", NULL, bytes / ncref_rank_count());
 }
 
-int ncref_copy_transfer(const struct ncref_copy_plan *plan, const struct ncref_copy_limits *limits,
-                        const char *target, struct ncref_error *err)
+int ncref_copy_transfer(const struct ncref_claim *claim, const struct ncref_copy_limits *limits,
+                        struct ncref_error *err)
 {
-    struct transfer transfer = {.plan = plan, .limits = limits, .lock = PTHREAD_MUTEX_INITIALIZER};
-    NCREF_TRY(ncref_reader_new(plan->source, &transfer.reader, err));
+    struct transfer transfer = {.plan = claim->plan,
+                                .destination_lock = claim->lock,
+                                .limits = limits,
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    NCREF_TRY(ncref_reader_new(claim->plan->source, &transfer.reader, err));
     ncref_reader_limit_cache(transfer.reader, NULL, CACHE_BYTES);
-    ncref_uploads_init(&transfer.uploads, target, limits->upload_bytes, &transfer.failure);
+    ncref_uploads_init(&transfer.uploads, claim->folder, limits->upload_bytes, &transfer.failure);
     start_progress(&transfer);
     run_lanes(&transfer);
     ncref_progress_clear(&transfer.progress);

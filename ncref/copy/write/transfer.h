@@ -2,9 +2,10 @@
 #ifndef NCREF_COPY_WRITE_TRANSFER_H
 #define NCREF_COPY_WRITE_TRANSFER_H
 
+#include "copy/destination/claim.h"
 #include "copy/write/blocking.h"
 
-int ncref_copy_transfer(const struct ncref_copy_plan *plan, const struct ncref_copy_limits *limits,
-                        const char *target, struct ncref_error *err);
+int ncref_copy_transfer(const struct ncref_claim *claim, const struct ncref_copy_limits *limits,
+                        struct ncref_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-/* Whole objects on their way to the target, within a limit of memory that the last to enter may
- * pass. For any number of threads. */
+/* Whole objects on their way to the destination, within a limit of memory that the last to enter
+ * may pass. For any number of threads. */
 #ifndef NCREF_COPY_WRITE_UPLOADS_H
 #define NCREF_COPY_WRITE_UPLOADS_H
 

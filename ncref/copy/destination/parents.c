@@ -1,7 +1,7 @@
-#include "copy/target/parents.h"
+#include "copy/destination/parents.h"
 
 #include "base/json_tree.h"
-#include "copy/target/files.h"
+#include "copy/destination/files.h"
 #include "io/location.h"
 #include "io/url.h"
 
@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 
 struct parent {
-    const char *target;
+    const char *destination;
     const char *folder;
-    const char *member; /* the target's path inside it */
+    const char *member; /* the destination's path inside it */
     bool is_group[4];   /* by Zarr format */
 };
 
@@ -48,8 +48,8 @@ static int check_document(void *context, const char *key, const struct ncref_ite
         return NC_NOERR;
     return NCREF_FAIL(err, NC_EPERM,
                       "%s is described in the consolidated metadata of %s/%s, which would then be "
-                      "wrong; choose another target, or replace that whole store",
-                      ncref_location_shown(parent->target).text,
+                      "wrong; choose another destination, or replace that whole store",
+                      ncref_location_shown(parent->destination).text,
                       ncref_location_shown(parent->folder).text, key);
 }
 
@@ -71,20 +71,22 @@ static int check_parent(struct parent *parent, int zarr_format, struct ncref_err
     if (is_direct && parent->is_group[other_format] && !parent->is_group[zarr_format])
         return NCREF_FAIL(err, NC_EPERM,
                           "%s lies in a Zarr v%d group, whose readers would not see it; use "
-                          "--zarr %d, or choose another target",
-                          ncref_location_shown(parent->target).text, other_format, other_format);
+                          "--zarr %d, or choose another destination",
+                          ncref_location_shown(parent->destination).text, other_format,
+                          other_format);
     return NC_NOERR;
 }
 
-int ncref_parents_check(const char *target, int zarr_format, struct ncref_error *err)
+int ncref_parents_check(const char *destination, int zarr_format, struct ncref_error *err)
 {
-    const char *path =
-        ncref_location_is_local(target) ? target + 1 : ncref_url_split(target).path.start;
+    const char *path = ncref_location_is_local(destination)
+                           ? destination + 1
+                           : ncref_url_split(destination).path.start;
     int status = NC_NOERR;
     for (const char *slash = strchr(path, '/'); slash && status == NC_NOERR;
          slash = strchr(slash + 1, '/')) {
-        char *folder = strndup(target, (size_t)(slash - target));
-        struct parent parent = {.target = target, .folder = folder, .member = slash + 1};
+        char *folder = strndup(destination, (size_t)(slash - destination));
+        struct parent parent = {.destination = destination, .folder = folder, .member = slash + 1};
         status = folder ? check_parent(&parent, zarr_format, err) : NCREF_FAIL_MEMORY(err);
         free(folder);
     }

@@ -1,16 +1,15 @@
-/* Small jobs in the target, be it a local folder or a prefix in a bucket. */
-#ifndef NCREF_COPY_TARGET_FILES_H
-#define NCREF_COPY_TARGET_FILES_H
+/* Small jobs in the destination, be it a local folder or a prefix in a bucket. */
+#ifndef NCREF_COPY_DESTINATION_FILES_H
+#define NCREF_COPY_DESTINATION_FILES_H
 
 #include "base/block.h"
 #include "base/json_tree.h"
 
 /* Writes text so that it survives a power cut. */
-int ncref_target_put(const char *folder, const char *key, const char *text,
-                     struct ncref_error *err);
+int ncref_key_put(const char *folder, const char *key, const char *text, struct ncref_error *err);
 /* Reads a short object into a new block. */
-int ncref_target_get(const char *folder, const char *key, struct ncref_block *text,
-                     struct ncref_error *err);
+int ncref_key_get(const char *folder, const char *key, struct ncref_block *text,
+                  struct ncref_error *err);
 
 /* Keys inside one folder. Starts zeroed but for `folder`. */
 struct ncref_keys {
@@ -32,8 +31,14 @@ typedef int ncref_document_visitor(void *context, const char *key,
 int ncref_keys_read_json(const struct ncref_keys *list, ncref_document_visitor *visit,
                          void *context, struct ncref_error *err);
 
-/* Deletes all but the key `spared`. Metadata goes first and from the root down, so whatever still
- * opens meanwhile is complete. */
-int ncref_target_clear(const char *folder, const char *spared, struct ncref_error *err);
+/* What lies directly in a folder. Starts zeroed. */
+struct ncref_contents {
+    bool has_marker;
+    bool is_zarr;
+    bool has_drafts; /* files that a killed process did not finish */
+    bool has_other;
+};
+
+void ncref_contents_add(struct ncref_contents *contents, const char *name);
 
 #endif

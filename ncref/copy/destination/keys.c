@@ -1,4 +1,4 @@
-#include "copy/target/keys.h"
+#include "copy/destination/keys.h"
 
 #include "copy/plan/region.h"
 #include "refs/store.h"
@@ -20,10 +20,21 @@ const char *ncref_key_leaf(const char *key)
     return slash ? slash + 1 : key;
 }
 
+size_t ncref_key_folder_size(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+    return slash ? (size_t)(slash - key) : 0;
+}
+
 bool ncref_key_makes_node(const char *key)
 {
     const char *leaf = ncref_key_leaf(key);
     return ncref_key_is_metadata(leaf, strlen(leaf)) && strcmp(leaf, ".zattrs") != 0;
+}
+
+bool ncref_key_opens_store(const char *key)
+{
+    return ncref_key_makes_node(key) || strcmp(ncref_key_leaf(key), ".zmetadata") == 0;
 }
 
 const struct ncref_map_entry *ncref_key_find_folder(const struct ncref_map *folders,
