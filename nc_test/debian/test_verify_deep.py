@@ -96,6 +96,23 @@ def test_what_a_join_converted_or_cut_is_no_problem(tmp_path, kind):
     assert inlined_count(tmp_path / "set.json") == count
 
 
+def test_bounds_that_take_another_epoch_from_their_coordinate(tmp_path):
+    first = write_file(tmp_path / "a.nc", [0, 1], bounds=True)
+    second = write_file(tmp_path / "b.nc", [0, 1], bounds=True, units="days since 2000-01-03")
+    ncref("scan", first, second, "-o", tmp_path / "set.json")
+    assert inlined_count(tmp_path / "set.json") == 2 + 4
+
+
+def test_fills_that_differ_only_beyond_a_doubles_precision(tmp_path):
+    values = np.ma.masked_equal(np.arange(12).reshape(1, 3, 4), 0)
+    sources = [
+        write_file(tmp_path / f"{n}.nc", [n], values=values, dtype="i8", fill_value=-(2**63) + n)
+        for n in range(2)
+    ]
+    ncref("scan", *sources, "-o", tmp_path / "set.json")
+    assert inlined_count(tmp_path / "set.json") == 2 + 12
+
+
 def test_scalars_along_a_new_dimension(tmp_path):
     for number in range(2):
         with netCDF4.Dataset(write_file(tmp_path / f"{number}.nc", [0]), "a") as file:

@@ -99,12 +99,39 @@ static int index_chunks(struct ncref_original *original, struct ncref_store *sto
     return NC_NOERR;
 }
 
+const struct ncref_var *ncref_find_namesake(const struct ncref_dataset *dataset,
+                                            const struct ncref_var *var)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
+    return group != NULL ? ncref_map_get(&group->vars, var->name) : NULL;
+}
+
+bool ncref_have_same_units(const struct ncref_var *a, const struct ncref_var *b)
+{
+    const char *left = ncref_attrs_text(&a->attrs, "units");
+    const char *right = ncref_attrs_text(&b->attrs, "units");
+    return strcmp(left != NULL ? left : "", right != NULL ? right : "") == 0;
+}
+
+static bool has_other_time_units(const struct ncref_dataset *file, const struct ncref_dataset *set)
+{
+    for (size_t i = 0; i < file->var_count; i++) {
+        const char *units = ncref_attrs_text(&file->vars[i]->attrs, "units");
+        if (units == NULL || strcasestr(units, "since") == NULL)
+            continue;
+        const struct ncref_var *shown = ncref_find_namesake(set, file->vars[i]);
+        if (shown == NULL || !ncref_have_same_units(shown, file->vars[i]))
+            return true;
+    }
+    return false;
+}
+
 int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
-                        const struct ncref_store *set, const struct ncref_ref *target,
+                        const struct ncref_dataset *set, const struct ncref_ref *target,
                         struct ncref_error *err)
 {
     struct ncref_origin *origin = &original->origin;
-    NCREF_TRY(ncref_ref_location(set, target, &original->location, err));
+    NCREF_TRY(ncref_ref_location(set->store, target, &original->location, err));
     if (ncref_location_is_local(original->location))
         NCREF_TRY(ncref_origin_open(origin, original->location, err));
     else
@@ -117,6 +144,8 @@ int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *s
         status = index_chunks(original, store, err);
         ncref_store_release(store);
     }
+    if (status == NC_NOERR)
+        original->has_other_time_units = has_other_time_units(original->dataset, set);
     return status;
 }
 

@@ -121,28 +121,24 @@ static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err
 }
 
 /* Whether a join can have left the numbers as they were. */
-static bool means_the_same(const struct ncref_var *ours, const struct ncref_var *theirs,
-                           bool is_joined)
+static bool means_the_same(const struct ncref_original *original, const struct ncref_var *ours,
+                           const struct ncref_var *theirs, bool is_joined)
 {
-    const char *our_units = ncref_attrs_text(&ours->attrs, "units");
-    const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
-    if (ours->type != theirs->type ||
-        strcmp(our_units != NULL ? our_units : "", their_units != NULL ? their_units : "") != 0)
+    if (ours->type != theirs->type || !ncref_have_same_units(ours, theirs))
         return false;
     if (!is_joined || !ncref_type_is_number(ours->type))
         return true;
+    /* Bounds may take their units from a time coordinate. */
+    if (original->has_other_time_units && ncref_attrs_text(&theirs->attrs, "units") == NULL)
+        return false;
+    union ncref_value fills[] = {ncref_var_fill(ours), ncref_var_fill(theirs)};
+    if (!ncref_value_equals(ours->type, &fills[0], &fills[1]))
+        return false;
     struct ncref_packing packings[2];
     struct ncref_error unused;
     return ncref_packing_read(&ours->attrs, ours->type, &packings[0], &unused) == NC_NOERR &&
            ncref_packing_read(&theirs->attrs, theirs->type, &packings[1], &unused) == NC_NOERR &&
            ncref_packing_equals(&packings[0], &packings[1]);
-}
-
-static const struct ncref_var *find_namesake(const struct ncref_dataset *dataset,
-                                             const struct ncref_var *var)
-{
-    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
-    return group != NULL ? ncref_map_get(&group->vars, var->name) : NULL;
 }
 
 /* False if there is nothing to compare. The scan knows only the variables that it can reference, so
@@ -152,9 +148,9 @@ static bool pair_inlined(struct ncref_pairing *pairing)
     const struct ncref_inlined_part *part = pairing->chunk->part;
     struct ncref_var_box *ours = &pairing->ours;
     const struct ncref_var *var = ours->var;
-    const struct ncref_var *known = find_namesake(pairing->original->dataset, var);
+    const struct ncref_var *known = ncref_find_namesake(pairing->original->dataset, var);
     bool is_joined = part->axis != NCREF_NO_AXIS;
-    if (known != NULL ? !means_the_same(var, known, is_joined)
+    if (known != NULL ? !means_the_same(pairing->original, var, known, is_joined)
                       : is_joined && var->type != NC_STRING)
         return false;
     /* netCDF-C cannot be trusted with HDF5's strings of fixed length. */

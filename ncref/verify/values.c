@@ -166,8 +166,8 @@ static int scan_target(void *context, size_t index, struct ncref_error *err)
     const struct ncref_verification *verification = reading->verification;
     if (target->is_compared)
         target->status =
-            ncref_original_scan(&target->original, verification->scanner,
-                                verification->dataset->store, &target->uses->ref, &target->error);
+            ncref_original_scan(&target->original, verification->scanner, verification->dataset,
+                                &target->uses->ref, &target->error);
     return NC_NOERR;
 }
 
