@@ -435,6 +435,24 @@ def test_a_stale_token_or_a_wrong_clock_does_not_block_public_data(clouds, bucke
     assert [request.status < 300 for request in clouds.reads] == [False] + [True] * len(ROWS)
 
 
+def test_a_chunk_that_is_hidden_once_the_keys_fail_does_not_read_as_fill(clouds):
+    source = remote.make_set(clouds.root, "data.bin")
+    ncref("copy", source, clouds.root / "bucket/copy.zarr", "--chunks", "t=1")
+
+    def hide_chunks(request, reply):
+        if "/c/" in request.path:
+            is_signed = request.headers["Authorization"]
+            refusal = (403, "RequestTimeTooSkewed") if is_signed else (404, "NoSuchKey")
+            faults.refuse(*refusal)(request, reply)
+
+    clouds.hook = hide_chunks
+    env = clouds.env | USER_KEYS | {"AWS_ENDPOINT_URL": "https://store.example.org"}
+    env["NCREF_STRICT"] = "off"
+    result = with_driver("ncdump", "s3://bucket/copy.zarr", env=env, check=False)
+    assert result.returncode != 0
+    assert "clock is wrong" in result.stderr
+
+
 def test_a_clock_that_is_ahead_does_not_have_each_read_log_in(clouds):
     login = log_in(clouds, "planetary")
     clouds.life_s = -86400

@@ -1,7 +1,10 @@
 """ncref assumes the roles that botocore would, and a real STS accepts its requests."""
 
+import base64
+import hashlib
 import json
 import re
+import time
 
 import botocore.session
 import pytest
@@ -13,7 +16,7 @@ from botocore.exceptions import BotoCoreError
 
 from support import remote
 from support.clouds import USER_SECRET, make_cloud_authority, running_clouds
-from support.commands import ncref
+from support.commands import ncref, run
 from support.minio import KEY_ID, SECRET, running_minio
 
 ARN = "arn:aws:iam::123456789012:role/"
@@ -214,3 +217,43 @@ def test_copy_with_a_role_from_minios_sts(tmp_path):
         credentials.write_text(credentials.read_text() + "wrong")
         message = remote.failure(path, env | {"NCREF_LOG": None})
         assert "cannot assume the role: HTTP 403" in message
+
+
+def encode(value):
+    data = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def make_identity_provider(server):
+    """Has the server publish an OpenID provider's key, and returns a token signed with it."""
+    key = server.root / "key.pem"
+    run("openssl", "genpkey", "-algorithm", "RSA", "-out", key)
+    modulus = run("openssl", "rsa", "-in", key, "-noout", "-modulus").stdout.partition("=")[2]
+    public = {"kty": "RSA", "kid": "1", "e": "AQAB", "n": encode(bytes.fromhex(modulus))}
+    (server.root / "keys").write_text(json.dumps({"keys": [public]}))
+    (server.root / "openid").write_text(json.dumps({"jwks_uri": server.url("keys")}))
+    claims = {"sub": "pod", "aud": "hub", "exp": int(time.time()) + 3600}
+    text = f"{encode({'alg': 'RS256', 'kid': '1'})}.{encode(claims)}"
+    signature = run("openssl", "dgst", "-sha256", "-sign", key, input=text.encode(), text=False)
+    return f"{text}.{encode(signature.stdout)}"
+
+
+def test_web_identity_with_minios_sts(tmp_path, server):
+    token = tmp_path / "token"
+    token.write_text(make_identity_provider(server))
+    settings = {
+        "MINIO_IDENTITY_OPENID_CONFIG_URL": server.url("openid"),
+        "MINIO_IDENTITY_OPENID_CLIENT_ID": "hub",
+        "MINIO_IDENTITY_OPENID_ROLE_POLICY": "readonly",
+    }
+    with running_minio(tmp_path / "minio", "eu-north-1", **settings) as minio:
+        files = s3fs.S3FileSystem(**minio.options)
+        files.mkdir("bucket")
+        path = remote.make_set(tmp_path, "s3://bucket/data.bin")
+        files.pipe_file("bucket/data.bin", (tmp_path / "data.bin").read_bytes())
+        arn = f"arn:minio:iam:eu-north-1::role/{encode(hashlib.sha1(b'hub').digest())}"
+        env = minio.env | dict.fromkeys(ENV_KEYS)
+        env |= {"AWS_ROLE_ARN": arn, "AWS_WEB_IDENTITY_TOKEN_FILE": token}
+        remote.read(path, env=env)
+        token.write_text(token.read_text()[:-8])
+        assert "cannot assume the role: HTTP 400" in remote.failure(path, env)

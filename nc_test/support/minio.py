@@ -15,7 +15,7 @@ SECRET = "se+cr/et=of%the-tests"
 
 
 @contextmanager
-def running_minio(folder, region="eu-north-1"):
+def running_minio(folder, region="eu-north-1", **more_settings):
     """Yields its `origin`, the `env` with which ncref uses it, and `options` for s3fs."""
     address = f"127.0.0.1:{free_port()}"
     settings = {
@@ -25,6 +25,7 @@ def running_minio(folder, region="eu-north-1"):
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_CI_CD": "on",  # small buffers, and any disk will do
+        **more_settings,
     }
     command = [paths.conda_env("s3") / "bin/minio", "server", "--quiet", "--address", address]
     with subprocess.Popen([*command, folder], env=os.environ | settings) as process:

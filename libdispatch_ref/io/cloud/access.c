@@ -152,12 +152,17 @@ bool ncref_access_reconsider(struct ncref_access *access, struct ncref_call *cal
                              const struct ncref_reply *reply, enum ncref_denial denial)
 {
     if (ncref_reply_is_success(reply)) {
+        access->may_be_private = ncref_access_used(call) != NCREF_AS_NOBODY;
         if ((call->service_flags & ANY_TRIED) ||
             (is_write(call) && chosen(call) == NCREF_AS_FALLBACK))
             access->accepted = ncref_access_used(call);
         return false;
     }
-    if (denial == NCREF_NOT_DENIED)
+    /* When credentials lapse in mid-run, a chunk that is only hidden must not read as fill. */
+    bool may_be_hidden = reply->status == 404 && access->may_hide_objects &&
+                         access->may_be_private && (call->service_flags & ANY_TRIED) &&
+                         ncref_access_used(call) == NCREF_AS_NOBODY;
+    if (denial == NCREF_NOT_DENIED && !may_be_hidden)
         return false;
     if (renew(access, call, denial))
         return true;

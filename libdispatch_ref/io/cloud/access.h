@@ -17,8 +17,10 @@ struct ncref_access {
     bool is_configured;           /* the user has set credentials, */
     struct ncref_login *profile;  /* which come from here if they can be renewed */
     struct ncref_login *fallback; /* or null */
+    bool may_hide_objects; /* the server may tell a stranger that a private object is missing */
 
     enum ncref_caller accepted; /* what the bucket last took, and so what reads start with */
+    bool may_be_private;        /* its last success was with credentials */
     unsigned generation;        /* of the environment */
 };
 

@@ -149,6 +149,7 @@ static enum ncref_addressing prepare_keys(struct bucket *bucket, struct ncref_ca
         return addressing;
     const struct ncref_credentials *profile = profile_of(bucket);
     bucket->access.is_configured = profile->key_id != NULL;
+    bucket->access.may_hide_objects = !is_on_aws(profile);
     bucket->access.fallback = fallback_for(bucket, call, profile);
     return ncref_access_prepare(&bucket->access, call);
 }

@@ -13,6 +13,7 @@
 
 #define RENEWAL_MARGIN_S 900
 #define RENEWAL_INTERVAL_S 10
+#define EXIT_PATIENCE_MS 2000
 
 struct ncref_login {
     const struct ncref_provider *provider;
@@ -36,6 +37,7 @@ struct ncref_login {
 
 static struct ncref_map logins; /* by name */
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint running_fetches;
 
 void ncref_login_block_fork(void)
 {
@@ -47,9 +49,15 @@ void ncref_login_allow_fork(void)
     pthread_mutex_unlock(&fork_lock);
 }
 
+static void start_child(void)
+{
+    running_fetches = 0;
+    ncref_login_allow_fork();
+}
+
 NCREF_AT_LOAD(NCREF_LAYER_IO + 2) static void watch_forks(void)
 {
-    pthread_atfork(ncref_login_block_fork, ncref_login_allow_fork, ncref_login_allow_fork);
+    pthread_atfork(ncref_login_block_fork, ncref_login_allow_fork, start_child);
 }
 
 struct ncref_login *ncref_login_for(const struct ncref_provider *provider, struct ncref_slice name)
@@ -72,6 +80,7 @@ struct ncref_login *ncref_login_for(const struct ncref_provider *provider, struc
 
 static void end_fetch(struct fetch *fetch)
 {
+    running_fetches--;
     fetch->is_done = true;
     ncref_inbox_resume();
 }
@@ -85,14 +94,25 @@ static void *run_fetch(void *argument)
     return NULL;
 }
 
+/* A renewal that nobody waits for may be using OpenSSL, whose own exit handler comes after this. */
+static void await_fetches(void)
+{
+    for (int waited_ms = 0; running_fetches > 0 && waited_ms < EXIT_PATIENCE_MS; waited_ms++)
+        usleep(1000);
+}
+
 /* A forked child does not have its parent's thread, and starts its own. */
 static void start_fetch(struct ncref_login *login)
 {
+    static bool awaits_at_exit;
+    if (!awaits_at_exit)
+        awaits_at_exit = atexit(await_fetches) == 0;
     pid_t pid = getpid();
     if (login->fetcher_pid == pid)
         return;
     login->fetcher_pid = pid;
     login->fetch = (struct fetch){.generation = ncref_env_generation()};
+    running_fetches++;
     pthread_t thread;
     if (ncref_thread_start(&thread, run_fetch, login)) {
         pthread_detach(thread);
