@@ -32,7 +32,7 @@ static void enclose(const struct ncref_copy_array *array, const struct ncref_pie
 static void choose_step(const struct ncref_region *cells, const uint64_t *at, uint64_t most,
                         uint64_t *lengths)
 {
-    for (int axis = cells->rank - 1; axis >= 0; axis--) {
+    for (int axis = cells->rank; axis-- > 0;) {
         lengths[axis] = ncref_min(most, cells->end[axis] - at[axis]);
         bool is_whole = lengths[axis] == cells->end[axis] - cells->first[axis];
         most = is_whole ? most / lengths[axis] : 1;
@@ -83,21 +83,22 @@ static int read_elements(struct ncref_copy_block *block, bool must_fit, double *
 {
     const struct ncref_copy_array *array = block->array;
     struct reading reading = {.block = block, .wanted = block->elements};
+    struct ncref_region cells = {.rank = reading.wanted.rank};
     size_t total = 1;
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
+    for (int axis = reading.wanted.rank; axis-- > 0;) {
         reading.wanted.first[axis] += array->taken.first[axis];
         reading.wanted.end[axis] += array->taken.first[axis];
         reading.cell[axis] = ncref_max(array->main->chunk[axis], 1);
+        cells.first[axis] = reading.wanted.first[axis] / reading.cell[axis];
+        cells.end[axis] = ncref_ceil_div(reading.wanted.end[axis], reading.cell[axis]);
         reading.map[axis] = (ptrdiff_t)total;
         total *= block->elements.end[axis] - block->elements.first[axis];
     }
     NCREF_TRY(ncref_block_resize(&block->values, total * sizeof(char *), err));
     memset(block->values.data, 0, block->values.size);
 
-    struct ncref_region cells;
-    ncref_region_cells(&reading.wanted, reading.cell, &cells);
-    uint64_t at[NCREF_MAX_RANK];
-    uint64_t lengths[NCREF_MAX_RANK];
+    uint64_t at[NCREF_MAX_RANK] = {0};
+    uint64_t lengths[NCREF_MAX_RANK] = {0};
     uint64_t most = 1;
     *share = 1;
     for (bool more = ncref_region_start(&cells, at); more;) {
