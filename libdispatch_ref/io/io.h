@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #define NCREF_SIZE_UNKNOWN UINT64_MAX
+#define NCREF_SECOND_NS INT64_C(1000000000)
 
 /* Which version of an object a reply came from. */
 struct ncref_identity {
@@ -22,6 +23,10 @@ struct ncref_identity {
     int64_t modified_ns; /* since 1970, or 0 */
     uint64_t inode;      /* local files only */
     char etag[128];      /* a strong tag with its quotes, or "" */
+
+    /* These two come from one clock, and are no part of the version. Each may be 0. */
+    int64_t placed_ns;  /* when the object came to be there: a file's ctime, or Last-Modified */
+    int64_t replied_ns; /* when it was looked at */
 };
 
 /* Starts zeroed. The first reply sets it, and a later one from another version is an error. io/
@@ -83,7 +88,8 @@ struct ncref_request {
     struct ncref_block body; /* allocated when bytes arrive; the caller resets or takes it */
     struct ncref_identity identity;
     struct ncref_error error; /* names the location, the range, the cause and what to try */
-    bool is_in_bucket;        /* by its URL, or by the form of a refusal */
+    bool is_coded;     /* it was compressed or inflated on the way, so offsets may not apply */
+    bool is_in_bucket; /* by its URL, or by the form of a refusal */
 
     struct ncref_transfer *transfer; /* io/'s own, */
     struct ncref_job job;            /* and so is this */
@@ -104,6 +110,13 @@ int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_erro
 /* The status of a failed request, whose error it copies. For a probe that is NC_ENOTNC, unless a
  * bucket could not answer. If a bucket denied or lacked the object, err->code still says so. */
 int ncref_probe_failure(const struct ncref_request *request, struct ncref_error *err);
+/* Fails, saying what differs, if the two cannot be the same version. */
+int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
+                         struct ncref_error *err);
+/* Copies the pinned identity, if there is one. */
+bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity);
+/* Describes a local file or folder without opening it. False, with errno set, if that fails. */
+bool ncref_local_identify(const char *path, struct ncref_identity *identity);
 
 /* How many requests to this location's host can now be in flight together. */
 size_t ncref_io_parallelism(const char *location);

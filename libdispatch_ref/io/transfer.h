@@ -37,13 +37,8 @@ struct ncref_request_subject ncref_request_subject(const struct ncref_request *r
 int ncref_request_check_size(const struct ncref_request *request, uint64_t size,
                              struct ncref_error *err);
 
-/* Fails, saying what differs, if the two cannot be the same version. */
-int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
-                         struct ncref_error *err);
-/* The same against a pin, which may be null. The first call sets it. */
+/* ncref_identity_check against a pin, which may be null. The first call sets it. */
 int ncref_pin_check(struct ncref_pin *pin, const struct ncref_identity *now,
                     struct ncref_error *err);
-/* Copies the pinned identity, if there is one. */
-bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity);
 
 #endif

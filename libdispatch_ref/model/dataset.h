@@ -44,7 +44,7 @@ struct ncref_segment {
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
     union ncref_value absent; /* what an absent chunk reads as, in the variable's type */
-    bool is_unsettled; /* that holds only if the array refers to ranges, which is not known yet */
+    bool is_unsettled; /* that holds only if the store refers to ranges, which is not known yet */
     /* How stored elements become values. Null if they are the values, apart from byte order. */
     struct ncref_translation *translation;
 };

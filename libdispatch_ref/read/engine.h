@@ -5,7 +5,7 @@
  *   ahead.c   adds the cells that come next        locate.c  asks the store where they are
  *   merge.c   decides what goes in one request     fetch.c   makes the requests
  *   use.c     decodes and delivers, on the pool    hot.c     spares small reads all of this
- *   guard.c   holds replies back until their target is known to be the one that was scanned */
+ *   admission.c holds replies back until they are known to be of the right version */
 #ifndef NCREF_READ_ENGINE_H
 #define NCREF_READ_ENGINE_H
 
@@ -113,8 +113,9 @@ struct ncref_reader {
     /* Kept by a forked child. */
     struct ncref_link among_readers;
     size_t chosen_limit_bytes;
-    size_t *chosen_limits;         /* for each variable */
-    struct ncref_map fingerprints; /* by target; filled at the first one's use */
+    size_t *chosen_limits;            /* for each variable */
+    struct ncref_map fingerprints;    /* by target; filled at the first one's use */
+    struct ncref_map vouched_folders; /* and so is this */
     bool has_fingerprints;
     enum { NCREF_VERSION_UNSEEN, NCREF_VERSION_SCANNED, NCREF_VERSION_OTHER } last_version;
     struct ncref_map targets[2]; /* by name: those that a set names, and keys of the store */
@@ -128,6 +129,7 @@ struct ncref_reader {
         atomic_size_t background; /* fetches and jobs that no read waits for */
         bool is_closing;
         struct ncref_link checks; /* of targets against their fingerprints */
+        struct ncref_map watches; /* by the address of what each watches */
 
         uint64_t serial;           /* reads so far, but for those that took the short cut */
         struct ncref_link recent;  /* streams, the most recently read last */

@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "base/thread.h"
 #include "io/location.h"
+#include "read/admission.h"
 #include "read/cache.h"
 #include "read/guard.h"
 #include "read/locate.h"
@@ -21,7 +22,7 @@ struct ncref_fetch {
     uint64_t began_us;
     uint64_t object_bytes; /* the size that the target must have, or 0 */
     size_t reserved_bytes;
-    struct ncref_guard_waiter waiter;
+    struct ncref_admission admission;
 
     struct ncref_block joined;           /* the bodies of several requests, end to end */
     const struct ncref_request *failure; /* the first that brought no bytes */
@@ -154,10 +155,16 @@ static void arrive(struct ncref_fetch *fetch, struct ncref_body *body)
     }
 }
 
+static bool is_absent(const struct ncref_fetch *fetch)
+{
+    return fetch->failure && fetch->failure->outcome == NCREF_GOT_ABSENT &&
+           !fetch->target->pin.is_set;
+}
+
 static int deliver(struct ncref_fetch *fetch, struct ncref_block *block, struct ncref_error *err)
 {
     const struct ncref_request *failure = fetch->failure;
-    if (failure && failure->outcome == NCREF_GOT_ABSENT && !fetch->target->pin.is_set) {
+    if (is_absent(fetch)) {
         arrive(fetch, NULL);
         return NC_NOERR;
     }
@@ -186,9 +193,9 @@ static struct ncref_block *block_of(struct ncref_fetch *fetch)
 }
 
 /* `refusal` says why bytes that arrived may not be used, or is null. */
-static void finish(struct ncref_guard_waiter *waiter, const struct ncref_error *refusal)
+static void finish(struct ncref_admission *admission, const struct ncref_error *refusal)
 {
-    struct ncref_fetch *fetch = NCREF_CONTAINER_OF(waiter, struct ncref_fetch, waiter);
+    struct ncref_fetch *fetch = NCREF_CONTAINER_OF(admission, struct ncref_fetch, admission);
     struct ncref_block *block = block_of(fetch);
     struct ncref_error err;
     ncref_budget_refund(fetch->reserved_bytes);
@@ -202,26 +209,14 @@ static void finish(struct ncref_guard_waiter *waiter, const struct ncref_error *
     free(fetch);
 }
 
-/* Checksums take time, so they are verified outside the lock. Nothing else ends the fetch now. */
+/* Nothing else ends the fetch now, so the admission may give the lock up. */
 static void check_and_finish(struct ncref_fetch *fetch)
 {
-    struct ncref_guard *guard = fetch->target->guard;
-    if (!guard || fetch->failure || !first_entry(fetch)) {
-        finish(&fetch->waiter, NULL);
-        return;
-    }
-    struct ncref_error err;
-    int status = NC_NOERR;
-    if (ncref_guard_has_blocks(guard)) {
-        ncref_engine_unlock();
-        status = ncref_guard_verify(guard, fetch->requests->offset, block_of(fetch), &err);
-        ncref_engine_lock();
-    }
-    fetch->waiter.resume = finish;
-    if (status != NC_NOERR)
-        finish(&fetch->waiter, &err);
+    if (!first_entry(fetch) || (fetch->failure && !is_absent(fetch)))
+        finish(&fetch->admission, NULL);
     else
-        ncref_guard_await(guard, &fetch->requests->identity, &fetch->waiter);
+        ncref_admission_ask(&fetch->admission, fetch->failure ? fetch->failure : fetch->requests,
+                            block_of(fetch));
 }
 
 static void on_request_done(struct ncref_request *request)
@@ -250,6 +245,12 @@ static struct ncref_fetch *new_fetch(const struct ncref_want *want, uint64_t len
     struct ncref_fetch *fetch = calloc(1, sizeof *fetch + request_count * sizeof *fetch->requests);
     if (!fetch || (request_count > 1 && ncref_block_resize(&fetch->joined, length, err))) {
         ncref_error_set(err, NC_ENOMEM, "out of memory for %" PRIu64 " bytes", length);
+        free(fetch);
+        return NULL;
+    }
+    fetch->admission.done = finish;
+    if (ncref_admission_init(&fetch->admission, want, err) != NC_NOERR) {
+        ncref_block_reset(&fetch->joined);
         free(fetch);
         return NULL;
     }
@@ -322,5 +323,5 @@ void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t re
         ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);
     }
     submit(fetch, wants, range);
-    ncref_guard_expect(fetch->target->guard);
+    ncref_admission_expect(&fetch->admission, priority);
 }

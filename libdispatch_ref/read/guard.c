@@ -7,43 +7,42 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define MOST_REQUESTS 128
-#define REQUEST_BYTES (256 * NCREF_KIB)
-#define GAP_BYTES (16 * NCREF_KIB)
-#define NANOSECONDS 1000000000
+#define REQUESTS_AT_ONCE 128
+/* Reads of a local file are cheap enough to check more than a sample, once its time has changed. */
+#define MOST_LOCAL_READS 1024
 
-/* The pass over what the scan read, in rounds of requests. */
+struct check_request {
+    struct ncref_request request;
+    size_t digest;
+};
+
+/* A pass over some of the fingerprint's digests, in rounds of requests. */
 struct check {
     struct ncref_guard *guard;
     struct ncref_link waiters;
     struct ncref_link among_checks;
     bool is_cancelled;
-    uint64_t position; /* all before it has been asked for */
-    uint32_t checksum;
+    uint64_t chosen;   /* a bit for each digest */
+    size_t digest;     /* all before this one, */
+    uint64_t position; /* and its bytes before this, have been asked for */
+    uint32_t checksums[NCREF_MOST_DIGESTS];
     size_t unfinished;
     size_t count;
-    struct ncref_request requests[];
+    struct check_request requests[];
 };
 
 struct ncref_guard {
     struct ncref_reader *reader;
     struct ncref_target *target;
     struct ncref_fingerprint fingerprint; /* fixed */
+    bool is_same_version;                 /* by its size, and its ETag or time */
     bool has_passed;
-    bool has_checksum;
-    uint32_t checksum; /* of the target as it is now */
     struct check *check;
 };
 
-int ncref_guard_new(struct ncref_reader *reader, const char *name, struct ncref_target *target,
+int ncref_guard_new(struct ncref_reader *reader, const char *line, struct ncref_target *target,
                     struct ncref_error *err)
 {
-    if (!reader->has_fingerprints)
-        NCREF_TRY(ncref_fingerprints_index(reader->dataset->store, &reader->fingerprints, err));
-    reader->has_fingerprints = true;
-    const char *line = ncref_map_get(&reader->fingerprints, name);
-    if (line == NULL)
-        return NC_NOERR;
     target->guard = calloc(1, sizeof *target->guard);
     if (target->guard == NULL)
         return NCREF_FAIL_MEMORY(err);
@@ -62,84 +61,52 @@ void ncref_guard_free(struct ncref_guard *guard)
     free(guard);
 }
 
-static void resume_all(struct ncref_link *waiters, const struct ncref_error *failure)
-{
-    while (!ncref_list_is_empty(waiters)) {
-        struct ncref_guard_waiter *waiter =
-            NCREF_CONTAINER_OF(waiters->next, struct ncref_guard_waiter, link);
-        ncref_list_remove(&waiter->link);
-        waiter->resume(waiter, failure);
-    }
-}
-
 static void cancel(struct check *check)
 {
     check->is_cancelled = true;
     for (size_t i = 0; i < check->count; i++)
-        ncref_io_cancel(&check->requests[i]);
+        ncref_io_cancel(&check->requests[i].request);
 }
 
-static int judge_checksum(struct ncref_guard *guard, struct ncref_error *err)
+static int compare_checksums(const struct check *check, struct ncref_error *err)
 {
-    int status = ncref_fingerprint_check_sum(&guard->fingerprint, guard->target->location,
-                                             guard->checksum, err);
-    guard->has_passed = status == NC_NOERR;
-    return status;
+    const struct ncref_guard *guard = check->guard;
+    for (size_t i = 0; i < guard->fingerprint.digest_count; i++)
+        if (check->chosen >> i & 1)
+            NCREF_TRY(ncref_digest_check(&guard->fingerprint.digests[i], guard->target->location,
+                                         check->checksums[i], err));
+    return NC_NOERR;
 }
 
-/* A check that could not fetch leaves no verdict, so the next read tries again. */
+/* A failure is not kept, so the next read tries again. */
 static void end_check(struct check *check, const struct ncref_error *failure)
 {
     struct ncref_guard *guard = check->guard;
     struct ncref_error err;
     guard->check = NULL;
     ncref_list_remove(&check->among_checks);
-    guard->has_checksum = failure == NULL;
-    guard->checksum = check->checksum;
-    if (failure == NULL && !ncref_list_is_empty(&check->waiters) &&
-        judge_checksum(guard, &err) != NC_NOERR)
+    if (failure == NULL && compare_checksums(check, &err) != NC_NOERR)
         failure = &err;
-    resume_all(&check->waiters, failure);
+    guard->has_passed |= failure == NULL;
+    while (!ncref_list_is_empty(&check->waiters))
+        ncref_waiter_resume(check->waiters.next, failure);
     ncref_reader_end_background_locked(guard->reader);
     free(check);
-}
-
-/* The next request: from the next scanned byte over those that follow closely. Empty at the end. */
-static struct ncref_range next_request(const struct ncref_ranges *scanned, uint64_t position)
-{
-    size_t i = ncref_ranges_seek(scanned, position);
-    if (i == scanned->count)
-        return (struct ncref_range){position, 0};
-    uint64_t start = ncref_max(position, scanned->items[i].offset);
-    uint64_t limit = start + REQUEST_BYTES;
-    uint64_t end = start;
-    for (; i < scanned->count && scanned->items[i].offset < ncref_min(end + GAP_BYTES, limit); i++)
-        end = ncref_min(ncref_range_end(scanned->items[i]), limit);
-    return (struct ncref_range){start, end - start};
-}
-
-static void add_to_checksum(struct check *check, const struct ncref_request *request)
-{
-    const struct ncref_ranges *scanned = &check->guard->fingerprint.scanned;
-    uint64_t end = request->offset + request->length;
-    for (size_t i = ncref_ranges_seek(scanned, request->offset);
-         i < scanned->count && scanned->items[i].offset < end; i++) {
-        uint64_t from = ncref_max(scanned->items[i].offset, request->offset);
-        uint64_t to = ncref_min(ncref_range_end(scanned->items[i]), end);
-        check->checksum =
-            ncref_crc32c(check->checksum, request->body.data + (from - request->offset), to - from);
-    }
 }
 
 static void start_round(struct check *check);
 
 static void end_round(struct check *check)
 {
+    const struct ncref_range_digest *digests = check->guard->fingerprint.digests;
     struct ncref_error failure = {0};
     for (size_t i = 0; i < check->count; i++) {
-        struct ncref_request *request = &check->requests[i];
+        struct ncref_request *request = &check->requests[i].request;
+        size_t digest = check->requests[i].digest;
         if (request->outcome == NCREF_GOT_BYTES)
-            add_to_checksum(check, request);
+            check->checksums[digest] = ncref_ranges_checksum(
+                &digests[digest].ranges, check->checksums[digest],
+                (struct ncref_range){request->offset, request->length}, request->body.data);
         else if (request->outcome == NCREF_GOT_ERROR && failure.code == NC_NOERR)
             failure = request->error;
         else
@@ -165,22 +132,37 @@ static void on_request_done(struct ncref_request *request)
     ncref_engine_unlock();
 }
 
+/* Empty after the last. */
+static struct ncref_range next_request(struct check *check)
+{
+    const struct ncref_fingerprint *fingerprint = &check->guard->fingerprint;
+    for (; check->digest < fingerprint->digest_count; check->digest++, check->position = 0) {
+        struct ncref_range range =
+            ncref_ranges_next_request(&fingerprint->digests[check->digest].ranges, check->position);
+        check->position = ncref_range_end(range);
+        if ((check->chosen >> check->digest & 1) && range.length > 0)
+            return range;
+    }
+    return (struct ncref_range){0};
+}
+
 static void start_round(struct check *check)
 {
     struct ncref_guard *guard = check->guard;
-    for (check->count = 0; check->count < MOST_REQUESTS; check->count++) {
-        struct ncref_range range = next_request(&guard->fingerprint.scanned, check->position);
+    for (check->count = 0; check->count < REQUESTS_AT_ONCE; check->count++) {
+        struct ncref_range range = next_request(check);
         if (range.length == 0)
             break;
-        check->position = ncref_range_end(range);
-        check->requests[check->count] = (struct ncref_request){.location = guard->target->location,
-                                                               .offset = range.offset,
-                                                               .length = range.length,
-                                                               .pin = &guard->target->pin,
-                                                               .done = on_request_done,
-                                                               .context = check};
-        check->requests[check->count].settings = guard->reader->dataset->store->settings;
-        ncref_io_submit(&check->requests[check->count]);
+        check->requests[check->count] =
+            (struct check_request){.digest = check->digest,
+                                   .request = {.location = guard->target->location,
+                                               .offset = range.offset,
+                                               .length = range.length,
+                                               .settings = guard->reader->dataset->store->settings,
+                                               .pin = &guard->target->pin,
+                                               .done = on_request_done,
+                                               .context = check}};
+        ncref_io_submit(&check->requests[check->count].request);
     }
     check->unfinished = check->count;
     if (check->count == 0)
@@ -188,20 +170,45 @@ static void start_round(struct check *check)
 }
 
 /* Null without memory. The caller starts its first round. */
-static struct check *new_check(struct ncref_guard *guard)
+static struct check *new_check(struct ncref_guard *guard, size_t budget)
 {
+    const struct ncref_fingerprint *fingerprint = &guard->fingerprint;
+    uint64_t chosen = ncref_fingerprint_choose(fingerprint, budget, !guard->is_same_version);
     size_t count = 0;
-    for (struct ncref_range range = next_request(&guard->fingerprint.scanned, 0);
-         range.length > 0 && count < MOST_REQUESTS; count++)
-        range = next_request(&guard->fingerprint.scanned, ncref_range_end(range));
-    struct check *check = calloc(1, sizeof *check + count * sizeof *check->requests);
+    for (size_t i = 0; i < fingerprint->digest_count; i++)
+        count += chosen >> i & 1 ? ncref_ranges_count_requests(&fingerprint->digests[i].ranges) : 0;
+    struct check *check =
+        calloc(1, sizeof *check + ncref_min(count, REQUESTS_AT_ONCE) * sizeof *check->requests);
     if (check == NULL)
         return NULL;
     check->guard = guard;
+    check->chosen = chosen;
     ncref_list_init(&check->waiters);
     ncref_list_append(&guard->reader->now.checks, &check->among_checks);
     guard->reader->now.background++;
     return guard->check = check;
+}
+
+static void start_check(struct ncref_guard *guard, size_t budget)
+{
+    if (!guard->has_passed && guard->check == NULL && new_check(guard, budget) != NULL)
+        start_round(guard->check);
+}
+
+static void await_check(struct ncref_guard *guard, size_t budget, struct ncref_waiter *waiter)
+{
+    struct ncref_error err;
+    if (guard->has_passed) {
+        waiter->resume(waiter, NULL);
+    } else if (guard->check != NULL) {
+        ncref_list_append(&guard->check->waiters, &waiter->link);
+    } else if (!guard->reader->now.is_closing && new_check(guard, budget) != NULL) {
+        ncref_list_append(&guard->check->waiters, &waiter->link);
+        start_round(guard->check);
+    } else {
+        (void)NCREF_FAIL_MEMORY(&err);
+        waiter->resume(waiter, &err);
+    }
 }
 
 /* A set's targets were mostly copied together or not at all. Before any has shown which, a file
@@ -210,44 +217,41 @@ static bool is_likely_another_version(const struct ncref_guard *guard)
 {
     if (guard->reader->last_version != NCREF_VERSION_UNSEEN)
         return guard->reader->last_version == NCREF_VERSION_OTHER;
-    return guard->fingerprint.identity.modified_ns % NANOSECONDS != 0;
+    return guard->fingerprint.identity.modified_ns % NCREF_SECOND_NS != 0;
 }
 
 void ncref_guard_expect(struct ncref_guard *guard)
 {
-    if (guard != NULL && !guard->has_passed && !guard->has_checksum && guard->check == NULL &&
-        !guard->target->is_local && is_likely_another_version(guard) && new_check(guard) != NULL)
-        start_round(guard->check);
-}
-
-/* Decides what can be decided without waiting. */
-static int judge(struct ncref_guard *guard, const struct ncref_identity *now,
-                 struct ncref_error *err)
-{
-    guard->has_passed = ncref_fingerprint_matches(&guard->fingerprint, now);
-    guard->reader->last_version = guard->has_passed ? NCREF_VERSION_SCANNED : NCREF_VERSION_OTHER;
-    if (guard->has_passed)
-        return NC_NOERR;
-    NCREF_TRY(ncref_fingerprint_check_size(&guard->fingerprint, guard->target->location, now, err));
-    return guard->has_checksum ? judge_checksum(guard, err) : NC_NOERR;
+    if (guard != NULL && !guard->target->is_local && is_likely_another_version(guard))
+        start_check(guard, NCREF_CHECK_REQUESTS);
 }
 
 void ncref_guard_await(struct ncref_guard *guard, const struct ncref_identity *now,
-                       struct ncref_guard_waiter *waiter)
+                       struct ncref_waiter *waiter)
 {
+    const struct ncref_target *target = guard->target;
     struct ncref_error err;
-    int status = guard->has_passed ? NC_NOERR : judge(guard, now, &err);
-    if (status != NC_NOERR || guard->has_passed) {
-        waiter->resume(waiter, status != NC_NOERR ? &err : NULL);
-    } else if (guard->check != NULL) {
-        ncref_list_append(&guard->check->waiters, &waiter->link);
-    } else if (!guard->reader->now.is_closing && new_check(guard) != NULL) {
-        ncref_list_append(&guard->check->waiters, &waiter->link);
-        start_round(guard->check);
-    } else {
-        (void)NCREF_FAIL_MEMORY(&err);
+    if (ncref_fingerprint_check_size(&guard->fingerprint, target->location, now, &err)) {
         waiter->resume(waiter, &err);
+        return;
     }
+    bool is_same = guard->is_same_version = ncref_fingerprint_matches(&guard->fingerprint, now);
+    if (!target->has_passed)
+        guard->reader->last_version = is_same ? NCREF_VERSION_SCANNED : NCREF_VERSION_OTHER;
+    /* Programs can set a local file's time, and some that overwrite files do. */
+    guard->has_passed |= is_same && !target->is_local;
+    await_check(guard, target->is_local && !is_same ? MOST_LOCAL_READS : NCREF_CHECK_REQUESTS,
+                waiter);
+}
+
+void ncref_guard_expect_witness(struct ncref_guard *guard)
+{
+    start_check(guard, 1);
+}
+
+void ncref_guard_await_witness(struct ncref_guard *guard, struct ncref_waiter *waiter)
+{
+    await_check(guard, 1, waiter);
 }
 
 void ncref_guards_cancel(struct ncref_reader *reader)

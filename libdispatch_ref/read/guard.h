@@ -1,25 +1,20 @@
 /* Keeps bytes from becoming data until their target is known to be the one that was scanned.
  *
- * The first reply tells the target's version. If that is not the one in the fingerprint, the guard
- * fetches what the scan read and compares checksums, while replies wait. Where another version is
- * likely, it does so at once, beside the first request. Unless it says otherwise, each function
- * needs the engine's lock. A target without a fingerprint has a null guard, which only the
- * functions that see replies do not accept. */
+ * The first reply tells the target's version. If that is not the one in the fingerprint, or the
+ * target is local, the guard fetches some of what the fingerprint covers and compares checksums,
+ * while replies wait. Where another version is likely, it does so at once, beside the first
+ * request. Unless it says otherwise, each function needs the engine's lock. A target without a
+ * fingerprint has a null guard, which only ncref_guard_expect and the functions for blocks accept.
+ */
 #ifndef NCREF_READ_GUARD_H
 #define NCREF_READ_GUARD_H
 
 #include "read/target.h"
+#include "read/waiter.h"
 #include "refs/ranges.h"
 
-/* A reply that waits. It lives inside its owner's struct, and starts zeroed. */
-struct ncref_guard_waiter {
-    /* `failure` is null if the target has passed. */
-    void (*resume)(struct ncref_guard_waiter *waiter, const struct ncref_error *failure);
-    struct ncref_link link;
-};
-
-/* Gives the target its guard, if the set has a fingerprint for `name`. */
-int ncref_guard_new(struct ncref_reader *reader, const char *name, struct ncref_target *target,
+/* Gives the target a guard for its line of the set's fingerprints. */
+int ncref_guard_new(struct ncref_reader *reader, const char *line, struct ncref_target *target,
                     struct ncref_error *err);
 void ncref_guard_free(struct ncref_guard *guard);
 
@@ -27,7 +22,11 @@ void ncref_guard_free(struct ncref_guard *guard);
 void ncref_guard_expect(struct ncref_guard *guard);
 /* A reply has come from version `now`. Resumes the waiter, at once or later. */
 void ncref_guard_await(struct ncref_guard *guard, const struct ncref_identity *now,
-                       struct ncref_guard_waiter *waiter);
+                       struct ncref_waiter *waiter);
+
+/* The same two for a witness, which is checked although nothing reads from it. */
+void ncref_guard_expect_witness(struct ncref_guard *guard);
+void ncref_guard_await_witness(struct ncref_guard *guard, struct ncref_waiter *waiter);
 
 /* Ends the reader's checks, as it closes. */
 void ncref_guards_cancel(struct ncref_reader *reader);

@@ -5,6 +5,7 @@
 #include "read/cache.h"
 #include "read/fetch.h"
 #include "read/use.h"
+#include "read/watch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
     want->offset = ref->kind == NCREF_REF_RANGE ? ref->offset : 0;
     want->length = ref->length;
     want->may_be_absent = ref->may_be_absent;
+    want->is_expected = ref->is_expected;
     if (grid->is_raw && cell->part != NCREF_PART_INDEX && !is_object &&
         ref->length != grid->chunk_bytes)
         return NCREF_FAIL(err, NCREF_ECORRUPT,
@@ -202,6 +204,7 @@ void ncref_batch_submit(struct ncref_batch *batch)
         ncref_fetch_start(batch->wants + i, taken, rules.request_bytes, batch->priority);
         i += taken;
     }
+    ncref_watches_flush();
     free(batch->wants);
     ncref_ref_reset(&batch->ref);
     *batch = (struct ncref_batch){.priority = batch->priority};

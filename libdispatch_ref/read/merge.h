@@ -12,6 +12,7 @@ struct ncref_want {
     enum ncref_span span;
     uint64_t offset;
     uint64_t length; /* an estimate for a whole object */
+    bool is_expected;
     bool may_be_absent;
     uint64_t object_bytes; /* the size that the target must have, or 0 */
 };

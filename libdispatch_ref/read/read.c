@@ -184,7 +184,7 @@ __attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
         if (!unsettled)
             return status;
         bool has_ranges;
-        status = ncref_store_find_ranges(reader->dataset->store, unsettled->node, &has_ranges, err);
+        status = ncref_store_find_ranges(reader->dataset->store, &has_ranges, err);
         if (status != NC_NOERR) {
             ncref_error_prefix(err, "variable %s", var->name);
             return status;

@@ -8,6 +8,7 @@
 #include "read/stream.h"
 #include "read/target.h"
 #include "read/use.h"
+#include "read/watch.h"
 
 #include <stdlib.h>
 
@@ -113,6 +114,7 @@ void ncref_reader_free(struct ncref_reader *reader)
     ncref_engine_lock();
     reader->now.is_closing = true;
     ncref_guards_cancel(reader);
+    ncref_watches_cancel(reader);
     for (size_t i = 0; i < reader->now.bucket_count; i++) {
         while (reader->now.buckets[i])
             ncref_entry_discard(reader->now.buckets[i]);
@@ -134,6 +136,7 @@ void ncref_reader_free(struct ncref_reader *reader)
         }
         free(cache);
     }
+    ncref_watches_reset(reader);
     ncref_targets_reset(reader);
     free_reader(reader);
     ncref_blocks_trim();

@@ -2,12 +2,21 @@
 
 #include "io/location.h"
 #include "read/guard.h"
+#include "refs/fingerprint.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* About 5 MB. A store can have far more objects than a reader could remember. */
 #define MOST_REMEMBERED_OBJECTS 16384
+
+/* A folder for whose targets some of the set's fingerprints vouch. */
+struct vouched_folder {
+    const char *names[NCREF_MOST_WITNESSES];
+    size_t count;
+    bool has_witnesses;
+    struct ncref_witnesses witnesses; /* those, and then the ones of the folders above */
+};
 
 static void free_target(void *value)
 {
@@ -35,8 +44,46 @@ static int new_target(const struct ncref_reader *reader, const struct ncref_ref 
     return NC_NOERR;
 }
 
-int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, bool must_be_pinned,
-                      struct ncref_target **target, struct ncref_error *err)
+/* The size of the start of a name that is its folder's, which is 0 for a name without one. */
+static size_t folder_size(const char *name, size_t size)
+{
+    const char *slash = memrchr(name, '/', size);
+    return slash ? (size_t)(slash - name) : 0;
+}
+
+static int list_witness(struct ncref_map *folders, const char *name, unsigned depth,
+                        struct ncref_error *err)
+{
+    size_t size = strlen(name);
+    for (; depth > 0 && size > 0; depth--)
+        size = folder_size(name, size);
+    struct ncref_map_entry *entry = ncref_map_add(folders, name, size);
+    if (entry && !entry->value)
+        entry->value = calloc(1, sizeof(struct vouched_folder));
+    if (!entry || !entry->value)
+        return NCREF_FAIL_MEMORY(err);
+    struct vouched_folder *folder = entry->value;
+    if (folder->count < NCREF_MOST_WITNESSES)
+        folder->names[folder->count++] = name;
+    return NC_NOERR;
+}
+
+static int index_fingerprints(struct ncref_reader *reader, struct ncref_error *err)
+{
+    const struct ncref_map *lines = &reader->fingerprints;
+    NCREF_TRY(ncref_fingerprints_index(reader->dataset->store, &reader->fingerprints, err));
+    ncref_map_reset(&reader->vouched_folders, free);
+    for (size_t i = 0; i < lines->count; i++) {
+        unsigned depth = ncref_fingerprint_folder_depth(lines->entries[i].value);
+        if (depth > 0)
+            NCREF_TRY(list_witness(&reader->vouched_folders, lines->entries[i].key, depth, err));
+    }
+    reader->has_fingerprints = true;
+    return NC_NOERR;
+}
+
+static int find_or_add(struct ncref_reader *reader, const struct ncref_ref *ref,
+                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
 {
     struct ncref_map *targets = &reader->targets[ref->is_key];
     *target = ncref_map_get(targets, ref->target);
@@ -47,7 +94,8 @@ int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, 
         ref->is_key && !must_be_pinned && targets->count >= MOST_REMEMBERED_OBJECTS;
     if ((*target)->is_transient)
         return NC_NOERR;
-    int status = ref->is_key ? NC_NOERR : ncref_guard_new(reader, ref->target, *target, err);
+    const char *line = ref->is_key ? NULL : ncref_map_get(&reader->fingerprints, ref->target);
+    int status = line ? ncref_guard_new(reader, line, *target, err) : NC_NOERR;
     struct ncref_map_entry *entry =
         status == NC_NOERR ? ncref_map_add(targets, ref->target, strlen(ref->target)) : NULL;
     if (!entry) {
@@ -56,6 +104,52 @@ int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, 
     }
     entry->value = *target;
     return NC_NOERR;
+}
+
+/* Goes up from the start of `name` that has *size bytes to the next such folder, or gives null. */
+static struct vouched_folder *next_folder(const struct ncref_reader *reader, const char *name,
+                                          size_t *size)
+{
+    while (*size > 0) {
+        *size = folder_size(name, *size);
+        const struct ncref_map_entry *entry = ncref_map_find(&reader->vouched_folders, name, *size);
+        if (entry)
+            return entry->value;
+    }
+    return NULL;
+}
+
+static int find_witnesses(struct ncref_reader *reader, const char *name,
+                          struct ncref_target *target, struct ncref_error *err)
+{
+    size_t size = strlen(name);
+    struct vouched_folder *nearest = next_folder(reader, name, &size);
+    if (!nearest)
+        return NC_NOERR;
+    struct ncref_witnesses found = {0};
+    for (const struct vouched_folder *folder = nearest->has_witnesses ? NULL : nearest; folder;
+         folder = next_folder(reader, name, &size)) {
+        for (size_t i = 0; i < folder->count && found.count < NCREF_MOST_WITNESSES; i++) {
+            struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = folder->names[i]};
+            NCREF_TRY(find_or_add(reader, &ref, true, &found.items[found.count++], err));
+        }
+    }
+    if (!nearest->has_witnesses)
+        nearest->witnesses = found;
+    nearest->has_witnesses = true;
+    target->witnesses = &nearest->witnesses;
+    return NC_NOERR;
+}
+
+int ncref_target_find(struct ncref_reader *reader, const struct ncref_ref *ref, bool must_be_pinned,
+                      struct ncref_target **target, struct ncref_error *err)
+{
+    if (!ref->is_key && !reader->has_fingerprints)
+        NCREF_TRY(index_fingerprints(reader, err));
+    NCREF_TRY(find_or_add(reader, ref, must_be_pinned, target, err));
+    return ref->is_key || reader->vouched_folders.count == 0 || (*target)->witnesses
+               ? NC_NOERR
+               : find_witnesses(reader, ref->target, *target, err);
 }
 
 void ncref_target_release(struct ncref_target *target)
@@ -68,5 +162,6 @@ void ncref_targets_reset(struct ncref_reader *reader)
 {
     for (size_t i = 0; i < NCREF_COUNT_OF(reader->targets); i++)
         ncref_map_reset(&reader->targets[i], free_target);
+    ncref_map_reset(&reader->vouched_folders, free);
     ncref_map_reset(&reader->fingerprints, NULL);
 }

@@ -5,12 +5,23 @@
 #include "io/io.h"
 #include "read/engine.h"
 
+/* With the target's own check, and one request for each, they stay within a check's limit. */
+#define NCREF_MOST_WITNESSES 12
+
+/* A set of a Zarr store has fingerprints for only some of its objects. They vouch for the rest. */
+struct ncref_witnesses {
+    struct ncref_target *items[NCREF_MOST_WITNESSES];
+    size_t count;
+};
+
 struct ncref_target {
     char *location;
     struct ncref_pin pin;      /* so that a change while the set is open is an error */
     struct ncref_guard *guard; /* null without a fingerprint */
-    size_t number;             /* in the order of first use */
+    const struct ncref_witnesses *witnesses; /* or null */
+    size_t number;                           /* in the order of first use */
     bool is_local;
+    bool has_passed;   /* the version that is pinned has been admitted */
     bool is_entered;   /* the program has read from it */
     bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
 };

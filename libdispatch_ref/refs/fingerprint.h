@@ -6,33 +6,64 @@
 #define NCREF_REFS_FINGERPRINT_H
 
 #include "io/io.h"
-#include "refs/ranges.h"
+#include "refs/digest.h"
 #include "refs/store.h"
 
 #define NCREF_FINGERPRINTS "_ncref_targets"
 
-/* Starts zeroed. Both lists are sorted and have no overlaps. */
+/* What checking a remote target may cost a read, and the parts of that for what the scan took and
+ * for what a join took later. */
+#define NCREF_CHECK_REQUESTS 16
+#define NCREF_SCAN_SAMPLE_REQUESTS 12
+#define NCREF_JOIN_SAMPLE_REQUESTS (NCREF_CHECK_REQUESTS - NCREF_SCAN_SAMPLE_REQUESTS)
+
+#define NCREF_MOST_DIGESTS 64
+
+/* Starts zeroed. */
 struct ncref_fingerprint {
-    struct ncref_identity identity; /* without the inode */
-    struct ncref_ranges scanned;    /* the metadata and inlined bytes that the scan read */
-    uint32_t checksum;              /* their CRC-32C, in order */
-    struct ncref_ranges blocks;     /* chunks, or parts of large ones; empty without --checksums */
+    struct ncref_identity identity; /* its size, time and ETag */
+    /* The first covers what the scan read, with a sample of the data. The others cover what a join
+     * inlined, or a sample of a digest that takes too many requests for a read. */
+    struct ncref_range_digest *digests;
+    size_t digest_count;
+    size_t digest_capacity;
+    /* If not 0, it also vouches for all targets in the folder that many levels above its own. */
+    unsigned folder_depth;
+    struct ncref_ranges blocks; /* chunks, or parts of large ones; empty without --checksums */
     uint32_t *block_checksums;
 };
 
 int ncref_fingerprint_parse(const char *line, struct ncref_fingerprint *fingerprint,
                             struct ncref_error *err);
 void ncref_fingerprint_reset(struct ncref_fingerprint *fingerprint);
+/* Appends a zeroed digest. Null if memory ran out. */
+struct ncref_range_digest *ncref_fingerprint_add_digest(struct ncref_fingerprint *fingerprint);
 
-/* Whether `now` is the very version that was scanned. If it is not, the checksum decides. */
+/* The part of a line that the scan wrote, which no join changes. It tells one file from another. */
+const char *ncref_fingerprint_of_scan(const char *line);
+/* A line's `folder_depth`, without the cost of parsing it. */
+unsigned ncref_fingerprint_folder_depth(const char *line);
+
+/* Whether `now` is the very version that was scanned. If it is not, the digests decide. */
 bool ncref_fingerprint_matches(const struct ncref_fingerprint *fingerprint,
                                const struct ncref_identity *now);
 
 /* Of another version, each fails if it shows that the target has changed. It may have grown. */
 int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, const char *location,
                                  const struct ncref_identity *now, struct ncref_error *err);
-int ncref_fingerprint_check_sum(const struct ncref_fingerprint *fingerprint, const char *location,
-                                uint32_t checksum, struct ncref_error *err);
+int ncref_digest_check(const struct ncref_range_digest *digest, const char *location,
+                       uint32_t checksum, struct ncref_error *err);
+
+/* A bit for each digest to check: the cheapest first, while their requests fit the budget. With
+ * `must_check`, that is at least one that covers something, since a fingerprint from 0.1.0 has no
+ * sample. */
+uint64_t ncref_fingerprint_choose(const struct ncref_fingerprint *fingerprint, size_t budget,
+                                  bool must_check);
+/* Checks the size and those digests, and blocks meanwhile. `first` is a request for the target that
+ * has ended. */
+int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t budget,
+                            bool must_check, const struct ncref_request *first,
+                            struct ncref_error *err);
 
 /* Fills a map from each target, as the store's references write it, to its line. The lines are the
  * store's, so the map is reset without a function. */
@@ -48,8 +79,5 @@ int ncref_fingerprints_put(struct ncref_store *store, const char *target, const 
                            struct ncref_error *err);
 int ncref_fingerprints_record(struct ncref_store *store, const char *target,
                               const struct ncref_fingerprint *fingerprint, struct ncref_error *err);
-/* Adds all that `from` has, each under the location that ncref_ref_location gives its target. */
-int ncref_fingerprints_copy(struct ncref_store *store, const struct ncref_store *from,
-                            struct ncref_error *err);
 
 #endif

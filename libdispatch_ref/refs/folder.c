@@ -6,9 +6,11 @@
 #include "io/location.h"
 #include "refs/batch.h"
 #include "refs/parquet/form.h"
+#include "refs/version.h"
 #include "refs/zarr/consolidated.h"
 #include "refs/zarr/form.h"
 #include "refs/zarr/nczarr.h"
+#include "refs/zarr/stale.h"
 #include "refs/zarr/walk.h"
 #include "refs/zarr/written.h"
 
@@ -35,12 +37,18 @@ struct root {
     const char *folder;
     bool is_local;
     bool is_probe;
+    bool wants_own_documents;
     struct ncref_key_batch batch; /* a request for each root key */
     struct ncref_item *documents[ROOT_KEYS];
 };
 
-/* Some servers answer a missing key with a page and status 200. */
-static bool starts_like_object(const uint8_t *start, size_t size)
+bool ncref_may_lack_document(const struct ncref_request *reply)
+{
+    return !ncref_location_is_local(reply->location) &&
+           (reply->error.code == NCREF_EDENIED || reply->error.code == NCREF_EMISSING);
+}
+
+bool ncref_starts_like_document(const uint8_t *start, size_t size)
 {
     struct ncref_error unused;
     struct ncref_json json;
@@ -53,7 +61,7 @@ static struct ncref_request document_request(const struct root *root, bool is_pr
     return (struct ncref_request){.span = NCREF_SPAN_WHOLE,
                                   .length = NCREF_MAX_DOCUMENT_BYTES,
                                   .flags = NCREF_MAY_BE_ABSENT | (is_probe ? NCREF_PROBE : 0),
-                                  .accepts = root->is_local ? NULL : starts_like_object};
+                                  .accepts = root->is_local ? NULL : ncref_starts_like_document};
 }
 
 /* Keeps the document of a finished request, if it is what its key promises. */
@@ -99,15 +107,12 @@ static enum root_key first_found(const struct root *root)
 }
 
 /* Once the folder has shown itself to be a store, a passing failure must not hide the document that
- * takes precedence. A bucket that may not be listed denies every key that it lacks, and Earthdata
- * has only a 404 that proves nothing. */
+ * takes precedence. */
 static int settle_failures(struct root *root, struct ncref_error *err)
 {
     for (enum root_key key = 0; key < first_found(root); key++) {
         struct ncref_request *request = &root->batch.requests[key];
-        int code = request->error.code;
-        if (request->outcome != NCREF_GOT_ERROR ||
-            (!root->is_local && (code == NCREF_EDENIED || code == NCREF_EMISSING)))
+        if (request->outcome != NCREF_GOT_ERROR || ncref_may_lack_document(request))
             continue;
         *err = request->error;
         if (!root->is_probe || request->is_in_bucket)
@@ -172,49 +177,107 @@ static int explain_absence(const struct root *root, struct ncref_error *err)
                       folder.text);
 }
 
-static int add_root_document(struct root *root, enum root_key key, struct ncref_store *store,
-                             struct ncref_error *err)
+static int begin_version(const struct root *root, struct ncref_store *store,
+                         struct ncref_error *err)
 {
-    struct ncref_item *document = root->documents[key];
-    root->documents[key] = NULL;
-    return ncref_store_add_metadata(store, root_keys[key].key, document, err);
+    enum root_key key = first_found(root);
+    NCREF_TRY(
+        ncref_version_begin(store, root_keys[key].key, &root->batch.requests[key].identity, err));
+    store->version->has_own_documents = key == ZARR_JSON || root->documents[ZGROUP];
+    return NC_NOERR;
 }
 
-/* Consolidated metadata goes stale when an array grows, so a local store's own documents decide. */
-static int read_v3(struct root *root, struct ncref_store *store, struct ncref_error *err)
+/* A Zarr store that has only the root's document `key`, or nothing if that is .zmetadata. */
+static int new_zarr_store(const struct root *root, enum root_key key, struct ncref_store **store,
+                          struct ncref_error *err)
 {
-    struct ncref_item *consolidated = ncref_take_consolidated_v3(root->documents[ZARR_JSON]);
-    int status = add_root_document(root, ZARR_JSON, store, err);
-    if (status == NC_NOERR && (root->is_local || !consolidated))
-        status = ncref_zarr_walk(store, 3, err);
-    if (status == NC_NOERR && store->nodes.count == 1)
-        status = ncref_store_add_consolidated_v3(store, consolidated, err);
-    ncref_json_free(consolidated);
+    NCREF_TRY(ncref_store_new(ncref_zarr_form(key == ZARR_JSON ? 3 : 2), root->folder, store, err));
+    (*store)->has_ranges = NCREF_NO;
+    NCREF_TRY(begin_version(root, *store, err));
+    if (key == ZMETADATA)
+        return NC_NOERR;
+    struct ncref_item *document = ncref_json_copy(root->documents[key]);
+    if (!document)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_store_add_metadata(*store, root_keys[key].key, document, err));
+    return ncref_version_note_document(*store, ncref_store_node_at(*store, 0), 0,
+                                       &root->batch.requests[key], err);
+}
+
+/* Leaves *store null if there is no consolidated metadata. */
+static int read_consolidated(struct root *root, struct ncref_store **store, struct ncref_error *err)
+{
+    enum root_key key = first_found(root);
+    struct ncref_item *v3 = ncref_take_consolidated_v3(root->documents[ZARR_JSON]);
+    if (!v3 && key != ZMETADATA)
+        return NC_NOERR;
+    int status = new_zarr_store(root, key, store, err);
+    if (status == NC_NOERR) {
+        (*store)->version->is_consolidated = true;
+        status = v3 ? ncref_store_add_consolidated_v3(*store, v3, err)
+                    : ncref_store_add_consolidated_v2(*store, root->documents[ZMETADATA], err);
+    }
+    ncref_json_free(v3);
     return status;
 }
 
-static int read_v2(struct root *root, struct ncref_store *store, struct ncref_error *err)
+/* Leaves *store null if the root has no document of its own. */
+static int read_own(const struct root *root, const struct ncref_store *consolidated,
+                    struct ncref_store **store, struct ncref_error *err)
 {
-    struct ncref_item *zmetadata = root->documents[ZMETADATA];
-    enum root_key own = root->documents[ZARRAY] ? ZARRAY : ZGROUP;
-    if (root->documents[own] && (root->is_local || !zmetadata)) {
-        NCREF_TRY(add_root_document(root, own, store, err));
-        NCREF_TRY(ncref_zarr_walk(store, 2, err));
-        if (!zmetadata || store->nodes.count > 1 || own == ZARRAY)
-            return NC_NOERR;
+    enum root_key key = root->documents[ZARR_JSON] ? ZARR_JSON
+                        : root->documents[ZARRAY]  ? ZARRAY
+                                                   : ZGROUP;
+    if (!root->documents[key])
+        return NC_NOERR;
+    NCREF_TRY(new_zarr_store(root, key, store, err));
+    NCREF_TRY(ncref_zarr_walk(*store, key == ZARR_JSON ? 3 : 2, consolidated, err));
+    return consolidated ? ncref_stale_survey(*store, consolidated, err) : NC_NOERR;
+}
+
+static bool has_arrays(const struct ncref_store *store)
+{
+    return store && (store->nodes.count > 1 || ncref_store_node_at(store, 0)->array);
+}
+
+/* Consolidated metadata goes stale when an array grows, so where they are at hand, a store's own
+ * documents decide. If it has those, consolidated metadata that is broken does no harm. */
+static int read_zarr(struct root *root, struct ncref_store **store, struct ncref_error *err)
+{
+    struct ncref_store *consolidated = NULL;
+    struct ncref_store *own = NULL;
+    struct ncref_error flaw;
+    int flawed = read_consolidated(root, &consolidated, &flaw);
+    int status = NC_NOERR;
+    if (!consolidated || root->wants_own_documents)
+        status = read_own(root, flawed ? NULL : consolidated, &own, err);
+    bool takes_own = has_arrays(own) || (own && !consolidated && !flawed);
+    if (status == NC_NOERR && !takes_own && flawed) {
+        *err = flaw;
+        status = flawed;
     }
-    return ncref_store_add_consolidated_v2(store, zmetadata, err);
+    *store = takes_own ? own : consolidated;
+    ncref_store_release(takes_own ? consolidated : own);
+    NCREF_TRY(status);
+    NCREF_TRY(ncref_version_end(*store, err));
+    if (!root->documents[ZARR_JSON])
+        NCREF_TRY(ncref_nczarr_correct(*store, err));
+    return ncref_written_read(*store, err);
+}
+
+static int read_parquet(struct root *root, struct ncref_store **store, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_parquet_store_open(root->folder, root->documents[ZMETADATA], store, err));
+    NCREF_TRY(begin_version(root, *store, err));
+    return ncref_version_end(*store, err);
 }
 
 static int read_store(struct root *root, struct ncref_store **store, struct ncref_error *err)
 {
-    bool is_v3 = root->documents[ZARR_JSON] != NULL;
-    if (!is_v3 && ncref_is_parquet_store(root->documents[ZMETADATA]))
-        return ncref_parquet_store_open(root->folder, root->documents[ZMETADATA], store, err);
-    NCREF_TRY(ncref_store_new(ncref_zarr_form(is_v3 ? 3 : 2), root->folder, store, err));
-    int status = is_v3 ? read_v3(root, *store, err) : read_v2(root, *store, err);
-    if (status == NC_NOERR)
-        status = (is_v3 ? ncref_written_move_to_arrays : ncref_nczarr_correct)(*store, err);
+    bool is_parquet =
+        first_found(root) == ZMETADATA && ncref_is_parquet_store(root->documents[ZMETADATA]);
+    *store = NULL;
+    int status = is_parquet ? read_parquet(root, store, err) : read_zarr(root, store, err);
     if (status != NC_NOERR) {
         ncref_store_release(*store);
         *store = NULL;
@@ -234,14 +297,33 @@ static int open_root(struct root *root, struct ncref_store **store, struct ncref
     return status;
 }
 
-int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **store,
-                      struct ncref_error *err)
+static int open_folder(struct root root, struct ncref_store **store, struct ncref_error *err)
 {
-    struct root root = {
-        .folder = folder, .is_local = ncref_location_is_local(folder), .is_probe = is_probe};
+    root.is_local = ncref_location_is_local(root.folder);
+    root.wants_own_documents |= root.is_local;
     int status = open_root(&root, store, err);
     ncref_key_batch_reset(&root.batch);
     for (enum root_key key = 0; key < ROOT_KEYS; key++)
         ncref_json_free(root.documents[key]);
     return status;
+}
+
+int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **store,
+                      struct ncref_error *err)
+{
+    return open_folder((struct root){.folder = folder, .is_probe = is_probe}, store, err);
+}
+
+int ncref_folder_read_own_documents(struct ncref_store **store, struct ncref_error *err)
+{
+    const struct ncref_store_version *version = (*store)->version;
+    if (!version || !version->is_consolidated || !version->has_own_documents ||
+        version->time.medium == NCREF_ON_DISK)
+        return NC_NOERR;
+    struct ncref_store *own = NULL;
+    NCREF_TRY(open_folder((struct root){.folder = (*store)->location, .wants_own_documents = true},
+                          &own, err));
+    ncref_store_release(*store);
+    *store = own;
+    return NC_NOERR;
 }

@@ -2,6 +2,7 @@
 #ifndef NCREF_REFS_FOLDER_H
 #define NCREF_REFS_FOLDER_H
 
+#include "io/io.h"
 #include "refs/store.h"
 
 /* The most that one metadata document may hold. */
@@ -11,5 +12,15 @@
  * says. The message names the location. */
 int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **store,
                       struct ncref_error *err);
+
+/* Consolidated metadata may be stale, and lack what was added since. If that is where a store's
+ * arrays came from, this puts in its place a store that is read from their own documents. */
+int ncref_folder_read_own_documents(struct ncref_store **store, struct ncref_error *err);
+
+/* For a request's `accepts`. Some servers answer a missing key with a page and status 200. */
+bool ncref_starts_like_document(const uint8_t *start, size_t size);
+/* Whether a failed request may only mean that a remote document is not there. A bucket that may not
+ * be listed denies every key that it lacks, and Earthdata has only a 404 that proves nothing. */
+bool ncref_may_lack_document(const struct ncref_request *reply);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "io/location.h"
 #include "refs/batch.h"
+#include "refs/version.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ struct walk {
     ncref_ref_visitor *visit;
     void *context;
     struct ncref_ref ref;
+    bool met_absent;
     uint64_t first_index;
     struct ncref_block *indexes; /* from `first_index` on; without data where one is absent */
 };
@@ -55,6 +57,22 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_key_bat
     return ncref_key_batch_add(batch, walk->store->location, ref->target, &request, err);
 }
 
+/* A store that lists its indexes has their checksums, which tell the version better. */
+static int admit(struct walk *walk, uint64_t index, const struct ncref_request *reply,
+                 struct ncref_error *err)
+{
+    if (!(reply->flags & NCREF_MAY_BE_ABSENT))
+        return NC_NOERR;
+    NCREF_TRY(ncref_version_check_object(walk->store, walk->node, reply, err));
+    if (reply->outcome != NCREF_GOT_ABSENT)
+        return NC_NOERR;
+    walk->met_absent = true;
+    uint64_t chunk = walk->layout->first_chunk(walk->store, walk->node, index);
+    NCREF_TRY(walk->store->form->locate(walk->store, walk->node, chunk, NULL, &walk->ref, err));
+    return walk->ref.is_expected ? ncref_store_check_absent(walk->store, true, reply->location, err)
+                                 : NC_NOERR;
+}
+
 static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct ncref_error *err)
 {
     struct ncref_key_batch batch = {0};
@@ -65,7 +83,8 @@ static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct
         status = ncref_io_run(batch.requests, batch.count, err);
     for (size_t i = 0; i < batch.count && status == NC_NOERR; i++) {
         const struct ncref_request *request = &batch.requests[i];
-        if (request->outcome == NCREF_GOT_ABSENT)
+        status = admit(walk, first + i, request, err);
+        if (status != NC_NOERR || request->outcome == NCREF_GOT_ABSENT)
             continue;
         status = walk->store->form->parse_index(walk->store, walk->node, first + i,
                                                 request->body.data, request->body.size,
@@ -134,6 +153,8 @@ int ncref_indexes_each_ref(const struct ncref_store *store, const struct ncref_n
     int status = walk.indexes ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     for (uint64_t band = first_band; band < end_band && status == NC_NOERR; band += step)
         status = visit_bands(&walk, band, ncref_min(band + step, end_band), err);
+    if (status == NC_NOERR && walk.met_absent)
+        status = ncref_version_check_array(store, node, err);
     free(walk.indexes);
     ncref_ref_reset(&walk.ref);
     return status;

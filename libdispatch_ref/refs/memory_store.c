@@ -37,17 +37,6 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return NC_NOERR;
 }
 
-static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
-{
-    struct ncref_ref ref = {0};
-    for (uint64_t cursor = 0, chunk; next_ref(store, node, &cursor, &chunk, &ref);) {
-        if (ref.kind == NCREF_REF_RANGE)
-            return NCREF_YES;
-    }
-    return ref.kind == NCREF_REF_ABSENT && node->array->chunk_count > 1 ? NCREF_NOT_YET_KNOWN
-                                                                        : NCREF_NO;
-}
-
 static void release(struct ncref_store *store)
 {
     for (size_t i = 0; i < store->nodes.count; i++) {
@@ -65,7 +54,6 @@ static const struct ncref_store_form form = {
     .name = "Kerchunk JSON",
     .locate = locate,
     .each_ref = each_ref,
-    .has_ranges = has_ranges,
     .release = release,
 };
 

@@ -16,6 +16,23 @@ int ncref_ranges_add(struct ncref_ranges *ranges, uint64_t offset, uint64_t leng
     return NC_NOERR;
 }
 
+int ncref_ranges_extend(struct ncref_ranges *ranges, uint64_t offset, uint64_t length,
+                        struct ncref_error *err)
+{
+    if (ranges->count == 0 || ncref_range_end(ranges->items[ranges->count - 1]) != offset)
+        return ncref_ranges_add(ranges, offset, length, err);
+    ranges->items[ranges->count - 1].length += length;
+    return NC_NOERR;
+}
+
+int ncref_ranges_add_all(struct ncref_ranges *ranges, const struct ncref_ranges *more,
+                         struct ncref_error *err)
+{
+    for (size_t i = 0; i < more->count; i++)
+        NCREF_TRY(ncref_ranges_add(ranges, more->items[i].offset, more->items[i].length, err));
+    return NC_NOERR;
+}
+
 static int by_offset(const void *a, const void *b)
 {
     const struct ncref_range *left = a;

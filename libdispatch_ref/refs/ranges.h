@@ -26,6 +26,11 @@ static inline uint64_t ncref_range_end(struct ncref_range range)
 /* Ignores an empty range. */
 int ncref_ranges_add(struct ncref_ranges *ranges, uint64_t offset, uint64_t length,
                      struct ncref_error *err);
+/* The same, but lengthens the last range if that ends at `offset`. */
+int ncref_ranges_extend(struct ncref_ranges *ranges, uint64_t offset, uint64_t length,
+                        struct ncref_error *err);
+int ncref_ranges_add_all(struct ncref_ranges *ranges, const struct ncref_ranges *more,
+                         struct ncref_error *err);
 void ncref_ranges_sort(struct ncref_ranges *ranges);
 /* Sorts, and merges ranges that overlap or lie at most `gap` bytes apart. */
 void ncref_ranges_merge(struct ncref_ranges *ranges, uint64_t gap);

@@ -1,6 +1,7 @@
 #include "refs/store.h"
 
 #include "io/location.h"
+#include "refs/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,12 +34,18 @@ static void free_node(void *value)
     ncref_array_free(node->array);
     ncref_json_free(node->metadata);
     ncref_json_free(node->attributes);
+    if (node->version)
+        ncref_json_free(node->version->consolidated);
+    free(node->version);
     free(node);
 }
 
 static void free_store(struct ncref_store *store)
 {
     ncref_map_reset(&store->nodes, free_node);
+    ncref_map_reset(&store->stale, NULL);
+    ncref_map_reset(&store->lost, NULL);
+    free(store->version);
     free(store->location);
     free(store);
 }
@@ -193,56 +200,44 @@ void ncref_ref_reset(struct ncref_ref *ref)
     *ref = (struct ncref_ref){0};
 }
 
-struct search {
-    bool takes_objects;
-    enum ncref_ref_kind last; /* of the references visited */
-    bool is_found;
-};
+int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
+                             const char *location, struct ncref_error *err)
+{
+    if (ncref_strict_allows_absent(store->settings->numbers[NCREF_SETTING_STRICT], is_expected))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EMISSING,
+                      "%s is missing, %s; with NCREF_STRICT=off it reads as fill",
+                      ncref_location_shown(location).text,
+                      is_expected ? "though the store should have it" : "and STRICT is on");
+}
 
 static int stop_at_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
                           struct ncref_error *err)
 {
     (void)chunk;
     (void)err;
-    struct search *search = context;
-    search->last = ref->kind;
-    search->is_found =
-        ref->kind == NCREF_REF_RANGE || (search->takes_objects && ref->kind == NCREF_REF_OBJECT);
-    return search->is_found ? NC_EEXIST : NC_NOERR;
-}
-
-static int search_array(const struct ncref_store *store, const struct ncref_node *node,
-                        struct search *search, struct ncref_error *err)
-{
-    int status = store->form->each_ref(store, node, stop_at_target, search, err);
-    return search->is_found ? NC_NOERR : status;
-}
-
-static int find_target_kind(const struct ncref_store *store, struct ncref_error *err)
-{
-    if (store->target_kind != NCREF_REF_ABSENT)
+    if (ref->kind == NCREF_REF_INLINE)
         return NC_NOERR;
-    struct search search = {.takes_objects = true};
-    for (size_t i = 0; i < store->nodes.count && !search.is_found; i++)
-        if (ncref_store_node_at(store, i)->array)
-            NCREF_TRY(search_array(store, ncref_store_node_at(store, i), &search, err));
-    ((struct ncref_store *)store)->target_kind =
-        (int)(search.is_found ? search.last : NCREF_REF_INLINE);
-    return NC_NOERR;
+    *(enum ncref_answer *)context = ref->kind == NCREF_REF_RANGE ? NCREF_YES : NCREF_NO;
+    return NC_EEXIST;
 }
 
-int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
-                            bool *has_ranges, struct ncref_error *err)
+int ncref_store_find_ranges(const struct ncref_store *store, bool *has_ranges,
+                            struct ncref_error *err)
 {
-    enum ncref_answer answer = store->form->has_ranges(store, node);
+    enum ncref_answer answer = (enum ncref_answer)store->has_ranges;
+    int status = NC_NOERR;
+    for (size_t i = 0; i < store->nodes.count && answer == NCREF_NOT_YET_KNOWN; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        int found = node->array ? store->form->each_ref(store, node, stop_at_target, &answer, err)
+                                : NC_NOERR;
+        /* Where a partition is missing, the next array may still tell. */
+        if (found != NC_NOERR && found != NC_EEXIST && (status = found) != NCREF_EMISSING)
+            return status;
+    }
+    if (answer == NCREF_NOT_YET_KNOWN && status != NC_NOERR)
+        return status;
     *has_ranges = answer == NCREF_YES;
-    if (answer != NCREF_NOT_YET_KNOWN)
-        return NC_NOERR;
-    struct search search = {0};
-    NCREF_TRY(search_array(store, node, &search, err));
-    bool is_empty = search.last == NCREF_REF_ABSENT;
-    if (is_empty)
-        NCREF_TRY(find_target_kind(store, err));
-    *has_ranges = is_empty ? store->target_kind == NCREF_REF_RANGE : search.is_found;
+    ((struct ncref_store *)store)->has_ranges = *has_ranges ? NCREF_YES : NCREF_NO;
     return NC_NOERR;
 }

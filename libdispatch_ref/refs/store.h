@@ -18,6 +18,7 @@ struct ncref_node {
     struct ncref_item *metadata;   /* .zgroup, .zarray or zarr.json; null for an implied group */
     struct ncref_item *attributes; /* .zattrs, or what was zarr.json's member; may be null */
     struct ncref_array *array;     /* null for a group */
+    struct ncref_array_version *version; /* in a Zarr store; see refs/version.h */
 };
 
 enum ncref_ref_kind {
@@ -41,6 +42,7 @@ struct ncref_ref {
     const uint8_t *bytes;
     bool is_key;        /* `target` is a key of the store itself, not a target that a set names */
     bool may_be_absent; /* "no such key" means that there is no such chunk or index */
+    bool is_expected;   /* but the store says that there should be */
 
     bool is_index;  /* this is not the chunk but the index to fetch first, */
     uint64_t index; /* which has this number within the array */
@@ -54,7 +56,7 @@ struct ncref_store;
 typedef int ncref_ref_visitor(void *context, uint64_t chunk, const struct ncref_ref *ref,
                               struct ncref_error *err);
 
-enum ncref_answer { NCREF_NO, NCREF_YES, NCREF_NOT_YET_KNOWN };
+enum ncref_answer { NCREF_NOT_YET_KNOWN, NCREF_NO, NCREF_YES };
 
 struct ncref_store_form {
     const char *name; /* for people: "Kerchunk JSON" */
@@ -70,8 +72,6 @@ struct ncref_store_form {
     /* Visits every chunk that is not known to be absent. May fetch, and so block. */
     int (*each_ref)(const struct ncref_store *store, const struct ncref_node *node,
                     ncref_ref_visitor *visit, void *context, struct ncref_error *err);
-    /* Whether the array's chunks are ranges of files, so that an absent one is a hole in a file. */
-    enum ncref_answer (*has_ranges)(const struct ncref_store *store, const struct ncref_node *node);
     /* Frees `state` and each array's `refs`. */
     void (*release)(struct ncref_store *store);
 };
@@ -83,7 +83,13 @@ struct ncref_store {
     struct ncref_map nodes; /* path to struct ncref_node, the root first, parents before children */
     const struct ncref_settings *settings; /* as they were at its open */
     atomic_size_t users;
-    atomic_int target_kind; /* of its first reference to a target, once that has been sought */
+    atomic_int has_ranges; /* an enum ncref_answer; see ncref_store_find_ranges */
+
+    struct ncref_store_version *version; /* null unless it is a folder */
+    /* Where a Zarr store's own documents were read and it has consolidated metadata too, the paths
+     * of the arrays that this describes wrongly or lacks, and of those that only it has. */
+    struct ncref_map stale;
+    struct ncref_map lost;
 };
 
 /* A store with one user and an empty root group. */
@@ -116,10 +122,19 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 /* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
 const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 
-/* The form's has_ranges, made certain. An array without any references goes by the
- * rest of its store. May fetch, and so block. */
-int ncref_store_find_ranges(const struct ncref_store *store, const struct ncref_node *node,
-                            bool *has_ranges, struct ncref_error *err);
+/* Whether the store refers to ranges of files, so that an absent chunk is a hole in a file and not
+ * one that Zarr left out. Its first reference to a target tells. May fetch, and so block. */
+int ncref_store_find_ranges(const struct ncref_store *store, bool *has_ranges,
+                            struct ncref_error *err);
+
+static inline bool ncref_strict_allows_absent(uint64_t strict, bool is_expected)
+{
+    return strict == NCREF_STRICT_OFF || (strict == NCREF_STRICT_AUTO && !is_expected);
+}
+
+/* Fails if the store's STRICT does not let the object at `location` be absent. */
+int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
+                             const char *location, struct ncref_error *err);
 
 /* The location to fetch for a reference that has a target. The caller frees it. */
 int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,

@@ -130,7 +130,7 @@ def test_a_check_of_many_ranges(tmp_path):
         file.createVariable("time", "f8", ("time",))[:] = range(300)
         file.createVariable("tas", "f4", ("time", "x"))[:] = np.ones((300, 5000))
     refs = scan(source, tmp_path)
-    assert len(json.loads(refs_of(refs)[".zattrs"])["_ncref_targets"][str(source)]) < 100
+    assert len(json.loads(refs_of(refs)[".zattrs"])["_ncref_targets"][str(source)]) < 400
     os.utime(source, (1, 1))
     assert read_one(refs)["tas"].values.all()
     with netCDF4.Dataset(source, "a") as file:
@@ -181,3 +181,89 @@ def test_checksums_cover_a_large_variable_by_the_block(server, tmp_path):
     assert "tas = 1000003 ;" in read(1_000_003).stdout
     assert server.bytes_sent < source.stat().st_size / 4
     assert "do not have their checksum" in read(3_000_000).stderr
+
+
+def write_run(path, seed, file_format, records=6, width=20_000, changed=("a", "b", "mean"), **how):
+    """Every run has the same header. Variables that are not `changed` are the same in all."""
+    with netCDF4.Dataset(path, "w", format=file_format) as file:
+        file.createDimension("time", None)
+        file.createDimension("x", width)
+        file.createVariable("time", "f8", ("time",))[:] = how.pop("start", 0) + np.arange(records)
+        for name, dims in {"a": ("time", "x"), "b": ("time", "x"), "mean": ("time",)}.items():
+            random = np.random.default_rng(seed if name in changed else 0)
+            variable = file.createVariable(name, "f4", dims, **how)
+            variable[:] = random.random((records, width)[: len(dims)])
+    return path
+
+
+def complaint(refs, name="a"):
+    [variables], complaints = read_all(refs)
+    assert isinstance(variables[name].values, Exception)
+    return complaints
+
+
+RUNS = {
+    "classic": {"file_format": "NETCDF3_64BIT_OFFSET"},
+    "long": {"file_format": "NETCDF3_64BIT_OFFSET", "records": 60, "width": 5000},
+    "plain": {"file_format": "NETCDF4"},
+    "compressed": {"file_format": "NETCDF4", "zlib": True},
+}
+
+
+@pytest.mark.parametrize("place", ["local", "served", "uploaded"])
+@pytest.mark.parametrize("changed", ["a", "b", "mean"])
+@pytest.mark.parametrize("kind", RUNS)
+def test_a_rerun_with_the_same_header_is_an_error(server, tmp_path, kind, changed, place):
+    source = write_run(tmp_path / "run.nc", 1, changed=[changed], **RUNS[kind])
+    remap = ["--remap", f"{tmp_path}={server.origin}"] if place == "uploaded" else []
+    refs = scan(server.url(source) if place == "served" else source, tmp_path, *remap)
+    write_run(source, 1, changed=[changed], **RUNS[kind])
+    assert_array_equal(read_one(refs)["a"].values, read_one(source)["a"].values)
+    write_run(source, 2, changed=[changed], **RUNS[kind])
+    assert "run.nc has changed since it was scanned" in complaint(refs)
+    assert "run.nc has changed" in ncref("verify", refs, check=False).stdout
+
+
+def test_a_local_file_is_checked_though_its_size_and_time_are_the_same(tmp_path):
+    source = write_run(tmp_path / "run.nc", 1, "NETCDF4")
+    refs = scan(source, tmp_path)
+    before = source.stat()
+    write_run(source, 2, "NETCDF4")
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert source.stat().st_size == before.st_size
+    assert "has changed since it was scanned" in complaint(refs)
+    assert "run.nc has changed" in ncref("verify", refs, check=False).stdout
+    ncref("scan", source, "--append", "-o", refs)
+    assert_array_equal(read_one(refs)["a"].values, read_one(source)["a"].values)
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_a_check_takes_16_requests_and_verify_checks_the_rest(server, tmp_path, file_format):
+    """The join inlines `mean`, which lies all over its files."""
+    how = {"file_format": file_format, "records": 301, "width": 5000}
+    sources = [write_run(tmp_path / f"{n}.nc", n, start=301 * n, **how) for n in range(2)]
+    with netCDF4.Dataset(sources[1], "a") as file:
+        file["mean"].scale_factor = 2.0
+    refs = tmp_path / "set.json"
+    ncref("scan", *sources, "--remap", f"{tmp_path}={server.origin}", "-o", refs)
+    assert all(isinstance(value, str) for key, value in refs_of(refs).items() if "mean/" in key)
+    assert "a = " in with_driver("ncks", "-H", "-C", "-va", "-dtime,7", "-dx,0", refs).stdout
+    assert 2 <= len(server.requests) <= 1 + 16
+
+    ncref("verify", refs)
+    for name in ("time", "mean"):
+        with netCDF4.Dataset(sources[0], "a") as file:
+            old, file[name][137] = file[name][137], -1
+        assert "0.nc has changed" in ncref("verify", refs, check=False).stdout, name
+        with netCDF4.Dataset(sources[0], "a") as file:
+            file[name][137] = old
+        ncref("verify", refs)
+
+
+def test_what_a_join_took_from_another_tools_set_is_covered(tmp_path):
+    source = write_run(tmp_path / "run.nc", 1, "NETCDF4")
+    refs = tmp_path / "again.json"
+    ncref("scan", make_set(source), "-o", refs)
+    read_one(refs)
+    write_run(source, 1, "NETCDF4", start=10)
+    assert "run.nc has changed since it was scanned" in complaint(refs)

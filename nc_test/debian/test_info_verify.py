@@ -93,14 +93,16 @@ def test_verify_lists_every_problem(server, tmp_path, is_remote):
     sources = archive(tmp_path, 5)
     refs = joined(tmp_path, *(map(server.url, sources) if is_remote else sources))
     os.utime(sources[0], (1, 1))
-    assert verify(refs) == f"{refs}: ok; targets: 5 checked, 5 of them against a fingerprint\n"
+    touched, verdict = verify(refs).splitlines()
+    assert "0.nc has another size, time or ETag" in touched
+    assert verdict == f"{refs}: ok; targets: 5 checked, 5 of them against a fingerprint"
     sources[1].unlink()
     os.truncate(sources[2], 1000)
     with netCDF4.Dataset(sources[3], "a") as file:
         file["tas"].units = "C"
     *problems, verdict = verify(tmp_path / "none.json", refs, status=1).splitlines()
-    causes = ["none.json", "1.nc", "2.nc is truncated", "3.nc has changed"]
-    assert [cause in line for cause, line in zip(causes, problems, strict=True)] == [True] * 4
+    causes = ["none.json", "0.nc has another", "1.nc", "2.nc is truncated", "3.nc has changed"]
+    assert [cause in line for cause, line in zip(causes, problems, strict=True)] == [True] * 5
     assert "3 problems" in verdict
 
 
@@ -216,7 +218,11 @@ def test_missing_partitions_are_listed(tmp_path, is_ours):
     verify("--deep", store)
     for name in ("pr", "tas"):
         shutil.rmtree(store / name)
-    *problems, _ = verify(store, status=1).splitlines()
+    if not is_ours:  # an array of one partition may never have been written
+        assert "read as fill: 12 (pr/0.0.0 to pr/2.1.0, tas/0.0.0 to" in verify(store)
+    result = ncref("verify", store, env={"NCREF_STRICT": "off" if is_ours else "on"}, check=False)
+    *problems, _ = result.stdout.splitlines()
+    assert result.returncode == 1
     assert [line.split()[3] for line in problems] == ["pr/refs.0.parq", "tas/refs.0.parq"]
 
 

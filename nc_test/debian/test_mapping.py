@@ -133,7 +133,9 @@ def test_which_fill_values_show_and_what_absent_chunks_read_as(make, tmp_path):
         array("flag", "|b1", [2], ["x"], fill_value=True),
         array("letter", "|S1", [2], ["x"], fill_value="IA=="),
         array("word", "<U3", [2], ["x"], fill_value="né"),
-        array("left_out", "<i2", [2], ["x"]),
+        array("unwritten", "<i2", [2], ["x"]),
+        array("left_out", ">i2", [2], ["x"], compressor={"id": "blosc"}),
+        array("member", "<i2", [1], ["member"]),
         array("hole", "<i2", [2], ["x"], chunks=[1]) | {"hole/0": ["data", 0, 2]},
     )
     found = {
@@ -141,13 +143,14 @@ def test_which_fill_values_show_and_what_absent_chunks_read_as(make, tmp_path):
         for name, each in read_one(path).items()
     }
     assert found == {
-        **dict.fromkeys(["x", "scalar", "phony", "nameless", "left_out"], (None, 0)),
+        **dict.fromkeys(["x", "scalar", "phony", "nameless", "left_out", "member"], (None, 0)),
         "zero": (0, 0),
         "seven": (7, 7),
         "both": (-9, 1),
         "flag": (None, 1),
         "letter": (None, b" "),
         "word": ("né", "né"),
+        "unwritten": (None, -32767),
         "hole": (None, -32767),
     }
 

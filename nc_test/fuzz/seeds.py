@@ -164,7 +164,8 @@ def zarr_seeds(work):
     for data_type, fill in ((moment, "NaT"), (word, "a"), (record, {"a": 1}), ("bool", False)):
         yield bundle(b"", {"zarr.json": v3_array(data_type, fill, [2, 2], [big])})
     inline = {"kind": "inline", "metadata": {"s": text, "g": root, "g/n": number}}
-    yield bundle(b"", {"zarr.json": root | {"consolidated_metadata": inline}})
+    own = {f"{path}/zarr.json": document for path, document in inline["metadata"].items()}
+    yield bundle(b"", {"zarr.json": root | {"consolidated_metadata": inline}} | own)
 
     nczarr.write("/usr", nczarr.HEADER + nczarr.DATA, work / "annotated", "nczarr")
     for page in (b"", b"unused"):

@@ -17,6 +17,7 @@ from support import paths
 from support.commands import ncref, with_driver
 from support.reading import read_all, read_one
 
+LENIENT = {"NCREF_STRICT": "off"}
 FILL = -1
 
 
@@ -62,7 +63,11 @@ def test_fsspec(engine, tmp_path, server):
                 mapper[f"g/v/{chunk}"] = ref
         mapper.flush()
     assert not (tmp_path / "s.parq/g/v/refs.1.parq").exists()
-    results, complaints = read_all(tmp_path / "s.parq", server.url("s.parq/"))
+    names = tmp_path / "s.parq", server.url("s.parq/")
+    results, complaints = read_all(*names)
+    assert all(isinstance(each["g/v"].values, Exception) for each in results)
+    assert complaints.count("refs.1.parq is missing") == complaints.count("STRICT=off") == 2
+    results, complaints = read_all(*names, env=LENIENT)
     assert complaints == ""
     assert [each["g/v"].values.tolist() for each in results] == [values.tolist()] * 2
 
@@ -216,11 +221,11 @@ def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compress
     (store / "v").mkdir(parents=True)
     (store / ".zmetadata").write_text(json.dumps({"metadata": metadata, "record_size": 2}))
     pyarrow.parquet.write_table(table_of([None, ref]), store / "v/refs.1.parq")
-    ncref("scan", store, "-o", tmp_path / "again.json")
-    ncref("copy", store, tmp_path / "copy.zarr")
+    ncref("scan", store, "-o", tmp_path / "again.json", env=LENIENT)
+    ncref("copy", store, tmp_path / "copy.zarr", env=LENIENT)
     absent = netCDF4.default_fillvals["i4"] if kind == "range" else 0
     names = ["s.json", "s.parq", "again.json", "copy.zarr"]
-    results, _ = read_all(*(tmp_path / name for name in names))
+    results, _ = read_all(*(tmp_path / name for name in names), env=LENIENT)
     assert [each["v"].values.tolist() for each in results] == [[absent] * 3 + [5]] * len(names)
     assert [each["unwritten"].values.tolist() for each in results] == [[absent] * 4] * len(names)
 

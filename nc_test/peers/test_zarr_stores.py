@@ -404,7 +404,7 @@ def test_a_consolidated_store_opens_in_one_round_trip_after_the_first(version, t
     many.to_zarr(tmp_path / "store", zarr_format=version, compute=False)
     (tmp_path / "store.zarr").symlink_to("store")
     (tmp_path / "store.v1").symlink_to("store")
-    for name, alone, count in [("store.v1", 1, 4), ("store.zarr/", 0, 4), ("store", 0, 3)]:
+    for name, alone, count in [("store.v1", 1, 5), ("store.zarr/", 0, 4), ("store", 0, 4)]:
         server.requests.clear()
         together = threading.Barrier(count - alone, timeout=60)
         server.hook = hold_until_all_have_come(together, alone)

@@ -1,6 +1,7 @@
 /* ncref info: what a person wants to know of a set before reading it. */
 #include "cli/verb.h"
 
+#include "base/settings.h"
 #include "info/summary.h"
 #include "model/import.h"
 
@@ -23,6 +24,8 @@ static int print(const struct ncref_item *summary, bool as_json, struct ncref_er
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
+    /* It counts what is absent, and leaves the judging to verify. */
+    NCREF_TRY(ncref_settings_override("STRICT", "off", err));
     NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
     struct ncref_item *summary = NULL;
     int status = ncref_summary_make(dataset, &summary, err);

@@ -164,12 +164,17 @@ static int find_known(const struct ncref_append *append, const char *location,
     return status;
 }
 
-static int has_changed(const char *line, const struct ncref_identity *now, bool *changed,
+/* A local file can be rewritten and keep its time, so it gets the check that a read would make. */
+static int has_changed(const char *line, const struct ncref_request *reply, bool *changed,
                        struct ncref_error *err)
 {
     struct ncref_fingerprint fingerprint = {0};
+    struct ncref_error difference;
     int status = ncref_fingerprint_parse(line, &fingerprint, err);
-    *changed = status != NC_NOERR || !ncref_fingerprint_matches(&fingerprint, now);
+    *changed = status != NC_NOERR || !ncref_fingerprint_matches(&fingerprint, &reply->identity) ||
+               (ncref_location_is_local(reply->location) &&
+                ncref_fingerprint_check(&fingerprint, NCREF_CHECK_REQUESTS, false, reply,
+                                        &difference) != NC_NOERR);
     ncref_fingerprint_reset(&fingerprint);
     return status;
 }
@@ -196,8 +201,8 @@ static int ask_known(const struct ncref_append *append, const char *const *locat
     }
     NCREF_TRY(ncref_io_run(requests, asked, err));
     for (size_t i = 0; i < asked; i++)
-        NCREF_TRY(has_changed(inquiries[i].line, &requests[i].identity,
-                              &is_wanted[inquiries[i].position], err));
+        NCREF_TRY(
+            has_changed(inquiries[i].line, &requests[i], &is_wanted[inquiries[i].position], err));
     return NC_NOERR;
 }
 
@@ -259,7 +264,8 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
         for (size_t i = 0; i < lines.count && status == NC_NOERR; i++) {
             const struct ncref_map_entry *known;
             status = find_known(append, lines.entries[i].key, &known, err);
-            *is_held &= known && strcmp(known->value, lines.entries[i].value) == 0;
+            *is_held &= known && strcmp(ncref_fingerprint_of_scan(known->value),
+                                        ncref_fingerprint_of_scan(lines.entries[i].value)) == 0;
             *is_changed |= known != NULL;
             if (marks && known)
                 status = list_stale(stale, known, position, err);
@@ -267,20 +273,6 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
     }
     ncref_map_reset(&lines, NULL);
     return status;
-}
-
-static int copy_fingerprints(const struct ncref_append *append, const struct ncref_map *stale,
-                             const struct ncref_join_source *sources, size_t count,
-                             struct ncref_store *joined, struct ncref_error *err)
-{
-    for (size_t i = 0; i < append->lines.count; i++) {
-        const struct ncref_map_entry *entry = &append->lines.entries[i];
-        if (entry->value != no_fingerprint && !ncref_map_find(stale, entry->key, entry->key_size))
-            NCREF_TRY(ncref_fingerprints_put(joined, entry->key, entry->value, err));
-    }
-    for (size_t i = 1; i < count; i++)
-        NCREF_TRY(ncref_fingerprints_copy(joined, sources[i].store, err));
-    return NC_NOERR;
 }
 
 static int join_news(const struct ncref_append *append, const struct ncref_join_source *sources,
@@ -300,9 +292,8 @@ static int join_news(const struct ncref_append *append, const struct ncref_join_
         *joined = ncref_store_retain(append->base);
         return NC_NOERR;
     }
-    NCREF_TRY(
-        ncref_join_onto(all, is_changed, used, append->options, stale, append->path, joined, err));
-    return copy_fingerprints(append, stale, all, used, *joined, err);
+    return ncref_join_onto(all, is_changed, used, append->options, stale, append->path, joined,
+                           err);
 }
 
 int ncref_append_join(struct ncref_append *append, const struct ncref_join_source *sources,
@@ -318,10 +309,6 @@ int ncref_append_join(struct ncref_append *append, const struct ncref_join_sourc
     int status = all && is_changed
                      ? join_news(append, sources, count, all, is_changed, &stale, joined, err)
                      : NCREF_FAIL_MEMORY(err);
-    if (status != NC_NOERR && *joined) {
-        ncref_store_release(*joined);
-        *joined = NULL;
-    }
     ncref_map_reset(&stale, free);
     free(is_changed);
     free(all);

@@ -5,7 +5,6 @@
 #include "join/fetch.h"
 #include "model/import.h"
 #include "model/types.h"
-#include "refs/fingerprint.h"
 #include "refs/memory_store.h"
 
 #include <stdlib.h>
@@ -149,7 +148,7 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(ncref_memory_store_new(location, &plan->store, plan->err));
     NCREF_TRY(ncref_plan_write(plan));
     ncref_memory_store_seal(plan->store);
-    return NC_NOERR;
+    return ncref_plan_fingerprints(plan);
 }
 
 int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_changed, size_t count,
@@ -174,13 +173,5 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
                const struct ncref_join_options *options, const char *location,
                struct ncref_store **joined, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_join_onto(sources, NULL, count, options, NULL, location, joined, err));
-    int status = NC_NOERR;
-    for (size_t i = 0; i < count && status == NC_NOERR; i++)
-        status = ncref_fingerprints_copy(*joined, sources[i].store, err);
-    if (status != NC_NOERR) {
-        ncref_store_release(*joined);
-        *joined = NULL;
-    }
-    return status;
+    return ncref_join_onto(sources, NULL, count, options, NULL, location, joined, err);
 }

@@ -33,7 +33,7 @@ struct ncref_file_id ncref_file_id_of(const char *fingerprint)
 {
     struct ncref_file_id id;
     snprintf(id.text, sizeof id.text, "%016" PRIx64,
-             ncref_hash_text(NCREF_HASH_START, fingerprint));
+             ncref_hash_text(NCREF_HASH_START, ncref_fingerprint_of_scan(fingerprint)));
     return id;
 }
 

@@ -158,8 +158,7 @@ struct ncref_plan {
     struct ncref_buf notes; /* lines for the user, each with its NUL; printed only on success */
 };
 
-/* ncref_join, where with `stale` the first source is the set that is appended to. Fingerprints are
- * left to the caller. */
+/* ncref_join, where with `stale` the first source is the set that is appended to. */
 int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_changed, size_t count,
                     const struct ncref_join_options *options, const struct ncref_map *stale,
                     const char *location, struct ncref_store **joined, struct ncref_error *err);
@@ -203,6 +202,8 @@ int ncref_plan_gather(struct ncref_plan *plan);
 int ncref_plan_define(struct ncref_plan *plan, struct ncref_joined_var *joined);
 /* write.c: fills the store. */
 int ncref_plan_write(struct ncref_plan *plan);
+/* fingerprints.c: records what the result needs of its targets to stay as it is. */
+int ncref_plan_fingerprints(struct ncref_plan *plan);
 
 /* origins.c: adds to the base's evidence, adds to that of one of its variables, and records the
  * result's origins. */

@@ -4,6 +4,7 @@
 
 #include "io/io.h"
 #include "refs/memory_store.h"
+#include "refs/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,17 @@ static int locate(struct mover *mover, const struct ncref_ref *ref, const char *
     return NC_NOERR;
 }
 
+static int take_probe(struct mover *mover, const struct probe *probe,
+                      const struct ncref_request *reply, struct ncref_error *err)
+{
+    const struct ncref_stored_form *form = mover->pieces->form;
+    const struct ncref_store *from = form->holding->input->dataset->store;
+    NCREF_TRY(ncref_version_check_object(from, form->segment->node, reply, err));
+    if (reply->outcome == NCREF_GOT_ABSENT)
+        return ncref_store_check_absent(from, probe->ref.is_expected, reply->location, err);
+    return ncref_memory_store_put(mover->store, probe->node, probe->chunk, &probe->ref, err);
+}
+
 static int run_probes(struct mover *mover, struct ncref_error *err)
 {
     size_t count = mover->probe_count;
@@ -60,10 +72,8 @@ static int run_probes(struct mover *mover, struct ncref_error *err)
                                              .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING};
     int status = ncref_io_run(requests, count, err);
     for (size_t i = 0; i < count; i++) {
-        const struct probe *probe = &mover->probes[i];
-        if (status == NC_NOERR && requests[i].outcome == NCREF_GOT_BYTES)
-            status =
-                ncref_memory_store_put(mover->store, probe->node, probe->chunk, &probe->ref, err);
+        if (status == NC_NOERR)
+            status = take_probe(mover, &mover->probes[i], &requests[i], err);
         ncref_block_reset(&requests[i].body);
     }
     free(requests);
@@ -113,8 +123,11 @@ static int move_to_piece(struct mover *mover, const struct ncref_part_piece *pie
     uint64_t outer = chunk / mover->inner / mover->rows * ncref_ceil_div(part->shape[axis], step);
     uint64_t end = ncref_min(low + length, piece->first + piece->count);
 
-    struct ncref_ref whole = {
-        .kind = ref->kind, .offset = ref->offset, .length = ref->length, .bytes = ref->bytes};
+    struct ncref_ref whole = {.kind = ref->kind,
+                              .offset = ref->offset,
+                              .length = ref->length,
+                              .bytes = ref->bytes,
+                              .is_expected = ref->is_expected};
     if (ref->kind != NCREF_REF_INLINE)
         NCREF_TRY(locate(mover, ref, &whole.target, err));
     for (uint64_t at = ncref_max(low, piece->first); at < end; at += step) {

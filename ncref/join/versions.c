@@ -14,7 +14,7 @@ static int check_version(const char *location, const struct ncref_join_source *e
     if (status == NC_NOERR)
         status = ncref_fingerprint_parse(line, &b, err);
     if (status == NC_NOERR && !ncref_fingerprint_matches(&a, &b.identity) &&
-        (a.identity.size != b.identity.size || a.checksum != b.checksum))
+        (a.identity.size != b.identity.size || a.digests->checksum != b.digests->checksum))
         status = NCREF_FAIL(err, NCREF_ECLASH,
                             "%s and %s were made from different versions of %s: scan it again",
                             earlier->name, source->name, ncref_location_shown(location).text);

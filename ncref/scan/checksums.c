@@ -8,17 +8,6 @@
 /* A slice of an uncompressed chunk is read, and so verified, in parts of this size. */
 #define BLOCK_BYTES (128 * NCREF_KIB)
 
-int ncref_input_check(struct ncref_input *input, const struct ncref_fingerprint *fingerprint,
-                      struct ncref_error *err)
-{
-    if (ncref_fingerprint_matches(fingerprint, &input->identity))
-        return NC_NOERR;
-    NCREF_TRY(ncref_fingerprint_check_size(fingerprint, input->location, &input->identity, err));
-    uint32_t checksum = 0;
-    NCREF_TRY(ncref_input_checksum(input, &fingerprint->scanned, false, &checksum, err));
-    return ncref_fingerprint_check_sum(fingerprint, input->location, checksum, err);
-}
-
 static int list_blocks(const struct ncref_target_uses *uses, uint64_t file_size,
                        struct ncref_ranges *blocks, struct ncref_error *err)
 {
@@ -50,7 +39,9 @@ static int list_blocks(const struct ncref_target_uses *uses, uint64_t file_size,
 static int sum_blocks(struct ncref_input *input, const struct ncref_target_uses *uses,
                       struct ncref_fingerprint *fingerprint, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_input_check(input, fingerprint, err));
+    struct ncref_origin *origin = input->source;
+    if (!ncref_fingerprint_matches(fingerprint, &input->identity))
+        NCREF_TRY(ncref_origin_check(origin, fingerprint, err));
     fingerprint->identity = input->identity;
     if (uses->end > input->identity.size)
         return NCREF_FAIL(err, NC_ETRUNC, "%s: it ends before its chunks do",

@@ -10,8 +10,4 @@
 int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
                         struct ncref_error *err);
 
-/* Fails unless the file is as it was when it was scanned, apart from its chunks. */
-int ncref_input_check(struct ncref_input *input, const struct ncref_fingerprint *fingerprint,
-                      struct ncref_error *err);
-
 #endif

@@ -189,6 +189,17 @@ static size_t take_cached(const struct ncref_input *input, struct ncref_range *r
     return size;
 }
 
+bool ncref_input_is_at_hand(const struct ncref_input *input, struct ncref_range range)
+{
+    if (ncref_location_is_local(input->location) ||
+        ncref_range_end(range) <= NCREF_REMOTE_HEAD_BYTES)
+        return true;
+    const uint8_t *bytes = NULL;
+    while (range.length > 0 && take_cached(input, &range, &bytes) > 0)
+        continue;
+    return range.length == 0;
+}
+
 static int fetch_window(struct ncref_input *input, struct ncref_range range,
                         struct ncref_error *err)
 {
@@ -212,11 +223,7 @@ int ncref_input_read(struct ncref_input *input, uint64_t offset, size_t length, 
         else
             to = mempcpy(to, from, size);
     }
-    struct ncref_ranges *seen = &input->seen;
-    if (seen->count == 0 || ncref_range_end(seen->items[seen->count - 1]) != offset)
-        return ncref_ranges_add(seen, offset, length, err);
-    seen->items[seen->count - 1].length += length;
-    return NC_NOERR;
+    return ncref_ranges_extend(&input->seen, offset, length, err);
 }
 
 int ncref_input_checksum(struct ncref_input *input, const struct ncref_ranges *ranges, bool of_each,

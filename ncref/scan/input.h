@@ -32,6 +32,9 @@ int ncref_input_require(const struct ncref_input *input, uint64_t offset, uint64
 int ncref_input_read(struct ncref_input *input, uint64_t offset, size_t length, void *bytes,
                      struct ncref_error *err);
 
+/* Whether reading these bytes takes no round trip. */
+bool ncref_input_is_at_hand(const struct ncref_input *input, struct ncref_range range);
+
 /* Fetches together what will soon be read, or as much of its start as suits the cache. */
 int ncref_input_prefetch(struct ncref_input *input, const struct ncref_range *ranges, size_t count,
                          struct ncref_error *err);

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Half a megabyte takes an object store a fraction of the time of one more round trip. */
-#define REMOTE_HEAD_BYTES (512 * NCREF_KIB)
 #define LOCAL_HEAD_BYTES (32 * NCREF_KIB)
 
 int ncref_origin_open_with_head(struct ncref_origin *origin, const char *location,
@@ -33,7 +31,7 @@ int ncref_origin_open(struct ncref_origin *origin, const char *location, struct 
 {
     bool is_local = ncref_location_is_local(location);
     return ncref_origin_open_with_head(origin, location,
-                                       is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES, err);
+                                       is_local ? LOCAL_HEAD_BYTES : NCREF_REMOTE_HEAD_BYTES, err);
 }
 
 int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err)
@@ -44,6 +42,14 @@ int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct
 void ncref_origin_reset(struct ncref_origin *origin)
 {
     ncref_block_reset(&origin->head);
+}
+
+int ncref_origin_check(struct ncref_origin *origin, const struct ncref_fingerprint *fingerprint,
+                       struct ncref_error *err)
+{
+    struct ncref_request first = {
+        .location = origin->location, .pin = &origin->pin, .identity = origin->identity};
+    return ncref_fingerprint_check(fingerprint, SIZE_MAX, true, &first, err);
 }
 
 static bool is_in_head(const struct ncref_origin *origin, struct ncref_range range)

@@ -2,8 +2,10 @@
 #ifndef NCREF_SCAN_ORIGIN_H
 #define NCREF_SCAN_ORIGIN_H
 
-#include "io/io.h"
-#include "refs/ranges.h"
+#include "refs/fingerprint.h"
+
+/* Half a megabyte takes an object store a fraction of the time of one more round trip. */
+#define NCREF_REMOTE_HEAD_BYTES (512 * NCREF_KIB)
 
 /* Starts zeroed. */
 struct ncref_origin {
@@ -19,6 +21,10 @@ int ncref_origin_open_with_head(struct ncref_origin *origin, const char *locatio
 /* The same with next to no head, for a caller that may need only the identity. */
 int ncref_origin_probe(struct ncref_origin *origin, const char *location, struct ncref_error *err);
 void ncref_origin_reset(struct ncref_origin *origin);
+
+/* Fails unless all that a fingerprint covers is as it was. */
+int ncref_origin_check(struct ncref_origin *origin, const struct ncref_fingerprint *fingerprint,
+                       struct ncref_error *err);
 
 /* Fetches all ranges at once, each into its zeroed block, which the caller resets also after a
  * failure. `source` is the origin here, and something that stands for it in a worker. */

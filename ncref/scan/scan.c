@@ -2,8 +2,8 @@
 
 #include "model/coordinates.h"
 #include "model/export.h"
-#include "refs/fingerprint.h"
 #include "refs/memory_store.h"
+#include "scan/sample.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -71,28 +71,20 @@ int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err)
     return ncref_coordinates_find(scan->dataset, &scan->coordinates, err);
 }
 
-static int put_fingerprint(struct ncref_scan *scan, struct ncref_error *err)
-{
-    struct ncref_input *input = scan->input;
-    ncref_ranges_merge(&input->seen, 0);
-    struct ncref_fingerprint fingerprint = {.identity = input->identity, .scanned = input->seen};
-    NCREF_TRY(ncref_input_checksum(input, &input->seen, false, &fingerprint.checksum, err));
-    return ncref_fingerprints_record(scan->store, input->location, &fingerprint, err);
-}
-
 static int fill_store(ncref_format_scanner *scanner, struct ncref_scan *scan,
                       struct ncref_error *err)
 {
     NCREF_TRY(ncref_dataset_new(&scan->dataset, err));
     NCREF_TRY(ncref_memory_store_new(scan->input->location, &scan->store, err));
     NCREF_TRY(scanner(scan, err));
-    NCREF_TRY(put_fingerprint(scan, err));
+    ncref_memory_store_seal(scan->store);
+    if (!scan->options->only_locate)
+        NCREF_TRY(ncref_scan_fingerprint(scan->store, scan->input, err));
     struct ncref_item *attributes = ncref_store_node_at(scan->store, 0)->attributes;
     if (scan->dropped.failed ||
         (scan->dropped.size > 0 &&
          ncref_json_put_string(attributes, NCREF_DROPPED, scan->dropped.data) == NULL))
         return NCREF_FAIL_MEMORY(err);
-    ncref_memory_store_seal(scan->store);
     return NC_NOERR;
 }
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/progress.h"
 #include "io/location.h"
+#include "refs/folder.h"
 #include "refs/open.h"
 #include "scan/checksums.h"
 #include "scan/parallel.h"
@@ -109,6 +110,8 @@ static int open_as_set(struct ncref_source *source, int status, struct ncref_err
     if (set_status == NC_ENOTNC)
         return status;
     source->is_set = true;
+    if (set_status == NC_NOERR)
+        set_status = ncref_folder_read_own_documents(&source->store, &set_err);
     *err = set_err;
     return set_status;
 }

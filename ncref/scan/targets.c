@@ -27,11 +27,19 @@ struct ncref_target_uses *ncref_target_uses_add(struct ncref_map *targets, const
     return uses;
 }
 
+static int note_absent_before(struct ncref_tally *tally, uint64_t chunk, struct ncref_error *err)
+{
+    uint64_t first = tally->next_chunk;
+    tally->next_chunk = chunk + 1;
+    return tally->absent ? ncref_ranges_add(tally->absent, first, chunk - first, err) : NC_NOERR;
+}
+
 static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
                     struct ncref_error *err)
 {
     const struct gathering *gathering = context;
     struct ncref_tally *tally = gathering->tally;
+    NCREF_TRY(note_absent_before(tally, chunk, err));
     if (ref->kind == NCREF_REF_INLINE) {
         tally->inline_chunks++;
         tally->inline_bytes += ref->length;
@@ -48,6 +56,8 @@ static int note_use(void *context, uint64_t chunk, const struct ncref_ref *ref,
     tally->referenced_bytes += use.range.length;
     uses->ref.is_key = ref->is_key;
     uses->ref.may_be_absent = ref->may_be_absent;
+    uses->ref.is_expected = ref->is_expected;
+    uses->node = gathering->node;
     uses->end = ncref_max(uses->end, ncref_range_end(use.range));
     if (gathering->with_items)
         uses->items[uses->count] = use;
@@ -63,7 +73,9 @@ int ncref_target_uses_gather(const struct ncref_store *store, const struct ncref
     struct gathering gathering = {targets, node, with_items, tally != NULL ? tally : &unwanted};
     if (node->array == NULL)
         return NC_NOERR;
-    return store->form->each_ref(store, node, note_use, &gathering, err);
+    gathering.tally->next_chunk = 0;
+    NCREF_TRY(store->form->each_ref(store, node, note_use, &gathering, err));
+    return note_absent_before(gathering.tally, node->array->chunk_count, err);
 }
 
 int ncref_target_uses_gather_all(const struct ncref_store *store, struct ncref_map *targets,

@@ -12,8 +12,9 @@ struct ncref_target_use {
 };
 
 struct ncref_target_uses {
-    struct ncref_ref ref; /* the whole target, for ncref_ref_location */
-    uint64_t end;         /* of its last range */
+    struct ncref_ref ref;          /* the whole target, for ncref_ref_location */
+    const struct ncref_node *node; /* the last array that refers to it */
+    uint64_t end;                  /* of its last range */
     size_t count;
     struct ncref_target_use *items; /* by array and chunk; null unless they were asked for */
     size_t capacity;
@@ -23,7 +24,9 @@ struct ncref_tally {
     uint64_t inline_chunks;
     uint64_t inline_bytes;
     uint64_t referenced_chunks;
-    uint64_t referenced_bytes; /* of those whose size the store tells */
+    uint64_t referenced_bytes;   /* of those whose size the store tells */
+    uint64_t next_chunk;         /* after the last that has a reference */
+    struct ncref_ranges *absent; /* if not null, it gets the runs of chunks without one */
 };
 
 /* Adds an array's references to a map from targets to their uses, and to `tally` if it is given. */

@@ -5,6 +5,8 @@
 #include "io/location.h"
 #include "model/import.h"
 #include "ranks/ranks.h"
+#include "refs/folder.h"
+#include "refs/open.h"
 #include "verify/verification.h"
 
 #include <inttypes.h>
@@ -87,6 +89,17 @@ static void add_up_ranks(struct ncref_verification *verification)
     verification->compared_inlined_values = ncref_ranks_sum(verification->compared_inlined_values);
 }
 
+static int open_set(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    struct ncref_store *store = NULL;
+    NCREF_TRY(ncref_store_open(name, &store, err));
+    int status = ncref_folder_read_own_documents(&store, err);
+    if (status == NC_NOERR)
+        status = ncref_dataset_import(store, dataset, err);
+    ncref_store_release(store);
+    return status;
+}
+
 /* `verification` has what all sets share. True if the set has no problems. */
 static bool verify_set(const char *name, struct ncref_verification verification)
 {
@@ -94,7 +107,7 @@ static bool verify_set(const char *name, struct ncref_verification verification)
     struct ncref_dataset *dataset = NULL;
     struct ncref_error err = {0};
     verification.name = shown.text;
-    int status = ncref_dataset_open(name, &dataset, &err);
+    int status = open_set(name, &dataset, &err);
     verification.dataset = dataset;
     if (status == NC_NOERR)
         status = run_steps(&verification, &err);
@@ -104,6 +117,7 @@ static bool verify_set(const char *name, struct ncref_verification verification)
     add_up_ranks(&verification);
     if (status == NC_NOERR && ncref_rank() == 0)
         print_verdict(&verification);
+    ncref_buf_reset(&verification.absent.text);
     free(verification.is_sound);
     ncref_target_uses_reset(&verification.targets);
     ncref_dataset_free(dataset);
@@ -139,7 +153,9 @@ static int start_ranks(struct ncref_error *err)
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     static const struct ncref_scan_options scan_options = {.only_locate = true};
-    struct ncref_verification verification = {.share = 1};
+    struct ncref_verification verification = {
+        .share = 1, .strict = (enum ncref_strict)ncref_setting(NCREF_SETTING_STRICT)};
+    NCREF_TRY(ncref_settings_override("STRICT", "off", err));
     const char *sample = ncref_args_value(args, "sample");
     if (sample != NULL)
         NCREF_TRY(parse_sample(sample, &verification, err));

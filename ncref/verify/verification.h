@@ -7,12 +7,23 @@
 #include "scan/scanner.h"
 #include "scan/targets.h"
 
+/* Those that are no problem, gathered for one line. */
+struct ncref_absent_chunks {
+    uint64_t count;
+    size_t names;
+    struct ncref_buf text;
+};
+
 struct ncref_verification {
     const char *name; /* of the set, for messages */
     const struct ncref_dataset *dataset;
     struct ncref_progress progress;
     size_t problems;
     bool is_muted; /* rank 0 finds the same, and reports it */
+
+    /* The user's STRICT. The set is opened without it, so that no absence ends the work. */
+    enum ncref_strict strict;
+    struct ncref_absent_chunks absent;
 
     struct ncref_map targets; /* see scan/targets.h */
     bool *is_sound;           /* for each of them: it is this rank's, there and unchanged */
@@ -34,6 +45,16 @@ void ncref_verification_fault(struct ncref_verification *verification, const cha
     NCREF_PRINTF(2);
 void ncref_verification_remark(struct ncref_verification *verification, const char *format, ...)
     NCREF_PRINTF(2);
+
+bool ncref_verification_allows_absent(const struct ncref_verification *verification,
+                                      bool is_expected);
+/* Takes note of `count` absent chunks by one name, or of an array's runs of them. */
+void ncref_verification_absent(struct ncref_verification *verification, const char *name,
+                               uint64_t count, bool is_expected);
+int ncref_verification_absent_runs(struct ncref_verification *verification,
+                                   const struct ncref_node *node, const struct ncref_ranges *runs,
+                                   struct ncref_error *err);
+void ncref_verification_report_absent(struct ncref_verification *verification);
 
 /* Checks the metadata and Parquet partitions, and fills `targets`. */
 int ncref_verify_references(struct ncref_verification *verification, struct ncref_error *err);

@@ -141,6 +141,7 @@ static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncre
     bool is_part = reply->status == 206 || reply->has_range;
     get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
+    get->request->is_coded = reply->coding[0] || (reply->status == 200 && reply->length == UNKNOWN);
     if (reply->coding[0] && !(request->flags & NCREF_ANY_CODING))
         return start_coded(get, reply, is_part);
     int status = is_part ? ncref_get_check_part(get, reply) : ncref_get_check_whole(get, reply);

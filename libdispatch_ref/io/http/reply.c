@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#define LAST_SECOND 8000000000 /* in 2223, so that sums of nanoseconds fit */
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
 void ncref_reply_clear(struct ncref_reply *reply)
@@ -87,18 +88,50 @@ static void on_etag(struct ncref_reply *reply, struct ncref_slice value)
         (void)copy_text(value, reply->identity.etag, sizeof reply->identity.etag);
 }
 
+/* The last date that a header had, since a run of replies repeats it. */
+struct known_date {
+    char text[48];
+    int64_t ns;
+};
+
+/* 0 if it is no date. */
+static int64_t parse_date(struct ncref_slice value, struct known_date *last)
+{
+    if (ncref_slice_is(value, last->text))
+        return last->ns;
+    if (!copy_text(value, last->text, sizeof last->text))
+        return 0;
+    time_t seconds = ncref_curl.getdate(last->text, NULL);
+    if (seconds < 0 || seconds > LAST_SECOND)
+        seconds = 0;
+    return last->ns = seconds * NCREF_SECOND_NS;
+}
+
 static void on_modified(struct ncref_reply *reply, struct ncref_slice value)
 {
-    static char last_text[48]; /* a run of replies comes from one file */
-    static int64_t last_ns;
-    if (!ncref_slice_is(value, last_text)) {
-        if (!copy_text(value, last_text, sizeof last_text))
-            return;
-        time_t seconds = ncref_curl.getdate(last_text, NULL);
-        if (seconds < 0 || !NCREF_MUL_FITS(seconds, 1000000000, &last_ns))
-            last_ns = 0;
-    }
-    reply->identity.modified_ns = last_ns;
+    static _Thread_local struct known_date last;
+    reply->identity.placed_ns = reply->identity.modified_ns = parse_date(value, &last);
+}
+
+/* A cache repeats the date of the reply that it keeps, and says how old that is. */
+static void set_reply_time(struct ncref_reply *reply)
+{
+    reply->identity.replied_ns = reply->date_ns != 0 ? reply->date_ns + reply->age_ns : 0;
+}
+
+static void on_date(struct ncref_reply *reply, struct ncref_slice value)
+{
+    static _Thread_local struct known_date last;
+    reply->date_ns = parse_date(value, &last);
+    set_reply_time(reply);
+}
+
+static void on_age(struct ncref_reply *reply, struct ncref_slice value)
+{
+    uint64_t seconds = 0;
+    if (ncref_slice_to_number(value, &seconds) && seconds < INT32_MAX / 2)
+        reply->age_ns = (int64_t)seconds * NCREF_SECOND_NS;
+    set_reply_time(reply);
 }
 
 static void on_region(struct ncref_reply *reply, struct ncref_slice value)
@@ -126,6 +159,8 @@ static const struct {
     FIELD("content-type", on_type),
     FIELD("content-encoding", on_coding),
     FIELD("last-modified", on_modified),
+    FIELD("date", on_date),
+    FIELD("age", on_age),
     FIELD("etag", on_etag),
     FIELD("x-amz-bucket-region", on_region),
     FIELD("x-amz-checksum-crc32c", on_checksum),

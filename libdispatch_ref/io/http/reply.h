@@ -17,6 +17,8 @@ struct ncref_reply {
     uint64_t length; /* of the body, or NCREF_SIZE_UNKNOWN */
     uint64_t first;
     uint64_t last;
+    int64_t date_ns;
+    int64_t age_ns;
     struct ncref_identity identity; /* its size is the one in Content-Range */
     char coding[24];                /* "" for none */
     char region[40];                /* S3's word on where the bucket is */

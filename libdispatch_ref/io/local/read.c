@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define ACCEPTS_BYTES 512
@@ -25,6 +26,31 @@ struct local_read {
     bool is_cancelled;
 };
 
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
+static struct ncref_identity identity_of(const struct stat *info)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (struct ncref_identity){.size = (uint64_t)info->st_size,
+                                   .modified_ns = nanoseconds(info->st_mtim),
+                                   .inode = info->st_ino,
+                                   .placed_ns = nanoseconds(info->st_ctim),
+                                   .replied_ns = nanoseconds(now)};
+}
+
+bool ncref_local_identify(const char *path, struct ncref_identity *identity)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return false;
+    *identity = identity_of(&info);
+    return true;
+}
+
 static int identify(int fd, struct ncref_identity *identity, struct ncref_error *err)
 {
     struct stat info;
@@ -33,9 +59,7 @@ static int identify(int fd, struct ncref_identity *identity, struct ncref_error 
     if (!S_ISREG(info.st_mode))
         return NCREF_FAIL(err, NCREF_EFETCH, "it is %s, not a regular file",
                           S_ISDIR(info.st_mode) ? "a folder" : "a device, pipe or socket");
-    *identity = (struct ncref_identity){.size = (uint64_t)info.st_size, .inode = info.st_ino};
-    identity->modified_ns =
-        (int64_t)((uint64_t)info.st_mtim.tv_sec * 1000000000U + (uint64_t)info.st_mtim.tv_nsec);
+    *identity = identity_of(&info);
     return NC_NOERR;
 }
 

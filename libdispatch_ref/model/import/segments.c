@@ -68,6 +68,18 @@ static int read_noted_absent(const struct ncref_placement *place, nc_type type, 
     return status;
 }
 
+/* Kerchunk writes two kinds of small arrays through Zarr, which leaves a chunk of zeros out: those
+ * of a netCDF-3 file, with Blosc, and the coordinates that it combines. */
+static bool is_written_by_zarr(const struct ncref_node *node, const struct ncref_var *var)
+{
+    const struct ncref_array *array = node->array;
+    const char *compressor =
+        ncref_json_member_text(ncref_json_member(node->metadata, "compressor"), "id");
+    bool is_classic = compressor && strcmp(compressor, "blosc") == 0 &&
+                      (array->dtype.big_endian || array->dtype.size == 1);
+    return array->chunk_count == 1 && (is_classic || ncref_var_is_coordinate(var));
+}
+
 /* `stored` stands for the array as a variable of its own, before any unpacking. */
 static int find_absent(const struct ncref_store *store, const struct ncref_placement *place,
                        const struct ncref_var *stored, union ncref_value *value, bool *is_unsettled,
@@ -83,10 +95,11 @@ static int find_absent(const struct ncref_store *store, const struct ncref_place
         value->text = text->data;
     }
     /* With no value to go by, a hole in a file reads as netCDF fills it, and Zarr's as zero. */
-    enum ncref_answer is_filled = has_value ? NCREF_NO
-                                  : stored->type == NC_STRING
-                                      ? NCREF_YES
-                                      : store->form->has_ranges(store, place->node);
+    enum ncref_answer is_filled = (enum ncref_answer)store->has_ranges;
+    if (has_value || stored->type == NC_STRING)
+        is_filled = has_value ? NCREF_NO : NCREF_YES;
+    else if (is_written_by_zarr(place->node, stored))
+        is_filled = NCREF_NO;
     if (is_filled != NCREF_NO)
         *value = ncref_var_fill(stored);
     /* Parts that unpack were written by a join, which notes what their absent chunks read as. */
@@ -286,7 +299,7 @@ int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err)
             struct ncref_segment *segment = &dataset->vars[v]->segments[i];
             bool has_ranges = true;
             if (segment->is_unsettled)
-                NCREF_TRY(ncref_store_find_ranges(dataset->store, segment->node, &has_ranges, err));
+                NCREF_TRY(ncref_store_find_ranges(dataset->store, &has_ranges, err));
             ncref_segment_settle(segment, has_ranges);
         }
     }

@@ -24,7 +24,6 @@ struct written {
 
 /* An array's `refs` in a store that ncref wrote. */
 struct manifest {
-    bool has_ranges;
     size_t count;
     struct written partitions[]; /* ascending */
 };
@@ -78,6 +77,8 @@ static int locate(const struct ncref_store *store, const struct ncref_node *node
     ref->is_index = true;
     ref->index = partition;
     ref->may_be_absent = !manifest;
+    /* Kerchunk writes no partition without chunks, and small variables often have none. */
+    ref->is_expected = node->array->chunk_count > record_size_of(store);
     return ncref_ref_end_key(ref, NCREF_REF_OBJECT, err);
 }
 
@@ -122,16 +123,6 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return NC_NOERR;
 }
 
-/* An array whose one chunk is absent has no references at all. */
-static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
-{
-    (void)store;
-    const struct manifest *manifest = node->array->refs;
-    if (manifest)
-        return manifest->has_ranges ? NCREF_YES : NCREF_NO;
-    return node->array->chunk_count > 1 ? NCREF_NOT_YET_KNOWN : NCREF_NO;
-}
-
 static void release(struct ncref_store *store)
 {
     for (size_t i = 0; i < store->nodes.count; i++) {
@@ -147,7 +138,6 @@ const struct ncref_store_form ncref_parquet_form = {
     .locate = locate,
     .parse_index = parse_index,
     .each_ref = each_ref,
-    .has_ranges = has_ranges,
     .release = release,
 };
 
@@ -161,7 +151,6 @@ static int read_manifest(const struct ncref_store *store, const struct ncref_nod
         return NCREF_FAIL_MEMORY(err);
     free(node->array->refs);
     node->array->refs = manifest;
-    manifest->has_ranges = ncref_json_is_true(ncref_json_member(entry, "has_ranges"));
     bool is_valid = ncref_json_is_array(written);
     for (const struct ncref_item *pair = is_valid ? written->first : NULL; pair && is_valid;
          pair = pair->next) {

@@ -4,7 +4,7 @@
  * A partition without chunks is not written, so a lost one would read as fill, and one from a store
  * that has since replaced this one could describe other chunks. ncref therefore adds to .zmetadata
  * the number and CRC-32C of each partition that it wrote, and whether they hold ranges:
- *     "ncref_partitions": {"ARRAY": {"written": [[NUMBER, CRC], ...], "has_ranges": true}} */
+ *     "ncref_partitions": {"ARRAY": {"written": [[NUMBER, CRC], ...]}} */
 #ifndef NCREF_REFS_PARQUET_FORM_H
 #define NCREF_REFS_PARQUET_FORM_H
 

@@ -119,12 +119,9 @@ static int write_array(struct writer *writer, const struct ncref_node *node,
                        struct ncref_error *err)
 {
     const struct ncref_store *store = writer->naming->store;
-    bool has_ranges;
-    NCREF_TRY(ncref_store_find_ranges(store, node, &has_ranges, err));
     writer->node = node;
     start_member(writer, node->path);
-    ncref_buf_printf(&writer->zmetadata, "{\"has_ranges\":%s,", has_ranges ? "true" : "false");
-    open_container(writer, "\"written\":[");
+    open_container(writer, "{\"written\":[");
     NCREF_TRY(store->form->each_ref(store, node, add_ref, writer, err));
     NCREF_TRY(end_partition(writer, err));
     ncref_buf_puts(&writer->zmetadata, "]}");

@@ -2,6 +2,7 @@
 
 #include "refs/indexes.h"
 #include "refs/shard.h"
+#include "refs/zarr/written.h"
 
 static int locate(const struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
                   const struct ncref_block *index, struct ncref_ref *ref, struct ncref_error *err)
@@ -11,10 +12,13 @@ static int locate(const struct ncref_store *store, const struct ncref_node *node
     ncref_ref_start_key(ref, node);
     ncref_array_key(node->array, chunk, &ref->scratch);
     ref->may_be_absent = !index;
-    if (!sharding)
+    if (!sharding) {
+        ref->is_expected = ncref_written_has(node->array->refs, chunk);
         return ncref_ref_end_key(ref, NCREF_REF_OBJECT, err);
+    }
     struct ncref_shard_place place = ncref_array_shard_place(node->array, chunk);
     if (!index) {
+        ref->is_expected = ncref_written_has(node->array->refs, place.shard);
         ref->is_index = true;
         ref->index = place.shard;
         ref->length = sharding->index_bytes;
@@ -102,22 +106,17 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
     return status;
 }
 
-static enum ncref_answer has_ranges(const struct ncref_store *store, const struct ncref_node *node)
-{
-    (void)store;
-    (void)node;
-    return NCREF_NO;
-}
-
 static void release(struct ncref_store *store)
 {
-    (void)store;
+    for (size_t i = 0; i < store->nodes.count; i++)
+        if (ncref_store_node_at(store, i)->array)
+            ncref_written_free(ncref_store_node_at(store, i)->array->refs);
 }
 
 #define ZARR_FORM(title)                                                                           \
     {                                                                                              \
         .name = (title), .locate = locate, .parse_index = parse_index, .each_ref = each_ref,       \
-        .has_ranges = has_ranges, .release = release                                               \
+        .release = release                                                                         \
     }
 
 const struct ncref_store_form *ncref_zarr_form(int zarr_format)

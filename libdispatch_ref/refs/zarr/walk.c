@@ -2,6 +2,7 @@
 
 #include "refs/batch.h"
 #include "refs/folder.h"
+#include "refs/version.h"
 #include "refs/zarr/children.h"
 #include "refs/zarr/consolidated.h"
 
@@ -13,6 +14,7 @@
 
 struct walk {
     struct ncref_store *store;
+    const struct ncref_store *consolidated;
     /* The documents that a node may have. Those that make it a node come first. */
     const char *const *documents;
     size_t document_count;
@@ -40,7 +42,8 @@ static int ask(struct walk *walk, struct ncref_key_batch *batch, const char *pat
 static int add_reply(struct walk *walk, const struct ncref_request *request, const char *path,
                      const char *document, struct ncref_error *err)
 {
-    if (request->outcome == NCREF_GOT_ABSENT)
+    if (request->outcome == NCREF_GOT_ABSENT ||
+        (walk->consolidated && ncref_may_lack_document(request)))
         return NC_NOERR;
     if (request->outcome != NCREF_GOT_BYTES) {
         *err = request->error;
@@ -49,8 +52,10 @@ static int add_reply(struct walk *walk, const struct ncref_request *request, con
     const char *key = key_for(walk, path, document);
     if (!key)
         return NCREF_FAIL_MEMORY(err);
-    return ncref_store_add_metadata_text(walk->store, key, request->body.data, request->body.size,
-                                         err);
+    NCREF_TRY(ncref_store_add_metadata_text(walk->store, key, request->body.data,
+                                            request->body.size, err));
+    return ncref_version_note_document(walk->store, ncref_map_get(&walk->store->nodes, path),
+                                       strcmp(document, ".zattrs") == 0, request, err);
 }
 
 /* `requests` are those for the node's documents. A folder that is no node is left out. */
@@ -113,15 +118,34 @@ static int add_sorted(struct walk *walk, const struct ncref_map *found, struct n
     return status;
 }
 
+/* Adds the paths of the consolidated metadata that lie in one of the groups from `first` on. */
+static int find_consolidated(const struct walk *walk, size_t first, struct ncref_map *found,
+                             struct ncref_error *err)
+{
+    const struct ncref_map *nodes = &walk->store->nodes;
+    for (size_t i = 1; walk->consolidated && i < walk->consolidated->nodes.count; i++) {
+        const char *path = ncref_store_node_at(walk->consolidated, i)->path;
+        const char *slash = strrchr(path, '/');
+        const struct ncref_map_entry *parent =
+            ncref_map_find(nodes, path, slash ? (size_t)(slash - path) : 0);
+        if (parent && parent >= nodes->entries + first && !ncref_map_add(found, path, strlen(path)))
+            return NCREF_FAIL_MEMORY(err);
+    }
+    return NC_NOERR;
+}
+
 /* Adds the children of the groups from `first` on. */
 static int add_level(struct walk *walk, size_t first, struct ncref_error *err)
 {
     struct ncref_map found = {0};
-    int status = NC_NOERR;
+    int status = find_consolidated(walk, first, &found, err);
     for (size_t i = first; i < walk->store->nodes.count && status == NC_NOERR; i++) {
         const struct ncref_node *node = ncref_store_node_at(walk->store, i);
         if (!node->array)
             status = ncref_zarr_children(walk->store, node, &found, err);
+        bool is_unlisted = status == NCREF_EMISSING || status == NCREF_EDENIED;
+        if (is_unlisted && walk->consolidated && walk->store->version->time.medium != NCREF_ON_DISK)
+            status = NC_NOERR;
     }
     if (status == NC_NOERR)
         status = add_sorted(walk, &found, err);
@@ -134,19 +158,20 @@ static int add_root_attributes(struct walk *walk, struct ncref_error *err)
     struct ncref_key_batch batch = {0};
     int status = ask(walk, &batch, "", ".zattrs", err);
     if (status == NC_NOERR)
-        status = ncref_io_run(batch.requests, 1, err);
+        ncref_io_run(batch.requests, 1, err); /* add_reply weighs a failure */
     if (status == NC_NOERR)
         status = add_reply(walk, batch.requests, "", ".zattrs", err);
     ncref_key_batch_reset(&batch);
     return status;
 }
 
-int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_error *err)
+int ncref_zarr_walk(struct ncref_store *store, int zarr_format,
+                    const struct ncref_store *consolidated, struct ncref_error *err)
 {
     static const char *const v2[] = {".zarray", ".zgroup", ".zattrs"};
     static const char *const v3[] = {"zarr.json"};
-    struct walk walk = zarr_format == 2 ? (struct walk){store, v2, 3, 2, {0}}
-                                        : (struct walk){store, v3, 1, 1, {0}};
+    struct walk walk = zarr_format == 2 ? (struct walk){store, consolidated, v2, 3, 2, {0}}
+                                        : (struct walk){store, consolidated, v3, 1, 1, {0}};
     int status = zarr_format == 2 ? add_root_attributes(&walk, err) : NC_NOERR;
     for (size_t first = 0; first < store->nodes.count && status == NC_NOERR;) {
         size_t end = store->nodes.count;
@@ -154,5 +179,5 @@ int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_err
         first = end;
     }
     ncref_buf_reset(&walk.key);
-    return status == NC_NOERR ? ncref_zarr_check_children(store, err) : status;
+    return status == NC_NOERR && !consolidated ? ncref_zarr_check_children(store, err) : status;
 }

@@ -4,7 +4,10 @@
 
 #include "refs/store.h"
 
-/* Adds everything but the root's .zgroup, .zarray or zarr.json, which the store already has. */
-int ncref_zarr_walk(struct ncref_store *store, int zarr_format, struct ncref_error *err);
+/* Adds everything but the root's .zgroup, .zarray or zarr.json, which the store already has.
+ * `consolidated` may be null. It says where else to look, so the store need not be one that can be
+ * listed. */
+int ncref_zarr_walk(struct ncref_store *store, int zarr_format,
+                    const struct ncref_store *consolidated, struct ncref_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "refs/zarr/written.h"
 
 #include "base/json_tree.h"
+#include "refs/ranges.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ static int give_to_array(struct ncref_store *store, const struct ncref_node *gro
                : NCREF_FAIL_MEMORY(err);
 }
 
-int ncref_written_move_to_arrays(struct ncref_store *store, struct ncref_error *err)
+static int move_to_arrays(struct ncref_store *store, struct ncref_error *err)
 {
     int status = NC_NOERR;
     for (size_t i = 0; i < store->nodes.count && status == NC_NOERR; i++) {
@@ -33,4 +34,66 @@ int ncref_written_move_to_arrays(struct ncref_store *store, struct ncref_error *
         ncref_json_free(records);
     }
     return status;
+}
+
+static bool has_shape(const struct ncref_array *array, const struct ncref_item *shape)
+{
+    if (!ncref_json_is_array(shape) || ncref_json_count(shape) != array->rank)
+        return false;
+    uint64_t length = 0;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (!ncref_json_to_uint64(ncref_json_at(shape, axis), &length) ||
+            length != array->shape[axis])
+            return false;
+    return true;
+}
+
+/* A record is the runs of objects that were left out. One for another shape says nothing, since
+ * whoever resized the array may have left out others. */
+static int parse_record(const struct ncref_node *node, struct ncref_error *err)
+{
+    const struct ncref_item *record = ncref_json_member(node->attributes, NCREF_WRITTEN);
+    if (!has_shape(node->array, ncref_json_member(record, "shape")))
+        return NC_NOERR;
+    struct ncref_ranges *left_out = node->array->refs = calloc(1, sizeof *left_out);
+    if (!left_out)
+        return NCREF_FAIL_MEMORY(err);
+    const struct ncref_item *runs = ncref_json_member(record, "except");
+    const struct ncref_item *run;
+    NCREF_JSON_EACH (run, runs) {
+        uint64_t first = 0;
+        uint64_t count = 0;
+        if (!ncref_json_to_uint64(ncref_json_at(run, 0), &first) ||
+            !ncref_json_to_uint64(ncref_json_at(run, 1), &count) || count > UINT64_MAX - first)
+            return NCREF_FAIL(err, NCREF_EBROKEN, NCREF_WRITTEN " of \"%.200s\" is damaged",
+                              node->path);
+        NCREF_TRY(ncref_ranges_add(left_out, first, count, err));
+    }
+    ncref_ranges_merge(left_out, 0);
+    return NC_NOERR;
+}
+
+int ncref_written_read(struct ncref_store *store, struct ncref_error *err)
+{
+    NCREF_TRY(move_to_arrays(store, err));
+    for (size_t i = 0; i < store->nodes.count; i++)
+        if (ncref_store_node_at(store, i)->array)
+            NCREF_TRY(parse_record(ncref_store_node_at(store, i), err));
+    return NC_NOERR;
+}
+
+bool ncref_written_has(const void *record, uint64_t object)
+{
+    const struct ncref_ranges *left_out = record;
+    if (!left_out)
+        return false;
+    size_t next = ncref_ranges_seek(left_out, object);
+    return next == left_out->count || left_out->items[next].offset > object;
+}
+
+void ncref_written_free(void *record)
+{
+    if (record)
+        ncref_ranges_reset(record);
+    free(record);
 }

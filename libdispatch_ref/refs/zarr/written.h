@@ -10,7 +10,12 @@
  * group stores its arrays' records in this attribute, by the arrays' names. */
 #define NCREF_MEMBERS_WRITTEN "_ncref_arrays_written"
 
-/* Moves the records that groups store to their arrays, so that both formats look alike. */
-int ncref_written_move_to_arrays(struct ncref_store *store, struct ncref_error *err);
+/* Moves the records that groups store to their arrays, so that both formats look alike. Each that
+ * still holds then becomes its array's `refs`. */
+int ncref_written_read(struct ncref_store *store, struct ncref_error *err);
+
+/* Whether the record, which may be null, says that a chunk or shard was written. */
+bool ncref_written_has(const void *record, uint64_t object);
+void ncref_written_free(void *record);
 
 #endif

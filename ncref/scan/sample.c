@@ -1,0 +1,144 @@
+#include "scan/sample.h"
+
+#include "io/location.h"
+#include "refs/fingerprint.h"
+
+#include <stdlib.h>
+
+#define WINDOW_BYTES (4 * NCREF_KIB)
+/* The windows that are worth a request each, when the file is scanned and when it is read. */
+#define WINDOWS 8
+/* In a file of more variables, only this many get a window. */
+#define MOST_VARIABLES 256
+
+struct sampling {
+    struct ncref_input *input;
+    struct ncref_ranges chunks; /* of the variable in hand */
+    struct ncref_ranges windows;
+    struct ncref_ranges distant; /* those that would cost the scan a round trip */
+};
+
+static int list_chunk(void *chunks, uint64_t chunk, const struct ncref_ref *ref,
+                      struct ncref_error *err)
+{
+    (void)chunk;
+    return ref->kind == NCREF_REF_RANGE ? ncref_ranges_add(chunks, ref->offset, ref->length, err)
+                                        : NC_NOERR;
+}
+
+/* The start of a field is often all land or ice. So windows start in the middle of a chunk, and go
+ * on by the golden ratio, which never falls into step with a grid. */
+static struct ncref_range window_in(struct ncref_range chunk, size_t number)
+{
+    uint64_t length = ncref_min(chunk.length, WINDOW_BYTES);
+    uint64_t thousandths = (500 + number * 618) % 1000;
+    return (struct ncref_range){chunk.offset + (chunk.length - length) / 1000 * thousandths,
+                                length};
+}
+
+static bool have_one_length(const struct ncref_ranges *chunks)
+{
+    for (size_t i = 1; i < chunks->count; i++)
+        if (chunks->items[i].length != chunks->items->length)
+            return false;
+    return true;
+}
+
+/* Reruns part ways as they go on, so the last chunk comes first. The lengths of compressed chunks
+ * are in the metadata and tell of all their values, so for those a window at hand is enough. */
+static int sample_variable(struct sampling *sampling, size_t count, struct ncref_error *err)
+{
+    const struct ncref_ranges *chunks = &sampling->chunks;
+    bool needs_all = have_one_length(chunks);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t back = count > 1 ? i * (chunks->count - 1) / (count - 1) : 0;
+        struct ncref_range window = window_in(chunks->items[chunks->count - 1 - back], i);
+        bool is_near = ncref_input_is_at_hand(sampling->input, window);
+        found += is_near;
+        if (is_near || needs_all || (found == 0 && i + 1 == count))
+            NCREF_TRY(ncref_ranges_add(is_near ? &sampling->windows : &sampling->distant,
+                                       window.offset, window.length, err));
+    }
+    return NC_NOERR;
+}
+
+static int stop_at_range(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                         struct ncref_error *err)
+{
+    (void)context;
+    (void)chunk;
+    (void)err;
+    return ref->kind == NCREF_REF_RANGE ? NC_EEXIST : NC_NOERR;
+}
+
+static bool refers_to_file(const struct ncref_store *store, const struct ncref_node *node,
+                           struct ncref_error *err)
+{
+    return node->array && store->form->each_ref(store, node, stop_at_range, NULL, err) != NC_NOERR;
+}
+
+static int sample_data(struct sampling *sampling, const struct ncref_store *store,
+                       struct ncref_error *err)
+{
+    size_t variables = 0;
+    for (size_t i = 0; i < store->nodes.count; i++)
+        variables += refers_to_file(store, ncref_store_node_at(store, i), err);
+    size_t step = ncref_ceil_div(variables, MOST_VARIABLES);
+    for (size_t i = 0, number = 0; variables > 0 && i < store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        if (!refers_to_file(store, node, err) || number++ % step != 0)
+            continue;
+        sampling->chunks.count = 0;
+        NCREF_TRY(store->form->each_ref(store, node, list_chunk, &sampling->chunks, err));
+        NCREF_TRY(sample_variable(sampling, ncref_max(WINDOWS / variables, 1), err));
+    }
+    ncref_ranges_merge(&sampling->distant, 0);
+    NCREF_TRY(ncref_ranges_sample(&sampling->distant, WINDOWS, &sampling->windows, err));
+    ncref_ranges_merge(&sampling->windows, 0);
+    return NC_NOERR;
+}
+
+/* The scan's digest, and a smaller one for reads if that takes too many requests. */
+static int choose_ranges(const struct ncref_ranges *seen, const struct ncref_ranges *windows,
+                         struct ncref_fingerprint *fingerprint, struct ncref_error *err)
+{
+    struct ncref_range_digest *all = ncref_fingerprint_add_digest(fingerprint);
+    if (all == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_ranges_add_all(&all->ranges, seen, err));
+    NCREF_TRY(ncref_ranges_add_all(&all->ranges, windows, err));
+    ncref_ranges_merge(&all->ranges, 0);
+    if (ncref_ranges_count_requests(&all->ranges) <= NCREF_SCAN_SAMPLE_REQUESTS)
+        return NC_NOERR;
+
+    struct ncref_range_digest *sample = ncref_fingerprint_add_digest(fingerprint);
+    if (sample == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_ranges_sample(windows, WINDOWS, &sample->ranges, err));
+    size_t left = NCREF_SCAN_SAMPLE_REQUESTS - ncref_ranges_count_requests(&sample->ranges);
+    NCREF_TRY(ncref_ranges_sample(seen, left, &sample->ranges, err));
+    ncref_ranges_merge(&sample->ranges, 0);
+    return NC_NOERR;
+}
+
+int ncref_scan_fingerprint(struct ncref_store *store, struct ncref_input *input,
+                           struct ncref_error *err)
+{
+    struct sampling sampling = {.input = input};
+    struct ncref_fingerprint fingerprint = {.identity = input->identity};
+    ncref_ranges_merge(&input->seen, 0);
+    int status = sample_data(&sampling, store, err);
+    if (status == NC_NOERR)
+        status = choose_ranges(&input->seen, &sampling.windows, &fingerprint, err);
+    for (size_t i = 0; status == NC_NOERR && i < fingerprint.digest_count; i++)
+        status = ncref_input_checksum(input, &fingerprint.digests[i].ranges, false,
+                                      &fingerprint.digests[i].checksum, err);
+    if (status == NC_NOERR)
+        status = ncref_fingerprints_record(store, input->location, &fingerprint, err);
+    ncref_fingerprint_reset(&fingerprint);
+    ncref_ranges_reset(&sampling.chunks);
+    ncref_ranges_reset(&sampling.windows);
+    ncref_ranges_reset(&sampling.distant);
+    return status;
+}
