@@ -14,7 +14,7 @@ import zarr
 
 from support import paths
 from support.commands import loading_driver, ncref
-from support.copying import MARKER, contents, copy, is_chunk, refusal, write_noise
+from support.copying import MARKER, contents, copy, is_chunk, refusal, write_holes, write_noise
 from support.reading import read_one
 from support.scanning import refs_of, scan
 from support.server import Server
@@ -61,6 +61,22 @@ def test_a_broken_store_leaves_the_old_store(tmp_path, place, harm):
         (source / ".zarray").write_text(json.dumps(document | {"compressor": codec}))
     refusal(source, place.name, "--overwrite", env=place.env)
     assert contents(place.folder) == before
+
+
+@pytest.mark.parametrize("options", [[], ["--shards=t=2"]])
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_store_that_has_lost_a_chunk_leaves_the_old_store(
+    tmp_path, server, place, is_served, options
+):
+    copy(write_holes(tmp_path / "source.nc"), tmp_path / "source", *options)
+    source = server.url("source") if is_served else tmp_path / "source"
+    copy(source, place.name, env=place.env)
+    before = contents(place.folder)
+    (tmp_path / "source/v/c/15/0").unlink()
+    assert "c/15/0 is missing" in refusal(source, place.name, "--overwrite", env=place.env)
+    assert contents(place.folder) == before
+    copy(source, place.name, "--overwrite", "--slice=t=0:10", env=place.env)
+    copy(source, place.name, "--overwrite", env=place.env | {"NCREF_STRICT": "off"})
 
 
 def add_by_ncref(path, version, source):

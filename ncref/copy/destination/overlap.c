@@ -1,6 +1,7 @@
 #include "copy/destination/overlap.h"
 
 #include "copy/destination/keys.h"
+#include "copy/plan/region.h"
 #include "io/location.h"
 #include "io/url.h"
 #include "refs/batch.h"
@@ -228,6 +229,28 @@ static int visit_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     return status;
 }
 
+/* Names each chunk or shard of a Zarr array, and reads no shard's index. */
+static int visit_objects(struct check *check, const struct ncref_node *node,
+                         struct ncref_error *err)
+{
+    const struct ncref_array *array = node->array;
+    const uint64_t *step = array->sharding ? array->sharding->chunks_per_shard : NULL;
+    struct ncref_region chunks = {.rank = array->rank};
+    memcpy(chunks.end, array->grid, sizeof chunks.end);
+    struct ncref_ref ref = {0};
+    uint64_t at[NCREF_MAX_RANK];
+    int status = NC_NOERR;
+    for (bool more = ncref_region_start(&chunks, at); more && status == NC_NOERR;
+         more = ncref_region_next(&chunks, step, at)) {
+        uint64_t chunk = ncref_grid_number(chunks.rank, array->grid, at);
+        status = check->source->form->locate(check->source, node, chunk, NULL, &ref, err);
+        if (status == NC_NOERR)
+            status = visit_ref(check, chunk, &ref, err);
+    }
+    ncref_ref_reset(&ref);
+    return status;
+}
+
 /* A local Zarr store reads from elsewhere only through links, but any of its files may be one. */
 static int check_all(struct check *check, struct ncref_error *err)
 {
@@ -240,7 +263,8 @@ static int check_all(struct check *check, struct ncref_error *err)
     for (size_t i = 0; walks && i < source->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(source, i);
         if (node->array && !(is_zarr && node->array->unreadable))
-            NCREF_TRY(source->form->each_ref(source, node, visit_ref, check, err));
+            NCREF_TRY(is_zarr ? visit_objects(check, node, err)
+                              : source->form->each_ref(source, node, visit_ref, check, err));
     }
     /* The destination may be one of the source's own groups or arrays. */
     for (size_t i = 1; is_zarr && i < source->nodes.count; i++) {

@@ -23,6 +23,12 @@ struct target {
     const char *fingerprint; /* or null */
 };
 
+/* What a probe is for. */
+struct probed {
+    struct target *target; /* null for a whole object */
+    bool is_expected;
+};
+
 struct surveyor {
     const struct ncref_store *store;
     EVP_MD_CTX *hash;
@@ -34,7 +40,7 @@ struct surveyor {
     struct ncref_map fingerprints; /* filled only for a trial */
     struct ncref_map targets;      /* by name */
     struct ncref_request *probes;
-    struct target *probed[PROBES_AT_ONCE]; /* null for a whole object */
+    struct probed probed[PROBES_AT_ONCE];
     size_t probe_count;
 
     const struct ncref_var *var;
@@ -118,10 +124,11 @@ static int add_to_trial(struct surveyor *surveyor, const struct target *target,
 }
 
 static int judge_probe(struct surveyor *surveyor, const struct ncref_request *probe,
-                       struct target *target, struct ncref_error *err)
+                       struct probed probed, struct ncref_error *err)
 {
+    struct target *target = probed.target;
     if (probe->outcome != NCREF_GOT_BYTES)
-        return NC_NOERR;
+        return ncref_store_check_absent(surveyor->store, probed.is_expected, probe->location, err);
     if (!target)
         return probe->identity.size == 0 ? fail_empty(probe->location, err) : NC_NOERR;
     target->size = probe->identity.size;
@@ -150,7 +157,7 @@ static int probe(struct surveyor *surveyor, const struct ncref_ref *ref, struct 
 {
     char *location = NULL;
     NCREF_TRY(ncref_ref_location(surveyor->store, ref, &location, err));
-    surveyor->probed[surveyor->probe_count] = target;
+    surveyor->probed[surveyor->probe_count] = (struct probed){target, ref->is_expected};
     surveyor->probes[surveyor->probe_count++] = (struct ncref_request){
         .location = location,
         .span = NCREF_SPAN_START,
@@ -234,10 +241,14 @@ static int probe_objects(struct surveyor *surveyor, const uint8_t *states, struc
     for (bool more = ncref_region_start(wanted, at); more && status == NC_NOERR;
          more = ncref_region_next(wanted, step, at)) {
         uint64_t chunk = ncref_grid_number(wanted->rank, stored->grid, at);
-        if (states && states[step ? ncref_array_shard_place(stored, chunk).shard : chunk] != EMPTY)
+        uint64_t object = step ? ncref_array_shard_place(stored, chunk).shard : chunk;
+        if (states && states[object] == STORED)
             continue;
         status = surveyor->store->form->locate(surveyor->store, node, chunk, NULL, &ref, err);
-        if (status == NC_NOERR)
+        bool may_lack = states && states[object] == ABSENT &&
+                        ncref_store_check_absent(surveyor->store, ref.is_expected, "",
+                                                 &(struct ncref_error){0}) == NC_NOERR;
+        if (status == NC_NOERR && !may_lack)
             status = probe(surveyor, &ref, NULL, err);
     }
     ncref_ref_reset(&ref);
