@@ -249,3 +249,28 @@ def test_a_nightly_attr_does_not_scale_an_unpacked_set_again(tmp_path):
     tas = join(tmp_path, *paths, *options)[0]["tas"]
     assert_array_equal(shown(tas), 2 * field([0, 1, 2]) + np.arange(3)[:, None, None])
     assert "unpacked" in refusal(tmp_path, tmp_path / "joined.json", *options[1:])
+
+
+@pytest.mark.parametrize("scales", [(2.0, 2.0), (2.0, 4.0)], ids=["packed", "unpacked"])
+@pytest.mark.parametrize(
+    "edit",
+    ["scale_factor=3", "add_offset=1", "missing_value=1", "_FillValue=1", "units=days since 1990"],
+)
+def test_verify_accepts_the_meaning_that_attr_gave(tmp_path, scales, edit):
+    own = [{"scale_factor": scale, "units": "days since 2000"} for scale in (*scales, 2.0)]
+    paths = archive(tmp_path, *own, fill_value=-9)
+    refs, again = tmp_path / "set.json", tmp_path / "again.json"
+    ncref("scan", *paths[:2], "--attr", f"tas:{edit}", "-o", refs)
+    ncref("scan", *paths, "--attr", f"tas:{edit}", "--append", "-o", refs)
+    ncref("scan", refs, "-o", again)
+    for name in (refs, again):
+        assert "6 of them" in ncref("verify", "--deep", name).stdout
+
+
+def test_attr_excuses_only_its_own_variable_from_verify(tmp_path):
+    [path] = archive(tmp_path, {"scale_factor": 2.5}, names=("tas", "pr"))
+    refs = tmp_path / "set.json"
+    ncref("scan", path, "--attr", "pr:scale_factor=3", "-o", refs)
+    refs.write_text(refs.read_text().replace(":2.5", ":3.5"))
+    report = ncref("verify", "--deep", refs, check=False).stdout
+    assert "tas/0.0.0" in report and "pr/" not in report

@@ -14,6 +14,8 @@
 #include <strings.h>
 
 #define MOST_PRINTED_BYTES 120
+/* The root attribute whose members are named VAR:NAME, as typed. */
+#define EDITED "_ncref_edited"
 
 struct edit {
     const char *typed;
@@ -265,6 +267,70 @@ int ncref_attr_options_apply(const struct ncref_join_options *options,
         *has_changed |= edit.has_changed;
     }
     return NC_NOERR;
+}
+
+static bool is_units_name(const char *name)
+{
+    return strcmp(name, "units") == 0;
+}
+
+static struct ncref_item *edits_of(const struct ncref_store *store)
+{
+    struct ncref_item *edits = ncref_json_member(ncref_store_node_at(store, 0)->attributes, EDITED);
+    return ncref_json_is_object(edits) ? edits : NULL;
+}
+
+static int record_edit(struct ncref_plan *plan, const char *key)
+{
+    const char *colon = strrchr(key, ':');
+    if (!colon || !(is_units_name(colon + 1) || ncref_is_packing_name(colon + 1)))
+        return NC_NOERR;
+    struct ncref_item *edits = edits_of(plan->store);
+    if (!edits)
+        edits = ncref_json_put_object(ncref_store_node_at(plan->store, 0)->attributes, EDITED);
+    return ncref_json_set(edits, key, ncref_json_new_bool(true)) ? NC_NOERR
+                                                                 : NCREF_FAIL_MEMORY(plan->err);
+}
+
+int ncref_attr_options_record(struct ncref_plan *plan)
+{
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const struct ncref_item *edits = edits_of(plan->inputs[i].dataset->store);
+        const struct ncref_item *edit;
+        NCREF_JSON_EACH (edit, edits)
+            NCREF_TRY(record_edit(plan, edit->name));
+    }
+    for (size_t i = 0; i < plan->options->attr_count; i++) {
+        const char *typed = plan->options->attrs[i];
+        char *key = strndup(typed, strcspn(typed, "="));
+        int status = key ? record_edit(plan, key) : NCREF_FAIL_MEMORY(plan->err);
+        free(key);
+        NCREF_TRY(status);
+    }
+    return NC_NOERR;
+}
+
+static bool has_edit(const struct ncref_store *set, const struct ncref_var *var,
+                     bool (*is_wanted)(const char *name))
+{
+    const struct ncref_item *edits = edits_of(set);
+    const struct ncref_item *edit;
+    NCREF_JSON_EACH (edit, edits) {
+        const char *name = name_after_var(edit->name, var);
+        if (name && is_wanted(name))
+            return true;
+    }
+    return false;
+}
+
+bool ncref_has_edited_units(const struct ncref_store *set, const struct ncref_var *var)
+{
+    return has_edit(set, var, is_units_name);
+}
+
+bool ncref_has_edited_packing(const struct ncref_store *set, const struct ncref_var *var)
+{
+    return has_edit(set, var, ncref_is_packing_name);
 }
 
 static void print_for_shell(const char *word, struct ncref_buf *text)

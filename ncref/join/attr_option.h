@@ -9,6 +9,13 @@ int ncref_attr_options_apply(const struct ncref_join_options *options,
                              struct ncref_input_set *inputs, size_t count, bool *has_changed,
                              struct ncref_error *err);
 
+/* Notes in the result which variables were given other units or packing than their files have, by
+ * these options or in a set among the inputs. */
+int ncref_attr_options_record(struct ncref_plan *plan);
+/* Reads those notes, for a variable of `set`. */
+bool ncref_has_edited_units(const struct ncref_store *set, const struct ncref_var *var);
+bool ncref_has_edited_packing(const struct ncref_store *set, const struct ncref_var *var);
+
 /* Appends " --attr VAR:NAME=VALUE", quoted for a shell. It removes the attribute if `value` is null
  * or does not fit on a line. */
 void ncref_attr_option_print(const struct ncref_var *var, const char *name,

@@ -148,6 +148,7 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(ncref_memory_store_new(location, &plan->store, plan->err));
     NCREF_TRY(ncref_plan_write(plan));
     ncref_memory_store_seal(plan->store);
+    NCREF_TRY(ncref_attr_options_record(plan));
     return ncref_plan_fingerprints(plan);
 }
 

@@ -131,6 +131,7 @@ int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *s
                         struct ncref_error *err)
 {
     struct ncref_origin *origin = &original->origin;
+    original->set = set->store;
     NCREF_TRY(ncref_ref_location(set->store, target, &original->location, err));
     if (ncref_location_is_local(original->location))
         NCREF_TRY(ncref_origin_open(origin, original->location, err));

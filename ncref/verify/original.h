@@ -8,6 +8,7 @@
 
 /* Starts zeroed. */
 struct ncref_original {
+    const struct ncref_store *set; /* that refers to it */
     char *location;
     struct ncref_origin origin;
     struct ncref_dataset *dataset;

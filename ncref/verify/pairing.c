@@ -1,5 +1,6 @@
 #include "verify/pairing.h"
 
+#include "join/attr_option.h"
 #include "model/elements.h"
 #include "model/types.h"
 
@@ -57,8 +58,8 @@ static bool masks(const struct ncref_packing *packing, double number)
     return is_masked;
 }
 
-/* Equal numbers are still wrong under another file's attributes. Those that JSON has made doubles
- * of are compared as floats. */
+/* Equal numbers are still wrong under another file's attributes, unless --attr set them. Those
+ * that JSON has made doubles of are compared as floats. */
 static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *err)
 {
     const struct ncref_var *ours = pairing->ours.var;
@@ -66,9 +67,15 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
     const char *our_units = ncref_attrs_text(&ours->attrs, "units");
     const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
     if (our_units != NULL && their_units != NULL && strstr(their_units, " since ") != NULL &&
-        strcmp(our_units, their_units) != 0)
+        strcmp(our_units, their_units) != 0 &&
+        !ncref_has_edited_units(pairing->original->set, ours))
         return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file",
                           our_units, their_units);
+    if (ncref_has_edited_packing(pairing->original->set, ours)) {
+        if (pairing->unpacks)
+            pairing->their_packing = pairing->chunk->segment->translation->packing;
+        return NC_NOERR;
+    }
     struct ncref_packing packing;
     const struct ncref_packing *wanted = &pairing->their_packing;
     if (is_unpacked(pairing->chunk->segment))
