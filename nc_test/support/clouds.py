@@ -128,7 +128,7 @@ class Clouds(ObjectStore):
 
     def _correct_reply(self, request):
         host = request.headers["Host"]
-        if host.startswith("sts.") or (request.method, request.path) == ("POST", "/"):
+        if host.startswith("sts.") or (request.method, request.target) == ("POST", "/"):
             reply = self._serve_sts(request)
         elif host == "oauth2.googleapis.com":
             reply = self._google_token(request)
