@@ -6,6 +6,7 @@
 #include "model/import.h"
 #include "refs/fingerprint.h"
 #include "refs/open.h"
+#include "refs/zarr/form.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,7 +82,7 @@ static int list_target(void *context, uint64_t chunk, const struct ncref_ref *re
 {
     (void)chunk;
     struct target_walk *walk = context;
-    if (ref->kind != NCREF_REF_RANGE || ncref_map_get(&walk->seen, ref->target))
+    if (ref->kind == NCREF_REF_INLINE || ncref_map_get(&walk->seen, ref->target))
         return NC_NOERR;
     NCREF_TRY(list_line(&walk->seen, ref->target, no_fingerprint, err));
     struct ncref_map *lines = &walk->append->lines;
@@ -148,19 +149,26 @@ void ncref_append_end(struct ncref_append *append)
     free(append);
 }
 
-/* The set's entry for a file that was scanned at `location`, which it may have been told to call
- * something else; or null. */
+/* The set may have been told to call what was scanned at `location` something else. */
+static int name_as_set_does(const struct ncref_append *append, const char *location, char **named,
+                            struct ncref_error *err)
+{
+    char *target = ncref_set_target(append->path, append->set_options, location);
+    int status = target ? ncref_location_from_target(ncref_settings_current(), append->path, target,
+                                                     named, err)
+                        : NCREF_FAIL_MEMORY(err);
+    free(target);
+    return status;
+}
+
+/* The set's entry for a file that was scanned at `location`, or null. */
 static int find_known(const struct ncref_append *append, const char *location,
                       const struct ncref_map_entry **known, struct ncref_error *err)
 {
-    char *target = ncref_set_target(append->path, append->set_options, location);
     char *named = NULL;
-    int status = target ? ncref_location_from_target(ncref_settings_current(), append->path, target,
-                                                     &named, err)
-                        : NCREF_FAIL_MEMORY(err);
+    int status = name_as_set_does(append, location, &named, err);
     *known = status == NC_NOERR ? ncref_map_find(&append->lines, named, strlen(named)) : NULL;
     free(named);
-    free(target);
     return status;
 }
 
@@ -275,6 +283,61 @@ static int compare_source(const struct ncref_append *append, const struct ncref_
     return status;
 }
 
+/* Lists the folder of a Zarr store, with its last slash, as the set names it. */
+static int list_folder(const struct ncref_append *append, const struct ncref_join_source *source,
+                       struct ncref_map *folders, struct ncref_error *err)
+{
+    char *inside = NULL;
+    char *named = NULL;
+    NCREF_TRY(ncref_location_join(source->store->location, ".zarray", &inside, err));
+    int status = name_as_set_does(append, inside, &named, err);
+    if (status == NC_NOERR) {
+        named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
+        char *slash = strrchr(named, '/');
+        *(slash ? slash + 1 : named) = '\0';
+        status = list_line(folders, named, (void *)source, err);
+    }
+    free(named);
+    free(inside);
+    return status;
+}
+
+static const struct ncref_join_source *store_around(const struct ncref_map *folders,
+                                                    const struct ncref_map_entry *target)
+{
+    const char *key = target->key;
+    for (const char *slash = key + target->key_size;
+         (slash = memrchr(key, '/', (size_t)(slash - key)));) {
+        const struct ncref_map_entry *folder =
+            ncref_map_find(folders, key, (size_t)(slash - key) + 1);
+        if (folder)
+            return folder->value;
+    }
+    return NULL;
+}
+
+/* Nothing short of a scan tells whether a Zarr store has changed, so each replaces all that the set
+ * has from its folder. */
+static int replace_stores(const struct ncref_append *append, const struct ncref_join_source *all,
+                          size_t count, bool *is_changed, struct ncref_map *stale,
+                          struct ncref_error *err)
+{
+    struct ncref_map folders = {0};
+    int status = NC_NOERR;
+    for (size_t i = 1; i < count && status == NC_NOERR; i++)
+        if (ncref_store_is_zarr(all[i].store))
+            status = list_folder(append, &all[i], &folders, err);
+    for (size_t i = 0; folders.count > 0 && i < append->lines.count && status == NC_NOERR; i++) {
+        const struct ncref_join_source *store = store_around(&folders, &append->lines.entries[i]);
+        if (!store)
+            continue;
+        is_changed[store - all] = true;
+        status = list_stale(stale, &append->lines.entries[i], (size_t)(store - all), err);
+    }
+    ncref_map_reset(&folders, NULL);
+    return status;
+}
+
 static int join_news(const struct ncref_append *append, const struct ncref_join_source *sources,
                      size_t count, struct ncref_join_source *all, bool *is_changed,
                      struct ncref_map *stale, struct ncref_store **joined, struct ncref_error *err)
@@ -282,12 +345,15 @@ static int join_news(const struct ncref_append *append, const struct ncref_join_
     size_t used = 0;
     all[used++] = (struct ncref_join_source){append->path, append->base};
     for (size_t i = 0; i < count; i++) {
-        bool is_held;
-        NCREF_TRY(compare_source(append, sources[i].store, used, stale, &is_held, &is_changed[used],
-                                 err));
+        bool is_held = false;
+        is_changed[used] = false;
+        if (!ncref_store_is_zarr(sources[i].store))
+            NCREF_TRY(compare_source(append, sources[i].store, used, stale, &is_held,
+                                     &is_changed[used], err));
         if (!is_held)
             all[used++] = sources[i];
     }
+    NCREF_TRY(replace_stores(append, all, used, is_changed, stale, err));
     if (used == 1 && append->options->attr_count == 0) {
         *joined = ncref_store_retain(append->base);
         return NC_NOERR;

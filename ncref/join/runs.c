@@ -1,6 +1,8 @@
 /* Which input each step of a variable comes from. */
 #include "join/plan.h"
 
+#include "refs/zarr/form.h"
+
 #include <stdlib.h>
 
 /* A step of the result. */
@@ -48,6 +50,13 @@ static int precedence(const struct ncref_plan *plan, const struct ncref_input_se
     return step != NCREF_NOWHERE && heirs[step] == input;
 }
 
+/* A set does not record the steps of a Zarr store, so one without chunks leaves no evidence. */
+static bool may_have_had(const struct ncref_input_set *changed, uint8_t evidence)
+{
+    return (evidence & NCREF_FROM_STALE_FILE) ||
+           (ncref_store_is_zarr(changed->dataset->store) && !(evidence & NCREF_FROM_SOUND_FILE));
+}
+
 /* Files of different variables share their times and bounds, and must agree on those. */
 static int contest(const struct ncref_plan *plan, struct ncref_joined_var *joined,
                    const struct ncref_input_set **heirs, struct owner *owner, struct owner rival)
@@ -66,7 +75,7 @@ static int contest(const struct ncref_plan *plan, struct ncref_joined_var *joine
     if (holding->tenure && rival.holding->input->is_changed && overlap != NCREF_OVERLAP_REFUSE &&
         (tenure == NCREF_SOUND ||
          (tenure == NCREF_INLINED &&
-          !(holding->input->evidence[owner->local] & NCREF_FROM_STALE_FILE))))
+          !may_have_had(rival.holding->input, holding->input->evidence[owner->local]))))
         return NC_NOERR;
     if (tenure == NCREF_VACANT || (tenure == NCREF_INLINED && rival.holding->input->is_changed) ||
         overlap == NCREF_OVERLAP_LAST) {

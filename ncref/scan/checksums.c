@@ -66,6 +66,11 @@ static int sum_target(struct ncref_store *store, const struct ncref_target_uses 
         status = ncref_ref_location(store, &uses->ref, &location, err);
         if (status == NC_NOERR)
             status = ncref_origin_open(&own, location, err);
+        /* The join judges a chunk that a Zarr store lacks, as it does without checksums. */
+        if (status == NCREF_EMISSING && uses->ref.is_key) {
+            free(location);
+            return NC_NOERR;
+        }
     }
     struct ncref_input input = ncref_input_from(origin);
     if (status == NC_NOERR)

@@ -1,0 +1,70 @@
+"""--append and --checksums where the sources are Zarr stores."""
+
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_array_equal
+
+from support.commands import ncref
+from support.reading import read_one
+
+
+def write(path, times, run=0, empty=(0,)):
+    """The steps in `empty` have no chunk. Returns the times and the values."""
+    root = zarr.open_group(str(path), mode="w")
+    time = root.array("time", np.array(times, "f8"), chunks=100, fill_value=None)
+    time.attrs.update(_ARRAY_DIMENSIONS=["time"], units="days since 2000-01-01")
+    values = np.add.outer(times, np.arange(2000) + 0.5 + run)
+    values[list(empty)] = 0
+    array = root.array("v", values, chunks=(1, 1000), write_empty_chunks=False)
+    array.attrs["_ARRAY_DIMENSIONS"] = ["time", "x"]
+    zarr.consolidate_metadata(str(path))
+    return times, values
+
+
+def check(refs, *parts):
+    found = read_one(refs)
+    for place, name in enumerate(("time", "v")):
+        assert_array_equal(found[name].values, np.concatenate([part[place] for part in parts]))
+    ncref("verify", "--deep", refs)
+
+
+NEW_VERSIONS = {
+    "same": {"times": range(4, 8)},
+    "grown": {"times": range(4, 11)},
+    "rerun": {"times": range(4, 8), "run": 1, "empty": (2,)},
+    "shortened": {"times": range(4, 6), "run": 1},
+}
+
+
+@pytest.mark.parametrize("options", ["", "--overlap last", "--relative --checksums"])
+@pytest.mark.parametrize("change", NEW_VERSIONS)
+def test_a_store_replaces_its_own_steps(tmp_path, change, options):
+    old, new, refs = (tmp_path / name for name in ("a.zarr", "a.zarr2", "set.json"))
+    first = write(old, range(4))
+    write(new, range(4, 8))
+    ncref("scan", old, new, *options.split(), "-o", refs)
+    second = write(new, **NEW_VERSIONS[change])
+    for named in ([new], [old], [old, new]):
+        ncref("scan", *named, "--append", *options.split(), "-o", refs)
+        check(refs, first, second)
+
+
+def test_a_served_store_grows(server, tmp_path):
+    for steps in (4, 7):
+        latest = write(tmp_path / "a.zarr", range(steps), run=steps)
+        ncref("scan", server.url("a.zarr") + "?key=a/b", "--append", "-o", tmp_path / "set.json")
+        check(tmp_path / "set.json", latest)
+
+
+@pytest.mark.parametrize("options", ["", "--overlap first", "--overlap last"])
+def test_inlined_values_are_replaced_at_steps_that_have_no_chunks(tmp_path, options):
+    store, refs = tmp_path / "a.zarr", tmp_path / "set.json"
+    for run in (1, 2):
+        write(store, range(4), empty=(0, 2))
+        root = zarr.open_group(str(store))
+        bounds = np.add.outer(range(4), [0, 1 / run])
+        root.array("bounds", bounds, fill_value=None).attrs["_ARRAY_DIMENSIONS"] = ["time", "nv"]
+        root["time"].attrs["bounds"] = "bounds"
+        ncref("scan", store, "--append", "--join", "time", *options.split(), "-o", refs)
+        assert_array_equal(read_one(refs)["bounds"].values, bounds)
