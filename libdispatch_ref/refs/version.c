@@ -90,6 +90,14 @@ static bool is_same(const struct ncref_open_time *open, const struct ncref_ident
             then->placed_ns == now->placed_ns);
 }
 
+/* A server whose back ends disagree on ETags cannot be told from a store that was written again. */
+static int fail_replaced(const struct ncref_open_time *open, const char *location,
+                         struct ncref_error *err)
+{
+    const char *on_web = REPLACED " (or the server's back ends disagree: see NCREF.ETAGS)";
+    return fail_changed(location, open->medium == NCREF_ON_WEB ? on_web : REPLACED, err);
+}
+
 static bool has_documents(const struct ncref_array_version *version)
 {
     return version && version->documents[0].is_there;
@@ -316,7 +324,7 @@ static int compare_root(const struct ncref_store_version *version,
         now.size = NCREF_SIZE_UNKNOWN;
     return is_same(&version->time, &version->root, &now)
                ? NC_NOERR
-               : fail_changed(reply->location, REPLACED, err);
+               : fail_replaced(&version->time, reply->location, err);
 }
 
 static int compare_documents(const struct ncref_open_time *open,
@@ -329,7 +337,8 @@ static int compare_documents(const struct ncref_open_time *open,
         struct ncref_document_version now = version_of(&replies[i]);
         if (now.is_there != then->is_there || now.checksum != then->checksum ||
             (now.is_there && !is_same(open, &then->identity, &now.identity)))
-            return fail_changed(replies[i].location, now.is_there ? REPLACED : GONE, err);
+            return now.is_there ? fail_replaced(open, replies[i].location, err)
+                                : fail_changed(replies[i].location, GONE, err);
     }
     return NC_NOERR;
 }

@@ -246,3 +246,12 @@ def test_a_store_changes_under_its_open_set(place, tmp_path, change):
         let_the_clock_tick(place)
         CHANGES[change](place.path)
         assert session.read("v", 2) is None
+
+
+@pytest.mark.parametrize("place", ["web"], indirect=True)
+def test_back_ends_that_disagree_on_etags_get_a_way_out(place, tmp_path):
+    write(place.path, age=86400)
+    place.server.hook = lambda request, reply: reply.headers.update(ETag=f'"{request.number}"')
+    assert "NCREF.ETAGS" in read_all(place.name)[1]
+    (tmp_path / ".ncrc").write_text(f"[{place.server.origin}]NCREF.ETAGS=ignore\n")
+    assert (read_one(place.name, env={"HOME": tmp_path})["v"].values == 28000).all()
