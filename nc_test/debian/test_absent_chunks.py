@@ -83,3 +83,11 @@ def test_a_damaged_record_is_refused(tmp_path):
     attributes["_ncref_written"]["except"] = [["two", 2]]
     (store / "v/.zattrs").write_text(json.dumps(attributes))
     assert "_ncref_written" in read_all(store)[1]
+
+
+def test_a_rechunked_array_is_not_held_to_the_record_in_its_attributes(tmp_path):
+    old = zarr.open_array(str(copied(tmp_path, LAYOUTS["v2"][0]) / "v"))
+    root = zarr.open_group(str(tmp_path / "b.zarr"))
+    new = root.array("v", old[:], chunks=(1, 5), fill_value=-9, write_empty_chunks=False)
+    new.attrs.update(old.attrs)
+    assert_array_equal(read_one(tmp_path / "b.zarr")["v"].values, VALUES)

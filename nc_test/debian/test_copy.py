@@ -295,8 +295,8 @@ def test_a_damaged_source_gives_no_store(tmp_path):
 def test_an_array_records_which_objects_were_written(tmp_path, options, memory, gaps):
     source = write_holes(tmp_path / "source.nc")
     copy(source, tmp_path / "out", *options, env={"NCREF_CACHE_TOTAL": memory})
-    expected = {"shape": [40, 1024]} | ({"except": gaps} if gaps else {})
-    assert written(tmp_path / "out", "v") == expected
+    record = written(tmp_path / "out", "v")
+    assert (record["shape"], record.get("except")) == ([40, 1024], gaps)
 
 
 def test_a_record_is_not_carried_over_and_has_at_most_4096_gaps(tmp_path):
@@ -309,4 +309,5 @@ def test_a_record_is_not_carried_over_and_has_at_most_4096_gaps(tmp_path):
     assert written(tmp_path / "most", "v")["except"] == [[2 * n, 1] for n in range(4096)]
     assert metadata(tmp_path / "most", "v")["attributes"].keys() <= {"_FillValue"}
     copy(tmp_path / "source/v", tmp_path / "alone", "--slice=0=:10")
-    assert metadata(tmp_path / "alone", "")["attributes"]["_ncref_written"] == {"shape": [10]}
+    record = metadata(tmp_path / "alone", "")["attributes"]["_ncref_written"]
+    assert record == {"shape": [10], "chunks": [8194]}

@@ -36,24 +36,35 @@ static int move_to_arrays(struct ncref_store *store, struct ncref_error *err)
     return status;
 }
 
-static bool has_shape(const struct ncref_array *array, const struct ncref_item *shape)
+/* In Zarr v3 that of a shard, if there are shards. */
+static const struct ncref_item *object_shape(const struct ncref_item *metadata)
 {
-    if (!ncref_json_is_array(shape) || ncref_json_count(shape) != array->rank)
-        return false;
-    uint64_t length = 0;
-    for (int axis = 0; axis < array->rank; axis++)
-        if (!ncref_json_to_uint64(ncref_json_at(shape, axis), &length) ||
-            length != array->shape[axis])
-            return false;
-    return true;
+    const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
+    return grid ? ncref_json_member(ncref_json_member(grid, "configuration"), "chunk_shape")
+                : ncref_json_member(metadata, "chunks");
 }
 
-/* A record is the runs of objects that were left out. One for another shape says nothing, since
- * whoever resized the array may have left out others. */
+struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata)
+{
+    struct ncref_item *record =
+        ncref_json_pair("shape", ncref_json_copy(ncref_json_member(metadata, "shape")));
+    return ncref_json_with(record, "chunks", ncref_json_copy(object_shape(metadata)));
+}
+
+/* Whoever resized the array, or rechunked it and kept its attributes, may have left out others. */
+static bool is_record_of(const struct ncref_item *record, const struct ncref_item *metadata)
+{
+    return record &&
+           ncref_json_equal(ncref_json_member(record, "shape"),
+                            ncref_json_member(metadata, "shape")) &&
+           ncref_json_equal(ncref_json_member(record, "chunks"), object_shape(metadata));
+}
+
+/* A record is the runs of objects that were left out. */
 static int parse_record(const struct ncref_node *node, struct ncref_error *err)
 {
     const struct ncref_item *record = ncref_json_member(node->attributes, NCREF_WRITTEN);
-    if (!has_shape(node->array, ncref_json_member(record, "shape")))
+    if (!is_record_of(record, node->metadata))
         return NC_NOERR;
     struct ncref_ranges *left_out = node->array->refs = calloc(1, sizeof *left_out);
     if (!left_out)

@@ -18,4 +18,7 @@ int ncref_written_read(struct ncref_store *store, struct ncref_error *err);
 bool ncref_written_has(const void *record, uint64_t object);
 void ncref_written_free(void *record);
 
+/* The record of an array with this metadata that was written whole. Null without memory. */
+struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata);
+
 #endif

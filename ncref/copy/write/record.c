@@ -39,8 +39,7 @@ static int describe(const struct ncref_copy_array *array, struct ncref_item **re
             ncref_json_pushed(ncref_json_new_array(), ncref_json_new_uint64(first));
         runs = ncref_json_pushed(runs, ncref_json_pushed(run, ncref_json_new_uint64(end - first)));
     }
-    const struct ncref_item *shape = ncref_json_member(array->documents.metadata, "shape");
-    *record = ncref_json_pair("shape", ncref_json_copy(shape));
+    *record = ncref_written_new_record(array->documents.metadata);
     if (count > 0)
         *record = ncref_json_with(*record, "except", runs);
     else
