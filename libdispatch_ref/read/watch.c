@@ -1,12 +1,13 @@
 #include "read/watch.h"
 
+#include "io/local/clock.h"
 #include "refs/version.h"
 
 #include <stdlib.h>
 
 /* A long batch has a check after each run of this many requests, so that none waits for its end. */
 #define REQUESTS_A_CHECK 64
-/* On the web, a chunk that is newer than the documents by more than this, */
+/* On a server, a chunk that is newer than the documents by more than this, */
 #define WRITING_NS (2 * NCREF_SECOND_NS)
 /* and at most this old at the open, may be of a version that was about to be moved into place. */
 #define RECENT_NS (3600 * NCREF_SECOND_NS)
@@ -67,7 +68,8 @@ struct ncref_watch *ncref_watch_array(struct ncref_reader *reader, const struct 
         watch->node = node;
         watch->time = version->time;
         watch->known = node->version ? *node->version : (struct ncref_array_version){0};
-        watch->has_right_metadata = !watch->known.consolidated;
+        watch->has_right_metadata =
+            !watch->known.consolidated && !ncref_array_lacks_attributes(node);
     }
     return watch;
 }
@@ -257,16 +259,27 @@ static void each_request(const struct ncref_watch *watch, void (*act)(struct ncr
 
 static bool is_suspicious(const struct ncref_open_time *time, const struct ncref_identity *object)
 {
-    return time->medium == NCREF_ON_WEB && object->placed_ns > time->newest_ns + WRITING_NS &&
+    return time->medium != NCREF_ON_DISK && object->placed_ns > time->newest_ns + WRITING_NS &&
            object->placed_ns > time->opened_ns - RECENT_NS;
 }
 
-/* A set counts as opened when its witness is first seen. */
+/* A set counts as opened when its witness is first seen. On disk that is any of its witnesses, so
+ * that it waits for the files' clock only once. */
 static void note_open_time(struct ncref_watch *watch)
 {
     struct ncref_identity seen;
-    if (watch->witness && watch->time.opened_ns == 0 && ncref_pin_get(&watch->witness->pin, &seen))
-        watch->time = ncref_open_time_of(watch->witness->location, &seen);
+    if (!watch->witness || watch->time.opened_ns != 0 ||
+        !ncref_pin_get(&watch->witness->pin, &seen))
+        return;
+    watch->time = ncref_open_time_of(watch->witness->location, &seen);
+    if (watch->time.medium != NCREF_ON_DISK)
+        return;
+    if (watch->reader->disk_opened_ns == 0) {
+        watch->reader->disk_opened_ns = seen.replied_ns;
+        ncref_file_clock_pass(seen.replied_ns);
+    }
+    if (seen.placed_ns <= seen.replied_ns) /* or else the clocks disagree */
+        watch->time.opened_ns = watch->reader->disk_opened_ns;
 }
 
 void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *reply,

@@ -317,13 +317,16 @@ int ncref_folder_open(const char *folder, bool is_probe, struct ncref_store **st
 int ncref_folder_read_own_documents(struct ncref_store **store, struct ncref_error *err)
 {
     const struct ncref_store_version *version = (*store)->version;
-    if (!version || !version->is_consolidated || !version->has_own_documents ||
-        version->time.medium == NCREF_ON_DISK)
+    if (!version || version->time.medium == NCREF_ON_DISK || !ncref_store_is_zarr(*store) ||
+        (version->is_consolidated && !version->has_own_documents))
         return NC_NOERR;
-    struct ncref_store *own = NULL;
-    NCREF_TRY(open_folder((struct root){.folder = (*store)->location, .wants_own_documents = true},
-                          &own, err));
-    ncref_store_release(*store);
-    *store = own;
-    return NC_NOERR;
+    if (version->is_consolidated) {
+        struct root root = {.folder = (*store)->location, .wants_own_documents = true};
+        struct ncref_store *own = NULL;
+        NCREF_TRY(open_folder(root, &own, err));
+        ncref_store_release(*store);
+        *store = own;
+    }
+    /* A store that went away while it was listed would pass for one with fewer arrays. */
+    return ncref_version_check_root(*store, err);
 }

@@ -1,6 +1,7 @@
 #include "refs/version.h"
 
 #include "io/list.h"
+#include "io/local/clock.h"
 #include "io/location.h"
 #include "plugins/checksum.h"
 #include "refs/folder.h"
@@ -101,6 +102,12 @@ static int fail_replaced(const struct ncref_open_time *open, const char *locatio
 static bool has_documents(const struct ncref_array_version *version)
 {
     return version && version->documents[0].is_there;
+}
+
+bool ncref_array_lacks_attributes(const struct ncref_node *node)
+{
+    return node->array->zarr_format == 2 && has_documents(node->version) &&
+           !node->version->documents[1].is_there;
 }
 
 /* ---- On disk ---- */
@@ -257,6 +264,8 @@ static int end_array(const struct ncref_store *store, struct ncref_node *node,
 
 int ncref_version_end(struct ncref_store *store, struct ncref_error *err)
 {
+    if (store->version->time.medium == NCREF_ON_DISK)
+        ncref_file_clock_pass(store->version->root.replied_ns);
     for (size_t i = 0; i < store->nodes.count; i++)
         if (ncref_store_node_at(store, i)->array)
             NCREF_TRY(end_array(store, ncref_store_node_at(store, i), err));
@@ -272,7 +281,28 @@ static size_t documents_to_ask_for(const struct ncref_node *node)
     return node->version ? ncref_array_document_count(node) : 0;
 }
 
-/* The array's documents come first. The root stands in until those are known. */
+static int ask_for_root(const struct ncref_store *store, struct ncref_key_batch *batch,
+                        struct ncref_error *err)
+{
+    struct ncref_request request = {.span = NCREF_SPAN_START,
+                                    .length = 1,
+                                    .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING,
+                                    .settings = store->settings};
+    return ncref_key_batch_add(batch, store->location, store->version->root_key, &request, err);
+}
+
+/* Documents that are later than the root may be of a version that came just after it was seen. */
+static bool can_stand_for_root(const struct ncref_store_version *version,
+                               const struct ncref_array_version *known)
+{
+    for (size_t i = 0; i < NCREF_ARRAY_DOCUMENTS; i++)
+        if (known->documents[i].identity.placed_ns > version->root.placed_ns &&
+            version->is_consolidated)
+            return false;
+    return has_documents(known);
+}
+
+/* The array's documents come first, and then the root unless those can stand for it. */
 int ncref_recheck_prepare(const struct ncref_store *store, const struct ncref_node *node,
                           const struct ncref_array_version *known, struct ncref_key_batch *batch,
                           struct ncref_error *err)
@@ -289,13 +319,7 @@ int ncref_recheck_prepare(const struct ncref_store *store, const struct ncref_no
         free(key);
         NCREF_TRY(status);
     }
-    if (has_documents(known))
-        return NC_NOERR;
-    request = (struct ncref_request){.span = NCREF_SPAN_START,
-                                     .length = 1,
-                                     .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING,
-                                     .settings = store->settings};
-    return ncref_key_batch_add(batch, store->location, store->version->root_key, &request, err);
+    return can_stand_for_root(store->version, known) ? NC_NOERR : ask_for_root(store, batch, err);
 }
 
 static int check_replies(const struct ncref_key_batch *batch, struct ncref_error *err)
@@ -373,11 +397,30 @@ void ncref_recheck_judge(const struct ncref_store *store, const struct ncref_nod
     found->any.code = found->recent.code = found->absent.code = NC_NOERR;
     if (check_replies(batch, &found->any) != NC_NOERR)
         return;
-    if (has_documents(known))
-        compare_documents(&store->version->time, known, batch->requests, documents_to_ask_for(node),
-                          &found->recent);
-    else
+    if (!has_documents(known)) {
         judge_first(store, node, known, batch->requests, found);
+        return;
+    }
+    size_t count = documents_to_ask_for(node);
+    compare_documents(&store->version->time, known, batch->requests, count, &found->recent);
+    if (found->recent.code == NC_NOERR && batch->count > count)
+        compare_root(store->version, &batch->requests[count], &found->recent);
+    if (ncref_array_lacks_attributes(node) && batch->requests->outcome != NCREF_GOT_BYTES)
+        found->any = found->recent;
+}
+
+int ncref_version_check_root(const struct ncref_store *store, struct ncref_error *err)
+{
+    struct ncref_key_batch batch = {0};
+    int status = ask_for_root(store, &batch, err);
+    if (status == NC_NOERR) {
+        ncref_io_run(batch.requests, batch.count, err); /* check_replies weighs a failure */
+        status = check_replies(&batch, err);
+    }
+    if (status == NC_NOERR)
+        status = compare_root(store->version, batch.requests, err);
+    ncref_key_batch_reset(&batch);
+    return status;
 }
 
 int ncref_version_check_array(const struct ncref_store *store, const struct ncref_node *node,

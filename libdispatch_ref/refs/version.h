@@ -68,6 +68,9 @@ int ncref_version_end(struct ncref_store *store, struct ncref_error *err);
 /* The key of one of an array's documents, for the caller to free. Null without memory. */
 char *ncref_array_document_key(const struct ncref_node *node, size_t place);
 size_t ncref_array_document_count(const struct ncref_node *node);
+/* Whether the open found a .zarray but no .zattrs, as it also does if the array is deleted between
+ * the two requests. */
+bool ncref_array_lacks_attributes(const struct ncref_node *node);
 
 /* Checks a finished request for one of an array's objects as far as that takes no round trip. On
  * disk that is the whole check. */
@@ -94,5 +97,8 @@ void ncref_recheck_judge(const struct ncref_store *store, const struct ncref_nod
  * or for a store that is no folder. */
 int ncref_version_check_array(const struct ncref_store *store, const struct ncref_node *node,
                               struct ncref_error *err);
+
+/* Fails unless a remote store's first document is still as the open saw it. It blocks. */
+int ncref_version_check_root(const struct ncref_store *store, struct ncref_error *err);
 
 #endif

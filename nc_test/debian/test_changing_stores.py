@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support.commands import ncref
+from support.commands import ncref, with_driver
 from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 from support.session import Session
@@ -104,24 +105,97 @@ def test_an_older_version_is_moved_into_place(place, swapped):
         assert swapped or session.read("w", 1) is None
 
 
+def change_between_requests(place, early, late, change):
+    """Requests whose paths end in `late` wait for `early` others, and then for the change."""
+    answered, lock, changes = threading.Semaphore(0), threading.Lock(), [change]
+
+    def wait(request, _):
+        if request.path.endswith(late):
+            with lock:
+                if changes:
+                    assert all(answered.acquire(timeout=60) for _ in range(early))
+                    changes.pop()()
+
+    place.server.before = wait
+    place.server.hook = lambda *_: answered.release()
+
+
+def swap_between_checks_and_chunk(place, other, checks, late):
+    def swap():
+        place.path.rename(place.path.with_name("old"))
+        other.rename(place.path)
+
+    change_between_requests(place, checks, late, swap)
+
+
 @pytest.mark.parametrize("place", ["web"], indirect=True)
 def test_a_fresh_version_is_moved_into_place_between_a_check_and_its_chunk(place):
     other = write(place.path.with_name("next.zarr"), value=290, age=10)
     write(place.path, age=86400)
     with Session(place.name, place.env | NO_READ_AHEAD) as session:
         assert_allclose(session.read("v", 0), 280)
-        checked = threading.Semaphore(0)
-
-        def swap_after_the_check(request, _):
-            if request.path.endswith("/1.0"):
-                assert checked.acquire(timeout=60) and checked.acquire(timeout=60)
-                place.path.rename(place.path.with_name("old"))
-                other.rename(place.path)
-
-        place.server.before = swap_after_the_check
-        place.server.hook = lambda *_: checked.release()
+        swap_between_checks_and_chunk(place, other, 2, "/1.0")
         assert session.read("v", 1) is None
         assert "was replaced" in session.complaints
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
+@pytest.mark.parametrize(("checks", "late"), [(3, "/1.0"), (1, ("/.zarray", "/.zattrs", "/1.0"))])
+def test_another_version_comes_in_the_second_of_the_open(place, checks, late):
+    """It comes after all checks of the first read, or after that of the root alone."""
+    other = write(place.path.with_name("next.zarr"), value=290)
+    write(place.path, age=86400)
+    second = time.time()
+    place.server.now = lambda: second
+    for file in other.rglob("*"):
+        os.utime(file, (second, second))
+    with Session(place.name, place.env | NO_READ_AHEAD) as session:
+        swap_between_checks_and_chunk(place, other, checks, late)
+        assert session.read("v", 1) is None
+        assert "was replaced" in session.complaints
+
+
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+@pytest.mark.parametrize("verb", ["copy", "scan", "verify"])
+def test_a_store_that_goes_while_it_is_listed_is_not_taken_for_empty(place, tmp_path, verb):
+    (write(place.path) / ".zmetadata").unlink()
+    old = write(tmp_path / "old.zarr")
+    change_between_requests(place, 0, ("/lab", "/lab/"), lambda: shutil.rmtree(place.path))
+    output = {"copy": [old, "--overwrite"], "scan": ["-o", tmp_path / "set.json"]}.get(verb, [])
+    result = ncref(verb, place.name, *output, env=place.env, check=False)
+    assert result.returncode == 1 and "was moved or deleted" in result.stdout + result.stderr
+    assert (zarr.open_group(str(old))["v"][:] == 28000).all()
+
+
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+def test_an_array_that_goes_during_the_open_is_not_read_unscaled(place):
+    (write(place.path, age=86400) / ".zmetadata").unlink()
+    (place.path / "v/.zattrs").unlink()
+    with Session(place.name, place.env | NO_READ_AHEAD) as session:
+        (place.path / "v/.zarray").unlink()
+        assert session.read("v", 0) is None
+
+
+@pytest.mark.in_memory
+@pytest.mark.parametrize("name", ["a.zarr", "set.json"])
+def test_a_chunk_is_rewritten_right_after_the_open(tmp_path, name):
+    """Files are dated by a clock that is some milliseconds behind."""
+    write(tmp_path / "a.zarr")
+    ncref("scan", tmp_path / "a.zarr", "-o", tmp_path / "set.json")
+    program = f"""if True:
+        import netCDF4
+        for _ in range(40):
+            with netCDF4.Dataset("{name}") as dataset:
+                dataset["v"][0]
+                with open("a.zarr/v/2.0", "r+b") as chunk:
+                    chunk.write(b"new")
+                try:
+                    print(dataset["v"][2])
+                except RuntimeError:
+                    pass
+    """
+    result = with_driver(sys.executable, "-c", program, cwd=tmp_path, env=NO_READ_AHEAD)
+    assert result.stdout == "" and "is newer than the open" in result.stderr
 
 
 @pytest.mark.parametrize("place", ["disk", "bucket"], indirect=True)

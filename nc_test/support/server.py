@@ -16,6 +16,7 @@ import ssl
 import struct
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
@@ -62,6 +63,7 @@ class Server:
         self.root = Path(root)
         self.hook = hook
         self.requests = []
+        self.seconds_ahead = 0  # of its clock
         self.stopping = threading.Event()
         self._lock = threading.Lock()
         self._listener = _Listener(self, tls_context)
@@ -82,6 +84,9 @@ class Server:
         if isinstance(path, Path) and path.is_absolute():
             path = path.relative_to(self.root)
         return f"{self.origin}/{quote(str(path))}"
+
+    def now(self):
+        return time.time() + self.seconds_ahead
 
     @property
     def bytes_sent(self):
@@ -212,6 +217,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         os.close(self.connection.detach())
         self.close_connection = True
+
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(timestamp or self.server.owner.now())
 
     def log_message(self, *_):
         pass
