@@ -1,6 +1,7 @@
 """What released versions wrote still opens, and what they recorded still counts."""
 
 import os
+import re
 import shutil
 import struct
 
@@ -13,13 +14,22 @@ SETS = ["plain.json", "checksums.json.gz", "appended.json.zst", "checksums.parq"
 STORES = ["v2.zarr", "v3.zarr", "sharded.zarr"]
 
 
-@pytest.fixture
-def frozen(tmp_path):
+def thaw(version, tmp_path):
     """A copy whose files have other times than those that were scanned."""
-    folder = shutil.copytree(paths.SOURCE / "nc_test/frozen/0.1.0", tmp_path / "frozen")
+    folder = shutil.copytree(paths.SOURCE / "nc_test/frozen" / version, tmp_path / "frozen")
     for file in folder.glob("*.nc"):
         os.utime(file, (0, 1))
     return folder
+
+
+@pytest.fixture
+def frozen(tmp_path):
+    return thaw("0.1.0", tmp_path)
+
+
+@pytest.fixture
+def frozen_0_2(tmp_path):
+    return thaw("0.2.0", tmp_path)
 
 
 def dump(name):
@@ -117,3 +127,57 @@ def test_an_append_knows_who_won_an_overlap(frozen, has_owners):
     options = "--relative", "--append", "--overlap", "last", "--allow-gaps"
     ncref("scan", frozen / "late.nc", *options, "-o", owners)
     assert (dump(owners) == dump_of_cdl(frozen / "winners.cdl")) == has_owners
+
+
+@pytest.mark.parametrize(
+    "name", ["joined.json", "joined.parq", "of_v2.json", "of_sharded.json", *STORES]
+)
+def test_header_values_and_a_masked_gap(frozen_0_2, server, name):
+    expected = dump_of_cdl(frozen_0_2 / "whole.cdl")
+    assert dump(frozen_0_2 / name) == expected
+    assert dump(server.url(frozen_0_2 / name)) == expected
+    ncref("verify", "--deep", frozen_0_2 / name)
+
+
+@pytest.mark.parametrize("name", ["joined.json", "joined.parq"])
+@pytest.mark.parametrize("value", [208, 8005], ids=["sampled", "inlined"])
+def test_fingerprints_notice_other_data(frozen_0_2, name, value):
+    replace(frozen_0_2 / "second.nc", struct.pack("<i", value), struct.pack("<i", 7))
+    assert "second.nc has changed" in refusal(frozen_0_2 / name)
+
+
+def test_a_long_time_axis(frozen_0_2, server):
+    refs, file = frozen_0_2 / "long.json", frozen_0_2 / "long.nc"
+    assert dump(refs) == dump(server.url(refs)) == run("ncdump", "-n", "whole", file).stdout
+    replace(file, struct.pack(">i", 7016), struct.pack(">i", 7017))
+    assert "long.nc has changed" in refusal(server.url(refs))
+
+
+@pytest.mark.parametrize("name", ["joined.json", "long.json"])
+def test_the_words_before_the_seven_fields_count(frozen_0_2, server, name):
+    refs = frozen_0_2 / name
+    refs.write_text(re.sub(r":[0-9a-f]{8} ", ":00000000 ", refs.read_text()))
+    assert "has changed" in refusal(server.url(refs))
+
+
+@pytest.mark.parametrize(
+    ("name", "witness"),
+    [("of_v2.json", "v2.zarr/time/.zattrs"), ("of_sharded.json", "sharded.zarr/time/zarr.json")],
+)
+def test_one_object_of_a_store_vouches_for_others(frozen_0_2, name, witness):
+    replace(frozen_0_2 / witness, b"2000-01-01", b"2001-01-01")
+    assert f"{witness} has changed" in refusal(frozen_0_2 / name)
+
+
+@pytest.mark.parametrize("name", STORES)
+def test_a_chunk_that_was_written_is_missed(frozen_0_2, name):
+    (frozen_0_2 / name / "gauge" / ("0.0" if name == "v2.zarr" else "c/0/0")).unlink()
+    assert "STRICT=off" in refusal(frozen_0_2 / name)
+
+
+def test_verify_knows_which_packing_was_set(frozen_0_2):
+    refs = frozen_0_2 / "edited.json"
+    assert "gauge:scale_factor = 2" in dump(refs)
+    ncref("verify", "--deep", refs)
+    replace(refs, b"_ncref_edited", b"_ncref_others")
+    assert ncref("verify", "--deep", refs, check=False).returncode == 1
