@@ -19,7 +19,7 @@ class Session:
         variables |= {"PYTHONPATH": paths.SOURCE / "nc_test"} | (env or {})
         program = "from support.session import serve; serve()"
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [paths.NCREF, "run", sys.executable, "-c", program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -32,15 +32,15 @@ class Session:
         return self
 
     def __exit__(self, *_):
-        self._process.stdin.close()
-        assert self._process.wait(120) == 0, self.complaints
-        self._process.stdout.close()
+        self.process.stdin.close()
+        assert self.process.wait(120) == 0, self.complaints
+        self.process.stdout.close()
         self._stderr.close()
 
     def _ask(self, *words):
-        pickle.dump(words, self._process.stdin)
-        self._process.stdin.flush()
-        return pickle.load(self._process.stdout)
+        pickle.dump(words, self.process.stdin)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
 
     def open(self, name):
         """Closes the data set and opens another. None if that fails."""
