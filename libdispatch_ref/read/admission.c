@@ -28,7 +28,7 @@ int ncref_admission_init(struct ncref_admission *admission, const struct ncref_w
     if (want->may_be_absent)
         admission->node = want->entry->cell.grid->segment->node;
     if (witness_count(target) > 0)
-        admission->watch = ncref_watch_witness(reader, target->witnesses->items[0]);
+        admission->watch = ncref_watch_witness(reader, target->witnesses);
     else if (admission->node && !target->is_local)
         admission->watch = ncref_watch_array(reader, admission->node);
     else

@@ -118,7 +118,6 @@ struct ncref_reader {
     struct ncref_map vouched_folders; /* and so is this */
     bool has_fingerprints;
     enum { NCREF_VERSION_UNSEEN, NCREF_VERSION_SCANNED, NCREF_VERSION_OTHER } last_version;
-    int64_t disk_opened_ns;      /* when a local witness was first seen, or 0 */
     struct ncref_map targets[2]; /* by name: those that a set names, and keys of the store */
 
     /* Abandoned by a forked child, since other threads were working on it. */

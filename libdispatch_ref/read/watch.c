@@ -4,6 +4,7 @@
 #include "refs/version.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A long batch has a check after each run of this many requests, so that none waits for its end. */
 #define REQUESTS_A_CHECK 64
@@ -18,7 +19,9 @@ enum need { OLDER, RECENT, ABSENT, NEEDS };
 struct ncref_watch {
     struct ncref_reader *reader;
     const struct ncref_node *node; /* or null, and then: */
-    struct ncref_target *witness;
+    const struct ncref_witnesses *witnesses;
+    const struct ncref_target *newest_witness; /* null until they have been seen */
+    struct ncref_identity newest_seen;
     struct ncref_open_time time;
     struct ncref_array_version known;
     bool has_right_metadata;
@@ -74,13 +77,20 @@ struct ncref_watch *ncref_watch_array(struct ncref_reader *reader, const struct 
     return watch;
 }
 
-struct ncref_watch *ncref_watch_witness(struct ncref_reader *reader, struct ncref_target *witness)
+/* An array of a set counts as opened at its first read. On disk that is now, before its witnesses
+ * are checked. A server's time is not known until they have been. */
+struct ncref_watch *ncref_watch_witness(struct ncref_reader *reader,
+                                        const struct ncref_witnesses *witnesses)
 {
-    struct ncref_watch *watch = find_watch(reader, witness);
-    if (watch && !watch->witness) {
-        watch->witness = witness;
-        watch->time = ncref_open_time_of(witness->location, &(struct ncref_identity){0});
-        watch->has_right_metadata = true; /* the witness's fingerprint sees to that */
+    const struct ncref_target *first = witnesses->items[0];
+    struct ncref_watch *watch = find_watch(reader, first);
+    if (watch && !watch->witnesses) {
+        struct ncref_identity seen = {0};
+        if (first->is_local && ncref_local_identify(first->location, &seen))
+            ncref_file_clock_pass(seen.replied_ns);
+        watch->witnesses = witnesses;
+        watch->time = ncref_open_time_of(first->location, &seen);
+        watch->has_right_metadata = true; /* the witnesses' fingerprints see to that */
     }
     return watch;
 }
@@ -135,10 +145,12 @@ static void judge(const struct check *check, struct ncref_recheck *found)
     if (watch->node)
         ncref_recheck_judge(watch->reader->dataset->store, watch->node, &watch->known,
                             &check->batch, found);
-    else if (reply->outcome == NCREF_GOT_ERROR)
-        found->any = reply->error;
-    else if (reply->outcome != NCREF_GOT_BYTES)
-        ncref_error_set(&found->any, NCREF_EFETCH, "the request was cancelled");
+    for (size_t i = 0; !watch->node && i < check->batch.count; i++) {
+        if (reply[i].outcome == NCREF_GOT_ERROR)
+            found->any = reply[i].error;
+        else if (reply[i].outcome != NCREF_GOT_BYTES)
+            ncref_error_set(&found->any, NCREF_EFETCH, "the request was cancelled");
+    }
     if (found->any.code != NC_NOERR || found->recent.code != NC_NOERR ||
         check->number < watch->passed)
         return;
@@ -181,9 +193,15 @@ static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batc
         return NCREF_FAIL(err, NCREF_EFETCH, "the request was cancelled");
     if (watch->node)
         return ncref_recheck_prepare(store, watch->node, &watch->known, batch, err);
-    struct ncref_request request = {
-        .length = 1, .settings = store->settings, .pin = &watch->witness->pin};
-    return ncref_key_batch_add_location(batch, watch->witness->location, &request, err);
+    const struct ncref_witnesses *witnesses = watch->witnesses;
+    bool has_attributes = witnesses->count > 1 && strstr(witnesses->items[1]->location, "/.zattrs");
+    for (size_t i = 0; i < (has_attributes ? 2 : 1); i++) {
+        struct ncref_target *witness = witnesses->items[i];
+        struct ncref_request request = {
+            .length = 1, .settings = store->settings, .pin = &witness->pin};
+        NCREF_TRY(ncref_key_batch_add_location(batch, witness->location, &request, err));
+    }
+    return NC_NOERR;
 }
 
 static void start_check(struct ncref_watch *watch, enum ncref_priority priority)
@@ -263,23 +281,37 @@ static bool is_suspicious(const struct ncref_open_time *time, const struct ncref
            object->placed_ns > time->opened_ns - RECENT_NS;
 }
 
-/* A set counts as opened when its witness is first seen. On disk that is any of its witnesses, so
- * that it waits for the files' clock only once. */
-static void note_open_time(struct ncref_watch *watch)
+static void note_witnesses(struct ncref_watch *watch)
 {
-    struct ncref_identity seen;
-    if (!watch->witness || watch->time.opened_ns != 0 ||
-        !ncref_pin_get(&watch->witness->pin, &seen))
-        return;
-    watch->time = ncref_open_time_of(watch->witness->location, &seen);
-    if (watch->time.medium != NCREF_ON_DISK)
-        return;
-    if (watch->reader->disk_opened_ns == 0) {
-        watch->reader->disk_opened_ns = seen.replied_ns;
-        ncref_file_clock_pass(seen.replied_ns);
+    for (size_t i = 0; i < watch->witnesses->count; i++) {
+        const struct ncref_target *witness = watch->witnesses->items[i];
+        struct ncref_identity seen;
+        if (!ncref_pin_get(&witness->pin, &seen))
+            continue;
+        struct ncref_open_time time = ncref_open_time_of(witness->location, &seen);
+        if (watch->time.opened_ns == 0)
+            watch->time = time;
+        else if (time.opened_ns != 0 && time.opened_ns < watch->time.opened_ns)
+            watch->time.opened_ns = time.opened_ns;
+        if (!watch->newest_witness || seen.placed_ns > watch->newest_seen.placed_ns) {
+            watch->newest_witness = witness;
+            watch->newest_seen = seen;
+        }
     }
-    if (seen.placed_ns <= seen.replied_ns) /* or else the clocks disagree */
-        watch->time.opened_ns = watch->reader->disk_opened_ns;
+}
+
+/* A witness cannot vouch for an object that was read before the witness was in place. */
+static int check_witnesses(struct ncref_watch *watch, const struct ncref_identity *object,
+                           struct ncref_error *err)
+{
+    if (watch->witnesses && !watch->newest_witness)
+        note_witnesses(watch);
+    if (!watch->newest_witness)
+        return NC_NOERR;
+    struct ncref_open_time time = watch->time;
+    if (object->replied_ns != 0 && object->replied_ns < time.opened_ns)
+        time.opened_ns = object->replied_ns;
+    return ncref_object_check_age(&time, watch->newest_witness->location, &watch->newest_seen, err);
 }
 
 void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *reply,
@@ -288,8 +320,8 @@ void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *re
     const struct ncref_identity *object = &reply->identity;
     enum need need = reply->outcome == NCREF_GOT_BYTES ? RECENT : ABSENT;
     struct ncref_error err;
-    note_open_time(watch);
-    if (need == RECENT && ncref_object_check_age(&watch->time, reply->location, object, &err)) {
+    if (check_witnesses(watch, object, &err) ||
+        (need == RECENT && ncref_object_check_age(&watch->time, reply->location, object, &err))) {
         waiter->resume(waiter, &err);
         return;
     }

@@ -12,8 +12,9 @@
 
 /* The watch of an array in a remote folder store. Null if memory ran out. */
 struct ncref_watch *ncref_watch_array(struct ncref_reader *reader, const struct ncref_node *node);
-/* The same for an array that a set refers to, of which `witness` is a document. */
-struct ncref_watch *ncref_watch_witness(struct ncref_reader *reader, struct ncref_target *witness);
+/* The same for an array that a set refers to. Its documents are the first of the witnesses. */
+struct ncref_watch *ncref_watch_witness(struct ncref_reader *reader,
+                                        const struct ncref_witnesses *witnesses);
 
 /* The request of a waiter has been submitted. ncref_watches_flush follows the last of a batch. */
 void ncref_watch_expect(struct ncref_watch *watch, enum ncref_priority priority,

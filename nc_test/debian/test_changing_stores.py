@@ -329,3 +329,33 @@ def test_back_ends_that_disagree_on_etags_get_a_way_out(place, tmp_path):
     assert "NCREF.ETAGS" in read_all(place.name)[1]
     (tmp_path / ".ncrc").write_text(f"[{place.server.origin}]NCREF.ETAGS=ignore\n")
     assert (read_one(place.name, env={"HOME": tmp_path})["v"].values == 28000).all()
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
+def test_the_scanned_version_comes_back_between_a_chunk_and_its_witnesses(place):
+    ncref("scan", write(place.path), "--relative", "-o", place.path.with_name("set.json"))
+    write(place.path, value=290, age=86400)
+
+    def restore():
+        write(place.path, age=-5)
+        place.server.seconds_ahead = 10
+
+    with Session(place.name.replace("a.zarr", "set.json"), place.env | NO_READ_AHEAD) as session:
+        witnesses = ("/.zarray", "/.zattrs", "/0", "/0.0", "/4.0", "/7.0")
+        change_between_requests(place, 1, witnesses, restore)
+        assert session.read("v", 2) is None
+        assert "is newer than the open" in session.complaints
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
+def test_a_set_notices_other_packing_in_the_second_of_its_first_read(place, tmp_path):
+    write(place.path, age=86400)
+    ncref("scan", place.name, "-o", tmp_path / "set.json", env=place.env)
+    second = time.time()
+    place.server.now = lambda: second
+    with Session(tmp_path / "set.json", place.env | NO_READ_AHEAD) as session:
+        assert_allclose(session.read("v", 1), 280)
+        edit(place.path / "v/.zattrs", scale_factor=0.02)
+        zarr.open_group(str(place.path))["v"][2] = 14000
+        os.utime(place.path / "v/2.0", (second, second))
+        assert session.read("v", 2) is None

@@ -10,6 +10,8 @@ These are left out, because docs/changes.md says that they cannot be seen:
 - On a server, chunks that are rewritten without their metadata are a second later than the open.
 - While requests are under way, a server swaps in no store that is over an hour old, or that is not
   over 2 seconds younger than the old one, unless it is newer than the open.
+- Under a read of its set, a served store changes a second later, and no folder with the scanned
+  version is moved into place.
 - In another tool's remote store, a deleted chunk may read as fill while its array has metadata.
 - A rerun changes all values, not just a few outside a fingerprint's sample.
 A store that is half one version and half another is not opened, since that mix is what it holds.

@@ -36,6 +36,7 @@ class Source:
         self.parts = 1 if self.is_store else rng.choice([1, 3])
         self.path = folder / ("data.zarr" if self.is_store else "data")
         self.set = None
+        self._may_restore = True  # the version that a set of the store describes
         can_be_listed = self.medium != "web" or "unconsolidated" not in self.form
         if not self.is_store or not can_be_listed or rng.random() < 0.3:
             self.set = folder / rng.choice(["set.json", "set.parq"])
@@ -72,6 +73,12 @@ class Source:
                 file.truncate()
             self._date(path, age)
 
+    def _write_later(self, key, content):
+        """A set of a store counts as opened at its first read, which may have been just now."""
+        with self.stage.gate:
+            self.stage.seconds_ahead += self.is_store and bool(self.set)
+            self._write(self.path / key, content)
+
     def _lay_out(self, path, version, age=0):
         self.log.append(f"version {version}, {age} s old")
         for key, content in self._files(version).items():
@@ -96,7 +103,10 @@ class Source:
         return self.rng.choice([keys, keys[::-1], self.rng.sample(keys, len(keys))])
 
     def _next_version(self):
-        version = self.rng.choice([each for each in VERSIONS if each != self.state.version])
+        others = set(VERSIONS) - {self.state.version}
+        if self.is_store and not self._may_restore:
+            others = others - {state.scanned for state in self.states} or others
+        version = self.rng.choice(sorted(others))
         self._become(version=version, lost=frozenset(), cut=frozenset())
         return version
 
@@ -106,9 +116,11 @@ class Source:
 
     def _is_older_than(self, age):
         """Whether a server's times tell the store from one that is `age` seconds old."""
+        if self.medium == "disk" or not self.is_store:
+            return True
         times = [path.stat().st_mtime for path in self.path.rglob("*") if path.is_file()]
         newest = max(times, default=self.stage.now())
-        return self.medium == "disk" or not self.is_store or newest < self.stage.now() - age - 4
+        return not self.set and newest < self.stage.now() - age - 4
 
     def change(self, may_swap_in_old=False):
         changes = [self.rewrite, self.overwrite, self.swap, self.truncate, self.move, self.delete]
@@ -119,6 +131,8 @@ class Source:
             if not may_swap_in_old and not self._is_older_than(0):
                 seconds_later = max(seconds_later, 1)
             self._begin(change, seconds_later)
+            is_moved = change in (self.swap, self.copy_over)
+            self._may_restore = may_swap_in_old or (seconds_later > 0 and not is_moved)
             change(*[may_swap_in_old] * (change == self.swap))
 
     def change_gradually(self):
@@ -126,6 +140,7 @@ class Source:
         change = self.rng.choice([self.rewrite, self.overwrite])
         self._begin(change, 1)
         self._become()
+        self._may_restore = False
         return self.stage.pool.submit(change, lambda: time.sleep(0.0002))
 
     def _begin(self, change, seconds_later):
@@ -142,7 +157,7 @@ class Source:
         version = self._next_version()
         self.log.append(f"version {version}")
         for key in self._keys():
-            self._write(self.path / key, self._files(version)[key])
+            self._write_later(key, self._files(version)[key])
             pause()
 
     def overwrite(self, pause=lambda: None):
@@ -152,7 +167,7 @@ class Source:
         self.log.append(f"version {self.state.version}")
         for key in sorted(files, reverse=self.rng.random() < 0.5):
             if not (self.path / key).exists() or (self.path / key).read_bytes() != files[key]:
-                self._write(self.path / key, files[key])
+                self._write_later(key, files[key])
                 pause()
 
     def swap(self, may_be_old):
