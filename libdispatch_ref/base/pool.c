@@ -96,6 +96,7 @@ static void start_workers_locked(size_t wanted)
         pthread_t thread;
         if (!ncref_thread_start(&thread, work, NULL))
             return;
+        pthread_setname_np(thread, "ncref pool");
         pthread_detach(thread);
         pool.workers++;
     }

@@ -43,9 +43,19 @@ bool ncref_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     return failure == 0;
 }
 
-uint64_t ncref_now_us(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t ncref_now_us(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t ncref_thread_time_us(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }

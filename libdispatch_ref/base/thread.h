@@ -11,6 +11,8 @@ bool ncref_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 
 /* A monotonic clock. */
 uint64_t ncref_now_us(void);
+/* The processor time that this thread has used. */
+uint64_t ncref_thread_time_us(void);
 
 /* A module with locks or threads calls pthread_atfork from a function marked with its layer's
  * number. fork then takes the locks from the highest layer down, as all other code does. */

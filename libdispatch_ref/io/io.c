@@ -175,8 +175,7 @@ int ncref_probe_failure(const struct ncref_request *request, struct ncref_error 
     return err->code == NCREF_EDENIED || err->code == NCREF_EMISSING ? NC_ENOTNC : err->code;
 }
 
-size_t ncref_io_parallelism(const char *location)
+struct ncref_route ncref_io_route(const char *location)
 {
-    return ncref_location_is_local(location) ? ncref_setting(NCREF_SETTING_THREADS)
-                                             : ncref_http_host_parallelism(location);
+    return ncref_http_host_route(location);
 }

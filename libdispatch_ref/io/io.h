@@ -71,6 +71,7 @@ struct ncref_request {
      * object that is stored with gzip as its Content-Encoding. A whole object needs no such help.
      */
     uint64_t object_bytes;
+    uint64_t likely_bytes; /* optional: a guess at the size of a whole object */
     unsigned flags;
     enum ncref_priority priority;
     const struct ncref_settings *settings; /* its store's; null for the submitting thread's */
@@ -79,7 +80,7 @@ struct ncref_request {
     /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
      */
     bool (*accepts)(const uint8_t *start, size_t size);
-    /* Called once, on the network thread or the pool, never from inside an io call and with no io
+    /* Called once, on the pool, never from inside an io call and with no io
      * lock held. It must not block. It may free the request or submit others. */
     void (*done)(struct ncref_request *request);
     void *context;
@@ -118,7 +119,11 @@ bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity)
 /* Describes a local file or folder without opening it. False, with errno set, if that fails. */
 bool ncref_local_identify(const char *path, struct ncref_identity *identity);
 
-/* How many requests to this location's host can now be in flight together. */
-size_t ncref_io_parallelism(const char *location);
+/* What is known of the way to a remote location, for planning requests. */
+struct ncref_route {
+    size_t connections; /* that a long run of requests would be spread over */
+    uint64_t capacity;  /* the bytes that arrive while one request waits for its first */
+};
+struct ncref_route ncref_io_route(const char *location);
 
 #endif

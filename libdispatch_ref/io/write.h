@@ -31,7 +31,7 @@ struct ncref_put {
     const void *bytes;
     size_t size;
     unsigned flags;
-    /* Called once, on the network thread or the pool, never from inside an io call. It must not
+    /* Called once, on a network thread or the pool, never from inside an io call. It must not
      * block. It may free the put or submit others. */
     void (*done)(struct ncref_put *put);
     void *context;

@@ -9,7 +9,13 @@
 
 /* A first window has to last a round trip, or the ramp costs several. */
 #define FIRST_READS 64
-#define FIRST_WINDOW (32 * NCREF_MIB)
+#define FIRST_CAPACITIES 4
+#define LEAST_CAPACITY NCREF_MIB
+#define LOCAL_CAPACITY (8 * NCREF_MIB)
+/* On a narrow link, more would only be fetched for a program that may never come to it. */
+#define MOST_CAPACITIES 32
+/* A loop that starts in the middle is often one process's share of many, and may end soon. */
+#define FIRST_READS_OF_A_PART 4
 /* For a variable that has been read at random, or whose read-ahead went to waste. */
 #define WARY_READS 2
 #define TOLERATED_SURPRISES 3
@@ -47,6 +53,7 @@ void ncref_ahead_note_target(const struct ncref_entry *entry)
     if (!entry->target || entry->target->is_entered)
         return;
     entry->target->is_entered = true;
+    entry->cache->reader->now.last_target = entry->target;
     entry->cache->stream.entered_target = true;
 }
 
@@ -104,7 +111,8 @@ static void start(struct ncref_cache *cache, const struct ncref_pattern *pattern
     struct ncref_stream *stream = &cache->stream;
     bool is_trusted = is_paying(stream) &&
                       (pattern->surprises <= TOLERATED_SURPRISES || stream->hits > FIRST_READS);
-    uint64_t depth = stream->read_cells * (is_trusted ? FIRST_READS : WARY_READS);
+    uint64_t trusted_reads = pattern->began_at_edge ? FIRST_READS : FIRST_READS_OF_A_PART;
+    uint64_t depth = stream->read_cells * (is_trusted ? trusted_reads : WARY_READS);
     if (!stream->cursor && !(stream->cursor = malloc(sizeof *stream->cursor)))
         return;
     if (!ncref_link_is_listed(&stream->running))
@@ -177,11 +185,17 @@ static bool extend(struct ncref_cache *cache, struct ncref_batch *batch, size_t 
     return true;
 }
 
+static bool is_young(const struct ncref_stream *stream)
+{
+    return !stream->cursor->is_wary && stream->cursor->depth < stream->read_cells * FIRST_READS;
+}
+
 static void deepen(struct ncref_stream *stream, size_t window)
 {
     struct ncref_stream_cursor *cursor = stream->cursor;
     uint64_t most = cursor->is_wary ? stream->read_cells * WARY_READS + stream->hits : window;
-    cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * 2, most));
+    uint64_t factor = is_young(stream) ? 4 : 2;
+    cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * factor, most));
 }
 
 /* Stops the streams that only take up room. They are at the start of the list. */
@@ -215,6 +229,15 @@ static void share_out(struct ncref_activity *now, bool grows)
     now->refilled_serial = now->serial;
 }
 
+/* What the way to the last target that the program read holds, which is the measure of a window. */
+static uint64_t capacity_of(const struct ncref_reader *reader)
+{
+    const struct ncref_target *target = reader->now.last_target;
+    if (!target || target->is_local)
+        return LOCAL_CAPACITY;
+    return ncref_max(ncref_io_route(target->location).capacity, LEAST_CAPACITY);
+}
+
 /* Extends all the reader's streams in turn, so that variables read together are fetched together.
  */
 static void refill(struct ncref_cache *cache, bool may_grow)
@@ -225,7 +248,9 @@ static void refill(struct ncref_cache *cache, bool may_grow)
     now->refilled_us = time_us;
     now->has_waited = false;
     uint64_t read_bytes = cache->stream.read_cells * cache->grids->cell_bytes;
-    now->window = ncref_max(now->window << grows, ncref_max(FIRST_WINDOW, 2 * read_bytes));
+    uint64_t capacity = capacity_of(cache->reader);
+    now->window = ncref_min(now->window << grows, MOST_CAPACITIES * capacity);
+    now->window = ncref_max(now->window, ncref_max(FIRST_CAPACITIES * capacity, 2 * read_bytes));
     now->window = ncref_min(now->window, ncref_stream_widest_window(cache->reader));
     drop_idle(now);
     share_out(now, grows);
@@ -239,7 +264,8 @@ static void refill(struct ncref_cache *cache, bool may_grow)
     ncref_batch_submit(&batch);
     NCREF_LIST_EACH (link, &now->running) {
         struct ncref_stream *stream = &running_cache_of(link)->stream;
-        stream->cursor->refill_at = stream->queued - ncref_ceil_div(stream->queued, 4);
+        stream->cursor->refill_at =
+            stream->queued - ncref_ceil_div(stream->queued, is_young(stream) ? 2 : 4);
     }
 }
 

@@ -134,6 +134,7 @@ struct ncref_reader {
         uint64_t serial;           /* reads so far, but for those that took the short cut */
         struct ncref_link recent;  /* streams, the most recently read last */
         struct ncref_link running; /* those of them that have a cursor */
+        const struct ncref_target *last_target; /* that the program entered, or null */
         size_t ahead_cost;
         size_t window;
         uint64_t refilled_us;

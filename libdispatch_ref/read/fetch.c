@@ -277,6 +277,7 @@ static void submit(struct ncref_fetch *fetch, const struct ncref_want *want,
         if (want->span == NCREF_SPAN_WHOLE)
             request->length = ncref_cell_most_stored_bytes(&want->entry->cell);
         request->object_bytes = want->object_bytes;
+        request->likely_bytes = want->length;
         request->flags = want->may_be_absent ? NCREF_MAY_BE_ABSENT : 0;
         request->priority = fetch->priority;
         request->settings = fetch->reader->dataset->store->settings;

@@ -6,9 +6,6 @@
 
 /* A narrower gap costs less than a request's headers and handling, whatever the network. */
 #define FREE_GAP_BYTES (4 * NCREF_KIB)
-/* What a link carries in one round trip, roughly: 30 ms at 270 MB/s. Requests that have to queue
- * for connections each cost their share of that. */
-#define ROUND_TRIP_BYTES (8 * NCREF_MIB)
 #define WIDEST_GAP_BYTES NCREF_MIB
 /* Up to this many rounds of the connections, waiting is cheaper than fetching gaps. */
 #define PATIENT_ROUNDS 2
@@ -17,7 +14,10 @@
 
 #define LEAST_REQUEST_BYTES (512 * NCREF_KIB)
 #define MOST_REQUEST_BYTES (8 * NCREF_MIB)
-#define MOST_BYTES_IN_FLIGHT (128 * NCREF_MIB)
+/* On a narrow link, smaller ones bring the first chunks sooner and cost nothing in rate. */
+#define SMALLEST_REQUEST_BYTES (128 * NCREF_KIB)
+#define CAPACITIES_IN_FLIGHT 16
+#define MOST_BYTES_IN_FLIGHT (256 * NCREF_MIB)
 
 static const struct ncref_merge_rules local_rules = {
     .request_bytes = 512 * NCREF_KIB,
@@ -70,15 +70,20 @@ struct ncref_merge_rules ncref_merge_prepare(struct ncref_want *wants, size_t co
     if (!remote)
         return local_rules;
 
-    size_t connections = ncref_max(ncref_io_parallelism(remote->location), 1);
-    uint64_t share = ncref_ceil_div(ncref_min(bytes, MOST_BYTES_IN_FLIGHT), connections);
+    struct ncref_route route = ncref_io_route(remote->location);
+    size_t connections = route.connections;
+    uint64_t in_flight = ncref_min(CAPACITIES_IN_FLIGHT * route.capacity, MOST_BYTES_IN_FLIGHT);
+    uint64_t share = ncref_ceil_div(ncref_min(bytes, in_flight), connections);
+    uint64_t least =
+        ncref_min(LEAST_REQUEST_BYTES, ncref_max(route.capacity / 3, SMALLEST_REQUEST_BYTES));
     struct ncref_merge_rules rules = {
-        .request_bytes = ncref_min(ncref_max(share, LEAST_REQUEST_BYTES), MOST_REQUEST_BYTES),
+        .request_bytes = ncref_min(ncref_max(share, least), MOST_REQUEST_BYTES),
         .gap_bytes = FREE_GAP_BYTES,
         .request_gap_bytes = ncref_budget_gap_bytes() / connections,
     };
+    /* Requests that have to queue for connections each cost their share of the route's capacity. */
     if (count_requests(wants, count, &rules) > PATIENT_ROUNDS * connections)
-        rules.gap_bytes = ncref_min(ROUND_TRIP_BYTES / connections, WIDEST_GAP_BYTES);
+        rules.gap_bytes = ncref_min(route.capacity / connections, WIDEST_GAP_BYTES);
     return rules;
 }
 

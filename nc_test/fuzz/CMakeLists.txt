@@ -2,7 +2,7 @@
 # given, and those in inputs/ are tests. docs/fuzzing.md says more.
 
 # sandbox.c stands in for these.
-set(replaced ncref_local_submit ncref_http_submit ncref_io_list ncref_io_parallelism
+set(replaced ncref_local_submit ncref_http_submit ncref_io_list ncref_io_route
     ncref_read_user_file ncref_aws_keys_from_process ncref_aws_keys_from_role
     ncref_aws_keys_from_container)
 # A target that reached one of these all the same would abort.

@@ -18,7 +18,7 @@
 STAND_IN(ncref_local_submit);
 STAND_IN(ncref_http_submit);
 STAND_IN(ncref_io_list);
-STAND_IN(ncref_io_parallelism);
+STAND_IN(ncref_io_route);
 STAND_IN(ncref_read_user_file);
 STAND_IN(ncref_aws_keys_from_process);
 STAND_IN(ncref_aws_keys_from_role);
@@ -127,10 +127,10 @@ int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_fold
     return status == NCREF_STOP_LISTING ? NC_NOERR : status;
 }
 
-size_t sandbox_ncref_io_parallelism(const char *location)
+struct ncref_route sandbox_ncref_io_route(const char *location)
 {
     (void)location;
-    return 4;
+    return (struct ncref_route){.connections = 4, .capacity = NCREF_MIB};
 }
 
 bool sandbox_ncref_read_user_file(const char *path, const char *home_path, struct ncref_buf *out)

@@ -59,14 +59,14 @@ class Reply:
 class Server:
     """Serves `root`. hook(request, reply) runs on the connection's thread before each reply."""
 
-    def __init__(self, root, hook=None, tls_context=None):
+    def __init__(self, root, hook=None, tls_context=None, address=("127.0.0.1", 0)):
         self.root = Path(root)
         self.hook = hook
         self.requests = []
         self.seconds_ahead = 0  # of its clock
         self.stopping = threading.Event()
         self._lock = threading.Lock()
-        self._listener = _Listener(self, tls_context)
+        self._listener = _Listener(self, tls_context, address)
         self.port = self._listener.server_address[1]
         self.origin = f"{'https' if tls_context else 'http'}://127.0.0.1:{self.port}"
 
@@ -150,10 +150,10 @@ def _selected_range(header, size):
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, owner, tls_context):
+    def __init__(self, owner, tls_context, address):
         self.owner = owner
         self.tls_context = tls_context
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(address, _Handler)
 
     def server_bind(self):
         # The inherited one asks the resolver for this host's name.

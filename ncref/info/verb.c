@@ -24,8 +24,9 @@ static int print(const struct ncref_item *summary, bool as_json, struct ncref_er
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
-    /* It counts what is absent, and leaves the judging to verify. */
+    /* It leaves the judging of absent chunks to verify, and contacts no target's host. */
     NCREF_TRY(ncref_settings_override("STRICT", "off", err));
+    NCREF_TRY(ncref_settings_override("READAHEAD", "off", err));
     NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
     struct ncref_item *summary = NULL;
     int status = ncref_summary_make(dataset, &summary, err);

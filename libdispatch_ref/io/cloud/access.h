@@ -1,5 +1,5 @@
 /* Which credentials a call to a bucket carries, and what it tries after a denial. The same rules
- * hold for every cloud. For the network thread. */
+ * hold for every cloud. Needs the network lock. */
 #ifndef NCREF_IO_CLOUD_ACCESS_H
 #define NCREF_IO_CLOUD_ACCESS_H
 

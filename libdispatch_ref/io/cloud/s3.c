@@ -241,8 +241,10 @@ static void move_bucket(const struct ncref_call *call, const char *region)
 static void end_inquiry(struct ncref_exchange *exchange)
 {
     struct inquiry *inquiry = exchange->context;
+    ncref_network_lock();
     if (inquiry->bucket->inquiry == inquiry)
         inquiry->bucket->inquiry = NULL;
+    ncref_network_unlock();
     ncref_exchange_reset(exchange);
     free(inquiry);
     ncref_inbox_resume();

@@ -19,7 +19,7 @@ struct ncref_sigv4_keys {
     const char *region;
 };
 
-/* Signs the call's next attempt, once all other headers are there. For the network thread. */
+/* Signs the call's next attempt, once all other headers are there. Needs the network lock. */
 void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
                       const struct ncref_sigv4_keys *keys, const struct ncref_call *call,
                       struct ncref_headers *headers);

@@ -2,7 +2,7 @@
  *
  * Parsing a whole bundle costs as much as ten handshakes, and a server needs one authority of it.
  * So the bundle is only indexed by name, and a certificate is parsed when a chain names it. OpenSSL
- * does the same for a folder by itself. For the network thread. Nothing here is ever freed. */
+ * does the same for a folder by itself. Needs the network lock. Nothing here is ever freed. */
 #ifndef NCREF_IO_HTTP_AUTHORITIES_H
 #define NCREF_IO_HTTP_AUTHORITIES_H
 

@@ -173,7 +173,7 @@ void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
     } else if (verdict == NCREF_LASTING) {
         ncref_call_finish(call, verdict);
     } else if (verdict != NCREF_GO_ON) {
-        ncref_http_host_note_success(call->host, ncref_now_us());
+        ncref_http_host_note_success(call, ncref_now_us());
         call->host->has_served_data = true;
         if (ncref_reply_is_success(reply)) {
             (void)is_reconsidered(call, reply);

@@ -1,7 +1,7 @@
 /* A call: one HTTP operation, carried through redirects and retries by a series of attempts.
  *
  * Its kind knows what to ask and what a good reply is. Its service knows the address and the
- * credentials. Once submitted it belongs to the network thread, except for the fields marked. */
+ * credentials. Once submitted it is under the network lock, except for the fields marked. */
 #ifndef NCREF_IO_HTTP_CALL_H
 #define NCREF_IO_HTTP_CALL_H
 
@@ -37,8 +37,9 @@ struct ncref_call_kind {
     struct ncref_request_subject (*subject)(const struct ncref_call *call);
     /* Makes the call unreachable for wishes. */
     void (*detach_locked)(struct ncref_call *call);
-    /* Reports `verdict` and frees the call. No lock is held. */
-    void (*finish)(struct ncref_call *call);
+    /* Reports `verdict` and frees the call. No lock is held. What takes time goes into `jobs`, for
+     * the pool. */
+    void (*finish)(struct ncref_call *call, struct ncref_jobs *jobs);
 };
 
 struct ncref_call {
@@ -54,6 +55,8 @@ struct ncref_call {
     struct ncref_error *err;
     const struct ncref_settings *settings; /* if null, submitting it takes the thread's */
     enum ncref_priority priority;
+    uint64_t expected_bytes; /* of the reply, roughly */
+    bool is_resumable;       /* a reply that is broken off can go on where it stopped */
     bool is_probe;
     bool may_be_remapped; /* it reads a target, so a failure may suggest REMAP */
 
@@ -83,6 +86,11 @@ struct ncref_call {
     struct ncref_link leader_link; /* among its first host's leaders (shortcut.h), */
     struct ncref_link followers;   /* and then the calls that wait for it */
 
+    /* While it is active; see traffic.h. */
+    _Atomic uint64_t due_bytes; /* still to come of its reply, roughly */
+    bool is_on_new_connection;
+    bool is_connecting;
+
     uint64_t submitted_us;
     uint64_t routed_us;        /* when it last set out from its location */
     uint64_t due_us;           /* while delayed */
@@ -99,6 +107,7 @@ struct ncref_call {
     bool was_secure; /* some hop since its location was https */
     bool awaited_login;
     bool was_sent;
+    bool was_ahead; /* it was promoted */
     bool shuns_idle_connections;
 };
 

@@ -92,8 +92,9 @@ static void detach_locked(struct ncref_call *call)
     (void)call; /* nobody sends it wishes */
 }
 
-static void finish(struct ncref_call *call)
+static void finish(struct ncref_call *call, struct ncref_jobs *jobs)
 {
+    (void)jobs; /* a login must go on even if no thread waits in the pool */
     struct ncref_exchange *exchange = exchange_of(call);
     if (call->verdict == NCREF_COMPLETE)
         exchange->error.code = NC_NOERR;
@@ -116,7 +117,7 @@ static const struct ncref_call_kind exchange_kind = {
 
 static void finish_unsent(struct ncref_job *job)
 {
-    finish(&NCREF_CONTAINER_OF(job, struct ncref_exchange, job)->call);
+    finish(&NCREF_CONTAINER_OF(job, struct ncref_exchange, job)->call, NULL);
 }
 
 void ncref_exchange_submit(struct ncref_exchange *exchange)

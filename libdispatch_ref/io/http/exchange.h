@@ -19,7 +19,7 @@ struct ncref_exchange {
     const char *content_type;            /* of the body, or null for plain bytes */
     const struct ncref_service *service; /* or null for the location's own */
     bool is_probe;                       /* one attempt only */
-    /* Called as a request's `done` is. */
+    /* Called as a request's `done` is, but on a network thread. */
     void (*done)(struct ncref_exchange *exchange);
     void *context;
 

@@ -371,17 +371,24 @@ static void detach_locked(struct ncref_call *call)
     get_of(call)->request->transfer = NULL;
 }
 
-static void finish(struct ncref_call *call)
+static void report(struct ncref_job *job)
+{
+    struct ncref_request *request = NCREF_CONTAINER_OF(job, struct ncref_request, job);
+    ncref_request_finish(request, request->outcome);
+}
+
+static void finish(struct ncref_call *call, struct ncref_jobs *jobs)
 {
     struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->request;
-    enum ncref_outcome outcome = call->verdict == NCREF_COMPLETE ? get->outcome : NCREF_GOT_ERROR;
+    request->outcome = call->verdict == NCREF_COMPLETE ? get->outcome : NCREF_GOT_ERROR;
     if (call->verdict == NCREF_CANCELLED)
-        outcome = NCREF_GOT_CANCELLED;
+        request->outcome = NCREF_GOT_CANCELLED;
     request->is_in_bucket = call->is_in_bucket;
     ncref_gunzip_free(get->gunzip);
     free(get);
-    ncref_request_finish(request, outcome);
+    request->job.run = report;
+    ncref_jobs_push(jobs, &request->job);
 }
 
 static const struct ncref_call_kind get_kind = {
@@ -409,6 +416,10 @@ bool ncref_http_submit(struct ncref_request *request)
                                        .err = &request->error,
                                        .settings = request->settings,
                                        .priority = request->priority,
+                                       .expected_bytes = request->span == NCREF_SPAN_WHOLE
+                                                             ? request->likely_bytes
+                                                             : request->length,
+                                       .is_resumable = request->span == NCREF_SPAN_RANGE,
                                        .is_probe = request->flags & NCREF_PROBE,
                                        .may_be_remapped = request->span != NCREF_SPAN_START},
                               .request = request,

@@ -1,7 +1,7 @@
 #include "io/http/inbox.h"
 
 #include "base/checked.h"
-#include "io/http/sockets.h"
+#include "io/http/loop.h"
 
 static struct {
     struct ncref_link calls;
@@ -19,7 +19,7 @@ static void wake_locked(void)
 {
     if (inbox.is_asleep) {
         inbox.is_asleep = false;
-        ncref_sockets_wake();
+        ncref_loops_wake_first();
     }
 }
 

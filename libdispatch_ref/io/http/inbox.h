@@ -1,4 +1,4 @@
-/* What other threads hand to the network thread. It is under the io lock, which these functions
+/* What other threads hand to the first loop. It is under the io lock, which these functions
  * take unless their name says that it is held. */
 #ifndef NCREF_IO_HTTP_INBOX_H
 #define NCREF_IO_HTTP_INBOX_H
@@ -20,7 +20,7 @@ struct ncref_mail {
     } items[512];
 };
 
-/* For the network thread. */
+/* For that loop. */
 void ncref_inbox_take(struct ncref_mail *mail);
 /* False if there is mail. Submitters wake the thread only once this has been true. */
 bool ncref_inbox_may_sleep(void);

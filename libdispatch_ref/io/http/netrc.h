@@ -6,7 +6,7 @@
 #include "io/url.h"
 
 /* "login:password" for the machine, or for the default entry if `machine` is empty. Null if there
- * is none. It lasts until the next call. For the network thread. */
+ * is none. It lasts until the next call. Needs the network lock. */
 const char *ncref_netrc_find(struct ncref_slice machine);
 
 /* Has the file read again at its next use. */

@@ -135,6 +135,7 @@ void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *c
     ncref_curl.easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
     ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
     const char *proxy = apply_proxy(easy, host);
+    host->may_use_proxy = proxy != NULL;
     if (host->is_secure)
         apply_tls(easy, host, ca_bundle, proxy);
 }

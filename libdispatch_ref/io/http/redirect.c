@@ -80,7 +80,7 @@ static int aim_at(struct ncref_call *call, const char *target)
 
 void ncref_redirect_follow(struct ncref_call *call, const char *target)
 {
-    ncref_http_host_note_success(call->host, ncref_now_us());
+    ncref_http_host_note_success(call, ncref_now_us());
     call->first_host->is_gateway = true;
     call->took_shortcut = false;
     if (aim_at(call, target) != NC_NOERR) {

@@ -1,4 +1,3 @@
-/* Runs on the network thread only. */
 #include "io/http/reply.h"
 
 #include "base/checked.h"

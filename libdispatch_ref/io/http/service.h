@@ -1,4 +1,4 @@
-/* What differs between plain HTTP and each cloud. All of it runs on the network thread. */
+/* What differs between plain HTTP and each cloud. All of it runs under the network lock. */
 #ifndef NCREF_IO_HTTP_SERVICE_H
 #define NCREF_IO_HTTP_SERVICE_H
 

@@ -1,6 +1,6 @@
 /* Shortcuts: where a location's redirects led, such as to a signed URL, so that its other calls go
  * straight there. At a gateway, which is a host that redirects, one call for each location leads
- * the way and the others follow it. For the network thread. */
+ * the way and the others follow it. Needs the network lock. */
 #ifndef NCREF_IO_HTTP_SHORTCUT_H
 #define NCREF_IO_HTTP_SHORTCUT_H
 

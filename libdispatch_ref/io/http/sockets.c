@@ -5,92 +5,109 @@
 
 #include "base/buf.h"
 #include "base/checked.h"
+#include "io/http/network.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-struct watch {
+struct ncref_socket {
     uint32_t events; /* as epoll has them */
     bool is_wanted;
+    void *user;
     bool is_connection; /* opened here, so that its closing is seen too */
+    size_t *tally;      /* null once it no longer counts */
 };
 
-static int epoll_fd = -1;
-static int wake_fd = -1;
-static struct watch *watches; /* by descriptor */
-static size_t watch_capacity;
+static size_t open_count;
 
-static struct watch *watch_for(int fd)
+static struct ncref_socket *socket_for(struct ncref_sockets *sockets, int fd)
 {
-    size_t known = watch_capacity;
-    if (!NCREF_RESERVE(watches, watch_capacity, (size_t)fd + 1))
+    size_t known = sockets->capacity;
+    if (!NCREF_RESERVE(sockets->by_descriptor, sockets->capacity, (size_t)fd + 1))
         return NULL;
-    memset(watches + known, 0, (watch_capacity - known) * sizeof *watches);
-    return &watches[fd];
+    memset(sockets->by_descriptor + known, 0,
+           (sockets->capacity - known) * sizeof *sockets->by_descriptor);
+    return &sockets->by_descriptor[fd];
 }
 
-static void set_events(int fd, struct watch *watch, uint32_t events)
+static void set_events(struct ncref_sockets *sockets, int fd, uint32_t events)
 {
-    if (watch->events == events)
+    struct ncref_socket *socket = &sockets->by_descriptor[fd];
+    if (socket->events == events)
         return;
     struct epoll_event event = {.events = events, .data.fd = fd};
-    int operation = watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    int operation = socket->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
     if (events == 0)
         operation = EPOLL_CTL_DEL;
     /* A socket that cannot be watched stalls, and its call is tried again. */
-    watch->events = epoll_ctl(epoll_fd, operation, fd, &event) == 0 ? events : 0;
+    socket->events = epoll_ctl(sockets->epoll_fd, operation, fd, &event) == 0 ? events : 0;
 }
 
-static int on_interest(CURL *easy, curl_socket_t fd, int what, void *unused, void *unused_too)
+static int on_interest(CURL *easy, curl_socket_t fd, int what, void *sockets, void *unused)
 {
-    (void)easy;
     (void)unused;
-    (void)unused_too;
-    struct watch *watch = watch_for(fd);
-    if (!watch)
+    struct ncref_socket *socket = socket_for(sockets, fd);
+    if (!socket)
         return 0;
-    watch->is_wanted = what != CURL_POLL_REMOVE && what != CURL_POLL_NONE;
-    if (watch->is_wanted)
-        set_events(fd, watch,
+    socket->is_wanted = what != CURL_POLL_REMOVE && what != CURL_POLL_NONE;
+    socket->user = NULL;
+    if (socket->is_wanted) {
+        ncref_curl.easy_getinfo(easy, CURLINFO_PRIVATE, &socket->user);
+        set_events(sockets, fd,
                    (what & CURL_POLL_IN ? EPOLLIN : 0U) | (what & CURL_POLL_OUT ? EPOLLOUT : 0U));
-    else if (!watch->is_connection)
-        set_events(fd, watch, 0);
+    } else if (!socket->is_connection) {
+        set_events(sockets, fd, 0);
+    }
     return 0;
 }
 
-bool ncref_sockets_init(CURLM *multi)
+bool ncref_sockets_init(struct ncref_sockets *sockets, CURLM *multi)
 {
-    epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    *sockets = (struct ncref_sockets){.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+                                      .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     /* Edge-triggered, so that it never needs reading. */
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.fd = wake_fd};
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.fd = sockets->wake_fd};
     ncref_curl.multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
-    return epoll_fd >= 0 && wake_fd >= 0 &&
-           epoll_ctl(epoll_fd, EPOLL_CTL_ADD, wake_fd, &event) == 0;
+    ncref_curl.multi_setopt(multi, CURLMOPT_SOCKETDATA, sockets);
+    return sockets->epoll_fd >= 0 && sockets->wake_fd >= 0 &&
+           epoll_ctl(sockets->epoll_fd, EPOLL_CTL_ADD, sockets->wake_fd, &event) == 0;
 }
 
-void ncref_sockets_reset(void)
+static void stop_counting(struct ncref_socket *socket)
 {
-    for (size_t fd = 0; fd < watch_capacity; fd++) {
-        if (watches[fd].is_connection)
+    if (socket->tally)
+        --*socket->tally;
+    socket->tally = NULL;
+}
+
+void ncref_sockets_reset(struct ncref_sockets *sockets)
+{
+    for (size_t fd = 0; fd < sockets->capacity; fd++) {
+        stop_counting(&sockets->by_descriptor[fd]);
+        if (sockets->by_descriptor[fd].is_connection) {
             close((int)fd);
-        watches[fd] = (struct watch){0};
+            open_count--;
+        }
     }
-    if (epoll_fd >= 0)
-        close(epoll_fd);
-    if (wake_fd >= 0)
-        close(wake_fd);
-    epoll_fd = -1;
-    wake_fd = -1;
+    if (sockets->epoll_fd >= 0)
+        close(sockets->epoll_fd);
+    if (sockets->wake_fd >= 0)
+        close(sockets->wake_fd);
+    free(sockets->by_descriptor);
+    *sockets = (struct ncref_sockets){.epoll_fd = -1, .wake_fd = -1};
 }
 
-void ncref_sockets_hang_up(void)
+void ncref_sockets_hang_up(struct ncref_sockets *sockets)
 {
-    for (size_t fd = 0; fd < watch_capacity; fd++)
-        if (watches[fd].is_connection)
+    for (size_t fd = 0; fd < sockets->capacity; fd++) {
+        stop_counting(&sockets->by_descriptor[fd]);
+        if (sockets->by_descriptor[fd].is_connection)
             (void)shutdown((int)fd, SHUT_RDWR);
+    }
 }
 
 bool ncref_is_metadata_address(const struct sockaddr *address)
@@ -117,48 +134,87 @@ bool ncref_is_metadata_address(const struct sockaddr *address)
     return false;
 }
 
-curl_socket_t ncref_socket_open(const struct curl_sockaddr *address)
+curl_socket_t ncref_socket_open(struct ncref_sockets *sockets, const struct curl_sockaddr *address,
+                                size_t *tally)
 {
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     if (fd < 0)
         return CURL_SOCKET_BAD;
-    struct watch *watch = watch_for(fd);
-    if (!watch) {
+    struct ncref_socket *socket = socket_for(sockets, fd);
+    if (!socket) {
         close(fd);
         return CURL_SOCKET_BAD;
     }
-    *watch = (struct watch){.is_connection = true};
+    *socket = (struct ncref_socket){.is_connection = true, .tally = tally};
+    ++*tally;
+    open_count++;
     return fd;
 }
 
-int ncref_socket_close(void *unused, curl_socket_t fd)
+int ncref_socket_close(void *argument, curl_socket_t fd)
 {
-    (void)unused;
-    if ((size_t)fd < watch_capacity) {
-        set_events(fd, &watches[fd], 0);
-        watches[fd] = (struct watch){0};
+    struct ncref_sockets *sockets = argument;
+    if ((size_t)fd < sockets->capacity) {
+        struct ncref_socket *socket = &sockets->by_descriptor[fd];
+        set_events(sockets, fd, 0);
+        ncref_network_lock();
+        stop_counting(socket);
+        open_count -= socket->is_connection;
+        ncref_network_unlock();
+        *socket = (struct ncref_socket){0};
     }
     return close(fd);
 }
 
-int ncref_sockets_wait(struct epoll_event *events, int capacity, int timeout_ms)
+size_t ncref_sockets_count(void)
 {
-    int count = epoll_wait(epoll_fd, events, capacity, timeout_ms);
+    return open_count;
+}
+
+void *ncref_sockets_user(const struct ncref_sockets *sockets, int fd)
+{
+    return (size_t)fd < sockets->capacity ? sockets->by_descriptor[fd].user : NULL;
+}
+
+int ncref_sockets_find(const struct ncref_sockets *sockets, const void *user)
+{
+    for (size_t fd = 0; fd < sockets->capacity; fd++)
+        if (sockets->by_descriptor[fd].user == user && sockets->by_descriptor[fd].is_connection)
+            return (int)fd;
+    return -1;
+}
+
+struct ncref_socket_traffic ncref_socket_traffic(int fd)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    (void)getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+    return (struct ncref_socket_traffic){
+        .round_trip_us =
+            info.tcpi_min_rtt > 0 ? ncref_min(info.tcpi_min_rtt, info.tcpi_rtt) : info.tcpi_rtt,
+        .moved = info.tcpi_data_segs_in + info.tcpi_bytes_acked};
+}
+
+int ncref_sockets_wait(const struct ncref_sockets *sockets, struct epoll_event *events,
+                       int capacity, int timeout_ms)
+{
+    int count = epoll_wait(sockets->epoll_fd, events, capacity, timeout_ms);
     return count < 0 ? 0 : count;
 }
 
-void ncref_sockets_wake(void)
+void ncref_sockets_wake(const struct ncref_sockets *sockets)
 {
-    (void)eventfd_write(wake_fd, 1);
+    (void)eventfd_write(sockets->wake_fd, 1);
 }
 
-void ncref_sockets_serve(CURLM *multi, const struct epoll_event *event)
+void ncref_sockets_serve(struct ncref_sockets *sockets, CURLM *multi,
+                         const struct epoll_event *event)
 {
     int fd = event->data.fd;
-    if (fd == wake_fd)
+    if (fd == sockets->wake_fd)
         return;
-    if (!watches[fd].is_wanted) {
-        set_events(fd, &watches[fd], 0);
+    if (!sockets->by_descriptor[fd].is_wanted) {
+        set_events(sockets, fd, 0);
         return;
     }
     /* A hang-up counts as input, so that what arrived before it is read. */

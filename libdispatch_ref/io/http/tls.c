@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/map.h"
 #include "io/http/authorities.h"
+#include "io/http/network.h"
 
 #include <openssl/ssl.h>
 #include <stdio.h>
@@ -39,11 +40,13 @@ static void replace_session(struct peer *peer, SSL_SESSION *session)
 static int on_new_session(SSL *ssl, SSL_SESSION *session)
 {
     struct peer *peer = slot_of(ssl, peer_slot);
+    ncref_network_lock();
     if (SSL_get_verify_result(ssl) == X509_V_OK &&
         slot_of(ssl, authorities_slot) == peer->authorities) {
         replace_session(peer, SSL_SESSION_dup(session));
         peer->host->is_past_first_handshake = true;
     }
+    ncref_network_unlock();
     return 0;
 }
 
@@ -54,7 +57,9 @@ static void on_progress(const SSL *ssl, int event, int result)
     if (event != SSL_CB_HANDSHAKE_START || SSL_get_session(ssl))
         return;
     const struct peer *peer = slot_of(ssl, peer_slot);
+    ncref_network_lock();
     SSL_SESSION *copy = peer->session ? SSL_SESSION_dup(peer->session) : NULL;
+    ncref_network_unlock();
     if (copy)
         (void)SSL_set_session((SSL *)ssl, copy);
     SSL_SESSION_free(copy);
@@ -63,15 +68,15 @@ static void on_progress(const SSL *ssl, int event, int result)
 static int verify_chain(X509_STORE_CTX *check, void *authorities)
 {
     STACK_OF(X509) *sent = X509_STORE_CTX_get0_untrusted(check); /* the server's own included */
+    ncref_network_lock();
     for (int i = 0; i < sk_X509_num(sent); i++)
         ncref_authorities_load_for(authorities, sk_X509_value(sent, i));
+    ncref_network_unlock();
     return X509_verify_cert(check) > 0;
 }
 
-static CURLcode on_context(CURL *easy, void *context, void *argument)
+static CURLcode prepare_context(SSL_CTX *context, struct peer *peer)
 {
-    (void)easy;
-    struct peer *peer = argument;
     struct ncref_authorities *authorities = ncref_authorities_for(peer->bundle, peer->folder);
     if (!authorities)
         return CURLE_SSL_CACERT_BADFILE;
@@ -97,6 +102,15 @@ static CURLcode on_context(CURL *easy, void *context, void *argument)
     SSL_CTX_sess_set_new_cb(context, on_new_session);
     SSL_CTX_set_info_callback(context, on_progress);
     return CURLE_OK;
+}
+
+static CURLcode on_context(CURL *easy, void *context, void *peer)
+{
+    (void)easy;
+    ncref_network_lock();
+    CURLcode result = prepare_context(context, peer);
+    ncref_network_unlock();
+    return result;
 }
 
 /* They say "OpenSSL/3.0.17" and "OpenSSL 3.0.17 1 Jul 2025". */

@@ -1,4 +1,4 @@
-/* Gives libcurl's TLS connections shared authorities and sessions. For the network thread.
+/* Gives libcurl's TLS connections shared authorities and sessions. Needs the network lock.
  *
  * Left alone, libcurl parses the whole bundle, and with a folder of authorities does so for each
  * connection. Its newer versions resume no more than two connections of a burst. */

@@ -17,7 +17,7 @@ struct ncref_provider {
 void ncref_login_block_fork(void);
 void ncref_login_allow_fork(void);
 
-/* The rest is for the network thread. */
+/* The rest needs the network lock. */
 
 struct ncref_login;
 

@@ -1,5 +1,6 @@
 #include "refs/json/parse.h"
 
+#include "io/early.h"
 #include "refs/json/chunk_keys.h"
 #include "refs/json/gen.h"
 #include "refs/json/linked_metadata.h"
@@ -8,6 +9,10 @@
 #include "refs/memory_store.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* A set of more references than this takes long enough to parse to hide a handshake. */
+#define MANY_REFERENCES 65536
 
 /* Members come in any order, so whatever depends on another waits here until the end. */
 struct parser {
@@ -55,9 +60,27 @@ static void read_metadata(struct parser *parser)
     ncref_buf_reset(&text);
 }
 
+/* It is a kind of read-ahead, and obeys that setting. */
+static void connect_early(const struct parser *parser)
+{
+    const struct ncref_map *targets = &parser->chunk_values.list->targets;
+    if (targets->count == 0 ||
+        parser->store->settings->numbers[NCREF_SETTING_READAHEAD] != NCREF_READAHEAD_ALL)
+        return;
+    struct ncref_error unused;
+    struct ncref_ref ref = {.target = targets->entries[parser->chunk_values.last_target].key};
+    char *location = NULL;
+    if (!strstr(ref.target, "{{") &&
+        ncref_ref_location(parser->store, &ref, &location, &unused) == NC_NOERR)
+        ncref_io_connect_early(location);
+    free(location);
+}
+
 static void read_chunk(struct parser *parser, const struct ncref_chunk_key *key)
 {
     struct ncref_json *json = parser->json;
+    if (parser->chunk_values.list->count == MANY_REFERENCES)
+        connect_early(parser);
     if (ncref_json_colon(json) && ncref_value_read(&parser->chunk_values, json) &&
         ncref_json_check(json, ncref_chunk_keys_add(&parser->chunk_keys, key, json->err)))
         return;
