@@ -114,6 +114,25 @@ def test_a_host_that_has_redirected_is_asked_once_for_each_file(gateway):
     assert set(Counter(request.path for request in gateway.front.requests).values()) == {1}
 
 
+@pytest.mark.parametrize("rows", [2, 20])
+def test_a_host_is_still_read_after_followers_were_cancelled(gateway, rows):
+    """A read fails on one file while its calls for another wait for their leader."""
+
+    def lose_one_and_hold_another(request, reply):
+        gateway.redirect(request, reply)
+        if request.path == "/1.bin":
+            reply.replace(404)
+            reply.delay = 0.2
+        elif request.path == "/2.bin":
+            reply.delay = 1
+
+    gateway.front.hook = lose_one_and_hold_another
+    path, arrays = write_files(gateway, 4, rows)
+    steps = [("v", 0), f"read v {rows} {2 * rows} 0 10", ("v", 3 * rows), ("v", np.s_[3 * rows :])]
+    failed, _ = play(path, arrays, steps, READAHEAD="off")
+    assert failed.status != 0
+
+
 def test_a_host_that_only_redirects_recovers_from_throttling(gateway):
     def throttle_at_first(request, reply):
         (faults.refuse(429) if request.number < 100 else gateway.redirect)(request, reply)

@@ -69,6 +69,7 @@ struct ncref_call {
     enum ncref_call_state {
         NCREF_CALL_NEW,
         NCREF_CALL_QUEUED,
+        NCREF_CALL_FOLLOWING,
         NCREF_CALL_ACTIVE,
         NCREF_CALL_WAITING,
         NCREF_CALL_FINISHED

@@ -143,13 +143,15 @@ void ncref_http_hosts_measure(uint64_t now_us)
 
 void ncref_http_host_promote(struct ncref_call *call)
 {
+    /* A follower goes through the queue again, and so promotes its leader. */
+    bool requeues = call->state == NCREF_CALL_QUEUED || call->state == NCREF_CALL_FOLLOWING;
     if (call->state == NCREF_CALL_ACTIVE)
         ncref_traffic_promote(&call->host->traffic, call);
-    else if (call->state == NCREF_CALL_QUEUED)
+    else if (requeues)
         ncref_http_host_unqueue(call);
     call->priority = NCREF_DEMAND;
     call->was_ahead = true;
-    if (call->state == NCREF_CALL_QUEUED)
+    if (requeues)
         ncref_http_host_enqueue(call, false);
 }
 

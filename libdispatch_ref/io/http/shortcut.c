@@ -71,7 +71,7 @@ bool ncref_shortcut_await(struct ncref_call *call)
             continue;
         if (call->priority == NCREF_DEMAND)
             ncref_network_promote(leader);
-        /* It still counts as queued, so a promotion brings it back here. */
+        call->state = NCREF_CALL_FOLLOWING;
         ncref_list_append(&leader->followers, &call->link);
         return true;
     }
