@@ -1,6 +1,7 @@
 """How ncref uses the way to a host: its addresses, a narrow link, and several network threads."""
 
 import json
+import resource
 import threading
 import time
 from contextlib import ExitStack
@@ -122,3 +123,25 @@ def test_connections_open_while_a_large_set_is_parsed(server, tmp_path):
         server.hook = None
         assert all(each.path != "/data" for each in server.requests)
         assert session.read("v", 99_907) == 7
+
+
+@pytest.mark.threads
+def test_several_network_threads_leave_half_the_descriptors_to_the_program(tmp_path):
+    hosts, rows, most_files = 6, 60, 256
+    values = field(hosts * rows, 2, 2048)
+    refs = sets.array_refs("v", values, "txy", (1, 1, 2048), tmp_path / "data")
+    with ExitStack() as stack:
+        servers = [stack.enter_context(Server(tmp_path, hold_until(rows))) for _ in range(hosts)]
+        for row in range(hosts * rows):
+            refs[f"v/{row}.0.0"][0] = servers[row // rows].url("data")
+        env = {"NCREF_THREADS": 16, "NCREF_READAHEAD": "off"}
+        with Session(sets.write_set(tmp_path / "set.json", refs), env) as session:
+            resource.prlimit(session.process.pid, resource.RLIMIT_NOFILE, (most_files, most_files))
+            descriptors = Path(f"/proc/{session.process.pid}/fd")
+            before = len(list(descriptors.iterdir()))
+            for first in range(0, hosts * rows, rows):
+                part = np.s_[first : first + rows, 0]
+                assert_array_equal(session.read("v", part), values[part])
+                loops = network_threads(session)
+                assert loops > 1
+                assert len(list(descriptors.iterdir())) <= before + most_files // 2 + 4 * loops

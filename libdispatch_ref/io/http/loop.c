@@ -84,6 +84,14 @@ static uint64_t hang_up_if_idle(struct ncref_loop *loop, uint64_t now_us)
     return NCREF_NEVER;
 }
 
+/* Each loop's libcurl keeps its own idle connections, so the loops divide the process's limit. */
+static void limit_connections(const struct ncref_loop *loop)
+{
+    long share = (long)ncref_ceil_div(ncref_network_most_connections(), loops->count);
+    ncref_curl.multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, share);
+    ncref_curl.multi_setopt(loop->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, share);
+}
+
 /* Returns when the next turn is due without any event. */
 static uint64_t take_turn(struct ncref_loop *loop, bool has_more_events)
 {
@@ -97,6 +105,7 @@ static uint64_t take_turn(struct ncref_loop *loop, bool has_more_events)
     uint64_t wake_us = ncref_network_schedule(loop->number == 0, now_us);
     if (loop->has_mail) {
         loop->has_mail = false;
+        limit_connections(loop);
         ncref_attempts_obey(loop);
         wake_us = 0;
     }
@@ -149,12 +158,9 @@ static struct ncref_loop *start_loop(void)
         return NULL;
     ncref_list_init(&loop->unsent);
     ncref_list_init(&loop->attempts);
-    long most_connections = (long)ncref_network_most_connections();
     ncref_curl.multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, on_curl_timer);
     ncref_curl.multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
     ncref_curl.multi_setopt(loop->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
-    ncref_curl.multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, most_connections);
-    ncref_curl.multi_setopt(loop->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_connections);
     pthread_t thread;
     if (!ncref_sockets_init(&loop->sockets, loop->multi) ||
         !ncref_thread_start(&thread, run, loop)) {
@@ -177,7 +183,7 @@ bool ncref_loops_start(void)
     return start_loop() != NULL;
 }
 
-/* Each loop's libcurl keeps its own idle connections, so more loops need room for more of those. */
+/* The connections that are open stay with their loops, so a further one needs room beside them. */
 static bool may_start_another(void)
 {
     size_t most =
