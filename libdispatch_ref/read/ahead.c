@@ -154,6 +154,7 @@ static void start_companions(const struct ncref_cache *cache, uint64_t since_ser
             continue;
         pattern.level_count = 1;
         pattern.levels[0] = level;
+        pattern.began_at_edge = lead->began_at_edge;
         start(other, &pattern);
     }
 }
