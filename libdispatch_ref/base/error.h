@@ -5,6 +5,7 @@
 #ifndef NCREF_BASE_ERROR_H
 #define NCREF_BASE_ERROR_H
 
+#include <limits.h>
 #include <netcdf.h>
 
 #define NCREF_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -17,6 +18,9 @@
 #define NCREF_EMISSING NC_ENOTFOUND /* no such file or object */
 #define NCREF_ECORRUPT NC_EFILTER   /* a chunk does not decode */
 #define NCREF_EUNKNOWN NC_ENOFILTER /* a codec or type that ncref does not have */
+
+/* The caller's options are wrong, not the data. The command exits with 2 on it. */
+#define NCREF_EUSAGE INT_MIN
 
 /* Fixed in size, so that reporting a failed allocation allocates nothing. */
 struct ncref_error {

@@ -1,3 +1,4 @@
+#include "base/amount.h"
 #include "cli/progress.h"
 #include "nc_test/unit/check.h"
 

@@ -1,6 +1,7 @@
 #include "cli/progress.h"
 
-#include "base/checked.h"
+#include "base/amount.h"
+#include "base/log.h"
 #include "base/thread.h"
 
 #include <inttypes.h>
@@ -12,19 +13,6 @@ enum { FIRST_DRAWING_US = 500000, DRAWING_INTERVAL_US = 200000 };
 enum { BAR_COLUMNS = 16, DEFAULT_COLUMNS = 80 };
 
 #define ERASE_TO_END "\033[K"
-
-struct ncref_amount ncref_amount_shown(double amount, const char *unit)
-{
-    static const char *const byte_units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
-    size_t step = 0;
-    for (; !unit && amount >= 999.95 && step + 1 < NCREF_COUNT_OF(byte_units); step++)
-        amount /= 1000;
-    bool is_whole = step == 0 && (amount >= 100 || amount == (double)(int)amount);
-    struct ncref_amount shown;
-    snprintf(shown.text, sizeof shown.text, "%.*f %s", is_whole ? 0 : 1, amount,
-             unit ? unit : byte_units[step]);
-    return shown;
-}
 
 static void describe(const struct ncref_progress *progress, uint64_t now_us, char *line,
                      size_t size)
@@ -94,3 +82,34 @@ void ncref_progress_clear(struct ncref_progress *progress)
     if (atomic_exchange(&progress->was_drawn, false))
         fputs(ERASE_TO_END, stderr);
 }
+
+static void note(void *progress, const char *line)
+{
+    ncref_progress_clear(progress);
+    ncref_log(NCREF_LOG_ERROR, "%s", line);
+}
+
+static void begin(void *progress, const char *label, const char *unit, uint64_t total)
+{
+    ncref_progress_start(progress, label, unit, total);
+}
+
+static void advance(void *progress, uint64_t amount)
+{
+    ncref_progress_add(progress, amount);
+}
+
+static void skip(void *progress, uint64_t amount)
+{
+    ncref_progress_add_total(progress, -amount);
+}
+
+static void end(void *progress)
+{
+    ncref_progress_clear(progress);
+}
+
+static struct ncref_progress bar;
+
+const struct ncref_observer ncref_terminal = {
+    .note = note, .begin = begin, .advance = advance, .skip = skip, .end = end, .context = &bar};

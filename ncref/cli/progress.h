@@ -3,6 +3,8 @@
 #ifndef NCREF_CLI_PROGRESS_H
 #define NCREF_CLI_PROGRESS_H
 
+#include "base/observer.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,10 +31,7 @@ void ncref_progress_add_total(struct ncref_progress *progress, uint64_t amount);
 /* Erases the bar, for good or so that a line can be printed. */
 void ncref_progress_clear(struct ncref_progress *progress);
 
-/* An amount for people: "1.5 GB", or with a unit "12 files". */
-struct ncref_amount {
-    char text[48];
-};
-struct ncref_amount ncref_amount_shown(double amount, const char *unit);
+/* The command's observer: notes go to the log, and stages show as the bar. */
+extern const struct ncref_observer ncref_terminal;
 
 #endif

@@ -13,9 +13,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* Statuses of the command's own: wrong usage, and a failure that the verb has already described. */
-#define NCREF_EUSAGE INT_MIN
-#define NCREF_EREPORTED (INT_MIN + 1)
+/* A failure that the verb has already described. */
+#define NCREF_EREPORTED (NCREF_EUSAGE + 1)
 
 #define NCREF_ANY_NUMBER INT_MAX
 

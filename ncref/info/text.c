@@ -1,5 +1,5 @@
 /* The summary as text for people. */
-#include "cli/progress.h"
+#include "base/amount.h"
 #include "info/summary.h"
 #include "io/location.h"
 
