@@ -50,5 +50,6 @@ const struct ncref_verb ncref_verb_env = {
     .synopsis = "[--ncrc]",
     .summary = "print the line that makes the driver active in a whole shell",
     .options = options,
+    .ignores_settings = true,
     .run = run,
 };

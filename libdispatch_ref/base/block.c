@@ -1,7 +1,6 @@
 #include "base/block.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
 #include "base/thread.h"
 
 #include <stdlib.h>
@@ -52,9 +51,21 @@ size_t ncref_block_footprint(size_t size)
     return ncref_ceil_div(size, step) * step;
 }
 
+static _Atomic size_t budget_bytes;
+
+void ncref_memory_set_budget(size_t bytes)
+{
+    budget_bytes = bytes;
+}
+
+size_t ncref_memory_budget(void)
+{
+    return budget_bytes;
+}
+
 size_t ncref_blocks_idle_limit(void)
 {
-    return ncref_min(ncref_setting(NCREF_SETTING_CACHE_TOTAL) / 8, MOST_IDLE_BYTES);
+    return ncref_min(ncref_memory_budget() / 8, MOST_IDLE_BYTES);
 }
 
 static struct ncref_block remove_idle_locked(size_t position)

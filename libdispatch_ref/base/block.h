@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The CACHE_TOTAL setting: what all caches, read-ahead and buffers of the process may hold. */
+void ncref_memory_set_budget(size_t bytes);
+size_t ncref_memory_budget(void);
+
 /* Starts zeroed. The owner may lower `size`. `data` is aligned for any netCDF type. */
 struct ncref_block {
     uint8_t *data;

@@ -1,13 +1,18 @@
 #include "base/log.h"
 
-#include "base/settings.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 
+static _Atomic enum ncref_log_level chosen_level = NCREF_LOG_ERROR;
+
+void ncref_log_set_level(enum ncref_log_level level)
+{
+    chosen_level = level;
+}
+
 bool ncref_log_enabled(enum ncref_log_level level)
 {
-    return ncref_setting(NCREF_SETTING_LOG) >= (uint64_t)level;
+    return chosen_level >= level;
 }
 
 void ncref_log(enum ncref_log_level level, const char *format, ...)

@@ -8,6 +8,8 @@
 
 enum ncref_log_level { NCREF_LOG_OFF, NCREF_LOG_ERROR, NCREF_LOG_INFO, NCREF_LOG_DEBUG };
 
+/* For the whole process. It starts as NCREF_LOG_ERROR. */
+void ncref_log_set_level(enum ncref_log_level level);
 bool ncref_log_enabled(enum ncref_log_level level);
 
 /* Writes "ncref: MESSAGE" as one line in one call. Control characters become '?'. */

@@ -1,7 +1,6 @@
 #include "base/pool.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
 #include "base/thread.h"
 
 #include <fenv.h>
@@ -23,6 +22,18 @@ struct pool {
     }
 
 static struct pool pool = EMPTY_POOL;
+
+static _Atomic size_t thread_count;
+
+void ncref_pool_set_threads(size_t count)
+{
+    thread_count = count;
+}
+
+size_t ncref_pool_threads(void)
+{
+    return thread_count;
+}
 
 static void forget_parents_pool(void)
 {
@@ -92,7 +103,7 @@ static void *work(void *unused)
 /* A worker that cannot start is no failure: those who wait do its jobs. */
 static void start_workers_locked(size_t wanted)
 {
-    for (; wanted > 0 && pool.workers + 1 < ncref_setting(NCREF_SETTING_THREADS); wanted--) {
+    for (; wanted > 0 && pool.workers + 1 < ncref_pool_threads(); wanted--) {
         pthread_t thread;
         if (!ncref_thread_start(&thread, work, NULL))
             return;

@@ -7,6 +7,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The THREADS setting. Workers that have started stay. */
+void ncref_pool_set_threads(size_t count);
+size_t ncref_pool_threads(void);
+
 /* Work that someone waits for goes before work that someone may want later. */
 enum ncref_priority { NCREF_DEMAND, NCREF_AHEAD, NCREF_PRIORITIES };
 

@@ -1,374 +1,77 @@
 #include "base/settings.h"
 
-#include "base/checked.h"
-#include "base/host_settings.h"
-#include "base/json_tree.h"
-#include "base/log.h"
 #include "base/map.h"
-#include "base/rcfile.h"
-#include "base/share.h"
 #include "base/thread.h"
 
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
-enum type { SIZE, COUNT, CHOICE, SWITCH, TEXT };
-
-struct definition {
-    struct ncref_setting_help help;
-    enum type type;
-    bool is_of_process;          /* and not of one open data set */
-    uint64_t least, most;        /* of a COUNT */
-    const char *choices;         /* of a CHOICE, in the order of their enum */
-    uint64_t (*automatic)(void); /* the default, where `default_text` only describes it */
-};
-
-static uint64_t automatic_cache_total(void)
-{
-    return ncref_min(ncref_share_memory_bytes() / 4, 2 * NCREF_GIB);
-}
-
-static uint64_t automatic_connections(void)
-{
-    return ncref_max(128 / ncref_job_ranks(), 4);
-}
-
-#define CACHE_TOTAL_IS_BUILT_IN (sizeof NCREF_BUILT_CACHE_TOTAL > 1)
-
-static const struct definition definitions[NCREF_SETTING_COUNT] = {
-    [NCREF_SETTING_CACHE_DEFAULT] =
-        {
-            .help = {"CACHE_DEFAULT", NCREF_BUILT_CACHE_DEFAULT,
-                     "A variable's chunk cache at the start"},
-            .type = SIZE,
-        },
-    [NCREF_SETTING_CACHE_CAP] =
-        {
-            .help = {"CACHE_CAP", NCREF_BUILT_CACHE_CAP,
-                     "How far a variable's cache may grow by itself"},
-            .type = SIZE,
-        },
-    [NCREF_SETTING_CACHE_TOTAL] =
-        {
-            .help = {"CACHE_TOTAL",
-                     CACHE_TOTAL_IS_BUILT_IN ? NCREF_BUILT_CACHE_TOTAL
-                                             : "a quarter of memory, at most 2G",
-                     "All caches, read-ahead and buffers of the process"},
-            .type = SIZE,
-            .is_of_process = true,
-            .automatic = CACHE_TOTAL_IS_BUILT_IN ? NULL : automatic_cache_total,
-        },
-    [NCREF_SETTING_CONNECTIONS] =
-        {
-            .help = {"CONNECTIONS", "128, divided among a job's ranks",
-                     "Most connections to one host"},
-            .type = COUNT,
-            .is_of_process = true,
-            .least = 1,
-            .most = 4096,
-            .automatic = automatic_connections,
-        },
-    [NCREF_SETTING_READAHEAD] =
-        {
-            .help = {"READAHEAD", "all", "all, file (only within targets already read) or off"},
-            .type = CHOICE,
-            .choices = "off, file, all",
-        },
-    [NCREF_SETTING_THREADS] =
-        {
-            .help = {"THREADS", "the process's share of cores", "Decoding threads"},
-            .type = COUNT,
-            .is_of_process = true,
-            .least = 1,
-            .most = 1024,
-            .automatic = ncref_share_cores,
-        },
-    [NCREF_SETTING_RETRY_SECONDS] =
-        {
-            .help = {"RETRY_SECONDS", "60", "How long a request may keep failing"},
-            .type = COUNT,
-            .most = 1000000,
-        },
-    [NCREF_SETTING_REMAP] =
-        {
-            .help = {"REMAP", "", "OLD=NEW prefixes for targets that moved"},
-            .type = TEXT,
-        },
-    [NCREF_SETTING_EARTHDATA_HOSTS] =
-        {
-            .help = {"EARTHDATA_HOSTS", "", "Hosts besides NASA's own that get EARTHDATA_TOKEN"},
-            .type = TEXT,
-        },
-    [NCREF_SETTING_INSTANCE_BUCKETS] =
-        {
-            .help = {"INSTANCE_BUCKETS", "", "Buckets that sets may read as this cloud instance"},
-            .type = TEXT,
-        },
-    [NCREF_SETTING_RECORD_DIM] =
-        {
-            .help = {"RECORD_DIM", "", "The unlimited dimension where a set names none, or none"},
-            .type = TEXT,
-        },
-    [NCREF_SETTING_STRICT] =
-        {
-            .help = {"STRICT", "auto", "Whether an absent chunk is an error: auto, on or off"},
-            .type = SWITCH,
-        },
-    [NCREF_SETTING_LOG] =
-        {
-            .help = {"LOG", "error", "off, error, info or debug"},
-            .type = CHOICE,
-            .is_of_process = true,
-            .choices = "off, error, info, debug",
-        },
-};
-
-/* Until the first refresh, only failures are logged and the other values are harmless. */
 static const struct ncref_settings initial = {
-    .numbers = {[NCREF_SETTING_LOG] = NCREF_LOG_ERROR},
-    .texts = {[NCREF_SETTING_REMAP] = "",
-              [NCREF_SETTING_EARTHDATA_HOSTS] = "",
-              [NCREF_SETTING_RECORD_DIM] = ""},
-};
+    .remap = "", .earthdata_hosts = "", .instance_buckets = "", .record_dim = ""};
 static const struct ncref_settings *_Atomic latest = &initial;
 static _Thread_local const struct ncref_settings *of_thread;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
-static const char *overrides[NCREF_SETTING_COUNT];
-/* Never freed, since any thread may hold one. */
+/* Nothing in these two is ever freed, since any thread may hold it. */
 static struct ncref_map kept_texts;
 static struct ncref_map kept_settings; /* by their own bytes */
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void lock_settings(void)
+static void lock_kept(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&kept_lock);
 }
 
-static void unlock_settings(void)
+static void unlock_kept(void)
 {
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&kept_lock);
 }
 
-NCREF_AT_LOAD(NCREF_LAYER_BASE) static void prepare_for_fork(void)
+NCREF_AT_LOAD(NCREF_LAYER_BASE) static void prepare_kept_for_fork(void)
 {
-    pthread_atfork(lock_settings, unlock_settings, unlock_settings);
+    pthread_atfork(lock_kept, unlock_kept, unlock_kept);
 }
 
-static bool parse_size(const char *text, uint64_t *bytes)
+/* Replaces a text with its lasting copy. False without memory. */
+static bool keep_text_locked(const char **text)
 {
-    static const char units[] = "kmgt";
-    char *unit;
-    double size = ncref_strtod(text, &unit);
-    if (unit == text || unit > text + strspn(text, "0123456789."))
-        return false;
-    unit += strspn(unit, " ");
-    const char *power = *unit ? strchr(units, *unit | 0x20) : NULL;
-    if (power) {
-        size *= (double)((uint64_t)1 << 10 * (power - units + 1));
-        unit++;
-    }
-    if (size >= 0x1p62)
-        return false;
-    *bytes = (uint64_t)size;
-    return !*unit || strcasecmp(unit, "b") == 0 || (power && strcasecmp(unit, "ib") == 0);
+    if (!*text)
+        return true;
+    const struct ncref_map_entry *entry = ncref_map_add(&kept_texts, *text, strlen(*text));
+    *text = entry ? entry->key : NULL;
+    return entry != NULL;
 }
 
-static bool parse_choice(const char *choices, const char *text, uint64_t *position)
+static const struct ncref_settings *keep_locked(struct ncref_settings *values)
 {
-    for (*position = 0; *choices; ++*position) {
-        size_t size = strcspn(choices, ",");
-        if (strlen(text) == size && strncasecmp(choices, text, size) == 0)
-            return true;
-        choices += size + strspn(choices + size, ", ");
-    }
-    return false;
+    if (!keep_text_locked(&values->remap) || !keep_text_locked(&values->working_folder) ||
+        !keep_text_locked(&values->earthdata_hosts) ||
+        !keep_text_locked(&values->instance_buckets) || !keep_text_locked(&values->record_dim))
+        return NULL;
+    struct ncref_map_entry *entry =
+        ncref_map_add(&kept_settings, (const char *)values, sizeof *values);
+    if (entry && !entry->value && (entry->value = malloc(sizeof *values)))
+        memcpy(entry->value, values, sizeof *values);
+    return entry ? entry->value : NULL;
 }
 
-static int parse(const struct definition *definition, const char *text, uint64_t *value,
-                 struct ncref_error *err)
+int ncref_settings_keep(struct ncref_settings values, const struct ncref_settings **settings,
+                        struct ncref_error *err)
 {
-    *value = 0;
-    switch (definition->type) {
-    case SIZE:
-        if (!parse_size(text, value))
-            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not a size such as 512M or 2G", text);
-        break;
-    case COUNT:
-        *value = strtoull(text, NULL, 10);
-        if (text[strspn(text, "0123456789")] || *value < definition->least ||
-            *value > definition->most)
-            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not a whole number from %zu to %zu", text,
-                              (size_t)definition->least, (size_t)definition->most);
-        break;
-    case CHOICE:
-        if (!parse_choice(definition->choices, text, value))
-            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not one of %s", text, definition->choices);
-        break;
-    case SWITCH:
-        if (parse_choice("off, on, 0, 1, no, yes, false, true", text, value))
-            *value %= 2;
-        else if (strcasecmp(text, "auto") == 0)
-            *value = NCREF_STRICT_AUTO;
-        else
-            return NCREF_FAIL(err, NC_EINVAL, "\"%s\" is not one of auto, on, off", text);
-        break;
-    case TEXT:
-        break;
-    }
-    return NC_NOERR;
-}
-
-/* A lasting copy without surrounding white space, or null. */
-static const char *keep_locked(const char *text)
-{
-    static const char space[] = " \t\r\n";
-    text += strspn(text, space);
-    size_t size = strlen(text);
-    while (size > 0 && strchr(space, text[size - 1]))
-        size--;
-    const struct ncref_map_entry *entry = ncref_map_add(&kept_texts, text, size);
-    return entry ? entry->key : NULL;
-}
-
-/* The text that the user gave, or null. `origin` gets the name that it was given under. */
-static const char *find_text_locked(size_t setting, char *origin, size_t origin_size)
-{
-    const char *name = definitions[setting].help.name;
-    snprintf(origin, origin_size, "%s", name);
-    if (overrides[setting])
-        return overrides[setting];
-    snprintf(origin, origin_size, "NCREF_%s", name);
-    const char *text = getenv(origin);
-    if (text && *text)
-        return text;
-    snprintf(origin, origin_size, "NCREF.%s", name);
-    text = ncref_rc_get(origin, NULL);
-    return text && *text ? text : NULL;
-}
-
-static int refresh_locked(size_t setting, struct ncref_settings *next, struct ncref_error *err)
-{
-    const struct definition *definition = &definitions[setting];
-    char origin[32];
-    const char *text = find_text_locked(setting, origin, sizeof origin);
-    if (!text && definition->automatic) {
-        next->numbers[setting] = definition->automatic();
-        return NC_NOERR;
-    }
-    text = keep_locked(text ? text : definition->help.default_text);
-    if (!text)
-        return NCREF_FAIL_MEMORY(err);
-    uint64_t value;
-    if (parse(definition, text, &value, err) != NC_NOERR) {
-        ncref_error_prefix(err, "%s", origin);
-        return NC_EINVAL;
-    }
-    next->numbers[setting] = value;
-    if (definition->type == TEXT)
-        next->texts[setting] = text;
-    return NC_NOERR;
-}
-
-static const char *keep_working_folder_locked(void)
-{
-    char *folder = getcwd(NULL, 0);
-    const struct ncref_map_entry *entry =
-        folder ? ncref_map_add(&kept_texts, folder, strlen(folder)) : NULL;
+    char *folder = NULL;
+    if (*values.remap && !values.working_folder)
+        values.working_folder = folder = getcwd(NULL, 0);
+    lock_kept();
+    const struct ncref_settings *kept = keep_locked(&values);
+    unlock_kept();
     free(folder);
-    return entry ? entry->key : NULL;
-}
-
-static int publish_locked(struct ncref_settings *next, struct ncref_error *err)
-{
-    next->working_folder = *next->texts[NCREF_SETTING_REMAP] ? keep_working_folder_locked() : NULL;
-    struct ncref_map_entry *entry = ncref_map_add(&kept_settings, (const char *)next, sizeof *next);
-    if (entry && !entry->value && (entry->value = malloc(sizeof *next)))
-        memcpy(entry->value, next, sizeof *next);
-    if (!entry || !entry->value)
-        return NCREF_FAIL_MEMORY(err);
-    latest = of_thread = entry->value;
-    return NC_NOERR;
-}
-
-/* NCREF_SETTING_COUNT if there is none of that name. */
-static size_t find_setting(const char *name)
-{
-    size_t setting = 0;
-    while (setting < NCREF_SETTING_COUNT && strcasecmp(name, definitions[setting].help.name) != 0)
-        setting++;
-    return setting;
-}
-
-static const char *judge_rc_key(const char *name, const char *url, const char *value)
-{
-    bool is_general = find_setting(name) < NCREF_SETTING_COUNT;
-    if (ncref_is_host_setting(name) && (url || !is_general))
-        return ncref_host_setting_problem(name, url, value);
-    if (!is_general)
-        return "there is no such setting; ncref --help lists them";
-    return url ? "it cannot be set for one host" : NULL;
-}
-
-int ncref_settings_refresh(struct ncref_error *err)
-{
-    int status = NC_NOERR;
-    lock_settings();
-    struct ncref_settings next = *latest;
-    /* From the end, so that LOG is in force when another setting is reported. */
-    for (size_t i = NCREF_SETTING_COUNT; i-- > 0 && status == NC_NOERR;)
-        status = refresh_locked(i, &next, err);
-    if (publish_locked(&next, err) != NC_NOERR)
-        status = err->code;
-    unlock_settings();
-    static atomic_flag has_reported = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&has_reported))
-        ncref_rc_report_ignored(judge_rc_key);
-    return status;
-}
-
-static int override_locked(size_t setting, const char *value, struct ncref_error *err)
-{
-    const char *kept = value ? keep_locked(value) : "";
     if (!kept)
         return NCREF_FAIL_MEMORY(err);
-    const char *before = overrides[setting];
-    overrides[setting] = *kept || (value && definitions[setting].type == TEXT) ? kept : NULL;
-    struct ncref_settings next = *latest;
-    int status = refresh_locked(setting, &next, err);
-    if (status == NC_NOERR)
-        status = publish_locked(&next, err);
-    if (status != NC_NOERR)
-        overrides[setting] = before;
-    return status;
-}
-
-int ncref_settings_override(const char *name, const char *value, struct ncref_error *err)
-{
-    size_t setting = find_setting(name);
-    if (setting == NCREF_SETTING_COUNT)
-        return NCREF_FAIL(err, NC_EINVAL, "there is no setting \"%s\"", name);
-    lock_settings();
-    int status = override_locked(setting, value, err);
-    unlock_settings();
-    return status;
+    latest = of_thread = *settings = kept;
+    return NC_NOERR;
 }
 
 const struct ncref_settings *ncref_settings_current(void)
 {
     return of_thread ? of_thread : latest;
-}
-
-uint64_t ncref_setting(enum ncref_setting setting)
-{
-    return (definitions[setting].is_of_process ? latest : ncref_settings_current())
-        ->numbers[setting];
-}
-
-const struct ncref_setting_help *ncref_setting_help(enum ncref_setting setting)
-{
-    return &definitions[setting].help;
 }

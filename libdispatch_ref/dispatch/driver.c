@@ -1,10 +1,10 @@
 #include "dispatch/driver.h"
 
-#include "base/settings.h"
 #include "base/stats.h"
 #include "dispatch/file.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
+#include "settings/capture.h"
 
 static int set(const char *name, const char *value)
 {

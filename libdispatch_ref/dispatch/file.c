@@ -2,13 +2,13 @@
 #include "dispatch/file.h"
 
 #include "base/log.h"
-#include "base/settings.h"
 #include "base/stats.h"
 #include "base/traps.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
 #include "model/import.h"
+#include "settings/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,9 +31,10 @@ int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
 static int open_dataset(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
 {
     struct ncref_error bad_setting;
-    int settings_status = ncref_settings_refresh(&bad_setting);
+    const struct ncref_settings *settings;
+    int settings_status = ncref_settings_capture(&settings, &bad_setting);
     if (settings_status == NC_NOERR)
-        settings_status = ncref_location_check_remap(ncref_settings_current(), &bad_setting);
+        settings_status = ncref_location_check_remap(settings, &bad_setting);
     int status = ncref_dataset_open(name, dataset, err);
     if (status == NC_ENOTNC || settings_status == NC_NOERR)
         return status;

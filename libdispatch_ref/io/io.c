@@ -175,6 +175,18 @@ int ncref_probe_failure(const struct ncref_request *request, struct ncref_error 
     return err->code == NCREF_EDENIED || err->code == NCREF_EMISSING ? NC_ENOTNC : err->code;
 }
 
+static _Atomic size_t most_connections;
+
+void ncref_io_set_connections(size_t count)
+{
+    most_connections = count;
+}
+
+size_t ncref_io_connections(void)
+{
+    return most_connections;
+}
+
 struct ncref_route ncref_io_route(const char *location)
 {
     return ncref_http_host_route(location);

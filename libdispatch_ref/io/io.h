@@ -74,7 +74,7 @@ struct ncref_request {
     uint64_t likely_bytes; /* optional: a guess at the size of a whole object */
     unsigned flags;
     enum ncref_priority priority;
-    const struct ncref_settings *settings; /* its store's; null for the submitting thread's */
+    const struct ncref_settings *settings; /* of the data set or command that asks */
     struct ncref_pin *pin;                 /* optional */
     const struct ncref_identity *unless;   /* optional: skip the body if it is still this version */
     /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
@@ -118,6 +118,10 @@ int ncref_identity_check(const struct ncref_identity *before, const struct ncref
 bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity);
 /* Describes a local file or folder without opening it. False, with errno set, if that fails. */
 bool ncref_local_identify(const char *path, struct ncref_identity *identity);
+
+/* The CONNECTIONS setting: the most that the process opens to one host. */
+void ncref_io_set_connections(size_t count);
+size_t ncref_io_connections(void);
 
 /* What is known of the way to a remote location, for planning requests. */
 struct ncref_route {

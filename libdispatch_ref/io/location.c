@@ -215,7 +215,7 @@ static int apply_remap(const struct ncref_settings *settings, const char *target
     struct ncref_remap remap = {0};
     const struct ncref_remap_rule *rule = NULL;
     const char *rest = NULL;
-    int status = ncref_remap_parse(settings->texts[NCREF_SETTING_REMAP], &remap, err);
+    int status = ncref_remap_parse(settings->remap, &remap, err);
     if (status == NC_NOERR)
         rule = ncref_remap_find(&remap, target, &rest);
     else

@@ -1,5 +1,6 @@
 #include "read/cache.h"
 
+#include "base/block.h"
 #include "base/stats.h"
 #include "read/fetch.h"
 #include "read/stream.h"
@@ -23,12 +24,12 @@ static struct ncref_link by_age = NCREF_LIST_INIT(by_age);
 
 size_t ncref_budget_gap_bytes(void)
 {
-    return ncref_min(ncref_setting(NCREF_SETTING_CACHE_TOTAL) / 8, MOST_GAP_BYTES);
+    return ncref_min(ncref_memory_budget() / 8, MOST_GAP_BYTES);
 }
 
 size_t ncref_budget_bytes(void)
 {
-    size_t total = ncref_setting(NCREF_SETTING_CACHE_TOTAL);
+    size_t total = ncref_memory_budget();
     return total - ncref_min(total, ncref_blocks_idle_limit() + ncref_budget_gap_bytes());
 }
 

@@ -70,7 +70,7 @@ void ncref_fetch_promote(const struct ncref_entry *entry)
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
 {
     const struct ncref_settings *settings = fetch->reader->dataset->store->settings;
-    uint64_t patience_us = settings->numbers[NCREF_SETTING_RETRY_SECONDS] * 1000000 / 2;
+    uint64_t patience_us = settings->retry_seconds * 1000000 / 2;
     bool tries_again =
         fetch->began_ahead && ncref_now_us() - fetch->began_us < patience_us + 1000000;
     struct ncref_batch again = {.priority = NCREF_DEMAND};

@@ -1,5 +1,6 @@
 #include "read/prefault.h"
 
+#include "base/pool.h"
 #include "base/thread.h"
 
 #include <sys/mman.h>
@@ -85,7 +86,7 @@ void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_cal
     prefault->next = next_multiple(start, page);
     prefault->end = next_multiple(start + bytes + 1, page) - page;
     prefault->huge_credit_us = bytes >= LEAST_HUGE_BUFFER_BYTES ? FIRST_CREDIT_US : 0;
-    size_t count = ncref_min(ncref_setting(NCREF_SETTING_THREADS), NCREF_COUNT_OF(prefault->jobs));
+    size_t count = ncref_min(ncref_pool_threads(), NCREF_COUNT_OF(prefault->jobs));
     for (size_t i = 0; i < count; i++) {
         prefault->jobs[i] = (struct ncref_prefault_job){.job.run = run, .prefault = prefault};
         call->pending++;

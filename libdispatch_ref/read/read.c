@@ -1,6 +1,7 @@
 /* A read: each cell that it touches gets a use, in waves that fit the budget. */
 #include "read/reader.h"
 
+#include "base/pool.h"
 #include "base/traps.h"
 #include "read/ahead.h"
 #include "read/cache.h"
@@ -47,7 +48,7 @@ static void wait_for(struct plan *plan, size_t pending, bool (*finished)(const v
 
 static size_t scratch_needed(const struct plan *plan, const struct ncref_grid *grid)
 {
-    size_t threads = ncref_min(ncref_setting(NCREF_SETTING_THREADS), plan->call.pending + 1);
+    size_t threads = ncref_min(ncref_pool_threads(), plan->call.pending + 1);
     return plan->scratch_count < threads && !grid->is_raw ? grid->cell_bytes : 0;
 }
 

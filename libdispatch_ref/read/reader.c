@@ -80,10 +80,10 @@ int ncref_reader_new(const struct ncref_dataset *dataset, struct ncref_reader **
         return NCREF_FAIL_MEMORY(err);
     }
     made->dataset = dataset;
-    made->is_strict = ncref_setting(NCREF_SETTING_STRICT) == NCREF_STRICT_ON;
-    made->readahead = (enum ncref_readahead)ncref_setting(NCREF_SETTING_READAHEAD);
-    made->default_limit_bytes = ncref_setting(NCREF_SETTING_CACHE_DEFAULT);
-    made->cap_bytes = ncref_setting(NCREF_SETTING_CACHE_CAP);
+    made->is_strict = dataset->store->settings->strict == NCREF_STRICT_ON;
+    made->readahead = dataset->store->settings->readahead;
+    made->default_limit_bytes = dataset->store->settings->cache_default_bytes;
+    made->cap_bytes = dataset->store->settings->cache_cap_bytes;
     made->chosen_limit_bytes = NCREF_LIMIT_NOT_CHOSEN;
     for (size_t i = 0; i < dataset->var_count; i++)
         made->chosen_limits[i] = NCREF_LIMIT_NOT_CHOSEN;

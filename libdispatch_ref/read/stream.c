@@ -1,5 +1,6 @@
 #include "read/stream.h"
 
+#include "base/pool.h"
 #include "read/cache.h"
 #include "read/use.h"
 
@@ -138,7 +139,7 @@ void ncref_stream_decode_ahead(struct ncref_cache *cache)
 {
     struct ncref_stream *stream = &cache->stream;
     const struct ncref_entry *next = first_of(&stream->far);
-    size_t threads = ncref_setting(NCREF_SETTING_THREADS);
+    size_t threads = ncref_pool_threads();
     if (!next || threads == 1 || next->cell.grid->is_raw)
         return;
     uint64_t cell_bytes = next->cell.grid->cell_bytes;

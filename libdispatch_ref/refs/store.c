@@ -187,7 +187,7 @@ int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *
     if (ref->is_key)
         return ncref_location_join(store->location, ref->target, location, err);
     if (strcmp(ref->target, NCREF_NULL_TARGET) == 0 &&
-        !strstr(store->settings->texts[NCREF_SETTING_REMAP], NCREF_NULL_TARGET "="))
+        !strstr(store->settings->remap, NCREF_NULL_TARGET "="))
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "the set leaves its target to the reader; name it with "
                           "NCREF_REMAP='" NCREF_NULL_TARGET "=LOCATION'");
@@ -203,7 +203,7 @@ void ncref_ref_reset(struct ncref_ref *ref)
 int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
                              const char *location, struct ncref_error *err)
 {
-    if (ncref_strict_allows_absent(store->settings->numbers[NCREF_SETTING_STRICT], is_expected))
+    if (ncref_strict_allows_absent(store->settings->strict, is_expected))
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_EMISSING,
                       "%s is missing, %s; with NCREF_STRICT=off it reads as fill",

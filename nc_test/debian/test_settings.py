@@ -68,6 +68,14 @@ def test_a_line_without_effect_gets_one_message(header, line, cause):
     assert "x = 6" in result.stdout
 
 
+@pytest.mark.parametrize("command", ["bin/ncref", "lib/ncref/ncref"])
+def test_run_leaves_that_message_to_the_program(header, tmp_path, command):
+    header("NCREF.RECORD_DIMS=x")
+    words = [paths.BUILD / command, "run", "ncdump", "-h", "set.json"]
+    result = loading_driver(*words, cwd=tmp_path, env={"HOME": tmp_path})
+    assert result.stderr.count("no such setting") == 1
+
+
 def test_utf16_is_named(header):
     text = "NCREF.RECORD_DIM=x\r\n".encode("utf-16")
     assert "save it as UTF-8" in header(text).stderr

@@ -1,7 +1,7 @@
 /* libFuzzer's entry points or, in an ordinary build, a program that runs a target on some files
  * and prints the outcome of each. */
-#include "base/settings.h"
 #include "nc_test/fuzz/target.h"
+#include "settings/capture.h"
 
 #include <stdio.h>
 
@@ -13,7 +13,8 @@ static void prepare(void)
     setenv("NCREF_THREADS", "1", 1);
     setenv("NCREF_CACHE_TOTAL", "64M", 1);
     struct ncref_error err;
-    fuzz_require(ncref_settings_refresh(&err) == NC_NOERR);
+    const struct ncref_settings *settings;
+    fuzz_require(ncref_settings_capture(&settings, &err) == NC_NOERR);
 }
 
 static int run(const void *bytes, size_t size, struct ncref_error *err)

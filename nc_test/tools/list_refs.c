@@ -1,6 +1,6 @@
 /* Prints what a store's each_ref visits: array, chunk, target, offset and length. */
-#include "base/settings.h"
 #include "refs/open.h"
+#include "settings/capture.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,7 +18,8 @@ int main(int argc, char **argv)
 {
     struct ncref_error err = {.text = "usage: list_refs STORE"};
     struct ncref_store *store = NULL;
-    int status = argc == 2 ? ncref_settings_refresh(&err) : NC_EINVAL;
+    const struct ncref_settings *settings;
+    int status = argc == 2 ? ncref_settings_capture(&settings, &err) : NC_EINVAL;
     if (status == NC_NOERR)
         status = ncref_store_open(argv[1], &store, &err);
     for (size_t i = 0; status == NC_NOERR && i < store->nodes.count; i++) {

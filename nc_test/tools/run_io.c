@@ -9,13 +9,13 @@
  *   run_io fork LOCATION FILE                starts a read; once FILE exists, a child reads too
  */
 #include "base/checked.h"
-#include "base/settings.h"
 #include "io/countdown.h"
 #include "io/io.h"
 #include "io/list.h"
 #include "io/location.h"
 #include "io/write.h"
 #include "nc_test/unit/check.h"
+#include "settings/capture.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -232,7 +232,8 @@ int main(int argc, char **argv)
 {
     struct ncref_error err = {.text = "usage: run_io VERB LOCATION ARGUMENT..."};
     char *location = NULL;
-    bool is_done = argc >= 3 && ncref_settings_refresh(&err) == NC_NOERR &&
+    const struct ncref_settings *settings;
+    bool is_done = argc >= 3 && ncref_settings_capture(&settings, &err) == NC_NOERR &&
                    ncref_location_from_user(argv[2], &location, &err) == NC_NOERR &&
                    run(argv[1], location, argv + 3, &err) == NC_NOERR;
     if (!is_done)

@@ -1,9 +1,9 @@
 /* Locations as text. Nothing here opens a file or a socket. */
-#include "base/settings.h"
 #include "io/cloud/services.h"
 #include "io/location.h"
 #include "io/remap.h"
 #include "nc_test/unit/check.h"
+#include "settings/capture.h"
 
 /* The location, or the message, until the next call. */
 static const char *resolved(const char *set, const char *target)
@@ -37,7 +37,8 @@ static void check_remapping(void)
 {
     struct ncref_error err;
     CHECK_OK(ncref_settings_override("REMAP", "/a/=s3://b/, /a/y=1/=/c/z=2/,=gs://", &err), &err);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
+    const struct ncref_settings *settings;
+    CHECK_OK(ncref_settings_capture(&settings, &err), &err);
     CHECK_STR(resolved("/s.json", "/a/x.nc"), "s3://b/x.nc");
     CHECK_STR(resolved("/s.json", "file:///a/y=1/x.nc"), "/c/z=2/x.nc");
     CHECK_STR(resolved("/s.json", "bucket/x.nc"), "gs://bucket/x.nc");

@@ -1,5 +1,4 @@
 /* The addresses and credentials that each service chooses, as text. Nothing here opens a socket. */
-#include "base/settings.h"
 #include "io/http/host.h"
 #include "io/http/libcurl.h"
 #include "io/http/network.h"
@@ -9,6 +8,7 @@
 #include "io/login/request.h"
 #include "io/user.h"
 #include "nc_test/unit/check.h"
+#include "settings/capture.h"
 
 /* Pairs of a name and a value replace the whole environment. */
 #define USE_VARIABLES(...) use_variables((const char *[]){__VA_ARGS__, NULL})
@@ -220,7 +220,8 @@ int main(void)
 {
     struct ncref_error err;
     USE_VARIABLES("NCRCENV_IGNORE", "1");
-    CHECK_OK(ncref_settings_refresh(&err), &err);
+    const struct ncref_settings *settings;
+    CHECK_OK(ncref_settings_capture(&settings, &err), &err);
     check_azure_hosts();
     check_azure_endpoints();
     check_azure_web_hosts();

@@ -1,18 +1,26 @@
 /* How settings are spelled, and which source wins. */
 #include "base/rcfile.h"
-#include "base/settings.h"
 #include "base/share.h"
+#include "io/io.h"
 #include "nc_test/unit/check.h"
+#include "settings/capture.h"
 
 #include <pthread.h>
 #include <unistd.h>
 
 static struct ncref_error err;
 
+static const struct ncref_settings *captured(void)
+{
+    const struct ncref_settings *settings;
+    CHECK_OK(ncref_settings_capture(&settings, &err), &err);
+    return settings;
+}
+
 static void check_size(const char *text, uint64_t bytes)
 {
     CHECK_OK(ncref_settings_override("cache_cap", text, &err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_CACHE_CAP), bytes);
+    CHECK_UINT(captured()->cache_cap_bytes, bytes);
 }
 
 static void check_refused(const char *name, const char *text)
@@ -31,7 +39,7 @@ static void test_spellings(void)
     const char *const bad_sizes[] = {"-1", "M", "1X", "1MM", "1iB", "1e3", "nan", "9999999999T"};
     for (size_t i = 0; i < sizeof bad_sizes / sizeof *bad_sizes; i++)
         check_refused("CACHE_CAP", bad_sizes[i]);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_CACHE_CAP), 3U << 29);
+    CHECK_UINT(captured()->cache_cap_bytes, 3U << 29);
 
     check_refused("THREADS", "0");
     check_refused("CONNECTIONS", "4.5");
@@ -46,24 +54,23 @@ static void test_spellings(void)
     for (size_t i = 0; i < 4; i++) {
         for (size_t strict = 0; strict <= NCREF_STRICT_AUTO; strict++) {
             CHECK_OK(ncref_settings_override("STRICT", spellings[strict][i], &err), &err);
-            CHECK_UINT(ncref_setting(NCREF_SETTING_STRICT), strict);
+            CHECK_UINT(captured()->strict, strict);
         }
     }
 }
 
 static void test_precedence(void)
 {
-    CHECK_OK(ncref_settings_refresh(&err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 7);
+    CHECK_UINT(captured()->retry_seconds, 7);
     setenv("NCREF_RETRY_SECONDS", "8", 1);
     CHECK_OK(ncref_settings_override("RETRY_SECONDS", "9", &err), &err);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 9);
+    CHECK_UINT(captured()->retry_seconds, 9);
     CHECK_OK(ncref_settings_override("RETRY_SECONDS", NULL, &err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_RETRY_SECONDS), 8);
+    CHECK_UINT(captured()->retry_seconds, 8);
 
     setenv("NCREF_RETRY_SECONDS", "soon", 1);
-    CHECK_INT(ncref_settings_refresh(&err), NC_EINVAL);
+    const struct ncref_settings *settings;
+    CHECK_INT(ncref_settings_capture(&settings, &err), NC_EINVAL);
     CHECK_CONTAINS(err.text, "NCREF_RETRY_SECONDS: \"soon\"");
     unsetenv("NCREF_RETRY_SECONDS");
 }
@@ -78,25 +85,24 @@ static void *change_settings(void *unused)
 static void test_another_thread_does_not_disturb_an_open(void)
 {
     CHECK_OK(ncref_settings_override("READAHEAD", "file", &err), &err);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
+    const struct ncref_settings *at_open = captured();
     pthread_t other;
     REQUIRE(pthread_create(&other, NULL, change_settings, NULL) == 0);
     pthread_join(other, NULL);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_READAHEAD), NCREF_READAHEAD_FILE);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_THREADS), 777);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_READAHEAD), NCREF_READAHEAD_OFF);
+    CHECK_UINT(at_open->readahead, NCREF_READAHEAD_FILE);
+    CHECK_UINT(ncref_pool_threads(), 777);
+    CHECK_UINT(captured()->readahead, NCREF_READAHEAD_OFF);
 }
 
 static void test_ranks_share_connections(void)
 {
     unsetenv("NCREF_CONNECTIONS");
     setenv("OMPI_COMM_WORLD_SIZE", "8", 1);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_CONNECTIONS), 16);
+    captured();
+    CHECK_UINT(ncref_io_connections(), 16);
     setenv("OMPI_COMM_WORLD_SIZE", "1000", 1);
-    CHECK_OK(ncref_settings_refresh(&err), &err);
-    CHECK_UINT(ncref_setting(NCREF_SETTING_CONNECTIONS), 4);
+    captured();
+    CHECK_UINT(ncref_io_connections(), 4);
 }
 
 static void test_slurm_nodes_with_unequal_tasks(void)

@@ -6,7 +6,7 @@
 #ifndef NCREF_CLI_VERB_H
 #define NCREF_CLI_VERB_H
 
-#include "base/error.h"
+#include "base/settings.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -37,6 +37,7 @@ struct ncref_args {
     size_t option_count;
     char **operands; /* ends with a null */
     size_t operand_count;
+    const struct ncref_settings *settings; /* as they were when the command started */
 };
 
 struct ncref_verb {
@@ -47,6 +48,7 @@ struct ncref_verb {
     int min_operands;
     int max_operands;
     bool options_come_first; /* all that follows the first operand is an operand */
+    bool ignores_settings;   /* they are for the program that it starts, which reports on them */
     /* Returns a netCDF status, NCREF_EUSAGE or NCREF_EREPORTED. */
     int (*run)(const struct ncref_args *args, struct ncref_error *err);
 };
@@ -58,7 +60,8 @@ const char *ncref_args_next(const struct ncref_args *args, const char *name, siz
 
 /* Parses a command line that starts with the verb's name, runs the verb, prints its failure, and
  * returns the exit status. */
-int ncref_verb_main(const struct ncref_verb *verb, int argc, char **argv);
+int ncref_verb_main(const struct ncref_verb *verb, const struct ncref_settings *settings, int argc,
+                    char **argv);
 
 /* Prints the failure, if any, and returns the exit status: 0 done, 1 failed, 2 wrong usage. Output
  * that could not be written is a failure. `verb` may be null. */

@@ -175,10 +175,11 @@ int ncref_exit_status(const struct ncref_verb *verb, int status, const struct nc
     return EXIT_USAGE;
 }
 
-int ncref_verb_main(const struct ncref_verb *verb, int argc, char **argv)
+int ncref_verb_main(const struct ncref_verb *verb, const struct ncref_settings *settings, int argc,
+                    char **argv)
 {
     struct ncref_error err = {0};
-    struct ncref_args args = {0};
+    struct ncref_args args = {.settings = settings};
     int status = parse(verb, argc, argv, &args, &err);
     if (status == NC_NOERR && args.operands)
         status = verb->run(&args, &err);

@@ -92,7 +92,7 @@ static int write_share(struct copy *copy, struct ncref_error *err)
     struct ncref_claim *claim = &copy->claim;
     struct ncref_copy_limits limits;
     ncref_record_share(&copy->plan);
-    NCREF_TRY(ncref_copy_limits_set(copy->survey.is_source_local,
+    NCREF_TRY(ncref_copy_limits_set(copy->source->store, copy->survey.is_source_local,
                                     ncref_location_is_local(claim->folder), &limits, err));
     struct ncref_checkpoints *checkpoints = NULL;
     int status = ncref_checkpoints_start(claim->folder, &checkpoints, err);

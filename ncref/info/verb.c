@@ -25,8 +25,11 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
     /* It leaves the judging of absent chunks to verify, and contacts no target's host. */
-    NCREF_TRY(ncref_settings_override("STRICT", "off", err));
-    NCREF_TRY(ncref_settings_override("READAHEAD", "off", err));
+    struct ncref_settings changed = *args->settings;
+    changed.strict = NCREF_STRICT_OFF;
+    changed.readahead = NCREF_READAHEAD_OFF;
+    const struct ncref_settings *settings;
+    NCREF_TRY(ncref_settings_keep(changed, &settings, err));
     NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
     struct ncref_item *summary = NULL;
     int status = ncref_summary_make(dataset, &summary, err);

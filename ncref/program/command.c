@@ -1,6 +1,6 @@
 #include "program/command.h"
 
-#include "base/settings.h"
+#include "settings/capture.h"
 
 #include <string.h>
 
@@ -17,8 +17,8 @@ static void print_verbs(void)
 
 static void print_settings(void)
 {
-    for (int i = 0; i < NCREF_SETTING_COUNT; i++) {
-        const struct ncref_setting_help *help = ncref_setting_help((enum ncref_setting)i);
+    const struct ncref_setting_help *help;
+    for (size_t i = 0; (help = ncref_setting_help(i)); i++) {
         printf("  %-17s%s\n", help->name, help->meaning);
         if (help->default_text && *help->default_text)
             printf("  %-17sDefault: %s\n", "", help->default_text);
@@ -64,8 +64,9 @@ int ncref_command_main(int argc, char **argv)
     for (const struct ncref_verb *const *verb = ncref_verbs; word && *verb; verb++) {
         if (strcmp(word, (*verb)->name) != 0)
             continue;
-        int status = ncref_settings_refresh(&err);
-        return status == NC_NOERR ? ncref_verb_main(*verb, argc - 1, argv + 1)
+        const struct ncref_settings *settings = NULL;
+        int status = (*verb)->ignores_settings ? NC_NOERR : ncref_settings_capture(&settings, &err);
+        return status == NC_NOERR ? ncref_verb_main(*verb, settings, argc - 1, argv + 1)
                                   : ncref_exit_status(NULL, status, &err);
     }
     return ncref_exit_status(NULL, run_without_verb(word, &err), &err);

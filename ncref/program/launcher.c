@@ -21,9 +21,9 @@ static int become_whole_command(char **argv, struct ncref_error *err)
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], ncref_verb_run.name) == 0)
-        return ncref_verb_main(&ncref_verb_run, argc - 1, argv + 1);
+        return ncref_verb_main(&ncref_verb_run, NULL, argc - 1, argv + 1);
     if (argc > 1 && strcmp(argv[1], ncref_verb_env.name) == 0)
-        return ncref_verb_main(&ncref_verb_env, argc - 1, argv + 1);
+        return ncref_verb_main(&ncref_verb_env, NULL, argc - 1, argv + 1);
     struct ncref_error err;
     return ncref_exit_status(NULL, become_whole_command(argv, &err), &err);
 }

@@ -51,5 +51,6 @@ const struct ncref_verb ncref_verb_run = {
     .min_operands = 1,
     .max_operands = NCREF_ANY_NUMBER,
     .options_come_first = true,
+    .ignores_settings = true,
     .run = run,
 };

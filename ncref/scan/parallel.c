@@ -1,8 +1,9 @@
 #include "scan/parallel.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
+#include "base/pool.h"
 #include "base/thread.h"
+#include "io/io.h"
 
 #define MOST_THREADS 256
 #define REMOTE_THREADS 64
@@ -43,10 +44,9 @@ int ncref_for_each_file(size_t count, bool are_remote, ncref_file_task *task, vo
 {
     struct run run = {task, context, PTHREAD_MUTEX_INITIALIZER, 0, count, NC_NOERR, err};
     /* Two a core, so that one reads while the other computes. */
-    size_t wanted = 2 * ncref_setting(NCREF_SETTING_THREADS);
+    size_t wanted = 2 * ncref_pool_threads();
     if (are_remote)
-        wanted =
-            ncref_max(wanted, ncref_min(REMOTE_THREADS, ncref_setting(NCREF_SETTING_CONNECTIONS)));
+        wanted = ncref_max(wanted, ncref_min(REMOTE_THREADS, ncref_io_connections()));
     wanted = ncref_min(ncref_min(wanted, count), MOST_THREADS);
     pthread_t threads[MOST_THREADS];
     size_t started = 0;

@@ -1,6 +1,6 @@
 #include "scan/scanner.h"
 
-#include "base/settings.h"
+#include "base/pool.h"
 #include "io/location.h"
 #include "refs/json/parse.h"
 #include "scan/channel.h"
@@ -58,7 +58,7 @@ int ncref_scanner_new(const struct ncref_scan_options *options, struct ncref_sca
     }
     *made =
         (struct ncref_scanner){.options = options, .workers_parent = child, .requests = ends[0]};
-    sem_init(&made->cores, 0, (unsigned)ncref_setting(NCREF_SETTING_THREADS));
+    sem_init(&made->cores, 0, (unsigned)ncref_pool_threads());
     pthread_mutex_init(&made->lock, NULL);
     *scanner = made;
     return NC_NOERR;

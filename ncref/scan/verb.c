@@ -139,11 +139,14 @@ static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_so
 /* Which sources are sets is known only once they are open, so their settings are replaced. */
 static int read_sets_with(const char *remap, struct ncref_sources *sources, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_settings_override("REMAP", remap, err));
+    const struct ncref_settings *own = ncref_settings_current();
+    struct ncref_settings changed = *own;
+    changed.remap = remap;
+    changed.working_folder = NULL;
     for (size_t i = 0; i < sources->count; i++)
         if (sources->items[i].is_set)
-            sources->items[i].store->settings = ncref_settings_current();
-    return ncref_settings_override("REMAP", NULL, err);
+            NCREF_TRY(ncref_settings_keep(changed, &sources->items[i].store->settings, err));
+    return ncref_settings_keep(*own, &own, err);
 }
 
 /* Files are read where they are and written as they will be. Where OLD is not here and starts no

@@ -256,7 +256,7 @@ int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_co
     if (netcdf->values == NULL)
         NCREF_TRY(start_worker(netcdf, err));
     sig_atomic_t patience_s =
-        (sig_atomic_t)(ncref_max(ncref_setting(NCREF_SETTING_RETRY_SECONDS), LEAST_PATIENCE_S) +
+        (sig_atomic_t)(ncref_max(ncref_settings_current()->retry_seconds, LEAST_PATIENCE_S) +
                        var_count / VARIABLES_OPENED_PER_S);
     NCREF_TRY(send_message(netcdf, NCREF_MESSAGE_OPEN, &patience_s, sizeof patience_s, err));
     NCREF_TRY(checked(netcdf,

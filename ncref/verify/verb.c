@@ -144,18 +144,23 @@ static int parse_sample(const char *text, struct ncref_verification *verificatio
 static int start_ranks(struct ncref_error *err)
 {
     NCREF_TRY(ncref_ranks_start(err));
-    if (ncref_rank_count() == 1 || ncref_setting(NCREF_SETTING_READAHEAD) != NCREF_READAHEAD_ALL)
+    if (ncref_rank_count() == 1 || ncref_settings_current()->readahead != NCREF_READAHEAD_ALL)
         return NC_NOERR;
-    NCREF_TRY(ncref_settings_override("READAHEAD", "file", err));
-    return ncref_settings_refresh(err);
+    struct ncref_settings changed = *ncref_settings_current();
+    changed.readahead = NCREF_READAHEAD_FILE;
+    const struct ncref_settings *settings;
+    return ncref_settings_keep(changed, &settings, err);
 }
 
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
     static const struct ncref_scan_options scan_options = {.only_locate = true};
-    struct ncref_verification verification = {
-        .share = 1, .strict = (enum ncref_strict)ncref_setting(NCREF_SETTING_STRICT)};
-    NCREF_TRY(ncref_settings_override("STRICT", "off", err));
+    struct ncref_verification verification = {.share = 1,
+                                              .strict = ncref_settings_current()->strict};
+    struct ncref_settings changed = *args->settings;
+    changed.strict = NCREF_STRICT_OFF;
+    const struct ncref_settings *settings;
+    NCREF_TRY(ncref_settings_keep(changed, &settings, err));
     const char *sample = ncref_args_value(args, "sample");
     if (sample != NULL)
         NCREF_TRY(parse_sample(sample, &verification, err));

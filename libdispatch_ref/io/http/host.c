@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/settings.h"
 #include "io/http/pace.h"
+#include "io/io.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -85,7 +86,7 @@ void ncref_http_host_enqueue(struct ncref_call *call, bool goes_first)
 
 static size_t allowed_connections(struct ncref_host_settings settings)
 {
-    return ncref_min(settings.connections, ncref_setting(NCREF_SETTING_CONNECTIONS));
+    return ncref_min(settings.connections, ncref_io_connections());
 }
 
 size_t ncref_http_host_connection_limit(const struct ncref_http_host *host)

@@ -1,7 +1,7 @@
 #include "io/http/loop.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
+#include "base/pool.h"
 #include "base/thread.h"
 #include "io/http/attempt.h"
 #include "io/http/host.h"
@@ -186,8 +186,7 @@ bool ncref_loops_start(void)
 /* The connections that are open stay with their loops, so a further one needs room beside them. */
 static bool may_start_another(void)
 {
-    size_t most =
-        ncref_min(ncref_setting(NCREF_SETTING_THREADS) / THREADS_A_LOOP, NCREF_MOST_LOOPS);
+    size_t most = ncref_min(ncref_pool_threads() / THREADS_A_LOOP, NCREF_MOST_LOOPS);
     return !loops->is_full && loops->count < most &&
            ncref_sockets_count() + ATTEMPTS_A_LOOP < ncref_network_most_connections() / 2;
 }

@@ -1,13 +1,13 @@
 #include "io/http/network.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
 #include "base/thread.h"
 #include "io/http/attempt.h"
 #include "io/http/host.h"
 #include "io/http/inbox.h"
 #include "io/http/loop.h"
 #include "io/http/redirect.h"
+#include "io/io.h"
 #include "io/user.h"
 
 #include <stdlib.h>
@@ -206,7 +206,7 @@ static size_t choose_most_connections(void)
 {
     struct rlimit files = {.rlim_cur = 1024};
     (void)getrlimit(RLIMIT_NOFILE, &files);
-    uint64_t wanted = ncref_max(512, 2 * ncref_setting(NCREF_SETTING_CONNECTIONS));
+    uint64_t wanted = ncref_max(512, 2 * ncref_io_connections());
     return ncref_max(1, ncref_min(wanted, files.rlim_cur / 2));
 }
 

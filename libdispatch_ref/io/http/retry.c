@@ -20,8 +20,7 @@
 
 static uint64_t budget_us(const struct ncref_call *call)
 {
-    uint64_t allowed_us =
-        ncref_min(call->settings->numbers[NCREF_SETTING_RETRY_SECONDS], INT32_MAX) * SECOND_US;
+    uint64_t allowed_us = ncref_min(call->settings->retry_seconds, INT32_MAX) * SECOND_US;
     if (ncref_call_has_one_attempt(call))
         return 0;
     return call->host->was_reached ? allowed_us : ncref_min(allowed_us, UNREACHED_BUDGET_US);
@@ -97,7 +96,7 @@ void ncref_retry_heed_quota(const struct ncref_call *call, const struct ncref_qu
 {
     uint64_t wait_s = ncref_quota_wait_s(quota);
     /* With a longer wait the next request goes out, and its refusal tells the user how long. */
-    if (wait_s == 0 || wait_s > call->settings->numbers[NCREF_SETTING_RETRY_SECONDS])
+    if (wait_s == 0 || wait_s > call->settings->retry_seconds)
         return;
     ncref_log(NCREF_LOG_INFO, "%s allows no more requests for %" PRIu64 " s", call->host->origin,
               wait_s);

@@ -38,7 +38,7 @@ bool ncref_is_earthdata(const struct ncref_call *call, const struct ncref_url *u
 {
     if (url->scheme != NCREF_SCHEME_HTTPS)
         return false;
-    const char *added = call->settings->texts[NCREF_SETTING_EARTHDATA_HOSTS];
+    const char *added = call->settings->earthdata_hosts;
     struct ncref_slice name = ncref_url_host_name(url);
     return is_in_domains(name, EARTHDATA_DOMAINS) || is_in_domains(name, added) ||
            is_in_domains(url->host, added);

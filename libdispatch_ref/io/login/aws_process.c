@@ -37,7 +37,7 @@ static int spawn(const char *command, int output_fd, pid_t *child)
 /* False if the output did not end. */
 static bool collect(int fd, struct ncref_buf *output)
 {
-    uint64_t patience_s = ncref_max(ncref_setting(NCREF_SETTING_RETRY_SECONDS), LEAST_PATIENCE_S);
+    uint64_t patience_s = ncref_max(ncref_settings_current()->retry_seconds, LEAST_PATIENCE_S);
     struct pollfd readable = {.fd = fd, .events = POLLIN};
     while (output->size < NCREF_MIB && !output->failed) {
         char piece[4096];

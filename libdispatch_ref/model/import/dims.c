@@ -261,7 +261,7 @@ static bool has_unlimited_dim(const struct ncref_group *group)
  */
 int ncref_import_record_dims(struct ncref_importer *in)
 {
-    const char *wanted = in->dataset->store->settings->texts[NCREF_SETTING_RECORD_DIM];
+    const char *wanted = in->dataset->store->settings->record_dim;
     if (strcmp(wanted, "none") == 0)
         return NC_NOERR;
     int64_t *leads = calloc(in->dataset->dim_count + 1, sizeof *leads);

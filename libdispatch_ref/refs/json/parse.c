@@ -64,8 +64,7 @@ static void read_metadata(struct parser *parser)
 static void connect_early(const struct parser *parser)
 {
     const struct ncref_map *targets = &parser->chunk_values.list->targets;
-    if (targets->count == 0 ||
-        parser->store->settings->numbers[NCREF_SETTING_READAHEAD] != NCREF_READAHEAD_ALL)
+    if (targets->count == 0 || parser->store->settings->readahead != NCREF_READAHEAD_ALL)
         return;
     struct ncref_error unused;
     struct ncref_ref ref = {.target = targets->entries[parser->chunk_values.last_target].key};

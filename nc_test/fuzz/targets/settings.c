@@ -8,8 +8,9 @@
  * reaches inside to start afresh. */
 static struct ncref_slice rc_text;
 #define fopen(path, mode) fmemopen((void *)rc_text.start, rc_text.size, "r")
-#include "base/rcfile.c"   // NOLINT(bugprone-suspicious-include)
-#include "base/settings.c" // NOLINT(bugprone-suspicious-include)
+#include "base/rcfile.c"      // NOLINT(bugprone-suspicious-include)
+#include "base/settings.c"    // NOLINT(bugprone-suspicious-include)
+#include "settings/capture.c" // NOLINT(bugprone-suspicious-include)
 
 int fuzz_target(struct ncref_slice input, struct ncref_error *err)
 {
@@ -18,11 +19,11 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
     read_file(".ncrc");
     (void)ncref_rc_get("HTTP.SSL.CAINFO", "https://user@[::1]:8080/a/b?c#d");
     (void)ncref_rc_get("HTTP.SSL.CAINFO", "https://example.org/a");
-    int status = ncref_settings_refresh(err);
+    const struct ncref_settings *settings;
+    int status = ncref_settings_capture(&settings, err);
     char *remapped = NULL;
     if (status == NC_NOERR)
-        status = ncref_location_from_target(ncref_settings_current(), "/set.json", "/old/a.nc",
-                                            &remapped, err);
+        status = ncref_location_from_target(settings, "/set.json", "/old/a.nc", &remapped, err);
     free(remapped);
     for (; entry_count > 0; entry_count--) {
         free(entries[entry_count - 1].line);

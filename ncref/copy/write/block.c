@@ -1,6 +1,6 @@
 #include "copy/write/block.h"
 
-#include "base/settings.h"
+#include "base/pool.h"
 #include "copy/write/encode.h"
 #include "copy/write/failure.h"
 #include "copy/write/strings.h"
@@ -205,7 +205,7 @@ static void help(struct ncref_job *job)
 static int encode_wave(const struct ncref_copy_block *block, struct ncref_piece *pieces,
                        size_t count, struct ncref_error *err)
 {
-    size_t threads = ncref_min(ncref_setting(NCREF_SETTING_THREADS), MOST_HELPERS);
+    size_t threads = ncref_min(ncref_pool_threads(), MOST_HELPERS);
     struct wave wave = {
         .block = block, .pieces = pieces, .count = count, .helpers = ncref_min(threads, count) - 1};
     struct helper helpers[MOST_HELPERS];

@@ -1,5 +1,7 @@
 #include "copy/write/blocking.h"
 
+#include "base/block.h"
+#include "base/pool.h"
 #include "base/settings.h"
 #include "ranks/ranks.h"
 #include "read/grid.h"
@@ -30,11 +32,12 @@
 #define INDEX_BYTES_PER_CHUNK 32 /* plain and encoded */
 #define MOST_SAMPLED_CUTS 4096
 
-int ncref_copy_limits_set(bool is_source_local, bool is_destination_local,
-                          struct ncref_copy_limits *limits, struct ncref_error *err)
+int ncref_copy_limits_set(struct ncref_store *source, bool is_source_local,
+                          bool is_destination_local, struct ncref_copy_limits *limits,
+                          struct ncref_error *err)
 {
-    uint64_t total = ncref_ranks_least(ncref_setting(NCREF_SETTING_CACHE_TOTAL));
-    uint64_t threads = ncref_ranks_least(ncref_setting(NCREF_SETTING_THREADS));
+    uint64_t total = ncref_ranks_least(ncref_memory_budget());
+    uint64_t threads = ncref_ranks_least(ncref_pool_threads());
     uint64_t batch = is_source_local ? LOCAL_BATCH_BYTES : REMOTE_BATCH_BYTES;
     uint64_t uploads = is_destination_local ? 4 * batch * threads
                                             : ncref_max(threads, 2) * UPLOAD_BYTES_PER_THREAD;
@@ -47,12 +50,11 @@ int ncref_copy_limits_set(bool is_source_local, bool is_destination_local,
                                          .is_destination_local = is_destination_local};
     limits->block_bytes = total - limits->engine_bytes - limits->upload_bytes;
 
-    char text[32];
-    snprintf(text, sizeof text, "%" PRIu64, ncref_max(limits->engine_bytes, 1));
-    NCREF_TRY(ncref_settings_override("CACHE_TOTAL", text, err));
+    ncref_memory_set_budget(ncref_max(limits->engine_bytes, 1));
     /* The lanes are the read-ahead, and know better what comes next. */
-    NCREF_TRY(ncref_settings_override("READAHEAD", "off", err));
-    return ncref_settings_refresh(err);
+    struct ncref_settings changed = *source->settings;
+    changed.readahead = NCREF_READAHEAD_OFF;
+    return ncref_settings_keep(changed, &source->settings, err);
 }
 
 struct chooser {

@@ -22,8 +22,9 @@ struct ncref_copy_limits {
 };
 
 /* Collective. Leaves the engine its part of CACHE_TOTAL. */
-int ncref_copy_limits_set(bool is_source_local, bool is_destination_local,
-                          struct ncref_copy_limits *limits, struct ncref_error *err);
+int ncref_copy_limits_set(struct ncref_store *source, bool is_source_local,
+                          bool is_destination_local, struct ncref_copy_limits *limits,
+                          struct ncref_error *err);
 
 struct ncref_blocking {
     uint64_t block[NCREF_MAX_RANK]; /* both in chunks */
