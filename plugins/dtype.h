@@ -2,13 +2,12 @@
 #ifndef NCREF_PLUGINS_DTYPE_H
 #define NCREF_PLUGINS_DTYPE_H
 
+#include "base/grid.h"
 #include "base/json_tree.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define NCREF_MAX_RANK 32 /* as in HDF5 and numpy 1 */
 
 enum ncref_kind {
     NCREF_KIND_UNKNOWN,

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define NCREF_MAX_RANK 32 /* as in HDF5 and numpy 1 */
+
 /* Steps `index` through `limit`. False after the last. */
 static inline bool ncref_index_next(uint64_t *index, const uint64_t *limit, int rank)
 {

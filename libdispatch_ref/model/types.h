@@ -2,6 +2,8 @@
 #ifndef NCREF_MODEL_TYPES_H
 #define NCREF_MODEL_TYPES_H
 
+#include "base/strided.h"
+
 #include <netcdf.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -35,14 +37,9 @@ const void *ncref_type_default_fill(nc_type type);
 /* Frees a malloc array of values, and the strings in it. Accepts null. */
 void ncref_values_free(void *values, nc_type type, size_t count);
 
-/* Converts `count` values. The steps count elements and may be zero or negative; neither pointer
- * need be aligned. Converts all of them, then returns NC_ERANGE if any did not fit. Strings are
- * copied with malloc; one that cannot be is null, and the result is NC_ENOMEM. A null string stays
- * null. The two sides must not overlap. */
-typedef int ncref_converter(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
-                            size_t count);
-
-/* For two numeric types, or two equal ones. */
+/* For two numeric types, or two equal ones. It converts all values, then returns NC_ERANGE if any
+ * did not fit. Strings are copied with malloc; one that cannot be is null, and the result is
+ * NC_ENOMEM. A null string stays null. */
 ncref_converter *ncref_converter_for(nc_type to, nc_type from);
 
 #endif

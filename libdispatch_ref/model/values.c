@@ -38,38 +38,6 @@ static void plan_walk(const struct ncref_var *var, const struct ncref_segment *s
     walk->first = skipped * walk->step[var->segment_axis];
 }
 
-static void copy_row(uint8_t *to, const uint8_t *from, size_t count, size_t size, size_t stride)
-{
-    static const nc_type of_size[] = {[2] = NC_USHORT, [4] = NC_UINT, [8] = NC_UINT64};
-    nc_type type = size == 1 ? NC_UBYTE : size <= 8 ? of_size[size] : NC_NAT;
-    if (type != NC_NAT && stride % size == 0) {
-        ncref_converter_for(type, type)(to, 1, from, (ptrdiff_t)(stride / size), count);
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + i * stride, size);
-}
-
-/* Packs `size` bytes of each element on the walk, where elements lie `stride` bytes apart. */
-static void gather(const struct walk *walk, const uint8_t *from, size_t stride, size_t size,
-                   uint8_t *to)
-{
-    int last = walk->rank - 1;
-    uint64_t index[NCREF_MAX_RANK] = {0};
-    uint64_t place = walk->first;
-    for (uint64_t done = 0; done < walk->total; done += walk->count[last]) {
-        copy_row(to + done * size, from + place * stride, walk->count[last], size,
-                 walk->step[last] * stride);
-        for (int axis = last - 1; axis >= 0; axis--) {
-            place += walk->step[axis];
-            if (++index[axis] < walk->count[axis])
-                break;
-            place -= walk->step[axis] * walk->count[axis];
-            index[axis] = 0;
-        }
-    }
-}
-
 /* Replaces a decoded chunk by the `size` bytes at `offset` of each element, in C order. */
 static int arrange(const struct walk *walk, size_t stride, size_t offset, size_t size,
                    struct ncref_block *elements, struct ncref_error *err)
@@ -78,7 +46,13 @@ static int arrange(const struct walk *walk, size_t stride, size_t offset, size_t
         return NC_NOERR;
     struct ncref_block arranged = {0};
     NCREF_TRY(ncref_block_resize(&arranged, walk->total * size, err));
-    gather(walk, elements->data + offset, stride, size, arranged.data);
+    struct ncref_strided copy;
+    ncref_strided_init(&copy, size, stride);
+    uint64_t to_step = 1;
+    for (int axis = walk->rank; axis-- > 0; to_step *= walk->count[axis])
+        ncref_strided_add(&copy, walk->count[axis], (ptrdiff_t)to_step,
+                          (ptrdiff_t)walk->step[axis]);
+    ncref_strided_copy(&copy, arranged.data, elements->data + walk->first * stride + offset);
     ncref_block_reset(elements);
     *elements = arranged;
     return NC_NOERR;

@@ -19,36 +19,41 @@ struct ncref_ghost {
     uint64_t mark;
 };
 
-static size_t used_bytes;
-static struct ncref_link by_age = NCREF_LIST_INIT(by_age);
+struct ncref_budget ncref_process_budget = {.by_age = NCREF_LIST_INIT(ncref_process_budget.by_age)};
+static size_t all_used_bytes;
 
-size_t ncref_budget_gap_bytes(void)
+static size_t total_of(const struct ncref_budget *budget)
 {
-    return ncref_min(ncref_memory_budget() / 8, MOST_GAP_BYTES);
+    return budget->total_bytes ? budget->total_bytes : ncref_memory_budget();
 }
 
-size_t ncref_budget_bytes(void)
+size_t ncref_budget_gap_bytes(const struct ncref_budget *budget)
 {
-    size_t total = ncref_memory_budget();
-    return total - ncref_min(total, ncref_blocks_idle_limit() + ncref_budget_gap_bytes());
+    return ncref_min(total_of(budget) / 8, MOST_GAP_BYTES);
 }
 
-void ncref_budget_charge(size_t bytes)
+size_t ncref_budget_bytes(const struct ncref_budget *budget)
 {
-    used_bytes += bytes;
-    ncref_stats_note_cache(used_bytes);
+    size_t total = total_of(budget);
+    return total - ncref_min(total / 8, ncref_blocks_idle_limit()) - ncref_budget_gap_bytes(budget);
 }
 
-void ncref_budget_refund(size_t bytes)
+void ncref_budget_charge(struct ncref_budget *budget, size_t bytes)
 {
-    used_bytes -= bytes;
-    ncref_stats_note_cache(used_bytes);
+    budget->used_bytes += bytes;
+    ncref_stats_note_cache(all_used_bytes += bytes);
 }
 
-void ncref_budget_forget(void)
+void ncref_budget_refund(struct ncref_budget *budget, size_t bytes)
 {
-    ncref_budget_refund(used_bytes);
-    ncref_list_init(&by_age);
+    budget->used_bytes -= bytes;
+    ncref_stats_note_cache(all_used_bytes -= bytes);
+}
+
+void ncref_budget_forget(struct ncref_budget *budget)
+{
+    ncref_budget_refund(budget, budget->used_bytes);
+    ncref_list_init(&budget->by_age);
 }
 
 /* Makes sure that the short cut does not point into the entry. False while a read is in there. */
@@ -58,11 +63,11 @@ static bool try_cool(struct ncref_entry *entry)
     return cache->last != entry || ncref_hot_try_set(&cache->hot, NULL, NULL);
 }
 
-bool ncref_budget_make_room(size_t bytes)
+bool ncref_budget_make_room(struct ncref_budget *budget, size_t bytes)
 {
-    size_t budget = ncref_budget_bytes();
-    struct ncref_link *link = by_age.next;
-    while (used_bytes + bytes > budget && link != &by_age) {
+    size_t limit = ncref_budget_bytes(budget);
+    struct ncref_link *link = budget->by_age.next;
+    while (budget->used_bytes + bytes > limit && link != &budget->by_age) {
         struct ncref_entry *entry = NCREF_CONTAINER_OF(link, struct ncref_entry, by_age);
         link = link->next;
         if (!try_cool(entry))
@@ -70,10 +75,10 @@ bool ncref_budget_make_room(size_t bytes)
         ncref_stats_add(NCREF_COUNT_CHUNKS_EVICTED, 1);
         ncref_entry_drop(entry);
     }
-    return used_bytes + bytes <= budget;
+    return budget->used_bytes + bytes <= limit;
 }
 
-struct ncref_body *ncref_body_new(struct ncref_block *block)
+struct ncref_body *ncref_body_new(struct ncref_budget *budget, struct ncref_block *block)
 {
     struct ncref_body *body = malloc(sizeof *body);
     if (!body) {
@@ -82,15 +87,15 @@ struct ncref_body *ncref_body_new(struct ncref_block *block)
     }
     *body = (struct ncref_body){*block, 1};
     *block = (struct ncref_block){0};
-    ncref_budget_charge(body->block.capacity);
+    ncref_budget_charge(budget, body->block.capacity);
     return body;
 }
 
-void ncref_body_release(struct ncref_body *body)
+void ncref_body_release(struct ncref_budget *budget, struct ncref_body *body)
 {
     if (!body || --body->users > 0)
         return;
-    ncref_budget_refund(body->block.capacity);
+    ncref_budget_refund(budget, body->block.capacity);
     ncref_block_reset(&body->block);
     free(body);
 }
@@ -194,7 +199,7 @@ struct ncref_entry *ncref_cache_add(struct ncref_cache *cache, const struct ncre
     ncref_list_init(&entry->waiters);
     insert(now, entry);
     now->entry_count++;
-    ncref_budget_charge(ENTRY_BYTES);
+    ncref_budget_charge(entry->cache->reader->budget, ENTRY_BYTES);
     return entry;
 }
 
@@ -234,7 +239,7 @@ void ncref_entry_shelve(struct ncref_entry *entry)
     if (entry->pins > 0 || entry->state == NCREF_ENTRY_WANTED)
         return;
     unshelve(entry);
-    ncref_list_append(&by_age, &entry->by_age);
+    ncref_list_append(&entry->cache->reader->budget->by_age, &entry->by_age);
     struct ncref_cache *cache = entry->cache;
     if (entry == cache->last || entry->ahead_cost > 0 || entry->cell.part == NCREF_PART_INDEX)
         return;
@@ -259,13 +264,13 @@ void ncref_entry_set_values(struct ncref_entry *entry, struct ncref_block *decod
     entry->decoded = *decoded;
     entry->values = decoded->data;
     entry->state = NCREF_ENTRY_DECODED;
-    ncref_budget_charge(decoded->capacity);
+    ncref_budget_charge(entry->cache->reader->budget, decoded->capacity);
     *decoded = (struct ncref_block){0};
 }
 
 static void free_values(struct ncref_entry *entry)
 {
-    ncref_budget_refund(entry->decoded.capacity);
+    ncref_budget_refund(entry->cache->reader->budget, entry->decoded.capacity);
     ncref_block_reset(&entry->decoded);
     entry->values = NULL;
 }
@@ -280,7 +285,7 @@ void ncref_entry_release_values(struct ncref_entry *entry)
 
 void ncref_entry_release_bytes(struct ncref_entry *entry)
 {
-    ncref_body_release(entry->body);
+    ncref_body_release(entry->cache->reader->budget, entry->body);
     entry->body = NULL;
     entry->bytes = NULL;
 }
@@ -289,7 +294,7 @@ static void free_entry(struct ncref_entry *entry)
 {
     free_values(entry);
     ncref_entry_release_bytes(entry);
-    ncref_budget_refund(ENTRY_BYTES);
+    ncref_budget_refund(entry->cache->reader->budget, ENTRY_BYTES);
     free(entry);
 }
 

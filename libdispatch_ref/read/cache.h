@@ -5,17 +5,19 @@
 
 #include "read/engine.h"
 
+extern struct ncref_budget ncref_process_budget;
+
 /* The part of CACHE_TOTAL that entries, bodies and reservations share. */
-size_t ncref_budget_bytes(void);
+size_t ncref_budget_bytes(const struct ncref_budget *budget);
 /* The part that is set aside for the unwanted bytes between merged ranges. */
-size_t ncref_budget_gap_bytes(void);
+size_t ncref_budget_gap_bytes(const struct ncref_budget *budget);
 /* Counts memory that is, or is about to be, in use. */
-void ncref_budget_charge(size_t bytes);
-void ncref_budget_refund(size_t bytes);
+void ncref_budget_charge(struct ncref_budget *budget, size_t bytes);
+void ncref_budget_refund(struct ncref_budget *budget, size_t bytes);
 /* Evicts the least recently used entries until `bytes` more fit. False if they still do not. */
-bool ncref_budget_make_room(size_t bytes);
+bool ncref_budget_make_room(struct ncref_budget *budget, size_t bytes);
 /* In a forked child. */
-void ncref_budget_forget(void);
+void ncref_budget_forget(struct ncref_budget *budget);
 
 struct ncref_entry *ncref_cache_find(const struct ncref_cache *cache,
                                      const struct ncref_cell *cell);
@@ -43,7 +45,7 @@ void ncref_entry_release_values(struct ncref_entry *entry);
 void ncref_entry_release_bytes(struct ncref_entry *entry);
 
 /* Takes `block` over, with one user. Null, with the block reset, if memory ran out. */
-struct ncref_body *ncref_body_new(struct ncref_block *block);
-void ncref_body_release(struct ncref_body *body);
+struct ncref_body *ncref_body_new(struct ncref_budget *budget, struct ncref_block *block);
+void ncref_body_release(struct ncref_budget *budget, struct ncref_body *body);
 
 #endif

@@ -100,6 +100,12 @@ struct ncref_cache {
     struct ncref_grid grids[]; /* one for each segment */
 };
 
+struct ncref_budget {
+    size_t total_bytes; /* 0 for the process's, which follows CACHE_TOTAL */
+    size_t used_bytes;
+    struct ncref_link by_age;
+};
+
 #define NCREF_LIMIT_NOT_CHOSEN SIZE_MAX
 
 struct ncref_reader {
@@ -109,6 +115,8 @@ struct ncref_reader {
     enum ncref_readahead readahead;
     size_t default_limit_bytes;
     size_t cap_bytes;
+    struct ncref_budget *budget;
+    struct ncref_budget own_budget;
 
     /* Kept by a forked child. */
     struct ncref_link among_readers;

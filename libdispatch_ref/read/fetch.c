@@ -50,7 +50,7 @@ void ncref_fetch_withdraw(struct ncref_entry *entry)
     if (entry->fetch && !first_entry(entry->fetch))
         cancel(entry->fetch);
     if (entry->index)
-        ncref_budget_refund(entry->cell.grid->cell_bytes);
+        ncref_budget_refund(entry->cache->reader->budget, entry->cell.grid->cell_bytes);
     entry->fetch = NULL;
     entry->index = NULL;
 }
@@ -179,11 +179,11 @@ static int deliver(struct ncref_fetch *fetch, struct ncref_block *block, struct 
                                                                : "the request was cancelled");
     NCREF_TRY(check_object_size(fetch, err));
     NCREF_TRY(place_bytes(fetch, block, err));
-    struct ncref_body *body = ncref_body_new(block);
+    struct ncref_body *body = ncref_body_new(fetch->reader->budget, block);
     if (!body)
         return NCREF_FAIL_MEMORY(err);
     arrive(fetch, body);
-    ncref_body_release(body);
+    ncref_body_release(fetch->reader->budget, body);
     return NC_NOERR;
 }
 
@@ -198,7 +198,7 @@ static void finish(struct ncref_admission *admission, const struct ncref_error *
     struct ncref_fetch *fetch = NCREF_CONTAINER_OF(admission, struct ncref_fetch, admission);
     struct ncref_block *block = block_of(fetch);
     struct ncref_error err;
-    ncref_budget_refund(fetch->reserved_bytes);
+    ncref_budget_refund(fetch->reader->budget, fetch->reserved_bytes);
     if (refusal)
         fail_entries(fetch, refusal);
     else if (first_entry(fetch) && deliver(fetch, block, &err) != NC_NOERR)
@@ -317,7 +317,7 @@ void ncref_fetch_start(const struct ncref_want *wants, size_t count, uint64_t re
         ncref_list_append(&fetch->entries, &wants[i].entry->in_source);
     }
     fetch->reserved_bytes = ncref_block_footprint(wanted_bytes(fetch));
-    ncref_budget_charge(fetch->reserved_bytes);
+    ncref_budget_charge(fetch->reader->budget, fetch->reserved_bytes);
     fetch->reader->now.background++;
     if (wants->entry->cell.part != NCREF_PART_INDEX) {
         ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);

@@ -63,7 +63,7 @@ static int take_inline(struct ncref_entry *entry, const uint8_t *bytes, bool is_
         struct ncref_block copy = {0};
         NCREF_TRY(ncref_block_resize(&copy, entry->length, err));
         memcpy(copy.data, bytes, entry->length);
-        entry->body = ncref_body_new(&copy);
+        entry->body = ncref_body_new(entry->cache->reader->budget, &copy);
         if (!entry->body)
             return NCREF_FAIL_MEMORY(err);
         entry->bytes = entry->body->block.data;
@@ -101,7 +101,7 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     if (batch->priority == NCREF_DEMAND)
         ncref_ahead_note_target(entry);
     batch->wants[batch->count++] = want;
-    ncref_budget_charge(want.length);
+    ncref_budget_charge(entry->cache->reader->budget, want.length);
     return NC_NOERR;
 }
 
@@ -135,7 +135,7 @@ static int find_index(const struct ncref_entry *entry, struct ncref_batch *batch
     if (status != NC_NOERR) {
         /* Its want, if it has one, is the batch's last. */
         if (batch->count > 0 && batch->wants[batch->count - 1].entry == *index) {
-            ncref_budget_refund(batch->wants[--batch->count].length);
+            ncref_budget_refund(entry->cache->reader->budget, batch->wants[--batch->count].length);
             ncref_target_release(batch->wants[batch->count].target);
         }
         ncref_entry_drop(*index);
@@ -162,7 +162,7 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
     }
     entry->index = *index;
     /* The index will start all their fetches at once, so the room for them is taken now. */
-    ncref_budget_charge(entry->cell.grid->cell_bytes);
+    ncref_budget_charge(entry->cache->reader->budget, entry->cell.grid->cell_bytes);
     ncref_list_append(&(*index)->dependents, &entry->in_source);
     if (batch->priority == NCREF_DEMAND)
         ncref_fetch_promote(entry);
@@ -198,7 +198,7 @@ void ncref_batch_submit(struct ncref_batch *batch)
 {
     struct ncref_merge_rules rules = ncref_merge_prepare(batch->wants, batch->count);
     for (size_t i = 0; i < batch->count; i++)
-        ncref_budget_refund(batch->wants[i].length);
+        ncref_budget_refund(batch->wants[i].entry->cache->reader->budget, batch->wants[i].length);
     for (size_t i = 0; i < batch->count;) {
         size_t taken = ncref_merge_take(batch->wants + i, batch->count - i, &rules);
         ncref_fetch_start(batch->wants + i, taken, rules.request_bytes, batch->priority);

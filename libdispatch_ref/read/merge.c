@@ -79,7 +79,8 @@ struct ncref_merge_rules ncref_merge_prepare(struct ncref_want *wants, size_t co
     struct ncref_merge_rules rules = {
         .request_bytes = ncref_min(ncref_max(share, least), MOST_REQUEST_BYTES),
         .gap_bytes = FREE_GAP_BYTES,
-        .request_gap_bytes = ncref_budget_gap_bytes() / connections,
+        .request_gap_bytes =
+            ncref_budget_gap_bytes(wants->entry->cache->reader->budget) / connections,
     };
     /* Requests that have to queue for connections each cost their share of the route's capacity. */
     if (count_requests(wants, count, &rules) > PATIENT_ROUNDS * connections)

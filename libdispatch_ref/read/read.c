@@ -59,7 +59,8 @@ static void make_room(struct plan *plan, const struct ncref_grid *grid)
     size_t cell_bytes = ncref_block_footprint(grid->cell_bytes) + sizeof(struct ncref_entry);
     size_t wave_cells = ncref_min(MOST_WAVE_CELLS, MOST_WAVE_BYTES / cell_bytes + 2);
     while (call->status == NC_NOERR) {
-        bool fits = ncref_budget_make_room(2 * cell_bytes + scratch_needed(plan, grid));
+        bool fits = ncref_budget_make_room(plan->cache->reader->budget,
+                                           2 * cell_bytes + scratch_needed(plan, grid));
         if (call->pending == 0 || (fits && call->pending < wave_cells))
             break;
         wait_for(plan, call->pending - ncref_ceil_div(call->pending, 4), has_drained_or_failed);
@@ -84,7 +85,7 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
             ncref_entry_unpin(entry);
         entry = ncref_cache_find(plan->cache, cell);
         size_t scratch = scratch_needed(plan, cell->grid);
-        ncref_budget_charge(scratch);
+        ncref_budget_charge(plan->cache->reader->budget, scratch);
         plan->scratch_bytes += scratch;
         plan->scratch_count += scratch > 0;
     }
@@ -132,7 +133,8 @@ static int end(struct plan *plan)
         ncref_read_call_abandon(call);
         wait_for(plan, 0, has_drained);
     }
-    ncref_budget_refund(plan->scratch_bytes);
+    if (plan->cache)
+        ncref_budget_refund(plan->cache->reader->budget, plan->scratch_bytes);
     ncref_engine_unlock();
     ncref_traps_restore(&plan->traps);
     return call->status == NC_NOERR && call->is_out_of_range ? NC_ERANGE : call->status;

@@ -47,9 +47,9 @@ static void start_over_in_child(void)
     NCREF_LIST_EACH (link, &readers) {
         struct ncref_reader *reader = NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers);
         ncref_guards_forget(reader);
+        ncref_budget_forget(reader->budget);
         start_activity(reader);
     }
-    ncref_budget_forget();
     ncref_streams_forget_all();
     ncref_engine_unlock();
 }
@@ -84,6 +84,7 @@ int ncref_reader_new(const struct ncref_dataset *dataset, struct ncref_reader **
     made->readahead = dataset->store->settings->readahead;
     made->default_limit_bytes = dataset->store->settings->cache_default_bytes;
     made->cap_bytes = dataset->store->settings->cache_cap_bytes;
+    made->budget = &ncref_process_budget;
     made->chosen_limit_bytes = NCREF_LIMIT_NOT_CHOSEN;
     for (size_t i = 0; i < dataset->var_count; i++)
         made->chosen_limits[i] = NCREF_LIMIT_NOT_CHOSEN;
@@ -93,6 +94,18 @@ int ncref_reader_new(const struct ncref_dataset *dataset, struct ncref_reader **
     ncref_list_append(&readers, &made->among_readers);
     ncref_engine_unlock();
     *reader = made;
+    return NC_NOERR;
+}
+
+int ncref_reader_new_with_budget(const struct ncref_dataset *dataset, size_t budget_bytes,
+                                 struct ncref_reader **reader, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_reader_new(dataset, reader, err));
+    struct ncref_reader *made = *reader;
+    made->readahead = NCREF_READAHEAD_OFF;
+    made->own_budget.total_bytes = ncref_max(budget_bytes, 1);
+    ncref_list_init(&made->own_budget.by_age);
+    made->budget = &made->own_budget;
     return NC_NOERR;
 }
 

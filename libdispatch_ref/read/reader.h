@@ -17,9 +17,14 @@ struct ncref_slab {
     const ptrdiff_t *map;    /* steps in the caller's buffer, in elements; null for C order */
 };
 
-/* `dataset` is borrowed. Takes STRICT, READAHEAD and the cache sizes as they now stand. */
+/* `dataset` is borrowed, and its options give STRICT, READAHEAD and the sizes of the caches. The
+ * reader shares the process's CACHE_TOTAL with the others. */
 int ncref_reader_new(const struct ncref_dataset *dataset, struct ncref_reader **reader,
                      struct ncref_error *err);
+/* For a caller that plans its own memory and reads: this reader keeps within `budget_bytes` of its
+ * own, and does not read ahead. */
+int ncref_reader_new_with_budget(const struct ncref_dataset *dataset, size_t budget_bytes,
+                                 struct ncref_reader **reader, struct ncref_error *err);
 /* Cancels read-ahead and returns the caches' memory. No read may be running. */
 void ncref_reader_free(struct ncref_reader *reader);
 

@@ -1,7 +1,6 @@
 #include "read/scatter.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void ncref_destination_init(struct ncref_destination *destination, const struct ncref_var *var,
                             const struct ncref_slab *slab, nc_type type, void *values)
@@ -22,20 +21,6 @@ void ncref_destination_init(struct ncref_destination *destination, const struct 
     destination->converter = ncref_converter_for(type, var->type);
 }
 
-static void add_loop(struct ncref_scatter *scatter, struct ncref_loop loop)
-{
-    if (loop.count == 1)
-        return;
-    struct ncref_loop *inner = &scatter->loops[scatter->depth - 1];
-    if (inner->count == 1)
-        *inner = loop;
-    else if (loop.to_step == inner->to_step * (ptrdiff_t)inner->count &&
-             loop.from_step == inner->from_step * (ptrdiff_t)inner->count)
-        inner->count *= loop.count;
-    else
-        scatter->loops[scatter->depth++] = loop;
-}
-
 void ncref_scatter_plan(struct ncref_scatter *scatter, const struct ncref_destination *destination,
                         const struct ncref_box *box)
 {
@@ -43,8 +28,7 @@ void ncref_scatter_plan(struct ncref_scatter *scatter, const struct ncref_destin
     scatter->to = destination->values;
     scatter->from = 0;
     scatter->takes_all = true;
-    scatter->depth = 1;
-    scatter->loops[0] = (struct ncref_loop){1, 1, 1};
+    ncref_strided_init(&scatter->copy, destination->value_size, destination->source_size);
     for (int axis = destination->selection.rank; axis-- > 0;) {
         struct ncref_run run = destination->selection.runs[axis];
         struct ncref_side side = box->sides[axis];
@@ -59,62 +43,31 @@ void ncref_scatter_plan(struct ncref_scatter *scatter, const struct ncref_destin
         scatter->to += (ptrdiff_t)skipped * to_step * (ptrdiff_t)destination->value_size;
         scatter->from += (run.start + skipped * run.stride - side.first) * side.step;
         scatter->takes_all &= count == side.length;
-        add_loop(scatter, (struct ncref_loop){count, to_step, (ptrdiff_t)(run.stride * side.step)});
+        ncref_strided_add(&scatter->copy, count, to_step, (ptrdiff_t)(run.stride * side.step));
     }
-}
-
-static bool is_plain_copy(const struct ncref_scatter *scatter)
-{
-    return !scatter->destination->converts && scatter->loops[0].to_step == 1 &&
-           scatter->loops[0].from_step == 1;
 }
 
 bool ncref_scatter_is_direct(const struct ncref_scatter *scatter, const struct ncref_box *box)
 {
-    return is_plain_copy(scatter) && scatter->loops[0].count == box->elements;
-}
-
-/* Runs the loops from `level` inwards. A null converter copies bytes. */
-static int run_loops(const struct ncref_scatter *scatter, int level, ncref_converter *converter,
-                     char *to, const char *from)
-{
-    const struct ncref_destination *destination = scatter->destination;
-    struct ncref_loop loop = scatter->loops[level];
-    if (level == 0 && converter)
-        return converter(to, loop.to_step, from, loop.from_step, loop.count);
-    size_t row_bytes = scatter->loops[0].count * destination->value_size;
-    if (level == 0) {
-        memcpy(to, from, row_bytes);
-        return NC_NOERR;
-    }
-    ptrdiff_t to_bytes = loop.to_step * (ptrdiff_t)destination->value_size;
-    ptrdiff_t from_bytes = loop.from_step * (ptrdiff_t)destination->source_size;
-    int status = NC_NOERR;
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)loop.count; i++) {
-        if (level == 1 && !converter) {
-            memcpy(to + i * to_bytes, from + i * from_bytes, row_bytes);
-            continue;
-        }
-        int row =
-            run_loops(scatter, level - 1, converter, to + i * to_bytes, from + i * from_bytes);
-        status = row != NC_NOERR ? row : status;
-    }
-    return status;
+    return !scatter->destination->converts && ncref_strided_has_rows(&scatter->copy) &&
+           scatter->copy.loops[0].count == box->elements;
 }
 
 int ncref_scatter_values(const struct ncref_scatter *scatter, const void *values)
 {
     const struct ncref_destination *destination = scatter->destination;
-    return run_loops(scatter, scatter->depth - 1,
-                     is_plain_copy(scatter) ? NULL : destination->converter, scatter->to,
-                     (const char *)values + scatter->from * destination->source_size);
+    const char *from = (const char *)values + scatter->from * destination->source_size;
+    if (destination->converts)
+        return ncref_strided_convert(&scatter->copy, destination->converter, scatter->to, from);
+    ncref_strided_copy(&scatter->copy, scatter->to, from);
+    return NC_NOERR;
 }
 
 static int spread(struct ncref_scatter *scatter, ncref_converter *converter, const void *value)
 {
-    for (int level = 0; level < scatter->depth; level++)
-        scatter->loops[level].from_step = 0;
-    return run_loops(scatter, scatter->depth - 1, converter, scatter->to, value);
+    for (int level = 0; level < scatter->copy.depth; level++)
+        scatter->copy.loops[level].from_step = 0;
+    return ncref_strided_convert(&scatter->copy, converter, scatter->to, value);
 }
 
 int ncref_scatter_constant(struct ncref_scatter *scatter, const void *value)

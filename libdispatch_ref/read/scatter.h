@@ -21,18 +21,13 @@ struct ncref_destination {
 void ncref_destination_init(struct ncref_destination *destination, const struct ncref_var *var,
                             const struct ncref_slab *slab, nc_type type, void *values);
 
-/* The loops that copy one cell, the innermost first. Loops that run on into each other are one. */
+/* The copy of one cell. */
 struct ncref_scatter {
     const struct ncref_destination *destination;
     char *to;
     uint64_t from;  /* in elements */
     bool takes_all; /* of the cell's values that lie within the variable */
-    int depth;
-    struct ncref_loop {
-        size_t count;
-        ptrdiff_t to_step;
-        ptrdiff_t from_step;
-    } loops[NCREF_MAX_RANK];
+    struct ncref_strided copy;
 };
 
 /* The selection must touch the box. */

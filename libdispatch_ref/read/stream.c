@@ -26,7 +26,7 @@ void ncref_streams_forget_all(void)
 size_t ncref_stream_widest_window(const struct ncref_reader *reader)
 {
     size_t sharers = readers_with_queues + (reader->now.ahead_cost == 0);
-    return ncref_min(ncref_budget_bytes() / (2 + 2 * sharers), WIDEST_WINDOW);
+    return ncref_min(ncref_budget_bytes(reader->budget) / (2 + 2 * sharers), WIDEST_WINDOW);
 }
 
 static void enqueue(struct ncref_entry *entry, size_t cost)
@@ -91,7 +91,9 @@ bool ncref_stream_request(struct ncref_cache *cache, const struct ncref_cell *ce
     size_t cost = entry ? entry->ahead_cost : 0;
     size_t wants_before = batch->count;
     bool is_new = !entry;
-    if (is_new && (!ncref_budget_make_room(cell->grid->cell_bytes + ncref_budget_bytes() / 8) ||
+    if (is_new && (!ncref_budget_make_room(cache->reader->budget,
+                                           cell->grid->cell_bytes +
+                                               ncref_budget_bytes(cache->reader->budget) / 8) ||
                    !(entry = ncref_cache_add(cache, cell))))
         return false;
     ncref_entry_pin(entry);
@@ -157,7 +159,9 @@ void ncref_stream_decode_ahead(struct ncref_cache *cache)
         cell_bytes = entry->cell.grid->cell_bytes;
         ncref_entry_pin(entry);
         bool fits = stream->near_bytes + cell_bytes <= limit &&
-                    ncref_budget_make_room(2 * cell_bytes + ncref_budget_bytes() / 8) &&
+                    ncref_budget_make_room(cache->reader->budget,
+                                           2 * cell_bytes +
+                                               ncref_budget_bytes(cache->reader->budget) / 8) &&
                     ncref_use_in_background(entry, NCREF_AHEAD, &err) == NC_NOERR;
         if (fits) {
             ncref_list_remove(&entry->by_variable);

@@ -68,7 +68,7 @@ static void end_use(struct use *use)
     struct ncref_reader *reader = use->entry->cache->reader;
     ncref_list_remove(&use->in_call);
     ncref_list_remove(&use->in_waiters);
-    ncref_budget_refund(use->reserved_bytes);
+    ncref_budget_refund(use->entry->cache->reader->budget, use->reserved_bytes);
     ncref_entry_unpin(use->entry);
     if (use->call)
         ncref_read_call_count_down(use->call);
@@ -225,7 +225,7 @@ static int decode_and_keep(struct use *use, struct ncref_error *err)
         entry->state = NCREF_ENTRY_STORED; /* uses already on the pool fail by themselves */
         return status;
     }
-    ncref_budget_refund(use->reserved_bytes);
+    ncref_budget_refund(use->entry->cache->reader->budget, use->reserved_bytes);
     use->reserved_bytes = 0;
     ncref_entry_set_values(entry, &decoded);
     if (!entry->values)
@@ -369,7 +369,7 @@ static int add(struct use wanted, struct ncref_error *err)
                             entry->cell.part != NCREF_PART_INDEX;
     use->reserved_bytes =
         will_need_memory ? ncref_block_footprint(entry->cell.grid->cell_bytes) : 0;
-    ncref_budget_charge(use->reserved_bytes);
+    ncref_budget_charge(use->entry->cache->reader->budget, use->reserved_bytes);
     ncref_entry_pin(entry);
     if (use->call) {
         ncref_list_append(&use->call->uses, &use->in_call);

@@ -2,6 +2,7 @@
  * one that is compressed as a whole. */
 #include "refs/shard.h"
 
+#include "base/strided.h"
 #include "plugins/workspace.h"
 #include "refs/array/parts.h"
 
@@ -44,35 +45,28 @@ static void release(void *config)
     ncref_array_free(*(struct ncref_array **)config);
 }
 
-/* Copies a chunk into the shard's elements. A `step` of 0 repeats one element. */
+/* Copies a chunk into the shard's elements. `step` is 1, or 0 to repeat one element. */
 static void place_chunk(const struct ncref_array *shard, uint64_t chunk, const uint8_t *from,
                         size_t step, uint8_t *elements)
 {
     size_t strides[NCREF_MAX_RANK];
     size_t size = shard->dtype.size;
     size_t offset = 0;
-    size_t stride = size;
+    size_t stride = 1;
     for (int axis = shard->rank - 1; axis >= 0; axis--) {
         strides[axis] = stride;
         offset += chunk % shard->grid[axis] * shard->chunk[axis] * stride;
         chunk /= shard->grid[axis];
         stride *= shard->shape[axis];
     }
-    /* Rows are contiguous on both sides unless the chunk is transposed. */
-    int outer_rank = shard->rank - (shard->rank > 0 && !shard->is_transposed && step > 0);
-    size_t run = outer_rank < shard->rank ? shard->chunk[outer_rank] : 1;
-    uint64_t position[NCREF_MAX_RANK] = {0};
-    for (uint64_t done = 0; done < shard->chunk_elements; done += run) {
-        memcpy(elements + offset, from + done * step, run * size);
-        for (int i = outer_rank - 1; i >= 0; i--) {
-            int axis = shard->stored_axes[i];
-            offset += strides[axis];
-            if (++position[i] < shard->chunk[axis])
-                break;
-            offset -= position[i] * strides[axis];
-            position[i] = 0;
-        }
+    struct ncref_strided copy;
+    ncref_strided_init(&copy, size, size);
+    for (int stored = shard->rank - 1; stored >= 0; stored--) {
+        int axis = shard->stored_axes[stored];
+        ncref_strided_add(&copy, shard->chunk[axis], (ptrdiff_t)strides[axis], (ptrdiff_t)step);
+        step *= shard->chunk[axis];
     }
+    ncref_strided_copy(&copy, elements + offset * size, from);
 }
 
 static int decode_chunks(const struct ncref_array *shard, const struct ncref_shard_slot *slots,
@@ -94,7 +88,7 @@ static int decode_chunks(const struct ncref_array *shard, const struct ncref_sha
             return NCREF_FAIL_DAMAGED(err);
         NCREF_TRY(ncref_pipeline_decode_into(shard->pipeline, pass->in + slot.offset, slot.length,
                                              scratch->data, err));
-        place_chunk(shard, chunk, scratch->data, size, pass->out);
+        place_chunk(shard, chunk, scratch->data, 1, pass->out);
     }
     return NC_NOERR;
 }

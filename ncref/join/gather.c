@@ -29,18 +29,19 @@ static void scatter(const struct job *job, const char *values, size_t count, cha
 {
     const struct ncref_joined_var *joined = job->joined;
     size_t size = gathered_size(joined);
-    if (joined->axis < 0) {
-        memcpy(all, values, count * size);
-        return;
-    }
-    size_t step_bytes = size;
+    size_t inner = 1;
     for (int axis = joined->axis + 1; axis < joined->rank; axis++)
-        step_bytes *= joined->dims[axis]->length;
-    size_t run_bytes = job->run->count * step_bytes;
-    all += job->run->start * step_bytes;
-    for (size_t row = 0; row * run_bytes < count * size; row++)
-        memcpy(all + row * joined->dims[joined->axis]->length * step_bytes,
-               values + row * run_bytes, run_bytes);
+        inner *= joined->dims[axis]->length;
+    size_t row = joined->axis < 0 ? count : job->run->count * inner;
+    struct ncref_strided copy;
+    ncref_strided_init(&copy, size, size);
+    ncref_strided_add(&copy, row, 1, 1);
+    if (joined->axis >= 0 && row > 0) {
+        ncref_strided_add(&copy, count / row,
+                          (ptrdiff_t)(joined->dims[joined->axis]->length * inner), (ptrdiff_t)row);
+        all += job->run->start * inner * size;
+    }
+    ncref_strided_copy(&copy, all, values);
 }
 
 static int gather_gap(const struct job *job, struct ncref_error *err)

@@ -67,12 +67,6 @@ struct placing {
     size_t rewritten_bytes;
 };
 
-static void repeat(uint8_t *to, const struct ncref_buf *element, uint64_t count)
-{
-    for (uint64_t i = 0; i < count; i++)
-        memcpy(to + i * element->size, element->data, element->size);
-}
-
 static int decode_without(const struct placing *placing, uint32_t skipped, struct ncref_error *err)
 {
     const struct ncref_array *array = placing->array;
@@ -126,7 +120,8 @@ static bool fill_tail(const struct placing *placing, const uint64_t *start)
         for (int axis = 0; axis < rank; axis++)
             is_past |= start[axis] + index[axis] >= storage->extent[axis];
         has_changed |= is_past && memcmp(element, storage->tail.data, storage->element_size) != 0;
-        repeat(element, &storage->tail, is_past);
+        if (is_past)
+            memcpy(element, storage->tail.data, storage->element_size);
         element += storage->element_size;
     } while (ncref_index_next(index, storage->chunk, rank));
     return has_changed;
@@ -141,7 +136,8 @@ static int load(struct placing *placing, const struct ncref_stored_chunk *chunk,
     if (chunk != NULL)
         NCREF_TRY(decode(placing, chunk, err));
     else
-        repeat(placing->elements.data, &placing->storage->hole, count);
+        ncref_repeat(placing->elements.data, count, placing->storage->hole.data,
+                     placing->storage->element_size);
     placing->had_wrong_tail = has_tail(placing, start) && fill_tail(placing, start);
     return NC_NOERR;
 }
@@ -152,19 +148,12 @@ static void scatter(const struct placing *placing, const uint64_t *start, uint8_
     const struct ncref_array *array = placing->array;
     size_t size = placing->storage->element_size;
     uint64_t count[NCREF_MAX_RANK] = {0};
-    uint64_t index[NCREF_MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         count[axis] = ncref_min(array->chunk[axis], array->shape[axis] - start[axis]);
-    size_t row_bytes = array->rank > 0 ? count[array->rank - 1] * size : size;
-    do {
-        uint64_t from = 0;
-        uint64_t to = 0;
-        for (int axis = 0; axis < array->rank; axis++) {
-            from = from * array->chunk[axis] + index[axis];
-            to = to * array->shape[axis] + start[axis] + index[axis];
-        }
-        memcpy(all + to * size, placing->elements.data + from * size, row_bytes);
-    } while (ncref_index_next(index, count, array->rank - 1));
+    struct ncref_strided copy;
+    ncref_strided_init_box(&copy, size, array->rank, count, array->shape, array->chunk);
+    all += ncref_grid_number(array->rank, array->shape, start) * size;
+    ncref_strided_copy(&copy, all, placing->elements.data);
 }
 
 /* The file's chunk `number` or null, for numbers that ascend. *position starts at 0. */

@@ -1,6 +1,8 @@
 /* Kerchunk's record_member: packed records, of which one field is kept. */
 #include "plugins/registry.h"
 
+#include "base/strided.h"
+
 #include <stdio.h>
 
 struct member {
@@ -62,9 +64,10 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     const struct member *member = config;
     size_t count = pass->in_size / member->record_size;
     NCREF_TRY(ncref_pass_reserve(pass, count * member->size, err));
-    for (size_t i = 0; i < count; i++)
-        memcpy(pass->out + i * member->size, pass->in + i * member->record_size + member->offset,
-               member->size);
+    struct ncref_strided copy;
+    ncref_strided_init(&copy, member->size, member->record_size);
+    ncref_strided_add(&copy, count, 1, 1);
+    ncref_strided_copy(&copy, pass->out, pass->in + member->offset);
     return NC_NOERR;
 }
 

@@ -1,5 +1,6 @@
 #include "copy/write/encode.h"
 
+#include "base/strided.h"
 #include "plugins/strings.h"
 
 /* Whether values, which are in this machine's byte order, differ from stored elements. */
@@ -7,18 +8,6 @@ static bool swaps(const struct ncref_copy_array *array)
 {
     return array->big_endian && !array->is_view && array->element_size > 1 &&
            array->var->type != NC_STRING;
-}
-
-/* `element` may be null for zeros. */
-static void repeat(uint8_t *to, size_t size, const void *element, size_t element_size)
-{
-    if (!element) {
-        memset(to, 0, size);
-        return;
-    }
-    memcpy(to, element, element_size);
-    for (size_t done = element_size; done < size; done *= 2)
-        memcpy(to + done, to, ncref_min(done, size - done));
 }
 
 static const void *fill_of(const struct ncref_array *stored)
@@ -72,79 +61,40 @@ static int encode_elements(const struct ncref_copy_array *array, const uint8_t *
                                               : encode(array, elements, size, bytes, err);
 }
 
-/* How the part of a chunk that is inside the array lies in a block, as runs of bytes. */
-struct runs {
-    struct ncref_region starts; /* the axes along which runs follow each other */
-    size_t size;
-    size_t first; /* these three in bytes */
-    size_t from_step[NCREF_MAX_RANK];
-    size_t to_step[NCREF_MAX_RANK];
-    bool is_whole;
-};
-
-static void plan_runs(const struct ncref_copy_array *array, const struct ncref_region *elements,
-                      uint64_t chunk, struct runs *runs)
-{
-    uint64_t at[NCREF_MAX_RANK];
-    ncref_grid_position(array->rank, array->stored->grid, chunk, at);
-    *runs =
-        (struct runs){.starts.rank = array->rank, .size = array->element_size, .is_whole = true};
-    size_t from_step = array->element_size;
-    size_t to_step = array->element_size;
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
-        uint64_t first = at[axis] * array->chunk[axis];
-        uint64_t length = ncref_min(array->chunk[axis], array->shape[axis] - first);
-        runs->first += (first - elements->first[axis]) * from_step;
-        runs->is_whole &= length == array->chunk[axis];
-        runs->starts.end[axis] = length;
-        runs->from_step[axis] = from_step;
-        runs->to_step[axis] = to_step;
-        bool continues_run = length == 1 || (runs->size == from_step && runs->size == to_step);
-        if (runs->starts.rank == axis + 1 && continues_run) {
-            runs->starts.rank = axis;
-            runs->size *= length;
-        }
-        from_step *= elements->end[axis] - elements->first[axis];
-        to_step *= array->chunk[axis];
-    }
-}
-
-static void gather(const struct ncref_copy_array *array, const struct runs *runs,
-                   const uint8_t *values, uint8_t *to)
-{
-    const struct ncref_region *starts = &runs->starts;
-    size_t size = array->element_size;
-    bool must_swap = swaps(array);
-    uint64_t at[NCREF_MAX_RANK];
-    for (bool more = ncref_region_start(starts, at); more;
-         more = ncref_region_next(starts, NULL, at)) {
-        size_t from_offset = runs->first;
-        size_t to_offset = 0;
-        for (int axis = 0; axis < starts->rank; axis++) {
-            from_offset += at[axis] * runs->from_step[axis];
-            to_offset += at[axis] * runs->to_step[axis];
-        }
-        if (must_swap)
-            ncref_swap_bytes(to + to_offset, values + from_offset, runs->size / size, size);
-        else
-            memcpy(to + to_offset, values + from_offset, runs->size);
-    }
-}
-
 int ncref_encode_chunk(const struct ncref_copy_array *array, const struct ncref_region *elements,
                        const uint8_t *values, uint64_t chunk, struct ncref_block *bytes,
                        struct ncref_error *err)
 {
-    struct runs runs;
-    plan_runs(array, elements, chunk, &runs);
-    if (runs.is_whole && runs.starts.rank == 0 && !swaps(array))
-        return encode_elements(array, values + runs.first, bytes, err);
+    uint64_t start[NCREF_MAX_RANK];
+    uint64_t count[NCREF_MAX_RANK];
+    uint64_t block[NCREF_MAX_RANK];
+    ncref_grid_position(array->rank, array->stored->grid, chunk, start);
+    for (int axis = 0; axis < array->rank; axis++) {
+        uint64_t first = start[axis] * array->chunk[axis];
+        start[axis] = first - elements->first[axis];
+        count[axis] = ncref_min(array->chunk[axis], array->shape[axis] - first);
+        block[axis] = elements->end[axis] - elements->first[axis];
+    }
+    size_t size = array->element_size;
+    size_t total = array->stored->chunk_elements;
+    struct ncref_strided copy;
+    ncref_strided_init_box(&copy, size, array->rank, count, array->chunk, block);
+    values += ncref_grid_number(array->rank, block, start) * size;
+    bool is_one_row = ncref_strided_has_rows(&copy) && copy.loops[0].count == total;
+    if (is_one_row && !swaps(array))
+        return encode_elements(array, values, bytes, err);
+
     struct ncref_block gathered = {0};
-    NCREF_TRY(
-        ncref_block_resize(&gathered, array->stored->chunk_elements * array->element_size, err));
-    if (!runs.is_whole)
-        repeat(gathered.data, gathered.size, fill_of(array->stored), array->element_size);
-    gather(array, &runs, values, gathered.data);
+    NCREF_TRY(ncref_block_resize(&gathered, total * size, err));
+    if (ncref_volume(array->rank, count, 1) < total) {
+        ncref_repeat(gathered.data, total, fill_of(array->stored), size);
+        if (swaps(array)) /* the fill is in the stored order already, and is swapped again below */
+            ncref_swap_bytes(gathered.data, gathered.data, total, size);
+    }
+    if (!is_one_row)
+        ncref_strided_copy(&copy, gathered.data, values);
+    if (swaps(array))
+        ncref_swap_bytes(gathered.data, is_one_row ? values : gathered.data, total, size);
     int status = encode_elements(array, gathered.data, bytes, err);
     ncref_block_reset(&gathered);
     return status;
@@ -162,7 +112,7 @@ int ncref_encode_absent(const struct ncref_copy_array *array, const struct ncref
         return NC_NOERR;
     struct ncref_block elements = {0};
     NCREF_TRY(ncref_block_resize(&elements, array->stored->chunk_elements * size, err));
-    repeat(elements.data, elements.size, element, size);
+    ncref_repeat(elements.data, array->stored->chunk_elements, element, size);
     int status = encode_elements(array, elements.data, bytes, err);
     ncref_block_reset(&elements);
     return status;

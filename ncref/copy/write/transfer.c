@@ -289,7 +289,8 @@ int ncref_copy_transfer(const struct ncref_claim *claim, const struct ncref_copy
                                 .destination_lock = claim->lock,
                                 .limits = limits,
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    NCREF_TRY(ncref_reader_new(claim->plan->source, &transfer.reader, err));
+    NCREF_TRY(ncref_reader_new_with_budget(claim->plan->source, limits->engine_bytes,
+                                           &transfer.reader, err));
     ncref_reader_limit_cache(transfer.reader, NULL, CACHE_BYTES);
     ncref_uploads_init(&transfer.uploads, claim->folder, limits->upload_bytes, &transfer.failure);
     start_progress(&transfer);
