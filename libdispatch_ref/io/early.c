@@ -20,7 +20,7 @@ static void forget(struct ncref_request *request)
     free(request);
 }
 
-void ncref_io_connect_early(const char *location)
+void ncref_io_connect_early(const struct ncref_settings *settings, const char *location)
 {
     struct ncref_url url = ncref_url_split(location);
     if (url.scheme == NCREF_SCHEME_NONE || url.path.size == 0)
@@ -39,6 +39,6 @@ void ncref_io_connect_early(const char *location)
                                           .flags = NCREF_PROBE | NCREF_MAY_BE_ABSENT,
                                           .priority = NCREF_AHEAD,
                                           .done = forget};
-        ncref_io_submit(request);
+        ncref_io_submit(settings, request);
     }
 }

@@ -2,8 +2,10 @@
 #ifndef NCREF_IO_EARLY_H
 #define NCREF_IO_EARLY_H
 
+#include "base/settings.h"
+
 /* Opens a few connections to the host of a remote location, in the background. It touches no file
  * there, and reports no failure. */
-void ncref_io_connect_early(const char *location);
+void ncref_io_connect_early(const struct ncref_settings *settings, const char *location);
 
 #endif

@@ -109,8 +109,9 @@ static bool hand_to_backend(struct ncref_request *request)
                                                       : ncref_http_submit(request);
 }
 
-void ncref_io_submit(struct ncref_request *request)
+void ncref_io_submit(const struct ncref_settings *settings, struct ncref_request *request)
 {
+    request->settings = settings;
     request->error.code = NC_NOERR;
     request->identity = (struct ncref_identity){.size = NCREF_SIZE_UNKNOWN};
     if (hand_to_backend(request))
@@ -143,14 +144,15 @@ static void count_down(struct ncref_request *request)
     ncref_count_down(request->context);
 }
 
-int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_error *err)
+int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,
+                 size_t count, struct ncref_error *err)
 {
     atomic_size_t remaining = count;
     for (size_t i = 0; i < count; i++) {
         requests[i].done = count_down;
         requests[i].context = &remaining;
         requests[i].priority = NCREF_DEMAND;
-        ncref_io_submit(&requests[i]);
+        ncref_io_submit(settings, &requests[i]);
     }
     ncref_countdown_wait(&remaining);
 

@@ -74,9 +74,8 @@ struct ncref_request {
     uint64_t likely_bytes; /* optional: a guess at the size of a whole object */
     unsigned flags;
     enum ncref_priority priority;
-    const struct ncref_settings *settings; /* of the data set or command that asks */
-    struct ncref_pin *pin;                 /* optional */
-    const struct ncref_identity *unless;   /* optional: skip the body if it is still this version */
+    struct ncref_pin *pin;               /* optional */
+    const struct ncref_identity *unless; /* optional: skip the body if it is still this version */
     /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
      */
     bool (*accepts)(const uint8_t *start, size_t size);
@@ -85,6 +84,7 @@ struct ncref_request {
     void (*done)(struct ncref_request *request);
     void *context;
 
+    const struct ncref_settings *settings; /* that it was submitted with */
     enum ncref_outcome outcome;
     struct ncref_block body; /* allocated when bytes arrive; the caller resets or takes it */
     struct ncref_identity identity;
@@ -98,7 +98,7 @@ struct ncref_request {
 
 /* None of these blocks, and all may be called with the caller's locks held. Promoting or cancelling
  * a request whose `done` is running or has run does nothing; the caller only keeps it alive. */
-void ncref_io_submit(struct ncref_request *request);
+void ncref_io_submit(const struct ncref_settings *settings, struct ncref_request *request);
 /* Someone now waits for a request that was submitted as NCREF_AHEAD. */
 void ncref_io_promote(struct ncref_request *request);
 /* `done` follows promptly, with whatever outcome came first. */
@@ -106,7 +106,8 @@ void ncref_io_cancel(struct ncref_request *request);
 
 /* Runs requests at once and helps the pool until all have ended. Uses their `done` and `context`.
  * Returns the first error among them, if any. */
-int ncref_io_run(struct ncref_request *requests, size_t count, struct ncref_error *err);
+int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,
+                 size_t count, struct ncref_error *err);
 
 /* The status of a failed request, whose error it copies. For a probe that is NC_ENOTNC, unless a
  * bucket could not answer. If a bucket denied or lacked the object, err->code still says so. */

@@ -2,7 +2,7 @@
 #ifndef NCREF_IO_LIST_H
 #define NCREF_IO_LIST_H
 
-#include "base/error.h"
+#include "base/settings.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -31,7 +31,7 @@ typedef int ncref_folder_visitor(void *context, const struct ncref_folder_entry 
 bool ncref_io_can_list(const char *folder);
 
 /* Blocks, with the retries of reads. A folder that does not exist is empty. */
-int ncref_io_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
-                  void *context, struct ncref_error *err);
+int ncref_io_list(const struct ncref_settings *settings, const char *folder, enum ncref_depth depth,
+                  ncref_folder_visitor *visit, void *context, struct ncref_error *err);
 
 #endif

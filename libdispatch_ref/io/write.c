@@ -63,8 +63,9 @@ static void run_put(struct ncref_job *job)
     }
 }
 
-void ncref_put_submit(struct ncref_put *put)
+void ncref_put_submit(const struct ncref_settings *settings, struct ncref_put *put)
 {
+    put->settings = settings;
     put->error.code = NC_NOERR;
     put->job.run = run_put;
     ncref_pool_submit(&put->job, NCREF_DEMAND);
@@ -75,8 +76,8 @@ static void count_down(struct ncref_put *put)
     ncref_count_down(put->context);
 }
 
-int ncref_io_put(const char *location, const void *bytes, size_t size, unsigned flags,
-                 struct ncref_error *err)
+int ncref_io_put(const struct ncref_settings *settings, const char *location, const void *bytes,
+                 size_t size, unsigned flags, struct ncref_error *err)
 {
     atomic_size_t remaining = 1;
     struct ncref_put put = {.location = location,
@@ -85,15 +86,16 @@ int ncref_io_put(const char *location, const void *bytes, size_t size, unsigned 
                             .flags = flags,
                             .done = count_down,
                             .context = &remaining};
-    ncref_put_submit(&put);
+    ncref_put_submit(settings, &put);
     ncref_countdown_wait(&remaining);
     if (put.error.code != NC_NOERR)
         *err = put.error;
     return put.error.code;
 }
 
-int ncref_writer_open(const char *location, const struct ncref_writer_options *options,
-                      struct ncref_writer **writer, struct ncref_error *err)
+int ncref_writer_open(const struct ncref_settings *settings, const char *location,
+                      const struct ncref_writer_options *options, struct ncref_writer **writer,
+                      struct ncref_error *err)
 {
     static const struct ncref_writer_options defaults;
     options = options ? options : &defaults;
@@ -105,7 +107,7 @@ int ncref_writer_open(const char *location, const struct ncref_writer_options *o
         return NCREF_FAIL_MEMORY(err);
     memcpy(opened->location, location, size);
     opened->is_local = ncref_location_is_local(location);
-    ncref_multipart_init(&opened->multipart, opened->location, options);
+    ncref_multipart_init(settings, &opened->multipart, opened->location, options);
     int status = opened->is_local
                      ? ncref_draft_open(&opened->draft, opened->location, options->flags, err)
                      : NC_NOERR;
@@ -140,14 +142,15 @@ void ncref_writer_abort(struct ncref_writer *writer)
     free(writer);
 }
 
-int ncref_io_delete(const char *folder, const char *const *keys, size_t count,
-                    struct ncref_error *err)
+int ncref_io_delete(const struct ncref_settings *settings, const char *folder,
+                    const char *const *keys, size_t count, struct ncref_error *err)
 {
     NCREF_TRY(ncref_io_check_writable(folder, err));
     for (size_t i = 0; i < count; i++)
         if (keys[i][0] == '\0')
             return NCREF_FAIL(err, NC_EINVAL, "%s: cannot delete a key without a name",
                               ncref_location_shown(folder).text);
-    return ncref_location_is_local(folder) ? ncref_folder_delete(folder, keys, count, err)
-                                           : ncref_bucket_delete(folder, keys, count, err);
+    return ncref_location_is_local(folder)
+               ? ncref_folder_delete(folder, keys, count, err)
+               : ncref_bucket_delete(settings, folder, keys, count, err);
 }

@@ -6,8 +6,8 @@
 #ifndef NCREF_IO_WRITE_H
 #define NCREF_IO_WRITE_H
 
-#include "base/error.h"
 #include "base/pool.h"
+#include "base/settings.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,14 +38,16 @@ struct ncref_put {
 
     struct ncref_error error; /* its code is NC_NOERR if the object is there */
 
-    struct ncref_job job; /* io/'s own */
+    /* io/'s own. */
+    const struct ncref_settings *settings;
+    struct ncref_job job;
 };
 
 /* Does not block. Part of the work is the pool's, so wait with ncref_pool_help_until. */
-void ncref_put_submit(struct ncref_put *put);
+void ncref_put_submit(const struct ncref_settings *settings, struct ncref_put *put);
 /* The same, and helps the pool until it has ended. */
-int ncref_io_put(const char *location, const void *bytes, size_t size, unsigned flags,
-                 struct ncref_error *err);
+int ncref_io_put(const struct ncref_settings *settings, const char *location, const void *bytes,
+                 size_t size, unsigned flags, struct ncref_error *err);
 
 /* Writes an object of any size front to back. In a bucket, parts go up in parallel while more is
  * appended. One thread uses it at a time, and its calls may block, helping the pool. */
@@ -58,8 +60,9 @@ struct ncref_writer_options {
 };
 
 /* `options` may be null. */
-int ncref_writer_open(const char *location, const struct ncref_writer_options *options,
-                      struct ncref_writer **writer, struct ncref_error *err);
+int ncref_writer_open(const struct ncref_settings *settings, const char *location,
+                      const struct ncref_writer_options *options, struct ncref_writer **writer,
+                      struct ncref_error *err);
 /* Does not keep `bytes`. After a failure, only ncref_writer_abort is left to call. */
 int ncref_writer_append(struct ncref_writer *writer, const void *bytes, size_t size,
                         struct ncref_error *err);
@@ -70,7 +73,7 @@ void ncref_writer_abort(struct ncref_writer *writer);
 
 /* Deletes `keys` inside `folder`, in no set order, and blocks until they are gone. A key that is
  * not there is no error. Local folders below `folder` go too once they are empty. */
-int ncref_io_delete(const char *folder, const char *const *keys, size_t count,
-                    struct ncref_error *err);
+int ncref_io_delete(const struct ncref_settings *settings, const char *folder,
+                    const char *const *keys, size_t count, struct ncref_error *err);
 
 #endif

@@ -280,11 +280,10 @@ static void submit(struct ncref_fetch *fetch, const struct ncref_want *want,
         request->likely_bytes = want->length;
         request->flags = want->may_be_absent ? NCREF_MAY_BE_ABSENT : 0;
         request->priority = fetch->priority;
-        request->settings = fetch->reader->dataset->store->settings;
         request->pin = &fetch->target->pin;
         request->done = on_request_done;
         request->context = fetch;
-        ncref_io_submit(request);
+        ncref_io_submit(fetch->reader->dataset->store->settings, request);
     }
 }
 

@@ -158,11 +158,11 @@ static void start_round(struct check *check)
                                    .request = {.location = guard->target->location,
                                                .offset = range.offset,
                                                .length = range.length,
-                                               .settings = guard->reader->dataset->store->settings,
                                                .pin = &guard->target->pin,
                                                .done = on_request_done,
                                                .context = check}};
-        ncref_io_submit(&check->requests[check->count].request);
+        ncref_io_submit(guard->reader->dataset->store->settings,
+                        &check->requests[check->count].request);
     }
     check->unfinished = check->count;
     if (check->count == 0)

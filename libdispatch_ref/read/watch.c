@@ -197,8 +197,7 @@ static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batc
     bool has_attributes = witnesses->count > 1 && strstr(witnesses->items[1]->location, "/.zattrs");
     for (size_t i = 0; i < (has_attributes ? 2 : 1); i++) {
         struct ncref_target *witness = witnesses->items[i];
-        struct ncref_request request = {
-            .length = 1, .settings = store->settings, .pin = &witness->pin};
+        struct ncref_request request = {.length = 1, .pin = &witness->pin};
         NCREF_TRY(ncref_key_batch_add_location(batch, witness->location, &request, err));
     }
     return NC_NOERR;
@@ -230,7 +229,7 @@ static void start_check(struct ncref_watch *watch, enum ncref_priority priority)
         request->priority = priority;
         request->done = on_request_done;
         request->context = check;
-        ncref_io_submit(request);
+        ncref_io_submit(watch->reader->dataset->store->settings, request);
     }
 }
 

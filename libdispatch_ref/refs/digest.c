@@ -90,10 +90,8 @@ static int plan_round(const struct ncref_ranges *ranges, const struct ncref_requ
         struct ncref_range range = ncref_ranges_next_request(ranges, *position);
         if (range.length == 0)
             break;
-        struct ncref_request request = {.offset = range.offset,
-                                        .length = range.length,
-                                        .settings = like->settings,
-                                        .pin = like->pin};
+        struct ncref_request request = {
+            .offset = range.offset, .length = range.length, .pin = like->pin};
         NCREF_TRY(ncref_key_batch_add_location(round, like->location, &request, err));
         bytes += range.length;
         *position = ncref_range_end(range);
@@ -111,7 +109,7 @@ int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct 
         struct ncref_key_batch round = {0};
         status = plan_round(ranges, like, &position, &round, err);
         if (status == NC_NOERR)
-            status = ncref_io_run(round.requests, round.count, err);
+            status = ncref_io_run(like->settings, round.requests, round.count, err);
         for (size_t i = 0; status == NC_NOERR && i < round.count; i++) {
             const struct ncref_request *reply = &round.requests[i];
             *checksum = ncref_ranges_checksum(ranges, *checksum,

@@ -92,7 +92,7 @@ static int ask_for_documents(struct root *root, struct ncref_error *err)
     for (size_t key = 0; key < ROOT_KEYS; key++)
         NCREF_TRY(
             ncref_key_batch_add(&root->batch, root->folder, root_keys[key].key, &request, err));
-    ncref_io_run(root->batch.requests, ROOT_KEYS, err);
+    ncref_io_run(ncref_settings_current(), root->batch.requests, ROOT_KEYS, err);
     for (size_t key = 0; key < ROOT_KEYS; key++)
         NCREF_TRY(take_document(root, (enum root_key)key, err));
     return NC_NOERR;
@@ -120,7 +120,7 @@ static int settle_failures(struct root *root, struct ncref_error *err)
         const char *location = request->location;
         *request = document_request(root, false);
         request->location = location;
-        NCREF_TRY(ncref_io_run(request, 1, err));
+        NCREF_TRY(ncref_io_run(ncref_settings_current(), request, 1, err));
         NCREF_TRY(take_document(root, (enum root_key)key, err));
     }
     return NC_NOERR;
@@ -143,7 +143,7 @@ static bool is_icechunk(const char *folder)
     if (ncref_key_batch_add(&batch, folder, "repo", &request, &unused) == NC_NOERR &&
         ncref_key_batch_add(&batch, folder, "refs/branch.main/ref.json", &request, &unused) ==
             NC_NOERR) {
-        ncref_io_run(batch.requests, batch.count, &unused);
+        ncref_io_run(ncref_settings_current(), batch.requests, batch.count, &unused);
         is_found = has_text(&batch.requests[0], ICECHUNK_MAGIC) ||
                    has_text(&batch.requests[1], "\"snapshot\"");
     }

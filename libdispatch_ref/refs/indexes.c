@@ -52,7 +52,6 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_key_bat
         .offset = ref->offset,
         .length = ref->kind == NCREF_REF_OBJECT ? MAX_INDEX_BYTES : ref->length,
         .flags = ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
-        .settings = walk->store->settings,
     };
     return ncref_key_batch_add(batch, walk->store->location, ref->target, &request, err);
 }
@@ -80,7 +79,7 @@ static int fetch_indexes(struct walk *walk, uint64_t first, uint64_t end, struct
     for (uint64_t index = first; index < end && status == NC_NOERR; index++)
         status = ask_for_index(walk, index, &batch, err);
     if (status == NC_NOERR)
-        status = ncref_io_run(batch.requests, batch.count, err);
+        status = ncref_io_run(walk->store->settings, batch.requests, batch.count, err);
     for (size_t i = 0; i < batch.count && status == NC_NOERR; i++) {
         const struct ncref_request *request = &batch.requests[i];
         status = admit(walk, first + i, request, err);

@@ -101,7 +101,7 @@ static int write_file(struct ncref_set_naming *naming, struct ncref_error *err)
 {
     struct ncref_writer_options options = {.flags = NCREF_WRITE_DURABLE | NCREF_WRITE_KEEP_ACCESS};
     struct ncref_writer *file = NULL;
-    NCREF_TRY(ncref_writer_open(naming->path, &options, &file, err));
+    NCREF_TRY(ncref_writer_open(ncref_settings_current(), naming->path, &options, &file, err));
     int status = write_json(naming, file, err);
     if (status == NC_NOERR)
         return ncref_writer_commit(file, err);

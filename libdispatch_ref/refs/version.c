@@ -284,10 +284,8 @@ static size_t documents_to_ask_for(const struct ncref_node *node)
 static int ask_for_root(const struct ncref_store *store, struct ncref_key_batch *batch,
                         struct ncref_error *err)
 {
-    struct ncref_request request = {.span = NCREF_SPAN_START,
-                                    .length = 1,
-                                    .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING,
-                                    .settings = store->settings};
+    struct ncref_request request = {
+        .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING};
     return ncref_key_batch_add(batch, store->location, store->version->root_key, &request, err);
 }
 
@@ -310,7 +308,6 @@ int ncref_recheck_prepare(const struct ncref_store *store, const struct ncref_no
     struct ncref_request request = {.span = NCREF_SPAN_WHOLE,
                                     .length = NCREF_MAX_DOCUMENT_BYTES,
                                     .flags = NCREF_MAY_BE_ABSENT,
-                                    .settings = store->settings,
                                     .accepts = ncref_starts_like_document};
     for (size_t i = 0; i < documents_to_ask_for(node); i++) {
         char *key = ncref_array_document_key(node, i);
@@ -414,7 +411,8 @@ int ncref_version_check_root(const struct ncref_store *store, struct ncref_error
     struct ncref_key_batch batch = {0};
     int status = ask_for_root(store, &batch, err);
     if (status == NC_NOERR) {
-        ncref_io_run(batch.requests, batch.count, err); /* check_replies weighs a failure */
+        /* check_replies weighs a failure */
+        ncref_io_run(store->settings, batch.requests, batch.count, err);
         status = check_replies(&batch, err);
     }
     if (status == NC_NOERR)
@@ -433,7 +431,8 @@ int ncref_version_check_array(const struct ncref_store *store, const struct ncre
     struct ncref_recheck found;
     int status = ncref_recheck_prepare(store, node, &known, &batch, err);
     if (status == NC_NOERR) {
-        ncref_io_run(batch.requests, batch.count, err); /* the judge weighs each failure */
+        /* the judge weighs each failure */
+        ncref_io_run(store->settings, batch.requests, batch.count, err);
         ncref_recheck_judge(store, node, &known, &batch, &found);
         *err = found.any.code ? found.any : found.recent.code ? found.recent : found.absent;
         status = err->code;

@@ -107,9 +107,11 @@ static bool is_listed(size_t position, size_t size)
     return false;
 }
 
-int sandbox_ncref_io_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
-                          void *context, struct ncref_error *err)
+int sandbox_ncref_io_list(const struct ncref_settings *settings, const char *folder,
+                          enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
+                          struct ncref_error *err)
 {
+    (void)settings;
     size_t start = strlen(folder) + (folder[strlen(folder) - 1] != '/');
     int status = NC_NOERR;
     for (size_t i = 0; i < file_count && status == NC_NOERR; i++) {
@@ -141,23 +143,28 @@ bool sandbox_ncref_read_user_file(const char *path, const char *home_path, struc
     return !out->failed;
 }
 
-int sandbox_ncref_aws_keys_from_process(const char *command, struct ncref_credentials *keys,
-                                        struct ncref_error *err)
+int sandbox_ncref_aws_keys_from_process(const struct ncref_settings *settings, const char *command,
+                                        struct ncref_credentials *keys, struct ncref_error *err)
 {
+    (void)settings;
     (void)keys;
     return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox does not run \"%s\"", command);
 }
 
-int sandbox_ncref_aws_keys_from_role(const struct ncref_aws_role *role,
+int sandbox_ncref_aws_keys_from_role(const struct ncref_settings *settings,
+                                     const struct ncref_aws_role *role,
                                      const struct ncref_credentials *source,
                                      struct ncref_credentials *keys, struct ncref_error *err)
 {
+    (void)settings;
     (void)source;
     return ncref_credentials_set_keys(keys, role->arn, "secret", role->session_name, err);
 }
 
-int sandbox_ncref_aws_keys_from_container(struct ncref_credentials *keys, struct ncref_error *err)
+int sandbox_ncref_aws_keys_from_container(const struct ncref_settings *settings,
+                                          struct ncref_credentials *keys, struct ncref_error *err)
 {
+    (void)settings;
     (void)keys;
     return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox is no container");
 }

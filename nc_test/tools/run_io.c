@@ -24,6 +24,8 @@
 #define BURST_RANGE_BYTES 16
 #define APPEND_BYTES 1000003
 
+static const struct ncref_settings *settings;
+
 static uint64_t number(const char *text)
 {
     return strtoull(text, NULL, 10);
@@ -32,7 +34,7 @@ static uint64_t number(const char *text)
 static int read_span(struct ncref_request request, struct ncref_error *err)
 {
     request.flags = NCREF_MAY_BE_ABSENT;
-    NCREF_TRY(ncref_io_run(&request, 1, err));
+    NCREF_TRY(ncref_io_run(settings, &request, 1, err));
     if (request.outcome == NCREF_GOT_ABSENT)
         printf("absent");
     else
@@ -69,9 +71,9 @@ static int overtake(const char *location, size_t count, struct ncref_error *err)
         requests[i].priority = NCREF_AHEAD;
         requests[i].done = count_request_down;
         requests[i].context = i == 1 ? &promoted : &others;
-        ncref_io_submit(&requests[i]);
+        ncref_io_submit(settings, &requests[i]);
     }
-    int status = ncref_io_run(requests, 1, err);
+    int status = ncref_io_run(settings, requests, 1, err);
     ncref_io_promote(&requests[1]);
     ncref_countdown_wait(&promoted);
     for (size_t i = 0; i < count; i++)
@@ -88,7 +90,7 @@ static int overtake(const char *location, size_t count, struct ncref_error *err)
 static int read_burst(const char *location, size_t count, struct ncref_error *err)
 {
     struct ncref_request *requests = new_burst(location, count);
-    int status = ncref_io_run(requests, count, err);
+    int status = ncref_io_run(settings, requests, count, err);
     for (size_t i = 0; i < count; i++) {
         if (status == NC_NOERR)
             fwrite(requests[i].body.data, 1, requests[i].body.size, stdout);
@@ -104,7 +106,7 @@ static int read_in_child(const char *location, const char *sign, struct ncref_er
     atomic_size_t remaining = 1;
     request->done = count_request_down;
     request->context = &remaining;
-    ncref_io_submit(request);
+    ncref_io_submit(settings, request);
     while (access(sign, F_OK) != 0)
         usleep(1000);
     pid_t child = fork();
@@ -133,7 +135,7 @@ static int print_entry(void *context, const struct ncref_folder_entry *entry,
 static struct ncref_block load(const char *path, struct ncref_error *err)
 {
     struct ncref_request request = {.location = path, .span = NCREF_SPAN_WHOLE, .length = SIZE_MAX};
-    REQUIRE(ncref_io_run(&request, 1, err) == NC_NOERR);
+    REQUIRE(ncref_io_run(settings, &request, 1, err) == NC_NOERR);
     return request.body;
 }
 
@@ -165,7 +167,7 @@ static int put_all(const char *folder, const char *path, char **keys, struct ncr
                                      .size = bytes.size,
                                      .done = count_down,
                                      .context = &remaining};
-        ncref_put_submit(&puts[i]);
+        ncref_put_submit(settings, &puts[i]);
     }
     ncref_countdown_wait(&remaining);
     err->code = NC_NOERR;
@@ -182,7 +184,7 @@ static int put_all(const char *folder, const char *path, char **keys, struct ncr
 static int stream(const char *location, const char *path, bool commits, struct ncref_error *err)
 {
     struct ncref_writer *writer;
-    NCREF_TRY(ncref_writer_open(location, NULL, &writer, err));
+    NCREF_TRY(ncref_writer_open(settings, location, NULL, &writer, err));
     struct ncref_block bytes = load(path, err);
     int status = NC_NOERR;
     for (size_t done = 0; done < bytes.size && status == NC_NOERR; done += APPEND_BYTES)
@@ -217,14 +219,16 @@ static int run(const char *verb, const char *location, char **arguments, struct 
     if (strcmp(verb, "burst") == 0)
         return read_burst(location, number(arguments[0]), err);
     if (strcmp(verb, "children") == 0 || strcmp(verb, "descendants") == 0)
-        return ncref_io_list(location, verb[0] == 'c' ? NCREF_CHILDREN : NCREF_DESCENDANTS,
-                             print_entry, NULL, err);
+        return ncref_io_list(settings, location,
+                             verb[0] == 'c' ? NCREF_CHILDREN : NCREF_DESCENDANTS, print_entry, NULL,
+                             err);
     if (strcmp(verb, "put") == 0)
         return put_all(location, arguments[0], arguments + 1, err);
     if (strcmp(verb, "stream") == 0 || strcmp(verb, "abandon") == 0)
         return stream(location, arguments[0], verb[0] == 's', err);
     if (strcmp(verb, "delete") == 0)
-        return ncref_io_delete(location, (const char *const *)arguments, count_of(arguments), err);
+        return ncref_io_delete(settings, location, (const char *const *)arguments,
+                               count_of(arguments), err);
     return NCREF_FAIL(err, NC_EINVAL, "unknown verb %s", verb);
 }
 
@@ -232,7 +236,6 @@ int main(int argc, char **argv)
 {
     struct ncref_error err = {.text = "usage: run_io VERB LOCATION ARGUMENT..."};
     char *location = NULL;
-    const struct ncref_settings *settings;
     bool is_done = argc >= 3 && ncref_settings_capture(&settings, &err) == NC_NOERR &&
                    ncref_location_from_user(argv[2], &location, &err) == NC_NOERR &&
                    run(argv[1], location, argv + 3, &err) == NC_NOERR;

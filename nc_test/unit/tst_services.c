@@ -177,7 +177,7 @@ static void check_aws_endpoint(const char *expected)
 {
     struct ncref_credentials config = {0};
     struct ncref_error err;
-    CHECK_OK(ncref_aws_provider.fetch("", &config, &err), &err);
+    CHECK_OK(ncref_aws_provider.fetch(ncref_settings_current(), "", &config, &err), &err);
     CHECK_STR(config.endpoint ? config.endpoint : "", expected);
     ncref_credentials_reset(&config);
 }

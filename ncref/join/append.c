@@ -207,7 +207,7 @@ static int ask_known(const struct ncref_append *append, const char *const *locat
         requests[asked++] =
             (struct ncref_request){.location = locations[i], .span = NCREF_SPAN_START, .length = 1};
     }
-    NCREF_TRY(ncref_io_run(requests, asked, err));
+    NCREF_TRY(ncref_io_run(ncref_settings_current(), requests, asked, err));
     for (size_t i = 0; i < asked; i++)
         NCREF_TRY(
             has_changed(inquiries[i].line, &requests[i], &is_wanted[inquiries[i].position], err));

@@ -276,7 +276,7 @@ static int meet_need(void *context, size_t number, struct ncref_error *err)
                                           (need->is_in_store ? NCREF_MAY_BE_ABSENT : 0),
                                  .settings = need->store->settings,
                                  .pin = &pin};
-    int status = ncref_io_run(&head, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &head, 1, err);
     if (status == NC_NOERR && need->is_in_store)
         status = ncref_version_check_object(need->store, need->node, &head, err);
     if (status == NC_NOERR && head.outcome == NCREF_GOT_BYTES && !head.is_coded &&

@@ -70,7 +70,7 @@ static int run_probes(struct mover *mover, struct ncref_error *err)
                                              .span = NCREF_SPAN_START,
                                              .length = 1,
                                              .flags = NCREF_MAY_BE_ABSENT | NCREF_ANY_CODING};
-    int status = ncref_io_run(requests, count, err);
+    int status = ncref_io_run(ncref_settings_current(), requests, count, err);
     for (size_t i = 0; i < count; i++) {
         if (status == NC_NOERR)
             status = take_probe(mover, &mover->probes[i], &requests[i], err);

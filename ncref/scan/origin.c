@@ -18,7 +18,7 @@ int ncref_origin_open_with_head(struct ncref_origin *origin, const char *locatio
         .length = head_bytes,
         .pin = &origin->pin,
     };
-    int status = ncref_io_run(&request, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &request, 1, err);
     origin->head = request.body;
     origin->identity = request.identity;
     if (status == NC_NOERR && origin->identity.size == NCREF_SIZE_UNKNOWN)
@@ -47,8 +47,10 @@ void ncref_origin_reset(struct ncref_origin *origin)
 int ncref_origin_check(struct ncref_origin *origin, const struct ncref_fingerprint *fingerprint,
                        struct ncref_error *err)
 {
-    struct ncref_request first = {
-        .location = origin->location, .pin = &origin->pin, .identity = origin->identity};
+    struct ncref_request first = {.location = origin->location,
+                                  .pin = &origin->pin,
+                                  .settings = ncref_settings_current(),
+                                  .identity = origin->identity};
     return ncref_fingerprint_check(fingerprint, SIZE_MAX, true, &first, err);
 }
 
@@ -87,7 +89,8 @@ int ncref_origin_fetch(void *source, const struct ncref_ranges *ranges, struct n
                                                        .offset = ranges->items[i].offset,
                                                        .length = ranges->items[i].length,
                                                        .pin = &origin->pin};
-    int status = count > 0 ? ncref_io_run(requests, count, err) : NC_NOERR;
+    int status =
+        count > 0 ? ncref_io_run(ncref_settings_current(), requests, count, err) : NC_NOERR;
     count = 0;
     for (size_t i = 0; i < ranges->count; i++) {
         if (!is_in_head(origin, ranges->items[i]))

@@ -79,10 +79,12 @@ static int search_steps(const char *folder, char *steps, bool is_last, struct se
     for (char *slash = steps; (slash = strchr(slash, '/'));)
         *slash++ = '\0';
     if (strcmp(steps, ANY_DEPTH) == 0)
-        return ncref_io_list(folder, NCREF_DESCENDANTS, visit_descendant, search, err);
+        return ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS, visit_descendant,
+                             search, err);
     if (!is_last && !strpbrk(steps, WILDCARDS))
         return add_name(&search->names, steps, err);
-    return ncref_io_list(folder, NCREF_CHILDREN, visit_child, search, err);
+    return ncref_io_list(ncref_settings_current(), folder, NCREF_CHILDREN, visit_child, search,
+                         err);
 }
 
 static int expand(struct ncref_map *matches, const char *folder, const char *pattern,

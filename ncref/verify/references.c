@@ -38,7 +38,7 @@ static void probe_batch(struct partitions *partitions)
     struct ncref_key_batch *batch = &partitions->batch;
     struct ncref_error ignored;
     if (batch->count > 0)
-        (void)ncref_io_run(batch->requests, batch->count, &ignored);
+        (void)ncref_io_run(ncref_settings_current(), batch->requests, batch->count, &ignored);
     for (size_t i = 0; i < batch->count; i++)
         if (batch->requests[i].outcome == NCREF_GOT_ABSENT)
             report_missing(partitions, partitions->numbers[i]);

@@ -75,7 +75,7 @@ static int check_file(const struct checking *checking, const struct ncref_target
                                   .flags = (is_read_whole ? NCREF_ANY_CODING : 0) |
                                            (uses->ref.may_be_absent ? NCREF_MAY_BE_ABSENT : 0),
                                   .pin = &pin};
-    int status = ncref_io_run(&first, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &first, 1, err);
     ncref_block_reset(&first.body);
     NCREF_TRY(status);
     if (uses->ref.is_key)

@@ -12,6 +12,7 @@
 #define ROOT "/ListMultipartUploadsResult"
 
 struct search {
+    const struct ncref_settings *settings;
     const char *folder;
     ncref_key_filter *is_own;
     const void *context;
@@ -91,7 +92,7 @@ static int read_page(struct search *search, const struct ncref_buf *query, struc
                                       .query = query->data,
                                       .root = ROOT};
     search->is_truncated = false;
-    int status = ncref_exchange_run(&exchange, err);
+    int status = ncref_exchange_run(search->settings, &exchange, err);
     if (status == NC_NOERR && !ncref_xml_walk(&exchange.answer, on_element, search))
         status = NCREF_FAIL(err, NCREF_EFETCH, "%s: the list of uploads is not well-formed XML",
                             ncref_location_shown(search->bucket.data).text);
@@ -137,7 +138,7 @@ static int abort_all(struct search *search, struct ncref_error *err)
         ncref_url_split(search->folder).scheme == NCREF_SCHEME_S3)
         (void)find_uploads(search, &(struct ncref_buf){0}, &ignored);
     if (search->count > 0)
-        ncref_exchanges_run(search->aborts, search->count);
+        ncref_exchanges_run(search->settings, search->aborts, search->count);
     for (size_t i = 0; i < search->count; i++) {
         if (search->aborts[i].error.code != NC_NOERR && search->aborts[i].reply.status != 404) {
             *err = search->aborts[i].error;
@@ -147,10 +148,12 @@ static int abort_all(struct search *search, struct ncref_error *err)
     return NC_NOERR;
 }
 
-int ncref_bucket_abort_uploads(const char *folder, ncref_key_filter *is_own, const void *context,
+int ncref_bucket_abort_uploads(const struct ncref_settings *settings, const char *folder,
+                               ncref_key_filter *is_own, const void *context,
                                struct ncref_error *err)
 {
-    struct search search = {.folder = folder, .is_own = is_own, .context = context};
+    struct search search = {
+        .settings = settings, .folder = folder, .is_own = is_own, .context = context};
     ncref_bucket_split(folder, &search.bucket, &search.prefix);
     int status = abort_all(&search, err);
     for (size_t i = 0; i < search.count; i++) {

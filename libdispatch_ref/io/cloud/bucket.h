@@ -8,9 +8,10 @@
 /* Splits a folder's location into the bucket's own and the start of its keys: "" or "a/b/". */
 void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncref_buf *prefix);
 
-int ncref_bucket_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
-                      void *context, struct ncref_error *err);
-int ncref_bucket_delete(const char *folder, const char *const *keys, size_t count,
-                        struct ncref_error *err);
+int ncref_bucket_list(const struct ncref_settings *settings, const char *folder,
+                      enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
+                      struct ncref_error *err);
+int ncref_bucket_delete(const struct ncref_settings *settings, const char *folder,
+                        const char *const *keys, size_t count, struct ncref_error *err);
 
 #endif

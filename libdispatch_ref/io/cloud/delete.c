@@ -24,7 +24,8 @@ static void append_batch(const char *prefix, const char *const *keys, size_t cou
 }
 
 /* False if any key may be left. The requests for single keys then find out why. */
-static bool delete_together(const char *folder, const char *const *keys, size_t count)
+static bool delete_together(const struct ncref_settings *settings, const char *folder,
+                            const char *const *keys, size_t count)
 {
     struct ncref_buf bucket = {0};
     struct ncref_buf prefix = {0};
@@ -44,7 +45,7 @@ static bool delete_together(const char *folder, const char *const *keys, size_t 
     bool is_done =
         !bucket.failed && !prefix.failed && !body.failed &&
         ncref_upload_seal(&upload, NCREF_INTEGRITY_MD5, &ignored) == NC_NOERR &&
-        ncref_exchange_run(&upload.exchange, &ignored) == NC_NOERR &&
+        ncref_exchange_run(settings, &upload.exchange, &ignored) == NC_NOERR &&
         !ncref_xml_find(&upload.exchange.answer, "/DeleteResult/Error/Code", code, sizeof code);
     ncref_exchange_reset(&upload.exchange);
     ncref_buf_reset(&bucket);
@@ -53,7 +54,8 @@ static bool delete_together(const char *folder, const char *const *keys, size_t 
     return is_done;
 }
 
-static int delete_singly(char *const *locations, size_t count, struct ncref_error *err)
+static int delete_singly(const struct ncref_settings *settings, char *const *locations,
+                         size_t count, struct ncref_error *err)
 {
     struct ncref_exchange *exchanges = calloc(count, sizeof *exchanges);
     if (!exchanges)
@@ -61,7 +63,7 @@ static int delete_singly(char *const *locations, size_t count, struct ncref_erro
     for (size_t i = 0; i < count; i++)
         exchanges[i] = (struct ncref_exchange){
             .location = locations[i], .action = "delete", .method = "DELETE"};
-    ncref_exchanges_run(exchanges, count);
+    ncref_exchanges_run(settings, exchanges, count);
 
     int status = NC_NOERR;
     for (size_t i = 0; i < count; i++) {
@@ -76,25 +78,26 @@ static int delete_singly(char *const *locations, size_t count, struct ncref_erro
     return status;
 }
 
-static int delete_batch(const char *folder, const char *const *keys, size_t count,
-                        struct ncref_error *err)
+static int delete_batch(const struct ncref_settings *settings, const char *folder,
+                        const char *const *keys, size_t count, struct ncref_error *err)
 {
     char *locations[BATCH_KEYS] = {0};
     int status = NC_NOERR;
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = ncref_location_join(folder, keys[i], &locations[i], err);
     bool may_batch = count > 1 && ncref_url_split(folder).scheme == NCREF_SCHEME_S3;
-    if (status == NC_NOERR && !(may_batch && delete_together(folder, keys, count)))
-        status = delete_singly(locations, count, err);
+    if (status == NC_NOERR && !(may_batch && delete_together(settings, folder, keys, count)))
+        status = delete_singly(settings, locations, count, err);
     for (size_t i = 0; i < count; i++)
         free(locations[i]);
     return status;
 }
 
-int ncref_bucket_delete(const char *folder, const char *const *keys, size_t count,
-                        struct ncref_error *err)
+int ncref_bucket_delete(const struct ncref_settings *settings, const char *folder,
+                        const char *const *keys, size_t count, struct ncref_error *err)
 {
     for (size_t first = 0; first < count; first += BATCH_KEYS)
-        NCREF_TRY(delete_batch(folder, keys + first, ncref_min(count - first, BATCH_KEYS), err));
+        NCREF_TRY(delete_batch(settings, folder, keys + first, ncref_min(count - first, BATCH_KEYS),
+                               err));
     return NC_NOERR;
 }

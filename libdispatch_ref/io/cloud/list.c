@@ -48,6 +48,7 @@ static const struct dialect azure_dialect = {
 };
 
 struct listing {
+    const struct ncref_settings *settings;
     const struct dialect *dialect;
     enum ncref_depth depth;
     ncref_folder_visitor *visit;
@@ -200,7 +201,7 @@ static int list_page(struct listing *listing)
                                       .query = query.data,
                                       .root = listing->dialect->root};
     int status = query.failed ? NCREF_FAIL_MEMORY(listing->err)
-                              : ncref_exchange_run(&exchange, listing->err);
+                              : ncref_exchange_run(listing->settings, &exchange, listing->err);
     if (status == NC_NOERR)
         status = read_page(listing, &exchange.answer);
     ncref_exchange_reset(&exchange);
@@ -208,11 +209,13 @@ static int list_page(struct listing *listing)
     return status;
 }
 
-int ncref_bucket_list(const char *folder, enum ncref_depth depth, ncref_folder_visitor *visit,
-                      void *context, struct ncref_error *err)
+int ncref_bucket_list(const struct ncref_settings *settings, const char *folder,
+                      enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
+                      struct ncref_error *err)
 {
     bool is_azure = ncref_url_split(folder).scheme == NCREF_SCHEME_AZURE;
-    struct listing listing = {.dialect = is_azure ? &azure_dialect : &s3_dialect,
+    struct listing listing = {.settings = settings,
+                              .dialect = is_azure ? &azure_dialect : &s3_dialect,
                               .depth = depth,
                               .visit = visit,
                               .context = context,

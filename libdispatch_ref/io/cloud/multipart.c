@@ -26,12 +26,13 @@ struct ncref_upload_part {
     atomic_size_t pending; /* 1 while it is in flight */
 };
 
-void ncref_multipart_init(struct ncref_multipart *multipart, const char *location,
-                          const struct ncref_writer_options *options)
+void ncref_multipart_init(const struct ncref_settings *settings, struct ncref_multipart *multipart,
+                          const char *location, const struct ncref_writer_options *options)
 {
     uint64_t planned = ncref_ceil_div(options->expected_bytes, PLANNED_PARTS);
     *multipart = (struct ncref_multipart){
         .location = location,
+        .settings = settings,
         .options = *options,
         .part_bytes = ncref_min(ncref_max(planned, LEAST_PART_BYTES), MOST_PART_BYTES)};
     if (options->memory_bytes == 0)
@@ -52,7 +53,8 @@ static void abort_upload(struct ncref_multipart *multipart)
                                       .method = "DELETE",
                                       .query = multipart->id_query.data};
     if (multipart->id_query.size > 0 && !multipart->id_query.failed &&
-        ncref_exchange_run(&exchange, &err) != NC_NOERR && exchange.reply.status != 404)
+        ncref_exchange_run(multipart->settings, &exchange, &err) != NC_NOERR &&
+        exchange.reply.status != 404)
         ncref_log(NCREF_LOG_ERROR, "%s; its parts take space until it is aborted", err.text);
     ncref_exchange_reset(&exchange);
     ncref_buf_reset(&multipart->id_query);
@@ -81,7 +83,7 @@ static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *e
                                       .header_name = offers_crc ? "x-amz-checksum-algorithm" : NULL,
                                       .header_value = "CRC32C",
                                       .root = "/InitiateMultipartUploadResult"};
-    int status = ncref_exchange_run(&exchange, err);
+    int status = ncref_exchange_run(multipart->settings, &exchange, err);
     if (status == NC_NOERR)
         status = take_upload_id(multipart, &exchange.answer, err);
     bool must_repeat = offers_crc && ncref_crc_was_declined(&exchange);
@@ -176,7 +178,7 @@ static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
     multipart->total_bytes += part->bytes.size;
     *(multipart->oldest ? &multipart->newest->next : &multipart->oldest) = part;
     multipart->newest = part;
-    ncref_exchange_submit(&part->upload.exchange);
+    ncref_exchange_submit(multipart->settings, &part->upload.exchange);
     return NC_NOERR;
 }
 
@@ -222,7 +224,7 @@ static bool was_completed_earlier(const struct ncref_multipart *multipart,
     struct ncref_error ignored;
     struct ncref_request request = {
         .location = multipart->location, .span = NCREF_SPAN_SUFFIX, .length = size};
-    bool is_there = ncref_io_run(&request, 1, &ignored) == NC_NOERR &&
+    bool is_there = ncref_io_run(multipart->settings, &request, 1, &ignored) == NC_NOERR &&
                     request.identity.size == multipart->total_bytes &&
                     ncref_crc32c(0, request.body.data, size) == multipart->last_bytes.crc;
     ncref_block_reset(&request.body);
@@ -241,7 +243,7 @@ static int complete_upload(struct ncref_multipart *multipart, struct ncref_error
                                       .body = multipart->manifest.data,
                                       .body_size = multipart->manifest.size,
                                       .root = "/CompleteMultipartUploadResult"};
-    int status = ncref_exchange_run(&exchange, err);
+    int status = ncref_exchange_run(multipart->settings, &exchange, err);
     if (status != NC_NOERR && was_completed_earlier(multipart, &exchange))
         status = NC_NOERR;
     ncref_exchange_reset(&exchange);
@@ -254,7 +256,8 @@ int ncref_multipart_commit(struct ncref_multipart *multipart, struct ncref_error
 {
     const struct ncref_block *last = &multipart->filling;
     if (multipart->part_count == 0)
-        return ncref_io_put(multipart->location, last->data, last->size, 0, err);
+        return ncref_io_put(multipart->settings, multipart->location, last->data, last->size, 0,
+                            err);
     size_t size = ncref_min(last->size, NCREF_MIB);
     multipart->last_bytes.size = size;
     multipart->last_bytes.crc = ncref_crc32c(0, last->data + last->size - size, size);

@@ -6,6 +6,7 @@
 
 struct ncref_multipart {
     const char *location; /* borrowed */
+    const struct ncref_settings *settings;
     struct ncref_writer_options options;
     enum ncref_integrity integrity;
     struct ncref_buf id_query; /* "uploadId=...", while there is an upload to complete or abort */
@@ -23,8 +24,8 @@ struct ncref_multipart {
     } last_bytes; /* which tell this object from an older one */
 };
 
-void ncref_multipart_init(struct ncref_multipart *multipart, const char *location,
-                          const struct ncref_writer_options *options);
+void ncref_multipart_init(const struct ncref_settings *settings, struct ncref_multipart *multipart,
+                          const char *location, const struct ncref_writer_options *options);
 int ncref_multipart_append(struct ncref_multipart *multipart, const void *bytes, size_t size,
                            struct ncref_error *err);
 int ncref_multipart_commit(struct ncref_multipart *multipart, struct ncref_error *err);

@@ -267,7 +267,7 @@ static void start_inquiry(const struct ncref_call *call)
     bucket->inquiry = inquiry;
     bucket->inquirer_pid = getpid();
     bucket->inquired_us = ncref_now_us();
-    ncref_exchange_submit(&inquiry->exchange);
+    ncref_exchange_submit(call->settings, &inquiry->exchange);
 }
 
 /* Other redirects are a gateway's, and are followed. */

@@ -78,7 +78,7 @@ static void on_put(struct ncref_exchange *exchange)
     ncref_exchange_reset(exchange);
     free(whole);
     if (must_repeat)
-        ncref_put_submit(put);
+        ncref_put_submit(put->settings, put);
     else
         put->done(put);
 }
@@ -101,7 +101,7 @@ static int send_whole(struct ncref_put *put)
                                                      .context = whole};
     int status = ncref_upload_seal(&whole->upload, whole->integrity, &put->error);
     if (status == NC_NOERR)
-        ncref_exchange_submit(&whole->upload.exchange);
+        ncref_exchange_submit(put->settings, &whole->upload.exchange);
     else
         free(whole);
     return status;

@@ -53,7 +53,7 @@ struct ncref_call {
     const void *body;
     size_t body_size;
     struct ncref_error *err;
-    const struct ncref_settings *settings; /* if null, submitting it takes the thread's */
+    const struct ncref_settings *settings;
     enum ncref_priority priority;
     uint64_t expected_bytes; /* of the reply, roughly */
     bool is_resumable;       /* a reply that is broken off can go on where it stopped */

@@ -120,7 +120,7 @@ static void finish_unsent(struct ncref_job *job)
     finish(&NCREF_CONTAINER_OF(job, struct ncref_exchange, job)->call, NULL);
 }
 
-void ncref_exchange_submit(struct ncref_exchange *exchange)
+void ncref_exchange_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange)
 {
     ncref_reply_clear(&exchange->reply);
     exchange->call = (struct ncref_call){.kind = &exchange_kind,
@@ -130,6 +130,7 @@ void ncref_exchange_submit(struct ncref_exchange *exchange)
                                          .body = exchange->body,
                                          .body_size = exchange->body_size,
                                          .err = &exchange->error,
+                                         .settings = settings,
                                          .service = exchange->service,
                                          .is_probe = exchange->is_probe,
                                          .priority = NCREF_DEMAND};
@@ -148,22 +149,24 @@ static void count_down(struct ncref_exchange *exchange)
     ncref_count_down(exchange->context);
 }
 
-void ncref_exchanges_run(struct ncref_exchange *exchanges, size_t count)
+void ncref_exchanges_run(const struct ncref_settings *settings, struct ncref_exchange *exchanges,
+                         size_t count)
 {
     atomic_size_t remaining = count;
     for (size_t i = 0; i < count; i++) {
         exchanges[i].done = count_down;
         exchanges[i].context = &remaining;
-        ncref_exchange_submit(&exchanges[i]);
+        ncref_exchange_submit(settings, &exchanges[i]);
     }
     ncref_countdown_wait(&remaining);
     for (size_t i = 0; i < count; i++)
         exchanges[i].context = NULL;
 }
 
-int ncref_exchange_run(struct ncref_exchange *exchange, struct ncref_error *err)
+int ncref_exchange_run(const struct ncref_settings *settings, struct ncref_exchange *exchange,
+                       struct ncref_error *err)
 {
-    ncref_exchanges_run(exchange, 1);
+    ncref_exchanges_run(settings, exchange, 1);
     if (exchange->error.code != NC_NOERR)
         *err = exchange->error;
     return exchange->error.code;

@@ -32,12 +32,14 @@ struct ncref_exchange {
 };
 
 /* May be called again after `done`. */
-void ncref_exchange_submit(struct ncref_exchange *exchange);
+void ncref_exchange_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange);
 /* Runs exchanges at once and helps the pool until all have ended. Uses their `done` and `context`.
  */
-void ncref_exchanges_run(struct ncref_exchange *exchanges, size_t count);
+void ncref_exchanges_run(const struct ncref_settings *settings, struct ncref_exchange *exchanges,
+                         size_t count);
 /* The same for one, with its error as the result. */
-int ncref_exchange_run(struct ncref_exchange *exchange, struct ncref_error *err);
+int ncref_exchange_run(const struct ncref_settings *settings, struct ncref_exchange *exchange,
+                       struct ncref_error *err);
 void ncref_exchange_reset(struct ncref_exchange *exchange);
 
 #endif

@@ -34,8 +34,6 @@ static void wish_locked(struct ncref_transfer *transfer, enum ncref_wish wish)
 
 void ncref_inbox_submit_locked(struct ncref_call *call)
 {
-    if (!call->settings)
-        call->settings = ncref_settings_current();
     call->transfer.wish_locked = wish_locked;
     ncref_list_append(&inbox.calls, &call->inbox_link);
     wake_locked();

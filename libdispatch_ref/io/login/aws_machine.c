@@ -26,7 +26,8 @@ static bool is_container_host(const char *url)
     return false;
 }
 
-static int ask_container(const char *url, struct ncref_credentials *keys, struct ncref_error *err)
+static int ask_container(const struct ncref_settings *settings, const char *url,
+                         struct ncref_credentials *keys, struct ncref_error *err)
 {
     if (!url)
         return NCREF_FAIL_MEMORY(err);
@@ -45,16 +46,17 @@ static int ask_container(const char *url, struct ncref_credentials *keys, struct
         .advice = "check the AWS_CONTAINER_ variables",
         .header_name = "authorization",
         .header_value = token_file ? token.data : ncref_env("AWS_CONTAINER_AUTHORIZATION_TOKEN")};
-    int status = ncref_login_request_keys(&request, keys, err);
+    int status = ncref_login_request_keys(settings, &request, keys, err);
     ncref_buf_reset(&token);
     return status;
 }
 
-int ncref_aws_keys_from_container(struct ncref_credentials *keys, struct ncref_error *err)
+int ncref_aws_keys_from_container(const struct ncref_settings *settings,
+                                  struct ncref_credentials *keys, struct ncref_error *err)
 {
     const char *path = ncref_env(RELATIVE_URI);
     char *url = path ? ncref_format("http://" ECS_HOST "%s", path) : NULL;
-    int status = ask_container(path ? url : ncref_env(FULL_URI), keys, err);
+    int status = ask_container(settings, path ? url : ncref_env(FULL_URI), keys, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "the container's AWS role");
     free(url);
@@ -63,7 +65,8 @@ int ncref_aws_keys_from_container(struct ncref_credentials *keys, struct ncref_e
 
 /* An older service has no sessions, and the answer of a newer one does not reach every container.
  * Both take requests without a token, unless the instance forbids that. */
-static int open_session(const char *origin, struct ncref_buf *token, struct ncref_error *err)
+static int open_session(const struct ncref_settings *settings, const char *origin,
+                        struct ncref_buf *token, struct ncref_error *err)
 {
     char *url = ncref_format("%s/latest/api/token", origin);
     struct ncref_login_request request = {.issuer = NCREF_ISSUER_METADATA,
@@ -73,7 +76,7 @@ static int open_session(const char *origin, struct ncref_buf *token, struct ncre
                                           .method = "PUT",
                                           .header_name = "x-aws-ec2-metadata-token-ttl-seconds",
                                           .header_value = "60"};
-    int status = ncref_login_request_send(&request, err);
+    int status = ncref_login_request_send(settings, &request, err);
     if (status == NC_NOERR)
         ncref_buf_append(token, request.answer.data, request.answer.size);
     ncref_login_request_reset(&request);
@@ -81,8 +84,8 @@ static int open_session(const char *origin, struct ncref_buf *token, struct ncre
     return ncref_env_is_on("AWS_EC2_METADATA_V1_DISABLED") ? status : NC_NOERR;
 }
 
-static int ask_instance(struct ncref_buf *url, const char *token, struct ncref_credentials *keys,
-                        struct ncref_error *err)
+static int ask_instance(const struct ncref_settings *settings, struct ncref_buf *url,
+                        const char *token, struct ncref_credentials *keys, struct ncref_error *err)
 {
     ncref_buf_puts(url, "/latest/meta-data/iam/security-credentials/");
     struct ncref_login_request request = {
@@ -92,28 +95,29 @@ static int ask_instance(struct ncref_buf *url, const char *token, struct ncref_c
         .advice = "give the instance a role, and for a container a hop limit of 2, or set AWS keys",
         .header_name = "x-aws-ec2-metadata-token",
         .header_value = token};
-    int status = ncref_login_request_send(&request, err);
+    int status = ncref_login_request_send(settings, &request, err);
     if (status == NC_NOERR) {
         struct ncref_slice roles = ncref_slice_of(request.answer.data ? request.answer.data : "");
         ncref_url_escape(ncref_slice_trimmed(ncref_slice_take(&roles, '\n')), NCREF_ESCAPE_ILLEGAL,
                          url);
         request.url = url->failed ? NULL : url->data;
-        status = ncref_login_request_keys(&request, keys, err);
+        status = ncref_login_request_keys(settings, &request, keys, err);
     }
     ncref_login_request_reset(&request);
     return status;
 }
 
-int ncref_aws_keys_from_instance(const char *address, struct ncref_credentials *keys,
-                                 struct ncref_error *err)
+int ncref_aws_keys_from_instance(const struct ncref_settings *settings, const char *address,
+                                 struct ncref_credentials *keys, struct ncref_error *err)
 {
     struct ncref_buf url = {0};
     struct ncref_buf token = {0};
     int status = ncref_cloud_append_endpoint(address, "http://", &url, err);
     if (status == NC_NOERR)
-        status = url.failed ? NCREF_FAIL_MEMORY(err) : open_session(url.data, &token, err);
+        status =
+            url.failed ? NCREF_FAIL_MEMORY(err) : open_session(settings, url.data, &token, err);
     if (status == NC_NOERR)
-        status = ask_instance(&url, token.size > 0 ? token.data : NULL, keys, err);
+        status = ask_instance(settings, &url, token.size > 0 ? token.data : NULL, keys, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "this instance's AWS role");
     ncref_buf_reset(&url);

@@ -35,9 +35,9 @@ static int spawn(const char *command, int output_fd, pid_t *child)
 }
 
 /* False if the output did not end. */
-static bool collect(int fd, struct ncref_buf *output)
+static bool collect(const struct ncref_settings *settings, int fd, struct ncref_buf *output)
 {
-    uint64_t patience_s = ncref_max(ncref_settings_current()->retry_seconds, LEAST_PATIENCE_S);
+    uint64_t patience_s = ncref_max(settings->retry_seconds, LEAST_PATIENCE_S);
     struct pollfd readable = {.fd = fd, .events = POLLIN};
     while (output->size < NCREF_MIB && !output->failed) {
         char piece[4096];
@@ -53,7 +53,8 @@ static bool collect(int fd, struct ncref_buf *output)
     return false;
 }
 
-static int run(const char *command, struct ncref_buf *output, struct ncref_error *err)
+static int run(const struct ncref_settings *settings, const char *command, struct ncref_buf *output,
+               struct ncref_error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -61,7 +62,7 @@ static int run(const char *command, struct ncref_buf *output, struct ncref_error
     pid_t child = 0;
     int number = spawn(command, ends[1], &child);
     close(ends[1]);
-    bool has_ended = number == 0 && collect(ends[0], output);
+    bool has_ended = number == 0 && collect(settings, ends[0], output);
     close(ends[0]);
     errno = number;
     if (number != 0)
@@ -91,11 +92,11 @@ static int take_keys(const struct ncref_item *document, struct ncref_credentials
     return ncref_credentials_set_from_json(keys, document, err);
 }
 
-int ncref_aws_keys_from_process(const char *command, struct ncref_credentials *keys,
-                                struct ncref_error *err)
+int ncref_aws_keys_from_process(const struct ncref_settings *settings, const char *command,
+                                struct ncref_credentials *keys, struct ncref_error *err)
 {
     struct ncref_buf output = {0};
-    int status = run(command, &output, err);
+    int status = run(settings, command, &output, err);
     struct ncref_item *document = ncref_parse_secret_json(&output);
     if (status == NC_NOERR)
         status = take_keys(document, keys, err);

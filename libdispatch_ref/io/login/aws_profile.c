@@ -14,6 +14,7 @@ struct search {
     struct ncref_aws_files files;
     const char *profile;
     bool may_ask_instance;
+    const struct ncref_settings *settings;
     struct ncref_credentials *result;
     struct ncref_error *err;
 };
@@ -123,7 +124,7 @@ static int ask_sts(struct search *search, struct ncref_aws_role *role,
     role->ca_bundle = search->result->ca_bundle;
     NCREF_TRY(
         find_endpoint(search, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url", &role->sts_endpoint));
-    return ncref_aws_keys_from_role(role, source, keys, search->err);
+    return ncref_aws_keys_from_role(search->settings, role, source, keys, search->err);
 }
 
 static struct ncref_aws_role web_identity_of(struct search *search, const char *profile,
@@ -165,7 +166,7 @@ static int find_own_keys(struct search *search, const char *profile, bool uses_v
         return take_keys(search, written, keys);
     const char *command = setting(search, profile, "credential_process");
     if (command)
-        return ncref_aws_keys_from_process(command, keys, search->err);
+        return ncref_aws_keys_from_process(search->settings, command, keys, search->err);
     search->result->needs_aws_tool = has_sso || setting(search, profile, "login_session");
     written = keys_in_config_file(search, profile);
     return !search->result->needs_aws_tool && has_any(written) ? take_keys(search, written, keys)
@@ -176,7 +177,7 @@ static int find_instance_keys(struct search *search, struct ncref_credentials *k
 {
     const char *address = ncref_instance_address(&ncref_ec2_instance);
     if (address && search->may_ask_instance)
-        return ncref_aws_keys_from_instance(address, keys, search->err);
+        return ncref_aws_keys_from_instance(search->settings, address, keys, search->err);
     search->result->needs_instance = address != NULL;
     return NC_NOERR;
 }
@@ -188,8 +189,9 @@ static int find_named_source(struct search *search, const char *name,
         return has_any(keys_in_variables()) ? take_keys(search, keys_in_variables(), keys)
                                             : NC_NOERR;
     if (strcmp(name, "EcsContainer") == 0)
-        return ncref_aws_is_container() ? ncref_aws_keys_from_container(keys, search->err)
-                                        : NC_NOERR;
+        return ncref_aws_is_container()
+                   ? ncref_aws_keys_from_container(search->settings, keys, search->err)
+                   : NC_NOERR;
     if (strcmp(name, "Ec2InstanceMetadata") == 0)
         return find_instance_keys(search, keys);
     return NCREF_FAIL(search->err, NCREF_EDENIED,
@@ -270,8 +272,9 @@ static int find_keys(struct search *search, bool is_chosen, bool is_anonymous)
     NCREF_TRY(find_own_keys(search, search->profile, !is_chosen, keys));
     if (keys->key_id || keys->needs_aws_tool)
         return NC_NOERR;
-    return ncref_aws_is_container() ? ncref_aws_keys_from_container(keys, search->err)
-                                    : find_instance_keys(search, keys);
+    return ncref_aws_is_container()
+               ? ncref_aws_keys_from_container(search->settings, keys, search->err)
+               : find_instance_keys(search, keys);
 }
 
 static int find_address(struct search *search)
@@ -307,11 +310,13 @@ static int search_profile(struct search *search, bool is_chosen)
     return find_keys(search, is_chosen, is_anonymous);
 }
 
-static int load(const char *name, bool may_ask_instance, struct ncref_credentials *credentials,
-                struct ncref_error *err)
+static int load(const struct ncref_settings *settings, const char *name, bool may_ask_instance,
+                struct ncref_credentials *credentials, struct ncref_error *err)
 {
-    struct search search = {
-        .may_ask_instance = may_ask_instance, .result = credentials, .err = err};
+    struct search search = {.settings = settings,
+                            .may_ask_instance = may_ask_instance,
+                            .result = credentials,
+                            .err = err};
     search.profile = name[0] ? name : ncref_env_either("AWS_DEFAULT_PROFILE", "AWS_PROFILE");
     if (!search.profile)
         search.profile = ncref_rc_get("AWS.PROFILE", NULL);
@@ -325,15 +330,16 @@ static int load(const char *name, bool may_ask_instance, struct ncref_credential
     return status;
 }
 
-static int fetch(const char *name, struct ncref_credentials *credentials, struct ncref_error *err)
+static int fetch(const struct ncref_settings *settings, const char *name,
+                 struct ncref_credentials *credentials, struct ncref_error *err)
 {
-    return load(name, false, credentials, err);
+    return load(settings, name, false, credentials, err);
 }
 
-static int fetch_with_instance(const char *name, struct ncref_credentials *credentials,
-                               struct ncref_error *err)
+static int fetch_with_instance(const struct ncref_settings *settings, const char *name,
+                               struct ncref_credentials *credentials, struct ncref_error *err)
 {
-    NCREF_TRY(load(name, true, credentials, err));
+    NCREF_TRY(load(settings, name, true, credentials, err));
     if (!credentials->key_id)
         return NCREF_FAIL(err, NCREF_EDENIED, "the AWS profile no longer gives keys");
     return NC_NOERR;

@@ -72,7 +72,8 @@ static void add_role(const struct ncref_aws_role *role, struct ncref_login_reque
     ncref_login_request_add_field(request, "DurationSeconds", role->duration_s);
 }
 
-int ncref_aws_keys_from_role(const struct ncref_aws_role *role,
+int ncref_aws_keys_from_role(const struct ncref_settings *settings,
+                             const struct ncref_aws_role *role,
                              const struct ncref_credentials *source, struct ncref_credentials *keys,
                              struct ncref_error *err)
 {
@@ -96,7 +97,7 @@ int ncref_aws_keys_from_role(const struct ncref_aws_role *role,
     }
     request.url = url.failed ? NULL : url.data;
     if (status == NC_NOERR)
-        status = ncref_login_request_send(&request, err);
+        status = ncref_login_request_send(settings, &request, err);
     if (status == NC_NOERR)
         status = take_keys(&request.answer, keys, err);
     if (status != NC_NOERR)

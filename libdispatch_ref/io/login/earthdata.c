@@ -36,11 +36,12 @@ const char *ncref_earthdata_keys_url(struct ncref_slice bucket)
     return NULL;
 }
 
-static int fetch(const char *url, struct ncref_credentials *keys, struct ncref_error *err)
+static int fetch(const struct ncref_settings *settings, const char *url,
+                 struct ncref_credentials *keys, struct ncref_error *err)
 {
     struct ncref_login_request request = {
         .issuer = NCREF_ISSUER_WEB, .url = url, .action = "get keys"};
-    int status = ncref_login_request_keys(&request, keys, err);
+    int status = ncref_login_request_keys(settings, &request, keys, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err,
                            "the bucket needs an Earthdata login, in EARTHDATA_TOKEN or ~/.netrc");

@@ -15,13 +15,13 @@
 #define JWT_LIFE_S 3600
 #define TRY_LOGIN "run \"gcloud auth application-default login\""
 
-static int ask_for_token(struct ncref_login_request *request, struct ncref_credentials *credentials,
-                         struct ncref_error *err)
+static int ask_for_token(const struct ncref_settings *settings, struct ncref_login_request *request,
+                         struct ncref_credentials *credentials, struct ncref_error *err)
 {
     time_t asked = time(NULL);
     struct ncref_item *answer;
     request->action = "get a token";
-    NCREF_TRY(ncref_login_request_json(request, &answer, err));
+    NCREF_TRY(ncref_login_request_json(settings, request, &answer, err));
     int64_t life_s;
     if (ncref_json_to_int64(ncref_json_member(answer, "expires_in"), &life_s) && life_s > 0 &&
         life_s < INT32_MAX)
@@ -41,8 +41,8 @@ static int require_members(const struct ncref_item *file, const char *const *nam
     return NC_NOERR;
 }
 
-static int log_in_user(const struct ncref_item *file, struct ncref_credentials *credentials,
-                       struct ncref_error *err)
+static int log_in_user(const struct ncref_settings *settings, const struct ncref_item *file,
+                       struct ncref_credentials *credentials, struct ncref_error *err)
 {
     static const char *const fields[] = {"client_id", "client_secret", "refresh_token", NULL};
     NCREF_TRY(require_members(file, fields, err));
@@ -54,7 +54,7 @@ static int log_in_user(const struct ncref_item *file, struct ncref_credentials *
     ncref_login_request_add_field(&request, "grant_type", "refresh_token");
     for (const char *const *field = fields; *field; field++)
         ncref_login_request_add_field(&request, *field, ncref_json_member_text(file, *field));
-    return ask_for_token(&request, credentials, err);
+    return ask_for_token(settings, &request, credentials, err);
 }
 
 /* Cloud Storage takes a token that the account signed itself, so no request is needed. */
@@ -82,14 +82,14 @@ static int log_in_service_account(const struct ncref_item *file,
     return status;
 }
 
-static int use_file(const struct ncref_buf *text, struct ncref_credentials *credentials,
-                    struct ncref_error *err)
+static int use_file(const struct ncref_settings *settings, const struct ncref_buf *text,
+                    struct ncref_credentials *credentials, struct ncref_error *err)
 {
     struct ncref_item *file = ncref_parse_secret_json(text);
     const char *type = ncref_json_member_text(file, "type");
     int status;
     if (type && strcmp(type, "authorized_user") == 0)
-        status = log_in_user(file, credentials, err);
+        status = log_in_user(settings, file, credentials, err);
     else if (type && strcmp(type, "service_account") == 0)
         status = log_in_service_account(file, credentials, err);
     else
@@ -102,8 +102,8 @@ static int use_file(const struct ncref_buf *text, struct ncref_credentials *cred
     return status;
 }
 
-static int ask_instance(const char *address, struct ncref_credentials *credentials,
-                        struct ncref_error *err)
+static int ask_instance(const struct ncref_settings *settings, const char *address,
+                        struct ncref_credentials *credentials, struct ncref_error *err)
 {
     struct ncref_buf url = {0};
     int status = ncref_cloud_append_endpoint(address, "http://", &url, err);
@@ -114,7 +114,7 @@ static int ask_instance(const char *address, struct ncref_credentials *credentia
                                           .header_name = "metadata-flavor",
                                           .header_value = "Google"};
     if (status == NC_NOERR)
-        status = ask_for_token(&request, credentials, err);
+        status = ask_for_token(settings, &request, credentials, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "this instance's Google account");
     ncref_buf_reset(&url);
@@ -140,20 +140,20 @@ static int read_file(struct ncref_buf *text, struct ncref_error *err)
     return status;
 }
 
-static int log_in(bool may_ask_instance, struct ncref_credentials *credentials,
-                  struct ncref_error *err)
+static int log_in(const struct ncref_settings *settings, bool may_ask_instance,
+                  struct ncref_credentials *credentials, struct ncref_error *err)
 {
     struct ncref_buf text = {0};
     int status = read_file(&text, err);
     bool has_file = text.data != NULL;
     if (status == NC_NOERR && has_file)
-        status = use_file(&text, credentials, err);
+        status = use_file(settings, &text, credentials, err);
     ncref_buf_reset(&text);
     if (status != NC_NOERR || has_file)
         return status;
     const char *address = ncref_instance_address(&ncref_gce_instance);
     if (address && may_ask_instance)
-        return ask_instance(address, credentials, err);
+        return ask_instance(settings, address, credentials, err);
     return NCREF_FAIL(err, NCREF_EDENIED, "no credentials were sent; %s",
                       address ? NCREF_TRY_INSTANCE_BUCKETS
                               : TRY_LOGIN
@@ -161,17 +161,18 @@ static int log_in(bool may_ask_instance, struct ncref_credentials *credentials,
                           "or GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY");
 }
 
-static int fetch(const char *name, struct ncref_credentials *credentials, struct ncref_error *err)
+static int fetch(const struct ncref_settings *settings, const char *name,
+                 struct ncref_credentials *credentials, struct ncref_error *err)
 {
     (void)name;
-    return log_in(false, credentials, err);
+    return log_in(settings, false, credentials, err);
 }
 
-static int fetch_with_instance(const char *name, struct ncref_credentials *credentials,
-                               struct ncref_error *err)
+static int fetch_with_instance(const struct ncref_settings *settings, const char *name,
+                               struct ncref_credentials *credentials, struct ncref_error *err)
 {
     (void)name;
-    return log_in(true, credentials, err);
+    return log_in(settings, true, credentials, err);
 }
 
 const struct ncref_provider ncref_google_provider = {.fetch = fetch};

@@ -24,12 +24,14 @@ struct ncref_login {
     struct ncref_error error; /* of the last fetch */
     unsigned generation;      /* of the environment that it came from; 0 if it must be fetched */
     uint64_t fetched_us;
-    time_t renew_at; /* or 0 */
+    const struct ncref_settings *settings; /* of the last call that asked for it */
+    time_t renew_at;                       /* or 0 */
 
     pid_t fetcher_pid; /* the process whose thread is fetching, or 0 */
     struct fetch {     /* that thread's, until is_done */
         struct ncref_credentials credentials;
         struct ncref_error error;
+        const struct ncref_settings *settings;
         unsigned generation;
         atomic_bool is_done;
     } fetch;
@@ -89,7 +91,8 @@ static void *run_fetch(void *argument)
 {
     struct ncref_login *login = argument;
     struct fetch *fetch = &login->fetch;
-    fetch->error.code = login->provider->fetch(login->name, &fetch->credentials, &fetch->error);
+    fetch->error.code =
+        login->provider->fetch(fetch->settings, login->name, &fetch->credentials, &fetch->error);
     end_fetch(fetch);
     return NULL;
 }
@@ -111,7 +114,8 @@ static void start_fetch(struct ncref_login *login)
     if (login->fetcher_pid == pid)
         return;
     login->fetcher_pid = pid;
-    login->fetch = (struct fetch){.generation = ncref_env_generation()};
+    login->fetch =
+        (struct fetch){.settings = login->settings, .generation = ncref_env_generation()};
     running_fetches++;
     pthread_t thread;
     if (ncref_thread_start(&thread, run_fetch, login)) {
@@ -174,6 +178,7 @@ const struct ncref_credentials *ncref_login_credentials(struct ncref_login *logi
 enum ncref_addressing ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
                                           enum ncref_login_need need)
 {
+    login->settings = call->settings;
     const struct ncref_credentials *credentials = ncref_login_credentials(login);
     bool uses_credentials =
         need == NCREF_NEEDS_CREDENTIALS ||

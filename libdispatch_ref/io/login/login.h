@@ -8,7 +8,8 @@
 
 struct ncref_provider {
     /* May block. The caller resets `credentials`, also after a failure. */
-    int (*fetch)(const char *name, struct ncref_credentials *credentials, struct ncref_error *err);
+    int (*fetch)(const struct ncref_settings *settings, const char *name,
+                 struct ncref_credentials *credentials, struct ncref_error *err);
     /* Its answers may be old. Any other's are new, so there a past expiry shows a wrong clock. */
     bool may_answer_from_cache;
 };

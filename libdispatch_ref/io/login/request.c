@@ -84,8 +84,8 @@ static void wake_sender(struct ncref_exchange *exchange)
 }
 
 /* It does not help the pool while it waits, since a job there may itself wait for this login. */
-static int send_once(struct ncref_login_request *request, const char *origin,
-                     struct ncref_error *err)
+static int send_once(const struct ncref_settings *settings, struct ncref_login_request *request,
+                     const char *origin, struct ncref_error *err)
 {
     struct sending sending = {.request = request};
     struct ncref_exchange *exchange = &sending.exchange;
@@ -109,7 +109,7 @@ static int send_once(struct ncref_login_request *request, const char *origin,
         exchange->location = request->url;
     }
     sem_init(&sending.done, 0, 0);
-    ncref_exchange_submit(exchange);
+    ncref_exchange_submit(settings, exchange);
     while (sem_wait(&sending.done) != 0)
         continue; /* it was interrupted */
     sem_destroy(&sending.done);
@@ -133,7 +133,8 @@ static bool is_worth_repeating(const struct ncref_login_request *request)
             (request->status == 0 && !request->method));
 }
 
-int ncref_login_request_send(struct ncref_login_request *request, struct ncref_error *err)
+int ncref_login_request_send(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_error *err)
 {
     if (!request->url || request->form.failed)
         return NCREF_FAIL_MEMORY(err);
@@ -142,11 +143,11 @@ int ncref_login_request_send(struct ncref_login_request *request, struct ncref_e
     if (!ncref_url_is_web(&url) || !ncref_url_has_valid_host(&url))
         return NCREF_FAIL(err, NCREF_EDENIED, "cannot %s: %s is not an http or https URL",
                           request->action, ncref_location_shown(request->url).text);
-    int status = send_once(request, origin.text, err);
+    int status = send_once(settings, request, origin.text, err);
     for (int tries = 1; status != NC_NOERR && tries < METADATA_TRIES && is_worth_repeating(request);
          tries++) {
         usleep(METADATA_PAUSE_US);
-        status = send_once(request, origin.text, err);
+        status = send_once(settings, request, origin.text, err);
     }
     return status;
 }
@@ -157,10 +158,11 @@ void ncref_login_request_reset(struct ncref_login_request *request)
     ncref_buf_reset(&request->answer);
 }
 
-int ncref_login_request_json(struct ncref_login_request *request, struct ncref_item **answer,
+int ncref_login_request_json(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_item **answer,
                              struct ncref_error *err)
 {
-    int status = ncref_login_request_send(request, err);
+    int status = ncref_login_request_send(settings, request, err);
     *answer = status == NC_NOERR ? ncref_parse_secret_json(&request->answer) : NULL;
     ncref_login_request_reset(request);
     if (status == NC_NOERR && !*answer)
@@ -168,11 +170,12 @@ int ncref_login_request_json(struct ncref_login_request *request, struct ncref_i
     return status;
 }
 
-int ncref_login_request_keys(struct ncref_login_request *request, struct ncref_credentials *keys,
+int ncref_login_request_keys(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_credentials *keys,
                              struct ncref_error *err)
 {
     struct ncref_item *answer;
-    NCREF_TRY(ncref_login_request_json(request, &answer, err));
+    NCREF_TRY(ncref_login_request_json(settings, request, &answer, err));
     int status = ncref_credentials_set_from_json(keys, answer, err);
     ncref_json_free(answer);
     return status;

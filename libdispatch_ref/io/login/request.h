@@ -33,12 +33,15 @@ struct ncref_login_request {
 void ncref_login_request_add_field(struct ncref_login_request *request, const char *name,
                                    const char *value);
 /* Blocks, and so is for a provider's thread. A message names only the URL's origin. */
-int ncref_login_request_send(struct ncref_login_request *request, struct ncref_error *err);
+int ncref_login_request_send(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_error *err);
 void ncref_login_request_reset(struct ncref_login_request *request);
 /* These two send and reset a request whose answer is JSON. The second takes AWS keys from it. */
-int ncref_login_request_json(struct ncref_login_request *request, struct ncref_item **answer,
+int ncref_login_request_json(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_item **answer,
                              struct ncref_error *err);
-int ncref_login_request_keys(struct ncref_login_request *request, struct ncref_credentials *keys,
+int ncref_login_request_keys(const struct ncref_settings *settings,
+                             struct ncref_login_request *request, struct ncref_credentials *keys,
                              struct ncref_error *err);
 
 /* Whether a secret may be sent there: it is https, or stays on this machine. */

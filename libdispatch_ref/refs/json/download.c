@@ -58,7 +58,7 @@ static void ask_ahead(struct ncref_download *download)
             .done = on_part,
         };
         download->next_offset += part->request.length;
-        ncref_io_submit(&part->request);
+        ncref_io_submit(ncref_settings_current(), &part->request);
     }
 }
 
@@ -72,7 +72,7 @@ static int fetch_whole(struct ncref_request *first, struct ncref_error *err)
         .length = LARGEST_UNSIZED_BYTES,
         .flags = NCREF_ANY_CODING,
     };
-    NCREF_TRY(ncref_io_run(first, 1, err));
+    NCREF_TRY(ncref_io_run(ncref_settings_current(), first, 1, err));
     first->identity.size = first->body.size;
     return NC_NOERR;
 }

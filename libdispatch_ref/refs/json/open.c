@@ -69,7 +69,7 @@ int ncref_json_set_open(const char *location, bool is_probe, struct ncref_store 
         .unless = recent ? &recent_identity : NULL,
         .accepts = starts_like_set,
     };
-    int status = ncref_io_run(&first, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &first, 1, err);
     if (first.outcome == NCREF_GOT_UNCHANGED) {
         *store = recent;
         return NC_NOERR;

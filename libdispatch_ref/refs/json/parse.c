@@ -71,7 +71,7 @@ static void connect_early(const struct parser *parser)
     char *location = NULL;
     if (!strstr(ref.target, "{{") &&
         ncref_ref_location(parser->store, &ref, &location, &unused) == NC_NOERR)
-        ncref_io_connect_early(location);
+        ncref_io_connect_early(parser->store->settings, location);
     free(location);
 }
 

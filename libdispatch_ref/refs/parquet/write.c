@@ -34,7 +34,8 @@ static int save(const struct writer *writer, const char *key, const struct ncref
         return NCREF_FAIL_MEMORY(err);
     char *path = NULL;
     NCREF_TRY(ncref_location_join(writer->folder, key, &path, err));
-    int status = ncref_io_put(path, content->data, content->size, NCREF_WRITE_DURABLE, err);
+    int status = ncref_io_put(ncref_settings_current(), path, content->data, content->size,
+                              NCREF_WRITE_DURABLE, err);
     free(path);
     return status;
 }

@@ -33,9 +33,10 @@ static int fetch_group(const char *folder, struct ncref_node *group, bool *is_gr
     if (status == NC_NOERR)
         status = ncref_key_batch_add(&batch, folder, ".zattrs", &request, err);
     struct ncref_error unused;
-    *is_group = status == NC_NOERR &&
-                ncref_io_run(batch.requests, batch.count, &unused) == NC_NOERR &&
-                batch.requests[0].outcome == NCREF_GOT_BYTES;
+    *is_group =
+        status == NC_NOERR &&
+        ncref_io_run(ncref_settings_current(), batch.requests, batch.count, &unused) == NC_NOERR &&
+        batch.requests[0].outcome == NCREF_GOT_BYTES;
     if (*is_group && batch.requests[1].outcome == NCREF_GOT_BYTES)
         *is_group = ncref_json_parse(batch.requests[1].body.data, batch.requests[1].body.size,
                                      &group->attributes, &unused) == NC_NOERR;

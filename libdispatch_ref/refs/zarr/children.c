@@ -102,7 +102,7 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
                                     .span = NCREF_SPAN_WHOLE,
                                     .length = MAX_PAGE_BYTES,
                                     .flags = NCREF_MAY_BE_ABSENT | NCREF_MAY_BE_PAGE};
-    int status = ncref_io_run(&request, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &request, 1, err);
     if (request.outcome == NCREF_GOT_BYTES)
         status = add_links(search, &request.body, err);
     ncref_block_reset(&request.body);
@@ -115,7 +115,8 @@ static int find_children(struct search *search, const char *folder, struct ncref
     const struct ncref_item *note = ncref_note(search->group, NCREF_GROUP_NOTE);
     if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
-    int status = ncref_io_list(folder, NCREF_CHILDREN, add_listed, search, err);
+    int status =
+        ncref_io_list(ncref_settings_current(), folder, NCREF_CHILDREN, add_listed, search, err);
     return status == NCREF_EDENIED && note ? from_annotation(search, note, err) : status;
 }
 

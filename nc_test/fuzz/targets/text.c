@@ -69,7 +69,7 @@ static int parse_aws(char *text, struct ncref_error *err)
 {
     fuzz_sandbox_fill("config", ncref_slice_of(text));
     struct ncref_credentials config = {0};
-    int status = ncref_aws_provider.fetch("", &config, err);
+    int status = ncref_aws_provider.fetch(ncref_settings_current(), "", &config, err);
     ncref_credentials_reset(&config);
     return status;
 }

@@ -104,7 +104,7 @@ static int sync_and_unstamp(const struct ncref_checkpoints *checkpoints, struct 
     *err = checkpoints->error;
     NCREF_TRY(checkpoints->status);
     NCREF_TRY(sync_folder(checkpoints->folder, checkpoints->destination, err));
-    return ncref_io_delete(checkpoints->destination, keys, 1, err);
+    return ncref_io_delete(ncref_settings_current(), checkpoints->destination, keys, 1, err);
 }
 
 int ncref_checkpoints_end(struct ncref_checkpoints *checkpoints, int status,
@@ -145,7 +145,8 @@ int ncref_checkpoint_read(struct ncref_keys *stamps, int64_t *safe_before_ns,
     *safe_before_ns = INT64_MAX;
     if (!ncref_location_is_local(stamps->folder))
         return NC_NOERR;
-    NCREF_TRY(ncref_io_list(stamps->folder, NCREF_CHILDREN, visit, stamps, err));
+    NCREF_TRY(ncref_io_list(ncref_settings_current(), stamps->folder, NCREF_CHILDREN, visit, stamps,
+                            err));
     for (size_t i = 0; i < stamps->count; i++) {
         struct ncref_block text = {0};
         NCREF_TRY(ncref_key_get(stamps->folder, stamps->keys[i], &text, err));

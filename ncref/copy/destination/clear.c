@@ -43,8 +43,8 @@ static int delete_by_depth(const struct ncref_keys *doomed, struct ncref_error *
     for (size_t first = 0, end = 0; first < doomed->count; first = end) {
         while (end < doomed->count && by_depth(&doomed->keys[first], &doomed->keys[end]) == 0)
             end++;
-        NCREF_TRY(ncref_io_delete(doomed->folder, (const char *const *)doomed->keys + first,
-                                  end - first, err));
+        NCREF_TRY(ncref_io_delete(ncref_settings_current(), doomed->folder,
+                                  (const char *const *)doomed->keys + first, end - first, err));
     }
     return NC_NOERR;
 }
@@ -67,8 +67,8 @@ static int delete_rest(struct clearing *clearing, struct ncref_error *err)
 {
     for (int round = 0; round < MOST_ROUNDS; round++) {
         clearing->has_found = false;
-        int status =
-            ncref_io_list(clearing->doomed.folder, NCREF_DESCENDANTS, visit_rest, clearing, err);
+        int status = ncref_io_list(ncref_settings_current(), clearing->doomed.folder,
+                                   NCREF_DESCENDANTS, visit_rest, clearing, err);
         NCREF_TRY(ncref_keys_delete(&clearing->doomed, status, err));
         if (!clearing->has_found)
             return NC_NOERR;
@@ -82,7 +82,8 @@ int ncref_clear_store(const char *folder, const struct ncref_inventory *inventor
 {
     struct clearing clearing = {.doomed.folder = folder, .inventory = inventory};
     NCREF_TRY(ncref_marker_write_void(folder, ncref_inventory_nodes(inventory), err));
-    int status = ncref_io_list(folder, NCREF_DESCENDANTS, visit_metadata, &clearing, err);
+    int status = ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS, visit_metadata,
+                               &clearing, err);
     if (status == NC_NOERR)
         status = delete_by_depth(&clearing.doomed, err);
     ncref_keys_forget(&clearing.doomed);
@@ -103,7 +104,8 @@ static int visit_bookkeeping(void *doomed, const struct ncref_folder_entry *entr
 int ncref_clear_folder(const char *folder, struct ncref_error *err)
 {
     struct ncref_keys doomed = {.folder = folder};
-    int status = ncref_io_list(folder, NCREF_CHILDREN, visit_bookkeeping, &doomed, err);
+    int status = ncref_io_list(ncref_settings_current(), folder, NCREF_CHILDREN, visit_bookkeeping,
+                               &doomed, err);
     NCREF_TRY(ncref_keys_delete(&doomed, status, err));
     return rmdir(folder) == 0 ? NC_NOERR : ncref_fail_errno(err, "delete it");
 }

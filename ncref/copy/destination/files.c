@@ -18,7 +18,8 @@ int ncref_key_put(const char *folder, const char *key, const char *text, struct 
 {
     char *location = NULL;
     NCREF_TRY(ncref_location_join(folder, key, &location, err));
-    int status = ncref_io_put(location, text, strlen(text), NCREF_WRITE_DURABLE, err);
+    int status = ncref_io_put(ncref_settings_current(), location, text, strlen(text),
+                              NCREF_WRITE_DURABLE, err);
     free(location);
     return status;
 }
@@ -30,7 +31,7 @@ int ncref_key_get(const char *folder, const char *key, struct ncref_block *text,
     NCREF_TRY(ncref_location_join(folder, key, &location, err));
     struct ncref_request request = {
         .location = location, .span = NCREF_SPAN_WHOLE, .length = MOST_TEXT_BYTES};
-    int status = ncref_io_run(&request, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &request, 1, err);
     if (status == NC_NOERR)
         *text = request.body;
     else
@@ -59,7 +60,8 @@ void ncref_keys_forget(struct ncref_keys *list)
 int ncref_keys_delete(struct ncref_keys *list, int status, struct ncref_error *err)
 {
     if (status == NC_NOERR && list->count > 0)
-        status = ncref_io_delete(list->folder, (const char *const *)list->keys, list->count, err);
+        status = ncref_io_delete(ncref_settings_current(), list->folder,
+                                 (const char *const *)list->keys, list->count, err);
     ncref_keys_forget(list);
     return status;
 }
@@ -87,8 +89,8 @@ static int read_run(const char *folder, char *const *keys, size_t count,
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = ncref_key_batch_add(&batch, folder, keys[i], &request, err);
     struct ncref_error unread;
-    bool are_all_read =
-        status != NC_NOERR || ncref_io_run(batch.requests, count, &unread) == NC_NOERR;
+    bool are_all_read = status != NC_NOERR || ncref_io_run(ncref_settings_current(), batch.requests,
+                                                           count, &unread) == NC_NOERR;
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = visit_reply(&batch.requests[i], keys[i], visit, context, err);
     ncref_key_batch_reset(&batch);

@@ -197,10 +197,12 @@ int ncref_inventory_take(const char *folder, const struct ncref_item *marker,
         return NCREF_FAIL_MEMORY(err);
     made->destination = made->documents.folder = folder;
     NCREF_TRY(start(made, marker, plan, err));
-    NCREF_TRY(ncref_io_list(folder, NCREF_DESCENDANTS, find_document, &made->documents, err));
+    NCREF_TRY(ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS, find_document,
+                            &made->documents, err));
     NCREF_TRY(ncref_keys_read_json(&made->documents, add_document, made, err));
     NCREF_TRY(check_nodes(made, err));
-    return ncref_io_list(folder, NCREF_DESCENDANTS, check_file, made, err);
+    return ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS, check_file, made,
+                         err);
 }
 
 const struct ncref_item *ncref_inventory_nodes(const struct ncref_inventory *inventory)

@@ -72,7 +72,8 @@ const char *ncref_lock_name(const struct ncref_lock *lock)
 
 static int write_file(struct ncref_lock *lock, struct ncref_error *err)
 {
-    return ncref_io_put(lock->location, lock->name, strlen(lock->name), NCREF_WRITE_IN_PLACE, err);
+    return ncref_io_put(ncref_settings_current(), lock->location, lock->name, strlen(lock->name),
+                        NCREF_WRITE_IN_PLACE, err);
 }
 
 /* *modified_ns is by the server's clock, and 0 if that does not tell. */
@@ -83,7 +84,7 @@ static int probe_file(const char *folder, const char *name, bool *is_there, int6
     NCREF_TRY(ncref_location_join(folder, name, &location, err));
     struct ncref_request request = {
         .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_MAY_BE_ABSENT};
-    int status = ncref_io_run(&request, 1, err);
+    int status = ncref_io_run(ncref_settings_current(), &request, 1, err);
     *is_there = request.outcome != NCREF_GOT_ABSENT;
     *modified_ns = request.outcome == NCREF_GOT_BYTES ? request.identity.modified_ns : 0;
     ncref_block_reset(&request.body);
@@ -126,7 +127,8 @@ static int list_others(const struct ncref_lock *lock, struct others *others,
 {
     *others =
         (struct others){.lock = lock, .ended.folder = lock->folder, .unknown.folder = lock->folder};
-    return ncref_io_list(lock->folder, NCREF_CHILDREN, visit, others, err);
+    return ncref_io_list(ncref_settings_current(), lock->folder, NCREF_CHILDREN, visit, others,
+                         err);
 }
 
 static void reset_others(struct others *others)
@@ -308,7 +310,8 @@ int ncref_lock_release(struct ncref_lock **lock, const char *other_key, struct n
         return NC_NOERR;
     ncref_ticker_stop(&held->ticker);
     const char *const keys[] = {held->name, other_key};
-    int status = ncref_io_delete(held->folder, keys, other_key ? 2 : 1, err);
+    int status =
+        ncref_io_delete(ncref_settings_current(), held->folder, keys, other_key ? 2 : 1, err);
     free(held->location);
     free(held);
     *lock = NULL;

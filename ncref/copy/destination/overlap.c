@@ -189,7 +189,7 @@ static int ask_folders(const struct check *check, size_t first, struct ncref_err
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = ncref_key_batch_add(&batch, folders[i].key, check->token, &request, err);
     if (status == NC_NOERR)
-        (void)ncref_io_run(batch.requests, count, &ignored);
+        (void)ncref_io_run(ncref_settings_current(), batch.requests, count, &ignored);
     for (size_t i = 0; i < count && status == NC_NOERR; i++) {
         const struct ncref_request *reply = &batch.requests[i];
         if (reply->outcome == NCREF_GOT_BYTES && reply->body.size == request.length &&

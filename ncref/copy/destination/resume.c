@@ -74,7 +74,8 @@ static int abort_uploads(const char *destination, const struct ncref_item *nodes
             status = NCREF_FAIL_MEMORY(err);
     }
     if (status == NC_NOERR)
-        status = ncref_bucket_abort_uploads(destination, is_chunk_of_array, &folders, err);
+        status = ncref_bucket_abort_uploads(ncref_settings_current(), destination,
+                                            is_chunk_of_array, &folders, err);
     ncref_map_reset(&folders, NULL);
     return status;
 }
@@ -99,7 +100,8 @@ int ncref_resume_find(struct ncref_copy_plan *plan, const char *destination,
     if (status == NC_NOERR)
         status = ncref_checkpoint_read(&stamps, &search.safe_before_ns, err);
     if (status == NC_NOERR)
-        status = ncref_io_list(destination, NCREF_DESCENDANTS, visit, &search, err);
+        status = ncref_io_list(ncref_settings_current(), destination, NCREF_DESCENDANTS, visit,
+                               &search, err);
     status = ncref_keys_delete(&search.doomed, status, err);
     /* The stamps may go once all that they cast doubt on is gone or on the disk. */
     if (status == NC_NOERR)

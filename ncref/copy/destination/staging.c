@@ -114,7 +114,8 @@ int ncref_staging_move_in(const struct ncref_staging *staging, const char *folde
     if (folder && rename(folder, staging->moving) != 0)
         return ncref_fail_errno_at(err, folder, "move it");
     struct ncref_keys names = {.folder = staging->moving};
-    int status = ncref_io_list(staging->moving, NCREF_CHILDREN, add_name, &names, err);
+    int status = ncref_io_list(ncref_settings_current(), staging->moving, NCREF_CHILDREN, add_name,
+                               &names, err);
     if (status == NC_NOERR)
         status = move_entries(staging, &names, err);
     ncref_keys_forget(&names);

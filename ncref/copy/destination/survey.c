@@ -137,7 +137,7 @@ static int judge_probe(struct surveyor *surveyor, const struct ncref_request *pr
 
 static int run_probes(struct surveyor *surveyor, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_io_run(surveyor->probes, surveyor->probe_count, err));
+    NCREF_TRY(ncref_io_run(ncref_settings_current(), surveyor->probes, surveyor->probe_count, err));
     for (size_t i = 0; i < surveyor->probe_count; i++) {
         const struct ncref_request *probe = &surveyor->probes[i];
         const struct ncref_identity *identity = &probe->identity;
@@ -292,9 +292,9 @@ static int list_objects(struct surveyor *surveyor, const char *folder, struct nc
     const struct ncref_array *array = surveyor->segment->node->array;
     struct listing listing = {.array = array,
                               .states = calloc(array->chunk_count, sizeof *listing.states)};
-    int status = listing.states
-                     ? ncref_io_list(folder, NCREF_DESCENDANTS, visit_entry, &listing, err)
-                     : NCREF_FAIL_MEMORY(err);
+    int status = listing.states ? ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS,
+                                                visit_entry, &listing, err)
+                                : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
         add_bytes(surveyor, listing.sum, sizeof listing.sum);
     if (status == NC_NOERR || status == NCREF_EDENIED)

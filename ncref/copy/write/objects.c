@@ -109,7 +109,8 @@ static int open_shard(const struct ncref_objects *objects, uint64_t chunk,
                      ? NCREF_FAIL_MEMORY(err)
                      : ncref_location_join(objects->uploads->folder, key.data, &location, err);
     if (status == NC_NOERR)
-        status = ncref_writer_open(location, &options, &shard->writer, err);
+        status =
+            ncref_writer_open(ncref_settings_current(), location, &options, &shard->writer, err);
     free(location);
     ncref_buf_reset(&key);
     return status;

@@ -74,7 +74,8 @@ static int write_in_parts(const struct ncref_uploads *uploads, const struct uplo
     struct ncref_writer_options options = {.expected_bytes = upload->bytes.size,
                                            .memory_bytes = uploads->limit_bytes};
     struct ncref_writer *writer = NULL;
-    NCREF_TRY(ncref_writer_open(upload->location, &options, &writer, err));
+    NCREF_TRY(
+        ncref_writer_open(ncref_settings_current(), upload->location, &options, &writer, err));
     int status = ncref_writer_append(writer, upload->bytes.data, upload->bytes.size, err);
     if (status == NC_NOERR)
         return ncref_writer_commit(writer, err);
@@ -95,7 +96,7 @@ static void submit(struct ncref_uploads *uploads, struct upload *upload)
                                      .size = upload->bytes.size,
                                      .done = on_done,
                                      .context = uploads};
-    ncref_put_submit(&upload->put);
+    ncref_put_submit(ncref_settings_current(), &upload->put);
 }
 
 int ncref_uploads_add(struct ncref_uploads *uploads, const char *key, struct ncref_block *bytes,
