@@ -13,6 +13,6 @@ function(ncref_find_library name header library)
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
 
-# The loader and the driver take only netCDF's headers; the command and the tests link it too.
+# Only verify's helper and the tests link netCDF-C; all else takes just its headers.
 ncref_find_library(netcdf netcdf_dispatch.h netcdf)
 ncref_find_library(crypto openssl/evp.h crypto)

@@ -38,7 +38,7 @@ add_executable(ncref_launcher program/launcher.c env.c)
 target_link_libraries(ncref_launcher PRIVATE ncref_run)
 target_link_options(ncref_launcher PRIVATE LINKER:--as-needed)
 set_target_properties(ncref_launcher PROPERTIES OUTPUT_NAME ncref)
-add_dependencies(ncref_launcher ncref_program ncref_loader)
+add_dependencies(ncref_launcher ncref_program ncref_loader ncref_hdf5_helper ncref_netcdf_helper)
 install(TARGETS ncref_launcher)
 
 if(MPI_C_FOUND)

@@ -189,6 +189,13 @@ size_t ncref_io_connections(void)
     return most_connections;
 }
 
+size_t ncref_io_threads(bool are_remote)
+{
+    enum { MOST_FOR_REMOTE = 64 };
+    size_t threads = 2 * ncref_pool_threads(); /* so that one reads while the other computes */
+    return ncref_max(threads, are_remote ? ncref_min(ncref_io_connections(), MOST_FOR_REMOTE) : 0);
+}
+
 struct ncref_route ncref_io_route(const char *location)
 {
     return ncref_http_host_route(location);

@@ -124,6 +124,10 @@ bool ncref_local_identify(const char *path, struct ncref_identity *identity);
 void ncref_io_set_connections(size_t count);
 size_t ncref_io_connections(void);
 
+/* How many threads should each work on a file, and block on its requests: a few for local files,
+ * and enough to hide the round trips of remote ones. */
+size_t ncref_io_threads(bool are_remote);
+
 /* What is known of the way to a remote location, for planning requests. */
 struct ncref_route {
     size_t connections; /* that a long run of requests would be spread over */

@@ -234,7 +234,7 @@ def children(pid):
 def test_a_worker_that_dies_gives_its_cause_and_leaves_the_output(
     server, source, tmp_path, cause, words
 ):
-    """A worker is a grandchild of the command, and waits while the command fetches for it."""
+    """A worker is a child of the command, and waits while the command fetches for it."""
     large = write_file(tmp_path / "large.nc", range(3000), zlib=False)
     scan(source, tmp_path, name="joined.json")
     killed = []
@@ -242,7 +242,7 @@ def test_a_worker_that_dies_gives_its_cause_and_leaves_the_output(
     def kill_workers(request, reply):
         for command in children(os.getpid()):
             if server.url(large).encode() in Path(f"/proc/{command}/cmdline").read_bytes():
-                for worker in [each for parent in children(command) for each in children(parent)]:
+                for worker in children(command):
                     os.kill(worker, cause)
                     killed.append(worker)
 

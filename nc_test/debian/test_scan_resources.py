@@ -16,41 +16,33 @@ pytestmark = pytest.mark.skipif(bool(paths.SANITIZERS), reason="a sanitizer need
 
 # The limit on processes does not bind root, so these calls are made to fail as it would.
 SHORTAGE = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
-static int forks;
-int fork(void)
+#ifdef NO_PROCESSES
+int posix_spawn(void *pid, void *path, void *actions, void *attributes, void *argv, void *envp)
 {
-    if (forks++ < atoi(getenv("FORKS")))
-        return ((int (*)(void))dlsym(RTLD_NEXT, "fork"))();
-    errno = EAGAIN;
-    return -1;
+    return EAGAIN;
 }
+#endif
 int pthread_create(void *thread, void *attributes, void *run, void *argument) { return EAGAIN; }
 """
 
 
-@pytest.fixture(scope="module")
-def shortage(tmp_path_factory):
-    library = tmp_path_factory.mktemp("shortage") / "shortage.so"
-    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, "-ldl", input=SHORTAGE)
-    return library
+def shortage(folder, *options):
+    library = folder / "shortage.so"
+    run("cc", "-shared", "-fPIC", *options, "-xc", "-", "-o", library, input=SHORTAGE)
+    return str(library)
 
 
-@pytest.mark.parametrize("forks", [0, 1])
-def test_no_more_processes(tmp_path, shortage, monkeypatch, forks):
+def test_no_more_processes(tmp_path, monkeypatch):
     source = write_file(tmp_path / "a.nc", [0])
-    monkeypatch.setenv("LD_PRELOAD", str(shortage))
-    monkeypatch.setenv("FORKS", str(forks))
+    monkeypatch.setenv("LD_PRELOAD", shortage(tmp_path, "-DNO_PROCESSES"))
     message = refusal(tmp_path, source)
     assert "limit on processes" in message and "damaged" not in message
 
 
-def test_no_more_threads(tmp_path, shortage):
+def test_no_more_threads(tmp_path):
     sources = [write_file(tmp_path / f"{day}.nc", [day]) for day in range(4)]
-    ncref("scan", *sources, "-o", tmp_path / "set.json", env={"LD_PRELOAD": shortage, "FORKS": 9})
+    ncref("scan", *sources, "-o", tmp_path / "set.json", env={"LD_PRELOAD": shortage(tmp_path)})
     assert_array_equal(read_one(tmp_path / "set.json")["tas"].values, field(range(4)))
 
 
@@ -92,14 +84,14 @@ def test_too_few_open_files(tmp_path):
     assert all("open files" in each.stderr for each in results if each.returncode)
 
 
-def test_verify_without_processes(tmp_path, shortage):
+def test_verify_without_processes(tmp_path):
     ncref(
         "scan",
         write_file(tmp_path / "a.nc", [0], file_format="NETCDF3_CLASSIC"),
         "-o",
         tmp_path / "set.json",
     )
-    env = {"LD_PRELOAD": shortage, "FORKS": 1}
+    env = {"LD_PRELOAD": shortage(tmp_path, "-DNO_PROCESSES")}
     result = ncref("verify", "--deep", tmp_path / "set.json", env=env, check=False)
     assert result.returncode == 1
     assert "limit on processes" in result.stdout and "a.nc" not in result.stdout

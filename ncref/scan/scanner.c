@@ -3,16 +3,13 @@
 #include "base/pool.h"
 #include "io/location.h"
 #include "refs/json/parse.h"
-#include "scan/channel.h"
-#include "scan/hdf5_worker.h"
+#include "scan/hdf5_protocol.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define HDF5_SIGNATURE "\x89HDF\r\n\x1a\n"
@@ -20,44 +17,23 @@
 
 struct ncref_scanner {
     const struct ncref_scan_options *options;
-    pid_t workers_parent;
-    int requests;
     /* A worker runs only with a core, and gives it up while it waits for the network. So there are
      * as many workers as cores, and more only while round trips leave cores idle. */
     sem_t cores;
 
-    pthread_mutex_t lock;      /* also for `requests` */
-    struct ncref_worker *idle; /* those without a job */
+    pthread_mutex_t lock;
+    struct ncref_helper *idle; /* those without a job */
     size_t idle_count;
     size_t idle_capacity;
 };
 
-static int open_channel(int ends[2], struct ncref_error *err)
-{
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return ncref_worker_fail_start(errno, err);
-    return NC_NOERR;
-}
-
 int ncref_scanner_new(const struct ncref_scan_options *options, struct ncref_scanner **scanner,
                       struct ncref_error *err)
 {
-    int ends[2];
-    NCREF_TRY(open_channel(ends, err));
-    pid_t child = fork();
-    if (child == 0) {
-        close(ends[0]);
-        ncref_worker_parent_main(ends[1], options);
-    }
-    struct ncref_scanner *made = child > 0 ? malloc(sizeof *made) : NULL;
-    int cause = errno;
-    close(ends[1]);
-    if (made == NULL) {
-        close(ends[0]);
-        return ncref_worker_fail_start(cause, err);
-    }
-    *made =
-        (struct ncref_scanner){.options = options, .workers_parent = child, .requests = ends[0]};
+    struct ncref_scanner *made = calloc(1, sizeof *made);
+    if (made == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    made->options = options;
     sem_init(&made->cores, 0, (unsigned)ncref_pool_threads());
     pthread_mutex_init(&made->lock, NULL);
     *scanner = made;
@@ -69,9 +45,7 @@ void ncref_scanner_free(struct ncref_scanner *scanner)
     if (scanner == NULL)
         return;
     for (size_t i = 0; i < scanner->idle_count; i++)
-        close(scanner->idle[i].channel);
-    close(scanner->requests);
-    (void)TEMP_FAILURE_RETRY(waitpid(scanner->workers_parent, NULL, 0));
+        (void)ncref_helper_end(&scanner->idle[i], NC_NOERR, NULL);
     sem_destroy(&scanner->cores);
     pthread_mutex_destroy(&scanner->lock);
     free(scanner->idle);
@@ -83,33 +57,7 @@ static void take_core(struct ncref_scanner *scanner)
     (void)TEMP_FAILURE_RETRY(sem_wait(&scanner->cores));
 }
 
-int ncref_scanner_end_worker(struct ncref_scanner *scanner, struct ncref_worker worker, int status,
-                             struct ncref_error *err)
-{
-    if (worker.channel >= 0)
-        close(worker.channel);
-    pthread_mutex_lock(&scanner->lock);
-    if (worker.pid > 0)
-        status = ncref_worker_reap(scanner->requests, worker, status, err);
-    pthread_mutex_unlock(&scanner->lock);
-    return status;
-}
-
-int ncref_scanner_start_worker(struct ncref_scanner *scanner, const struct ncref_worker_kind *kind,
-                               struct ncref_worker *worker, struct ncref_error *err)
-{
-    *worker = (struct ncref_worker){.kind = kind, .channel = -1};
-    int ends[2];
-    NCREF_TRY(open_channel(ends, err));
-    worker->channel = ends[0];
-    pthread_mutex_lock(&scanner->lock);
-    int status = ncref_worker_start(scanner->requests, ends[1], worker, err);
-    pthread_mutex_unlock(&scanner->lock);
-    close(ends[1]);
-    return status;
-}
-
-static int acquire_worker(struct ncref_scanner *scanner, struct ncref_worker *worker,
+static int acquire_worker(struct ncref_scanner *scanner, struct ncref_helper *worker,
                           struct ncref_error *err)
 {
     pthread_mutex_lock(&scanner->lock);
@@ -117,12 +65,11 @@ static int acquire_worker(struct ncref_scanner *scanner, struct ncref_worker *wo
     if (has_idle)
         *worker = scanner->idle[--scanner->idle_count];
     pthread_mutex_unlock(&scanner->lock);
-    return has_idle ? NC_NOERR
-                    : ncref_scanner_start_worker(scanner, &ncref_hdf5_worker, worker, err);
+    return has_idle ? NC_NOERR : ncref_helper_start("ncref/hdf5-helper", "libhdf5", worker, err);
 }
 
 /* Takes the status of its job, and returns the one to go on with. */
-static int release_worker(struct ncref_scanner *scanner, struct ncref_worker worker, int status,
+static int release_worker(struct ncref_scanner *scanner, struct ncref_helper worker, int status,
                           struct ncref_error *err)
 {
     pthread_mutex_lock(&scanner->lock);
@@ -131,7 +78,7 @@ static int release_worker(struct ncref_scanner *scanner, struct ncref_worker wor
     if (is_kept)
         scanner->idle[scanner->idle_count++] = worker;
     pthread_mutex_unlock(&scanner->lock);
-    return is_kept ? NC_NOERR : ncref_scanner_end_worker(scanner, worker, status, err);
+    return is_kept ? NC_NOERR : ncref_helper_end(&worker, status, err);
 }
 
 static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref_origin *origin,
@@ -150,22 +97,25 @@ static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref
         take_core(scanner);
     for (size_t i = 0; i < ranges.count; i++) {
         if (status == NC_NOERR)
-            status = ncref_channel_send(channel, NCREF_MESSAGE_BYTES, bodies[i].data,
-                                        bodies[i].size, err);
+            status =
+                ncref_channel_send(channel, NCREF_HDF5_BYTES, bodies[i].data, bodies[i].size, err);
         ncref_block_reset(&bodies[i]);
     }
     free(bodies);
     return status;
 }
 
-static int send_job(int channel, const struct ncref_origin *origin, struct ncref_error *err)
+static int send_job(int channel, const struct ncref_scan_options *options,
+                    const struct ncref_origin *origin, struct ncref_error *err)
 {
     struct ncref_buf job = {0};
-    ncref_buf_append(&job, &origin->identity, sizeof origin->identity);
-    ncref_buf_puts(&job, origin->location);
+    struct ncref_hdf5_job start = {origin->identity, options->only_locate};
+    ncref_buf_append(&job, &start, sizeof start);
+    ncref_buf_append(&job, origin->location, strlen(origin->location) + 1);
+    ncref_buf_puts(&job, options->drop != NULL ? options->drop : "");
     int status = job.failed
                      ? NCREF_FAIL_MEMORY(err)
-                     : ncref_channel_send(channel, NCREF_MESSAGE_JOB, job.data, job.size + 1, err);
+                     : ncref_channel_send(channel, NCREF_HDF5_JOB, job.data, job.size + 1, err);
     ncref_buf_reset(&job);
     return status;
 }
@@ -175,12 +125,12 @@ static int attend_worker(struct ncref_scanner *scanner, int channel, struct ncre
                          struct ncref_block *message, struct ncref_buf *notes,
                          struct ncref_error *err)
 {
-    NCREF_TRY(send_job(channel, origin, err));
-    for (enum ncref_message kind = NCREF_MESSAGE_JOB; kind != NCREF_MESSAGE_SET;) {
+    NCREF_TRY(send_job(channel, scanner->options, origin, err));
+    for (int kind = NCREF_HDF5_JOB; kind != NCREF_HDF5_SET;) {
         NCREF_TRY(ncref_channel_receive(channel, &kind, message, err));
-        if (kind == NCREF_MESSAGE_RANGES)
+        if (kind == NCREF_HDF5_RANGES)
             NCREF_TRY(serve_ranges(scanner, channel, origin, message, err));
-        if (kind == NCREF_MESSAGE_NOTES)
+        if (kind == NCREF_HDF5_NOTES)
             ncref_buf_append(notes, message->data, message->size);
     }
     return NC_NOERR;
@@ -190,7 +140,7 @@ static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_origin *origin,
                      struct ncref_store **store, struct ncref_buf *notes, struct ncref_error *err)
 {
     struct ncref_block text = {0};
-    struct ncref_worker worker;
+    struct ncref_helper worker;
     take_core(scanner);
     int status = acquire_worker(scanner, &worker, err);
     if (status == NC_NOERR)

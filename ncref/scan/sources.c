@@ -1,12 +1,12 @@
 #include "scan/sources.h"
 
 #include "base/log.h"
+#include "base/parallel.h"
 #include "cli/progress.h"
 #include "io/location.h"
 #include "refs/folder.h"
 #include "refs/open.h"
 #include "scan/checksums.h"
-#include "scan/parallel.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -179,7 +179,8 @@ int ncref_sources_load(struct ncref_source *sources, size_t count, struct ncref_
     for (size_t i = 0; i < count; i++)
         are_remote |= !ncref_location_is_local(sources[i].location);
     ncref_progress_start(&loading.progress, "scanning", "files", count);
-    int status = ncref_for_each_file(count, are_remote, load_source, &loading, err);
+    int status =
+        ncref_parallel_for(count, ncref_io_threads(are_remote), load_source, &loading, err);
     ncref_progress_clear(&loading.progress);
     if (status == NC_NOERR)
         print_notes(sources, count);

@@ -3,10 +3,15 @@
 #ifndef NCREF_VERIFY_NETCDF_WORKER_H
 #define NCREF_VERIFY_NETCDF_WORKER_H
 
-#include "scan/scanner.h"
+#include "base/buf.h"
+#include "base/helper.h"
+#include "model/dataset.h"
 
 /* The room for the values of one batch. */
 #define NCREF_NETCDF_BATCH_BYTES (32 * NCREF_MIB)
+
+/* The helper answers each of the first three with ANSWERS, which says which calls succeeded. */
+enum { NCREF_NETCDF_OPEN, NCREF_NETCDF_READS, NCREF_NETCDF_CLOSE, NCREF_NETCDF_ANSWERS };
 
 struct ncref_netcdf_read {
     nc_type type;    /* that the variable must have */
@@ -19,10 +24,9 @@ struct ncref_netcdf_read {
     size_t offset; /* where in `values` they go */
 };
 
-/* The caller zeroes it and sets `scanner`. */
+/* Starts zeroed. */
 struct ncref_netcdf {
-    struct ncref_scanner *scanner;
-    struct ncref_worker worker;
+    struct ncref_helper worker;
     uint8_t *values; /* shared with the worker; null while there is none */
     bool is_open;
     struct ncref_buf batch;
@@ -43,6 +47,9 @@ int ncref_netcdf_start_batch(struct ncref_netcdf *netcdf, struct ncref_error *er
 int ncref_netcdf_finish_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
 
 void ncref_netcdf_reset(struct ncref_netcdf *netcdf);
+
+/* Maps the memory that both sides share. */
+int ncref_netcdf_map_values(int descriptor, uint8_t **values, struct ncref_error *err);
 
 /* A string's length and checksum. It is 0 for an empty or null one. */
 uint64_t ncref_string_digest(const char *text);

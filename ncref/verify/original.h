@@ -2,6 +2,7 @@
 #ifndef NCREF_VERIFY_ORIGINAL_H
 #define NCREF_VERIFY_ORIGINAL_H
 
+#include "scan/scanner.h"
 #include "scan/targets.h"
 #include "verify/box.h"
 #include "verify/netcdf_worker.h"

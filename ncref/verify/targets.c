@@ -1,11 +1,11 @@
 /* Whether each target is there, long enough and unchanged. */
 #include "verify/verification.h"
 
+#include "base/parallel.h"
 #include "io/location.h"
 #include "ranks/ranks.h"
 #include "refs/fingerprint.h"
 #include "refs/version.h"
-#include "scan/parallel.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -149,8 +149,8 @@ static int check_all(struct checking *checking, struct ncref_error *err)
     count = checking->end - checking->first;
     ncref_progress_start(&verification->progress, "checking", "targets", count);
     verification->has_remote_targets = has_remote_targets(verification);
-    return ncref_for_each_file(count, verification->has_remote_targets, check_target, checking,
-                               err);
+    return ncref_parallel_for(count, ncref_io_threads(verification->has_remote_targets),
+                              check_target, checking, err);
 }
 
 static void report(struct ncref_verification *verification, const struct ncref_target_uses *uses,
@@ -178,7 +178,8 @@ int ncref_verify_targets(struct ncref_verification *verification, struct ncref_e
     ncref_progress_clear(&verification->progress);
     /* What was found counts only if a store is still the one that was opened. */
     if (status == NC_NOERR && store->version != NULL && !ncref_location_is_local(store->location))
-        status = ncref_for_each_file(store->nodes.count, true, check_array, store, err);
+        status =
+            ncref_parallel_for(store->nodes.count, ncref_io_threads(true), check_array, store, err);
     for (size_t i = checking.first; i < checking.end; i++) {
         report(verification, verification->targets.entries[i].value, &checking.findings[i]);
         free(checking.findings[i].text);

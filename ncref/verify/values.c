@@ -2,10 +2,10 @@
  * compared in passing, part by part, with the targets that they came from. */
 #include "verify/verification.h"
 
+#include "base/channel.h"
+#include "base/parallel.h"
 #include "io/location.h"
 #include "ranks/ranks.h"
-#include "scan/channel.h"
-#include "scan/parallel.h"
 #include "verify/compare.h"
 
 #include <stdlib.h>
@@ -238,9 +238,10 @@ static int read_batch(struct reading *reading, size_t *next, struct ncref_error 
         has_files |= is_compared;
         chunks += uses->count;
     }
-    int status = has_files ? ncref_for_each_file(count, verification->has_remote_targets,
-                                                 scan_target, reading, err)
-                           : NC_NOERR;
+    int status = has_files
+                     ? ncref_parallel_for(count, ncref_io_threads(verification->has_remote_targets),
+                                          scan_target, reading, err)
+                     : NC_NOERR;
     for (size_t i = 0; i < count; i++) {
         if (status == NC_NOERR)
             status = read_target(reading, &reading->batch[i], err);
@@ -276,9 +277,7 @@ static int read_all(struct reading *reading, struct ncref_error *err)
 int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err)
 {
     struct reading reading = {.verification = verification,
-                              .comparer = {.note = note_finding,
-                                           .context = &reading,
-                                           .netcdf.scanner = verification->scanner},
+                              .comparer = {.note = note_finding, .context = &reading},
                               .owed_files = verification->owed};
     int status = read_all(&reading, err);
     ncref_progress_clear(&verification->progress);

@@ -1,7 +1,8 @@
 #include "copy/destination/trial.h"
 
+#include "base/parallel.h"
+#include "io/io.h"
 #include "read/reader.h"
-#include "scan/parallel.h"
 
 #include <stdlib.h>
 
@@ -49,7 +50,8 @@ int ncref_trial_run(const struct ncref_trial *trial, const struct ncref_dataset 
     struct run run = {.trial = trial};
     NCREF_TRY(ncref_reader_new(source, &run.reader, err));
     ncref_reader_limit_cache(run.reader, NULL, 0);
-    int status = ncref_for_each_file(trial->count, !is_source_local, read_one, &run, err);
+    int status =
+        ncref_parallel_for(trial->count, ncref_io_threads(!is_source_local), read_one, &run, err);
     ncref_reader_free(run.reader);
     return status;
 }

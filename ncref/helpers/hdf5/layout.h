@@ -1,8 +1,8 @@
 /* From an HDF5 data set to a variable's storage. */
-#ifndef NCREF_SCAN_HDF5_LAYOUT_H
-#define NCREF_SCAN_HDF5_LAYOUT_H
+#ifndef NCREF_HELPERS_HDF5_LAYOUT_H
+#define NCREF_HELPERS_HDF5_LAYOUT_H
 
-#include "scan/hdf5/objects.h"
+#include "helpers/hdf5/objects.h"
 #include "scan/storage.h"
 
 /* Adds the variables of a data set, one for each field, to the scan's store. */

@@ -1,8 +1,8 @@
 /* HDF5 attributes as netCDF-C shows them. */
-#ifndef NCREF_SCAN_HDF5_ATTRIBUTES_H
-#define NCREF_SCAN_HDF5_ATTRIBUTES_H
+#ifndef NCREF_HELPERS_HDF5_ATTRIBUTES_H
+#define NCREF_HELPERS_HDF5_ATTRIBUTES_H
 
-#include "scan/hdf5/fields.h"
+#include "helpers/hdf5/fields.h"
 #include "scan/scan.h"
 
 /* Reads those of a group, or with `field` those of that field of a data set. One that a set cannot

@@ -1,6 +1,6 @@
 /* Lists a data set's chunks in time that is linear in its grid or, where that is nearly empty, does
  * not depend on it. */
-#include "scan/hdf5/layout.h"
+#include "helpers/hdf5/layout.h"
 
 #include "base/grid.h"
 

@@ -1,6 +1,6 @@
 /* netCDF's dimensions from HDF5's scales, and phony ones where a file has none. */
-#include "scan/hdf5/attributes.h"
-#include "scan/hdf5/objects.h"
+#include "helpers/hdf5/attributes.h"
+#include "helpers/hdf5/objects.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,11 @@
-#include "scan/hdf5/prefetch.h"
+#include "helpers/hdf5/prefetch.h"
 
 #include "base/checked.h"
+#include "base/helper.h"
 #include "io/location.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,6 +90,8 @@ static void rehearse(struct ncref_input *input, hid_t group, struct misses *miss
     misses->count = 0;
     pid_t child = fork();
     if (child == 0) {
+        (void)signal(SIGALRM, SIG_DFL);
+        close(NCREF_HELPER_CHANNEL); /* so that its crash is not reported as the helper's */
         alarm(MOST_SECONDS);
         input->fetch = note_misses;
         input->source = misses;

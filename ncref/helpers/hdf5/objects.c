@@ -1,9 +1,9 @@
 /* Walks a file in netCDF-C's order: a group's data sets as they were made (or by name where the
  * file does not tell), and then its groups. */
-#include "scan/hdf5/objects.h"
+#include "helpers/hdf5/objects.h"
 
-#include "scan/hdf5/attributes.h"
-#include "scan/hdf5/prefetch.h"
+#include "helpers/hdf5/attributes.h"
+#include "helpers/hdf5/prefetch.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* An HDF5 type as netCDF's atomic types: one field, or one for each member of a compound. */
-#ifndef NCREF_SCAN_HDF5_FIELDS_H
-#define NCREF_SCAN_HDF5_FIELDS_H
+#ifndef NCREF_HELPERS_HDF5_FIELDS_H
+#define NCREF_HELPERS_HDF5_FIELDS_H
 
+#include "helpers/hdf5/library.h"
 #include "model/dataset.h"
-#include "scan/hdf5/library.h"
 
 struct ncref_hdf5_field {
     char *suffix; /* "" or "_MEMBER" */

@@ -1,7 +1,7 @@
 /* What cannot be referenced is read through libhdf5, and held in the set. */
 #include "base/grid.h"
+#include "helpers/hdf5/layout.h"
 #include "plugins/strings.h"
-#include "scan/hdf5/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The groups and data sets of an HDF5 file, and the netCDF dimensions that they imply. */
-#ifndef NCREF_SCAN_HDF5_OBJECTS_H
-#define NCREF_SCAN_HDF5_OBJECTS_H
+#ifndef NCREF_HELPERS_HDF5_OBJECTS_H
+#define NCREF_HELPERS_HDF5_OBJECTS_H
 
-#include "scan/hdf5/fields.h"
+#include "helpers/hdf5/fields.h"
 #include "scan/scan.h"
 
 /* A dimension before it has its place among the others. */

@@ -1,4 +1,4 @@
-#include "scan/hdf5/fields.h"
+#include "helpers/hdf5/fields.h"
 
 #include "model/types.h"
 #include "scan/scan.h"

@@ -1,4 +1,4 @@
-#include "scan/channel.h"
+#include "base/channel.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 struct header {
-    uint64_t kind;
+    int64_t kind;
     uint64_t size;
 };
 
@@ -40,7 +40,7 @@ static int send_all(int channel, struct msghdr message, struct ncref_error *err)
     return NC_NOERR;
 }
 
-int ncref_channel_send(int channel, enum ncref_message kind, const void *bytes, size_t size,
+int ncref_channel_send(int channel, int kind, const void *bytes, size_t size,
                        struct ncref_error *err)
 {
     struct header header = {kind, size};
@@ -59,13 +59,14 @@ static int receive_all(int channel, void *bytes, size_t size, struct ncref_error
     return NC_NOERR;
 }
 
-int ncref_channel_receive(int channel, enum ncref_message *kind, struct ncref_block *bytes,
+int ncref_channel_receive(int channel, int *kind, struct ncref_block *bytes,
                           struct ncref_error *err)
 {
     struct header header;
     NCREF_TRY(receive_all(channel, &header, sizeof header, err));
-    *kind = (enum ncref_message)header.kind;
-    if (*kind == NCREF_MESSAGE_FAILURE) {
+    if (kind != NULL)
+        *kind = (int)header.kind;
+    if (header.kind == NCREF_MESSAGE_FAILURE) {
         NCREF_TRY(receive_all(channel, err, sizeof *err, err));
         return err->code != NC_NOERR ? err->code : fail_gone(err);
     }

@@ -1,4 +1,4 @@
-#include "scan/hdf5/layout.h"
+#include "helpers/hdf5/layout.h"
 
 #include "model/types.h"
 

@@ -1,6 +1,6 @@
 /* libhdf5, reading a scan's input through a file driver. One file is open at a time. */
-#ifndef NCREF_SCAN_HDF5_LIBRARY_H
-#define NCREF_SCAN_HDF5_LIBRARY_H
+#ifndef NCREF_HELPERS_HDF5_LIBRARY_H
+#define NCREF_HELPERS_HDF5_LIBRARY_H
 
 #include "scan/input.h"
 

@@ -1,7 +1,7 @@
 /* The scanner for netCDF-4 and plain HDF5. */
+#include "helpers/hdf5/attributes.h"
+#include "helpers/hdf5/layout.h"
 #include "model/names.h"
-#include "scan/hdf5/attributes.h"
-#include "scan/hdf5/layout.h"
 
 #include <stdio.h>
 

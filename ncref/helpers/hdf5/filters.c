@@ -1,6 +1,6 @@
 /* HDF5's filters as Zarr's codecs. */
+#include "helpers/hdf5/layout.h"
 #include "plugins/hdf5_filters.h"
-#include "scan/hdf5/layout.h"
 
 #define MOST_VALUES 16
 

@@ -1,4 +1,4 @@
-#include "scan/hdf5/library.h"
+#include "helpers/hdf5/library.h"
 
 #include "base/bytes.h"
 #include "base/checked.h"

@@ -1,4 +1,4 @@
-#include "scan/hdf5/attributes.h"
+#include "helpers/hdf5/attributes.h"
 
 #include "model/annotations.h"
 #include "model/names.h"

@@ -1,0 +1,56 @@
+#include "base/parallel.h"
+
+#include "base/checked.h"
+#include "base/thread.h"
+
+#include <stdatomic.h>
+
+#define MOST_THREADS 256
+
+struct loop {
+    ncref_parallel_task *task;
+    void *context;
+    atomic_size_t next;
+    atomic_size_t end; /* the count, or the lowest index that failed */
+
+    pthread_mutex_t lock; /* for lowering `end`, and for these two */
+    int status;
+    struct ncref_error *err;
+};
+
+static void *work(void *argument)
+{
+    struct loop *loop = argument;
+    for (size_t index = loop->next++; index < loop->end; index = loop->next++) {
+        struct ncref_error err = {0};
+        int status = loop->task(loop->context, index, &err);
+        if (status == NC_NOERR)
+            continue;
+        pthread_mutex_lock(&loop->lock);
+        if (index < loop->end) {
+            loop->end = index;
+            loop->status = status;
+            *loop->err = err;
+        }
+        pthread_mutex_unlock(&loop->lock);
+    }
+    return NULL;
+}
+
+int ncref_parallel_for(size_t count, size_t threads, ncref_parallel_task *task, void *context,
+                       struct ncref_error *err)
+{
+    struct loop loop = {task, context, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
+    size_t wanted = ncref_min(ncref_min(threads, count), MOST_THREADS);
+    pthread_t others[MOST_THREADS];
+    size_t started = 0;
+    /* Quick tasks may all be taken before the last thread would start. */
+    while (started + 1 < wanted && loop.next + 1 < loop.end &&
+           ncref_thread_start(&others[started], work, &loop))
+        started++;
+    (void)work(&loop);
+    while (started > 0)
+        pthread_join(others[--started], NULL);
+    pthread_mutex_destroy(&loop.lock);
+    return loop.status;
+}
