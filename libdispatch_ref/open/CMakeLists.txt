@@ -1,0 +1,1 @@
+ncref_add_layer(open USES ncref_read)

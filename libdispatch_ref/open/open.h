@@ -1,0 +1,17 @@
+/* A name, as a user typed it, becomes a data set. nc_open and every verb come this way. */
+#ifndef NCREF_OPEN_OPEN_H
+#define NCREF_OPEN_OPEN_H
+
+#include "sources/source.h"
+
+/* Reads the metadata at a path or URL. The message of a failure names the location. */
+int ncref_open(const char *name, const struct ncref_open_options *options,
+               struct ncref_dataset **dataset, struct ncref_error *err);
+
+/* The same for a caller that has someone else to ask. Where no source recognises the name, this
+ * succeeds, leaves *dataset null and says why in `err`. So it does for a URL that cannot be
+ * fetched, unless that is in a bucket or its ending promises one of the forms. */
+int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
+                             struct ncref_dataset **dataset, struct ncref_error *err);
+
+#endif
