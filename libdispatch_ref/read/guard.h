@@ -9,9 +9,9 @@
 #ifndef NCREF_READ_GUARD_H
 #define NCREF_READ_GUARD_H
 
+#include "base/ranges.h"
 #include "read/target.h"
 #include "read/waiter.h"
-#include "refs/ranges.h"
 
 /* Gives the target a guard for its line of the set's fingerprints. */
 int ncref_guard_new(struct ncref_reader *reader, const char *line, struct ncref_target *target,

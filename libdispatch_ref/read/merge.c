@@ -4,27 +4,6 @@
 
 #include <stdlib.h>
 
-/* A narrower gap costs less than a request's headers and handling, whatever the network. */
-#define FREE_GAP_BYTES (4 * NCREF_KIB)
-#define WIDEST_GAP_BYTES NCREF_MIB
-/* Up to this many rounds of the connections, waiting is cheaper than fetching gaps. */
-#define PATIENT_ROUNDS 2
-/* The link may be slow or metered, so a time axis must not cost the whole file that it lies in. */
-#define WIDEST_GAP_PER_WANTED_BYTE 7
-
-#define LEAST_REQUEST_BYTES (512 * NCREF_KIB)
-#define MOST_REQUEST_BYTES (8 * NCREF_MIB)
-/* On a narrow link, smaller ones bring the first chunks sooner and cost nothing in rate. */
-#define SMALLEST_REQUEST_BYTES (128 * NCREF_KIB)
-#define CAPACITIES_IN_FLIGHT 16
-#define MOST_BYTES_IN_FLIGHT (256 * NCREF_MIB)
-
-static const struct ncref_merge_rules local_rules = {
-    .request_bytes = 512 * NCREF_KIB,
-    .gap_bytes = 2 * FREE_GAP_BYTES,
-    .request_gap_bytes = 128 * NCREF_KIB,
-};
-
 static int compare_wants(const void *left, const void *right)
 {
     const struct ncref_want *a = left;
@@ -49,61 +28,28 @@ static bool may_share_request(const struct ncref_want *a, const struct ncref_wan
            a->may_be_absent == b->may_be_absent && a->object_bytes == b->object_bytes;
 }
 
-static size_t count_requests(const struct ncref_want *wants, size_t count,
-                             const struct ncref_merge_rules *rules)
+static bool get_range(const void *wants, size_t index, struct ncref_range *range)
 {
-    size_t requests = 0;
-    for (size_t i = 0; i < count; i += ncref_merge_take(wants + i, count - i, rules))
-        requests++;
-    return requests;
+    const struct ncref_want *want = (const struct ncref_want *)wants + index;
+    *range = (struct ncref_range){want->offset, want->length};
+    return index > 0 && may_share_request(want - 1, want);
 }
 
 struct ncref_merge_rules ncref_merge_prepare(struct ncref_want *wants, size_t count)
 {
     sort_wants(wants, count);
-    uint64_t bytes = 0;
-    const struct ncref_target *remote = NULL;
-    for (size_t i = 0; i < count; i++) {
-        bytes += wants[i].length;
-        remote = wants[i].target->is_local ? remote : wants[i].target;
-    }
-    if (!remote)
-        return local_rules;
-
-    struct ncref_route route = ncref_io_route(remote->location);
-    size_t connections = route.connections;
-    uint64_t in_flight = ncref_min(CAPACITIES_IN_FLIGHT * route.capacity, MOST_BYTES_IN_FLIGHT);
-    uint64_t share = ncref_ceil_div(ncref_min(bytes, in_flight), connections);
-    uint64_t least =
-        ncref_min(LEAST_REQUEST_BYTES, ncref_max(route.capacity / 3, SMALLEST_REQUEST_BYTES));
-    struct ncref_merge_rules rules = {
-        .request_bytes = ncref_min(ncref_max(share, least), MOST_REQUEST_BYTES),
-        .gap_bytes = FREE_GAP_BYTES,
-        .request_gap_bytes =
-            ncref_budget_gap_bytes(wants->entry->cache->reader->budget) / connections,
-    };
-    /* Requests that have to queue for connections each cost their share of the route's capacity. */
-    if (count_requests(wants, count, &rules) > PATIENT_ROUNDS * connections)
-        rules.gap_bytes = ncref_min(route.capacity / connections, WIDEST_GAP_BYTES);
-    return rules;
+    const char *remote = NULL;
+    for (size_t i = 0; i < count; i++)
+        remote = wants[i].target->is_local ? remote : wants[i].target->location;
+    return ncref_merge_rules_for(
+        &(struct ncref_merge_list){wants, count, get_range}, remote,
+        remote ? ncref_budget_gap_bytes(wants->entry->cache->reader->budget) : 0);
 }
 
 size_t ncref_merge_take(const struct ncref_want *wants, size_t count,
                         const struct ncref_merge_rules *rules)
 {
-    uint64_t end = wants->offset + wants->length;
-    uint64_t gaps = 0;
-    size_t taken = 1;
-    for (; taken < count && may_share_request(wants, &wants[taken]); taken++) {
-        const struct ncref_want *next = &wants[taken];
-        uint64_t gap = next->offset > end ? next->offset - end : 0;
-        uint64_t wanted_bytes = end - wants->offset - gaps;
-        uint64_t widest = ncref_min(rules->gap_bytes, WIDEST_GAP_PER_WANTED_BYTE * next->length);
-        gaps += gap;
-        if (wanted_bytes >= rules->request_bytes || next->length > rules->request_bytes ||
-            gap > ncref_max(widest, FREE_GAP_BYTES) || gaps > rules->request_gap_bytes)
-            break;
-        end = ncref_max(end, next->offset + next->length);
-    }
-    return taken;
+    struct ncref_range request;
+    return ncref_merge_next(&(struct ncref_merge_list){wants, count, get_range}, 0, rules,
+                            &request);
 }

@@ -1,8 +1,8 @@
-/* Which ranges go in one request. Neighbours merge where the gap costs less than a request, and
- * long runs split so that the connections fill. */
+/* Hands the ranges that a read needs to io/merge.h. */
 #ifndef NCREF_READ_MERGE_H
 #define NCREF_READ_MERGE_H
 
+#include "io/merge.h"
 #include "read/target.h"
 
 /* Bytes that an entry needs. */
@@ -15,12 +15,6 @@ struct ncref_want {
     bool is_expected;
     bool may_be_absent;
     uint64_t object_bytes; /* the size that the target must have, or 0 */
-};
-
-struct ncref_merge_rules {
-    uint64_t request_bytes;
-    uint64_t gap_bytes;         /* the widest that is bridged */
-    uint64_t request_gap_bytes; /* all of one request's together */
 };
 
 /* Sorts the wants by target and offset, and works out the rules that suit them. */

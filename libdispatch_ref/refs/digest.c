@@ -1,27 +1,48 @@
 #include "refs/digest.h"
 
 #include "base/checked.h"
+#include "io/merge.h"
 #include "plugins/checksum.h"
-#include "refs/batch.h"
 
 #define REQUEST_BYTES (256 * NCREF_KIB)
-#define GAP_BYTES (16 * NCREF_KIB)
-#define ROUND_BYTES (8 * NCREF_MIB)
-#define ROUND_REQUESTS 512
 /* Every open pays for a sample, so its requests are smaller. */
 #define SAMPLED_BYTES (64 * NCREF_KIB)
 
+/* A scan fits a sample to a number of requests, so these rules must be the same on every link. */
+static const struct ncref_merge_rules rules = {.request_bytes = REQUEST_BYTES,
+                                               .free_gap_bytes = 16 * NCREF_KIB - 1,
+                                               .request_gap_bytes = REQUEST_BYTES};
+
+static struct ncref_range overlap(struct ncref_range a, struct ncref_range b)
+{
+    uint64_t start = ncref_max(a.offset, b.offset);
+    return (struct ncref_range){start, ncref_min(ncref_range_end(a), ncref_range_end(b)) - start};
+}
+
+/* The parts of some ranges that one request could reach. */
+struct reach {
+    const struct ncref_range *ranges;
+    struct ncref_range window;
+};
+
+static bool get_within_reach(const void *items, size_t index, struct ncref_range *range)
+{
+    const struct reach *reach = items;
+    *range = overlap(reach->ranges[index], reach->window);
+    return range->offset < ncref_range_end(reach->window);
+}
+
 struct ncref_range ncref_ranges_next_request(const struct ncref_ranges *ranges, uint64_t position)
 {
-    size_t i = ncref_ranges_seek(ranges, position);
-    if (i == ranges->count)
-        return (struct ncref_range){position, 0};
-    uint64_t start = ncref_max(position, ranges->items[i].offset);
-    uint64_t limit = start + REQUEST_BYTES;
-    uint64_t end = start;
-    for (; i < ranges->count && ranges->items[i].offset < ncref_min(end + GAP_BYTES, limit); i++)
-        end = ncref_min(ncref_range_end(ranges->items[i]), limit);
-    return (struct ncref_range){start, end - start};
+    struct ncref_range request = {position, 0};
+    size_t first = ncref_ranges_seek(ranges, position);
+    if (first == ranges->count)
+        return request;
+    struct reach reach = {ranges->items,
+                          {ncref_max(position, ranges->items[first].offset), REQUEST_BYTES}};
+    struct ncref_merge_list list = {&reach, ranges->count, get_within_reach};
+    (void)ncref_merge_next(&list, first, &rules, &request);
+    return request;
 }
 
 size_t ncref_ranges_count_requests(const struct ncref_ranges *ranges)
@@ -33,12 +54,6 @@ size_t ncref_ranges_count_requests(const struct ncref_ranges *ranges)
          request.length > 0 && count < COUNTLESS; count++)
         request = ncref_ranges_next_request(ranges, ncref_range_end(request));
     return count;
-}
-
-static struct ncref_range overlap(struct ncref_range a, struct ncref_range b)
-{
-    uint64_t start = ncref_max(a.offset, b.offset);
-    return (struct ncref_range){start, ncref_min(ncref_range_end(a), ncref_range_end(b)) - start};
 }
 
 static int add_within(const struct ncref_ranges *ranges, struct ncref_range window,
@@ -82,41 +97,15 @@ uint32_t ncref_ranges_checksum(const struct ncref_ranges *ranges, uint32_t check
     return checksum;
 }
 
-/* Moves *position past what it asks for. */
-static int plan_round(const struct ncref_ranges *ranges, const struct ncref_request *like,
-                      uint64_t *position, struct ncref_key_batch *round, struct ncref_error *err)
+static void add_to_checksum(void *context, const uint8_t *bytes, size_t size)
 {
-    for (uint64_t bytes = 0; bytes < ROUND_BYTES && round->count < ROUND_REQUESTS;) {
-        struct ncref_range range = ncref_ranges_next_request(ranges, *position);
-        if (range.length == 0)
-            break;
-        struct ncref_request request = {
-            .offset = range.offset, .length = range.length, .pin = like->pin};
-        NCREF_TRY(ncref_key_batch_add_location(round, like->location, &request, err));
-        bytes += range.length;
-        *position = ncref_range_end(range);
-    }
-    return NC_NOERR;
+    uint32_t *checksum = context;
+    *checksum = ncref_crc32c(*checksum, bytes, size);
 }
 
 int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct ncref_request *like,
                                 uint32_t *checksum, struct ncref_error *err)
 {
-    int status = NC_NOERR;
     *checksum = 0;
-    for (uint64_t position = 0;
-         status == NC_NOERR && ncref_ranges_seek(ranges, position) < ranges->count;) {
-        struct ncref_key_batch round = {0};
-        status = plan_round(ranges, like, &position, &round, err);
-        if (status == NC_NOERR)
-            status = ncref_io_run(like->settings, round.requests, round.count, err);
-        for (size_t i = 0; status == NC_NOERR && i < round.count; i++) {
-            const struct ncref_request *reply = &round.requests[i];
-            *checksum = ncref_ranges_checksum(ranges, *checksum,
-                                              (struct ncref_range){reply->offset, reply->length},
-                                              reply->body.data);
-        }
-        ncref_key_batch_reset(&round);
-    }
-    return status;
+    return ncref_merge_fetch(ranges, &rules, like, add_to_checksum, checksum, err);
 }

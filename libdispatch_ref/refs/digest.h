@@ -2,8 +2,8 @@
 #ifndef NCREF_REFS_DIGEST_H
 #define NCREF_REFS_DIGEST_H
 
+#include "base/ranges.h"
 #include "io/io.h"
-#include "refs/ranges.h"
 
 /* Starts zeroed. */
 struct ncref_range_digest {

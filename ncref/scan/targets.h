@@ -2,7 +2,7 @@
 #ifndef NCREF_SCAN_TARGETS_H
 #define NCREF_SCAN_TARGETS_H
 
-#include "refs/ranges.h"
+#include "base/ranges.h"
 #include "refs/store.h"
 
 struct ncref_target_use {

@@ -1,7 +1,7 @@
 #include "refs/zarr/written.h"
 
 #include "base/json_tree.h"
-#include "refs/ranges.h"
+#include "base/ranges.h"
 
 #include <stdlib.h>
 

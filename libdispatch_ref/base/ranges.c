@@ -1,4 +1,4 @@
-#include "refs/ranges.h"
+#include "base/ranges.h"
 
 #include "base/checked.h"
 #include "base/varint.h"

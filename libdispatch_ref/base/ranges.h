@@ -1,6 +1,6 @@
 /* Lists of byte ranges in one file. */
-#ifndef NCREF_REFS_RANGES_H
-#define NCREF_REFS_RANGES_H
+#ifndef NCREF_BASE_RANGES_H
+#define NCREF_BASE_RANGES_H
 
 #include "base/buf.h"
 
