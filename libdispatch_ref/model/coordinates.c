@@ -1,5 +1,7 @@
 #include "model/coordinates.h"
 
+#include "model/calendar.h"
+
 #include "base/grid.h"
 #include "model/types.h"
 
@@ -78,6 +80,6 @@ bool ncref_dim_is_time(const struct ncref_dim *dim)
     if (!var || var->rank != 1 || var->dims[0] != dim)
         return false;
     const char *units = ncref_attrs_text(&var->attrs, "units");
-    return (units && strstr(units, " since ")) || has_text(var, "axis", "T") ||
+    return ncref_units_are_time(units) || has_text(var, "axis", "T") ||
            has_text(var, "standard_name", "time");
 }

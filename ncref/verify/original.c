@@ -1,6 +1,7 @@
 #include "verify/original.h"
 
 #include "io/location.h"
+#include "model/calendar.h"
 #include "model/import.h"
 
 #include <errno.h>
@@ -117,7 +118,7 @@ static bool has_other_time_units(const struct ncref_dataset *file, const struct 
 {
     for (size_t i = 0; i < file->var_count; i++) {
         const char *units = ncref_attrs_text(&file->vars[i]->attrs, "units");
-        if (units == NULL || strcasestr(units, "since") == NULL)
+        if (!ncref_units_are_time(units))
             continue;
         const struct ncref_var *shown = ncref_find_namesake(set, file->vars[i]);
         if (shown == NULL || !ncref_have_same_units(shown, file->vars[i]))

@@ -1,6 +1,7 @@
 #include "verify/pairing.h"
 
 #include "join/attr_option.h"
+#include "model/calendar.h"
 #include "model/elements.h"
 #include "model/types.h"
 
@@ -66,7 +67,7 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
     const struct ncref_var *theirs = pairing->theirs.var;
     const char *our_units = ncref_attrs_text(&ours->attrs, "units");
     const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
-    if (our_units != NULL && their_units != NULL && strstr(their_units, " since ") != NULL &&
+    if (our_units != NULL && ncref_units_are_time(their_units) &&
         strcmp(our_units, their_units) != 0 &&
         !ncref_has_edited_units(pairing->original->set, ours))
         return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file",

@@ -4,7 +4,7 @@
 #include "io/location.h"
 #include "io/login/providers.h"
 #include "io/url.h"
-#include "join/calendar.h"
+#include "model/calendar.h"
 #include "nc_test/fuzz/sandbox.h"
 #include "nc_test/fuzz/target.h"
 #include "refs/fingerprint.h"

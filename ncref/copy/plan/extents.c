@@ -1,5 +1,7 @@
 #include "copy/plan/extents.h"
 
+#include "model/calendar.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -43,7 +45,7 @@ static unsigned extent_given_by(const struct ncref_var *var)
     const char *axis = ncref_attrs_text(&var->attrs, "axis");
     const char *name = ncref_attrs_text(&var->attrs, "standard_name");
     name = name ? name : var->name;
-    if (matches("* since *", units) || matches("T", axis) || matches("time", name))
+    if (ncref_units_are_time(units) || matches("T", axis) || matches("time", name))
         return NCREF_EXTENT_TIME;
     if (matches("degree?(s)?(_)n?(orth)", units) || matches("lat?(itude)", name))
         return NCREF_EXTENT_LATITUDE;

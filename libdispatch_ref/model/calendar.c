@@ -1,4 +1,4 @@
-#include "join/calendar.h"
+#include "model/calendar.h"
 
 #include "base/checked.h"
 

@@ -1,6 +1,6 @@
 /* CF's time units and calendars, as far as moving times to another origin needs them. */
-#ifndef NCREF_JOIN_CALENDAR_H
-#define NCREF_JOIN_CALENDAR_H
+#ifndef NCREF_MODEL_CALENDAR_H
+#define NCREF_MODEL_CALENDAR_H
 
 #include <stdbool.h>
 

@@ -4,9 +4,8 @@
 #ifndef NCREF_JOIN_PLAN_H
 #define NCREF_JOIN_PLAN_H
 
-#include "cli/verb.h"
-#include "join/calendar.h"
 #include "join/join.h"
+#include "model/calendar.h"
 #include "model/elements.h"
 #include "read/reader.h"
 
