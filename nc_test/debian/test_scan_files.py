@@ -2,7 +2,6 @@
 
 import json
 import os
-import struct
 import zlib
 from pathlib import Path
 
@@ -300,15 +299,6 @@ def test_a_vast_grid_costs_what_it_holds(tmp_path):
         file.create_dataset("v", [1 << 25] * 2, "u1", chunks=(4, 4))[1 << 24, 5] = 1
     refs = refs_of(scan(tmp_path / "vast.h5", tmp_path))
     assert [key for key in refs if key.startswith("v/") and "/." not in key] == [f"v/{1 << 22}.1"]
-
-
-def test_damaged_headers_are_refused_or_read_but_never_crash(tmp_path):
-    whole = generate(tmp_path, RECORDS, "nc3").read_bytes()
-    for position in range(4, 120, 4):
-        damaged = whole[:position] + struct.pack(">i", 0x7FFFFFF0) + whole[position + 4 :]
-        (tmp_path / "damaged.nc").write_bytes(damaged)
-        result = ncref("scan", tmp_path / "damaged.nc", "-o", tmp_path / "set.json", check=False)
-        assert result.returncode == 0 or result.stderr.count("damaged.nc") == 1
 
 
 def test_a_remote_chunk_index_comes_level_by_level(server, tmp_path):

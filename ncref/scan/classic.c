@@ -271,6 +271,24 @@ static int measure_records(struct header *header, uint64_t *stride, struct ncref
     return NC_NOERR;
 }
 
+/* Variables follow one another in the header's order, those with records last. netCDF-C refuses a
+ * file where they overlap, since at least one of them would show another's bytes. */
+static int check_overlaps(const struct header *header, struct ncref_error *err)
+{
+    uint64_t end = 0;
+    for (int has_records = 0; has_records <= 1; has_records++) {
+        for (size_t i = 0; i < header->placement_count; i++) {
+            const struct placement *placement = &header->placements[i];
+            if (placement->has_records != has_records)
+                continue;
+            if (placement->begin < end ||
+                !NCREF_ADD_FITS(placement->begin, padded(placement->bytes), &end))
+                return broken(header, "two variables overlap", err);
+        }
+    }
+    return NC_NOERR;
+}
+
 static int list_chunks(const struct header *header, const struct placement *placement,
                        uint64_t stride, struct ncref_storage *storage, struct ncref_error *err)
 {
@@ -309,6 +327,7 @@ static int scan_header(struct header *header, struct ncref_error *err)
 {
     uint64_t stride = 0;
     NCREF_TRY(take_header(header, err));
+    NCREF_TRY(check_overlaps(header, err));
     NCREF_TRY(measure_records(header, &stride, err));
     if (header->record_dim != NULL)
         header->record_dim->length = header->record_count;

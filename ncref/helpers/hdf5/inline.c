@@ -18,6 +18,25 @@ struct ncref_item *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field)
     return dtype;
 }
 
+/* libhdf5 does not notice a chunk that is too short, and gives whatever follows it in memory. */
+static int check_chunk_sizes(const struct ncref_hdf5_dataset *dataset, struct ncref_error *err)
+{
+    NCREF_SCOPED_ID properties = H5Dget_create_plist(dataset->id);
+    NCREF_HDF5_TRY(properties);
+    if (H5Pget_layout(properties) != H5D_CHUNKED || H5Pget_nfilters(properties) > 0)
+        return NC_NOERR;
+    NCREF_SCOPED_ID type = H5Dget_type(dataset->id);
+    hsize_t chunk[H5S_MAX_RANK];
+    hsize_t bytes = 0;
+    NCREF_HDF5_TRY(H5Pget_chunk(properties, H5S_MAX_RANK, chunk));
+    NCREF_HDF5_TRY(H5Dget_num_chunks(dataset->id, dataset->space, &bytes));
+    for (int axis = 0; axis < dataset->rank; axis++)
+        bytes *= chunk[axis];
+    if (H5Dget_storage_size(dataset->id) < bytes * H5Tget_size(type))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "its chunks are too short, so the file is damaged");
+    return NC_NOERR;
+}
+
 /* Reads the data set into the start of each of the variable's axes. */
 static int read_elements(const struct ncref_hdf5_dataset *dataset,
                          const struct ncref_hdf5_field *field, const struct ncref_var *var,
@@ -26,6 +45,7 @@ static int read_elements(const struct ncref_hdf5_dataset *dataset,
     hssize_t points = H5Sget_simple_extent_npoints(dataset->space);
     if (points == 0)
         return NC_NOERR;
+    NCREF_TRY(check_chunk_sizes(dataset, err));
     hsize_t shape[H5S_MAX_RANK];
     hsize_t start[H5S_MAX_RANK] = {0};
     for (int axis = 0; axis < dataset->rank; axis++)
