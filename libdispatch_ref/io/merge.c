@@ -20,7 +20,7 @@
 #define MOST_BYTES_IN_FLIGHT (256 * NCREF_MIB)
 
 /* What ncref_merge_fetch sends at once. */
-#define BATCH_BYTES (16 * NCREF_MIB)
+#define BATCH_BYTES (32 * NCREF_MIB)
 #define BATCH_REQUESTS 4096
 
 static const struct ncref_merge_rules local_rules = {

@@ -39,9 +39,12 @@ static int list_blocks(const struct ncref_target_uses *uses, uint64_t file_size,
 static int sum_blocks(struct ncref_input *input, const struct ncref_target_uses *uses,
                       struct ncref_fingerprint *fingerprint, struct ncref_error *err)
 {
-    struct ncref_origin *origin = input->source;
+    struct ncref_request first = {.location = input->location,
+                                  .settings = input->settings,
+                                  .pin = &input->pin,
+                                  .identity = input->identity};
     if (!ncref_fingerprint_matches(fingerprint, &input->identity))
-        NCREF_TRY(ncref_origin_check(origin, fingerprint, err));
+        NCREF_TRY(ncref_fingerprint_check(fingerprint, SIZE_MAX, true, &first, err));
     fingerprint->identity = input->identity;
     if (uses->end > input->identity.size)
         return NCREF_FAIL(err, NC_ETRUNC, "%s: it ends before its chunks do",
@@ -55,36 +58,34 @@ static int sum_blocks(struct ncref_input *input, const struct ncref_target_uses 
 }
 
 static int sum_target(struct ncref_store *store, const struct ncref_target_uses *uses,
-                      struct ncref_origin *origin, struct ncref_fingerprint *fingerprint,
+                      struct ncref_input *input, struct ncref_fingerprint *fingerprint,
                       struct ncref_error *err)
 {
-    struct ncref_origin own = {0};
+    struct ncref_input own = {0};
     char *location = NULL;
     int status = NC_NOERR;
-    if (origin == NULL) {
-        origin = &own;
+    if (input == NULL) {
+        input = &own;
         status = ncref_ref_location(store, &uses->ref, &location, err);
         if (status == NC_NOERR)
-            status = ncref_origin_open(&own, location, err);
+            status = ncref_input_open(&own, location, store->settings, 0, err);
         /* The join judges a chunk that a Zarr store lacks, as it does without checksums. */
         if (status == NCREF_EMISSING && uses->ref.is_key) {
             free(location);
             return NC_NOERR;
         }
     }
-    struct ncref_input input = ncref_input_from(origin);
     if (status == NC_NOERR)
-        status = sum_blocks(&input, uses, fingerprint, err);
+        status = sum_blocks(input, uses, fingerprint, err);
     if (status == NC_NOERR)
         status = ncref_fingerprints_record(store, uses->ref.is_key ? location : uses->ref.target,
                                            fingerprint, err);
-    ncref_input_reset(&input);
-    ncref_origin_reset(&own);
+    ncref_input_reset(&own);
     free(location);
     return status;
 }
 
-int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
+int ncref_checksums_add(struct ncref_store *store, struct ncref_input *input,
                         struct ncref_error *err)
 {
     struct ncref_map targets = {0};
@@ -98,7 +99,7 @@ int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
         if (line != NULL)
             status = ncref_fingerprint_parse(line, &fingerprint, err);
         if (status == NC_NOERR && fingerprint.blocks.count == 0)
-            status = sum_target(store, targets.entries[i].value, origin, &fingerprint, err);
+            status = sum_target(store, targets.entries[i].value, input, &fingerprint, err);
         ncref_fingerprint_reset(&fingerprint);
     }
     ncref_map_reset(&lines, NULL);

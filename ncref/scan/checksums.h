@@ -5,9 +5,9 @@
 #include "refs/fingerprint.h"
 #include "scan/input.h"
 
-/* Reads all chunks of the targets that have no checksums yet. `origin` is the one target of a file
+/* Reads all chunks of the targets that have no checksums yet. `input` is the one target of a file
  * that was just scanned, or null for a set. */
-int ncref_checksums_add(struct ncref_store *store, struct ncref_origin *origin,
+int ncref_checksums_add(struct ncref_store *store, struct ncref_input *input,
                         struct ncref_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 /* The scanner for netCDF-3: CDF-1, CDF-2 and CDF-5. netCDF-C does not tell where a variable
  * starts, so this parses the header itself. */
 #include "base/bytes.h"
+#include "model/coordinates.h"
 #include "model/types.h"
 #include "scan/storage.h"
 
@@ -323,6 +324,33 @@ static int put_variable(const struct header *header, const struct placement *pla
     return ncref_scan_refuse(header->scan, var->group, var->name, status, err);
 }
 
+/* Inlined coordinates with records are strewn over the whole file. Each record's values of all of
+ * them share a request, and all the requests go out together. */
+static int load_coordinates(const struct header *header, uint64_t stride, struct ncref_error *err)
+{
+    struct ncref_ranges ranges = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; status == NC_NOERR && i < header->placement_count; i++) {
+        const struct placement *placement = &header->placements[i];
+        if (placement->var == NULL ||
+            !ncref_coordinates_have(&header->scan->coordinates, placement->var))
+            continue;
+        struct ncref_storage storage = {0};
+        status = list_chunks(header, placement, stride, &storage, err);
+        for (size_t j = 0; status == NC_NOERR && j < storage.chunk_count; j++)
+            status =
+                ncref_ranges_add(&ranges, storage.chunks[j].range.offset, placement->bytes, err);
+        ncref_storage_reset(&storage);
+        status = ncref_scan_refuse(header->scan, placement->var->group, placement->var->name,
+                                   status, err);
+    }
+    ncref_ranges_merge(&ranges, 0);
+    if (status == NC_NOERR)
+        status = ncref_input_load(header->scan->input, &ranges, err);
+    ncref_ranges_reset(&ranges);
+    return status;
+}
+
 static int scan_header(struct header *header, struct ncref_error *err)
 {
     uint64_t stride = 0;
@@ -335,6 +363,7 @@ static int scan_header(struct header *header, struct ncref_error *err)
         if (header->placements[i].var != NULL && header->placements[i].has_records)
             header->placements[i].var->shape[0] = header->record_count;
     NCREF_TRY(ncref_scan_described(header->scan, err));
+    NCREF_TRY(load_coordinates(header, stride, err));
     for (size_t i = 0; i < header->placement_count; i++)
         if (header->placements[i].var != NULL)
             NCREF_TRY(put_variable(header, &header->placements[i], stride, err));

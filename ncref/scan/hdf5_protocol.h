@@ -9,6 +9,7 @@ enum {
     NCREF_HDF5_JOB,    /* to it: a job, and then the location and the names to drop, with NULs */
     NCREF_HDF5_RANGES, /* from it: ranges, each answered by BYTES */
     NCREF_HDF5_BYTES,
+    NCREF_HDF5_SEEN,
     NCREF_HDF5_NOTES, /* from it: lines for the user */
     NCREF_HDF5_SET,   /* from it: the result as a JSON set, which ends the job */
 };

@@ -1,27 +1,47 @@
-/* A file as a scanner reads it: small reads from a cache that is filled in few, large requests.
- * It remembers which bytes were read, because the file's fingerprint covers just those. */
+/* One version of a file, as a scanner reads it. A scanner makes many small reads and learns from
+ * each where the next lies, so a miss fetches a whole window, and the bytes are kept for a while.
+ * The input notes which bytes were read, because the file's fingerprint covers just those. */
 #ifndef NCREF_SCAN_INPUT_H
 #define NCREF_SCAN_INPUT_H
 
-#include "base/map.h"
-#include "scan/origin.h"
+#include "base/ranges.h"
+#include "io/io.h"
 
-/* The caller zeroes it and fills the first part. */
+/* The first bytes of a file hold most or all of its metadata. Half a megabyte takes an object store
+ * a fraction of the time of one more round trip. */
+#define NCREF_REMOTE_HEAD_BYTES (512 * NCREF_KIB)
+#define NCREF_LOCAL_HEAD_BYTES (32 * NCREF_KIB)
+
+/* Puts the bytes of the ranges into `bytes`, end to end. */
+typedef int ncref_input_fetcher(void *context, const struct ncref_ranges *ranges,
+                                struct ncref_block *bytes, struct ncref_error *err);
+
+/* Starts zeroed. */
 struct ncref_input {
-    const char *location;
+    const char *location; /* borrowed */
+    const struct ncref_settings *settings;
     struct ncref_identity identity;
-    ncref_fetcher *fetch;
-    void *source;
+    struct ncref_pin pin;
+    struct ncref_block head; /* the file's first bytes */
+    struct ncref_ranges seen;
+
+    /* The helper process sets these, since it makes no requests of its own. */
+    ncref_input_fetcher *fetch;
+    void *context;
     uint64_t window_bytes; /* what a miss fetches; 0 to suit the location */
 
-    struct ncref_ranges seen;
-    struct ncref_map pages; /* a page's number to its bytes, which lie in `bodies` */
-    struct ncref_block *bodies;
-    size_t body_count;
-    size_t body_capacity;
+    /* What was fetched after the head: sorted parts of the file, whose bytes lie in `blocks`. */
+    struct ncref_input_part *parts;
+    struct ncref_block *blocks;
+    size_t part_count, part_capacity;
+    size_t block_count, block_capacity;
+    uint64_t kept_bytes;
 };
 
-struct ncref_input ncref_input_from(struct ncref_origin *origin);
+/* Fetches the head. With `head_bytes` of 0, its size suits the location. */
+int ncref_input_open(struct ncref_input *input, const char *location,
+                     const struct ncref_settings *settings, uint64_t head_bytes,
+                     struct ncref_error *err);
 void ncref_input_reset(struct ncref_input *input);
 
 /* Fails, saying that the file is truncated, unless it holds these bytes. */
@@ -35,11 +55,23 @@ int ncref_input_read(struct ncref_input *input, uint64_t offset, size_t length, 
 /* Whether reading these bytes takes no round trip. */
 bool ncref_input_is_at_hand(const struct ncref_input *input, struct ncref_range range);
 
-/* Fetches together what will soon be read, or as much of its start as suits the cache. */
+/* Fetches together the first few megabytes of what will soon be read, in any order. It takes whole
+ * pages, since what lies beside these ranges is often wanted too. */
 int ncref_input_prefetch(struct ncref_input *input, const struct ncref_range *ranges, size_t count,
                          struct ncref_error *err);
 
-/* The CRC-32C of all the ranges in order, or with `of_each` one for each range. */
+/* Forgets what was fetched, once that has grown large. Reads and prefetches do so themselves. */
+void ncref_input_trim(struct ncref_input *input);
+
+/* These take ranges that ascend without overlap, and fetch all that is missing of them at once. */
+
+/* Keeps exactly these bytes for later. */
+int ncref_input_load(struct ncref_input *input, const struct ncref_ranges *ranges,
+                     struct ncref_error *err);
+/* Puts them into `bytes`, end to end. */
+int ncref_input_copy(struct ncref_input *input, const struct ncref_ranges *ranges,
+                     struct ncref_block *bytes, struct ncref_error *err);
+/* Gives their CRC-32C, or with `of_each` one for each range. */
 int ncref_input_checksum(struct ncref_input *input, const struct ncref_ranges *ranges, bool of_each,
                          uint32_t *checksums, struct ncref_error *err);
 

@@ -131,6 +131,8 @@ int ncref_scan_fingerprint(struct ncref_store *store, struct ncref_input *input,
     int status = sample_data(&sampling, store, err);
     if (status == NC_NOERR)
         status = choose_ranges(&input->seen, &sampling.windows, &fingerprint, err);
+    if (status == NC_NOERR) /* both digests may need them */
+        status = ncref_input_load(input, &sampling.windows, err);
     for (size_t i = 0; status == NC_NOERR && i < fingerprint.digest_count; i++)
         status = ncref_input_checksum(input, &fingerprint.digests[i].ranges, false,
                                       &fingerprint.digests[i].checksum, err);

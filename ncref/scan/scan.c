@@ -3,7 +3,6 @@
 #include "model/coordinates.h"
 #include "model/export.h"
 #include "refs/memory_store.h"
-#include "scan/sample.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -78,8 +77,6 @@ static int fill_store(ncref_format_scanner *scanner, struct ncref_scan *scan,
     NCREF_TRY(ncref_memory_store_new(scan->input->location, &scan->store, err));
     NCREF_TRY(scanner(scan, err));
     ncref_memory_store_seal(scan->store);
-    if (!scan->options->only_locate)
-        NCREF_TRY(ncref_scan_fingerprint(scan->store, scan->input, err));
     struct ncref_item *attributes = ncref_store_node_at(scan->store, 0)->attributes;
     if (scan->dropped.failed ||
         (scan->dropped.size > 0 &&

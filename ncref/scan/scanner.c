@@ -4,6 +4,7 @@
 #include "io/location.h"
 #include "refs/json/parse.h"
 #include "scan/hdf5_protocol.h"
+#include "scan/sample.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -81,62 +82,77 @@ static int release_worker(struct ncref_scanner *scanner, struct ncref_helper wor
     return is_kept ? NC_NOERR : ncref_helper_end(&worker, status, err);
 }
 
-static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref_origin *origin,
-                        const struct ncref_block *message, struct ncref_error *err)
+static struct ncref_ranges ranges_in(struct ncref_block *message)
 {
     struct ncref_ranges ranges = {.items = (struct ncref_range *)(void *)message->data,
                                   .count = message->size / sizeof *ranges.items};
-    struct ncref_block *bodies = calloc(ranges.count, sizeof *bodies);
-    if (bodies == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    bool waits = ncref_origin_must_travel(origin, &ranges);
+    ncref_ranges_merge(&ranges, 0);
+    return ranges;
+}
+
+/* The bytes are kept on this side too, for the fingerprint. */
+static int serve_ranges(struct ncref_scanner *scanner, int channel, struct ncref_input *input,
+                        struct ncref_block *message, struct ncref_error *err)
+{
+    struct ncref_ranges ranges = ranges_in(message);
+    struct ncref_block bytes = {0};
+    bool waits = false;
+    ncref_input_trim(input);
+    for (size_t i = 0; i < ranges.count; i++)
+        waits |= !ncref_input_is_at_hand(input, ranges.items[i]);
     if (waits)
         sem_post(&scanner->cores);
-    int status = ncref_origin_fetch(origin, &ranges, bodies, err);
+    int status = ncref_input_load(input, &ranges, err);
     if (waits)
         take_core(scanner);
-    for (size_t i = 0; i < ranges.count; i++) {
-        if (status == NC_NOERR)
-            status =
-                ncref_channel_send(channel, NCREF_HDF5_BYTES, bodies[i].data, bodies[i].size, err);
-        ncref_block_reset(&bodies[i]);
-    }
-    free(bodies);
+    if (status == NC_NOERR)
+        status = ncref_input_copy(input, &ranges, &bytes, err);
+    if (status == NC_NOERR)
+        status = ncref_channel_send(channel, NCREF_HDF5_BYTES, bytes.data, bytes.size, err);
+    ncref_block_reset(&bytes);
     return status;
 }
 
 static int send_job(int channel, const struct ncref_scan_options *options,
-                    const struct ncref_origin *origin, struct ncref_error *err)
+                    const struct ncref_input *input, struct ncref_error *err)
 {
     struct ncref_buf job = {0};
-    struct ncref_hdf5_job start = {origin->identity, options->only_locate};
+    struct ncref_hdf5_job start = {input->identity, options->only_locate};
     ncref_buf_append(&job, &start, sizeof start);
-    ncref_buf_append(&job, origin->location, strlen(origin->location) + 1);
+    ncref_buf_append(&job, input->location, strlen(input->location) + 1);
     ncref_buf_puts(&job, options->drop != NULL ? options->drop : "");
     int status = job.failed
                      ? NCREF_FAIL_MEMORY(err)
                      : ncref_channel_send(channel, NCREF_HDF5_JOB, job.data, job.size + 1, err);
     ncref_buf_reset(&job);
-    return status;
+    NCREF_TRY(status);
+    size_t most =
+        ncref_location_is_local(input->location) ? NCREF_LOCAL_HEAD_BYTES : NCREF_REMOTE_HEAD_BYTES;
+    return ncref_channel_send(channel, NCREF_HDF5_BYTES, input->head.data,
+                              ncref_min(input->head.size, most), err);
 }
 
 /* Leaves the set's text in `message`. */
-static int attend_worker(struct ncref_scanner *scanner, int channel, struct ncref_origin *origin,
+static int attend_worker(struct ncref_scanner *scanner, int channel, struct ncref_input *input,
                          struct ncref_block *message, struct ncref_buf *notes,
                          struct ncref_error *err)
 {
-    NCREF_TRY(send_job(channel, scanner->options, origin, err));
+    NCREF_TRY(send_job(channel, scanner->options, input, err));
     for (int kind = NCREF_HDF5_JOB; kind != NCREF_HDF5_SET;) {
         NCREF_TRY(ncref_channel_receive(channel, &kind, message, err));
         if (kind == NCREF_HDF5_RANGES)
-            NCREF_TRY(serve_ranges(scanner, channel, origin, message, err));
+            NCREF_TRY(serve_ranges(scanner, channel, input, message, err));
         if (kind == NCREF_HDF5_NOTES)
             ncref_buf_append(notes, message->data, message->size);
+        if (kind == NCREF_HDF5_SEEN) {
+            struct ncref_ranges seen = ranges_in(message);
+            NCREF_TRY(ncref_ranges_add_all(&input->seen, &seen, err));
+        }
     }
     return NC_NOERR;
 }
 
-static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_origin *origin,
+static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_input *input,
                      struct ncref_store **store, struct ncref_buf *notes, struct ncref_error *err)
 {
     struct ncref_block text = {0};
@@ -144,13 +160,13 @@ static int scan_hdf5(struct ncref_scanner *scanner, struct ncref_origin *origin,
     take_core(scanner);
     int status = acquire_worker(scanner, &worker, err);
     if (status == NC_NOERR)
-        status = attend_worker(scanner, worker.channel, origin, &text, notes, err);
+        status = attend_worker(scanner, worker.channel, input, &text, notes, err);
     status = release_worker(scanner, worker, status, err);
     sem_post(&scanner->cores);
     if (status == NC_NOERR) {
         struct ncref_json json;
         ncref_json_init_text(&json, text.data, text.size, err);
-        status = ncref_json_set_parse(&json, origin->location, store, NULL);
+        status = ncref_json_set_parse(&json, input->location, store, NULL);
         ncref_json_reset(&json);
     }
     ncref_block_reset(&text);
@@ -169,21 +185,20 @@ static bool is_classic(const struct ncref_block *head)
 }
 
 /* The signature is at the start, or after a user block of 512 bytes times a power of two. */
-static int find_hdf5(struct ncref_origin *origin, bool *is_hdf5, struct ncref_error *err)
+static int find_hdf5(struct ncref_input *input, bool *is_hdf5, struct ncref_error *err)
 {
     struct ncref_range places[64];
     struct ncref_ranges ranges = {.items = places};
     size_t size = strlen(HDF5_SIGNATURE);
-    *is_hdf5 = holds(&origin->head, 0, HDF5_SIGNATURE);
+    *is_hdf5 = holds(&input->head, 0, HDF5_SIGNATURE);
     for (uint64_t at = FIRST_USER_BLOCK_BYTES;
-         !*is_hdf5 && at + size <= origin->identity.size && at != 0; at *= 2)
+         !*is_hdf5 && at + size <= input->identity.size && at != 0; at *= 2)
         places[ranges.count++] = (struct ncref_range){at, size};
-    struct ncref_block bodies[NCREF_COUNT_OF(places)] = {0};
-    int status = *is_hdf5 ? NC_NOERR : ncref_origin_fetch(origin, &ranges, bodies, err);
-    for (size_t i = 0; i < ranges.count; i++) {
-        *is_hdf5 |= holds(&bodies[i], 0, HDF5_SIGNATURE);
-        ncref_block_reset(&bodies[i]);
-    }
+    struct ncref_block found = {0};
+    int status = ncref_input_copy(input, &ranges, &found, err);
+    for (size_t i = 0; status == NC_NOERR && i < ranges.count; i++)
+        *is_hdf5 |= holds(&found, i * size, HDF5_SIGNATURE);
+    ncref_block_reset(&found);
     return status;
 }
 
@@ -202,29 +217,26 @@ static const char *describe_foreign(const struct ncref_block *head)
     return head->size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
 }
 
-static int scan_by_format(struct ncref_scanner *scanner, struct ncref_origin *origin,
+static int scan_by_format(struct ncref_scanner *scanner, struct ncref_input *input,
                           struct ncref_store **store, struct ncref_buf *notes,
                           struct ncref_error *err)
 {
-    if (is_classic(&origin->head)) {
-        struct ncref_input input = ncref_input_from(origin);
-        int status =
-            ncref_scan_file(ncref_scan_classic, &input, scanner->options, store, notes, err);
-        ncref_input_reset(&input);
-        return status;
-    }
+    if (is_classic(&input->head))
+        return ncref_scan_file(ncref_scan_classic, input, scanner->options, store, notes, err);
     bool is_hdf5 = false;
-    NCREF_TRY(find_hdf5(origin, &is_hdf5, err));
+    NCREF_TRY(find_hdf5(input, &is_hdf5, err));
     if (!is_hdf5)
-        return NCREF_FAIL(err, NC_ENOTNC, "%s", describe_foreign(&origin->head));
-    return scan_hdf5(scanner, origin, store, notes, err);
+        return NCREF_FAIL(err, NC_ENOTNC, "%s", describe_foreign(&input->head));
+    return scan_hdf5(scanner, input, store, notes, err);
 }
 
-int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_origin *origin,
+int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_input *input,
                        struct ncref_store **store, struct ncref_buf *notes, struct ncref_error *err)
 {
-    int status = scan_by_format(scanner, origin, store, notes, err);
-    struct ncref_shown shown = ncref_location_shown(origin->location);
+    int status = scan_by_format(scanner, input, store, notes, err);
+    if (status == NC_NOERR && !scanner->options->only_locate)
+        status = ncref_scan_fingerprint(*store, input, err);
+    struct ncref_shown shown = ncref_location_shown(input->location);
     if (status == NC_ENOMEM || status == NCREF_ECHANNEL) /* the file is not to blame */
         ncref_error_prefix(err, "while scanning %s", shown.text);
     else if (status != NC_NOERR && strstr(err->text, shown.text) == NULL)

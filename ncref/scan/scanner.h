@@ -14,7 +14,7 @@ void ncref_scanner_free(struct ncref_scanner *scanner);
 
 /* Makes a store of a file's references, and appends lines for the user to `notes`. NC_ENOTNC means
  * that it is neither netCDF nor HDF5. The message names the file. */
-int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_origin *origin,
+int ncref_scanner_scan(struct ncref_scanner *scanner, struct ncref_input *input,
                        struct ncref_store **store, struct ncref_buf *notes,
                        struct ncref_error *err);
 

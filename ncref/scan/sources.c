@@ -134,16 +134,16 @@ static int load_source(void *context, size_t index, struct ncref_error *err)
 {
     struct loading *loading = context;
     struct ncref_source *source = &loading->sources[index];
-    struct ncref_origin origin = {0};
-    int status = ncref_origin_open(&origin, source->location, err);
+    struct ncref_input input = {0};
+    int status = ncref_input_open(&input, source->location, ncref_settings_current(), 0, err);
     /* A folder is no object, which is all that a server says of it. */
     bool may_be_folder = status == NCREF_EMISSING || status == NCREF_EDENIED ||
                          (status != NC_NOERR && ncref_location_is_local(source->location));
     if (status == NC_NOERR)
-        status = ncref_scanner_scan(loading->scanner, &origin, &source->store, &source->notes, err);
+        status = ncref_scanner_scan(loading->scanner, &input, &source->store, &source->notes, err);
     if (status == NC_NOERR && loading->with_checksums)
-        status = ncref_checksums_add(source->store, &origin, err);
-    ncref_origin_reset(&origin);
+        status = ncref_checksums_add(source->store, &input, err);
+    ncref_input_reset(&input);
     if (status == NC_ENOTNC || may_be_folder)
         status = open_as_set(source, status, err);
     if (status != NC_NOERR && !source->is_set)

@@ -11,29 +11,20 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PART_BYTES (2 * NCREF_MIB)
-#define PARTS_AT_ONCE 32
-#define HEAD_BYTES (2 * PART_BYTES)
+#define PART_BYTES (64 * NCREF_MIB)
+#define HEAD_BYTES (4 * NCREF_MIB)
 
-static int download_parts(struct ncref_origin *origin, uint64_t *position, FILE *file,
+static int download_parts(struct ncref_input *input, uint64_t *position, FILE *file,
                           struct ncref_error *err)
 {
-    struct ncref_range parts[PARTS_AT_ONCE];
-    struct ncref_block bodies[PARTS_AT_ONCE] = {0};
-    struct ncref_ranges ranges = {.items = parts};
-    while (ranges.count < PARTS_AT_ONCE && *position < origin->identity.size) {
-        uint64_t length = ncref_min(PART_BYTES, origin->identity.size - *position);
-        parts[ranges.count++] = (struct ncref_range){*position, length};
-        *position += length;
-    }
-    int status = ncref_origin_fetch(origin, &ranges, bodies, err);
-    for (size_t i = 0; i < ranges.count; i++) {
-        if (status == NC_NOERR &&
-            (fwrite(bodies[i].data, bodies[i].size, 1, file) != 1 || fflush(file) != 0))
-            status = NCREF_FAIL(err, NC_EIO, "cannot download %s to TMPDIR: %s",
-                                ncref_location_shown(origin->location).text, strerror(errno));
-        ncref_block_reset(&bodies[i]);
-    }
+    struct ncref_range part = {*position, ncref_min(PART_BYTES, input->identity.size - *position)};
+    struct ncref_block bytes = {0};
+    *position += part.length;
+    int status = ncref_input_copy(input, &(struct ncref_ranges){&part, 1, 1}, &bytes, err);
+    if (status == NC_NOERR && (fwrite(bytes.data, bytes.size, 1, file) != 1 || fflush(file) != 0))
+        status = NCREF_FAIL(err, NC_EIO, "cannot download %s to TMPDIR: %s",
+                            ncref_location_shown(input->location).text, strerror(errno));
+    ncref_block_reset(&bytes);
     return status;
 }
 
@@ -51,7 +42,7 @@ static int open_path(const struct ncref_original *original, struct ncref_netcdf 
 static int open_download(struct ncref_original *original, struct ncref_netcdf *netcdf,
                          struct ncref_error *err)
 {
-    struct ncref_origin *origin = &original->origin;
+    struct ncref_input *input = &original->input;
     const char *folder = getenv("TMPDIR");
     folder = folder != NULL && folder[0] != '\0' ? folder : "/tmp";
     char *path = ncref_format("%s/ncref-verify-XXXXXX", folder);
@@ -60,8 +51,8 @@ static int open_download(struct ncref_original *original, struct ncref_netcdf *n
     int status = NC_NOERR;
     if (file == NULL)
         status = NCREF_FAIL(err, NC_EIO, "cannot make a file in %s: %s", folder, strerror(errno));
-    for (uint64_t position = 0; status == NC_NOERR && position < origin->identity.size;)
-        status = download_parts(origin, &position, file, err);
+    for (uint64_t position = 0; status == NC_NOERR && position < input->identity.size;)
+        status = download_parts(input, &position, file, err);
     if (status == NC_NOERR)
         status = open_path(original, netcdf, path, err);
     if (descriptor >= 0) {
@@ -131,16 +122,14 @@ int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *s
                         const struct ncref_dataset *set, const struct ncref_ref *target,
                         struct ncref_error *err)
 {
-    struct ncref_origin *origin = &original->origin;
+    struct ncref_input *input = &original->input;
     original->set = set->store;
     NCREF_TRY(ncref_ref_location(set->store, target, &original->location, err));
-    if (ncref_location_is_local(original->location))
-        NCREF_TRY(ncref_origin_open(origin, original->location, err));
-    else
-        NCREF_TRY(ncref_origin_open_with_head(origin, original->location, HEAD_BYTES, err));
+    uint64_t head_bytes = ncref_location_is_local(original->location) ? 0 : HEAD_BYTES;
+    NCREF_TRY(ncref_input_open(input, original->location, set->store->settings, head_bytes, err));
     struct ncref_store *store = NULL;
     struct ncref_buf notes = {0};
-    int status = ncref_scanner_scan(scanner, origin, &store, &notes, err);
+    int status = ncref_scanner_scan(scanner, input, &store, &notes, err);
     ncref_buf_reset(&notes);
     if (status == NC_NOERR) {
         status = index_chunks(original, store, err);
@@ -164,7 +153,7 @@ void ncref_original_reset(struct ncref_original *original)
     ncref_map_reset(&original->vars, NULL);
     ncref_target_uses_reset(&original->targets);
     ncref_dataset_free(original->dataset);
-    ncref_origin_reset(&original->origin);
+    ncref_input_reset(&original->input);
     free(original->location);
     *original = (struct ncref_original){0};
 }

@@ -11,7 +11,7 @@
 struct ncref_original {
     const struct ncref_store *set; /* that refers to it */
     char *location;
-    struct ncref_origin origin;
+    struct ncref_input input;
     struct ncref_dataset *dataset;
     struct ncref_map targets;
     struct ncref_target_uses *chunks; /* by offset; null if it has none */

@@ -6,35 +6,33 @@
 
 #include <string.h>
 
-static int scan_origin(struct ncref_origin *origin, struct ncref_error *err)
+static int scan_input(struct ncref_input *input, struct ncref_error *err)
 {
-    const uint8_t *head = origin->head.data;
-    if (origin->head.size < 4 || memcmp(head, "CDF", 3) != 0 ||
+    const uint8_t *head = input->head.data;
+    if (input->head.size < 4 || memcmp(head, "CDF", 3) != 0 ||
         (head[3] != 1 && head[3] != 2 && head[3] != 5))
         return NCREF_FAIL(err, NC_ENOTNC, "not netCDF-3");
-    struct ncref_input input = ncref_input_from(origin);
     struct ncref_scan_options options = {0};
     struct ncref_store *store = NULL;
     struct ncref_buf notes = {0};
     struct ncref_dataset *dataset = NULL;
-    int status = ncref_scan_file(ncref_scan_classic, &input, &options, &store, &notes, err);
+    int status = ncref_scan_file(ncref_scan_classic, input, &options, &store, &notes, err);
     if (status == NC_NOERR) {
         status = ncref_dataset_import(store, &dataset, err);
         ncref_store_release(store);
     }
     ncref_dataset_free(dataset);
     ncref_buf_reset(&notes);
-    ncref_input_reset(&input);
     return status;
 }
 
-int fuzz_target(struct ncref_slice input, struct ncref_error *err)
+int fuzz_target(struct ncref_slice bytes, struct ncref_error *err)
 {
-    fuzz_sandbox_fill("file.nc", input);
-    struct ncref_origin origin = {0};
-    int status = ncref_origin_open(&origin, FUZZ_FOLDER "/file.nc", err);
+    fuzz_sandbox_fill("file.nc", bytes);
+    struct ncref_input input = {0};
+    int status = ncref_input_open(&input, FUZZ_FOLDER "/file.nc", ncref_settings_current(), 0, err);
     if (status == NC_NOERR)
-        status = scan_origin(&origin, err);
-    ncref_origin_reset(&origin);
+        status = scan_input(&input, err);
+    ncref_input_reset(&input);
     return status;
 }

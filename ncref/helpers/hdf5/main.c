@@ -13,10 +13,7 @@ static int fetch_through_command(void *source, const struct ncref_ranges *ranges
     int channel = *(int *)source;
     NCREF_TRY(ncref_channel_send(channel, NCREF_HDF5_RANGES, ranges->items,
                                  ranges->count * sizeof *ranges->items, err));
-    int kind = NCREF_HDF5_BYTES;
-    for (size_t i = 0; i < ranges->count; i++)
-        NCREF_TRY(ncref_channel_receive(channel, &kind, &bodies[i], err));
-    return NC_NOERR;
+    return ncref_channel_receive(channel, NULL, bodies, err);
 }
 
 static int send_results(int channel, const struct ncref_store *store, const struct ncref_buf *notes,
@@ -40,14 +37,18 @@ static int do_job(int channel, const struct ncref_block *message, struct ncref_e
     struct ncref_input input = {.location = location,
                                 .identity = job->identity,
                                 .fetch = fetch_through_command,
-                                .source = &channel};
+                                .context = &channel};
     struct ncref_store *store = NULL;
     struct ncref_buf notes = {0};
+    NCREF_TRY(ncref_channel_receive(channel, NULL, &input.head, err));
     ncref_helper_begin_call(0);
     int status = ncref_scan_file(ncref_scan_hdf5, &input, &options, &store, &notes, err);
     ncref_helper_end_call();
     if (status == NC_NOERR) {
-        status = send_results(channel, store, &notes, err);
+        status = ncref_channel_send(channel, NCREF_HDF5_SEEN, input.seen.items,
+                                    input.seen.count * sizeof *input.seen.items, err);
+        if (status == NC_NOERR)
+            status = send_results(channel, store, &notes, err);
         ncref_store_release(store);
     }
     ncref_buf_reset(&notes);

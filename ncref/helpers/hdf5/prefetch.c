@@ -25,11 +25,11 @@ struct misses {
     struct ncref_range ranges[MOST_MISSES];
 };
 
-static int note_misses(void *source, const struct ncref_ranges *ranges, struct ncref_block *bodies,
+static int note_misses(void *context, const struct ncref_ranges *ranges, struct ncref_block *bytes,
                        struct ncref_error *err)
 {
-    (void)bodies;
-    struct misses *misses = source;
+    (void)bytes;
+    struct misses *misses = context;
     for (size_t i = 0; i < ranges->count && misses->count < MOST_MISSES; i++) {
         misses->ranges[misses->count] = ranges->items[i];
         misses->count++;
@@ -94,7 +94,7 @@ static void rehearse(struct ncref_input *input, hid_t group, struct misses *miss
         close(NCREF_HELPER_CHANNEL); /* so that its crash is not reported as the helper's */
         alarm(MOST_SECONDS);
         input->fetch = note_misses;
-        input->source = misses;
+        input->context = misses;
         input->window_bytes = WINDOW_BYTES;
         (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, rehearse_member, NULL);
         _exit(0);
