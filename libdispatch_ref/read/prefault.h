@@ -3,7 +3,7 @@
 #ifndef NCREF_READ_PREFAULT_H
 #define NCREF_READ_PREFAULT_H
 
-#include "read/use.h"
+#include "read/deliver.h"
 
 struct ncref_prefault {
     struct ncref_read_call *call;

@@ -1,12 +1,11 @@
-/* A read: each cell that it touches gets a use, in waves that fit the budget. */
+/* A read: each cell that it touches gets a delivery, in waves that fit the budget. */
 #include "read/reader.h"
 
 #include "base/pool.h"
 #include "base/traps.h"
-#include "read/ahead.h"
-#include "read/cache.h"
-#include "read/locate.h"
+#include "read/fetch/locate.h"
 #include "read/prefault.h"
+#include "read/state.h"
 
 /* Enough to keep every connection and core busy. */
 #define MOST_WAVE_CELLS 65536
@@ -14,7 +13,8 @@
 
 struct plan {
     struct ncref_read_call call;
-    struct ncref_cache *cache;
+    struct ncref_reader *reader;
+    struct ncref_var_cache *var_cache;
     struct ncref_batch batch;
     struct ncref_visit visit;
     size_t scratch_count; /* cells that threads may be decoding at once, outside the cache */
@@ -38,7 +38,7 @@ static void wait_for(struct plan *plan, size_t pending, bool (*finished)(const v
 {
     ncref_batch_submit(&plan->batch);
     plan->call.wake_at = pending;
-    struct ncref_job *job = ncref_uses_take_one();
+    struct ncref_job *job = ncref_engine_take_job();
     ncref_engine_unlock();
     if (job)
         job->run(job);
@@ -56,11 +56,11 @@ static size_t scratch_needed(const struct plan *plan, const struct ncref_grid *g
 static void make_room(struct plan *plan, const struct ncref_grid *grid)
 {
     struct ncref_read_call *call = &plan->call;
-    size_t cell_bytes = ncref_block_footprint(grid->cell_bytes) + sizeof(struct ncref_entry);
+    size_t cell_bytes = ncref_block_footprint(grid->cell_bytes) + plan->reader->cache.entry_bytes;
     size_t wave_cells = ncref_min(MOST_WAVE_CELLS, MOST_WAVE_BYTES / cell_bytes + 2);
     while (call->status == NC_NOERR) {
-        bool fits = ncref_budget_make_room(plan->cache->reader->budget,
-                                           2 * cell_bytes + scratch_needed(plan, grid));
+        bool fits = ncref_cache_make_room(&plan->reader->cache,
+                                          2 * cell_bytes + scratch_needed(plan, grid));
         if (call->pending == 0 || (fits && call->pending < wave_cells))
             break;
         wait_for(plan, call->pending - ncref_ceil_div(call->pending, 4), has_drained_or_failed);
@@ -76,33 +76,32 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
                      bool is_last)
 {
     struct ncref_read_call *call = &plan->call;
-    struct ncref_entry *entry = ncref_cache_find(plan->cache, cell);
+    struct ncref_entry *entry = ncref_cache_find(plan->var_cache, cell);
     if (!entry || !entry->values) {
         if (entry) /* so that the room is not made at its own cost */
             ncref_entry_pin(entry);
         make_room(plan, cell->grid);
         if (entry)
             ncref_entry_unpin(entry);
-        entry = ncref_cache_find(plan->cache, cell);
+        entry = ncref_cache_find(plan->var_cache, cell);
         size_t scratch = scratch_needed(plan, cell->grid);
-        ncref_budget_charge(plan->cache->reader->budget, scratch);
+        ncref_budget_charge(plan->reader->cache.budget, scratch);
         plan->scratch_bytes += scratch;
         plan->scratch_count += scratch > 0;
     }
     if (call->status != NC_NOERR)
         return;
     bool is_new = !entry;
-    if (is_new && !(entry = ncref_cache_add(plan->cache, cell))) {
+    if (is_new && !(entry = ncref_cache_add(plan->var_cache, cell))) {
         fail_for_memory(call);
         return;
     }
     ncref_entry_pin(entry);
     if (!stored)
-        ncref_ahead_note_use(entry, is_new, &plan->visit);
+        ncref_ahead_note_use(&plan->reader->ahead, entry, is_new, &plan->visit);
     if (is_last)
-        ncref_cache_set_last(plan->cache, entry);
-    struct ncref_error err;
-    if (ncref_use_add(call, entry, stored, &err) != NC_NOERR) {
+        ncref_cache_set_last(plan->var_cache, entry);
+    if (!ncref_read_call_add(call, entry, stored)) {
         fail_for_memory(call);
         if (is_new)
             ncref_entry_drop(entry);
@@ -115,12 +114,15 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
 static void begin(struct plan *plan, struct ncref_reader *reader, const struct ncref_var *var,
                   const struct ncref_destination *destination, struct ncref_error *err)
 {
-    *plan = (struct plan){.call = {.destination = destination, .err = err}};
-    ncref_list_init(&plan->call.uses);
+    *plan = (struct plan){
+        .call = {.destination = destination, .is_strict = reader->is_strict, .err = err},
+        .reader = reader,
+        .batch.fetcher = &reader->fetcher};
+    ncref_list_init(&plan->call.deliveries);
     ncref_traps_hold(&plan->traps);
     ncref_engine_lock();
-    plan->cache = ncref_reader_cache_locked(reader, var);
-    if (!plan->cache)
+    plan->var_cache = ncref_cache_for(&reader->cache, var);
+    if (!plan->var_cache)
         fail_for_memory(&plan->call);
 }
 
@@ -133,8 +135,7 @@ static int end(struct plan *plan)
         ncref_read_call_abandon(call);
         wait_for(plan, 0, has_drained);
     }
-    if (plan->cache)
-        ncref_budget_refund(plan->cache->reader->budget, plan->scratch_bytes);
+    ncref_budget_refund(plan->reader->cache.budget, plan->scratch_bytes);
     ncref_engine_unlock();
     ncref_traps_restore(&plan->traps);
     return call->status == NC_NOERR && call->is_out_of_range ? NC_ERANGE : call->status;
@@ -152,18 +153,18 @@ static int read_once(struct ncref_reader *reader, const struct ncref_var *var,
     struct plan plan;
     struct ncref_prefault prefault;
     begin(&plan, reader, var, &destination, err);
-    if (plan.cache) {
+    if (plan.var_cache) {
         plan.call.is_larger_than_cache =
-            destination.elements * destination.source_size > plan.cache->limit_bytes;
+            destination.elements * destination.source_size > plan.var_cache->limit_bytes;
         struct ncref_walk walk;
         struct ncref_cell cell;
-        ncref_walk_start(&walk, plan.cache->grids, &destination.selection);
+        ncref_walk_start(&walk, plan.var_cache->grids, &destination.selection);
         while (plan.call.status == NC_NOERR && ncref_walk_next(&walk, &cell))
             add_cell(&plan, &cell, NULL, !walk.grid);
         ncref_batch_submit(&plan.batch);
     }
     if (plan.call.status == NC_NOERR) {
-        ncref_ahead_after_read(plan.cache, &destination.selection, &plan.visit);
+        ncref_ahead_after_read(&reader->ahead, plan.var_cache, &destination.selection, &plan.visit);
         if (!slab->map && plan.visit.misses > 0)
             ncref_prefault_start(&prefault, &plan.call);
     }
@@ -187,7 +188,7 @@ __attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
         if (!unsettled)
             return status;
         bool has_ranges;
-        status = ncref_store_find_ranges(reader->dataset->store, &has_ranges, err);
+        status = ncref_store_find_ranges(reader->cache.dataset->store, &has_ranges, err);
         if (status != NC_NOERR) {
             ncref_error_prefix(err, "variable %s", var->name);
             return status;
@@ -201,10 +202,9 @@ __attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
 int ncref_read(struct ncref_reader *reader, const struct ncref_var *var,
                const struct ncref_slab *slab, nc_type type, void *values, struct ncref_error *err)
 {
-    struct ncref_cache *cache =
-        atomic_load_explicit(&reader->caches[var->index], memory_order_acquire);
+    struct ncref_var_cache *var_cache = ncref_cache_peek(&reader->cache, var);
     int status;
-    if (cache && ncref_hot_read(&cache->hot, var, slab, type, values, &status))
+    if (var_cache && ncref_shortcut_read(&var_cache->shortcut, var, slab, type, values, &status))
         return status;
     return read_cells(reader, var, slab, type, values, err);
 }
@@ -217,8 +217,8 @@ int ncref_read_stored(struct ncref_reader *reader, const struct ncref_var *var,
         stored[i] = (struct ncref_block){0};
     struct plan plan;
     begin(&plan, reader, var, NULL, err);
-    for (size_t i = 0; plan.cache && i < count && plan.call.status == NC_NOERR; i++) {
-        const struct ncref_grid *grid = &plan.cache->grids[segment - var->segments];
+    for (size_t i = 0; plan.var_cache && i < count && plan.call.status == NC_NOERR; i++) {
+        const struct ncref_grid *grid = &plan.var_cache->grids[segment - var->segments];
         add_cell(&plan, &(struct ncref_cell){grid, chunks[i], NCREF_PART_STORED}, &stored[i],
                  false);
     }

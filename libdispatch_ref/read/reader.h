@@ -5,17 +5,9 @@
 #define NCREF_READ_READER_H
 
 #include "model/dataset.h"
+#include "read/cells/slab.h"
 
 struct ncref_reader;
-
-/* A selection that the caller has checked: inside the variable, with no zero count and positive
- * strides. A scalar needs none of the arrays. */
-struct ncref_slab {
-    const size_t *start;
-    const size_t *count;
-    const ptrdiff_t *stride; /* null for ones */
-    const ptrdiff_t *map;    /* steps in the caller's buffer, in elements; null for C order */
-};
 
 /* `dataset` is borrowed, and its options give STRICT, READAHEAD and the sizes of the caches. The
  * reader shares the process's CACHE_TOTAL with the others. */

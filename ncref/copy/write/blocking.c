@@ -4,7 +4,7 @@
 #include "base/pool.h"
 #include "base/settings.h"
 #include "ranks/ranks.h"
-#include "read/grid.h"
+#include "read/cells/grid.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,0 +1,85 @@
+#include "read/ahead/guess.h"
+
+/* Two variables may be all that a program wants, so they earn only a few guesses. */
+#define GUESSES_AFTER_TWO 8
+#define GUESSES_PER_VARIABLE 32
+#define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
+#define LARGEST_GUESS_CELLS 64
+
+/* The same runs along the dimensions that the two share, and all of the others. */
+static bool select_alike(const struct ncref_var *var, const struct ncref_var *model,
+                         const struct ncref_selection *models, struct ncref_selection *selection)
+{
+    selection->rank = var->rank;
+    for (int axis = 0; axis < var->rank; axis++) {
+        selection->runs[axis] = (struct ncref_run){0, var->shape[axis], 1};
+        for (int i = 0; i < model->rank; i++) {
+            if (model->dims[i] == var->dims[axis])
+                selection->runs[axis] = models->runs[i];
+        }
+        if (var->shape[axis] == 0)
+            return false;
+    }
+    return true;
+}
+
+static bool is_small(const struct ncref_var_cache *cache, const struct ncref_selection *selection)
+{
+    struct ncref_walk walk;
+    struct ncref_cell cell;
+    uint64_t bytes = 0;
+    ncref_walk_start(&walk, cache->grids, selection);
+    for (size_t cells = 1; ncref_walk_next(&walk, &cell); cells++) {
+        bytes += cell.grid->cell_bytes;
+        if (cells > LARGEST_GUESS_CELLS || bytes > LARGEST_GUESS_BYTES)
+            return false;
+    }
+    return true;
+}
+
+static void guess(struct ncref_stream *stream, const struct ncref_selection *selection,
+                  struct ncref_batch *batch)
+{
+    struct ncref_walk walk;
+    struct ncref_cell cell;
+    ncref_walk_start(&walk, stream->var_cache->grids, selection);
+    while (ncref_walk_next(&walk, &cell) && ncref_stream_request(stream, &cell, batch))
+        continue;
+    /* Listed, so that a wrong guess gives way in time. */
+    stream->seen_serial = stream->streams->serial;
+    ncref_list_append(&stream->streams->recent, &stream->recent);
+}
+
+void ncref_guess_other_variables(struct ncref_guesses *guesses, const struct ncref_stream *stream,
+                                 const struct ncref_selection *selection)
+{
+    struct ncref_streams *streams = stream->streams;
+    struct ncref_cache *cache = stream->var_cache->cache;
+    const struct ncref_var *read = stream->var_cache->var;
+    if (ncref_var_is_coordinate(read) || ++guesses->variables_read < 2)
+        return;
+    /* Variables that a program reads together tend to be defined together. */
+    if (guesses->variables_read <= 3) {
+        guesses->next_variable = read->index + 1;
+        guesses->variables_guessed = 0;
+    }
+    size_t count = cache->dataset->var_count;
+    size_t earned = guesses->variables_read == 2 ? GUESSES_AFTER_TWO
+                                                 : guesses->variables_read * GUESSES_PER_VARIABLE;
+    size_t end = ncref_min(earned, count);
+    struct ncref_batch batch = {.fetcher = streams->fetcher, .priority = NCREF_AHEAD};
+    for (; guesses->variables_guessed < end &&
+           streams->cost < ncref_streams_widest_window(streams) / 2;
+         guesses->variables_guessed++) {
+        const struct ncref_var *var = cache->dataset->vars[guesses->next_variable++ % count];
+        struct ncref_selection alike;
+        if (ncref_cache_peek(cache, var) || !select_alike(var, read, selection, &alike))
+            continue;
+        struct ncref_var_cache *other = ncref_cache_for(cache, var);
+        struct ncref_stream *guessed =
+            other && is_small(other, &alike) ? ncref_stream_for(streams, other) : NULL;
+        if (guessed)
+            guess(guessed, &alike, &batch);
+    }
+    ncref_batch_submit(&batch);
+}

@@ -1,0 +1,71 @@
+/* Fetching one run of bytes for one or more entries. */
+#ifndef NCREF_READ_FETCH_FETCH_H
+#define NCREF_READ_FETCH_FETCH_H
+
+#include "read/cache/cache.h"
+#include "read/validate/watch.h"
+
+/* An entry with what fetching knows of it. */
+struct ncref_fetch_entry {
+    struct ncref_entry cached;
+    struct ncref_target *target; /* null if that is transient, or the bytes are inline */
+    uint64_t offset;
+
+    /* While it is pending, it waits for a fetch or for the index that locates it. */
+    struct ncref_fetch *fetch;
+    struct ncref_fetch_entry *index;
+    struct ncref_link waiting;    /* among the fetch's entries, or the index's dependents */
+    struct ncref_link dependents; /* if it is an index itself */
+};
+
+static inline struct ncref_fetch_entry *ncref_fetch_entry_of(const struct ncref_entry *entry)
+{
+    return NCREF_CONTAINER_OF(entry, struct ncref_fetch_entry, cached);
+}
+
+/* The entry of a `waiting` link. */
+static inline struct ncref_fetch_entry *ncref_waiting_entry(const struct ncref_link *link)
+{
+    return NCREF_CONTAINER_OF(link, struct ncref_fetch_entry, waiting);
+}
+
+/* A reader's state for fetching. ncref_fetcher_init in locate.h sets it up. */
+struct ncref_fetcher {
+    struct ncref_cache *cache;
+    struct ncref_targets targets;
+    struct ncref_watches watches;
+    /* Asked before an entry is fetched from a target. `is_file` is false for an object of a store.
+     */
+    bool (*may_fetch)(void *context, const struct ncref_entry *entry, struct ncref_target *target,
+                      bool is_file, enum ncref_priority priority);
+    void *context;
+    /* Empties a list of waiting entries, and asks for each anew. */
+    void (*locate_again)(struct ncref_fetcher *fetcher, struct ncref_link *entries);
+};
+
+/* The bytes that an entry needs. */
+struct ncref_fetch_item {
+    struct ncref_fetch_entry *entry;
+    struct ncref_target *target;
+    enum ncref_span span;
+    uint64_t offset;
+    uint64_t length; /* an estimate for a whole object */
+    bool is_expected;
+    bool may_be_absent;
+    uint64_t object_bytes; /* the size that the target must have, or 0 */
+};
+
+/* Fetches the range that the items span, in several requests if that is much more than
+ * `request_bytes`. Each entry later arrives or fails. Takes a transient target over. */
+void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_item *items,
+                       size_t count, struct ncref_range range, uint64_t request_bytes,
+                       enum ncref_priority priority);
+
+/* The program now waits for a pending entry. */
+void ncref_fetch_promote(const struct ncref_fetch_entry *entry);
+
+/* The entry no longer waits for its fetch or index, if it did. A fetch without entries is
+ * cancelled. */
+void ncref_fetch_withdraw(struct ncref_fetch_entry *entry);
+
+#endif

@@ -1,0 +1,264 @@
+#include "read/fetch/locate.h"
+
+#include "io/location.h"
+#include "model/types.h"
+#include "read/cache/use.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GUESSED_INDEX_BYTES (256 * NCREF_KIB)
+
+static bool is_piece(const struct ncref_cell *cell)
+{
+    return cell->grid->split_axis >= 0 && cell->part < NCREF_PART_STORED;
+}
+
+/* The part of a reference that the entry needs. */
+static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
+                  struct ncref_fetch_item *item, struct ncref_error *err)
+{
+    const struct ncref_cell *cell = &entry->cell;
+    const struct ncref_grid *grid = cell->grid;
+    bool is_object = ref->kind == NCREF_REF_OBJECT;
+    item->span = ref->kind == NCREF_REF_SUFFIX ? NCREF_SPAN_SUFFIX : NCREF_SPAN_RANGE;
+    item->offset = ref->kind == NCREF_REF_RANGE ? ref->offset : 0;
+    item->length = ref->length;
+    item->may_be_absent = ref->may_be_absent;
+    item->is_expected = ref->is_expected;
+    if (grid->is_raw && cell->part != NCREF_PART_INDEX && !is_object &&
+        ref->length != grid->chunk_bytes)
+        return NCREF_FAIL(err, NCREF_ECORRUPT,
+                          "the reference has %" PRIu64 " bytes, but the chunk's shape and type "
+                          "need %" PRIu64,
+                          ref->length, grid->chunk_bytes);
+    if (is_piece(cell)) {
+        struct ncref_box box;
+        ncref_cell_box(cell, &box);
+        item->offset += cell->part * ncref_type_size(grid->var->type);
+        item->length = box.elements * ncref_type_size(grid->var->type);
+        item->object_bytes = is_object ? grid->chunk_bytes : 0;
+    } else if (is_object) {
+        item->span = NCREF_SPAN_WHOLE;
+        item->length = cell->part == NCREF_PART_INDEX ? GUESSED_INDEX_BYTES : grid->cell_bytes;
+    } else if (ref->length == 0 || ref->length > ncref_cell_most_stored_bytes(cell) ||
+               item->offset > INT64_MAX) {
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "a chunk of this shape cannot be %" PRIu64 " bytes at offset %" PRIu64,
+                          ref->length, item->offset);
+    }
+    return NC_NOERR;
+}
+
+/* Bytes that lie in an index do not outlive it, so they are copied. */
+static int take_inline(struct ncref_entry *entry, const uint8_t *bytes, bool is_lasting,
+                       struct ncref_error *err)
+{
+    entry->bytes = bytes;
+    if (!is_lasting) {
+        struct ncref_block copy = {0};
+        NCREF_TRY(ncref_block_resize(&copy, entry->length, err));
+        memcpy(copy.data, bytes, entry->length);
+        entry->body = ncref_body_new(ncref_entry_budget(entry), &copy);
+        if (!entry->body)
+            return NCREF_FAIL_MEMORY(err);
+        entry->bytes = entry->body->block.data;
+    }
+    ncref_entry_arrive(entry, NCREF_ENTRY_STORED);
+    return NC_NOERR;
+}
+
+/* Acts on `batch->ref`, which says where the entry itself is. */
+static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_from_index,
+                  struct ncref_error *err)
+{
+    const struct ncref_ref *ref = &batch->ref;
+    if (ref->kind == NCREF_REF_ABSENT) {
+        ncref_entry_arrive(entry, NCREF_ENTRY_ABSENT);
+        return NC_NOERR;
+    }
+    struct ncref_fetcher *fetcher = batch->fetcher;
+    struct ncref_fetch_item item = {.entry = ncref_fetch_entry_of(entry)};
+    NCREF_TRY(narrow(entry, ref, &item, err));
+    item.entry->offset = item.offset;
+    entry->length = item.length;
+    if (ref->kind == NCREF_REF_INLINE)
+        return take_inline(entry, ref->bytes + item.offset, !is_from_index, err);
+
+    if (!NCREF_RESERVE(batch->items, batch->capacity, batch->count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_INDEX;
+    NCREF_TRY(ncref_target_find(&fetcher->targets, ref, must_be_pinned, &item.target, err));
+    bool is_file = ref->kind == NCREF_REF_RANGE && !ref->is_key;
+    if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
+        ncref_target_release(item.target);
+        return NCREF_FAIL(err, NCREF_EFETCH, "not read ahead");
+    }
+    item.entry->target = item.target->is_transient ? NULL : item.target;
+    batch->items[batch->count++] = item;
+    ncref_budget_charge(ncref_entry_budget(entry), item.length);
+    return NC_NOERR;
+}
+
+static int ask_store(const struct ncref_entry *entry, const struct ncref_entry *index,
+                     struct ncref_ref *ref, struct ncref_error *err)
+{
+    const struct ncref_store *store = entry->var_cache->cache->dataset->store;
+    const struct ncref_node *node = entry->cell.grid->segment->node;
+    *ref = (struct ncref_ref){.kind = NCREF_REF_ABSENT, .scratch = ref->scratch};
+    if (!node || (index && index->state == NCREF_ENTRY_ABSENT))
+        return NC_NOERR;
+    return store->form->locate(store, node, entry->cell.chunk, index ? &index->decoded : NULL, ref,
+                               err);
+}
+
+static void locate_again(struct ncref_fetcher *fetcher, struct ncref_link *entries)
+{
+    struct ncref_batch demands = {.fetcher = fetcher, .priority = NCREF_DEMAND};
+    struct ncref_batch ahead = {.fetcher = fetcher, .priority = NCREF_AHEAD};
+    while (!ncref_list_is_empty(entries)) {
+        struct ncref_entry *entry = &ncref_waiting_entry(entries->next)->cached;
+        ncref_fetch_withdraw(ncref_fetch_entry_of(entry));
+        ncref_entry_pin(entry);
+        ncref_locate(entry, ncref_entry_is_awaited(entry) ? &demands : &ahead);
+        ncref_entry_unpin(entry);
+    }
+    ncref_batch_submit(&demands);
+    ncref_batch_submit(&ahead);
+}
+
+/* Decodes an index when it arrives, and then locates or fails the entries that waited for it. */
+struct index_use {
+    struct ncref_use use;
+    struct ncref_fetcher *fetcher;
+};
+
+static bool is_index_needed(const struct ncref_use *use)
+{
+    return !use->entry->is_dropped;
+}
+
+static void end_index_use(struct ncref_use *use, const struct ncref_error *failure)
+{
+    struct ncref_link *dependents = &ncref_fetch_entry_of(use->entry)->dependents;
+    ncref_entry_release_bytes(use->entry);
+    while (failure && !ncref_list_is_empty(dependents))
+        ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
+    if (!failure)
+        locate_again(NCREF_CONTAINER_OF(use, struct index_use, use)->fetcher, dependents);
+}
+
+/* The index that `batch->ref` names, pinned, and on its way if it is new. */
+static int find_index(const struct ncref_entry *entry, struct ncref_batch *batch,
+                      struct ncref_entry **index, struct ncref_error *err)
+{
+    static const struct ncref_use_kind kind = {
+        .size = sizeof(struct index_use), .is_needed = is_index_needed, .end = end_index_use};
+    const struct ncref_cell cell = {entry->cell.grid, batch->ref.index, NCREF_PART_INDEX};
+    *index = ncref_cache_find(entry->var_cache, &cell);
+    bool is_new = !*index;
+    if (is_new && !(*index = ncref_cache_add(entry->var_cache, &cell)))
+        return NCREF_FAIL_MEMORY(err);
+    ncref_entry_pin(*index);
+    if (!is_new)
+        return NC_NOERR;
+    ncref_list_init(&ncref_fetch_entry_of(*index)->dependents);
+    struct ncref_use *use = ncref_use_new(&kind, *index, batch->priority, true);
+    if (use)
+        NCREF_CONTAINER_OF(use, struct index_use, use)->fetcher = batch->fetcher;
+    int status = use ? follow(*index, batch, false, err) : NCREF_FAIL_MEMORY(err);
+    if (status != NC_NOERR)
+        ncref_entry_fail(*index, err);
+    return status;
+}
+
+static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry **index,
+                  struct ncref_error *err)
+{
+    const struct ncref_node *node = entry->cell.grid->segment->node;
+    if (node && node->array->unreadable && entry->cell.part != NCREF_PART_STORED) {
+        *err = *node->array->unreadable;
+        return err->code;
+    }
+    NCREF_TRY(ask_store(entry, NULL, &batch->ref, err));
+    if (!batch->ref.is_index)
+        return follow(entry, batch, false, err);
+
+    NCREF_TRY(find_index(entry, batch, index, err));
+    if ((*index)->state == NCREF_ENTRY_DECODED || (*index)->state == NCREF_ENTRY_ABSENT) {
+        NCREF_TRY(ask_store(entry, *index, &batch->ref, err));
+        return follow(entry, batch, true, err);
+    }
+    struct ncref_fetch_entry *dependent = ncref_fetch_entry_of(entry);
+    dependent->index = ncref_fetch_entry_of(*index);
+    /* The index will start all their fetches at once, so the room for them is taken now. */
+    ncref_budget_charge(ncref_entry_budget(entry), entry->cell.grid->cell_bytes);
+    ncref_list_append(&dependent->index->dependents, &dependent->waiting);
+    if (batch->priority == NCREF_DEMAND)
+        ncref_fetch_promote(dependent);
+    return NC_NOERR;
+}
+
+void ncref_locate(struct ncref_entry *entry, struct ncref_batch *batch)
+{
+    struct ncref_error err;
+    struct ncref_entry *index = NULL;
+    if (locate(entry, batch, &index, &err) != NC_NOERR)
+        ncref_entry_fail(entry, &err);
+    if (index)
+        ncref_entry_unpin(index);
+}
+
+/* An entry may not have kept the target of a whole object, so the store is asked again. */
+static bool name_object(const struct ncref_entry *entry, struct ncref_error *err)
+{
+    const struct ncref_store *store = entry->var_cache->cache->dataset->store;
+    const struct ncref_node *node = entry->cell.grid->segment->node;
+    struct ncref_ref ref = {0};
+    struct ncref_error unused;
+    bool is_object =
+        node &&
+        store->form->locate(store, node, entry->cell.chunk, NULL, &ref, &unused) == NC_NOERR &&
+        ref.kind == NCREF_REF_OBJECT && !ref.is_index;
+    if (is_object)
+        ncref_error_prefix(err, "%s", ncref_location_shown(ref.target).text);
+    ncref_ref_reset(&ref);
+    return is_object;
+}
+
+void ncref_name_origin(const struct ncref_entry *entry, struct ncref_error *err)
+{
+    const struct ncref_fetch_entry *fetched = ncref_fetch_entry_of(entry);
+    bool is_index = entry->cell.part == NCREF_PART_INDEX;
+    if ((!is_index && name_object(entry, err)) || !fetched->target)
+        return;
+    if (!is_index)
+        ncref_error_prefix(err, "bytes %" PRIu64 "-%" PRIu64, fetched->offset,
+                           fetched->offset + entry->length - 1);
+    ncref_error_prefix(err, "%s", ncref_location_shown(fetched->target->location).text);
+}
+
+static void start_watches(struct ncref_fetcher *fetcher)
+{
+    fetcher->watches = (struct ncref_watches){.store = fetcher->targets.store,
+                                              .background = fetcher->cache->background};
+    ncref_list_init(&fetcher->watches.unchecked);
+}
+
+void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache)
+{
+    fetcher->cache = cache;
+    fetcher->locate_again = locate_again;
+    fetcher->targets.store = cache->dataset->store;
+    fetcher->targets.guards.settings = cache->dataset->store->settings;
+    fetcher->targets.guards.background = cache->background;
+    ncref_list_init(&fetcher->targets.guards.checks);
+    start_watches(fetcher);
+}
+
+void ncref_fetcher_abandon(struct ncref_fetcher *fetcher)
+{
+    ncref_guards_abandon(&fetcher->targets.guards);
+    start_watches(fetcher);
+}

@@ -1,0 +1,58 @@
+/* Keeps bytes from becoming data until their target is known to be the one that was scanned.
+ *
+ * The first reply tells the target's version. If that is not the one in the fingerprint, or the
+ * target is local, the guard fetches some of what the fingerprint covers and compares checksums,
+ * while replies wait. Where another version is likely, it does so at once, beside the first
+ * request. Unless it says otherwise, each function needs the engine's lock. A target without a
+ * fingerprint has a null guard, which only ncref_guard_expect and the functions for blocks accept.
+ */
+#ifndef NCREF_READ_VALIDATE_GUARD_H
+#define NCREF_READ_VALIDATE_GUARD_H
+
+#include "base/ranges.h"
+#include "io/io.h"
+#include "read/cache/lock.h"
+#include "read/validate/waiter.h"
+
+/* What a reader's guards share. */
+struct ncref_guards {
+    const struct ncref_settings *settings;
+    struct ncref_background *background;
+    struct ncref_link checks; /* that are under way */
+    /* What the latest target to reply turned out to be. */
+    enum { NCREF_VERSION_UNSEEN, NCREF_VERSION_SCANNED, NCREF_VERSION_OTHER } last_version;
+};
+
+struct ncref_guard;
+
+/* `line` is the target's fingerprint. The caller frees the guard even after a failure. */
+int ncref_guard_new(struct ncref_guards *guards, const char *line, const char *location,
+                    struct ncref_pin *pin, struct ncref_guard **guard, struct ncref_error *err);
+void ncref_guard_free(struct ncref_guard *guard);
+
+/* A request to the target is about to start. */
+void ncref_guard_expect(struct ncref_guard *guard);
+/* A reply has come from version `now`. `is_first` holds until one has been validated. Resumes the
+ * waiter, at once or later. */
+void ncref_guard_await(struct ncref_guard *guard, const struct ncref_identity *now, bool is_first,
+                       struct ncref_waiter *waiter);
+
+/* The same two for one of the samples of validate/target.h, which is checked although nothing reads
+ * from it. */
+void ncref_guard_expect_sample(struct ncref_guard *guard);
+void ncref_guard_await_sample(struct ncref_guard *guard, struct ncref_waiter *waiter);
+
+/* Ends the reader's checks, as it closes. */
+void ncref_guards_cancel(struct ncref_guards *guards);
+/* Leaves them behind, in a forked child. */
+void ncref_guards_abandon(struct ncref_guards *guards);
+
+/* Blocks are the parts of a target that have checksums of their own. These need no lock. */
+bool ncref_guard_has_blocks(const struct ncref_guard *guard);
+/* Widens a range to whole blocks. */
+struct ncref_range ncref_guard_widen(const struct ncref_guard *guard, struct ncref_range range);
+/* Verifies the blocks that lie inside some bytes. */
+int ncref_guard_verify(const struct ncref_guard *guard, uint64_t offset,
+                       const struct ncref_block *bytes, struct ncref_error *err);
+
+#endif

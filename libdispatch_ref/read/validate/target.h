@@ -1,0 +1,51 @@
+/* What a reader knows of the files and objects that chunks lie in. */
+#ifndef NCREF_READ_VALIDATE_TARGET_H
+#define NCREF_READ_VALIDATE_TARGET_H
+
+#include "base/map.h"
+#include "model/dataset.h"
+#include "read/validate/guard.h"
+
+/* With the target's own check, and one request for each, they stay within a check's limit. */
+#define NCREF_MOST_SAMPLES 12
+
+/* A set of a Zarr store has fingerprints for only a sample of its objects, which vouches for the
+ * rest. */
+struct ncref_samples {
+    struct ncref_target *items[NCREF_MOST_SAMPLES];
+    size_t count;
+};
+
+struct ncref_target {
+    char *location;
+    struct ncref_pin pin;                /* so that a change while the set is open is an error */
+    struct ncref_guard *guard;           /* null without a fingerprint */
+    const struct ncref_samples *samples; /* or null */
+    size_t number;                       /* in the order of first use */
+    bool is_local;
+    bool has_passed;   /* the version that is pinned has been validated */
+    bool is_entered;   /* the program has read from it */
+    bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
+};
+
+/* A reader's targets. A forked child keeps them, so that it reads the same versions. */
+struct ncref_targets {
+    const struct ncref_store *store;
+    struct ncref_guards guards;
+    struct ncref_map by_name[2];      /* those that a set names, and keys of the store */
+    struct ncref_map fingerprints;    /* by target; filled at the first one's use */
+    struct ncref_map vouched_folders; /* and so is this */
+    bool has_fingerprints;
+};
+
+/* The target of a reference. Once a reader knows very many of a store's objects, a further one is
+ * transient unless it `must_be_pinned`. */
+int ncref_target_find(struct ncref_targets *targets, const struct ncref_ref *ref,
+                      bool must_be_pinned, struct ncref_target **target, struct ncref_error *err);
+
+/* Frees a transient target. */
+void ncref_target_release(struct ncref_target *target);
+
+void ncref_targets_reset(struct ncref_targets *targets);
+
+#endif

@@ -1,0 +1,93 @@
+#include "read/validate/validation.h"
+
+#include "refs/version.h"
+
+static size_t sample_count(const struct ncref_target *target)
+{
+    return target->samples ? target->samples->count : 0;
+}
+
+static bool is_on_disk(const struct ncref_validation *validation)
+{
+    return validation->node && validation->target->is_local;
+}
+
+int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
+                          const struct ncref_node *node, struct ncref_error *err)
+{
+    const struct ncref_target *target = validation->target;
+    validation->store = watches->store;
+    /* An object that has passed is pinned, so later replies are of the same version. */
+    if (target->has_passed)
+        return NC_NOERR;
+    validation->node = node;
+    if (sample_count(target) > 0)
+        validation->watch = ncref_watch_sample(watches, target->samples);
+    else if (validation->node && !target->is_local)
+        validation->watch = ncref_watch_array(watches, validation->node);
+    else
+        return NC_NOERR;
+    return validation->watch ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority)
+{
+    const struct ncref_target *target = validation->target;
+    ncref_guard_expect(target->guard);
+    for (size_t i = 0; i < sample_count(target); i++)
+        ncref_guard_expect_sample(target->samples->items[i]->guard);
+    if (validation->watch)
+        ncref_watch_expect(validation->watch, priority, &validation->waiter);
+}
+
+/* The steps are the target's own guard, the guard of each sample, and the watch. */
+static void take_step(struct ncref_waiter *waiter, const struct ncref_error *failure)
+{
+    struct ncref_validation *validation =
+        NCREF_CONTAINER_OF(waiter, struct ncref_validation, waiter);
+    struct ncref_target *target = validation->target;
+    const struct ncref_identity *identity = &validation->reply->identity;
+    size_t step = validation->step++;
+    size_t samples = sample_count(target);
+    if (step == 0 && !target->guard)
+        step = validation->step++;
+    if (failure) {
+        validation->done(validation, failure);
+    } else if (step == 0) {
+        ncref_guard_await(target->guard, identity, !target->has_passed, waiter);
+    } else if (step <= samples) {
+        ncref_guard_await_sample(target->samples->items[step - 1]->guard, waiter);
+    } else if (step == samples + 1 && validation->watch) {
+        ncref_watch_await(validation->watch, validation->reply, waiter);
+    } else {
+        target->has_passed = validation->reply->outcome == NCREF_GOT_BYTES &&
+                             (identity->etag[0] || identity->modified_ns != 0);
+        validation->done(validation, NULL);
+    }
+}
+
+static int check_unlocked(const struct ncref_validation *validation,
+                          const struct ncref_block *bytes, struct ncref_error *err)
+{
+    const struct ncref_request *reply = validation->reply;
+    if (is_on_disk(validation))
+        return ncref_version_check_object(validation->store, validation->node, reply, err);
+    return ncref_guard_verify(validation->target->guard, reply->offset, bytes, err);
+}
+
+void ncref_validation_ask(struct ncref_validation *validation, const struct ncref_request *reply,
+                          const struct ncref_block *bytes)
+{
+    struct ncref_error err;
+    int status = NC_NOERR;
+    validation->reply = reply;
+    validation->waiter.resume = take_step;
+    if (is_on_disk(validation) || ncref_guard_has_blocks(validation->target->guard)) {
+        ncref_engine_unlock();
+        status = check_unlocked(validation, bytes, &err);
+        ncref_engine_lock();
+    }
+    if (status == NC_NOERR && reply->outcome == NCREF_GOT_ABSENT && validation->is_expected)
+        status = ncref_store_check_absent(validation->store, true, reply->location, &err);
+    take_step(&validation->waiter, status != NC_NOERR ? &err : NULL);
+}

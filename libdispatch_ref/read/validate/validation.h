@@ -1,0 +1,34 @@
+/* All that a reply must pass before its bytes become data, or its absence fill: the fingerprint of
+ * its target (guard.h), and the watch of its Zarr array (watch.h). */
+#ifndef NCREF_READ_VALIDATE_VALIDATION_H
+#define NCREF_READ_VALIDATE_VALIDATION_H
+
+#include "read/validate/watch.h"
+
+/* It lives inside its fetch, which zeroes it and fills the first part. */
+struct ncref_validation {
+    /* `refusal` is null if the reply may be used. */
+    void (*done)(struct ncref_validation *validation, const struct ncref_error *refusal);
+    struct ncref_target *target;
+    bool is_expected; /* see ncref_ref */
+
+    const struct ncref_store *store;
+    const struct ncref_node *node; /* if the target is an object of a folder store */
+    struct ncref_watch *watch;
+    const struct ncref_request *reply;
+    size_t step;
+    struct ncref_waiter waiter;
+};
+
+/* `node` is the array, if the target is an object of a folder store, and otherwise null. */
+int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
+                          const struct ncref_node *node, struct ncref_error *err);
+/* The fetch's requests have been submitted. */
+void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority);
+
+/* Takes a reply that brought `bytes`, or says that the object is absent, and calls `done` at once
+ * or later. It gives the lock up for checks that take time. */
+void ncref_validation_ask(struct ncref_validation *validation, const struct ncref_request *reply,
+                          const struct ncref_block *bytes);
+
+#endif

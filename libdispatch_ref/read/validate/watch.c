@@ -1,0 +1,356 @@
+#include "read/validate/watch.h"
+
+#include "io/local/clock.h"
+#include "refs/version.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A long batch has a check after each run of this many requests, so that none waits for its end. */
+#define REQUESTS_A_CHECK 64
+/* On a server, a chunk that is newer than the documents by more than this, */
+#define WRITING_NS (2 * NCREF_SECOND_NS)
+/* and at most this old at the open, may be of a version that was about to be moved into place. */
+#define RECENT_NS (3600 * NCREF_SECOND_NS)
+
+/* What a reply needs to hear, each with its list of waiters. */
+enum need { OLDER, RECENT, ABSENT, NEEDS };
+
+struct ncref_watch {
+    struct ncref_watches *watches;
+    const struct ncref_node *node; /* or null, and then: */
+    const struct ncref_samples *samples;
+    const struct ncref_target *newest_sample; /* null until they have been seen */
+    struct ncref_identity newest_seen;
+    struct ncref_open_time time;
+    struct ncref_array_version known;
+    bool has_right_metadata;
+
+    uint64_t started;  /* checks are numbered from 1 */
+    uint64_t passed;   /* the latest that found nothing changed */
+    int64_t passed_ns; /* by the server's clock */
+    struct ncref_link checks;
+    struct ncref_link waiters[NEEDS];
+
+    size_t unchecked; /* requests that were submitted since the last check */
+    enum ncref_priority priority;
+    struct ncref_link among_unchecked;
+};
+
+struct check {
+    struct ncref_watch *watch;
+    struct ncref_link among_checks;
+    uint64_t number;
+    size_t unfinished;
+    struct ncref_key_batch batch;
+};
+
+static struct ncref_watch *find_watch(struct ncref_watches *watches, const void *subject)
+{
+    struct ncref_map_entry *entry =
+        ncref_map_add(&watches->by_subject, (const char *)&subject, sizeof subject);
+    if (!entry || entry->value)
+        return entry ? entry->value : NULL;
+    struct ncref_watch *watch = entry->value = calloc(1, sizeof *watch);
+    if (!watch)
+        return NULL;
+    watch->watches = watches;
+    ncref_list_init(&watch->checks);
+    for (size_t need = 0; need < NEEDS; need++)
+        ncref_list_init(&watch->waiters[need]);
+    return watch;
+}
+
+struct ncref_watch *ncref_watch_array(struct ncref_watches *watches, const struct ncref_node *node)
+{
+    struct ncref_watch *watch = find_watch(watches, node);
+    if (watch && !watch->node) {
+        const struct ncref_store_version *version = watches->store->version;
+        watch->node = node;
+        watch->time = version->time;
+        watch->known = node->version ? *node->version : (struct ncref_array_version){0};
+        watch->has_right_metadata =
+            !watch->known.consolidated && !ncref_array_lacks_attributes(node);
+    }
+    return watch;
+}
+
+/* An array of a set counts as opened at its first read. On disk that is now, before its samples
+ * are checked. A server's time is not known until they have been. */
+struct ncref_watch *ncref_watch_sample(struct ncref_watches *watches,
+                                       const struct ncref_samples *samples)
+{
+    const struct ncref_target *first = samples->items[0];
+    struct ncref_watch *watch = find_watch(watches, first);
+    if (watch && !watch->samples) {
+        struct ncref_identity seen = {0};
+        if (first->is_local && ncref_local_identify(first->location, &seen))
+            ncref_file_clock_pass(seen.replied_ns);
+        watch->samples = samples;
+        watch->time = ncref_open_time_of(first->location, &seen);
+        watch->has_right_metadata = true; /* the samples' fingerprints see to that */
+    }
+    return watch;
+}
+
+static void start_check(struct ncref_watch *watch, enum ncref_priority priority);
+
+static void resume_covered(struct ncref_link *waiters, uint64_t check,
+                           const struct ncref_error *failure)
+{
+    struct ncref_link covered = NCREF_LIST_INIT(covered);
+    NCREF_LIST_EACH (link, waiters) {
+        if (NCREF_CONTAINER_OF(link, struct ncref_waiter, link)->first_check <= check) {
+            ncref_list_remove(link);
+            ncref_list_append(&covered, link);
+        }
+    }
+    while (!ncref_list_is_empty(&covered))
+        ncref_waiter_resume(covered.next, failure->code != NC_NOERR ? failure : NULL);
+}
+
+/* A request that was tried again may have been answered long after the check behind it. */
+static bool is_covered(const struct ncref_watch *watch, const struct ncref_waiter *waiter)
+{
+    return watch->passed_ns == 0 || waiter->replied_ns <= watch->passed_ns + NCREF_SECOND_NS;
+}
+
+static void wait_for_next_check(const struct ncref_watch *watch, struct ncref_waiter *waiter)
+{
+    waiter->first_check = watch->started + 1;
+    waiter->replied_ns = 0;
+}
+
+static void conclude(struct ncref_watch *watch, uint64_t check, struct ncref_recheck *found)
+{
+    if (found->any.code != NC_NOERR)
+        found->recent = found->any;
+    if (found->recent.code != NC_NOERR)
+        found->absent = found->recent;
+    watch->has_right_metadata |= found->any.code == NC_NOERR;
+    resume_covered(&watch->waiters[OLDER], UINT64_MAX, &found->any);
+    resume_covered(&watch->waiters[RECENT], check, &found->recent);
+    resume_covered(&watch->waiters[ABSENT], check, &found->absent);
+    if (ncref_list_is_empty(&watch->checks) && !(ncref_list_is_empty(&watch->waiters[RECENT]) &&
+                                                 ncref_list_is_empty(&watch->waiters[ABSENT])))
+        start_check(watch, NCREF_DEMAND);
+}
+
+static void judge(const struct check *check, struct ncref_recheck *found)
+{
+    struct ncref_watch *watch = check->watch;
+    const struct ncref_request *reply = check->batch.requests;
+    if (watch->node)
+        ncref_recheck_judge(watch->watches->store, watch->node, &watch->known, &check->batch,
+                            found);
+    for (size_t i = 0; !watch->node && i < check->batch.count; i++) {
+        if (reply[i].outcome == NCREF_GOT_ERROR)
+            found->any = reply[i].error;
+        else if (reply[i].outcome != NCREF_GOT_BYTES)
+            ncref_error_set(&found->any, NCREF_EFETCH, "the request was cancelled");
+    }
+    if (found->any.code != NC_NOERR || found->recent.code != NC_NOERR ||
+        check->number < watch->passed)
+        return;
+    watch->passed = check->number;
+    watch->passed_ns = reply->identity.replied_ns;
+    NCREF_LIST_EACH (link, &watch->waiters[RECENT]) {
+        struct ncref_waiter *waiter = NCREF_CONTAINER_OF(link, struct ncref_waiter, link);
+        if (waiter->first_check > check->number)
+            continue;
+        if (!is_covered(watch, waiter))
+            wait_for_next_check(watch, waiter);
+        else if (waiter->replied_ns == 0 && waiter->placed_ns > watch->time.newest_ns)
+            watch->time.newest_ns = waiter->placed_ns;
+    }
+}
+
+static void on_request_done(struct ncref_request *request)
+{
+    struct check *check = request->context;
+    struct ncref_watch *watch = check->watch;
+    ncref_engine_lock();
+    if (--check->unfinished == 0) {
+        struct ncref_recheck found = {0};
+        ncref_list_remove(&check->among_checks);
+        judge(check, &found);
+        conclude(watch, check->number, &found);
+        ncref_key_batch_reset(&check->batch);
+        free(check);
+        ncref_background_end(watch->watches->background);
+    }
+    ncref_engine_unlock();
+}
+
+/* A sample is pinned, so a request for it fails once it is another version. */
+static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batch,
+                   struct ncref_error *err)
+{
+    const struct ncref_store *store = watch->watches->store;
+    if (watch->watches->background->is_closing)
+        return NCREF_FAIL(err, NCREF_EFETCH, "the request was cancelled");
+    if (watch->node)
+        return ncref_recheck_prepare(store, watch->node, &watch->known, batch, err);
+    const struct ncref_samples *samples = watch->samples;
+    bool has_attributes = samples->count > 1 && strstr(samples->items[1]->location, "/.zattrs");
+    for (size_t i = 0; i < (has_attributes ? 2 : 1); i++) {
+        struct ncref_target *sample = samples->items[i];
+        struct ncref_request request = {.length = 1, .pin = &sample->pin};
+        NCREF_TRY(ncref_key_batch_add_location(batch, sample->location, &request, err));
+    }
+    return NC_NOERR;
+}
+
+static void start_check(struct ncref_watch *watch, enum ncref_priority priority)
+{
+    uint64_t number = ++watch->started;
+    watch->unchecked = 0;
+    ncref_list_remove(&watch->among_unchecked);
+    struct ncref_recheck found = {0};
+    struct check *check = calloc(1, sizeof *check);
+    if (!check || prepare(watch, &check->batch, &found.any) != NC_NOERR) {
+        if (check)
+            ncref_key_batch_reset(&check->batch);
+        else
+            (void)NCREF_FAIL_MEMORY(&found.any);
+        free(check);
+        conclude(watch, UINT64_MAX, &found);
+        return;
+    }
+    check->watch = watch;
+    check->number = number;
+    check->unfinished = check->batch.count;
+    ncref_list_append(&watch->checks, &check->among_checks);
+    watch->watches->background->count++;
+    for (size_t i = 0; i < check->batch.count; i++) {
+        struct ncref_request *request = &check->batch.requests[i];
+        request->priority = priority;
+        request->done = on_request_done;
+        request->context = check;
+        ncref_io_submit(watch->watches->store->settings, request);
+    }
+}
+
+/* In a bucket, only a store that was still being written at the open has chunks of unknown age. */
+static bool is_check_likely_needed(const struct ncref_watch *watch)
+{
+    const struct ncref_open_time *time = &watch->time;
+    if (time->medium != NCREF_IN_BUCKET)
+        return time->medium == NCREF_ON_WEB;
+    return !watch->has_right_metadata ? ncref_list_is_empty(&watch->checks)
+                                      : time->newest_ns + WRITING_NS >= time->opened_ns;
+}
+
+void ncref_watch_expect(struct ncref_watch *watch, enum ncref_priority priority,
+                        struct ncref_waiter *waiter)
+{
+    if (!is_check_likely_needed(watch))
+        return;
+    waiter->first_check = watch->started + 1;
+    watch->priority = priority;
+    if (++watch->unchecked == REQUESTS_A_CHECK)
+        start_check(watch, priority);
+    else if (!ncref_link_is_listed(&watch->among_unchecked))
+        ncref_list_append(&watch->watches->unchecked, &watch->among_unchecked);
+}
+
+void ncref_watches_flush(struct ncref_watches *watches)
+{
+    while (!ncref_list_is_empty(&watches->unchecked)) {
+        struct ncref_watch *watch =
+            NCREF_CONTAINER_OF(watches->unchecked.next, struct ncref_watch, among_unchecked);
+        start_check(watch, watch->priority);
+    }
+}
+
+static void each_request(const struct ncref_watch *watch, void (*act)(struct ncref_request *))
+{
+    NCREF_LIST_EACH (link, &watch->checks) {
+        const struct check *check = NCREF_CONTAINER_OF(link, struct check, among_checks);
+        for (size_t i = 0; i < check->batch.count; i++)
+            act(&check->batch.requests[i]);
+    }
+}
+
+static bool is_suspicious(const struct ncref_open_time *time, const struct ncref_identity *object)
+{
+    return time->medium != NCREF_ON_DISK && object->placed_ns > time->newest_ns + WRITING_NS &&
+           object->placed_ns > time->opened_ns - RECENT_NS;
+}
+
+static void note_samples(struct ncref_watch *watch)
+{
+    for (size_t i = 0; i < watch->samples->count; i++) {
+        const struct ncref_target *sample = watch->samples->items[i];
+        struct ncref_identity seen;
+        if (!ncref_pin_get(&sample->pin, &seen))
+            continue;
+        struct ncref_open_time time = ncref_open_time_of(sample->location, &seen);
+        if (watch->time.opened_ns == 0)
+            watch->time = time;
+        else if (time.opened_ns != 0 && time.opened_ns < watch->time.opened_ns)
+            watch->time.opened_ns = time.opened_ns;
+        if (!watch->newest_sample || seen.placed_ns > watch->newest_seen.placed_ns) {
+            watch->newest_sample = sample;
+            watch->newest_seen = seen;
+        }
+    }
+}
+
+/* A sample cannot vouch for an object that was read before the sample was in place. */
+static int check_samples(struct ncref_watch *watch, const struct ncref_identity *object,
+                         struct ncref_error *err)
+{
+    if (watch->samples && !watch->newest_sample)
+        note_samples(watch);
+    if (!watch->newest_sample)
+        return NC_NOERR;
+    struct ncref_open_time time = watch->time;
+    if (object->replied_ns != 0 && object->replied_ns < time.opened_ns)
+        time.opened_ns = object->replied_ns;
+    return ncref_object_check_age(&time, watch->newest_sample->location, &watch->newest_seen, err);
+}
+
+void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *reply,
+                       struct ncref_waiter *waiter)
+{
+    const struct ncref_identity *object = &reply->identity;
+    enum need need = reply->outcome == NCREF_GOT_BYTES ? RECENT : ABSENT;
+    struct ncref_error err;
+    if (check_samples(watch, object, &err) ||
+        (need == RECENT && ncref_object_check_age(&watch->time, reply->location, object, &err))) {
+        waiter->resume(waiter, &err);
+        return;
+    }
+    if (need == RECENT && watch->time.medium == NCREF_IN_BUCKET &&
+        ncref_object_age(&watch->time, object) == NCREF_OLDER_THAN_OPEN)
+        need = OLDER;
+
+    waiter->replied_ns = object->replied_ns;
+    waiter->placed_ns = object->placed_ns;
+    bool was_checked = waiter->first_check <= watch->passed;
+    if (need == ABSENT || waiter->first_check == 0 || is_suspicious(&watch->time, object) ||
+        (was_checked && !is_covered(watch, waiter)))
+        wait_for_next_check(watch, waiter);
+    if (need == OLDER ? watch->has_right_metadata : waiter->first_check <= watch->passed) {
+        waiter->resume(waiter, NULL);
+        return;
+    }
+    ncref_list_append(&watch->waiters[need], &waiter->link);
+    if (ncref_list_is_empty(&watch->checks))
+        start_check(watch, NCREF_DEMAND);
+    else if (reply->priority == NCREF_AHEAD)
+        each_request(watch, ncref_io_promote);
+}
+
+void ncref_watches_cancel(struct ncref_watches *watches)
+{
+    for (size_t i = 0; i < watches->by_subject.count; i++)
+        if (watches->by_subject.entries[i].value)
+            each_request(watches->by_subject.entries[i].value, ncref_io_cancel);
+}
+
+void ncref_watches_reset(struct ncref_watches *watches)
+{
+    ncref_map_reset(&watches->by_subject, free);
+}
