@@ -7,8 +7,8 @@
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
-#include "model/import.h"
 #include "settings/capture.h"
+#include "sources/zarr/import.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

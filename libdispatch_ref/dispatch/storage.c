@@ -1,6 +1,7 @@
 #include "dispatch/storage.h"
 
 #include "model/types.h"
+#include "sources/zarr/store.h"
 
 #include <string.h>
 
@@ -72,7 +73,7 @@ static void note_chunk(const struct ncref_var *var, const struct ncref_segment *
 struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var)
 {
     const struct ncref_segment *segment = first_segment(var);
-    const struct ncref_array *array = segment->node ? segment->node->array : NULL;
+    const struct ncref_layout *array = segment->node ? segment->node->array : NULL;
     struct ncref_reported_storage storage = {.layout = NC_CONTIGUOUS,
                                              .endianness = NC_ENDIAN_NATIVE};
     if (ncref_type_is_number(var->type))

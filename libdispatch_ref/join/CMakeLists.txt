@@ -1,1 +1,1 @@
-ncref_add_layer(join USES ncref_read)
+ncref_add_layer(join USES ncref_write)

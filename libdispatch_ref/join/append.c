@@ -3,10 +3,10 @@
 #include "io/location.h"
 #include "io/url.h"
 #include "join/attr_option.h"
-#include "model/import.h"
-#include "refs/fingerprint.h"
-#include "refs/open.h"
-#include "refs/zarr/form.h"
+#include "model/fingerprint.h"
+#include "sources/open.h"
+#include "sources/zarr/form.h"
+#include "sources/zarr/import.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #define NCREF_JOIN_APPEND_H
 
 #include "join/join.h"
-#include "refs/set_writer.h"
+#include "write/set/set.h"
 
 struct ncref_append;
 

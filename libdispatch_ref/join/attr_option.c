@@ -3,10 +3,10 @@
 #include "base/json_tree.h"
 #include "base/log.h"
 #include "join/attr_values.h"
-#include "model/annotations.h"
 #include "model/names.h"
-#include "model/numbers.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
+#include "sources/zarr/import/numbers.h"
 
 #include <ctype.h>
 #include <stdlib.h>

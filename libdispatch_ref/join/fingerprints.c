@@ -2,9 +2,9 @@
  * targets. A Zarr store brings none, so its arrays get theirs here. */
 #include "join/fetch.h"
 
-#include "refs/fingerprint.h"
-#include "refs/version.h"
-#include "refs/zarr/form.h"
+#include "model/fingerprint.h"
+#include "sources/zarr/form.h"
+#include "sources/zarr/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -147,11 +147,11 @@ static int need_object(struct survey *survey, uint64_t chunk, bool is_inlined,
                        struct ncref_ref *ref, struct ncref_error *err)
 {
     const struct ncref_store *store = survey->input->dataset->store;
-    const struct ncref_array *array = survey->node->array;
+    const struct ncref_layout *array = survey->node->array;
     bool is_sample = chunk == 0 || chunk + 1 == array->chunk_count ||
                      (chunk == array->chunk_count / 2 && !is_inlined);
     if (!is_sample && !is_inlined &&
-        !(array->sharding && ncref_array_shard_place(array, chunk).slot == 0))
+        !(array->sharding && ncref_shard_place(array, chunk).slot == 0))
         return NC_NOERR;
     struct need *need = NULL;
     NCREF_TRY(store->form->locate(store, survey->node, chunk, NULL, ref, err));
@@ -163,7 +163,7 @@ static int need_object(struct survey *survey, uint64_t chunk, bool is_inlined,
     need->wants_window = !is_inlined;
     if (is_inlined)
         ref->kind = NCREF_REF_OBJECT;
-    return is_inlined || ref->is_index ? add_ref(need, ref, err) : NC_NOERR;
+    return is_inlined || ref->is_page ? add_ref(need, ref, err) : NC_NOERR;
 }
 
 static int need_zarr_array(struct survey *survey, bool is_inlined, struct ncref_error *err)

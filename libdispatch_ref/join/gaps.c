@@ -4,7 +4,7 @@
 #include "join/fetch.h"
 
 #include "base/json_tree.h"
-#include "model/numbers.h"
+#include "sources/zarr/import/numbers.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Reads the values of the variables that the result holds inline. */
 #include "join/fetch.h"
 
-#include "model/numbers.h"
 #include "model/types.h"
+#include "sources/zarr/import/numbers.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "join/attr_option.h"
 #include "join/fetch.h"
-#include "model/import.h"
 #include "model/types.h"
-#include "refs/memory_store.h"
+#include "sources/kerchunk/memory_store.h"
+#include "sources/zarr/import.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef NCREF_JOIN_JOIN_H
 #define NCREF_JOIN_JOIN_H
 
-#include "refs/store.h"
+#include "sources/zarr/store.h"
 
 /* A scanned file, or anyone's set. Both are borrowed. */
 struct ncref_join_source {

@@ -8,7 +8,7 @@
 
 #include "base/json_tree.h"
 #include "join/plan.h"
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
 
 #include <inttypes.h>
 #include <stdio.h>

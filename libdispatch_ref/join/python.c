@@ -2,7 +2,7 @@
 #include "join/join.h"
 
 #include "base/log.h"
-#include "model/annotations.h"
+#include "sources/zarr/annotations.h"
 
 #include <string.h>
 
@@ -21,7 +21,7 @@ static void add(struct list *list, const char *folder, size_t folder_size, const
                          (int)folder_size, folder, name, reason);
 }
 
-static const char *codec_obstacle(const struct ncref_array *array)
+static const char *codec_obstacle(const struct ncref_layout *array)
 {
     bool has_checksum = false;
     for (size_t i = 0; !array->unreadable && i < ncref_pipeline_length(array->pipeline); i++) {

@@ -3,8 +3,8 @@
 #include "join/arrangement.h"
 
 #include "io/io.h"
-#include "refs/memory_store.h"
-#include "refs/version.h"
+#include "sources/kerchunk/memory_store.h"
+#include "sources/zarr/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,7 +97,7 @@ static int put(struct mover *mover, struct probe moved, bool may_be_absent, stru
 static int cut(const struct ncref_stored_form *form, uint64_t number, uint64_t cuts,
                struct ncref_ref *ref, struct ncref_error *err)
 {
-    const struct ncref_array *array = form->segment->node->array;
+    const struct ncref_layout *array = form->segment->node->array;
     uint64_t bytes = array->chunk_elements * array->dtype.size;
     if (ref->kind != NCREF_REF_OBJECT && ref->length != bytes)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk of %s has %zu bytes, not %zu",

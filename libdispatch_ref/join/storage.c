@@ -50,7 +50,7 @@ static void spell_dtype(const struct ncref_dtype *dtype, char *text, size_t size
 
 static bool is_order_f(const struct ncref_node *node)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     const char *order = ncref_json_member_text(node->metadata, "order");
     if (array->unreadable)
         return order && strcmp(order, "F") == 0;
@@ -61,7 +61,7 @@ static bool is_order_f(const struct ncref_node *node)
 }
 
 /* A v2 array passes its codecs on as they are written, known or not. */
-static bool has_v2_codecs(const struct ncref_array *array)
+static bool has_v2_codecs(const struct ncref_layout *array)
 {
     if (array->unreadable)
         return array->zarr_format == 2 && array->unreadable->code == NCREF_EUNKNOWN;
@@ -75,7 +75,7 @@ static bool has_v2_codecs(const struct ncref_array *array)
 
 static bool can_be_referenced(const struct ncref_stored_form *form)
 {
-    const struct ncref_array *array = form->segment->node->array;
+    const struct ncref_layout *array = form->segment->node->array;
     enum ncref_kind kind = array->dtype.kind;
     if (kind == NCREF_KIND_STRUCT || kind == NCREF_KIND_RAW || kind == NCREF_KIND_UNKNOWN)
         return false;
@@ -100,7 +100,7 @@ static bool copy_unless_null(const struct ncref_item *metadata, const char *name
 static int describe_encoding(struct ncref_stored_form *form, struct ncref_error *err)
 {
     const struct ncref_node *node = form->segment->node;
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     char dtype[32];
     spell_dtype(&array->dtype, dtype, sizeof dtype);
     form->dtype = *dtype ? ncref_json_new_string(dtype) : NULL;
@@ -163,7 +163,7 @@ int ncref_stored_form_init(struct ncref_stored_form *form, const struct ncref_ho
                            const struct ncref_segment *segment, struct ncref_error *err)
 {
     const struct ncref_translation *how = segment->translation;
-    const struct ncref_array *array = segment->node->array;
+    const struct ncref_layout *array = segment->node->array;
     bool is_unpacked = how && how->is_packed;
     *form =
         (struct ncref_stored_form){.holding = holding,
@@ -200,7 +200,7 @@ void ncref_stored_form_reset(struct ncref_stored_form *form)
 
 bool ncref_stored_form_splits(const struct ncref_stored_form *form, int axis)
 {
-    const struct ncref_array *array = form->segment->node->array;
+    const struct ncref_layout *array = form->segment->node->array;
     for (int earlier = 0; earlier < axis; earlier++)
         if (form->chunk[earlier] != 1)
             return false;

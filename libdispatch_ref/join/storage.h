@@ -4,7 +4,7 @@
 #define NCREF_JOIN_STORAGE_H
 
 #include "join/plan.h"
-#include "model/export.h"
+#include "write/zarr/documents.h"
 
 /* Starts zeroed. */
 struct ncref_stored_form {

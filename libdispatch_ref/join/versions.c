@@ -2,7 +2,7 @@
 #include "join/plan.h"
 
 #include "io/location.h"
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
 
 static int check_version(const char *location, const struct ncref_join_source *earlier,
                          const char *earlier_line, const struct ncref_join_source *source,

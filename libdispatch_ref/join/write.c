@@ -2,11 +2,11 @@
 #include "join/arrangement.h"
 
 #include "base/json_tree.h"
-#include "model/annotations.h"
-#include "model/export/inline.h"
-#include "model/import/attrs.h"
 #include "model/names.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
+#include "sources/zarr/import/attrs.h"
+#include "write/zarr/inline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,14 +22,14 @@ struct writer {
 static int write_part(struct ncref_plan *plan, const struct ncref_var *var, struct ncref_part *part)
 {
     const struct ncref_stored_form *form = part->form;
-    struct ncref_layout layout = {.zarr_format = 2,
-                                  .chunk = part->chunk,
-                                  .big_endian = form->segment->node->array->dtype.big_endian,
-                                  .dtype = form->dtype,
-                                  .codecs = form->codecs,
-                                  .compressor = form->compressor,
-                                  .is_order_f = form->is_order_f,
-                                  .absent = part->has_absent ? &part->absent : NULL};
+    struct ncref_zarr_layout layout = {.zarr_format = 2,
+                                       .chunk = part->chunk,
+                                       .big_endian = form->segment->node->array->dtype.big_endian,
+                                       .dtype = form->dtype,
+                                       .codecs = form->codecs,
+                                       .compressor = form->compressor,
+                                       .is_order_f = form->is_order_f,
+                                       .absent = part->has_absent ? &part->absent : NULL};
     struct ncref_documents documents = {0};
     int status = ncref_export_var(var, &layout, &documents, plan->err);
     if (status == NC_NOERR)
@@ -123,9 +123,9 @@ static int write_segmented(struct writer *writer, const struct ncref_joined_var 
     while (!stored->form)
         stored++;
     struct ncref_documents whole = {0};
-    int status = ncref_export_var(joined->var,
-                                  &(struct ncref_layout){.zarr_format = 2, .chunk = stored->chunk},
-                                  &whole, plan->err);
+    int status = ncref_export_var(
+        joined->var, &(struct ncref_zarr_layout){.zarr_format = 2, .chunk = stored->chunk}, &whole,
+        plan->err);
     struct ncref_item *item =
         ncref_json_with(ncref_json_pair("array", whole.metadata), "attributes", whole.attributes);
     free(whole.path);

@@ -133,3 +133,13 @@ bool ncref_attr_equals(const struct ncref_attr *a, const struct ncref_attr *b)
             return false;
     return true;
 }
+
+int ncref_attrs_put_all(struct ncref_attrs *attrs, const struct ncref_attrs *more,
+                        struct ncref_error *err)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        const struct ncref_attr *attr = &more->items[i];
+        NCREF_TRY(ncref_attrs_put(attrs, attr->name, attr->type, attr->length, attr->values, err));
+    }
+    return NC_NOERR;
+}

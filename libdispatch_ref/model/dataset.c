@@ -1,5 +1,7 @@
 #include "model/dataset.h"
 
+#include "io/location.h"
+#include "model/elements.h"
 #include "model/types.h"
 
 #include <stdlib.h>
@@ -12,6 +14,8 @@ static void free_var(struct ncref_var *var)
     for (size_t i = 0; i < var->segment_count; i++) {
         if (var->type == NC_STRING)
             free(var->segments[i].absent.text);
+        if (var->segments[i].translation)
+            ncref_attrs_reset(&var->segments[i].translation->packed_attrs);
         free(var->segments[i].translation);
     }
     free(var->segments);
@@ -46,8 +50,14 @@ void ncref_dataset_free(struct ncref_dataset *dataset)
     free(dataset->vars);
     free(dataset->dims);
     free(dataset->groups);
-    if (dataset->store)
-        ncref_store_release(dataset->store);
+    for (size_t i = 0; i < dataset->kept_count; i++)
+        dataset->kept[i].release(dataset->kept[i].object);
+    free(dataset->kept);
+    free(dataset->indexes);
+    ncref_ref_list_reset(&dataset->refs);
+    ncref_map_reset(&dataset->fingerprints, free);
+    ncref_buf_reset(&dataset->dropped);
+    free(dataset->location);
     free(dataset);
 }
 
@@ -95,6 +105,50 @@ int ncref_dataset_new(struct ncref_dataset **dataset, struct ncref_error *err)
     ncref_dataset_free(*dataset);
     *dataset = NULL;
     return NCREF_FAIL_MEMORY(err);
+}
+
+int ncref_dataset_set_source(struct ncref_dataset *dataset, const char *location, const char *form,
+                             const struct ncref_settings *settings, struct ncref_error *err)
+{
+    dataset->location = strdup(location);
+    dataset->form = form;
+    dataset->settings = settings;
+    return dataset->location ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+int ncref_dataset_keep(struct ncref_dataset *dataset, void *object, void (*release)(void *),
+                       struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(dataset->kept, dataset->kept_capacity, dataset->kept_count + 1)) {
+        release(object);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    dataset->kept[dataset->kept_count++] = (struct ncref_kept){object, release};
+    return NC_NOERR;
+}
+
+static void free_json(void *json)
+{
+    ncref_json_free(json);
+}
+
+int ncref_dataset_keep_record(struct ncref_dataset *dataset, struct ncref_item *json,
+                              const struct ncref_item **record, struct ncref_error *err)
+{
+    if (!json)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_dataset_keep(dataset, json, free_json, err));
+    *record = json;
+    return NC_NOERR;
+}
+
+int ncref_dataset_add_index(struct ncref_dataset *dataset, const struct ncref_chunk_index *index,
+                            struct ncref_error *err)
+{
+    if (!NCREF_RESERVE(dataset->indexes, dataset->index_capacity, dataset->index_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    dataset->indexes[dataset->index_count++] = index;
+    return NC_NOERR;
 }
 
 int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *parent,
@@ -157,40 +211,34 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
     return enter(&group->vars, name, added, &added->name, err);
 }
 
-int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
-                             struct ncref_error *err)
+int ncref_target_location(const struct ncref_dataset *dataset, const struct ncref_ref *ref,
+                          char **location, struct ncref_error *err)
 {
-    union ncref_value copy = {0};
-    if (ncref_converter_for(type, type)(&copy, 1, value, 1, 1) != NC_NOERR)
-        return NCREF_FAIL_MEMORY(err);
-    if (type == NC_STRING)
-        free(segment->absent.text);
-    segment->absent = copy;
-    return NC_NOERR;
+    if (ref->is_key)
+        return ncref_location_join(dataset->location, ref->target, location, err);
+    if (strcmp(ref->target, NCREF_NULL_TARGET) == 0 &&
+        !strstr(dataset->settings->remap, NCREF_NULL_TARGET "="))
+        return NCREF_FAIL(err, NCREF_EBROKEN,
+                          "the set leaves its target to the reader; name it with "
+                          "NCREF_REMAP='" NCREF_NULL_TARGET "=LOCATION'");
+    return ncref_location_from_target(dataset->settings, dataset->location, ref->target, location,
+                                      err);
 }
 
-int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
-                          struct ncref_segment **segment, struct ncref_error *err)
+int ncref_check_absent(const struct ncref_settings *settings, bool is_expected,
+                       const char *location, struct ncref_error *err)
 {
-    /* The room is always the next power of two, so it needs no field of its own. */
-    size_t count = var->segment_count;
-    if ((count & (count - 1)) == 0) {
-        void *grown = reallocarray(var->segments, count ? 2 * count : 1, sizeof *var->segments);
-        if (!grown)
-            return NCREF_FAIL_MEMORY(err);
-        var->segments = grown;
-    }
-    struct ncref_segment *added = &var->segments[var->segment_count++];
-    *added = (struct ncref_segment){0};
-    if (count > 0)
-        added->start = added[-1].start + added[-1].shape[var->segment_axis];
-    for (int axis = 0; axis < var->rank; axis++) {
-        added->shape[axis] = shape[axis];
-        added->chunk[axis] = chunk[axis];
-    }
-    *segment = added;
-    union ncref_value fill = ncref_var_fill(var);
-    return ncref_segment_set_absent(added, var->type, &fill, err);
+    if (ncref_strict_allows_absent(settings->strict, is_expected))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EMISSING,
+                      "%s is missing, %s; with NCREF_STRICT=off it reads as fill",
+                      ncref_location_shown(location).text,
+                      is_expected ? "though the store should have it" : "and STRICT is on");
+}
+
+char *ncref_member_path(const struct ncref_group *group, const char *name)
+{
+    return ncref_format("%s%s%s", group->path + 1, group->parent ? "/" : "", name);
 }
 
 struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name)

@@ -3,7 +3,8 @@
 #define NCREF_MODEL_DATASET_H
 
 #include "base/map.h"
-#include "refs/store.h"
+#include "base/settings.h"
+#include "model/ref_list.h"
 
 /* One value of an atomic type. */
 union ncref_value {
@@ -39,7 +40,11 @@ struct ncref_dim {
  * grid, and is also its number in the stored array. If that array is `unreadable`, every read
  * fails with its message, also of an absent chunk. */
 struct ncref_segment {
-    const struct ncref_node *node; /* null for a gap, where every chunk is absent */
+    /* Both are null for a gap, where every chunk is absent. The variables that show the members of
+     * one compound array share them. */
+    const struct ncref_layout *layout;
+    const struct ncref_chunk_index *index;
+    const struct ncref_node *node; /* going away: use the two above */
     uint64_t start;
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
@@ -78,8 +83,43 @@ struct ncref_group {
     struct ncref_map vars;
 };
 
+/* What a join leaves in a set for the next one (docs/sets.md). Only join/ looks inside. Each is
+ * null or lasts as long as the data set; see ncref_dataset_keep. */
+struct ncref_join_records {
+    const struct ncref_item *digests; /* of the variables that do not lie along the joined axis */
+    const struct ncref_item *steps;   /* which file each step came from */
+    const struct ncref_item *owners;  /* the same, for variables that differ from the rest */
+    const struct ncref_item *edits;   /* the units and packing that --attr has set */
+};
+
+struct ncref_kept {
+    void *object;
+    void (*release)(void *object);
+};
+
 struct ncref_dataset {
-    struct ncref_store *store;   /* retained; null in a data set that is only a description */
+    /* These three are null in a data set that is only a description. */
+    char *location;                        /* of the file or folder */
+    const char *form;                      /* for people: "Kerchunk JSON" */
+    const struct ncref_settings *settings; /* of its open; every request for it carries them */
+    bool holds_chunks; /* as objects of its own folder, like a Zarr store and unlike a set */
+
+    struct ncref_map
+        fingerprints; /* targets, as references write them, to lines; see fingerprint.h */
+    struct ncref_join_records join;
+    struct ncref_buf dropped; /* a line with the path of each variable that a scan left out */
+
+    /* Of every stored array, once each, whether or not a variable shows it. */
+    const struct ncref_chunk_index **indexes;
+    size_t index_count, index_capacity;
+    struct ncref_ref_list refs; /* of the arrays that model/build.h adds */
+    struct ncref_kept *kept;
+    size_t kept_count, kept_capacity;
+
+    /* The Zarr documents that it was imported from, or null. Only sources/ and write/ look inside.
+     */
+    struct ncref_store *store;
+
     struct ncref_group **groups; /* the root first */
     struct ncref_dim **dims;
     struct ncref_var **vars;
@@ -90,6 +130,18 @@ struct ncref_dataset {
 /* Building. Names and values are copied. */
 int ncref_dataset_new(struct ncref_dataset **dataset, struct ncref_error *err);
 void ncref_dataset_free(struct ncref_dataset *dataset);
+/* Says where a new data set lies. `form` and `settings` are borrowed. */
+int ncref_dataset_set_source(struct ncref_dataset *dataset, const char *location, const char *form,
+                             const struct ncref_settings *settings, struct ncref_error *err);
+/* Has `object` released with the data set, or at once on failure. */
+int ncref_dataset_keep(struct ncref_dataset *dataset, void *object, void (*release)(void *),
+                       struct ncref_error *err);
+/* The same for JSON, which is null if memory ran out. Points `record` to it. */
+int ncref_dataset_keep_record(struct ncref_dataset *dataset, struct ncref_item *json,
+                              const struct ncref_item **record, struct ncref_error *err);
+/* Lists a stored array. The index is borrowed. */
+int ncref_dataset_add_index(struct ncref_dataset *dataset, const struct ncref_chunk_index *index,
+                            struct ncref_error *err);
 int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *parent,
                             const char *name, struct ncref_group **group, struct ncref_error *err);
 int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *group,
@@ -102,12 +154,31 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
 /* Adds an attribute, or replaces the one of that name in its place. */
 int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
                     const void *values, struct ncref_error *err);
+int ncref_attrs_put_all(struct ncref_attrs *attrs, const struct ncref_attrs *more,
+                        struct ncref_error *err);
 /* Removes the attribute of that name, if there is one. */
 void ncref_attrs_remove(struct ncref_attrs *attrs, const char *name);
-
 void ncref_attrs_reset(struct ncref_attrs *attrs);
+
+/* Where a variable's values lie in a stored array. Zeroed, they are the whole array. */
+struct ncref_placement {
+    const struct ncref_field *field; /* the member of a compound that the variable shows */
+    uint64_t skipped;                /* positions at the start of `segment_axis`, in one chunk */
+    /* If set, the array holds packed numbers with these attributes of its own, and the variable
+     * shows them unpacked. Either all stored segments of a variable have them, or none. */
+    const struct ncref_attrs *packed_attrs;
+    /* What an absent chunk reads as, before any unpacking. Null for the fill value. */
+    const union ncref_value *absent;
+};
+
+/* These append a segment. Set the variable's attributes and `segment_axis` first. The index is
+ * borrowed. A gap's chunks are never made, but a program may ask for their shape. */
+int ncref_var_add_stored(struct ncref_var *var, const struct ncref_chunk_index *index,
+                         const struct ncref_placement *place, struct ncref_error *err);
+int ncref_var_add_gap(struct ncref_var *var, const uint64_t *chunk, uint64_t length,
+                      struct ncref_error *err);
 /* Appends a segment that starts where the last one ends along `segment_axis`, and has the given
- * `shape` and `chunk`. It has no node, and reads as the variable's fill value. */
+ * `shape` and `chunk`. It has no index, and reads as the variable's fill value. */
 int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
                           struct ncref_segment **segment, struct ncref_error *err);
 /* Copies a value of the variable's type to the segment's `absent`. */
@@ -117,6 +188,22 @@ int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const 
 void ncref_segment_settle(struct ncref_segment *segment, bool has_ranges);
 /* Settles all segments before any is read. May fetch, and so block. */
 int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err);
+
+/* The location to fetch for a reference that has a target. The caller frees it. */
+int ncref_target_location(const struct ncref_dataset *dataset, const struct ncref_ref *ref,
+                          char **location, struct ncref_error *err);
+
+static inline bool ncref_strict_allows_absent(uint64_t strict, bool is_expected)
+{
+    return strict == NCREF_STRICT_OFF || (strict == NCREF_STRICT_AUTO && !is_expected);
+}
+
+/* Fails if STRICT does not let the object at `location` be absent. */
+int ncref_check_absent(const struct ncref_settings *settings, bool is_expected,
+                       const char *location, struct ncref_error *err);
+
+/* "a/b/NAME" for a member of the group /a/b, for the caller to free. Null without memory. */
+char *ncref_member_path(const struct ncref_group *group, const char *name);
 
 /* Each returns null if there is none. A dimension is also sought in the group's ancestors. */
 const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const char *name);

@@ -159,3 +159,13 @@ void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *eleme
     }
     ncref_buf_append(text, "", 1);
 }
+
+bool ncref_layout_can_be_referenced(const struct ncref_layout *layout)
+{
+    enum ncref_kind kind = layout->dtype.kind;
+    if (kind == NCREF_KIND_STRUCT || kind == NCREF_KIND_RAW || kind == NCREF_KIND_UNKNOWN ||
+        (is_time(&layout->dtype) && !ncref_dtype_is_plain(&layout->dtype)))
+        return false;
+    return layout->codecs && (!layout->unreadable || layout->unreadable->code == NCREF_EUNKNOWN) &&
+           (!layout->is_transposed || ncref_layout_is_order_f(layout));
+}

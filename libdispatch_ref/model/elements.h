@@ -7,7 +7,7 @@
 
 #define NCREF_NOT_A_TIME INT64_MIN
 
-/* One malloc block. */
+/* How a segment's stored elements become its values. */
 struct ncref_translation {
     const struct ncref_dtype *dtype; /* of the array, or of the member that the variable shows */
     size_t offset;                   /* of the member in an element */
@@ -15,6 +15,7 @@ struct ncref_translation {
     uint64_t skipped;                /* stored positions before the segment, along its axis */
     bool is_packed;
     struct ncref_packing packing;
+    struct ncref_attrs packed_attrs; /* of the stored array, which `packing` was read from */
     union ncref_value stored_absent; /* before unpacking */
     double fill;                     /* what missing numbers are unpacked to */
 };
@@ -27,6 +28,10 @@ const char *ncref_dtype_time_unit(const struct ncref_dtype *dtype);
 
 /* Whether elements are already values of the type that shows them, apart from byte order. */
 bool ncref_dtype_is_plain(const struct ncref_dtype *dtype);
+
+/* Whether a reference set can point to such chunks, so that they read as they do here. Its codecs
+ * may be ones that this build lacks. */
+bool ncref_layout_can_be_referenced(const struct ncref_layout *layout);
 
 /* Turns stored numbers into values of the type that shows them. A plain dtype may do so in place.
  */

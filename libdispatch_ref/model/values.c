@@ -18,21 +18,21 @@ struct walk {
 static void plan_walk(const struct ncref_var *var, const struct ncref_segment *segment,
                       struct walk *walk)
 {
-    const struct ncref_array *array = segment->node->array;
+    const struct ncref_layout *layout = segment->layout;
     uint64_t skipped = segment->translation->skipped;
-    *walk = (struct walk){.rank = 1, .count = {array->chunk_elements}, .step = {1}};
-    walk->total = array->chunk_elements;
-    if (array->rank == 0 || (!array->is_transposed && skipped == 0))
+    *walk = (struct walk){.rank = 1, .count = {layout->chunk_elements}, .step = {1}};
+    walk->total = layout->chunk_elements;
+    if (layout->rank == 0 || (!layout->is_transposed && skipped == 0))
         return;
 
-    walk->rank = array->rank;
+    walk->rank = layout->rank;
     walk->total = 1;
     uint64_t step = 1;
-    for (int stored = array->rank - 1; stored >= 0; stored--) {
-        int axis = array->is_transposed ? array->stored_axes[stored] : stored;
+    for (int stored = layout->rank - 1; stored >= 0; stored--) {
+        int axis = layout->is_transposed ? layout->stored_axes[stored] : stored;
         walk->step[axis] = step;
-        step *= array->chunk[axis];
-        walk->count[axis] = array->chunk[axis] - (axis == var->segment_axis ? skipped : 0);
+        step *= layout->chunk[axis];
+        walk->count[axis] = layout->chunk[axis] - (axis == var->segment_axis ? skipped : 0);
         walk->total *= walk->count[axis];
     }
     walk->first = skipped * walk->step[var->segment_axis];
@@ -63,10 +63,10 @@ static int decode_elements(const struct ncref_segment *segment, const struct wal
                            const uint8_t *bytes, size_t size, struct ncref_block *elements,
                            struct ncref_error *err)
 {
-    const struct ncref_array *array = segment->node->array;
+    const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
-    NCREF_TRY(ncref_pipeline_decode(array->pipeline, bytes, size, elements, err));
-    return arrange(walk, array->dtype.size, how->offset, how->dtype->size * how->repeat, elements,
+    NCREF_TRY(ncref_pipeline_decode(layout->pipeline, bytes, size, elements, err));
+    return arrange(walk, layout->dtype.size, how->offset, how->dtype->size * how->repeat, elements,
                    err);
 }
 
@@ -89,13 +89,14 @@ int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_seg
                              const uint8_t *bytes, size_t size, void *values,
                              struct ncref_error *err)
 {
-    const struct ncref_array *array = segment->node->array;
+    const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
-    if (array->unreadable)
-        return NCREF_FAIL(err, array->unreadable->code, "%s", array->unreadable->text);
+    if (layout->unreadable)
+        return NCREF_FAIL(err, layout->unreadable->code, "%s", layout->unreadable->text);
     if (!how) {
-        NCREF_TRY(ncref_pipeline_decode_into(array->pipeline, bytes, size, values, err));
-        return ncref_elements_to_numbers(&array->dtype, values, array->chunk_elements, values, err);
+        NCREF_TRY(ncref_pipeline_decode_into(layout->pipeline, bytes, size, values, err));
+        return ncref_elements_to_numbers(&layout->dtype, values, layout->chunk_elements, values,
+                                         err);
     }
 
     struct walk walk;
@@ -154,7 +155,7 @@ static int split_chunk(const struct ncref_var *var, const struct ncref_segment *
                        const uint8_t *bytes, size_t size, struct ncref_block *elements,
                        struct strings *strings, struct ncref_error *err)
 {
-    const struct ncref_array *array = segment->node->array;
+    const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
     struct walk walk;
     plan_walk(var, segment, &walk);
@@ -162,8 +163,8 @@ static int split_chunk(const struct ncref_var *var, const struct ncref_segment *
         NCREF_TRY(decode_elements(segment, &walk, bytes, size, elements, err));
         return split_elements(how->dtype, elements->data, walk.total * how->repeat, strings, err);
     }
-    NCREF_TRY(ncref_pipeline_decode(array->pipeline, bytes, size, elements, err));
-    NCREF_TRY(split_items(elements, array->chunk_elements, strings, err));
+    NCREF_TRY(ncref_pipeline_decode(layout->pipeline, bytes, size, elements, err));
+    NCREF_TRY(split_items(elements, layout->chunk_elements, strings, err));
     return arrange(&walk, sizeof(size_t), 0, sizeof(size_t), &strings->starts, err);
 }
 
@@ -202,7 +203,7 @@ int ncref_values_decode(const struct ncref_var *var, const struct ncref_segment 
                         const uint8_t *bytes, size_t size, struct ncref_block *values,
                         struct ncref_error *err)
 {
-    const struct ncref_error *unreadable = segment->node->array->unreadable;
+    const struct ncref_error *unreadable = segment->layout->unreadable;
     if (unreadable)
         return NCREF_FAIL(err, unreadable->code, "%s", unreadable->text);
     if (var->type == NC_STRING)

@@ -1,8 +1,8 @@
 #include "open/open.h"
 
-#include "model/import.h"
-#include "refs/folder.h"
-#include "refs/open.h"
+#include "sources/open.h"
+#include "sources/zarr/folder.h"
+#include "sources/zarr/import.h"
 
 int ncref_open(const char *name, const struct ncref_open_options *options,
                struct ncref_dataset **dataset, struct ncref_error *err)

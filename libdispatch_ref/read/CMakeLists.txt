@@ -1,1 +1,1 @@
-ncref_add_layer(read USES ncref_model)
+ncref_add_layer(read USES ncref_sources)

@@ -115,7 +115,7 @@ static void fail_call(struct ncref_read_call *call, const struct ncref_entry *en
     struct ncref_buf key = {0};
     if (node && !node->array->unreadable) {
         ncref_buf_puts(&key, ", chunk ");
-        ncref_array_key(node->array, entry->cell.chunk, &key);
+        ncref_chunk_key(node->array, entry->cell.chunk, &key);
     }
     *call->err = *cause;
     ncref_error_prefix(call->err, "variable %s%s%s%s", var->group->parent ? var->group->path : "",

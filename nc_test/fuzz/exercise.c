@@ -1,8 +1,8 @@
 #include "nc_test/fuzz/exercise.h"
 
-#include "model/import.h"
 #include "nc_test/fuzz/target.h"
 #include "read/reader.h"
+#include "sources/zarr/import.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #define MOST_VARS 16
 #define MOST_VALUES 64
 
-static bool is_small(const struct ncref_array *array)
+static bool is_small(const struct ncref_layout *array)
 {
     uint64_t bytes;
     return NCREF_MUL_FITS(array->chunk_elements, ncref_max(array->dtype.size, 1), &bytes) &&
@@ -103,18 +103,18 @@ int fuzz_exercise_array(struct ncref_slice input, fuzz_array_user *use, struct n
     struct ncref_slice line = ncref_slice_take(&input, '\n');
     struct ncref_item *metadata = NULL;
     NCREF_TRY(ncref_json_parse(line.start, line.size, &metadata, err));
-    struct ncref_array *array = NULL;
+    struct ncref_layout *array = NULL;
     int status = ncref_array_parse(metadata, &array, err);
     if (status == NC_NOERR && array->unreadable)
         status = NCREF_FAIL(err, array->unreadable->code, "%s", array->unreadable->text);
     if (status == NC_NOERR && is_small(array))
         status = use(array, (const uint8_t *)input.start, input.size, err);
-    ncref_array_free(array);
+    ncref_layout_free(array);
     ncref_json_free(metadata);
     return status;
 }
 
-int fuzz_exercise_chunk(const struct ncref_array *array, const uint8_t *bytes, size_t size,
+int fuzz_exercise_chunk(const struct ncref_layout *array, const uint8_t *bytes, size_t size,
                         struct ncref_error *err)
 {
     struct ncref_block elements = {0};

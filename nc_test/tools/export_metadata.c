@@ -1,7 +1,7 @@
 /* export_metadata SET 2|3: prints the documents that describe a set's variables as Zarr arrays
  * without chunks, one a line: the node's path, a tab, its metadata, a tab, and its attributes. */
-#include "model/export.h"
-#include "model/import.h"
+#include "sources/zarr/import.h"
+#include "write/zarr/documents.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,7 +26,7 @@ static int print_all(const struct ncref_dataset *dataset, int zarr_format, struc
     }
     for (size_t i = 0; i < dataset->var_count; i++) {
         union ncref_value fill = ncref_var_fill(dataset->vars[i]);
-        struct ncref_layout layout = {.zarr_format = zarr_format, .absent = &fill};
+        struct ncref_zarr_layout layout = {.zarr_format = zarr_format, .absent = &fill};
         NCREF_TRY(ncref_export_var(dataset->vars[i], &layout, &documents, err));
         print(&documents);
     }

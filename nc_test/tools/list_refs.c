@@ -1,6 +1,6 @@
 /* Prints what a store's each_ref visits: array, chunk, target, offset and length. */
-#include "refs/open.h"
 #include "settings/capture.h"
+#include "sources/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "base/base64.h"
 #include "base/cpu.h"
 #include "plugins/hdf5_filters.h"
-#include "refs/array/array.h"
+#include "sources/zarr/array/array.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +34,7 @@ static int add_hdf5_filter(struct ncref_pipeline *pipeline, const struct ncref_i
 }
 
 /* Works on exact and unaligned memory, so that sanitizers see any step outside it. */
-static int decode_fixed(const struct ncref_array *array, const uint8_t *bytes, size_t size,
+static int decode_fixed(const struct ncref_layout *array, const uint8_t *bytes, size_t size,
                         struct ncref_block *result, struct ncref_error *err)
 {
     size_t decoded_size = array->chunk_elements * array->dtype.size;
@@ -49,7 +49,7 @@ static int decode_fixed(const struct ncref_array *array, const uint8_t *bytes, s
     return status;
 }
 
-static int run(const struct ncref_item *job, const struct ncref_array *array, const uint8_t *bytes,
+static int run(const struct ncref_item *job, const struct ncref_layout *array, const uint8_t *bytes,
                size_t size, struct ncref_block *result, struct ncref_error *err)
 {
     if (array->unreadable)
@@ -67,7 +67,7 @@ static int run(const struct ncref_item *job, const struct ncref_array *array, co
 
 static int serve(const struct ncref_item *job, struct ncref_block *result, struct ncref_error *err)
 {
-    struct ncref_array *array = NULL;
+    struct ncref_layout *array = NULL;
     NCREF_TRY(ncref_array_parse(ncref_json_member(job, "array"), &array, err));
     const struct ncref_item *text = ncref_json_member(job, "data");
     struct ncref_buf data = {0};
@@ -80,7 +80,7 @@ static int serve(const struct ncref_item *job, struct ncref_block *result, struc
                        : NCREF_FAIL(err, NC_EINVAL, "no data");
     free(exact);
     ncref_buf_reset(&data);
-    ncref_array_free(array);
+    ncref_layout_free(array);
     return status;
 }
 

@@ -1,10 +1,10 @@
 /* Importing the export of a data set gives that data set back, through the text of its JSON. */
 #include "check.h"
 
-#include "model/export.h"
-#include "model/import.h"
 #include "model/types.h"
-#include "refs/memory_store.h"
+#include "sources/kerchunk/memory_store.h"
+#include "sources/zarr/import.h"
+#include "write/zarr/documents.h"
 
 static struct ncref_error err;
 static uint64_t seed = 20240229;
@@ -131,7 +131,7 @@ static struct ncref_store *export(const struct ncref_dataset *dataset, int zarr_
     REQUIRE(ncref_memory_store_new("/set.json", &store, &err) == NC_NOERR);
     for (size_t i = dataset->var_count; i-- > 0;) {
         union ncref_value absent = absent_of(dataset->vars[i]);
-        struct ncref_layout layout = {
+        struct ncref_zarr_layout layout = {
             .zarr_format = zarr_format, .big_endian = below(2), .absent = &absent};
         REQUIRE(CHECK_OK(ncref_export_var(dataset->vars[i], &layout, &documents, &err), &err));
         store_as_text(&documents, store);

@@ -14,9 +14,9 @@
 #include "copy/write/transfer.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "model/import.h"
 #include "ranks/ranks.h"
 #include "scan/sources.h"
+#include "sources/zarr/import.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "base/grid.h"
 #include "io/location.h"
+#include "model/fingerprint.h"
 #include "model/types.h"
-#include "refs/fingerprint.h"
 #include "scan/targets.h"
 
 #include <stdlib.h>
@@ -76,7 +76,7 @@ static bool lists_chunks(const struct ncref_store *store, const struct ncref_nod
     struct ncref_error err;
     bool is_own_object = node->array->chunk_count > 0 &&
                          store->form->locate(store, node, 0, NULL, &ref, &err) == NC_NOERR &&
-                         ref.is_key && !ref.is_index;
+                         ref.is_key && !ref.is_page;
     ncref_ref_reset(&ref);
     return !is_own_object;
 }
@@ -89,7 +89,7 @@ static void describe_segment(const struct ncref_var *var, const struct ncref_seg
     add_lengths(entry, "shape", segment->shape, var->rank);
     add_lengths(entry, "chunk", segment->chunk, var->rank);
     struct ncref_item *codecs = ncref_json_put_array(entry, "codecs");
-    const struct ncref_array *array = segment->node != NULL ? segment->node->array : NULL;
+    const struct ncref_layout *array = segment->node != NULL ? segment->node->array : NULL;
     if (array != NULL && array->unreadable != NULL)
         ncref_json_put_string(entry, "unreadable", array->unreadable->text);
     else if (array != NULL)

@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 #include "info/summary.h"
-#include "model/import.h"
+#include "sources/zarr/import.h"
 
 static int print(const struct ncref_item *summary, bool as_json, struct ncref_error *err)
 {

@@ -15,7 +15,7 @@ static int list_blocks(const struct ncref_target_uses *uses, uint64_t file_size,
         struct ncref_range range = uses->items[i].range;
         if (range.length == 0)
             range.length = file_size;
-        const struct ncref_array *array = uses->items[i].node->array;
+        const struct ncref_layout *array = uses->items[i].node->array;
         bool is_plain = array->pipeline != NULL && ncref_pipeline_length(array->pipeline) == 0;
         uint64_t step = is_plain ? BLOCK_BYTES : range.length;
         for (uint64_t at = 0; at < range.length; at += step)

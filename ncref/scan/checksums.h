@@ -2,7 +2,7 @@
 #ifndef NCREF_SCAN_CHECKSUMS_H
 #define NCREF_SCAN_CHECKSUMS_H
 
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
 #include "scan/input.h"
 
 /* Reads all chunks of the targets that have no checksums yet. `input` is the one target of a file

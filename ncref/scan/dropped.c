@@ -2,7 +2,7 @@
 #include "scan/sources.h"
 
 #include "base/log.h"
-#include "model/import.h"
+#include "sources/zarr/import.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "scan/sample.h"
 
 #include "io/location.h"
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
 
 #include <stdlib.h>
 

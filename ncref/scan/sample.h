@@ -2,8 +2,8 @@
 #ifndef NCREF_SCAN_SAMPLE_H
 #define NCREF_SCAN_SAMPLE_H
 
-#include "refs/store.h"
 #include "scan/input.h"
+#include "sources/zarr/store.h"
 
 /* Records it in the sealed store that the scan made. */
 int ncref_scan_fingerprint(struct ncref_store *store, struct ncref_input *input,

@@ -1,8 +1,8 @@
 #include "scan/scan.h"
 
 #include "model/coordinates.h"
-#include "model/export.h"
-#include "refs/memory_store.h"
+#include "sources/kerchunk/memory_store.h"
+#include "write/zarr/documents.h"
 
 #include <stdio.h>
 #include <string.h>

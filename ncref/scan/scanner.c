@@ -2,9 +2,9 @@
 
 #include "base/pool.h"
 #include "io/location.h"
-#include "refs/json/parse.h"
 #include "scan/hdf5_protocol.h"
 #include "scan/sample.h"
+#include "sources/kerchunk/parse.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -4,9 +4,9 @@
 #include "base/parallel.h"
 #include "cli/progress.h"
 #include "io/location.h"
-#include "refs/folder.h"
-#include "refs/open.h"
 #include "scan/checksums.h"
+#include "sources/open.h"
+#include "sources/zarr/folder.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 
 #include "base/grid.h"
 #include "model/coordinates.h"
-#include "model/export/inline.h"
 #include "model/types.h"
-#include "refs/memory_store.h"
+#include "sources/kerchunk/memory_store.h"
+#include "write/zarr/inline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +50,7 @@ bool ncref_storage_is_short(const struct ncref_storage *storage)
 int ncref_storage_put_elements(const struct ncref_storage *storage, struct ncref_scan *scan,
                                const void *elements, size_t size, struct ncref_error *err)
 {
-    struct ncref_layout layout = {.big_endian = storage->big_endian, .dtype = storage->dtype};
+    struct ncref_zarr_layout layout = {.big_endian = storage->big_endian, .dtype = storage->dtype};
     return ncref_export_elements(storage->var, layout, elements, size, scan->store, err);
 }
 
@@ -59,7 +59,7 @@ struct placing {
     const struct ncref_storage *storage;
     struct ncref_scan *scan;
     struct ncref_documents documents;
-    struct ncref_array *array; /* as `documents` describe it */
+    struct ncref_layout *array; /* as `documents` describe it */
     const struct ncref_node *node;
     struct ncref_block stored;
     struct ncref_block elements; /* of the chunk in hand */
@@ -69,7 +69,7 @@ struct placing {
 
 static int decode_without(const struct placing *placing, uint32_t skipped, struct ncref_error *err)
 {
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     struct ncref_pipeline *pipeline = NULL;
     int status = ncref_pipeline_new(&array->dtype, array->chunk_elements, &pipeline, err);
     for (size_t i = 0; status == NC_NOERR && i < ncref_pipeline_length(array->pipeline); i++)
@@ -99,7 +99,7 @@ static int decode(struct placing *placing, const struct ncref_stored_chunk *chun
 /* Whether some of a chunk lies inside the variable but past what the file holds of it. */
 static bool has_tail(const struct placing *placing, const uint64_t *start)
 {
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     for (int axis = 0; axis < array->rank; axis++)
         if (placing->storage->extent[axis] <
             ncref_min(start[axis] + array->chunk[axis], array->shape[axis]))
@@ -145,7 +145,7 @@ static int load(struct placing *placing, const struct ncref_stored_chunk *chunk,
 /* Copies the chunk in hand to its place among all the variable's elements. */
 static void scatter(const struct placing *placing, const uint64_t *start, uint8_t *all)
 {
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     size_t size = placing->storage->element_size;
     uint64_t count[NCREF_MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
@@ -181,7 +181,7 @@ static int prefetch_from(const struct placing *placing, size_t position, struct 
 
 static int gather(struct placing *placing, struct ncref_block *all, struct ncref_error *err)
 {
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     size_t size = ncref_volume(array->rank, array->shape, placing->storage->element_size);
     NCREF_TRY(ncref_block_resize(all, size, err));
     size_t position = 0;
@@ -247,7 +247,7 @@ static int put_chunk(struct placing *placing, uint64_t number,
 static int put_chunks(struct placing *placing, struct ncref_error *err)
 {
     const struct ncref_storage *storage = placing->storage;
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     NCREF_TRY(
         ncref_documents_store(&placing->documents, placing->scan->store, &placing->node, err));
     if (ncref_storage_is_short(storage) && holes_differ_from_tail(storage)) {
@@ -272,7 +272,7 @@ static uint64_t grid_size(const struct ncref_storage *storage)
 static int place(struct placing *placing, struct ncref_error *err)
 {
     const struct ncref_storage *storage = placing->storage;
-    struct ncref_layout layout = {
+    struct ncref_zarr_layout layout = {
         .zarr_format = 2,
         .chunk = storage->chunk,
         .big_endian = storage->big_endian,
@@ -282,7 +282,7 @@ static int place(struct placing *placing, struct ncref_error *err)
     };
     NCREF_TRY(ncref_export_var(storage->var, &layout, &placing->documents, err));
     NCREF_TRY(ncref_array_parse(placing->documents.metadata, &placing->array, err));
-    const struct ncref_array *array = placing->array;
+    const struct ncref_layout *array = placing->array;
     if (array->unreadable != NULL)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "%s", array->unreadable->text);
     if (ncref_coordinates_have(&placing->scan->coordinates, storage->var) &&
@@ -297,7 +297,7 @@ int ncref_storage_put(const struct ncref_storage *storage, struct ncref_scan *sc
     struct placing placing = {.storage = storage, .scan = scan};
     int status = place(&placing, err);
     ncref_documents_reset(&placing.documents);
-    ncref_array_free(placing.array);
+    ncref_layout_free(placing.array);
     ncref_block_reset(&placing.stored);
     ncref_block_reset(&placing.elements);
     return status;

@@ -3,7 +3,7 @@
 #define NCREF_SCAN_TARGETS_H
 
 #include "base/ranges.h"
-#include "refs/store.h"
+#include "sources/zarr/store.h"
 
 struct ncref_target_use {
     const struct ncref_node *node;

@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "ranks/ranks.h"
-#include "refs/json/parse.h"
-#include "refs/json/write.h"
+#include "sources/kerchunk/parse.h"
+#include "write/set/json.h"
 
 #include <stdlib.h>
 #include <string.h>

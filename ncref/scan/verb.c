@@ -7,6 +7,7 @@
 #include "join/append.h"
 #include "ranks/ranks.h"
 #include "scan/together.h"
+#include "write/set/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -223,7 +224,7 @@ static int write_set(struct command *command, struct ncref_error *err)
     if (suffix != NULL && strcmp(suffix, ".zarr") == 0)
         ncref_log(NCREF_LOG_ERROR, "%s will be a JSON set of references; ncref copy writes Zarr",
                   command->path);
-    return ncref_set_write(command->result, command->path, &command->set_options, err);
+    return ncref_store_write_set(command->result, command->path, &command->set_options, err);
 }
 
 static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)

@@ -32,7 +32,7 @@ void ncref_verification_absent(struct ncref_verification *verification, const ch
 
 static void name_chunk(const struct ncref_node *node, uint64_t chunk, struct ncref_buf *name)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     uint64_t start[NCREF_MAX_RANK] = {0};
     ncref_chunk_start(array, chunk, start);
     ncref_buf_printf(name, "%s%s%s", node->path, *node->path ? "/" : "", array->rank ? "" : "0");

@@ -1,6 +1,7 @@
 #include "verify/box.h"
 
 #include "base/checked.h"
+#include "sources/zarr/store.h"
 
 void ncref_var_box_of_chunk(const struct ncref_var *var, const struct ncref_segment *segment,
                             uint64_t number, struct ncref_var_box *box)

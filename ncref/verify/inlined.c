@@ -1,7 +1,7 @@
 #include "verify/inlined.h"
 
 #include "join/origins.h"
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
 #include "verify/box.h"
 
 #include <stdlib.h>

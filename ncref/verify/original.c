@@ -2,7 +2,7 @@
 
 #include "io/location.h"
 #include "model/calendar.h"
-#include "model/import.h"
+#include "sources/zarr/import.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -195,7 +195,7 @@ bool ncref_original_find(const struct ncref_original *original, struct ncref_ran
     const struct ncref_target_use *use = chunk_at(original->chunks, range.offset);
     if (use == NULL || ncref_range_end(range) > ncref_range_end(use->range))
         return false;
-    const struct ncref_array *array = use->node->array;
+    const struct ncref_layout *array = use->node->array;
     box->var = ncref_map_get(&original->vars, use->node->path);
     if (box->var == NULL || box->var->rank != array->rank)
         return false;

@@ -103,7 +103,7 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
 static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err)
 {
     const struct ncref_shown_chunk *chunk = pairing->chunk;
-    const struct ncref_array *array = chunk->segment->node->array;
+    const struct ncref_layout *array = chunk->segment->node->array;
     if (chunk->var->type == NC_STRING || array->is_transposed || chunk->use->range.length == 0 ||
         array->dtype.kind == NCREF_KIND_STRUCT)
         pairing->original = NULL;

@@ -1,8 +1,8 @@
 /* What can be checked in the set itself. */
 #include "verify/verification.h"
 
-#include "refs/batch.h"
-#include "refs/parquet/form.h"
+#include "model/batch.h"
+#include "sources/parquet/form.h"
 
 #include <string.h>
 
@@ -56,11 +56,11 @@ static int probe_partitions(struct partitions *partitions, struct ncref_error *e
     int status = NC_NOERR;
     for (uint64_t chunk = 0; status == NC_NOERR && chunk < end; chunk += step) {
         status = store->form->locate(store, partitions->node, chunk, NULL, &ref, err);
-        if (status != NC_NOERR || !ref.is_index)
+        if (status != NC_NOERR || !ref.is_page)
             continue;
         partitions->are_promised = !ref.may_be_absent;
         partitions->are_expected = ref.is_expected;
-        partitions->numbers[partitions->batch.count] = ref.index;
+        partitions->numbers[partitions->batch.count] = ref.page;
         status = ncref_key_batch_add(&partitions->batch, store->location, ref.target, &probe, err);
         if (partitions->batch.count == PARTITIONS_AT_ONCE)
             probe_batch(partitions);

@@ -3,9 +3,9 @@
 
 #include "base/parallel.h"
 #include "io/location.h"
+#include "model/fingerprint.h"
 #include "ranks/ranks.h"
-#include "refs/fingerprint.h"
-#include "refs/version.h"
+#include "sources/zarr/version.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -104,7 +104,7 @@ static void report(struct reading *reading, const struct ncref_target_use *use, 
         return;
     }
     struct ncref_buf key = {0};
-    ncref_array_key(use->node->array, use->chunk, &key);
+    ncref_chunk_key(use->node->array, use->chunk, &key);
     ncref_verification_fault(reading->verification, "%s/%s in %s: %s", use->node->path,
                              key.failed ? "?" : key.data, reading->place.text, problem);
     ncref_buf_reset(&key);

@@ -3,10 +3,10 @@
 
 #include "base/settings.h"
 #include "io/location.h"
-#include "model/import.h"
 #include "ranks/ranks.h"
-#include "refs/folder.h"
-#include "refs/open.h"
+#include "sources/open.h"
+#include "sources/zarr/folder.h"
+#include "sources/zarr/import.h"
 #include "verify/verification.h"
 
 #include <inttypes.h>

@@ -12,7 +12,7 @@
 void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
                      const struct ncref_segment *segment)
 {
-    const struct ncref_array *array = segment->node ? segment->node->array : NULL;
+    const struct ncref_layout *array = segment->node ? segment->node->array : NULL;
     *grid = (struct ncref_grid){.var = var, .segment = segment, .split_axis = -1};
     grid->is_raw = array && !array->unreadable && !segment->translation && !array->is_transposed &&
                    var->type != NC_STRING && ncref_pipeline_length(array->pipeline) == 0;

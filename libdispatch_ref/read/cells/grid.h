@@ -6,6 +6,7 @@
 #define NCREF_READ_CELLS_GRID_H
 
 #include "model/dataset.h"
+#include "sources/zarr/store.h"
 
 /* A hyperslab with nothing left out and no zero count. */
 struct ncref_selection {

@@ -155,7 +155,7 @@ static int find_index(const struct ncref_entry *entry, struct ncref_batch *batch
 {
     static const struct ncref_use_kind kind = {
         .size = sizeof(struct index_use), .is_needed = is_index_needed, .end = end_index_use};
-    const struct ncref_cell cell = {entry->cell.grid, batch->ref.index, NCREF_PART_INDEX};
+    const struct ncref_cell cell = {entry->cell.grid, batch->ref.page, NCREF_PART_INDEX};
     *index = ncref_cache_find(entry->var_cache, &cell);
     bool is_new = !*index;
     if (is_new && !(*index = ncref_cache_add(entry->var_cache, &cell)))
@@ -182,7 +182,7 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
         return err->code;
     }
     NCREF_TRY(ask_store(entry, NULL, &batch->ref, err));
-    if (!batch->ref.is_index)
+    if (!batch->ref.is_page)
         return follow(entry, batch, false, err);
 
     NCREF_TRY(find_index(entry, batch, index, err));
@@ -220,7 +220,7 @@ static bool name_object(const struct ncref_entry *entry, struct ncref_error *err
     bool is_object =
         node &&
         store->form->locate(store, node, entry->cell.chunk, NULL, &ref, &unused) == NC_NOERR &&
-        ref.kind == NCREF_REF_OBJECT && !ref.is_index;
+        ref.kind == NCREF_REF_OBJECT && !ref.is_page;
     if (is_object)
         ncref_error_prefix(err, "%s", ncref_location_shown(ref.target).text);
     ncref_ref_reset(&ref);

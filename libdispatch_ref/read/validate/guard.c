@@ -1,8 +1,8 @@
 #include "read/validate/guard.h"
 
 #include "io/location.h"
+#include "model/fingerprint.h"
 #include "plugins/checksum.h"
-#include "refs/fingerprint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 #include "read/validate/target.h"
 
 #include "io/location.h"
-#include "refs/fingerprint.h"
+#include "model/fingerprint.h"
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>

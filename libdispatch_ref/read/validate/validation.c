@@ -1,6 +1,6 @@
 #include "read/validate/validation.h"
 
-#include "refs/version.h"
+#include "sources/zarr/version.h"
 
 static size_t sample_count(const struct ncref_target *target)
 {

@@ -1,7 +1,7 @@
 #include "read/validate/watch.h"
 
 #include "io/local/clock.h"
-#include "refs/version.h"
+#include "sources/zarr/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +23,7 @@ struct ncref_watch {
     const struct ncref_target *newest_sample; /* null until they have been seen */
     struct ncref_identity newest_seen;
     struct ncref_open_time time;
-    struct ncref_array_version known;
+    struct ncref_known_version known;
     bool has_right_metadata;
 
     uint64_t started;  /* checks are numbered from 1 */
@@ -65,12 +65,10 @@ struct ncref_watch *ncref_watch_array(struct ncref_watches *watches, const struc
 {
     struct ncref_watch *watch = find_watch(watches, node);
     if (watch && !watch->node) {
-        const struct ncref_store_version *version = watches->store->version;
         watch->node = node;
-        watch->time = version->time;
-        watch->known = node->version ? *node->version : (struct ncref_array_version){0};
-        watch->has_right_metadata =
-            !watch->known.consolidated && !ncref_array_lacks_attributes(node);
+        node->index.version->start(&node->index, &watch->known);
+        watch->time = watch->known.time;
+        watch->has_right_metadata = watch->known.has_right_metadata;
     }
     return watch;
 }
@@ -141,8 +139,7 @@ static void judge(const struct check *check, struct ncref_recheck *found)
     struct ncref_watch *watch = check->watch;
     const struct ncref_request *reply = check->batch.requests;
     if (watch->node)
-        ncref_recheck_judge(watch->watches->store, watch->node, &watch->known, &check->batch,
-                            found);
+        watch->node->index.version->judge(&watch->node->index, &watch->known, &check->batch, found);
     for (size_t i = 0; !watch->node && i < check->batch.count; i++) {
         if (reply[i].outcome == NCREF_GOT_ERROR)
             found->any = reply[i].error;
@@ -186,11 +183,10 @@ static void on_request_done(struct ncref_request *request)
 static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batch,
                    struct ncref_error *err)
 {
-    const struct ncref_store *store = watch->watches->store;
     if (watch->watches->background->is_closing)
         return NCREF_FAIL(err, NCREF_EFETCH, "the request was cancelled");
     if (watch->node)
-        return ncref_recheck_prepare(store, watch->node, &watch->known, batch, err);
+        return watch->node->index.version->prepare(&watch->node->index, &watch->known, batch, err);
     const struct ncref_samples *samples = watch->samples;
     bool has_attributes = samples->count > 1 && strstr(samples->items[1]->location, "/.zattrs");
     for (size_t i = 0; i < (has_attributes ? 2 : 1); i++) {

@@ -1,8 +1,8 @@
 /* A netCDF-3 file, as ncref scan reads it. */
-#include "model/import.h"
 #include "nc_test/fuzz/sandbox.h"
 #include "nc_test/fuzz/target.h"
 #include "scan/scan.h"
+#include "sources/zarr/import.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* One file of a Parquet reference store. */
 #include "nc_test/fuzz/target.h"
-#include "refs/parquet/partition.h"
+#include "sources/parquet/partition.h"
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 /* A line of a sharded array's metadata, then one shard. */
-#include "refs/shard.h"
+#include "sources/zarr/shard.h"
 
 #include "nc_test/fuzz/exercise.h"
 #include "nc_test/fuzz/target.h"
 
 #define MOST_CHUNKS 16
 
-static int use_shard(const struct ncref_array *array, const uint8_t *bytes, size_t size,
+static int use_shard(const struct ncref_layout *array, const uint8_t *bytes, size_t size,
                      struct ncref_error *err)
 {
     const struct ncref_sharding *sharding = array->sharding;
@@ -21,7 +21,7 @@ static int use_shard(const struct ncref_array *array, const uint8_t *bytes, size
     const struct ncref_shard_slot *slots = (const void *)index.data;
     int status = NC_NOERR;
     for (uint64_t i = 0; i < ncref_min(array->chunk_count, MOST_CHUNKS) && !status; i++) {
-        struct ncref_shard_slot slot = slots[ncref_array_shard_place(array, i).slot];
+        struct ncref_shard_slot slot = slots[ncref_shard_place(array, i).slot];
         if (slot.offset <= size && slot.length <= size - slot.offset)
             status = fuzz_exercise_chunk(array, bytes + slot.offset, slot.length, err);
     }

@@ -5,9 +5,9 @@
 #include "io/login/providers.h"
 #include "io/url.h"
 #include "model/calendar.h"
+#include "model/fingerprint.h"
 #include "nc_test/fuzz/sandbox.h"
 #include "nc_test/fuzz/target.h"
-#include "refs/fingerprint.h"
 
 #include <string.h>
 

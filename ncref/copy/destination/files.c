@@ -5,7 +5,7 @@
 #include "io/io.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "refs/batch.h"
+#include "model/batch.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 #include "io/list.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "refs/store.h"
+#include "sources/zarr/store.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 struct node {
     bool is_vouched_for;
     bool is_array;
-    struct ncref_array *array; /* null unless its metadata tells its keys */
+    struct ncref_layout *array; /* null unless its metadata tells its keys */
 };
 
 struct ncref_inventory {
@@ -32,7 +32,7 @@ struct ncref_inventory {
 static void free_node(void *node)
 {
     if (node)
-        ncref_array_free(((struct node *)node)->array);
+        ncref_layout_free(((struct node *)node)->array);
     free(node);
 }
 
@@ -74,11 +74,11 @@ static int add_document(void *context, const char *key, const struct ncref_item 
         (document && !ncref_json_member(document, "shape")))
         return NC_NOERR;
     node->is_array = true;
-    struct ncref_array *array = NULL;
+    struct ncref_layout *array = NULL;
     struct ncref_error ignored;
     if (document && ncref_array_parse(document, &array, &ignored) == NC_NOERR) {
         if (array->unreadable)
-            ncref_array_free(array);
+            ncref_layout_free(array);
         else
             node->array = array;
     }

@@ -1,7 +1,7 @@
 #include "copy/destination/keys.h"
 
 #include "copy/plan/region.h"
-#include "refs/store.h"
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +58,7 @@ bool ncref_key_is_like_chunk(const char *name)
     return *name && numbers[strspn(numbers, "0123456789./")] == '\0';
 }
 
-bool ncref_key_find_object(const struct ncref_array *array, const char *name, uint64_t *object)
+bool ncref_key_find_object(const struct ncref_layout *array, const char *name, uint64_t *object)
 {
     uint64_t first_chunk[NCREF_MAX_RANK] = {0};
     const char *text = name;
@@ -75,7 +75,7 @@ bool ncref_key_find_object(const struct ncref_array *array, const char *name, ui
         first_chunk[axis] = position * chunks;
     }
     struct ncref_buf key = {0};
-    ncref_array_key(array, ncref_grid_number(array->rank, array->grid, first_chunk), &key);
+    ncref_chunk_key(array, ncref_grid_number(array->rank, array->grid, first_chunk), &key);
     bool is_same = !key.failed && strcmp(key.data, name) == 0;
     ncref_buf_reset(&key);
     return is_same;

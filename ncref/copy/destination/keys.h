@@ -3,7 +3,7 @@
 #define NCREF_COPY_DESTINATION_KEYS_H
 
 #include "base/map.h"
-#include "refs/array/array.h"
+#include "sources/zarr/array/array.h"
 
 #define NCREF_COPY_MARKER ".ncref-copy" /* see marker.h */
 #define NCREF_STAGING_NAME ".ncref-new" /* see staging.h */
@@ -29,6 +29,6 @@ bool ncref_key_is_like_chunk(const char *name);
 
 /* Whether `name` is the very key of one of the array's chunks, or shards if it has them, and the
  * number of that object. */
-bool ncref_key_find_object(const struct ncref_array *array, const char *name, uint64_t *object);
+bool ncref_key_find_object(const struct ncref_layout *array, const char *name, uint64_t *object);
 
 #endif

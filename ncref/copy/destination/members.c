@@ -1,7 +1,7 @@
 #include "copy/destination/members.h"
 
 #include "copy/destination/keys.h"
-#include "model/annotations.h"
+#include "sources/zarr/annotations.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "copy/plan/region.h"
 #include "io/location.h"
 #include "io/url.h"
-#include "refs/batch.h"
-#include "refs/zarr/form.h"
+#include "model/batch.h"
+#include "sources/zarr/form.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -233,7 +233,7 @@ static int visit_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
 static int visit_objects(struct check *check, const struct ncref_node *node,
                          struct ncref_error *err)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     const uint64_t *step = array->sharding ? array->sharding->chunks_per_shard : NULL;
     struct ncref_region chunks = {.rank = array->rank};
     memcpy(chunks.end, array->grid, sizeof chunks.end);

@@ -2,7 +2,7 @@
 #ifndef NCREF_COPY_DESTINATION_OVERLAP_H
 #define NCREF_COPY_DESTINATION_OVERLAP_H
 
-#include "refs/store.h"
+#include "sources/zarr/store.h"
 
 /* The source itself, and the destination, must not lie one inside the other. */
 int ncref_overlap_check_source(const struct ncref_store *source, const char *destination,

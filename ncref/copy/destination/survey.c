@@ -4,8 +4,8 @@
 #include "io/io.h"
 #include "io/list.h"
 #include "io/location.h"
-#include "refs/fingerprint.h"
-#include "refs/zarr/form.h"
+#include "model/fingerprint.h"
+#include "sources/zarr/form.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -169,7 +169,7 @@ static int probe(struct surveyor *surveyor, const struct ncref_ref *ref, struct 
 static bool is_wanted(const struct surveyor *surveyor, uint64_t chunk)
 {
     const struct ncref_region *wanted = &surveyor->wanted;
-    const struct ncref_array *stored = surveyor->segment->node->array;
+    const struct ncref_layout *stored = surveyor->segment->node->array;
     uint64_t at[NCREF_MAX_RANK];
     ncref_grid_position(stored->rank, stored->grid, chunk, at);
     for (int axis = 0; axis < wanted->rank && axis < stored->rank; axis++)
@@ -229,7 +229,7 @@ enum { ABSENT, EMPTY, STORED };
 static int probe_objects(struct surveyor *surveyor, const uint8_t *states, struct ncref_error *err)
 {
     const struct ncref_node *node = surveyor->segment->node;
-    const struct ncref_array *stored = node->array;
+    const struct ncref_layout *stored = node->array;
     const uint64_t *step = stored->sharding ? stored->sharding->chunks_per_shard : NULL;
     struct ncref_region *wanted = &surveyor->wanted;
     wanted->rank = wanted->rank < stored->rank ? wanted->rank : stored->rank;
@@ -241,7 +241,7 @@ static int probe_objects(struct surveyor *surveyor, const uint8_t *states, struc
     for (bool more = ncref_region_start(wanted, at); more && status == NC_NOERR;
          more = ncref_region_next(wanted, step, at)) {
         uint64_t chunk = ncref_grid_number(wanted->rank, stored->grid, at);
-        uint64_t object = step ? ncref_array_shard_place(stored, chunk).shard : chunk;
+        uint64_t object = step ? ncref_shard_place(stored, chunk).shard : chunk;
         if (states && states[object] == STORED)
             continue;
         status = surveyor->store->form->locate(surveyor->store, node, chunk, NULL, &ref, err);
@@ -256,7 +256,7 @@ static int probe_objects(struct surveyor *surveyor, const uint8_t *states, struc
 }
 
 struct listing {
-    const struct ncref_array *array;
+    const struct ncref_layout *array;
     uint8_t *states;
     struct ncref_buf text;
     uint8_t sum[SHA256_DIGEST_LENGTH]; /* of all entries' digests, since they have no set order */
@@ -289,7 +289,7 @@ static int visit_entry(void *context, const struct ncref_folder_entry *entry,
 
 static int list_objects(struct surveyor *surveyor, const char *folder, struct ncref_error *err)
 {
-    const struct ncref_array *array = surveyor->segment->node->array;
+    const struct ncref_layout *array = surveyor->segment->node->array;
     struct listing listing = {.array = array,
                               .states = calloc(array->chunk_count, sizeof *listing.states)};
     int status = listing.states ? ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS,

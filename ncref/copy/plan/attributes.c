@@ -5,8 +5,8 @@
 #include "base/json_tree.h"
 #include "copy/plan/extents.h"
 #include "copy/plan/links.h"
-#include "model/annotations.h"
 #include "scan/scan.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 

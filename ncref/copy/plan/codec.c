@@ -2,7 +2,7 @@
 
 #include "base/json_tree.h"
 #include "cli/verb.h"
-#include "model/export.h"
+#include "write/zarr/documents.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,7 +128,7 @@ static const struct ncref_compressor *compressor_of(const char *id,
 }
 
 /* False if the stage is no compressor that a copy writes. */
-static bool read_compressor(const struct ncref_array *source, size_t stage,
+static bool read_compressor(const struct ncref_layout *source, size_t stage,
                             struct ncref_copy_codec *codec)
 {
     const struct ncref_item *parameters = ncref_pipeline_parameters(source->pipeline, stage);
@@ -153,7 +153,7 @@ static bool has_stage(const struct ncref_pipeline *pipeline, size_t stage, const
 }
 
 /* False if the array's codecs are not of the kind that a copy writes. */
-static bool read_codec(const struct ncref_array *source, struct ncref_copy_codec *codec)
+static bool read_codec(const struct ncref_layout *source, struct ncref_copy_codec *codec)
 {
     const struct ncref_pipeline *pipeline = source ? source->pipeline : NULL;
     *codec = (struct ncref_copy_codec){.compressor = none};
@@ -187,7 +187,7 @@ static bool satisfies(const struct ncref_copy_codec *codec, const struct ncref_c
 }
 
 struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
-                                                const struct ncref_array *source, int zarr_format)
+                                                const struct ncref_layout *source, int zarr_format)
 {
     struct ncref_copy_codec codec;
     bool stays = read_codec(source, &codec) &&
@@ -208,7 +208,7 @@ struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *w
 }
 
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
-                           const struct ncref_copy_codec *wanted, const struct ncref_array *source)
+                           const struct ncref_copy_codec *wanted, const struct ncref_layout *source)
 {
     struct ncref_copy_codec stored;
     return read_codec(source, &stored) && stored.compressor == codec->compressor &&

@@ -2,7 +2,7 @@
 #ifndef NCREF_COPY_PLAN_CODEC_H
 #define NCREF_COPY_PLAN_CODEC_H
 
-#include "refs/array/array.h"
+#include "sources/zarr/array/array.h"
 
 #include <limits.h>
 
@@ -25,11 +25,12 @@ int ncref_copy_codec_parse(const char *text, struct ncref_copy_codec *codec,
 
 /* What to write for an array that is now stored as `source`, which may be null. */
 struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
-                                                const struct ncref_array *source, int zarr_format);
+                                                const struct ncref_layout *source, int zarr_format);
 
 /* Whether the stored chunks of `source` are what the codec would make, but for their level. */
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
-                           const struct ncref_copy_codec *wanted, const struct ncref_array *source);
+                           const struct ncref_copy_codec *wanted,
+                           const struct ncref_layout *source);
 
 /* Appends the codec's stages to the list `stages`, which it takes over and returns; null without
  * memory. In v2, a compressor is the last of them. */

@@ -5,11 +5,11 @@
 #include "base/base64.h"
 #include "base/json_tree.h"
 #include "copy/plan/view.h"
-#include "model/annotations.h"
-#include "model/export/attrs.h"
-#include "model/import/importer.h"
 #include "model/names.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
+#include "sources/zarr/import/importer.h"
+#include "write/zarr/attrs.h"
 
 #include <stdlib.h>
 
@@ -204,7 +204,7 @@ static int restore(const struct ncref_node *node, const struct ncref_var *shown,
 }
 
 /* Whether the variable has the array's own shape and elements. */
-static bool shows_as_stored(const struct ncref_var *shown, const struct ncref_array *array)
+static bool shows_as_stored(const struct ncref_var *shown, const struct ncref_layout *array)
 {
     enum ncref_kind kind = array->dtype.kind;
     if (!shown || shown->rank != array->rank)
@@ -217,7 +217,7 @@ static int set_source(struct ncref_planner *planner, const struct ncref_node *no
                       const struct ncref_var *shown, struct ncref_copy_array *array,
                       bool *knows_fill)
 {
-    const struct ncref_array *stored = node->array;
+    const struct ncref_layout *stored = node->array;
     if (stored->unreadable)
         return NCREF_FAIL(planner->err, stored->unreadable->code, "%s; leave it out with --drop",
                           stored->unreadable->text);

@@ -1,9 +1,9 @@
 #include "copy/plan/planner.h"
 
 #include "base/json_tree.h"
-#include "model/annotations.h"
-#include "refs/zarr/form.h"
-#include "refs/zarr/written.h"
+#include "sources/zarr/annotations.h"
+#include "sources/zarr/form.h"
+#include "sources/zarr/written.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -126,7 +126,7 @@ void ncref_copy_plan_reset(struct ncref_copy_plan *plan)
     for (size_t i = 0; i < plan->array_count; i++) {
         struct ncref_copy_array *array = &plan->arrays[i];
         ncref_documents_reset(&array->documents);
-        ncref_array_free(array->stored);
+        ncref_layout_free(array->stored);
         free(array->passes);
         free((void *)array->done);
     }
@@ -140,7 +140,7 @@ void ncref_copy_key(const struct ncref_copy_array *array, uint64_t chunk, struct
     const char *path = array->documents.path;
     ncref_buf_puts(key, path);
     ncref_buf_puts(key, *path ? "/" : "");
-    ncref_array_key(array->stored, chunk, key);
+    ncref_chunk_key(array->stored, chunk, key);
 }
 
 bool ncref_copy_segment_part(const struct ncref_copy_array *array,

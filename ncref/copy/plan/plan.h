@@ -6,7 +6,7 @@
 
 #include "copy/plan/options.h"
 #include "copy/plan/region.h"
-#include "model/export.h"
+#include "write/zarr/documents.h"
 
 struct ncref_copy_array {
     /* The source. A view has an array's elements as they are stored, whatever their type: where
@@ -31,7 +31,7 @@ struct ncref_copy_array {
     bool *passes; /* for each segment, whether its stored chunks are the destination's */
     struct ncref_documents documents;
     struct ncref_documents *group; /* null if the array is the root */
-    struct ncref_array *stored;    /* `documents` as a reader understands them */
+    struct ncref_layout *stored;   /* `documents` as a reader understands them */
 
     _Atomic uint8_t *done; /* a bit for each object that an earlier run wrote, or this one has */
 };

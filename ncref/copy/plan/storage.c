@@ -11,7 +11,7 @@
 #define MOST_PLAIN_CHUNK_BYTES (16 * NCREF_MIB)
 #define USUAL_CHUNK_BYTES (4 * NCREF_MIB)
 
-static const struct ncref_array *array_of(const struct ncref_segment *segment)
+static const struct ncref_layout *array_of(const struct ncref_segment *segment)
 {
     return segment->node ? segment->node->array : NULL;
 }
@@ -22,7 +22,7 @@ static int find_main_segment(struct ncref_copy_array *array, struct ncref_error 
     uint64_t most = 0;
     array->main = var->segments;
     for (size_t i = 0; i < var->segment_count; i++) {
-        const struct ncref_array *stored = array_of(&var->segments[i]);
+        const struct ncref_layout *stored = array_of(&var->segments[i]);
         struct ncref_region part;
         if (!stored || !ncref_copy_segment_part(array, &var->segments[i], &part))
             continue;
@@ -45,7 +45,7 @@ static int find_main_segment(struct ncref_copy_array *array, struct ncref_error 
 static bool passes(const struct ncref_copy_array *array, const struct ncref_segment *segment,
                    const struct ncref_copy_codec *wanted)
 {
-    const struct ncref_array *stored = array_of(segment);
+    const struct ncref_layout *stored = array_of(segment);
     if (!stored || stored->is_transposed || stored->rank != array->rank ||
         (segment->translation && !array->is_view) || array->var->type == NC_STRING ||
         (stored->dtype.size > 1 && stored->dtype.big_endian != array->big_endian) ||
@@ -91,7 +91,7 @@ static uint64_t length_given(struct ncref_axis_options *options,
 static void choose_chunks(struct ncref_copy_options *options, struct ncref_copy_array *array,
                           bool is_mirrored)
 {
-    const struct ncref_array *stored = array_of(array->main);
+    const struct ncref_layout *stored = array_of(array->main);
     for (int axis = 0; axis < array->rank; axis++)
         array->chunk[axis] = ncref_max(array->main->chunk[axis], 1);
     if (!is_mirrored &&
@@ -113,7 +113,7 @@ static void choose_chunks(struct ncref_copy_options *options, struct ncref_copy_
 
 static void choose_shards(struct ncref_copy_options *options, struct ncref_copy_array *array)
 {
-    const struct ncref_array *stored = array_of(array->main);
+    const struct ncref_layout *stored = array_of(array->main);
     bool has_shards = stored && stored->sharding && stored->rank == array->rank;
     array->is_sharded =
         options->zarr_format == 3 && array->rank > 0 && (options->shards.count > 0 || has_shards);
@@ -176,12 +176,12 @@ static int export(struct ncref_copy_array *array, const struct ncref_var *descri
     struct ncref_item *compressor = zarr_format == 2 && ncref_copy_codec_compresses(&array->codec)
                                         ? ncref_json_take_at(codecs, ncref_json_count(codecs) - 1)
                                         : NULL;
-    struct ncref_layout layout = {.zarr_format = zarr_format,
-                                  .chunk = object,
-                                  .big_endian = array->big_endian,
-                                  .codecs = codecs,
-                                  .compressor = compressor,
-                                  .absent = zarr_format == 3 ? &array->main->absent : NULL};
+    struct ncref_zarr_layout layout = {.zarr_format = zarr_format,
+                                       .chunk = object,
+                                       .big_endian = array->big_endian,
+                                       .codecs = codecs,
+                                       .compressor = compressor,
+                                       .absent = zarr_format == 3 ? &array->main->absent : NULL};
     int status = ncref_export_var(described, &layout, &array->documents, err);
     ncref_json_free(compressor);
     ncref_json_free(codecs);

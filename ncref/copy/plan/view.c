@@ -3,9 +3,9 @@
 #include "base/json_tree.h"
 #include "copy/plan/codec.h"
 #include "model/elements.h"
-#include "model/export.h"
-#include "model/export/attrs.h"
 #include "plugins/numbers.h"
+#include "write/zarr/attrs.h"
+#include "write/zarr/documents.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static int add_view_var(struct ncref_dataset *source, const struct ncref_node *n
                         const struct ncref_dtype *unit, struct ncref_var **var,
                         struct ncref_error *err)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     struct ncref_dim *dims[NCREF_MAX_RANK + 1];
     int rank = array->rank + (array->dtype.size > unit->size);
     for (int axis = 0; axis < rank; axis++) {
@@ -41,7 +41,7 @@ static int add_view_var(struct ncref_dataset *source, const struct ncref_node *n
 int ncref_view_add(struct ncref_dataset *source, const struct ncref_node *node,
                    const struct ncref_var **view, bool *knows_fill, struct ncref_error *err)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     size_t size = array->dtype.size;
     if (size == 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "its elements have no size");
@@ -173,7 +173,7 @@ static struct ncref_item *integer_fill(const struct ncref_dtype *dtype, const ch
 
 struct ncref_item *ncref_view_spell_fill(const struct ncref_node *node, int zarr_format)
 {
-    const struct ncref_array *array = node->array;
+    const struct ncref_layout *array = node->array;
     const struct ncref_dtype *dtype = &array->dtype;
     const struct ncref_item *given = ncref_json_member(node->metadata, "fill_value");
     const char *fill = array->has_fill ? array->fill.data : NULL;

@@ -122,7 +122,7 @@ static int check_stored(const struct ncref_node *node, uint64_t chunk, struct nc
     if (status == NC_NOERR)
         return NC_NOERR;
     struct ncref_buf key = {0};
-    ncref_array_key(node->array, chunk, &key);
+    ncref_chunk_key(node->array, chunk, &key);
     ncref_error_prefix(err, "array /%s of the source, chunk %s", node->path,
                        key.failed ? "" : key.data);
     ncref_buf_reset(&key);

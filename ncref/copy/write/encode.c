@@ -10,7 +10,7 @@ static bool swaps(const struct ncref_copy_array *array)
            array->var->type != NC_STRING;
 }
 
-static const void *fill_of(const struct ncref_array *stored)
+static const void *fill_of(const struct ncref_layout *stored)
 {
     return stored->has_fill && stored->dtype.kind != NCREF_KIND_VLEN ? stored->fill.data : NULL;
 }

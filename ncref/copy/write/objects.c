@@ -2,7 +2,7 @@
 
 #include "io/location.h"
 #include "io/write.h"
-#include "refs/shard.h"
+#include "sources/zarr/shard.h"
 
 #include <stdlib.h>
 
@@ -21,7 +21,7 @@ static void reset_shard(struct ncref_open_shard *shard)
 }
 
 /* Notes that the piece's bytes come next. */
-static int enter_piece(const struct ncref_array *stored, struct ncref_open_shard *shard,
+static int enter_piece(const struct ncref_layout *stored, struct ncref_open_shard *shard,
                        const struct ncref_piece *piece, struct ncref_error *err)
 {
     if (!shard->slots.data) {
@@ -30,13 +30,13 @@ static int enter_piece(const struct ncref_array *stored, struct ncref_open_shard
         memset(shard->slots.data, UINT8_MAX, shard->slots.size);
     }
     struct ncref_shard_slot *slots = (void *)shard->slots.data;
-    slots[ncref_array_shard_place(stored, piece->chunk).slot] =
+    slots[ncref_shard_place(stored, piece->chunk).slot] =
         (struct ncref_shard_slot){shard->size, piece->bytes.size};
     shard->size += piece->bytes.size;
     return NC_NOERR;
 }
 
-static int encode_index(const struct ncref_array *stored, const struct ncref_open_shard *shard,
+static int encode_index(const struct ncref_layout *stored, const struct ncref_open_shard *shard,
                         struct ncref_block *index, struct ncref_error *err)
 {
     return ncref_pipeline_encode(stored->sharding->index_pipeline, shard->slots.data,
@@ -46,8 +46,8 @@ static int encode_index(const struct ncref_array *stored, const struct ncref_ope
 /* The object may be only on its way, but a copy fails unless all arrive. */
 static void note_written(const struct ncref_copy_array *array, uint64_t chunk)
 {
-    ncref_copy_set_done(
-        array, array->is_sharded ? ncref_array_shard_place(array->stored, chunk).shard : chunk);
+    ncref_copy_set_done(array,
+                        array->is_sharded ? ncref_shard_place(array->stored, chunk).shard : chunk);
 }
 
 static int upload(const struct ncref_objects *objects, uint64_t chunk, struct ncref_block *bytes,
@@ -63,7 +63,7 @@ static int upload(const struct ncref_objects *objects, uint64_t chunk, struct nc
 }
 
 /* Leaves `bytes` zeroed if no chunk is stored. */
-static int join_shard(const struct ncref_array *stored, const struct ncref_piece *pieces,
+static int join_shard(const struct ncref_layout *stored, const struct ncref_piece *pieces,
                       size_t count, struct ncref_open_shard *shard, struct ncref_block *bytes,
                       struct ncref_error *err)
 {
@@ -116,7 +116,7 @@ static int open_shard(const struct ncref_objects *objects, uint64_t chunk,
     return status;
 }
 
-static int close_shard(const struct ncref_array *stored, struct ncref_open_shard *shard,
+static int close_shard(const struct ncref_layout *stored, struct ncref_open_shard *shard,
                        struct ncref_error *err)
 {
     struct ncref_block index = {0};
@@ -146,7 +146,7 @@ static uint64_t chunks_in_shard(const struct ncref_copy_array *array, uint64_t c
 static int append_to_shard(struct ncref_objects *objects, const struct ncref_piece *pieces,
                            size_t count, struct ncref_error *err)
 {
-    const struct ncref_array *stored = objects->array->stored;
+    const struct ncref_layout *stored = objects->array->stored;
     if (!objects->shards)
         objects->shards = calloc(ncref_region_size(&objects->region), sizeof *objects->shards);
     if (!objects->shards)

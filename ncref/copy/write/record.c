@@ -3,7 +3,7 @@
 #include "base/json_tree.h"
 #include "copy/destination/keys.h"
 #include "ranks/ranks.h"
-#include "refs/zarr/written.h"
+#include "sources/zarr/written.h"
 
 /* An array with more gaps gets no record, which would make its metadata slow to read. */
 #define MOST_RUNS 4096

@@ -1,7 +1,7 @@
 #include "helpers/hdf5/attributes.h"
 
-#include "model/annotations.h"
 #include "model/names.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 /* lib/ncref/hdf5-helper: scans one HDF5 file after another. */
 #include "helpers/runtime.h"
-#include "refs/json/write.h"
 #include "scan/hdf5_protocol.h"
 #include "scan/scan.h"
+#include "sources/zarr/store.h"
+#include "write/set/json.h"
 
 #include <malloc.h>
 #include <string.h>

@@ -1,0 +1,91 @@
+/* A chunk index says where the chunks of one stored array are.
+ *
+ * An index is fixed once its data set is open, so threads share it. Locating a chunk never blocks.
+ * Where the answer lies in a *page*, such as a Parquet partition or the table at the end of a
+ * shard, the index says where that page is. The caller fetches it, has it parsed, keeps it as long
+ * as it likes, and asks again. */
+#ifndef NCREF_MODEL_INDEX_H
+#define NCREF_MODEL_INDEX_H
+
+#include "model/layout.h"
+
+enum ncref_ref_kind {
+    NCREF_REF_ABSENT,
+    NCREF_REF_INLINE, /* `bytes` and `length` */
+    NCREF_REF_RANGE,  /* `length` bytes at `offset` of `target` */
+    NCREF_REF_OBJECT, /* all of `target` */
+    NCREF_REF_SUFFIX, /* the last `length` bytes of `target`; only a page lies so */
+};
+
+/* Stands for the null that a JSON set has where it leaves the target to its reader. */
+#define NCREF_NULL_TARGET "(null)"
+
+/* Where some bytes are. Starts zeroed, may be filled again and again, and is then reset. Its
+ * pointers last until then, and no longer than the data set or the page that they came from. */
+struct ncref_ref {
+    enum ncref_ref_kind kind;
+    const char *target; /* as the source writes it; see ncref_target_location */
+    uint64_t offset;
+    uint64_t length;
+    const uint8_t *bytes;
+    bool is_key;        /* `target` is a name inside the data set's own folder */
+    bool may_be_absent; /* "no such key" means that there is no such chunk or page */
+    bool is_expected;   /* but the source says that there should be */
+
+    bool is_page;  /* this is not the chunk but the page to fetch first, */
+    uint64_t page; /* which has this number within the index */
+
+    struct ncref_buf scratch; /* for an index that has to make `target` up */
+};
+
+static inline void ncref_ref_reset(struct ncref_ref *ref)
+{
+    ncref_buf_reset(&ref->scratch);
+    *ref = (struct ncref_ref){0};
+}
+
+/* Called in ascending order of `chunk`. Any status but NC_NOERR ends the walk. */
+typedef int ncref_ref_visitor(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                              struct ncref_error *err);
+
+struct ncref_chunk_index;
+
+struct ncref_index_ops {
+    /* `page` is null, or what parse_page made of the page that an earlier answer named. */
+    int (*locate)(const struct ncref_chunk_index *index, uint64_t chunk,
+                  const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err);
+    /* Turns a fetched page into one flat block. Null in an index without pages. A page that is
+     * absent never gets here: its chunks are all absent. */
+    int (*parse_page)(const struct ncref_chunk_index *index, uint64_t number, const uint8_t *bytes,
+                      size_t size, struct ncref_block *page, struct ncref_error *err);
+    /* Visits every chunk that is not known to be absent. May fetch, and so block. */
+    int (*each_ref)(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
+                    struct ncref_error *err);
+};
+
+/* A source embeds this in a struct of its own. */
+struct ncref_chunk_index {
+    const struct ncref_index_ops *ops;
+    const char *name; /* of the stored array, for messages: "a/b" */
+    const struct ncref_layout *layout;
+    /* Page n describes the chunks from n * page_chunks on. 0 if there are no such pages. */
+    uint64_t page_chunks;
+    /* Set if its chunks or pages lie in a folder that can change while it is open. */
+    const struct ncref_version_ops *version;
+};
+
+static inline int ncref_index_locate(const struct ncref_chunk_index *index, uint64_t chunk,
+                                     const struct ncref_block *page, struct ncref_ref *ref,
+                                     struct ncref_error *err)
+{
+    return index->ops->locate(index, chunk, page, ref, err);
+}
+
+static inline int ncref_index_each_ref(const struct ncref_chunk_index *index,
+                                       ncref_ref_visitor *visit, void *context,
+                                       struct ncref_error *err)
+{
+    return index->ops->each_ref(index, visit, context, err);
+}
+
+#endif

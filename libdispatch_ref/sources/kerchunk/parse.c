@@ -1,0 +1,318 @@
+#include "sources/kerchunk/parse.h"
+
+#include "io/early.h"
+#include "sources/kerchunk/chunk_keys.h"
+#include "sources/kerchunk/gen.h"
+#include "sources/kerchunk/linked_metadata.h"
+#include "sources/kerchunk/memory_store.h"
+#include "sources/kerchunk/template.h"
+#include "sources/kerchunk/values.h"
+#include "sources/zarr/import.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A set of more references than this takes long enough to parse to hide a handshake. */
+#define MANY_REFERENCES 65536
+
+/* Members come in any order, so whatever depends on another waits here until the end. */
+struct parser {
+    struct ncref_json *json;
+    struct ncref_error *err;
+    struct ncref_store *store;
+    bool looks_like_set; /* from then on a failure is a broken set, not some other file */
+
+    struct ncref_buf key;
+    struct ncref_chunk_keys chunk_keys;
+    struct ncref_value_reader chunk_values;
+    struct ncref_linked_metadata linked;
+    struct ncref_value_reader linked_values;
+    struct ncref_item *version;
+    struct ncref_item *templates;
+    struct ncref_item *gen;
+};
+
+static void name_key(struct parser *parser)
+{
+    ncref_error_prefix(parser->err, "key \"%s\"", parser->key.failed ? "" : parser->key.data);
+}
+
+static void read_metadata(struct parser *parser)
+{
+    struct ncref_json *json = parser->json;
+    const char *key = parser->key.data;
+    struct ncref_buf text = {0};
+    struct ncref_item *document = NULL;
+    int first = ncref_json_peek(json);
+    if (first == '"')
+        ncref_value_read_inline(&parser->chunk_values, json, &text);
+    else if (first != '[')
+        document = ncref_json_read_tree(json);
+    else if (ncref_json_check(json, ncref_linked_metadata_add_key(&parser->linked, key, json->err)))
+        ncref_value_read(&parser->linked_values, json);
+
+    if (json->status != NC_NOERR)
+        name_key(parser);
+    else if (document)
+        ncref_json_check(json, ncref_store_add_metadata(parser->store, key, document, json->err));
+    else if (first == '"')
+        ncref_json_check(json, ncref_store_add_metadata_text(parser->store, key, text.data,
+                                                             text.size, json->err));
+    ncref_buf_reset(&text);
+}
+
+/* It is a kind of read-ahead, and obeys that setting. */
+static void connect_early(const struct parser *parser)
+{
+    const struct ncref_map *targets = &parser->chunk_values.list->targets;
+    if (targets->count == 0 || parser->store->settings->readahead != NCREF_READAHEAD_ALL)
+        return;
+    struct ncref_error unused;
+    struct ncref_ref ref = {.target = targets->entries[parser->chunk_values.last_target].key};
+    char *location = NULL;
+    if (!strstr(ref.target, "{{") &&
+        ncref_ref_location(parser->store, &ref, &location, &unused) == NC_NOERR)
+        ncref_io_connect_early(parser->store->settings, location);
+    free(location);
+}
+
+static void read_chunk(struct parser *parser, const struct ncref_chunk_key *key)
+{
+    struct ncref_json *json = parser->json;
+    if (parser->chunk_values.list->count == MANY_REFERENCES)
+        connect_early(parser);
+    if (ncref_json_colon(json) && ncref_value_read(&parser->chunk_values, json) &&
+        ncref_json_check(json, ncref_chunk_keys_add(&parser->chunk_keys, key, json->err)))
+        return;
+    ncref_buf_truncate(&parser->key, 0);
+    ncref_chunk_keys_spell(&parser->chunk_keys, key, &parser->key);
+    name_key(parser);
+}
+
+static void keep_tree(struct parser *parser, struct ncref_item **tree)
+{
+    ncref_json_free(*tree);
+    *tree = ncref_json_read_tree(parser->json);
+    if (!*tree)
+        name_key(parser);
+}
+
+static void read_members(struct parser *parser, bool is_top);
+
+/* A member that is not a chunk. Version 0 has references where version 1 has its own members. */
+static void read_other_member(struct parser *parser, bool is_top)
+{
+    struct ncref_json *json = parser->json;
+    const char *key = parser->key.data;
+    bool is_metadata = strlen(key) == parser->key.size && ncref_key_is_metadata(key, strlen(key));
+    bool is_refs = is_top && strcmp(key, "refs") == 0;
+    parser->looks_like_set |= is_metadata;
+    if (!ncref_json_colon(json))
+        return;
+    if (is_metadata) {
+        read_metadata(parser);
+    } else if (is_refs && ncref_json_accept(json, '{')) {
+        parser->looks_like_set = true;
+        read_members(parser, false);
+    } else if (is_refs && parser->version) {
+        parser->looks_like_set = true;
+        ncref_json_expected(json, "an object for \"refs\"");
+    } else if (is_top && strcmp(key, "version") == 0) {
+        keep_tree(parser, &parser->version);
+    } else if (is_top && strcmp(key, "templates") == 0) {
+        keep_tree(parser, &parser->templates);
+    } else if (is_top && strcmp(key, "gen") == 0) {
+        keep_tree(parser, &parser->gen);
+    } else if (!ncref_json_skip(json)) {
+        name_key(parser);
+    }
+}
+
+/* Reads a key's text into `parser->key`. True if it is a chunk's, which `key` then holds. */
+static bool read_key(struct parser *parser, struct ncref_chunk_key *key)
+{
+    struct ncref_json *json = parser->json;
+    struct ncref_buf *text = &parser->key;
+    struct ncref_json_span spelling;
+    bool is_chunk = false;
+    ncref_buf_truncate(text, 0);
+    if (ncref_json_string(json, &spelling) && ncref_json_unescape(json, spelling, text) &&
+        ncref_json_check(json, ncref_chunk_keys_split(&parser->chunk_keys, text->data, text->size,
+                                                      key, &is_chunk, json->err)) &&
+        is_chunk)
+        ncref_chunk_keys_expect(&parser->chunk_keys, key, spelling, text->size);
+    return is_chunk && json->status == NC_NOERR;
+}
+
+static void read_members(struct parser *parser, bool is_top)
+{
+    struct ncref_json *json = parser->json;
+    for (size_t i = 0; ncref_json_next(json, '}', i); i++) {
+        struct ncref_chunk_key key;
+        if (ncref_chunk_keys_accept(&parser->chunk_keys, json, &key) || read_key(parser, &key))
+            read_chunk(parser, &key);
+        else if (json->status == NC_NOERR)
+            read_other_member(parser, is_top);
+    }
+}
+
+static int read_document(struct parser *parser)
+{
+    struct ncref_json *json = parser->json;
+    bool is_list = ncref_json_accept(json, '[');
+    if (ncref_json_accept(json, '{'))
+        read_members(parser, true);
+    if (is_list && parser->looks_like_set)
+        return NCREF_FAIL(
+            parser->err, NCREF_EBROKEN,
+            "this is a list of reference sets, as Kerchunk's scan_grib writes one for "
+            "each GRIB message, and not a set; combine them, or save one by itself");
+    if (ncref_json_peek(json) != NCREF_JSON_END)
+        ncref_json_expected(json, "the end of the set");
+    bool was_read = json->status == NC_NOERR || json->status == NCREF_EBROKEN;
+    if (was_read && !parser->looks_like_set && !(parser->version && parser->gen))
+        return NCREF_FAIL(parser->err, NC_ENOTNC, "not a reference set");
+    return json->status;
+}
+
+static int check_version(const struct parser *parser)
+{
+    int64_t version;
+    if (!parser->version || ncref_json_is_null(parser->version) ||
+        (ncref_json_to_int64(parser->version, &version) && (version == 0 || version == 1)))
+        return NC_NOERR;
+    return NCREF_FAIL(parser->err, NCREF_EBROKEN,
+                      "key \"version\": only versions 0 and 1 of reference sets are known");
+}
+
+static int index_templates(const struct parser *parser, struct ncref_map *templates)
+{
+    if (!ncref_json_is_object(parser->templates))
+        return NC_NOERR;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, parser->templates) {
+        if (!ncref_json_is_string(item))
+            return NCREF_FAIL(parser->err, NCREF_EBROKEN, "template \"%s\" is not a string",
+                              item->name);
+        struct ncref_map_entry *entry = ncref_map_add(templates, item->name, strlen(item->name));
+        if (!entry)
+            return NCREF_FAIL_MEMORY(parser->err);
+        entry->value = item->text;
+    }
+    return NC_NOERR;
+}
+
+static int expand_targets(struct ncref_ref_list *list, const struct ncref_map *templates,
+                          struct ncref_error *err)
+{
+    const struct ncref_template_scope scope = {.templates = templates};
+    /* As in fsspec, braces in a set without templates belong to the name. */
+    for (size_t i = 0; templates->count > 0 && i < list->targets.count; i++) {
+        struct ncref_map_entry *target = &list->targets.entries[i];
+        if (!strstr(target->key, "{{"))
+            continue;
+        struct ncref_buf expanded = {0};
+        int status = ncref_template_render(target->key, &scope, &expanded, err);
+        target->value = expanded.data;
+        NCREF_TRY(status);
+        NCREF_TRY(ncref_template_check_total(expanded.size, list->targets.count, err));
+    }
+    return NC_NOERR;
+}
+
+static int add_generated(void *context, const char *text, const struct ncref_ref *ref,
+                         struct ncref_error *err)
+{
+    struct parser *parser = context;
+    struct ncref_chunk_key key;
+    bool is_chunk;
+    NCREF_TRY(
+        ncref_chunk_keys_split(&parser->chunk_keys, text, strlen(text), &key, &is_chunk, err));
+    if (is_chunk) {
+        NCREF_TRY(ncref_ref_list_add_copy(parser->chunk_values.list, ref, err));
+        return ncref_chunk_keys_add(&parser->chunk_keys, &key, err);
+    }
+    if (!ncref_key_is_metadata(text, strlen(text)))
+        return NC_NOERR;
+    NCREF_TRY(ncref_linked_metadata_add_key(&parser->linked, text, err));
+    return ncref_ref_list_add_copy(&parser->linked.refs, ref, err);
+}
+
+static int apply_templates(struct parser *parser, struct ncref_map *templates)
+{
+    if (!parser->version && !parser->templates && !parser->gen)
+        return NC_NOERR; /* in version 0, braces are part of a name */
+    NCREF_TRY(index_templates(parser, templates));
+    NCREF_TRY(expand_targets(parser->chunk_values.list, templates, parser->err));
+    NCREF_TRY(expand_targets(&parser->linked.refs, templates, parser->err));
+    if (!parser->gen || ncref_json_is_null(parser->gen))
+        return NC_NOERR;
+    if (!ncref_json_is_array(parser->gen))
+        return NCREF_FAIL(parser->err, NCREF_EBROKEN, "key \"gen\": not a list");
+    return ncref_gen_expand(parser->gen, templates, add_generated, parser, parser->err);
+}
+
+static int check_for_metadata(const struct ncref_store *store, struct ncref_error *err)
+{
+    for (size_t i = 0; i < store->nodes.count; i++) {
+        if (ncref_store_node_at(store, i)->metadata)
+            return NC_NOERR;
+    }
+    return NCREF_FAIL(err, NCREF_EBROKEN, "the set has no .zgroup and no .zarray");
+}
+
+static int parse(struct parser *parser)
+{
+    NCREF_TRY(read_document(parser));
+    NCREF_TRY(check_version(parser));
+    struct ncref_map templates = {0};
+    int status = apply_templates(parser, &templates);
+    ncref_map_reset(&templates, NULL);
+    NCREF_TRY(status);
+    NCREF_TRY(ncref_linked_metadata_fetch(&parser->linked, parser->store, parser->err));
+    NCREF_TRY(check_for_metadata(parser->store, parser->err));
+    NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
+    ncref_memory_store_seal(parser->store);
+    return NC_NOERR;
+}
+
+int ncref_json_set_parse(struct ncref_json *json, const char *location, struct ncref_store **store,
+                         bool *is_self_contained)
+{
+    struct parser parser = {.json = json, .err = json->err};
+    NCREF_TRY(ncref_memory_store_new(location, &parser.store, parser.err));
+    parser.chunk_values.list = ncref_memory_store_list(parser.store);
+    parser.linked_values.list = &parser.linked.refs;
+
+    int status = parse(&parser);
+    if (is_self_contained)
+        *is_self_contained = parser.linked.key_count == 0;
+    if (status == NC_NOERR)
+        *store = parser.store;
+    else
+        ncref_store_release(parser.store);
+    ncref_buf_reset(&parser.key);
+    ncref_chunk_keys_reset(&parser.chunk_keys);
+    ncref_value_reader_reset(&parser.chunk_values);
+    ncref_value_reader_reset(&parser.linked_values);
+    ncref_linked_metadata_reset(&parser.linked);
+    ncref_json_free(parser.version);
+    ncref_json_free(parser.templates);
+    ncref_json_free(parser.gen);
+    return status;
+}
+
+int ncref_set_parse(const struct ncref_settings *settings, const char *location, const void *text,
+                    size_t size, struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    struct ncref_json json;
+    struct ncref_store *store = NULL;
+    ncref_json_init_text(&json, text, size, err);
+    int status = ncref_json_set_parse(&json, location, &store, NULL);
+    ncref_json_reset(&json);
+    NCREF_TRY(status);
+    store->settings = settings;
+    status = ncref_dataset_import(store, dataset, err);
+    ncref_store_release(store);
+    return status;
+}

@@ -1,0 +1,32 @@
+#include "sources/zarr/annotations.h"
+
+#include <string.h>
+
+const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
+                                           const char *former_name)
+{
+    const struct ncref_item *member = ncref_json_member(note, name);
+    return member ? member : ncref_json_member(note, former_name);
+}
+
+const char *ncref_note_spelling(nc_type type)
+{
+    static const char *const spellings[] = {"",    "|i1", ">S1", "<i2", "<i4", "<f4",  "<f8",
+                                            "|u1", "<u2", "<u4", "<i8", "<u8", "|S128"};
+    return spellings[type];
+}
+
+nc_type ncref_note_type(const char *spelling)
+{
+    if (!spelling || !spelling[0])
+        return NC_NAT;
+    /* netCDF-C 4.9.0 spells char as "<U1". JSON is shown as its text. */
+    if (spelling[1] == 'U' || spelling[1] == 'J' || strcmp(spelling, "<S1") == 0)
+        return NC_CHAR;
+    if (spelling[0] == '|' && spelling[1] == 'S')
+        return NC_STRING;
+    for (nc_type type = NC_BYTE; type < NC_STRING; type++)
+        if (strcmp(spelling + 1, ncref_note_spelling(type) + 1) == 0)
+            return type;
+    return NC_NAT;
+}

@@ -1,0 +1,34 @@
+/* NCZarr's annotations, in every layout that netCDF-C has written, and ncref's additions to them.
+ * docs/mapping.md describes the stored form. */
+#ifndef NCREF_SOURCES_ZARR_ANNOTATIONS_H
+#define NCREF_SOURCES_ZARR_ANNOTATIONS_H
+
+#include "sources/zarr/store.h"
+
+#define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
+/* xarray would show the notes on a v3 array, and then fail to write them to netCDF. So the group
+ * keeps them, in this attribute, by the arrays' names. */
+#define NCREF_MEMBER_NOTES "_ncref_arrays"
+/* In v3, the name of a _FillValue that xarray would refuse or misread, such as that of text. */
+#define NCREF_HIDDEN_FILL "_ncref_FillValue"
+/* The group that holds the parts of segmented variables, and its attribute that orders them. */
+#define NCREF_SEGMENTS "_ncref_segments"
+/* The version of ncref's additions. The first one is told by its absence. */
+#define NCREF_FORM_VERSION "_ncref_version"
+
+/* The root's attributes that hold the data set's records. The last is never in a stored set. */
+#define NCREF_DIGESTS_ATTR "_ncref_fixed"
+#define NCREF_STEPS_ATTR "_ncref_steps"
+#define NCREF_OWNERS_ATTR "_ncref_owners"
+#define NCREF_EDITS_ATTR "_ncref_edited"
+#define NCREF_DROPPED_ATTR "_ncref_dropped"
+
+/* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
+const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
+                                           const char *former_name);
+
+/* How `types` spells an atomic type, and the reverse; NC_NAT for an unknown spelling. */
+const char *ncref_note_spelling(nc_type type);
+nc_type ncref_note_type(const char *spelling);
+
+#endif

@@ -1,0 +1,284 @@
+#include "sources/zarr/nczarr.h"
+
+#include "base/base64.h"
+#include "plugins/hdf5_filters.h"
+#include "sources/zarr/ancestors.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SZIP_LITTLE_ENDIAN 8U
+#define SZIP_BIG_ENDIAN 16U
+#define SZIP_ALWAYS (1U | 128U) /* the options that HDF5 adds to any mask */
+#define SZIP_MAX_BLOCKS 128     /* in a scanline */
+#define STRING_POINTER_BYTES 8
+
+/* What only the root of a store tells. It is sought above the store when an array first needs it.
+ */
+struct root {
+    const struct ncref_store *store;
+    bool was_sought;
+    const char *release; /* of the netCDF-C that wrote it, or null */
+    struct ncref_ancestors ancestors;
+};
+
+struct correction {
+    struct root *root;
+    const struct ncref_node *node;
+    const struct ncref_layout *array;
+    struct ncref_item *metadata;
+    bool is_changed;
+};
+
+static const char *writing_release(const struct ncref_node *group)
+{
+    const char *properties = ncref_json_member_text(group->attributes, "_NCProperties");
+    const char *version = properties ? strstr(properties, "netcdf=") : NULL;
+    return version && strstr(properties, "nczarr=") ? version + strlen("netcdf=") : NULL;
+}
+
+static bool names_release(const struct ncref_node *group)
+{
+    return writing_release(group) != NULL;
+}
+
+static int seek_root(struct root *root, struct ncref_error *err)
+{
+    if (root->release || root->was_sought)
+        return NC_NOERR;
+    root->was_sought = true;
+    struct ncref_ancestors *above = &root->ancestors;
+    NCREF_TRY(ncref_ancestors_fetch(root->store->location, names_release, above, err));
+    root->release = above->count > 0 ? writing_release(&above->groups[above->count - 1]) : NULL;
+    return NC_NOERR;
+}
+
+static bool was_written_before(const struct root *root, const char *release)
+{
+    return root->release && strverscmp(root->release, release) < 0;
+}
+
+/* Without annotations, NCZarr's .zarray is known only by the order of its members, which neither
+ * the specification nor zarr-python has. */
+static bool has_nczarr_order(const struct ncref_item *metadata)
+{
+    static const char *const names[] = {"zarr_format", "shape", "dtype",      "chunks",
+                                        "fill_value",  "order", "compressor", "filters"};
+    const struct ncref_item *member = metadata->first;
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++, member = member->next)
+        if (!member || strcmp(member->name, names[i]) != 0)
+            return false;
+    return true;
+}
+
+static bool is_from_nczarr(const struct correction *correction)
+{
+    return correction->root->release || ncref_note(correction->node, NCREF_ARRAY_NOTE) ||
+           has_nczarr_order(correction->metadata);
+}
+
+/* Before 4.9.3, NCZarr declares a byte order without swapping any bytes. Before 4.9.1, it declares
+ * char as a UTF-32 character. */
+static int correct_dtype(struct correction *correction, struct ncref_error *err)
+{
+    struct root *root = correction->root;
+    const struct ncref_dtype *dtype = &correction->array->dtype;
+    char *text = ncref_json_text(ncref_json_member(correction->metadata, "dtype"));
+    bool has_old_note =
+        ncref_json_member_in_any_case(correction->metadata, NCREF_ARRAY_NOTE) != NULL;
+    bool has_oldest_note = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
+    if (!text)
+        return NC_NOERR;
+    bool is_big_endian = dtype->big_endian && dtype->size > 1 && ncref_dtype_is_number(dtype);
+    bool is_utf32_char = strcmp(text, "<U1") == 0;
+    if ((is_big_endian || is_utf32_char) && !ncref_note(correction->node, NCREF_ARRAY_NOTE) &&
+        has_nczarr_order(correction->metadata)) {
+        NCREF_TRY(seek_root(root, err));
+        if (!root->release)
+            return NCREF_FAIL(
+                err, NCREF_EBROKEN,
+                "what NCZarr means by the type \"%s\" depends on its release, which "
+                "only _NCProperties at the store's root tells, and that was not found",
+                text);
+    }
+    if (is_big_endian && (has_old_note || was_written_before(root, "4.9.3"))) {
+        text[0] = '<';
+        correction->is_changed = true;
+    }
+    if (is_utf32_char && (has_oldest_note || was_written_before(root, "4.9.1"))) {
+        text[0] = '>';
+        text[1] = 'S';
+        correction->is_changed = true;
+    }
+    return NC_NOERR;
+}
+
+/* NCZarr writes the fill of text as it writes the attribute: not in base64, and a digit bare. */
+static int correct_fill(struct correction *correction, struct ncref_error *err)
+{
+    const struct ncref_item *fill = ncref_json_member(correction->metadata, "fill_value");
+    const struct ncref_item *attribute =
+        ncref_json_member(correction->node->attributes, "_FillValue");
+    const char *dtype = ncref_json_member_text(correction->metadata, "dtype");
+    if (!dtype || !strchr(dtype, 'S') || !fill || fill->text_size == 0 || !attribute ||
+        !ncref_json_equal(fill, attribute) || !is_from_nczarr(correction))
+        return NC_NOERR;
+    struct ncref_buf encoded = {0};
+    ncref_base64_encode(fill->text, fill->text_size, &encoded);
+    bool is_set = !encoded.failed && ncref_json_set(correction->metadata, "fill_value",
+                                                    ncref_json_new_string(encoded.data));
+    ncref_buf_reset(&encoded);
+    correction->is_changed = true;
+    return is_set ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* To numcodecs, the number 0 means no shuffle. Only NCZarr ever wrote it in quotes. */
+static bool shuffles_by_type(const struct correction *correction, const struct ncref_item *codec)
+{
+    const struct ncref_item *size = ncref_json_member(codec, "elementsize");
+    return size && size->text && strcmp(size->text, "0") == 0 &&
+           (ncref_json_is_string(size) || is_from_nczarr(correction));
+}
+
+/* NCZarr's filters see the size of netCDF's type, which for a string is that of a pointer. */
+static unsigned type_size(const struct ncref_dtype *dtype)
+{
+    if (dtype->kind == NCREF_KIND_UTF32) /* 4.9.0's char */
+        return 1;
+    bool is_string = dtype->kind == NCREF_KIND_BYTES && dtype->size > 1;
+    return is_string ? STRING_POINTER_BYTES : (unsigned)dtype->size;
+}
+
+/* The group of a dimension such as "/g/y", whose path starts at the root; or null. */
+static const struct ncref_node *group_of(const struct root *root, const char *path)
+{
+    const struct ncref_ancestors *above = &root->ancestors;
+    for (size_t level = above->count; level > 0; level--) {
+        path = strchr(path + 1, '/');
+        if (!path)
+            return &above->groups[level - 1];
+    }
+    const char *slash = strrchr(path, '/');
+    const struct ncref_map_entry *group = ncref_map_find(
+        &root->store->nodes, path + 1, slash > path ? (size_t)(slash - path) - 1 : 0);
+    return group ? group->value : NULL;
+}
+
+/* Only 4.9.3 and later have unlimited dimensions, and only their annotations say which. */
+static bool has_fixed_rows(const struct correction *correction)
+{
+    if (ncref_json_member_in_any_case(correction->metadata, NCREF_ARRAY_NOTE) ||
+        was_written_before(correction->root, "4.9.3"))
+        return true;
+    const struct ncref_item *note = ncref_note(correction->node, NCREF_ARRAY_NOTE);
+    const char *path = ncref_json_text(ncref_json_at(
+        ncref_json_member(note, "dimension_references"), correction->array->rank - 1));
+    const struct ncref_node *group =
+        path && *path == '/' && correction->root->release ? group_of(correction->root, path) : NULL;
+    if (!group)
+        return false;
+    const struct ncref_item *dimension =
+        ncref_json_member(ncref_json_member(ncref_note(group, NCREF_GROUP_NOTE), "dimensions"),
+                          strrchr(path, '/') + 1);
+    return dimension && !ncref_json_member(dimension, "unlimited");
+}
+
+/* NCZarr records what the user asked for, and works out the rest from the variable. */
+static bool szip_values(const struct correction *correction, const struct ncref_item *codec,
+                        unsigned *values)
+{
+    const struct ncref_layout *array = correction->array;
+    uint64_t mask = 0;
+    uint64_t block = 0;
+    if (!ncref_json_to_uint64(ncref_json_member(codec, "mask"), &mask) || mask > UINT16_MAX ||
+        !ncref_json_to_uint64(ncref_json_member(codec, "pixels-per-block"), &block) ||
+        block > UINT16_MAX || array->rank == 0)
+        return false;
+    uint64_t row = array->shape[array->rank - 1];
+    /* A chunk's scanline follows the length that the row had when the chunk was written. */
+    if (row >= block && !has_fixed_rows(correction))
+        return false;
+    values[0] = ((unsigned)mask & ~(SZIP_LITTLE_ENDIAN | SZIP_BIG_ENDIAN)) | SZIP_ALWAYS |
+                (array->dtype.big_endian ? SZIP_BIG_ENDIAN : SZIP_LITTLE_ENDIAN);
+    values[1] = (unsigned)block;
+    values[2] = 8 * type_size(&array->dtype);
+    values[3] =
+        (unsigned)ncref_min(row < block ? array->chunk_elements : row, block * SZIP_MAX_BLOCKS);
+    return true;
+}
+
+static int correct_codec(struct correction *correction, struct ncref_item *codec,
+                         struct ncref_error *err)
+{
+    const char *id = ncref_json_member_text(codec, "id");
+    unsigned values[4] = {type_size(&correction->array->dtype)};
+    struct ncref_hdf5_filter filter = {.values = values, .value_count = NCREF_COUNT_OF(values)};
+    bool is_szip = id && strcmp(id, "szip") == 0;
+    if (is_szip)
+        NCREF_TRY(seek_root(correction->root, err));
+    if (id && strcmp(id, "shuffle") == 0 && shuffles_by_type(correction, codec))
+        filter.id = NCREF_HDF5_SHUFFLE;
+    else if (is_szip && szip_values(correction, codec, values))
+        filter.id = NCREF_HDF5_SZIP;
+    else
+        return NC_NOERR;
+    struct ncref_item *complete = NULL;
+    NCREF_TRY(ncref_hdf5_filter_codec(filter, &complete, err));
+    struct ncref_item *members = codec->first;
+    codec->first = complete->first;
+    complete->first = members;
+    ncref_json_free(complete);
+    correction->is_changed = true;
+    return NC_NOERR;
+}
+
+/* Paths of dimensions start at the root. Below it they would lead to other dimensions of the same
+ * name, so only the names are kept. */
+static void correct_dimensions(const struct correction *correction)
+{
+    const struct ncref_node *top = ncref_store_node_at(correction->root->store, 0);
+    if (!ncref_note(top, NCREF_GROUP_NOTE) || ncref_note(top, "_nczarr_superblock") ||
+        names_release(top))
+        return;
+    const struct ncref_item *paths =
+        ncref_json_member(ncref_note(correction->node, NCREF_ARRAY_NOTE), "dimension_references");
+    struct ncref_item *path = NULL;
+    NCREF_JSON_EACH (path, paths) {
+        const char *slash = ncref_json_is_string(path) ? strrchr(path->text, '/') : NULL;
+        if (slash) {
+            path->text_size = strlen(slash + 1);
+            memmove(path->text, slash + 1, path->text_size + 1);
+        }
+    }
+}
+
+static int correct_array(struct root *root, struct ncref_node *node, struct ncref_error *err)
+{
+    struct correction correction = {
+        .root = root, .node = node, .array = node->array, .metadata = node->metadata};
+    NCREF_TRY(correct_dtype(&correction, err));
+    NCREF_TRY(correct_fill(&correction, err));
+    const struct ncref_item *filters = ncref_json_member(node->metadata, "filters");
+    struct ncref_item *filter = NULL;
+    NCREF_JSON_EACH (filter, filters)
+        NCREF_TRY(correct_codec(&correction, filter, err));
+    NCREF_TRY(correct_codec(&correction, ncref_json_member(node->metadata, "compressor"), err));
+    correct_dimensions(&correction);
+    if (!correction.is_changed)
+        return NC_NOERR;
+    ncref_layout_free(node->array);
+    return ncref_array_parse(node->metadata, &node->array, err);
+}
+
+int ncref_nczarr_correct(struct ncref_store *store, struct ncref_error *err)
+{
+    struct root root = {.store = store, .release = writing_release(ncref_store_node_at(store, 0))};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < store->nodes.count && status == NC_NOERR; i++) {
+        struct ncref_node *node = ncref_store_node_at(store, i);
+        if (node->array)
+            status = correct_array(&root, node, err);
+    }
+    ncref_ancestors_reset(&root.ancestors);
+    return status;
+}

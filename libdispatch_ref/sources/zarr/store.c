@@ -1,0 +1,263 @@
+#include "sources/zarr/store.h"
+
+#include "io/location.h"
+#include "sources/parquet/form.h"
+#include "sources/zarr/version.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEEPEST_PATH 64
+
+/* The node at a path, with any groups above it added first. Null if memory ran out. */
+static struct ncref_node *node_for(struct ncref_store *store, const char *path, size_t size)
+{
+    const struct ncref_map_entry *found = ncref_map_find(&store->nodes, path, size);
+    if (found)
+        return found->value;
+    const char *slash = memrchr(path, '/', size);
+    if (slash && !node_for(store, path, (size_t)(slash - path)))
+        return NULL;
+    struct ncref_node *node = calloc(1, sizeof *node);
+    struct ncref_map_entry *entry = node ? ncref_map_add(&store->nodes, path, size) : NULL;
+    if (!entry) {
+        free(node);
+        return NULL;
+    }
+    node->path = entry->key;
+    node->store = store;
+    entry->value = node;
+    return node;
+}
+
+static void free_node(void *value)
+{
+    struct ncref_node *node = value;
+    ncref_layout_free(node->array);
+    ncref_json_free(node->metadata);
+    ncref_json_free(node->attributes);
+    if (node->version)
+        ncref_json_free(node->version->consolidated);
+    free(node->version);
+    free(node);
+}
+
+static void free_store(struct ncref_store *store)
+{
+    ncref_map_reset(&store->nodes, free_node);
+    ncref_map_reset(&store->stale, NULL);
+    ncref_map_reset(&store->lost, NULL);
+    free(store->version);
+    free(store->location);
+    free(store);
+}
+
+int ncref_store_new(const struct ncref_store_form *form, const char *location,
+                    struct ncref_store **store, struct ncref_error *err)
+{
+    struct ncref_store *made = calloc(1, sizeof *made);
+    if (!made)
+        return NCREF_FAIL_MEMORY(err);
+    made->users = 1;
+    made->settings = ncref_settings_current();
+    made->location = strdup(location);
+    if (!made->location || !node_for(made, "", 0)) {
+        free_store(made);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    made->form = form;
+    *store = made;
+    return NC_NOERR;
+}
+
+struct ncref_store *ncref_store_retain(struct ncref_store *store)
+{
+    store->users++;
+    return store;
+}
+
+void ncref_store_release(struct ncref_store *store)
+{
+    if (!store || --store->users > 0)
+        return;
+    store->form->release(store);
+    free_store(store);
+}
+
+bool ncref_key_is_metadata(const char *key, size_t size)
+{
+    static const char *const names[] = {".zarray", ".zattrs", ".zgroup", "zarr.json"};
+    const char *slash = memrchr(key, '/', size);
+    const char *name = slash ? slash + 1 : key;
+    size -= (size_t)(name - key);
+    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++) {
+        if (size == strlen(names[i]) && memcmp(name, names[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void replace(struct ncref_item **slot, struct ncref_item *document)
+{
+    ncref_json_free(*slot);
+    *slot = document;
+}
+
+static int check_metadata(const char *key, const struct ncref_item *document,
+                          struct ncref_error *err)
+{
+    size_t depth = 0;
+    for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/'))
+        depth++;
+    if (depth > DEEPEST_PATH)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the path has more than the limit of %d names",
+                          DEEPEST_PATH);
+    if (*key == '/' || strstr(key, "//"))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
+    if (!ncref_json_is_object(document))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the metadata is not a JSON object");
+    return NC_NOERR;
+}
+
+/* Takes `document` over. */
+static int describe_node(struct ncref_node *node, const char *name, struct ncref_item *document,
+                         struct ncref_error *err)
+{
+    if (strcmp(name, ".zattrs") == 0) {
+        replace(&node->attributes, document);
+        return NC_NOERR;
+    }
+    const char *node_type = ncref_json_member_text(document, "node_type");
+    bool is_v3 = strcmp(name, "zarr.json") == 0;
+    bool is_array = is_v3 ? node_type && strcmp(node_type, "array") == 0 : name[2] == 'a';
+    if (node->array && !is_array) { /* as in zarr-python, an array beats a group of its name */
+        ncref_json_free(document);
+        return NC_NOERR;
+    }
+    if (is_v3)
+        replace(&node->attributes, ncref_json_take_member(document, "attributes"));
+    ncref_layout_free(node->array);
+    node->array = NULL;
+    replace(&node->metadata, document);
+    if (is_array)
+        return ncref_array_parse(document, &node->array, err);
+    return is_v3 ? ncref_node_check_v3(document, err) : NC_NOERR;
+}
+
+int ncref_store_add_metadata(struct ncref_store *store, const char *key,
+                             struct ncref_item *document, struct ncref_error *err)
+{
+    const char *slash = strrchr(key, '/');
+    struct ncref_node *node = NULL;
+    int status = check_metadata(key, document, err);
+    if (status == NC_NOERR) {
+        node = node_for(store, key, slash ? (size_t)(slash - key) : 0);
+        status = node ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    }
+    if (node)
+        status = describe_node(node, slash ? slash + 1 : key, document, err);
+    else
+        ncref_json_free(document);
+    if (status != NC_NOERR)
+        ncref_error_prefix(err, "key \"%s\"", key);
+    return status;
+}
+
+int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,
+                                  size_t size, struct ncref_error *err)
+{
+    struct ncref_item *document;
+    int status = ncref_json_parse(text, size, &document, err);
+    if (status == NC_NOERR)
+        return ncref_store_add_metadata(store, key, document, err);
+    ncref_error_prefix(err, "key \"%s\"", key);
+    return status;
+}
+
+const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name)
+{
+    /* The oldest notes are in capitals. */
+    const struct ncref_item *note = ncref_json_member_in_any_case(node->attributes, name);
+    if (!note)
+        note = ncref_json_member_in_any_case(node->metadata, name);
+    return ncref_json_is_object(note) ? note : NULL;
+}
+
+int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,
+                       char **location, struct ncref_error *err)
+{
+    const struct ncref_dataset place = {.location = store->location, .settings = store->settings};
+    return ncref_target_location(&place, ref, location, err);
+}
+
+int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
+                             const char *location, struct ncref_error *err)
+{
+    return ncref_check_absent(store->settings, is_expected, location, err);
+}
+
+static int stop_at_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                          struct ncref_error *err)
+{
+    (void)chunk;
+    (void)err;
+    if (ref->kind == NCREF_REF_INLINE)
+        return NC_NOERR;
+    *(enum ncref_answer *)context = ref->kind == NCREF_REF_RANGE ? NCREF_YES : NCREF_NO;
+    return NC_EEXIST;
+}
+
+int ncref_store_find_ranges(const struct ncref_store *store, bool *has_ranges,
+                            struct ncref_error *err)
+{
+    enum ncref_answer answer = (enum ncref_answer)store->has_ranges;
+    int status = NC_NOERR;
+    for (size_t i = 0; i < store->nodes.count && answer == NCREF_NOT_YET_KNOWN; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        int found = node->array ? store->form->each_ref(store, node, stop_at_target, &answer, err)
+                                : NC_NOERR;
+        /* Where a partition is missing, the next array may still tell. */
+        if (found != NC_NOERR && found != NC_EEXIST && (status = found) != NCREF_EMISSING)
+            return status;
+    }
+    if (answer == NCREF_NOT_YET_KNOWN && status != NC_NOERR)
+        return status;
+    *has_ranges = answer == NCREF_YES;
+    ((struct ncref_store *)store)->has_ranges = *has_ranges ? NCREF_YES : NCREF_NO;
+    return NC_NOERR;
+}
+
+static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
+                  const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err)
+{
+    const struct ncref_node *node = ncref_index_node(index);
+    return node->store->form->locate(node->store, node, chunk, page, ref, err);
+}
+
+static int parse_page(const struct ncref_chunk_index *index, uint64_t number, const uint8_t *bytes,
+                      size_t size, struct ncref_block *page, struct ncref_error *err)
+{
+    const struct ncref_node *node = ncref_index_node(index);
+    return node->store->form->parse_index(node->store, node, number, bytes, size, page, err);
+}
+
+static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
+                    struct ncref_error *err)
+{
+    const struct ncref_node *node = ncref_index_node(index);
+    return node->store->form->each_ref(node->store, node, visit, context, err);
+}
+
+void ncref_store_make_indexes(struct ncref_store *store)
+{
+    static const struct ncref_index_ops ops = {locate, parse_page, each_ref};
+    for (size_t i = 0; i < store->nodes.count; i++) {
+        struct ncref_node *node = ncref_store_node_at(store, i);
+        node->index =
+            (struct ncref_chunk_index){.ops = &ops,
+                                       .name = node->path,
+                                       .layout = node->array,
+                                       .page_chunks = ncref_parquet_record_size(store),
+                                       .version = store->version ? &ncref_zarr_version_ops : NULL};
+    }
+}

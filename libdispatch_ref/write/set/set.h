@@ -1,0 +1,33 @@
+/* Writing a data set as a reference set. */
+#ifndef NCREF_WRITE_SET_SET_H
+#define NCREF_WRITE_SET_SET_H
+
+#include "io/remap.h"
+#include "model/dataset.h"
+
+/* How targets are written. Zeroed, they are absolute. They never hold passwords or signatures. */
+struct ncref_set_options {
+    bool relative;            /* local targets are relative to the folder that holds the set */
+    struct ncref_remap remap; /* for the locations of targets */
+};
+
+/* The text that the set at `set_path`, an absolute path, holds for a location. The caller frees it.
+ * Null without memory. */
+char *ncref_set_target(const char *set_path, const struct ncref_set_options *options,
+                       const char *location);
+
+/* The absolute path for a set's name as the user typed it. Fails unless a set can be written there,
+ * where nothing but a set may be now. The caller frees it. */
+int ncref_set_output_path(const char *name, char **path, struct ncref_error *err);
+
+/* Writes the set to such a path, whole or not at all, in the form that its suffix picks. Each
+ * stored array must pass ncref_layout_can_be_referenced. */
+int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
+                    const struct ncref_set_options *options, struct ncref_error *err);
+
+/* Appends the set as JSON with its targets as they are, secrets and all, and with `dropped`. That
+ * hands a data set to another process, which reads it with ncref_set_parse (sources/kerchunk/). */
+int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
+                    struct ncref_error *err);
+
+#endif
