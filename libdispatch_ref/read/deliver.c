@@ -110,12 +110,12 @@ static bool is_needed(const struct ncref_use *use)
 static void fail_call(struct ncref_read_call *call, const struct ncref_entry *entry,
                       const struct ncref_error *cause)
 {
-    const struct ncref_node *node = entry->cell.grid->segment->node;
+    const struct ncref_layout *layout = entry->cell.grid->segment->layout;
     const struct ncref_var *var = entry->var_cache->var;
     struct ncref_buf key = {0};
-    if (node && !node->array->unreadable) {
+    if (layout && !layout->unreadable) {
         ncref_buf_puts(&key, ", chunk ");
-        ncref_chunk_key(node->array, entry->cell.chunk, &key);
+        ncref_chunk_key(layout, entry->cell.chunk, &key);
     }
     *call->err = *cause;
     ncref_error_prefix(call->err, "variable %s%s%s%s", var->group->parent ? var->group->path : "",

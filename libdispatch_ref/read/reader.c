@@ -42,7 +42,7 @@ static void on_drop(struct ncref_entry *entry)
 static int new_reader(const struct ncref_dataset *dataset, size_t budget_bytes,
                       struct ncref_reader **reader, struct ncref_error *err)
 {
-    const struct ncref_settings *options = dataset->store->settings;
+    const struct ncref_settings *options = dataset->settings;
     struct ncref_reader *made = calloc(1, sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);

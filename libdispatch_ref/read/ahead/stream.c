@@ -100,7 +100,7 @@ void ncref_stream_remove(struct ncref_ahead_entry *entry, bool is_hit)
 static size_t cost_of(const struct ncref_entry *entry, const struct ncref_batch *batch,
                       size_t items_before)
 {
-    if (ncref_fetch_entry_of(entry)->index)
+    if (ncref_fetch_entry_of(entry)->page)
         return entry->cell.grid->cell_bytes / 2 + ENTRY_COST;
     if (batch->count == items_before)
         return entry->length + ENTRY_COST;

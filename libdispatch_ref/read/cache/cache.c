@@ -272,7 +272,7 @@ void ncref_entry_touch(struct ncref_entry *entry)
     unlist(entry);
     ncref_list_append(&ncref_entry_budget(entry)->by_age, &entry->by_age);
     struct ncref_var_cache *var_cache = entry->var_cache;
-    if (entry == var_cache->last || entry->is_exempt || entry->cell.part == NCREF_PART_INDEX)
+    if (entry == var_cache->last || entry->is_exempt || entry->cell.part == NCREF_PART_PAGE)
         return;
     ncref_list_append(&var_cache->kept, &entry->by_variable);
     entry->kept_bytes = size_of(entry);

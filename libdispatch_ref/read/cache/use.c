@@ -75,7 +75,7 @@ void ncref_entry_arrive(struct ncref_entry *entry, enum ncref_entry_state state)
 static bool decodes_in_place(const struct ncref_entry *entry)
 {
     const struct ncref_cell *cell = &entry->cell;
-    return cell->grid->is_raw && cell->part != NCREF_PART_INDEX && entry->body &&
+    return cell->grid->is_raw && cell->part != NCREF_PART_PAGE && entry->body &&
            (cell->grid->split_axis >= 0 || entry->length == cell->grid->chunk_bytes);
 }
 
@@ -83,10 +83,10 @@ int ncref_entry_decode(const struct ncref_entry *entry, struct ncref_block *deco
                        struct ncref_error *err)
 {
     const struct ncref_grid *grid = entry->cell.grid;
-    const struct ncref_store *store = entry->var_cache->cache->dataset->store;
-    if (entry->cell.part == NCREF_PART_INDEX)
-        return store->form->parse_index(store, grid->segment->node, entry->cell.chunk, entry->bytes,
-                                        entry->length, decoded, err);
+    const struct ncref_chunk_index *index = grid->segment->index;
+    if (entry->cell.part == NCREF_PART_PAGE)
+        return index->ops->parse_page(index, entry->cell.chunk, entry->bytes, entry->length,
+                                      decoded, err);
     ncref_stats_add(NCREF_COUNT_CHUNKS_DECODED, 1);
     if (!decodes_in_place(entry) && grid->split_axis < 0)
         return ncref_values_decode(grid->var, grid->segment, entry->bytes, entry->length, decoded,
@@ -98,7 +98,7 @@ int ncref_entry_decode(const struct ncref_entry *entry, struct ncref_block *deco
     uint8_t *values = entry->body
                           ? entry->body->block.data + (entry->bytes - entry->body->block.data)
                           : decoded->data;
-    const struct ncref_dtype *dtype = &grid->segment->node->array->dtype;
+    const struct ncref_dtype *dtype = &grid->segment->layout->dtype;
     if (dtype->size > 1 && dtype->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
         ncref_swap_bytes(values, values, entry->length / dtype->size, dtype->size);
     return NC_NOERR;
@@ -168,7 +168,7 @@ struct ncref_use *ncref_use_new(const struct ncref_use_kind *kind, struct ncref_
                               .priority = priority,
                               .keeps_values = keeps_values};
     if (keeps_values && !entry->values && !entry->cell.grid->is_raw &&
-        entry->cell.part != NCREF_PART_INDEX) {
+        entry->cell.part != NCREF_PART_PAGE) {
         use->reserved_bytes = ncref_block_footprint(entry->cell.grid->cell_bytes);
         ncref_budget_charge(ncref_entry_budget(entry), use->reserved_bytes);
     }

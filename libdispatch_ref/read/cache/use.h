@@ -15,7 +15,7 @@ struct ncref_use {
     struct ncref_link in_waiters;
 };
 
-/* What a use is for: a read, an index that locates other entries, or read-ahead. */
+/* What a use is for: a read, a page that locates other entries, or read-ahead. */
 struct ncref_use_kind {
     size_t size; /* of the struct that has the use as its first member */
     bool (*is_needed)(const struct ncref_use *use);

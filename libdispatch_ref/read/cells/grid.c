@@ -12,10 +12,11 @@
 void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
                      const struct ncref_segment *segment)
 {
-    const struct ncref_layout *array = segment->node ? segment->node->array : NULL;
+    const struct ncref_layout *layout = segment->layout;
     *grid = (struct ncref_grid){.var = var, .segment = segment, .split_axis = -1};
-    grid->is_raw = array && !array->unreadable && !segment->translation && !array->is_transposed &&
-                   var->type != NC_STRING && ncref_pipeline_length(array->pipeline) == 0;
+    grid->is_raw = layout && !layout->unreadable && !segment->translation &&
+                   !layout->is_transposed && var->type != NC_STRING &&
+                   ncref_pipeline_length(layout->pipeline) == 0;
 
     uint64_t row_bytes = ncref_type_size(var->type);
     for (int axis = var->rank; axis-- > 0;) {
@@ -30,7 +31,7 @@ void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
     grid->chunk_bytes = row_bytes;
     if (!grid->is_raw || grid->chunk_bytes < LEAST_SPLIT_BYTES) {
         grid->split_axis = -1;
-        grid->cell_bytes = array ? ncref_min(grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) : 0;
+        grid->cell_bytes = layout ? ncref_min(grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) : 0;
     }
 }
 
@@ -120,12 +121,11 @@ uint64_t ncref_grid_likely_stored_bytes(const struct ncref_grid *grid)
 uint64_t ncref_cell_most_stored_bytes(const struct ncref_cell *cell)
 {
     const struct ncref_grid *grid = cell->grid;
-    if (cell->part == NCREF_PART_INDEX || grid->var->type == NC_STRING ||
-        grid->segment->translation)
+    if (cell->part == NCREF_PART_PAGE || grid->var->type == NC_STRING || grid->segment->translation)
         return NCREF_MAX_CHUNK_BYTES;
     uint64_t encoded = 0; /* a member of records is stored with all the others */
-    if (!grid->segment->node->array->unreadable)
-        ncref_pipeline_encoded_size(grid->segment->node->array->pipeline, &encoded);
+    if (!grid->segment->layout->unreadable)
+        ncref_pipeline_encoded_size(grid->segment->layout->pipeline, &encoded);
     return ncref_max(ncref_grid_likely_stored_bytes(grid), encoded);
 }
 

@@ -6,7 +6,6 @@
 #define NCREF_READ_CELLS_GRID_H
 
 #include "model/dataset.h"
-#include "sources/zarr/store.h"
 
 /* A hyperslab with nothing left out and no zero count. */
 struct ncref_selection {
@@ -42,7 +41,7 @@ struct ncref_grid {
 
 /* What `part` holds in place of an offset. */
 #define NCREF_PART_STORED (UINT64_MAX - 1) /* a whole chunk that is wanted undecoded */
-#define NCREF_PART_INDEX UINT64_MAX        /* the store's index with the number `chunk` */
+#define NCREF_PART_PAGE UINT64_MAX         /* the chunk index's page with the number `chunk` */
 
 struct ncref_cell {
     const struct ncref_grid *grid;

@@ -46,16 +46,16 @@ void ncref_fetch_withdraw(struct ncref_fetch_entry *entry)
     ncref_list_remove(&entry->waiting);
     if (entry->fetch && !first_entry(entry->fetch))
         cancel(entry->fetch);
-    if (entry->index)
+    if (entry->page)
         ncref_budget_refund(ncref_entry_budget(&entry->cached),
                             entry->cached.cell.grid->cell_bytes);
     entry->fetch = NULL;
-    entry->index = NULL;
+    entry->page = NULL;
 }
 
 void ncref_fetch_promote(const struct ncref_fetch_entry *entry)
 {
-    struct ncref_fetch *fetch = entry->index ? entry->index->fetch : entry->fetch;
+    struct ncref_fetch *fetch = entry->page ? entry->page->fetch : entry->fetch;
     if (!fetch || fetch->priority == NCREF_DEMAND)
         return;
     fetch->priority = NCREF_DEMAND;
@@ -67,14 +67,13 @@ void ncref_fetch_promote(const struct ncref_fetch_entry *entry)
  * of a cut file. So that is asked for again by itself, unless the server has had its time. */
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
 {
-    const struct ncref_settings *settings = fetch->fetcher->cache->dataset->store->settings;
+    const struct ncref_settings *settings = fetch->fetcher->cache->dataset->settings;
     uint64_t patience_us = settings->retry_seconds * 1000000 / 2;
     bool tries_again =
         fetch->began_ahead && ncref_now_us() - fetch->began_us < patience_us + 1000000;
     NCREF_LIST_EACH (link, &fetch->entries) {
         struct ncref_entry *cached = &ncref_waiting_entry(link)->cached;
-        if (!tries_again || cached->cell.part == NCREF_PART_INDEX ||
-            !ncref_entry_is_awaited(cached))
+        if (!tries_again || cached->cell.part == NCREF_PART_PAGE || !ncref_entry_is_awaited(cached))
             ncref_entry_fail(cached, err);
     }
     fetch->fetcher->locate_again(fetch->fetcher, &fetch->entries);
@@ -246,9 +245,9 @@ static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
     }
     fetch->validation = (struct ncref_validation){
         .done = finish, .target = item->target, .is_expected = item->is_expected};
-    const struct ncref_node *node =
-        item->may_be_absent ? item->entry->cached.cell.grid->segment->node : NULL;
-    if (ncref_validation_init(&fetch->validation, &fetcher->watches, node, err) != NC_NOERR) {
+    const struct ncref_chunk_index *index =
+        item->may_be_absent ? item->entry->cached.cell.grid->segment->index : NULL;
+    if (ncref_validation_init(&fetch->validation, &fetcher->watches, index, err) != NC_NOERR) {
         ncref_block_reset(&fetch->joined);
         free(fetch);
         return NULL;
@@ -282,7 +281,7 @@ static void submit(struct ncref_fetch *fetch, const struct ncref_fetch_item *ite
         request->pin = &fetch->target->pin;
         request->done = on_request_done;
         request->context = fetch;
-        ncref_io_submit(fetch->fetcher->cache->dataset->store->settings, request);
+        ncref_io_submit(fetch->fetcher->cache->dataset->settings, request);
     }
 }
 
@@ -314,7 +313,7 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
     fetch->reserved_bytes = ncref_block_footprint(wanted_bytes(fetch));
     ncref_budget_charge(fetch->fetcher->cache->budget, fetch->reserved_bytes);
     fetcher->cache->background->count++;
-    if (items->entry->cached.cell.part != NCREF_PART_INDEX) {
+    if (items->entry->cached.cell.part != NCREF_PART_PAGE) {
         ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);
         ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);
     }

@@ -11,11 +11,12 @@ struct ncref_fetch_entry {
     struct ncref_target *target; /* null if that is transient, or the bytes are inline */
     uint64_t offset;
 
-    /* While it is pending, it waits for a fetch or for the index that locates it. */
+    /* While it is pending, it waits for a fetch or for the page of the chunk index that locates it.
+     */
     struct ncref_fetch *fetch;
-    struct ncref_fetch_entry *index;
-    struct ncref_link waiting;    /* among the fetch's entries, or the index's dependents */
-    struct ncref_link dependents; /* if it is an index itself */
+    struct ncref_fetch_entry *page;
+    struct ncref_link waiting;    /* among the fetch's entries, or the page's dependents */
+    struct ncref_link dependents; /* if it is a page itself */
 };
 
 static inline struct ncref_fetch_entry *ncref_fetch_entry_of(const struct ncref_entry *entry)
@@ -64,7 +65,7 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
 /* The program now waits for a pending entry. */
 void ncref_fetch_promote(const struct ncref_fetch_entry *entry);
 
-/* The entry no longer waits for its fetch or index, if it did. A fetch without entries is
+/* The entry no longer waits for its fetch or page, if it did. A fetch without entries is
  * cancelled. */
 void ncref_fetch_withdraw(struct ncref_fetch_entry *entry);
 

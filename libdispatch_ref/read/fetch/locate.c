@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GUESSED_INDEX_BYTES (256 * NCREF_KIB)
+#define GUESSED_PAGE_BYTES (256 * NCREF_KIB)
 
 static bool is_piece(const struct ncref_cell *cell)
 {
@@ -27,7 +27,7 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
     item->length = ref->length;
     item->may_be_absent = ref->may_be_absent;
     item->is_expected = ref->is_expected;
-    if (grid->is_raw && cell->part != NCREF_PART_INDEX && !is_object &&
+    if (grid->is_raw && cell->part != NCREF_PART_PAGE && !is_object &&
         ref->length != grid->chunk_bytes)
         return NCREF_FAIL(err, NCREF_ECORRUPT,
                           "the reference has %" PRIu64 " bytes, but the chunk's shape and type "
@@ -41,7 +41,7 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
         item->object_bytes = is_object ? grid->chunk_bytes : 0;
     } else if (is_object) {
         item->span = NCREF_SPAN_WHOLE;
-        item->length = cell->part == NCREF_PART_INDEX ? GUESSED_INDEX_BYTES : grid->cell_bytes;
+        item->length = cell->part == NCREF_PART_PAGE ? GUESSED_PAGE_BYTES : grid->cell_bytes;
     } else if (ref->length == 0 || ref->length > ncref_cell_most_stored_bytes(cell) ||
                item->offset > INT64_MAX) {
         return NCREF_FAIL(err, NCREF_EBROKEN,
@@ -51,7 +51,7 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
     return NC_NOERR;
 }
 
-/* Bytes that lie in an index do not outlive it, so they are copied. */
+/* Bytes that lie in a page do not outlive it, so they are copied. */
 static int take_inline(struct ncref_entry *entry, const uint8_t *bytes, bool is_lasting,
                        struct ncref_error *err)
 {
@@ -70,7 +70,7 @@ static int take_inline(struct ncref_entry *entry, const uint8_t *bytes, bool is_
 }
 
 /* Acts on `batch->ref`, which says where the entry itself is. */
-static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_from_index,
+static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_from_page,
                   struct ncref_error *err)
 {
     const struct ncref_ref *ref = &batch->ref;
@@ -84,11 +84,11 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     item.entry->offset = item.offset;
     entry->length = item.length;
     if (ref->kind == NCREF_REF_INLINE)
-        return take_inline(entry, ref->bytes + item.offset, !is_from_index, err);
+        return take_inline(entry, ref->bytes + item.offset, !is_from_page, err);
 
     if (!NCREF_RESERVE(batch->items, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
-    bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_INDEX;
+    bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_PAGE;
     NCREF_TRY(ncref_target_find(&fetcher->targets, ref, must_be_pinned, &item.target, err));
     bool is_file = ref->kind == NCREF_REF_RANGE && !ref->is_key;
     if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
@@ -101,16 +101,14 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     return NC_NOERR;
 }
 
-static int ask_store(const struct ncref_entry *entry, const struct ncref_entry *index,
+static int ask_index(const struct ncref_entry *entry, const struct ncref_entry *page,
                      struct ncref_ref *ref, struct ncref_error *err)
 {
-    const struct ncref_store *store = entry->var_cache->cache->dataset->store;
-    const struct ncref_node *node = entry->cell.grid->segment->node;
+    const struct ncref_chunk_index *index = entry->cell.grid->segment->index;
     *ref = (struct ncref_ref){.kind = NCREF_REF_ABSENT, .scratch = ref->scratch};
-    if (!node || (index && index->state == NCREF_ENTRY_ABSENT))
+    if (!index || (page && page->state == NCREF_ENTRY_ABSENT))
         return NC_NOERR;
-    return store->form->locate(store, node, entry->cell.chunk, index ? &index->decoded : NULL, ref,
-                               err);
+    return ncref_index_locate(index, entry->cell.chunk, page ? &page->decoded : NULL, ref, err);
 }
 
 static void locate_again(struct ncref_fetcher *fetcher, struct ncref_link *entries)
@@ -128,73 +126,73 @@ static void locate_again(struct ncref_fetcher *fetcher, struct ncref_link *entri
     ncref_batch_submit(&ahead);
 }
 
-/* Decodes an index when it arrives, and then locates or fails the entries that waited for it. */
-struct index_use {
+/* Decodes a page when it arrives, and then locates or fails the entries that waited for it. */
+struct page_use {
     struct ncref_use use;
     struct ncref_fetcher *fetcher;
 };
 
-static bool is_index_needed(const struct ncref_use *use)
+static bool is_page_needed(const struct ncref_use *use)
 {
     return !use->entry->is_dropped;
 }
 
-static void end_index_use(struct ncref_use *use, const struct ncref_error *failure)
+static void end_page_use(struct ncref_use *use, const struct ncref_error *failure)
 {
     struct ncref_link *dependents = &ncref_fetch_entry_of(use->entry)->dependents;
     ncref_entry_release_bytes(use->entry);
     while (failure && !ncref_list_is_empty(dependents))
         ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
     if (!failure)
-        locate_again(NCREF_CONTAINER_OF(use, struct index_use, use)->fetcher, dependents);
+        locate_again(NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher, dependents);
 }
 
-/* The index that `batch->ref` names, pinned, and on its way if it is new. */
-static int find_index(const struct ncref_entry *entry, struct ncref_batch *batch,
-                      struct ncref_entry **index, struct ncref_error *err)
+/* The page that `batch->ref` names, pinned, and on its way if it is new. */
+static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
+                     struct ncref_entry **page, struct ncref_error *err)
 {
     static const struct ncref_use_kind kind = {
-        .size = sizeof(struct index_use), .is_needed = is_index_needed, .end = end_index_use};
-    const struct ncref_cell cell = {entry->cell.grid, batch->ref.page, NCREF_PART_INDEX};
-    *index = ncref_cache_find(entry->var_cache, &cell);
-    bool is_new = !*index;
-    if (is_new && !(*index = ncref_cache_add(entry->var_cache, &cell)))
+        .size = sizeof(struct page_use), .is_needed = is_page_needed, .end = end_page_use};
+    const struct ncref_cell cell = {entry->cell.grid, batch->ref.page, NCREF_PART_PAGE};
+    *page = ncref_cache_find(entry->var_cache, &cell);
+    bool is_new = !*page;
+    if (is_new && !(*page = ncref_cache_add(entry->var_cache, &cell)))
         return NCREF_FAIL_MEMORY(err);
-    ncref_entry_pin(*index);
+    ncref_entry_pin(*page);
     if (!is_new)
         return NC_NOERR;
-    ncref_list_init(&ncref_fetch_entry_of(*index)->dependents);
-    struct ncref_use *use = ncref_use_new(&kind, *index, batch->priority, true);
+    ncref_list_init(&ncref_fetch_entry_of(*page)->dependents);
+    struct ncref_use *use = ncref_use_new(&kind, *page, batch->priority, true);
     if (use)
-        NCREF_CONTAINER_OF(use, struct index_use, use)->fetcher = batch->fetcher;
-    int status = use ? follow(*index, batch, false, err) : NCREF_FAIL_MEMORY(err);
+        NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher = batch->fetcher;
+    int status = use ? follow(*page, batch, false, err) : NCREF_FAIL_MEMORY(err);
     if (status != NC_NOERR)
-        ncref_entry_fail(*index, err);
+        ncref_entry_fail(*page, err);
     return status;
 }
 
-static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry **index,
+static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry **page,
                   struct ncref_error *err)
 {
-    const struct ncref_node *node = entry->cell.grid->segment->node;
-    if (node && node->array->unreadable && entry->cell.part != NCREF_PART_STORED) {
-        *err = *node->array->unreadable;
+    const struct ncref_layout *layout = entry->cell.grid->segment->layout;
+    if (layout && layout->unreadable && entry->cell.part != NCREF_PART_STORED) {
+        *err = *layout->unreadable;
         return err->code;
     }
-    NCREF_TRY(ask_store(entry, NULL, &batch->ref, err));
+    NCREF_TRY(ask_index(entry, NULL, &batch->ref, err));
     if (!batch->ref.is_page)
         return follow(entry, batch, false, err);
 
-    NCREF_TRY(find_index(entry, batch, index, err));
-    if ((*index)->state == NCREF_ENTRY_DECODED || (*index)->state == NCREF_ENTRY_ABSENT) {
-        NCREF_TRY(ask_store(entry, *index, &batch->ref, err));
+    NCREF_TRY(find_page(entry, batch, page, err));
+    if ((*page)->state == NCREF_ENTRY_DECODED || (*page)->state == NCREF_ENTRY_ABSENT) {
+        NCREF_TRY(ask_index(entry, *page, &batch->ref, err));
         return follow(entry, batch, true, err);
     }
     struct ncref_fetch_entry *dependent = ncref_fetch_entry_of(entry);
-    dependent->index = ncref_fetch_entry_of(*index);
-    /* The index will start all their fetches at once, so the room for them is taken now. */
+    dependent->page = ncref_fetch_entry_of(*page);
+    /* The page will start all their fetches at once, so the room for them is taken now. */
     ncref_budget_charge(ncref_entry_budget(entry), entry->cell.grid->cell_bytes);
-    ncref_list_append(&dependent->index->dependents, &dependent->waiting);
+    ncref_list_append(&dependent->page->dependents, &dependent->waiting);
     if (batch->priority == NCREF_DEMAND)
         ncref_fetch_promote(dependent);
     return NC_NOERR;
@@ -203,23 +201,21 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
 void ncref_locate(struct ncref_entry *entry, struct ncref_batch *batch)
 {
     struct ncref_error err;
-    struct ncref_entry *index = NULL;
-    if (locate(entry, batch, &index, &err) != NC_NOERR)
+    struct ncref_entry *page = NULL;
+    if (locate(entry, batch, &page, &err) != NC_NOERR)
         ncref_entry_fail(entry, &err);
-    if (index)
-        ncref_entry_unpin(index);
+    if (page)
+        ncref_entry_unpin(page);
 }
 
-/* An entry may not have kept the target of a whole object, so the store is asked again. */
+/* An entry may not have kept the target of a whole object, so the index is asked again. */
 static bool name_object(const struct ncref_entry *entry, struct ncref_error *err)
 {
-    const struct ncref_store *store = entry->var_cache->cache->dataset->store;
-    const struct ncref_node *node = entry->cell.grid->segment->node;
+    const struct ncref_chunk_index *index = entry->cell.grid->segment->index;
     struct ncref_ref ref = {0};
     struct ncref_error unused;
     bool is_object =
-        node &&
-        store->form->locate(store, node, entry->cell.chunk, NULL, &ref, &unused) == NC_NOERR &&
+        index && ncref_index_locate(index, entry->cell.chunk, NULL, &ref, &unused) == NC_NOERR &&
         ref.kind == NCREF_REF_OBJECT && !ref.is_page;
     if (is_object)
         ncref_error_prefix(err, "%s", ncref_location_shown(ref.target).text);
@@ -230,10 +226,10 @@ static bool name_object(const struct ncref_entry *entry, struct ncref_error *err
 void ncref_name_origin(const struct ncref_entry *entry, struct ncref_error *err)
 {
     const struct ncref_fetch_entry *fetched = ncref_fetch_entry_of(entry);
-    bool is_index = entry->cell.part == NCREF_PART_INDEX;
-    if ((!is_index && name_object(entry, err)) || !fetched->target)
+    bool is_page = entry->cell.part == NCREF_PART_PAGE;
+    if ((!is_page && name_object(entry, err)) || !fetched->target)
         return;
-    if (!is_index)
+    if (!is_page)
         ncref_error_prefix(err, "bytes %" PRIu64 "-%" PRIu64, fetched->offset,
                            fetched->offset + entry->length - 1);
     ncref_error_prefix(err, "%s", ncref_location_shown(fetched->target->location).text);
@@ -241,7 +237,7 @@ void ncref_name_origin(const struct ncref_entry *entry, struct ncref_error *err)
 
 static void start_watches(struct ncref_fetcher *fetcher)
 {
-    fetcher->watches = (struct ncref_watches){.store = fetcher->targets.store,
+    fetcher->watches = (struct ncref_watches){.settings = fetcher->cache->dataset->settings,
                                               .background = fetcher->cache->background};
     ncref_list_init(&fetcher->watches.unchecked);
 }
@@ -250,8 +246,8 @@ void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache
 {
     fetcher->cache = cache;
     fetcher->locate_again = locate_again;
-    fetcher->targets.store = cache->dataset->store;
-    fetcher->targets.guards.settings = cache->dataset->store->settings;
+    fetcher->targets.dataset = cache->dataset;
+    fetcher->targets.guards.settings = cache->dataset->settings;
     fetcher->targets.guards.background = cache->background;
     ncref_list_init(&fetcher->targets.guards.checks);
     start_watches(fetcher);

@@ -9,8 +9,8 @@ void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache
 /* Leaves all checks under way behind, in a forked child. */
 void ncref_fetcher_abandon(struct ncref_fetcher *fetcher);
 
-/* Asks the data set where a pending entry is. It then has arrived or failed, or waits for an index,
- * or has an item in the batch. The caller pins it. */
+/* Asks the chunk index where a pending entry is. It then has arrived or failed, or waits for a
+ * page, or has an item in the batch. The caller pins it. */
 void ncref_locate(struct ncref_entry *entry, struct ncref_batch *batch);
 
 /* Puts the target and range of an entry's bytes in front of a message. */

@@ -2,7 +2,6 @@
 
 #include "io/location.h"
 #include "model/fingerprint.h"
-#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +31,7 @@ static int new_target(const struct ncref_targets *targets, const struct ncref_re
                       struct ncref_target **target, struct ncref_error *err)
 {
     char *location;
-    NCREF_TRY(ncref_ref_location(targets->store, ref, &location, err));
+    NCREF_TRY(ncref_target_location(targets->dataset, ref, &location, err));
     *target = calloc(1, sizeof **target);
     if (!*target) {
         free(location);
@@ -68,17 +67,16 @@ static int list_sample(struct ncref_map *folders, const char *name, unsigned dep
     return NC_NOERR;
 }
 
-static int index_fingerprints(struct ncref_targets *targets, struct ncref_error *err)
+static int list_vouched_folders(struct ncref_targets *targets, struct ncref_error *err)
 {
-    const struct ncref_map *lines = &targets->fingerprints;
-    NCREF_TRY(ncref_fingerprints_index(targets->store, &targets->fingerprints, err));
+    const struct ncref_map *lines = &targets->dataset->fingerprints;
     ncref_map_reset(&targets->vouched_folders, free);
     for (size_t i = 0; i < lines->count; i++) {
         unsigned depth = ncref_fingerprint_folder_depth(lines->entries[i].value);
         if (depth > 0)
             NCREF_TRY(list_sample(&targets->vouched_folders, lines->entries[i].key, depth, err));
     }
-    targets->has_fingerprints = true;
+    targets->has_vouched_folders = true;
     return NC_NOERR;
 }
 
@@ -94,7 +92,8 @@ static int find_or_add(struct ncref_targets *targets, const struct ncref_ref *re
         ref->is_key && !must_be_pinned && known->count >= MOST_REMEMBERED_OBJECTS;
     if ((*target)->is_transient)
         return NC_NOERR;
-    const char *line = ref->is_key ? NULL : ncref_map_get(&targets->fingerprints, ref->target);
+    const char *line =
+        ref->is_key ? NULL : ncref_map_get(&targets->dataset->fingerprints, ref->target);
     int status = line ? ncref_guard_new(&targets->guards, line, (*target)->location,
                                         &(*target)->pin, &(*target)->guard, err)
                       : NC_NOERR;
@@ -147,8 +146,8 @@ static int find_samples(struct ncref_targets *targets, const char *name,
 int ncref_target_find(struct ncref_targets *targets, const struct ncref_ref *ref,
                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
 {
-    if (!ref->is_key && !targets->has_fingerprints)
-        NCREF_TRY(index_fingerprints(targets, err));
+    if (!ref->is_key && !targets->has_vouched_folders)
+        NCREF_TRY(list_vouched_folders(targets, err));
     NCREF_TRY(find_or_add(targets, ref, must_be_pinned, target, err));
     return ref->is_key || targets->vouched_folders.count == 0 || (*target)->samples
                ? NC_NOERR
@@ -166,5 +165,4 @@ void ncref_targets_reset(struct ncref_targets *targets)
     for (size_t i = 0; i < NCREF_COUNT_OF(targets->by_name); i++)
         ncref_map_reset(&targets->by_name[i], free_target);
     ncref_map_reset(&targets->vouched_folders, free);
-    ncref_map_reset(&targets->fingerprints, NULL);
 }

@@ -30,12 +30,11 @@ struct ncref_target {
 
 /* A reader's targets. A forked child keeps them, so that it reads the same versions. */
 struct ncref_targets {
-    const struct ncref_store *store;
+    const struct ncref_dataset *dataset;
     struct ncref_guards guards;
     struct ncref_map by_name[2];      /* those that a set names, and keys of the store */
-    struct ncref_map fingerprints;    /* by target; filled at the first one's use */
-    struct ncref_map vouched_folders; /* and so is this */
-    bool has_fingerprints;
+    struct ncref_map vouched_folders; /* filled when the first target is needed */
+    bool has_vouched_folders;
 };
 
 /* The target of a reference. Once a reader knows very many of a store's objects, a further one is

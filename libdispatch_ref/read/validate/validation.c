@@ -1,6 +1,6 @@
 #include "read/validate/validation.h"
 
-#include "sources/zarr/version.h"
+#include "model/version.h"
 
 static size_t sample_count(const struct ncref_target *target)
 {
@@ -9,22 +9,22 @@ static size_t sample_count(const struct ncref_target *target)
 
 static bool is_on_disk(const struct ncref_validation *validation)
 {
-    return validation->node && validation->target->is_local;
+    return validation->index && validation->target->is_local;
 }
 
 int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
-                          const struct ncref_node *node, struct ncref_error *err)
+                          const struct ncref_chunk_index *index, struct ncref_error *err)
 {
     const struct ncref_target *target = validation->target;
-    validation->store = watches->store;
+    validation->settings = watches->settings;
     /* An object that has passed is pinned, so later replies are of the same version. */
     if (target->has_passed)
         return NC_NOERR;
-    validation->node = node;
+    validation->index = index && index->version ? index : NULL;
     if (sample_count(target) > 0)
         validation->watch = ncref_watch_sample(watches, target->samples);
-    else if (validation->node && !target->is_local)
-        validation->watch = ncref_watch_array(watches, validation->node);
+    else if (validation->index && !target->is_local)
+        validation->watch = ncref_watch_array(watches, validation->index);
     else
         return NC_NOERR;
     return validation->watch ? NC_NOERR : NCREF_FAIL_MEMORY(err);
@@ -71,7 +71,7 @@ static int check_unlocked(const struct ncref_validation *validation,
 {
     const struct ncref_request *reply = validation->reply;
     if (is_on_disk(validation))
-        return ncref_version_check_object(validation->store, validation->node, reply, err);
+        return ncref_index_check_object(validation->index, reply, err);
     return ncref_guard_verify(validation->target->guard, reply->offset, bytes, err);
 }
 
@@ -88,6 +88,6 @@ void ncref_validation_ask(struct ncref_validation *validation, const struct ncre
         ncref_engine_lock();
     }
     if (status == NC_NOERR && reply->outcome == NCREF_GOT_ABSENT && validation->is_expected)
-        status = ncref_store_check_absent(validation->store, true, reply->location, &err);
+        status = ncref_check_absent(validation->settings, true, reply->location, &err);
     take_step(&validation->waiter, status != NC_NOERR ? &err : NULL);
 }

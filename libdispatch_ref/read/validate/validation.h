@@ -12,17 +12,17 @@ struct ncref_validation {
     struct ncref_target *target;
     bool is_expected; /* see ncref_ref */
 
-    const struct ncref_store *store;
-    const struct ncref_node *node; /* if the target is an object of a folder store */
+    const struct ncref_settings *settings;
+    const struct ncref_chunk_index *index; /* if the target is an object of a folder store */
     struct ncref_watch *watch;
     const struct ncref_request *reply;
     size_t step;
     struct ncref_waiter waiter;
 };
 
-/* `node` is the array, if the target is an object of a folder store, and otherwise null. */
+/* `index` is the array's, if the target is an object of a folder store, and otherwise null. */
 int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
-                          const struct ncref_node *node, struct ncref_error *err);
+                          const struct ncref_chunk_index *index, struct ncref_error *err);
 /* The fetch's requests have been submitted. */
 void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority);
 

@@ -1,7 +1,7 @@
 #include "read/validate/watch.h"
 
 #include "io/local/clock.h"
-#include "sources/zarr/version.h"
+#include "model/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,13 +18,11 @@ enum need { OLDER, RECENT, ABSENT, NEEDS };
 
 struct ncref_watch {
     struct ncref_watches *watches;
-    const struct ncref_node *node; /* or null, and then: */
+    const struct ncref_chunk_index *index; /* or null, and then: */
     const struct ncref_samples *samples;
     const struct ncref_target *newest_sample; /* null until they have been seen */
     struct ncref_identity newest_seen;
-    struct ncref_open_time time;
     struct ncref_known_version known;
-    bool has_right_metadata;
 
     uint64_t started;  /* checks are numbered from 1 */
     uint64_t passed;   /* the latest that found nothing changed */
@@ -61,14 +59,13 @@ static struct ncref_watch *find_watch(struct ncref_watches *watches, const void 
     return watch;
 }
 
-struct ncref_watch *ncref_watch_array(struct ncref_watches *watches, const struct ncref_node *node)
+struct ncref_watch *ncref_watch_array(struct ncref_watches *watches,
+                                      const struct ncref_chunk_index *index)
 {
-    struct ncref_watch *watch = find_watch(watches, node);
-    if (watch && !watch->node) {
-        watch->node = node;
-        node->index.version->start(&node->index, &watch->known);
-        watch->time = watch->known.time;
-        watch->has_right_metadata = watch->known.has_right_metadata;
+    struct ncref_watch *watch = find_watch(watches, index);
+    if (watch && !watch->index) {
+        watch->index = index;
+        index->version->start(index, &watch->known);
     }
     return watch;
 }
@@ -85,8 +82,8 @@ struct ncref_watch *ncref_watch_sample(struct ncref_watches *watches,
         if (first->is_local && ncref_local_identify(first->location, &seen))
             ncref_file_clock_pass(seen.replied_ns);
         watch->samples = samples;
-        watch->time = ncref_open_time_of(first->location, &seen);
-        watch->has_right_metadata = true; /* the samples' fingerprints see to that */
+        watch->known.time = ncref_open_time_of(first->location, &seen);
+        watch->known.has_right_metadata = true; /* the samples' fingerprints see to that */
     }
     return watch;
 }
@@ -125,7 +122,7 @@ static void conclude(struct ncref_watch *watch, uint64_t check, struct ncref_rec
         found->recent = found->any;
     if (found->recent.code != NC_NOERR)
         found->absent = found->recent;
-    watch->has_right_metadata |= found->any.code == NC_NOERR;
+    watch->known.has_right_metadata |= found->any.code == NC_NOERR;
     resume_covered(&watch->waiters[OLDER], UINT64_MAX, &found->any);
     resume_covered(&watch->waiters[RECENT], check, &found->recent);
     resume_covered(&watch->waiters[ABSENT], check, &found->absent);
@@ -138,9 +135,9 @@ static void judge(const struct check *check, struct ncref_recheck *found)
 {
     struct ncref_watch *watch = check->watch;
     const struct ncref_request *reply = check->batch.requests;
-    if (watch->node)
-        watch->node->index.version->judge(&watch->node->index, &watch->known, &check->batch, found);
-    for (size_t i = 0; !watch->node && i < check->batch.count; i++) {
+    if (watch->index)
+        watch->index->version->judge(watch->index, &watch->known, &check->batch, found);
+    for (size_t i = 0; !watch->index && i < check->batch.count; i++) {
         if (reply[i].outcome == NCREF_GOT_ERROR)
             found->any = reply[i].error;
         else if (reply[i].outcome != NCREF_GOT_BYTES)
@@ -157,8 +154,8 @@ static void judge(const struct check *check, struct ncref_recheck *found)
             continue;
         if (!is_covered(watch, waiter))
             wait_for_next_check(watch, waiter);
-        else if (waiter->replied_ns == 0 && waiter->placed_ns > watch->time.newest_ns)
-            watch->time.newest_ns = waiter->placed_ns;
+        else if (waiter->replied_ns == 0 && waiter->placed_ns > watch->known.time.newest_ns)
+            watch->known.time.newest_ns = waiter->placed_ns;
     }
 }
 
@@ -185,8 +182,8 @@ static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batc
 {
     if (watch->watches->background->is_closing)
         return NCREF_FAIL(err, NCREF_EFETCH, "the request was cancelled");
-    if (watch->node)
-        return watch->node->index.version->prepare(&watch->node->index, &watch->known, batch, err);
+    if (watch->index)
+        return watch->index->version->prepare(watch->index, &watch->known, batch, err);
     const struct ncref_samples *samples = watch->samples;
     bool has_attributes = samples->count > 1 && strstr(samples->items[1]->location, "/.zattrs");
     for (size_t i = 0; i < (has_attributes ? 2 : 1); i++) {
@@ -223,18 +220,18 @@ static void start_check(struct ncref_watch *watch, enum ncref_priority priority)
         request->priority = priority;
         request->done = on_request_done;
         request->context = check;
-        ncref_io_submit(watch->watches->store->settings, request);
+        ncref_io_submit(watch->watches->settings, request);
     }
 }
 
 /* In a bucket, only a store that was still being written at the open has chunks of unknown age. */
 static bool is_check_likely_needed(const struct ncref_watch *watch)
 {
-    const struct ncref_open_time *time = &watch->time;
+    const struct ncref_open_time *time = &watch->known.time;
     if (time->medium != NCREF_IN_BUCKET)
         return time->medium == NCREF_ON_WEB;
-    return !watch->has_right_metadata ? ncref_list_is_empty(&watch->checks)
-                                      : time->newest_ns + WRITING_NS >= time->opened_ns;
+    return !watch->known.has_right_metadata ? ncref_list_is_empty(&watch->checks)
+                                            : time->newest_ns + WRITING_NS >= time->opened_ns;
 }
 
 void ncref_watch_expect(struct ncref_watch *watch, enum ncref_priority priority,
@@ -282,10 +279,10 @@ static void note_samples(struct ncref_watch *watch)
         if (!ncref_pin_get(&sample->pin, &seen))
             continue;
         struct ncref_open_time time = ncref_open_time_of(sample->location, &seen);
-        if (watch->time.opened_ns == 0)
-            watch->time = time;
-        else if (time.opened_ns != 0 && time.opened_ns < watch->time.opened_ns)
-            watch->time.opened_ns = time.opened_ns;
+        if (watch->known.time.opened_ns == 0)
+            watch->known.time = time;
+        else if (time.opened_ns != 0 && time.opened_ns < watch->known.time.opened_ns)
+            watch->known.time.opened_ns = time.opened_ns;
         if (!watch->newest_sample || seen.placed_ns > watch->newest_seen.placed_ns) {
             watch->newest_sample = sample;
             watch->newest_seen = seen;
@@ -301,7 +298,7 @@ static int check_samples(struct ncref_watch *watch, const struct ncref_identity 
         note_samples(watch);
     if (!watch->newest_sample)
         return NC_NOERR;
-    struct ncref_open_time time = watch->time;
+    struct ncref_open_time time = watch->known.time;
     if (object->replied_ns != 0 && object->replied_ns < time.opened_ns)
         time.opened_ns = object->replied_ns;
     return ncref_object_check_age(&time, watch->newest_sample->location, &watch->newest_seen, err);
@@ -314,21 +311,22 @@ void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *re
     enum need need = reply->outcome == NCREF_GOT_BYTES ? RECENT : ABSENT;
     struct ncref_error err;
     if (check_samples(watch, object, &err) ||
-        (need == RECENT && ncref_object_check_age(&watch->time, reply->location, object, &err))) {
+        (need == RECENT &&
+         ncref_object_check_age(&watch->known.time, reply->location, object, &err))) {
         waiter->resume(waiter, &err);
         return;
     }
-    if (need == RECENT && watch->time.medium == NCREF_IN_BUCKET &&
-        ncref_object_age(&watch->time, object) == NCREF_OLDER_THAN_OPEN)
+    if (need == RECENT && watch->known.time.medium == NCREF_IN_BUCKET &&
+        ncref_object_age(&watch->known.time, object) == NCREF_OLDER_THAN_OPEN)
         need = OLDER;
 
     waiter->replied_ns = object->replied_ns;
     waiter->placed_ns = object->placed_ns;
     bool was_checked = waiter->first_check <= watch->passed;
-    if (need == ABSENT || waiter->first_check == 0 || is_suspicious(&watch->time, object) ||
+    if (need == ABSENT || waiter->first_check == 0 || is_suspicious(&watch->known.time, object) ||
         (was_checked && !is_covered(watch, waiter)))
         wait_for_next_check(watch, waiter);
-    if (need == OLDER ? watch->has_right_metadata : waiter->first_check <= watch->passed) {
+    if (need == OLDER ? watch->known.has_right_metadata : waiter->first_check <= watch->passed) {
         waiter->resume(waiter, NULL);
         return;
     }

@@ -1,6 +1,6 @@
 /* Keeps the chunks of a Zarr array from becoming data after the array was replaced or moved.
  *
- * Where a chunk's own time proves nothing (refs/version.h), a watch asks for the array's documents
+ * Where a chunk's own time proves nothing (model/version.h), a watch asks for the array's documents
  * again, behind the requests for its chunks, so that the check costs no round trip of its own.
  * Only an absent or suspicious chunk waits for a check that starts after its reply. */
 #ifndef NCREF_READ_VALIDATE_WATCH_H
@@ -11,14 +11,15 @@
 
 /* A reader's watches. */
 struct ncref_watches {
-    const struct ncref_store *store;
+    const struct ncref_settings *settings;
     struct ncref_background *background;
     struct ncref_map by_subject; /* by the address of what each watches */
     struct ncref_link unchecked; /* those with requests that no check follows yet */
 };
 
 /* The watch of an array in a remote folder store. Null if memory ran out. */
-struct ncref_watch *ncref_watch_array(struct ncref_watches *watches, const struct ncref_node *node);
+struct ncref_watch *ncref_watch_array(struct ncref_watches *watches,
+                                      const struct ncref_chunk_index *index);
 /* The same for an array that a set refers to. Its documents are the first of the samples. */
 struct ncref_watch *ncref_watch_sample(struct ncref_watches *watches,
                                        const struct ncref_samples *samples);

@@ -54,6 +54,8 @@ int ncref_view_add(struct ncref_dataset *source, const struct ncref_node *node,
     struct ncref_segment *segment;
     NCREF_TRY(ncref_var_add_segment(var, var->shape, chunk, &segment, err));
     segment->node = node;
+    segment->layout = array;
+    segment->index = &node->index;
     segment->absent = (union ncref_value){0};
     segment->translation = malloc(sizeof *segment->translation);
     if (!segment->translation)
