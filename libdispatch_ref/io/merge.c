@@ -93,11 +93,12 @@ struct ncref_merge_rules ncref_merge_rules_for(const struct ncref_merge_list *li
         .request_bytes = ncref_min(ncref_max(share, least), MOST_REQUEST_BYTES),
         .free_gap_bytes = FREE_GAP_BYTES,
         .gap_bytes = FREE_GAP_BYTES,
-        .request_gap_bytes = gap_budget_bytes / connections,
+        .request_gap_bytes = ncref_max(gap_budget_bytes / connections, FREE_GAP_BYTES),
     };
     /* Requests that have to queue for connections each cost their share of the route's capacity. */
     if (count_requests(list, &rules) > PATIENT_ROUNDS * connections)
-        rules.gap_bytes = ncref_min(route.capacity / connections, WIDEST_GAP_BYTES);
+        rules.gap_bytes =
+            ncref_max(ncref_min(route.capacity / connections, WIDEST_GAP_BYTES), FREE_GAP_BYTES);
     return rules;
 }
 

@@ -10,7 +10,7 @@ struct delivery {
     struct ncref_use use;
     struct ncref_read_call *call;
     struct ncref_link in_call;
-    struct ncref_block *stored; /* takes the bytes, if the call has no destination */
+    struct ncref_block *stored; /* takes the bytes, if the call has no buffer */
 };
 
 /* Runs without the lock. `values` is null if the entry's bytes are to be decoded on the way. */
@@ -22,7 +22,7 @@ static int copy_values(const struct delivery *delivery, bool is_absent, const vo
     struct ncref_box box;
     struct ncref_scatter scatter;
     ncref_cell_box(&entry->cell, &box);
-    ncref_scatter_plan(&scatter, delivery->call->destination, &box);
+    ncref_scatter_plan(&scatter, delivery->call->buffer, &box);
     if (is_absent)
         return ncref_scatter_constant(&scatter, &grid->segment->absent);
     if (values)
@@ -143,7 +143,7 @@ static void end(struct ncref_use *use, const struct ncref_error *failure)
 static bool should_keep_values(const struct ncref_read_call *call, const struct ncref_entry *entry)
 {
     const struct ncref_var_cache *var_cache = entry->var_cache;
-    if (!call->destination)
+    if (!call->buffer)
         return false;
     if (entry->was_read && !call->is_larger_than_cache &&
         var_cache->kept_bytes + entry->cell.grid->cell_bytes <= var_cache->limit_bytes / 2)
@@ -151,7 +151,7 @@ static bool should_keep_values(const struct ncref_read_call *call, const struct 
     struct ncref_box box;
     struct ncref_scatter scatter;
     ncref_cell_box(&entry->cell, &box);
-    ncref_scatter_plan(&scatter, call->destination, &box);
+    ncref_scatter_plan(&scatter, call->buffer, &box);
     return !scatter.takes_all;
 }
 

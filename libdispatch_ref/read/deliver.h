@@ -8,7 +8,7 @@
 
 /* A call in progress, on its thread's stack. */
 struct ncref_read_call {
-    const struct ncref_destination *destination; /* null if it wants stored bytes */
+    const struct ncref_read_buffer *buffer; /* null if it wants stored bytes */
     bool is_strict;
     bool is_larger_than_cache; /* so keeping what it reads whole would only evict the rest */
     struct ncref_link deliveries;
@@ -20,7 +20,7 @@ struct ncref_read_call {
     struct ncref_error *err;
 };
 
-/* `stored` receives the entry's bytes if the call has no destination. False if memory ran out. */
+/* `stored` receives the entry's bytes if the call has no buffer. False if memory ran out. */
 bool ncref_read_call_add(struct ncref_read_call *call, struct ncref_entry *entry,
                          struct ncref_block *stored);
 /* Ends a failed call's deliveries that still wait, and the fetches that only they needed. */

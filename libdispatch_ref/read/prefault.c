@@ -77,10 +77,10 @@ static void run(struct ncref_job *job)
 
 void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_call *call)
 {
-    size_t bytes = call->destination->elements * call->destination->value_size;
+    size_t bytes = call->buffer->elements * call->buffer->value_size;
     if (bytes < LEAST_BUFFER_BYTES)
         return;
-    char *start = call->destination->values;
+    char *start = call->buffer->values;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     prefault->call = call;
     prefault->next = next_multiple(start, page);

@@ -17,7 +17,7 @@ struct ncref_prefault {
     } jobs[4];
 };
 
-/* Adds jobs to a call whose destination is one run of memory, if it is large. Needs the lock. */
+/* Adds jobs to a call whose buffer is one run of memory, if it is large. Needs the lock. */
 void ncref_prefault_start(struct ncref_prefault *prefault, struct ncref_read_call *call);
 
 #endif

@@ -113,12 +113,11 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
 }
 
 static void begin(struct plan *plan, struct ncref_reader *reader, const struct ncref_var *var,
-                  const struct ncref_destination *destination, struct ncref_error *err)
+                  const struct ncref_read_buffer *buffer, struct ncref_error *err)
 {
-    *plan = (struct plan){
-        .call = {.destination = destination, .is_strict = reader->is_strict, .err = err},
-        .reader = reader,
-        .batch.fetcher = &reader->fetcher};
+    *plan = (struct plan){.call = {.buffer = buffer, .is_strict = reader->is_strict, .err = err},
+                          .reader = reader,
+                          .batch.fetcher = &reader->fetcher};
     ncref_list_init(&plan->call.deliveries);
     ncref_traps_hold(&plan->traps);
     ncref_engine_lock();
@@ -146,32 +145,32 @@ static int read_once(struct ncref_reader *reader, const struct ncref_var *var,
                      const struct ncref_slab *slab, nc_type type, void *values,
                      const struct ncref_segment **unsettled, struct ncref_error *err)
 {
-    struct ncref_destination destination;
-    ncref_destination_init(&destination, var, slab, type, values);
+    struct ncref_read_buffer buffer;
+    ncref_read_buffer_init(&buffer, var, slab, type, values);
     if (type == NC_STRING)
-        ncref_destination_clear_strings(&destination);
+        ncref_read_buffer_null_strings(&buffer, false);
 
     struct plan plan;
     struct ncref_prefault prefault;
-    begin(&plan, reader, var, &destination, err);
+    begin(&plan, reader, var, &buffer, err);
     if (plan.var_cache) {
         plan.call.is_larger_than_cache =
-            destination.elements * destination.source_size > plan.var_cache->limit_bytes;
+            buffer.elements * buffer.source_size > plan.var_cache->limit_bytes;
         struct ncref_walk walk;
         struct ncref_cell cell;
-        ncref_walk_start(&walk, plan.var_cache->grids, &destination.selection);
+        ncref_walk_start(&walk, plan.var_cache->grids, &buffer.selection);
         while (plan.call.status == NC_NOERR && ncref_walk_next(&walk, &cell))
             add_cell(&plan, &cell, NULL, !walk.grid);
         ncref_batch_submit(&plan.batch);
     }
     if (plan.call.status == NC_NOERR) {
-        ncref_ahead_after_read(&reader->ahead, plan.var_cache, &destination.selection, &plan.visit);
+        ncref_ahead_after_read(&reader->ahead, plan.var_cache, &buffer.selection, &plan.visit);
         if (!slab->map && plan.visit.misses > 0)
             ncref_prefault_start(&prefault, &plan.call);
     }
     int status = end(&plan);
     if (status != NC_NOERR && type == NC_STRING)
-        ncref_destination_free_strings(&destination);
+        ncref_read_buffer_null_strings(&buffer, true);
     *unsettled = status == NC_NOERR || status == NC_ERANGE ? plan.call.unsettled : NULL;
     return status;
 }

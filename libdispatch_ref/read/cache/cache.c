@@ -10,7 +10,8 @@
 #define ALLOCATOR_OVERHEAD_BYTES 32
 #define GHOST_COUNT 256
 
-/* Remembers an evicted cell. Had the limit been `evicted_bytes - mark`, it would still be there. */
+/* Remembers an evicted cell, as in an adaptive replacement cache. Had the limit been `evicted_bytes
+ * - mark`, it would still be there. */
 struct ncref_ghost {
     uint64_t hash;
     uint64_t mark;

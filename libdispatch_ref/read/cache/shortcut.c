@@ -20,15 +20,15 @@ __attribute__((noinline)) static bool read_many(const struct ncref_shortcut *sho
                                                 const struct ncref_slab *slab, nc_type type,
                                                 void *values, int *status)
 {
-    struct ncref_destination destination;
-    ncref_destination_init(&destination, var, slab, type, values);
+    struct ncref_read_buffer buffer;
+    ncref_read_buffer_init(&buffer, var, slab, type, values);
     for (int axis = 0; axis < var->rank; axis++) {
         struct ncref_side side = shortcut->box.sides[axis];
-        if (ncref_run_last(destination.selection.runs[axis]) - side.first >= side.length)
+        if (ncref_run_last(buffer.selection.runs[axis]) - side.first >= side.length)
             return false;
     }
     struct ncref_scatter scatter;
-    ncref_scatter_plan(&scatter, &destination, &shortcut->box);
+    ncref_scatter_plan(&scatter, &buffer, &shortcut->box);
     *status = ncref_scatter_values(&scatter, shortcut->values);
     return true;
 }

@@ -6,8 +6,8 @@
 #include "read/cells/grid.h"
 #include "read/cells/slab.h"
 
-/* What a read wants, and where. */
-struct ncref_destination {
+/* The caller's buffer, and the values that belong in it. */
+struct ncref_read_buffer {
     struct ncref_selection selection;
     ptrdiff_t steps[NCREF_MAX_RANK]; /* in elements */
     uint64_t elements;
@@ -18,12 +18,12 @@ struct ncref_destination {
     ncref_converter *converter;
 };
 
-void ncref_destination_init(struct ncref_destination *destination, const struct ncref_var *var,
+void ncref_read_buffer_init(struct ncref_read_buffer *buffer, const struct ncref_var *var,
                             const struct ncref_slab *slab, nc_type type, void *values);
 
 /* The copy of one cell. */
 struct ncref_scatter {
-    const struct ncref_destination *destination;
+    const struct ncref_read_buffer *buffer;
     char *to;
     uint64_t from;  /* in elements */
     bool takes_all; /* of the cell's values that lie within the variable */
@@ -31,7 +31,7 @@ struct ncref_scatter {
 };
 
 /* The selection must touch the box. */
-void ncref_scatter_plan(struct ncref_scatter *scatter, const struct ncref_destination *destination,
+void ncref_scatter_plan(struct ncref_scatter *scatter, const struct ncref_read_buffer *buffer,
                         const struct ncref_box *box);
 
 /* Whether the cell's values, just as they are, belong at `to`. */
@@ -41,9 +41,8 @@ bool ncref_scatter_is_direct(const struct ncref_scatter *scatter, const struct n
 int ncref_scatter_values(const struct ncref_scatter *scatter, const void *values);
 int ncref_scatter_constant(struct ncref_scatter *scatter, const void *value);
 
-/* A failed read of strings must leave nothing to free: the first makes every place null beforehand,
- * and the second frees them and makes them null again. */
-void ncref_destination_clear_strings(const struct ncref_destination *destination);
-void ncref_destination_free_strings(const struct ncref_destination *destination);
+/* A failed read of strings must leave nothing to free. So every place is made null beforehand, and
+ * is freed and made null again after a failure. */
+void ncref_read_buffer_null_strings(const struct ncref_read_buffer *buffer, bool frees);
 
 #endif

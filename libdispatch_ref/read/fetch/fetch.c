@@ -63,7 +63,7 @@ void ncref_fetch_promote(const struct ncref_fetch_entry *entry)
         ncref_io_promote(&fetch->requests[i]);
 }
 
-/* Read-ahead may have merged what the program items with bytes that cannot be had, as past the end
+/* Read-ahead may have merged what the program needs with bytes that cannot be had, as past the end
  * of a cut file. So that is asked for again by itself, unless the server has had its time. */
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
 {

@@ -1,4 +1,4 @@
-/* The way into fetch/: from a pending entry to the bytes that it needs. */
+/* Finds the bytes that a pending entry needs. The parts above use fetch/ through this file. */
 #ifndef NCREF_READ_FETCH_LOCATE_H
 #define NCREF_READ_FETCH_LOCATE_H
 

@@ -3,9 +3,8 @@
  * The first reply tells the target's version. If that is not the one in the fingerprint, or the
  * target is local, the guard fetches some of what the fingerprint covers and compares checksums,
  * while replies wait. Where another version is likely, it does so at once, beside the first
- * request. Unless it says otherwise, each function needs the engine's lock. A target without a
- * fingerprint has a null guard, which only ncref_guard_expect and the functions for blocks accept.
- */
+ * request. A target without a fingerprint has a null guard, which only ncref_guard_expect and the
+ * functions for blocks accept. */
 #ifndef NCREF_READ_VALIDATE_GUARD_H
 #define NCREF_READ_VALIDATE_GUARD_H
 

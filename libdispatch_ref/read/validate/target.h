@@ -6,7 +6,7 @@
 #include "model/dataset.h"
 #include "read/validate/guard.h"
 
-/* With the target's own check, and one request for each, they stay within a check's limit. */
+/* Each takes one request, and with the target's own check they must fit NCREF_CHECK_REQUESTS. */
 #define NCREF_MOST_SAMPLES 12
 
 /* A set of a Zarr store has fingerprints for only a sample of its objects, which vouches for the

@@ -1,5 +1,6 @@
-/* All that a reply must pass before its bytes become data, or its absence fill: the fingerprint of
- * its target (guard.h), and the watch of its Zarr array (watch.h). */
+/* A reply's bytes become data, and its absence becomes fill, only after these checks: the
+ * fingerprint of its target (guard.h), and whether its Zarr array is still the one that was opened
+ * (watch.h). */
 #ifndef NCREF_READ_VALIDATE_VALIDATION_H
 #define NCREF_READ_VALIDATE_VALIDATION_H
 

@@ -1,4 +1,4 @@
-/* A reply that waits to hear whether it may be used. */
+/* A reply that waits for a check of its version. */
 #ifndef NCREF_READ_VALIDATE_WAITER_H
 #define NCREF_READ_VALIDATE_WAITER_H
 
