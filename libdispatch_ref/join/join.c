@@ -69,7 +69,6 @@ static int open_inputs(struct ncref_plan *plan, const struct ncref_join_source *
                                           .is_base = plan->stale && i == 0,
                                           .is_changed = is_changed && is_changed[i]};
         NCREF_TRY(ncref_dataset_import(sources[i].store, &input->dataset, plan->err));
-        NCREF_TRY(ncref_dataset_settle(input->dataset, plan->err));
         NCREF_TRY(ncref_reader_new(input->dataset, &input->reader, plan->err));
     }
     return NC_NOERR;

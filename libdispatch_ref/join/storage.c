@@ -186,6 +186,8 @@ int ncref_stored_form_init(struct ncref_stored_form *form, const struct ncref_ho
     NCREF_TRY(store->form->each_ref(store, segment->node, count_ref, &census, err));
     form->has_targets = census.has_targets;
     form->has_absent = census.count < array->chunk_count || census.is_uncertain;
+    if (form->has_absent && !is_unpacked)
+        return ncref_segment_absent(holding->var, segment, &form->absent, err);
     return NC_NOERR;
 }
 

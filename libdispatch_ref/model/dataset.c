@@ -86,6 +86,7 @@ static struct ncref_group *new_group(struct ncref_dataset *dataset)
         return NULL;
     struct ncref_group *group = calloc(1, sizeof *group);
     if (group) {
+        group->dataset = dataset;
         group->id = (int)dataset->group_count;
         dataset->groups[dataset->group_count++] = group;
     }

@@ -48,8 +48,9 @@ struct ncref_segment {
     uint64_t start;
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
-    union ncref_value absent; /* what an absent chunk reads as, in the variable's type */
-    bool is_unsettled; /* that holds only if the store refers to ranges, which is not known yet */
+    /* What an absent chunk reads as, in the variable's type, unless the index says zero. Outside
+     * the read engine, ask ncref_segment_absent. */
+    union ncref_value absent;
     /* How stored elements become values. Null if they are the values, apart from byte order. */
     struct ncref_translation *translation;
 };
@@ -76,6 +77,7 @@ struct ncref_group {
     char *path; /* "/", "/a/b" */
     int id;     /* its place in the data set's `groups`; below 65536 */
     struct ncref_group *parent;
+    struct ncref_dataset *dataset;
     struct ncref_attrs attrs;
     /* Each maps names to structs, in the order of definition. */
     struct ncref_map groups;
@@ -184,10 +186,10 @@ int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const ui
 /* Copies a value of the variable's type to the segment's `absent`. */
 int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
                              struct ncref_error *err);
-/* Puts what ncref_store_find_ranges found into an unsettled segment. */
-void ncref_segment_settle(struct ncref_segment *segment, bool has_ranges);
-/* Settles all segments before any is read. May fetch, and so block. */
-int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err);
+
+/* What the segment's absent chunks read as. A string is borrowed. May fetch, and so block. */
+int ncref_segment_absent(const struct ncref_var *var, const struct ncref_segment *segment,
+                         union ncref_value *value, struct ncref_error *err);
 
 /* The location to fetch for a reference that has a target. The caller frees it. */
 int ncref_target_location(const struct ncref_dataset *dataset, const struct ncref_ref *ref,

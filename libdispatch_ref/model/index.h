@@ -20,6 +20,8 @@ enum ncref_ref_kind {
 /* Stands for the null that a JSON set has where it leaves the target to its reader. */
 #define NCREF_NULL_TARGET "(null)"
 
+#define NCREF_MAX_PAGE_BYTES (4 * NCREF_GIB)
+
 /* Where some bytes are. Starts zeroed, may be filled again and again, and is then reset. Its
  * pointers last until then, and no longer than the data set or the page that they came from. */
 struct ncref_ref {
@@ -31,6 +33,8 @@ struct ncref_ref {
     bool is_key;        /* `target` is a name inside the data set's own folder */
     bool may_be_absent; /* "no such key" means that there is no such chunk or page */
     bool is_expected;   /* but the source says that there should be */
+
+    bool reads_as_zero; /* the answer of `locate_absent` */
 
     bool is_page;  /* this is not the chunk but the page to fetch first, */
     uint64_t page; /* which has this number within the index */
@@ -54,13 +58,20 @@ struct ncref_index_ops {
     /* `page` is null, or what parse_page made of the page that an earlier answer named. */
     int (*locate)(const struct ncref_chunk_index *index, uint64_t chunk,
                   const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err);
-    /* Turns a fetched page into one flat block. Null in an index without pages. A page that is
-     * absent never gets here: its chunks are all absent. */
+    /* Turns a fetched page into one flat block. Null in an index without pages. The chunks of a
+     * page that is absent are all absent. */
     int (*parse_page)(const struct ncref_chunk_index *index, uint64_t number, const uint8_t *bytes,
                       size_t size, struct ncref_block *page, struct ncref_error *err);
     /* Visits every chunk that is not known to be absent. May fetch, and so block. */
     int (*each_ref)(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
                     struct ncref_error *err);
+
+    /* These two are for an index with `absent_may_be_zero`. The first is asked once a chunk has
+     * proved absent. It answers with `reads_as_zero`, or names a page of any array. That page goes
+     * to parse_page, or to the second if it is absent, and then the question is asked again. */
+    int (*locate_absent)(const struct ncref_chunk_index *index, struct ncref_ref *ref,
+                         struct ncref_error *err);
+    void (*note_absent_page)(const struct ncref_chunk_index *index, uint64_t number);
 };
 
 /* A source embeds this in a struct of its own. */
@@ -70,6 +81,9 @@ struct ncref_chunk_index {
     const struct ncref_layout *layout;
     /* Page n describes the chunks from n * page_chunks on. 0 if there are no such pages. */
     uint64_t page_chunks;
+    /* The open could not tell without a fetch whether absent numbers read as their segment says, or
+     * as zero. See `locate_absent`, and ncref_segment_absent. */
+    bool absent_may_be_zero;
     /* Set if its chunks or pages lie in a folder that can change while it is open. */
     const struct ncref_version_ops *version;
 };

@@ -3,6 +3,7 @@
 
 #include "model/elements.h"
 #include "model/types.h"
+#include "model/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -117,4 +118,51 @@ int ncref_var_add_stored(struct ncref_var *var, const struct ncref_chunk_index *
         return set_packing(var, place, segment, err);
     return place->absent ? ncref_segment_set_absent(segment, var->type, place->absent, err)
                          : NC_NOERR;
+}
+
+static int fetch_page(const struct ncref_dataset *dataset, const struct ncref_chunk_index *index,
+                      const struct ncref_ref *ref, struct ncref_error *err)
+{
+    char *location = NULL;
+    NCREF_TRY(ncref_target_location(dataset, ref, &location, err));
+    struct ncref_request request = {.location = location,
+                                    .span = NCREF_SPAN_WHOLE,
+                                    .length = NCREF_MAX_PAGE_BYTES,
+                                    .flags = NCREF_MAY_BE_ABSENT};
+    struct ncref_block page = {0};
+    int status = ncref_io_run(dataset->settings, &request, 1, err);
+    if (status == NC_NOERR)
+        status = ncref_index_check_object(index, &request, err);
+    bool is_absent = request.outcome == NCREF_GOT_ABSENT;
+    if (status == NC_NOERR && is_absent)
+        status = ncref_index_recheck(index, dataset->settings, err);
+    if (status == NC_NOERR && is_absent)
+        index->ops->note_absent_page(index, ref->page);
+    else if (status == NC_NOERR)
+        status = index->ops->parse_page(index, ref->page, request.body.data, request.body.size,
+                                        &page, err);
+    ncref_block_reset(&page);
+    ncref_block_reset(&request.body);
+    free(location);
+    return status;
+}
+
+int ncref_segment_absent(const struct ncref_var *var, const struct ncref_segment *segment,
+                         union ncref_value *value, struct ncref_error *err)
+{
+    const struct ncref_chunk_index *index = segment->index;
+    *value = segment->absent;
+    if (!index || !index->absent_may_be_zero || var->type == NC_STRING)
+        return NC_NOERR;
+    struct ncref_ref ref = {0};
+    int status = index->ops->locate_absent(index, &ref, err);
+    while (status == NC_NOERR && ref.is_page) {
+        status = fetch_page(var->group->dataset, index, &ref, err);
+        if (status == NC_NOERR)
+            status = index->ops->locate_absent(index, &ref, err);
+    }
+    if (ref.reads_as_zero)
+        *value = (union ncref_value){0};
+    ncref_ref_reset(&ref);
+    return status;
 }

@@ -17,6 +17,7 @@ struct delivery {
 static int copy_values(const struct delivery *delivery, bool is_absent, const void *values,
                        struct ncref_error *err)
 {
+    static const union ncref_value zero;
     const struct ncref_entry *entry = delivery->use.entry;
     const struct ncref_grid *grid = entry->cell.grid;
     struct ncref_box box;
@@ -24,7 +25,8 @@ static int copy_values(const struct delivery *delivery, bool is_absent, const vo
     ncref_cell_box(&entry->cell, &box);
     ncref_scatter_plan(&scatter, delivery->call->buffer, &box);
     if (is_absent)
-        return ncref_scatter_constant(&scatter, &grid->segment->absent);
+        return ncref_scatter_constant(&scatter,
+                                      entry->reads_as_zero ? &zero : &grid->segment->absent);
     if (values)
         return ncref_scatter_values(&scatter, values);
     if (ncref_scatter_is_direct(&scatter, &box)) {
@@ -56,10 +58,6 @@ static int copy_out(const struct delivery *delivery, struct ncref_error *err)
         return NCREF_FAIL(err, NCREF_EMISSING, "the chunk is absent, and STRICT is on");
     if (is_absent && delivery->stored)
         return NC_NOERR;
-    if (is_absent && entry->cell.grid->segment->is_unsettled) {
-        delivery->call->unsettled = entry->cell.grid->segment;
-        return NC_NOERR;
-    }
     const void *values = entry->values;
     ncref_engine_unlock();
     int status = delivery->stored ? copy_stored(delivery, err)

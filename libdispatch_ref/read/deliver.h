@@ -12,10 +12,9 @@ struct ncref_read_call {
     bool is_strict;
     bool is_larger_than_cache; /* so keeping what it reads whole would only evict the rest */
     struct ncref_link deliveries;
-    atomic_size_t pending;                 /* deliveries and other jobs */
-    atomic_size_t wake_at;                 /* the `pending` that its thread waits for */
-    atomic_int status;                     /* the first failure */
-    const struct ncref_segment *unsettled; /* one whose absent chunks were passed over */
+    atomic_size_t pending; /* deliveries and other jobs */
+    atomic_size_t wake_at; /* the `pending` that its thread waits for */
+    atomic_int status;     /* the first failure */
     bool is_out_of_range;
     struct ncref_error *err;
 };

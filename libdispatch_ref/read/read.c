@@ -141,9 +141,11 @@ static int end(struct plan *plan)
     return call->status == NC_NOERR && call->is_out_of_range ? NC_ERANGE : call->status;
 }
 
-static int read_once(struct ncref_reader *reader, const struct ncref_var *var,
-                     const struct ncref_slab *slab, nc_type type, void *values,
-                     const struct ncref_segment **unsettled, struct ncref_error *err)
+/* Out of line, so that the large frame costs the short cut nothing. */
+__attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
+                                                const struct ncref_var *var,
+                                                const struct ncref_slab *slab, nc_type type,
+                                                void *values, struct ncref_error *err)
 {
     struct ncref_read_buffer buffer;
     ncref_read_buffer_init(&buffer, var, slab, type, values);
@@ -171,32 +173,7 @@ static int read_once(struct ncref_reader *reader, const struct ncref_var *var,
     int status = end(&plan);
     if (status != NC_NOERR && type == NC_STRING)
         ncref_read_buffer_null_strings(&buffer, true);
-    *unsettled = status == NC_NOERR || status == NC_ERANGE ? plan.call.unsettled : NULL;
     return status;
-}
-
-/* Finding out what an absent chunk reads as may take fetches, so it waits until one is met. Out of
- * line, so that the large frame costs the short cut nothing. */
-__attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
-                                                const struct ncref_var *var,
-                                                const struct ncref_slab *slab, nc_type type,
-                                                void *values, struct ncref_error *err)
-{
-    for (;;) {
-        const struct ncref_segment *unsettled;
-        int status = read_once(reader, var, slab, type, values, &unsettled, err);
-        if (!unsettled)
-            return status;
-        bool has_ranges;
-        status = ncref_store_find_ranges(reader->cache.dataset->store, &has_ranges, err);
-        if (status != NC_NOERR) {
-            ncref_error_prefix(err, "variable %s", var->name);
-            return status;
-        }
-        ncref_engine_lock();
-        ncref_segment_settle(&var->segments[unsettled - var->segments], has_ranges);
-        ncref_engine_unlock();
-    }
 }
 
 int ncref_read(struct ncref_reader *reader, const struct ncref_var *var,

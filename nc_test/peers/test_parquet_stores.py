@@ -230,6 +230,44 @@ def test_absent_chunks_with_a_null_fill_read_as_in_json(tmp_path, kind, compress
     assert [each["unwritten"].values.tolist() for each in results] == [[absent] * 4] * len(names)
 
 
+@pytest.mark.parametrize("cache", [{}, {"NCREF_CACHE_TOTAL": "1k"}])
+@pytest.mark.parametrize("kind", ["range", "object", "lost"])
+def test_another_array_tells_what_absent_chunks_read_as(tmp_path, server, kind, cache):
+    (tmp_path / "data").write_bytes(np.int32(5).tobytes())
+    inline = np.int32(9).tobytes()
+    ref = ["data"] if kind == "object" else ["data", 0, 4]
+    partitions = {
+        "full": [[inline, inline]],
+        "unwritten": [None],
+        "gappy": [None, [inline, inline]],
+        "holes": [[inline, None], [None, inline]],
+        "late": [[inline, inline], None if kind == "lost" else [None, ref]],
+    }
+    store = tmp_path / "s.parq"
+    metadata = {}
+    for name, tables in partitions.items():
+        metadata[f"{name}/.zarray"] = zarray(2 * len(tables)) | {"fill_value": None}
+        (store / name).mkdir(parents=True)
+        for number, refs in enumerate(tables):
+            if refs:
+                pyarrow.parquet.write_table(table_of(refs), store / name / f"refs.{number}.parq")
+    (store / ".zmetadata").write_text(json.dumps({"metadata": metadata, "record_size": 2}))
+
+    with_driver("ncdump", "-v", "full", server.url(store), env={"NCREF_READAHEAD": "off"})
+    fetched = [each.path for each in server.requests if "refs." in each.path]
+    assert fetched == ["/s.parq/full/refs.0.parq"]
+
+    results, complaints = read_all(store, server.url(store), env=cache)
+    absent = netCDF4.default_fillvals["i4"] if kind == "range" else 0
+    for variables in results:
+        if kind == "lost":
+            assert isinstance(variables["holes"].values, Exception)
+            assert "variable holes, chunk" in complaints and "refs.1.parq is missing" in complaints
+        else:
+            assert variables["holes"].values.tolist() == [9, absent, absent, 9]
+            assert variables["unwritten"].values.tolist() == [absent] * 2
+
+
 def one_partition(folder, refs, **options):
     write_zmetadata(folder / "s", len(refs), len(refs))
     path = folder / "s/v/refs.0.parq"
@@ -283,3 +321,4 @@ def test_columns_in_another_file_are_not_taken_from_this_one(tmp_path):
     metadata.write_metadata_file(tmp_path / "summary")
     replace_footer(path, lambda _: (tmp_path / "summary").read_bytes()[4:-8])
     assert "other files" in complaint_about(tmp_path / "s")
+

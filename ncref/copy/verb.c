@@ -73,7 +73,6 @@ static int make_plan(const struct ncref_args *args, struct copy *copy, struct nc
     NCREF_TRY(ncref_sources_add(&copy->sources, args->operands[0], err));
     NCREF_TRY(ncref_sources_load(copy->sources.items, 1, copy->scanner, false, err));
     NCREF_TRY(ncref_dataset_import(copy->sources.items->store, &copy->source, err));
-    NCREF_TRY(ncref_dataset_settle(copy->source, err));
     return ncref_copy_plan_make(copy->source, &copy->options, &copy->plan, err);
 }
 

@@ -20,11 +20,12 @@ struct ncref_entry {
     struct ncref_var_cache *var_cache;
     struct ncref_entry *next_in_bucket;
     enum ncref_entry_state state;
-    bool is_dropped; /* no longer to be found, and freed with its last pin */
-    bool was_read;   /* by the program, at least once */
-    bool is_refetch; /* its variable's limit had evicted it */
-    bool is_exempt;  /* from that limit */
-    size_t pins;     /* while there are any, it keeps its memory */
+    bool is_dropped;    /* no longer to be found, and freed with its last pin */
+    bool was_read;      /* by the program, at least once */
+    bool is_refetch;    /* its variable's limit had evicted it */
+    bool is_exempt;     /* from that limit */
+    bool reads_as_zero; /* it is absent, and not what its segment says */
+    size_t pins;        /* while there are any, it keeps its memory */
 
     struct ncref_link by_age;      /* in the budget's list */
     struct ncref_link by_variable; /* in its variable's `kept` */

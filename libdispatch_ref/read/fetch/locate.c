@@ -74,10 +74,6 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
                   struct ncref_error *err)
 {
     const struct ncref_ref *ref = &batch->ref;
-    if (ref->kind == NCREF_REF_ABSENT) {
-        ncref_entry_arrive(entry, NCREF_ENTRY_ABSENT);
-        return NC_NOERR;
-    }
     struct ncref_fetcher *fetcher = batch->fetcher;
     struct ncref_fetch_item item = {.entry = ncref_fetch_entry_of(entry)};
     NCREF_TRY(narrow(entry, ref, &item, err));
@@ -140,6 +136,10 @@ static bool is_page_needed(const struct ncref_use *use)
 static void end_page_use(struct ncref_use *use, const struct ncref_error *failure)
 {
     struct ncref_link *dependents = &ncref_fetch_entry_of(use->entry)->dependents;
+    const struct ncref_cell *cell = &use->entry->cell;
+    const struct ncref_chunk_index *index = cell->grid->segment->index;
+    if (!failure && use->entry->state == NCREF_ENTRY_ABSENT && index->absent_may_be_zero)
+        index->ops->note_absent_page(index, cell->chunk);
     ncref_entry_release_bytes(use->entry);
     while (failure && !ncref_list_is_empty(dependents))
         ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
@@ -171,6 +171,39 @@ static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
     return status;
 }
 
+static void wait_for_page(struct ncref_entry *entry, struct ncref_entry *page,
+                          const struct ncref_batch *batch)
+{
+    struct ncref_fetch_entry *dependent = ncref_fetch_entry_of(entry);
+    dependent->page = ncref_fetch_entry_of(page);
+    /* The page will start all their fetches at once, so the room for them is taken now. */
+    ncref_budget_charge(ncref_entry_budget(entry), entry->cell.grid->cell_bytes);
+    ncref_list_append(&dependent->page->dependents, &dependent->waiting);
+    if (batch->priority == NCREF_DEMAND)
+        ncref_fetch_promote(dependent);
+}
+
+/* The index may need another page to tell what an absent chunk reads as. */
+static int follow_absent(struct ncref_entry *entry, struct ncref_batch *batch,
+                         struct ncref_error *err)
+{
+    const struct ncref_chunk_index *index = entry->cell.grid->segment->index;
+    if (index && index->absent_may_be_zero)
+        NCREF_TRY(index->ops->locate_absent(index, &batch->ref, err));
+    if (!batch->ref.is_page) {
+        entry->reads_as_zero = batch->ref.reads_as_zero && entry->cell.grid->var->type != NC_STRING;
+        ncref_entry_arrive(entry, NCREF_ENTRY_ABSENT);
+        return NC_NOERR;
+    }
+    struct ncref_entry *page = NULL;
+    int status = find_page(entry, batch, &page, err);
+    if (status == NC_NOERR)
+        wait_for_page(entry, page, batch);
+    if (page)
+        ncref_entry_unpin(page);
+    return status;
+}
+
 static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry **page,
                   struct ncref_error *err)
 {
@@ -180,22 +213,16 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
         return err->code;
     }
     NCREF_TRY(ask_index(entry, NULL, &batch->ref, err));
-    if (!batch->ref.is_page)
-        return follow(entry, batch, false, err);
-
-    NCREF_TRY(find_page(entry, batch, page, err));
-    if ((*page)->state == NCREF_ENTRY_DECODED || (*page)->state == NCREF_ENTRY_ABSENT) {
+    if (batch->ref.is_page) {
+        NCREF_TRY(find_page(entry, batch, page, err));
+        if ((*page)->state != NCREF_ENTRY_DECODED && (*page)->state != NCREF_ENTRY_ABSENT) {
+            wait_for_page(entry, *page, batch);
+            return NC_NOERR;
+        }
         NCREF_TRY(ask_index(entry, *page, &batch->ref, err));
-        return follow(entry, batch, true, err);
     }
-    struct ncref_fetch_entry *dependent = ncref_fetch_entry_of(entry);
-    dependent->page = ncref_fetch_entry_of(*page);
-    /* The page will start all their fetches at once, so the room for them is taken now. */
-    ncref_budget_charge(ncref_entry_budget(entry), entry->cell.grid->cell_bytes);
-    ncref_list_append(&dependent->page->dependents, &dependent->waiting);
-    if (batch->priority == NCREF_DEMAND)
-        ncref_fetch_promote(dependent);
-    return NC_NOERR;
+    return batch->ref.kind == NCREF_REF_ABSENT ? follow_absent(entry, batch, err)
+                                               : follow(entry, batch, *page != NULL, err);
 }
 
 void ncref_locate(struct ncref_entry *entry, struct ncref_batch *batch)

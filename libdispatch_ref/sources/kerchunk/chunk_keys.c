@@ -254,6 +254,8 @@ static bool refuse_misleading(const struct owner *owner)
     bool keys_are_misspelled = owner->has_other_separator && !array->refs;
     if (array->unreadable || !(keys_are_misspelled || array->sharding))
         return true;
+    ncref_json_free(array->codecs); /* so that no other set refers to these chunks either */
+    array->codecs = NULL;
     array->unreadable = malloc(sizeof *array->unreadable);
     if (!array->unreadable)
         return false;

@@ -97,6 +97,19 @@ int ncref_memory_store_put(struct ncref_store *store, const struct ncref_node *n
     return NC_NOERR;
 }
 
+static enum ncref_absence find_absence(const struct ncref_store *store)
+{
+    for (size_t i = 0; i < store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        struct ncref_ref ref = {0};
+        for (uint64_t cursor = 0, chunk;
+             node->array && next_ref(store, node, &cursor, &chunk, &ref);)
+            if (ncref_absence_shown_by(&ref) != NCREF_ABSENCE_UNKNOWN)
+                return ncref_absence_shown_by(&ref);
+    }
+    return NCREF_LEFT_OUT;
+}
+
 void ncref_memory_store_seal(struct ncref_store *store)
 {
     for (size_t i = 0; i < store->nodes.count; i++) {
@@ -105,4 +118,5 @@ void ncref_memory_store_seal(struct ncref_store *store)
             ncref_chunk_table_seal(array->refs);
     }
     ncref_store_make_indexes(store);
+    store->absence = find_absence(store);
 }

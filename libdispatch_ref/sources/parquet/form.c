@@ -1,5 +1,6 @@
 #include "sources/parquet/form.h"
 
+#include "io/location.h"
 #include "plugins/checksum.h"
 #include "sources/parquet/partition.h"
 #include "sources/zarr/consolidated.h"
@@ -15,7 +16,17 @@
 
 struct parquet_store {
     uint64_t record_size;
+
+    /* The search for the store's first reference to a target, which tells what an absent chunk is.
+     * `search` is the page to look at next, or its outcome: an enum ncref_absence. */
+    _Atomic uint64_t search;
+    _Atomic uint64_t lost; /* a page that it found missing, or 0 */
 };
+
+/* The number of such a page has this bit, then the array's place among the nodes, and then the
+ * partition's place among the array's. */
+#define SEARCHED (UINT64_C(1) << 63)
+#define PLACE_BITS 32
 
 struct written {
     uint64_t partition;
@@ -61,6 +72,11 @@ static const struct written *find_written(const struct manifest *manifest, uint6
                     : NULL;
 }
 
+static uint64_t partition_count(const struct ncref_store *store, const struct ncref_node *node)
+{
+    return ncref_ceil_div(node->array->chunk_count, record_size_of(store));
+}
+
 static int locate(const struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
                   const struct ncref_block *index, struct ncref_ref *ref, struct ncref_error *err)
 {
@@ -82,9 +98,9 @@ static int locate(const struct ncref_store *store, const struct ncref_node *node
     return ncref_ref_end_key(ref, NCREF_REF_OBJECT, err);
 }
 
-static int parse_index(const struct ncref_store *store, const struct ncref_node *node,
-                       uint64_t number, const uint8_t *bytes, size_t size,
-                       struct ncref_block *index, struct ncref_error *err)
+static int parse_partition(const struct ncref_store *store, const struct ncref_node *node,
+                           uint64_t number, const uint8_t *bytes, size_t size,
+                           struct ncref_block *index, struct ncref_error *err)
 {
     const struct written *written = find_written(node->array->refs, number);
     int status = written && written->checksum != ncref_crc32c(0, bytes, size)
@@ -97,9 +113,111 @@ static int parse_index(const struct ncref_store *store, const struct ncref_node 
     return status;
 }
 
-static uint64_t partition_count(const struct ncref_store *store, const struct ncref_node *node)
+static const struct ncref_node *searched_array(const struct ncref_store *store, uint64_t page)
 {
-    return ncref_ceil_div(node->array->chunk_count, record_size_of(store));
+    return ncref_store_node_at(store, (page & ~SEARCHED) >> PLACE_BITS);
+}
+
+static uint64_t searched_partition(const struct ncref_store *store, uint64_t page)
+{
+    const struct manifest *manifest = searched_array(store, page)->array->refs;
+    return manifest ? manifest->partitions[(uint32_t)page].partition : (uint32_t)page;
+}
+
+/* The first page from `page` on that could exist, or NCREF_ABSENCE_UNKNOWN. */
+static uint64_t search_from(const struct ncref_store *store, uint64_t page)
+{
+    for (; (page & ~SEARCHED) >> PLACE_BITS < store->nodes.count; page = (page | UINT32_MAX) + 1) {
+        const struct ncref_node *node = searched_array(store, page);
+        const struct manifest *manifest = node->array ? node->array->refs : NULL;
+        if (node->array &&
+            (uint32_t)page < (manifest ? manifest->count : partition_count(store, node)))
+            return page;
+    }
+    return NCREF_ABSENCE_UNKNOWN;
+}
+
+static int check_partition_count(const struct ncref_store *store, const struct ncref_node *node,
+                                 struct ncref_error *err)
+{
+    if (!node->array->refs && partition_count(store, node) > MOST_PROBED_PARTITIONS)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "%s has more than the limit of %d partitions",
+                          node->path, MOST_PROBED_PARTITIONS);
+    return NC_NOERR;
+}
+
+static int locate_searched(const struct ncref_store *store, uint64_t page, struct ncref_ref *ref,
+                           struct ncref_error *err)
+{
+    const struct ncref_node *node = searched_array(store, page);
+    NCREF_TRY(check_partition_count(store, node, err));
+    NCREF_TRY(locate(store, node, searched_partition(store, page) * record_size_of(store), NULL,
+                     ref, err));
+    ref->page = page;
+    ref->may_be_absent = true;
+    ref->is_expected = false; /* another array may still tell */
+    return NC_NOERR;
+}
+
+int ncref_parquet_locate_absent(const struct ncref_chunk_index *index, struct ncref_ref *ref,
+                                struct ncref_error *err)
+{
+    const struct ncref_store *store = ncref_index_node(index)->store;
+    struct parquet_store *state = store->state;
+    uint64_t search = state->search;
+    if (search & SEARCHED)
+        return locate_searched(store, search, ref, err);
+    if (search == NCREF_ABSENCE_UNKNOWN && state->lost) {
+        char *location = NULL;
+        NCREF_TRY(locate_searched(store, state->lost, ref, err));
+        NCREF_TRY(ncref_location_join(store->location, ref->target, &location, err));
+        int status = ncref_check_absent(store->settings, true, location, err);
+        free(location);
+        return status;
+    }
+    *ref =
+        (struct ncref_ref){.reads_as_zero = search != NCREF_HOLE_IN_FILE, .scratch = ref->scratch};
+    return NC_NOERR;
+}
+
+/* Moves the search past a page, unless another thread has. `partition` is null if it is absent. */
+static void advance_search(const struct ncref_store *store, uint64_t page,
+                           const struct ncref_block *partition)
+{
+    struct parquet_store *state = store->state;
+    const struct ncref_node *node = searched_array(store, page);
+    uint64_t next = NCREF_ABSENCE_UNKNOWN;
+    struct ncref_ref ref = {0};
+    for (uint64_t row = 0; partition && row < state->record_size && next == NCREF_ABSENCE_UNKNOWN;
+         row++) {
+        ncref_partition_get(partition, row, &ref);
+        next = ncref_absence_shown_by(&ref);
+    }
+    bool is_lost = !partition && store->settings->strict != NCREF_STRICT_OFF &&
+                   (node->array->refs || partition_count(store, node) > 1);
+    if (is_lost)
+        state->lost = page;
+    if (next == NCREF_ABSENCE_UNKNOWN)
+        next = search_from(store, (is_lost ? page | UINT32_MAX : page) + 1);
+    atomic_compare_exchange_strong(&state->search, &page, next);
+}
+
+static int parse_index(const struct ncref_store *store, const struct ncref_node *node,
+                       uint64_t page, const uint8_t *bytes, size_t size,
+                       struct ncref_block *partition, struct ncref_error *err)
+{
+    if (!(page & SEARCHED))
+        return parse_partition(store, node, page, bytes, size, partition, err);
+    NCREF_TRY(parse_partition(store, searched_array(store, page), searched_partition(store, page),
+                              bytes, size, partition, err));
+    advance_search(store, page, partition);
+    return NC_NOERR;
+}
+
+void ncref_parquet_note_absent_page(const struct ncref_chunk_index *index, uint64_t page)
+{
+    if (page & SEARCHED)
+        advance_search(ncref_index_node(index)->store, page, NULL);
 }
 
 static int each_ref(const struct ncref_store *store, const struct ncref_node *node,
@@ -107,9 +225,7 @@ static int each_ref(const struct ncref_store *store, const struct ncref_node *no
 {
     const struct manifest *manifest = node->array->refs;
     struct ncref_index_layout layout = {record_size_of(store), 1, first_chunk, partition_of};
-    if (!manifest && partition_count(store, node) > MOST_PROBED_PARTITIONS)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "%s has more than the limit of %d partitions",
-                          node->path, MOST_PROBED_PARTITIONS);
+    NCREF_TRY(check_partition_count(store, node, err));
     if (!manifest)
         return ncref_indexes_each_ref(store, node, &layout, 0, partition_count(store, node), visit,
                                       context, err);
@@ -170,7 +286,7 @@ static int read_manifest(const struct ncref_store *store, const struct ncref_nod
 static int read_metadata(struct ncref_store *store, struct ncref_item *zmetadata,
                          struct ncref_error *err)
 {
-    struct parquet_store *state = store->state = malloc(sizeof *state);
+    struct parquet_store *state = store->state = calloc(1, sizeof *state);
     if (!state)
         return NCREF_FAIL_MEMORY(err);
     if (!ncref_json_to_uint64(ncref_json_member(zmetadata, "record_size"), &state->record_size) ||
@@ -190,6 +306,7 @@ static int read_metadata(struct ncref_store *store, struct ncref_item *zmetadata
         if (node && node->array)
             NCREF_TRY(read_manifest(store, node, entry, err));
     }
+    state->search = search_from(store, SEARCHED);
     return NC_NOERR;
 }
 

@@ -17,6 +17,10 @@
 
 extern const struct ncref_store_form ncref_parquet_form;
 
+int ncref_parquet_locate_absent(const struct ncref_chunk_index *index, struct ncref_ref *ref,
+                                struct ncref_error *err);
+void ncref_parquet_note_absent_page(const struct ncref_chunk_index *index, uint64_t page);
+
 /* Whether a .zmetadata is that of a reference store, not of a Zarr store. */
 bool ncref_is_parquet_store(const struct ncref_item *zmetadata);
 

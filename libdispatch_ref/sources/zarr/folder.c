@@ -192,7 +192,7 @@ static int new_zarr_store(const struct root *root, enum root_key key, struct ncr
                           struct ncref_error *err)
 {
     NCREF_TRY(ncref_store_new(ncref_zarr_form(key == ZARR_JSON ? 3 : 2), root->folder, store, err));
-    (*store)->has_ranges = NCREF_NO;
+    (*store)->absence = NCREF_LEFT_OUT;
     NCREF_TRY(begin_version(root, *store, err));
     if (key == ZMETADATA)
         return NC_NOERR;

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define INDEXES_AT_ONCE 32
-#define MAX_INDEX_BYTES (4 * NCREF_GIB)
 
 struct walk {
     const struct ncref_store *store;
@@ -50,7 +49,7 @@ static int ask_for_index(struct walk *walk, uint64_t index, struct ncref_key_bat
                 : ref->kind == NCREF_REF_SUFFIX ? NCREF_SPAN_SUFFIX
                                                 : NCREF_SPAN_RANGE,
         .offset = ref->offset,
-        .length = ref->kind == NCREF_REF_OBJECT ? MAX_INDEX_BYTES : ref->length,
+        .length = ref->kind == NCREF_REF_OBJECT ? NCREF_MAX_PAGE_BYTES : ref->length,
         .flags = ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
     };
     return ncref_key_batch_add(batch, walk->store->location, ref->target, &request, err);

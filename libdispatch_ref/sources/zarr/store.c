@@ -196,37 +196,6 @@ int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
     return ncref_check_absent(store->settings, is_expected, location, err);
 }
 
-static int stop_at_target(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                          struct ncref_error *err)
-{
-    (void)chunk;
-    (void)err;
-    if (ref->kind == NCREF_REF_INLINE)
-        return NC_NOERR;
-    *(enum ncref_answer *)context = ref->kind == NCREF_REF_RANGE ? NCREF_YES : NCREF_NO;
-    return NC_EEXIST;
-}
-
-int ncref_store_find_ranges(const struct ncref_store *store, bool *has_ranges,
-                            struct ncref_error *err)
-{
-    enum ncref_answer answer = (enum ncref_answer)store->has_ranges;
-    int status = NC_NOERR;
-    for (size_t i = 0; i < store->nodes.count && answer == NCREF_NOT_YET_KNOWN; i++) {
-        const struct ncref_node *node = ncref_store_node_at(store, i);
-        int found = node->array ? store->form->each_ref(store, node, stop_at_target, &answer, err)
-                                : NC_NOERR;
-        /* Where a partition is missing, the next array may still tell. */
-        if (found != NC_NOERR && found != NC_EEXIST && (status = found) != NCREF_EMISSING)
-            return status;
-    }
-    if (answer == NCREF_NOT_YET_KNOWN && status != NC_NOERR)
-        return status;
-    *has_ranges = answer == NCREF_YES;
-    ((struct ncref_store *)store)->has_ranges = *has_ranges ? NCREF_YES : NCREF_NO;
-    return NC_NOERR;
-}
-
 static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
                   const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err)
 {
@@ -250,7 +219,8 @@ static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *vi
 
 void ncref_store_make_indexes(struct ncref_store *store)
 {
-    static const struct ncref_index_ops ops = {locate, parse_page, each_ref};
+    static const struct ncref_index_ops ops = {
+        locate, parse_page, each_ref, ncref_parquet_locate_absent, ncref_parquet_note_absent_page};
     for (size_t i = 0; i < store->nodes.count; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
         node->index =

@@ -24,7 +24,20 @@ struct ncref_node {
 
 struct ncref_store;
 
-enum ncref_answer { NCREF_NOT_YET_KNOWN, NCREF_NO, NCREF_YES };
+/* What an absent chunk is, in an array without a fill_value. In a set, the first reference to a
+ * target decides for all arrays: see ncref_absence_shown_by. */
+enum ncref_absence {
+    NCREF_ABSENCE_UNKNOWN, /* until a Parquet partition is read */
+    NCREF_LEFT_OUT,        /* by Zarr, so it reads as zero */
+    NCREF_HOLE_IN_FILE,    /* which reads as netCDF's fill */
+};
+
+static inline enum ncref_absence ncref_absence_shown_by(const struct ncref_ref *ref)
+{
+    return ref->kind == NCREF_REF_RANGE    ? NCREF_HOLE_IN_FILE
+           : ref->kind == NCREF_REF_OBJECT ? NCREF_LEFT_OUT
+                                           : NCREF_ABSENCE_UNKNOWN;
+}
 
 struct ncref_store_form {
     const char *name; /* for people: "Kerchunk JSON" */
@@ -51,7 +64,7 @@ struct ncref_store {
     struct ncref_map nodes; /* path to struct ncref_node, the root first, parents before children */
     const struct ncref_settings *settings; /* as they were at its open */
     atomic_size_t users;
-    atomic_int has_ranges; /* an enum ncref_answer; see ncref_store_find_ranges */
+    enum ncref_absence absence;
 
     struct ncref_store_version *version; /* null unless it is a folder */
     /* Where a Zarr store's own documents were read and it has consolidated metadata too, the paths
@@ -98,11 +111,6 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 
 /* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
 const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
-
-/* Whether the store refers to ranges of files, so that an absent chunk is a hole in a file and not
- * one that Zarr left out. Its first reference to a target tells. May fetch, and so block. */
-int ncref_store_find_ranges(const struct ncref_store *store, bool *has_ranges,
-                            struct ncref_error *err);
 
 /* Fails if the store's STRICT does not let the object at `location` be absent. */
 int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,

@@ -60,17 +60,18 @@ static int count_chunk(void *context, uint64_t chunk, const struct ncref_ref *re
     return NC_NOERR;
 }
 
-/* `var` stands for the stored array, whose type it has. */
-static int describe_array(const struct ncref_var *var, const struct ncref_segment *segment,
-                          struct ncref_documents *documents, struct ncref_error *err)
+/* `described` stands for the stored array of a segment of `var`. */
+static int describe_array(const struct ncref_var *described, const struct ncref_var *var,
+                          const struct ncref_segment *segment, struct ncref_documents *documents,
+                          struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
+    union ncref_value absent =
+        is_packed(segment) ? segment->translation->stored_absent : segment->absent;
     struct ncref_zarr_layout zarr = {
-        .zarr_format = 2,
-        .chunk = layout ? layout->chunk : segment->chunk,
-        .absent = is_packed(segment) ? &segment->translation->stored_absent : &segment->absent};
+        .zarr_format = 2, .chunk = layout ? layout->chunk : segment->chunk, .absent = &absent};
     if (!layout)
-        return ncref_export_var(var, &zarr, documents, err);
+        return ncref_export_var(described, &zarr, documents, err);
     if (!ncref_layout_can_be_referenced(layout))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a reference set cannot describe the chunks of %s",
                           segment->index->name);
@@ -78,6 +79,8 @@ static int describe_array(const struct ncref_var *var, const struct ncref_segmen
     NCREF_TRY(ncref_index_each_ref(segment->index, count_chunk, &stored_chunks, err));
     if (stored_chunks == layout->chunk_count)
         zarr.absent = NULL;
+    else if (!is_packed(segment))
+        NCREF_TRY(ncref_segment_absent(var, segment, &absent, err));
 
     char spelling[32];
     spell_dtype(&layout->dtype, spelling, sizeof spelling);
@@ -90,19 +93,20 @@ static int describe_array(const struct ncref_var *var, const struct ncref_segmen
     zarr.codecs = filters;
     zarr.compressor = compressor;
     zarr.is_order_f = ncref_layout_is_order_f(layout);
-    int status = filters && (dtype || !*spelling) ? ncref_export_var(var, &zarr, documents, err)
-                                                  : NCREF_FAIL_MEMORY(err);
+    int status = filters && (dtype || !*spelling)
+                     ? ncref_export_var(described, &zarr, documents, err)
+                     : NCREF_FAIL_MEMORY(err);
     ncref_json_free(dtype);
     ncref_json_free(filters);
     ncref_json_free(compressor);
     return status;
 }
 
-static int export_array(struct exporter *out, const struct ncref_var *var,
-                        const struct ncref_segment *segment)
+static int export_array(struct exporter *out, const struct ncref_var *described,
+                        const struct ncref_var *var, const struct ncref_segment *segment)
 {
     struct ncref_documents documents = {0};
-    int status = describe_array(var, segment, &documents, out->err);
+    int status = describe_array(described, var, segment, &documents, out->err);
     if (status == NC_NOERR)
         status = out->visit(out->context, &documents, segment->index, out->err);
     ncref_documents_reset(&documents);
@@ -139,7 +143,7 @@ static int export_part(struct exporter *out, const struct ncref_var *var,
         ncref_dtype_shown_as(&segment->layout->dtype), var->rank, dims, part, out->err));
     struct ncref_var described = **part;
     described.attrs = is_packed(segment) ? segment->translation->packed_attrs : var->attrs;
-    return export_array(out, &described, segment);
+    return export_array(out, &described, var, segment);
 }
 
 static int export_parts(struct exporter *out, const struct ncref_var *var, struct ncref_item *list)
@@ -225,7 +229,7 @@ static int export_members(struct exporter *out, const struct ncref_group *group,
         if (is_segmented(var))
             NCREF_TRY(export_segmented(out, var));
         else if (var->segment_count > 0)
-            NCREF_TRY(export_array(out, var, var->segments));
+            NCREF_TRY(export_array(out, var, var, var->segments));
     }
     return out->folder ? export_group(out, out->folder) : NC_NOERR;
 }

@@ -170,6 +170,8 @@ static int export(struct ncref_copy_array *array, const struct ncref_var *descri
     uint64_t object[NCREF_MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++)
         object[axis] = array->chunk[axis] * array->object_chunks[axis];
+    union ncref_value absent;
+    NCREF_TRY(ncref_segment_absent(array->var, array->main, &absent, err));
     struct ncref_item *codecs = describe_codecs(array, zarr_format);
     if (!codecs)
         return NCREF_FAIL_MEMORY(err);
@@ -181,7 +183,7 @@ static int export(struct ncref_copy_array *array, const struct ncref_var *descri
                                        .big_endian = array->big_endian,
                                        .codecs = codecs,
                                        .compressor = compressor,
-                                       .absent = zarr_format == 3 ? &array->main->absent : NULL};
+                                       .absent = zarr_format == 3 ? &absent : NULL};
     int status = ncref_export_var(described, &layout, &array->documents, err);
     ncref_json_free(compressor);
     ncref_json_free(codecs);

@@ -104,7 +104,8 @@ int ncref_encode_absent(const struct ncref_copy_array *array, const struct ncref
                         struct ncref_block *bytes, struct ncref_error *err)
 {
     size_t size = array->element_size;
-    union ncref_value absent = segment->absent;
+    union ncref_value absent;
+    NCREF_TRY(ncref_segment_absent(array->var, segment, &absent, err));
     if (swaps(array))
         ncref_swap_bytes(&absent, &absent, 1, size);
     const uint8_t *element = array->is_view ? fill_of(segment->node->array) : absent.bytes;

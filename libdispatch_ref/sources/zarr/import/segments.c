@@ -82,7 +82,7 @@ static bool is_written_by_zarr(const struct ncref_node *node, const struct ncref
 
 /* `stored` stands for the array as a variable of its own, before any unpacking. */
 static int find_absent(const struct ncref_store *store, const struct ncref_array_use *place,
-                       const struct ncref_var *stored, union ncref_value *value, bool *is_unsettled,
+                       const struct ncref_var *stored, union ncref_value *value, bool *may_be_zero,
                        struct ncref_buf *text, struct ncref_error *err)
 {
     bool has_value;
@@ -94,16 +94,16 @@ static int find_absent(const struct ncref_store *store, const struct ncref_array
         ncref_element_to_text(dtype_at(place), value->bytes, text);
         value->text = text->data;
     }
-    /* With no value to go by, a hole in a file reads as netCDF fills it, and Zarr's as zero. */
-    enum ncref_answer is_filled = (enum ncref_answer)store->has_ranges;
-    if (has_value || stored->type == NC_STRING)
-        is_filled = has_value ? NCREF_NO : NCREF_YES;
-    else if (is_written_by_zarr(place->node, stored))
-        is_filled = NCREF_NO;
-    if (is_filled != NCREF_NO)
+    if (!has_value && stored->type != NC_STRING) {
+        enum ncref_absence absence =
+            is_written_by_zarr(place->node, stored) ? NCREF_LEFT_OUT : store->absence;
+        /* Parts that unpack were written by a join, which notes what their absent chunks read as.
+         */
+        *may_be_zero |= absence == NCREF_ABSENCE_UNKNOWN && !place->unpacks;
+        has_value = absence == NCREF_LEFT_OUT;
+    }
+    if (!has_value)
         *value = ncref_var_fill(stored);
-    /* Parts that unpack were written by a join, which notes what their absent chunks read as. */
-    *is_unsettled = is_filled == NCREF_NOT_YET_KNOWN && !place->unpacks;
     return text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 
@@ -111,28 +111,24 @@ static int add_stored(struct ncref_importer *in, struct ncref_var *var,
                       const struct ncref_array_use *place)
 {
     const struct ncref_store *store = in->dataset->store;
-    const struct ncref_node *node =
-        ncref_map_get(&store->nodes, place->node->path); /* no stand-in */
+    struct ncref_node *node = ncref_map_get(&store->nodes, place->node->path); /* no stand-in */
     struct ncref_var packed = {.type = ncref_dtype_shown_as(dtype_at(place))};
     union ncref_value absent;
     struct ncref_buf text = {0};
-    bool is_unsettled = false;
     int status = place->unpacks
                      ? ncref_import_attrs(place->node, packed.type, &packed.attrs, in->err)
                      : NC_NOERR;
     if (status == NC_NOERR)
-        status = find_absent(store, place, place->unpacks ? &packed : var, &absent, &is_unsettled,
-                             &text, in->err);
+        status = find_absent(store, place, place->unpacks ? &packed : var, &absent,
+                             &node->index.absent_may_be_zero, &text, in->err);
     struct ncref_placement placement = {.field = place->field,
                                         .skipped = place->skipped,
                                         .packed_attrs = place->unpacks ? &packed.attrs : NULL,
                                         .absent = &absent};
     if (status == NC_NOERR)
         status = ncref_var_add_stored(var, &node->index, &placement, in->err);
-    if (status == NC_NOERR) {
+    if (status == NC_NOERR)
         var->segments[var->segment_count - 1].node = node;
-        var->segments[var->segment_count - 1].is_unsettled = is_unsettled;
-    }
     ncref_attrs_reset(&packed.attrs);
     ncref_buf_reset(&text);
     return status;
@@ -226,26 +222,5 @@ int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
         return NCREF_FAIL(in->err, NCREF_EBROKEN,
                           "its segments cover %" PRIu64 " of %" PRIu64 " steps", covered,
                           var->shape[axis]);
-    return NC_NOERR;
-}
-
-void ncref_segment_settle(struct ncref_segment *segment, bool has_ranges)
-{
-    if (segment->is_unsettled && !has_ranges)
-        segment->absent = (union ncref_value){0};
-    segment->is_unsettled = false;
-}
-
-int ncref_dataset_settle(struct ncref_dataset *dataset, struct ncref_error *err)
-{
-    for (size_t v = 0; v < dataset->var_count; v++) {
-        for (size_t i = 0; i < dataset->vars[v]->segment_count; i++) {
-            struct ncref_segment *segment = &dataset->vars[v]->segments[i];
-            bool has_ranges = true;
-            if (segment->is_unsettled)
-                NCREF_TRY(ncref_store_find_ranges(dataset->store, &has_ranges, err));
-            ncref_segment_settle(segment, has_ranges);
-        }
-    }
     return NC_NOERR;
 }
