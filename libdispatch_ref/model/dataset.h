@@ -111,6 +111,11 @@ struct ncref_dataset {
     struct ncref_join_records join;
     struct ncref_buf dropped; /* a line with the path of each variable that a scan left out */
 
+    /* Where an open has passed over consolidated metadata: the paths of the arrays that this
+     * describes wrongly or lacks, and of those that only it has. Either may be null. */
+    const struct ncref_map *stale_arrays;
+    const struct ncref_map *lost_arrays;
+
     /* Of every stored array, once each, whether or not a variable shows it. */
     const struct ncref_chunk_index **indexes;
     size_t index_count, index_capacity;

@@ -1,12 +1,15 @@
 #include "model/digest.h"
 
 #include "base/checked.h"
+#include "io/location.h"
 #include "io/merge.h"
 #include "plugins/checksum.h"
 
 #define REQUEST_BYTES (256 * NCREF_KIB)
 /* Every open pays for a sample, so its requests are smaller. */
 #define SAMPLED_BYTES (64 * NCREF_KIB)
+/* One more read of a local file takes about as long as copying this much. */
+#define LOCAL_GAP_BYTES (64 * NCREF_KIB)
 
 /* A scan fits a sample to a number of requests, so these rules must be the same on every link. */
 static const struct ncref_merge_rules rules = {.request_bytes = REQUEST_BYTES,
@@ -97,15 +100,74 @@ uint32_t ncref_ranges_checksum(const struct ncref_ranges *ranges, uint32_t check
     return checksum;
 }
 
-static void add_to_checksum(void *context, const uint8_t *bytes, size_t size)
+/* A pass over all that some digests cover, in the order of the file. */
+struct pass {
+    const struct ncref_range_digest *digests;
+    size_t count;
+    uint64_t chosen;
+    uint32_t *checksums;
+    struct ncref_ranges wanted; /* what has to be fetched */
+    size_t next;                /* of those, the one that the next bytes belong to, */
+    uint64_t done;              /* and how much of it has come */
+};
+
+static void add_to_digests(struct pass *pass, struct ncref_range range, const uint8_t *bytes)
 {
-    uint32_t *checksum = context;
-    *checksum = ncref_crc32c(*checksum, bytes, size);
+    for (size_t i = 0; i < pass->count; i++)
+        if (pass->chosen >> i & 1)
+            pass->checksums[i] =
+                ncref_ranges_checksum(&pass->digests[i].ranges, pass->checksums[i], range, bytes);
+}
+
+/* The bytes of one call lie within one range. */
+static void take_fetched(void *context, const uint8_t *bytes, size_t size)
+{
+    struct pass *pass = context;
+    struct ncref_range range = pass->wanted.items[pass->next];
+    add_to_digests(pass, (struct ncref_range){range.offset + pass->done, size}, bytes);
+    pass->done = (pass->done + size) % range.length;
+    pass->next += pass->done == 0;
+}
+
+/* Many files are checked at once, so a request costs its connection's share of the link. */
+static struct ncref_merge_rules rules_for_link(const char *location)
+{
+    uint64_t gap_bytes = LOCAL_GAP_BYTES;
+    if (!ncref_location_is_local(location)) {
+        struct ncref_route route = ncref_io_route(location);
+        gap_bytes = ncref_min(route.capacity / route.connections, REQUEST_BYTES);
+    }
+    struct ncref_merge_rules suited = rules;
+    suited.free_gap_bytes = ncref_max(rules.free_gap_bytes, gap_bytes);
+    return suited;
+}
+
+int ncref_digests_fetch(const struct ncref_range_digest *digests, size_t count, uint64_t chosen,
+                        const struct ncref_request *first, uint32_t *checksums,
+                        struct ncref_error *err)
+{
+    struct pass pass = {
+        .digests = digests, .count = count, .chosen = chosen, .checksums = checksums};
+    uint64_t held = first->span == NCREF_SPAN_START && !first->is_coded ? first->body.size : 0;
+    struct ncref_range rest = {held, UINT64_MAX - held};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < count; i++) {
+        checksums[i] = 0;
+        if (status == NC_NOERR && chosen >> i & 1)
+            status = add_within(&digests[i].ranges, rest, &pass.wanted, err);
+    }
+    ncref_ranges_merge(&pass.wanted, 0);
+    add_to_digests(&pass, (struct ncref_range){0, held}, first->body.data);
+    struct ncref_merge_rules suited = rules_for_link(first->location);
+    if (status == NC_NOERR)
+        status = ncref_merge_fetch(&pass.wanted, &suited, first, take_fetched, &pass, err);
+    ncref_ranges_reset(&pass.wanted);
+    return status;
 }
 
 int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct ncref_request *like,
                                 uint32_t *checksum, struct ncref_error *err)
 {
-    *checksum = 0;
-    return ncref_merge_fetch(ranges, &rules, like, add_to_checksum, checksum, err);
+    return ncref_digests_fetch(&(struct ncref_range_digest){.ranges = *ranges}, 1, 1, like,
+                               checksum, err);
 }

@@ -25,6 +25,13 @@ int ncref_ranges_sample(const struct ncref_ranges *ranges, size_t requests,
 uint32_t ncref_ranges_checksum(const struct ncref_ranges *ranges, uint32_t checksum,
                                struct ncref_range request, const uint8_t *bytes);
 
+/* Works out the present checksums of the digests that have a bit in `chosen`, in one pass, and
+ * blocks meanwhile. `first` is a request for the file that has ended, and gives the pin and the
+ * settings. If it still holds the file's first bytes, they are not fetched again. */
+int ncref_digests_fetch(const struct ncref_range_digest *digests, size_t count, uint64_t chosen,
+                        const struct ncref_request *first, uint32_t *checksums,
+                        struct ncref_error *err);
+
 /* Fetches the ranges and blocks meanwhile. `like` gives the location, the pin and the settings. */
 int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct ncref_request *like,
                                 uint32_t *checksum, struct ncref_error *err);

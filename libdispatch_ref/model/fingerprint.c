@@ -254,13 +254,13 @@ int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t 
 {
     NCREF_TRY(ncref_fingerprint_check_size(fingerprint, first->location, &first->identity, err));
     uint64_t chosen = ncref_fingerprint_choose(fingerprint, budget, must_check);
-    for (size_t i = 0; i < fingerprint->digest_count; i++) {
-        const struct ncref_range_digest *digest = &fingerprint->digests[i];
-        uint32_t checksum = digest->checksum;
+    uint32_t checksums[NCREF_MOST_DIGESTS];
+    NCREF_TRY(ncref_digests_fetch(fingerprint->digests, fingerprint->digest_count, chosen, first,
+                                  checksums, err));
+    for (size_t i = 0; i < fingerprint->digest_count; i++)
         if (chosen >> i & 1)
-            NCREF_TRY(ncref_ranges_fetch_checksum(&digest->ranges, first, &checksum, err));
-        NCREF_TRY(ncref_digest_check(digest, first->location, checksum, err));
-    }
+            NCREF_TRY(
+                ncref_digest_check(&fingerprint->digests[i], first->location, checksums[i], err));
     return NC_NOERR;
 }
 

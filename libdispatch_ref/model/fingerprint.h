@@ -58,8 +58,7 @@ int ncref_digest_check(const struct ncref_range_digest *digest, const char *loca
  * sample. */
 uint64_t ncref_fingerprint_choose(const struct ncref_fingerprint *fingerprint, size_t budget,
                                   bool must_check);
-/* Checks the size and those digests, and blocks meanwhile. `first` is a request for the target that
- * has ended. */
+/* Checks the size and those digests, and blocks meanwhile. `first` is as in ncref_digests_fetch. */
 int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t budget,
                             bool must_check, const struct ncref_request *first,
                             struct ncref_error *err);

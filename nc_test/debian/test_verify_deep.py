@@ -80,7 +80,7 @@ def test_each_step_of_a_join_is_held_against_its_own_file(tmp_path):
 
 # Two files, the options to join them, and the inlined values whose place and meaning are certain.
 JOINS = {
-    "another epoch": ([0, 1], {"times": [0, 1], "units": "days since 2000-01-03"}, [], 2),
+    "another epoch": ([0, 1], {"times": [0, 1], "units": "days since 2000-01-03"}, [], 4),
     "overlap": ([0, 1, 2], {"times": [2, 3, 4]}, ["--overlap", "first"], 3),
     "other variables": ([0, 1], {"times": [0, 1], "names": ["pr"]}, [], 2),
     "gap": ([0, 1], {"times": [5, 6]}, ["--allow-gaps"], 4),
@@ -100,7 +100,56 @@ def test_bounds_that_take_another_epoch_from_their_coordinate(tmp_path):
     first = write_file(tmp_path / "a.nc", [0, 1], bounds=True)
     second = write_file(tmp_path / "b.nc", [0, 1], bounds=True, units="days since 2000-01-03")
     ncref("scan", first, second, "-o", tmp_path / "set.json")
-    assert inlined_count(tmp_path / "set.json") == 2 + 4
+    assert inlined_count(tmp_path / "set.json") == 4 + 8
+    edited = with_values(tmp_path / "set.json", "time_bnds", [0, 1, 1, 2, 0, 1, 1, 2], "<f8")
+    assert "b.nc: with the file's times in the set's units" in deep(edited, status=1)
+
+
+def with_units(path, units):
+    refs = refs_of(path)
+    refs["time/.zattrs"] = json.loads(refs["time/.zattrs"]) | {"units": units}
+    return write_set(path.with_name("edited.json"), refs)
+
+
+@pytest.fixture
+def two_epochs(tmp_path):
+    first = write_file(tmp_path / "a.nc", [0, 1])
+    second = write_file(tmp_path / "b.nc", [0, 24], units="hours since 2000-01-03")
+    ncref("scan", first, second, "-o", tmp_path / "set.json")
+    return tmp_path / "set.json"
+
+
+def test_converted_times_are_held_against_their_file(two_epochs):
+    assert ": ok;" in deep(with_values(two_epochs, "time", [0, 1, 2, 3], "<f8"))
+    problem, _ = deep(with_values(two_epochs, "time", [0, 1, 2, 3.01], "<f8"), status=1).splitlines()
+    assert "b.nc" in problem and "reads as 3.0" in problem and problem.endswith("reads 3")
+
+
+@pytest.mark.parametrize("units", ["days since 2000-01-02", "hours since 2000-01-01", "metres"])
+def test_an_inlined_time_axis_under_wrong_units(two_epochs, tmp_path, units):
+    assert "2 problems" in deep(with_units(two_epochs, units), status=1)
+    ncref("scan", tmp_path / "a.nc", "-o", tmp_path / "one.json")
+    assert "1 problem" in deep(with_units(tmp_path / "one.json", units), status=1)
+
+
+def test_units_that_the_user_gave_are_no_problem(tmp_path):
+    sources = [write_file(tmp_path / f"{n}.nc", [2 * n, 2 * n + 1]) for n in range(2)]
+    ncref("scan", *sources, "--attr", "time:units=days since 1850-01-01", "-o", tmp_path / "s.json")
+    assert ": ok;" in deep(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+@pytest.mark.parametrize("dtype", ["i4", "f4", "f8"])
+def test_rounding_in_converted_times_is_no_problem(tmp_path, dtype, calendar):
+    for name, units in [("a", "days since 1850-01-01"), ("b", "minutes since 2001-03-01 00:10")]:
+        with netCDF4.Dataset(tmp_path / f"{name}.nc", "w") as file:
+            file.createDimension("time", None)
+            time = file.createVariable("time", dtype, ("time",))
+            time.setncatts({"units": units, "calendar": calendar})
+            time[:] = np.arange(5) * 7.3
+            file.createVariable("v", "f4", ("time",))[:] = 1
+    ncref("scan", "a.nc", "b.nc", "--allow-gaps", "-o", "set.json", cwd=tmp_path)
+    assert inlined_count(tmp_path / "set.json") >= 10
 
 
 def test_fills_that_differ_only_beyond_a_doubles_precision(tmp_path):

@@ -3,17 +3,16 @@
 #include "base/grid.h"
 #include "io/location.h"
 #include "model/fingerprint.h"
+#include "model/targets.h"
 #include "model/types.h"
-#include "scan/targets.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct survey {
-    const struct ncref_store *store;
-    struct ncref_map targets;
+    struct ncref_target_list targets;
     struct ncref_map tallies; /* by array, since the members of a compound share one */
-    struct ncref_tally total;
+    struct ncref_chunk_counts total;
 };
 
 static void add_count(struct ncref_item *object, const char *name, uint64_t count)
@@ -40,12 +39,11 @@ static struct ncref_item *add_entry(struct ncref_item *list, const struct ncref_
 {
     struct ncref_item *entry = ncref_json_new_object();
     ncref_json_push(list, entry);
-    add_owned_text(entry, "name",
-                   ncref_format("%s%s%s", group->path + 1, group->parent != NULL ? "/" : "", name));
+    add_owned_text(entry, "name", ncref_member_path(group, name));
     return entry;
 }
 
-static void add_tally(struct ncref_tally *sum, const struct ncref_tally *tally)
+static void add_tally(struct ncref_chunk_counts *sum, const struct ncref_chunk_counts *tally)
 {
     sum->inline_chunks += tally->inline_chunks;
     sum->inline_bytes += tally->inline_bytes;
@@ -53,14 +51,14 @@ static void add_tally(struct ncref_tally *sum, const struct ncref_tally *tally)
     sum->referenced_bytes += tally->referenced_bytes;
 }
 
-static int tally_array(struct survey *survey, const struct ncref_node *node,
-                       struct ncref_tally *sum, struct ncref_error *err)
+static int tally_array(struct survey *survey, const struct ncref_chunk_index *index,
+                       struct ncref_chunk_counts *sum, struct ncref_error *err)
 {
-    struct ncref_map_entry *entry = ncref_map_add(&survey->tallies, node->path, strlen(node->path));
+    struct ncref_map_entry *entry =
+        ncref_map_add(&survey->tallies, index->name, strlen(index->name));
     if (entry != NULL && entry->value == NULL &&
-        (entry->value = calloc(1, sizeof(struct ncref_tally))) != NULL) {
-        NCREF_TRY(ncref_target_uses_gather(survey->store, node, false, &survey->targets,
-                                           entry->value, err));
+        (entry->value = calloc(1, sizeof(struct ncref_chunk_counts))) != NULL) {
+        NCREF_TRY(ncref_target_list_gather(&survey->targets, index, entry->value, NULL, err));
         add_tally(&survey->total, entry->value);
     }
     if (entry == NULL || entry->value == NULL)
@@ -70,13 +68,13 @@ static int tally_array(struct survey *survey, const struct ncref_node *node,
 }
 
 /* In a Zarr store only a request for each chunk would tell which are there. */
-static bool lists_chunks(const struct ncref_store *store, const struct ncref_node *node)
+static bool lists_chunks(const struct ncref_chunk_index *index)
 {
     struct ncref_ref ref = {0};
     struct ncref_error err;
-    bool is_own_object = node->array->chunk_count > 0 &&
-                         store->form->locate(store, node, 0, NULL, &ref, &err) == NC_NOERR &&
-                         ref.is_key && !ref.is_page;
+    bool is_own_object = index->layout->chunk_count > 0 &&
+                         ncref_index_locate(index, 0, NULL, &ref, &err) == NC_NOERR && ref.is_key &&
+                         !ref.is_page;
     ncref_ref_reset(&ref);
     return !is_own_object;
 }
@@ -89,7 +87,7 @@ static void describe_segment(const struct ncref_var *var, const struct ncref_seg
     add_lengths(entry, "shape", segment->shape, var->rank);
     add_lengths(entry, "chunk", segment->chunk, var->rank);
     struct ncref_item *codecs = ncref_json_put_array(entry, "codecs");
-    const struct ncref_layout *array = segment->node != NULL ? segment->node->array : NULL;
+    const struct ncref_layout *array = segment->layout;
     if (array != NULL && array->unreadable != NULL)
         ncref_json_put_string(entry, "unreadable", array->unreadable->text);
     else if (array != NULL)
@@ -101,7 +99,7 @@ static int describe_chunks(struct survey *survey, const struct ncref_var *var,
                            struct ncref_item *entry, struct ncref_error *err)
 {
     struct ncref_item *segments = ncref_json_put_array(entry, "segments");
-    struct ncref_tally tally = {0};
+    struct ncref_chunk_counts tally = {0};
     uint64_t count = 0;
     bool is_listed = true;
     for (size_t i = 0; i < var->segment_count; i++) {
@@ -111,9 +109,9 @@ static int describe_chunks(struct survey *survey, const struct ncref_var *var,
             grid[axis] = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
         count += ncref_volume(var->rank, grid, 1);
         describe_segment(var, segment, segments);
-        is_listed &= segment->node == NULL || lists_chunks(survey->store, segment->node);
-        if (is_listed && segment->node != NULL)
-            NCREF_TRY(tally_array(survey, segment->node, &tally, err));
+        is_listed &= segment->index == NULL || lists_chunks(segment->index);
+        if (is_listed && segment->index != NULL)
+            NCREF_TRY(tally_array(survey, segment->index, &tally, err));
     }
     add_count(entry, "chunks", count);
     if (is_listed) {
@@ -139,13 +137,13 @@ static int describe_var(struct survey *survey, const struct ncref_var *var, stru
     return describe_chunks(survey, var, entry, err);
 }
 
-static void describe_target(const struct ncref_target_uses *uses, const char *line,
+static void describe_target(const struct ncref_target_chunks *target, const char *line,
                             struct ncref_item *list)
 {
     struct ncref_item *entry = ncref_json_new_object();
     ncref_json_push(list, entry);
-    add_owned_text(entry, "name", ncref_location_without_secrets(uses->ref.target));
-    add_count(entry, "chunks", uses->count);
+    add_owned_text(entry, "name", ncref_location_without_secrets(target->ref.target));
+    add_count(entry, "chunks", target->count);
     struct ncref_fingerprint fingerprint = {0};
     struct ncref_error err;
     bool is_known = line != NULL && ncref_fingerprint_parse(line, &fingerprint, &err) == NC_NOERR;
@@ -156,26 +154,11 @@ static void describe_target(const struct ncref_target_uses *uses, const char *li
     ncref_fingerprint_reset(&fingerprint);
 }
 
-static int describe_targets(const struct survey *survey, struct ncref_item *summary,
-                            struct ncref_error *err)
-{
-    struct ncref_map lines = {0};
-    int status = ncref_fingerprints_index(survey->store, &lines, err);
-    struct ncref_item *list = ncref_json_put_array(summary, "targets");
-    for (size_t i = 0; status == NC_NOERR && i < survey->targets.count; i++) {
-        const struct ncref_target_uses *uses = survey->targets.entries[i].value;
-        if (!uses->ref.is_key)
-            describe_target(uses, ncref_map_get(&lines, uses->ref.target), list);
-    }
-    ncref_map_reset(&lines, NULL);
-    return status;
-}
-
 static int describe(struct survey *survey, const struct ncref_dataset *dataset,
                     struct ncref_item *summary, struct ncref_error *err)
 {
-    add_owned_text(summary, "location", ncref_location_without_secrets(survey->store->location));
-    ncref_json_put_string(summary, "form", survey->store->form->name);
+    add_owned_text(summary, "location", ncref_location_without_secrets(dataset->location));
+    ncref_json_put_string(summary, "form", dataset->form);
     struct ncref_item *dims = ncref_json_put_array(summary, "dimensions");
     for (size_t i = 0; i < dataset->dim_count; i++) {
         const struct ncref_dim *dim = dataset->dims[i];
@@ -188,17 +171,24 @@ static int describe(struct survey *survey, const struct ncref_dataset *dataset,
         NCREF_TRY(describe_var(survey, dataset->vars[i], vars, err));
     add_count(summary, "inline_bytes", survey->total.inline_bytes);
     add_count(summary, "referenced_bytes", survey->total.referenced_bytes);
-    return describe_targets(survey, summary, err);
+    struct ncref_item *list = ncref_json_put_array(summary, "targets");
+    for (size_t i = 0; i < survey->targets.by_name.count; i++) {
+        const struct ncref_target_chunks *target = survey->targets.by_name.entries[i].value;
+        if (!target->ref.is_key)
+            describe_target(target, ncref_map_get(&dataset->fingerprints, target->ref.target),
+                            list);
+    }
+    return NC_NOERR;
 }
 
 int ncref_summary_make(const struct ncref_dataset *dataset, struct ncref_item **summary,
                        struct ncref_error *err)
 {
-    struct survey survey = {.store = dataset->store};
+    struct survey survey = {0};
     *summary = ncref_json_new_object();
     int status =
         *summary != NULL ? describe(&survey, dataset, *summary, err) : NCREF_FAIL_MEMORY(err);
-    ncref_target_uses_reset(&survey.targets);
+    ncref_target_list_reset(&survey.targets);
     ncref_map_reset(&survey.tallies, free);
     return status;
 }

@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 #include "info/summary.h"
-#include "sources/zarr/import.h"
+#include "open/open.h"
 
 static int print(const struct ncref_item *summary, bool as_json, struct ncref_error *err)
 {
@@ -28,9 +28,9 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     struct ncref_settings changed = *args->settings;
     changed.strict = NCREF_STRICT_OFF;
     changed.readahead = NCREF_READAHEAD_OFF;
-    const struct ncref_settings *settings;
-    NCREF_TRY(ncref_settings_keep(changed, &settings, err));
-    NCREF_TRY(ncref_dataset_open(args->operands[0], &dataset, err));
+    struct ncref_open_options open = {0};
+    NCREF_TRY(ncref_settings_keep(changed, &open.settings, err));
+    NCREF_TRY(ncref_open(args->operands[0], &open, &dataset, err));
     struct ncref_item *summary = NULL;
     int status = ncref_summary_make(dataset, &summary, err);
     if (status == NC_NOERR)

@@ -4,12 +4,13 @@
 #include "model/elements.h"
 #include "model/types.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SLAB_ELEMENTS (NCREF_NETCDF_BATCH_BYTES / sizeof(double))
-/* A batch is worth its round trip to the worker, and still fits the processor's cache. */
+/* A batch is worth its round trip to the helper, and still fits the processor's cache. */
 #define BATCH_BYTES NCREF_MIB
 #define BATCH_SLABS 256
 
@@ -24,12 +25,11 @@ struct ncref_queued_slab {
     size_t offset;            /* of its values, both in ours and in netCDF-C's */
     bool is_asked;            /* of netCDF-C */
     bool has_inner_unlimited; /* dimensions, in the target */
-    bool unpacks;
-    struct ncref_packing their_packing;
+    struct ncref_their_numbers conversion;
     char *failure; /* of our read, or null */
 };
 
-/* As in the worker, so that strings can be compared as numbers. */
+/* As in the helper, so that strings can be compared as numbers. */
 static void digest_strings(uint8_t *values, size_t count)
 {
     /* From the end, since a digest may be larger than a pointer. */
@@ -104,54 +104,73 @@ static bool may_have_misplaced_fill(const struct ncref_queued_slab *slab, const 
                   slab->type == NC_STRING ? (void *)&digest : fill.bytes, size) == 0;
 }
 
+/* Puts the target's times into the set's units. A time that is missing in the target, or that
+ * differs from ours only by rounding, becomes ours. */
+static void rebase_times(const struct ncref_queued_slab *slab, const double *ours, double *theirs)
+{
+    const struct ncref_rebase *rebase = &slab->conversion.rebase;
+    bool has_floats = slab->conversion.packing.type == NC_FLOAT;
+    for (size_t i = 0; i < slab->elements; i++) {
+        long double scaled = theirs[i] * rebase->factor / rebase->divisor;
+        long double time = scaled + rebase->shift / rebase->divisor;
+        long double slack = slab->conversion.tolerance + 4 * DBL_EPSILON * fabsl(time) +
+                            (has_floats ? FLT_EPSILON / 2 : 4 * DBL_EPSILON) * fabsl(scaled);
+        theirs[i] = isnan(time) || fabsl(time - ours[i]) <= slack ? ours[i] : (double)time;
+    }
+}
+
 static int compare_slab(struct ncref_comparer *comparer, const struct ncref_queued_slab *slab,
                         struct ncref_error *err)
 {
     const void *ours = comparer->ours.data + slab->offset;
     const void *theirs = comparer->netcdf.values + slab->offset;
-    if (slab->unpacks) {
+    if (slab->conversion.unpacks) {
         NCREF_TRY(
             ncref_block_resize(&comparer->unpacked, slab->elements * value_size(slab->type), err));
-        ncref_unpack(&slab->their_packing, theirs, slab->elements, slab->type,
-                     slab->chunk.segment->translation->fill, comparer->unpacked.data);
+        ncref_unpack(&slab->conversion.packing, theirs, slab->elements, slab->type,
+                     slab->conversion.fill, comparer->unpacked.data);
         theirs = comparer->unpacked.data;
     }
-    struct ncref_finding *finding = &comparer->finding;
+    if (slab->conversion.rebases)
+        rebase_times(slab, ours, (void *)comparer->unpacked.data);
+    struct ncref_comparison *outcome = &comparer->outcome;
     int status =
         slab->type == NC_STRING
-            ? compare_strings(slab->chunk.var, ours, theirs, slab->elements, &finding->problem)
-            : compare_numbers(slab->type, ours, theirs, slab->elements, &finding->problem);
+            ? compare_strings(slab->chunk.var, ours, theirs, slab->elements, &outcome->problem)
+            : compare_numbers(slab->type, ours, theirs, slab->elements, &outcome->problem);
     if (status == NC_NOERR) {
-        finding->equal_values += slab->elements;
+        outcome->equal_values += slab->elements;
     } else if (may_have_misplaced_fill(slab, ours)) {
-        finding->problem.code = NC_NOERR;
-        finding->is_partial = true;
+        outcome->problem.code = NC_NOERR;
+        outcome->is_partial = true;
+    } else if (slab->conversion.rebases) {
+        ncref_error_prefix(&outcome->problem, "with the file's times in the set's units");
     }
     return NC_NOERR;
 }
 
 static void conclude(struct ncref_comparer *comparer, const struct ncref_shown_chunk *chunk)
 {
-    struct ncref_finding *finding = &comparer->finding;
-    comparer->note(comparer->context, chunk, finding);
-    finding->problem.code = NC_NOERR;
-    finding->is_partial = false;
-    finding->equal_values = 0;
+    struct ncref_comparison *outcome = &comparer->outcome;
+    comparer->take_outcome(comparer->context, chunk, outcome);
+    outcome->problem.code = NC_NOERR;
+    outcome->is_partial = false;
+    outcome->equal_values = 0;
 }
 
 static int compare_batch(struct ncref_comparer *comparer, struct ncref_error *err)
 {
-    struct ncref_finding *finding = &comparer->finding;
+    struct ncref_comparison *outcome = &comparer->outcome;
     const uint8_t *answer = comparer->netcdf.answers.data;
     for (size_t i = 0; i < comparer->slab_count; i++) {
         const struct ncref_queued_slab *slab = &comparer->slabs[i];
         bool has_theirs = slab->is_asked && comparer->netcdf.is_open && *answer++;
         bool has_both = has_theirs && slab->failure == NULL;
-        finding->is_partial |= !has_both;
+        outcome->is_partial |= !has_both;
         /* An inlined chunk that does not decode is reported once, and not for each of its parts. */
-        if (finding->problem.code == NC_NOERR && slab->failure != NULL && slab->chunk.part == NULL)
-            ncref_error_set(&finding->problem, NCREF_ECORRUPT, "%s", slab->failure);
-        if (finding->problem.code == NC_NOERR && has_both)
+        if (outcome->problem.code == NC_NOERR && slab->failure != NULL && !slab->chunk.is_part)
+            ncref_error_set(&outcome->problem, NCREF_ECORRUPT, "%s", slab->failure);
+        if (outcome->problem.code == NC_NOERR && has_both)
             NCREF_TRY(compare_slab(comparer, slab, err));
         if (slab->ends_chunk)
             conclude(comparer, &slab->chunk);
@@ -159,11 +178,12 @@ static int compare_batch(struct ncref_comparer *comparer, struct ncref_error *er
     return NC_NOERR;
 }
 
-int ncref_comparer_judge(struct ncref_comparer *comparer, int status, const struct ncref_error *err)
+int ncref_comparer_keep_crash(struct ncref_comparer *comparer, int status,
+                              const struct ncref_error *err)
 {
     if (status != NCREF_ECRASHED)
         return status;
-    comparer->netcdf_failure = *err;
+    comparer->crash = *err;
     return NC_NOERR;
 }
 
@@ -173,11 +193,11 @@ static int run_batch(struct ncref_comparer *comparer, struct ncref_error *err)
     NCREF_TRY(ncref_block_resize(&comparer->ours, comparer->queued_bytes, err));
     bool asks = netcdf->batch.size > 0 || netcdf->batch.failed;
     if (asks)
-        NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_start_batch(netcdf, err), err));
+        NCREF_TRY(ncref_comparer_keep_crash(comparer, ncref_netcdf_start_batch(netcdf, err), err));
     for (size_t i = 0; i < comparer->slab_count; i++)
         NCREF_TRY(read_ours(comparer, &comparer->slabs[i], err));
     if (asks && netcdf->is_open)
-        NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_finish_batch(netcdf, err), err));
+        NCREF_TRY(ncref_comparer_keep_crash(comparer, ncref_netcdf_finish_batch(netcdf, err), err));
     return compare_batch(comparer, err);
 }
 
@@ -206,7 +226,7 @@ static void ask_netcdf(struct ncref_comparer *comparer, struct ncref_pairing *pa
             read->count[theirs] = slab->count[axis];
         }
     }
-    read->as_type = slab->unpacks ? read->type : slab->type;
+    read->as_type = slab->conversion.unpacks ? read->type : slab->type;
     read->offset = slab->offset;
     ncref_netcdf_add(&comparer->netcdf, pairing->theirs.var, read);
 }
@@ -216,8 +236,8 @@ static int queue_slab(struct ncref_comparer *comparer, struct ncref_pairing *pai
                       struct ncref_queued_slab *slab, struct ncref_error *err)
 {
     slab->elements = ncref_volume(pairing->ours.var->rank, slab->count, 1);
-    size_t size =
-        ncref_max(value_size(slab->type), slab->unpacks ? value_size(pairing->read.type) : 0);
+    size_t size = ncref_max(value_size(slab->type),
+                            slab->conversion.unpacks ? value_size(pairing->read.type) : 0);
     size_t bytes = ncref_ceil_div(slab->elements * size, sizeof(double)) * sizeof(double);
     if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > BATCH_BYTES)
         NCREF_TRY(ncref_comparer_flush(comparer, err));
@@ -237,12 +257,12 @@ static int queue_slabs(struct ncref_comparer *comparer, struct ncref_pairing *pa
 {
     const struct ncref_var_box *box = &pairing->ours;
     const struct ncref_var *var = box->var;
-    bool converts = pairing->original != NULL && var->type != pairing->read.type &&
-                    !pairing->unpacks && var->type != NC_CHAR;
+    bool as_doubles = pairing->conversion.rebases ||
+                      (pairing->original != NULL && var->type != pairing->read.type &&
+                       !pairing->conversion.unpacks && var->type != NC_CHAR);
     struct ncref_queued_slab slab = {.chunk = *pairing->chunk,
-                                     .type = converts ? NC_DOUBLE : var->type,
-                                     .unpacks = pairing->unpacks,
-                                     .their_packing = pairing->their_packing};
+                                     .type = as_doubles ? NC_DOUBLE : var->type,
+                                     .conversion = pairing->conversion};
     for (int axis = 1; pairing->original != NULL && axis < pairing->theirs.var->rank; axis++)
         slab.has_inner_unlimited |= pairing->theirs.var->dims[axis]->is_unlimited;
     uint64_t step[NCREF_MAX_RANK];
@@ -272,11 +292,10 @@ int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_show
     struct ncref_pairing pairing;
     struct ncref_error problem;
     if (ncref_pair_chunk(chunk, original, &pairing, &problem) == NC_NOERR)
-        return chunk->part != NULL && pairing.original == NULL
-                   ? NC_NOERR
-                   : queue_slabs(comparer, &pairing, err);
+        return chunk->is_part && pairing.original == NULL ? NC_NOERR
+                                                          : queue_slabs(comparer, &pairing, err);
     NCREF_TRY(ncref_comparer_flush(comparer, err));
-    comparer->finding.problem = problem;
+    comparer->outcome.problem = problem;
     conclude(comparer, chunk);
     return NC_NOERR;
 }

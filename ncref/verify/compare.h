@@ -6,7 +6,7 @@
 #include "read/reader.h"
 #include "verify/pairing.h"
 
-struct ncref_finding {
+struct ncref_comparison {
     struct ncref_error problem; /* its code is NC_NOERR if there is none */
     bool is_partial;            /* some or all of it was only decoded */
     uint64_t equal_values;
@@ -16,17 +16,17 @@ struct ncref_finding {
 struct ncref_comparer {
     struct ncref_reader *reader;
     /* Called for each chunk, in the order that they were queued. */
-    void (*note)(void *context, const struct ncref_shown_chunk *chunk,
-                 const struct ncref_finding *finding);
+    void (*take_outcome)(void *context, const struct ncref_shown_chunk *chunk,
+                         const struct ncref_comparison *outcome);
     void *context;
     struct ncref_netcdf netcdf;
 
-    struct ncref_error netcdf_failure; /* why its file closed early; the caller clears it */
+    struct ncref_error crash; /* or hang, which closed its file early; the caller clears it */
     struct ncref_queued_slab *slabs;
     size_t slab_count;
     size_t slab_capacity;
     size_t queued_bytes;
-    struct ncref_finding finding; /* so far, of a chunk that has more slabs to come */
+    struct ncref_comparison outcome; /* so far, of a chunk that has more slabs to come */
     struct ncref_block ours;
     struct ncref_block unpacked;
 };
@@ -37,10 +37,10 @@ int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_show
                         const struct ncref_original *original, struct ncref_error *err);
 int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *err);
 
-/* Takes the status of a call to `netcdf`. Keeps a failure that the file is to blame for, and
- * returns any other. */
-int ncref_comparer_judge(struct ncref_comparer *comparer, int status,
-                         const struct ncref_error *err);
+/* Takes the status of a call to `netcdf`. Keeps a crash or hang in `crash`, and returns any other
+ * failure. */
+int ncref_comparer_keep_crash(struct ncref_comparer *comparer, int status,
+                              const struct ncref_error *err);
 void ncref_comparer_reset(struct ncref_comparer *comparer);
 
 #endif

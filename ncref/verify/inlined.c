@@ -1,8 +1,6 @@
 #include "verify/inlined.h"
 
 #include "join/origins.h"
-#include "model/fingerprint.h"
-#include "verify/box.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +12,10 @@ struct run {
 };
 
 struct search {
-    struct ncref_inlined *inlined;
-    const struct ncref_store *store;
-    const struct ncref_node *node;  /* the array whose chunks are being listed */
-    struct ncref_map first_chunks;  /* from an array's path to its first in `inlined->chunks` */
+    const struct ncref_dataset *dataset;
+    const struct ncref_target_list *targets;
+    struct ncref_inlined_parts *parts;
+    struct ncref_map first_chunks;  /* from an array's name to the first of its inlined chunks */
     const struct ncref_dim *dim;    /* that the files were joined along, or null */
     const struct ncref_item *steps; /* the set's list of runs along it */
     struct ncref_map files;         /* from a file's id to the parts of its target */
@@ -26,37 +24,15 @@ struct search {
     size_t run_capacity;
 };
 
-static int add_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                     struct ncref_error *err)
+static int index_arrays(struct search *search, struct ncref_error *err)
 {
-    struct search *search = context;
-    struct ncref_inlined *inlined = search->inlined;
-    if (ref->kind != NCREF_REF_INLINE)
-        return NC_NOERR;
-    if (!NCREF_RESERVE(inlined->chunks, inlined->capacity, inlined->count + 1))
-        return NCREF_FAIL_MEMORY(err);
-    inlined->chunks[inlined->count++] =
-        (struct ncref_target_use){.node = search->node, .chunk = chunk};
-    return NC_NOERR;
-}
-
-static int list_chunks(struct search *search, struct ncref_error *err)
-{
-    const struct ncref_store *store = search->store;
-    struct ncref_inlined *inlined = search->inlined;
-    for (size_t i = 0; i < store->nodes.count; i++) {
-        search->node = ncref_store_node_at(store, i);
-        /* References that cannot be listed have been reported. */
-        if (search->node->array != NULL &&
-            store->form->each_ref(store, search->node, add_chunk, search, err) == NC_ENOMEM)
-            return NC_ENOMEM;
-    }
+    const struct ncref_target_chunks *inlined = &search->targets->inlined;
     for (size_t i = inlined->count; i-- > 0;) {
-        const char *path = inlined->chunks[i].node->path;
-        struct ncref_map_entry *entry = ncref_map_add(&search->first_chunks, path, strlen(path));
-        if (entry == NULL)
+        const char *name = inlined->items[i].index->name;
+        struct ncref_map_entry *entry = ncref_map_add(&search->first_chunks, name, strlen(name));
+        if (!entry)
             return NCREF_FAIL_MEMORY(err);
-        entry->value = &inlined->chunks[i];
+        entry->value = &inlined->items[i];
     }
     return NC_NOERR;
 }
@@ -76,25 +52,21 @@ static const struct ncref_dim *only_dim_named(const struct ncref_dataset *datase
 }
 
 /* Files with equal fingerprints share an id, which then stands for neither. */
-static int index_files(struct search *search, const struct ncref_map *targets,
-                       struct ncref_error *err)
+static int index_files(struct search *search, struct ncref_error *err)
 {
-    struct ncref_map lines = {0};
-    int status = ncref_fingerprints_index(search->store, &lines, err);
-    for (size_t i = 0; status == NC_NOERR && i < targets->count; i++) {
-        const char *line = ncref_map_get(&lines, targets->entries[i].key);
-        if (line == NULL)
+    const struct ncref_map *targets = &search->targets->by_name;
+    for (size_t i = 0; i < targets->count; i++) {
+        const char *line = ncref_map_get(&search->dataset->fingerprints, targets->entries[i].key);
+        if (!line)
             continue;
         struct ncref_file_id id = ncref_file_id_of(line);
         size_t known = search->files.count;
         struct ncref_map_entry *entry = ncref_map_add(&search->files, id.text, strlen(id.text));
-        if (entry == NULL)
-            status = NCREF_FAIL_MEMORY(err);
-        else
-            entry->value = search->files.count > known ? &search->inlined->parts[i] : NULL;
+        if (!entry)
+            return NCREF_FAIL_MEMORY(err);
+        entry->value = search->files.count > known ? &search->parts[i] : NULL;
     }
-    ncref_map_reset(&lines, NULL);
-    return status;
+    return NC_NOERR;
 }
 
 static int by_first_step(const void *a, const void *b)
@@ -123,7 +95,7 @@ static void drop_shared_runs(struct search *search)
 static int find_runs(struct search *search, const struct ncref_var *var, struct ncref_error *err)
 {
     const struct ncref_item *list = NULL;
-    NCREF_TRY(ncref_origins_own_runs(search->store, search->dim->name, var, &list, err));
+    NCREF_TRY(ncref_origins_own_runs(search->dataset->store, search->dim->name, var, &list, err));
     list = list != NULL ? list : search->steps;
     search->run_count = 0;
     const struct ncref_item *item = NULL;
@@ -143,7 +115,7 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
     return NC_NOERR;
 }
 
-static int add_part(struct ncref_inlined_parts *parts, struct ncref_inlined_part part,
+static int add_part(struct ncref_inlined_parts *parts, struct ncref_shown_chunk part,
                     struct ncref_error *err)
 {
     if (!NCREF_RESERVE(parts->items, parts->capacity, parts->count + 1))
@@ -153,10 +125,10 @@ static int add_part(struct ncref_inlined_parts *parts, struct ncref_inlined_part
 }
 
 /* Gives the chunk's steps to the files that they came from. */
-static int share_out(struct search *search, struct ncref_inlined_part part, struct ncref_error *err)
+static int share_out(struct search *search, struct ncref_shown_chunk part, struct ncref_error *err)
 {
     struct ncref_var_box box;
-    ncref_var_box_of_chunk(part.var, part.segment, part.use->chunk, &box);
+    ncref_shown_chunk_box(&part, &box);
     uint64_t first = box.start[part.axis];
     size_t low = 0;
     for (size_t high = search->run_count; low < high;) {
@@ -168,8 +140,7 @@ static int share_out(struct search *search, struct ncref_inlined_part part, stru
     }
     for (; low < search->run_count && search->runs[low].first < first + box.count[part.axis];
          low++) {
-        part.first = search->runs[low].first;
-        part.count = search->runs[low].count;
+        part.steps = (struct ncref_range){search->runs[low].first, search->runs[low].count};
         NCREF_TRY(add_part(search->runs[low].parts, part, err));
     }
     return NC_NOERR;
@@ -177,67 +148,58 @@ static int share_out(struct search *search, struct ncref_inlined_part part, stru
 
 static int place_chunks(struct search *search, const struct ncref_var *var, struct ncref_error *err)
 {
-    struct ncref_inlined *inlined = search->inlined;
-    struct ncref_inlined_part part = {.var = var, .axis = NCREF_NO_AXIS};
-    for (int axis = var->rank - 1; search->dim != NULL && axis >= 0; axis--)
+    const struct ncref_target_chunks *inlined = &search->targets->inlined;
+    struct ncref_shown_chunk part = {.var = var, .is_part = true, .axis = NCREF_NO_AXIS};
+    for (int axis = var->rank - 1; search->dim && axis >= 0; axis--)
         part.axis = var->dims[axis] == search->dim ? axis : part.axis;
     bool is_joined = part.axis != NCREF_NO_AXIS;
+    if (!is_joined && search->targets->by_name.count != 1)
+        return NC_NOERR;
     bool has_runs = false;
-    for (size_t i = 0; i < var->segment_count && (is_joined || inlined->target_count == 1); i++) {
+    for (size_t i = 0; i < var->segment_count; i++) {
         part.segment = &var->segments[i];
-        const struct ncref_node *node = part.segment->node;
-        if (node == NULL || node->array->unreadable != NULL)
+        const struct ncref_chunk_index *index = part.segment->index;
+        if (!index || index->layout->unreadable)
             continue;
-        part.use = ncref_map_get(&search->first_chunks, node->path);
-        if (part.use == NULL)
+        part.stored = ncref_map_get(&search->first_chunks, index->name);
+        if (!part.stored)
             continue;
         if (is_joined && !has_runs)
             NCREF_TRY(find_runs(search, var, err));
         has_runs = true;
-        for (; part.use < inlined->chunks + inlined->count && part.use->node == node; part.use++)
+        for (; part.stored < inlined->items + inlined->count && part.stored->index == index;
+             part.stored++)
             NCREF_TRY(is_joined ? share_out(search, part, err)
-                                : add_part(inlined->parts, part, err));
+                                : add_part(search->parts, part, err));
     }
     return NC_NOERR;
 }
 
-static int find_all(struct search *search, const struct ncref_dataset *dataset,
-                    const struct ncref_map *targets, struct ncref_error *err)
+static int find_all(struct search *search, struct ncref_error *err)
 {
-    NCREF_TRY(list_chunks(search, err));
-    const struct ncref_item *steps =
-        ncref_json_member(ncref_store_node_at(search->store, 0)->attributes, NCREF_STEPS);
-    if (ncref_json_is_object(steps) && steps->first != NULL) {
+    const struct ncref_dataset *dataset = search->dataset;
+    const struct ncref_item *steps = dataset->join.steps;
+    if (ncref_json_is_object(steps) && steps->first) {
         search->steps = steps->first;
         search->dim = only_dim_named(dataset, steps->first->name);
-        if (search->dim == NULL || steps->first->next != NULL)
+        if (!search->dim || steps->first->next)
             return NC_NOERR;
-        NCREF_TRY(index_files(search, targets, err));
+        NCREF_TRY(index_files(search, err));
     }
+    NCREF_TRY(index_arrays(search, err));
     for (size_t i = 0; i < dataset->var_count; i++)
         NCREF_TRY(place_chunks(search, dataset->vars[i], err));
     return NC_NOERR;
 }
 
-int ncref_inlined_find(const struct ncref_dataset *dataset, const struct ncref_map *targets,
-                       struct ncref_inlined *inlined, struct ncref_error *err)
+int ncref_inlined_parts_find(const struct ncref_dataset *dataset,
+                             const struct ncref_target_list *targets,
+                             struct ncref_inlined_parts *parts, struct ncref_error *err)
 {
-    inlined->parts = calloc(targets->count + 1, sizeof *inlined->parts);
-    if (inlined->parts == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    inlined->target_count = targets->count;
-    struct search search = {.inlined = inlined, .store = dataset->store};
-    int status = find_all(&search, dataset, targets, err);
+    struct search search = {.dataset = dataset, .targets = targets, .parts = parts};
+    int status = find_all(&search, err);
     ncref_map_reset(&search.first_chunks, NULL);
     ncref_map_reset(&search.files, NULL);
     free(search.runs);
     return status;
-}
-
-void ncref_inlined_reset(struct ncref_inlined *inlined)
-{
-    for (size_t i = 0; i < inlined->target_count; i++)
-        free(inlined->parts[i].items);
-    free(inlined->parts);
-    free(inlined->chunks);
 }

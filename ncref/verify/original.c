@@ -34,7 +34,8 @@ static int open_path(const struct ncref_original *original, struct ncref_netcdf 
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return NCREF_FAIL(err, NCREF_EFETCH, "%s: %s", path, strerror(errno));
-    int status = ncref_netcdf_open(netcdf, descriptor, original->dataset->var_count, err);
+    int status = ncref_netcdf_open(netcdf, descriptor, original->dataset->var_count,
+                                   original->set->settings->retry_seconds, err);
     (void)close(descriptor);
     return status;
 }
@@ -65,8 +66,8 @@ static int open_download(struct ncref_original *original, struct ncref_netcdf *n
 
 static int by_offset(const void *a, const void *b)
 {
-    const struct ncref_target_use *left = a;
-    const struct ncref_target_use *right = b;
+    const struct ncref_stored_chunk *left = a;
+    const struct ncref_stored_chunk *right = b;
     return (left->range.offset > right->range.offset) - (left->range.offset < right->range.offset);
 }
 
@@ -76,15 +77,17 @@ static int index_chunks(struct ncref_original *original, struct ncref_store *sto
     NCREF_TRY(ncref_dataset_import(store, &original->dataset, err));
     for (size_t i = 0; i < original->dataset->var_count; i++) {
         struct ncref_var *var = original->dataset->vars[i];
-        const char *path = var->segments[0].node->path;
+        const char *path = var->segments[0].index->name;
         struct ncref_map_entry *entry = ncref_map_add(&original->vars, path, strlen(path));
         if (entry == NULL)
             return NCREF_FAIL_MEMORY(err);
         entry->value = var;
     }
-    NCREF_TRY(ncref_target_uses_gather_all(store, &original->targets, err));
-    if (original->targets.count > 0) {
-        original->chunks = original->targets.entries[0].value;
+    for (size_t i = 0; i < original->dataset->index_count; i++)
+        NCREF_TRY(ncref_target_list_gather(&original->targets, original->dataset->indexes[i], NULL,
+                                           NULL, err));
+    if (original->targets.by_name.count > 0) {
+        original->chunks = original->targets.by_name.entries[0].value;
         qsort(original->chunks->items, original->chunks->count, sizeof *original->chunks->items,
               by_offset);
     }
@@ -118,25 +121,36 @@ static bool has_other_time_units(const struct ncref_dataset *file, const struct 
     return false;
 }
 
-int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
-                        const struct ncref_dataset *set, const struct ncref_ref *target,
-                        struct ncref_error *err)
+int ncref_original_fetch_head(struct ncref_original *original, const struct ncref_dataset *set,
+                              const struct ncref_ref *target, struct ncref_error *err)
 {
     struct ncref_input *input = &original->input;
-    original->set = set->store;
-    NCREF_TRY(ncref_ref_location(set->store, target, &original->location, err));
+    *original = (struct ncref_original){.set = set, .targets.lists_chunks = true};
+    NCREF_TRY(ncref_target_location(set, target, &original->location, err));
     uint64_t head_bytes = ncref_location_is_local(original->location) ? 0 : HEAD_BYTES;
-    NCREF_TRY(ncref_input_open(input, original->location, set->store->settings, head_bytes, err));
+    NCREF_TRY(ncref_input_open(input, original->location, set->settings, head_bytes, err));
+    original->head = (struct ncref_request){.location = input->location,
+                                            .span = NCREF_SPAN_START,
+                                            .pin = &input->pin,
+                                            .settings = input->settings,
+                                            .body = input->head,
+                                            .identity = input->identity};
+    return NC_NOERR;
+}
+
+int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
+                        struct ncref_error *err)
+{
     struct ncref_store *store = NULL;
     struct ncref_buf notes = {0};
-    int status = ncref_scanner_scan(scanner, input, &store, &notes, err);
+    int status = ncref_scanner_scan(scanner, &original->input, &store, &notes, err);
     ncref_buf_reset(&notes);
     if (status == NC_NOERR) {
         status = index_chunks(original, store, err);
         ncref_store_release(store);
     }
     if (status == NC_NOERR)
-        original->has_other_time_units = has_other_time_units(original->dataset, set);
+        original->has_other_time_units = has_other_time_units(original->dataset, original->set);
     return status;
 }
 
@@ -151,15 +165,15 @@ int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *ne
 void ncref_original_reset(struct ncref_original *original)
 {
     ncref_map_reset(&original->vars, NULL);
-    ncref_target_uses_reset(&original->targets);
+    ncref_target_list_reset(&original->targets);
     ncref_dataset_free(original->dataset);
     ncref_input_reset(&original->input);
     free(original->location);
     *original = (struct ncref_original){0};
 }
 
-static const struct ncref_target_use *chunk_at(const struct ncref_target_uses *chunks,
-                                               uint64_t offset)
+static const struct ncref_stored_chunk *chunk_at(const struct ncref_target_chunks *chunks,
+                                                 uint64_t offset)
 {
     size_t low = 0;
     for (size_t high = chunks != NULL ? chunks->count : 0; low < high;) {
@@ -192,18 +206,18 @@ static bool narrow(struct ncref_var_box *box, uint64_t first, uint64_t length)
 bool ncref_original_find(const struct ncref_original *original, struct ncref_range range,
                          struct ncref_var_box *box)
 {
-    const struct ncref_target_use *use = chunk_at(original->chunks, range.offset);
-    if (use == NULL || ncref_range_end(range) > ncref_range_end(use->range))
+    const struct ncref_stored_chunk *chunk = chunk_at(original->chunks, range.offset);
+    if (chunk == NULL || ncref_range_end(range) > ncref_range_end(chunk->range))
         return false;
-    const struct ncref_layout *array = use->node->array;
-    box->var = ncref_map_get(&original->vars, use->node->path);
+    const struct ncref_layout *array = chunk->index->layout;
+    box->var = ncref_map_get(&original->vars, chunk->index->name);
     if (box->var == NULL || box->var->rank != array->rank)
         return false;
-    ncref_chunk_start(array, use->chunk, box->start);
+    ncref_chunk_start(array, chunk->number, box->start);
     memcpy(box->chunk, array->chunk, sizeof box->chunk);
     size_t size = array->dtype.size;
-    uint64_t skipped = range.offset - use->range.offset;
-    if (range.length != use->range.length &&
+    uint64_t skipped = range.offset - chunk->range.offset;
+    if (range.length != chunk->range.length &&
         (ncref_pipeline_length(array->pipeline) > 0 || skipped % size != 0 ||
          range.length % size != 0 || !narrow(box, skipped / size, range.length / size)))
         return false;

@@ -3,26 +3,28 @@
 #define NCREF_VERIFY_ORIGINAL_H
 
 #include "scan/scanner.h"
-#include "scan/targets.h"
-#include "verify/box.h"
-#include "verify/netcdf_worker.h"
+#include "verify/chunk.h"
+#include "verify/netcdf_client.h"
 
 /* Starts zeroed. */
 struct ncref_original {
-    const struct ncref_store *set; /* that refers to it */
+    const struct ncref_dataset *set; /* that refers to it */
     char *location;
     struct ncref_input input;
+    struct ncref_request head; /* for its first bytes, which `input` owns */
     struct ncref_dataset *dataset;
-    struct ncref_map targets;
-    struct ncref_target_uses *chunks; /* by offset; null if it has none */
-    struct ncref_map vars;            /* by the path of their arrays */
-    bool has_other_time_units;        /* than the set, in some variable */
+    struct ncref_target_list targets;   /* itself alone */
+    struct ncref_target_chunks *chunks; /* by offset; null if it has none */
+    struct ncref_map vars;              /* by the names of their arrays */
+    bool has_other_time_units;          /* than the set, in some variable */
 };
 
-/* From either step, NC_ENOTNC means that netCDF-C does not read the file. Any thread may take the
- * first, which also fetches a small file whole. The second downloads the rest of a remote one. */
+/* The three steps, of which any thread may take the first two. The first fetches a small file
+ * whole, and the last downloads the rest of a remote one. NC_ENOTNC means that netCDF-C does not
+ * read it. */
+int ncref_original_fetch_head(struct ncref_original *original, const struct ncref_dataset *set,
+                              const struct ncref_ref *target, struct ncref_error *err);
 int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
-                        const struct ncref_dataset *set, const struct ncref_ref *target,
                         struct ncref_error *err);
 int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *netcdf,
                         struct ncref_error *err);

@@ -1,13 +1,15 @@
 #include "verify/pairing.h"
 
 #include "join/attr_option.h"
-#include "model/calendar.h"
 #include "model/elements.h"
 #include "model/types.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+/* A set that was joined from other sets may have been rounded under their origins too. */
+#define TIME_TOLERANCE 1e-6
 
 static bool is_unpacked(const struct ncref_segment *segment)
 {
@@ -59,6 +61,12 @@ static bool masks(const struct ncref_packing *packing, double number)
     return is_masked;
 }
 
+static int fail_units(const char *ours, const char *theirs, struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file", ours,
+                      theirs);
+}
+
 /* Equal numbers are still wrong under another file's attributes, unless --attr set them. Those
  * that JSON has made doubles of are compared as floats. */
 static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *err)
@@ -69,20 +77,19 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
     const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
     if (our_units != NULL && ncref_units_are_time(their_units) &&
         strcmp(our_units, their_units) != 0 &&
-        !ncref_has_edited_units(pairing->original->set, ours))
-        return NCREF_FAIL(err, NCREF_EBROKEN, "its units are \"%s\", but \"%s\" in the file",
-                          our_units, their_units);
-    if (ncref_has_edited_packing(pairing->original->set, ours)) {
-        if (pairing->unpacks)
-            pairing->their_packing = pairing->chunk->segment->translation->packing;
+        !ncref_has_edited_units(pairing->original->set->store, ours))
+        return fail_units(our_units, their_units, err);
+    if (ncref_has_edited_packing(pairing->original->set->store, ours)) {
+        if (pairing->conversion.unpacks)
+            pairing->conversion.packing = pairing->chunk->segment->translation->packing;
         return NC_NOERR;
     }
     struct ncref_packing packing;
-    const struct ncref_packing *wanted = &pairing->their_packing;
+    const struct ncref_packing *wanted = &pairing->conversion.packing;
     if (is_unpacked(pairing->chunk->segment))
-        return ncref_packing_read(&theirs->attrs, theirs->type, &pairing->their_packing, err);
+        return ncref_packing_read(&theirs->attrs, theirs->type, &pairing->conversion.packing, err);
     if (!ncref_type_is_number(ours->type) || !ncref_type_is_number(theirs->type) ||
-        ncref_packing_read(&theirs->attrs, theirs->type, &pairing->their_packing, err) !=
+        ncref_packing_read(&theirs->attrs, theirs->type, &pairing->conversion.packing, err) !=
             NC_NOERR ||
         ncref_packing_read(&ours->attrs, ours->type, &packing, err) != NC_NOERR)
         return NC_NOERR;
@@ -103,18 +110,18 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
 static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err)
 {
     const struct ncref_shown_chunk *chunk = pairing->chunk;
-    const struct ncref_layout *array = chunk->segment->node->array;
-    if (chunk->var->type == NC_STRING || array->is_transposed || chunk->use->range.length == 0 ||
+    const struct ncref_layout *array = chunk->segment->layout;
+    if (chunk->var->type == NC_STRING || array->is_transposed || chunk->stored->range.length == 0 ||
         array->dtype.kind == NCREF_KIND_STRUCT)
         pairing->original = NULL;
     if (pairing->original == NULL)
         return NC_NOERR;
-    if (!ncref_original_find(pairing->original, chunk->use->range, &pairing->theirs))
+    if (!ncref_original_find(pairing->original, chunk->stored->range, &pairing->theirs))
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "the file has no chunk of %" PRIu64 " bytes at offset %" PRIu64,
-                          chunk->use->range.length, chunk->use->range.offset);
+                          chunk->stored->range.length, chunk->stored->range.offset);
     /* The members of a compound share their chunks, and netCDF-C shows none of them. */
-    const struct ncref_pipeline *pipeline = pairing->theirs.var->segments[0].node->array->pipeline;
+    const struct ncref_pipeline *pipeline = pairing->theirs.var->segments[0].layout->pipeline;
     if (pairing->theirs.var->type == NC_STRING ||
         (ncref_pipeline_length(pipeline) > 0 &&
          strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0)) {
@@ -123,7 +130,9 @@ static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err
     }
     pairing->read.type = pairing->theirs.var->type;
     pairing->read.rank = pairing->theirs.var->rank;
-    pairing->unpacks = is_unpacked(chunk->segment);
+    pairing->conversion.unpacks = is_unpacked(chunk->segment);
+    if (pairing->conversion.unpacks)
+        pairing->conversion.fill = chunk->segment->translation->fill;
     NCREF_TRY(match_axes(pairing, err));
     return compare_meaning(pairing, err);
 }
@@ -149,30 +158,79 @@ static bool means_the_same(const struct ncref_original *original, const struct n
            ncref_packing_equals(&packings[0], &packings[1]);
 }
 
-/* False if there is nothing to compare. The scan knows only the variables that it can reference, so
- * netCDF-C has the last word on the type and shape. */
-static bool pair_inlined(struct ncref_pairing *pairing)
+/* Bounds may take their units and calendar from the variable that names them. */
+static const struct ncref_var *owner_of_units(const struct ncref_var *var)
 {
-    const struct ncref_inlined_part *part = pairing->chunk->part;
+    const struct ncref_map *vars = &var->group->vars;
+    for (size_t i = 0; i < vars->count && !ncref_attrs_text(&var->attrs, "units"); i++) {
+        const struct ncref_var *other = vars->entries[i].value;
+        const char *bounds = ncref_attrs_text(&other->attrs, "bounds");
+        bounds = bounds ? bounds : ncref_attrs_text(&other->attrs, "climatology");
+        if (bounds && strcmp(bounds, var->name) == 0)
+            return other;
+    }
+    return var;
+}
+
+/* Sets the conversion if the variable holds times, which a join moves to common units. */
+static int convert_times(struct ncref_pairing *pairing, const struct ncref_var *theirs,
+                         struct ncref_error *err)
+{
+    const struct ncref_var *ours = pairing->ours.var;
+    const struct ncref_var *our_times = owner_of_units(ours);
+    const char *our_units = ncref_attrs_text(&our_times->attrs, "units");
+    const char *their_units = ncref_attrs_text(&owner_of_units(theirs)->attrs, "units");
+    const struct ncref_dataset *set = pairing->original->set;
+    if (!our_units || !ncref_units_are_time(their_units) || !ncref_type_is_number(ours->type) ||
+        !ncref_type_is_number(theirs->type) || ncref_has_edited_units(set->store, our_times) ||
+        ncref_has_edited_units(set->store, ours) || ncref_has_edited_packing(set->store, ours))
+        return NC_NOERR;
+    struct ncref_their_numbers conversion = {
+        .unpacks = true, .fill = NAN, .rebases = true, .rebase = NCREF_SAME_UNITS};
+    const char *calendar = ncref_attrs_text(&ours->attrs, "calendar");
+    calendar = calendar ? calendar : ncref_attrs_text(&our_times->attrs, "calendar");
+    if (strcmp(their_units, our_units) != 0 &&
+        !ncref_units_relate(their_units, our_units, calendar, &conversion.rebase))
+        return fail_units(our_units, their_units, err);
+    struct ncref_packing packing;
+    struct ncref_error unused;
+    if (ncref_packing_read(&theirs->attrs, theirs->type, &conversion.packing, &unused) !=
+            NC_NOERR ||
+        ncref_packing_read(&ours->attrs, ours->type, &packing, &unused) != NC_NOERR ||
+        packing.type != ours->type || packing.scale == 0)
+        return NC_NOERR;
+    /* The set's numbers are compared as they are stored, so its packing is part of its units. */
+    conversion.rebase.shift -= packing.offset * conversion.rebase.divisor;
+    conversion.rebase.divisor *= packing.scale;
+    bool is_packed = packing.scale != 1 || packing.offset != 0;
+    conversion.tolerance = is_packed ? 0.5 : TIME_TOLERANCE;
+    pairing->conversion = conversion;
+    return NC_NOERR;
+}
+
+/* False if there is nothing to compare. `known` is the target's variable as its scan saw it. That
+ * sees only those that it can reference, so netCDF-C has the last word on the type and shape. */
+static bool pair_inlined(struct ncref_pairing *pairing, const struct ncref_var *known)
+{
+    const struct ncref_shown_chunk *part = pairing->chunk;
     struct ncref_var_box *ours = &pairing->ours;
     const struct ncref_var *var = ours->var;
-    const struct ncref_var *known = ncref_find_namesake(pairing->original->dataset, var);
     bool is_joined = part->axis != NCREF_NO_AXIS;
-    if (known != NULL ? !means_the_same(pairing->original, var, known, is_joined)
-                      : is_joined && var->type != NC_STRING)
+    if (!known && is_joined && var->type != NC_STRING)
         return false;
     /* netCDF-C cannot be trusted with HDF5's strings of fixed length. */
     if (var->type == NC_STRING &&
-        (known != NULL || part->segment->node->array->dtype.kind != NCREF_KIND_VLEN))
+        (known != NULL || part->segment->layout->dtype.kind != NCREF_KIND_VLEN))
         return false;
     bool adds_axis = is_joined && known != NULL && known->rank + 1 == var->rank;
-    if (adds_axis && (part->count != 1 || ncref_var_is_coordinate(var)))
+    if (adds_axis && (part->steps.length != 1 || ncref_var_is_coordinate(var)))
         return false;
     struct ncref_netcdf_read *read = &pairing->read;
-    *read = (struct ncref_netcdf_read){.type = var->type, .checks_shape = true};
+    *read =
+        (struct ncref_netcdf_read){.type = known ? known->type : var->type, .checks_shape = true};
     for (int axis = 0; axis < var->rank; axis++) {
-        uint64_t first = axis == part->axis ? part->first : 0;
-        uint64_t length = axis == part->axis ? part->count : var->shape[axis];
+        uint64_t first = axis == part->axis ? part->steps.offset : 0;
+        uint64_t length = axis == part->axis ? part->steps.length : var->shape[axis];
         int theirs = adds_axis && axis == part->axis ? NCREF_NO_AXIS : read->rank++;
         uint64_t start = ncref_max(ours->start[axis], first);
         pairing->their_axes[axis] = theirs;
@@ -194,10 +252,15 @@ int ncref_pair_chunk(const struct ncref_shown_chunk *chunk, const struct ncref_o
                      struct ncref_pairing *pairing, struct ncref_error *err)
 {
     *pairing = (struct ncref_pairing){.chunk = chunk, .original = original};
-    ncref_var_box_of_chunk(chunk->var, chunk->segment, chunk->use->chunk, &pairing->ours);
-    if (chunk->part == NULL)
+    ncref_shown_chunk_box(chunk, &pairing->ours);
+    if (!chunk->is_part)
         return find_their_box(pairing, err);
-    if (original != NULL && !pair_inlined(pairing))
+    const struct ncref_var *known = ncref_find_namesake(original->dataset, chunk->var);
+    bool is_converted =
+        known && !means_the_same(original, chunk->var, known, chunk->axis != NCREF_NO_AXIS);
+    if (is_converted)
+        NCREF_TRY(convert_times(pairing, known, err));
+    if ((is_converted && !pairing->conversion.rebases) || !pair_inlined(pairing, known))
         pairing->original = NULL;
     return NC_NOERR;
 }

@@ -1,8 +1,7 @@
-/* What can be checked in the set itself. */
+/* What can be checked in the set itself: its metadata, and the pages of its chunk indexes. */
 #include "verify/verification.h"
 
 #include "model/batch.h"
-#include "sources/parquet/form.h"
 
 #include <string.h>
 
@@ -10,58 +9,54 @@
 
 struct partitions {
     struct ncref_verification *verification;
-    const struct ncref_node *node;
     struct ncref_key_batch batch;
-    uint64_t numbers[PARTITIONS_AT_ONCE];
-    bool are_promised; /* the store lists those that were written */
-    bool are_expected;
+    struct ncref_map names; /* of those in the batch */
+    struct ncref_ref last;  /* its flags hold for all partitions of the array */
     bool is_one_lost;
 };
 
-static void report_missing(struct partitions *partitions, uint64_t number)
-{
-    struct ncref_verification *verification = partitions->verification;
-    if (!partitions->are_promised &&
-        ncref_verification_allows_absent(verification, partitions->are_expected))
-        return;
-    partitions->is_one_lost = true;
-    ncref_verification_fault(verification, "the partition %s/" NCREF_PARTITION_NAME " is missing%s",
-                             partitions->node->path, number,
-                             partitions->are_promised
-                                 ? ""
-                                 : "; if it was never written, NCREF_STRICT=off reads it as fill");
-}
-
-/* Any other failure is reported when the partition is read. */
+/* Any failure but an absence is reported when the partition is read. */
 static void probe_batch(struct partitions *partitions)
 {
+    struct ncref_verification *verification = partitions->verification;
     struct ncref_key_batch *batch = &partitions->batch;
+    bool were_written = !partitions->last.may_be_absent;
+    bool are_needed =
+        were_written || !ncref_may_be_absent(verification, partitions->last.is_expected);
     struct ncref_error ignored;
-    if (batch->count > 0)
-        (void)ncref_io_run(ncref_settings_current(), batch->requests, batch->count, &ignored);
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->requests[i].outcome == NCREF_GOT_ABSENT)
-            report_missing(partitions, partitions->numbers[i]);
+    if (are_needed && batch->count > 0)
+        (void)ncref_io_run(verification->dataset->settings, batch->requests, batch->count,
+                           &ignored);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->requests[i].outcome != NCREF_GOT_ABSENT)
+            continue;
+        partitions->is_one_lost = true;
+        ncref_report_problem(
+            verification, "the partition %s is missing%s", partitions->names.entries[i].key,
+            were_written ? "" : "; if it was never written, NCREF_STRICT=off reads it as fill");
+    }
     ncref_key_batch_reset(batch);
+    ncref_map_reset(&partitions->names, NULL);
 }
 
-static int probe_partitions(struct partitions *partitions, struct ncref_error *err)
+/* A walk over the references would stop at the first lost partition. This names them all. */
+static int probe_partitions(struct partitions *partitions, const struct ncref_chunk_index *index,
+                            struct ncref_error *err)
 {
-    const struct ncref_store *store = partitions->verification->dataset->store;
+    const char *folder = partitions->verification->dataset->location;
     const struct ncref_request probe = {
         .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_MAY_BE_ABSENT};
-    uint64_t step = ncref_parquet_record_size(store);
-    uint64_t end = step > 0 ? partitions->node->array->chunk_count : 0;
+    uint64_t end = index->page_chunks > 0 ? index->layout->chunk_count : 0;
     struct ncref_ref ref = {0};
     int status = NC_NOERR;
-    for (uint64_t chunk = 0; status == NC_NOERR && chunk < end; chunk += step) {
-        status = store->form->locate(store, partitions->node, chunk, NULL, &ref, err);
+    for (uint64_t chunk = 0; status == NC_NOERR && chunk < end; chunk += index->page_chunks) {
+        status = ncref_index_locate(index, chunk, NULL, &ref, err);
         if (status != NC_NOERR || !ref.is_page)
             continue;
-        partitions->are_promised = !ref.may_be_absent;
-        partitions->are_expected = ref.is_expected;
-        partitions->numbers[partitions->batch.count] = ref.page;
-        status = ncref_key_batch_add(&partitions->batch, store->location, ref.target, &probe, err);
+        partitions->last = ref;
+        status = ncref_map_add(&partitions->names, ref.target, strlen(ref.target))
+                     ? ncref_key_batch_add(&partitions->batch, folder, ref.target, &probe, err)
+                     : NCREF_FAIL_MEMORY(err);
         if (partitions->batch.count == PARTITIONS_AT_ONCE)
             probe_batch(partitions);
     }
@@ -71,10 +66,10 @@ static int probe_partitions(struct partitions *partitions, struct ncref_error *e
 }
 
 /* Takes out of the runs of absent chunks those whose whole shard is missing but should be there. */
-static int find_lost_shards(struct ncref_verification *verification, const struct ncref_node *node,
-                            struct ncref_ranges *absent, struct ncref_error *err)
+static int find_lost_shards(struct ncref_verification *verification,
+                            const struct ncref_chunk_index *index, struct ncref_ranges *absent,
+                            struct ncref_error *err)
 {
-    const struct ncref_store *store = verification->dataset->store;
     struct ncref_ranges runs = *absent;
     struct ncref_ref ref = {0};
     struct ncref_map lost = {0};
@@ -83,69 +78,68 @@ static int find_lost_shards(struct ncref_verification *verification, const struc
     for (size_t i = 0; i < runs.count; i++) {
         for (uint64_t chunk = runs.items[i].offset;
              status == NC_NOERR && chunk < ncref_range_end(runs.items[i]); chunk++) {
-            status = store->form->locate(store, node, chunk, NULL, &ref, err);
+            status = ncref_index_locate(index, chunk, NULL, &ref, err);
             if (status != NC_NOERR)
                 break;
-            if (!ref.is_expected || ncref_map_get(&verification->targets, ref.target) ||
-                ncref_verification_allows_absent(verification, true))
+            if (!ref.is_expected || ncref_map_get(&verification->all_targets.by_name, ref.target))
                 status = ncref_ranges_extend(absent, chunk, 1, err);
             else if (!ncref_map_add(&lost, ref.target, strlen(ref.target)))
                 status = NCREF_FAIL_MEMORY(err);
         }
     }
     for (size_t i = 0; i < lost.count; i++)
-        ncref_verification_absent(verification, lost.entries[i].key, 0, true);
+        ncref_note_absent(verification, lost.entries[i].key, 0, true);
     ncref_map_reset(&lost, NULL);
     ncref_ref_reset(&ref);
     ncref_ranges_reset(&runs);
     return status;
 }
 
-static int verify_array(struct ncref_verification *verification, const struct ncref_node *node,
-                        struct ncref_ranges *absent, struct ncref_error *err)
+static int verify_array(struct ncref_verification *verification,
+                        const struct ncref_chunk_index *index, struct ncref_ranges *absent,
+                        struct ncref_error *err)
 {
-    if (node->array->unreadable != NULL)
-        ncref_verification_fault(verification, "%s cannot be read: %s", node->path,
-                                 node->array->unreadable->text);
-    struct partitions partitions = {.verification = verification, .node = node};
-    NCREF_TRY(probe_partitions(&partitions, err));
-    int status = ncref_target_uses_gather(verification->dataset->store, node,
-                                          verification->scanner != NULL, &verification->targets,
-                                          &(struct ncref_tally){.absent = absent}, err);
+    const struct ncref_layout *layout = index->layout;
+    if (layout->unreadable)
+        ncref_report_problem(verification, "%s cannot be read: %s", index->name,
+                             layout->unreadable->text);
+    struct partitions partitions = {.verification = verification};
+    NCREF_TRY(probe_partitions(&partitions, index, err));
+    int status = ncref_target_list_gather(&verification->all_targets, index, NULL, absent, err);
     if (status == NC_ENOMEM)
         return status;
     if (status != NC_NOERR && !(status == NCREF_EMISSING && partitions.is_one_lost))
-        ncref_verification_fault(verification, "the references of %s: %s", node->path, err->text);
+        ncref_report_problem(verification, "the references of %s: %s", index->name, err->text);
     if (status != NC_NOERR || partitions.is_one_lost)
         return NC_NOERR;
-    if (node->array->sharding != NULL && node->array->refs != NULL)
-        NCREF_TRY(find_lost_shards(verification, node, absent, err));
-    return ncref_verification_absent_runs(verification, node, absent, err);
+    /* Only a store with a record of what was written expects any shard. */
+    if (layout->sharding && layout->refs && !ncref_may_be_absent(verification, true))
+        NCREF_TRY(find_lost_shards(verification, index, absent, err));
+    return ncref_note_absent_runs(verification, index, absent, err);
 }
 
 /* Other readers, and ncref's from afar, go by the consolidated metadata. */
 static void report_stale_metadata(struct ncref_verification *verification)
 {
-    const struct ncref_store *store = verification->dataset->store;
-    for (size_t i = 0; i < store->lost.count; i++)
-        ncref_verification_fault(verification,
-                                 "the consolidated metadata lists %s, which is not there",
-                                 store->lost.entries[i].key);
-    for (size_t i = 0; i < store->stale.count; i++)
-        ncref_verification_remark(verification,
-                                  "the consolidated metadata is stale for %s; consolidate it again",
-                                  store->stale.entries[i].key);
+    const struct ncref_map *lost = verification->dataset->lost_arrays;
+    const struct ncref_map *stale = verification->dataset->stale_arrays;
+    for (size_t i = 0; lost && i < lost->count; i++)
+        ncref_report_problem(verification, "the consolidated metadata lists %s, which is not there",
+                             lost->entries[i].key);
+    for (size_t i = 0; stale && i < stale->count; i++)
+        ncref_report_remark(verification,
+                            "the consolidated metadata is stale for %s; consolidate it again",
+                            stale->entries[i].key);
 }
 
 int ncref_verify_references(struct ncref_verification *verification, struct ncref_error *err)
 {
-    const struct ncref_store *store = verification->dataset->store;
+    const struct ncref_dataset *dataset = verification->dataset;
     report_stale_metadata(verification);
     int status = NC_NOERR;
-    for (size_t i = 0; i < store->nodes.count && status == NC_NOERR; i++) {
+    for (size_t i = 0; i < dataset->index_count && status == NC_NOERR; i++) {
         struct ncref_ranges absent = {0};
-        if (ncref_store_node_at(store, i)->array != NULL)
-            status = verify_array(verification, ncref_store_node_at(store, i), &absent, err);
+        status = verify_array(verification, dataset->indexes[i], &absent, err);
         ncref_ranges_reset(&absent);
     }
     return status;

@@ -4,188 +4,177 @@
 #include "base/parallel.h"
 #include "io/location.h"
 #include "model/fingerprint.h"
-#include "ranks/ranks.h"
-#include "sources/zarr/version.h"
+#include "model/version.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What was found of one target. They are printed afterwards, so that they come in order. */
-struct finding {
-    enum { SOUND, TOUCHED, ABSENT, FAULTY } kind;
-    char *text;
-};
-
-struct checking {
-    struct ncref_verification *verification;
-    struct ncref_map lines;
-    size_t first, end;        /* this rank's targets */
-    struct finding *findings; /* for each target */
-};
-
-/* A server's word on its version counts, except under --deep. A local file's time does not. */
-static int check_fingerprint(const struct ncref_verification *verification, const char *line,
-                             const struct ncref_request *first, struct finding *finding,
-                             struct ncref_error *err)
+static bool is_remote(const struct ncref_dataset *dataset, const struct ncref_ref *target)
 {
+    char *location = NULL;
+    struct ncref_error ignored;
+    bool answer = ncref_target_location(dataset, target, &location, &ignored) == NC_NOERR &&
+                  !ncref_location_is_local(location);
+    free(location);
+    return answer;
+}
+
+int ncref_choose_targets(struct ncref_verification *verification, struct ncref_error *err)
+{
+    const struct ncref_dataset *dataset = verification->dataset;
+    const struct ncref_verify_options *options = verification->options;
+    /* A file whose values are all inlined has a fingerprint but no references. */
+    for (size_t i = 0; i < dataset->fingerprints.count; i++)
+        if (!ncref_target_list_add(&verification->all_targets,
+                                   dataset->fingerprints.entries[i].key))
+            return NCREF_FAIL_MEMORY(err);
+    const struct ncref_map *all = &verification->all_targets.by_name;
+    size_t first = all->count * options->share / options->share_count;
+    size_t count = all->count * (options->share + 1) / options->share_count - first;
+    verification->targets = calloc(count + 1, sizeof *verification->targets);
+    if (!verification->targets)
+        return NCREF_FAIL_MEMORY(err);
+    verification->first_target = first;
+    verification->target_count = count;
+    verification->counts->targets += count;
+    for (size_t i = 0; i < count; i++) {
+        struct ncref_checked_target *target = &verification->targets[i];
+        target->chunks = all->entries[first + i].value;
+        target->fingerprint = ncref_map_get(&dataset->fingerprints, target->chunks->ref.target);
+        verification->counts->fingerprinted_targets += target->fingerprint != NULL;
+        verification->has_remote_targets =
+            verification->has_remote_targets || is_remote(dataset, &target->chunks->ref);
+    }
+    return NC_NOERR;
+}
+
+/* A server's word on its version counts, unless values are read too. A local file's time does not.
+ * Leaves a remark in `err` if the target was touched, but is as it was. */
+static int check_fingerprint(const struct ncref_verification *verification, const char *line,
+                             const struct ncref_request *head, struct ncref_error *err)
+{
+    struct ncref_shown name = ncref_location_shown(head->location);
     struct ncref_fingerprint fingerprint = {0};
     int status = ncref_fingerprint_parse(line, &fingerprint, err);
     if (status != NC_NOERR)
-        ncref_error_prefix(err, "%s", ncref_location_shown(first->location).text);
-    bool is_same = ncref_fingerprint_matches(&fingerprint, &first->identity);
+        ncref_error_prefix(err, "%s", name.text);
+    bool is_same = ncref_fingerprint_matches(&fingerprint, &head->identity);
     if (status == NC_NOERR &&
-        (!is_same || verification->scanner != NULL || ncref_location_is_local(first->location)))
-        status = ncref_fingerprint_check(&fingerprint, SIZE_MAX, true, first, err);
-    if (status == NC_NOERR && !is_same) {
-        finding->kind = TOUCHED;
+        (!is_same || verification->options->sample > 0 || ncref_location_is_local(head->location)))
+        status = ncref_fingerprint_check(&fingerprint, SIZE_MAX, true, head, err);
+    if (status == NC_NOERR && !is_same)
         ncref_error_set(
             err, NC_NOERR,
             "%s has another size, time or ETag than at its scan, but fits its fingerprint",
-            ncref_location_shown(first->location).text);
-    }
+            name.text);
     ncref_fingerprint_reset(&fingerprint);
     return status;
 }
 
-static int check_size(const struct ncref_target_uses *uses, const struct ncref_request *first,
+/* Otherwise any reader takes the whole object, whatever its size and coding. */
+static bool has_ranges(const struct ncref_checked_target *target)
+{
+    return target->chunks->end > 0 || target->fingerprint;
+}
+
+static int check_head(const struct ncref_verification *verification,
+                      const struct ncref_checked_target *target, const struct ncref_request *head,
                       struct ncref_error *err)
 {
-    struct ncref_shown name = ncref_location_shown(first->location);
-    if (first->identity.size < uses->end)
+    const struct ncref_target_chunks *chunks = target->chunks;
+    struct ncref_shown name = ncref_location_shown(head->location);
+    uint64_t size = head->identity.size;
+    if (chunks->ref.is_key)
+        NCREF_TRY(ncref_index_check_object(chunks->index, head, err));
+    *err = (struct ncref_error){0};
+    if (head->outcome == NCREF_GOT_ABSENT)
+        return NC_NOERR;
+    if (size == NCREF_SIZE_UNKNOWN && has_ranges(target))
+        return NCREF_FAIL(err, NCREF_EFETCH, "%s: the server does not tell its size", name.text);
+    if (size < chunks->end)
         return NCREF_FAIL(err, NC_ETRUNC,
                           "%s is truncated: it has %" PRIu64
                           " bytes, but its chunks end at %" PRIu64,
-                          name.text, first->identity.size, uses->end);
-    if (first->identity.size == 0 && uses->count > 0)
+                          name.text, size, chunks->end);
+    if (size == 0 && chunks->count > 0)
         return NCREF_FAIL(err, NC_ETRUNC, "%s is empty", name.text);
+    return target->fingerprint ? check_fingerprint(verification, target->fingerprint, head, err)
+                               : NC_NOERR;
+}
+
+int ncref_check_target(const struct ncref_verification *verification,
+                       struct ncref_checked_target *target, const struct ncref_request *head,
+                       struct ncref_error *err)
+{
+    if (!head || check_head(verification, target, head, err) != NC_NOERR)
+        target->state = NCREF_TARGET_FAULTY;
+    else
+        target->state =
+            head->outcome == NCREF_GOT_ABSENT ? NCREF_TARGET_ABSENT : NCREF_TARGET_SOUND;
+    if (*err->text && !(target->message = strdup(err->text)))
+        return NCREF_FAIL_MEMORY(err);
     return NC_NOERR;
 }
 
-static int check_file(const struct checking *checking, const struct ncref_target_uses *uses,
-                      const char *location, struct finding *finding, struct ncref_error *err)
+static int probe_target(void *context, size_t index, struct ncref_error *err)
 {
-    const struct ncref_verification *verification = checking->verification;
-    const char *line = ncref_map_get(&checking->lines, uses->ref.target);
-    bool is_read_whole = uses->end == 0 && line == NULL;
-    struct ncref_pin pin = {0};
-    struct ncref_request first = {.location = location,
-                                  .span = NCREF_SPAN_START,
-                                  .length = 1,
-                                  .flags = (is_read_whole ? NCREF_ANY_CODING : 0) |
-                                           (uses->ref.may_be_absent ? NCREF_MAY_BE_ABSENT : 0),
-                                  .pin = &pin};
-    int status = ncref_io_run(ncref_settings_current(), &first, 1, err);
-    ncref_block_reset(&first.body);
-    NCREF_TRY(status);
-    if (uses->ref.is_key)
-        NCREF_TRY(
-            ncref_version_check_object(verification->dataset->store, uses->node, &first, err));
-    if (first.outcome == NCREF_GOT_ABSENT) {
-        finding->kind = ABSENT;
+    const struct ncref_verification *verification = context;
+    struct ncref_checked_target *target = &verification->targets[index];
+    ncref_observer_advance(verification->options->observer, 1);
+    if (target->is_compared)
         return NC_NOERR;
-    }
-    if (first.identity.size == NCREF_SIZE_UNKNOWN && !is_read_whole)
-        return NCREF_FAIL(err, NCREF_EFETCH, "%s: the server does not tell its size",
-                          ncref_location_shown(location).text);
-    NCREF_TRY(check_size(uses, &first, err));
-    return line != NULL ? check_fingerprint(verification, line, &first, finding, err) : NC_NOERR;
-}
-
-static int check_target(void *context, size_t index, struct ncref_error *err)
-{
-    struct checking *checking = context;
-    struct ncref_verification *verification = checking->verification;
-    index += checking->first;
-    const struct ncref_target_uses *uses = verification->targets.entries[index].value;
-    struct finding *finding = &checking->findings[index];
+    const struct ncref_ref *ref = &target->chunks->ref;
     char *location = NULL;
-    int status = ncref_ref_location(verification->dataset->store, &uses->ref, &location, err);
+    int status = ncref_target_location(verification->dataset, ref, &location, err);
+    struct ncref_pin pin = {0};
+    struct ncref_request head = {.location = location,
+                                 .span = NCREF_SPAN_START,
+                                 .length = 1,
+                                 .flags = (has_ranges(target) ? 0 : NCREF_ANY_CODING) |
+                                          (ref->may_be_absent ? NCREF_MAY_BE_ABSENT : 0),
+                                 .pin = &pin};
     if (status == NC_NOERR)
-        status = check_file(checking, uses, location, finding, err);
+        status = ncref_io_run(verification->dataset->settings, &head, 1, err);
+    status = ncref_check_target(verification, target, status == NC_NOERR ? &head : NULL, err);
+    ncref_block_reset(&head.body);
     free(location);
-    ncref_progress_add(&verification->progress, 1);
-    if (status != NC_NOERR)
-        finding->kind = FAULTY;
-    verification->is_sound[index] = finding->kind == SOUND || finding->kind == TOUCHED;
-    if (finding->kind == SOUND || finding->kind == ABSENT)
-        return NC_NOERR;
-    finding->text = strdup(err->text);
-    return finding->text != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    return status;
 }
 
-static bool has_remote_targets(const struct ncref_verification *verification)
+void ncref_report_target(struct ncref_verification *verification,
+                         const struct ncref_checked_target *target)
 {
-    bool is_remote = !ncref_location_is_local(verification->dataset->store->location);
-    for (size_t i = 0; !is_remote && i < verification->targets.count; i++) {
-        const struct ncref_target_uses *uses = verification->targets.entries[i].value;
-        char *location = NULL;
-        struct ncref_error err;
-        if (ncref_ref_location(verification->dataset->store, &uses->ref, &location, &err) ==
-            NC_NOERR)
-            is_remote = !ncref_location_is_local(location);
-        free(location);
-    }
-    return is_remote;
+    const struct ncref_ref *ref = &target->chunks->ref;
+    if (target->state == NCREF_TARGET_ABSENT)
+        ncref_note_absent(verification, ref->target, 1, ref->is_expected);
+    else if (target->state == NCREF_TARGET_FAULTY)
+        ncref_report_problem(verification, "%s", target->message ? target->message : ref->target);
+    else if (target->message)
+        ncref_report_remark(verification, "%s", target->message);
 }
 
-static int check_all(struct checking *checking, struct ncref_error *err)
+static int recheck_array(void *context, size_t index, struct ncref_error *err)
 {
-    struct ncref_verification *verification = checking->verification;
-    NCREF_TRY(ncref_fingerprints_index(verification->dataset->store, &checking->lines, err));
-    /* A file whose values are all inlined has a fingerprint but no references. */
-    for (size_t i = 0; i < checking->lines.count; i++)
-        if (ncref_target_uses_add(&verification->targets, checking->lines.entries[i].key) == NULL)
-            return NCREF_FAIL_MEMORY(err);
-    size_t count = verification->targets.count;
-    verification->is_sound = calloc(count + 1, sizeof *verification->is_sound);
-    checking->findings = calloc(count + 1, sizeof *checking->findings);
-    if (verification->is_sound == NULL || checking->findings == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    verification->checked_targets = count;
-    verification->fingerprinted_targets = checking->lines.count;
-    checking->first = ncref_ranks_share_start(count, ncref_rank());
-    checking->end = ncref_ranks_share_start(count, ncref_rank() + 1);
-    count = checking->end - checking->first;
-    ncref_progress_start(&verification->progress, "checking", "targets", count);
-    verification->has_remote_targets = has_remote_targets(verification);
-    return ncref_parallel_for(count, ncref_io_threads(verification->has_remote_targets),
-                              check_target, checking, err);
-}
-
-static void report(struct ncref_verification *verification, const struct ncref_target_uses *uses,
-                   const struct finding *finding)
-{
-    if (finding->kind == ABSENT)
-        ncref_verification_absent(verification, uses->ref.target, 1, uses->ref.is_expected);
-    else if (finding->text != NULL)
-        (finding->kind == FAULTY ? ncref_verification_fault
-                                 : ncref_verification_remark)(verification, "%s", finding->text);
-}
-
-static int check_array(void *context, size_t index, struct ncref_error *err)
-{
-    const struct ncref_store *store = context;
-    const struct ncref_node *node = ncref_store_node_at(store, index);
-    return node->version != NULL ? ncref_version_check_array(store, node, err) : NC_NOERR;
+    const struct ncref_dataset *dataset = ((struct ncref_verification *)context)->dataset;
+    return ncref_index_recheck(dataset->indexes[index], dataset->settings, err);
 }
 
 int ncref_verify_targets(struct ncref_verification *verification, struct ncref_error *err)
 {
-    struct checking checking = {.verification = verification};
-    struct ncref_store *store = verification->dataset->store;
-    int status = check_all(&checking, err);
-    ncref_progress_clear(&verification->progress);
+    const struct ncref_dataset *dataset = verification->dataset;
+    size_t count = verification->target_count;
+    ncref_observer_begin(verification->options->observer, "checking", "targets", count);
+    int status = ncref_parallel_for(count, ncref_io_threads(verification->has_remote_targets),
+                                    probe_target, verification, err);
+    ncref_observer_end(verification->options->observer);
     /* What was found counts only if a store is still the one that was opened. */
-    if (status == NC_NOERR && store->version != NULL && !ncref_location_is_local(store->location))
-        status =
-            ncref_parallel_for(store->nodes.count, ncref_io_threads(true), check_array, store, err);
-    for (size_t i = checking.first; i < checking.end; i++) {
-        report(verification, verification->targets.entries[i].value, &checking.findings[i]);
-        free(checking.findings[i].text);
-    }
-    ncref_verification_report_absent(verification);
-    free(checking.findings);
-    ncref_map_reset(&checking.lines, NULL);
+    if (status == NC_NOERR && !ncref_location_is_local(dataset->location))
+        status = ncref_parallel_for(dataset->index_count, ncref_io_threads(true), recheck_array,
+                                    verification, err);
+    /* Only now, so that the lines come in the order of the targets. */
+    for (size_t i = 0; i < count; i++)
+        ncref_report_target(verification, &verification->targets[i]);
+    ncref_report_absent(verification);
     return status;
 }

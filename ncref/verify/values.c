@@ -1,33 +1,30 @@
-/* --deep: one target after another, and then the chunks that the set holds itself. Those are also
- * compared in passing, part by part, with the targets that they came from. */
+/* Reads a sample of the chunks: one target after another, and then those that the set holds itself.
+ * The latter are also compared in passing, part by part, with the targets that they came from. */
 #include "verify/verification.h"
 
 #include "base/channel.h"
 #include "base/parallel.h"
 #include "io/location.h"
-#include "ranks/ranks.h"
 #include "verify/compare.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Of one array in one target; more are only counted. */
-#define MOST_FAULTS_SHOWN 3
+#define MOST_PROBLEMS_SHOWN 3
 /* Targets are scanned in batches, or each would cost its own round trips. */
 #define MOST_BATCH_TARGETS 32
 #define MOST_BATCH_CHUNKS 100000
 
-/* A variable that shows an array. A compound's has several. */
-struct viewer {
+/* A segment that shows a stored array. A compound array has one for each member. */
+struct view {
     const struct ncref_var *var;
     const struct ncref_segment *segment;
-    struct viewer *next;
+    struct view *next;
 };
 
-struct target {
-    const struct ncref_target_uses *uses;
-    const struct ncref_inlined_parts *parts;
-    bool is_compared;
+struct scanned_target {
     struct ncref_original original;
     int status;
     struct ncref_error error;
@@ -35,255 +32,274 @@ struct target {
 
 struct reading {
     struct ncref_verification *verification;
+    struct ncref_scanner *scanner;
     struct ncref_comparer comparer;
-    struct ncref_map viewers; /* by the array's path */
-    struct ncref_inlined inlined;
-    double owed_files; /* as `owed`, for the targets that gave only inlined values */
-    struct target batch[MOST_BATCH_TARGETS];
+    struct ncref_map views;            /* by the array's name */
+    struct ncref_inlined_parts *parts; /* for each of all targets */
+    uint64_t passed_chunks;            /* in the sample or not */
+
+    size_t batch_start; /* among the verification's targets */
+    struct scanned_target batch[MOST_BATCH_TARGETS];
 
     struct ncref_shown place; /* for messages: the target in hand */
-    const struct ncref_node *node;
-    size_t faults; /* of `node` there */
+    const struct ncref_chunk_index *array;
+    size_t problems; /* of `array` there */
 };
 
-static void free_viewers(void *value)
+static void free_views(void *value)
 {
-    for (struct viewer *viewer = value, *next = NULL; viewer != NULL; viewer = next) {
-        next = viewer->next;
-        free(viewer);
+    for (struct view *view = value, *next = NULL; view; view = next) {
+        next = view->next;
+        free(view);
     }
 }
 
-static int index_viewers(struct reading *reading, const struct ncref_var *var,
-                         struct ncref_error *err)
+static int add_views(struct reading *reading, const struct ncref_var *var, struct ncref_error *err)
 {
     for (size_t i = 0; i < var->segment_count; i++) {
-        const struct ncref_node *node = var->segments[i].node;
-        if (node == NULL || node->array->unreadable != NULL)
+        const struct ncref_chunk_index *index = var->segments[i].index;
+        if (!index || index->layout->unreadable)
             continue;
         struct ncref_map_entry *entry =
-            ncref_map_add(&reading->viewers, node->path, strlen(node->path));
-        struct viewer *viewer = entry != NULL ? malloc(sizeof *viewer) : NULL;
-        if (viewer == NULL)
+            ncref_map_add(&reading->views, index->name, strlen(index->name));
+        struct view *view = entry ? malloc(sizeof *view) : NULL;
+        if (!view)
             return NCREF_FAIL_MEMORY(err);
-        *viewer = (struct viewer){var, &var->segments[i], entry->value};
-        entry->value = viewer;
+        *view = (struct view){var, &var->segments[i], entry->value};
+        entry->value = view;
     }
     return NC_NOERR;
 }
 
-static bool draw(double *owed, double share)
+/* Whether the sample has any of `count` things from the one numbered `first` on. */
+static bool is_sampled(const struct ncref_verify_options *options, uint64_t first, uint64_t count)
 {
-    *owed += share;
-    if (*owed < 1)
-        return false;
-    *owed -= 1;
-    return true;
+    return floor(options->sample_start + (double)(first + count) * options->sample) >
+           floor(options->sample_start + (double)first * options->sample);
 }
 
-static bool is_in_sample(struct ncref_verification *verification)
+/* Marks the targets that netCDF-C is to read, and returns the number of chunks in all targets. */
+static uint64_t choose_compared(const struct reading *reading)
 {
-    ncref_progress_add(&verification->progress, 1);
-    return draw(&verification->owed, verification->share);
+    const struct ncref_verification *verification = reading->verification;
+    uint64_t chunk_count = 0;
+    uint64_t inlined_file_count = 0; /* those that gave only inlined values are sampled apart */
+    for (size_t i = 0; i < verification->target_count; i++) {
+        struct ncref_checked_target *target = &verification->targets[i];
+        const struct ncref_target_chunks *chunks = target->chunks;
+        if (chunks->count > 0)
+            target->is_compared = !chunks->ref.is_key && chunks->end > 0 &&
+                                  is_sampled(verification->options, chunk_count, chunks->count);
+        else if (reading->parts[verification->first_target + i].count > 0)
+            target->is_compared = is_sampled(verification->options, inlined_file_count++, 1);
+        chunk_count += chunks->count;
+    }
+    return chunk_count;
 }
 
-static void turn_to(struct reading *reading, const struct ncref_node *node)
+static void turn_to(struct reading *reading, const struct ncref_chunk_index *array)
 {
-    if (reading->node != NULL && reading->faults > MOST_FAULTS_SHOWN)
-        ncref_verification_remark(reading->verification, "%s in %s: %zu more chunks have problems",
-                                  reading->node->path, reading->place.text,
-                                  reading->faults - MOST_FAULTS_SHOWN);
-    reading->node = node;
-    reading->faults = 0;
+    if (reading->array && reading->problems > MOST_PROBLEMS_SHOWN)
+        ncref_report_remark(reading->verification, "%s in %s: %zu more chunks have problems",
+                            reading->array->name, reading->place.text,
+                            reading->problems - MOST_PROBLEMS_SHOWN);
+    reading->array = array;
+    reading->problems = 0;
 }
 
-static void report(struct reading *reading, const struct ncref_target_use *use, const char *problem)
+static void report_chunk(struct reading *reading, uint64_t number, const char *problem)
 {
-    if (++reading->faults > MOST_FAULTS_SHOWN) {
-        reading->verification->problems++;
+    if (++reading->problems > MOST_PROBLEMS_SHOWN) {
+        reading->verification->counts->problems++;
         return;
     }
     struct ncref_buf key = {0};
-    ncref_chunk_key(use->node->array, use->chunk, &key);
-    ncref_verification_fault(reading->verification, "%s/%s in %s: %s", use->node->path,
-                             key.failed ? "?" : key.data, reading->place.text, problem);
+    ncref_chunk_key(reading->array->layout, number, &key);
+    ncref_report_problem(reading->verification, "%s/%s in %s: %s", reading->array->name,
+                         key.failed ? "?" : key.data, reading->place.text, problem);
     ncref_buf_reset(&key);
 }
 
-static void note_finding(void *context, const struct ncref_shown_chunk *chunk,
-                         const struct ncref_finding *finding)
+static void take_outcome(void *context, const struct ncref_shown_chunk *chunk,
+                         const struct ncref_comparison *outcome)
 {
     struct reading *reading = context;
-    struct ncref_verification *verification = reading->verification;
-    if (chunk->use->node != reading->node)
-        turn_to(reading, chunk->use->node);
-    if (finding->problem.code != NC_NOERR) {
-        report(reading, chunk->use, finding->problem.text);
-    } else if (chunk->part != NULL) {
-        verification->compared_inlined_values += finding->equal_values;
+    struct ncref_verify_counts *counts = reading->verification->counts;
+    if (chunk->stored->index != reading->array)
+        turn_to(reading, chunk->stored->index);
+    if (outcome->problem.code != NC_NOERR) {
+        report_chunk(reading, chunk->stored->number, outcome->problem.text);
+    } else if (chunk->is_part) {
+        counts->compared_inlined_values += outcome->equal_values;
     } else {
-        verification->decoded_chunks++;
-        verification->compared_chunks += !finding->is_partial;
+        counts->decoded_chunks++;
+        counts->compared_chunks += !outcome->is_partial;
     }
 }
 
 /* Queues those of the chunks that are in the sample. */
-static int read_chunks(struct reading *reading, const struct ncref_target_use *uses, size_t count,
+static int read_chunks(struct reading *reading, const struct ncref_target_chunks *chunks,
                        const struct ncref_original *original, struct ncref_error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (!is_in_sample(reading->verification))
+    const struct ncref_verify_options *options = reading->verification->options;
+    for (size_t i = 0; i < chunks->count; i++) {
+        ncref_observer_advance(options->observer, 1);
+        if (!is_sampled(options, reading->passed_chunks++, 1))
             continue;
-        for (const struct viewer *viewer = ncref_map_get(&reading->viewers, uses[i].node->path);
-             viewer != NULL; viewer = viewer->next) {
-            struct ncref_shown_chunk chunk = {.var = viewer->var,
-                                              .segment = viewer->segment,
-                                              .use = &uses[i],
-                                              .has_more_views = viewer->next != NULL};
+        const struct ncref_stored_chunk *stored = &chunks->items[i];
+        for (const struct view *view = ncref_map_get(&reading->views, stored->index->name); view;
+             view = view->next) {
+            struct ncref_shown_chunk chunk = {.var = view->var,
+                                              .segment = view->segment,
+                                              .stored = stored,
+                                              .has_more_views = view->next != NULL};
             NCREF_TRY(ncref_compare_chunk(&reading->comparer, &chunk, original, err));
         }
     }
     return NC_NOERR;
 }
 
-static int compare_parts(struct reading *reading, const struct ncref_inlined_parts *parts,
-                         const struct ncref_original *original, struct ncref_error *err)
+/* One request for the target's first bytes serves its check and its scan, and for a small file also
+ * netCDF-C. */
+static int check_and_scan(void *context, size_t index, struct ncref_error *err)
 {
-    for (size_t i = 0; i < parts->count; i++) {
-        const struct ncref_inlined_part *part = &parts->items[i];
-        struct ncref_shown_chunk chunk = {
-            .var = part->var, .segment = part->segment, .use = part->use, .part = part};
-        NCREF_TRY(ncref_compare_chunk(&reading->comparer, &chunk, original, err));
-    }
-    return NC_NOERR;
-}
-
-static int scan_target(void *context, size_t index, struct ncref_error *err)
-{
-    (void)err;
     struct reading *reading = context;
-    struct target *target = &reading->batch[index];
     const struct ncref_verification *verification = reading->verification;
-    if (target->is_compared)
-        target->status =
-            ncref_original_scan(&target->original, verification->scanner, verification->dataset,
-                                &target->uses->ref, &target->error);
+    struct ncref_checked_target *target = &verification->targets[reading->batch_start + index];
+    struct scanned_target *scanned = &reading->batch[index];
+    if (!target->is_compared)
+        return NC_NOERR;
+    struct ncref_original *original = &scanned->original;
+    int status =
+        ncref_original_fetch_head(original, verification->dataset, &target->chunks->ref, err);
+    NCREF_TRY(
+        ncref_check_target(verification, target, status == NC_NOERR ? &original->head : NULL, err));
+    if (target->state == NCREF_TARGET_SOUND)
+        scanned->status = ncref_original_scan(original, reading->scanner, &scanned->error);
     return NC_NOERR;
 }
 
-/* Whether a failure lies with the machine, so that it is no problem of a target. */
-static bool is_shortage(int status)
-{
-    return status == NC_ENOMEM || status == NCREF_ECHANNEL;
-}
-
-/* Has netCDF-C open the target, if it is to be compared and netCDF-C reads it. */
-static int open_target(struct reading *reading, struct target *target, struct ncref_error *err)
+/* Has netCDF-C open the target, if it reads it. */
+static int open_target(struct reading *reading, struct scanned_target *scanned,
+                       struct ncref_error *err)
 {
     struct ncref_comparer *comparer = &reading->comparer;
-    int status = target->status;
-    if (target->is_compared && status == NC_NOERR) {
-        status = ncref_original_open(&target->original, &comparer->netcdf, &target->error);
-        status = ncref_comparer_judge(comparer, status, &target->error);
+    int status = scanned->status;
+    if (status == NC_NOERR) {
+        status = ncref_original_open(&scanned->original, &comparer->netcdf, &scanned->error);
+        status = ncref_comparer_keep_crash(comparer, status, &scanned->error);
     }
-    if (is_shortage(status)) {
-        *err = target->error;
+    /* These lie with the machine, and are no problem of the target. */
+    if (status == NC_ENOMEM || status == NCREF_ECHANNEL) {
+        *err = scanned->error;
         return status;
     }
     if (status != NC_NOERR && status != NC_ENOTNC)
-        ncref_verification_fault(reading->verification, "%s", target->error.text);
+        ncref_report_problem(reading->verification, "%s", scanned->error.text);
     return NC_NOERR;
 }
 
-static int read_target(struct reading *reading, struct target *target, struct ncref_error *err)
+static int read_target(struct reading *reading, size_t index, struct ncref_error *err)
 {
+    struct ncref_verification *verification = reading->verification;
+    const struct ncref_checked_target *target = &verification->targets[index];
+    struct scanned_target *scanned = &reading->batch[index - reading->batch_start];
     struct ncref_comparer *comparer = &reading->comparer;
-    NCREF_TRY(open_target(reading, target, err));
-    const struct ncref_original *original = comparer->netcdf.is_open ? &target->original : NULL;
-    reading->place = ncref_location_shown(target->uses->ref.target);
-    NCREF_TRY(read_chunks(reading, target->uses->items, target->uses->count, original, err));
-    NCREF_TRY(compare_parts(reading, target->parts, original, err));
+    if (target->is_compared)
+        ncref_report_target(verification, target);
+    if (target->state != NCREF_TARGET_SOUND) {
+        reading->passed_chunks += target->chunks->count;
+        ncref_observer_skip(verification->options->observer, target->chunks->count);
+        return NC_NOERR;
+    }
+    if (target->is_compared)
+        NCREF_TRY(open_target(reading, scanned, err));
+    const struct ncref_original *original = comparer->netcdf.is_open ? &scanned->original : NULL;
+    reading->place = ncref_location_shown(target->chunks->ref.target);
+    NCREF_TRY(read_chunks(reading, target->chunks, original, err));
+    const struct ncref_inlined_parts *parts = &reading->parts[verification->first_target + index];
+    for (size_t i = 0; original && i < parts->count; i++)
+        NCREF_TRY(ncref_compare_chunk(comparer, &parts->items[i], original, err));
     NCREF_TRY(ncref_comparer_flush(comparer, err));
-    NCREF_TRY(ncref_comparer_judge(comparer, ncref_netcdf_close(&comparer->netcdf, err), err));
+    NCREF_TRY(ncref_comparer_keep_crash(comparer, ncref_netcdf_close(&comparer->netcdf, err), err));
     turn_to(reading, NULL);
-    if (comparer->netcdf_failure.code != NC_NOERR)
-        ncref_verification_fault(reading->verification, "%s was not compared in full: %s",
-                                 reading->place.text, comparer->netcdf_failure.text);
-    comparer->netcdf_failure.code = NC_NOERR;
+    if (comparer->crash.code != NC_NOERR)
+        ncref_report_problem(verification, "%s was not compared in full: %s", reading->place.text,
+                             comparer->crash.text);
+    comparer->crash.code = NC_NOERR;
     return NC_NOERR;
 }
 
-/* Reads the sound targets from `*next` on that make up one batch. */
-static int read_batch(struct reading *reading, size_t *next, struct ncref_error *err)
+/* Reads the targets from `batch_start` on that make up one batch, and moves that past them. */
+static int read_batch(struct reading *reading, struct ncref_error *err)
 {
     const struct ncref_verification *verification = reading->verification;
-    double owed = verification->owed;
-    bool has_files = false;
+    const struct ncref_checked_target *targets = &verification->targets[reading->batch_start];
+    size_t most = ncref_min(MOST_BATCH_TARGETS, verification->target_count - reading->batch_start);
     size_t count = 0;
-    for (size_t chunks = 0; *next < verification->targets.count && count < MOST_BATCH_TARGETS &&
-                            chunks < MOST_BATCH_CHUNKS;
-         ++*next) {
-        if (!verification->is_sound[*next])
-            continue;
-        const struct ncref_target_uses *uses = verification->targets.entries[*next].value;
-        bool is_sampled = false;
-        for (size_t i = 0; i < uses->count; i++)
-            is_sampled |= draw(&owed, verification->share);
-        const struct ncref_inlined_parts *parts = &reading->inlined.parts[*next];
-        bool is_compared =
-            uses->count > 0 ? is_sampled && !uses->ref.is_key && uses->end > 0
-                            : parts->count > 0 && draw(&reading->owed_files, verification->share);
-        reading->batch[count++] =
-            (struct target){.uses = uses, .parts = parts, .is_compared = is_compared};
-        has_files |= is_compared;
-        chunks += uses->count;
+    bool has_compared = false;
+    for (size_t chunks = 0; count < most && chunks < MOST_BATCH_CHUNKS; count++) {
+        has_compared |= targets[count].is_compared;
+        chunks += targets[count].chunks->count;
     }
-    int status = has_files
-                     ? ncref_parallel_for(count, ncref_io_threads(verification->has_remote_targets),
-                                          scan_target, reading, err)
-                     : NC_NOERR;
+    size_t threads = has_compared ? ncref_io_threads(verification->has_remote_targets) : 1;
+    int status = ncref_parallel_for(count, threads, check_and_scan, reading, err);
     for (size_t i = 0; i < count; i++) {
         if (status == NC_NOERR)
-            status = read_target(reading, &reading->batch[i], err);
+            status = read_target(reading, reading->batch_start + i, err);
         ncref_original_reset(&reading->batch[i].original);
     }
+    reading->batch_start += count;
     return status;
 }
 
 static int read_all(struct reading *reading, struct ncref_error *err)
 {
     struct ncref_verification *verification = reading->verification;
-    const struct ncref_dataset *dataset = verification->dataset;
-    const struct ncref_map *targets = &verification->targets;
-    for (size_t i = 0; i < dataset->var_count; i++)
-        NCREF_TRY(index_viewers(reading, dataset->vars[i], err));
-    NCREF_TRY(ncref_inlined_find(dataset, targets, &reading->inlined, err));
-    NCREF_TRY(ncref_reader_new(dataset, &reading->comparer.reader, err));
-    uint64_t total = 0;
-    for (size_t i = 0; i < targets->count; i++)
-        if (verification->is_sound[i])
-            total += ((const struct ncref_target_uses *)targets->entries[i].value)->count;
-    ncref_progress_start(&verification->progress, "reading", "chunks", total);
-    for (size_t next = 0; next < targets->count;)
-        NCREF_TRY(read_batch(reading, &next, err));
+    while (reading->batch_start < verification->target_count)
+        NCREF_TRY(read_batch(reading, err));
     reading->place = (struct ncref_shown){"the set"};
-    if (ncref_rank() == 0)
-        NCREF_TRY(read_chunks(reading, reading->inlined.chunks, reading->inlined.count, NULL, err));
+    if (verification->options->share == 0)
+        NCREF_TRY(read_chunks(reading, &verification->all_targets.inlined, NULL, err));
     NCREF_TRY(ncref_comparer_flush(&reading->comparer, err));
     turn_to(reading, NULL);
     return NC_NOERR;
 }
 
+static int check_and_read(struct reading *reading, struct ncref_error *err)
+{
+    static const struct ncref_scan_options scan_options = {.only_locate = true};
+    struct ncref_verification *verification = reading->verification;
+    const struct ncref_dataset *dataset = verification->dataset;
+    for (size_t i = 0; i < dataset->var_count; i++)
+        NCREF_TRY(add_views(reading, dataset->vars[i], err));
+    NCREF_TRY(ncref_inlined_parts_find(dataset, &verification->all_targets, reading->parts, err));
+    uint64_t chunk_count = choose_compared(reading);
+    NCREF_TRY(ncref_verify_targets(verification, err));
+
+    NCREF_TRY(ncref_scanner_new(&scan_options, &reading->scanner, err));
+    NCREF_TRY(ncref_reader_new(dataset, &reading->comparer.reader, err));
+    ncref_observer_begin(verification->options->observer, "reading", "chunks", chunk_count);
+    int status = read_all(reading, err);
+    ncref_observer_end(verification->options->observer);
+    return status;
+}
+
 int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err)
 {
+    size_t count = verification->all_targets.by_name.count;
     struct reading reading = {.verification = verification,
-                              .comparer = {.note = note_finding, .context = &reading},
-                              .owed_files = verification->owed};
-    int status = read_all(&reading, err);
-    ncref_progress_clear(&verification->progress);
+                              .comparer = {.take_outcome = take_outcome, .context = &reading},
+                              .parts = calloc(count + 1, sizeof *reading.parts)};
+    if (!reading.parts)
+        return NCREF_FAIL_MEMORY(err);
+    int status = check_and_read(&reading, err);
     ncref_reader_free(reading.comparer.reader);
     ncref_comparer_reset(&reading.comparer);
-    ncref_inlined_reset(&reading.inlined);
-    ncref_map_reset(&reading.viewers, free_viewers);
+    ncref_scanner_free(reading.scanner);
+    for (size_t i = 0; i < count; i++)
+        free(reading.parts[i].items);
+    free(reading.parts);
+    ncref_map_reset(&reading.views, free_views);
     return status;
 }

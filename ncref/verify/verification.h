@@ -1,66 +1,81 @@
-/* The verification of one set. Its steps report problems and go on; they fail only if they cannot.
- */
+/* What the steps of one verification share. A step reports problems and goes on. */
 #ifndef NCREF_VERIFY_VERIFICATION_H
 #define NCREF_VERIFY_VERIFICATION_H
 
-#include "cli/progress.h"
-#include "scan/scanner.h"
-#include "scan/targets.h"
+#include "io/io.h"
+#include "model/dataset.h"
+#include "model/targets.h"
+#include "verify/verify.h"
 
-/* Those that are no problem, gathered for one line. */
-struct ncref_absent_chunks {
-    uint64_t count;
-    size_t names;
-    struct ncref_buf text;
+enum ncref_target_state {
+    NCREF_TARGET_UNCHECKED,
+    NCREF_TARGET_SOUND,
+    NCREF_TARGET_ABSENT, /* a chunk of a store that was never written */
+    NCREF_TARGET_FAULTY,
+};
+
+struct ncref_checked_target {
+    const struct ncref_target_chunks *chunks;
+    const char *fingerprint; /* its line, or null */
+    /* netCDF-C will read it. Its check waits until then, and uses the bytes fetched for that. */
+    bool is_compared;
+    enum ncref_target_state state;
+    char *message; /* the fault, a remark on a sound target, or null */
 };
 
 struct ncref_verification {
-    const char *name; /* of the set, for messages */
+    const struct ncref_verify_options *options;
+    struct ncref_verify_counts *counts;
     const struct ncref_dataset *dataset;
-    struct ncref_progress progress;
-    size_t problems;
-    bool is_muted; /* rank 0 finds the same, and reports it */
+    bool is_muted; /* share 0 finds the same, and reports it */
 
-    /* The user's STRICT. The set is opened without it, so that no absence ends the work. */
-    enum ncref_strict strict;
-    struct ncref_absent_chunks absent;
+    /* The absent chunks that are no problem, gathered for one remark. */
+    uint64_t absent_count;
+    size_t absent_name_count;
+    struct ncref_buf absent_names;
 
-    struct ncref_map targets; /* see scan/targets.h */
-    bool *is_sound;           /* for each of them: it is this rank's, there and unchanged */
+    struct ncref_target_list all_targets;
+    /* This share of them: `target_count` from `first_target` on. */
+    struct ncref_checked_target *targets;
+    size_t first_target;
+    size_t target_count;
     bool has_remote_targets;
-    size_t checked_targets;
-    size_t fingerprinted_targets;
-
-    /* For --deep. */
-    struct ncref_scanner *scanner;
-    double share; /* of the chunks to read */
-    double owed;  /* a chunk is read each time that this reaches 1 */
-    uint64_t decoded_chunks;
-    uint64_t compared_chunks;
-    uint64_t compared_inlined_values;
 };
 
-/* Each prints one line on stdout. Only the first counts as a problem. */
-void ncref_verification_fault(struct ncref_verification *verification, const char *format, ...)
-    NCREF_PRINTF(2);
-void ncref_verification_remark(struct ncref_verification *verification, const char *format, ...)
-    NCREF_PRINTF(2);
+/* findings.c */
 
-bool ncref_verification_allows_absent(const struct ncref_verification *verification,
-                                      bool is_expected);
-/* Takes note of `count` absent chunks by one name, or of an array's runs of them. */
-void ncref_verification_absent(struct ncref_verification *verification, const char *name,
-                               uint64_t count, bool is_expected);
-int ncref_verification_absent_runs(struct ncref_verification *verification,
-                                   const struct ncref_node *node, const struct ncref_ranges *runs,
-                                   struct ncref_error *err);
-void ncref_verification_report_absent(struct ncref_verification *verification);
+void ncref_report_problem(struct ncref_verification *verification, const char *format, ...)
+    NCREF_PRINTF(2);
+void ncref_report_remark(struct ncref_verification *verification, const char *format, ...)
+    NCREF_PRINTF(2);
+/* Whether the user's STRICT lets a chunk be absent. */
+bool ncref_may_be_absent(const struct ncref_verification *verification, bool is_expected);
+/* Reports `count` absent chunks with one name as a problem, or keeps them for the remark. */
+void ncref_note_absent(struct ncref_verification *verification, const char *name, uint64_t count,
+                       bool is_expected);
+int ncref_note_absent_runs(struct ncref_verification *verification,
+                           const struct ncref_chunk_index *index, const struct ncref_ranges *runs,
+                           struct ncref_error *err);
+void ncref_report_absent(struct ncref_verification *verification);
 
-/* Checks the metadata and Parquet partitions, and fills `targets`. */
+/* references.c: checks what the set itself holds, and fills `all_targets`. */
 int ncref_verify_references(struct ncref_verification *verification, struct ncref_error *err);
-/* Checks that each target is there, long enough and unchanged, and fills `is_sound`. */
+
+/* targets.c */
+
+/* Fills `targets`. */
+int ncref_choose_targets(struct ncref_verification *verification, struct ncref_error *err);
+/* Checks and reports those that are not compared. */
 int ncref_verify_targets(struct ncref_verification *verification, struct ncref_error *err);
-/* Reads chunks as a program would, and compares them with what netCDF-C reads from the targets. */
+/* Checks that a target is long enough and unchanged. `head` is the finished request for its first
+ * bytes, or null if that failed with `err`. Any thread may call it. */
+int ncref_check_target(const struct ncref_verification *verification,
+                       struct ncref_checked_target *target, const struct ncref_request *head,
+                       struct ncref_error *err);
+void ncref_report_target(struct ncref_verification *verification,
+                         const struct ncref_checked_target *target);
+
+/* values.c: the same as ncref_verify_targets, and then it reads and compares the sample. */
 int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 /* lib/ncref/netcdf-helper: reads files with netCDF-C, for `verify --deep` to compare with. */
 #include "base/buf.h"
 #include "helpers/runtime.h"
-#include "verify/netcdf_worker.h"
+#include "verify/netcdf_client.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -279,6 +279,8 @@ static int adopt_store(struct ncref_dataset *dataset, struct ncref_store *store,
 {
     NCREF_TRY(ncref_dataset_keep(dataset, ncref_store_retain(store), release_store, err));
     dataset->store = store;
+    dataset->stale_arrays = &store->stale;
+    dataset->lost_arrays = &store->lost;
     dataset->holds_chunks = ncref_store_is_zarr(store);
     for (size_t i = 0; i < store->nodes.count; i++)
         if (ncref_store_node_at(store, i)->array)

@@ -1,7 +1,6 @@
-#include "verify/netcdf_worker.h"
+#include "verify/netcdf_client.h"
 
 #include "base/crc32c.h"
-#include "base/settings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,30 +26,30 @@ int ncref_netcdf_map_values(int descriptor, uint8_t **values, struct ncref_error
     return NC_NOERR;
 }
 
-/* Takes the status that the worker is ended for, and returns the one to go on with. */
-static int end_worker(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
+/* Takes the status that the helper is ended for, and returns the one to go on with. */
+static int end_helper(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
 {
     if (netcdf->values != NULL)
         (void)munmap(netcdf->values, NCREF_NETCDF_BATCH_BYTES);
     netcdf->values = NULL;
     netcdf->is_open = false;
-    return ncref_helper_end(&netcdf->worker, status, err);
+    return ncref_helper_end(&netcdf->helper, status, err);
 }
 
 static int checked(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
 {
-    return status == NC_NOERR ? NC_NOERR : end_worker(netcdf, status, err);
+    return status == NC_NOERR ? NC_NOERR : end_helper(netcdf, status, err);
 }
 
-static int start_worker(struct ncref_netcdf *netcdf, struct ncref_error *err)
+static int start_helper(struct ncref_netcdf *netcdf, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_helper_start("ncref/netcdf-helper", "netCDF-C", &netcdf->worker, err));
+    NCREF_TRY(ncref_helper_start("ncref/netcdf-helper", "netCDF-C", &netcdf->helper, err));
     int memory = memfd_create("ncref", MFD_CLOEXEC);
     int status = memory >= 0 && ftruncate(memory, NCREF_NETCDF_BATCH_BYTES) == 0
                      ? ncref_netcdf_map_values(memory, &netcdf->values, err)
                      : ncref_helper_fail_start(errno, err);
     if (status == NC_NOERR)
-        status = ncref_channel_send_descriptor(netcdf->worker.channel, memory, err);
+        status = ncref_channel_send_descriptor(netcdf->helper.channel, memory, err);
     if (memory >= 0)
         (void)close(memory);
     return checked(netcdf, status, err);
@@ -59,25 +58,25 @@ static int start_worker(struct ncref_netcdf *netcdf, struct ncref_error *err)
 static int send_message(struct ncref_netcdf *netcdf, int kind, const void *bytes, size_t size,
                         struct ncref_error *err)
 {
-    return checked(netcdf, ncref_channel_send(netcdf->worker.channel, kind, bytes, size, err), err);
+    return checked(netcdf, ncref_channel_send(netcdf->helper.channel, kind, bytes, size, err), err);
 }
 
 static int receive_answers(struct ncref_netcdf *netcdf, struct ncref_error *err)
 {
     return checked(netcdf,
-                   ncref_channel_receive(netcdf->worker.channel, NULL, &netcdf->answers, err), err);
+                   ncref_channel_receive(netcdf->helper.channel, NULL, &netcdf->answers, err), err);
 }
 
 int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_count,
-                      struct ncref_error *err)
+                      uint64_t retry_seconds, struct ncref_error *err)
 {
     if (netcdf->values == NULL)
-        NCREF_TRY(start_worker(netcdf, err));
-    int patience_s = (int)(ncref_max(ncref_settings_current()->retry_seconds, LEAST_PATIENCE_S) +
-                           var_count / VARIABLES_OPENED_PER_S);
+        NCREF_TRY(start_helper(netcdf, err));
+    int patience_s =
+        (int)(ncref_max(retry_seconds, LEAST_PATIENCE_S) + var_count / VARIABLES_OPENED_PER_S);
     NCREF_TRY(send_message(netcdf, NCREF_NETCDF_OPEN, &patience_s, sizeof patience_s, err));
     NCREF_TRY(checked(netcdf,
-                      ncref_channel_send_descriptor(netcdf->worker.channel, descriptor, err), err));
+                      ncref_channel_send_descriptor(netcdf->helper.channel, descriptor, err), err));
     NCREF_TRY(receive_answers(netcdf, err));
     netcdf->is_open = netcdf->answers.data[0];
     return netcdf->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "netCDF-C does not read it");
@@ -119,7 +118,7 @@ void ncref_netcdf_reset(struct ncref_netcdf *netcdf)
 {
     struct ncref_error unused;
     if (netcdf->values != NULL)
-        (void)end_worker(netcdf, NC_NOERR, &unused);
+        (void)end_helper(netcdf, NC_NOERR, &unused);
     ncref_buf_reset(&netcdf->batch);
     ncref_block_reset(&netcdf->answers);
 }

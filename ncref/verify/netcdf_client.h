@@ -1,7 +1,7 @@
 /* netCDF-C in a process of its own, because a file can crash or hang it. It has one file open at a
- * time. It takes reads in batches, so that it works while the command reads the same values. */
-#ifndef NCREF_VERIFY_NETCDF_WORKER_H
-#define NCREF_VERIFY_NETCDF_WORKER_H
+ * time. It takes reads in batches, so that it works while the caller reads the same values. */
+#ifndef NCREF_VERIFY_NETCDF_CLIENT_H
+#define NCREF_VERIFY_NETCDF_CLIENT_H
 
 #include "base/buf.h"
 #include "base/helper.h"
@@ -26,8 +26,8 @@ struct ncref_netcdf_read {
 
 /* Starts zeroed. */
 struct ncref_netcdf {
-    struct ncref_helper worker;
-    uint8_t *values; /* shared with the worker; null while there is none */
+    struct ncref_helper helper;
+    uint8_t *values; /* shared with the helper; null while there is none */
     bool is_open;
     struct ncref_buf batch;
     struct ncref_block answers; /* for each read of the last batch, a byte: whether it was done */
@@ -36,7 +36,7 @@ struct ncref_netcdf {
 /* NC_ENOTNC means that netCDF-C refuses the file, and NCREF_ECRASHED that it crashed or hung on it.
  * Other failures lie with the machine. After any, no file is open, and another may be opened. */
 int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_count,
-                      struct ncref_error *err);
+                      uint64_t retry_seconds, struct ncref_error *err);
 int ncref_netcdf_close(struct ncref_netcdf *netcdf, struct ncref_error *err);
 
 /* Adds to the next batch. A read is not done if netCDF-C lacks the variable or one of its filters.

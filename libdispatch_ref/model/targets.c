@@ -1,0 +1,94 @@
+#include "model/targets.h"
+
+#include "base/checked.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct gathering {
+    struct ncref_target_list *list;
+    const struct ncref_chunk_index *index;
+    struct ncref_chunk_counts *counts;
+    struct ncref_ranges *absent;
+    uint64_t next; /* after the last chunk that had a reference */
+};
+
+struct ncref_target_chunks *ncref_target_list_add(struct ncref_target_list *list, const char *name)
+{
+    struct ncref_target_chunks *target = ncref_map_get(&list->by_name, name);
+    if (target)
+        return target;
+    target = calloc(1, sizeof *target);
+    struct ncref_map_entry *entry =
+        target ? ncref_map_add(&list->by_name, name, strlen(name)) : NULL;
+    if (!entry) {
+        free(target);
+        return NULL;
+    }
+    target->ref = (struct ncref_ref){.kind = NCREF_REF_OBJECT, .target = entry->key};
+    return entry->value = target;
+}
+
+static int add_absent_before(struct gathering *gathering, uint64_t chunk, struct ncref_error *err)
+{
+    uint64_t first = gathering->next;
+    gathering->next = chunk + 1;
+    return gathering->absent ? ncref_ranges_add(gathering->absent, first, chunk - first, err)
+                             : NC_NOERR;
+}
+
+static int add_ref(void *context, uint64_t number, const struct ncref_ref *ref,
+                   struct ncref_error *err)
+{
+    struct gathering *gathering = context;
+    struct ncref_target_list *list = gathering->list;
+    NCREF_TRY(add_absent_before(gathering, number, err));
+    bool is_inline = ref->kind == NCREF_REF_INLINE;
+    struct ncref_target_chunks *target =
+        is_inline ? &list->inlined : ncref_target_list_add(list, ref->target);
+    if (!target ||
+        (list->lists_chunks && !NCREF_RESERVE(target->items, target->capacity, target->count + 1)))
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_stored_chunk chunk = {.index = gathering->index, .number = number};
+    if (ref->kind == NCREF_REF_RANGE)
+        chunk.range = (struct ncref_range){ref->offset, ref->length};
+    if (list->lists_chunks)
+        target->items[target->count] = chunk;
+    target->count++;
+    target->ref.is_key = ref->is_key;
+    target->ref.may_be_absent = ref->may_be_absent;
+    target->ref.is_expected = ref->is_expected;
+    target->index = gathering->index;
+    target->end = ncref_max(target->end, ncref_range_end(chunk.range));
+
+    struct ncref_chunk_counts *counts = gathering->counts;
+    counts->inline_chunks += is_inline;
+    counts->inline_bytes += is_inline ? ref->length : 0;
+    counts->referenced_chunks += !is_inline;
+    counts->referenced_bytes += chunk.range.length;
+    return NC_NOERR;
+}
+
+int ncref_target_list_gather(struct ncref_target_list *list, const struct ncref_chunk_index *index,
+                             struct ncref_chunk_counts *counts, struct ncref_ranges *absent,
+                             struct ncref_error *err)
+{
+    struct ncref_chunk_counts unwanted = {0};
+    struct gathering gathering = {list, index, counts ? counts : &unwanted, absent, 0};
+    NCREF_TRY(ncref_index_each_ref(index, add_ref, &gathering, err));
+    return add_absent_before(&gathering, index->layout->chunk_count, err);
+}
+
+static void free_target(void *value)
+{
+    struct ncref_target_chunks *target = value;
+    free(target->items);
+    free(target);
+}
+
+void ncref_target_list_reset(struct ncref_target_list *list)
+{
+    ncref_map_reset(&list->by_name, free_target);
+    free(list->inlined.items);
+    *list = (struct ncref_target_list){0};
+}

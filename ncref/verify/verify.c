@@ -1,0 +1,47 @@
+#include "open/open.h"
+#include "verify/verification.h"
+
+#include <stdlib.h>
+
+static int open_set(const char *name, const struct ncref_verify_options *options,
+                    struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    /* Absent chunks are judged here, so that none of them ends the work. */
+    struct ncref_settings changed = *options->settings;
+    changed.strict = NCREF_STRICT_OFF;
+    /* The target after the last of a share is someone else's. */
+    if (options->share_count > 1 && changed.readahead == NCREF_READAHEAD_ALL)
+        changed.readahead = NCREF_READAHEAD_FILE;
+    struct ncref_open_options open = {.skips_consolidated = true};
+    NCREF_TRY(ncref_settings_keep(changed, &open.settings, err));
+    return ncref_open(name, &open, dataset, err);
+}
+
+static int run_steps(struct ncref_verification *verification, struct ncref_error *err)
+{
+    verification->is_muted = verification->options->share > 0;
+    NCREF_TRY(ncref_verify_references(verification, err));
+    verification->is_muted = false;
+    NCREF_TRY(ncref_choose_targets(verification, err));
+    return verification->options->sample > 0 ? ncref_verify_values(verification, err)
+                                             : ncref_verify_targets(verification, err);
+}
+
+int ncref_verify(const char *name, const struct ncref_verify_options *options,
+                 struct ncref_verify_counts *counts, struct ncref_error *err)
+{
+    struct ncref_dataset *dataset = NULL;
+    NCREF_TRY(open_set(name, options, &dataset, err));
+    struct ncref_verification verification = {.options = options,
+                                              .counts = counts,
+                                              .dataset = dataset,
+                                              .all_targets.lists_chunks = options->sample > 0};
+    int status = run_steps(&verification, err);
+    for (size_t i = 0; i < verification.target_count; i++)
+        free(verification.targets[i].message);
+    free(verification.targets);
+    ncref_target_list_reset(&verification.all_targets);
+    ncref_buf_reset(&verification.absent_names);
+    ncref_dataset_free(dataset);
+    return status;
+}
