@@ -236,3 +236,39 @@ def test_the_other_files_are_compared_after_netcdf_c_fails_on_one(tmp_path, spoi
     problem, verdict = deep(path, status=1, env={"NCREF_RETRY_SECONDS": 0}).splitlines()
     assert f"bad.h5 was not compared in full: netCDF-C {word}" in problem
     assert "2 decoded, 1 of them compared" in verdict
+
+
+def write_noise(path, first, steps=12):
+    """Chunks of 20 kB, so that a fingerprint's ranges lie apart."""
+    with netCDF4.Dataset(path, "w") as file:
+        for name, length in [("time", None), ("x", 5000)]:
+            file.createDimension(name, length)
+        file.createVariable("time", "f8", ("time",))[:] = range(first, first + steps)
+        noise = np.random.default_rng(first).random((steps, 5000))
+        file.createVariable("v", "f4", ("time", "x"), chunksizes=(1, 5000))[:] = noise
+    return path
+
+
+def test_a_small_file_is_checked_from_the_bytes_that_are_compared(server, tmp_path):
+    sources = [write_noise(tmp_path / f"{n}.nc", 12 * n) for n in range(10)]
+    ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json")
+    server.requests.clear()
+    assert "120 of them compared" in deep(tmp_path / "set.json")
+    assert len(server.requests) <= 3 * len(sources)
+    assert server.bytes_sent <= 2 * sum(source.stat().st_size for source in sources)
+
+
+@pytest.mark.parametrize("steps", [12, 300], ids=["in the first request", "beyond it"])
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_change_that_keeps_size_and_time_fails_the_fingerprint(server, tmp_path, is_remote, steps):
+    source = write_noise(tmp_path / "a.nc", 0, steps)
+    ncref("scan", server.url(source) if is_remote else source, "-o", tmp_path / "set.json")
+    assert ": ok;" in deep(tmp_path / "set.json")
+    before = source.stat()
+    with netCDF4.Dataset(source, "a") as file:
+        file["v"][-1] = 7
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert source.stat().st_size == before.st_size
+    problem, verdict = deep(tmp_path / "set.json", status=1).splitlines()
+    assert "a.nc has changed since it was scanned" in problem
+    assert "1 problem" in verdict
