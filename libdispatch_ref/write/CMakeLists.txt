@@ -1,1 +1,1 @@
-ncref_add_layer(write USES ncref_read)
+ncref_add_layer(write USES ncref_read ncref::crypto m)

@@ -1,1 +1,1 @@
-ncref_add_layer(copy USES ncref_scan ncref_ranks ncref_read ncref::crypto m)
+ncref_add_layer(copy USES ncref_scan ncref_ranks ncref_write)

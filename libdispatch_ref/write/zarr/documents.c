@@ -66,6 +66,11 @@ static struct ncref_item *new_metadata(int zarr_format, const char *node_type)
                : metadata;
 }
 
+struct ncref_item *ncref_export_group_metadata(int zarr_format)
+{
+    return new_metadata(zarr_format, "group");
+}
+
 static struct ncref_item *extents(const uint64_t *values, int rank, uint64_t least)
 {
     struct ncref_item *list = ncref_json_new_array();
@@ -130,9 +135,8 @@ static struct ncref_item *v2_dtype(nc_type type, const struct ncref_zarr_layout 
     return ncref_json_new_string(spelling);
 }
 
-static struct ncref_item *v2_filters(nc_type type, const struct ncref_zarr_layout *layout)
+static struct ncref_item *v2_filters(bool is_vlen, const struct ncref_zarr_layout *layout)
 {
-    bool is_vlen = type == NC_STRING && !layout->dtype;
     if (!is_vlen && ncref_json_count(layout->codecs) == 0)
         return ncref_json_new_null();
     struct ncref_item *filters = ncref_json_new_array();
@@ -143,23 +147,6 @@ static struct ncref_item *v2_filters(nc_type type, const struct ncref_zarr_layou
     NCREF_JSON_EACH (codec, layout->codecs)
         filters = ncref_json_pushed(filters, ncref_json_copy(codec));
     return filters;
-}
-
-static bool describe_v2(const struct ncref_var *var, const struct ncref_zarr_layout *layout,
-                        struct ncref_item *chunk, struct ncref_item *metadata)
-{
-    union ncref_value fill;
-    bool has_fill = choose_v2_fill(var, layout, &fill);
-    return ncref_json_put(metadata, "chunks", chunk) &&
-           ncref_json_put(metadata, "dtype", v2_dtype(var->type, layout)) &&
-           ncref_json_put(metadata, "fill_value",
-                          has_fill ? fill_value(var->type, &fill, ncref_json_text(layout->dtype))
-                                   : ncref_json_new_null()) &&
-           ncref_json_put_string(metadata, "order", layout->is_order_f ? "F" : "C") &&
-           ncref_json_put(metadata, "filters", v2_filters(var->type, layout)) &&
-           ncref_json_put(metadata, "compressor",
-                          layout->compressor ? ncref_json_copy(layout->compressor)
-                                             : ncref_json_new_null());
 }
 
 struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration)
@@ -190,25 +177,56 @@ static struct ncref_item *v3_data_type(nc_type type)
     return ncref_json_new_string(names[type]);
 }
 
-static struct ncref_item *v3_codecs(nc_type type, const struct ncref_zarr_layout *layout)
+static struct ncref_item *v3_codecs(bool is_vlen, const struct ncref_zarr_layout *layout)
 {
     if (layout->codecs)
         return ncref_json_copy(layout->codecs);
-    struct ncref_item *codec = ncref_export_bytes_codec(type == NC_STRING, layout->big_endian);
+    struct ncref_item *codec = ncref_export_bytes_codec(is_vlen, layout->big_endian);
     return ncref_json_pushed(ncref_json_new_array(), codec);
 }
 
-static bool describe_v3(const struct ncref_var *var, const struct ncref_zarr_layout *layout,
-                        struct ncref_item *chunk, struct ncref_item *metadata)
+struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *layout, int rank,
+                                               bool is_vlen, struct ncref_item *type,
+                                               struct ncref_item *fill)
 {
-    union ncref_value fill = layout->absent ? *layout->absent : ncref_var_fill(var);
-    return ncref_json_put(metadata, "chunk_grid", extension("regular", "chunk_shape", chunk)) &&
-           ncref_json_put(metadata, "data_type", v3_data_type(var->type)) &&
-           ncref_json_put(metadata, "chunk_key_encoding",
-                          extension("default", "separator", ncref_json_new_string("/"))) &&
-           ncref_json_put(metadata, "fill_value", fill_value(var->type, &fill, NULL)) &&
-           ncref_json_put(metadata, "codecs", v3_codecs(var->type, layout)) &&
-           ncref_json_put(metadata, "dimension_names", dimension_names(var, false));
+    struct ncref_item *chunk = extents(layout->chunk ? layout->chunk : layout->shape, rank, 1);
+    struct ncref_item *metadata = ncref_json_with(new_metadata(layout->zarr_format, "array"),
+                                                  "shape", extents(layout->shape, rank, 0));
+    if (layout->zarr_format == 3) {
+        metadata =
+            ncref_json_with(metadata, "chunk_grid", extension("regular", "chunk_shape", chunk));
+        metadata = ncref_json_with(metadata, "data_type", type);
+        metadata = ncref_json_with(metadata, "chunk_key_encoding",
+                                   extension("default", "separator", ncref_json_new_string("/")));
+        metadata = ncref_json_with(metadata, "fill_value", fill);
+        return ncref_json_with(metadata, "codecs", v3_codecs(is_vlen, layout));
+    }
+    metadata = ncref_json_with(metadata, "chunks", chunk);
+    metadata = ncref_json_with(metadata, "dtype", type);
+    metadata = ncref_json_with(metadata, "fill_value", fill);
+    metadata =
+        ncref_json_with(metadata, "order", ncref_json_new_string(layout->is_order_f ? "F" : "C"));
+    metadata = ncref_json_with(metadata, "filters", v2_filters(is_vlen, layout));
+    return ncref_json_with(metadata, "compressor",
+                           layout->compressor ? ncref_json_copy(layout->compressor)
+                                              : ncref_json_new_null());
+}
+
+static struct ncref_item *var_metadata(const struct ncref_var *var, struct ncref_zarr_layout layout)
+{
+    layout.shape = layout.shape ? layout.shape : var->shape;
+    bool is_vlen = var->type == NC_STRING && !layout.dtype;
+    union ncref_value fill = layout.absent ? *layout.absent : ncref_var_fill(var);
+    if (layout.zarr_format == 3)
+        return ncref_json_with(ncref_export_array_metadata(&layout, var->rank, is_vlen,
+                                                           v3_data_type(var->type),
+                                                           fill_value(var->type, &fill, NULL)),
+                               "dimension_names", dimension_names(var, false));
+    bool has_fill = choose_v2_fill(var, &layout, &fill);
+    return ncref_export_array_metadata(
+        &layout, var->rank, is_vlen, v2_dtype(var->type, &layout),
+        has_fill ? fill_value(var->type, &fill, ncref_json_text(layout.dtype))
+                 : ncref_json_new_null());
 }
 
 static struct ncref_item *array_note(const struct ncref_var *var,
@@ -253,7 +271,7 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
                        struct ncref_documents *documents, struct ncref_error *err)
 {
     NCREF_TRY(set_path(group->parent, group->name, documents, err));
-    documents->metadata = new_metadata(zarr_format, "group");
+    documents->metadata = ncref_export_group_metadata(zarr_format);
     struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
     bool ok =
         documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
@@ -269,16 +287,11 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
                      struct ncref_documents *documents, struct ncref_error *err)
 {
     NCREF_TRY(set_path(var->group, var->name, documents, err));
-    struct ncref_item *metadata = documents->metadata = new_metadata(layout->zarr_format, "array");
+    documents->metadata = var_metadata(var, *layout);
     struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
-    const uint64_t *shape = layout->shape ? layout->shape : var->shape;
-    bool is_v2 = layout->zarr_format == 2;
-    bool ok =
-        ncref_json_put(metadata, "shape", extents(shape, var->rank, 0)) &&
-        (is_v2 ? describe_v2 : describe_v3)(
-            var, layout, extents(layout->chunk ? layout->chunk : shape, var->rank, 1), metadata) &&
-        ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes);
-    if (is_v2)
+    bool ok = documents->metadata &&
+              ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes);
+    if (layout->zarr_format == 2)
         ok = ok && ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false)) &&
              ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
     else

@@ -50,6 +50,13 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
                      struct ncref_documents *documents, struct ncref_error *err);
 void ncref_documents_reset(struct ncref_documents *documents);
 
+/* The `metadata` alone, or null without memory. For an array, `layout` must have its `shape`, and
+ * the spellings of `type` and `fill` are taken over. */
+struct ncref_item *ncref_export_group_metadata(int zarr_format);
+struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *layout, int rank,
+                                               bool is_vlen, struct ncref_item *type,
+                                               struct ncref_item *fill);
+
 /* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
 struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration);
 /* v3's codec from elements to bytes: "vlen-utf8" for text of any length, else "bytes". */

@@ -1,0 +1,147 @@
+#include "write/destination/keys.h"
+
+#include "base/grid.h"
+#include "base/json_tree.h"
+#include "io/location.h"
+#include "io/write.h"
+#include "sources/zarr/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+size_t ncref_key_depth(const char *key)
+{
+    size_t depth = *key != '\0';
+    for (; *key; key++)
+        depth += *key == '/';
+    return depth;
+}
+
+const char *ncref_key_leaf(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+    return slash ? slash + 1 : key;
+}
+
+size_t ncref_key_folder_size(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+    return slash ? (size_t)(slash - key) : 0;
+}
+
+bool ncref_key_makes_node(const char *key)
+{
+    const char *leaf = ncref_key_leaf(key);
+    return ncref_key_is_metadata(leaf, strlen(leaf)) && strcmp(leaf, ".zattrs") != 0;
+}
+
+bool ncref_key_opens_store(const char *key)
+{
+    return ncref_key_makes_node(key) || strcmp(ncref_key_leaf(key), ".zmetadata") == 0;
+}
+
+void *ncref_key_find_folder(const struct ncref_map *folders, const char *key, const char **rest)
+{
+    const struct ncref_map_entry *found = ncref_map_find(folders, "", 0);
+    *rest = key;
+    for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/')) {
+        const struct ncref_map_entry *deeper = ncref_map_find(folders, key, (size_t)(slash - key));
+        if (deeper) {
+            found = deeper;
+            *rest = slash + 1;
+        }
+    }
+    return found ? found->value : NULL;
+}
+
+bool ncref_key_is_like_chunk(const char *name)
+{
+    const char *numbers = name + (*name == 'c' && (!name[1] || name[1] == '.' || name[1] == '/'));
+    return *name && numbers[strspn(numbers, "0123456789./")] == '\0';
+}
+
+bool ncref_key_find_object(const struct ncref_layout *array, const char *name, uint64_t *object)
+{
+    uint64_t first_chunk[NCREF_MAX_RANK] = {0};
+    const char *text = name;
+    *object = 0;
+    for (int axis = 0; axis < array->rank; axis++) {
+        uint64_t chunks = array->sharding ? array->sharding->chunks_per_shard[axis] : 1;
+        uint64_t objects = ncref_ceil_div(array->grid[axis], chunks);
+        char *end = NULL;
+        uint64_t position = strtoull(text + strspn(text, "c/."), &end, 10);
+        if (position >= objects)
+            return false;
+        text = end;
+        *object = *object * objects + position;
+        first_chunk[axis] = position * chunks;
+    }
+    struct ncref_buf key = {0};
+    ncref_chunk_key(array, ncref_grid_number(array->rank, array->grid, first_chunk), &key);
+    bool is_same = !key.failed && strcmp(key.data, name) == 0;
+    ncref_buf_reset(&key);
+    return is_same;
+}
+
+const struct ncref_request ncref_document_request = {
+    .span = NCREF_SPAN_WHOLE, .length = NCREF_GIB, .flags = NCREF_MAY_BE_ABSENT};
+
+int ncref_key_get(const struct ncref_settings *settings, const char *folder, const char *key,
+                  struct ncref_request *reply, struct ncref_error *err)
+{
+    char *location = NULL;
+    *reply = ncref_document_request;
+    NCREF_TRY(ncref_location_join(folder, key, &location, err));
+    reply->location = location;
+    int status = ncref_io_run(settings, reply, 1, err);
+    reply->location = NULL;
+    free(location);
+    return status;
+}
+
+int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **document,
+                      struct ncref_error *err)
+{
+    *document = NULL;
+    if (reply->outcome != NCREF_GOT_BYTES)
+        return NC_NOERR;
+    int status = ncref_json_parse(reply->body.data, reply->body.size, document, err);
+    return status == NC_ENOMEM ? status : NC_NOERR;
+}
+
+int ncref_key_put(const struct ncref_settings *settings, const char *folder, const char *key,
+                  const char *text, unsigned flags, struct ncref_error *err)
+{
+    char *location = NULL;
+    NCREF_TRY(ncref_location_join(folder, key, &location, err));
+    int status = ncref_io_put(settings, location, text, strlen(text), flags, err);
+    free(location);
+    return status;
+}
+
+int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error *err)
+{
+    char *copy = NCREF_RESERVE(list->keys, list->capacity, list->count + 1) ? strdup(key) : NULL;
+    if (!copy)
+        return NCREF_FAIL_MEMORY(err);
+    list->keys[list->count++] = copy;
+    return NC_NOERR;
+}
+
+void ncref_keys_reset(struct ncref_keys *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->keys[i]);
+    free(list->keys);
+    *list = (struct ncref_keys){0};
+}
+
+int ncref_keys_delete(const struct ncref_settings *settings, struct ncref_keys *list,
+                      const char *folder, int status, struct ncref_error *err)
+{
+    if (status == NC_NOERR && list->count > 0)
+        status =
+            ncref_io_delete(settings, folder, (const char *const *)list->keys, list->count, err);
+    ncref_keys_reset(list);
+    return status;
+}

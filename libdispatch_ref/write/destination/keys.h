@@ -1,0 +1,62 @@
+/* The keys of a destination, be it a local folder or a prefix in a bucket: what their names stand
+ * for, and small jobs on them. */
+#ifndef NCREF_WRITE_DESTINATION_KEYS_H
+#define NCREF_WRITE_DESTINATION_KEYS_H
+
+#include "base/map.h"
+#include "io/io.h"
+#include "sources/zarr/array/array.h"
+
+#define NCREF_COPY_MARKER ".ncref-copy"          /* see marker.h */
+#define NCREF_STAMP_PREFIX NCREF_COPY_MARKER "-" /* see checkpoint.h */
+#define NCREF_STAGING_NAME ".ncref-new"          /* see staging.h */
+
+/* The number of parts: 0 for "", and 2 for "a/b". */
+size_t ncref_key_depth(const char *key);
+const char *ncref_key_leaf(const char *key);
+/* The size of what comes before the last slash. */
+size_t ncref_key_folder_size(const char *key);
+
+/* Whether it is the document that makes its folder a group or an array. */
+bool ncref_key_makes_node(const char *key);
+/* The same, or consolidated metadata. */
+bool ncref_key_opens_store(const char *key);
+
+/* The value of the deepest of `folders`, a map from paths, that holds the key, or null. *rest is
+ * the key as seen from there. */
+void *ncref_key_find_folder(const struct ncref_map *folders, const char *key, const char **rest);
+
+/* Whether some array could have a chunk of this name: "c", "c/7", "0.12.3" or "c.0.1". */
+bool ncref_key_is_like_chunk(const char *name);
+
+/* Whether `name` is the very key of one of the array's chunks, or shards if it has them, and the
+ * number of that object. */
+bool ncref_key_find_object(const struct ncref_layout *array, const char *name, uint64_t *object);
+
+/* A request for a whole document that may be absent. */
+extern const struct ncref_request ncref_document_request;
+
+/* Makes that request. The caller resets the reply's body, also after a failure. */
+int ncref_key_get(const struct ncref_settings *settings, const char *folder, const char *key,
+                  struct ncref_request *reply, struct ncref_error *err);
+/* *document is null if the reply has none, or it is not JSON. Fails only without memory. */
+int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **document,
+                      struct ncref_error *err);
+/* `flags` are those of io/write.h. */
+int ncref_key_put(const struct ncref_settings *settings, const char *folder, const char *key,
+                  const char *text, unsigned flags, struct ncref_error *err);
+
+/* A list of keys. Starts zeroed. */
+struct ncref_keys {
+    char **keys;
+    size_t count;
+    size_t capacity;
+};
+
+int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error *err);
+void ncref_keys_reset(struct ncref_keys *list);
+/* Deletes the keys unless `status` is a failure, and resets the list. Returns the first failure. */
+int ncref_keys_delete(const struct ncref_settings *settings, struct ncref_keys *list,
+                      const char *folder, int status, struct ncref_error *err);
+
+#endif

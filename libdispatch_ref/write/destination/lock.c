@@ -1,0 +1,272 @@
+#include "write/destination/lock.h"
+
+#include "base/checked.h"
+#include "io/list.h"
+#include "io/location.h"
+#include "io/write.h"
+#include "write/destination/keys.h"
+#include "write/destination/process.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Web servers often hide names that start with a dot, and overlap.c asks them for this one. */
+#define PREFIX "ncref-lock"
+#define RENEWAL_SECONDS 10
+#define OVERDUE_SECONDS 30
+#define EXPIRY_SECONDS 60
+/* Copies that start together see each other and all step back, so they try again at other times. */
+#define QUICK_TRIES 4
+#define QUICK_PAUSE_US 50000
+
+/* This clock goes on while the machine sleeps. */
+static int64_t now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec;
+}
+
+static bool parse_name(const char *name, uint64_t *copy_id, struct ncref_process *process)
+{
+    uint64_t *const fields[] = {copy_id, &process->machine, &process->id, &process->start};
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return false;
+    name += strlen(PREFIX);
+    for (size_t i = 0; i < NCREF_COUNT_OF(fields); i++) {
+        size_t digits = *name == '-' ? strspn(name + 1, "0123456789abcdef") : 0;
+        if (digits == 0)
+            return false;
+        *fields[i] = strtoull(name + 1, NULL, 16);
+        name += 1 + digits;
+    }
+    return *name == '\0';
+}
+
+bool ncref_key_is_lock(const char *key)
+{
+    return parse_name(key, &(uint64_t){0}, &(struct ncref_process){0});
+}
+
+#define ABSENT (-1)
+
+/* *modified_ns is by the server's clock. It is 0 if that does not tell, or ABSENT. */
+static int find_time(const struct ncref_settings *settings, const char *folder, const char *name,
+                     int64_t *modified_ns, struct ncref_error *err)
+{
+    struct ncref_request reply;
+    int status = ncref_key_get(settings, folder, name, &reply, err);
+    *modified_ns = reply.outcome == NCREF_GOT_ABSENT ? ABSENT : 0;
+    if (reply.outcome == NCREF_GOT_BYTES)
+        *modified_ns = reply.identity.modified_ns;
+    ncref_block_reset(&reply.body);
+    return status == NCREF_EDENIED ? NC_NOERR : status; /* a bucket may allow writing alone */
+}
+
+/* What a listing of the folder shows. */
+struct listing {
+    const struct ncref_lock *lock;
+    struct ncref_contents contents;
+    bool has_own_lock;
+    bool has_running_copy;     /* on this machine */
+    struct ncref_keys ended;   /* the locks of processes that are known to have ended */
+    struct ncref_keys foreign; /* and those of other machines */
+};
+
+static void add_to_contents(struct ncref_contents *contents, const char *name)
+{
+    if (strcmp(name, NCREF_COPY_MARKER) == 0)
+        contents->has_marker = true;
+    else if (ncref_key_makes_node(name))
+        contents->is_zarr = true;
+    else if (ncref_name_is_temporary(name))
+        contents->has_drafts = true;
+    else if (strcmp(name, NCREF_STAGING_NAME) != 0)
+        contents->has_other = true;
+}
+
+static int visit(void *context, const struct ncref_folder_entry *entry, struct ncref_error *err)
+{
+    struct listing *listing = context;
+    uint64_t copy_id = 0;
+    struct ncref_process process;
+    if (entry->is_folder || !parse_name(entry->name, &copy_id, &process)) {
+        add_to_contents(&listing->contents, entry->name);
+    } else if (copy_id == listing->lock->copy_id) {
+        listing->has_own_lock = true;
+    } else {
+        enum ncref_process_state state = ncref_process_state(&process);
+        if (state != NCREF_PROCESS_RUNS)
+            return ncref_keys_add(state == NCREF_PROCESS_ENDED ? &listing->ended
+                                                               : &listing->foreign,
+                                  entry->name, err);
+        listing->has_running_copy = true;
+    }
+    return NC_NOERR;
+}
+
+static int write_file(const struct ncref_lock *lock, struct ncref_error *err)
+{
+    return ncref_key_put(lock->settings, lock->folder, lock->name, lock->name, NCREF_WRITE_IN_PLACE,
+                         err);
+}
+
+/* A lock that may have expired is written again, and the folder listed again, as at the start. */
+static int renew_locked(struct ncref_lock *lock, struct ncref_error *err)
+{
+    int64_t start_s = now_s();
+    int64_t modified_ns = 0;
+    NCREF_TRY(find_time(lock->settings, lock->folder, lock->name, &modified_ns, err));
+    lock->is_lost |= modified_ns == ABSENT;
+    if (lock->is_lost)
+        return NC_NOERR;
+    NCREF_TRY(write_file(lock, err));
+    if (now_s() - lock->renewed_s >= OVERDUE_SECONDS) {
+        struct listing listing = {.lock = lock};
+        int status =
+            ncref_io_list(lock->settings, lock->folder, NCREF_CHILDREN, visit, &listing, err);
+        lock->is_lost |= listing.has_running_copy || listing.foreign.count > 0;
+        ncref_keys_reset(&listing.ended);
+        ncref_keys_reset(&listing.foreign);
+        NCREF_TRY(status);
+    }
+    lock->renewed_s = start_s;
+    return NC_NOERR;
+}
+
+static int renew_if_older(struct ncref_lock *lock, int64_t seconds, struct ncref_error *err)
+{
+    if (now_s() - lock->renewed_s < seconds)
+        return NC_NOERR;
+    pthread_mutex_lock(&lock->renewing);
+    int status = now_s() - lock->renewed_s < seconds ? NC_NOERR : renew_locked(lock, err);
+    pthread_mutex_unlock(&lock->renewing);
+    return status;
+}
+
+/* A failure counts only once the lock is overdue, and then ncref_lock_check meets it itself. */
+static void renew(void *lock)
+{
+    struct ncref_error ignored;
+    (void)renew_if_older(lock, 0, &ignored);
+}
+
+int ncref_lock_check(struct ncref_lock *lock, struct ncref_error *err)
+{
+    NCREF_TRY(renew_if_older(lock, OVERDUE_SECONDS, err));
+    if (!lock->is_lost)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NC_EEXIST,
+                      "%s: this copy's lock was deleted, or expired and went to another copy",
+                      ncref_location_shown(lock->folder).text);
+}
+
+int ncref_lock_join(const struct ncref_settings *settings, struct ncref_lock *lock,
+                    const char *folder, uint64_t copy_id, struct ncref_error *err)
+{
+    struct ncref_process self = ncref_process_self();
+    *lock = (struct ncref_lock){.settings = settings,
+                                .folder = folder,
+                                .copy_id = copy_id,
+                                .ticker = {.chore = renew,
+                                           .context = lock,
+                                           .interval_ns = RENEWAL_SECONDS * NCREF_SECOND_NS},
+                                .renewing = PTHREAD_MUTEX_INITIALIZER,
+                                .renewed_s = now_s()};
+    snprintf(lock->name, sizeof lock->name, PREFIX "-%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64,
+             copy_id, self.machine, self.id, self.start);
+    int status = write_file(lock, err);
+    if (status == NC_NOERR) {
+        ncref_ticker_start(&lock->ticker);
+    } else {
+        lock->folder = NULL;
+        ncref_error_prefix(err, "cannot lock %s", ncref_location_shown(folder).text);
+    }
+    return status;
+}
+
+/* Adds the locks of other machines that have expired to those that have ended. *newest_ns is the
+ * time of the newest of the rest, and stays 0 if there is none. */
+static int find_expired(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
+{
+    const char *folder = listing->lock->folder;
+    int64_t now_ns = 0;
+    if (listing->foreign.count > 0)
+        NCREF_TRY(find_time(listing->lock->settings, folder, listing->lock->name, &now_ns, err));
+    for (size_t i = 0; i < listing->foreign.count; i++) {
+        const char *name = listing->foreign.keys[i];
+        int64_t modified_ns = 0;
+        NCREF_TRY(find_time(listing->lock->settings, folder, name, &modified_ns, err));
+        if (modified_ns == 0)
+            return NCREF_FAIL(err, NC_EEXIST,
+                              "%s: another copy may be writing to it; if that one has ended, "
+                              "delete its lock %s",
+                              ncref_location_shown(folder).text, name);
+        if (modified_ns != ABSENT && now_ns - modified_ns > EXPIRY_SECONDS * NCREF_SECOND_NS)
+            NCREF_TRY(ncref_keys_add(&listing->ended, name, err));
+        else if (modified_ns > *newest_ns)
+            *newest_ns = modified_ns;
+    }
+    return NC_NOERR;
+}
+
+/* Lists the folder, and deletes the locks of copies that have ended. */
+static int look_for_others(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
+{
+    const char *folder = listing->lock->folder;
+    int status =
+        ncref_io_list(listing->lock->settings, folder, NCREF_CHILDREN, visit, listing, err);
+    /* Another copy may have swapped the folder, and this lock went away with the old one. */
+    listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder);
+    if (status == NC_NOERR)
+        status = find_expired(listing, newest_ns, err);
+    ncref_keys_reset(&listing->foreign);
+    return ncref_keys_delete(listing->lock->settings, &listing->ended, folder, status, err);
+}
+
+/* Whoever waits holds no lock meanwhile, so that two who wait do not keep each other out. */
+int ncref_lock_acquire(const struct ncref_settings *settings, struct ncref_lock *lock,
+                       const char *folder, uint64_t copy_id, const struct ncref_observer *observer,
+                       struct ncref_contents *contents, struct ncref_error *err)
+{
+    int64_t last_seen_ns = 0;
+    for (int tries = 1;; tries++) {
+        struct listing listing = {.lock = lock};
+        int64_t newest_ns = 0;
+        NCREF_TRY(ncref_lock_join(settings, lock, folder, copy_id, err));
+        NCREF_TRY(look_for_others(&listing, &newest_ns, err));
+        *contents = listing.contents;
+        if (!listing.has_running_copy && newest_ns == 0)
+            return NC_NOERR;
+        NCREF_TRY(ncref_lock_release(lock, NULL, err));
+        if (tries < QUICK_TRIES) {
+            usleep((useconds_t)((copy_id >> 16 * tries) % QUICK_PAUSE_US));
+            continue;
+        }
+        if (listing.has_running_copy || (last_seen_ns != 0 && newest_ns > last_seen_ns))
+            return NCREF_FAIL(err, NC_EEXIST,
+                              "%s: another copy is writing to it; wait for that one, or stop it",
+                              ncref_location_shown(folder).text);
+        if (last_seen_ns == 0)
+            ncref_observer_note(
+                observer,
+                "%s: waiting up to %d s to see whether a copy on another machine has ended",
+                ncref_location_shown(folder).text, EXPIRY_SECONDS);
+        last_seen_ns = newest_ns;
+        sleep(1);
+    }
+}
+
+int ncref_lock_release(struct ncref_lock *lock, const char *other_key, struct ncref_error *err)
+{
+    if (!lock->folder)
+        return NC_NOERR;
+    ncref_ticker_stop(&lock->ticker);
+    const char *const keys[] = {lock->name, other_key};
+    int status = ncref_io_delete(lock->settings, lock->folder, keys, other_key ? 2 : 1, err);
+    lock->folder = NULL;
+    return status;
+}

@@ -1,0 +1,164 @@
+#include "write/output/output.h"
+
+#include "base/json_tree.h"
+#include "sources/zarr/written.h"
+
+#include <stdlib.h>
+
+/* An array with more gaps gets no record, which would make its metadata slow to read. */
+#define MOST_GAPS 4096
+
+/* Moves the documents to the start of a new node of `size` bytes, which the map owns. */
+static int add_node(struct ncref_map *nodes, struct ncref_documents *documents, size_t size,
+                    struct ncref_error *err)
+{
+    const char *path = documents->path;
+    /* zarr-python reads a backslash as a slash, and then cannot list the group above it. */
+    if (strchr(path, '\\'))
+        return NCREF_FAIL(err, NC_EBADNAME,
+                          "%s: Zarr's readers cannot open a store with a backslash in a name; "
+                          "rename it, or leave it out with --drop or --vars",
+                          path);
+    struct ncref_documents *node = calloc(1, size);
+    struct ncref_map_entry *entry = node ? ncref_map_add(nodes, path, strlen(path)) : NULL;
+    if (!entry) {
+        free(node);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    entry->value = node;
+    *node = *documents;
+    *documents = (struct ncref_documents){0};
+    return NC_NOERR;
+}
+
+int ncref_output_add_group(struct ncref_output *output, struct ncref_documents *documents,
+                           struct ncref_error *err)
+{
+    return add_node(&output->groups, documents, sizeof *documents, err);
+}
+
+int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *documents,
+                           bool takes_elements, struct ncref_output_array **array,
+                           struct ncref_error *err)
+{
+    NCREF_TRY(add_node(&output->arrays, documents, sizeof **array, err));
+    struct ncref_output_array *added = ncref_output_array_at(output, output->arrays.count - 1);
+    NCREF_TRY(ncref_array_parse(added->documents.metadata, &added->stored, err));
+    const struct ncref_layout *stored = added->stored;
+    if (stored->unreadable)
+        return NCREF_FAIL(err, stored->unreadable->code, "%s", stored->unreadable->text);
+    added->is_text = stored->dtype.kind == NCREF_KIND_VLEN;
+    added->value_size = added->is_text ? sizeof(char *) : stored->dtype.size;
+    added->swaps =
+        !takes_elements && !added->is_text && stored->dtype.big_endian && stored->dtype.size > 1;
+    for (int axis = 0; axis < stored->rank; axis++) {
+        added->object_chunks[axis] =
+            stored->sharding ? stored->sharding->chunks_per_shard[axis] : 1;
+        added->object_grid[axis] = ncref_ceil_div(stored->grid[axis], added->object_chunks[axis]);
+    }
+    *array = added;
+    return NC_NOERR;
+}
+
+static uint64_t object_count(const struct ncref_output_array *array)
+{
+    return ncref_volume(array->stored->rank, array->object_grid, 1);
+}
+
+int ncref_output_seal(struct ncref_output *output, struct ncref_error *err)
+{
+    for (size_t i = 0; i < output->arrays.count; i++)
+        if (!NCREF_ADD_FITS(output->written_bytes,
+                            object_count(ncref_output_array_at(output, i)) / CHAR_BIT + 1,
+                            &output->written_bytes))
+            return NCREF_FAIL_MEMORY(err);
+    _Atomic uint8_t *bits = output->written = calloc(ncref_max(output->written_bytes, 1), 1);
+    if (!bits)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < output->arrays.count; i++) {
+        ncref_output_array_at(output, i)->written = bits;
+        bits += object_count(ncref_output_array_at(output, i)) / CHAR_BIT + 1;
+    }
+    return NC_NOERR;
+}
+
+static void free_node(void *documents)
+{
+    ncref_documents_reset(documents);
+    free(documents);
+}
+
+void ncref_output_reset(struct ncref_output *output)
+{
+    for (size_t i = 0; i < output->arrays.count; i++)
+        ncref_layout_free(ncref_output_array_at(output, i)->stored);
+    ncref_map_reset(&output->groups, free_node);
+    ncref_map_reset(&output->arrays, free_node);
+    free((void *)output->written);
+}
+
+struct ncref_documents *ncref_output_group_of(const struct ncref_output *output,
+                                              const struct ncref_output_array *array)
+{
+    const char *path = array->documents.path;
+    const char *slash = strrchr(path, '/');
+    const struct ncref_map_entry *entry =
+        ncref_map_find(&output->groups, path, slash ? (size_t)(slash - path) : 0);
+    return entry ? entry->value : NULL;
+}
+
+static uint64_t end_of_run(const struct ncref_output_array *array, uint64_t first, bool is_written)
+{
+    for (uint64_t count = object_count(array);
+         first < count && ncref_output_is_written(array, first) == is_written;)
+        first++;
+    return first;
+}
+
+/* Lists the first and the count of each run of objects that were left out. Stops after MOST_GAPS
+ * and one more. */
+static struct ncref_item *list_gaps(const struct ncref_output_array *array)
+{
+    struct ncref_item *gaps = ncref_json_new_array();
+    uint64_t first = end_of_run(array, 0, true);
+    for (size_t count = 0; first < object_count(array) && count <= MOST_GAPS; count++) {
+        uint64_t end = end_of_run(array, first, false);
+        struct ncref_item *gap =
+            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_uint64(first));
+        gaps = ncref_json_pushed(gaps, ncref_json_pushed(gap, ncref_json_new_uint64(end - first)));
+        first = end_of_run(array, end, true);
+    }
+    return gaps;
+}
+
+/* False without memory. */
+static bool add_record(const struct ncref_output *output, const struct ncref_output_array *array)
+{
+    struct ncref_item *gaps = list_gaps(array);
+    if (ncref_json_count(gaps) > MOST_GAPS) {
+        ncref_json_free(gaps);
+        return true;
+    }
+    struct ncref_item *record = ncref_written_new_record(array->documents.metadata);
+    if (gaps && !gaps->first)
+        ncref_json_free(gaps);
+    else
+        record = ncref_json_with(record, "except", gaps);
+
+    const struct ncref_documents *group = ncref_output_group_of(output, array);
+    if (output->zarr_format == 2 || !group)
+        return ncref_json_put(array->documents.attributes, NCREF_WRITTEN, record);
+    struct ncref_item *records = ncref_json_member(group->attributes, NCREF_MEMBERS_WRITTEN);
+    if (!records)
+        records = ncref_json_put_object(group->attributes, NCREF_MEMBERS_WRITTEN);
+    const char *slash = strrchr(array->documents.path, '/');
+    return ncref_json_put(records, slash ? slash + 1 : array->documents.path, record);
+}
+
+int ncref_output_record_written(const struct ncref_output *output, struct ncref_error *err)
+{
+    for (size_t i = 0; i < output->arrays.count; i++)
+        if (!add_record(output, ncref_output_array_at(output, i)))
+            return NCREF_FAIL_MEMORY(err);
+    return NC_NOERR;
+}

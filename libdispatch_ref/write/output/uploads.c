@@ -1,0 +1,124 @@
+#include "write/output/uploads.h"
+
+#include "base/checked.h"
+#include "io/write.h"
+
+#include <stdlib.h>
+
+/* Also bounds the number of tiny objects in flight. */
+#define BYTES_PER_REQUEST (16 * NCREF_KIB)
+#define MOST_SINGLE_REQUEST_BYTES (64 * NCREF_MIB)
+
+struct upload {
+    struct ncref_put put;
+    struct ncref_block bytes;
+    char *location;
+};
+
+void ncref_uploads_init(struct ncref_uploads *uploads, const struct ncref_settings *settings,
+                        const char *folder, size_t limit_bytes, struct ncref_failure *failure)
+{
+    *uploads = (struct ncref_uploads){.settings = settings,
+                                      .folder = folder,
+                                      .failure = failure,
+                                      .limit_bytes = limit_bytes,
+                                      .door = PTHREAD_MUTEX_INITIALIZER};
+}
+
+/* A waiter sleeps until a quarter of the room is free, and is not woken for each small object. */
+static size_t mark_of(size_t limit_bytes)
+{
+    return limit_bytes - limit_bytes / 4;
+}
+
+static bool has_room(const void *argument)
+{
+    const struct ncref_uploads *uploads = argument;
+    return uploads->bytes <= mark_of(uploads->limit_bytes);
+}
+
+static bool is_empty(const void *argument)
+{
+    return ((const struct ncref_uploads *)argument)->bytes == 0;
+}
+
+static size_t cost_of(const struct upload *upload)
+{
+    return upload->bytes.capacity + BYTES_PER_REQUEST;
+}
+
+static void free_upload(struct upload *upload)
+{
+    ncref_block_reset(&upload->bytes);
+    free(upload->location);
+    free(upload);
+}
+
+static void on_done(struct ncref_put *put)
+{
+    struct upload *upload = NCREF_CONTAINER_OF(put, struct upload, put);
+    struct ncref_uploads *uploads = put->context;
+    size_t cost = cost_of(upload);
+    ncref_failure_note(uploads->failure, put->error.code, &put->error);
+    free_upload(upload);
+    /* Whoever drains may be gone, and `uploads` with it, as soon as `bytes` has fallen. */
+    size_t limit = uploads->limit_bytes;
+    size_t before = atomic_fetch_sub(&uploads->bytes, cost);
+    if (before == cost || (before > mark_of(limit) && before - cost <= mark_of(limit)))
+        ncref_pool_notify();
+}
+
+static int write_in_parts(const struct ncref_uploads *uploads, const struct upload *upload,
+                          struct ncref_error *err)
+{
+    struct ncref_writer_options options = {.expected_bytes = upload->bytes.size,
+                                           .memory_bytes = uploads->limit_bytes};
+    struct ncref_writer *writer = NULL;
+    NCREF_TRY(ncref_writer_open(uploads->settings, upload->location, &options, &writer, err));
+    int status = ncref_writer_append(writer, upload->bytes.data, upload->bytes.size, err);
+    if (status == NC_NOERR)
+        return ncref_writer_commit(writer, err);
+    ncref_writer_abort(writer);
+    return status;
+}
+
+static void submit(struct ncref_uploads *uploads, struct upload *upload)
+{
+    size_t cost = cost_of(upload);
+    pthread_mutex_lock(&uploads->door);
+    if (uploads->bytes + cost > uploads->limit_bytes)
+        ncref_pool_help_until(has_room, uploads);
+    uploads->bytes += cost;
+    pthread_mutex_unlock(&uploads->door);
+    upload->put = (struct ncref_put){.location = upload->location,
+                                     .bytes = upload->bytes.data,
+                                     .size = upload->bytes.size,
+                                     .done = on_done,
+                                     .context = uploads};
+    ncref_put_submit(uploads->settings, &upload->put);
+}
+
+int ncref_uploads_add(struct ncref_uploads *uploads, char *location, struct ncref_block *bytes,
+                      struct ncref_error *err)
+{
+    struct upload *upload = malloc(sizeof *upload);
+    if (!upload) {
+        free(location);
+        ncref_block_reset(bytes);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    *upload = (struct upload){.bytes = *bytes, .location = location};
+    *bytes = (struct ncref_block){0};
+    if (upload->bytes.size <= MOST_SINGLE_REQUEST_BYTES) {
+        submit(uploads, upload);
+        return NC_NOERR;
+    }
+    int status = write_in_parts(uploads, upload, err);
+    free_upload(upload);
+    return status;
+}
+
+void ncref_uploads_drain(struct ncref_uploads *uploads)
+{
+    ncref_pool_help_until(is_empty, uploads);
+}

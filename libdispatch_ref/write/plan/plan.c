@@ -1,0 +1,314 @@
+#include "write/plan/plan.h"
+
+#include "base/json_tree.h"
+#include "model/names.h"
+#include "sources/zarr/written.h"
+#include "write/plan/attributes.h"
+#include "write/plan/encoding.h"
+#include "write/plan/selection.h"
+#include "write/zarr/original.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct planner {
+    struct ncref_copy_plan *plan;
+    struct ncref_plan_options *options;
+    bool *is_chosen; /* for each of the source's variables */
+    struct ncref_error *err;
+
+    /* A plain Zarr store is copied array by array. */
+    struct ncref_map vars_by_array; /* paths to a variable that shows the array, chosen if any is */
+    struct ncref_map needed_groups; /* the paths above the copied arrays */
+
+    /* Any other source is exported from a description of what is copied. */
+    struct ncref_dataset *subset;
+    struct kept_group {
+        bool is_kept;
+        struct ncref_group *group;
+    } * groups; /* this and the next by the ids in the source */
+    struct kept_dim {
+        bool is_kept;
+        struct ncref_dim *dim;
+        uint64_t first;
+    } * dims;
+};
+
+/* The part that --slice leaves of an axis of `length`; see ncref_axis_options_find. */
+static int find_slice(struct planner *planner, const char *name, int axis, uint64_t length,
+                      uint64_t *first, uint64_t *end)
+{
+    const struct ncref_axis_option *slice =
+        ncref_axis_options_find(&planner->options->slices, name, axis, 0);
+    *first = slice ? slice->first : 0;
+    *end = slice && slice->value != NCREF_WHOLE_AXIS ? slice->value : length;
+    if (slice && (*end > length || *first >= *end))
+        return NCREF_FAIL(planner->err, NC_EEDGE,
+                          "--slice goes past the end of dimension %s, whose length is %" PRIu64,
+                          slice->dim, length);
+    return NC_NOERR;
+}
+
+static struct ncref_copy_array *new_array(struct planner *planner, const struct ncref_var *var)
+{
+    struct ncref_copy_array *array = &planner->plan->arrays[planner->plan->array_count++];
+    if (var)
+        *array = (struct ncref_copy_array){.var = var,
+                                           .source_shape = var->shape,
+                                           .taken.rank = var->rank,
+                                           .segments = var->segments,
+                                           .segment_count = var->segment_count,
+                                           .segment_axis = var->segment_axis};
+    return array;
+}
+
+/* Chooses how the array is stored, and adds it to the output. It is exported from `described`, or
+ * without that from the source's own documents. */
+static int add_array(struct planner *planner, struct ncref_copy_array *array,
+                     struct ncref_encoding *encoding, const struct ncref_var *described)
+{
+    struct ncref_error *err = planner->err;
+    struct ncref_documents documents = {0};
+    int status = ncref_encoding_choose(encoding, array, planner->options, err);
+    if (status == NC_NOERR)
+        status = described ? ncref_export_var(described, &encoding->zarr, &documents, err)
+                           : ncref_original_array(array->main->index, array->var, &encoding->zarr,
+                                                  &documents, err);
+    if (status == NC_NOERR && described)
+        status = ncref_original_restore_nested(planner->plan->source, &described->attrs, &documents,
+                                               err);
+    /* The source's record of its chunks says nothing about the copy. */
+    ncref_json_remove_member(documents.attributes, NCREF_WRITTEN);
+    if (status == NC_NOERR)
+        status = ncref_output_add_array(&planner->plan->output, &documents, array->takes_elements,
+                                        &array->output, err);
+    ncref_documents_reset(&documents);
+    ncref_encoding_reset(encoding);
+    return status;
+}
+
+/* The same for a group, which is `described` or has this `path` in the source. */
+static int add_group(struct planner *planner, const struct ncref_group *described, const char *path)
+{
+    struct ncref_copy_plan *plan = planner->plan;
+    struct ncref_error *err = planner->err;
+    int format = plan->output.zarr_format;
+    struct ncref_documents documents = {0};
+    int status = described ? ncref_export_group(described, format, &documents, err)
+                           : ncref_original_group(plan->source, path, format, &documents, err);
+    if (status == NC_NOERR && described)
+        status = ncref_original_restore_nested(plan->source, &described->attrs, &documents, err);
+    if (status == NC_NOERR)
+        status = ncref_output_add_group(&plan->output, &documents, err);
+    ncref_documents_reset(&documents);
+    return status;
+}
+
+/* Whether the variable has the array's own shape and elements. */
+static bool shows_as_stored(const struct ncref_var *var, const struct ncref_layout *layout)
+{
+    enum ncref_kind kind = layout->dtype.kind;
+    return var && var->rank == layout->rank &&
+           (kind == NCREF_KIND_VLEN || kind == NCREF_KIND_INT || kind == NCREF_KIND_UINT ||
+            (kind == NCREF_KIND_FLOAT && layout->dtype.size >= sizeof(float)));
+}
+
+static int add_stored_array(struct planner *planner, const struct ncref_chunk_index *index,
+                            const struct ncref_var *var)
+{
+    const struct ncref_layout *layout = index->layout;
+    struct ncref_copy_array *array = new_array(planner, var);
+    if (!shows_as_stored(var, layout)) {
+        *array = (struct ncref_copy_array){.var = var,
+                                           .takes_elements = true,
+                                           .source_shape = layout->shape,
+                                           .taken.rank = layout->rank,
+                                           .segments = &array->whole,
+                                           .segment_count = 1,
+                                           .whole = {.layout = layout, .index = index}};
+        memcpy(array->whole.shape, layout->shape, sizeof layout->shape);
+        memcpy(array->whole.chunk, layout->chunk, sizeof layout->chunk);
+    }
+    struct ncref_encoding encoding = {.keeps_layout = true};
+    for (int axis = 0; axis < layout->rank; axis++) {
+        encoding.dim_names[axis] = ncref_original_dim_name(index, axis);
+        NCREF_TRY(find_slice(planner, encoding.dim_names[axis], axis, layout->shape[axis],
+                             &array->taken.first[axis], &array->taken.end[axis]));
+    }
+    for (const char *slash = index->name; (slash = strchr(slash, '/')); slash++)
+        if (!ncref_map_add(&planner->needed_groups, index->name, (size_t)(slash - index->name)))
+            return NCREF_FAIL_MEMORY(planner->err);
+    return add_array(planner, array, &encoding, NULL);
+}
+
+static int add_stored_arrays(struct planner *planner)
+{
+    const struct ncref_dataset *source = planner->plan->source;
+    bool takes_all = !planner->options->vars;
+    for (size_t i = 0; i < source->var_count; i++) {
+        const struct ncref_chunk_index *index = source->vars[i]->segments->index;
+        if (!index)
+            continue;
+        struct ncref_map_entry *entry =
+            ncref_map_add(&planner->vars_by_array, index->name, strlen(index->name));
+        if (!entry)
+            return NCREF_FAIL_MEMORY(planner->err);
+        if (!entry->value || planner->is_chosen[i])
+            entry->value = source->vars[i];
+    }
+    for (size_t i = 0; i < source->index_count; i++) {
+        const struct ncref_chunk_index *index = source->indexes[i];
+        const struct ncref_var *var = ncref_map_get(&planner->vars_by_array, index->name);
+        bool is_chosen = var ? planner->is_chosen[var->index] : takes_all;
+        int status = is_chosen ? add_stored_array(planner, index, var) : NC_NOERR;
+        if (status != NC_NOERR) {
+            ncref_error_prefix(planner->err, "array /%s", index->name);
+            return status;
+        }
+    }
+    size_t cursor = 0;
+    for (const char *path; (path = ncref_original_next_group(source, &cursor));)
+        if (takes_all || !*path || ncref_map_find(&planner->needed_groups, path, strlen(path)))
+            NCREF_TRY(add_group(planner, NULL, path));
+    return NC_NOERR;
+}
+
+/* Gives the subset its groups and dimensions. With --vars, those are only the ones in use. */
+static int describe_groups_and_dims(struct planner *planner)
+{
+    const struct ncref_dataset *source = planner->plan->source;
+    struct ncref_error *err = planner->err;
+    for (size_t i = 0; i < source->var_count; i++) {
+        const struct ncref_var *var = source->vars[i];
+        if (!planner->is_chosen[i])
+            continue;
+        for (const struct ncref_group *group = var->group; group; group = group->parent)
+            planner->groups[group->id].is_kept = true;
+        for (int axis = 0; axis < var->rank; axis++)
+            planner->dims[var->dims[axis]->id].is_kept = true;
+    }
+    planner->groups[0] = (struct kept_group){true, planner->subset->groups[0]};
+    for (size_t i = 0; i < source->group_count; i++) {
+        const struct ncref_group *group = source->groups[i];
+        struct kept_group *kept = &planner->groups[i];
+        if (planner->options->vars && !kept->is_kept)
+            continue;
+        if (group->parent)
+            NCREF_TRY(ncref_dataset_add_group(planner->subset,
+                                              planner->groups[group->parent->id].group, group->name,
+                                              &kept->group, err));
+        NCREF_TRY(ncref_attrs_put_all(&kept->group->attrs, &group->attrs, err));
+    }
+    for (size_t i = 0; i < source->dim_count; i++) {
+        const struct ncref_dim *dim = source->dims[i];
+        struct kept_dim *kept = &planner->dims[i];
+        uint64_t end = 0;
+        if (planner->options->vars && !kept->is_kept)
+            continue;
+        NCREF_TRY(find_slice(planner, dim->name, -1, dim->length, &kept->first, &end));
+        NCREF_TRY(ncref_dataset_add_dim(planner->subset, planner->groups[dim->group->id].group,
+                                        dim->name, end - kept->first, dim->is_unlimited, &kept->dim,
+                                        err));
+    }
+    return NC_NOERR;
+}
+
+static int add_var(struct planner *planner, const struct ncref_var *var)
+{
+    struct ncref_copy_array *array = new_array(planner, var);
+    struct ncref_encoding encoding = {0};
+    struct ncref_dim *dims[NCREF_MAX_RANK];
+    for (int axis = 0; axis < var->rank; axis++) {
+        const struct kept_dim *kept = &planner->dims[var->dims[axis]->id];
+        const char *name = var->dims[axis]->name;
+        dims[axis] = kept->dim;
+        encoding.dim_names[axis] = ncref_dim_name_is_made_up(name) ? NULL : name;
+        array->taken.first[axis] = kept->first;
+        array->taken.end[axis] = kept->first + kept->dim->length;
+    }
+    struct ncref_var *described;
+    NCREF_TRY(ncref_dataset_add_var(planner->subset, planner->groups[var->group->id].group,
+                                    var->name, var->type, var->rank, dims, &described,
+                                    planner->err));
+    NCREF_TRY(ncref_attrs_put_all(&described->attrs, &var->attrs, planner->err));
+    return add_array(planner, array, &encoding, described);
+}
+
+static int add_vars(struct planner *planner)
+{
+    const struct ncref_dataset *source = planner->plan->source;
+    NCREF_TRY(ncref_dataset_new(&planner->subset, planner->err));
+    NCREF_TRY(describe_groups_and_dims(planner));
+    for (size_t i = 0; i < source->var_count; i++) {
+        int status = planner->is_chosen[i] ? add_var(planner, source->vars[i]) : NC_NOERR;
+        if (status != NC_NOERR) {
+            ncref_error_prefix(planner->err, "variable %s", source->vars[i]->name);
+            return status;
+        }
+    }
+    /* A group's annotation lists its variables, so groups come last. */
+    for (size_t i = 0; i < planner->subset->group_count; i++)
+        NCREF_TRY(add_group(planner, planner->subset->groups[i], NULL));
+    return NC_NOERR;
+}
+
+static int fill_plan(struct planner *planner, const struct ncref_observer *observer)
+{
+    struct ncref_copy_plan *plan = planner->plan;
+    const struct ncref_plan_options *options = planner->options;
+    struct ncref_error *err = planner->err;
+    if (!plan->arrays || !planner->is_chosen || !planner->groups || !planner->dims)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_select_vars(plan->source, options, observer, planner->is_chosen, err));
+    NCREF_TRY(ncref_is_plain_zarr(plan->source) ? add_stored_arrays(planner) : add_vars(planner));
+    NCREF_TRY(ncref_plan_options_check_used(options, err));
+    if (options->slices.count > 0 || options->vars || options->drop)
+        NCREF_TRY(ncref_mend_attributes(plan, planner->is_chosen, err));
+    return ncref_output_seal(&plan->output, err);
+}
+
+int ncref_copy_plan_make(const struct ncref_dataset *source, struct ncref_plan_options *options,
+                         const struct ncref_observer *observer, struct ncref_copy_plan *plan,
+                         struct ncref_error *err)
+{
+    plan->source = source;
+    plan->output.zarr_format = options->zarr_format;
+    plan->arrays =
+        calloc(ncref_max(source->var_count, source->index_count) + 1, sizeof *plan->arrays);
+    struct planner planner = {.plan = plan,
+                              .options = options,
+                              .is_chosen = calloc(source->var_count + 1, sizeof *planner.is_chosen),
+                              .err = err,
+                              .groups = calloc(source->group_count, sizeof *planner.groups),
+                              .dims = calloc(source->dim_count + 1, sizeof *planner.dims)};
+    int status = fill_plan(&planner, observer);
+    free(planner.is_chosen);
+    ncref_map_reset(&planner.vars_by_array, NULL);
+    ncref_map_reset(&planner.needed_groups, NULL);
+    ncref_dataset_free(planner.subset);
+    free(planner.groups);
+    free(planner.dims);
+    return status;
+}
+
+void ncref_copy_plan_reset(struct ncref_copy_plan *plan)
+{
+    for (size_t i = 0; i < plan->array_count; i++)
+        free(plan->arrays[i].passes);
+    free(plan->arrays);
+    ncref_output_reset(&plan->output);
+}
+
+bool ncref_copy_segment_part(const struct ncref_copy_array *array,
+                             const struct ncref_segment *segment, struct ncref_region *part)
+{
+    *part = array->taken;
+    if (part->rank == 0)
+        return true;
+    int axis = array->segment_axis;
+    uint64_t first = ncref_max(part->first[axis], segment->start);
+    uint64_t end = ncref_min(part->end[axis], segment->start + segment->shape[axis]);
+    part->first[axis] = first - segment->start;
+    part->end[axis] = ncref_max(end, first) - segment->start;
+    return ncref_region_size(part) > 0;
+}

@@ -1,0 +1,61 @@
+/* What a copy writes, and where each array's values come from.
+ *
+ * A plan follows from the source and the options alone, so every process and run makes the same. */
+#ifndef NCREF_WRITE_PLAN_PLAN_H
+#define NCREF_WRITE_PLAN_PLAN_H
+
+#include "base/observer.h"
+#include "write/output/output.h"
+#include "write/plan/options.h"
+
+/* The source of one of the output's arrays: a variable's values, or with `takes_elements` the
+ * elements of a stored array whose type netCDF lacks. */
+struct ncref_copy_array {
+    const struct ncref_var *var; /* null for an array that no variable shows */
+    bool takes_elements;
+    const uint64_t *source_shape;
+    struct ncref_region taken; /* the part of that shape which is copied */
+
+    const struct ncref_segment *segments; /* the variable's, or `whole` */
+    size_t segment_count;
+    int segment_axis;
+    struct ncref_segment whole;       /* a stored array with its own rank, shape and chunks */
+    const struct ncref_segment *main; /* the longest segment, which sets the defaults */
+    bool *passes; /* for each segment, whether its stored chunks are the output's as they are */
+
+    struct ncref_output_array *output;
+};
+
+struct ncref_copy_plan {
+    const struct ncref_dataset *source; /* borrowed */
+    struct ncref_output output;
+    struct ncref_copy_array *arrays;
+    size_t array_count;
+};
+
+/* Fills a zeroed plan, which the caller resets also after a failure. */
+int ncref_copy_plan_make(const struct ncref_dataset *source, struct ncref_plan_options *options,
+                         const struct ncref_observer *observer, struct ncref_copy_plan *plan,
+                         struct ncref_error *err);
+void ncref_copy_plan_reset(struct ncref_copy_plan *plan);
+
+/* The elements of a segment that are copied, counted from its start. False if there are none. */
+bool ncref_copy_segment_part(const struct ncref_copy_array *array,
+                             const struct ncref_segment *segment, struct ncref_region *part);
+
+/* Where a segment starts along an axis. */
+static inline uint64_t ncref_copy_segment_start(const struct ncref_copy_array *array,
+                                                const struct ncref_segment *segment, int axis)
+{
+    return axis == array->segment_axis ? segment->start : 0;
+}
+
+/* The segment that holds a position of the source along `segment_axis`. */
+static inline const struct ncref_segment *
+ncref_copy_segment_at(const struct ncref_copy_array *array, uint64_t position)
+{
+    return array->segments +
+           (array->segment_count > 1 ? ncref_var_segment_at(array->var, position) : 0);
+}
+
+#endif

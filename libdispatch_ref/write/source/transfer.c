@@ -1,0 +1,306 @@
+/* A few threads, the lanes, each take the next block, read it, encode it and hand it on. Whenever
+ * one waits it runs the pool's jobs, so reading, encoding and uploading overlap on all cores.
+ * Blocks get their memory in order, so the one whose turn it is in a shard always has it. */
+#include "write/source/transfer.h"
+
+#include "base/thread.h"
+#include "write/output/objects.h"
+#include "write/source/block.h"
+
+#include <stdlib.h>
+
+/* Enough for the indexes of the source's shards, and for chunks that neighbouring blocks share. */
+#define CACHE_BYTES (8 * NCREF_MIB)
+
+struct task {
+    struct ncref_objects objects;
+    struct ncref_blocking blocking;
+    struct ncref_region chunks;
+    _Atomic uint64_t turn; /* the block that may add to `objects` */
+    atomic_size_t users;
+};
+
+/* What comes next. Guarded by the transfer's lock. */
+struct cursor {
+    size_t next_array;
+    const struct ncref_copy_array *array;
+    struct ncref_blocking blocking;
+    uint64_t next_task, end_task;
+    struct task *task; /* null between tasks */
+    uint64_t at[NCREF_MAX_RANK];
+    uint64_t next_turn;
+};
+
+struct transfer {
+    const struct ncref_copy_plan *plan;
+    const struct ncref_copy_limits *limits;
+    const struct ncref_destination *destination;
+    struct ncref_copy_reader reader;
+    struct ncref_uploads uploads;
+    struct ncref_failure failure;
+    atomic_size_t held_bytes;
+    atomic_size_t blocks_at_work;
+    pthread_mutex_t lock;
+    struct cursor cursor;
+};
+
+struct job {
+    struct transfer *transfer;
+    struct task *task;
+    uint64_t turn;
+    struct ncref_copy_block block;
+};
+
+static uint64_t bytes_in(const struct ncref_output_array *output, const struct ncref_region *chunks)
+{
+    struct ncref_region elements;
+    ncref_region_elements(chunks, output->stored, &elements);
+    return ncref_region_size(&elements) * output->value_size;
+}
+
+static void start_array(struct transfer *transfer)
+{
+    struct cursor *cursor = &transfer->cursor;
+    if (cursor->array && cursor->array->var)
+        ncref_reader_limit_cache(transfer->reader.engine, cursor->array->var, 0);
+    size_t number = cursor->next_array++;
+    const struct ncref_copy_array *array = cursor->array = &transfer->plan->arrays[number];
+    if (array->output->stored->chunk_count == 0)
+        return;
+    ncref_blocking_choose(array, transfer->limits, &cursor->blocking);
+    /* A share is a run of tasks. Arrays with fewer tasks than shares go to different ones. */
+    uint64_t tasks = ncref_volume(array->taken.rank, cursor->blocking.task_grid, 1);
+    size_t shares = transfer->limits->share.count;
+    size_t share = (transfer->limits->share.index + (tasks < shares ? number : 0)) % shares;
+    cursor->next_task = tasks / shares * share + ncref_min(tasks % shares, share);
+    cursor->end_task = cursor->next_task + tasks / shares + (share < tasks % shares);
+}
+
+static bool are_all_written(const struct ncref_output_array *output,
+                            const struct ncref_region *chunks)
+{
+    struct ncref_region objects;
+    uint64_t at[NCREF_MAX_RANK];
+    ncref_region_cells(chunks, output->object_chunks, &objects);
+    for (bool more = ncref_region_start(&objects, at); more;
+         more = ncref_region_next(&objects, NULL, at))
+        if (!ncref_output_is_written(output,
+                                     ncref_grid_number(objects.rank, output->object_grid, at)))
+            return false;
+    return true;
+}
+
+static int start_task(struct transfer *transfer, struct ncref_error *err)
+{
+    struct cursor *cursor = &transfer->cursor;
+    const struct ncref_output_array *output = cursor->array->output;
+    const struct ncref_blocking *blocking = &cursor->blocking;
+    int rank = output->stored->rank;
+    ncref_grid_position(rank, blocking->task_grid, cursor->next_task++, cursor->at);
+    for (int axis = 0; axis < rank; axis++)
+        cursor->at[axis] *= blocking->task[axis];
+    struct task task = {.objects = {.array = output,
+                                    .uploads = &transfer->uploads,
+                                    .streams = blocking->streams,
+                                    .writer_options = {.expected_bytes = blocking->object_bytes,
+                                                       .memory_bytes = blocking->writer_bytes}},
+                        .blocking = *blocking,
+                        .users = 1};
+    ncref_region_at(&task.chunks, rank, cursor->at, blocking->task, output->stored->grid);
+    if (are_all_written(output, &task.chunks)) {
+        ncref_observer_skip(transfer->destination->observer, bytes_in(output, &task.chunks));
+        return NC_NOERR;
+    }
+    cursor->task = malloc(sizeof task);
+    if (!cursor->task)
+        return NCREF_FAIL_MEMORY(err);
+    *cursor->task = task;
+    cursor->next_turn = 0;
+    transfer->held_bytes += blocking->task_cost;
+    return NC_NOERR;
+}
+
+static void release_task(struct transfer *transfer, struct task *task)
+{
+    if (!task || --task->users > 0)
+        return;
+    ncref_objects_reset(&task->objects);
+    transfer->held_bytes -= task->blocking.task_cost;
+    free(task);
+}
+
+/* A block that does not fit even by itself is admitted alone. */
+static bool has_room(const void *argument)
+{
+    const struct transfer *transfer = argument;
+    const struct ncref_blocking *blocking = &transfer->cursor.blocking;
+    return transfer->blocks_at_work == 0 ||
+           (transfer->blocks_at_work < blocking->lanes &&
+            transfer->held_bytes + blocking->block_cost <= transfer->limits->block_bytes);
+}
+
+/* False if there is no task left. */
+static bool find_task_locked(struct transfer *transfer)
+{
+    struct cursor *cursor = &transfer->cursor;
+    struct ncref_error err;
+    while (!cursor->task && !transfer->failure.has_happened) {
+        if (cursor->next_task < cursor->end_task)
+            ncref_failure_note(&transfer->failure, start_task(transfer, &err), &err);
+        else if (cursor->next_array < transfer->plan->array_count)
+            start_array(transfer);
+        else
+            return false;
+    }
+    return !transfer->failure.has_happened;
+}
+
+static bool take_job_locked(struct transfer *transfer, struct job *job)
+{
+    struct cursor *cursor = &transfer->cursor;
+    if (!find_task_locked(transfer))
+        return false;
+    ncref_pool_help_until(has_room, transfer);
+    transfer->held_bytes += cursor->blocking.block_cost;
+    transfer->blocks_at_work++;
+
+    struct task *task = cursor->task;
+    *job = (struct job){.transfer = transfer,
+                        .task = task,
+                        .turn = cursor->next_turn++,
+                        .block = {.array = cursor->array,
+                                  .reader = &transfer->reader,
+                                  .blocking = &task->blocking}};
+    ncref_region_at(&job->block.box, task->chunks.rank, cursor->at, cursor->blocking.block,
+                    task->chunks.end);
+    if (ncref_region_next(&task->chunks, cursor->blocking.block, cursor->at))
+        task->users++;
+    else
+        cursor->task = NULL;
+    return true;
+}
+
+static bool has_turn_or_failed(const void *argument)
+{
+    const struct job *job = argument;
+    return job->task->turn == job->turn || job->transfer->failure.has_happened;
+}
+
+static bool wait_for_turn(const struct job *job)
+{
+    ncref_pool_help_until(has_turn_or_failed, job);
+    return !job->transfer->failure.has_happened;
+}
+
+/* A wave of a task that does not stream has whole objects. */
+static size_t wave_size(const struct job *job, size_t first)
+{
+    const struct ncref_blocking *blocking = &job->task->blocking;
+    const struct ncref_output_chunk *chunks = job->block.chunks;
+    size_t end = ncref_min(first + blocking->wave_chunks, job->block.chunk_count);
+    while (!blocking->streams && end < job->block.chunk_count &&
+           chunks[end].object == chunks[end - 1].object)
+        end--;
+    return end - first;
+}
+
+static int run_job(struct job *job, struct ncref_error *err)
+{
+    struct ncref_objects *objects = &job->task->objects;
+    NCREF_TRY(ncref_copy_block_load(&job->block, err));
+    for (size_t first = 0, count = 0; first < job->block.chunk_count; first += count) {
+        struct ncref_output_chunk *chunks = &job->block.chunks[first];
+        count = wave_size(job, first);
+        NCREF_TRY(ncref_copy_block_encode(&job->block, chunks, &count, err));
+        if (!wait_for_turn(job))
+            return NC_NOERR;
+        NCREF_TRY(ncref_lock_check(job->transfer->destination->lock, err));
+        NCREF_TRY(ncref_objects_add(objects, chunks, count, err));
+        for (size_t i = 0; i < count; i++)
+            ncref_block_reset(&chunks[i].bytes);
+    }
+    if (wait_for_turn(job))
+        job->task->turn++;
+    return NC_NOERR;
+}
+
+static void end_job(struct job *job)
+{
+    struct transfer *transfer = job->transfer;
+    ncref_observer_advance(transfer->destination->observer,
+                           bytes_in(job->block.array->output, &job->block.box));
+    ncref_copy_block_reset(&job->block);
+    transfer->held_bytes -= job->task->blocking.block_cost;
+    release_task(transfer, job->task);
+    transfer->blocks_at_work--;
+    ncref_pool_notify();
+}
+
+static void *run_lane(void *argument)
+{
+    struct transfer *transfer = argument;
+    for (;;) {
+        struct job job;
+        pthread_mutex_lock(&transfer->lock);
+        bool has_job = take_job_locked(transfer, &job);
+        pthread_mutex_unlock(&transfer->lock);
+        if (!has_job)
+            return NULL;
+        struct ncref_error err;
+        ncref_failure_note(&transfer->failure, run_job(&job, &err), &err);
+        end_job(&job);
+    }
+}
+
+static size_t lanes_needed(const struct transfer *transfer)
+{
+    size_t most = 1;
+    for (size_t i = 0; i < transfer->plan->array_count; i++) {
+        const struct ncref_copy_array *array = &transfer->plan->arrays[i];
+        if (array->output->stored->chunk_count > 0)
+            most = ncref_max(most, ncref_blocking_lanes(array, transfer->limits));
+    }
+    return most;
+}
+
+/* A lane that cannot start is no failure: the others do its work. */
+static void run_lanes(struct transfer *transfer)
+{
+    pthread_t others[NCREF_MOST_LANES];
+    size_t lanes = lanes_needed(transfer);
+    size_t count = 0;
+    while (count + 1 < lanes && ncref_thread_start(&others[count], run_lane, transfer))
+        count++;
+    run_lane(transfer);
+    while (count > 0)
+        pthread_join(others[--count], NULL);
+    release_task(transfer, transfer->cursor.task);
+    ncref_uploads_drain(&transfer->uploads);
+}
+
+int ncref_transfer_share(const struct ncref_copy_plan *plan,
+                         const struct ncref_destination *destination,
+                         const struct ncref_copy_limits *limits, struct ncref_error *err)
+{
+    struct transfer transfer = {
+        .plan = plan,
+        .limits = limits,
+        .destination = destination,
+        .reader = {.source = plan->source,
+                   .decoding_bytes = limits->engine_bytes / NCREF_MOST_LANES},
+        .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* This reader does not read ahead. The lanes do, and know better what comes next. */
+    NCREF_TRY(ncref_reader_new_with_budget(plan->source, limits->engine_bytes,
+                                           &transfer.reader.engine, err));
+    ncref_reader_limit_cache(transfer.reader.engine, NULL, CACHE_BYTES);
+    ncref_uploads_init(&transfer.uploads, destination->settings, destination->folder,
+                       limits->upload_bytes, &transfer.failure);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < plan->array_count; i++)
+        bytes += ncref_region_size(&plan->arrays[i].taken) * plan->arrays[i].output->value_size;
+    ncref_observer_begin(destination->observer, "copying", NULL, bytes / limits->share.count);
+    run_lanes(&transfer);
+    ncref_observer_end(destination->observer);
+    ncref_reader_free(transfer.reader.engine);
+    return ncref_failure_status(&transfer.failure, err);
+}

@@ -1,0 +1,216 @@
+#include "write/zarr/original.h"
+
+#include "base/base64.h"
+#include "base/json_tree.h"
+#include "model/names.h"
+#include "sources/zarr/annotations.h"
+#include "sources/zarr/import/importer.h"
+#include "write/zarr/attrs.h"
+#include "write/zarr/spelling.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FILL_ATTR "_FillValue"
+
+int ncref_original_restore_nested(const struct ncref_dataset *source,
+                                  const struct ncref_attrs *attrs,
+                                  struct ncref_documents *documents, struct ncref_error *err)
+{
+    const struct ncref_node *node =
+        source->store ? ncref_map_get(&source->store->nodes, documents->path) : NULL;
+    const struct ncref_item *stored =
+        node && ncref_json_is_object(node->attributes) ? node->attributes : NULL;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, stored) {
+        if (ncref_json_is_string(item) || ncref_json_is_number(item))
+            continue;
+        const struct ncref_attr *attr = ncref_attrs_find(attrs, item->name);
+        if (attr && attr->type == NC_CHAR &&
+            !ncref_json_set(documents->attributes, item->name, ncref_json_copy(item)))
+            return NCREF_FAIL_MEMORY(err);
+    }
+    return NC_NOERR;
+}
+
+bool ncref_is_plain_zarr(const struct ncref_dataset *source)
+{
+    bool is_plain = source->store && source->holds_chunks;
+    for (size_t i = 0; is_plain && i < source->store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(source->store, i);
+        is_plain = !ncref_note(node, NCREF_GROUP_NOTE) &&
+                   !ncref_json_member(node->attributes, NCREF_SEGMENTS);
+    }
+    return is_plain;
+}
+
+const char *ncref_original_next_group(const struct ncref_dataset *source, size_t *cursor)
+{
+    while (*cursor < source->store->nodes.count) {
+        const struct ncref_node *node = ncref_store_node_at(source->store, (*cursor)++);
+        if (!node->array)
+            return node->path;
+    }
+    return NULL;
+}
+
+const char *ncref_original_dim_name(const struct ncref_chunk_index *array, int axis)
+{
+    return ncref_import_dim_name(ncref_index_node(array), axis);
+}
+
+/* Takes `metadata` over. False without memory. */
+static bool start_documents(const struct ncref_node *node, struct ncref_item *metadata,
+                            struct ncref_documents *documents)
+{
+    documents->path = strdup(node->path);
+    documents->metadata = metadata;
+    documents->attributes = ncref_json_is_object(node->attributes)
+                                ? ncref_json_copy(node->attributes)
+                                : ncref_json_new_object();
+    return documents->path && metadata && documents->attributes;
+}
+
+int ncref_original_group(const struct ncref_dataset *source, const char *path, int zarr_format,
+                         struct ncref_documents *documents, struct ncref_error *err)
+{
+    const struct ncref_node *node = ncref_map_get(&source->store->nodes, path);
+    return start_documents(node, ncref_export_group_metadata(zarr_format), documents)
+               ? NC_NOERR
+               : NCREF_FAIL_MEMORY(err);
+}
+
+/* v2 has the names of dimensions in an attribute, which cannot leave an axis out. */
+static bool move_dim_names(const struct ncref_node *node, int zarr_format,
+                           struct ncref_documents *documents)
+{
+    const struct ncref_item *names = ncref_json_member(node->metadata, "dimension_names");
+    if (node->array->zarr_format == 2)
+        names = ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES);
+    int rank = node->array->rank;
+    bool has_names = ncref_json_is_array(names) && ncref_json_count(names) == rank;
+    if (zarr_format == 3) {
+        if (has_names && node->array->zarr_format == 2)
+            ncref_json_remove_member(documents->attributes, NCREF_DIMENSION_NAMES);
+        return !has_names ||
+               ncref_json_put(documents->metadata, "dimension_names", ncref_json_copy(names));
+    }
+    if (node->array->zarr_format == 2 || (!has_names && rank > 0))
+        return true;
+    struct ncref_item *list = ncref_json_new_array();
+    for (int axis = 0; axis < rank; axis++) {
+        const char *name = ncref_json_text(ncref_json_at(names, axis));
+        struct ncref_name made_up =
+            ncref_name_numbered(NCREF_ANONYMOUS_DIM, node->array->shape[axis]);
+        list = ncref_json_pushed(list, ncref_json_new_string(name ? name : made_up.text));
+    }
+    return ncref_json_set(documents->attributes, NCREF_DIMENSION_NAMES, list);
+}
+
+static bool set_mask(const struct ncref_var *var, const struct ncref_attr *mask,
+                     struct ncref_item *attributes)
+{
+    struct ncref_attr only = *mask;
+    struct ncref_item *all = ncref_json_new_object();
+    bool ok = ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, var, 3, all);
+    struct ncref_item *spelled = ncref_json_take_member(all, FILL_ATTR);
+    ncref_json_free(all);
+    if (spelled)
+        return ncref_json_set(attributes, FILL_ATTR, spelled);
+    ncref_json_remove_member(attributes, FILL_ATTR);
+    return ok;
+}
+
+/* xarray spells each part of a complex mask as the bytes of a double, in base64. */
+static struct ncref_item *encode_complex_mask(const struct ncref_item *fill)
+{
+    struct ncref_item *mask = ncref_json_new_array();
+    const struct ncref_item *part;
+    NCREF_JSON_EACH (part, fill) {
+        double value = ncref_strtod(part->text, NULL);
+        mask = ncref_json_pushed(mask, ncref_export_base64(&value, sizeof value));
+    }
+    return mask;
+}
+
+static bool decode_complex_mask(const struct ncref_item *mask, double parts[2])
+{
+    bool ok = ncref_json_is_array(mask) && ncref_json_count(mask) == 2;
+    for (int i = 0; ok && i < 2; i++) {
+        const char *text = ncref_json_text(ncref_json_at(mask, i));
+        struct ncref_buf bytes = {0};
+        ok = text && ncref_base64_decode(text, strlen(text), &bytes) && bytes.size == sizeof *parts;
+        if (ok)
+            memcpy(&parts[i], bytes.data, bytes.size);
+        ncref_buf_reset(&bytes);
+    }
+    return ok;
+}
+
+/* The value that marks data as missing is the fill_value in v2, and an attribute in v3. The only
+ * records that change format are complex numbers. */
+static bool move_mask_to_v3(const struct ncref_node *node, const struct ncref_var *var,
+                            const struct ncref_attr *mask, struct ncref_documents *documents)
+{
+    if (mask)
+        return set_mask(var, mask, documents->attributes);
+    if (node->array->dtype.kind != NCREF_KIND_STRUCT || !node->array->has_fill ||
+        !ncref_json_member(node->attributes, NCREF_DIMENSION_NAMES))
+        return true;
+    const struct ncref_item *fill = ncref_json_member(documents->metadata, "fill_value");
+    return ncref_json_set(documents->attributes, FILL_ATTR, encode_complex_mask(fill));
+}
+
+static bool move_mask_to_v2(const struct ncref_node *node, const struct ncref_attr *mask,
+                            struct ncref_documents *documents)
+{
+    struct ncref_item *fill = NULL;
+    double parts[2];
+    if (mask) {
+        fill = ncref_export_number(mask->type, mask->values, true);
+    } else if (node->array->dtype.kind == NCREF_KIND_STRUCT &&
+               decode_complex_mask(ncref_json_member(node->attributes, FILL_ATTR), parts)) {
+        fill = ncref_json_new_array();
+        for (int i = 0; i < 2; i++)
+            fill = ncref_json_pushed(fill, ncref_export_number(NC_DOUBLE, &parts[i], true));
+    } else {
+        bool is_for_xarray =
+            ncref_json_member(documents->attributes, NCREF_DIMENSION_NAMES) != NULL;
+        return !is_for_xarray ||
+               ncref_json_set(documents->metadata, "fill_value", ncref_json_new_null());
+    }
+    ncref_json_remove_member(documents->attributes, FILL_ATTR);
+    return ncref_json_set(documents->metadata, "fill_value", fill);
+}
+
+static bool move_mask(const struct ncref_node *node, const struct ncref_var *var,
+                      struct ncref_documents *documents)
+{
+    enum ncref_kind kind = node->array->dtype.kind;
+    bool is_number = kind == NCREF_KIND_INT || kind == NCREF_KIND_UINT || kind == NCREF_KIND_FLOAT;
+    const struct ncref_attr *mask =
+        var && is_number ? ncref_attrs_find(&var->attrs, FILL_ATTR) : NULL;
+    return node->array->zarr_format == 2 ? move_mask_to_v3(node, var, mask, documents)
+                                         : move_mask_to_v2(node, mask, documents);
+}
+
+int ncref_original_array(const struct ncref_chunk_index *array, const struct ncref_var *var,
+                         const struct ncref_zarr_layout *storage, struct ncref_documents *documents,
+                         struct ncref_error *err)
+{
+    const struct ncref_node *node = ncref_index_node(array);
+    const struct ncref_layout *layout = array->layout;
+    int zarr_format = storage->zarr_format;
+    struct ncref_item *type = NULL;
+    NCREF_TRY(ncref_spell_type(node, zarr_format, &type, err));
+    struct ncref_item *metadata =
+        ncref_export_array_metadata(storage, layout->rank, layout->dtype.kind == NCREF_KIND_VLEN,
+                                    type, ncref_spell_fill(node, zarr_format));
+    bool ok = start_documents(node, metadata, documents) &&
+              move_dim_names(node, zarr_format, documents) &&
+              (layout->zarr_format == zarr_format || move_mask(node, var, documents));
+    /* OME-Zarr 0.4 prescribes the separator. */
+    if (ok && zarr_format == 2 && layout->zarr_format == 2 && layout->key_separator == '/')
+        ok = ncref_json_put(metadata, "dimension_separator", ncref_json_new_string("/"));
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
