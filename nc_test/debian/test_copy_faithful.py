@@ -66,6 +66,28 @@ def test_a_chunk_with_unusual_framing_passes_through(tmp_path):
         assert (tmp_path / f"{codec}.zarr/v/c/2/0").read_bytes() == data
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("dtype", "fill"), [("S3", b"abc"), (">f2", 1.5), ("<c16", 1 + 2j)])
+def test_types_that_netcdf_lacks_are_sliced_and_rechunked(tmp_path, dtype, fill, order):
+    storage = {"shape": (9, 50, 31), "chunks": (2, 3, 4), "fill_value": fill, "order": order}
+    source = zarr.open_group(str(tmp_path / "source"), mode="w").create("v", dtype=dtype, **storage)
+    source[3:] = np.random.default_rng(0).integers(0, 999, (6, 50, 31)).astype(dtype)
+    copy(tmp_path / "source", tmp_path / "out", "--zarr=2", "--slice=0=1:,2=2:30", "--chunks=5,50,9")
+    copied = zarr.open_array(str(tmp_path / "out/v"), mode="r")
+    assert (copied.dtype, copied.fill_value) == (source.dtype, source.fill_value)
+    np.testing.assert_array_equal(copied[:], source[1:, :, 2:30])
+
+
+@pytest.mark.parametrize("options", [[], ["--chunks=3"]])
+def test_an_array_that_netcdf_does_not_show_is_copied(tmp_path, options):
+    root = zarr.open_group(str(tmp_path / "source"), mode="w")
+    hidden = root.array("x", np.arange(10, dtype="f4"), chunks=4)
+    hidden.attrs["NAME"] = "This is a netCDF dimension but not a netCDF variable.        10"
+    copy(tmp_path / "source", tmp_path / "out", "--zarr=2", *options)
+    np.testing.assert_array_equal(zarr.open_array(str(tmp_path / "out/x"), mode="r"), hidden)
+
+
 def texts(shape, length_at):
     flat = [f"{n} " + "x" * length_at(n) for n in range(np.prod(shape))]
     return np.array(flat, object).reshape(shape)

@@ -11,6 +11,7 @@ import netCDF4
 import numpy as np
 import pytest
 import zarr
+from numcodecs import Zlib
 
 from support import paths
 from support.commands import loading_driver, ncref
@@ -60,6 +61,17 @@ def test_a_broken_store_leaves_the_old_store(tmp_path, place, harm):
         document = json.loads((source / ".zarray").read_text())
         (source / ".zarray").write_text(json.dumps(document | {"compressor": codec}))
     refusal(source, place.name, "--overwrite", env=place.env)
+    assert contents(place.folder) == before
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_damage_inside_any_chunk_of_a_small_source_leaves_the_old_store(tmp_path, place, dtype):
+    source = tmp_path / "source"
+    zarr.array(np.arange(1000, dtype=dtype), chunks=100, compressor=Zlib(), store=str(source))
+    copy(source, place.name, env=place.env)
+    before = contents(place.folder)
+    (source / "6").write_bytes((source / "6").read_bytes()[:-8] + bytes(8))
+    assert "chunk" in refusal(source, place.name, "--overwrite", env=place.env)
     assert contents(place.folder) == before
 
 
