@@ -36,8 +36,6 @@ static void copy_loops(const struct ncref_strided *copy, int level, int lowest, 
     if (level > lowest) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
             copy_loops(copy, level - 1, lowest, size, to + i * to_bytes, from + i * from_bytes);
-    } else if (size > 8) {
-        copy_pieces(to, to_bytes, from, from_bytes, count, size);
     } else if (size == 8) {
         copy_pieces(to, to_bytes, from, from_bytes, count, 8);
     } else if (size == 4) {

@@ -6,7 +6,6 @@
 #include "read/fetch/locate.h"
 #include "read/prefault.h"
 #include "read/state.h"
-#include "sources/zarr/store.h"
 
 /* Enough to keep every connection and core busy. */
 #define MOST_WAVE_CELLS 65536

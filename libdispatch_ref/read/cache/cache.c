@@ -10,8 +10,8 @@
 #define ALLOCATOR_OVERHEAD_BYTES 32
 #define GHOST_COUNT 256
 
-/* Remembers an evicted cell, as in an adaptive replacement cache. Had the limit been `evicted_bytes
- * - mark`, it would still be there. */
+/* A ghost remembers an evicted cell, as in an adaptive replacement cache. With a limit of
+ * `evicted_bytes - mark`, the cell would still be cached. */
 struct ncref_ghost {
     uint64_t hash;
     uint64_t mark;
@@ -38,7 +38,7 @@ void ncref_cache_abandon(struct ncref_cache *cache)
 
 void ncref_cache_reset(struct ncref_cache *cache)
 {
-    for (size_t i = 0; cache->slots && i < cache->dataset->var_count; i++) {
+    for (size_t i = 0; i < cache->dataset->var_count; i++) {
         struct ncref_var_cache *var_cache = cache->slots[i].var_cache;
         if (var_cache)
             free(var_cache->ghosts);
