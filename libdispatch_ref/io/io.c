@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "base/thread.h"
 #include "io/countdown.h"
-#include "io/http/host.h"
+#include "io/http/hosts/host.h"
 #include "io/location.h"
 #include "io/transfer.h"
 

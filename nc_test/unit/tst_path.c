@@ -1,5 +1,5 @@
 /* The decisions of io/http/path.c, on simulated links with a simulated clock. */
-#include "io/http/path.h"
+#include "io/http/hosts/path.h"
 
 #include "base/checked.h"
 #include "nc_test/unit/check.h"

@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
-#include "io/http/exchange.h"
+#include "io/http/kinds/exchange.h"
 #include "io/location.h"
 #include "io/xml.h"
 

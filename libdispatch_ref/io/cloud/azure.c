@@ -3,7 +3,7 @@
 #include "io/cloud/access.h"
 #include "io/cloud/azure_account.h"
 #include "io/cloud/services.h"
-#include "io/http/web.h"
+#include "io/http/web/web.h"
 #include "io/login/providers.h"
 #include "io/user.h"
 

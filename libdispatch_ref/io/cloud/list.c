@@ -1,7 +1,7 @@
 /* Listing a prefix page by page. S3 and GCS speak one dialect, Azure another. */
 #include "io/cloud/bucket.h"
 #include "io/cloud/services.h"
-#include "io/http/exchange.h"
+#include "io/http/kinds/exchange.h"
 #include "io/location.h"
 #include "io/xml.h"
 

@@ -2,7 +2,7 @@
 #ifndef NCREF_IO_CLOUD_SERVICES_H
 #define NCREF_IO_CLOUD_SERVICES_H
 
-#include "io/http/service.h"
+#include "io/http/calls/service.h"
 
 extern const struct ncref_service ncref_s3_service;
 extern const struct ncref_service ncref_gcs_service;

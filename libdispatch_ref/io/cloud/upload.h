@@ -5,7 +5,7 @@
 #ifndef NCREF_IO_CLOUD_UPLOAD_H
 #define NCREF_IO_CLOUD_UPLOAD_H
 
-#include "io/http/exchange.h"
+#include "io/http/kinds/exchange.h"
 #include "io/write.h"
 
 enum ncref_integrity { NCREF_INTEGRITY_MD5, NCREF_INTEGRITY_S3_CRC, NCREF_INTEGRITY_GCS_CRC };

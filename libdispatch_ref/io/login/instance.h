@@ -3,7 +3,7 @@
 #ifndef NCREF_IO_LOGIN_INSTANCE_H
 #define NCREF_IO_LOGIN_INSTANCE_H
 
-#include "io/http/call.h"
+#include "io/http/calls/call.h"
 
 struct ncref_instance_kind {
     const char *off_variable;

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "io/http/inbox.h"
+#include "io/http/calls/inbox.h"
 #include "io/user.h"
 
 #include <stdatomic.h>

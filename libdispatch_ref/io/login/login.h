@@ -3,7 +3,7 @@
 #ifndef NCREF_IO_LOGIN_LOGIN_H
 #define NCREF_IO_LOGIN_LOGIN_H
 
-#include "io/http/service.h"
+#include "io/http/calls/service.h"
 #include "io/login/credentials.h"
 
 struct ncref_provider {

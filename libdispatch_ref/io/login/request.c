@@ -1,8 +1,8 @@
 #include "io/login/request.h"
 
 #include "base/checked.h"
-#include "io/http/exchange.h"
-#include "io/http/service.h"
+#include "io/http/kinds/exchange.h"
+#include "io/http/calls/service.h"
 #include "io/location.h"
 
 #include <arpa/inet.h>

@@ -3,7 +3,7 @@
 #ifndef NCREF_IO_LOGIN_REQUEST_H
 #define NCREF_IO_LOGIN_REQUEST_H
 
-#include "io/cloud/sigv4.h"
+#include "io/login/sigv4.h"
 #include "io/login/credentials.h"
 
 enum ncref_issuer {

@@ -1,6 +1,6 @@
 /* The small parsers of text. The input's first line names one. */
-#include "io/http/netrc.h"
-#include "io/http/reply.h"
+#include "io/http/web/netrc.h"
+#include "io/http/wire/reply.h"
 #include "io/location.h"
 #include "io/login/providers.h"
 #include "io/url.h"

@@ -1,0 +1,23 @@
+#include "io/http/calls/service.h"
+
+#include "io/cloud/services.h"
+#include "io/http/web/web.h"
+
+const struct ncref_service *ncref_service_for(const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    if (!ncref_url_has_valid_host(&url))
+        return NULL;
+    switch (url.scheme) {
+    case NCREF_SCHEME_S3:
+        return &ncref_s3_service;
+    case NCREF_SCHEME_GS:
+        return &ncref_gcs_service;
+    case NCREF_SCHEME_AZURE:
+        return &ncref_azure_service;
+    default:
+        if (ncref_azure_is_web_url(&url))
+            return &ncref_azure_service;
+        return ncref_url_is_web(&url) ? &ncref_web_service : NULL;
+    }
+}

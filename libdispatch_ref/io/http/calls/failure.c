@@ -1,0 +1,162 @@
+#include "io/http/calls/failure.h"
+
+#include "base/checked.h"
+#include "io/http/hosts/host.h"
+#include "io/http/calls/service.h"
+
+#include <string.h>
+
+#define TRY_PROXY "check the proxy in https_proxy, http_proxy or HTTP.PROXY.SERVER"
+#define TRY_CERTIFICATE "check HTTP.SSL.CERTIFICATE, HTTP.SSL.KEY and HTTP.SSL.KEYPASSWORD"
+
+static const struct {
+    CURLcode result;
+    const char *text;
+} lasting_results[] = {
+    {CURLE_PEER_FAILED_VERIFICATION,
+     "the server's certificate is not trusted, has expired or is for another name; if your site "
+     "has its own authority, name its file in SSL_CERT_FILE"},
+    {CURLE_SSL_CACERT_BADFILE, "the file of trusted certificates cannot be read; check "
+                               "HTTP.SSL.CAINFO, CURL_CA_BUNDLE and SSL_CERT_FILE, and for S3 "
+                               "AWS_CA_BUNDLE and the profile's ca_bundle"},
+    {CURLE_COULDNT_RESOLVE_PROXY, "the proxy's name is unknown; " TRY_PROXY},
+    {CURLE_URL_MALFORMAT, "the URL is malformed"},
+    {CURLE_UNSUPPORTED_PROTOCOL, "the server or proxy does not speak HTTP/1.1"},
+    {CURLE_NOT_BUILT_IN, "this libcurl lacks a feature that the URL or the proxy needs"},
+};
+
+/* S3 and STS send some of these with status 400, or even 200. */
+static const char *const passing_codes[] = {
+    "RequestTimeout",   "InternalError",
+    "SlowDown",         "ServiceUnavailable",
+    "IncompleteBody",   "BadDigest",
+    "OperationAborted", "XAmzContentChecksumMismatch",
+    "Throttling",       "IDPCommunicationError",
+};
+
+bool ncref_reply_is_throttling(const struct ncref_reply *reply)
+{
+    int status = reply->status;
+    return status == 429 || status == 503 || status == 509 ||
+           (status == 403 && ncref_quota_wait_s(&reply->quota) > 0);
+}
+
+static bool is_passing_status(long status)
+{
+    return status == 408 || status == 425 || status == 429 ||
+           (status >= 500 && status != 501 && status != 505 && status != 507 && status != 511);
+}
+
+static enum ncref_verdict judge_connection(struct ncref_call *call, CURL *easy, CURLcode result)
+{
+    long number = 0;
+    char text[128];
+    if (result == CURLE_COULDNT_RESOLVE_HOST)
+        return NCREF_CALL_FAIL(call, call->host->was_reached ? NCREF_PASSING : NCREF_LASTING,
+                               NCREF_EFETCH,
+                               "unknown host; check the name, and set https_proxy if this machine "
+                               "has no direct network");
+    if (result == CURLE_SSL_CONNECT_ERROR)
+        return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "the TLS handshake failed");
+    ncref_curl.easy_getinfo(easy, CURLINFO_OS_ERRNO, &number);
+    return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "cannot connect%s%s",
+                           number ? ": " : "",
+                           number ? strerror_r((int)number, text, sizeof text) : "");
+}
+
+/* In TLS 1.3 a server objects to a certificate only after the handshake, which libcurl reports as
+ * any failure to receive. Newer versions call a key that they cannot read a bad argument. */
+static enum ncref_verdict judge_client_certificate(struct ncref_call *call, CURLcode result,
+                                                   const char *detail)
+{
+    if (result == CURLE_SSL_CERTPROBLEM ||
+        (result == CURLE_BAD_FUNCTION_ARGUMENT && strstr(detail, "private key")))
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
+                               "the client certificate cannot be used; " TRY_CERTIFICATE);
+    const char *alert = strstr(detail, " alert ");
+    if (result == CURLE_SSL_CLIENTCERT ||
+        (alert && (strstr(alert, "certificate") || strstr(alert, "unknown ca"))))
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
+                               "the server wants a client certificate that is valid and that it "
+                               "trusts; " TRY_CERTIFICATE);
+    if (alert && strstr(alert, "handshake failure") && !call->host->was_reached)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
+                               "the server refused the TLS handshake; if it wants a client "
+                               "certificate, " TRY_CERTIFICATE);
+    return NCREF_GO_ON;
+}
+
+enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,
+                                         const char *detail, bool has_headers)
+{
+    for (size_t i = 0; i < NCREF_COUNT_OF(lasting_results); i++)
+        if (result == lasting_results[i].result)
+            return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH, "%s",
+                                   lasting_results[i].text);
+    enum ncref_verdict verdict = judge_client_certificate(call, result, detail);
+    if (verdict != NCREF_GO_ON)
+        return verdict;
+    long tunnel_status = 0;
+    ncref_curl.easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status == 407)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
+                               "HTTP 407, the proxy wants a login; " TRY_PROXY);
+    if (tunnel_status >= 300)
+        return NCREF_CALL_FAIL(
+            call, is_passing_status(tunnel_status) ? NCREF_PASSING : NCREF_LASTING, NCREF_EFETCH,
+            "the proxy answered HTTP %ld; " TRY_PROXY, tunnel_status);
+    if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT ||
+        result == CURLE_SSL_CONNECT_ERROR)
+        return judge_connection(call, easy, result);
+    if (result == CURLE_OK || result == CURLE_PARTIAL_FILE)
+        return NCREF_CALL_FAIL(call, NCREF_PASSING, NCREF_EFETCH, "the reply was cut short");
+    return NCREF_CALL_FAIL(call, has_headers ? NCREF_PASSING : NCREF_THROTTLED, NCREF_EFETCH,
+                           "the connection failed: %s", ncref_curl.easy_strerror(result));
+}
+
+static bool is_passing(const struct ncref_reply *reply)
+{
+    for (size_t i = 0; i < NCREF_COUNT_OF(passing_codes); i++)
+        if (strcmp(reply->code, passing_codes[i]) == 0)
+            return true;
+    return is_passing_status(reply->status);
+}
+
+static void explain_lasting(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    int status = reply->status;
+    if (strcmp(reply->code, "RequestTimeTooSkewed") == 0) {
+        ncref_call_explain(call, "; this machine's clock is wrong");
+    } else if (strcmp(reply->code, "InvalidObjectState") == 0 ||
+               strcmp(reply->code, "BlobArchived") == 0) {
+        ncref_call_explain(call, "; the object is archived and must be restored first");
+    } else if (status == 401 || status == 403 || strstr(reply->code, "Token") ||
+               strcmp(reply->code, "ResourceNotFound") == 0 ||
+               strcmp(reply->code, "PublicAccessNotPermitted") == 0) {
+        call->err->code = NCREF_EDENIED;
+        ncref_call_explain(call, ", access denied; %s", call->service->advice(call));
+    } else if (status == 404 || status == 410) {
+        call->err->code = NCREF_EMISSING;
+        ncref_call_explain(call, ", not found%s",
+                           call->may_be_remapped ? "; " NCREF_TRY_REMAP : "");
+    } else if (status == 407) {
+        call->err->code = NCREF_EDENIED;
+        ncref_call_explain(call, ", the proxy wants a login; " TRY_PROXY);
+    } else if (status / 100 == 3) {
+        ncref_call_explain(call, ", a redirect that cannot be followed");
+    }
+}
+
+enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    ncref_error_set(call->err, NCREF_EFETCH, "HTTP %d%s%s", reply->status,
+                    reply->code[0] ? " " : "", reply->code);
+    if (call->host != call->first_host)
+        ncref_call_explain(call, " from %s", call->host->origin);
+    if (ncref_reply_is_throttling(reply))
+        return NCREF_THROTTLED;
+    if (is_passing(reply))
+        return NCREF_PASSING;
+    explain_lasting(call, reply);
+    return NCREF_LASTING;
+}

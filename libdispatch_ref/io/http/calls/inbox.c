@@ -1,0 +1,75 @@
+#include "io/http/calls/inbox.h"
+
+#include "base/checked.h"
+#include "io/http/wire/loop.h"
+
+static struct {
+    struct ncref_link calls;
+    bool should_resume;
+    bool is_asleep;
+} inbox;
+
+void ncref_inbox_init(void)
+{
+    ncref_list_init(&inbox.calls);
+    inbox.is_asleep = false;
+}
+
+static void wake_locked(void)
+{
+    if (inbox.is_asleep) {
+        inbox.is_asleep = false;
+        ncref_loops_wake_first();
+    }
+}
+
+static void wish_locked(struct ncref_transfer *transfer, enum ncref_wish wish)
+{
+    struct ncref_call *call = NCREF_CONTAINER_OF(transfer, struct ncref_call, transfer);
+    call->wishes |= wish;
+    if (!ncref_link_is_listed(&call->inbox_link))
+        ncref_list_append(&inbox.calls, &call->inbox_link);
+    wake_locked();
+}
+
+void ncref_inbox_submit_locked(struct ncref_call *call)
+{
+    call->transfer.wish_locked = wish_locked;
+    ncref_list_append(&inbox.calls, &call->inbox_link);
+    wake_locked();
+}
+
+void ncref_inbox_resume(void)
+{
+    ncref_io_lock();
+    inbox.should_resume = true;
+    wake_locked();
+    ncref_io_unlock();
+}
+
+void ncref_inbox_take(struct ncref_mail *mail)
+{
+    size_t count = 0;
+    ncref_io_lock();
+    inbox.is_asleep = false;
+    mail->should_resume = inbox.should_resume;
+    inbox.should_resume = false;
+    for (; count < NCREF_COUNT_OF(mail->items) && !ncref_list_is_empty(&inbox.calls); count++) {
+        struct ncref_call *call =
+            NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox_link);
+        ncref_list_remove(&call->inbox_link);
+        mail->items[count].call = call;
+        mail->items[count].wishes = call->wishes;
+    }
+    ncref_io_unlock();
+    mail->count = count;
+}
+
+bool ncref_inbox_may_sleep(void)
+{
+    ncref_io_lock();
+    bool is_idle = ncref_list_is_empty(&inbox.calls) && !inbox.should_resume;
+    inbox.is_asleep = is_idle;
+    ncref_io_unlock();
+    return is_idle;
+}
