@@ -58,4 +58,12 @@ static inline void ncref_list_remove(struct ncref_link *link)
     link->next = NULL;
 }
 
+/* Makes `to` a new list of all the items, and leaves `from` empty. */
+static inline void ncref_list_move_all(struct ncref_link *from, struct ncref_link *to)
+{
+    ncref_list_append(from, to);
+    ncref_list_remove(from);
+    ncref_list_init(from);
+}
+
 #endif

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* The first read then has the host's address, a TLS session, any login, and these connections. */
+/* The first read then has the host's address, a TLS session, and these connections. */
 #define CONNECTIONS 4
 
 /* libcurl keeps a connection for reuse only after a request. One for a name that is not there gets
@@ -36,7 +36,7 @@ void ncref_io_connect_early(const struct ncref_settings *settings, const char *l
         *request = (struct ncref_request){.location = name,
                                           .span = NCREF_SPAN_START,
                                           .length = 1,
-                                          .flags = NCREF_PROBE | NCREF_MAY_BE_ABSENT,
+                                          .flags = NCREF_PROBE | NCREF_WARM_UP,
                                           .priority = NCREF_AHEAD,
                                           .done = forget};
         ncref_io_submit(settings, request);

@@ -5,7 +5,7 @@
 #include "base/settings.h"
 
 /* Opens a few connections to the host of a remote location, in the background. It touches no file
- * there, and reports no failure. */
+ * there, and ignores the replies. */
 void ncref_io_connect_early(const struct ncref_settings *settings, const char *location);
 
 #endif

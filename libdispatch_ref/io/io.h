@@ -49,6 +49,7 @@ enum ncref_request_flag {
     NCREF_PROBE = 2,         /* the location may not be ncref's: one attempt, except in a bucket */
     NCREF_ANY_CODING = 4,    /* bytes stored with a Content-Encoding are passed on as they are */
     NCREF_MAY_BE_PAGE = 8,   /* a web page is what is wanted, and no sign of a login */
+    NCREF_WARM_UP = 16,      /* it only opens a connection, and its reply is ignored */
 };
 
 enum ncref_outcome {

@@ -10,20 +10,23 @@
 void ncref_io_lock(void);
 void ncref_io_unlock(void);
 
-enum ncref_wish { NCREF_WISH_PROMOTE = 1, NCREF_WISH_CANCEL = 2 };
+enum ncref_change { NCREF_CHANGE_PROMOTE = 1, NCREF_CHANGE_CANCEL = 2 };
 
 /* The start of a backend's record of one request. */
 struct ncref_transfer {
-    void (*wish_locked)(struct ncref_transfer *transfer, enum ncref_wish wish);
+    void (*change_locked)(struct ncref_transfer *transfer, enum ncref_change change);
     unsigned fork_count; /* tells a child which transfers are its parent's */
 };
 
 /* Each takes the request over and returns true, or returns false with its error set. */
 bool ncref_local_submit(struct ncref_request *request);
-bool ncref_http_submit(struct ncref_request *request);
+struct ncref_service;
+bool ncref_http_submit(struct ncref_request *request, const struct ncref_service *service);
 
 /* Lets promotions and cancellations reach `transfer`. */
 void ncref_transfer_attach_locked(struct ncref_transfer *transfer, struct ncref_request *request);
+/* Passes one on, unless the request has ended. */
+void ncref_request_change(struct ncref_request *request, enum ncref_change change);
 /* Ends a request that is no longer attached: tidies its results and calls `done`. */
 void ncref_request_finish(struct ncref_request *request, enum ncref_outcome outcome);
 

@@ -84,8 +84,9 @@ static void finish(struct ncref_job *job)
 }
 
 /* It answers at once, because a job for read-ahead may outlive the input. */
-bool sandbox_ncref_http_submit(struct ncref_request *request)
+bool sandbox_ncref_http_submit(struct ncref_request *request, const struct ncref_service *service)
 {
+    (void)service;
     request->outcome = answer(request);
     request->job.run = finish;
     ncref_pool_submit(&request->job, NCREF_DEMAND);

@@ -1,8 +1,8 @@
 /* The addresses and credentials that each service chooses, as text. Nothing here opens a socket. */
+#include "io/cloud/services.h"
+#include "io/http/calls/network.h"
 #include "io/http/hosts/host.h"
 #include "io/http/wire/libcurl.h"
-#include "io/http/calls/network.h"
-#include "io/http/calls/service.h"
 #include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"

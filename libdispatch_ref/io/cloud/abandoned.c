@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
-#include "io/http/kinds/exchange.h"
+#include "io/cloud/services.h"
 #include "io/location.h"
 #include "io/xml.h"
 
@@ -92,7 +92,7 @@ static int read_page(struct search *search, const struct ncref_buf *query, struc
                                       .query = query->data,
                                       .root = ROOT};
     search->is_truncated = false;
-    int status = ncref_exchange_run(search->settings, &exchange, err);
+    int status = ncref_cloud_run(search->settings, &exchange, err);
     if (status == NC_NOERR && !ncref_xml_walk(&exchange.answer, on_element, search))
         status = NCREF_FAIL(err, NCREF_EFETCH, "%s: the list of uploads is not well-formed XML",
                             ncref_location_shown(search->bucket.data).text);
@@ -138,7 +138,7 @@ static int abort_all(struct search *search, struct ncref_error *err)
         ncref_url_split(search->folder).scheme == NCREF_SCHEME_S3)
         (void)find_uploads(search, &(struct ncref_buf){0}, &ignored);
     if (search->count > 0)
-        ncref_exchanges_run(search->settings, search->aborts, search->count);
+        ncref_cloud_run_all(search->settings, search->aborts, search->count);
     for (size_t i = 0; i < search->count; i++) {
         if (search->aborts[i].error.code != NC_NOERR && search->aborts[i].reply.status != 404) {
             *err = search->aborts[i].error;

@@ -1,6 +1,7 @@
 /* Deleting objects: a thousand in one request on S3, and one by one where that does not work. */
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
+#include "io/cloud/services.h"
 #include "io/cloud/upload.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -45,7 +46,7 @@ static bool delete_together(const struct ncref_settings *settings, const char *f
     bool is_done =
         !bucket.failed && !prefix.failed && !body.failed &&
         ncref_upload_seal(&upload, NCREF_INTEGRITY_MD5, &ignored) == NC_NOERR &&
-        ncref_exchange_run(settings, &upload.exchange, &ignored) == NC_NOERR &&
+        ncref_cloud_run(settings, &upload.exchange, &ignored) == NC_NOERR &&
         !ncref_xml_find(&upload.exchange.answer, "/DeleteResult/Error/Code", code, sizeof code);
     ncref_exchange_reset(&upload.exchange);
     ncref_buf_reset(&bucket);
@@ -63,7 +64,7 @@ static int delete_singly(const struct ncref_settings *settings, char *const *loc
     for (size_t i = 0; i < count; i++)
         exchanges[i] = (struct ncref_exchange){
             .location = locations[i], .action = "delete", .method = "DELETE"};
-    ncref_exchanges_run(settings, exchanges, count);
+    ncref_cloud_run_all(settings, exchanges, count);
 
     int status = NC_NOERR;
     for (size_t i = 0; i < count; i++) {

@@ -1,9 +1,9 @@
 /* gs:// locations, through Google Cloud Storage's XML API. */
 #include "io/cloud/access.h"
 #include "io/cloud/services.h"
-#include "io/login/sigv4.h"
 #include "io/login/instance.h"
 #include "io/login/providers.h"
+#include "io/login/sigv4.h"
 #include "io/user.h"
 
 #include <string.h>

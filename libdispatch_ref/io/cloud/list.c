@@ -1,7 +1,6 @@
 /* Listing a prefix page by page. S3 and GCS speak one dialect, Azure another. */
 #include "io/cloud/bucket.h"
 #include "io/cloud/services.h"
-#include "io/http/kinds/exchange.h"
 #include "io/location.h"
 #include "io/xml.h"
 
@@ -201,7 +200,7 @@ static int list_page(struct listing *listing)
                                       .query = query.data,
                                       .root = listing->dialect->root};
     int status = query.failed ? NCREF_FAIL_MEMORY(listing->err)
-                              : ncref_exchange_run(listing->settings, &exchange, listing->err);
+                              : ncref_cloud_run(listing->settings, &exchange, listing->err);
     if (status == NC_NOERR)
         status = read_page(listing, &exchange.answer);
     ncref_exchange_reset(&exchange);

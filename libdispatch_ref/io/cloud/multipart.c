@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "base/log.h"
+#include "io/cloud/services.h"
 #include "io/countdown.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -53,7 +54,7 @@ static void abort_upload(struct ncref_multipart *multipart)
                                       .method = "DELETE",
                                       .query = multipart->id_query.data};
     if (multipart->id_query.size > 0 && !multipart->id_query.failed &&
-        ncref_exchange_run(multipart->settings, &exchange, &err) != NC_NOERR &&
+        ncref_cloud_run(multipart->settings, &exchange, &err) != NC_NOERR &&
         exchange.reply.status != 404)
         ncref_log(NCREF_LOG_ERROR, "%s; its parts take space until it is aborted", err.text);
     ncref_exchange_reset(&exchange);
@@ -83,7 +84,7 @@ static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *e
                                       .header_name = offers_crc ? "x-amz-checksum-algorithm" : NULL,
                                       .header_value = "CRC32C",
                                       .root = "/InitiateMultipartUploadResult"};
-    int status = ncref_exchange_run(multipart->settings, &exchange, err);
+    int status = ncref_cloud_run(multipart->settings, &exchange, err);
     if (status == NC_NOERR)
         status = take_upload_id(multipart, &exchange.answer, err);
     bool must_repeat = offers_crc && ncref_crc_was_declined(&exchange);
@@ -178,7 +179,7 @@ static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
     multipart->total_bytes += part->bytes.size;
     *(multipart->oldest ? &multipart->newest->next : &multipart->oldest) = part;
     multipart->newest = part;
-    ncref_exchange_submit(multipart->settings, &part->upload.exchange);
+    ncref_cloud_submit(multipart->settings, &part->upload.exchange);
     return NC_NOERR;
 }
 
@@ -243,7 +244,7 @@ static int complete_upload(struct ncref_multipart *multipart, struct ncref_error
                                       .body = multipart->manifest.data,
                                       .body_size = multipart->manifest.size,
                                       .root = "/CompleteMultipartUploadResult"};
-    int status = ncref_exchange_run(multipart->settings, &exchange, err);
+    int status = ncref_cloud_run(multipart->settings, &exchange, err);
     if (status != NC_NOERR && was_completed_earlier(multipart, &exchange))
         status = NC_NOERR;
     ncref_exchange_reset(&exchange);

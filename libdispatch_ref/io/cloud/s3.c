@@ -5,13 +5,13 @@
 #include "base/thread.h"
 #include "io/cloud/access.h"
 #include "io/cloud/services.h"
-#include "io/login/sigv4.h"
+#include "io/http/calls/route.h"
 #include "io/http/kinds/exchange.h"
-#include "io/http/hosts/host.h"
-#include "io/http/calls/inbox.h"
-#include "io/http/calls/network.h"
+#include "io/http/wire/loop.h"
+#include "io/login/endpoint.h"
 #include "io/login/instance.h"
 #include "io/login/providers.h"
+#include "io/login/sigv4.h"
 #include "io/user.h"
 
 #include <stdio.h>
@@ -233,9 +233,7 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     if (strcmp(bucket->region, region) == 0)
         return;
     (void)snprintf(bucket->region, sizeof bucket->region, "%s", region);
-    for (struct ncref_call *queued; (queued = ncref_http_host_pop(call->host));)
-        ncref_network_park(queued);
-    ncref_inbox_resume();
+    ncref_route_away_from(call->host);
 }
 
 static void end_inquiry(struct ncref_exchange *exchange)
@@ -260,6 +258,7 @@ static void start_inquiry(const struct ncref_call *call)
     memcpy(inquiry->location, call->location, size);
     inquiry->bucket = bucket;
     inquiry->exchange = (struct ncref_exchange){.location = inquiry->location,
+                                                .service = call->service,
                                                 .action = "find the region",
                                                 .method = "HEAD",
                                                 .done = end_inquiry,

@@ -1,6 +1,5 @@
-#include "io/http/calls/service.h"
-
 #include "io/cloud/services.h"
+
 #include "io/http/web/web.h"
 
 const struct ncref_service *ncref_service_for(const char *location)
@@ -20,4 +19,25 @@ const struct ncref_service *ncref_service_for(const char *location)
             return &ncref_azure_service;
         return ncref_url_is_web(&url) ? &ncref_web_service : NULL;
     }
+}
+
+void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange)
+{
+    exchange->service = ncref_service_for(exchange->location);
+    ncref_exchange_submit(settings, exchange);
+}
+
+void ncref_cloud_run_all(const struct ncref_settings *settings, struct ncref_exchange *exchanges,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        exchanges[i].service = ncref_service_for(exchanges[i].location);
+    ncref_exchanges_run(settings, exchanges, count);
+}
+
+int ncref_cloud_run(const struct ncref_settings *settings, struct ncref_exchange *exchange,
+                    struct ncref_error *err)
+{
+    exchange->service = ncref_service_for(exchange->location);
+    return ncref_exchange_run(settings, exchange, err);
 }

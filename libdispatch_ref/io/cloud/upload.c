@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/crc32c.h"
+#include "io/cloud/services.h"
 #include "io/location.h"
 
 #include <openssl/evp.h>
@@ -101,7 +102,7 @@ static int send_whole(struct ncref_put *put)
                                                      .context = whole};
     int status = ncref_upload_seal(&whole->upload, whole->integrity, &put->error);
     if (status == NC_NOERR)
-        ncref_exchange_submit(put->settings, &whole->upload.exchange);
+        ncref_cloud_submit(put->settings, &whole->upload.exchange);
     else
         free(whole);
     return status;

@@ -174,10 +174,10 @@ static void run_demanded(struct ncref_job *job)
     run(NCREF_CONTAINER_OF(job, struct local_read, demand_job));
 }
 
-static void wish_locked(struct ncref_transfer *transfer, enum ncref_wish wish)
+static void change_locked(struct ncref_transfer *transfer, enum ncref_change change)
 {
     struct local_read *read = NCREF_CONTAINER_OF(transfer, struct local_read, transfer);
-    read->is_cancelled |= wish == NCREF_WISH_CANCEL;
+    read->is_cancelled |= change == NCREF_CHANGE_CANCEL;
     if (read->is_demanded)
         return;
     read->is_demanded = true;
@@ -193,7 +193,7 @@ bool ncref_local_submit(struct ncref_request *request)
         return false;
     }
     enum ncref_priority priority = request->priority;
-    *read = (struct local_read){.transfer.wish_locked = wish_locked,
+    *read = (struct local_read){.transfer.change_locked = change_locked,
                                 .request = request,
                                 .ahead_job.run = run_ahead,
                                 .demand_job.run = run_demanded,

@@ -1,7 +1,7 @@
 /* The roles that AWS gives a container and an instance. */
 #include "base/checked.h"
-#include "io/cloud/services.h"
 #include "io/login/aws_keys.h"
+#include "io/login/endpoint.h"
 #include "io/login/request.h"
 #include "io/user.h"
 

@@ -1,6 +1,6 @@
 /* Assuming a role through the Security Token Service. */
-#include "io/cloud/services.h"
 #include "io/login/aws_keys.h"
+#include "io/login/endpoint.h"
 #include "io/login/request.h"
 #include "io/user.h"
 #include "io/xml.h"

@@ -1,6 +1,6 @@
 /* Google's application default credentials: a user's or a service account's file, else the
  * instance's own account. Each ends in a bearer token. */
-#include "io/cloud/services.h"
+#include "io/login/endpoint.h"
 #include "io/login/instance.h"
 #include "io/login/jwt.h"
 #include "io/login/providers.h"

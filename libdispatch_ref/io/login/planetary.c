@@ -1,5 +1,5 @@
 /* Microsoft's Planetary Computer, which gives anyone a signature for each of its containers. */
-#include "io/cloud/services.h"
+#include "io/login/endpoint.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"
 #include "io/user.h"

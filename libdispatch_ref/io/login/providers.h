@@ -23,4 +23,7 @@ extern const struct ncref_provider ncref_google_instance_provider;
 /* The name is "ACCOUNT/CONTAINER", and the token a shared access signature. */
 extern const struct ncref_provider ncref_planetary_provider;
 
+#define NCREF_TRY_AZURE_SIGNATURE                                                                  \
+    "no signature was sent; set AZURE_STORAGE_SAS_TOKEN and AZURE_STORAGE_ACCOUNT_NAME"
+
 #endif

@@ -1,8 +1,9 @@
 #include "io/login/request.h"
 
 #include "base/checked.h"
-#include "io/http/kinds/exchange.h"
 #include "io/http/calls/service.h"
+#include "io/http/kinds/exchange.h"
+#include "io/http/web/web.h"
 #include "io/location.h"
 
 #include <arpa/inet.h>
@@ -105,7 +106,7 @@ static int send_once(const struct ncref_settings *settings, struct ncref_login_r
         exchange->service = &metadata_service;
         exchange->is_probe = true;
     } else if (request->issuer == NCREF_ISSUER_WEB) {
-        exchange->service = NULL;
+        exchange->service = &ncref_web_service;
         exchange->location = request->url;
     }
     sem_init(&sending.done, 0, 0);

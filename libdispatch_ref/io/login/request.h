@@ -3,8 +3,8 @@
 #ifndef NCREF_IO_LOGIN_REQUEST_H
 #define NCREF_IO_LOGIN_REQUEST_H
 
-#include "io/login/sigv4.h"
 #include "io/login/credentials.h"
+#include "io/login/sigv4.h"
 
 enum ncref_issuer {
     NCREF_ISSUER_API,      /* gets only what the request holds */

@@ -1,6 +1,6 @@
 /* Signature version 4, as S3, STS and GCS define it. libcurl's own differs between its versions. */
-#ifndef NCREF_IO_CLOUD_SIGV4_H
-#define NCREF_IO_CLOUD_SIGV4_H
+#ifndef NCREF_IO_LOGIN_SIGV4_H
+#define NCREF_IO_LOGIN_SIGV4_H
 
 #include "io/http/calls/call.h"
 

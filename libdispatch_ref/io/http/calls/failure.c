@@ -1,7 +1,6 @@
 #include "io/http/calls/failure.h"
 
 #include "base/checked.h"
-#include "io/http/hosts/host.h"
 #include "io/http/calls/service.h"
 
 #include <string.h>
@@ -34,31 +33,22 @@ static const char *const passing_codes[] = {
     "Throttling",       "IDPCommunicationError",
 };
 
-bool ncref_reply_is_throttling(const struct ncref_reply *reply)
-{
-    int status = reply->status;
-    return status == 429 || status == 503 || status == 509 ||
-           (status == 403 && ncref_quota_wait_s(&reply->quota) > 0);
-}
-
 static bool is_passing_status(long status)
 {
     return status == 408 || status == 425 || status == 429 ||
            (status >= 500 && status != 501 && status != 505 && status != 507 && status != 511);
 }
 
-static enum ncref_verdict judge_connection(struct ncref_call *call, CURL *easy, CURLcode result)
+static enum ncref_verdict judge_connection(struct ncref_call *call, CURLcode result, long number)
 {
-    long number = 0;
     char text[128];
     if (result == CURLE_COULDNT_RESOLVE_HOST)
-        return NCREF_CALL_FAIL(call, call->host->was_reached ? NCREF_PASSING : NCREF_LASTING,
+        return NCREF_CALL_FAIL(call, call->host->pace.was_reached ? NCREF_PASSING : NCREF_LASTING,
                                NCREF_EFETCH,
                                "unknown host; check the name, and set https_proxy if this machine "
                                "has no direct network");
     if (result == CURLE_SSL_CONNECT_ERROR)
         return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "the TLS handshake failed");
-    ncref_curl.easy_getinfo(easy, CURLINFO_OS_ERRNO, &number);
     return NCREF_CALL_FAIL(call, NCREF_THROTTLED, NCREF_EFETCH, "cannot connect%s%s",
                            number ? ": " : "",
                            number ? strerror_r((int)number, text, sizeof text) : "");
@@ -79,25 +69,30 @@ static enum ncref_verdict judge_client_certificate(struct ncref_call *call, CURL
         return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
                                "the server wants a client certificate that is valid and that it "
                                "trusts; " TRY_CERTIFICATE);
-    if (alert && strstr(alert, "handshake failure") && !call->host->was_reached)
+    if (alert && strstr(alert, "handshake failure") && !call->host->pace.was_reached)
         return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH,
                                "the server refused the TLS handshake; if it wants a client "
                                "certificate, " TRY_CERTIFICATE);
     return NCREF_GO_ON;
 }
 
-enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CURLcode result,
-                                         const char *detail, bool has_headers)
+enum ncref_verdict ncref_judge_transport(struct ncref_call *call,
+                                         const struct ncref_attempt *attempt)
 {
+    CURLcode result = attempt->result;
+    if (attempt->was_barred && !attempt->is_connected)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EBARRED,
+                               "ncref does not contact a cloud's metadata service");
+    if (result == CURLE_OUT_OF_MEMORY && !attempt->is_connected)
+        return NCREF_CALL_FAIL(call, NCREF_LASTING, NC_ENOMEM, "out of memory");
     for (size_t i = 0; i < NCREF_COUNT_OF(lasting_results); i++)
         if (result == lasting_results[i].result)
             return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EFETCH, "%s",
                                    lasting_results[i].text);
-    enum ncref_verdict verdict = judge_client_certificate(call, result, detail);
+    enum ncref_verdict verdict = judge_client_certificate(call, result, attempt->error_detail);
     if (verdict != NCREF_GO_ON)
         return verdict;
-    long tunnel_status = 0;
-    ncref_curl.easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    long tunnel_status = attempt->tunnel_status;
     if (tunnel_status == 407)
         return NCREF_CALL_FAIL(call, NCREF_LASTING, NCREF_EDENIED,
                                "HTTP 407, the proxy wants a login; " TRY_PROXY);
@@ -107,11 +102,12 @@ enum ncref_verdict ncref_judge_transport(struct ncref_call *call, CURL *easy, CU
             "the proxy answered HTTP %ld; " TRY_PROXY, tunnel_status);
     if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT ||
         result == CURLE_SSL_CONNECT_ERROR)
-        return judge_connection(call, easy, result);
+        return judge_connection(call, result, attempt->os_error);
     if (result == CURLE_OK || result == CURLE_PARTIAL_FILE)
         return NCREF_CALL_FAIL(call, NCREF_PASSING, NCREF_EFETCH, "the reply was cut short");
-    return NCREF_CALL_FAIL(call, has_headers ? NCREF_PASSING : NCREF_THROTTLED, NCREF_EFETCH,
-                           "the connection failed: %s", ncref_curl.easy_strerror(result));
+    return NCREF_CALL_FAIL(call, attempt->has_headers ? NCREF_PASSING : NCREF_THROTTLED,
+                           NCREF_EFETCH, "the connection failed: %s",
+                           ncref_curl.easy_strerror(result));
 }
 
 static bool is_passing(const struct ncref_reply *reply)
@@ -152,7 +148,7 @@ enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncr
     ncref_error_set(call->err, NCREF_EFETCH, "HTTP %d%s%s", reply->status,
                     reply->code[0] ? " " : "", reply->code);
     if (call->host != call->first_host)
-        ncref_call_explain(call, " from %s", call->host->origin);
+        ncref_call_explain(call, " from %s", call->host->origin.name);
     if (ncref_reply_is_throttling(reply))
         return NCREF_THROTTLED;
     if (is_passing(reply))

@@ -1,6 +1,7 @@
 #include "io/http/calls/inbox.h"
 
 #include "base/checked.h"
+#include "io/http/calls/call.h"
 #include "io/http/wire/loop.h"
 
 static struct {
@@ -23,19 +24,19 @@ static void wake_locked(void)
     }
 }
 
-static void wish_locked(struct ncref_transfer *transfer, enum ncref_wish wish)
+static void change_locked(struct ncref_transfer *transfer, enum ncref_change change)
 {
-    struct ncref_call *call = NCREF_CONTAINER_OF(transfer, struct ncref_call, transfer);
-    call->wishes |= wish;
-    if (!ncref_link_is_listed(&call->inbox_link))
-        ncref_list_append(&inbox.calls, &call->inbox_link);
+    struct ncref_call *call = NCREF_CONTAINER_OF(transfer, struct ncref_call, inbox.transfer);
+    call->inbox.changes |= change;
+    if (!ncref_link_is_listed(&call->inbox.link))
+        ncref_list_append(&inbox.calls, &call->inbox.link);
     wake_locked();
 }
 
 void ncref_inbox_submit_locked(struct ncref_call *call)
 {
-    call->transfer.wish_locked = wish_locked;
-    ncref_list_append(&inbox.calls, &call->inbox_link);
+    call->inbox.transfer.change_locked = change_locked;
+    ncref_list_append(&inbox.calls, &call->inbox.link);
     wake_locked();
 }
 
@@ -56,10 +57,10 @@ void ncref_inbox_take(struct ncref_mail *mail)
     inbox.should_resume = false;
     for (; count < NCREF_COUNT_OF(mail->items) && !ncref_list_is_empty(&inbox.calls); count++) {
         struct ncref_call *call =
-            NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox_link);
-        ncref_list_remove(&call->inbox_link);
+            NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox.link);
+        ncref_list_remove(&call->inbox.link);
         mail->items[count].call = call;
-        mail->items[count].wishes = call->wishes;
+        mail->items[count].changes = call->inbox.changes;
     }
     ncref_io_unlock();
     mail->count = count;
@@ -72,4 +73,18 @@ bool ncref_inbox_may_sleep(void)
     inbox.is_asleep = is_idle;
     ncref_io_unlock();
     return is_idle;
+}
+
+void ncref_inbox_detach(struct ncref_link *calls)
+{
+    if (ncref_list_is_empty(calls))
+        return;
+    ncref_io_lock();
+    NCREF_LIST_EACH (link, calls) {
+        struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_call, link);
+        ncref_list_remove(&call->inbox.link);
+        if (call->kind->detach_locked)
+            call->kind->detach_locked(call);
+    }
+    ncref_io_unlock();
 }

@@ -1,6 +1,6 @@
 /* What differs between plain HTTP and each cloud. All of it runs under the network lock. */
-#ifndef NCREF_IO_HTTP_SERVICE_H
-#define NCREF_IO_HTTP_SERVICE_H
+#ifndef NCREF_IO_HTTP_CALLS_SERVICE_H
+#define NCREF_IO_HTTP_CALLS_SERVICE_H
 
 #include "io/http/calls/call.h"
 
@@ -19,16 +19,12 @@ struct ncref_service {
     bool (*reconsider)(struct ncref_call *call, const struct ncref_reply *reply);
     /* What to try when access is denied. */
     const char *(*advice)(const struct ncref_call *call);
+    /* Optional. Whether the next attempt would carry a password. */
+    bool (*has_password)(const struct ncref_call *call);
+    /* Optional. Whether call->host, which has not been reached yet, is going to redirect. */
+    bool (*is_known_gateway)(const struct ncref_call *call);
     bool lacks_suffix_ranges;
     bool is_metadata; /* its first host may be a metadata service, which is barred to all others */
 };
-
-static inline bool ncref_call_asks_for_metadata(const struct ncref_call *call)
-{
-    return call->service->is_metadata && call->host == call->first_host;
-}
-
-/* Null if the location is no valid URL. */
-const struct ncref_service *ncref_service_for(const char *location);
 
 #endif

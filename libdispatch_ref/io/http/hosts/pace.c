@@ -2,31 +2,36 @@
 
 #include "base/checked.h"
 #include "base/thread.h"
-#include "io/http/wire/attempt.h"
+#include "io/http/hosts/host.h"
 
 #define FULL_HANDSHAKES 4U
+#define SMALL_BODY_BYTES (64 * NCREF_KIB)
 
 /* Connections that resume a TLS session are spared the certificates. That is worth waiting for if
  * the host is near, which the first socket soon shows. */
 static bool awaits_session(struct ncref_http_host *host, uint64_t now_us, uint64_t *wake_us)
 {
-    if (!host->is_secure || host->is_past_first_handshake || host->first_socket_us == 0)
+    struct ncref_pace *pace = &host->pace;
+    if (!host->origin.is_secure || host->origin.has_tls_session || pace->is_past_first_handshake ||
+        pace->first_socket_us == 0)
         return false;
-    if (now_us < host->first_socket_us + NCREF_NEAR_US) {
-        *wake_us = ncref_min(*wake_us, host->first_socket_us + NCREF_NEAR_US);
+    if (now_us < pace->first_socket_us + NCREF_NEAR_US) {
+        *wake_us = ncref_min(*wake_us, pace->first_socket_us + NCREF_NEAR_US);
     } else if (host->path.round_trip_us == 0) {
-        host->path.round_trip_us = ncref_socket_traffic(host->first_socket).round_trip_us;
-        host->is_past_first_handshake = !ncref_path_is_near(&host->path);
+        ncref_path_note_round_trip(&host->path,
+                                   ncref_socket_traffic(pace->first_socket).round_trip_us);
+        pace->is_past_first_handshake = !ncref_path_is_near(&host->path);
     }
-    return !host->is_past_first_handshake;
+    return !pace->is_past_first_handshake;
 }
 
 static bool is_below_limit(struct ncref_http_host *host, enum ncref_priority priority,
                            uint64_t now_us, uint64_t *wake_us)
 {
     /* Until the name is in libcurl's cache, each connection would look it up on its own thread. */
-    bool has_addresses = host->is_looked_up && (!host->addresses.is_pending || host->was_reached);
-    size_t limit = has_addresses ? ncref_http_host_connection_limit(host) : 1;
+    bool has_addresses =
+        host->pace.is_looked_up && (!host->addresses.is_pending || host->pace.was_reached);
+    size_t limit = has_addresses ? ncref_limit_connections(&host->limit) : 1;
     if (awaits_session(host, now_us, wake_us))
         limit = ncref_min(limit, FULL_HANDSHAKES);
     size_t kept_for_demands = limit > 1 ? ncref_ceil_div(limit, 32) : 0;
@@ -35,9 +40,9 @@ static bool is_below_limit(struct ncref_http_host *host, enum ncref_priority pri
             host->traffic.active[NCREF_AHEAD] < limit - kept_for_demands);
 }
 
-static bool has_idle_connection(const struct ncref_traffic *traffic)
+static bool has_idle_connection(const struct ncref_http_host *host)
 {
-    return ncref_traffic_active(traffic) < ncref_traffic_open(traffic);
+    return ncref_traffic_active(&host->traffic) < ncref_origin_connections(&host->origin);
 }
 
 /* On a narrow link, read-ahead may take only what the path would carry anyway beside a demand that
@@ -49,8 +54,7 @@ static bool would_delay_demand(const struct ncref_http_host *host)
         return false;
     uint64_t capacity = ncref_path_capacity(&host->path);
     return ncref_traffic_due_bytes(traffic) >= capacity &&
-           (has_idle_connection(traffic) ||
-            ncref_traffic_due_bytes_of(traffic, NCREF_DEMAND) >= 2 * capacity);
+           (has_idle_connection(host) || traffic->due_bytes[NCREF_DEMAND] >= 2 * capacity);
 }
 
 /* A demand does not count read-ahead, which therefore never makes it wait. */
@@ -60,10 +64,9 @@ static bool fits_window(const struct ncref_http_host *host, enum ncref_priority 
     if (priority == NCREF_AHEAD && would_delay_demand(host))
         return false;
     /* New connections take several round trips to get going, which leaves room for an old one. */
-    if (traffic->on_new_connections == ncref_traffic_active(traffic) &&
-        has_idle_connection(traffic))
+    if (traffic->on_new_connections == ncref_traffic_active(traffic) && has_idle_connection(host))
         return true;
-    uint64_t bytes = priority == NCREF_DEMAND ? ncref_traffic_due_bytes_of(traffic, NCREF_DEMAND)
+    uint64_t bytes = priority == NCREF_DEMAND ? traffic->due_bytes[NCREF_DEMAND]
                                               : ncref_traffic_due_bytes(traffic);
     return bytes == 0 || bytes < ncref_path_window(&host->path);
 }
@@ -77,11 +80,11 @@ static bool is_worth_a_connection(const struct ncref_http_host *host, enum ncref
         priority == NCREF_DEMAND ? traffic->active[NCREF_DEMAND] : ncref_traffic_active(traffic);
     if (busy == 0)
         return true;
-    size_t queued = host->queued[priority];
-    uint64_t silent_us = now_us - ncref_min(traffic->heard_us, now_us);
-    if (host->is_secure && traffic->connecting >= ncref_path_handshakes_at_once(&host->path))
+    size_t queued = host->queue.counts[priority];
+    uint64_t silent_us = now_us - ncref_min(host->pace.heard_us, now_us);
+    if (host->origin.is_secure && traffic->connecting >= ncref_path_handshakes_at_once(&host->path))
         return false;
-    if (traffic->has_replied && ncref_path_drains_soon(&host->path, queued, busy, silent_us))
+    if (host->pace.has_replied && ncref_path_drains_soon(&host->path, queued, busy, silent_us))
         return false;
     return ncref_path_connections(&host->path, busy + queued, busy, silent_us) > busy;
 }
@@ -89,8 +92,13 @@ static bool is_worth_a_connection(const struct ncref_http_host *host, enum ncref
 bool ncref_pace_allows(struct ncref_http_host *host, enum ncref_priority priority, uint64_t now_us,
                        uint64_t *wake_us)
 {
-    return is_below_limit(host, priority, now_us, wake_us) &&
-           (has_idle_connection(&host->traffic) || is_worth_a_connection(host, priority, now_us)) &&
+    if (now_us < host->limit.paused_until_us) {
+        *wake_us = ncref_min(*wake_us, host->limit.paused_until_us);
+        return false;
+    }
+    return !ncref_addresses_are_awaited(&host->addresses) &&
+           is_below_limit(host, priority, now_us, wake_us) &&
+           (has_idle_connection(host) || is_worth_a_connection(host, priority, now_us)) &&
            fits_window(host, priority);
 }
 
@@ -98,36 +106,79 @@ bool ncref_pace_allows(struct ncref_http_host *host, enum ncref_priority priorit
  * time. So that makes way, and later goes on where it stopped. */
 static void make_way(const struct ncref_http_host *host)
 {
-    if (!ncref_path_is_measured(&host->path) || !ncref_path_may_be_narrow(&host->path) ||
-        ncref_traffic_due_bytes_of(&host->traffic, NCREF_DEMAND) <=
-            ncref_path_capacity(&host->path))
-        return;
-    NCREF_LIST_EACH (link, &host->traffic.calls[NCREF_AHEAD]) {
-        struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_call, link);
-        if (call->is_resumable)
-            ncref_attempt_break_off(call, NCREF_BREAK_TO_REQUEUE);
-    }
+    if (ncref_path_is_measured(&host->path) && ncref_path_may_be_narrow(&host->path) &&
+        host->traffic.due_bytes[NCREF_DEMAND] > ncref_path_capacity(&host->path))
+        ncref_traffic_break_off_ahead(&host->traffic, true);
 }
 
-void ncref_pace_note_start(struct ncref_call *call, size_t loop, uint64_t now_us)
+void ncref_pace_note_start(struct ncref_ticket *ticket, struct ncref_attempt *attempt)
 {
-    struct ncref_http_host *host = call->host;
+    struct ncref_http_host *host = ticket->host;
+    uint64_t now_us = attempt->started_us;
     bool was_idle = ncref_traffic_active(&host->traffic) == 0;
-    ncref_traffic_add(&host->traffic, call, loop, now_us);
-    ncref_path_note_request(&host->path, call->due_bytes + call->body_size, was_idle, now_us);
-    if (!host->may_use_proxy)
-        ncref_addresses_refresh(&host->addresses, host->origin, now_us);
-    if (call->priority == NCREF_DEMAND && !call->was_ahead)
+    if (was_idle) {
+        host->pace.heard_us = now_us;
+        host->pace.has_replied = false;
+    }
+    uint64_t bytes = ncref_traffic_add(&host->traffic, ticket, attempt);
+    ncref_path_note_request(&host->path, bytes + attempt->request.body_size, was_idle, now_us);
+    if (!host->origin.may_use_proxy)
+        ncref_addresses_refresh(&host->addresses, now_us);
+    if (ticket->priority == NCREF_DEMAND && !ticket->was_ahead)
         make_way(host);
 }
 
-void ncref_pace_note_socket(struct ncref_http_host *host, int fd)
+void ncref_pace_note_socket(const struct ncref_ticket *ticket)
 {
-    host->is_looked_up = true;
-    if (host->first_socket_us != 0)
+    struct ncref_pace *pace = &ticket->host->pace;
+    pace->is_looked_up = true;
+    if (pace->first_socket_us != 0)
         return;
-    host->first_socket = fd;
-    host->first_socket_us = host->traffic.heard_us = ncref_now_us();
+    pace->first_socket = ticket->attempt->opened_fd;
+    pace->first_socket_us = pace->heard_us = ncref_now_us();
+}
+
+void ncref_pace_note_connected(struct ncref_ticket *ticket)
+{
+    struct ncref_http_host *host = ticket->host;
+    const struct ncref_attempt *attempt = ticket->attempt;
+    host->pace.was_reached = true;
+    ncref_traffic_note_connected(&host->traffic, ticket);
+    if (attempt->has_opened)
+        ncref_path_note_connection(&host->path,
+                                   ncref_socket_traffic(attempt->opened_fd).round_trip_us,
+                                   attempt->handshake_us);
+}
+
+void ncref_pace_note_reply(struct ncref_ticket *ticket)
+{
+    struct ncref_http_host *host = ticket->host;
+    struct ncref_pace *pace = &host->pace;
+    const struct ncref_attempt *attempt = ticket->attempt;
+    uint64_t now_us = pace->heard_us = ncref_now_us();
+    pace->has_replied = true;
+    pace->is_past_first_handshake = true;
+    ncref_traffic_note_reply(&host->traffic, ticket);
+    /* An upload's reply also waits for its body. */
+    if (attempt->request.body_size <= SMALL_BODY_BYTES)
+        ncref_path_note_reply(&host->path, now_us - attempt->connected_us, ticket->bytes_before);
+    if (attempt->reply.status < 400)
+        pace->slowest_reply_us = ncref_max(now_us - attempt->started_us,
+                                           pace->slowest_reply_us - pace->slowest_reply_us / 64);
+}
+
+void ncref_pace_note_bytes(struct ncref_ticket *ticket, size_t count)
+{
+    ncref_traffic_note_bytes(&ticket->host->traffic, ticket, count);
+    ncref_path_note_bytes(&ticket->host->path, count);
+}
+
+void ncref_pace_note_end(struct ncref_ticket *ticket)
+{
+    struct ncref_http_host *host = ticket->host;
+    ncref_traffic_remove(&host->traffic, ticket);
+    host->pace.is_looked_up = true;
+    host->pace.is_past_first_handshake = true;
 }
 
 void ncref_pace_measure(struct ncref_http_host *host, uint64_t now_us)

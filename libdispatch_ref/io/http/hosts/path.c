@@ -51,11 +51,16 @@ static uint64_t averaged(uint64_t mean, uint64_t value)
     return mean == 0 ? value : (7 * mean + value) / 8;
 }
 
-void ncref_path_note_connection(struct ncref_path *path, uint64_t round_trip_us,
-                                uint64_t handshake_us)
+void ncref_path_note_round_trip(struct ncref_path *path, uint64_t round_trip_us)
 {
     if (round_trip_us > 0 && (path->round_trip_us == 0 || round_trip_us < path->round_trip_us))
         path->round_trip_us = round_trip_us;
+}
+
+void ncref_path_note_connection(struct ncref_path *path, uint64_t round_trip_us,
+                                uint64_t handshake_us)
+{
+    ncref_path_note_round_trip(path, round_trip_us);
     /* The first also pays for setting the libraries up. */
     if (path->handshakes++ > 0)
         path->handshake_us = ncref_max(averaged(path->handshake_us, handshake_us), 1);

@@ -4,8 +4,8 @@
  * times what the path holds, since more would only stand in a queue, in front of the next demand.
  * And a connection opens only if it saves more time than its handshake takes. All of it is under
  * the network lock, except where it says otherwise. */
-#ifndef NCREF_IO_HTTP_PATH_H
-#define NCREF_IO_HTTP_PATH_H
+#ifndef NCREF_IO_HTTP_HOSTS_PATH_H
+#define NCREF_IO_HTTP_HOSTS_PATH_H
 
 #include "io/io.h"
 
@@ -45,6 +45,12 @@ struct ncref_path {
 
 void ncref_path_init(struct ncref_path *path, bool is_secure);
 
+/* Needs no lock. */
+static inline void ncref_path_note_bytes(struct ncref_path *path, size_t count)
+{
+    atomic_fetch_add_explicit(&path->received, count, memory_order_relaxed);
+}
+void ncref_path_note_round_trip(struct ncref_path *path, uint64_t round_trip_us);
 void ncref_path_note_connection(struct ncref_path *path, uint64_t round_trip_us,
                                 uint64_t handshake_us);
 /* `bytes_before` were on their way when the request was sent. */

@@ -1,103 +1,104 @@
+/* A ticket's loop counts its bytes without the lock, while another thread may promote it. So its
+ * bytes and its priority share one atomic word, and each change knows which sum to correct. */
 #include "io/http/hosts/traffic.h"
 
 #include "base/checked.h"
-#include "base/thread.h"
-
-#include <stdatomic.h>
+#include "io/http/wire/loop.h"
 
 #define MOST_DUE_BYTES (64 * NCREF_GIB) /* so that sums fit */
+
+_Static_assert(NCREF_DEMAND == 0 && NCREF_AHEAD == 1, "a priority is the lowest bit of `due`");
 
 void ncref_traffic_init(struct ncref_traffic *traffic)
 {
     *traffic = (struct ncref_traffic){0};
-    for (int priority = 0; priority < NCREF_PRIORITIES; priority++)
-        ncref_list_init(&traffic->calls[priority]);
+    ncref_list_init(&traffic->ahead);
 }
 
-static bool is_unforeseen(const struct ncref_call *call)
+static bool is_unforeseen(const struct ncref_ticket *ticket)
 {
-    return call->priority == NCREF_DEMAND && !call->was_ahead;
+    return ticket->priority == NCREF_DEMAND && !ticket->was_ahead;
 }
 
-void ncref_traffic_add(struct ncref_traffic *traffic, struct ncref_call *call, size_t loop,
-                       uint64_t now_us)
+static uint64_t due_bytes(const struct ncref_ticket *ticket)
 {
-    if (ncref_traffic_active(traffic) == 0) {
-        traffic->heard_us = now_us;
-        traffic->has_replied = false;
-    }
-    call->due_bytes = ncref_min(call->expected_bytes, MOST_DUE_BYTES);
-    call->is_on_new_connection =
-        traffic->loops[loop].attempts++ >= traffic->loops[loop].connections;
-    call->is_connecting = call->is_on_new_connection;
-    traffic->on_new_connections += call->is_on_new_connection;
-    traffic->connecting += call->is_connecting;
-    traffic->unforeseen += is_unforeseen(call);
-    traffic->active[call->priority]++;
-    ncref_list_append(&traffic->calls[call->priority], &call->link);
+    return ticket->due / 2;
 }
 
-void ncref_traffic_note_connected(struct ncref_traffic *traffic, struct ncref_call *call)
+/* Only the ticket's loop calls this while the attempt runs. A decrease wraps round, as it should.
+ */
+static void set_due_bytes(struct ncref_traffic *traffic, struct ncref_ticket *ticket,
+                          uint64_t bytes)
 {
-    traffic->connecting -= call->is_connecting;
-    call->is_connecting = false;
+    uint64_t change = ncref_min(bytes, MOST_DUE_BYTES) - due_bytes(ticket);
+    uint64_t priority = atomic_fetch_add(&ticket->due, 2 * change) % 2;
+    traffic->due_bytes[priority] += change;
 }
 
-void ncref_traffic_note_reply(struct ncref_traffic *traffic, struct ncref_call *call,
-                              uint64_t length)
+uint64_t ncref_traffic_add(struct ncref_traffic *traffic, struct ncref_ticket *ticket,
+                           struct ncref_attempt *attempt)
 {
-    traffic->heard_us = ncref_now_us();
-    traffic->has_replied = true;
+    ticket->attempt = attempt;
+    ticket->due = ticket->priority;
+    set_due_bytes(traffic, ticket, ticket->expected_bytes);
+    ticket->is_connecting = attempt->has_no_idle_connection;
+    traffic->on_new_connections += ticket->is_connecting;
+    traffic->connecting += ticket->is_connecting;
+    traffic->unforeseen += is_unforeseen(ticket);
+    traffic->active[ticket->priority]++;
+    if (ticket->priority == NCREF_AHEAD)
+        ncref_list_append(&traffic->ahead, &ticket->traffic_link);
+    return due_bytes(ticket);
+}
+
+void ncref_traffic_note_connected(struct ncref_traffic *traffic, struct ncref_ticket *ticket)
+{
+    traffic->connecting -= ticket->is_connecting;
+    ticket->is_connecting = false;
+    ticket->bytes_before = ncref_traffic_due_bytes(traffic) - due_bytes(ticket);
+}
+
+void ncref_traffic_note_reply(struct ncref_traffic *traffic, struct ncref_ticket *ticket)
+{
+    uint64_t length = ticket->attempt->reply.length;
     /* A server that ignores Range announces more than is taken from it. */
-    if (length != NCREF_SIZE_UNKNOWN && (length < call->due_bytes || !call->is_resumable))
-        call->due_bytes = ncref_min(length, MOST_DUE_BYTES);
+    if (length != NCREF_SIZE_UNKNOWN && (length < due_bytes(ticket) || !ticket->is_resumable))
+        set_due_bytes(traffic, ticket, length);
 }
 
-void ncref_traffic_note_bytes(struct ncref_call *call, size_t count)
+void ncref_traffic_note_bytes(struct ncref_traffic *traffic, struct ncref_ticket *ticket,
+                              size_t count)
 {
-    uint64_t due = atomic_load_explicit(&call->due_bytes, memory_order_relaxed);
-    atomic_store_explicit(&call->due_bytes, due - ncref_min(due, count), memory_order_relaxed);
+    uint64_t due = due_bytes(ticket);
+    set_due_bytes(traffic, ticket, due - ncref_min(due, count));
 }
 
-void ncref_traffic_promote(struct ncref_traffic *traffic, struct ncref_call *call)
+void ncref_traffic_promote(struct ncref_traffic *traffic, struct ncref_ticket *ticket)
 {
+    uint64_t bytes = atomic_fetch_sub(&ticket->due, NCREF_AHEAD) / 2;
+    traffic->due_bytes[NCREF_AHEAD] -= bytes;
+    traffic->due_bytes[NCREF_DEMAND] += bytes;
     traffic->active[NCREF_AHEAD]--;
     traffic->active[NCREF_DEMAND]++;
-    ncref_list_remove(&call->link);
-    ncref_list_append(&traffic->calls[NCREF_DEMAND], &call->link);
+    ncref_list_remove(&ticket->traffic_link);
 }
 
-void ncref_traffic_remove(struct ncref_traffic *traffic, struct ncref_call *call, size_t loop)
+void ncref_traffic_remove(struct ncref_traffic *traffic, struct ncref_ticket *ticket)
 {
-    ncref_traffic_note_connected(traffic, call);
-    traffic->loops[loop].attempts--;
-    traffic->on_new_connections -= call->is_on_new_connection;
-    traffic->unforeseen -= is_unforeseen(call);
-    traffic->active[call->priority]--;
-    ncref_list_remove(&call->link);
+    set_due_bytes(traffic, ticket, 0);
+    traffic->connecting -= ticket->is_connecting;
+    traffic->on_new_connections -= ticket->attempt->has_no_idle_connection;
+    traffic->unforeseen -= is_unforeseen(ticket);
+    traffic->active[ticket->priority]--;
+    ncref_list_remove(&ticket->traffic_link);
+    ticket->attempt = NULL;
 }
 
-size_t ncref_traffic_open(const struct ncref_traffic *traffic)
+void ncref_traffic_break_off_ahead(const struct ncref_traffic *traffic, bool only_if_resumable)
 {
-    size_t open = 0;
-    for (size_t i = 0; i < NCREF_MOST_LOOPS; i++)
-        open += ncref_max(traffic->loops[i].connections, traffic->loops[i].attempts);
-    return open;
-}
-
-uint64_t ncref_traffic_due_bytes_of(const struct ncref_traffic *traffic,
-                                    enum ncref_priority priority)
-{
-    uint64_t bytes = 0;
-    NCREF_LIST_EACH (link, &traffic->calls[priority]) {
-        const struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_call, link);
-        bytes += atomic_load_explicit(&call->due_bytes, memory_order_relaxed);
+    NCREF_LIST_EACH (link, &traffic->ahead) {
+        struct ncref_ticket *ticket = NCREF_CONTAINER_OF(link, struct ncref_ticket, traffic_link);
+        if (ticket->is_resumable || !only_if_resumable)
+            ncref_loops_break_off(ticket->attempt);
     }
-    return bytes;
-}
-
-uint64_t ncref_traffic_due_bytes(const struct ncref_traffic *traffic)
-{
-    return ncref_traffic_due_bytes_of(traffic, NCREF_DEMAND) +
-           ncref_traffic_due_bytes_of(traffic, NCREF_AHEAD);
 }

@@ -3,7 +3,6 @@
 #include "base/checked.h"
 #include "io/countdown.h"
 #include "io/http/calls/failure.h"
-#include "io/http/calls/inbox.h"
 #include "io/http/calls/network.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -87,11 +86,6 @@ static struct ncref_request_subject subject(const struct ncref_call *call)
     return text;
 }
 
-static void detach_locked(struct ncref_call *call)
-{
-    (void)call; /* nobody sends it wishes */
-}
-
 static void finish(struct ncref_call *call, struct ncref_jobs *jobs)
 {
     (void)jobs; /* a login must go on even if no thread waits in the pool */
@@ -111,7 +105,6 @@ static const struct ncref_call_kind exchange_kind = {
     .end = end,
     .refused = refused,
     .subject = subject,
-    .detach_locked = detach_locked,
     .finish = finish,
 };
 
@@ -133,7 +126,7 @@ void ncref_exchange_submit(const struct ncref_settings *settings, struct ncref_e
                                          .settings = settings,
                                          .service = exchange->service,
                                          .is_probe = exchange->is_probe,
-                                         .priority = NCREF_DEMAND};
+                                         .ticket.priority = NCREF_DEMAND};
     if (ncref_network_start(&exchange->error) != NC_NOERR) {
         exchange->job.run = finish_unsent;
         ncref_pool_submit(&exchange->job, NCREF_DEMAND);

@@ -1,6 +1,6 @@
 /* A call to a bucket's API, whose reply is small and kept whole. */
-#ifndef NCREF_IO_HTTP_EXCHANGE_H
-#define NCREF_IO_HTTP_EXCHANGE_H
+#ifndef NCREF_IO_HTTP_KINDS_EXCHANGE_H
+#define NCREF_IO_HTTP_KINDS_EXCHANGE_H
 
 #include "io/http/calls/call.h"
 
@@ -17,7 +17,7 @@ struct ncref_exchange {
     const char
         *root; /* the element that the answer must be, such as "/ListBucketResult", or null */
     const char *content_type;            /* of the body, or null for plain bytes */
-    const struct ncref_service *service; /* or null for the location's own */
+    const struct ncref_service *service; /* null fails it, as for a URL that is not valid */
     bool is_probe;                       /* one attempt only */
     /* Called as a request's `done` is, but on a network thread. */
     void (*done)(struct ncref_exchange *exchange);

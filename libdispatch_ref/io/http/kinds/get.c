@@ -3,12 +3,10 @@
 #include "base/checked.h"
 #include "base/share.h"
 #include "io/gunzip.h"
-#include "io/http/kinds/get_range.h"
-#include "io/http/hosts/host.h"
-#include "io/http/calls/inbox.h"
 #include "io/http/calls/network.h"
-#include "io/http/kinds/page.h"
 #include "io/http/calls/service.h"
+#include "io/http/kinds/get_range.h"
+#include "io/http/kinds/page.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -52,7 +50,7 @@ static void prepare(struct ncref_call *call, struct ncref_headers *headers)
     get->attempt.asks_range =
         !get->shuns_range && (request->span != NCREF_SPAN_WHOLE || get->received > 0);
     get->shuns_suffix |= call->service->lacks_suffix_ranges ||
-                         call->host->suffix_refusals >= SUFFIX_REFUSALS_TO_GIVE_UP;
+                         call->host->habits.suffix_refusals >= SUFFIX_REFUSALS_TO_GIVE_UP;
     get->attempt.asks_size = get->start == UNKNOWN && get->shuns_suffix;
     get->attempt.asks_suffix = get->start == UNKNOWN && !get->shuns_suffix;
     ncref_gunzip_free(get->gunzip);
@@ -95,7 +93,7 @@ static enum ncref_verdict ask_without_range(struct ncref_get *get)
 
 static enum ncref_verdict ask_without_suffix(struct ncref_get *get)
 {
-    get->call.host->suffix_refusals++;
+    get->call.host->habits.suffix_refusals++;
     get->shuns_suffix = true;
     ncref_get_start_over(get);
     return NCREF_ASK_AGAIN;
@@ -161,7 +159,7 @@ static enum ncref_verdict start(struct ncref_call *call, const struct ncref_repl
             get->attempt.to_skip > MOST_BYTES_BEFORE_SUFFIX)
             return ask_without_suffix(get);
         if (reply->has_range)
-            call->host->suffix_refusals = 0;
+            call->host->habits.suffix_refusals = 0;
     }
     if (verdict == NCREF_GO_ON && request->unless && request->unless->etag[0] &&
         request->identity.etag[0] &&
@@ -402,7 +400,7 @@ static const struct ncref_call_kind get_kind = {
     .finish = finish,
 };
 
-bool ncref_http_submit(struct ncref_request *request)
+bool ncref_http_submit(struct ncref_request *request, const struct ncref_service *service)
 {
     if (ncref_network_start(&request->error) != NC_NOERR)
         return false;
@@ -411,24 +409,25 @@ bool ncref_http_submit(struct ncref_request *request)
         (void)NCREF_FAIL_MEMORY(&request->error);
         return false;
     }
-    *get = (struct ncref_get){.call = {.kind = &get_kind,
-                                       .location = request->location,
-                                       .err = &request->error,
-                                       .settings = request->settings,
-                                       .priority = request->priority,
-                                       .expected_bytes = request->span == NCREF_SPAN_WHOLE
-                                                             ? request->likely_bytes
-                                                             : request->length,
-                                       .is_resumable = request->span == NCREF_SPAN_RANGE,
-                                       .is_probe = request->flags & NCREF_PROBE,
-                                       .may_be_remapped = request->span != NCREF_SPAN_START},
-                              .request = request,
-                              .is_accepted = !request->accepts};
-    get->call.is_in_bucket = strncasecmp(request->location, "http", strlen("http")) != 0;
+    *get = (struct ncref_get){.request = request, .is_accepted = !request->accepts};
+    get->call = (struct ncref_call){
+        .kind = &get_kind,
+        .service = service,
+        .location = request->location,
+        .err = &request->error,
+        .settings = request->settings,
+        .is_probe = request->flags & NCREF_PROBE,
+        .is_warm_up = request->flags & NCREF_WARM_UP,
+        .may_be_remapped = request->span != NCREF_SPAN_START,
+        .is_in_bucket = strncasecmp(request->location, "http", strlen("http")) != 0,
+        .ticket = {.priority = request->priority,
+                   .expected_bytes =
+                       request->span == NCREF_SPAN_WHOLE ? request->likely_bytes : request->length,
+                   .is_resumable = request->span == NCREF_SPAN_RANGE}};
     ncref_get_start_over(get);
     ncref_io_lock();
     get->call.is_pinned = request->pin && request->pin->is_set;
-    ncref_transfer_attach_locked(&get->call.transfer, request);
+    ncref_transfer_attach_locked(&get->call.inbox.transfer, request);
     ncref_inbox_submit_locked(&get->call);
     ncref_io_unlock();
     return true;

@@ -1,7 +1,6 @@
 #include "io/http/kinds/get_range.h"
 
 #include "base/checked.h"
-#include "io/http/hosts/host.h"
 
 #include <inttypes.h>
 
@@ -44,11 +43,11 @@ bool ncref_get_should_seek_copy(struct ncref_get *get, const struct ncref_identi
     if (identity->size == UNKNOWN || identity->size != wanted.size)
         return false;
     if (ncref_identity_check(&wanted, identity, get->call.err) == NC_NOERR) {
-        host->has_copies |= get->other_copies > 0;
+        host->habits.has_copies |= get->other_copies > 0;
         return false;
     }
     return ++get->other_copies <=
-           (host->has_copies ? MOST_OTHER_COPIES_ONCE_PROVED : MOST_OTHER_COPIES);
+           (host->habits.has_copies ? MOST_OTHER_COPIES_ONCE_PROVED : MOST_OTHER_COPIES);
 }
 
 /* A target that has become too short is reported as changed, if that is known. */

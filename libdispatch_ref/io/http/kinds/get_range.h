@@ -1,6 +1,6 @@
 /* Which bytes a read request still wants, and whether a reply's headers promise just those. */
-#ifndef NCREF_IO_HTTP_GET_RANGE_H
-#define NCREF_IO_HTTP_GET_RANGE_H
+#ifndef NCREF_IO_HTTP_KINDS_GET_RANGE_H
+#define NCREF_IO_HTTP_KINDS_GET_RANGE_H
 
 #include "io/http/calls/call.h"
 

@@ -1,6 +1,6 @@
 /* Telling an object from what servers send in its place. */
-#ifndef NCREF_IO_HTTP_PAGE_H
-#define NCREF_IO_HTTP_PAGE_H
+#ifndef NCREF_IO_HTTP_KINDS_PAGE_H
+#define NCREF_IO_HTTP_KINDS_PAGE_H
 
 #include "io/http/calls/call.h"
 

@@ -1,7 +1,7 @@
 /* The .netrc file. libcurl's reader would give a "default" entry to every host that a set names,
  * and read the file for each request. */
-#ifndef NCREF_IO_HTTP_NETRC_H
-#define NCREF_IO_HTTP_NETRC_H
+#ifndef NCREF_IO_HTTP_WEB_NETRC_H
+#define NCREF_IO_HTTP_WEB_NETRC_H
 
 #include "io/url.h"
 

@@ -3,7 +3,6 @@
 #include "base/base64.h"
 #include "base/checked.h"
 #include "base/settings.h"
-#include "io/http/hosts/host.h"
 #include "io/http/web/netrc.h"
 #include "io/http/wire/options.h"
 #include "io/user.h"
@@ -49,11 +48,11 @@ static bool is_other_service_on_machine(const struct ncref_call *call, const str
 {
     if (call->host == call->first_host)
         return false;
-    struct ncref_url first = ncref_url_split(call->first_host->origin);
+    struct ncref_url first = ncref_url_split(call->first_host->origin.name);
     struct ncref_slice name = ncref_url_host_name(url);
     struct ncref_slice first_name = ncref_url_host_name(&first);
-    bool is_upgrade =
-        !call->first_host->is_secure && call->host->is_secure && name.size == url->host.size;
+    bool is_upgrade = !call->first_host->origin.is_secure && call->host->origin.is_secure &&
+                      name.size == url->host.size;
     return !is_upgrade && name.size == first_name.size &&
            memcmp(name.start, first_name.start, name.size) == 0;
 }
@@ -78,7 +77,7 @@ static bool append_netrc_password(const struct ncref_call *call, const struct nc
     struct ncref_slice name = ncref_url_host_name(url);
     const char *login = ncref_netrc_find(name);
     if (login && (is_other_service_on_machine(call, url) ||
-                  (!call->host->is_secure && is_in_domains(name, EARTHDATA_DOMAINS))))
+                  (!call->host->origin.is_secure && is_in_domains(name, EARTHDATA_DOMAINS))))
         return false;
     if (!login) {
         login = ncref_netrc_find(ncref_slice_of(""));
@@ -91,7 +90,7 @@ static bool append_netrc_password(const struct ncref_call *call, const struct nc
 
 static bool append_earthdata_password(const struct ncref_call *call, struct ncref_buf *out)
 {
-    if (strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+    if (strcmp(call->host->origin.name, EARTHDATA_LOGIN_ORIGIN) != 0)
         return false;
     const char *user = ncref_env("EARTHDATA_USERNAME");
     const char *password = ncref_env("EARTHDATA_PASSWORD");
@@ -108,14 +107,15 @@ static const char *earthdata_token(const struct ncref_call *call, const struct n
 static const char *bearer_token(const struct ncref_call *call, const struct ncref_url *url)
 {
     const char *own = call->host->settings.bearer_token;
-    return own && (call->host->is_secure || !call->was_secure) ? own : earthdata_token(call, url);
+    return own && (call->host->origin.is_secure || !call->was_secure) ? own
+                                                                      : earthdata_token(call, url);
 }
 
 /* Appends the "user:password" that belongs to the next attempt's origin. */
 static bool append_password(const struct ncref_call *call, const struct ncref_url *url,
                             struct ncref_buf *out)
 {
-    if (call->was_secure && !call->host->is_secure)
+    if (call->was_secure && !call->host->origin.is_secure)
         return false;
     if (call->host == call->first_host && strchr(call->location, '@')) {
         struct ncref_slice user = ncref_url_split(call->location).user;
@@ -127,17 +127,17 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
     }
     /* A data host gets the token in place of any password. One that still sends us on to the login
      * host has refused it. */
-    if (bearer_token(call, url) && strcmp(call->host->origin, EARTHDATA_LOGIN_ORIGIN) != 0)
+    if (bearer_token(call, url) && strcmp(call->host->origin.name, EARTHDATA_LOGIN_ORIGIN) != 0)
         return false;
     return append_earthdata_password(call, out) || append_rc_password(call->url, out) ||
            append_netrc_password(call, url, out);
 }
 
-bool ncref_web_has_password(const struct ncref_call *call)
+static bool has_password(const struct ncref_call *call)
 {
     struct ncref_url url = ncref_url_split(call->url);
     struct ncref_buf password = {0};
-    bool has_one = call->service == &ncref_web_service && append_password(call, &url, &password);
+    bool has_one = append_password(call, &url, &password);
     ncref_buf_reset(&password);
     return has_one;
 }
@@ -184,22 +184,30 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 static const char *advice(const struct ncref_call *call)
 {
     struct ncref_url url = ncref_url_split(call->url);
-    bool has_password = ncref_web_has_password(call);
+    bool sent_password = has_password(call);
     ncref_netrc_expire(); /* the user may now mend it and try again */
-    if (call->host->settings.bearer_token && !has_password && !is_signed(&url))
+    if (call->host->settings.bearer_token && !sent_password && !is_signed(&url))
         return "check this host's NCREF.BEARER_TOKEN in .ncrc";
     if (ncref_is_earthdata(call, &url))
         return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
                "in ~/.netrc, and "
                "that your Earthdata profile has approved this archive";
-    if (has_password)
+    if (sent_password)
         return "the login that was sent for this host is wrong or lacks permission";
     return url.query.size > 0 ? "if the URL is signed, it may have expired"
                               : "if the host needs a login, add it to ~/.netrc";
+}
+
+static bool is_known_gateway(const struct ncref_call *call)
+{
+    struct ncref_url origin = ncref_url_split(call->host->origin.name);
+    return ncref_is_earthdata(call, &origin);
 }
 
 const struct ncref_service ncref_web_service = {
     .address = address,
     .authorize = authorize,
     .advice = advice,
+    .has_password = has_password,
+    .is_known_gateway = is_known_gateway,
 };

@@ -2,9 +2,9 @@
  *
  * Parsing a whole bundle costs as much as ten handshakes, and a server needs one authority of it.
  * So the bundle is only indexed by name, and a certificate is parsed when a chain names it. OpenSSL
- * does the same for a folder by itself. Needs the network lock. Nothing here is ever freed. */
-#ifndef NCREF_IO_HTTP_AUTHORITIES_H
-#define NCREF_IO_HTTP_AUTHORITIES_H
+ * does the same for a folder by itself. Needs tls.c's lock. Nothing here is ever freed. */
+#ifndef NCREF_IO_HTTP_WIRE_AUTHORITIES_H
+#define NCREF_IO_HTTP_WIRE_AUTHORITIES_H
 
 #include <openssl/x509.h>
 

@@ -1,6 +1,6 @@
 /* The cookies that a process starts with. */
-#ifndef NCREF_IO_HTTP_COOKIES_H
-#define NCREF_IO_HTTP_COOKIES_H
+#ifndef NCREF_IO_HTTP_WIRE_COOKIES_H
+#define NCREF_IO_HTTP_WIRE_COOKIES_H
 
 #include "io/http/wire/libcurl.h"
 

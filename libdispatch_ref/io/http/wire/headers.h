@@ -1,6 +1,6 @@
 /* A request's header lines. */
-#ifndef NCREF_IO_HTTP_HEADERS_H
-#define NCREF_IO_HTTP_HEADERS_H
+#ifndef NCREF_IO_HTTP_WIRE_HEADERS_H
+#define NCREF_IO_HTTP_WIRE_HEADERS_H
 
 #include "base/buf.h"
 

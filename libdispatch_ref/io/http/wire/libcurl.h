@@ -3,8 +3,8 @@
  * Debian's netCDF-C loads libcurl-gnutls. If LD_LIBRARY_PATH then supplies conda's libcurl, whose
  * symbols have no versions, that one's calls to itself land in the other and it crashes. So in a
  * process with both, ncref calls the one that was loaded first. */
-#ifndef NCREF_IO_HTTP_LIBCURL_H
-#define NCREF_IO_HTTP_LIBCURL_H
+#ifndef NCREF_IO_HTTP_WIRE_LIBCURL_H
+#define NCREF_IO_HTTP_WIRE_LIBCURL_H
 
 #include "base/error.h"
 

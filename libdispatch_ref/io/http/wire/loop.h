@@ -1,53 +1,50 @@
 /* A loop: one thread that moves bytes for some of the process's connections, through libcurl.
  *
  * Most processes have one. With many cores and many busy connections there are more, since one
- * thread can decrypt only so much. They share all else under the network lock (network.h), which a
- * loop gives up while libcurl works. */
-#ifndef NCREF_IO_HTTP_LOOP_H
-#define NCREF_IO_HTTP_LOOP_H
+ * thread can decrypt only so much. They share all else under the network lock, which a loop gives
+ * up while libcurl works. */
+#ifndef NCREF_IO_HTTP_WIRE_LOOP_H
+#define NCREF_IO_HTTP_WIRE_LOOP_H
 
-#include "base/list.h"
-#include "io/http/wire/sockets.h"
+#include "io/http/wire/attempt.h"
 
-#define NCREF_MOST_LOOPS 8
+#define NCREF_NEVER UINT64_MAX
 
-struct ncref_http_host;
-
-struct ncref_loop {
-    size_t number;
-
-    /* Its thread's own. */
-    CURLM *multi;
-    struct ncref_sockets sockets;
-    uint64_t curl_due_us;
-    uint64_t stall_check_us;
-    uint64_t busy_us; /* when attempts last ran, or 0 once their connections were ended */
-    struct ncref_attempt *metered; /* whose handshake the thread is working on, */
-    uint64_t metered_since_us;     /* by the thread's processor time */
-
-    /* Under the network lock. */
-    struct ncref_link unsent;   /* attempts that it has yet to give to libcurl */
-    struct ncref_link attempts; /* the others */
-    size_t attempt_count;       /* of both */
-    bool has_breaks;            /* some are to be broken off */
-    bool has_mail;              /* unsent attempts, or ones to break off */
+/* What each loop does in a turn, besides moving bytes. */
+struct ncref_loop_hooks {
+    /* Starts attempts, under the network lock. Returns when to do so again without any event. */
+    uint64_t (*schedule)(bool is_first_loop, uint64_t now_us);
+    /* Hands results on, with no lock held. */
+    void (*report)(void);
+    /* Asked by the first loop, which after true must be woken for new work. */
+    bool (*may_sleep)(void);
 };
 
+/* It guards calls, hosts and what services remember, and comes before the io lock. */
+void ncref_network_lock(void);
+void ncref_network_unlock(void);
+
+/* These five need that lock. */
+
 /* Starts the first loop, or in a forked child a new first one. */
-bool ncref_loops_start(void);
-/* The loop for a new attempt: one with an idle connection to the host, else the least busy. */
-struct ncref_loop *ncref_loop_for(const struct ncref_http_host *host);
-/* Has a loop look at its attempts. */
-void ncref_loop_notify(struct ncref_loop *loop);
-/* Wakes the loop that reads the inbox. From any thread. */
+bool ncref_loops_start(const struct ncref_loop_hooks *hooks, size_t most_connections);
+/* Gives a sealed attempt to a loop with an idle connection to its origin, or to the least busy. */
+void ncref_loops_send(struct ncref_attempt *attempt);
+/* Asks the attempt's loop to end it, which is then reported as any end is. */
+void ncref_loops_break_off(struct ncref_attempt *attempt);
+size_t ncref_loops_attempt_count(void);
+/* A server has too many connections, so idle ones are from now on ended sooner. */
+void ncref_loops_hang_up_sooner(void);
+
+/* From any thread. */
 void ncref_loops_wake_first(void);
 
-/* These wait until no loop is inside libcurl or OpenSSL, and keep it so, for fork and exit. They
- * come before the network lock. The first gives up after `seconds`, unless that is 0. */
+/* For fork and exit: waits until no loop is inside libcurl or OpenSSL, keeps it so, and takes the
+ * network lock. It gives up after `seconds`, unless that is 0. */
 bool ncref_loops_hold(int seconds);
 void ncref_loops_release(void);
-/* While they are held. */
-void ncref_loops_each(void (*act)(struct ncref_loop *loop));
+/* While they are held: ends the attempts that are to be broken off, on the caller's thread. */
+void ncref_loops_flush(void);
 /* In a forked child: closes the parent's descriptors, and forgets its loops. */
 void ncref_loops_forget(void);
 

@@ -51,38 +51,38 @@ static const char *chosen_folder(const char *origin)
     return folder ? folder : ncref_env("SSL_CERT_DIR");
 }
 
-static void apply_authorities(CURL *easy, struct ncref_http_host *host, const char *ca_bundle,
+static void apply_authorities(CURL *easy, struct ncref_origin *origin, const char *ca_bundle,
                               bool may_share)
 {
-    const char *bundle = chosen_bundle(host->origin, ca_bundle);
-    const char *folder = chosen_folder(host->origin);
+    const char *bundle = chosen_bundle(origin->name, ca_bundle);
+    const char *folder = chosen_folder(origin->name);
     if (!bundle)
         ncref_curl.easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
-    if ((!bundle && !folder) || (may_share && ncref_tls_share(easy, host, bundle, folder)))
+    if ((!bundle && !folder) || (may_share && ncref_tls_share(easy, origin, bundle, folder)))
         return;
     ncref_curl.easy_setopt(easy, CURLOPT_CAINFO, bundle);
     /* With a folder set, even its default one, libcurl parses the bundle for each connection. */
     ncref_curl.easy_setopt(easy, CURLOPT_CAPATH, folder);
 }
 
-static void apply_tls(CURL *easy, struct ncref_http_host *host, const char *ca_bundle,
+static void apply_tls(CURL *easy, struct ncref_origin *origin, const char *ca_bundle,
                       const char *proxy)
 {
-    const char *origin = host->origin;
-    bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", origin);
-    bool checks_peer = !is_unchecked && !is_switched_off("HTTP.SSL.VERIFYPEER", origin);
+    const char *name = origin->name;
+    bool is_unchecked = is_switched_off("HTTP.SSL.VALIDATE", name);
+    bool checks_peer = !is_unchecked && !is_switched_off("HTTP.SSL.VERIFYPEER", name);
     /* libcurl would give a proxy that speaks TLS the host's authorities and session too. */
     bool has_tls_proxy = proxy && ncref_slice_starts_with(ncref_slice_of(proxy), "https:");
-    apply_authorities(easy, host, ca_bundle, checks_peer && !has_tls_proxy);
+    apply_authorities(easy, origin, ca_bundle, checks_peer && !has_tls_proxy);
     if (!checks_peer)
         ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
-    if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYHOST", origin))
+    if (is_unchecked || is_switched_off("HTTP.SSL.VERIFYHOST", name))
         ncref_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
     /* A client certificate gives no server anything that it could use elsewhere. */
-    ncref_curl.easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", origin));
-    ncref_curl.easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", origin));
+    ncref_curl.easy_setopt(easy, CURLOPT_SSLCERT, ncref_rc_get("HTTP.SSL.CERTIFICATE", name));
+    ncref_curl.easy_setopt(easy, CURLOPT_SSLKEY, ncref_rc_get("HTTP.SSL.KEY", name));
     /* Without a password, OpenSSL would ask for one, and read it from the host program's input. */
-    const char *password = ncref_rc_get("HTTP.SSL.KEYPASSWORD", origin);
+    const char *password = ncref_rc_get("HTTP.SSL.KEYPASSWORD", name);
     ncref_curl.easy_setopt(easy, CURLOPT_KEYPASSWD, password ? password : "");
 }
 
@@ -99,14 +99,14 @@ static void apply_proxy_authorities(CURL *easy, const char *proxy)
 
 /* Returns the proxy, or null. Both options are always set, or libcurl would call getenv for each
  * request. */
-static const char *apply_proxy(CURL *easy, const struct ncref_http_host *host)
+static const char *apply_proxy(CURL *easy, const struct ncref_origin *origin)
 {
-    const char *proxy = ncref_rc_get("HTTP.PROXY.SERVER", host->origin);
+    const char *proxy = ncref_rc_get("HTTP.PROXY.SERVER", origin->name);
     if (!proxy)
-        proxy = ncref_rc_get("HTTP.PROXY_SERVER", host->origin);
+        proxy = ncref_rc_get("HTTP.PROXY_SERVER", origin->name);
     if (!proxy)
-        proxy = host->is_secure ? ncref_env_either("https_proxy", "HTTPS_PROXY")
-                                : ncref_env("http_proxy");
+        proxy = origin->is_secure ? ncref_env_either("https_proxy", "HTTPS_PROXY")
+                                  : ncref_env("http_proxy");
     if (!proxy)
         proxy = ncref_env_either("all_proxy", "ALL_PROXY");
     const char *exceptions = proxy ? ncref_env_either("no_proxy", "NO_PROXY") : NULL;
@@ -118,9 +118,9 @@ static const char *apply_proxy(CURL *easy, const struct ncref_http_host *host)
     return proxy;
 }
 
-void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *ca_bundle)
+void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca_bundle)
 {
-    const char *agent = ncref_rc_get("HTTP.USERAGENT", host->origin);
+    const char *agent = ncref_rc_get("HTTP.USERAGENT", origin->name);
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
     ncref_curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     /* HTTP/2 would put all requests on one connection, and so in one congestion window. */
@@ -133,9 +133,9 @@ void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *c
     ncref_curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     ncref_curl.easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
     ncref_curl.easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_BYTES);
-    ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", host->origin));
-    const char *proxy = apply_proxy(easy, host);
-    host->may_use_proxy = proxy != NULL;
-    if (host->is_secure)
-        apply_tls(easy, host, ca_bundle, proxy);
+    ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", origin->name));
+    const char *proxy = apply_proxy(easy, origin);
+    origin->may_use_proxy = proxy != NULL;
+    if (origin->is_secure)
+        apply_tls(easy, origin, ca_bundle, proxy);
 }

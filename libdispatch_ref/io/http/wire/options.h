@@ -1,12 +1,12 @@
 /* The libcurl options that stay the same for a host: TLS, proxies and the .ncrc keys. */
-#ifndef NCREF_IO_HTTP_OPTIONS_H
-#define NCREF_IO_HTTP_OPTIONS_H
+#ifndef NCREF_IO_HTTP_WIRE_OPTIONS_H
+#define NCREF_IO_HTTP_WIRE_OPTIONS_H
 
-#include "io/http/hosts/host.h"
 #include "io/http/wire/libcurl.h"
+#include "io/http/wire/origin.h"
 
 /* `ca_bundle` may be null. It yields to .ncrc, and beats the general variables. */
-void ncref_options_apply(CURL *easy, struct ncref_http_host *host, const char *ca_bundle);
+void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca_bundle);
 
 /* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
 const char *ncref_rc_secret(const char *key, const char *url);

@@ -1,6 +1,6 @@
 /* What a reply's RateLimit headers say of the requests that the host still allows. */
-#ifndef NCREF_IO_HTTP_QUOTA_H
-#define NCREF_IO_HTTP_QUOTA_H
+#ifndef NCREF_IO_HTTP_WIRE_QUOTA_H
+#define NCREF_IO_HTTP_WIRE_QUOTA_H
 
 #include "io/slice.h"
 

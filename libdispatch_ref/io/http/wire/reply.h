@@ -1,6 +1,6 @@
 /* What a reply's status line and headers say. */
-#ifndef NCREF_IO_HTTP_REPLY_H
-#define NCREF_IO_HTTP_REPLY_H
+#ifndef NCREF_IO_HTTP_WIRE_REPLY_H
+#define NCREF_IO_HTTP_WIRE_REPLY_H
 
 #include "io/http/wire/quota.h"
 #include "io/io.h"
@@ -39,6 +39,13 @@ bool ncref_reply_add_error_body(struct ncref_reply *reply, const struct ncref_bu
 static inline bool ncref_reply_is_success(const struct ncref_reply *reply)
 {
     return reply->status >= 200 && reply->status < 300;
+}
+
+static inline bool ncref_reply_is_throttling(const struct ncref_reply *reply)
+{
+    int status = reply->status;
+    return status == 429 || status == 503 || status == 509 ||
+           (status == 403 && ncref_quota_wait_s(&reply->quota) > 0);
 }
 
 #endif

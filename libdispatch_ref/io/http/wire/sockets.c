@@ -5,10 +5,8 @@
 
 #include "base/buf.h"
 #include "base/checked.h"
-#include "io/http/calls/network.h"
 
 #include <linux/tcp.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -18,11 +16,12 @@ struct ncref_socket {
     uint32_t events; /* as epoll has them */
     bool is_wanted;
     void *user;
-    bool is_connection; /* opened here, so that its closing is seen too */
-    size_t *tally;      /* null once it no longer counts */
+    bool is_connection;   /* opened here, so that its closing is seen too */
+    atomic_size_t *tally; /* null once it no longer counts */
+    union ncref_address peer;
 };
 
-static size_t open_count;
+static atomic_size_t open_count;
 
 static struct ncref_socket *socket_for(struct ncref_sockets *sockets, int fd)
 {
@@ -135,7 +134,7 @@ bool ncref_is_metadata_address(const struct sockaddr *address)
 }
 
 curl_socket_t ncref_socket_open(struct ncref_sockets *sockets, const struct curl_sockaddr *address,
-                                size_t *tally)
+                                atomic_size_t *tally)
 {
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     if (fd < 0)
@@ -146,6 +145,7 @@ curl_socket_t ncref_socket_open(struct ncref_sockets *sockets, const struct curl
         return CURL_SOCKET_BAD;
     }
     *socket = (struct ncref_socket){.is_connection = true, .tally = tally};
+    memcpy(&socket->peer, &address->addr, ncref_min(address->addrlen, sizeof socket->peer));
     ++*tally;
     open_count++;
     return fd;
@@ -157,10 +157,8 @@ int ncref_socket_close(void *argument, curl_socket_t fd)
     if ((size_t)fd < sockets->capacity) {
         struct ncref_socket *socket = &sockets->by_descriptor[fd];
         set_events(sockets, fd, 0);
-        ncref_network_lock();
         stop_counting(socket);
         open_count -= socket->is_connection;
-        ncref_network_unlock();
         *socket = (struct ncref_socket){0};
     }
     return close(fd);
@@ -174,6 +172,12 @@ size_t ncref_sockets_count(void)
 void *ncref_sockets_user(const struct ncref_sockets *sockets, int fd)
 {
     return (size_t)fd < sockets->capacity ? sockets->by_descriptor[fd].user : NULL;
+}
+
+void ncref_socket_get_peer(const struct ncref_sockets *sockets, int fd, union ncref_address *peer)
+{
+    if ((size_t)fd < sockets->capacity && sockets->by_descriptor[fd].is_connection)
+        *peer = sockets->by_descriptor[fd].peer;
 }
 
 int ncref_sockets_find(const struct ncref_sockets *sockets, const void *user)

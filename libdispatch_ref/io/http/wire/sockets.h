@@ -1,13 +1,21 @@
 /* One loop's sockets in an epoll set. For that loop's thread, unless it says otherwise. */
-#ifndef NCREF_IO_HTTP_SOCKETS_H
-#define NCREF_IO_HTTP_SOCKETS_H
+#ifndef NCREF_IO_HTTP_WIRE_SOCKETS_H
+#define NCREF_IO_HTTP_WIRE_SOCKETS_H
 
 #include "io/http/wire/libcurl.h"
 
+#include <netinet/in.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+
+union ncref_address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+};
 
 struct ncref_sockets {
     int epoll_fd;
@@ -24,15 +32,18 @@ void ncref_sockets_reset(struct ncref_sockets *sockets);
 void ncref_sockets_hang_up(struct ncref_sockets *sockets);
 
 /* For CURLOPT_OPENSOCKETFUNCTION and CURLOPT_CLOSESOCKETFUNCTION. A connection counts in *tally for
- * as long as it is open. Both counts are under the network lock. */
+ * as long as it is open. */
 curl_socket_t ncref_socket_open(struct ncref_sockets *sockets, const struct curl_sockaddr *address,
-                                size_t *tally);
+                                atomic_size_t *tally);
 int ncref_socket_close(void *argument, curl_socket_t fd);
-/* The open connections of all loops. */
+/* The open connections of all loops. From any thread. */
 size_t ncref_sockets_count(void);
 
 /* The CURLOPT_PRIVATE of the handle that waits for a socket, or null. */
 void *ncref_sockets_user(const struct ncref_sockets *sockets, int fd);
+
+/* Leaves *peer alone unless `fd` is a connection. */
+void ncref_socket_get_peer(const struct ncref_sockets *sockets, int fd, union ncref_address *peer);
 
 /* What the kernel knows of a connection. Zeroed if it tells nothing. */
 struct ncref_socket_traffic {

@@ -3,9 +3,10 @@
 #include "base/buf.h"
 #include "base/map.h"
 #include "io/http/wire/authorities.h"
-#include "io/http/calls/network.h"
+#include "io/slice.h"
 
 #include <openssl/ssl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 /* A host under one choice of authorities. A resumed session skips their check, so it must not be
  * used under another. */
 struct peer {
-    struct ncref_http_host *host;
+    struct ncref_origin *origin;
     const char *bundle;
     const char *folder;
     const struct ncref_authorities *authorities; /* as of the latest connection */
@@ -21,7 +22,11 @@ struct peer {
     char label[32];
 };
 
-static struct ncref_map peers;
+/* Guards the authorities, and what a peer says of them and of its session. Only a loop at work
+ * takes it, so it is free at a fork. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct ncref_map peers;    /* under the network lock */
 static int peer_slot = -1;        /* where a connection's context holds its peer, */
 static int authorities_slot = -1; /* and its authorities */
 
@@ -40,13 +45,13 @@ static void replace_session(struct peer *peer, SSL_SESSION *session)
 static int on_new_session(SSL *ssl, SSL_SESSION *session)
 {
     struct peer *peer = slot_of(ssl, peer_slot);
-    ncref_network_lock();
+    pthread_mutex_lock(&lock);
     if (SSL_get_verify_result(ssl) == X509_V_OK &&
         slot_of(ssl, authorities_slot) == peer->authorities) {
         replace_session(peer, SSL_SESSION_dup(session));
-        peer->host->is_past_first_handshake = true;
+        peer->origin->has_tls_session = true;
     }
-    ncref_network_unlock();
+    pthread_mutex_unlock(&lock);
     return 0;
 }
 
@@ -57,9 +62,9 @@ static void on_progress(const SSL *ssl, int event, int result)
     if (event != SSL_CB_HANDSHAKE_START || SSL_get_session(ssl))
         return;
     const struct peer *peer = slot_of(ssl, peer_slot);
-    ncref_network_lock();
+    pthread_mutex_lock(&lock);
     SSL_SESSION *copy = peer->session ? SSL_SESSION_dup(peer->session) : NULL;
-    ncref_network_unlock();
+    pthread_mutex_unlock(&lock);
     if (copy)
         (void)SSL_set_session((SSL *)ssl, copy);
     SSL_SESSION_free(copy);
@@ -68,10 +73,10 @@ static void on_progress(const SSL *ssl, int event, int result)
 static int verify_chain(X509_STORE_CTX *check, void *authorities)
 {
     STACK_OF(X509) *sent = X509_STORE_CTX_get0_untrusted(check); /* the server's own included */
-    ncref_network_lock();
+    pthread_mutex_lock(&lock);
     for (int i = 0; i < sk_X509_num(sent); i++)
         ncref_authorities_load_for(authorities, sk_X509_value(sent, i));
-    ncref_network_unlock();
+    pthread_mutex_unlock(&lock);
     return X509_verify_cert(check) > 0;
 }
 
@@ -107,9 +112,9 @@ static CURLcode prepare_context(SSL_CTX *context, struct peer *peer)
 static CURLcode on_context(CURL *easy, void *context, void *peer)
 {
     (void)easy;
-    ncref_network_lock();
+    pthread_mutex_lock(&lock);
     CURLcode result = prepare_context(context, peer);
-    ncref_network_unlock();
+    pthread_mutex_unlock(&lock);
     return result;
 }
 
@@ -127,9 +132,9 @@ static bool libcurl_uses_our_openssl(void)
     return ours.size == theirs.size && memcmp(ours.start, theirs.start, ours.size) == 0;
 }
 
-static struct peer *peer_for(struct ncref_http_host *host, const char *bundle, const char *folder)
+static struct peer *peer_for(struct ncref_origin *origin, const char *bundle, const char *folder)
 {
-    char *key = ncref_format("%s\n%d%s\n%d%s", host->origin, bundle != NULL, bundle ? bundle : "",
+    char *key = ncref_format("%s\n%d%s\n%d%s", origin->name, bundle != NULL, bundle ? bundle : "",
                              folder != NULL, folder ? folder : "");
     struct ncref_map_entry *entry = key ? ncref_map_add(&peers, key, strlen(key)) : NULL;
     free(key);
@@ -137,20 +142,20 @@ static struct peer *peer_for(struct ncref_http_host *host, const char *bundle, c
         return entry ? entry->value : NULL;
     struct peer *peer = entry->value = malloc(sizeof *peer);
     if (peer) {
-        *peer = (struct peer){.host = host, .bundle = bundle, .folder = folder};
+        *peer = (struct peer){.origin = origin, .bundle = bundle, .folder = folder};
         (void)snprintf(peer->label, sizeof peer->label, "/dev/null/%td", entry - peers.entries);
     }
     return peer;
 }
 
-bool ncref_tls_share(CURL *easy, struct ncref_http_host *host, const char *bundle,
+bool ncref_tls_share(CURL *easy, struct ncref_origin *origin, const char *bundle,
                      const char *folder)
 {
     if (authorities_slot < 0 && libcurl_uses_our_openssl()) {
         peer_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, NULL);
         authorities_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, NULL);
     }
-    struct peer *peer = authorities_slot >= 0 ? peer_for(host, bundle, folder) : NULL;
+    struct peer *peer = authorities_slot >= 0 ? peer_for(origin, bundle, folder) : NULL;
     if (!peer || ncref_curl.easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_context) != CURLE_OK)
         return false;
     ncref_curl.easy_setopt(easy, CURLOPT_SSL_CTX_DATA, peer);

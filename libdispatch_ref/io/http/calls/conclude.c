@@ -1,0 +1,103 @@
+#include "io/http/calls/conclude.h"
+
+#include "base/thread.h"
+#include "io/http/calls/failure.h"
+#include "io/http/calls/login_queue.h"
+#include "io/http/calls/route.h"
+#include "io/http/calls/service.h"
+
+static void start_over(struct ncref_call *call)
+{
+    ncref_shortcut_forget(call, true);
+    ncref_login_queue_leave(call);
+    ncref_route_again(call);
+}
+
+static bool is_reconsidered(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    return call->host == call->first_host && call->service->reconsider &&
+           call->service->reconsider(call, reply);
+}
+
+/* NCREF_GO_ON if the call has been sent elsewhere. */
+static enum ncref_verdict handle_refusal(struct ncref_call *call, const struct ncref_reply *reply)
+{
+    bool shortcut_expired =
+        call->shortcut.is_taken && reply->status / 100 == 4 && reply->status != 429;
+    if (shortcut_expired || is_reconsidered(call, reply)) {
+        start_over(call);
+        return NCREF_GO_ON;
+    }
+    enum ncref_verdict verdict = call->kind->refused(call, reply);
+    if (verdict != NCREF_GO_ON)
+        return verdict;
+    if (reply->redirect && reply->status / 100 == 3 && !call->method) {
+        ncref_http_host_note_success(call->host, call->location, ncref_now_us());
+        ncref_route_redirect(call, reply->redirect);
+        return NCREF_GO_ON;
+    }
+    return ncref_judge_refusal(call, reply);
+}
+
+/* On a host that is down, the queued calls would each run out of time, one after the other. */
+static void give_up(struct ncref_call *call)
+{
+    bool is_down = ncref_retry_shows_host_down(call);
+    for (struct ncref_call *queued;
+         is_down && (queued = ncref_call_of(ncref_queue_pop(call->host)));) {
+        *queued->err = *call->err;
+        ncref_route_finish(queued, NCREF_LASTING);
+    }
+    ncref_route_finish(call, NCREF_LASTING);
+}
+
+static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict,
+                             const struct ncref_reply *reply)
+{
+    uint64_t now_us = ncref_now_us();
+    ncref_login_queue_leave(call);
+    ncref_shortcut_forget(call, false);
+    ncref_route_followers(call, call->host == call->first_host);
+    if (call->host->pace.was_reached)
+        ncref_http_host_note_failure(call->host, call->location, verdict == NCREF_THROTTLED,
+                                     now_us);
+    if (ncref_retry_schedule(call, reply->retry_after_s, now_us))
+        ncref_route_later(call);
+    else
+        give_up(call);
+}
+
+static void accept_answer(struct ncref_call *call, enum ncref_verdict verdict,
+                          const struct ncref_reply *reply)
+{
+    ncref_http_host_note_success(call->host, call->location, ncref_now_us());
+    ncref_shortcut_note_answer(call);
+    if (ncref_reply_is_success(reply)) {
+        (void)is_reconsidered(call, reply);
+        ncref_shortcut_remember(call);
+        ncref_route_followers(call, false);
+    }
+    ncref_login_queue_leave(call);
+    if (verdict == NCREF_ASK_AGAIN)
+        ncref_queue_add(call->host, &call->ticket, true);
+    else
+        ncref_route_finish(call, verdict);
+}
+
+void ncref_call_conclude(struct ncref_call *call, enum ncref_verdict verdict,
+                         const struct ncref_reply *reply)
+{
+    ncref_retry_note_end(call);
+    if (verdict == NCREF_GO_ON)
+        verdict = handle_refusal(call, reply);
+
+    if (verdict == NCREF_PASSING || verdict == NCREF_THROTTLED)
+        retry_or_give_up(call, verdict, reply);
+    else if (verdict == NCREF_LASTING && call->shortcut.is_taken &&
+             call->err->code == NCREF_EDENIED)
+        start_over(call); /* a login page where the data was */
+    else if (verdict == NCREF_LASTING)
+        ncref_route_finish(call, verdict);
+    else if (verdict != NCREF_GO_ON)
+        accept_answer(call, verdict, reply);
+}

@@ -1,0 +1,13 @@
+/* Making an attempt for a call, and passing its events on to the call's host and kind.
+ * Needs the network lock. */
+#ifndef NCREF_IO_HTTP_CALLS_SEND_H
+#define NCREF_IO_HTTP_CALLS_SEND_H
+
+#include "io/http/calls/call.h"
+
+/* Hands a call that was just unqueued to a loop, or finishes it with an error. */
+void ncref_call_send(struct ncref_call *call, uint64_t now_us);
+/* Finishes the call, as soon as its attempt, if any, has been broken off. */
+void ncref_call_cancel(struct ncref_call *call);
+
+#endif
