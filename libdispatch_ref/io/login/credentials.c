@@ -1,10 +1,22 @@
 #include "io/login/credentials.h"
 
-#include "io/login/login.h"
 #include "io/user.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void ncref_login_block_fork(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+void ncref_login_allow_fork(void)
+{
+    pthread_mutex_unlock(&fork_lock);
+}
 
 static bool replace(char **field, const char *text)
 {

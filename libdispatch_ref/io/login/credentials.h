@@ -46,4 +46,8 @@ struct ncref_item *ncref_parse_secret_json(const struct ncref_buf *text);
 /* Reads a token without the white space around it. After a failure `token` holds nothing. */
 int ncref_read_token_file(const char *path, struct ncref_buf *token, struct ncref_error *err);
 
+/* A provider calls these around work that takes a library's locks, which a child would inherit. */
+void ncref_login_block_fork(void);
+void ncref_login_allow_fork(void);
+
 #endif

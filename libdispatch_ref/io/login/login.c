@@ -38,18 +38,7 @@ struct ncref_login {
 };
 
 static struct ncref_map logins; /* by name */
-static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_uint running_fetches;
-
-void ncref_login_block_fork(void)
-{
-    pthread_mutex_lock(&fork_lock);
-}
-
-void ncref_login_allow_fork(void)
-{
-    pthread_mutex_unlock(&fork_lock);
-}
 
 static void start_child(void)
 {

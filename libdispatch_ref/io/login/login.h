@@ -14,10 +14,6 @@ struct ncref_provider {
     bool may_answer_from_cache;
 };
 
-/* A provider calls these around work that takes a library's locks, which a child would inherit. */
-void ncref_login_block_fork(void);
-void ncref_login_allow_fork(void);
-
 /* The rest needs the network lock. */
 
 struct ncref_login;
