@@ -56,6 +56,7 @@ void ncref_dataset_free(struct ncref_dataset *dataset)
     free(dataset->indexes);
     ncref_ref_list_reset(&dataset->refs);
     ncref_map_reset(&dataset->fingerprints, free);
+    ncref_buf_reset(&dataset->notes);
     ncref_buf_reset(&dataset->dropped);
     free(dataset->location);
     free(dataset);

@@ -109,6 +109,8 @@ struct ncref_dataset {
     struct ncref_map
         fingerprints; /* targets, as references write them, to lines; see fingerprint.h */
     struct ncref_join_records join;
+    bool is_scanned;          /* it is a plain file, and these two tell of its scan: */
+    struct ncref_buf notes;   /* lines for the user */
     struct ncref_buf dropped; /* a line with the path of each variable that a scan left out */
 
     /* Where an open has passed over consolidated metadata: the paths of the arrays that this

@@ -240,7 +240,8 @@ def test_a_worker_that_dies_gives_its_cause_and_leaves_the_output(
     killed = []
 
     def kill_workers(request, reply):
-        for command in children(os.getpid()):
+        is_for_worker = request.number > 0
+        for command in children(os.getpid()) if is_for_worker else []:
             if server.url(large).encode() in Path(f"/proc/{command}/cmdline").read_bytes():
                 for worker in children(command):
                     os.kill(worker, cause)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import zlib
 from pathlib import Path
 
@@ -420,3 +421,34 @@ def test_a_netcdf_dimension_with_a_link_in_another_group(tmp_path):
     with h5py.File(tmp_path / "linked.nc", "a") as file:
         file["g/link"] = file["x"]
     assert read_one(scan(tmp_path / "linked.nc", tmp_path))["v"].dimensions == ("y", "x")
+
+
+@pytest.mark.parametrize("record_bytes", [4000, 40_000])
+def test_no_part_of_a_remote_classic_file_is_fetched_twice(server, tmp_path, record_bytes):
+    """The time axis, its bounds and the fingerprint all need the same few bytes of each record."""
+    source, records = tmp_path / "bounded.nc", 40_000_000 // record_bytes
+    with netCDF4.Dataset(source, "w", format="NETCDF3_64BIT_OFFSET") as file:
+        file.set_fill_off()
+        for name, length in {"time": None, "ends": 2, "x": record_bytes}.items():
+            file.createDimension(name, length)
+        file.createVariable("wide", "i1", ("time", "x"))
+        time = file.createVariable("time", "f8", ("time",))
+        time.bounds = "edges"
+        edges = file.createVariable("edges", "f8", ("time", "ends"))
+        time[:], edges[:] = np.arange(records), np.arange(2 * records).reshape(-1, 2)
+    refs = scan(server.url(source), tmp_path)
+    samples = 8
+    assert len(server.requests) <= min(records, 50 if record_bytes < 4096 else records) + samples
+    if record_bytes < 4096:
+        assert server.bytes_sent <= source.stat().st_size + samples * 4096
+    else:
+        assert server.bytes_sent <= 512 * 1024 + records * 24 + samples * 4096
+    assert not isinstance(refs_of(refs)["edges/0.0"], list)
+    assert_same_dump(source, refs, "-v", "time,edges")
+
+
+def test_the_records_of_a_remote_time_axis_are_asked_for_together(server, tmp_path):
+    source = long_record(tmp_path / "long.nc", 200, 65_000)
+    together = threading.Barrier(4, timeout=60)
+    server.hook = lambda request, _: 1 <= request.number <= 4 and together.wait()
+    assert_same_dump(source, scan(server.url(source), tmp_path), "-v", "time")

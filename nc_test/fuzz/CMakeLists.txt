@@ -14,7 +14,7 @@ foreach(name IN LISTS forbidden)
 endforeach()
 
 add_library(fuzz_harness OBJECT sandbox.c exercise.c main.c mutate.c)
-target_link_libraries(fuzz_harness PUBLIC ncref_settings ncref_scan)
+target_link_libraries(fuzz_harness PUBLIC ncref_settings ncref_open ncref_write)
 target_link_options(fuzz_harness INTERFACE ${wraps} LINKER:--as-needed)
 if(NCREF_FUZZ)
   target_link_options(fuzz_harness INTERFACE -fsanitize=fuzzer)

@@ -1,1 +1,1 @@
-ncref_add_layer(copy USES ncref_scan ncref_ranks ncref_write)
+ncref_add_layer(copy USES ncref_open ncref_ranks ncref_write)

@@ -5,17 +5,16 @@
 #include "base/block.h"
 #include "cli/progress.h"
 #include "io/location.h"
+#include "open/many.h"
 #include "ranks/ranks.h"
-#include "scan/sources.h"
-#include "sources/zarr/import.h"
+#include "sources/scan/scan.h"
 #include "write/copy.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 struct run {
-    struct ncref_scan_options scan_options;
-    struct ncref_scanner *scanner;
-    struct ncref_sources sources;
+    char *location;
     struct ncref_dataset *source;
     struct ncref_copy *copy;
 };
@@ -62,15 +61,15 @@ static int make_plan(const struct ncref_args *args, struct run *run, struct ncre
     NCREF_TRY(check_suffix(args->operands[1], err));
     NCREF_TRY(ncref_copy_new(args->operands[1], &options,
                              ncref_rank() == 0 ? &ncref_terminal : NULL, &run->copy, err));
-    NCREF_TRY(ncref_sources_add(&run->sources, args->operands[0], err));
-    NCREF_TRY(ncref_sources_load(run->sources.items, 1, run->scanner, false, err));
-    NCREF_TRY(ncref_dataset_import(run->sources.items->store, &run->source, err));
+    struct ncref_scan_options scan = {.drop = options.drop};
+    struct ncref_open_options how = {args->settings, &scan, .skips_consolidated = true};
+    NCREF_TRY(ncref_location_from_user(args->operands[0], &run->location, err));
+    NCREF_TRY(ncref_open_many(&run->location, 1, &how, &ncref_terminal, &run->source, err));
     return ncref_copy_plan(run->copy, run->source, err);
 }
 
 static int run_steps(const struct ncref_args *args, struct run *run, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_scanner_new(&run->scan_options, &run->scanner, err));
     NCREF_TRY(ncref_ranks_start(err));
     size_t rank = ncref_rank();
     NCREF_TRY(ncref_ranks_agree(make_plan(args, run, err)));
@@ -96,12 +95,11 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
 
 static int run_copy(const struct ncref_args *args, struct ncref_error *err)
 {
-    struct run run = {.scan_options.drop = ncref_args_value(args, "drop")};
+    struct run run = {0};
     int status = run_steps(args, &run, err);
     ncref_copy_free(run.copy);
     ncref_dataset_free(run.source);
-    ncref_sources_reset(&run.sources);
-    ncref_scanner_free(run.scanner);
+    free(run.location);
     return status;
 }
 

@@ -19,7 +19,7 @@ function(ncref_add_helper name)
 endfunction()
 
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
-ncref_add_helper(hdf5 ncref_scan ${HDF5_C_LIBRARIES})
+ncref_add_helper(hdf5 ncref_sources ${HDF5_C_LIBRARIES})
 target_include_directories(ncref_hdf5_helper SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 
 ncref_add_helper(netcdf ncref_verify ncref::netcdf)

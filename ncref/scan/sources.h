@@ -1,43 +1,29 @@
-/* The sources of a scan, from their names to a store for each. */
+/* The sources that the command line of a scan names. */
 #ifndef NCREF_SCAN_SOURCES_H
 #define NCREF_SCAN_SOURCES_H
 
-#include "scan/scanner.h"
-
-struct ncref_source {
-    char *location;
-    struct ncref_store *store; /* null until it is loaded */
-    bool is_set;               /* and not a file that was scanned */
-    struct ncref_buf notes;
-};
+#include "open/patterns.h"
+#include "sources/source.h"
 
 /* Starts zeroed. */
-struct ncref_sources {
-    struct ncref_source *items;
-    size_t count;
-    size_t capacity;
+struct ncref_scan_sources {
+    struct ncref_locations locations;
+    struct ncref_dataset **datasets; /* one for each location, once they are opened */
 };
 
-/* Adds a path or URL as the user typed it. */
-int ncref_sources_add(struct ncref_sources *sources, const char *name, struct ncref_error *err);
-/* The same, but a name with wildcards stands for the files that match it, in order. */
-int ncref_sources_add_pattern(struct ncref_sources *sources, const char *name,
-                              struct ncref_error *err);
 /* Adds each line of a file, or of stdin for "-", but for blank ones and those that start with '#'.
  */
-int ncref_sources_add_list(struct ncref_sources *sources, const char *path,
-                           struct ncref_error *err);
-/* Drops each source that is not wanted. */
-void ncref_sources_keep(struct ncref_sources *sources, const bool *is_wanted);
-void ncref_sources_reset(struct ncref_sources *sources);
+int ncref_scan_sources_add_list(struct ncref_locations *locations, const char *path,
+                                struct ncref_error *err);
 
-/* Scans or opens any run of sources, and prints each distinct note once. Sources do not depend on
- * one another, and ncref_json_set_print carries a store to another process. */
-int ncref_sources_load(struct ncref_source *sources, size_t count, struct ncref_scanner *scanner,
-                       bool with_checksums, struct ncref_error *err);
+/* Collective. Rank 0's locations count. Each rank opens a share of them, and rank 0 ends up with
+ * all the data sets. */
+int ncref_scan_sources_open(struct ncref_scan_sources *sources,
+                            const struct ncref_open_options *options, struct ncref_error *err);
+void ncref_scan_sources_reset(struct ncref_scan_sources *sources);
 
-/* Prints a line for each name in a --drop list that none of the loaded sources has. */
-int ncref_sources_check_drop(const struct ncref_sources *sources, const char *list,
-                             struct ncref_error *err);
+/* Prints a line for each name in a --drop list that none of the opened sources has. */
+int ncref_scan_sources_check_drop(const struct ncref_scan_sources *sources, const char *list,
+                                  struct ncref_error *err);
 
 #endif

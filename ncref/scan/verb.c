@@ -6,7 +6,10 @@
 #include "io/location.h"
 #include "join/append.h"
 #include "ranks/ranks.h"
-#include "scan/together.h"
+#include "scan/sources.h"
+#include "sources/kerchunk/parse.h"
+#include "sources/scan/scan.h"
+#include "sources/zarr/import.h"
 #include "write/set/json.h"
 
 #include <stdlib.h>
@@ -14,15 +17,13 @@
 #include <unistd.h>
 
 struct command {
-    struct ncref_scan_options scan_options;
     struct ncref_join_options join_options;
     struct ncref_set_options set_options;
     char *path;
 
-    struct ncref_scanner *scanner;
-    struct ncref_sources sources;
+    struct ncref_scan_sources sources;
     struct ncref_append *append;
-    struct ncref_store *result;
+    struct ncref_dataset *joined;
 };
 
 /* Sources have absolute paths with their links resolved, so a local prefix needs the same. */
@@ -85,48 +86,52 @@ static int parse_options(const struct ncref_args *args, struct command *command,
     return remap != NULL ? parse_remap(remap, &command->set_options.remap, err) : NC_NOERR;
 }
 
-static int list_sources(const struct ncref_args *args, struct ncref_sources *sources,
+static int list_sources(const struct ncref_args *args, struct ncref_locations *locations,
                         struct ncref_error *err)
 {
     for (size_t i = 0; i < args->operand_count; i++)
-        NCREF_TRY((ncref_rank() == 0 ? ncref_sources_add_pattern
-                                     : ncref_sources_add)(sources, args->operands[i], err));
+        NCREF_TRY(ncref_rank() == 0 ? ncref_locations_add_pattern(locations, args->operands[i],
+                                                                  args->settings, err)
+                                    : ncref_locations_add(locations, args->operands[i], err));
     const char *list = ncref_args_value(args, "from");
     if (list != NULL)
-        NCREF_TRY(ncref_sources_add_list(sources, list, err));
-    if (sources->count == 0)
+        NCREF_TRY(ncref_scan_sources_add_list(locations, list, err));
+    if (locations->count == 0)
         return NCREF_FAIL(err, NC_EINVAL, "%s names no sources", list);
     return NC_NOERR;
 }
 
 static int keep_new_sources(struct command *command, struct ncref_error *err)
 {
-    struct ncref_sources *sources = &command->sources;
+    struct ncref_locations *locations = &command->sources.locations;
     NCREF_TRY(ncref_append_begin(command->path, &command->join_options, &command->set_options,
                                  &command->append, err));
-    const char **locations = calloc(sources->count, sizeof *locations);
-    bool *is_wanted = calloc(sources->count, sizeof *is_wanted);
-    int status = locations != NULL && is_wanted != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; status == NC_NOERR && i < sources->count; i++)
-        locations[i] = sources->items[i].location;
-    if (status == NC_NOERR)
-        status = ncref_append_select(command->append, locations, sources->count, is_wanted, err);
-    if (status == NC_NOERR)
-        ncref_sources_keep(sources, is_wanted);
-    free(locations);
+    bool *is_wanted = calloc(locations->count, sizeof *is_wanted);
+    if (is_wanted == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    int status = ncref_append_select(command->append, (const char *const *)locations->items,
+                                     locations->count, is_wanted, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < locations->count; i++) {
+        if (is_wanted[i])
+            locations->items[kept++] = locations->items[i];
+        else
+            free(locations->items[i]);
+    }
+    locations->count = kept;
     free(is_wanted);
     return status;
 }
 
 /* Adds the rule to `moves` if it tells where the targets of sets have already moved to. */
-static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_sources *sources,
+static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_scan_sources *sources,
                       struct ncref_buf *moves, struct ncref_error *err)
 {
     bool has_sets = false;
-    for (size_t i = 0; i < sources->count; i++) {
-        const struct ncref_source *source = &sources->items[i];
-        has_sets |= source->is_set;
-        if (!source->is_set && ncref_remap_match(rule, source->location) != NULL)
+    for (size_t i = 0; i < sources->locations.count; i++) {
+        bool is_file = sources->datasets[i]->is_scanned;
+        has_sets |= !is_file;
+        if (is_file && ncref_remap_match(rule, sources->locations.items[i]) != NULL)
             return NC_NOERR;
     }
     if (!has_sets)
@@ -138,15 +143,20 @@ static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_so
 }
 
 /* Which sources are sets is known only once they are open, so their settings are replaced. */
-static int read_sets_with(const char *remap, struct ncref_sources *sources, struct ncref_error *err)
+static int read_sets_with(const char *remap, struct ncref_scan_sources *sources,
+                          struct ncref_error *err)
 {
     const struct ncref_settings *own = ncref_settings_current();
     struct ncref_settings changed = *own;
     changed.remap = remap;
     changed.working_folder = NULL;
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->items[i].is_set)
-            NCREF_TRY(ncref_settings_keep(changed, &sources->items[i].store->settings, err));
+    for (size_t i = 0; i < sources->locations.count; i++) {
+        struct ncref_dataset *set = sources->datasets[i];
+        if (set->is_scanned)
+            continue;
+        NCREF_TRY(ncref_settings_keep(changed, &set->settings, err));
+        set->store->settings = set->settings;
+    }
     return ncref_settings_keep(*own, &own, err);
 }
 
@@ -166,27 +176,56 @@ static int apply_remap(struct command *command, struct ncref_error *err)
     return status;
 }
 
+/* The join still takes stores. */
+static int give_store(struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    struct ncref_dataset *scanned = *dataset;
+    const struct ncref_map *lines = &scanned->fingerprints;
+    for (size_t i = 0; scanned->store != NULL && i < lines->count; i++)
+        NCREF_TRY(ncref_fingerprints_put(scanned->store, lines->entries[i].key,
+                                         lines->entries[i].value, err));
+    if (scanned->store != NULL)
+        return NC_NOERR;
+    struct ncref_buf text = {0};
+    *dataset = NULL;
+    int status = ncref_set_print(scanned, &text, err);
+    if (status == NC_NOERR)
+        status = ncref_set_parse(scanned->settings, scanned->location, text.data, text.size,
+                                 dataset, err);
+    ncref_buf_reset(&text);
+    ncref_dataset_free(scanned);
+    return status;
+}
+
 static int join_sources(struct command *command, struct ncref_error *err)
 {
-    const struct ncref_sources *sources = &command->sources;
-    if (sources->count == 1 && !sources->items[0].is_set && command->append == NULL &&
+    const struct ncref_scan_sources *sources = &command->sources;
+    size_t count = sources->locations.count;
+    if (count == 1 && sources->datasets[0]->is_scanned && command->append == NULL &&
         command->join_options.along == NULL && command->join_options.attr_count == 0) {
-        command->result = ncref_store_retain(sources->items[0].store);
+        NCREF_TRY(give_store(sources->datasets, err));
+        command->joined = sources->datasets[0];
+        sources->datasets[0] = NULL;
         return NC_NOERR;
     }
-    struct ncref_join_source *parts = calloc(sources->count + 1, sizeof *parts);
+    struct ncref_store *store = NULL;
+    struct ncref_join_source *parts = calloc(count + 1, sizeof *parts);
     int status = parts != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; status == NC_NOERR && i < sources->count; i++) {
-        parts[i].store = sources->items[i].store;
-        parts[i].name = strdup(ncref_location_shown(sources->items[i].location).text);
-        status = parts[i].name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; status == NC_NOERR && i < count; i++) {
+        parts[i].name = strdup(ncref_location_shown(sources->locations.items[i]).text);
+        status =
+            parts[i].name != NULL ? give_store(&sources->datasets[i], err) : NCREF_FAIL_MEMORY(err);
+        parts[i].store = status == NC_NOERR ? sources->datasets[i]->store : NULL;
     }
     if (status == NC_NOERR && command->append != NULL)
-        status = ncref_append_join(command->append, parts, sources->count, &command->result, err);
+        status = ncref_append_join(command->append, parts, count, &store, err);
     else if (status == NC_NOERR)
-        status = ncref_join(parts, sources->count, &command->join_options, command->path,
-                            &command->result, err);
-    for (size_t i = 0; parts != NULL && i < sources->count; i++)
+        status = ncref_join(parts, count, &command->join_options, command->path, &store, err);
+    if (status == NC_NOERR) {
+        status = ncref_dataset_import(store, &command->joined, err);
+        ncref_store_release(store);
+    }
+    for (size_t i = 0; parts != NULL && i < count; i++)
         free((char *)parts[i].name);
     free(parts);
     return status;
@@ -199,7 +238,7 @@ static int find_sources(const struct ncref_args *args, struct command *command,
     /* Only rank 0 has standard input. The others read the names for the settings in them. */
     const char *list = ncref_args_value(args, "from");
     if (ncref_rank() == 0 || list == NULL || strcmp(list, "-") != 0)
-        NCREF_TRY(list_sources(args, &command->sources, err));
+        NCREF_TRY(list_sources(args, &command->sources.locations, err));
     if (ncref_rank() > 0)
         return NC_NOERR;
     NCREF_TRY(ncref_set_output_path(ncref_args_value(args, "output"), &command->path, err));
@@ -208,33 +247,34 @@ static int find_sources(const struct ncref_args *args, struct command *command,
 
 static int write_set(struct command *command, struct ncref_error *err)
 {
-    bool has_work = command->sources.count > 0;
+    bool has_work = command->sources.locations.count > 0;
     if (!has_work)
         NCREF_TRY(ncref_append_has_edits(command->append, &has_work, err));
     if (!has_work) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
     }
-    if (command->sources.count > 0)
+    if (command->sources.locations.count > 0)
         NCREF_TRY(apply_remap(command, err));
-    NCREF_TRY(ncref_sources_check_drop(&command->sources, command->scan_options.drop, err));
+    NCREF_TRY(ncref_scan_sources_check_drop(&command->sources, command->join_options.drop, err));
     NCREF_TRY(join_sources(command, err));
-    ncref_join_warn_about_python(command->result);
+    ncref_join_warn_about_python(command->joined->store);
     const char *suffix = strrchr(command->path, '.');
     if (suffix != NULL && strcmp(suffix, ".zarr") == 0)
         ncref_log(NCREF_LOG_ERROR, "%s will be a JSON set of references; ncref copy writes Zarr",
                   command->path);
-    return ncref_store_write_set(command->result, command->path, &command->set_options, err);
+    return ncref_set_write(command->joined, command->path, &command->set_options, err);
 }
 
 static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)
 {
-    command->scan_options.drop = ncref_args_value(args, "drop");
-    NCREF_TRY(ncref_scanner_new(&command->scan_options, &command->scanner, err));
+    struct ncref_scan_options scan = {.drop = ncref_args_value(args, "drop"),
+                                      .with_checksums =
+                                          ncref_args_value(args, "checksums") != NULL};
+    struct ncref_open_options how = {args->settings, &scan, .skips_consolidated = true};
     NCREF_TRY(ncref_ranks_start(err));
     NCREF_TRY(ncref_ranks_agree(find_sources(args, command, err)));
-    NCREF_TRY(ncref_sources_load_together(&command->sources, command->scanner,
-                                          ncref_args_value(args, "checksums") != NULL, err));
+    NCREF_TRY(ncref_scan_sources_open(&command->sources, &how, err));
     return ncref_ranks_agree(ncref_rank() == 0 ? write_set(command, err) : NC_NOERR);
 }
 
@@ -243,10 +283,8 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     struct command command = {0};
     int status = make_set(args, &command, err);
     ncref_append_end(command.append);
-    ncref_scanner_free(command.scanner);
-    if (command.result != NULL)
-        ncref_store_release(command.result);
-    ncref_sources_reset(&command.sources);
+    ncref_dataset_free(command.joined);
+    ncref_scan_sources_reset(&command.sources);
     free(command.join_options.attrs);
     free(command.path);
     ncref_remap_reset(&command.set_options.remap);

@@ -1,1 +1,1 @@
-ncref_add_layer(verify USES ncref_scan ncref_open)
+ncref_add_layer(verify USES ncref_cli ncref_ranks ncref_join ncref_open)

@@ -2,7 +2,7 @@
 
 #include "io/location.h"
 #include "model/calendar.h"
-#include "sources/zarr/import.h"
+#include "sources/scan/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,10 +71,8 @@ static int by_offset(const void *a, const void *b)
     return (left->range.offset > right->range.offset) - (left->range.offset < right->range.offset);
 }
 
-static int index_chunks(struct ncref_original *original, struct ncref_store *store,
-                        struct ncref_error *err)
+static int index_chunks(struct ncref_original *original, struct ncref_error *err)
 {
-    NCREF_TRY(ncref_dataset_import(store, &original->dataset, err));
     for (size_t i = 0; i < original->dataset->var_count; i++) {
         struct ncref_var *var = original->dataset->vars[i];
         const char *path = var->segments[0].index->name;
@@ -138,20 +136,15 @@ int ncref_original_fetch_head(struct ncref_original *original, const struct ncre
     return NC_NOERR;
 }
 
-int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
+int ncref_original_scan(struct ncref_original *original, struct ncref_hdf5_helpers *helpers,
                         struct ncref_error *err)
 {
-    struct ncref_store *store = NULL;
-    struct ncref_buf notes = {0};
-    int status = ncref_scanner_scan(scanner, &original->input, &store, &notes, err);
-    ncref_buf_reset(&notes);
-    if (status == NC_NOERR) {
-        status = index_chunks(original, store, err);
-        ncref_store_release(store);
-    }
-    if (status == NC_NOERR)
-        original->has_other_time_units = has_other_time_units(original->dataset, original->set);
-    return status;
+    struct ncref_scan_options options = {.only_locate = true, .helpers = helpers};
+    NCREF_TRY(ncref_scan_input(&original->input, &options, &original->dataset, err));
+    if (original->dataset == NULL)
+        return NCREF_FAIL(err, NC_ENOTNC, "it is not netCDF or HDF5");
+    original->has_other_time_units = has_other_time_units(original->dataset, original->set);
+    return index_chunks(original, err);
 }
 
 int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *netcdf,

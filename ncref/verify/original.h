@@ -2,7 +2,7 @@
 #ifndef NCREF_VERIFY_ORIGINAL_H
 #define NCREF_VERIFY_ORIGINAL_H
 
-#include "scan/scanner.h"
+#include "sources/scan/scan.h"
 #include "verify/chunk.h"
 #include "verify/netcdf_client.h"
 
@@ -24,7 +24,7 @@ struct ncref_original {
  * read it. */
 int ncref_original_fetch_head(struct ncref_original *original, const struct ncref_dataset *set,
                               const struct ncref_ref *target, struct ncref_error *err);
-int ncref_original_scan(struct ncref_original *original, struct ncref_scanner *scanner,
+int ncref_original_scan(struct ncref_original *original, struct ncref_hdf5_helpers *helpers,
                         struct ncref_error *err);
 int ncref_original_open(struct ncref_original *original, struct ncref_netcdf *netcdf,
                         struct ncref_error *err);

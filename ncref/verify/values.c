@@ -5,6 +5,7 @@
 #include "base/channel.h"
 #include "base/parallel.h"
 #include "io/location.h"
+#include "sources/hdf5/helpers.h"
 #include "verify/compare.h"
 
 #include <math.h>
@@ -32,7 +33,7 @@ struct scanned_target {
 
 struct reading {
     struct ncref_verification *verification;
-    struct ncref_scanner *scanner;
+    struct ncref_hdf5_helpers *helpers;
     struct ncref_comparer comparer;
     struct ncref_map views;            /* by the array's name */
     struct ncref_inlined_parts *parts; /* for each of all targets */
@@ -175,7 +176,7 @@ static int check_and_scan(void *context, size_t index, struct ncref_error *err)
     NCREF_TRY(
         ncref_check_target(verification, target, status == NC_NOERR ? &original->head : NULL, err));
     if (target->state == NCREF_TARGET_SOUND)
-        scanned->status = ncref_original_scan(original, reading->scanner, &scanned->error);
+        scanned->status = ncref_original_scan(original, reading->helpers, &scanned->error);
     return NC_NOERR;
 }
 
@@ -268,7 +269,6 @@ static int read_all(struct reading *reading, struct ncref_error *err)
 
 static int check_and_read(struct reading *reading, struct ncref_error *err)
 {
-    static const struct ncref_scan_options scan_options = {.only_locate = true};
     struct ncref_verification *verification = reading->verification;
     const struct ncref_dataset *dataset = verification->dataset;
     for (size_t i = 0; i < dataset->var_count; i++)
@@ -277,7 +277,7 @@ static int check_and_read(struct reading *reading, struct ncref_error *err)
     uint64_t chunk_count = choose_compared(reading);
     NCREF_TRY(ncref_verify_targets(verification, err));
 
-    NCREF_TRY(ncref_scanner_new(&scan_options, &reading->scanner, err));
+    NCREF_TRY(ncref_hdf5_helpers_new(&reading->helpers, err));
     NCREF_TRY(ncref_reader_new(dataset, &reading->comparer.reader, err));
     ncref_observer_begin(verification->options->observer, "reading", "chunks", chunk_count);
     int status = read_all(reading, err);
@@ -296,7 +296,7 @@ int ncref_verify_values(struct ncref_verification *verification, struct ncref_er
     int status = check_and_read(&reading, err);
     ncref_reader_free(reading.comparer.reader);
     ncref_comparer_reset(&reading.comparer);
-    ncref_scanner_free(reading.scanner);
+    ncref_hdf5_helpers_free(reading.helpers);
     for (size_t i = 0; i < count; i++)
         free(reading.parts[i].items);
     free(reading.parts);

@@ -1,6 +1,7 @@
 #include "sources/zarr/annotations.h"
 
 #include <string.h>
+#include <strings.h>
 
 const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
                                            const char *former_name)
@@ -29,4 +30,16 @@ nc_type ncref_note_type(const char *spelling)
         if (strcmp(spelling + 1, ncref_note_spelling(type) + 1) == 0)
             return type;
     return NC_NAT;
+}
+
+bool ncref_name_fits_key(const char *name)
+{
+    return !strchr(name, '/') && strspn(name, ".") != strlen(name) &&
+           !ncref_key_is_metadata(name, strlen(name));
+}
+
+bool ncref_attr_name_is_annotation(const char *name)
+{
+    return strncasecmp(name, "_nczarr_", 8) == 0 || strncmp(name, "_ncref_", 7) == 0 ||
+           strcmp(name, NCREF_DIMENSION_NAMES) == 0 || strcmp(name, "_NCProperties") == 0;
 }

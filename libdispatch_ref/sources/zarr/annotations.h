@@ -21,7 +21,6 @@
 #define NCREF_STEPS_ATTR "_ncref_steps"
 #define NCREF_OWNERS_ATTR "_ncref_owners"
 #define NCREF_EDITS_ATTR "_ncref_edited"
-#define NCREF_DROPPED_ATTR "_ncref_dropped"
 
 /* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
 const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
@@ -30,5 +29,11 @@ const struct ncref_item *ncref_note_member(const struct ncref_item *note, const 
 /* How `types` spells an atomic type, and the reverse; NC_NAT for an unknown spelling. */
 const char *ncref_note_spelling(nc_type type);
 nc_type ncref_note_type(const char *spelling);
+
+/* Whether a name can be one part of a Zarr key. */
+bool ncref_name_fits_key(const char *name);
+
+/* Whether an attribute of this name belongs to the form, so that no program is shown it. */
+bool ncref_attr_name_is_annotation(const char *name);
 
 #endif

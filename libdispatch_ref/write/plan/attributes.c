@@ -1,6 +1,7 @@
 #include "write/plan/attributes.h"
 
 #include "base/json_tree.h"
+#include "sources/scan/scan.h"
 #include "sources/zarr/annotations.h"
 #include "write/plan/extents.h"
 #include "write/plan/links.h"
@@ -19,7 +20,7 @@ struct mender {
 static bool is_left_out(struct mender *mender, struct ncref_slice name)
 {
     const struct ncref_var *var = ncref_link_follow(mender->group, name);
-    return var ? !mender->is_chosen[var->index] : ncref_was_dropped(mender->source, name);
+    return var ? !mender->is_chosen[var->index] : ncref_scan_has_dropped(mender->source, name);
 }
 
 static void append_word(struct ncref_buf *text, struct ncref_slice word, const char *suffix)

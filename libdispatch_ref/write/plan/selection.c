@@ -1,25 +1,10 @@
 #include "write/plan/selection.h"
 
+#include "sources/scan/scan.h"
 #include "write/plan/links.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-bool ncref_was_dropped(const struct ncref_dataset *source, struct ncref_slice word)
-{
-    bool is_path = memchr(word.start, '/', word.size) != NULL;
-    if (is_path && *word.start == '/')
-        (void)ncref_slice_take(&word, '/');
-    struct ncref_slice lines = {source->dropped.data, source->dropped.size};
-    while (lines.size > 0) {
-        struct ncref_slice path = ncref_slice_take(&lines, '\n');
-        while (!is_path && memchr(path.start, '/', path.size))
-            (void)ncref_slice_take(&path, '/');
-        if (path.size == word.size && memcmp(path.start, word.start, word.size) == 0)
-            return true;
-    }
-    return false;
-}
 
 /* Whether `word` is the variable's name or path, or the path of a group above it. */
 static bool is_named(const struct ncref_var *var, const char *word)
@@ -66,7 +51,7 @@ static int mark_listed(struct selection *selection, const char *list, bool is_ch
         }
         if (!is_found && is_chosen)
             status = NCREF_FAIL(err, NC_ENOTVAR, "--vars: there is no variable %s", word);
-        else if (!is_found && !ncref_was_dropped(source, ncref_slice_of(word)))
+        else if (!is_found && !ncref_scan_has_dropped(source, ncref_slice_of(word)))
             ncref_observer_note(selection->observer, "--drop: there is no variable \"%s\"", word);
     }
     free(words);

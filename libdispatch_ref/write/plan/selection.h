@@ -13,7 +13,4 @@ int ncref_select_vars(const struct ncref_dataset *source, const struct ncref_pla
                       const struct ncref_observer *observer, bool *is_chosen,
                       struct ncref_error *err);
 
-/* Whether this is the name or path of something that was left out when the source was opened. */
-bool ncref_was_dropped(const struct ncref_dataset *source, struct ncref_slice word);
-
 #endif

@@ -124,8 +124,6 @@ static int put_records(struct ncref_set_contents *contents, struct ncref_item *a
               put_record(attributes, NCREF_STEPS_ATTR, dataset->join.steps) &&
               put_record(attributes, NCREF_OWNERS_ATTR, dataset->join.owners) &&
               put_record(attributes, NCREF_EDITS_ATTR, dataset->join.edits);
-    if (contents->options == NULL && dataset->dropped.size > 0)
-        ok = ok && ncref_json_put_string(attributes, NCREF_DROPPED_ATTR, dataset->dropped.data);
     return ok ? put_fingerprints(contents, attributes, err) : NCREF_FAIL_MEMORY(err);
 }
 

@@ -17,12 +17,6 @@ void ncref_documents_reset(struct ncref_documents *documents)
     *documents = (struct ncref_documents){0};
 }
 
-bool ncref_name_fits_key(const char *name)
-{
-    return !strchr(name, '/') && strspn(name, ".") != strlen(name) &&
-           !ncref_key_is_metadata(name, strlen(name));
-}
-
 static int set_path(const struct ncref_group *parent, const char *name,
                     struct ncref_documents *documents, struct ncref_error *err)
 {

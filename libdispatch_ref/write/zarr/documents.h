@@ -37,9 +37,6 @@ struct ncref_documents {
     struct ncref_item *attributes;
 };
 
-/* Whether a name can be one part of a Zarr key. */
-bool ncref_name_fits_key(const char *name);
-
 /* Each fills zeroed documents, which the caller resets also after a failure. A group must be
  * complete, because its annotation lists its dimensions, variables and groups, and in v3 the
  * types of its variables' attributes. A name that cannot

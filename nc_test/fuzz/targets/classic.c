@@ -1,28 +1,32 @@
-/* A netCDF-3 file, as ncref scan reads it. */
+/* A netCDF-3 file, as ncref scan reads it and as it travels between ranks. */
 #include "nc_test/fuzz/sandbox.h"
 #include "nc_test/fuzz/target.h"
-#include "scan/scan.h"
-#include "sources/zarr/import.h"
+#include "sources/scan/source.h"
+#include "sources/scan/wire.h"
+#include "write/set/export.h"
 
-#include <string.h>
-
-static int scan_input(struct ncref_input *input, struct ncref_error *err)
+static int pass_node(void *context, struct ncref_documents *documents,
+                     const struct ncref_chunk_index *index, struct ncref_error *err)
 {
-    const uint8_t *head = input->head.data;
-    if (input->head.size < 4 || memcmp(head, "CDF", 3) != 0 ||
-        (head[3] != 1 && head[3] != 2 && head[3] != 5))
-        return NCREF_FAIL(err, NC_ENOTNC, "not netCDF-3");
-    struct ncref_scan_options options = {0};
-    struct ncref_store *store = NULL;
-    struct ncref_buf notes = {0};
-    struct ncref_dataset *dataset = NULL;
-    int status = ncref_scan_file(ncref_scan_classic, input, &options, &store, &notes, err);
-    if (status == NC_NOERR) {
-        status = ncref_dataset_import(store, &dataset, err);
-        ncref_store_release(store);
-    }
-    ncref_dataset_free(dataset);
-    ncref_buf_reset(&notes);
+    (void)context;
+    (void)documents;
+    (void)index;
+    (void)err;
+    return NC_NOERR;
+}
+
+static int hand_on(const struct ncref_dataset *scanned, struct ncref_error *err)
+{
+    struct ncref_buf bytes = {0};
+    struct ncref_dataset *received = NULL;
+    int status = ncref_wire_pack(scanned, &bytes, err);
+    if (status == NC_NOERR)
+        status = ncref_wire_unpack(bytes.data, bytes.size, scanned->location, scanned->settings,
+                                   &received, err);
+    if (status == NC_NOERR)
+        status = ncref_export_set(received, pass_node, NULL, err);
+    ncref_dataset_free(received);
+    ncref_buf_reset(&bytes);
     return status;
 }
 
@@ -30,9 +34,14 @@ int fuzz_target(struct ncref_slice bytes, struct ncref_error *err)
 {
     fuzz_sandbox_fill("file.nc", bytes);
     struct ncref_input input = {0};
+    struct ncref_dataset *dataset = NULL;
     int status = ncref_input_open(&input, FUZZ_FOLDER "/file.nc", ncref_settings_current(), 0, err);
     if (status == NC_NOERR)
-        status = scan_input(&input, err);
+        status = ncref_netcdf3_open_file(&input, &(struct ncref_scan_options){0}, &dataset, err);
+    if (status == NC_NOERR)
+        status =
+            dataset != NULL ? hand_on(dataset, err) : NCREF_FAIL(err, NC_ENOTNC, "not netCDF-3");
+    ncref_dataset_free(dataset);
     ncref_input_reset(&input);
     return status;
 }

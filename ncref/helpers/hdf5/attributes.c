@@ -1,7 +1,6 @@
 #include "helpers/hdf5/attributes.h"
 
 #include "model/names.h"
-#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,12 +15,6 @@ struct reading {
     int status;
     struct ncref_error *err;
 };
-
-static bool is_bookkeeping(const char *name)
-{
-    return ncref_attr_name_is_reserved(name) || strcmp(name, NCREF_DIMENSION_NAMES) == 0 ||
-           strncmp(name, "_nczarr_", strlen("_nczarr_")) == 0;
-}
 
 static int put_strings(struct ncref_attrs *attrs, const char *name,
                        const struct ncref_hdf5_field *field, const char *elements, size_t count,
@@ -38,7 +31,7 @@ static int put_strings(struct ncref_attrs *attrs, const char *name,
         else
             strings[i] = memcpy(text + i * (size + 1), elements + i * size, size);
     }
-    int status = ncref_attrs_put(attrs, name, NC_STRING, count, strings, err);
+    int status = ncref_scan_put_attr(attrs, name, NC_STRING, count, strings, err);
     free(strings);
     return status;
 }
@@ -48,10 +41,10 @@ static int put_values(struct ncref_attrs *attrs, const char *name,
                       size_t count, struct ncref_error *err)
 {
     if (field->type != NC_CHAR && field->type != NC_STRING)
-        return ncref_attrs_put(attrs, name, field->type, count, elements, err);
+        return ncref_scan_put_attr(attrs, name, field->type, count, elements, err);
     if (field->is_variable_text || is_list)
         return put_strings(attrs, name, field, elements, count, err);
-    return ncref_attrs_put(attrs, name, NC_CHAR, count * field->native_size, elements, err);
+    return ncref_scan_put_attr(attrs, name, NC_CHAR, count * field->native_size, elements, err);
 }
 
 static int read_field(const struct reading *reading, hid_t attribute, const char *name,
@@ -110,8 +103,8 @@ static int read_attribute(const struct reading *reading, hid_t object, const cha
     ncref_hdf5_fields_reset(&fields);
     if (status != NCREF_EUNFIT)
         return status;
-    ncref_buf_printf(reading->scan->notes, "the attribute %s of %s is left out: %s\n", name,
-                     reading->owner, err->text);
+    ncref_buf_printf(&reading->scan->dataset->notes, "the attribute %s of %s is left out: %s\n",
+                     name, reading->owner, err->text);
     return NC_NOERR;
 }
 
@@ -119,7 +112,7 @@ static herr_t visit_attribute(hid_t object, const char *name, const H5A_info_t *
 {
     (void)info;
     struct reading *reading = context;
-    if (!is_bookkeeping(name))
+    if (!ncref_attr_name_is_reserved(name))
         reading->status = read_attribute(reading, object, name, reading->err);
     if (reading->status == NC_NOERR)
         return H5_ITER_CONT;

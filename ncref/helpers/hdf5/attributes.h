@@ -3,10 +3,10 @@
 #define NCREF_HELPERS_HDF5_ATTRIBUTES_H
 
 #include "helpers/hdf5/fields.h"
-#include "scan/scan.h"
+#include "sources/scan/scan.h"
 
 /* Reads those of a group, or with `field` those of that field of a data set. One that a set cannot
- * hold gets a line in the scan's notes, where `owner` names the object. */
+ * hold gets a line in the data set's notes, where `owner` names the object. */
 int ncref_hdf5_read_attributes(struct ncref_scan *scan, hid_t object,
                                const struct ncref_hdf5_field *field, const char *owner,
                                struct ncref_attrs *attrs, struct ncref_error *err);

@@ -1,7 +1,7 @@
 #include "helpers/hdf5/fields.h"
 
 #include "model/types.h"
-#include "scan/scan.h"
+#include "sources/scan/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -199,6 +199,15 @@ void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields)
     }
     free(fields->items);
     *fields = (struct ncref_hdf5_fields){0};
+}
+
+struct ncref_dtype ncref_hdf5_dtype(const struct ncref_hdf5_field *field, size_t size,
+                                    bool big_endian)
+{
+    bool is_fixed_text = field->type == NC_STRING && !field->is_variable_text;
+    struct ncref_dtype dtype = ncref_dtype_of(is_fixed_text ? NC_CHAR : field->type, big_endian);
+    dtype.size = field->is_variable_text ? 0 : size;
+    return dtype;
 }
 
 void ncref_hdf5_free_text(const struct ncref_hdf5_field *field, void *elements, size_t count)

@@ -37,6 +37,10 @@ struct ncref_hdf5_fields {
 int ncref_hdf5_fields_of(hid_t type, struct ncref_hdf5_fields *fields, struct ncref_error *err);
 void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields);
 
+/* The field's elements in a given size and byte order. */
+struct ncref_dtype ncref_hdf5_dtype(const struct ncref_hdf5_field *field, size_t size,
+                                    bool big_endian);
+
 /* Frees the strings that the library allocated among `count` elements of the field. */
 void ncref_hdf5_free_text(const struct ncref_hdf5_field *field, void *elements, size_t count);
 

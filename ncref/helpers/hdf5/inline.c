@@ -1,22 +1,13 @@
 /* What cannot be referenced is read through libhdf5, and held in the set. */
 #include "base/grid.h"
 #include "helpers/hdf5/layout.h"
+#include "model/build.h"
 #include "plugins/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_INLINE_BYTES (256 * NCREF_MIB)
-
-struct ncref_item *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field)
-{
-    if (field->type != NC_STRING || field->is_variable_text)
-        return NULL;
-    char *text = ncref_format("|S%zu", field->stored_size);
-    struct ncref_item *dtype = ncref_json_new_string(text);
-    free(text);
-    return dtype;
-}
 
 /* libhdf5 does not notice a chunk that is too short, and gives whatever follows it in memory. */
 static int check_chunk_sizes(const struct ncref_hdf5_dataset *dataset, struct ncref_error *err)
@@ -59,37 +50,25 @@ static int read_elements(const struct ncref_hdf5_dataset *dataset,
     return NC_NOERR;
 }
 
-static int put_strings(const struct ncref_storage *storage, struct ncref_scan *scan,
-                       char *const *strings, size_t count, struct ncref_error *err)
+static int put_elements(struct ncref_scan *scan, const struct ncref_hdf5_field *field,
+                        struct ncref_var *var, void *elements, size_t count,
+                        struct ncref_error *err)
 {
-    const char *fill = ncref_var_fill(storage->var).text;
+    struct ncref_dtype dtype =
+        ncref_hdf5_dtype(field, field->native_size, BYTE_ORDER == BIG_ENDIAN);
+    if (!field->is_variable_text)
+        return ncref_var_put_elements(scan->dataset, var, dtype, elements, count * dtype.size, err);
     struct ncref_buf bytes = {0};
-    ncref_strings_pack((const char *const *)strings, count, fill, &bytes);
-    int status = bytes.failed
-                     ? NCREF_FAIL_MEMORY(err)
-                     : ncref_storage_put_elements(storage, scan, bytes.data, bytes.size, err);
+    ncref_strings_pack(elements, count, ncref_var_fill(var).text, &bytes);
+    int status = bytes.failed ? NCREF_FAIL_MEMORY(err)
+                              : ncref_var_put_elements(scan->dataset, var, dtype, bytes.data,
+                                                       bytes.size, err);
     ncref_buf_reset(&bytes);
     return status;
 }
 
-static int put_elements(struct ncref_scan *scan, const struct ncref_hdf5_field *field,
-                        const struct ncref_var *var, void *elements, size_t count,
-                        struct ncref_error *err)
-{
-    struct ncref_storage storage;
-    ncref_storage_init(&storage, var);
-    storage.big_endian = BYTE_ORDER == BIG_ENDIAN;
-    storage.dtype = ncref_hdf5_text_dtype(field);
-    int status =
-        field->is_variable_text
-            ? put_strings(&storage, scan, elements, count, err)
-            : ncref_storage_put_elements(&storage, scan, elements, count * field->native_size, err);
-    ncref_storage_reset(&storage);
-    return status;
-}
-
 int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
-                          const struct ncref_hdf5_field *field, const struct ncref_var *var,
+                          const struct ncref_hdf5_field *field, struct ncref_var *var,
                           const char *reason, struct ncref_error *err)
 {
     size_t size = ncref_volume(var->rank, var->shape, field->native_size);

@@ -138,11 +138,7 @@ static int describe(struct member *member, struct ncref_error *err)
     struct ncref_storage *storage = &member->storage;
     for (int axis = 0; axis < member->dataset->rank; axis++)
         storage->extent[axis] = member->dataset->extent[axis];
-    storage->element_size = field->stored_size;
-    storage->big_endian = field->big_endian;
-    storage->dtype = field->type == NC_FLOAT && field->stored_size == 2
-                         ? ncref_json_new_string(field->big_endian ? ">f2" : "<f2")
-                         : ncref_hdf5_text_dtype(field);
+    storage->dtype = ncref_hdf5_dtype(field, field->stored_size, field->big_endian);
     storage->codecs = ncref_json_new_array();
     if (is_compound(field))
         add_member_codec(member);
@@ -175,7 +171,7 @@ int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_data
     NCREF_SCOPED_ID properties = H5Dget_create_plist(dataset->id);
     NCREF_HDF5_TRY(properties);
     for (size_t i = 0; i < dataset->fields.count; i++) {
-        const struct ncref_var *var = scan->dataset->vars[dataset->first_var + i];
+        struct ncref_var *var = scan->dataset->vars[dataset->first_var + i];
         struct member member = {.scan = scan,
                                 .dataset = dataset,
                                 .field = &dataset->fields.items[i],

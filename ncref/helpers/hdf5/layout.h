@@ -3,9 +3,9 @@
 #define NCREF_HELPERS_HDF5_LAYOUT_H
 
 #include "helpers/hdf5/objects.h"
-#include "scan/storage.h"
+#include "sources/scan/storage.h"
 
-/* Adds the variables of a data set, one for each field, to the scan's store. */
+/* Adds the variables of a data set, one for each field, to the scan's data set. */
 int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
                            struct ncref_error *err);
 
@@ -19,10 +19,7 @@ int ncref_hdf5_add_codecs(hid_t properties, struct ncref_storage *storage, struc
 
 /* Inlines a field as libhdf5 reads it. `reason` says why it cannot be referenced. */
 int ncref_hdf5_put_inline(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
-                          const struct ncref_hdf5_field *field, const struct ncref_var *var,
+                          const struct ncref_hdf5_field *field, struct ncref_var *var,
                           const char *reason, struct ncref_error *err);
-
-/* The dtype of fixed-size text, or null for any other field. */
-struct ncref_item *ncref_hdf5_text_dtype(const struct ncref_hdf5_field *field);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef NCREF_HELPERS_HDF5_LIBRARY_H
 #define NCREF_HELPERS_HDF5_LIBRARY_H
 
-#include "scan/input.h"
+#include "sources/scan/input.h"
 
 #include <hdf5.h>
 

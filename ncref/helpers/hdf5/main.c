@@ -1,75 +1,66 @@
-/* lib/ncref/hdf5-helper: scans one HDF5 file after another. */
+/* lib/ncref/hdf5-helper: scans one HDF5 file after another, for sources/hdf5/. */
+#include "helpers/hdf5/objects.h"
 #include "helpers/runtime.h"
-#include "scan/hdf5_protocol.h"
-#include "scan/scan.h"
-#include "sources/zarr/store.h"
-#include "write/set/json.h"
+#include "sources/hdf5/protocol.h"
+#include "sources/scan/wire.h"
 
 #include <malloc.h>
 #include <string.h>
 
-static int fetch_through_command(void *source, const struct ncref_ranges *ranges,
-                                 struct ncref_block *bodies, struct ncref_error *err)
+static int send_ranges(int kind, const struct ncref_ranges *ranges, struct ncref_error *err)
 {
-    int channel = *(int *)source;
-    NCREF_TRY(ncref_channel_send(channel, NCREF_HDF5_RANGES, ranges->items,
-                                 ranges->count * sizeof *ranges->items, err));
-    return ncref_channel_receive(channel, NULL, bodies, err);
+    return ncref_channel_send(NCREF_HELPER_CHANNEL, kind, ranges->items,
+                              ranges->count * sizeof *ranges->items, err);
 }
 
-static int send_results(int channel, const struct ncref_store *store, const struct ncref_buf *notes,
-                        struct ncref_error *err)
+static int ask_for_bytes(void *context, const struct ncref_ranges *ranges,
+                         struct ncref_block *bytes, struct ncref_error *err)
 {
-    if (notes->size > 0)
-        NCREF_TRY(ncref_channel_send(channel, NCREF_HDF5_NOTES, notes->data, notes->size, err));
-    struct ncref_buf text = {0};
-    int status = ncref_json_set_print(store, &text, err);
+    (void)context;
+    NCREF_TRY(send_ranges(NCREF_HDF5_RANGES, ranges, err));
+    return ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, bytes, err);
+}
+
+static int send_dataset(const struct ncref_dataset *dataset, struct ncref_error *err)
+{
+    struct ncref_buf bytes = {0};
+    int status = ncref_wire_pack(dataset, &bytes, err);
     if (status == NC_NOERR)
-        status = ncref_channel_send(channel, NCREF_HDF5_SET, text.data, text.size, err);
-    ncref_buf_reset(&text);
+        status = ncref_channel_send(NCREF_HELPER_CHANNEL, NCREF_HDF5_DATASET, bytes.data,
+                                    bytes.size, err);
+    ncref_buf_reset(&bytes);
     return status;
 }
 
-static int do_job(int channel, const struct ncref_block *message, struct ncref_error *err)
+/* A failure ends the process, so only a success tidies up. */
+static int do_job(struct ncref_block *message, struct ncref_error *err)
 {
+    NCREF_TRY(ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, message, err));
     const struct ncref_hdf5_job *job = (const void *)message->data;
     const char *location = (const char *)(job + 1);
-    struct ncref_scan_options options = {location + strlen(location) + 1, job->only_locate};
-    struct ncref_input input = {.location = location,
-                                .identity = job->identity,
-                                .fetch = fetch_through_command,
-                                .context = &channel};
-    struct ncref_store *store = NULL;
-    struct ncref_buf notes = {0};
-    NCREF_TRY(ncref_channel_receive(channel, NULL, &input.head, err));
+    struct ncref_scan_options options = {.drop = location + strlen(location) + 1,
+                                         .only_locate = job->only_locate};
+    struct ncref_input input = {
+        .location = location, .identity.size = job->file_bytes, .fetch = ask_for_bytes};
+    NCREF_TRY(ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, &input.head, err));
+
+    struct ncref_dataset *dataset = NULL;
     ncref_helper_begin_call(0);
-    int status = ncref_scan_file(ncref_scan_hdf5, &input, &options, &store, &notes, err);
+    int status = ncref_scan_run(ncref_hdf5_scan, &input, &options, &dataset, err);
     ncref_helper_end_call();
-    if (status == NC_NOERR) {
-        status = ncref_channel_send(channel, NCREF_HDF5_SEEN, input.seen.items,
-                                    input.seen.count * sizeof *input.seen.items, err);
-        if (status == NC_NOERR)
-            status = send_results(channel, store, &notes, err);
-        ncref_store_release(store);
-    }
-    ncref_buf_reset(&notes);
+    NCREF_TRY(status);
+    ncref_ranges_merge(&input.seen, 0);
+    NCREF_TRY(send_ranges(NCREF_HDF5_SEEN, &input.seen, err));
+    NCREF_TRY(send_dataset(dataset, err));
+    ncref_dataset_free(dataset);
     ncref_input_reset(&input);
-    return status;
+    return NC_NOERR;
 }
 
 static int serve(struct ncref_error *err)
 {
-    int channel = NCREF_HELPER_CHANNEL;
-    struct ncref_block job = {0};
-    int kind = NCREF_HDF5_JOB;
-    int status = NC_NOERR;
-    while (status == NC_NOERR) {
-        status = ncref_channel_receive(channel, &kind, &job, err);
-        if (status == NC_NOERR)
-            status = do_job(channel, &job, err);
-    }
-    ncref_block_reset(&job);
-    return status;
+    for (struct ncref_block message = {0};;)
+        NCREF_TRY(do_job(&message, err));
 }
 
 int main(int argc, char **argv)

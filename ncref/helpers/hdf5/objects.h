@@ -3,7 +3,7 @@
 #define NCREF_HELPERS_HDF5_OBJECTS_H
 
 #include "helpers/hdf5/fields.h"
-#include "scan/scan.h"
+#include "sources/scan/scan.h"
 
 /* A dimension before it has its place among the others. */
 struct ncref_hdf5_dim {
@@ -43,6 +43,9 @@ struct ncref_hdf5_objects {
     struct ncref_map dims_by_scale;
     struct ncref_map dims_by_length; /* by group, length, whether unlimited and a count */
 };
+
+/* The scanner for netCDF-4 and plain HDF5. */
+ncref_scanner ncref_hdf5_scan;
 
 /* Adds the file's groups with their attributes to the scan's data set, and lists all else. */
 int ncref_hdf5_walk(struct ncref_hdf5_objects *objects, hid_t file, struct ncref_error *err);

@@ -75,7 +75,7 @@ static int scan_objects(struct ncref_hdf5_objects *objects, hid_t file, struct n
     return ncref_hdf5_check_reads(err);
 }
 
-int ncref_scan_hdf5(struct ncref_scan *scan, struct ncref_error *err)
+int ncref_hdf5_scan(struct ncref_scan *scan, struct ncref_error *err)
 {
     NCREF_SCOPED_ID file = H5I_INVALID_HID;
     NCREF_TRY(ncref_hdf5_open(scan->input, &file, err));

@@ -33,10 +33,9 @@ static bool is_one_of(const char *name, const char *const *names)
 
 static bool is_bookkeeping(const char *name, bool is_declared)
 {
-    static const char *const always[] = {NCREF_DIMENSION_NAMES, "_NCProperties", NULL};
     /* A classic file may really have the names that netCDF-4 reserves. */
-    return strncasecmp(name, "_nczarr_", 8) == 0 || strncmp(name, "_ncref_", 7) == 0 ||
-           is_one_of(name, always) || (!is_declared && ncref_attr_name_is_reserved(name));
+    return ncref_attr_name_is_annotation(name) ||
+           (!is_declared && ncref_attr_name_is_reserved(name));
 }
 
 static bool list_members(const struct ncref_item *object, struct ncref_map *members)

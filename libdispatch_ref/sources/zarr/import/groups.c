@@ -263,10 +263,7 @@ static int import_records(struct ncref_dataset *dataset, const struct ncref_item
          line = line->next)
         NCREF_TRY(ncref_dataset_put_fingerprint(dataset, line->name,
                                                 ncref_json_is_string(line) ? line->text : "", err));
-    const char *dropped = ncref_json_member_text(attributes, NCREF_DROPPED_ATTR);
-    if (dropped)
-        ncref_buf_puts(&dataset->dropped, dropped);
-    return dataset->dropped.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    return NC_NOERR;
 }
 
 static void release_store(void *store)

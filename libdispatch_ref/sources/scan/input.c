@@ -1,4 +1,4 @@
-#include "scan/input.h"
+#include "sources/scan/input.h"
 
 #include "base/checked.h"
 #include "io/location.h"
@@ -15,16 +15,16 @@
 #define KEPT_BYTES (24 * NCREF_MIB)
 /* A scan wants so few bytes of each record that the rule for reads would bridge no gap at all. */
 #define FREE_GAP_BYTES (16 * NCREF_KIB)
-#define GAP_BUDGET_BYTES (64 * NCREF_MIB)
+#define REQUEST_BYTES NCREF_MIB
 
 struct ncref_input_part {
     struct ncref_range range;
     const uint8_t *bytes;
 };
 
-/* One read of a small local file costs less than a read for each window of its fingerprint. */
-static uint64_t usual_head_bytes(const char *location)
+uint64_t ncref_input_head_bytes(const char *location)
 {
+    /* One read of a small local file costs less than one for each sample in its fingerprint. */
     struct ncref_identity file;
     bool is_large_local = ncref_location_is_local(location) &&
                           ncref_local_identify(location, &file) &&
@@ -32,24 +32,31 @@ static uint64_t usual_head_bytes(const char *location)
     return is_large_local ? NCREF_LOCAL_HEAD_BYTES : NCREF_REMOTE_HEAD_BYTES;
 }
 
+int ncref_input_start(struct ncref_input *input, struct ncref_request *head,
+                      const struct ncref_settings *settings, struct ncref_error *err)
+{
+    *input = (struct ncref_input){.location = head->location,
+                                  .settings = settings,
+                                  .identity = head->identity,
+                                  .pin = {true, head->identity},
+                                  .head = head->body};
+    head->body = (struct ncref_block){0};
+    if (input->identity.size == NCREF_SIZE_UNKNOWN)
+        return NCREF_FAIL(err, NCREF_EFETCH, "%s: the server does not tell its size",
+                          ncref_location_shown(input->location).text);
+    return NC_NOERR;
+}
+
 int ncref_input_open(struct ncref_input *input, const char *location,
                      const struct ncref_settings *settings, uint64_t head_bytes,
                      struct ncref_error *err)
 {
-    *input = (struct ncref_input){.location = location, .settings = settings};
-    struct ncref_request request = {
-        .location = location,
-        .span = NCREF_SPAN_START,
-        .length = head_bytes > 0 ? head_bytes : usual_head_bytes(location),
-        .pin = &input->pin,
-    };
-    int status = ncref_io_run(settings, &request, 1, err);
-    input->head = request.body;
-    input->identity = request.identity;
-    if (status == NC_NOERR && input->identity.size == NCREF_SIZE_UNKNOWN)
-        return NCREF_FAIL(err, NCREF_EFETCH, "%s: the server does not tell its size",
-                          ncref_location_shown(location).text);
-    return status;
+    struct ncref_request head = {.location = location,
+                                 .span = NCREF_SPAN_START,
+                                 .length = head_bytes > 0 ? head_bytes
+                                                          : ncref_input_head_bytes(location)};
+    NCREF_TRY(ncref_io_run(settings, &head, 1, err));
+    return ncref_input_start(input, &head, settings, err);
 }
 
 static void forget_parts(struct ncref_input *input)
@@ -207,9 +214,10 @@ static int run_pass(struct ncref_input *input, struct pass *pass, struct ncref_e
     if (status == NC_NOERR && missing.count > 0) {
         struct ncref_merge_list list = ncref_merge_list_of(&missing);
         const char *remote = ncref_location_is_local(input->location) ? NULL : input->location;
-        struct ncref_merge_rules rules = ncref_merge_rules_for(&list, remote, GAP_BUDGET_BYTES);
+        struct ncref_merge_rules rules = ncref_merge_rules_for(&list, remote, 0);
         rules.free_gap_bytes = FREE_GAP_BYTES;
-        rules.request_bytes = ncref_max(rules.request_bytes, NCREF_MIB);
+        rules.request_bytes = ncref_max(rules.request_bytes, REQUEST_BYTES);
+        rules.request_gap_bytes = REQUEST_BYTES;
         struct ncref_request like = {
             .location = input->location, .settings = input->settings, .pin = &input->pin};
         status = ncref_merge_fetch(&missing, &rules, &like, take_fetched, pass, err);

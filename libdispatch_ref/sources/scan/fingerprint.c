@@ -1,4 +1,4 @@
-#include "scan/sample.h"
+#include "sources/scan/fingerprint.h"
 
 #include "io/location.h"
 #include "model/fingerprint.h"
@@ -72,25 +72,23 @@ static int stop_at_range(void *context, uint64_t chunk, const struct ncref_ref *
     return ref->kind == NCREF_REF_RANGE ? NC_EEXIST : NC_NOERR;
 }
 
-static bool refers_to_file(const struct ncref_store *store, const struct ncref_node *node,
-                           struct ncref_error *err)
+static bool refers_to_file(const struct ncref_chunk_index *index, struct ncref_error *err)
 {
-    return node->array && store->form->each_ref(store, node, stop_at_range, NULL, err) != NC_NOERR;
+    return ncref_index_each_ref(index, stop_at_range, NULL, err) != NC_NOERR;
 }
 
-static int sample_data(struct sampling *sampling, const struct ncref_store *store,
+static int sample_data(struct sampling *sampling, const struct ncref_dataset *dataset,
                        struct ncref_error *err)
 {
     size_t variables = 0;
-    for (size_t i = 0; i < store->nodes.count; i++)
-        variables += refers_to_file(store, ncref_store_node_at(store, i), err);
+    for (size_t i = 0; i < dataset->index_count; i++)
+        variables += refers_to_file(dataset->indexes[i], err);
     size_t step = ncref_ceil_div(variables, MOST_VARIABLES);
-    for (size_t i = 0, number = 0; variables > 0 && i < store->nodes.count; i++) {
-        const struct ncref_node *node = ncref_store_node_at(store, i);
-        if (!refers_to_file(store, node, err) || number++ % step != 0)
+    for (size_t i = 0, number = 0; variables > 0 && i < dataset->index_count; i++) {
+        if (!refers_to_file(dataset->indexes[i], err) || number++ % step != 0)
             continue;
         sampling->chunks.count = 0;
-        NCREF_TRY(store->form->each_ref(store, node, list_chunk, &sampling->chunks, err));
+        NCREF_TRY(ncref_index_each_ref(dataset->indexes[i], list_chunk, &sampling->chunks, err));
         NCREF_TRY(sample_variable(sampling, ncref_max(WINDOWS / variables, 1), err));
     }
     ncref_ranges_merge(&sampling->distant, 0);
@@ -122,13 +120,15 @@ static int choose_ranges(const struct ncref_ranges *seen, const struct ncref_ran
     return NC_NOERR;
 }
 
-int ncref_scan_fingerprint(struct ncref_store *store, struct ncref_input *input,
-                           struct ncref_error *err)
+int ncref_scan_fingerprint(struct ncref_dataset *dataset, struct ncref_input *input,
+                           const struct ncref_scan_options *options, struct ncref_error *err)
 {
+    if (options->only_locate)
+        return NC_NOERR;
     struct sampling sampling = {.input = input};
     struct ncref_fingerprint fingerprint = {.identity = input->identity};
     ncref_ranges_merge(&input->seen, 0);
-    int status = sample_data(&sampling, store, err);
+    int status = sample_data(&sampling, dataset, err);
     if (status == NC_NOERR)
         status = choose_ranges(&input->seen, &sampling.windows, &fingerprint, err);
     if (status == NC_NOERR) /* both digests may need them */
@@ -137,7 +137,9 @@ int ncref_scan_fingerprint(struct ncref_store *store, struct ncref_input *input,
         status = ncref_input_checksum(input, &fingerprint.digests[i].ranges, false,
                                       &fingerprint.digests[i].checksum, err);
     if (status == NC_NOERR)
-        status = ncref_fingerprints_record(store, input->location, &fingerprint, err);
+        status = ncref_dataset_record_fingerprint(dataset, input->location, &fingerprint, err);
+    if (status == NC_NOERR && options->with_checksums)
+        status = ncref_checksums_add(dataset, input, err);
     ncref_fingerprint_reset(&fingerprint);
     ncref_ranges_reset(&sampling.chunks);
     ncref_ranges_reset(&sampling.windows);

@@ -3,7 +3,8 @@
 #include "base/bytes.h"
 #include "model/coordinates.h"
 #include "model/types.h"
-#include "scan/storage.h"
+#include "sources/scan/source.h"
+#include "sources/scan/storage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -132,7 +133,7 @@ static int take_attribute(struct header *header, struct ncref_attrs *attrs, stru
     if (status == NC_NOERR && element > 1 && BYTE_ORDER == LITTLE_ENDIAN)
         ncref_swap_bytes(values, values, length, element);
     if (status == NC_NOERR)
-        status = ncref_attrs_put(attrs, name, type, length, values, err);
+        status = ncref_scan_put_attr(attrs, name, type, length, values, err);
     free(values);
     return status;
 }
@@ -311,10 +312,10 @@ static int list_chunks(const struct header *header, const struct placement *plac
 static int put_variable(const struct header *header, const struct placement *placement,
                         uint64_t stride, struct ncref_error *err)
 {
-    const struct ncref_var *var = placement->var;
+    struct ncref_var *var = placement->var;
     struct ncref_storage storage;
     ncref_storage_init(&storage, var);
-    storage.big_endian = true;
+    storage.dtype = ncref_dtype_of(var->type, true);
     if (placement->has_records)
         storage.chunk[0] = 1;
     int status = list_chunks(header, placement, stride, &storage, err);
@@ -370,10 +371,38 @@ static int scan_header(struct header *header, struct ncref_error *err)
     return NC_NOERR;
 }
 
-int ncref_scan_classic(struct ncref_scan *scan, struct ncref_error *err)
+static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
 {
     struct header header = {.scan = scan};
     int status = scan_header(&header, err);
     free(header.placements);
     return status;
 }
+
+static bool has_magic(const void *start, size_t size)
+{
+    return size >= 4 && (memcmp(start, "CDF\1", 4) == 0 || memcmp(start, "CDF\2", 4) == 0 ||
+                         memcmp(start, "CDF\5", 4) == 0);
+}
+
+int ncref_netcdf3_open_file(struct ncref_input *input, const struct ncref_scan_options *options,
+                            struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    if (!has_magic(input->head.data, input->head.size))
+        return NC_NOERR;
+    return ncref_scan_run(scan_file, input, options, dataset, err);
+}
+
+static bool sniff(const struct ncref_probe *probe)
+{
+    return has_magic(probe->head->body.data, probe->head->body.size);
+}
+
+static int open_probed(struct ncref_probe *probe, struct ncref_dataset **dataset,
+                       struct ncref_error *err)
+{
+    return ncref_scan_probed(probe, ncref_netcdf3_open_file, dataset, err);
+}
+
+const struct ncref_source ncref_source_netcdf3 = {
+    .name = "netCDF-3", .needs_scan = true, .sniff = sniff, .open = open_probed};

@@ -1,6 +1,7 @@
-/* Wildcards in a source's name, which the shell cannot expand in a bucket. */
-#include "scan/sources.h"
+#include "open/patterns.h"
 
+#include "base/buf.h"
+#include "base/map.h"
 #include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
@@ -17,6 +18,7 @@
 
 /* What one listing finds. */
 struct search {
+    const struct ncref_settings *settings;
     const char *pattern; /* one step or more, each with a NUL at its end */
     const char *pattern_end;
     bool wants_folders;
@@ -74,35 +76,35 @@ static int visit_descendant(void *context, const struct ncref_folder_entry *entr
 static int search_steps(const char *folder, char *steps, bool is_last, struct search *search,
                         struct ncref_error *err)
 {
-    *search = (struct search){
-        .pattern = steps, .pattern_end = steps + strlen(steps), .wants_folders = !is_last};
+    search->pattern = steps;
+    search->pattern_end = steps + strlen(steps);
+    search->wants_folders = !is_last;
     for (char *slash = steps; (slash = strchr(slash, '/'));)
         *slash++ = '\0';
     if (strcmp(steps, ANY_DEPTH) == 0)
-        return ncref_io_list(ncref_settings_current(), folder, NCREF_DESCENDANTS, visit_descendant,
-                             search, err);
+        return ncref_io_list(search->settings, folder, NCREF_DESCENDANTS, visit_descendant, search,
+                             err);
     if (!is_last && !strpbrk(steps, WILDCARDS))
         return add_name(&search->names, steps, err);
-    return ncref_io_list(ncref_settings_current(), folder, NCREF_CHILDREN, visit_child, search,
-                         err);
+    return ncref_io_list(search->settings, folder, NCREF_CHILDREN, visit_child, search, err);
 }
 
-static int expand(struct ncref_map *matches, const char *folder, const char *pattern,
-                  struct ncref_error *err)
+static int expand(const struct ncref_settings *settings, struct ncref_map *matches,
+                  const char *folder, const char *pattern, struct ncref_error *err)
 {
     bool is_deep = strncmp(pattern, ANY_DEPTH "/", strlen(ANY_DEPTH "/")) == 0;
     size_t size = is_deep ? strlen(pattern) : strcspn(pattern, "/");
     const char *rest = pattern + size + strspn(pattern + size, "/");
     char *steps = strndup(pattern, size);
-    struct search search = {0};
+    struct search search = {.settings = settings};
     int status =
         steps ? search_steps(folder, steps, *rest == '\0', &search, err) : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < search.names.count && status == NC_NOERR; i++) {
         char *location = NULL;
         status = ncref_location_join(folder, search.names.entries[i].key, &location, err);
         if (status == NC_NOERR)
-            status =
-                *rest ? expand(matches, location, rest, err) : add_name(matches, location, err);
+            status = *rest ? expand(settings, matches, location, rest, err)
+                           : add_name(matches, location, err);
         free(location);
     }
     ncref_map_reset(&search.names, NULL);
@@ -111,12 +113,12 @@ static int expand(struct ncref_map *matches, const char *folder, const char *pat
 }
 
 /* In the program's own locale, "?" would stand for one byte of a letter. */
-static int expand_as_utf8(struct ncref_map *matches, const char *folder, const char *pattern,
-                          struct ncref_error *err)
+static int expand_as_utf8(const struct ncref_settings *settings, struct ncref_map *matches,
+                          const char *folder, const char *pattern, struct ncref_error *err)
 {
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     locale_t usual = uselocale(utf8);
-    int status = expand(matches, folder, pattern, err);
+    int status = expand(settings, matches, folder, pattern, err);
     uselocale(usual);
     if (utf8)
         freelocale(utf8);
@@ -129,7 +131,7 @@ static int by_text(const void *a, const void *b)
 }
 
 /* They are sorted first, since a source's location is that of the file behind a link. */
-static int add_in_order(struct ncref_sources *sources, const struct ncref_map *matches,
+static int add_in_order(struct ncref_locations *locations, const struct ncref_map *matches,
                         struct ncref_error *err)
 {
     const char **names = calloc(matches->count, sizeof *names);
@@ -140,12 +142,13 @@ static int add_in_order(struct ncref_sources *sources, const struct ncref_map *m
     qsort(names, matches->count, sizeof *names, by_text);
     int status = NC_NOERR;
     for (size_t i = 0; i < matches->count && status == NC_NOERR; i++)
-        status = ncref_sources_add(sources, names[i], err);
+        status = ncref_locations_add(locations, names[i], err);
     free(names);
     return status;
 }
 
-static int add_matches(struct ncref_sources *sources, const char *location, struct ncref_error *err)
+static int add_matches(struct ncref_locations *locations, const char *location,
+                       const struct ncref_settings *settings, struct ncref_error *err)
 {
     struct ncref_url url = ncref_url_split(location);
     const char *wildcard = strpbrk(url.path.start, WILDCARDS);
@@ -159,10 +162,10 @@ static int add_matches(struct ncref_sources *sources, const char *location, stru
     char *folder = ncref_format("%.*s%s", (int)(start - location), location, end);
     char *pattern = strndup(start, (size_t)(end - start));
     struct ncref_map matches = {0};
-    int status =
-        folder && pattern ? expand_as_utf8(&matches, folder, pattern, err) : NCREF_FAIL_MEMORY(err);
+    int status = folder && pattern ? expand_as_utf8(settings, &matches, folder, pattern, err)
+                                   : NCREF_FAIL_MEMORY(err);
     if (matches.count > 0)
-        status = status == NC_NOERR ? add_in_order(sources, &matches, err) : status;
+        status = status == NC_NOERR ? add_in_order(locations, &matches, err) : status;
     /* Without a star it may be an object's own name, in a bucket that cannot be listed. */
     else if (status == NCREF_EDENIED && !strchr(pattern, '*'))
         status = NC_NOERR;
@@ -175,14 +178,41 @@ static int add_matches(struct ncref_sources *sources, const char *location, stru
     return status;
 }
 
-int ncref_sources_add_pattern(struct ncref_sources *sources, const char *name,
-                              struct ncref_error *err)
+int ncref_locations_take(struct ncref_locations *locations, char *location, struct ncref_error *err)
+{
+    if (!location || !NCREF_RESERVE(locations->items, locations->capacity, locations->count + 1)) {
+        free(location);
+        return NCREF_FAIL_MEMORY(err);
+    }
+    locations->items[locations->count++] = location;
+    return NC_NOERR;
+}
+
+int ncref_locations_add(struct ncref_locations *locations, const char *name,
+                        struct ncref_error *err)
 {
     char *location = NULL;
     NCREF_TRY(ncref_location_from_user(name, &location, err));
-    size_t before = sources->count;
-    int status = add_matches(sources, location, err);
+    return ncref_locations_take(locations, location, err);
+}
+
+int ncref_locations_add_pattern(struct ncref_locations *locations, const char *name,
+                                const struct ncref_settings *settings, struct ncref_error *err)
+{
+    char *location = NULL;
+    NCREF_TRY(ncref_location_from_user(name, &location, err));
+    size_t before = locations->count;
+    int status = add_matches(locations, location, settings, err);
+    if (status == NC_NOERR && locations->count == before)
+        return ncref_locations_take(locations, location, err);
     free(location);
-    return status == NC_NOERR && sources->count == before ? ncref_sources_add(sources, name, err)
-                                                          : status;
+    return status;
+}
+
+void ncref_locations_reset(struct ncref_locations *locations)
+{
+    for (size_t i = 0; i < locations->count; i++)
+        free(locations->items[i]);
+    free(locations->items);
+    *locations = (struct ncref_locations){0};
 }

@@ -1,8 +1,8 @@
 /* One version of a file, as a scanner reads it. A scanner makes many small reads and learns from
  * each where the next lies, so a miss fetches a whole window, and the bytes are kept for a while.
  * The input notes which bytes were read, because the file's fingerprint covers just those. */
-#ifndef NCREF_SCAN_INPUT_H
-#define NCREF_SCAN_INPUT_H
+#ifndef NCREF_SOURCES_SCAN_INPUT_H
+#define NCREF_SOURCES_SCAN_INPUT_H
 
 #include "base/ranges.h"
 #include "io/io.h"
@@ -38,7 +38,12 @@ struct ncref_input {
     uint64_t kept_bytes;
 };
 
-/* Fetches the head. With `head_bytes` of 0, its size suits the location. */
+/* The size of head that suits a scan. */
+uint64_t ncref_input_head_bytes(const char *location);
+/* Starts from a finished request for the head, and takes its body. */
+int ncref_input_start(struct ncref_input *input, struct ncref_request *head,
+                      const struct ncref_settings *settings, struct ncref_error *err);
+/* The same, and makes that request. With `head_bytes` of 0, it has the size above. */
 int ncref_input_open(struct ncref_input *input, const char *location,
                      const struct ncref_settings *settings, uint64_t head_bytes,
                      struct ncref_error *err);

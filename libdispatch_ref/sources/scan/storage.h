@@ -1,8 +1,8 @@
-/* How a variable lies in a file, and its way from there into the scan's store. */
-#ifndef NCREF_SCAN_STORAGE_H
-#define NCREF_SCAN_STORAGE_H
+/* How a variable lies in a file, and its way from there into the scan's data set. */
+#ifndef NCREF_SOURCES_SCAN_STORAGE_H
+#define NCREF_SOURCES_SCAN_STORAGE_H
 
-#include "scan/scan.h"
+#include "sources/scan/scan.h"
 
 struct ncref_stored_chunk {
     uint64_t number; /* in the grid over the variable's shape */
@@ -11,14 +11,12 @@ struct ncref_stored_chunk {
 };
 
 struct ncref_storage {
-    const struct ncref_var *var;
+    struct ncref_var *var;
     uint64_t chunk[NCREF_MAX_RANK];
     /* What the file holds of the variable, which may end before its unlimited dimensions do. */
     uint64_t extent[NCREF_MAX_RANK];
 
-    size_t element_size;
-    bool big_endian;
-    struct ncref_item *dtype;  /* or null for the variable's type */
+    struct ncref_dtype dtype;
     struct ncref_item *codecs; /* in the order of encoding; may be null */
 
     /* What an absent chunk reads as, and the same as a stored element. */
@@ -33,7 +31,7 @@ struct ncref_storage {
 };
 
 /* One uncompressed chunk of the variable's own type and shape, not yet listed. */
-void ncref_storage_init(struct ncref_storage *storage, const struct ncref_var *var);
+void ncref_storage_init(struct ncref_storage *storage, struct ncref_var *var);
 void ncref_storage_reset(struct ncref_storage *storage);
 int ncref_storage_add(struct ncref_storage *storage, struct ncref_stored_chunk chunk,
                       struct ncref_error *err);
@@ -41,14 +39,9 @@ int ncref_storage_add(struct ncref_storage *storage, struct ncref_stored_chunk c
 /* Whether the file holds less of the variable than its dimensions show. */
 bool ncref_storage_is_short(const struct ncref_storage *storage);
 
-/* Adds the variable with references to its chunks. Inlines a small coordinate, and each chunk that
- * Zarr could not read where it lies. NCREF_EUNKNOWN means that nothing was added. */
+/* Gives the variable references to its chunks. Inlines a small coordinate, and each chunk that a
+ * reader could not take as it lies. NCREF_EUNKNOWN means that nothing was added. */
 int ncref_storage_put(const struct ncref_storage *storage, struct ncref_scan *scan,
                       struct ncref_error *err);
-
-/* Adds the variable inline, from all its elements as plugins/pipeline.h lays them out. Of `storage`
- * only the type counts. */
-int ncref_storage_put_elements(const struct ncref_storage *storage, struct ncref_scan *scan,
-                               const void *elements, size_t size, struct ncref_error *err);
 
 #endif

@@ -1,0 +1,149 @@
+/* netCDF-4 and plain HDF5. A helper process scans the file, and this side fetches for it. */
+#include "sources/scan/source.h"
+
+#include "io/location.h"
+#include "sources/hdf5/helpers.h"
+#include "sources/hdf5/protocol.h"
+#include "sources/scan/wire.h"
+
+#include <string.h>
+
+#define SIGNATURE "\x89HDF\r\n\x1a\n"
+#define SIGNATURE_BYTES (sizeof SIGNATURE - 1)
+#define LEAST_USER_BLOCK_BYTES 512
+
+struct job {
+    struct ncref_input *input;
+    const struct ncref_scan_options *options;
+    struct ncref_hdf5_helpers *helpers;
+    struct ncref_helper helper;
+    struct ncref_block message; /* the last from the helper */
+};
+
+static struct ncref_ranges ranges_in(struct ncref_block *message)
+{
+    struct ncref_ranges ranges = {.items = (struct ncref_range *)(void *)message->data,
+                                  .count = message->size / sizeof *ranges.items};
+    ncref_ranges_merge(&ranges, 0);
+    return ranges;
+}
+
+/* The bytes are kept on this side too, for the fingerprint. */
+static int serve_ranges(struct job *job, struct ncref_error *err)
+{
+    struct ncref_ranges ranges = ranges_in(&job->message);
+    ncref_input_trim(job->input);
+    bool waits = false;
+    for (size_t i = 0; i < ranges.count; i++)
+        waits |= !ncref_input_is_at_hand(job->input, ranges.items[i]);
+    if (waits)
+        ncref_hdf5_helper_pause(job->helpers);
+    int status = ncref_input_load(job->input, &ranges, err);
+    if (waits)
+        ncref_hdf5_helper_resume(job->helpers);
+
+    struct ncref_block bytes = {0};
+    if (status == NC_NOERR)
+        status = ncref_input_copy(job->input, &ranges, &bytes, err);
+    if (status == NC_NOERR)
+        status =
+            ncref_channel_send(job->helper.channel, NCREF_HDF5_BYTES, bytes.data, bytes.size, err);
+    ncref_block_reset(&bytes);
+    return status;
+}
+
+static int send_job(const struct job *job, struct ncref_error *err)
+{
+    const struct ncref_input *input = job->input;
+    int channel = job->helper.channel;
+    struct ncref_hdf5_job start = {input->identity.size, job->options->only_locate};
+    struct ncref_buf bytes = {0};
+    ncref_buf_append(&bytes, &start, sizeof start);
+    ncref_buf_append(&bytes, input->location, strlen(input->location) + 1);
+    ncref_buf_puts(&bytes, job->options->drop != NULL ? job->options->drop : "");
+    int status = bytes.failed
+                     ? NCREF_FAIL_MEMORY(err)
+                     : ncref_channel_send(channel, NCREF_HDF5_JOB, bytes.data, bytes.size + 1, err);
+    ncref_buf_reset(&bytes);
+    NCREF_TRY(status);
+    /* A longer head was fetched for the data in it, which the helper does not need. */
+    size_t most =
+        ncref_location_is_local(input->location) ? NCREF_LOCAL_HEAD_BYTES : NCREF_REMOTE_HEAD_BYTES;
+    return ncref_channel_send(channel, NCREF_HDF5_BYTES, input->head.data,
+                              ncref_min(input->head.size, most), err);
+}
+
+/* Leaves the packed data set in `message`. */
+static int run_job(struct job *job, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_hdf5_helper_acquire(job->helpers, &job->helper, err));
+    NCREF_TRY(send_job(job, err));
+    for (int kind = NCREF_HDF5_JOB; kind != NCREF_HDF5_DATASET;) {
+        NCREF_TRY(ncref_channel_receive(job->helper.channel, &kind, &job->message, err));
+        if (kind == NCREF_HDF5_RANGES)
+            NCREF_TRY(serve_ranges(job, err));
+        if (kind == NCREF_HDF5_SEEN) {
+            struct ncref_ranges seen = ranges_in(&job->message);
+            NCREF_TRY(ncref_ranges_add_all(&job->input->seen, &seen, err));
+        }
+    }
+    return NC_NOERR;
+}
+
+/* The signature is at the start, or after a user block of 512 bytes times a power of two. */
+static int find_signature(struct ncref_input *input, bool *is_found, struct ncref_error *err)
+{
+    *is_found = input->head.size >= SIGNATURE_BYTES &&
+                memcmp(input->head.data, SIGNATURE, SIGNATURE_BYTES) == 0;
+    if (*is_found)
+        return NC_NOERR;
+    struct ncref_range places[64];
+    struct ncref_ranges ranges = {.items = places};
+    for (uint64_t at = LEAST_USER_BLOCK_BYTES;
+         at != 0 && at + SIGNATURE_BYTES <= input->identity.size; at *= 2)
+        places[ranges.count++] = (struct ncref_range){at, SIGNATURE_BYTES};
+    struct ncref_block bytes = {0};
+    int status = ncref_input_copy(input, &ranges, &bytes, err);
+    for (size_t at = 0; status == NC_NOERR && at < bytes.size; at += SIGNATURE_BYTES)
+        *is_found |= memcmp(bytes.data + at, SIGNATURE, SIGNATURE_BYTES) == 0;
+    ncref_block_reset(&bytes);
+    return status;
+}
+
+int ncref_hdf5_open_file(struct ncref_input *input, const struct ncref_scan_options *options,
+                         struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    bool is_hdf5 = false;
+    NCREF_TRY(find_signature(input, &is_hdf5, err));
+    if (!is_hdf5)
+        return NC_NOERR;
+    struct job job = {.input = input, .options = options, .helpers = options->helpers};
+    if (options->helpers == NULL)
+        NCREF_TRY(ncref_hdf5_helpers_new(&job.helpers, err));
+    int status = run_job(&job, err);
+    status = ncref_hdf5_helper_release(job.helpers, &job.helper, status, err);
+    if (options->helpers == NULL)
+        ncref_hdf5_helpers_free(job.helpers);
+    if (status == NC_NOERR)
+        status = ncref_wire_unpack(job.message.data, job.message.size, input->location,
+                                   input->settings, dataset, err);
+    ncref_block_reset(&job.message);
+    return status;
+}
+
+/* A user block may hold anything, so a file's start proves nothing, and this is the last
+ * source of files in the table. */
+static bool sniff(const struct ncref_probe *probe)
+{
+    (void)probe;
+    return true;
+}
+
+static int open_probed(struct ncref_probe *probe, struct ncref_dataset **dataset,
+                       struct ncref_error *err)
+{
+    return ncref_scan_probed(probe, ncref_hdf5_open_file, dataset, err);
+}
+
+const struct ncref_source ncref_source_hdf5 = {
+    .name = "HDF5", .needs_scan = true, .sniff = sniff, .open = open_probed};
