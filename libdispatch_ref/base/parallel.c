@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include "base/checked.h"
+#include "base/pool.h"
 #include "base/thread.h"
 
 #include <stdatomic.h>
@@ -51,6 +52,44 @@ int ncref_parallel_for(size_t count, size_t threads, ncref_parallel_task *task, 
     (void)work(&loop);
     while (started > 0)
         pthread_join(others[--started], NULL);
+    pthread_mutex_destroy(&loop.lock);
+    return loop.status;
+}
+
+struct pool_worker {
+    struct ncref_job job;
+    struct loop *loop;
+    atomic_size_t *running;
+};
+
+static void work_on_pool(struct ncref_job *job)
+{
+    const struct pool_worker *worker = NCREF_CONTAINER_OF(job, struct pool_worker, job);
+    (void)work(worker->loop);
+    if (atomic_fetch_sub(worker->running, 1) == 1)
+        ncref_pool_notify();
+}
+
+static bool have_ended(const void *running)
+{
+    return *(const atomic_size_t *)running == 0;
+}
+
+int ncref_parallel_for_on_pool(size_t count, ncref_parallel_task *task, void *context,
+                               struct ncref_error *err)
+{
+    struct loop loop = {task, context, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
+    size_t wanted = ncref_min(ncref_min(ncref_pool_threads(), count), MOST_THREADS);
+    struct pool_worker others[MOST_THREADS];
+    struct ncref_jobs jobs = {0};
+    atomic_size_t running = 0;
+    for (size_t i = 1; i < wanted; i++, running++) {
+        others[i] = (struct pool_worker){{.run = work_on_pool}, &loop, &running};
+        ncref_jobs_push(&jobs, &others[i].job);
+    }
+    ncref_pool_submit_all(&jobs, NCREF_DEMAND);
+    (void)work(&loop);
+    ncref_pool_help_until(have_ended, &running);
     pthread_mutex_destroy(&loop.lock);
     return loop.status;
 }

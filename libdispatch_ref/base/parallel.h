@@ -15,4 +15,9 @@ typedef int ncref_parallel_task(void *context, size_t index, struct ncref_error 
 int ncref_parallel_for(size_t count, size_t threads, ncref_parallel_task *task, void *context,
                        struct ncref_error *err);
 
+/* The same for tasks that need a core and never block. These run on the pool, whose threads they
+ * share with all other such work. */
+int ncref_parallel_for_on_pool(size_t count, ncref_parallel_task *task, void *context,
+                               struct ncref_error *err);
+
 #endif

@@ -3,8 +3,8 @@
 #include "base/parallel.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "write/destination/checkpoint.h"
 #include "write/destination/parents.h"
+#include "write/destination/resume.h"
 #include "write/source/overlap.h"
 #include "write/source/survey.h"
 #include "write/source/transfer.h"
@@ -127,10 +127,9 @@ int ncref_copy_transfer(struct ncref_copy *copy, struct ncref_copy_share share,
 {
     struct ncref_destination *destination = &copy->destination;
     struct ncref_copy_limits limits = ncref_copy_limits_for(
-        share, copy->survey.is_local, ncref_location_is_local(destination->folder));
+        share, copy->survey.is_local, ncref_location_is_local(destination->folder.location));
     struct ncref_checkpoints checkpoints;
-    int status = ncref_checkpoints_start(destination->settings, &checkpoints, destination->folder,
-                                         share.index, err);
+    int status = ncref_checkpoints_start(&checkpoints, destination->folder, share.index, err);
     if (status == NC_NOERR)
         status = ncref_transfer_share(&copy->plan, destination, &limits, err);
     if (status == NCREF_EFETCH)

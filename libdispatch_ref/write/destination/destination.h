@@ -33,7 +33,7 @@ struct ncref_destination {
     struct ncref_claim claim;
     struct ncref_contents contents; /* of `folder` */
     struct ncref_staging staging;   /* zeroed for a bucket */
-    const char *folder;             /* where objects go: `location`, or a staging folder */
+    struct ncref_folder folder;     /* where objects go: `location`, or a staging folder */
     struct ncref_lock *lock;        /* on that folder; one of the next two */
     struct ncref_lock location_lock, staging_lock;
 };

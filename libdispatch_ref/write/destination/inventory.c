@@ -1,6 +1,5 @@
 #include "write/destination/inventory.h"
 
-#include "io/list.h"
 #include "io/local/folder.h"
 #include "io/location.h"
 #include "io/write.h"
@@ -43,13 +42,10 @@ static bool is_bookkeeping(const char *key)
            fnmatch(NCREF_STAGING_NAME "/*", key, 0) == 0;
 }
 
-static int add_if_document(void *documents, const struct ncref_folder_entry *entry,
-                           struct ncref_error *err)
+static bool is_document(const char *key)
 {
-    bool is_document =
-        ncref_key_opens_store(entry->name) || strcmp(ncref_key_leaf(entry->name), ".zattrs") == 0;
-    return is_document && !is_bookkeeping(entry->name) ? ncref_keys_add(documents, entry->name, err)
-                                                       : NC_NOERR;
+    return (ncref_key_opens_store(key) || strcmp(ncref_key_leaf(key), ".zattrs") == 0) &&
+           !is_bookkeeping(key);
 }
 
 /* `document` is null if it is damaged, which is a good reason to replace a store. It may then have
@@ -85,10 +81,10 @@ static int read_documents(struct ncref_inventory *inventory, size_t first, struc
     struct ncref_key_batch batch = {0};
     int status = NC_NOERR;
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
-        status =
-            ncref_key_batch_add(&batch, inventory->folder, keys[i], &ncref_document_request, err);
+        status = ncref_key_batch_add(&batch, inventory->folder.location, keys[i],
+                                     &ncref_document_request, err);
     if (status == NC_NOERR)
-        status = ncref_io_run(inventory->settings, batch.requests, count, err);
+        status = ncref_io_run(inventory->folder.settings, batch.requests, count, err);
     for (size_t i = 0; i < count && status == NC_NOERR; i++) {
         struct ncref_item *document = NULL;
         status = ncref_reply_parse(&batch.requests[i], &document, err);
@@ -140,7 +136,7 @@ static int refuse(const struct ncref_inventory *inventory, const char *name, con
 {
     return NCREF_FAIL(err, NC_EEXIST,
                       "%s holds %s, which is %s, so it is left alone; move or delete that first",
-                      ncref_location_shown(inventory->folder).text, name, what);
+                      ncref_location_shown(inventory->folder.location).text, name, what);
 }
 
 static int check_file(void *inventory, const struct ncref_folder_entry *entry,
@@ -189,16 +185,14 @@ static int check_nodes(const struct ncref_inventory *inventory, struct ncref_err
     return NC_NOERR;
 }
 
-int ncref_inventory_take(const struct ncref_settings *settings, struct ncref_inventory *inventory,
-                         const char *folder, const struct ncref_item *marker,
-                         const struct ncref_output *replacement, struct ncref_error *err)
+int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder folder,
+                         const struct ncref_item *marker, const struct ncref_output *replacement,
+                         struct ncref_error *err)
 {
     const struct ncref_item *marked = ncref_marker_nodes(marker);
     /* Like consolidated metadata, a marker lists all groups and arrays. */
-    *inventory = (struct ncref_inventory){.settings = settings,
-                                          .folder = folder,
-                                          .replacement = replacement,
-                                          .members.is_consolidated = marked != NULL};
+    *inventory = (struct ncref_inventory){
+        .folder = folder, .replacement = replacement, .members.is_consolidated = marked != NULL};
     const struct ncref_item *item;
     NCREF_JSON_EACH (item, marked) {
         struct node *node = add_node(inventory, item->name, strlen(item->name));
@@ -206,12 +200,11 @@ int ncref_inventory_take(const struct ncref_settings *settings, struct ncref_inv
             return NCREF_FAIL_MEMORY(err);
         *node = (struct node){.is_in_marker = true, .is_array = ncref_json_is_true(item)};
     }
-    NCREF_TRY(ncref_io_list(inventory->settings, folder, NCREF_DESCENDANTS, add_if_document,
-                            &inventory->documents, err));
+    NCREF_TRY(ncref_keys_list(&inventory->documents, folder, NCREF_DESCENDANTS, is_document, err));
     for (size_t first = 0; first < inventory->documents.count; first += DOCUMENTS_AT_ONCE)
         NCREF_TRY(read_documents(inventory, first, err));
     NCREF_TRY(check_nodes(inventory, err));
-    return ncref_io_list(inventory->settings, folder, NCREF_DESCENDANTS, check_file, inventory,
+    return ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, check_file, inventory,
                          err);
 }
 
@@ -223,8 +216,7 @@ void ncref_inventory_reset(struct ncref_inventory *inventory)
 }
 
 /* Attributes alone open nothing, and go with the chunks. */
-static int delete_metadata(const struct ncref_settings *settings,
-                           const struct ncref_keys *documents, const char *folder,
+static int delete_metadata(const struct ncref_keys *documents, struct ncref_folder folder,
                            struct ncref_error *err)
 {
     for (size_t depth = 1, deepest = 1; depth <= deepest; depth++) {
@@ -236,14 +228,14 @@ static int delete_metadata(const struct ncref_settings *settings,
             if (ncref_key_depth(key) == depth && ncref_key_opens_store(key))
                 status = ncref_keys_add(&level, key, err);
         }
-        NCREF_TRY(ncref_keys_delete(settings, &level, folder, status, err));
+        NCREF_TRY(ncref_keys_delete(&level, folder, status, err));
     }
     return NC_NOERR;
 }
 
 struct deletion {
     const struct ncref_inventory *inventory;
-    const char *folder;
+    struct ncref_folder folder;
     struct ncref_keys keys;
     bool has_found;
 };
@@ -258,11 +250,10 @@ static int delete_if_own(void *context, const struct ncref_folder_entry *entry,
     NCREF_TRY(ncref_keys_add(&deletion->keys, entry->name, err));
     return deletion->keys.count < DELETIONS_AT_ONCE
                ? NC_NOERR
-               : ncref_keys_delete(deletion->inventory->settings, &deletion->keys, deletion->folder,
-                                   NC_NOERR, err);
+               : ncref_keys_delete(&deletion->keys, deletion->folder, NC_NOERR, err);
 }
 
-int ncref_inventory_delete(const struct ncref_inventory *inventory, const char *folder,
+int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref_folder folder,
                            struct ncref_error *err)
 {
     struct ncref_item *nodes = ncref_json_new_object();
@@ -271,21 +262,21 @@ int ncref_inventory_delete(const struct ncref_inventory *inventory, const char *
         const struct node *node = entry->value;
         nodes = ncref_json_with(nodes, entry->key, ncref_json_new_bool(node->is_array));
     }
-    NCREF_TRY(ncref_marker_write(inventory->settings, folder, nodes, NULL, err));
-    NCREF_TRY(delete_metadata(inventory->settings, &inventory->documents, folder, err));
+    NCREF_TRY(ncref_marker_write(folder, nodes, NULL, err));
+    NCREF_TRY(delete_metadata(&inventory->documents, folder, err));
 
     /* A listing need not be exact while its entries vanish, so it is repeated until it is empty. */
     for (int listings = 0; listings < MOST_LISTINGS; listings++) {
         struct deletion deletion = {.inventory = inventory, .folder = folder};
-        int status = ncref_io_list(inventory->settings, folder, NCREF_DESCENDANTS, delete_if_own,
-                                   &deletion, err);
-        NCREF_TRY(ncref_keys_delete(inventory->settings, &deletion.keys, folder, status, err));
+        int status = ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS,
+                                   delete_if_own, &deletion, err);
+        NCREF_TRY(ncref_keys_delete(&deletion.keys, folder, status, err));
         if (deletion.has_found)
             continue;
-        if (ncref_location_is_local(folder))
-            ncref_folder_prune(folder);
+        if (ncref_location_is_local(folder.location))
+            ncref_folder_prune(folder.location);
         return NC_NOERR;
     }
     return NCREF_FAIL(err, NC_EIO, "%s does not become empty; is something else writing to it?",
-                      ncref_location_shown(folder).text);
+                      ncref_location_shown(folder.location).text);
 }

@@ -1,10 +1,8 @@
 #include "write/destination/lock.h"
 
 #include "base/checked.h"
-#include "io/list.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "write/destination/keys.h"
 #include "write/destination/process.h"
 
 #include <inttypes.h>
@@ -54,11 +52,11 @@ bool ncref_key_is_lock(const char *key)
 #define ABSENT (-1)
 
 /* *modified_ns is by the server's clock. It is 0 if that does not tell, or ABSENT. */
-static int find_time(const struct ncref_settings *settings, const char *folder, const char *name,
-                     int64_t *modified_ns, struct ncref_error *err)
+static int find_time(struct ncref_folder folder, const char *name, int64_t *modified_ns,
+                     struct ncref_error *err)
 {
     struct ncref_request reply;
-    int status = ncref_key_get(settings, folder, name, &reply, err);
+    int status = ncref_key_get(folder, name, &reply, err);
     *modified_ns = reply.outcome == NCREF_GOT_ABSENT ? ABSENT : 0;
     if (reply.outcome == NCREF_GOT_BYTES)
         *modified_ns = reply.identity.modified_ns;
@@ -110,8 +108,7 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
 
 static int write_file(const struct ncref_lock *lock, struct ncref_error *err)
 {
-    return ncref_key_put(lock->settings, lock->folder, lock->name, lock->name, NCREF_WRITE_IN_PLACE,
-                         err);
+    return ncref_key_put(lock->folder, lock->name, lock->name, NCREF_WRITE_IN_PLACE, err);
 }
 
 /* A lock that may have expired is written again, and the folder listed again, as at the start. */
@@ -119,15 +116,15 @@ static int renew_locked(struct ncref_lock *lock, struct ncref_error *err)
 {
     int64_t start_s = now_s();
     int64_t modified_ns = 0;
-    NCREF_TRY(find_time(lock->settings, lock->folder, lock->name, &modified_ns, err));
+    NCREF_TRY(find_time(lock->folder, lock->name, &modified_ns, err));
     lock->is_lost |= modified_ns == ABSENT;
     if (lock->is_lost)
         return NC_NOERR;
     NCREF_TRY(write_file(lock, err));
     if (now_s() - lock->renewed_s >= OVERDUE_SECONDS) {
         struct listing listing = {.lock = lock};
-        int status =
-            ncref_io_list(lock->settings, lock->folder, NCREF_CHILDREN, visit, &listing, err);
+        int status = ncref_io_list(lock->folder.settings, lock->folder.location, NCREF_CHILDREN,
+                                   visit, &listing, err);
         lock->is_lost |= listing.has_running_copy || listing.foreign.count > 0;
         ncref_keys_reset(&listing.ended);
         ncref_keys_reset(&listing.foreign);
@@ -161,15 +158,14 @@ int ncref_lock_check(struct ncref_lock *lock, struct ncref_error *err)
         return NC_NOERR;
     return NCREF_FAIL(err, NC_EEXIST,
                       "%s: this copy's lock was deleted, or expired and went to another copy",
-                      ncref_location_shown(lock->folder).text);
+                      ncref_location_shown(lock->folder.location).text);
 }
 
-int ncref_lock_join(const struct ncref_settings *settings, struct ncref_lock *lock,
-                    const char *folder, uint64_t copy_id, struct ncref_error *err)
+int ncref_lock_join(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
+                    struct ncref_error *err)
 {
     struct ncref_process self = ncref_process_self();
-    *lock = (struct ncref_lock){.settings = settings,
-                                .folder = folder,
+    *lock = (struct ncref_lock){.folder = folder,
                                 .copy_id = copy_id,
                                 .ticker = {.chore = renew,
                                            .context = lock,
@@ -182,8 +178,8 @@ int ncref_lock_join(const struct ncref_settings *settings, struct ncref_lock *lo
     if (status == NC_NOERR) {
         ncref_ticker_start(&lock->ticker);
     } else {
-        lock->folder = NULL;
-        ncref_error_prefix(err, "cannot lock %s", ncref_location_shown(folder).text);
+        lock->folder.location = NULL;
+        ncref_error_prefix(err, "cannot lock %s", ncref_location_shown(folder.location).text);
     }
     return status;
 }
@@ -192,19 +188,19 @@ int ncref_lock_join(const struct ncref_settings *settings, struct ncref_lock *lo
  * time of the newest of the rest, and stays 0 if there is none. */
 static int find_expired(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
 {
-    const char *folder = listing->lock->folder;
+    struct ncref_folder folder = listing->lock->folder;
     int64_t now_ns = 0;
     if (listing->foreign.count > 0)
-        NCREF_TRY(find_time(listing->lock->settings, folder, listing->lock->name, &now_ns, err));
+        NCREF_TRY(find_time(folder, listing->lock->name, &now_ns, err));
     for (size_t i = 0; i < listing->foreign.count; i++) {
         const char *name = listing->foreign.keys[i];
         int64_t modified_ns = 0;
-        NCREF_TRY(find_time(listing->lock->settings, folder, name, &modified_ns, err));
+        NCREF_TRY(find_time(folder, name, &modified_ns, err));
         if (modified_ns == 0)
             return NCREF_FAIL(err, NC_EEXIST,
                               "%s: another copy may be writing to it; if that one has ended, "
                               "delete its lock %s",
-                              ncref_location_shown(folder).text, name);
+                              ncref_location_shown(folder.location).text, name);
         if (modified_ns != ABSENT && now_ns - modified_ns > EXPIRY_SECONDS * NCREF_SECOND_NS)
             NCREF_TRY(ncref_keys_add(&listing->ended, name, err));
         else if (modified_ns > *newest_ns)
@@ -216,27 +212,27 @@ static int find_expired(struct listing *listing, int64_t *newest_ns, struct ncre
 /* Lists the folder, and deletes the locks of copies that have ended. */
 static int look_for_others(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
 {
-    const char *folder = listing->lock->folder;
+    struct ncref_folder folder = listing->lock->folder;
     int status =
-        ncref_io_list(listing->lock->settings, folder, NCREF_CHILDREN, visit, listing, err);
+        ncref_io_list(folder.settings, folder.location, NCREF_CHILDREN, visit, listing, err);
     /* Another copy may have swapped the folder, and this lock went away with the old one. */
-    listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder);
+    listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder.location);
     if (status == NC_NOERR)
         status = find_expired(listing, newest_ns, err);
     ncref_keys_reset(&listing->foreign);
-    return ncref_keys_delete(listing->lock->settings, &listing->ended, folder, status, err);
+    return ncref_keys_delete(&listing->ended, folder, status, err);
 }
 
 /* Whoever waits holds no lock meanwhile, so that two who wait do not keep each other out. */
-int ncref_lock_acquire(const struct ncref_settings *settings, struct ncref_lock *lock,
-                       const char *folder, uint64_t copy_id, const struct ncref_observer *observer,
-                       struct ncref_contents *contents, struct ncref_error *err)
+int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
+                       const struct ncref_observer *observer, struct ncref_contents *contents,
+                       struct ncref_error *err)
 {
     int64_t last_seen_ns = 0;
     for (int tries = 1;; tries++) {
         struct listing listing = {.lock = lock};
         int64_t newest_ns = 0;
-        NCREF_TRY(ncref_lock_join(settings, lock, folder, copy_id, err));
+        NCREF_TRY(ncref_lock_join(lock, folder, copy_id, err));
         NCREF_TRY(look_for_others(&listing, &newest_ns, err));
         *contents = listing.contents;
         if (!listing.has_running_copy && newest_ns == 0)
@@ -249,12 +245,12 @@ int ncref_lock_acquire(const struct ncref_settings *settings, struct ncref_lock 
         if (listing.has_running_copy || (last_seen_ns != 0 && newest_ns > last_seen_ns))
             return NCREF_FAIL(err, NC_EEXIST,
                               "%s: another copy is writing to it; wait for that one, or stop it",
-                              ncref_location_shown(folder).text);
+                              ncref_location_shown(folder.location).text);
         if (last_seen_ns == 0)
             ncref_observer_note(
                 observer,
                 "%s: waiting up to %d s to see whether a copy on another machine has ended",
-                ncref_location_shown(folder).text, EXPIRY_SECONDS);
+                ncref_location_shown(folder.location).text, EXPIRY_SECONDS);
         last_seen_ns = newest_ns;
         sleep(1);
     }
@@ -262,11 +258,12 @@ int ncref_lock_acquire(const struct ncref_settings *settings, struct ncref_lock 
 
 int ncref_lock_release(struct ncref_lock *lock, const char *other_key, struct ncref_error *err)
 {
-    if (!lock->folder)
+    if (!lock->folder.location)
         return NC_NOERR;
     ncref_ticker_stop(&lock->ticker);
     const char *const keys[] = {lock->name, other_key};
-    int status = ncref_io_delete(lock->settings, lock->folder, keys, other_key ? 2 : 1, err);
-    lock->folder = NULL;
+    int status =
+        ncref_io_delete(lock->folder.settings, lock->folder.location, keys, other_key ? 2 : 1, err);
+    lock->folder.location = NULL;
     return status;
 }

@@ -10,15 +10,14 @@
 #define NCREF_WRITE_DESTINATION_LOCK_H
 
 #include "base/observer.h"
-#include "base/settings.h"
 #include "write/destination/ticker.h"
+#include "write/output/keys.h"
 
 #include <stdatomic.h>
 
 /* Starts zeroed, and does not move while it is held. */
 struct ncref_lock {
-    const struct ncref_settings *settings;
-    const char *folder; /* borrowed; null unless the lock is held */
+    struct ncref_folder folder; /* has no location unless the lock is held */
     uint64_t copy_id;
     char name[96]; /* of the file, and also its text */
     struct ncref_ticker ticker;
@@ -36,12 +35,12 @@ struct ncref_contents {
 };
 
 /* The caller releases the lock, also after a failure. */
-int ncref_lock_acquire(const struct ncref_settings *settings, struct ncref_lock *lock,
-                       const char *folder, uint64_t copy_id, const struct ncref_observer *observer,
-                       struct ncref_contents *contents, struct ncref_error *err);
+int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
+                       const struct ncref_observer *observer, struct ncref_contents *contents,
+                       struct ncref_error *err);
 /* For the copy's other processes, which may outlive the one that acquired the lock. */
-int ncref_lock_join(const struct ncref_settings *settings, struct ncref_lock *lock,
-                    const char *folder, uint64_t copy_id, struct ncref_error *err);
+int ncref_lock_join(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
+                    struct ncref_error *err);
 
 /* Comes before each write, on any thread but the pool's. Fails if the lock was lost, as while the
  * process was suspended. It takes a request only if the lock is overdue for renewal. */

@@ -1,19 +1,18 @@
 #include "write/destination/marker.h"
 
 #include "io/write.h"
-#include "write/destination/keys.h"
 
 #include <string.h>
 
 /* The first version had no number, and its copies checked neither chunks nor each other. */
 #define VERSION 2
 
-int ncref_marker_read(const struct ncref_settings *settings, const char *folder,
-                      struct ncref_item **marker, struct ncref_error *err)
+int ncref_marker_read(struct ncref_folder folder, struct ncref_item **marker,
+                      struct ncref_error *err)
 {
     struct ncref_request reply;
     *marker = NULL;
-    int status = ncref_key_get(settings, folder, NCREF_COPY_MARKER, &reply, err);
+    int status = ncref_key_get(folder, NCREF_COPY_MARKER, &reply, err);
     if (status == NC_NOERR)
         status = ncref_reply_parse(&reply, marker, err);
     ncref_block_reset(&reply.body);
@@ -49,9 +48,8 @@ const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker)
     return ncref_json_is_object(nodes) ? nodes : NULL;
 }
 
-int ncref_marker_write(const struct ncref_settings *settings, const char *folder,
-                       struct ncref_item *nodes, const struct ncref_digests *digests,
-                       struct ncref_error *err)
+int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes,
+                       const struct ncref_digests *digests, struct ncref_error *err)
 {
     struct ncref_item *marker = ncref_json_pair("nodes", nodes);
     if (digests) {
@@ -63,9 +61,9 @@ int ncref_marker_write(const struct ncref_settings *settings, const char *folder
     if (marker)
         ncref_json_print(marker, &text);
     ncref_buf_puts(&text, "\n");
-    int status = text.failed ? NCREF_FAIL_MEMORY(err)
-                             : ncref_key_put(settings, folder, NCREF_COPY_MARKER, text.data,
-                                             NCREF_WRITE_DURABLE, err);
+    int status =
+        text.failed ? NCREF_FAIL_MEMORY(err)
+                    : ncref_key_put(folder, NCREF_COPY_MARKER, text.data, NCREF_WRITE_DURABLE, err);
     ncref_buf_reset(&text);
     ncref_json_free(marker);
     return status;

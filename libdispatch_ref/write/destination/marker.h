@@ -8,7 +8,7 @@
 #define NCREF_WRITE_DESTINATION_MARKER_H
 
 #include "base/json_tree.h"
-#include "base/settings.h"
+#include "write/output/keys.h"
 
 struct ncref_sha256 {
     char hex[65];
@@ -21,8 +21,8 @@ struct ncref_digests {
 };
 
 /* *marker is null if there is none, or none that makes sense. The caller frees it. */
-int ncref_marker_read(const struct ncref_settings *settings, const char *folder,
-                      struct ncref_item **marker, struct ncref_error *err);
+int ncref_marker_read(struct ncref_folder folder, struct ncref_item **marker,
+                      struct ncref_error *err);
 
 /* Why a copy cannot resume from the marker, to follow "an unfinished copy"; null if it can. */
 const char *ncref_marker_mismatch(const struct ncref_item *marker,
@@ -32,8 +32,7 @@ const char *ncref_marker_mismatch(const struct ncref_item *marker,
 const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker);
 
 /* Takes over `nodes`, which is such an object, or null if memory ran out. `digests` may be null. */
-int ncref_marker_write(const struct ncref_settings *settings, const char *folder,
-                       struct ncref_item *nodes, const struct ncref_digests *digests,
-                       struct ncref_error *err);
+int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes,
+                       const struct ncref_digests *digests, struct ncref_error *err);
 
 #endif

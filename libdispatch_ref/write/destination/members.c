@@ -1,7 +1,7 @@
 #include "write/destination/members.h"
 
 #include "sources/zarr/annotations.h"
-#include "write/destination/keys.h"
+#include "write/output/keys.h"
 
 #include <stdlib.h>
 #include <string.h>

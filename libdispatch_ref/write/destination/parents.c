@@ -4,8 +4,8 @@
 #include "io/location.h"
 #include "io/url.h"
 #include "model/batch.h"
-#include "write/destination/keys.h"
 #include "write/destination/members.h"
+#include "write/output/keys.h"
 
 #include <libgen.h>
 #include <stdlib.h>

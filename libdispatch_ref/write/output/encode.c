@@ -1,8 +1,8 @@
 #include "write/output/encode.h"
 
+#include "base/parallel.h"
 #include "base/strided.h"
 #include "plugins/strings.h"
-#include "write/output/jobs.h"
 
 static const void *fill_of(const struct ncref_output_array *array)
 {
@@ -107,8 +107,8 @@ int ncref_encode_chunks(const struct ncref_output_array *array, const struct ncr
                         const void *values, struct ncref_output_chunk *chunks, size_t count,
                         struct ncref_error *err)
 {
-    int status =
-        ncref_jobs_run(count, encode_chunk, &(struct batch){array, elements, values, chunks}, err);
+    int status = ncref_parallel_for_on_pool(count, encode_chunk,
+                                            &(struct batch){array, elements, values, chunks}, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "the copy of %s", array->documents.path);
     return status;

@@ -5,126 +5,87 @@
 
 #include <stdlib.h>
 
-struct ncref_open_shard {
-    struct ncref_writer *writer; /* null until a chunk is stored */
-    struct ncref_block slots;
+/* A shard that has some of its chunks. Its bytes go to `writer` if it has one, else to `buffer`. */
+struct shard {
+    struct ncref_block buffer;
+    struct ncref_writer *writer;
+    struct ncref_block slots; /* its index; zeroed until a chunk is stored */
     uint64_t size;
     uint64_t chunks_seen;
 };
 
-static void reset_shard(struct ncref_open_shard *shard)
+static void reset_shard(struct shard *shard)
 {
+    ncref_block_reset(&shard->buffer);
     ncref_writer_abort(shard->writer);
     ncref_block_reset(&shard->slots);
-    *shard = (struct ncref_open_shard){0};
+    *shard = (struct shard){0};
 }
 
-/* Notes in the shard's index that the chunk's bytes come next. */
-static int enter_chunk(const struct ncref_layout *stored, struct ncref_open_shard *shard,
-                       const struct ncref_output_chunk *chunk, struct ncref_error *err)
-{
-    if (!shard->slots.data) {
-        NCREF_TRY(ncref_block_resize(
-            &shard->slots, stored->sharding->slot_count * sizeof(struct ncref_shard_slot), err));
-        memset(shard->slots.data, UINT8_MAX, shard->slots.size);
-    }
-    struct ncref_shard_slot *slots = (void *)shard->slots.data;
-    slots[ncref_shard_place(stored, chunk->number).slot] =
-        (struct ncref_shard_slot){shard->size, chunk->bytes.size};
-    shard->size += chunk->bytes.size;
-    return NC_NOERR;
-}
-
-static int encode_index(const struct ncref_layout *stored, const struct ncref_open_shard *shard,
-                        struct ncref_block *index, struct ncref_error *err)
-{
-    return ncref_pipeline_encode(stored->sharding->index_pipeline, shard->slots.data,
-                                 shard->slots.size, index, err);
-}
-
-/* Of the object that holds a chunk. */
-static int find_location(const struct ncref_objects *objects, uint64_t chunk, char **location,
-                         struct ncref_error *err)
+/* Puts the key of the object that holds a chunk into `objects->key`. */
+static int find_key(struct ncref_objects *objects, uint64_t chunk, struct ncref_error *err)
 {
     const char *path = objects->array->documents.path;
-    struct ncref_buf key = {0};
-    ncref_buf_printf(&key, "%s%s", path, *path ? "/" : "");
-    ncref_chunk_key(objects->array->stored, chunk, &key);
-    int status = key.failed
-                     ? NCREF_FAIL_MEMORY(err)
-                     : ncref_location_join(objects->uploads->folder, key.data, location, err);
-    ncref_buf_reset(&key);
-    return status;
+    ncref_buf_truncate(&objects->key, 0);
+    ncref_buf_printf(&objects->key, "%s%s", path, *path ? "/" : "");
+    ncref_chunk_key(objects->array->stored, chunk, &objects->key);
+    return objects->key.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 
 /* The object counts as written while it is on its way, since nothing is published unless all
  * arrive. */
-static int upload(const struct ncref_objects *objects, const struct ncref_output_chunk *first,
+static int upload(struct ncref_objects *objects, const struct ncref_output_chunk *first,
                   struct ncref_block *bytes, struct ncref_error *err)
 {
-    char *location = NULL;
-    NCREF_TRY(find_location(objects, first->number, &location, err));
+    NCREF_TRY(find_key(objects, first->number, err));
     ncref_output_set_written(objects->array, first->object);
-    return ncref_uploads_add(objects->uploads, location, bytes, err);
+    return ncref_uploads_add(objects->uploads, objects->key.data, bytes, err);
 }
 
-/* Leaves `bytes` zeroed if no chunk is stored. */
-static int join_shard(const struct ncref_layout *stored, const struct ncref_output_chunk *chunks,
-                      size_t count, struct ncref_open_shard *shard, struct ncref_block *bytes,
-                      struct ncref_error *err)
+/* With `buffer_bytes` of 0, the shard is streamed. */
+static int open_shard(struct ncref_objects *objects, struct shard *shard, uint64_t chunk,
+                      uint64_t buffer_bytes, struct ncref_error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (chunks[i].bytes.data)
-            NCREF_TRY(enter_chunk(stored, shard, &chunks[i], err));
-    if (!shard->slots.data)
-        return NC_NOERR;
-    NCREF_TRY(ncref_block_resize(bytes, shard->size + stored->sharding->index_bytes, err));
-    uint8_t *end = bytes->data;
-    for (size_t i = 0; i < count; i++)
-        if (chunks[i].bytes.data)
-            end = mempcpy(end, chunks[i].bytes.data, chunks[i].bytes.size);
-    struct ncref_block index = {0};
-    NCREF_TRY(encode_index(stored, shard, &index, err));
-    memcpy(end, index.data, index.size);
-    ncref_block_reset(&index);
-    return NC_NOERR;
-}
-
-static int upload_shard(const struct ncref_objects *objects,
-                        const struct ncref_output_chunk *chunks, size_t count,
-                        struct ncref_error *err)
-{
-    struct ncref_open_shard shard = {0};
-    struct ncref_block bytes = {0};
-    int status = join_shard(objects->array->stored, chunks, count, &shard, &bytes, err);
-    if (status == NC_NOERR && bytes.data)
-        status = upload(objects, chunks, &bytes, err);
-    ncref_block_reset(&bytes);
-    reset_shard(&shard);
-    return status;
-}
-
-static int open_shard(const struct ncref_objects *objects, uint64_t chunk,
-                      struct ncref_open_shard *shard, struct ncref_error *err)
-{
+    const struct ncref_sharding *sharding = objects->array->stored->sharding;
+    struct ncref_folder folder = objects->uploads->folder;
+    NCREF_TRY(ncref_block_resize(&shard->slots,
+                                 sharding->slot_count * sizeof(struct ncref_shard_slot), err));
+    memset(shard->slots.data, UINT8_MAX, shard->slots.size);
+    if (buffer_bytes > 0)
+        return ncref_block_resize(&shard->buffer, buffer_bytes + sharding->index_bytes, err);
     char *location = NULL;
-    NCREF_TRY(find_location(objects, chunk, &location, err));
-    int status = ncref_writer_open(objects->uploads->settings, location, &objects->writer_options,
-                                   &shard->writer, err);
+    NCREF_TRY(find_key(objects, chunk, err));
+    NCREF_TRY(ncref_location_join(folder.location, objects->key.data, &location, err));
+    int status =
+        ncref_writer_open(folder.settings, location, &objects->writer_options, &shard->writer, err);
     free(location);
     return status;
 }
 
-static int close_shard(const struct ncref_layout *stored, struct ncref_open_shard *shard,
-                       struct ncref_error *err)
+static int append(struct shard *shard, const struct ncref_block *bytes, struct ncref_error *err)
+{
+    if (shard->writer)
+        NCREF_TRY(ncref_writer_append(shard->writer, bytes->data, bytes->size, err));
+    else
+        memcpy(shard->buffer.data + shard->size, bytes->data, bytes->size);
+    shard->size += bytes->size;
+    return NC_NOERR;
+}
+
+static int close_shard(struct ncref_objects *objects, struct shard *shard,
+                       const struct ncref_output_chunk *any, struct ncref_error *err)
 {
     struct ncref_block index = {0};
-    NCREF_TRY(encode_index(stored, shard, &index, err));
-    int status = ncref_writer_append(shard->writer, index.data, index.size, err);
+    NCREF_TRY(ncref_pipeline_encode(objects->array->stored->sharding->index_pipeline,
+                                    shard->slots.data, shard->slots.size, &index, err));
+    int status = append(shard, &index, err);
     ncref_block_reset(&index);
-    if (status == NC_NOERR) {
+    if (status == NC_NOERR && shard->writer) {
+        ncref_output_set_written(objects->array, any->object);
         status = ncref_writer_commit(shard->writer, err);
         shard->writer = NULL;
+    } else if (status == NC_NOERR) {
+        status = upload(objects, any, &shard->buffer, err);
     }
     reset_shard(shard);
     return status;
@@ -143,59 +104,53 @@ static uint64_t chunks_in_shard(const struct ncref_output_array *array, uint64_t
     return count;
 }
 
-static int append_to_shard(struct ncref_objects *objects, const struct ncref_output_chunk *chunks,
-                           size_t count, struct ncref_error *err)
+static int add_to_shard(struct ncref_objects *objects, const struct ncref_output_chunk *chunks,
+                        size_t count, struct ncref_error *err)
 {
-    const struct ncref_layout *stored = objects->array->stored;
     struct ncref_map_entry *entry =
-        ncref_map_add(&objects->open_shards, (const char *)&chunks->object, sizeof chunks->object);
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct ncref_open_shard));
-    struct ncref_open_shard *shard = entry ? entry->value : NULL;
-    if (!shard)
+        ncref_map_add(&objects->shards, (const char *)&chunks->object, sizeof chunks->object);
+    if (!entry || (!entry->value && !(entry->value = calloc(1, sizeof(struct shard)))))
         return NCREF_FAIL_MEMORY(err);
+    struct shard *shard = entry->value;
+    uint64_t total = chunks_in_shard(objects->array, chunks->object);
+    uint64_t buffer_bytes = 0;
+    for (size_t i = 0; !objects->streams && count == total && i < count; i++)
+        buffer_bytes += chunks[i].bytes.size;
     for (const struct ncref_output_chunk *chunk = chunks; chunk < chunks + count; chunk++) {
         if (!chunk->bytes.data)
             continue;
-        if (!shard->writer)
-            NCREF_TRY(open_shard(objects, chunk->number, shard, err));
-        NCREF_TRY(enter_chunk(stored, shard, chunk, err));
-        NCREF_TRY(ncref_writer_append(shard->writer, chunk->bytes.data, chunk->bytes.size, err));
+        if (!shard->slots.data)
+            NCREF_TRY(open_shard(objects, shard, chunk->number, buffer_bytes, err));
+        struct ncref_shard_slot *slots = (void *)shard->slots.data;
+        slots[ncref_shard_place(objects->array->stored, chunk->number).slot] =
+            (struct ncref_shard_slot){shard->size, chunk->bytes.size};
+        NCREF_TRY(append(shard, &chunk->bytes, err));
     }
     shard->chunks_seen += count;
-    if (!shard->writer || shard->chunks_seen < chunks_in_shard(objects->array, chunks->object))
-        return NC_NOERR;
-    ncref_output_set_written(objects->array, chunks->object);
-    return close_shard(stored, shard, err);
+    bool is_complete = shard->chunks_seen == total;
+    return is_complete && shard->slots.data ? close_shard(objects, shard, chunks, err) : NC_NOERR;
 }
 
 int ncref_objects_add(struct ncref_objects *objects, struct ncref_output_chunk *chunks,
                       size_t count, struct ncref_error *err)
 {
-    bool is_sharded = objects->array->stored->sharding != NULL;
     for (size_t first = 0, end = 0; first < count; first = end) {
         struct ncref_output_chunk *run = &chunks[first];
         while (end < count && chunks[end].object == run->object)
             end++;
-        if (objects->streams ||
-            (is_sharded && end - first < chunks_in_shard(objects->array, run->object)))
-            NCREF_TRY(append_to_shard(objects, run, end - first, err));
-        else if (is_sharded)
-            NCREF_TRY(upload_shard(objects, run, end - first, err));
+        if (objects->array->stored->sharding)
+            NCREF_TRY(add_to_shard(objects, run, end - first, err));
         else if (run->bytes.data)
             NCREF_TRY(upload(objects, run, &run->bytes, err));
     }
     return NC_NOERR;
 }
 
-static void free_shard(void *shard)
-{
-    if (shard)
-        reset_shard(shard);
-    free(shard);
-}
-
 void ncref_objects_reset(struct ncref_objects *objects)
 {
-    ncref_map_reset(&objects->open_shards, free_shard);
+    for (size_t i = 0; i < objects->shards.count; i++)
+        if (objects->shards.entries[i].value)
+            reset_shard(objects->shards.entries[i].value);
+    ncref_map_reset(&objects->shards, free);
+    ncref_buf_reset(&objects->key);
 }

@@ -15,7 +15,8 @@ struct ncref_objects {
     bool streams; /* the objects are shards that are too large to put together in memory */
     struct ncref_writer_options writer_options; /* for a shard that is streamed */
 
-    struct ncref_map open_shards; /* by their numbers */
+    struct ncref_map shards; /* those that were begun, by their numbers */
+    struct ncref_buf key;
 };
 
 /* May take the chunks' bytes over. Each chunk comes once, also one that is left out. A shard whose

@@ -1,6 +1,7 @@
 #include "write/output/uploads.h"
 
 #include "base/checked.h"
+#include "io/location.h"
 #include "io/write.h"
 
 #include <stdlib.h>
@@ -15,14 +16,13 @@ struct upload {
     char *location;
 };
 
-void ncref_uploads_init(struct ncref_uploads *uploads, const struct ncref_settings *settings,
-                        const char *folder, size_t limit_bytes, struct ncref_failure *failure)
+void ncref_uploads_note(struct ncref_uploads *uploads, int status, const struct ncref_error *err)
 {
-    *uploads = (struct ncref_uploads){.settings = settings,
-                                      .folder = folder,
-                                      .failure = failure,
-                                      .limit_bytes = limit_bytes,
-                                      .door = PTHREAD_MUTEX_INITIALIZER};
+    if (status == NC_NOERR || atomic_exchange(&uploads->has_failed, true))
+        return;
+    uploads->error = *err;
+    uploads->error.code = status;
+    ncref_pool_notify();
 }
 
 /* A waiter sleeps until a quarter of the room is free, and is not woken for each small object. */
@@ -59,7 +59,7 @@ static void on_done(struct ncref_put *put)
     struct upload *upload = NCREF_CONTAINER_OF(put, struct upload, put);
     struct ncref_uploads *uploads = put->context;
     size_t cost = cost_of(upload);
-    ncref_failure_note(uploads->failure, put->error.code, &put->error);
+    ncref_uploads_note(uploads, put->error.code, &put->error);
     free_upload(upload);
     /* Whoever drains may be gone, and `uploads` with it, as soon as `bytes` has fallen. */
     size_t limit = uploads->limit_bytes;
@@ -74,7 +74,8 @@ static int write_in_parts(const struct ncref_uploads *uploads, const struct uplo
     struct ncref_writer_options options = {.expected_bytes = upload->bytes.size,
                                            .memory_bytes = uploads->limit_bytes};
     struct ncref_writer *writer = NULL;
-    NCREF_TRY(ncref_writer_open(uploads->settings, upload->location, &options, &writer, err));
+    NCREF_TRY(
+        ncref_writer_open(uploads->folder.settings, upload->location, &options, &writer, err));
     int status = ncref_writer_append(writer, upload->bytes.data, upload->bytes.size, err);
     if (status == NC_NOERR)
         return ncref_writer_commit(writer, err);
@@ -85,40 +86,44 @@ static int write_in_parts(const struct ncref_uploads *uploads, const struct uplo
 static void submit(struct ncref_uploads *uploads, struct upload *upload)
 {
     size_t cost = cost_of(upload);
-    pthread_mutex_lock(&uploads->door);
+    pthread_mutex_lock(&uploads->waiting);
     if (uploads->bytes + cost > uploads->limit_bytes)
         ncref_pool_help_until(has_room, uploads);
     uploads->bytes += cost;
-    pthread_mutex_unlock(&uploads->door);
+    pthread_mutex_unlock(&uploads->waiting);
     upload->put = (struct ncref_put){.location = upload->location,
                                      .bytes = upload->bytes.data,
                                      .size = upload->bytes.size,
                                      .done = on_done,
                                      .context = uploads};
-    ncref_put_submit(uploads->settings, &upload->put);
+    ncref_put_submit(uploads->folder.settings, &upload->put);
 }
 
-int ncref_uploads_add(struct ncref_uploads *uploads, char *location, struct ncref_block *bytes,
+int ncref_uploads_add(struct ncref_uploads *uploads, const char *key, struct ncref_block *bytes,
                       struct ncref_error *err)
 {
-    struct upload *upload = malloc(sizeof *upload);
+    struct upload *upload = calloc(1, sizeof *upload);
     if (!upload) {
-        free(location);
         ncref_block_reset(bytes);
         return NCREF_FAIL_MEMORY(err);
     }
-    *upload = (struct upload){.bytes = *bytes, .location = location};
+    upload->bytes = *bytes;
     *bytes = (struct ncref_block){0};
-    if (upload->bytes.size <= MOST_SINGLE_REQUEST_BYTES) {
+    int status = ncref_location_join(uploads->folder.location, key, &upload->location, err);
+    if (status == NC_NOERR && upload->bytes.size <= MOST_SINGLE_REQUEST_BYTES) {
         submit(uploads, upload);
         return NC_NOERR;
     }
-    int status = write_in_parts(uploads, upload, err);
+    if (status == NC_NOERR)
+        status = write_in_parts(uploads, upload, err);
     free_upload(upload);
     return status;
 }
 
-void ncref_uploads_drain(struct ncref_uploads *uploads)
+int ncref_uploads_drain(struct ncref_uploads *uploads, struct ncref_error *err)
 {
     ncref_pool_help_until(is_empty, uploads);
+    if (uploads->has_failed)
+        *err = uploads->error;
+    return uploads->error.code;
 }

@@ -267,68 +267,43 @@ static void choose_waves(const struct chooser *chooser)
     blocking->wave_chunks = blocking->streams ? wave : ncref_max(wave, object_chunks);
 }
 
-/* More blocks than cores are of use only while lanes wait for the network. Otherwise they would all
- * be ready at once, and their uploads would start late. */
-static void choose_lanes(const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
-{
-    bool waits = !limits->is_source_local || (blocking->streams && !limits->is_destination_local);
-    blocking->lanes =
-        waits ? NCREF_MOST_LANES : ncref_min(limits->share.threads + 1, NCREF_MOST_LANES);
-}
-
-/* The size of strings is only a guess, so one block at a time has all the memory. */
-static bool has_many_strings(const struct ncref_copy_array *array)
-{
-    return array->output->is_text && array->output->stored->chunk_count > 1;
-}
-
-/* Makes the choices that do not depend on the block's shape. */
-static struct chooser start_choosing(const struct ncref_copy_array *array,
-                                     const struct ncref_copy_limits *limits,
-                                     struct ncref_blocking *blocking)
-{
-    size_t element_bytes =
-        array->output->is_text ? GUESSED_STRING_BYTES : array->output->value_size;
-    struct chooser chooser = {
-        .array = array,
-        .limits = limits,
-        .rank = array->taken.rank,
-        .grid = array->output->stored->grid,
-        .chunk_bytes = ncref_volume(array->taken.rank, array->output->stored->chunk, element_bytes),
-        .share_chunks = ncref_ceil_div(array->output->stored->chunk_count, limits->share.count),
-        .blocking = blocking};
-    *blocking = (struct ncref_blocking){0};
-    chooser.source.split_axis = -1;
-    chooser.source.cell_bytes = ncref_volume(chooser.rank, array->main->chunk, element_bytes);
-    if (!array->takes_elements)
-        ncref_grid_init(&chooser.source, array->var, array->main);
-    choose_waves(&chooser);
-    choose_lanes(limits, blocking);
-    if (has_many_strings(array)) {
-        blocking->lanes = 1;
-        blocking->wave_chunks = array->output->stored->chunk_count;
-    }
-    return chooser;
-}
-
-uint64_t ncref_blocking_lanes(const struct ncref_copy_array *array,
-                              const struct ncref_copy_limits *limits)
-{
-    struct ncref_blocking blocking;
-    (void)start_choosing(array, limits, &blocking);
-    return blocking.lanes;
-}
-
 void ncref_blocking_choose(const struct ncref_copy_array *array,
                            const struct ncref_copy_limits *limits, struct ncref_blocking *blocking)
 {
-    struct chooser chooser = start_choosing(array, limits, blocking);
+    const struct ncref_layout *stored = array->output->stored;
+    size_t value_bytes = array->output->is_text ? GUESSED_STRING_BYTES : array->output->value_size;
+    struct chooser chooser = {
+        .array = array,
+        .limits = limits,
+        .rank = stored->rank,
+        .grid = stored->grid,
+        .source = {.split_axis = -1,
+                   .cell_bytes = ncref_volume(stored->rank, array->main->chunk, value_bytes)},
+        .chunk_bytes = ncref_volume(stored->rank, stored->chunk, value_bytes),
+        .share_chunks = ncref_ceil_div(stored->chunk_count, limits->share.count),
+        .blocking = blocking};
+    if (!array->takes_elements)
+        ncref_grid_init(&chooser.source, array->var, array->main);
+    *blocking = (struct ncref_blocking){0};
+    choose_waves(&chooser);
+    /* More blocks than cores are of use only while lanes wait for the network. Otherwise they would
+     * all be ready at once, and their uploads would start late. */
+    bool waits = !limits->is_source_local || (blocking->streams && !limits->is_destination_local);
+    blocking->lanes =
+        waits ? NCREF_MOST_LANES : ncref_min(limits->share.threads + 1, NCREF_MOST_LANES);
+    /* The size of strings is only a guess, so one block at a time has all the memory. */
+    bool has_many_strings = array->output->is_text && stored->chunk_count > 1;
+    if (has_many_strings) {
+        blocking->lanes = 1;
+        blocking->wave_chunks = stored->chunk_count;
+    }
+
     for (int axis = 0; axis < array->taken.rank; axis++)
         blocking->block[axis] = snapped(&chooser, axis, 1);
     grow_to_save_reads(&chooser);
     grow_to_batch(&chooser);
     set_costs(&chooser, blocking->block);
-    if (has_many_strings(array))
+    if (has_many_strings)
         blocking->block_cost =
             ncref_max(blocking->block_cost,
                       limits->block_bytes - ncref_min(blocking->task_cost, limits->block_bytes));

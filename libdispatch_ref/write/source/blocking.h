@@ -49,8 +49,5 @@ struct ncref_blocking {
 /* For an array that is not empty. */
 void ncref_blocking_choose(const struct ncref_copy_array *array,
                            const struct ncref_copy_limits *limits, struct ncref_blocking *blocking);
-/* The `lanes` of that choice, without the search for a shape. */
-uint64_t ncref_blocking_lanes(const struct ncref_copy_array *array,
-                              const struct ncref_copy_limits *limits);
 
 #endif

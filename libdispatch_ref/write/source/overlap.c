@@ -3,7 +3,7 @@
 #include "io/location.h"
 #include "io/url.h"
 #include "model/batch.h"
-#include "write/destination/keys.h"
+#include "write/output/keys.h"
 #include "write/source/refs.h"
 
 #include <stdlib.h>

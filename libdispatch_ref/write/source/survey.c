@@ -5,7 +5,7 @@
 #include "model/batch.h"
 #include "model/elements.h"
 #include "model/fingerprint.h"
-#include "write/destination/keys.h"
+#include "write/output/keys.h"
 #include "write/source/refs.h"
 
 #include <inttypes.h>

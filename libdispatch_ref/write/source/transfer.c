@@ -20,7 +20,7 @@ struct task {
     atomic_size_t users;
 };
 
-/* What comes next. Guarded by the transfer's lock. */
+/* What comes next. */
 struct cursor {
     size_t next_array;
     const struct ncref_copy_array *array;
@@ -36,12 +36,13 @@ struct transfer {
     const struct ncref_copy_limits *limits;
     const struct ncref_destination *destination;
     struct ncref_copy_reader reader;
-    struct ncref_uploads uploads;
-    struct ncref_failure failure;
+    struct ncref_uploads uploads; /* also keeps the first failure of a lane */
     atomic_size_t held_bytes;
     atomic_size_t blocks_at_work;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* for the rest */
     struct cursor cursor;
+    pthread_t lanes[NCREF_MOST_LANES]; /* beside the caller's thread */
+    size_t lane_count;
 };
 
 struct job {
@@ -144,15 +145,15 @@ static bool find_task_locked(struct transfer *transfer)
 {
     struct cursor *cursor = &transfer->cursor;
     struct ncref_error err;
-    while (!cursor->task && !transfer->failure.has_happened) {
+    while (!cursor->task && !transfer->uploads.has_failed) {
         if (cursor->next_task < cursor->end_task)
-            ncref_failure_note(&transfer->failure, start_task(transfer, &err), &err);
+            ncref_uploads_note(&transfer->uploads, start_task(transfer, &err), &err);
         else if (cursor->next_array < transfer->plan->array_count)
             start_array(transfer);
         else
             return false;
     }
-    return !transfer->failure.has_happened;
+    return !transfer->uploads.has_failed;
 }
 
 static bool take_job_locked(struct transfer *transfer, struct job *job)
@@ -183,13 +184,13 @@ static bool take_job_locked(struct transfer *transfer, struct job *job)
 static bool has_turn_or_failed(const void *argument)
 {
     const struct job *job = argument;
-    return job->task->turn == job->turn || job->transfer->failure.has_happened;
+    return job->task->turn == job->turn || job->transfer->uploads.has_failed;
 }
 
 static bool wait_for_turn(const struct job *job)
 {
     ncref_pool_help_until(has_turn_or_failed, job);
-    return !job->transfer->failure.has_happened;
+    return !job->transfer->uploads.has_failed;
 }
 
 /* A wave of a task that does not stream has whole objects. */
@@ -243,39 +244,17 @@ static void *run_lane(void *argument)
         struct job job;
         pthread_mutex_lock(&transfer->lock);
         bool has_job = take_job_locked(transfer, &job);
+        /* A lane that cannot start is no failure: the others do its work. */
+        if (has_job && transfer->lane_count + 1 < job.task->blocking.lanes)
+            transfer->lane_count +=
+                ncref_thread_start(&transfer->lanes[transfer->lane_count], run_lane, transfer);
         pthread_mutex_unlock(&transfer->lock);
         if (!has_job)
             return NULL;
         struct ncref_error err;
-        ncref_failure_note(&transfer->failure, run_job(&job, &err), &err);
+        ncref_uploads_note(&transfer->uploads, run_job(&job, &err), &err);
         end_job(&job);
     }
-}
-
-static size_t lanes_needed(const struct transfer *transfer)
-{
-    size_t most = 1;
-    for (size_t i = 0; i < transfer->plan->array_count; i++) {
-        const struct ncref_copy_array *array = &transfer->plan->arrays[i];
-        if (array->output->stored->chunk_count > 0)
-            most = ncref_max(most, ncref_blocking_lanes(array, transfer->limits));
-    }
-    return most;
-}
-
-/* A lane that cannot start is no failure: the others do its work. */
-static void run_lanes(struct transfer *transfer)
-{
-    pthread_t others[NCREF_MOST_LANES];
-    size_t lanes = lanes_needed(transfer);
-    size_t count = 0;
-    while (count + 1 < lanes && ncref_thread_start(&others[count], run_lane, transfer))
-        count++;
-    run_lane(transfer);
-    while (count > 0)
-        pthread_join(others[--count], NULL);
-    release_task(transfer, transfer->cursor.task);
-    ncref_uploads_drain(&transfer->uploads);
 }
 
 int ncref_transfer_share(const struct ncref_copy_plan *plan,
@@ -288,19 +267,22 @@ int ncref_transfer_share(const struct ncref_copy_plan *plan,
         .destination = destination,
         .reader = {.source = plan->source,
                    .decoding_bytes = limits->engine_bytes / NCREF_MOST_LANES},
+        .uploads = NCREF_UPLOADS_INIT(destination->folder, limits->upload_bytes),
         .lock = PTHREAD_MUTEX_INITIALIZER};
     /* This reader does not read ahead. The lanes do, and know better what comes next. */
     NCREF_TRY(ncref_reader_new_with_budget(plan->source, limits->engine_bytes,
                                            &transfer.reader.engine, err));
     ncref_reader_limit_cache(transfer.reader.engine, NULL, CACHE_BYTES);
-    ncref_uploads_init(&transfer.uploads, destination->settings, destination->folder,
-                       limits->upload_bytes, &transfer.failure);
     uint64_t bytes = 0;
     for (size_t i = 0; i < plan->array_count; i++)
         bytes += ncref_region_size(&plan->arrays[i].taken) * plan->arrays[i].output->value_size;
     ncref_observer_begin(destination->observer, "copying", NULL, bytes / limits->share.count);
-    run_lanes(&transfer);
+    run_lane(&transfer);
+    for (size_t i = 0; i < transfer.lane_count; i++)
+        pthread_join(transfer.lanes[i], NULL);
+    release_task(&transfer, transfer.cursor.task);
+    int status = ncref_uploads_drain(&transfer.uploads, err);
     ncref_observer_end(destination->observer);
     ncref_reader_free(transfer.reader.engine);
-    return ncref_failure_status(&transfer.failure, err);
+    return status;
 }

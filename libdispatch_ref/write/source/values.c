@@ -1,8 +1,8 @@
 #include "write/source/values.h"
 
+#include "base/parallel.h"
 #include "base/strided.h"
-#include "write/destination/keys.h"
-#include "write/output/jobs.h"
+#include "write/output/keys.h"
 
 #define MOST_CHUNKS_AT_ONCE 256
 
@@ -21,7 +21,8 @@ static int fetch_without_engine(const struct ncref_dataset *source,
     struct ncref_request reply = {0};
     int status = ncref_index_locate(index, chunk, NULL, &ref, err);
     if (status == NC_NOERR)
-        status = ncref_key_get(source->settings, source->location, ref.target, &reply, err);
+        status = ncref_key_get((struct ncref_folder){source->location, source->settings},
+                               ref.target, &reply, err);
     *stored = reply.body;
     ncref_ref_reset(&ref);
     return status;
@@ -131,7 +132,7 @@ static int read_elements(const struct ncref_copy_reader *reader, struct batch *b
         status = ncref_copy_fetch(reader, batch->array, segment, batch->chunks, count,
                                   batch->stored, err);
         if (status == NC_NOERR)
-            status = ncref_jobs_run(count, decode_chunk, batch, err);
+            status = ncref_parallel_for_on_pool(count, decode_chunk, batch, err);
         for (size_t i = 0; i < count; i++)
             ncref_block_reset(&batch->stored[i]);
     }

@@ -1,15 +1,16 @@
 /* The keys of a destination, be it a local folder or a prefix in a bucket: what their names stand
  * for, and small jobs on them. */
-#ifndef NCREF_WRITE_DESTINATION_KEYS_H
-#define NCREF_WRITE_DESTINATION_KEYS_H
+#ifndef NCREF_WRITE_OUTPUT_KEYS_H
+#define NCREF_WRITE_OUTPUT_KEYS_H
 
 #include "base/map.h"
 #include "io/io.h"
+#include "io/list.h"
 #include "sources/zarr/array/array.h"
 
-#define NCREF_COPY_MARKER ".ncref-copy"          /* see marker.h */
-#define NCREF_STAMP_PREFIX NCREF_COPY_MARKER "-" /* see checkpoint.h */
-#define NCREF_STAGING_NAME ".ncref-new"          /* see staging.h */
+#define NCREF_COPY_MARKER ".ncref-copy"          /* see destination/marker.h */
+#define NCREF_STAMP_PREFIX NCREF_COPY_MARKER "-" /* see destination/resume.h */
+#define NCREF_STAGING_NAME ".ncref-new"          /* see destination/staging.h */
 
 /* The number of parts: 0 for "", and 2 for "a/b". */
 size_t ncref_key_depth(const char *key);
@@ -36,15 +37,24 @@ bool ncref_key_find_object(const struct ncref_layout *array, const char *name, u
 /* A request for a whole document that may be absent. */
 extern const struct ncref_request ncref_document_request;
 
+/* A local folder or a prefix in a bucket, and the settings for its requests. Both are borrowed. */
+struct ncref_folder {
+    const char *location;
+    const struct ncref_settings *settings;
+};
+
 /* Makes that request. The caller resets the reply's body, also after a failure. */
-int ncref_key_get(const struct ncref_settings *settings, const char *folder, const char *key,
-                  struct ncref_request *reply, struct ncref_error *err);
+int ncref_key_get(struct ncref_folder folder, const char *key, struct ncref_request *reply,
+                  struct ncref_error *err);
 /* *document is null if the reply has none, or it is not JSON. Fails only without memory. */
 int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **document,
                       struct ncref_error *err);
 /* `flags` are those of io/write.h. */
-int ncref_key_put(const struct ncref_settings *settings, const char *folder, const char *key,
-                  const char *text, unsigned flags, struct ncref_error *err);
+int ncref_key_put(struct ncref_folder folder, const char *key, const char *text, unsigned flags,
+                  struct ncref_error *err);
+
+/* Syncs the file system that holds a local folder. Does nothing in a bucket. */
+int ncref_folder_sync(struct ncref_folder folder, struct ncref_error *err);
 
 /* A list of keys. Starts zeroed. */
 struct ncref_keys {
@@ -54,9 +64,12 @@ struct ncref_keys {
 };
 
 int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error *err);
+/* Adds those of a listing that are `wanted`, or all if that is null. */
+int ncref_keys_list(struct ncref_keys *list, struct ncref_folder folder, enum ncref_depth depth,
+                    bool (*wanted)(const char *key), struct ncref_error *err);
 void ncref_keys_reset(struct ncref_keys *list);
 /* Deletes the keys unless `status` is a failure, and resets the list. Returns the first failure. */
-int ncref_keys_delete(const struct ncref_settings *settings, struct ncref_keys *list,
-                      const char *folder, int status, struct ncref_error *err);
+int ncref_keys_delete(struct ncref_keys *list, struct ncref_folder folder, int status,
+                      struct ncref_error *err);
 
 #endif

@@ -1,13 +1,16 @@
-#include "write/destination/keys.h"
+#include "write/output/keys.h"
 
 #include "base/grid.h"
 #include "base/json_tree.h"
+#include "io/local/errors.h"
 #include "io/location.h"
 #include "io/write.h"
 #include "sources/zarr/store.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 size_t ncref_key_depth(const char *key)
 {
@@ -86,14 +89,14 @@ bool ncref_key_find_object(const struct ncref_layout *array, const char *name, u
 const struct ncref_request ncref_document_request = {
     .span = NCREF_SPAN_WHOLE, .length = NCREF_GIB, .flags = NCREF_MAY_BE_ABSENT};
 
-int ncref_key_get(const struct ncref_settings *settings, const char *folder, const char *key,
-                  struct ncref_request *reply, struct ncref_error *err)
+int ncref_key_get(struct ncref_folder folder, const char *key, struct ncref_request *reply,
+                  struct ncref_error *err)
 {
     char *location = NULL;
     *reply = ncref_document_request;
-    NCREF_TRY(ncref_location_join(folder, key, &location, err));
+    NCREF_TRY(ncref_location_join(folder.location, key, &location, err));
     reply->location = location;
-    int status = ncref_io_run(settings, reply, 1, err);
+    int status = ncref_io_run(folder.settings, reply, 1, err);
     reply->location = NULL;
     free(location);
     return status;
@@ -109,13 +112,26 @@ int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **doc
     return status == NC_ENOMEM ? status : NC_NOERR;
 }
 
-int ncref_key_put(const struct ncref_settings *settings, const char *folder, const char *key,
-                  const char *text, unsigned flags, struct ncref_error *err)
+int ncref_key_put(struct ncref_folder folder, const char *key, const char *text, unsigned flags,
+                  struct ncref_error *err)
 {
     char *location = NULL;
-    NCREF_TRY(ncref_location_join(folder, key, &location, err));
-    int status = ncref_io_put(settings, location, text, strlen(text), flags, err);
+    NCREF_TRY(ncref_location_join(folder.location, key, &location, err));
+    int status = ncref_io_put(folder.settings, location, text, strlen(text), flags, err);
     free(location);
+    return status;
+}
+
+int ncref_folder_sync(struct ncref_folder folder, struct ncref_error *err)
+{
+    if (!ncref_location_is_local(folder.location))
+        return NC_NOERR;
+    int opened = open(folder.location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (opened < 0)
+        return ncref_fail_errno_at(err, folder.location, "open");
+    int status =
+        syncfs(opened) == 0 ? NC_NOERR : ncref_fail_errno_at(err, folder.location, "write");
+    close(opened);
     return status;
 }
 
@@ -128,6 +144,26 @@ int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error 
     return NC_NOERR;
 }
 
+struct listing {
+    struct ncref_keys *list;
+    bool (*wanted)(const char *key);
+};
+
+static int add_if_wanted(void *context, const struct ncref_folder_entry *entry,
+                         struct ncref_error *err)
+{
+    const struct listing *listing = context;
+    bool is_wanted = !listing->wanted || listing->wanted(entry->name);
+    return is_wanted ? ncref_keys_add(listing->list, entry->name, err) : NC_NOERR;
+}
+
+int ncref_keys_list(struct ncref_keys *list, struct ncref_folder folder, enum ncref_depth depth,
+                    bool (*wanted)(const char *key), struct ncref_error *err)
+{
+    return ncref_io_list(folder.settings, folder.location, depth, add_if_wanted,
+                         &(struct listing){list, wanted}, err);
+}
+
 void ncref_keys_reset(struct ncref_keys *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -136,12 +172,12 @@ void ncref_keys_reset(struct ncref_keys *list)
     *list = (struct ncref_keys){0};
 }
 
-int ncref_keys_delete(const struct ncref_settings *settings, struct ncref_keys *list,
-                      const char *folder, int status, struct ncref_error *err)
+int ncref_keys_delete(struct ncref_keys *list, struct ncref_folder folder, int status,
+                      struct ncref_error *err)
 {
     if (status == NC_NOERR && list->count > 0)
-        status =
-            ncref_io_delete(settings, folder, (const char *const *)list->keys, list->count, err);
+        status = ncref_io_delete(folder.settings, folder.location, (const char *const *)list->keys,
+                                 list->count, err);
     ncref_keys_reset(list);
     return status;
 }
