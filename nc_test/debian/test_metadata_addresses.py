@@ -1,4 +1,4 @@
-"""The clouds' fixed metadata addresses, served by mocks in a network namespace of the test's own."""
+"""The clouds' fixed metadata addresses, served by mocks in the test's own network namespace."""
 
 import ctypes
 import os

@@ -94,7 +94,9 @@ def prepared(case: Case, bench: Bench, home: Path) -> Iterator[Bench]:
     prefix = bench.scratch / "origin"
     with (
         route_across(case.link) as route,
-        origin.serving(bench.data, prefix, route, issued, bucket_latency_ms) as server,
+        origin.serving(
+            bench.data, prefix, route, issued, bucket_latency_ms, case.offers_http2
+        ) as server,
     ):
         yield replace(bench, origin=server)
 

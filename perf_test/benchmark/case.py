@@ -103,6 +103,7 @@ class Case:
     slow_seconds: float = 3.0  # a contender other than ncref that takes longer runs only once
     link: Link | None = None  # None is plain HTTP on loopback
     has_bucket: bool = False  # whether the origin across the link has a MinIO
+    offers_http2: bool = False  # as Google's buckets and CDNs do, and S3 does not
 
     def across(self, link: Link) -> "Case":
         """The same over HTTPS on a link, whose name comes before its own."""

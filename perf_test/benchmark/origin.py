@@ -67,6 +67,7 @@ def serving(
     route: Route,
     certificates: Certificates | None = None,
     bucket_latency_ms: int | None = None,
+    offers_http2: bool = False,
 ) -> Iterator[Origin]:
     """Serves the folder `data` at the route's far end, and keeps its own files in `prefix`.
 
@@ -86,7 +87,8 @@ def serving(
             if certificates:
                 origin = replace(origin, certificates=certificates, secure_port=free_port())
                 address = origin.url.removeprefix("https://")
-                _configure(prefix, "origin-tls.conf", address=address, **certificates._asdict())
+                values = {"address": address, "protocol": "http2" if offers_http2 else ""}
+                _configure(prefix, "origin-tls.conf", **values, **certificates._asdict())
             upstream = f"upstream minio {{ server {minio_address}; keepalive 256; }}"
             _configure(
                 prefix,

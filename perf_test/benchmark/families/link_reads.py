@@ -69,6 +69,11 @@ def series(link: Link, length: int, contenders: str, *targets: Target) -> Case:
     return across(link, "series", work, reading, contenders, *targets)
 
 
+def with_http2(case: Case) -> Case:
+    work = f"{case.work}, from an origin that offers HTTP/2"
+    return replace(case, name=f"{case.name}-http2", work=work, offers_http2=True)
+
+
 CASES = [
     across(
         CLOUD,
@@ -101,4 +106,7 @@ CASES = [
     all_at_once(SLOW, FOR_SLOW, f"{ON_DEBIAN} {CURL}"),
     step_by_step(SLOW, FOR_SLOW, f"{ON_DEBIAN} {CURL}"),
     series(SLOW, 60, f"{ON_DEBIAN} zarr"),
+    with_http2(series(CLOUD, 240, f"{OURS} zarr", *goals("zarr", 1.8, 1))),
+    with_http2(series(CAMPUS, 240, f"{OURS} zarr", *goals("zarr", 1.3, 1))),
+    with_http2(series(HOME, 240, f"{OURS} zarr", *goals("zarr", 1, 1))),
 ]
