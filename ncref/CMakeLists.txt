@@ -22,7 +22,7 @@ configure_file(program/verbs.c.in verbs.c @ONLY)
 # All of the command but main().
 add_library(ncref_command STATIC program/command.c ${CMAKE_CURRENT_BINARY_DIR}/verbs.c
             ${verb_files})
-target_link_libraries(ncref_command PUBLIC ${layers} ncref_settings ncref_open)
+target_link_libraries(ncref_command PUBLIC ${layers} ncref_settings ncref_verify)
 set_target_properties(ncref_command PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
 

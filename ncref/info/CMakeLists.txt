@@ -1,1 +1,1 @@
-ncref_add_layer(info USES ncref_cli ncref_join ncref_open)
+ncref_add_layer(info USES ncref_cli ncref_open)
