@@ -52,10 +52,17 @@ size_t ncref_block_footprint(size_t size)
 }
 
 static _Atomic size_t budget_bytes;
+static _Atomic size_t available_bytes = SIZE_MAX;
 
-void ncref_memory_set_budget(size_t bytes)
+void ncref_memory_set_limits(size_t budget, size_t available)
 {
-    budget_bytes = bytes;
+    budget_bytes = budget;
+    available_bytes = available;
+}
+
+size_t ncref_memory_available(void)
+{
+    return available_bytes;
 }
 
 size_t ncref_memory_budget(void)

@@ -10,9 +10,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The CACHE_TOTAL setting: what all caches, read-ahead and buffers of the process may hold. */
-void ncref_memory_set_budget(size_t bytes);
+/* The budget is the CACHE_TOTAL setting: what all caches, read-ahead and buffers of the process may
+ * hold. What is available is all the memory that the process can count on. */
+void ncref_memory_set_limits(size_t budget, size_t available);
 size_t ncref_memory_budget(void);
+size_t ncref_memory_available(void);
 
 /* Starts zeroed. The owner may lower `size`. `data` is aligned for any netCDF type. */
 struct ncref_block {

@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "base/rcfile.h"
-#include "base/share.h"
 #include "base/thread.h"
 #include "io/io.h"
+#include "settings/share.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -281,7 +281,7 @@ static void set_process_limits_locked(void)
 {
     ncref_log_set_level((enum ncref_log_level)numbers[LOG]);
     ncref_pool_set_threads(numbers[THREADS]);
-    ncref_memory_set_budget(numbers[CACHE_TOTAL]);
+    ncref_memory_set_limits(numbers[CACHE_TOTAL], ncref_share_memory_bytes());
     ncref_io_set_connections(numbers[CONNECTIONS]);
 }
 

@@ -10,13 +10,13 @@ static void work(int output)
 {
     int saved = dup(STDERR_FILENO);
     dup2(output, STDERR_FILENO);
-    struct ncref_progress progress;
-    ncref_progress_start(&progress, "copy", NULL, 3000000);
-    ncref_progress_add_total(&progress, 1000000);
-    progress.started_us -= 100000000;
-    progress.next_drawing_us = 0;
-    ncref_progress_add(&progress, 1000000);
-    ncref_progress_clear(&progress);
+    struct ncref_progress *progress = ncref_terminal.context;
+    ncref_observer_begin(&ncref_terminal, "copy", NULL, 5000000);
+    ncref_observer_skip(&ncref_terminal, 1000000);
+    progress->started_us -= 100000000;
+    progress->next_drawing_us = 0;
+    ncref_observer_advance(&ncref_terminal, 1000000);
+    ncref_observer_end(&ncref_terminal);
     fputs("end\n", stderr);
     dup2(saved, STDERR_FILENO);
     close(saved);

@@ -1,9 +1,9 @@
 /* How settings are spelled, and which source wins. */
 #include "base/rcfile.h"
-#include "base/share.h"
 #include "io/io.h"
 #include "nc_test/unit/check.h"
 #include "settings/capture.h"
+#include "settings/share.h"
 
 #include <pthread.h>
 #include <unistd.h>

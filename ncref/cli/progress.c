@@ -46,9 +46,9 @@ static void draw(struct ncref_progress *progress, uint64_t now_us)
     progress->was_drawn = true;
 }
 
-void ncref_progress_start(struct ncref_progress *progress, const char *label, const char *unit,
-                          uint64_t total)
+static void begin(void *context, const char *label, const char *unit, uint64_t total)
 {
+    struct ncref_progress *progress = context;
     uint64_t now_us = ncref_now_us();
     *progress = (struct ncref_progress){
         .label = label,
@@ -60,8 +60,9 @@ void ncref_progress_start(struct ncref_progress *progress, const char *label, co
     };
 }
 
-void ncref_progress_add(struct ncref_progress *progress, uint64_t amount)
+static void advance(void *context, uint64_t amount)
 {
+    struct ncref_progress *progress = context;
     progress->done += amount;
     if (!progress->is_on_terminal)
         return;
@@ -72,41 +73,23 @@ void ncref_progress_add(struct ncref_progress *progress, uint64_t amount)
         draw(progress, now_us);
 }
 
-void ncref_progress_add_total(struct ncref_progress *progress, uint64_t amount)
+static void skip(void *context, uint64_t amount)
 {
-    progress->total += amount;
+    struct ncref_progress *progress = context;
+    progress->total -= amount;
 }
 
-void ncref_progress_clear(struct ncref_progress *progress)
+static void end(void *context)
 {
+    struct ncref_progress *progress = context;
     if (atomic_exchange(&progress->was_drawn, false))
         fputs(ERASE_TO_END, stderr);
 }
 
-static void note(void *progress, const char *line)
+static void note(void *context, const char *line)
 {
-    ncref_progress_clear(progress);
+    end(context);
     ncref_log(NCREF_LOG_ERROR, "%s", line);
-}
-
-static void begin(void *progress, const char *label, const char *unit, uint64_t total)
-{
-    ncref_progress_start(progress, label, unit, total);
-}
-
-static void advance(void *progress, uint64_t amount)
-{
-    ncref_progress_add(progress, amount);
-}
-
-static void skip(void *progress, uint64_t amount)
-{
-    ncref_progress_add_total(progress, -amount);
-}
-
-static void end(void *progress)
-{
-    ncref_progress_clear(progress);
 }
 
 static struct ncref_progress bar;

@@ -7,7 +7,6 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 struct ncref_progress {
@@ -21,17 +20,9 @@ struct ncref_progress {
     atomic_bool was_drawn;
 };
 
-/* `unit` is a plural such as "files", or null for bytes. A `total` of 0 is an unknown one. The
- * strings are borrowed. */
-void ncref_progress_start(struct ncref_progress *progress, const char *label, const char *unit,
-                          uint64_t total);
-/* Any number of threads may call these two. */
-void ncref_progress_add(struct ncref_progress *progress, uint64_t amount);
-void ncref_progress_add_total(struct ncref_progress *progress, uint64_t amount);
-/* Erases the bar, for good or so that a line can be printed. */
-void ncref_progress_clear(struct ncref_progress *progress);
-
-/* The command's observer: notes go to the log, and stages show as the bar. */
+/* The command's observer: notes go to the log, and stages show as the bar. Its context is a struct
+ * ncref_progress. An `end` may also just make room for a line: the next advance draws the bar
+ * again. */
 extern const struct ncref_observer ncref_terminal;
 
 #endif

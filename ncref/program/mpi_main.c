@@ -1,8 +1,8 @@
 /* bin/ncref-mpi: the command's verbs that can divide their work, over MPI. */
 #include "base/checked.h"
-#include "base/share.h"
 #include "program/command.h"
 #include "ranks/ranks.h"
+#include "settings/share.h"
 
 #include <inttypes.h>
 #include <mpi.h>

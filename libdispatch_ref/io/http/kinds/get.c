@@ -1,7 +1,6 @@
 /* Read requests over HTTP: what to ask for, and taking in the reply.
  * A reply that brings only a part is followed by a request for the rest. */
 #include "base/checked.h"
-#include "base/share.h"
 #include "io/gunzip.h"
 #include "io/http/calls/network.h"
 #include "io/http/calls/service.h"
@@ -177,7 +176,7 @@ static int make_room(struct ncref_get *get, uint64_t needed)
         return NC_NOERR;
     if (request->span == NCREF_SPAN_WHOLE)
         NCREF_TRY(ncref_request_check_size(request, size, get->call.err));
-    if (size > NCREF_GIB && size > ncref_share_memory_bytes())
+    if (size > NCREF_GIB && size > ncref_memory_available())
         return NCREF_FAIL(get->call.err, NC_ENOMEM, "the reply is larger than the memory");
     return ncref_block_resize(&request->body, size, get->call.err);
 }

@@ -1,7 +1,7 @@
 /* This process's share of the machine: what its affinity mask and cgroup allow, divided among the
  * MPI or Slurm ranks on its node. */
-#ifndef NCREF_BASE_SHARE_H
-#define NCREF_BASE_SHARE_H
+#ifndef NCREF_SETTINGS_SHARE_H
+#define NCREF_SETTINGS_SHARE_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "base/share.h"
+#include "settings/share.h"
 
 #include "base/buf.h"
 #include "base/checked.h"
