@@ -7,8 +7,8 @@
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
+#include "open/open.h"
 #include "settings/capture.h"
-#include "sources/zarr/import.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@ struct ncref_file *_Atomic ncref_files[NCREF_MAX_FILES];
 
 static struct ncref_shown name_of(const struct ncref_file *file)
 {
-    return ncref_location_shown(file->dataset->store->location);
+    return ncref_location_shown(file->dataset->location);
 }
 
 int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
@@ -27,7 +27,7 @@ int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
     return err->code;
 }
 
-/* A bad setting is an error only for a set: it must not keep the host from opening its own. */
+/* NC_ENOTNC hands the name back to the host. A bad setting must not keep it from opening that. */
 static int open_dataset(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
 {
     struct ncref_error bad_setting;
@@ -35,8 +35,11 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
     int settings_status = ncref_settings_capture(&settings, &bad_setting);
     if (settings_status == NC_NOERR)
         settings_status = ncref_location_check_remap(settings, &bad_setting);
-    int status = ncref_dataset_open(name, dataset, err);
-    if (status == NC_ENOTNC || settings_status == NC_NOERR)
+    struct ncref_open_options options = {.settings = settings};
+    int status = ncref_open_if_recognised(name, &options, dataset, err);
+    if (status == NC_NOERR && !*dataset)
+        return NC_ENOTNC;
+    if (settings_status == NC_NOERR)
         return status;
     *err = bad_setting;
     return settings_status;
@@ -66,8 +69,10 @@ static int prepare_reading(struct ncref_file *file, const struct ncref_open_requ
 int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)
 {
     struct ncref_file *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made) {
+        ncref_report("out of memory");
         return NC_ENOMEM;
+    }
     made->name_rules = request->name_rules;
     made->is_parallel = request->is_parallel;
     ncref_stats_get(&made->stats_at_open);

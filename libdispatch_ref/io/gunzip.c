@@ -30,8 +30,8 @@ void ncref_gunzip_free(struct ncref_gunzip *gunzip)
     free(gunzip);
 }
 
-const char *ncref_gunzip_step(struct ncref_gunzip *gunzip, const uint8_t *input, size_t *input_size,
-                              void *output, size_t *output_size)
+int ncref_gunzip_step(struct ncref_gunzip *gunzip, const uint8_t *input, size_t *input_size,
+                      void *output, size_t *output_size, struct ncref_error *err)
 {
     z_stream *stream = &gunzip->stream;
     if (gunzip->is_complete)
@@ -45,8 +45,10 @@ const char *ncref_gunzip_step(struct ncref_gunzip *gunzip, const uint8_t *input,
     *output_size = (size_t)(stream->next_out - (Bytef *)output);
     gunzip->is_complete = result == Z_STREAM_END;
     if (result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR)
-        return NULL;
-    return stream->msg ? stream->msg : zError(result);
+        return NC_NOERR;
+    if (result == Z_MEM_ERROR)
+        return NCREF_FAIL_MEMORY(err);
+    return NCREF_FAIL(err, NCREF_EBROKEN, "%s", stream->msg ? stream->msg : zError(result));
 }
 
 bool ncref_gunzip_is_complete(const struct ncref_gunzip *gunzip)

@@ -2,6 +2,8 @@
 #ifndef NCREF_IO_GUNZIP_H
 #define NCREF_IO_GUNZIP_H
 
+#include "base/error.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,10 +12,10 @@
 struct ncref_gunzip *ncref_gunzip_new(void);
 void ncref_gunzip_free(struct ncref_gunzip *gunzip);
 
-/* Each size says what there is before the call, and what was used after it. Returns null, or what
- * is wrong with the input. */
-const char *ncref_gunzip_step(struct ncref_gunzip *gunzip, const uint8_t *input, size_t *input_size,
-                              void *output, size_t *output_size);
+/* Each size says what there is before the call, and what was used after it. A fault of the input is
+ * NCREF_EBROKEN. */
+int ncref_gunzip_step(struct ncref_gunzip *gunzip, const uint8_t *input, size_t *input_size,
+                      void *output, size_t *output_size, struct ncref_error *err);
 
 /* Whether a member has just ended, and all of it has been given out. */
 bool ncref_gunzip_is_complete(const struct ncref_gunzip *gunzip);

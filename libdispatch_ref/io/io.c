@@ -82,16 +82,6 @@ int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *re
     return status;
 }
 
-int ncref_probe_failure(const struct ncref_request *request, struct ncref_error *err)
-{
-    *err = request->error;
-    if (!(request->flags & NCREF_PROBE))
-        return err->code;
-    if (!request->is_in_bucket)
-        return err->code = NC_ENOTNC;
-    return err->code == NCREF_EDENIED || err->code == NCREF_EMISSING ? NC_ENOTNC : err->code;
-}
-
 size_t ncref_io_threads(bool are_remote)
 {
     enum { MOST_FOR_REMOTE = 64 };

@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #define NCREF_SIZE_UNKNOWN UINT64_MAX
+#define NCREF_SNIFFED_BYTES 512
 #define NCREF_SECOND_NS INT64_C(1000000000)
 
 /* Which version of an object a reply came from. */
@@ -77,8 +78,7 @@ struct ncref_request {
     enum ncref_priority priority;
     struct ncref_pin *pin;               /* optional */
     const struct ncref_identity *unless; /* optional: skip the body if it is still this version */
-    /* Optional: sees the body's first 512 bytes, or all of a shorter one, and may end the request.
-     */
+    /* Optional: sees the body's first NCREF_SNIFFED_BYTES or fewer, and may end the request. */
     bool (*accepts)(const uint8_t *start, size_t size);
     /* Called once, on the pool, never from inside an io call and with no io
      * lock held. It must not block. It may free the request or submit others. */
@@ -110,9 +110,6 @@ void ncref_io_cancel(struct ncref_request *request);
 int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,
                  size_t count, struct ncref_error *err);
 
-/* The status of a failed request, whose error it copies. For a probe that is NC_ENOTNC, unless a
- * bucket could not answer. If a bucket denied or lacked the object, err->code still says so. */
-int ncref_probe_failure(const struct ncref_request *request, struct ncref_error *err);
 /* Fails, saying what differs, if the two cannot be the same version. */
 int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
                          struct ncref_error *err);

@@ -25,6 +25,12 @@ static bool is_local(const struct ncref_url *url)
     return url->scheme == NCREF_SCHEME_NONE || url->scheme == NCREF_SCHEME_FILE;
 }
 
+size_t ncref_location_size_before_query(const char *location)
+{
+    struct ncref_slice query = ncref_url_split(location).query;
+    return query.size > 0 ? (size_t)(query.start - location) - 1 : strlen(location);
+}
+
 bool ncref_location_is_local(const char *location)
 {
     return location[0] == '/';

@@ -27,6 +27,8 @@ int ncref_location_join(const char *folder, const char *key, char **location,
                         struct ncref_error *err);
 
 bool ncref_location_is_local(const char *location);
+/* The size of all that comes before a URL's query. */
+size_t ncref_location_size_before_query(const char *location);
 
 /* A location without password, query or fragment, shortened if need be, for messages:
  * printf("%s", ncref_location_shown(location).text). */

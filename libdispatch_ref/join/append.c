@@ -4,7 +4,6 @@
 #include "io/url.h"
 #include "join/attr_option.h"
 #include "model/fingerprint.h"
-#include "sources/open.h"
 #include "sources/zarr/form.h"
 #include "sources/zarr/import.h"
 
@@ -110,7 +109,8 @@ static int list_other_targets(struct ncref_append *append, struct ncref_error *e
     return status;
 }
 
-int ncref_append_begin(const char *path, const struct ncref_join_options *options,
+int ncref_append_begin(const char *path, ncref_opener *open_set,
+                       const struct ncref_join_options *options,
                        struct ncref_set_options *set_options, struct ncref_append **append,
                        struct ncref_error *err)
 {
@@ -123,8 +123,12 @@ int ncref_append_begin(const char *path, const struct ncref_join_options *option
                                   .lock_path = ncref_format("%s.lock", path),
                                   .lock = -1};
     int status = made->lock_path ? take_lock(made, err) : NCREF_FAIL_MEMORY(err);
+    struct ncref_open_options how = {.settings = ncref_settings_current()};
+    struct ncref_dataset *base = NULL;
     if (status == NC_NOERR && (access(path, F_OK) == 0 || errno != ENOENT))
-        status = ncref_store_open(path, &made->base, err);
+        status = open_set(path, &how, &base, err);
+    made->base = base ? ncref_store_retain(base->store) : NULL;
+    ncref_dataset_free(base);
     if (status == NC_NOERR && made->base)
         status = ncref_fingerprints_by_location(made->base, &made->lines, err);
     if (status != NC_NOERR) {

@@ -4,13 +4,15 @@
 #define NCREF_JOIN_APPEND_H
 
 #include "join/join.h"
+#include "sources/source.h"
 #include "write/set/set.h"
 
 struct ncref_append;
 
 /* Locks the set at the absolute `path` against other appends and opens it. It need not exist yet.
  * All arguments are borrowed until the end. */
-int ncref_append_begin(const char *path, const struct ncref_join_options *options,
+int ncref_append_begin(const char *path, ncref_opener *open_set,
+                       const struct ncref_join_options *options,
                        struct ncref_set_options *set_options, struct ncref_append **append,
                        struct ncref_error *err);
 

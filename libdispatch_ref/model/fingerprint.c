@@ -85,6 +85,8 @@ static int parse_additions(const char *line, const char *end, struct ncref_finge
         int64_t checksum = 0;
         status = take_bytes(&line, ':', &ranges) && take_integer(&line, 16, &checksum)
                      ? unpack_digest(&ranges, checksum, fingerprint, err)
+                 : ranges.failed
+                     ? NCREF_FAIL_MEMORY(err)
                      : NCREF_FAIL(err, NCREF_EBROKEN, "a digest is not RANGES:CHECKSUM");
         ncref_buf_reset(&ranges);
     }
@@ -129,7 +131,9 @@ int ncref_fingerprint_parse(const char *line, struct ncref_fingerprint *fingerpr
             memcpy(identity->etag, line, strlen(line) + 1);
         status = unpack_digest(&scanned, checksum, fingerprint, err);
     } else {
-        status = NCREF_FAIL(err, NCREF_EBROKEN, "it does not have the seven fields");
+        status = scanned.failed || blocks.failed || checksums.failed
+                     ? NCREF_FAIL_MEMORY(err)
+                     : NCREF_FAIL(err, NCREF_EBROKEN, "it does not have the seven fields");
     }
     if (status == NC_NOERR)
         status = parse_additions(additions, additions_end, fingerprint, err);

@@ -1,1 +1,1 @@
-ncref_add_layer(open USES ncref_read)
+ncref_add_layer(open USES ncref_join)

@@ -1,26 +1,171 @@
+/* Decides from a name whether to look for a file or a folder, in which order, and whose failure to
+ * report. A server has no cheap way to tell which of the two a URL is. */
 #include "open/open.h"
 
-#include "sources/open.h"
-#include "sources/zarr/folder.h"
-#include "sources/zarr/import.h"
+#include "base/log.h"
+#include "io/location.h"
+#include "io/url.h"
+#include "open/probe.h"
+#include "open/table.h"
+#include "sources/zarr/root.h"
 
-int ncref_open(const char *name, const struct ncref_open_options *options,
-               struct ncref_dataset **dataset, struct ncref_error *err)
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+/* Whether a location's path ends in `suffix`, perhaps before a slash, .gz or .zst. */
+static bool ends_in(const char *location, const char *suffix)
 {
-    struct ncref_store *store = NULL;
-    *dataset = NULL;
-    NCREF_TRY(ncref_store_open(name, &store, err));
-    int status =
-        options->skips_consolidated ? ncref_folder_read_own_documents(&store, err) : NC_NOERR;
-    if (status == NC_NOERR)
-        status = ncref_dataset_import(store, dataset, err);
-    ncref_store_release(store);
-    return status;
+    static const char *const tails[] = {"", "/", ".gz", ".zst", ".zstd"};
+    size_t size = ncref_location_size_before_query(location);
+    for (size_t i = 0; i < NCREF_COUNT_OF(tails); i++) {
+        size_t tail_size = strlen(tails[i]);
+        size_t ending = strlen(suffix) + tail_size;
+        if (size >= ending && strncasecmp(location + size - ending, suffix, strlen(suffix)) == 0 &&
+            strncasecmp(location + size - tail_size, tails[i], tail_size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The source that a location's ending promises, or null. */
+static const struct ncref_source *promised_source(const char *location)
+{
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        for (const char *const *suffix = (*row)->suffixes; *suffix; suffix++)
+            if (ends_in(location, *suffix))
+                return *row;
+    return NULL;
+}
+
+static bool has_suffix(const char *location)
+{
+    struct ncref_slice path = ncref_url_split(location).path;
+    size_t size = path.size;
+    while (size > 0 && path.start[size - 1] != '/' && path.start[size - 1] != '.')
+        size--;
+    return size > 0 && path.start[size - 1] == '.';
+}
+
+/* netCDF-C's "#mode=a,b". */
+static bool has_mode(const char *name, const char *mode)
+{
+    const char *fragment = strchr(name, '#');
+    struct ncref_slice modes = {0};
+    if (!fragment || !ncref_query_find(ncref_slice_of(fragment + 1), "mode", &modes))
+        return false;
+    while (modes.size > 0) {
+        if (ncref_slice_is(ncref_slice_take(&modes, ','), mode))
+            return true;
+    }
+    return false;
+}
+
+static bool is_final(const struct ncref_probe_result *result)
+{
+    return result->outcome == NCREF_PROBE_OPENED || result->outcome == NCREF_PROBE_FAILED;
+}
+
+static bool is_refused(const struct ncref_probe_result *result, int code)
+{
+    return result->outcome == NCREF_PROBE_REFUSED && result->error.code == code;
+}
+
+static struct ncref_probe_result open_local(const char *location,
+                                            const struct ncref_open_options *options)
+{
+    struct stat file;
+    if (stat(location, &file) == 0 && (S_ISDIR(file.st_mode) || ncref_root_is_document(location)))
+        return ncref_probe_folder(location, true, options);
+    const struct ncref_source *promised = promised_source(location);
+    return ncref_probe_file(location, !promised || promised->is_folder, options);
+}
+
+/* It may yet be a file with a misleading name. If not, the folder's failure is the one to tell. */
+static struct ncref_probe_result open_promised_folder(const char *location,
+                                                      const struct ncref_open_options *options)
+{
+    struct ncref_probe_result folder = ncref_probe_folder(location, false, options);
+    if (is_final(&folder) || is_refused(&folder, NCREF_EMISSING))
+        return folder;
+    struct ncref_probe_result file = ncref_probe_file(location, true, options);
+    folder.outcome = NCREF_PROBE_FAILED;
+    return is_final(&file) ? file : folder;
+}
+
+/* The likelier kind is asked for first, which saves a round trip. Sets nearly always have a suffix,
+ * and stores such as CMIP6's often have none. What a scan is given is nearly always a file. */
+static struct ncref_probe_result open_either(const char *location,
+                                             const struct ncref_open_options *options)
+{
+    bool is_file_likelier = options->scan || has_suffix(location);
+    struct ncref_probe_result first = is_file_likelier
+                                          ? ncref_probe_file(location, !options->scan, options)
+                                          : ncref_probe_folder(location, true, options);
+    if (is_final(&first))
+        return first;
+    struct ncref_probe_result second = is_file_likelier
+                                           ? ncref_probe_folder(location, true, options)
+                                           : ncref_probe_file(location, true, options);
+    if (is_final(&second))
+        return second;
+
+    /* The reply about the location itself says most, unless it is only that a folder is no object.
+     * A bucket's denial is reported, and anything else is left for someone else to try. */
+    struct ncref_probe_result *file = is_file_likelier ? &first : &second;
+    struct ncref_probe_result *folder = is_file_likelier ? &second : &first;
+    bool is_denied_inside = is_refused(file, NCREF_EMISSING) && is_refused(folder, NCREF_EDENIED);
+    struct ncref_probe_result *told = is_denied_inside ? folder : file;
+    if (!is_refused(told, NCREF_EDENIED))
+        told->outcome = NCREF_PROBE_FOREIGN;
+    return *told;
+}
+
+static struct ncref_probe_result open_remote(const char *name, const char *location,
+                                             const struct ncref_open_options *options)
+{
+    const struct ncref_source *promised = promised_source(location);
+    bool is_folder = has_mode(name, "zarr") || has_mode(name, "nczarr") ||
+                     ncref_root_is_document(location) || (promised && promised->is_folder);
+    if (promised && !is_folder)
+        return ncref_probe_file(location, false, options);
+    struct ncref_probe_result result =
+        is_folder ? open_promised_folder(location, options) : open_either(location, options);
+
+    /* The host signs and lists an https:// address as S3, which may get it further. */
+    bool is_failure = !result.dataset && result.outcome != NCREF_PROBE_FOREIGN;
+    bool is_out_of_reach =
+        result.error.code == NCREF_EDENIED || result.error.code == NCREF_EMISSING;
+    if (is_failure && is_out_of_reach && has_mode(name, "s3")) {
+        ncref_log(NCREF_LOG_INFO, "leaving it to netCDF-C: %s", result.error.text);
+        result.outcome = NCREF_PROBE_FOREIGN;
+    }
+    return result;
 }
 
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
                              struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    int status = ncref_open(name, options, dataset, err);
-    return status == NC_ENOTNC ? NC_NOERR : status;
+    char *location;
+    *dataset = NULL;
+    int status = ncref_location_from_user(name, &location, err);
+    if (status != NC_NOERR)
+        return status == NC_ENOMEM ? status : NC_NOERR;
+    struct ncref_probe_result result = ncref_location_is_local(location)
+                                           ? open_local(location, options)
+                                           : open_remote(name, location, options);
+    free(location);
+    *dataset = result.dataset;
+    if (*dataset)
+        return NC_NOERR;
+    *err = result.error;
+    return result.outcome == NCREF_PROBE_FOREIGN ? NC_NOERR : err->code;
+}
+
+int ncref_open(const char *name, const struct ncref_open_options *options,
+               struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_open_if_recognised(name, options, dataset, err));
+    return *dataset ? NC_NOERR : err->code;
 }

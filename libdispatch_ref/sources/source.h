@@ -4,7 +4,10 @@
 #define NCREF_SOURCES_SOURCE_H
 
 #include "io/io.h"
+#include "io/slice.h"
 #include "model/dataset.h"
+
+#include <string.h>
 
 struct ncref_open_options {
     const struct ncref_settings *settings;
@@ -14,6 +17,10 @@ struct ncref_open_options {
     bool skips_consolidated;
 };
 
+/* ncref_open (open/open.h), for a lower layer that is handed it. */
+typedef int ncref_opener(const char *name, const struct ncref_open_options *options,
+                         struct ncref_dataset **dataset, struct ncref_error *err);
+
 /* What the first round trip has shown of a location. All sources share it, so that a new form
  * costs the others no request. */
 struct ncref_probe {
@@ -21,23 +28,31 @@ struct ncref_probe {
     const struct ncref_open_options *options;
     bool is_guess; /* the name does not say what it is, so further requests get one attempt */
 
-    /* Of a file: the finished request for its first bytes. `open` may take the body. */
+    /* Of a file: its first NCREF_SNIFFED_BYTES or fewer, and the finished request that brought them
+     * and more. `open` may take that request's body. */
+    struct ncref_slice start;
     struct ncref_request *head;
     /* Of a folder: the documents that Zarr puts at a store's root, of which there may be none. */
     struct ncref_root *root;
 };
 
+static inline bool ncref_probe_starts_with(const struct ncref_probe *probe, const char *magic)
+{
+    return probe->start.size >= strlen(magic) &&
+           memcmp(probe->start.start, magic, strlen(magic)) == 0;
+}
+
 struct ncref_source {
     const char *name;        /* for people */
     bool is_folder;          /* which kind of probe it is shown */
     bool needs_scan;         /* it is tried only where the options have `scan` */
-    const char *suffixes[3]; /* endings of names that promise this form; may be empty */
+    const char *suffixes[3]; /* up to two endings of names that promise this form */
 
-    /* Whether the location looks like this form. A file is judged by `head->body` alone, which may
-     * have only its first 512 bytes yet, and on a thread that must not block. */
+    /* Whether the location may be of this form. It must not block, and of a file it sees only
+     * `start`, since the rest is fetched only if some source wants it. */
     bool (*sniff)(const struct ncref_probe *probe);
     /* A closer look may show that it is of another form after all. Then this succeeds and leaves
-     * *dataset null, and the next row is tried. The caller puts the location before the message. */
+     * *dataset null, and the next row is tried. A message that lacks the location gets it later. */
     int (*open)(struct ncref_probe *probe, struct ncref_dataset **dataset, struct ncref_error *err);
 };
 

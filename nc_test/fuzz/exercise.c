@@ -1,6 +1,7 @@
 #include "nc_test/fuzz/exercise.h"
 
 #include "nc_test/fuzz/target.h"
+#include "open/open.h"
 #include "read/reader.h"
 #include "sources/zarr/import.h"
 
@@ -76,7 +77,8 @@ static void walk_refs(const struct ncref_store *store)
 int fuzz_exercise_dataset(const char *location, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
-    NCREF_TRY(ncref_dataset_open(location, &dataset, err));
+    struct ncref_open_options options = {.settings = ncref_settings_current()};
+    NCREF_TRY(ncref_open(location, &options, &dataset, err));
     struct ncref_reader *reader = NULL;
     walk_refs(dataset->store);
     int status = dataset->var_count > 0 ? ncref_reader_new(dataset, &reader, err)

@@ -1,6 +1,7 @@
 /* export_metadata SET 2|3: prints the documents that describe a set's variables as Zarr arrays
  * without chunks, one a line: the node's path, a tab, its metadata, a tab, and its attributes. */
-#include "sources/zarr/import.h"
+#include "open/open.h"
+#include "settings/capture.h"
 #include "write/zarr/documents.h"
 
 #include <stdio.h>
@@ -39,7 +40,10 @@ int main(int argc, char **argv)
         return 2;
     struct ncref_error err;
     struct ncref_dataset *dataset = NULL;
-    int status = ncref_dataset_open(argv[1], &dataset, &err);
+    struct ncref_open_options options = {0};
+    int status = ncref_settings_capture(&options.settings, &err);
+    if (status == NC_NOERR)
+        status = ncref_open(argv[1], &options, &dataset, &err);
     if (status == NC_NOERR)
         status = print_all(dataset, strcmp(argv[2], "3") == 0 ? 3 : 2, &err);
     if (status != NC_NOERR)

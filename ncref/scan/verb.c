@@ -5,6 +5,8 @@
 #include "base/settings.h"
 #include "io/location.h"
 #include "join/append.h"
+#include "open/open.h"
+#include "open/output.h"
 #include "ranks/ranks.h"
 #include "scan/sources.h"
 #include "sources/kerchunk/parse.h"
@@ -104,8 +106,8 @@ static int list_sources(const struct ncref_args *args, struct ncref_locations *l
 static int keep_new_sources(struct command *command, struct ncref_error *err)
 {
     struct ncref_locations *locations = &command->sources.locations;
-    NCREF_TRY(ncref_append_begin(command->path, &command->join_options, &command->set_options,
-                                 &command->append, err));
+    NCREF_TRY(ncref_append_begin(command->path, ncref_open, &command->join_options,
+                                 &command->set_options, &command->append, err));
     bool *is_wanted = calloc(locations->count, sizeof *is_wanted);
     if (is_wanted == NULL)
         return NCREF_FAIL_MEMORY(err);
@@ -241,7 +243,8 @@ static int find_sources(const struct ncref_args *args, struct command *command,
         NCREF_TRY(list_sources(args, &command->sources.locations, err));
     if (ncref_rank() > 0)
         return NC_NOERR;
-    NCREF_TRY(ncref_set_output_path(ncref_args_value(args, "output"), &command->path, err));
+    NCREF_TRY(ncref_set_output_path(args->settings, ncref_args_value(args, "output"),
+                                    &command->path, err));
     return ncref_args_value(args, "append") != NULL ? keep_new_sources(command, err) : NC_NOERR;
 }
 

@@ -12,7 +12,9 @@ static inline int ncref_fail_errno(struct ncref_error *err, const char *action)
 {
     int number = errno;
     char text[128];
-    int code = number == ENOENT || number == ENOTDIR ? NCREF_EMISSING : NCREF_EFETCH;
+    int code = number == ENOENT || number == ENOTDIR ? NCREF_EMISSING
+               : number == ENOMEM                    ? NC_ENOMEM
+                                                     : NCREF_EFETCH;
     return NCREF_FAIL(err, code, "cannot %s: %s", action, strerror_r(number, text, sizeof text));
 }
 

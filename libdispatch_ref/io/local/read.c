@@ -12,8 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ACCEPTS_BYTES 512
-
 /* The pool cannot move a job, so a promotion queues a second one, and the first to run reads.
  * All fields are under the io lock. */
 struct local_read {
@@ -102,7 +100,7 @@ static int read_open_file(int fd, struct ncref_request *request, enum ncref_outc
     if (request->span != NCREF_SPAN_WHOLE)
         NCREF_TRY(ncref_request_check_size(request, identity->size, err));
     if (request->accepts) {
-        NCREF_TRY(read_up_to(fd, offset, ncref_min(size, ACCEPTS_BYTES), request));
+        NCREF_TRY(read_up_to(fd, offset, ncref_min(size, NCREF_SNIFFED_BYTES), request));
         if (!request->accepts(request->body.data, request->body.size)) {
             *outcome = NCREF_GOT_DECLINED;
             return NC_NOERR;

@@ -19,6 +19,7 @@ struct part {
 
 /* The parts in flight are a ring, from `taken` up to `asked`. */
 struct ncref_download {
+    const struct ncref_settings *settings;
     const char *location;
     struct ncref_pin pin;
     struct ncref_block current;
@@ -58,12 +59,13 @@ static void ask_ahead(struct ncref_download *download)
             .done = on_part,
         };
         download->next_offset += part->request.length;
-        ncref_io_submit(ncref_settings_current(), &part->request);
+        ncref_io_submit(download->settings, &part->request);
     }
 }
 
 /* For a server that sent a range without saying of how much. */
-static int fetch_whole(struct ncref_request *first, struct ncref_error *err)
+static int fetch_whole(const struct ncref_settings *settings, struct ncref_request *first,
+                       struct ncref_error *err)
 {
     ncref_block_reset(&first->body);
     *first = (struct ncref_request){
@@ -72,19 +74,20 @@ static int fetch_whole(struct ncref_request *first, struct ncref_error *err)
         .length = LARGEST_UNSIZED_BYTES,
         .flags = NCREF_ANY_CODING,
     };
-    NCREF_TRY(ncref_io_run(ncref_settings_current(), first, 1, err));
+    NCREF_TRY(ncref_io_run(settings, first, 1, err));
     first->identity.size = first->body.size;
     return NC_NOERR;
 }
 
-int ncref_download_start(struct ncref_request *first, struct ncref_download **download,
-                         struct ncref_error *err)
+int ncref_download_start(const struct ncref_settings *settings, struct ncref_request *first,
+                         struct ncref_download **download, struct ncref_error *err)
 {
     if (first->identity.size == NCREF_SIZE_UNKNOWN)
-        NCREF_TRY(fetch_whole(first, err));
+        NCREF_TRY(fetch_whole(settings, first, err));
     struct ncref_download *made = calloc(1, sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);
+    made->settings = settings;
     made->location = first->location;
     made->pin = (struct ncref_pin){.is_set = true, .identity = first->identity};
     made->size = first->identity.size;

@@ -8,8 +8,8 @@
 struct ncref_download;
 
 /* Continues from `first`, a finished NCREF_SPAN_START request, and takes its body. */
-int ncref_download_start(struct ncref_request *first, struct ncref_download **download,
-                         struct ncref_error *err);
+int ncref_download_start(const struct ncref_settings *settings, struct ncref_request *first,
+                         struct ncref_download **download, struct ncref_error *err);
 
 /* The next bytes, which last until the next call. No bytes means the end. */
 int ncref_download_next(struct ncref_download *download, const uint8_t **bytes, size_t *size,

@@ -43,7 +43,7 @@ static int fetch(const struct ncref_linked_metadata *linked, struct ncref_store 
             return err->code;
         }
     }
-    int status = ncref_io_run(ncref_settings_current(), requests, linked->key_count, err);
+    int status = ncref_io_run(store->settings, requests, linked->key_count, err);
     for (size_t i = 0; i < linked->key_count; i++) {
         const struct ncref_request *request = &requests[i];
         if (request->outcome == NCREF_GOT_ERROR) {

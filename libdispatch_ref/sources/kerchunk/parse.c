@@ -21,6 +21,7 @@ struct parser {
     struct ncref_error *err;
     struct ncref_store *store;
     bool looks_like_set; /* from then on a failure is a broken set, not some other file */
+    bool is_other_json;
 
     struct ncref_buf key;
     struct ncref_chunk_keys chunk_keys;
@@ -170,9 +171,9 @@ static int read_document(struct parser *parser)
     if (ncref_json_peek(json) != NCREF_JSON_END)
         ncref_json_expected(json, "the end of the set");
     bool was_read = json->status == NC_NOERR || json->status == NCREF_EBROKEN;
-    if (was_read && !parser->looks_like_set && !(parser->version && parser->gen))
-        return NCREF_FAIL(parser->err, NC_ENOTNC, "not a reference set");
-    return json->status;
+    parser->is_other_json =
+        was_read && !parser->looks_like_set && !(parser->version && parser->gen);
+    return parser->is_other_json ? NC_NOERR : json->status;
 }
 
 static int check_version(const struct parser *parser)
@@ -264,6 +265,8 @@ static int check_for_metadata(const struct ncref_store *store, struct ncref_erro
 static int parse(struct parser *parser)
 {
     NCREF_TRY(read_document(parser));
+    if (parser->is_other_json)
+        return NC_NOERR;
     NCREF_TRY(check_version(parser));
     struct ncref_map templates = {0};
     int status = apply_templates(parser, &templates);
@@ -276,18 +279,19 @@ static int parse(struct parser *parser)
     return NC_NOERR;
 }
 
-int ncref_json_set_parse(struct ncref_json *json, const char *location, struct ncref_store **store,
-                         bool *is_self_contained)
+int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,
+                         const char *location, struct ncref_store **store, bool *is_self_contained)
 {
     struct parser parser = {.json = json, .err = json->err};
     NCREF_TRY(ncref_memory_store_new(location, &parser.store, parser.err));
+    parser.store->settings = settings;
     parser.chunk_values.list = ncref_memory_store_list(parser.store);
     parser.linked_values.list = &parser.linked.refs;
 
     int status = parse(&parser);
     if (is_self_contained)
         *is_self_contained = parser.linked.key_count == 0;
-    if (status == NC_NOERR)
+    if (status == NC_NOERR && !parser.is_other_json)
         *store = parser.store;
     else
         ncref_store_release(parser.store);
@@ -308,10 +312,11 @@ int ncref_set_parse(const struct ncref_settings *settings, const char *location,
     struct ncref_json json;
     struct ncref_store *store = NULL;
     ncref_json_init_text(&json, text, size, err);
-    int status = ncref_json_set_parse(&json, location, &store, NULL);
+    int status = ncref_json_set_parse(settings, &json, location, &store, NULL);
     ncref_json_reset(&json);
     NCREF_TRY(status);
-    store->settings = settings;
+    if (!store)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "not a reference set");
     status = ncref_dataset_import(store, dataset, err);
     ncref_store_release(store);
     return status;

@@ -29,12 +29,12 @@ NCREF_AT_LOAD(NCREF_LAYER_REFS) static void prepare_for_fork(void)
     pthread_atfork(lock_recent, unlock_recent, unlock_recent);
 }
 
-struct ncref_store *ncref_recent_set_find(const char *location, struct ncref_identity *identity)
+struct ncref_store *ncref_recent_set_find(const struct ncref_settings *settings,
+                                          const char *location, struct ncref_identity *identity)
 {
     struct ncref_store *found = NULL;
     lock_recent();
-    if (kept && kept->settings == ncref_settings_current() &&
-        strcmp(kept->location, location) == 0) {
+    if (kept && kept->settings == settings && strcmp(kept->location, location) == 0) {
         found = ncref_store_retain(kept);
         *identity = kept_identity;
     }

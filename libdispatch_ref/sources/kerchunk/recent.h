@@ -8,7 +8,8 @@
 #include "sources/zarr/store.h"
 
 /* The set at `location`, retained, and the version that it was parsed from. Or null. */
-struct ncref_store *ncref_recent_set_find(const char *location, struct ncref_identity *identity);
+struct ncref_store *ncref_recent_set_find(const struct ncref_settings *settings,
+                                          const char *location, struct ncref_identity *identity);
 
 /* Whether a set is worth keeping and a change to it would show. Ask before parsing it. */
 bool ncref_recent_set_qualifies(const struct ncref_identity *identity);

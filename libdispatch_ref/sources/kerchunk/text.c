@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* A compressed set may inflate to this size, or beyond it by this factor. */
 #define ALWAYS_ALLOWED_BYTES NCREF_GIB
@@ -40,8 +41,8 @@ bool ncref_set_text_is_compressed(const uint8_t *start, size_t size)
     return is_gzip(start, size) || is_zstd(start, size);
 }
 
-int ncref_set_text_open(struct ncref_request *first, struct ncref_set_text **text,
-                        struct ncref_error *err)
+int ncref_set_text_open(const struct ncref_settings *settings, struct ncref_request *first,
+                        struct ncref_set_text **text, struct ncref_error *err)
 {
     struct ncref_set_text *made = calloc(1, sizeof *made);
     if (!made)
@@ -51,8 +52,8 @@ int ncref_set_text_open(struct ncref_request *first, struct ncref_set_text **tex
         is_ready = (made->gzip = ncref_gunzip_new()) != NULL;
     if (is_zstd(first->body.data, first->body.size))
         is_ready = (made->zstd = ZSTD_createDStream()) != NULL;
-    int status =
-        is_ready ? ncref_download_start(first, &made->download, err) : NCREF_FAIL_MEMORY(err);
+    int status = is_ready ? ncref_download_start(settings, first, &made->download, err)
+                          : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
         *text = made;
     else
@@ -67,18 +68,19 @@ static void consume(struct ncref_set_text *text, size_t size)
     text->total_in += size;
 }
 
-/* Each step returns null, or what is wrong with the input. */
-static const char *step_gzip(struct ncref_set_text *text, char *to, size_t room, size_t *size)
+static int step_gzip(struct ncref_set_text *text, char *to, size_t room, size_t *size,
+                     struct ncref_error *err)
 {
     size_t used = text->input_size;
     *size = room;
-    const char *fault = ncref_gunzip_step(text->gzip, text->input, &used, to, size);
+    int status = ncref_gunzip_step(text->gzip, text->input, &used, to, size, err);
     consume(text, used);
     text->is_inside_frame = !ncref_gunzip_is_complete(text->gzip);
-    return fault;
+    return status;
 }
 
-static const char *step_zstd(struct ncref_set_text *text, void *to, size_t room, size_t *size)
+static int step_zstd(struct ncref_set_text *text, void *to, size_t room, size_t *size,
+                     struct ncref_error *err)
 {
     ZSTD_inBuffer in = {text->input, text->input_size, 0};
     ZSTD_outBuffer out = {to, room, 0};
@@ -86,19 +88,23 @@ static const char *step_zstd(struct ncref_set_text *text, void *to, size_t room,
     consume(text, in.pos);
     *size = out.pos;
     text->is_inside_frame = result != 0;
-    return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return NCREF_FAIL_MEMORY(err);
+    return ZSTD_isError(result) ? NCREF_FAIL(err, NCREF_EBROKEN, "%s", ZSTD_getErrorName(result))
+                                : NC_NOERR;
 }
 
-static const char *step(struct ncref_set_text *text, char *to, size_t room, size_t *size)
+static int step(struct ncref_set_text *text, char *to, size_t room, size_t *size,
+                struct ncref_error *err)
 {
     if (text->gzip)
-        return step_gzip(text, to, room, size);
+        return step_gzip(text, to, room, size, err);
     if (text->zstd)
-        return step_zstd(text, to, room, size);
+        return step_zstd(text, to, room, size, err);
     *size = ncref_min(room, text->input_size);
     memcpy(to, text->input, *size);
     consume(text, *size);
-    return NULL;
+    return NC_NOERR;
 }
 
 int ncref_set_text_read(void *context, char *to, size_t room, size_t *size, struct ncref_error *err)
@@ -110,12 +116,12 @@ int ncref_set_text_read(void *context, char *to, size_t room, size_t *size, stru
         bool has_ended = text->input_size == 0;
         if (has_ended && !text->is_inside_frame)
             return NC_NOERR;
-        const char *fault = step(text, to, room, size);
-        if (!fault && has_ended && *size == 0 && text->is_inside_frame)
-            fault = "it is cut short";
-        if (fault)
-            return NCREF_FAIL(err, NCREF_EBROKEN, "the %s stream is damaged: %s",
-                              text->gzip ? "gzip" : "zstd", fault);
+        int status = step(text, to, room, size, err);
+        if (status == NC_NOERR && has_ended && *size == 0 && text->is_inside_frame)
+            status = NCREF_FAIL(err, NCREF_EBROKEN, "it is cut short");
+        if (status == NCREF_EBROKEN)
+            ncref_error_prefix(err, "the %s stream is damaged", text->gzip ? "gzip" : "zstd");
+        NCREF_TRY(status);
     }
     text->total_out += *size;
     if (text->total_out > ncref_max(ALWAYS_ALLOWED_BYTES, text->total_in * LARGEST_RATIO))

@@ -10,8 +10,8 @@ struct ncref_set_text;
 bool ncref_set_text_is_compressed(const uint8_t *start, size_t size);
 
 /* Continues from `first`, a finished NCREF_SPAN_START request, and takes its body. */
-int ncref_set_text_open(struct ncref_request *first, struct ncref_set_text **text,
-                        struct ncref_error *err);
+int ncref_set_text_open(const struct ncref_settings *settings, struct ncref_request *first,
+                        struct ncref_set_text **text, struct ncref_error *err);
 /* Its context is a struct ncref_set_text. */
 ncref_json_source ncref_set_text_read;
 void ncref_set_text_free(struct ncref_set_text *text);

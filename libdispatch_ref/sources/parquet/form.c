@@ -3,8 +3,12 @@
 #include "io/location.h"
 #include "plugins/checksum.h"
 #include "sources/parquet/partition.h"
+#include "sources/source.h"
 #include "sources/zarr/consolidated.h"
+#include "sources/zarr/import.h"
 #include "sources/zarr/pages.h"
+#include "sources/zarr/root.h"
+#include "sources/zarr/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -315,19 +319,34 @@ uint64_t ncref_parquet_record_size(const struct ncref_store *store)
     return store->form == &ncref_parquet_form ? record_size_of(store) : 0;
 }
 
-bool ncref_is_parquet_store(const struct ncref_item *zmetadata)
+/* A Zarr store's .zmetadata has no record size. */
+static bool is_parquet_set(const struct ncref_probe *probe)
 {
-    return ncref_json_member(zmetadata, "record_size") != NULL;
+    return probe->root->first == NCREF_ZMETADATA &&
+           ncref_json_member(probe->root->documents[NCREF_ZMETADATA], "record_size");
 }
 
-int ncref_parquet_store_open(const char *folder, struct ncref_item *zmetadata,
-                             struct ncref_store **store, struct ncref_error *err)
+static int open_parquet_set(struct ncref_probe *probe, struct ncref_dataset **dataset,
+                            struct ncref_error *err)
 {
-    NCREF_TRY(ncref_store_new(&ncref_parquet_form, folder, store, err));
-    int status = read_metadata(*store, zmetadata, err);
-    if (status != NC_NOERR) {
-        ncref_store_release(*store);
-        *store = NULL;
+    struct ncref_store *store = NULL;
+    int status = ncref_root_new_store(probe->root, &ncref_parquet_form, &store, err);
+    if (status == NC_NOERR)
+        status = read_metadata(store, probe->root->documents[NCREF_ZMETADATA], err);
+    if (status == NC_NOERR)
+        status = ncref_version_end(store, err);
+    if (status == NC_NOERR) {
+        ncref_store_make_indexes(store);
+        status = ncref_dataset_import(store, dataset, err);
     }
+    ncref_store_release(store);
     return status;
 }
+
+const struct ncref_source ncref_source_parquet = {
+    .name = "Kerchunk Parquet",
+    .is_folder = true,
+    .suffixes = {".parq", ".parquet"},
+    .sniff = is_parquet_set,
+    .open = open_parquet_set,
+};

@@ -21,14 +21,7 @@ int ncref_parquet_locate_absent(const struct ncref_chunk_index *index, struct nc
                                 struct ncref_error *err);
 void ncref_parquet_note_absent_page(const struct ncref_chunk_index *index, uint64_t page);
 
-/* Whether a .zmetadata is that of a reference store, not of a Zarr store. */
-bool ncref_is_parquet_store(const struct ncref_item *zmetadata);
-
 /* The chunks in each partition, or 0 for a store of another form. */
 uint64_t ncref_parquet_record_size(const struct ncref_store *store);
-
-/* Takes `zmetadata` apart. */
-int ncref_parquet_store_open(const char *folder, struct ncref_item *zmetadata,
-                             struct ncref_store **store, struct ncref_error *err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "io/url.h"
 #include "model/batch.h"
-#include "sources/zarr/folder.h"
+#include "sources/zarr/root.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,8 +23,8 @@ static bool go_up(char *location)
     return true;
 }
 
-static int fetch_group(const char *folder, struct ncref_node *group, bool *is_group,
-                       struct ncref_error *err)
+static int fetch_group(const struct ncref_settings *settings, const char *folder,
+                       struct ncref_node *group, bool *is_group, struct ncref_error *err)
 {
     struct ncref_key_batch batch = {0};
     const struct ncref_request request = {
@@ -32,19 +32,19 @@ static int fetch_group(const char *folder, struct ncref_node *group, bool *is_gr
     int status = ncref_key_batch_add(&batch, folder, ".zgroup", &request, err);
     if (status == NC_NOERR)
         status = ncref_key_batch_add(&batch, folder, ".zattrs", &request, err);
-    struct ncref_error unused;
-    *is_group =
-        status == NC_NOERR &&
-        ncref_io_run(ncref_settings_current(), batch.requests, batch.count, &unused) == NC_NOERR &&
-        batch.requests[0].outcome == NCREF_GOT_BYTES;
-    if (*is_group && batch.requests[1].outcome == NCREF_GOT_BYTES)
-        *is_group = ncref_json_parse(batch.requests[1].body.data, batch.requests[1].body.size,
-                                     &group->attributes, &unused) == NC_NOERR;
+    if (status == NC_NOERR)
+        status = ncref_io_run(settings, batch.requests, batch.count, err);
+    bool is_there = status == NC_NOERR && batch.requests[0].outcome == NCREF_GOT_BYTES;
+    if (is_there && batch.requests[1].outcome == NCREF_GOT_BYTES)
+        status = ncref_json_parse(batch.requests[1].body.data, batch.requests[1].body.size,
+                                  &group->attributes, err);
+    *is_group = is_there && status == NC_NOERR;
     ncref_key_batch_reset(&batch);
-    return status;
+    return status == NC_ENOMEM ? status : NC_NOERR;
 }
 
-int ncref_ancestors_fetch(const char *folder, bool (*is_root)(const struct ncref_node *group),
+int ncref_ancestors_fetch(const struct ncref_settings *settings, const char *folder,
+                          bool (*is_root)(const struct ncref_node *group),
                           struct ncref_ancestors *ancestors, struct ncref_error *err)
 {
     char *location = strdup(folder);
@@ -52,7 +52,7 @@ int ncref_ancestors_fetch(const char *folder, bool (*is_root)(const struct ncref
     for (bool goes_on = true; status == NC_NOERR && goes_on && go_up(location);) {
         struct ncref_node group = {0};
         status = NCREF_RESERVE(ancestors->groups, ancestors->capacity, ancestors->count + 1)
-                     ? fetch_group(location, &group, &goes_on, err)
+                     ? fetch_group(settings, location, &group, &goes_on, err)
                      : NCREF_FAIL_MEMORY(err);
         if (status == NC_NOERR && goes_on) {
             ancestors->groups[ancestors->count++] = group;

@@ -13,7 +13,8 @@ struct ncref_ancestors {
 
 /* Goes up from `folder`, a round trip a level, until a group `is_root` or a folder is no group or
  * cannot be read. */
-int ncref_ancestors_fetch(const char *folder, bool (*is_root)(const struct ncref_node *group),
+int ncref_ancestors_fetch(const struct ncref_settings *settings, const char *folder,
+                          bool (*is_root)(const struct ncref_node *group),
                           struct ncref_ancestors *ancestors, struct ncref_error *err);
 void ncref_ancestors_reset(struct ncref_ancestors *ancestors);
 

@@ -11,6 +11,7 @@
 #define MAX_PAGE_BYTES (64 * NCREF_MIB)
 
 struct search {
+    const struct ncref_settings *settings;
     const struct ncref_node *group;
     struct ncref_map *paths;
     struct ncref_buf path;
@@ -102,7 +103,7 @@ static int from_index_page(struct search *search, const char *folder, struct ncr
                                     .span = NCREF_SPAN_WHOLE,
                                     .length = MAX_PAGE_BYTES,
                                     .flags = NCREF_MAY_BE_ABSENT | NCREF_MAY_BE_PAGE};
-    int status = ncref_io_run(ncref_settings_current(), &request, 1, err);
+    int status = ncref_io_run(search->settings, &request, 1, err);
     if (request.outcome == NCREF_GOT_BYTES)
         status = add_links(search, &request.body, err);
     ncref_block_reset(&request.body);
@@ -115,15 +116,14 @@ static int find_children(struct search *search, const char *folder, struct ncref
     const struct ncref_item *note = ncref_note(search->group, NCREF_GROUP_NOTE);
     if (!ncref_io_can_list(folder))
         return note ? from_annotation(search, note, err) : from_index_page(search, folder, err);
-    int status =
-        ncref_io_list(ncref_settings_current(), folder, NCREF_CHILDREN, add_listed, search, err);
+    int status = ncref_io_list(search->settings, folder, NCREF_CHILDREN, add_listed, search, err);
     return status == NCREF_EDENIED && note ? from_annotation(search, note, err) : status;
 }
 
 int ncref_zarr_children(const struct ncref_store *store, const struct ncref_node *group,
                         struct ncref_map *paths, struct ncref_error *err)
 {
-    struct search search = {.group = group, .paths = paths};
+    struct search search = {.settings = store->settings, .group = group, .paths = paths};
     char *key = ncref_format("%s%s", group->path, *group->path ? "/" : "");
     char *folder = NULL;
     int status =

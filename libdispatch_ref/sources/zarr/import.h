@@ -8,7 +8,4 @@
 int ncref_dataset_import(struct ncref_store *store, struct ncref_dataset **dataset,
                          struct ncref_error *err);
 
-/* ncref_store_open, with the same meaning of NC_ENOTNC, and then ncref_dataset_import. */
-int ncref_dataset_open(const char *name, struct ncref_dataset **dataset, struct ncref_error *err);
-
 #endif

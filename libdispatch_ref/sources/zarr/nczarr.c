@@ -48,7 +48,8 @@ static int seek_root(struct root *root, struct ncref_error *err)
         return NC_NOERR;
     root->was_sought = true;
     struct ncref_ancestors *above = &root->ancestors;
-    NCREF_TRY(ncref_ancestors_fetch(root->store->location, names_release, above, err));
+    NCREF_TRY(ncref_ancestors_fetch(root->store->settings, root->store->location, names_release,
+                                    above, err));
     root->release = above->count > 0 ? writing_release(&above->groups[above->count - 1]) : NULL;
     return NC_NOERR;
 }

@@ -4,7 +4,7 @@
 #include "io/local/clock.h"
 #include "io/location.h"
 #include "plugins/checksum.h"
-#include "sources/zarr/folder.h"
+#include "sources/zarr/root.h"
 #include "sources/zarr/stale.h"
 
 #include <stdlib.h>

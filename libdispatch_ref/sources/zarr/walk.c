@@ -3,7 +3,7 @@
 #include "model/batch.h"
 #include "sources/zarr/children.h"
 #include "sources/zarr/consolidated.h"
-#include "sources/zarr/folder.h"
+#include "sources/zarr/root.h"
 #include "sources/zarr/version.h"
 
 #include <stdlib.h>
@@ -87,7 +87,7 @@ static int add_nodes(struct walk *walk, const char *const *paths, size_t count,
     for (size_t i = 0; i < count * each && status == NC_NOERR; i++)
         status = ask(walk, &batch, paths[i / each], walk->documents[i % each], err);
     if (status == NC_NOERR)
-        ncref_io_run(ncref_settings_current(), batch.requests, batch.count,
+        ncref_io_run(walk->store->settings, batch.requests, batch.count,
                      err); /* add_node weighs each failure */
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
         status = add_node(walk, &batch.requests[i * each], paths[i], err);
@@ -159,7 +159,7 @@ static int add_root_attributes(struct walk *walk, struct ncref_error *err)
     struct ncref_key_batch batch = {0};
     int status = ask(walk, &batch, "", ".zattrs", err);
     if (status == NC_NOERR)
-        ncref_io_run(ncref_settings_current(), batch.requests, 1,
+        ncref_io_run(walk->store->settings, batch.requests, 1,
                      err); /* add_reply weighs a failure */
     if (status == NC_NOERR)
         status = add_reply(walk, batch.requests, "", ".zattrs", err);

@@ -16,12 +16,8 @@ struct ncref_set_options {
 char *ncref_set_target(const char *set_path, const struct ncref_set_options *options,
                        const char *location);
 
-/* The absolute path for a set's name as the user typed it. Fails unless a set can be written there,
- * where nothing but a set may be now. The caller frees it. */
-int ncref_set_output_path(const char *name, char **path, struct ncref_error *err);
-
-/* Writes the set to such a path, whole or not at all, in the form that its suffix picks. Each
- * stored array must pass ncref_layout_can_be_referenced. */
+/* Writes the set to a path from open/output.h, whole or not at all, in the form that its suffix
+ * picks. Each stored array must pass ncref_layout_can_be_referenced. */
 int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err);
 

@@ -127,7 +127,7 @@ static int start_first_loop(struct ncref_error *err)
     ncref_routes_init();
     most_connections = choose_most_connections();
     if (!is_curl_ready || !ncref_loops_start(&hooks, most_connections))
-        return NCREF_FAIL(err, NCREF_EFETCH,
+        return NCREF_FAIL(err, NC_ENOMEM,
                           "cannot start the network thread; check the limits on open files, "
                           "processes and memory");
     is_running = true;

@@ -14,7 +14,6 @@
 #include <strings.h>
 
 #define UNKNOWN NCREF_SIZE_UNKNOWN
-#define ACCEPTS_BYTES 512
 #define INFLATED_PIECE_BYTES (32 * NCREF_KIB)
 /* Up to this much before a suffix is cheaper to receive than two more round trips. */
 #define MOST_BYTES_BEFORE_SUFFIX (64 * NCREF_KIB)
@@ -186,7 +185,7 @@ static bool is_declined(struct ncref_get *get)
     const struct ncref_request *request = get->request;
     if (!get->is_accepted)
         get->is_accepted =
-            request->accepts(request->body.data, ncref_min(get->received, ACCEPTS_BYTES));
+            request->accepts(request->body.data, ncref_min(get->received, NCREF_SNIFFED_BYTES));
     return !get->is_accepted;
 }
 
@@ -206,7 +205,7 @@ static enum ncref_verdict complete(struct ncref_get *get)
 static enum ncref_verdict sniff(struct ncref_get *get, const uint8_t *bytes, size_t size)
 {
     const struct ncref_request *request = get->request;
-    struct ncref_slice text = {(const char *)bytes, ncref_min(size, ACCEPTS_BYTES)};
+    struct ncref_slice text = {(const char *)bytes, ncref_min(size, NCREF_SNIFFED_BYTES)};
     get->attempt.needs_sniff = false;
     if ((request->flags & NCREF_MAY_BE_PAGE) || !ncref_looks_like_page(text, get->attempt.is_html))
         return NCREF_GO_ON;
@@ -245,7 +244,7 @@ static enum ncref_verdict take_plain(struct ncref_get *get, const uint8_t *bytes
         get->most_received = get->received;
         call->made_progress = true;
     }
-    if (get->received >= ACCEPTS_BYTES && is_declined(get))
+    if (get->received >= NCREF_SNIFFED_BYTES && is_declined(get))
         return conclude_with(get, NCREF_GOT_DECLINED);
     return get->attempt.has_surplus && get->received == get->wanted ? complete(get) : NCREF_GO_ON;
 }
@@ -257,11 +256,11 @@ static enum ncref_verdict take_gzip(struct ncref_get *get, const uint8_t *bytes,
     for (bool has_more = true; has_more && verdict == NCREF_GO_ON;) {
         size_t used = size;
         size_t made = sizeof piece;
-        const char *fault = ncref_gunzip_step(get->gunzip, bytes, &used, piece, &made);
-        if (fault)
-            return NCREF_CALL_FAIL(&get->call, NCREF_LASTING, NCREF_EFETCH,
-                                   "the reply has Content-Encoding gzip, but does not inflate: %s",
-                                   fault);
+        struct ncref_error fault;
+        if (ncref_gunzip_step(get->gunzip, bytes, &used, piece, &made, &fault) != NC_NOERR)
+            return NCREF_CALL_FAIL(
+                &get->call, NCREF_LASTING, fault.code == NC_ENOMEM ? NC_ENOMEM : NCREF_EFETCH,
+                "the reply has Content-Encoding gzip, but does not inflate: %s", fault.text);
         bytes += used;
         size -= used;
         has_more = size > 0 || (made == sizeof piece && !ncref_gunzip_is_complete(get->gunzip));

@@ -5,7 +5,6 @@
 #include "io/location.h"
 #include "model/fingerprint.h"
 #include "model/names.h"
-#include "sources/open.h"
 #include "sources/zarr/annotations.h"
 #include "sources/zarr/form.h"
 #include "sources/zarr/import/attrs.h"
@@ -316,13 +315,4 @@ int ncref_dataset_import(struct ncref_store *store, struct ncref_dataset **datas
     }
     *dataset = in.dataset;
     return NC_NOERR;
-}
-
-int ncref_dataset_open(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
-{
-    struct ncref_store *store;
-    NCREF_TRY(ncref_store_open(name, &store, err));
-    int status = ncref_dataset_import(store, dataset, err);
-    ncref_store_release(store);
-    return status;
 }

@@ -1,0 +1,171 @@
+#include "open/probe.h"
+
+#include "io/location.h"
+#include "open/table.h"
+#include "sources/kerchunk/recent.h"
+#include "sources/zarr/import.h"
+#include "sources/zarr/root.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Most remote sets then cost one round trip. */
+#define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
+#define LOCAL_HEAD_BYTES (60 * NCREF_KIB)
+/* A scan meets mostly plain files, and wants only their headers. Half a megabyte takes an object
+ * store a fraction of the time of one more round trip. */
+#define REMOTE_SCAN_HEAD_BYTES (512 * NCREF_KIB)
+#define LOCAL_SCAN_HEAD_BYTES (32 * NCREF_KIB)
+
+static bool is_candidate(const struct ncref_source *source, const struct ncref_probe *probe)
+{
+    return source->is_folder == (probe->root != NULL) &&
+           (!source->needs_scan || probe->options->scan) && source->sniff(probe);
+}
+
+static void try_sources(struct ncref_probe *probe, struct ncref_probe_result *result)
+{
+    result->outcome = NCREF_PROBE_FOREIGN;
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++) {
+        if (!is_candidate(*row, probe))
+            continue;
+        int status = (*row)->open(probe, &result->dataset, &result->error);
+        if (status != NC_NOERR || result->dataset) {
+            result->outcome = status == NC_NOERR ? NCREF_PROBE_OPENED : NCREF_PROBE_FAILED;
+            return;
+        }
+    }
+}
+
+/* A guess may have gone to an OPeNDAP server, whose errors say nothing about the name. */
+static void judge_failure(const struct ncref_request *request, struct ncref_probe_result *result)
+{
+    int code = request->error.code;
+    result->error = request->error;
+    if ((request->flags & NCREF_PROBE) && !request->is_in_bucket && code != NC_ENOMEM)
+        result->outcome = NCREF_PROBE_FOREIGN;
+    else if (code == NCREF_EDENIED || code == NCREF_EMISSING)
+        result->outcome = NCREF_PROBE_REFUSED;
+    else
+        result->outcome = NCREF_PROBE_FAILED;
+}
+
+static void name_location(const char *location, struct ncref_probe_result *result)
+{
+    struct ncref_shown shown = ncref_location_shown(location);
+    if (result->outcome != NCREF_PROBE_OPENED && !strstr(result->error.text, shown.text))
+        ncref_error_prefix(&result->error, "%s", shown.text);
+}
+
+/* Ends the request early for a file that is no source's, which may be of any length. */
+static bool is_worth_fetching(const uint8_t *start, size_t size)
+{
+    static const struct ncref_open_options no_scan;
+    struct ncref_probe probe = {.options = &no_scan, .start = {(const char *)start, size}};
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        if (is_candidate(*row, &probe))
+            return true;
+    return false;
+}
+
+static struct ncref_request head_request(const struct ncref_probe *probe)
+{
+    bool is_local = ncref_location_is_local(probe->location);
+    struct ncref_request head = {.location = probe->location,
+                                 .span = NCREF_SPAN_START,
+                                 .flags = probe->is_guess ? NCREF_PROBE : 0};
+    if (probe->options->scan) {
+        head.length = is_local ? LOCAL_SCAN_HEAD_BYTES : REMOTE_SCAN_HEAD_BYTES;
+        return head;
+    }
+    head.length = is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
+    head.flags |= NCREF_ANY_CODING;
+    head.accepts = is_worth_fetching;
+    return head;
+}
+
+static const char *describe_foreign(const struct ncref_probe *probe)
+{
+    static const char *const kinds[][2] = {
+        {"GRIB", "it is GRIB, not netCDF or HDF5"},
+        {"\x0e\x03\x13\x01", "it is HDF4, not netCDF or HDF5"},
+        {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
+        {"version https://git-lfs", "it is a Git LFS pointer, not the file itself"},
+        {"<", "it is a web page or XML, not netCDF or HDF5"},
+    };
+    if (!probe->options->scan)
+        return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";
+    for (size_t i = 0; i < NCREF_COUNT_OF(kinds); i++)
+        if (ncref_probe_starts_with(probe, kinds[i][0]))
+            return kinds[i][1];
+    return probe->start.size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
+}
+
+static void try_file(struct ncref_probe *probe, struct ncref_probe_result *result)
+{
+    /* A copy, since a source may take the body and then find that it is not its own. */
+    char start[NCREF_SNIFFED_BYTES];
+    const struct ncref_block *body = &probe->head->body;
+    probe->start = (struct ncref_slice){start, ncref_min(body->size, sizeof start)};
+    if (body->size > 0)
+        memcpy(start, body->data, probe->start.size);
+    if (probe->head->outcome == NCREF_GOT_BYTES)
+        try_sources(probe, result);
+    if (result->outcome == NCREF_PROBE_FOREIGN)
+        ncref_error_set(&result->error, NCREF_EBROKEN, "%s", describe_foreign(probe));
+}
+
+struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
+                                           const struct ncref_open_options *options)
+{
+    struct ncref_probe_result result = {.outcome = NCREF_PROBE_FOREIGN};
+    struct ncref_probe probe = {.location = location, .options = options, .is_guess = is_guess};
+    struct ncref_request head = head_request(&probe);
+    struct ncref_identity recent_identity;
+    struct ncref_store *recent =
+        ncref_recent_set_find(options->settings, location, &recent_identity);
+    head.unless = recent ? &recent_identity : NULL;
+    probe.head = &head;
+    if (ncref_io_run(options->settings, &head, 1, &result.error) != NC_NOERR)
+        judge_failure(&head, &result);
+    else if (head.outcome != NCREF_GOT_UNCHANGED)
+        try_file(&probe, &result);
+    else if (ncref_dataset_import(recent, &result.dataset, &result.error) == NC_NOERR)
+        result.outcome = NCREF_PROBE_OPENED;
+    else
+        result.outcome = NCREF_PROBE_FAILED;
+    ncref_store_release(recent);
+    ncref_block_reset(&head.body);
+    name_location(location, &result);
+    return result;
+}
+
+static void explain_empty_folder(const struct ncref_root *root, struct ncref_probe_result *result)
+{
+    for (size_t i = 0; i < root->batch.count; i++) {
+        if (root->batch.requests[i].outcome == NCREF_GOT_ERROR) {
+            judge_failure(&root->batch.requests[i], result);
+            return;
+        }
+    }
+    ncref_error_set(&result->error, NCREF_EMISSING,
+                    "there is no zarr.json, .zmetadata, .zgroup or .zarray, so it is no store, or "
+                    "one whose copy has not finished");
+}
+
+struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
+                                             const struct ncref_open_options *options)
+{
+    struct ncref_probe_result result = {.outcome = NCREF_PROBE_FAILED};
+    struct ncref_root root = {0};
+    if (ncref_root_fetch(&root, location, is_guess, options->settings, &result.error) == NC_NOERR) {
+        struct ncref_probe probe = {
+            .location = root.folder, .options = options, .is_guess = is_guess, .root = &root};
+        try_sources(&probe, &result);
+    }
+    if (result.outcome == NCREF_PROBE_FOREIGN)
+        explain_empty_folder(&root, &result);
+    name_location(root.folder ? root.folder : location, &result);
+    ncref_root_reset(&root);
+    return result;
+}

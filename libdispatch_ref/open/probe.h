@@ -1,0 +1,26 @@
+/* One look at a location, as a file or as a folder: a round trip, and then the table of sources. */
+#ifndef NCREF_OPEN_PROBE_H
+#define NCREF_OPEN_PROBE_H
+
+#include "sources/source.h"
+
+enum ncref_probe_outcome {
+    NCREF_PROBE_OPENED,
+    NCREF_PROBE_FAILED,  /* a source could not open it, or its server is in trouble */
+    NCREF_PROBE_REFUSED, /* it is missing or denied; of a guess, only a bucket is believed */
+    NCREF_PROBE_FOREIGN, /* no source recognises it, or a guess got no useful answer */
+};
+
+struct ncref_probe_result {
+    enum ncref_probe_outcome outcome;
+    struct ncref_dataset *dataset; /* if it was opened */
+    struct ncref_error error;      /* otherwise; it names the location */
+};
+
+struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
+                                           const struct ncref_open_options *options);
+/* `location` may also name a document at the folder's root, such as its zarr.json. */
+struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
+                                             const struct ncref_open_options *options);
+
+#endif
