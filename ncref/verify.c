@@ -8,6 +8,7 @@
 #include "verify/verify.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -88,9 +89,11 @@ static int parse_sample(const char *text, struct ncref_verify_options *options,
 
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
+    const char *folder = getenv("TMPDIR");
     struct ncref_verify_options options = {.settings = args->settings,
                                            .observer = &ncref_terminal,
                                            .report = print_line,
+                                           .download_folder = folder && *folder ? folder : "/tmp",
                                            .sample = ncref_args_value(args, "deep") ? 1 : 0};
     const char *sample = ncref_args_value(args, "sample");
     if (sample)
@@ -98,10 +101,10 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     NCREF_TRY(ncref_ranks_start(err));
     options.share = ncref_rank();
     options.share_count = ncref_rank_count();
-    bool are_sound = true;
+    bool are_ok = true;
     for (size_t i = 0; i < args->operand_count; i++)
-        are_sound &= verify_set(args->operands[i], options);
-    return ncref_ranks_agree(are_sound ? NC_NOERR : NCREF_EREPORTED);
+        are_ok &= verify_set(args->operands[i], options);
+    return ncref_ranks_agree(are_ok ? NC_NOERR : NCREF_EREPORTED);
 }
 
 static const struct ncref_option verb_options[] = {

@@ -2,7 +2,10 @@
 
 #include "base/checked.h"
 
-void ncref_shown_chunk_box(const struct ncref_shown_chunk *chunk, struct ncref_var_box *box)
+#include <stdlib.h>
+#include <string.h>
+
+void ncref_var_chunk_box(const struct ncref_var_chunk *chunk, struct ncref_var_box *box)
 {
     const struct ncref_segment *segment = chunk->segment;
     const struct ncref_layout *layout = segment->layout;
@@ -16,4 +19,39 @@ void ncref_shown_chunk_box(const struct ncref_shown_chunk *chunk, struct ncref_v
         box->chunk[axis] = axis < layout->rank ? layout->chunk[axis] : segment->chunk[axis];
         box->count[axis] = ncref_min(segment->chunk[axis], segment->shape[axis] - start);
     }
+}
+
+int ncref_array_vars_init(struct ncref_map *array_vars, const struct ncref_dataset *dataset,
+                          struct ncref_error *err)
+{
+    for (size_t i = 0; i < dataset->var_count; i++) {
+        const struct ncref_var *var = dataset->vars[i];
+        for (size_t j = 0; j < var->segment_count; j++) {
+            const struct ncref_chunk_index *index = var->segments[j].index;
+            if (!index || index->layout->unreadable)
+                continue;
+            struct ncref_map_entry *entry =
+                ncref_map_add(array_vars, index->name, strlen(index->name));
+            struct ncref_var_chunk *member = entry ? malloc(sizeof *member) : NULL;
+            if (!member)
+                return NCREF_FAIL_MEMORY(err);
+            *member = (struct ncref_var_chunk){
+                .var = var, .segment = &var->segments[j], .next_member = entry->value};
+            entry->value = member;
+        }
+    }
+    return NC_NOERR;
+}
+
+static void free_members(void *first)
+{
+    for (struct ncref_var_chunk *member = first, *next = NULL; member; member = next) {
+        next = member->next_member;
+        free(member);
+    }
+}
+
+void ncref_array_vars_reset(struct ncref_map *array_vars)
+{
+    ncref_map_reset(array_vars, free_members);
 }

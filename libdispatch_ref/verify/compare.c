@@ -1,8 +1,10 @@
 #include "verify/compare.h"
 
 #include "base/grid.h"
-#include "model/elements.h"
+#include "io/location.h"
 #include "model/types.h"
+#include "read/reader.h"
+#include "verify/pairing.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,20 +15,35 @@
 /* A batch is worth its round trip to the helper, and still fits the processor's cache. */
 #define BATCH_BYTES NCREF_MIB
 #define BATCH_SLABS 256
+/* Of one array in one target; more are only counted. */
+#define MOST_PROBLEMS_SHOWN 3
 
 /* A contiguous variable is one chunk of any size, so chunks are read in slabs. */
-struct ncref_queued_slab {
-    struct ncref_shown_chunk chunk;
+struct slab {
+    struct ncref_pairing pairing; /* narrowed to the slab; its `offset` holds for our values too */
     bool ends_chunk;
-    size_t start[NCREF_MAX_RANK];
-    size_t count[NCREF_MAX_RANK];
     size_t elements;
-    nc_type type;             /* that it is read as */
-    size_t offset;            /* of its values, both in ours and in netCDF-C's */
-    bool is_asked;            /* of netCDF-C */
-    bool has_inner_unlimited; /* dimensions, in the target */
-    struct ncref_their_numbers conversion;
-    char *failure; /* of our read, or null */
+    struct ncref_error problem; /* its code is NC_NOERR if there is none */
+};
+
+struct ncref_comparer {
+    struct ncref_verification *verification;
+    struct ncref_reader *reader;
+    struct ncref_netcdf netcdf;
+    struct ncref_shown target_name;
+    const struct ncref_target_file *file; /* that `netcdf` opened, or null */
+
+    /* Of the slabs that were last reported on. */
+    const struct ncref_chunk_index *array;
+    size_t array_problems;
+    bool chunk_has_problem;
+    bool chunk_is_partial; /* some or all of it was only decoded */
+
+    struct ncref_block ours;
+    struct ncref_block unpacked;
+    size_t queued_bytes;
+    size_t slab_count;
+    struct slab slabs[BATCH_SLABS];
 };
 
 /* As in the helper, so that strings can be compared as numbers. */
@@ -47,18 +64,19 @@ static size_t value_size(nc_type type)
     return type == NC_STRING ? sizeof(uint64_t) : ncref_type_size(type);
 }
 
-static int read_ours(struct ncref_comparer *comparer, struct ncref_queued_slab *slab,
-                     struct ncref_error *err)
+static int read_ours(struct ncref_comparer *comparer, struct slab *slab, struct ncref_error *err)
 {
-    uint8_t *values = comparer->ours.data + slab->offset;
-    struct ncref_slab where = {.start = slab->start, .count = slab->count};
-    int status = ncref_read(comparer->reader, slab->chunk.var, &where, slab->type, values, err);
-    if (status == NC_NOERR && slab->type == NC_STRING)
+    const struct ncref_pairing *pairing = &slab->pairing;
+    uint8_t *values = comparer->ours.data + pairing->read.offset;
+    struct ncref_slab where = {.start = pairing->ours.start, .count = pairing->ours.count};
+    int status =
+        ncref_read(comparer->reader, pairing->ours.var, &where, pairing->type, values, err);
+    if (status == NC_NOERR && pairing->type == NC_STRING)
         digest_strings(values, slab->elements);
     if (status == NC_NOERR || status == NC_ENOMEM)
         return status;
-    slab->failure = strdup(err->text);
-    return slab->failure != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    ncref_error_set(&slab->problem, NCREF_ECORRUPT, "%s", err->text);
+    return NC_NOERR;
 }
 
 /* A scan turns a null string into the fill value, and netCDF-C into an empty one. */
@@ -94,216 +112,250 @@ static int compare_numbers(nc_type type, const uint8_t *ours, const uint8_t *the
 
 /* A variable may end before its unlimited dimensions do. netCDF-C fills in the rest rightly only
  * along the first axis, so a difference then proves nothing. */
-static bool may_have_misplaced_fill(const struct ncref_queued_slab *slab, const uint8_t *ours)
+static bool may_have_misplaced_fill(const struct slab *slab, const uint8_t *ours)
 {
-    union ncref_value fill = ncref_var_fill(slab->chunk.var);
-    uint64_t digest = slab->type == NC_STRING ? ncref_string_digest(fill.text) : 0;
-    size_t size = value_size(slab->type);
-    return slab->has_inner_unlimited && slab->type == slab->chunk.var->type &&
+    const struct ncref_pairing *pairing = &slab->pairing;
+    bool has_inner_unlimited = false;
+    for (int axis = 1; axis < pairing->theirs->rank; axis++)
+        has_inner_unlimited |= pairing->theirs->dims[axis]->is_unlimited;
+    union ncref_value fill = ncref_var_fill(pairing->ours.var);
+    uint64_t digest = pairing->type == NC_STRING ? ncref_string_digest(fill.text) : 0;
+    size_t size = value_size(pairing->type);
+    return has_inner_unlimited && pairing->type == pairing->ours.var->type &&
            memcmp(ours + (slab->elements - 1) * size,
-                  slab->type == NC_STRING ? (void *)&digest : fill.bytes, size) == 0;
+                  pairing->type == NC_STRING ? (void *)&digest : fill.bytes, size) == 0;
 }
 
 /* Puts the target's times into the set's units. A time that is missing in the target, or that
  * differs from ours only by rounding, becomes ours. */
-static void rebase_times(const struct ncref_queued_slab *slab, const double *ours, double *theirs)
+static void rebase_times(const struct ncref_number_conversion *conversion, const double *ours,
+                         double *theirs, size_t count)
 {
-    const struct ncref_rebase *rebase = &slab->conversion.rebase;
-    bool has_floats = slab->conversion.packing.type == NC_FLOAT;
-    for (size_t i = 0; i < slab->elements; i++) {
+    const struct ncref_rebase *rebase = &conversion->rebase;
+    bool has_floats = conversion->packing.type == NC_FLOAT;
+    for (size_t i = 0; i < count; i++) {
         long double scaled = theirs[i] * rebase->factor / rebase->divisor;
         long double time = scaled + rebase->shift / rebase->divisor;
-        long double slack = slab->conversion.tolerance + 4 * DBL_EPSILON * fabsl(time) +
+        long double slack = conversion->tolerance + 4 * DBL_EPSILON * fabsl(time) +
                             (has_floats ? FLT_EPSILON / 2 : 4 * DBL_EPSILON) * fabsl(scaled);
         theirs[i] = isnan(time) || fabsl(time - ours[i]) <= slack ? ours[i] : (double)time;
     }
 }
 
-static int compare_slab(struct ncref_comparer *comparer, const struct ncref_queued_slab *slab,
-                        struct ncref_error *err)
+/* Returns whether that told anything: that the values are equal, or a problem. */
+static bool compare_slab(struct ncref_comparer *comparer, struct slab *slab)
 {
-    const void *ours = comparer->ours.data + slab->offset;
-    const void *theirs = comparer->netcdf.values + slab->offset;
-    if (slab->conversion.unpacks) {
-        NCREF_TRY(
-            ncref_block_resize(&comparer->unpacked, slab->elements * value_size(slab->type), err));
-        ncref_unpack(&slab->conversion.packing, theirs, slab->elements, slab->type,
-                     slab->conversion.fill, comparer->unpacked.data);
+    const struct ncref_pairing *pairing = &slab->pairing;
+    const struct ncref_number_conversion *conversion = &pairing->conversion;
+    const void *ours = comparer->ours.data + pairing->read.offset;
+    void *theirs = comparer->netcdf.values + pairing->read.offset;
+    if (conversion->unpacks) {
+        ncref_unpack(&conversion->packing, theirs, slab->elements, pairing->type, conversion->fill,
+                     comparer->unpacked.data);
         theirs = comparer->unpacked.data;
     }
-    if (slab->conversion.rebases)
-        rebase_times(slab, ours, (void *)comparer->unpacked.data);
-    struct ncref_comparison *outcome = &comparer->outcome;
+    if (conversion->rebases)
+        rebase_times(conversion, ours, theirs, slab->elements);
     int status =
-        slab->type == NC_STRING
-            ? compare_strings(slab->chunk.var, ours, theirs, slab->elements, &outcome->problem)
-            : compare_numbers(slab->type, ours, theirs, slab->elements, &outcome->problem);
-    if (status == NC_NOERR) {
-        outcome->equal_values += slab->elements;
-    } else if (may_have_misplaced_fill(slab, ours)) {
-        outcome->problem.code = NC_NOERR;
-        outcome->is_partial = true;
-    } else if (slab->conversion.rebases) {
-        ncref_error_prefix(&outcome->problem, "with the file's times in the set's units");
+        pairing->type == NC_STRING
+            ? compare_strings(pairing->ours.var, ours, theirs, slab->elements, &slab->problem)
+            : compare_numbers(pairing->type, ours, theirs, slab->elements, &slab->problem);
+    if (status != NC_NOERR && may_have_misplaced_fill(slab, ours)) {
+        slab->problem.code = NC_NOERR;
+        return false;
     }
-    return NC_NOERR;
+    if (status != NC_NOERR && conversion->rebases)
+        ncref_error_prefix(&slab->problem, "with the file's times in the set's units");
+    return true;
 }
 
-static void conclude(struct ncref_comparer *comparer, const struct ncref_shown_chunk *chunk)
+static void report_hidden_problems(struct ncref_comparer *comparer)
 {
-    struct ncref_comparison *outcome = &comparer->outcome;
-    comparer->take_outcome(comparer->context, chunk, outcome);
-    outcome->problem.code = NC_NOERR;
-    outcome->is_partial = false;
-    outcome->equal_values = 0;
+    if (comparer->array_problems > MOST_PROBLEMS_SHOWN)
+        ncref_report(comparer->verification, NCREF_NOTE, "%s in %s: %zu more chunks have problems",
+                     comparer->array->name, comparer->target_name.text,
+                     comparer->array_problems - MOST_PROBLEMS_SHOWN);
+    comparer->array_problems = 0;
 }
 
-static int compare_batch(struct ncref_comparer *comparer, struct ncref_error *err)
+/* Only a chunk's first problem counts. */
+static void report_problem(struct ncref_comparer *comparer, const struct ncref_stored_chunk *chunk,
+                           const char *problem)
 {
-    struct ncref_comparison *outcome = &comparer->outcome;
-    const uint8_t *answer = comparer->netcdf.answers.data;
-    for (size_t i = 0; i < comparer->slab_count; i++) {
-        const struct ncref_queued_slab *slab = &comparer->slabs[i];
-        bool has_theirs = slab->is_asked && comparer->netcdf.is_open && *answer++;
-        bool has_both = has_theirs && slab->failure == NULL;
-        outcome->is_partial |= !has_both;
-        /* An inlined chunk that does not decode is reported once, and not for each of its parts. */
-        if (outcome->problem.code == NC_NOERR && slab->failure != NULL && !slab->chunk.is_part)
-            ncref_error_set(&outcome->problem, NCREF_ECORRUPT, "%s", slab->failure);
-        if (outcome->problem.code == NC_NOERR && has_both)
-            NCREF_TRY(compare_slab(comparer, slab, err));
-        if (slab->ends_chunk)
-            conclude(comparer, &slab->chunk);
+    if (comparer->chunk_has_problem)
+        return;
+    comparer->chunk_has_problem = true;
+    if (chunk->index != comparer->array)
+        report_hidden_problems(comparer);
+    comparer->array = chunk->index;
+    if (++comparer->array_problems > MOST_PROBLEMS_SHOWN) {
+        comparer->verification->counts->problems++;
+        return;
     }
-    return NC_NOERR;
+    struct ncref_buf key = {0};
+    ncref_chunk_key(chunk->index->layout, chunk->number, &key);
+    ncref_report(comparer->verification, NCREF_PROBLEM, "%s/%s in %s: %s", chunk->index->name,
+                 key.failed ? "?" : key.data, comparer->target_name.text, problem);
+    ncref_buf_reset(&key);
 }
 
-int ncref_comparer_keep_crash(struct ncref_comparer *comparer, int status,
-                              const struct ncref_error *err)
+static void finish_slab(struct ncref_comparer *comparer, struct slab *slab, bool has_theirs)
 {
-    if (status != NCREF_ECRASHED)
-        return status;
-    comparer->crash = *err;
-    return NC_NOERR;
+    const struct ncref_var_chunk *chunk = &slab->pairing.chunk;
+    struct ncref_verify_counts *counts = comparer->verification->counts;
+    bool is_decoded = slab->problem.code != NCREF_ECORRUPT;
+    bool is_compared = has_theirs && is_decoded && compare_slab(comparer, slab);
+    comparer->chunk_is_partial |= !is_compared;
+    /* An inlined chunk that does not decode is reported once, and not for each of its parts. */
+    if (slab->problem.code != NC_NOERR && (is_decoded || !chunk->is_part))
+        report_problem(comparer, chunk->stored, slab->problem.text);
+    if (!comparer->chunk_has_problem && chunk->is_part && is_compared)
+        counts->compared_inlined_values += slab->elements;
+    if (!slab->ends_chunk)
+        return;
+    if (!comparer->chunk_has_problem && !chunk->is_part) {
+        counts->decoded_chunks++;
+        counts->compared_chunks += !comparer->chunk_is_partial;
+    }
+    comparer->chunk_has_problem = comparer->chunk_is_partial = false;
 }
 
 static int run_batch(struct ncref_comparer *comparer, struct ncref_error *err)
 {
     struct ncref_netcdf *netcdf = &comparer->netcdf;
+    if (comparer->slab_count == 0)
+        return NC_NOERR;
     NCREF_TRY(ncref_block_resize(&comparer->ours, comparer->queued_bytes, err));
-    bool asks = netcdf->batch.size > 0 || netcdf->batch.failed;
-    if (asks)
-        NCREF_TRY(ncref_comparer_keep_crash(comparer, ncref_netcdf_start_batch(netcdf, err), err));
+    NCREF_TRY(ncref_netcdf_start_batch(netcdf, err));
     for (size_t i = 0; i < comparer->slab_count; i++)
         NCREF_TRY(read_ours(comparer, &comparer->slabs[i], err));
-    if (asks && netcdf->is_open)
-        NCREF_TRY(ncref_comparer_keep_crash(comparer, ncref_netcdf_finish_batch(netcdf, err), err));
-    return compare_batch(comparer, err);
-}
-
-int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *err)
-{
-    int status = comparer->slab_count > 0 ? run_batch(comparer, err) : NC_NOERR;
-    for (size_t i = 0; i < comparer->slab_count; i++)
-        free(comparer->slabs[i].failure);
-    comparer->slab_count = 0;
-    comparer->queued_bytes = 0;
-    return status;
-}
-
-static void ask_netcdf(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
-                       const struct ncref_queued_slab *slab)
-{
-    struct ncref_netcdf_read *read = &pairing->read;
-    for (int axis = 0; axis < read->rank; axis++) {
-        read->start[axis] = pairing->theirs.start[axis];
-        read->count[axis] = 1;
-    }
-    for (int axis = 0; axis < pairing->ours.var->rank; axis++) {
-        int theirs = pairing->their_axes[axis];
-        if (theirs != NCREF_NO_AXIS) {
-            read->start[theirs] += slab->start[axis] - pairing->ours.start[axis];
-            read->count[theirs] = slab->count[axis];
-        }
-    }
-    read->as_type = slab->conversion.unpacks ? read->type : slab->type;
-    read->offset = slab->offset;
-    ncref_netcdf_add(&comparer->netcdf, pairing->theirs.var, read);
-}
-
-/* `slab` has its place in the variable. */
-static int queue_slab(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
-                      struct ncref_queued_slab *slab, struct ncref_error *err)
-{
-    slab->elements = ncref_volume(pairing->ours.var->rank, slab->count, 1);
-    size_t size = ncref_max(value_size(slab->type),
-                            slab->conversion.unpacks ? value_size(pairing->read.type) : 0);
-    size_t bytes = ncref_ceil_div(slab->elements * size, sizeof(double)) * sizeof(double);
-    if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > BATCH_BYTES)
-        NCREF_TRY(ncref_comparer_flush(comparer, err));
-    if (!NCREF_RESERVE(comparer->slabs, comparer->slab_capacity, comparer->slab_count + 1))
-        return NCREF_FAIL_MEMORY(err);
-    slab->offset = comparer->queued_bytes;
-    slab->is_asked = pairing->original != NULL && comparer->netcdf.is_open;
-    if (slab->is_asked)
-        ask_netcdf(comparer, pairing, slab);
-    comparer->queued_bytes += bytes;
-    comparer->slabs[comparer->slab_count++] = *slab;
+    NCREF_TRY(ncref_netcdf_finish_batch(netcdf, err));
+    const uint8_t *answer = netcdf->answers.data;
+    for (struct slab *slab = comparer->slabs; slab < comparer->slabs + comparer->slab_count; slab++)
+        finish_slab(comparer, slab, slab->pairing.theirs != NULL && netcdf->is_open && *answer++);
+    comparer->slab_count = comparer->queued_bytes = 0;
     return NC_NOERR;
 }
 
-static int queue_slabs(struct ncref_comparer *comparer, struct ncref_pairing *pairing,
+/* Queues the part of a chunk that has this `count` and begins at `start` within it. */
+static int queue_slab(struct ncref_comparer *comparer, const struct ncref_pairing *whole,
+                      const uint64_t *start, const uint64_t *count, bool ends_chunk,
+                      struct ncref_error *err)
+{
+    int rank = whole->ours.var->rank;
+    bool unpacks = whole->conversion.unpacks;
+    size_t elements = ncref_volume(rank, count, 1);
+    size_t size = ncref_max(value_size(whole->type), unpacks ? value_size(whole->read.type) : 0);
+    size_t bytes = ncref_ceil_div(elements * size, sizeof(double)) * sizeof(double);
+    if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > BATCH_BYTES)
+        NCREF_TRY(run_batch(comparer, err));
+    if (unpacks && comparer->unpacked.size < bytes)
+        NCREF_TRY(ncref_block_resize(&comparer->unpacked, bytes, err));
+
+    struct slab *slab = &comparer->slabs[comparer->slab_count++];
+    slab->pairing = *whole;
+    slab->ends_chunk = ends_chunk;
+    slab->elements = elements;
+    slab->problem.code = NC_NOERR;
+    struct ncref_netcdf_read *read = &slab->pairing.read;
+    read->offset = comparer->queued_bytes;
+    comparer->queued_bytes += bytes;
+    for (int axis = 0; axis < read->rank; axis++)
+        read->count[axis] = 1;
+    for (int axis = 0; axis < rank; axis++) {
+        slab->pairing.ours.start[axis] += start[axis];
+        slab->pairing.ours.count[axis] = count[axis];
+        if (whole->their_axes[axis] != NCREF_NO_AXIS) {
+            read->start[whole->their_axes[axis]] += start[axis];
+            read->count[whole->their_axes[axis]] = count[axis];
+        }
+    }
+    if (whole->theirs != NULL)
+        ncref_netcdf_add(&comparer->netcdf, whole->theirs, read);
+    return NC_NOERR;
+}
+
+static int queue_slabs(struct ncref_comparer *comparer, const struct ncref_pairing *pairing,
                        struct ncref_error *err)
 {
     const struct ncref_var_box *box = &pairing->ours;
-    const struct ncref_var *var = box->var;
-    bool as_doubles = pairing->conversion.rebases ||
-                      (pairing->original != NULL && var->type != pairing->read.type &&
-                       !pairing->conversion.unpacks && var->type != NC_CHAR);
-    struct ncref_queued_slab slab = {.chunk = *pairing->chunk,
-                                     .type = as_doubles ? NC_DOUBLE : var->type,
-                                     .conversion = pairing->conversion};
-    for (int axis = 1; pairing->original != NULL && axis < pairing->theirs.var->rank; axis++)
-        slab.has_inner_unlimited |= pairing->theirs.var->dims[axis]->is_unlimited;
-    uint64_t step[NCREF_MAX_RANK];
-    uint64_t steps[NCREF_MAX_RANK] = {0};
+    int rank = box->var->rank;
+    uint64_t shape[NCREF_MAX_RANK];
+    uint64_t grid[NCREF_MAX_RANK] = {0};
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint64_t room = SLAB_ELEMENTS;
-    for (int axis = var->rank - 1; axis >= 0; axis--) {
-        step[axis] = ncref_max(ncref_min(box->count[axis], room), 1);
-        steps[axis] = ncref_ceil_div(box->count[axis], step[axis]);
-        room /= step[axis];
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        shape[axis] = ncref_max(ncref_min(box->count[axis], room), 1);
+        grid[axis] = ncref_ceil_div(box->count[axis], shape[axis]);
+        room /= shape[axis];
     }
     for (bool has_more = true; has_more;) {
-        for (int axis = 0; axis < var->rank; axis++) {
-            slab.start[axis] = box->start[axis] + index[axis] * step[axis];
-            slab.count[axis] = ncref_min(step[axis], box->count[axis] - index[axis] * step[axis]);
+        uint64_t start[NCREF_MAX_RANK];
+        uint64_t count[NCREF_MAX_RANK];
+        for (int axis = 0; axis < rank; axis++) {
+            start[axis] = index[axis] * shape[axis];
+            count[axis] = ncref_min(shape[axis], box->count[axis] - start[axis]);
         }
-        has_more = ncref_index_next(index, steps, var->rank);
-        slab.ends_chunk = !has_more && !slab.chunk.has_more_views;
-        NCREF_TRY(queue_slab(comparer, pairing, &slab, err));
+        has_more = ncref_index_next(index, grid, rank);
+        NCREF_TRY(queue_slab(comparer, pairing, start, count,
+                             !has_more && pairing->chunk.next_member == NULL, err));
     }
     return NC_NOERR;
 }
 
-int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_shown_chunk *chunk,
-                        const struct ncref_original *original, struct ncref_error *err)
+int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_var_chunk *chunk,
+                        struct ncref_error *err)
 {
     struct ncref_pairing pairing;
     struct ncref_error problem;
-    if (ncref_pair_chunk(chunk, original, &pairing, &problem) == NC_NOERR)
-        return chunk->is_part && pairing.original == NULL ? NC_NOERR
-                                                          : queue_slabs(comparer, &pairing, err);
-    NCREF_TRY(ncref_comparer_flush(comparer, err));
-    comparer->outcome.problem = problem;
-    conclude(comparer, chunk);
+    if (ncref_pair_chunk(chunk, comparer->file, &pairing, &problem) == NC_NOERR)
+        return chunk->is_part && pairing.theirs == NULL ? NC_NOERR
+                                                        : queue_slabs(comparer, &pairing, err);
+    NCREF_TRY(run_batch(comparer, err)); /* so that the lines come in the order of the chunks */
+    report_problem(comparer, chunk->stored, problem.text);
+    comparer->chunk_has_problem = false;
     return NC_NOERR;
 }
 
-void ncref_comparer_reset(struct ncref_comparer *comparer)
+int ncref_comparer_begin(struct ncref_comparer *comparer, const char *name,
+                         struct ncref_target_file *file, struct ncref_error *err)
 {
+    comparer->target_name = ncref_location_shown(name);
+    comparer->netcdf.crash.code = NC_NOERR;
+    if (file != NULL)
+        NCREF_TRY(ncref_target_file_open(file, comparer->verification, &comparer->netcdf, err));
+    comparer->file = comparer->netcdf.is_open ? file : NULL;
+    return NC_NOERR;
+}
+
+int ncref_comparer_end(struct ncref_comparer *comparer, struct ncref_error *err)
+{
+    NCREF_TRY(run_batch(comparer, err));
+    NCREF_TRY(ncref_netcdf_close(&comparer->netcdf, err));
+    report_hidden_problems(comparer);
+    if (comparer->netcdf.crash.code != NC_NOERR)
+        ncref_report(comparer->verification, NCREF_PROBLEM, "%s was not compared in full: %s",
+                     comparer->target_name.text, comparer->netcdf.crash.text);
+    return NC_NOERR;
+}
+
+int ncref_comparer_new(struct ncref_verification *verification, struct ncref_comparer **comparer,
+                       struct ncref_error *err)
+{
+    *comparer = calloc(1, sizeof **comparer);
+    if (*comparer == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    (*comparer)->verification = verification;
+    return ncref_reader_new(verification->dataset, &(*comparer)->reader, err);
+}
+
+void ncref_comparer_free(struct ncref_comparer *comparer)
+{
+    if (comparer == NULL)
+        return;
+    ncref_reader_free(comparer->reader);
     ncref_netcdf_reset(&comparer->netcdf);
-    free(comparer->slabs);
     ncref_block_reset(&comparer->ours);
     ncref_block_reset(&comparer->unpacked);
+    free(comparer);
 }

@@ -1,5 +1,7 @@
-/* Passing problems and remarks to the caller, and naming absent chunks in them. */
+/* Passing problems and notes to the caller, and naming absent chunks in them. */
 #include "verify/verification.h"
+
+#include "base/grid.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -8,30 +10,18 @@
 /* A sparse array can lack millions. With STRICT=on, all are problems and so all are named. */
 #define MOST_NAMED 20
 
-__attribute__((format(printf, 2, 0))) static void
-report_line(const struct ncref_verification *verification, const char *format, va_list arguments)
+void ncref_report(struct ncref_verification *verification, enum ncref_finding finding,
+                  const char *format, ...)
 {
+    if (verification->is_silent)
+        return;
     char line[2 * sizeof(struct ncref_error)];
+    va_list arguments;
+    va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
-    if (!verification->is_muted)
-        verification->options->report(verification->options->context, line);
-}
-
-void ncref_report_problem(struct ncref_verification *verification, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    report_line(verification, format, arguments);
     va_end(arguments);
-    verification->counts->problems += !verification->is_muted;
-}
-
-void ncref_report_remark(struct ncref_verification *verification, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    report_line(verification, format, arguments);
-    va_end(arguments);
+    verification->options->report(verification->options->context, line);
+    verification->counts->problems += finding == NCREF_PROBLEM;
 }
 
 bool ncref_may_be_absent(const struct ncref_verification *verification, bool is_expected)
@@ -43,9 +33,9 @@ void ncref_note_absent(struct ncref_verification *verification, const char *name
                        bool is_expected)
 {
     if (!ncref_may_be_absent(verification, is_expected)) {
-        ncref_report_problem(verification, "%s is missing, %s", name,
-                             is_expected ? "though the store should have it" : "and STRICT is on");
-    } else if (!verification->is_muted) {
+        ncref_report(verification, NCREF_PROBLEM, "%s is missing, %s", name,
+                     is_expected ? "though the store should have it" : "and STRICT is on");
+    } else if (!verification->is_silent) {
         verification->absent_count += count;
         size_t earlier = verification->absent_name_count++;
         if (earlier <= MOST_NAMED)
@@ -59,12 +49,11 @@ static void name_chunk(const struct ncref_chunk_index *index, uint64_t chunk,
                        struct ncref_buf *name)
 {
     const struct ncref_layout *layout = index->layout;
-    uint64_t start[NCREF_MAX_RANK] = {0};
-    ncref_chunk_start(layout, chunk, start);
+    uint64_t position[NCREF_MAX_RANK] = {0};
+    ncref_grid_position(layout->rank, layout->grid, chunk, position);
     ncref_buf_printf(name, "%s%s%s", index->name, *index->name ? "/" : "", layout->rank ? "" : "0");
     for (int axis = 0; axis < layout->rank; axis++)
-        ncref_buf_printf(name, "%s%" PRIu64, axis > 0 ? "." : "",
-                         start[axis] / layout->chunk[axis]);
+        ncref_buf_printf(name, "%s%" PRIu64, axis > 0 ? "." : "", position[axis]);
 }
 
 int ncref_note_absent_runs(struct ncref_verification *verification,
@@ -92,6 +81,7 @@ void ncref_report_absent(struct ncref_verification *verification)
 {
     const struct ncref_buf *names = &verification->absent_names;
     if (verification->absent_count > 0)
-        ncref_report_remark(verification, "absent chunks, which read as fill: %" PRIu64 " (%s)",
-                            verification->absent_count, names->failed ? "..." : names->data);
+        ncref_report(verification, NCREF_NOTE,
+                     "absent chunks, which read as fill: %" PRIu64 " (%s)",
+                     verification->absent_count, names->failed ? "..." : names->data);
 }

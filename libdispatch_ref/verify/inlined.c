@@ -1,41 +1,29 @@
-#include "verify/inlined.h"
+/* Which target each part of a set's inlined chunks came from. */
+#include "verify/verification.h"
 
 #include "join/origins.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+/* The steps that one file gave to a join. */
 struct run {
     uint64_t first;
     uint64_t count;
-    struct ncref_inlined_parts *parts; /* its file's, or null if that is unknown */
+    struct ncref_checked_target *target; /* null if it is unknown, or of another share */
 };
 
 struct search {
-    const struct ncref_dataset *dataset;
-    const struct ncref_target_list *targets;
-    struct ncref_inlined_parts *parts;
-    struct ncref_map first_chunks;  /* from an array's name to the first of its inlined chunks */
-    const struct ncref_dim *dim;    /* that the files were joined along, or null */
-    const struct ncref_item *steps; /* the set's list of runs along it */
-    struct ncref_map files;         /* from a file's id to the parts of its target */
-    struct run *runs;               /* of the variable in hand, sorted and without overlaps */
+    struct ncref_verification *verification;
+    const struct ncref_dim *dim; /* that the files were joined along, or null */
+    struct ncref_map files;      /* from a file's id to its target */
+
+    const struct ncref_var *var;   /* the last that was looked at, */
+    const struct ncref_item *list; /* the set's record of its runs, */
+    struct run *runs;              /* and those, sorted and without overlaps */
     size_t run_count;
     size_t run_capacity;
 };
-
-static int index_arrays(struct search *search, struct ncref_error *err)
-{
-    const struct ncref_target_chunks *inlined = &search->targets->inlined;
-    for (size_t i = inlined->count; i-- > 0;) {
-        const char *name = inlined->items[i].index->name;
-        struct ncref_map_entry *entry = ncref_map_add(&search->first_chunks, name, strlen(name));
-        if (!entry)
-            return NCREF_FAIL_MEMORY(err);
-        entry->value = &inlined->items[i];
-    }
-    return NC_NOERR;
-}
 
 /* Null unless just one has that name. */
 static const struct ncref_dim *only_dim_named(const struct ncref_dataset *dataset, const char *name)
@@ -54,9 +42,13 @@ static const struct ncref_dim *only_dim_named(const struct ncref_dataset *datase
 /* Files with equal fingerprints share an id, which then stands for neither. */
 static int index_files(struct search *search, struct ncref_error *err)
 {
-    const struct ncref_map *targets = &search->targets->by_name;
-    for (size_t i = 0; i < targets->count; i++) {
-        const char *line = ncref_map_get(&search->dataset->fingerprints, targets->entries[i].key);
+    const struct ncref_verification *verification = search->verification;
+    const struct ncref_map *all = &verification->references.by_name;
+    for (size_t i = 0, own = 0; i < all->count; i++) {
+        struct ncref_checked_target *target = &verification->targets[own];
+        bool is_own = target->chunks == all->entries[i].value;
+        own += is_own;
+        const char *line = ncref_map_get(&verification->dataset->fingerprints, all->entries[i].key);
         if (!line)
             continue;
         struct ncref_file_id id = ncref_file_id_of(line);
@@ -64,7 +56,7 @@ static int index_files(struct search *search, struct ncref_error *err)
         struct ncref_map_entry *entry = ncref_map_add(&search->files, id.text, strlen(id.text));
         if (!entry)
             return NCREF_FAIL_MEMORY(err);
-        entry->value = search->files.count > known ? &search->parts[i] : NULL;
+        entry->value = is_own && search->files.count > known ? target : NULL;
     }
     return NC_NOERR;
 }
@@ -84,7 +76,7 @@ static void drop_shared_runs(struct search *search)
     uint64_t end = 0;
     for (size_t i = 0; i < search->run_count; i++) {
         uint64_t own_end = runs[i].first + runs[i].count;
-        if (runs[i].parts != NULL && runs[i].first >= end &&
+        if (runs[i].target != NULL && runs[i].first >= end &&
             (i + 1 == search->run_count || runs[i + 1].first >= own_end))
             runs[kept++] = runs[i];
         end = ncref_max(end, own_end);
@@ -94,9 +86,14 @@ static void drop_shared_runs(struct search *search)
 
 static int find_runs(struct search *search, const struct ncref_var *var, struct ncref_error *err)
 {
+    const struct ncref_dataset *dataset = search->verification->dataset;
     const struct ncref_item *list = NULL;
-    NCREF_TRY(ncref_origins_own_runs(search->dataset->store, search->dim->name, var, &list, err));
-    list = list != NULL ? list : search->steps;
+    NCREF_TRY(ncref_origins_own_runs(dataset->store, search->dim->name, var, &list, err));
+    list = list != NULL ? list : dataset->join.steps->first;
+    search->var = var;
+    if (list == search->list)
+        return NC_NOERR;
+    search->list = list;
     search->run_count = 0;
     const struct ncref_item *item = NULL;
     NCREF_JSON_EACH (item, list) {
@@ -106,7 +103,7 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
             continue;
         if (!NCREF_RESERVE(search->runs, search->run_capacity, search->run_count + 1))
             return NCREF_FAIL_MEMORY(err);
-        run.parts = ncref_map_get(&search->files, id);
+        run.target = ncref_map_get(&search->files, id);
         search->runs[search->run_count++] = run;
     }
     if (search->run_count > 0)
@@ -115,20 +112,31 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
     return NC_NOERR;
 }
 
-static int add_part(struct ncref_inlined_parts *parts, struct ncref_shown_chunk part,
+static int add_part(struct ncref_checked_target *target, struct ncref_var_chunk part,
                     struct ncref_error *err)
 {
-    if (!NCREF_RESERVE(parts->items, parts->capacity, parts->count + 1))
+    if (!NCREF_RESERVE(target->parts, target->part_capacity, target->part_count + 1))
         return NCREF_FAIL_MEMORY(err);
-    parts->items[parts->count++] = part;
+    target->parts[target->part_count++] = part;
     return NC_NOERR;
 }
 
 /* Gives the chunk's steps to the files that they came from. */
-static int share_out(struct search *search, struct ncref_shown_chunk part, struct ncref_error *err)
+static int split_chunk(struct search *search, struct ncref_var_chunk part, struct ncref_error *err)
 {
+    const struct ncref_verification *verification = search->verification;
+    part.is_part = true;
+    part.axis = NCREF_NO_AXIS;
+    for (int axis = part.var->rank - 1; search->dim && axis >= 0; axis--)
+        part.axis = part.var->dims[axis] == search->dim ? axis : part.axis;
+    if (part.axis == NCREF_NO_AXIS)
+        return verification->references.by_name.count == 1 && verification->target_count == 1
+                   ? add_part(verification->targets, part, err)
+                   : NC_NOERR;
+    if (part.var != search->var)
+        NCREF_TRY(find_runs(search, part.var, err));
     struct ncref_var_box box;
-    ncref_shown_chunk_box(&part, &box);
+    ncref_var_chunk_box(&part, &box);
     uint64_t first = box.start[part.axis];
     size_t low = 0;
     for (size_t high = search->run_count; low < high;) {
@@ -141,64 +149,31 @@ static int share_out(struct search *search, struct ncref_shown_chunk part, struc
     for (; low < search->run_count && search->runs[low].first < first + box.count[part.axis];
          low++) {
         part.steps = (struct ncref_range){search->runs[low].first, search->runs[low].count};
-        NCREF_TRY(add_part(search->runs[low].parts, part, err));
+        NCREF_TRY(add_part(search->runs[low].target, part, err));
     }
     return NC_NOERR;
 }
 
-static int place_chunks(struct search *search, const struct ncref_var *var, struct ncref_error *err)
+int ncref_find_inlined_parts(struct ncref_verification *verification,
+                             const struct ncref_map *array_vars, struct ncref_error *err)
 {
-    const struct ncref_target_chunks *inlined = &search->targets->inlined;
-    struct ncref_shown_chunk part = {.var = var, .is_part = true, .axis = NCREF_NO_AXIS};
-    for (int axis = var->rank - 1; search->dim && axis >= 0; axis--)
-        part.axis = var->dims[axis] == search->dim ? axis : part.axis;
-    bool is_joined = part.axis != NCREF_NO_AXIS;
-    if (!is_joined && search->targets->by_name.count != 1)
-        return NC_NOERR;
-    bool has_runs = false;
-    for (size_t i = 0; i < var->segment_count; i++) {
-        part.segment = &var->segments[i];
-        const struct ncref_chunk_index *index = part.segment->index;
-        if (!index || index->layout->unreadable)
-            continue;
-        part.stored = ncref_map_get(&search->first_chunks, index->name);
-        if (!part.stored)
-            continue;
-        if (is_joined && !has_runs)
-            NCREF_TRY(find_runs(search, var, err));
-        has_runs = true;
-        for (; part.stored < inlined->items + inlined->count && part.stored->index == index;
-             part.stored++)
-            NCREF_TRY(is_joined ? share_out(search, part, err)
-                                : add_part(search->parts, part, err));
-    }
-    return NC_NOERR;
-}
-
-static int find_all(struct search *search, struct ncref_error *err)
-{
-    const struct ncref_dataset *dataset = search->dataset;
-    const struct ncref_item *steps = dataset->join.steps;
+    struct search search = {.verification = verification};
+    const struct ncref_item *steps = verification->dataset->join.steps;
     if (ncref_json_is_object(steps) && steps->first) {
-        search->steps = steps->first;
-        search->dim = only_dim_named(dataset, steps->first->name);
-        if (!search->dim || steps->first->next)
+        search.dim = only_dim_named(verification->dataset, steps->first->name);
+        if (!search.dim || steps->first->next)
             return NC_NOERR;
-        NCREF_TRY(index_files(search, err));
     }
-    NCREF_TRY(index_arrays(search, err));
-    for (size_t i = 0; i < dataset->var_count; i++)
-        NCREF_TRY(place_chunks(search, dataset->vars[i], err));
-    return NC_NOERR;
-}
-
-int ncref_inlined_parts_find(const struct ncref_dataset *dataset,
-                             const struct ncref_target_list *targets,
-                             struct ncref_inlined_parts *parts, struct ncref_error *err)
-{
-    struct search search = {.dataset = dataset, .targets = targets, .parts = parts};
-    int status = find_all(&search, err);
-    ncref_map_reset(&search.first_chunks, NULL);
+    int status = search.dim ? index_files(&search, err) : NC_NOERR;
+    const struct ncref_target_chunks *inlined = &verification->references.inlined;
+    for (size_t i = 0; i < inlined->count && status == NC_NOERR; i++) {
+        struct ncref_var_chunk *chunk = ncref_map_get(array_vars, inlined->items[i].index->name);
+        /* netCDF-C has no variables for the members of a compound. */
+        if (!chunk || chunk->next_member)
+            continue;
+        chunk->stored = &inlined->items[i];
+        status = split_chunk(&search, *chunk, err);
+    }
     ncref_map_reset(&search.files, NULL);
     free(search.runs);
     return status;

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define LEAST_PATIENCE_S 5
+#define LEAST_TIMEOUT_S 5
 #define VARIABLES_OPENED_PER_S 100
 
 uint64_t ncref_string_digest(const char *text)
@@ -18,27 +18,26 @@ uint64_t ncref_string_digest(const char *text)
 
 int ncref_netcdf_map_values(int descriptor, uint8_t **values, struct ncref_error *err)
 {
+    int flags = MAP_SHARED | (*values != NULL ? MAP_FIXED : 0);
     void *pages =
-        mmap(NULL, NCREF_NETCDF_BATCH_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        mmap(*values, NCREF_NETCDF_BATCH_BYTES, PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (pages == MAP_FAILED)
         return NCREF_FAIL(err, NC_ENOMEM, "cannot get memory for netCDF-C: %s", strerror(errno));
     *values = pages;
     return NC_NOERR;
 }
 
-/* Takes the status that the helper is ended for, and returns the one to go on with. */
-static int end_helper(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
+/* Takes the status of a call. After a failure it ends the helper, and the next open starts one. */
+static int finish_call(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
 {
-    if (netcdf->values != NULL)
-        (void)munmap(netcdf->values, NCREF_NETCDF_BATCH_BYTES);
-    netcdf->values = NULL;
+    if (status == NC_NOERR)
+        return NC_NOERR;
     netcdf->is_open = false;
-    return ncref_helper_end(&netcdf->helper, status, err);
-}
-
-static int checked(struct ncref_netcdf *netcdf, int status, struct ncref_error *err)
-{
-    return status == NC_NOERR ? NC_NOERR : end_helper(netcdf, status, err);
+    status = ncref_helper_end(&netcdf->helper, status, err);
+    if (status != NCREF_ECRASHED)
+        return status;
+    netcdf->crash = *err;
+    return NC_NOERR;
 }
 
 static int start_helper(struct ncref_netcdf *netcdf, struct ncref_error *err)
@@ -52,43 +51,47 @@ static int start_helper(struct ncref_netcdf *netcdf, struct ncref_error *err)
         status = ncref_channel_send_descriptor(netcdf->helper.channel, memory, err);
     if (memory >= 0)
         (void)close(memory);
-    return checked(netcdf, status, err);
+    return status;
 }
 
-static int send_message(struct ncref_netcdf *netcdf, int kind, const void *bytes, size_t size,
-                        struct ncref_error *err)
+static int open_file(struct ncref_netcdf *netcdf, int descriptor, int timeout_s,
+                     struct ncref_error *err)
 {
-    return checked(netcdf, ncref_channel_send(netcdf->helper.channel, kind, bytes, size, err), err);
-}
-
-static int receive_answers(struct ncref_netcdf *netcdf, struct ncref_error *err)
-{
-    return checked(netcdf,
-                   ncref_channel_receive(netcdf->helper.channel, NULL, &netcdf->answers, err), err);
+    if (netcdf->helper.pid == 0)
+        NCREF_TRY(start_helper(netcdf, err));
+    int channel = netcdf->helper.channel;
+    NCREF_TRY(ncref_channel_send(channel, NCREF_NETCDF_OPEN, &timeout_s, sizeof timeout_s, err));
+    NCREF_TRY(ncref_channel_send_descriptor(channel, descriptor, err));
+    NCREF_TRY(ncref_channel_receive(channel, NULL, &netcdf->answers, err));
+    netcdf->is_open = netcdf->answers.data[0];
+    return NC_NOERR;
 }
 
 int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_count,
                       uint64_t retry_seconds, struct ncref_error *err)
 {
-    if (netcdf->values == NULL)
-        NCREF_TRY(start_helper(netcdf, err));
-    int patience_s =
-        (int)(ncref_max(retry_seconds, LEAST_PATIENCE_S) + var_count / VARIABLES_OPENED_PER_S);
-    NCREF_TRY(send_message(netcdf, NCREF_NETCDF_OPEN, &patience_s, sizeof patience_s, err));
-    NCREF_TRY(checked(netcdf,
-                      ncref_channel_send_descriptor(netcdf->helper.channel, descriptor, err), err));
-    NCREF_TRY(receive_answers(netcdf, err));
-    netcdf->is_open = netcdf->answers.data[0];
-    return netcdf->is_open ? NC_NOERR : NCREF_FAIL(err, NC_ENOTNC, "netCDF-C does not read it");
+    int timeout_s =
+        (int)(ncref_max(retry_seconds, LEAST_TIMEOUT_S) + var_count / VARIABLES_OPENED_PER_S);
+    return finish_call(netcdf, open_file(netcdf, descriptor, timeout_s, err), err);
+}
+
+/* Sends `batch`, and empties it. */
+static int send_message(struct ncref_netcdf *netcdf, int kind, struct ncref_error *err)
+{
+    struct ncref_buf *batch = &netcdf->batch;
+    int status = batch->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR && netcdf->is_open)
+        status = ncref_channel_send(netcdf->helper.channel, kind, batch->data, batch->size, err);
+    ncref_buf_truncate(batch, 0);
+    return finish_call(netcdf, status, err);
 }
 
 int ncref_netcdf_close(struct ncref_netcdf *netcdf, struct ncref_error *err)
 {
-    if (!netcdf->is_open)
-        return NC_NOERR;
+    NCREF_TRY(send_message(netcdf, NCREF_NETCDF_CLOSE, err));
+    NCREF_TRY(ncref_netcdf_finish_batch(netcdf, err));
     netcdf->is_open = false;
-    NCREF_TRY(send_message(netcdf, NCREF_NETCDF_CLOSE, NULL, 0, err));
-    return receive_answers(netcdf, err);
+    return NC_NOERR;
 }
 
 void ncref_netcdf_add(struct ncref_netcdf *netcdf, const struct ncref_var *var,
@@ -101,24 +104,23 @@ void ncref_netcdf_add(struct ncref_netcdf *netcdf, const struct ncref_var *var,
 
 int ncref_netcdf_start_batch(struct ncref_netcdf *netcdf, struct ncref_error *err)
 {
-    struct ncref_buf *batch = &netcdf->batch;
-    if (batch->failed)
-        return NCREF_FAIL_MEMORY(err);
-    int status = send_message(netcdf, NCREF_NETCDF_READS, batch->data, batch->size, err);
-    ncref_buf_truncate(batch, 0);
-    return status;
+    return send_message(netcdf, NCREF_NETCDF_READS, err);
 }
 
 int ncref_netcdf_finish_batch(struct ncref_netcdf *netcdf, struct ncref_error *err)
 {
-    return receive_answers(netcdf, err);
+    if (!netcdf->is_open)
+        return NC_NOERR;
+    return finish_call(
+        netcdf, ncref_channel_receive(netcdf->helper.channel, NULL, &netcdf->answers, err), err);
 }
 
 void ncref_netcdf_reset(struct ncref_netcdf *netcdf)
 {
     struct ncref_error unused;
+    (void)ncref_helper_end(&netcdf->helper, NC_NOERR, &unused);
     if (netcdf->values != NULL)
-        (void)end_helper(netcdf, NC_NOERR, &unused);
+        (void)munmap(netcdf->values, NCREF_NETCDF_BATCH_BYTES);
     ncref_buf_reset(&netcdf->batch);
     ncref_block_reset(&netcdf->answers);
 }

@@ -27,28 +27,29 @@ struct ncref_netcdf_read {
 /* Starts zeroed. */
 struct ncref_netcdf {
     struct ncref_helper helper;
-    uint8_t *values; /* shared with the helper; null while there is none */
+    uint8_t *values; /* shared with the helper */
     bool is_open;
+    struct ncref_error crash; /* or hang, which closed the file early; the caller clears it */
     struct ncref_buf batch;
     struct ncref_block answers; /* for each read of the last batch, a byte: whether it was done */
 };
 
-/* NC_ENOTNC means that netCDF-C refuses the file, and NCREF_ECRASHED that it crashed or hung on it.
- * Other failures lie with the machine. After any, no file is open, and another may be opened. */
+/* These fail only for a lack of memory or processes. If netCDF-C refuses the file, or crashes or
+ * hangs on it, no file is open afterwards. Without an open file, the last three do nothing. */
 int ncref_netcdf_open(struct ncref_netcdf *netcdf, int descriptor, size_t var_count,
                       uint64_t retry_seconds, struct ncref_error *err);
 int ncref_netcdf_close(struct ncref_netcdf *netcdf, struct ncref_error *err);
+int ncref_netcdf_start_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
+int ncref_netcdf_finish_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
 
 /* Adds to the next batch. A read is not done if netCDF-C lacks the variable or one of its filters.
  */
 void ncref_netcdf_add(struct ncref_netcdf *netcdf, const struct ncref_var *var,
                       const struct ncref_netcdf_read *read);
-int ncref_netcdf_start_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
-int ncref_netcdf_finish_batch(struct ncref_netcdf *netcdf, struct ncref_error *err);
 
 void ncref_netcdf_reset(struct ncref_netcdf *netcdf);
 
-/* Maps the memory that both sides share. */
+/* Maps the memory that both sides share, in place of any that *values points to. */
 int ncref_netcdf_map_values(int descriptor, uint8_t **values, struct ncref_error *err);
 
 /* A string's length and checksum. It is 0 for an empty or null one. */

@@ -11,17 +11,38 @@
 /* A set that was joined from other sets may have been rounded under their origins too. */
 #define TIME_TOLERANCE 1e-6
 
-static bool is_unpacked(const struct ncref_segment *segment)
+static const char *units_of(const struct ncref_var *var)
 {
-    return segment->translation != NULL && segment->translation->is_packed;
+    return ncref_attrs_text(&var->attrs, "units");
+}
+
+static bool have_same_units(const struct ncref_var *a, const struct ncref_var *b)
+{
+    return strcmp(units_of(a) ? units_of(a) : "", units_of(b) ? units_of(b) : "") == 0;
+}
+
+/* False if it has no numbers, or its attributes make no sense. */
+static bool read_packing(const struct ncref_var *var, struct ncref_packing *packing)
+{
+    struct ncref_error unused;
+    return ncref_type_is_number(var->type) &&
+           ncref_packing_read(&var->attrs, var->type, packing, &unused) == NC_NOERR;
+}
+
+/* The variable with the same path in another data set, or null. */
+static const struct ncref_var *find_var(const struct ncref_dataset *dataset,
+                                        const struct ncref_var *var)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
+    return group != NULL ? ncref_map_get(&group->vars, var->name) : NULL;
 }
 
 /* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
-static int match_axes(struct ncref_pairing *pairing, struct ncref_error *err)
+static int match_axes(struct ncref_pairing *pairing, const struct ncref_var_box *theirs,
+                      struct ncref_error *err)
 {
     const struct ncref_var_box *ours = &pairing->ours;
-    struct ncref_var_box *theirs = &pairing->theirs;
-    const struct ncref_translation *translation = pairing->chunk->segment->translation;
+    const struct ncref_translation *translation = pairing->chunk.segment->translation;
     int next = 0;
     for (int axis = 0; axis <= ours->var->rank; axis++) {
         while (next < theirs->var->rank && theirs->chunk[next] == 1)
@@ -41,7 +62,7 @@ static int match_axes(struct ncref_pairing *pairing, struct ncref_error *err)
             return NCREF_FAIL(err, NCREF_EBROKEN,
                               "it shows %" PRIu64 " steps of %s where the file holds %" PRIu64,
                               ours->count[axis], ours->var->dims[axis]->name, theirs->count[next]);
-        theirs->start[next] += skipped;
+        pairing->read.start[next] += skipped;
         pairing->their_axes[axis] = next++;
     }
     return NCREF_FAIL(err, NCREF_EBROKEN, "its shape is not that of the file's chunk of %s",
@@ -72,26 +93,22 @@ static int fail_units(const char *ours, const char *theirs, struct ncref_error *
 static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *err)
 {
     const struct ncref_var *ours = pairing->ours.var;
-    const struct ncref_var *theirs = pairing->theirs.var;
-    const char *our_units = ncref_attrs_text(&ours->attrs, "units");
-    const char *their_units = ncref_attrs_text(&theirs->attrs, "units");
-    if (our_units != NULL && ncref_units_are_time(their_units) &&
-        strcmp(our_units, their_units) != 0 &&
-        !ncref_has_edited_units(pairing->original->set->store, ours))
-        return fail_units(our_units, their_units, err);
-    if (ncref_has_edited_packing(pairing->original->set->store, ours)) {
-        if (pairing->conversion.unpacks)
-            pairing->conversion.packing = pairing->chunk->segment->translation->packing;
+    const struct ncref_var *theirs = pairing->theirs;
+    const struct ncref_store *store = ours->group->dataset->store;
+    if (units_of(ours) && ncref_units_are_time(units_of(theirs)) &&
+        !have_same_units(ours, theirs) && !ncref_has_edited_units(store, ours))
+        return fail_units(units_of(ours), units_of(theirs), err);
+    const struct ncref_translation *translation = pairing->chunk.segment->translation;
+    if (translation != NULL && translation->is_packed)
+        pairing->conversion = (struct ncref_number_conversion){
+            .unpacks = true, .packing = translation->packing, .fill = translation->fill};
+    if (ncref_has_edited_packing(store, ours))
         return NC_NOERR;
-    }
     struct ncref_packing packing;
-    const struct ncref_packing *wanted = &pairing->conversion.packing;
-    if (is_unpacked(pairing->chunk->segment))
-        return ncref_packing_read(&theirs->attrs, theirs->type, &pairing->conversion.packing, err);
-    if (!ncref_type_is_number(ours->type) || !ncref_type_is_number(theirs->type) ||
-        ncref_packing_read(&theirs->attrs, theirs->type, &pairing->conversion.packing, err) !=
-            NC_NOERR ||
-        ncref_packing_read(&ours->attrs, ours->type, &packing, err) != NC_NOERR)
+    struct ncref_packing *wanted = &pairing->conversion.packing;
+    if (pairing->conversion.unpacks)
+        return ncref_packing_read(&theirs->attrs, theirs->type, wanted, err);
+    if (!read_packing(theirs, wanted) || !read_packing(ours, &packing))
         return NC_NOERR;
     if (!agree_as_floats(packing.scale, wanted->scale) ||
         !agree_as_floats(packing.offset, wanted->offset))
@@ -99,62 +116,67 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
             err, NCREF_EBROKEN,
             "its scale_factor and add_offset are %g and %g, but %g and %g in the file",
             packing.scale, packing.offset, wanted->scale, wanted->offset);
-    bool has_marks = ncref_attrs_find(&theirs->attrs, "_FillValue") != NULL;
-    if (has_marks && wanted->missing_count > 0 && !masks(&packing, wanted->missing[0]))
+    bool has_fill = ncref_attrs_find(&theirs->attrs, "_FillValue") != NULL;
+    if (has_fill && wanted->missing_count > 0 && !masks(&packing, wanted->missing[0]))
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "the file's _FillValue, %g, is not missing in the set",
                           wanted->missing[0]);
     return NC_NOERR;
 }
 
-static int find_their_box(struct ncref_pairing *pairing, struct ncref_error *err)
+static int pair_reference(struct ncref_pairing *pairing, const struct ncref_target_file *file,
+                          struct ncref_error *err)
 {
-    const struct ncref_shown_chunk *chunk = pairing->chunk;
-    const struct ncref_layout *array = chunk->segment->layout;
-    if (chunk->var->type == NC_STRING || array->is_transposed || chunk->stored->range.length == 0 ||
+    const struct ncref_layout *array = pairing->chunk.segment->layout;
+    struct ncref_range range = pairing->chunk.stored->range;
+    if (pairing->ours.var->type == NC_STRING || array->is_transposed || range.length == 0 ||
         array->dtype.kind == NCREF_KIND_STRUCT)
-        pairing->original = NULL;
-    if (pairing->original == NULL)
         return NC_NOERR;
-    if (!ncref_original_find(pairing->original, chunk->stored->range, &pairing->theirs))
+    struct ncref_var_box theirs;
+    if (!ncref_target_file_find(file, range, &theirs))
         return NCREF_FAIL(err, NCREF_EBROKEN,
                           "the file has no chunk of %" PRIu64 " bytes at offset %" PRIu64,
-                          chunk->stored->range.length, chunk->stored->range.offset);
+                          range.length, range.offset);
     /* The members of a compound share their chunks, and netCDF-C shows none of them. */
-    const struct ncref_pipeline *pipeline = pairing->theirs.var->segments[0].layout->pipeline;
-    if (pairing->theirs.var->type == NC_STRING ||
+    const struct ncref_pipeline *pipeline = theirs.var->segments[0].layout->pipeline;
+    if (theirs.var->type == NC_STRING ||
         (ncref_pipeline_length(pipeline) > 0 &&
-         strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0)) {
-        pairing->original = NULL;
+         strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0))
         return NC_NOERR;
-    }
-    pairing->read.type = pairing->theirs.var->type;
-    pairing->read.rank = pairing->theirs.var->rank;
-    pairing->conversion.unpacks = is_unpacked(chunk->segment);
-    if (pairing->conversion.unpacks)
-        pairing->conversion.fill = chunk->segment->translation->fill;
-    NCREF_TRY(match_axes(pairing, err));
+    pairing->theirs = theirs.var;
+    pairing->read.rank = theirs.var->rank;
+    memcpy(pairing->read.start, theirs.start, (size_t)theirs.var->rank * sizeof *theirs.start);
+    NCREF_TRY(match_axes(pairing, &theirs, err));
     return compare_meaning(pairing, err);
 }
 
-/* Whether a join can have left the numbers as they were. */
-static bool means_the_same(const struct ncref_original *original, const struct ncref_var *ours,
-                           const struct ncref_var *theirs, bool is_joined)
+static bool has_other_time_units(const struct ncref_dataset *file, const struct ncref_dataset *set)
 {
-    if (ours->type != theirs->type || !ncref_have_same_units(ours, theirs))
+    for (size_t i = 0; i < file->var_count; i++) {
+        if (!ncref_units_are_time(units_of(file->vars[i])))
+            continue;
+        const struct ncref_var *ours = find_var(set, file->vars[i]);
+        if (ours == NULL || !have_same_units(ours, file->vars[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a join can have left the numbers as they were. */
+static bool means_the_same(const struct ncref_var *ours, const struct ncref_var *theirs,
+                           bool is_joined)
+{
+    if (ours->type != theirs->type || !have_same_units(ours, theirs))
         return false;
     if (!is_joined || !ncref_type_is_number(ours->type))
         return true;
     /* Bounds may take their units from a time coordinate. */
-    if (original->has_other_time_units && ncref_attrs_text(&theirs->attrs, "units") == NULL)
+    if (!units_of(theirs) && has_other_time_units(theirs->group->dataset, ours->group->dataset))
         return false;
     union ncref_value fills[] = {ncref_var_fill(ours), ncref_var_fill(theirs)};
-    if (!ncref_value_equals(ours->type, &fills[0], &fills[1]))
-        return false;
     struct ncref_packing packings[2];
-    struct ncref_error unused;
-    return ncref_packing_read(&ours->attrs, ours->type, &packings[0], &unused) == NC_NOERR &&
-           ncref_packing_read(&theirs->attrs, theirs->type, &packings[1], &unused) == NC_NOERR &&
+    return ncref_value_equals(ours->type, &fills[0], &fills[1]) &&
+           read_packing(ours, &packings[0]) && read_packing(theirs, &packings[1]) &&
            ncref_packing_equals(&packings[0], &packings[1]);
 }
 
@@ -162,7 +184,7 @@ static bool means_the_same(const struct ncref_original *original, const struct n
 static const struct ncref_var *owner_of_units(const struct ncref_var *var)
 {
     const struct ncref_map *vars = &var->group->vars;
-    for (size_t i = 0; i < vars->count && !ncref_attrs_text(&var->attrs, "units"); i++) {
+    for (size_t i = 0; i < vars->count && !units_of(var); i++) {
         const struct ncref_var *other = vars->entries[i].value;
         const char *bounds = ncref_attrs_text(&other->attrs, "bounds");
         bounds = bounds ? bounds : ncref_attrs_text(&other->attrs, "climatology");
@@ -178,14 +200,14 @@ static int convert_times(struct ncref_pairing *pairing, const struct ncref_var *
 {
     const struct ncref_var *ours = pairing->ours.var;
     const struct ncref_var *our_times = owner_of_units(ours);
-    const char *our_units = ncref_attrs_text(&our_times->attrs, "units");
-    const char *their_units = ncref_attrs_text(&owner_of_units(theirs)->attrs, "units");
-    const struct ncref_dataset *set = pairing->original->set;
+    const char *our_units = units_of(our_times);
+    const char *their_units = units_of(owner_of_units(theirs));
+    const struct ncref_dataset *set = ours->group->dataset;
     if (!our_units || !ncref_units_are_time(their_units) || !ncref_type_is_number(ours->type) ||
         !ncref_type_is_number(theirs->type) || ncref_has_edited_units(set->store, our_times) ||
         ncref_has_edited_units(set->store, ours) || ncref_has_edited_packing(set->store, ours))
         return NC_NOERR;
-    struct ncref_their_numbers conversion = {
+    struct ncref_number_conversion conversion = {
         .unpacks = true, .fill = NAN, .rebases = true, .rebase = NCREF_SAME_UNITS};
     const char *calendar = ncref_attrs_text(&ours->attrs, "calendar");
     calendar = calendar ? calendar : ncref_attrs_text(&our_times->attrs, "calendar");
@@ -193,10 +215,7 @@ static int convert_times(struct ncref_pairing *pairing, const struct ncref_var *
         !ncref_units_relate(their_units, our_units, calendar, &conversion.rebase))
         return fail_units(our_units, their_units, err);
     struct ncref_packing packing;
-    struct ncref_error unused;
-    if (ncref_packing_read(&theirs->attrs, theirs->type, &conversion.packing, &unused) !=
-            NC_NOERR ||
-        ncref_packing_read(&ours->attrs, ours->type, &packing, &unused) != NC_NOERR ||
+    if (!read_packing(theirs, &conversion.packing) || !read_packing(ours, &packing) ||
         packing.type != ours->type || packing.scale == 0)
         return NC_NOERR;
     /* The set's numbers are compared as they are stored, so its packing is part of its units. */
@@ -208,26 +227,25 @@ static int convert_times(struct ncref_pairing *pairing, const struct ncref_var *
     return NC_NOERR;
 }
 
-/* False if there is nothing to compare. `known` is the target's variable as its scan saw it. That
+/* False if there is nothing to compare. `scanned` is the target's variable as its scan saw it. That
  * sees only those that it can reference, so netCDF-C has the last word on the type and shape. */
-static bool pair_inlined(struct ncref_pairing *pairing, const struct ncref_var *known)
+static bool match_steps(struct ncref_pairing *pairing, const struct ncref_var *scanned)
 {
-    const struct ncref_shown_chunk *part = pairing->chunk;
+    const struct ncref_var_chunk *part = &pairing->chunk;
     struct ncref_var_box *ours = &pairing->ours;
     const struct ncref_var *var = ours->var;
     bool is_joined = part->axis != NCREF_NO_AXIS;
-    if (!known && is_joined && var->type != NC_STRING)
+    if (!scanned && is_joined && var->type != NC_STRING)
         return false;
     /* netCDF-C cannot be trusted with HDF5's strings of fixed length. */
     if (var->type == NC_STRING &&
-        (known != NULL || part->segment->layout->dtype.kind != NCREF_KIND_VLEN))
+        (scanned != NULL || part->segment->layout->dtype.kind != NCREF_KIND_VLEN))
         return false;
-    bool adds_axis = is_joined && known != NULL && known->rank + 1 == var->rank;
+    bool adds_axis = is_joined && scanned != NULL && scanned->rank + 1 == var->rank;
     if (adds_axis && (part->steps.length != 1 || ncref_var_is_coordinate(var)))
         return false;
     struct ncref_netcdf_read *read = &pairing->read;
-    *read =
-        (struct ncref_netcdf_read){.type = known ? known->type : var->type, .checks_shape = true};
+    read->checks_shape = true;
     for (int axis = 0; axis < var->rank; axis++) {
         uint64_t first = axis == part->axis ? part->steps.offset : 0;
         uint64_t length = axis == part->axis ? part->steps.length : var->shape[axis];
@@ -236,7 +254,7 @@ static bool pair_inlined(struct ncref_pairing *pairing, const struct ncref_var *
         pairing->their_axes[axis] = theirs;
         if (theirs != NCREF_NO_AXIS) {
             read->shape[theirs] = length;
-            pairing->theirs.start[theirs] = start - first;
+            read->start[theirs] = start - first;
         }
         uint64_t end = ncref_min(ours->start[axis] + ours->count[axis], first + length);
         if (end <= start)
@@ -244,23 +262,39 @@ static bool pair_inlined(struct ncref_pairing *pairing, const struct ncref_var *
         ours->start[axis] = start;
         ours->count[axis] = end - start;
     }
-    pairing->theirs.var = known != NULL ? known : var;
     return true;
 }
 
-int ncref_pair_chunk(const struct ncref_shown_chunk *chunk, const struct ncref_original *original,
+static int pair_inlined(struct ncref_pairing *pairing, const struct ncref_target_file *file,
+                        struct ncref_error *err)
+{
+    const struct ncref_var *ours = pairing->ours.var;
+    const struct ncref_var *scanned = find_var(file->dataset, ours);
+    bool is_converted =
+        scanned && !means_the_same(ours, scanned, pairing->chunk.axis != NCREF_NO_AXIS);
+    if (is_converted)
+        NCREF_TRY(convert_times(pairing, scanned, err));
+    if ((!is_converted || pairing->conversion.rebases) && match_steps(pairing, scanned))
+        pairing->theirs = scanned ? scanned : ours;
+    return NC_NOERR;
+}
+
+int ncref_pair_chunk(const struct ncref_var_chunk *chunk, const struct ncref_target_file *file,
                      struct ncref_pairing *pairing, struct ncref_error *err)
 {
-    *pairing = (struct ncref_pairing){.chunk = chunk, .original = original};
-    ncref_shown_chunk_box(chunk, &pairing->ours);
-    if (!chunk->is_part)
-        return find_their_box(pairing, err);
-    const struct ncref_var *known = ncref_find_namesake(original->dataset, chunk->var);
-    bool is_converted =
-        known && !means_the_same(original, chunk->var, known, chunk->axis != NCREF_NO_AXIS);
-    if (is_converted)
-        NCREF_TRY(convert_times(pairing, known, err));
-    if ((is_converted && !pairing->conversion.rebases) || !pair_inlined(pairing, known))
-        pairing->original = NULL;
+    *pairing = (struct ncref_pairing){.chunk = *chunk, .type = chunk->var->type};
+    ncref_var_chunk_box(chunk, &pairing->ours);
+    if (file != NULL)
+        NCREF_TRY(chunk->is_part ? pair_inlined(pairing, file, err)
+                                 : pair_reference(pairing, file, err));
+    if (pairing->theirs == NULL)
+        return NC_NOERR;
+    struct ncref_netcdf_read *read = &pairing->read;
+    bool unpacks = pairing->conversion.unpacks;
+    read->type = pairing->theirs->type;
+    if (pairing->conversion.rebases ||
+        (!unpacks && pairing->type != read->type && pairing->type != NC_CHAR))
+        pairing->type = NC_DOUBLE;
+    read->as_type = unpacks ? read->type : pairing->type;
     return NC_NOERR;
 }

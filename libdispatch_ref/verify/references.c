@@ -7,60 +7,46 @@
 
 #define PARTITIONS_AT_ONCE 256
 
-struct partitions {
-    struct ncref_verification *verification;
-    struct ncref_key_batch batch;
-    struct ncref_map names; /* of those in the batch */
-    struct ncref_ref last;  /* its flags hold for all partitions of the array */
-    bool is_one_lost;
-};
-
-/* Any failure but an absence is reported when the partition is read. */
-static void probe_batch(struct partitions *partitions)
-{
-    struct ncref_verification *verification = partitions->verification;
-    struct ncref_key_batch *batch = &partitions->batch;
-    bool were_written = !partitions->last.may_be_absent;
-    bool are_needed =
-        were_written || !ncref_may_be_absent(verification, partitions->last.is_expected);
-    struct ncref_error ignored;
-    if (are_needed && batch->count > 0)
-        (void)ncref_io_run(verification->dataset->settings, batch->requests, batch->count,
-                           &ignored);
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->requests[i].outcome != NCREF_GOT_ABSENT)
-            continue;
-        partitions->is_one_lost = true;
-        ncref_report_problem(
-            verification, "the partition %s is missing%s", partitions->names.entries[i].key,
-            were_written ? "" : "; if it was never written, NCREF_STRICT=off reads it as fill");
-    }
-    ncref_key_batch_reset(batch);
-    ncref_map_reset(&partitions->names, NULL);
-}
-
-/* A walk over the references would stop at the first lost partition. This names them all. */
-static int probe_partitions(struct partitions *partitions, const struct ncref_chunk_index *index,
+/* A walk over the references would stop at the first lost partition, and this names them all. It
+ * takes one batch from *chunk on, and moves that past them. */
+static int probe_partitions(struct ncref_verification *verification,
+                            const struct ncref_chunk_index *index, uint64_t *chunk, bool *has_lost,
                             struct ncref_error *err)
 {
-    const char *folder = partitions->verification->dataset->location;
+    const struct ncref_dataset *dataset = verification->dataset;
     const struct ncref_request probe = {
         .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_MAY_BE_ABSENT};
-    uint64_t end = index->page_chunks > 0 ? index->layout->chunk_count : 0;
+    struct ncref_key_batch batch = {0};
+    struct ncref_map names = {0};
     struct ncref_ref ref = {0};
+    bool were_written = false;
     int status = NC_NOERR;
-    for (uint64_t chunk = 0; status == NC_NOERR && chunk < end; chunk += index->page_chunks) {
-        status = ncref_index_locate(index, chunk, NULL, &ref, err);
-        if (status != NC_NOERR || !ref.is_page)
+    for (; status == NC_NOERR && *chunk < index->layout->chunk_count &&
+           batch.count < PARTITIONS_AT_ONCE;
+         *chunk += index->page_chunks) {
+        status = ncref_index_locate(index, *chunk, NULL, &ref, err);
+        if (status != NC_NOERR || !ref.is_page ||
+            (ref.may_be_absent && ncref_may_be_absent(verification, ref.is_expected)))
             continue;
-        partitions->last = ref;
-        status = ncref_map_add(&partitions->names, ref.target, strlen(ref.target))
-                     ? ncref_key_batch_add(&partitions->batch, folder, ref.target, &probe, err)
+        were_written = !ref.may_be_absent;
+        status = ncref_map_add(&names, ref.target, strlen(ref.target))
+                     ? ncref_key_batch_add(&batch, dataset->location, ref.target, &probe, err)
                      : NCREF_FAIL_MEMORY(err);
-        if (partitions->batch.count == PARTITIONS_AT_ONCE)
-            probe_batch(partitions);
     }
-    probe_batch(partitions);
+    /* Any failure but an absence is reported when the partition is read. */
+    struct ncref_error ignored;
+    if (batch.count > 0)
+        (void)ncref_io_run(dataset->settings, batch.requests, batch.count, &ignored);
+    for (size_t i = 0; i < batch.count; i++) {
+        if (batch.requests[i].outcome != NCREF_GOT_ABSENT)
+            continue;
+        *has_lost = true;
+        ncref_report(
+            verification, NCREF_PROBLEM, "the partition %s is missing%s", names.entries[i].key,
+            were_written ? "" : "; if it was never written, NCREF_STRICT=off reads it as fill");
+    }
+    ncref_key_batch_reset(&batch);
+    ncref_map_reset(&names, NULL);
     ncref_ref_reset(&ref);
     return status;
 }
@@ -81,7 +67,7 @@ static int find_lost_shards(struct ncref_verification *verification,
             status = ncref_index_locate(index, chunk, NULL, &ref, err);
             if (status != NC_NOERR)
                 break;
-            if (!ref.is_expected || ncref_map_get(&verification->all_targets.by_name, ref.target))
+            if (!ref.is_expected || ncref_map_get(&verification->references.by_name, ref.target))
                 status = ncref_ranges_extend(absent, chunk, 1, err);
             else if (!ncref_map_add(&lost, ref.target, strlen(ref.target)))
                 status = NCREF_FAIL_MEMORY(err);
@@ -101,16 +87,18 @@ static int verify_array(struct ncref_verification *verification,
 {
     const struct ncref_layout *layout = index->layout;
     if (layout->unreadable)
-        ncref_report_problem(verification, "%s cannot be read: %s", index->name,
-                             layout->unreadable->text);
-    struct partitions partitions = {.verification = verification};
-    NCREF_TRY(probe_partitions(&partitions, index, err));
-    int status = ncref_target_list_gather(&verification->all_targets, index, NULL, absent, err);
+        ncref_report(verification, NCREF_PROBLEM, "%s cannot be read: %s", index->name,
+                     layout->unreadable->text);
+    bool has_lost = false;
+    for (uint64_t chunk = 0; index->page_chunks > 0 && chunk < layout->chunk_count;)
+        NCREF_TRY(probe_partitions(verification, index, &chunk, &has_lost, err));
+    int status = ncref_target_list_gather(&verification->references, index, NULL, absent, err);
     if (status == NC_ENOMEM)
         return status;
-    if (status != NC_NOERR && !(status == NCREF_EMISSING && partitions.is_one_lost))
-        ncref_report_problem(verification, "the references of %s: %s", index->name, err->text);
-    if (status != NC_NOERR || partitions.is_one_lost)
+    if (status != NC_NOERR && !(status == NCREF_EMISSING && has_lost))
+        ncref_report(verification, NCREF_PROBLEM, "the references of %s: %s", index->name,
+                     err->text);
+    if (status != NC_NOERR || has_lost)
         return NC_NOERR;
     /* Only a store with a record of what was written expects any shard. */
     if (layout->sharding && layout->refs && !ncref_may_be_absent(verification, true))
@@ -124,12 +112,13 @@ static void report_stale_metadata(struct ncref_verification *verification)
     const struct ncref_map *lost = verification->dataset->lost_arrays;
     const struct ncref_map *stale = verification->dataset->stale_arrays;
     for (size_t i = 0; lost && i < lost->count; i++)
-        ncref_report_problem(verification, "the consolidated metadata lists %s, which is not there",
-                             lost->entries[i].key);
+        ncref_report(verification, NCREF_PROBLEM,
+                     "the consolidated metadata lists %s, which is not there",
+                     lost->entries[i].key);
     for (size_t i = 0; stale && i < stale->count; i++)
-        ncref_report_remark(verification,
-                            "the consolidated metadata is stale for %s; consolidate it again",
-                            stale->entries[i].key);
+        ncref_report(verification, NCREF_NOTE,
+                     "the consolidated metadata is stale for %s; consolidate it again",
+                     stale->entries[i].key);
 }
 
 int ncref_verify_references(struct ncref_verification *verification, struct ncref_error *err)

@@ -20,22 +20,20 @@ static bool is_remote(const struct ncref_dataset *dataset, const struct ncref_re
     return answer;
 }
 
-int ncref_choose_targets(struct ncref_verification *verification, struct ncref_error *err)
+int ncref_list_targets(struct ncref_verification *verification, struct ncref_error *err)
 {
     const struct ncref_dataset *dataset = verification->dataset;
     const struct ncref_verify_options *options = verification->options;
     /* A file whose values are all inlined has a fingerprint but no references. */
     for (size_t i = 0; i < dataset->fingerprints.count; i++)
-        if (!ncref_target_list_add(&verification->all_targets,
-                                   dataset->fingerprints.entries[i].key))
+        if (!ncref_target_list_add(&verification->references, dataset->fingerprints.entries[i].key))
             return NCREF_FAIL_MEMORY(err);
-    const struct ncref_map *all = &verification->all_targets.by_name;
+    const struct ncref_map *all = &verification->references.by_name;
     size_t first = all->count * options->share / options->share_count;
     size_t count = all->count * (options->share + 1) / options->share_count - first;
     verification->targets = calloc(count + 1, sizeof *verification->targets);
     if (!verification->targets)
         return NCREF_FAIL_MEMORY(err);
-    verification->first_target = first;
     verification->target_count = count;
     verification->counts->targets += count;
     for (size_t i = 0; i < count; i++) {
@@ -49,8 +47,8 @@ int ncref_choose_targets(struct ncref_verification *verification, struct ncref_e
     return NC_NOERR;
 }
 
-/* A server's word on its version counts, unless values are read too. A local file's time does not.
- * Leaves a remark in `err` if the target was touched, but is as it was. */
+/* A server's ETag is trusted, unless values are read too. A local file's time is not.
+ * Leaves a note in `err` if the target was touched, but is as it was. */
 static int check_fingerprint(const struct ncref_verification *verification, const char *line,
                              const struct ncref_request *head, struct ncref_error *err)
 {
@@ -108,13 +106,13 @@ int ncref_check_target(const struct ncref_verification *verification,
                        struct ncref_error *err)
 {
     if (!head || check_head(verification, target, head, err) != NC_NOERR)
-        target->state = NCREF_TARGET_FAULTY;
+        target->state = NCREF_TARGET_BAD;
     else
-        target->state =
-            head->outcome == NCREF_GOT_ABSENT ? NCREF_TARGET_ABSENT : NCREF_TARGET_SOUND;
-    if (*err->text && !(target->message = strdup(err->text)))
-        return NCREF_FAIL_MEMORY(err);
-    return NC_NOERR;
+        target->state = head->outcome == NCREF_GOT_ABSENT ? NCREF_TARGET_ABSENT : NCREF_TARGET_OK;
+    if (target->state != NCREF_TARGET_BAD && !*err->text)
+        return NC_NOERR;
+    target->message = strdup(*err->text ? err->text : target->chunks->ref.target);
+    return target->message ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 static int probe_target(void *context, size_t index, struct ncref_error *err)
@@ -148,10 +146,9 @@ void ncref_report_target(struct ncref_verification *verification,
     const struct ncref_ref *ref = &target->chunks->ref;
     if (target->state == NCREF_TARGET_ABSENT)
         ncref_note_absent(verification, ref->target, 1, ref->is_expected);
-    else if (target->state == NCREF_TARGET_FAULTY)
-        ncref_report_problem(verification, "%s", target->message ? target->message : ref->target);
     else if (target->message)
-        ncref_report_remark(verification, "%s", target->message);
+        ncref_report(verification, target->state == NCREF_TARGET_BAD ? NCREF_PROBLEM : NCREF_NOTE,
+                     "%s", target->message);
 }
 
 static int recheck_array(void *context, size_t index, struct ncref_error *err)

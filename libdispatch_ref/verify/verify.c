@@ -19,10 +19,10 @@ static int open_set(const char *name, const struct ncref_verify_options *options
 
 static int run_steps(struct ncref_verification *verification, struct ncref_error *err)
 {
-    verification->is_muted = verification->options->share > 0;
+    verification->is_silent = verification->options->share > 0;
     NCREF_TRY(ncref_verify_references(verification, err));
-    verification->is_muted = false;
-    NCREF_TRY(ncref_choose_targets(verification, err));
+    verification->is_silent = false;
+    NCREF_TRY(ncref_list_targets(verification, err));
     return verification->options->sample > 0 ? ncref_verify_values(verification, err)
                                              : ncref_verify_targets(verification, err);
 }
@@ -35,12 +35,14 @@ int ncref_verify(const char *name, const struct ncref_verify_options *options,
     struct ncref_verification verification = {.options = options,
                                               .counts = counts,
                                               .dataset = dataset,
-                                              .all_targets.lists_chunks = options->sample > 0};
+                                              .references.lists_chunks = options->sample > 0};
     int status = run_steps(&verification, err);
-    for (size_t i = 0; i < verification.target_count; i++)
+    for (size_t i = 0; i < verification.target_count; i++) {
         free(verification.targets[i].message);
+        free(verification.targets[i].parts);
+    }
     free(verification.targets);
-    ncref_target_list_reset(&verification.all_targets);
+    ncref_target_list_reset(&verification.references);
     ncref_buf_reset(&verification.absent_names);
     ncref_dataset_free(dataset);
     return status;

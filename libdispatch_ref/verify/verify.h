@@ -12,7 +12,7 @@
 struct ncref_verify_options {
     const struct ncref_settings *settings;
     const struct ncref_observer *observer; /* for progress */
-    /* Gets each problem, and each remark, as one line. Called on the caller's thread. */
+    /* Gets each problem, and each note, as one line. Called on the caller's thread. */
     void (*report)(void *context, const char *line);
     void *context;
 
@@ -20,6 +20,8 @@ struct ncref_verify_options {
      * from 0 to below 1, shifts them. With 0, no values are read. */
     double sample;
     double sample_start;
+
+    const char *download_folder; /* for remote targets, while netCDF-C reads them */
 
     /* Several callers can divide the targets. Share 0 also reports on the set itself. */
     size_t share;
