@@ -1,7 +1,10 @@
 """How ncref uses the way to a host: its addresses, a narrow link, and several network threads."""
 
+import itertools
 import json
+import re
 import resource
+import socket
 import threading
 import time
 from contextlib import ExitStack
@@ -13,21 +16,28 @@ from numpy.testing import assert_array_equal
 
 from support import faults, paths, remote, sets
 from support.authority import make_authority
+from support.clouds import make_cloud_authority, running_clouds
 from support.commands import ncref
 from support.narrow_link import NarrowLink
 from support.playback import field
-from support.server import Server
+from support.server import Server, free_port
 from support.session import Session
 
 BURST = 32
 
 
 def hold_until(count):
-    everyone = threading.Barrier(count, timeout=60)
-    return lambda *_: everyone.wait()
+    """Requests after that many pass, since a busy machine may have made ncref send one again."""
+    arrivals, everyone = itertools.count(1), threading.Barrier(count, timeout=60)
+    return lambda *_: next(arrivals) <= count and everyone.wait()
 
 
-@pytest.mark.skipif(bool(paths.SANITIZERS), reason="a sanitizer has its own getaddrinfo")
+with_many_addresses = pytest.mark.skipif(
+    bool(paths.SANITIZERS), reason="a sanitizer has its own getaddrinfo"
+)
+
+
+@with_many_addresses
 @pytest.mark.parametrize("listening", [(1, 2, 3, 4), (1, 3), (2,)])
 def test_connections_spread_over_the_addresses_that_answer(tmp_path, listening):
     (tmp_path / "a").write_bytes(content := np.random.default_rng(0).bytes(16 * BURST))
@@ -41,6 +51,59 @@ def test_connections_spread_over_the_addresses_that_answer(tmp_path, listening):
         assert remote.io("burst", f"http://many.test:{port}/a", BURST, env=env) == content
     counts = [len(server.requests) for server in servers]
     assert sum(counts) == BURST and min(counts) >= BURST // len(listening) // 3, counts
+
+
+def drop_packets(stack, address):
+    """The kernel ignores new connections to a listener whose backlog is full."""
+    listener = stack.enter_context(socket.create_server(address, backlog=0))
+    stack.enter_context(socket.create_connection(listener.getsockname()))
+
+
+@pytest.fixture
+def many(tmp_path):
+    """many(bad) serves many.test at four addresses, where `bad` maps a number to its fault."""
+    (tmp_path / "other").mkdir()
+    authority, context = make_authority(tmp_path, ["many.test"])
+    _, untrusted = make_authority(tmp_path / "other", ["many.test"])
+    (tmp_path / ".ncrc").write_text("HTTP.CONNECTTIMEOUT=1\n")
+    env = {"LD_PRELOAD": paths.built("many_addresses.so"), "NCREF_RETRY_SECONDS": 0}
+    env |= {"SSL_CERT_FILE": authority, "HOME": tmp_path, "NCRCENV_IGNORE": None}
+
+    def serve(bad, hook=None):
+        port = free_port()
+        for number in range(1, 5):
+            address, fault = (f"127.0.0.{number}", port), bad.get(number)
+            if fault == "drops packets":
+                drop_packets(stack, address)
+            elif fault != "refuses":
+                own_hook = faults.stay_silent if fault == "never replies" else hook
+                own_context = untrusted if fault == "wrong certificate" else context
+                stack.enter_context(Server(tmp_path, own_hook, own_context, address))
+        return f"https://many.test:{port}", env
+
+    with ExitStack() as stack:
+        yield serve
+
+
+@with_many_addresses
+@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.parametrize("fault", ["wrong certificate", "drops packets", "never replies"])
+def test_one_bad_address_costs_no_retry_and_no_connections(tmp_path, many, fault, number):
+    origin, env = many({number: fault}, lambda _, reply: setattr(reply, "delay", 0.1))
+    values = field(BURST, 2, 2048)
+    refs = sets.array_refs("v", values, "txy", (1, 1, 2048), tmp_path / "data", f"{origin}/data")
+    env |= {"NCREF_LOG": "info", "NCREF_READAHEAD": "off"}
+    with Session(sets.write_set(tmp_path / "set.json", refs), env) as session:
+        for column in range(2):
+            assert_array_equal(session.read("v", np.s_[:, column]), values[:, column])
+        assert "pushes back" not in session.complaints
+
+
+@with_many_addresses
+@pytest.mark.parametrize("others", ["wrong certificate", "refuses"])
+def test_a_wrong_certificate_is_the_error_when_no_address_works(many, others):
+    origin, env = many({1: "wrong certificate", 2: others, 3: others, 4: others})
+    assert "certificate is not trusted" in remote.io_failure("burst", f"{origin}/a", BURST, env=env)
 
 
 def chunked_set(folder, values, target):
@@ -105,12 +168,59 @@ def test_many_cores_get_several_network_threads(tmp_path, threads, expected):
             assert session.open(tmp_path / "set.json")
 
 
-def test_connections_open_while_a_large_set_is_parsed(server, tmp_path):
-    (tmp_path / "data").write_bytes(bytes(range(100)))
+def large_set(folder, target):
+    """It is large enough for connections to open while it is parsed."""
+    (folder / "data").write_bytes(bytes(range(100)))
     array = {"zarr_format": 2, "shape": [100_000], "chunks": [1], "dtype": "|u1", "order": "C"}
     array |= {"compressor": None, "filters": None, "fill_value": None}
-    refs = {f"v/{i}": [server.url("data"), i % 100, 1] for i in range(100_000)}
-    path = sets.write_set(tmp_path / "set.json", refs | {"v/.zarray": json.dumps(array)})
+    refs = {f"v/{i}": [target, i % 100, 1] for i in range(100_000)}
+    return sets.write_set(folder / "set.json", refs | {"v/.zarray": json.dumps(array)})
+
+
+def await_early_replies(session):
+    """The log names a request as it ends, and then at once comes whatever its reply causes."""
+    deadline = time.monotonic() + 60
+    while session.complaints.count("/.ncref-connect") < 4:
+        assert time.monotonic() < deadline, session.complaints
+        time.sleep(0.01)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize(
+    "answer",
+    [
+        faults.refuse(429),
+        faults.refuse(302, Location="/login"),
+        faults.refuse(200, RateLimit="limit=9, remaining=0, reset=30"),
+    ],
+    ids=["throttling", "redirect", "quota"],
+)
+def test_the_reply_to_an_early_request_has_no_effect(server, tmp_path, answer):
+    server.hook = answer
+    with Session(large_set(tmp_path, server.url("data")), {"NCREF_LOG": "debug"}) as session:
+        await_early_replies(session)
+        server.hook = None
+        assert session.read("v", 99_907) == 7
+        assert not re.search("pushes back|no more requests", session.complaints)
+    assert {each.path for each in server.requests} == {"/.ncref-connect", "/data"}
+
+
+@pytest.mark.threads
+def test_a_denied_early_request_starts_no_login(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    path = large_set(tmp_path / "bucket", "s3://bucket/data")
+    with running_clouds(tmp_path, make_cloud_authority(tmp_path)) as clouds:
+        env = clouds.env | clouds.ec2_env | {"NCREF_INSTANCE_BUCKETS": "*", "NCREF_LOG": "debug"}
+        with Session(path, env) as session:
+            await_early_replies(session)
+            assert [each.status for each in clouds.reads] == [403] * 4
+            clouds.is_public = True
+            assert session.read("v", 99_907) == 7
+        assert clouds.metadata.requests == []
+
+
+def test_connections_open_while_a_large_set_is_parsed(server, tmp_path):
+    path = large_set(tmp_path, server.url("data"))
     ncref("info", path)
     with Session(path, {"NCREF_READAHEAD": "file"}) as session:
         assert server.requests == []
