@@ -108,7 +108,8 @@ CASES = [
         "store-open",
         "open a consolidated store of 100 variables, and read one chunk",
         "ncref zarr",
-        requests_at_most(4 + 1),
+        # Three for the root, the chunk, and three that show the metadata to be current.
+        requests_at_most(3 + 1 + 3),
     ),
     Reading(PARQUET, one_tile, readers=STORE_READERS).case(
         "parquet-chunk",
