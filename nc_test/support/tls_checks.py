@@ -10,12 +10,17 @@ import ssl
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
-from support import remote
+from support import remote, sets
 from support.authority import issue
 from support.commands import run
+from support.nginx import running_nginx
+from support.playback import field
 from support.server import Server
+from support.session import Session
 
 CONNECTIONS = 32
 CONTENT = os.urandom(16 * CONNECTIONS)
@@ -174,3 +179,19 @@ class TestAuthoritiesAndSessions:
         env = {"HOME": tmp_path, "SSL_CERT_FILE": join(tmp_path / "bundle", issued, "root middle")}
         with server:
             assert remote.io("burst", server.url("a"), CONNECTIONS, env=libraries | env) == CONTENT
+
+    @pytest.mark.threads
+    @pytest.mark.parametrize("habit", ["", "keepalive_requests 30;"], ids=["steady", "hangs up"])
+    def test_only_bursts_of_small_reads_take_http2(self, libraries, issued, tmp_path, habit):
+        values = field(600, 10, 1024)
+        env = libraries | {"SSL_CERT_FILE": issued / "root.pem", "NCREF_READAHEAD": "off"}
+        with running_nginx(tmp_path, issued, habit) as server:
+            target = f"{server.origin}/data"
+            refs = sets.array_refs("v", values, "txy", (1, 1, 1024), tmp_path / "data", target)
+            with Session(sets.write_set(tmp_path / "set.json", refs), env) as session:
+                assert_array_equal(session.read("v", np.s_[:, 0]), values[:, 0], session.complaints)
+                assert_array_equal(session.read("v"), values)
+        small = [protocol for protocol, _, size in server.requests if size <= 65536]
+        large = [protocol for protocol, _, size in server.requests if size > 65536]
+        assert ("HTTP/2.0" in small) == bool(libraries)  # Debian's libcurl is too old
+        assert set(large) == {"HTTP/1.1"}

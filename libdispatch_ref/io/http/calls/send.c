@@ -121,7 +121,10 @@ static void on_ended(struct ncref_attempt *attempt)
                   call->method ? call->method : "GET", call->kind->subject(call).text,
                   attempt->reply.status, call->host->origin.name, attempt->received,
                   (ncref_now_us() - attempt->started_us) / 1000);
-    ncref_pace_note_end(&call->ticket);
+    /* Read-ahead that has made way is no failure. */
+    bool made_way = ncref_attempt_was_broken_off(attempt) && call->send.verdict == NCREF_GO_ON;
+    ncref_pace_note_end(&call->ticket, !made_way && attempt->result != CURLE_OK &&
+                                           attempt->result != CURLE_WRITE_ERROR);
     if (ncref_reply_is_success(&attempt->reply))
         ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, attempt->received);
 
@@ -129,8 +132,6 @@ static void on_ended(struct ncref_attempt *attempt)
         ncref_route_finish(call, NCREF_CANCELLED);
         return;
     }
-    /* Read-ahead that has made way is no failure. */
-    bool made_way = ncref_attempt_was_broken_off(attempt) && call->send.verdict == NCREF_GO_ON;
     enum ncref_verdict verdict = made_way ? NCREF_GO_ON : judge(call, attempt);
     if (made_way || (!attempt->has_headers &&
                      ncref_retry_at_other_address(call, attempt, verdict == NCREF_LASTING)))
@@ -164,7 +165,8 @@ static struct ncref_attempt *prepare(struct ncref_call *call, uint64_t now_us)
         .body_size = call->body_size,
         .ca_bundle = call->ca_bundle,
         .is_for_metadata = call->service->is_metadata && call->host == call->first_host,
-        .needs_new_connection = call->send.shuns_idle_connections};
+        .needs_new_connection = call->send.shuns_idle_connections,
+        .offers_http2 = call->ticket.offers_http2};
     struct ncref_attempt *attempt = ncref_attempt_new(&request, now_us);
     if (!attempt) {
         (void)NCREF_FAIL_MEMORY(call->err);

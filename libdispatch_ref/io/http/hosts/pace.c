@@ -5,6 +5,7 @@
 #include "io/http/hosts/host.h"
 
 #define FULL_HANDSHAKES 4U
+#define BURST_REQUESTS 16
 #define SMALL_BODY_BYTES (64 * NCREF_KIB)
 
 /* Connections that resume a TLS session are spared the certificates. That is worth waiting for if
@@ -89,16 +90,31 @@ static bool is_worth_a_connection(const struct ncref_http_host *host, enum ncref
     return ncref_path_connections(&host->path, busy + queued, busy, silent_us) > busy;
 }
 
-bool ncref_pace_allows(struct ncref_http_host *host, enum ncref_priority priority, uint64_t now_us,
-                       uint64_t *wake_us)
+/* HTTP/2 spares a burst of small reads its handshakes. Its one congestion window would hold up
+ * large replies, and on a long path small ones too. */
+static bool should_offer_http2(const struct ncref_http_host *host,
+                               const struct ncref_ticket *ticket)
 {
+    return ticket->expected_bytes > 0 && ticket->expected_bytes <= SMALL_BODY_BYTES &&
+           host->origin.has_tls_session && host->origin.may_use_http2 &&
+           ncref_path_is_near(&host->path) && !host->pace.has_failed_http2 &&
+           (host->origin.has_http2 || host->queue.counts[ticket->priority] >= BURST_REQUESTS);
+}
+
+bool ncref_pace_allows(struct ncref_ticket *ticket, uint64_t now_us, uint64_t *wake_us)
+{
+    struct ncref_http_host *host = ticket->host;
+    enum ncref_priority priority = ticket->priority;
+    ticket->offers_http2 = should_offer_http2(host, ticket);
+    bool needs_no_handshake =
+        has_idle_connection(host) || (ticket->offers_http2 && host->origin.has_http2);
     if (now_us < host->limit.paused_until_us) {
         *wake_us = ncref_min(*wake_us, host->limit.paused_until_us);
         return false;
     }
     return !ncref_addresses_are_awaited(&host->addresses) &&
            is_below_limit(host, priority, now_us, wake_us) &&
-           (has_idle_connection(host) || is_worth_a_connection(host, priority, now_us)) &&
+           (needs_no_handshake || is_worth_a_connection(host, priority, now_us)) &&
            fits_window(host, priority);
 }
 
@@ -173,9 +189,10 @@ void ncref_pace_note_bytes(struct ncref_ticket *ticket, size_t count)
     ncref_path_note_bytes(&ticket->host->path, count);
 }
 
-void ncref_pace_note_end(struct ncref_ticket *ticket)
+void ncref_pace_note_end(struct ncref_ticket *ticket, bool has_failed)
 {
     struct ncref_http_host *host = ticket->host;
+    host->pace.has_failed_http2 |= ticket->offers_http2 && has_failed;
     ncref_traffic_remove(&host->traffic, ticket);
     host->pace.is_looked_up = true;
     host->pace.is_past_first_handshake = true;

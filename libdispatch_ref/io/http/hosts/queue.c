@@ -36,12 +36,16 @@ void ncref_queue_remove(struct ncref_ticket *ticket)
     ncref_list_remove(&ticket->queue_link);
 }
 
+static struct ncref_ticket *first_of(struct ncref_link *tickets)
+{
+    return NCREF_CONTAINER_OF(tickets->next, struct ncref_ticket, queue_link);
+}
+
 static struct ncref_ticket *pop(struct ncref_link *tickets)
 {
     if (ncref_list_is_empty(tickets))
         return NULL;
-    struct ncref_ticket *ticket =
-        NCREF_CONTAINER_OF(tickets->next, struct ncref_ticket, queue_link);
+    struct ncref_ticket *ticket = first_of(tickets);
     ncref_queue_remove(ticket);
     return ticket;
 }
@@ -74,7 +78,7 @@ struct ncref_ticket *ncref_queues_next(enum ncref_priority priority, uint64_t no
         const size_t *counts = host->queue.counts;
         bool is_next =
             counts[priority] > 0 && (priority == NCREF_DEMAND || counts[NCREF_DEMAND] == 0);
-        if (is_next && ncref_pace_allows(host, priority, now_us, wake_us))
+        if (is_next && ncref_pace_allows(first_of(&host->queue.tickets[priority]), now_us, wake_us))
             return pop(&host->queue.tickets[priority]);
     }
     return NULL;

@@ -17,6 +17,9 @@ struct ncref_ticket {
     struct ncref_http_host *host; /* where it was last queued */
     bool was_ahead;               /* it was promoted */
 
+    /* Written by pace.c. */
+    bool offers_http2; /* in its next attempt */
+
     /* Written by traffic.c. */
     struct ncref_link traffic_link;
     struct ncref_attempt *attempt; /* or null */

@@ -114,6 +114,8 @@ static int on_connected(void *argument, char *peer, char *local, int peer_port, 
     ncref_attempt_meter(NULL, -1);
     attempt->is_connected = true;
     attempt->connected_us = ncref_now_us();
+    if (attempt->has_opened && attempt->request.offers_http2 && attempt->request.origin->has_http2)
+        ncref_socket_share(attempt->sockets, attempt);
     attempt->request.events->connected(attempt);
     return CURL_PREREQFUNC_OK;
 }
@@ -255,6 +257,11 @@ struct ncref_attempt *ncref_attempt_new(const struct ncref_attempt_request *requ
     }
     if (request->needs_new_connection)
         set_once(handle, CURLOPT_FRESH_CONNECT, 1L);
+    ncref_curl.easy_setopt(handle->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    if (request->offers_http2) /* this fails in a libcurl that lacks it */
+        ncref_curl.easy_setopt(handle->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS);
+    ncref_curl.easy_setopt(handle->easy, CURLOPT_PIPEWAIT,
+                           (long)(request->offers_http2 && request->origin->has_http2));
     ncref_headers_clear(&handle->headers);
     ncref_headers_add(&handle->headers, "accept-encoding", "identity");
     set_method(handle, request);

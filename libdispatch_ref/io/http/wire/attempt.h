@@ -37,6 +37,7 @@ struct ncref_attempt_request {
     const char *ca_bundle; /* or null */
     bool is_for_metadata;  /* it may go to a cloud's metadata service, which is barred to others */
     bool needs_new_connection;
+    bool offers_http2;
 };
 
 /* Higher parts only read it. */

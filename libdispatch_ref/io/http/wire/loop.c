@@ -165,10 +165,11 @@ static void read_mail(struct loop *loop)
         limit_connections(loop);
     ncref_network_unlock();
     NCREF_LIST_EACH (link, &unsent) {
+        bool is_added = ncref_attempt_add(attempt_of(link), loop->multi);
+        if (!is_added)
+            attempt_of(link)->result = CURLE_OUT_OF_MEMORY;
         ncref_list_remove(link);
-        ncref_list_append(&loop->running, link);
-        if (!ncref_attempt_add(attempt_of(link), loop->multi))
-            stop(loop, attempt_of(link), CURLE_OUT_OF_MEMORY);
+        ncref_list_append(is_added ? &loop->running : &loop->ended, link);
     }
     if (has_breaks)
         NCREF_LIST_EACH (link, &loop->running)
@@ -259,7 +260,7 @@ static struct loop *start_loop(void)
     ncref_list_init(&loop->ended);
     ncref_curl.multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, on_curl_timer);
     ncref_curl.multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
-    ncref_curl.multi_setopt(loop->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
+    ncref_curl.multi_setopt(loop->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_MULTIPLEX);
     pthread_t thread;
     if (!ncref_sockets_init(&loop->sockets, loop->multi) ||
         !ncref_thread_start(&thread, run, loop)) {

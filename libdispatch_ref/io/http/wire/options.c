@@ -10,6 +10,9 @@
 
 #define RECEIVE_BUFFER_BYTES 65536L
 #define SEND_BUFFER_BYTES 524288L
+/* With connections of both HTTP/1.1 and HTTP/2 to one host, libcurl 7.88 gives requests each
+ * other's replies. This is the oldest version that was tried and keeps them apart. */
+#define LEAST_CURL_FOR_HTTP2 0x080e00
 
 const char *ncref_rc_secret(const char *key, const char *url)
 {
@@ -123,8 +126,6 @@ void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca
     const char *agent = ncref_rc_get("HTTP.USERAGENT", origin->name);
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
     ncref_curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    /* HTTP/2 would put all requests on one connection, and so in one congestion window. */
-    ncref_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     ncref_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     ncref_curl.easy_setopt(easy, CURLOPT_QUICK_EXIT,
                            1L); /* never wait for an abandoned name lookup */
@@ -136,6 +137,8 @@ void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca
     ncref_curl.easy_setopt(easy, CURLOPT_TIMEOUT, ncref_rc_number("HTTP.TIMEOUT", origin->name));
     const char *proxy = apply_proxy(easy, origin);
     origin->may_use_proxy = proxy != NULL;
+    origin->may_use_http2 =
+        !proxy && ncref_curl.version_info(CURLVERSION_FIRST)->version_num >= LEAST_CURL_FOR_HTTP2;
     if (origin->is_secure)
         apply_tls(easy, origin, ca_bundle, proxy);
 }

@@ -13,10 +13,12 @@ struct ncref_origin {
     const char *name; /* "https://host:port" */
     bool is_secure;
     bool may_use_proxy;          /* as of the latest attempt */
+    bool may_use_http2;          /* likewise */
     atomic_bool has_tls_session; /* that a new connection can resume */
+    atomic_bool has_http2;       /* a handshake has agreed on it */
     struct {
-        atomic_size_t connections;
-        size_t attempts; /* under the network lock */
+        atomic_size_t connections; /* of HTTP/1.1 */
+        size_t attempts;           /* under the network lock */
     } loops[NCREF_MOST_LOOPS];
 };
 

@@ -17,6 +17,7 @@ struct ncref_socket {
     bool is_wanted;
     void *user;
     bool is_connection;   /* opened here, so that its closing is seen too */
+    bool is_shared;       /* by the streams of HTTP/2 */
     atomic_size_t *tally; /* null once it no longer counts */
     union ncref_address peer;
 };
@@ -55,7 +56,8 @@ static int on_interest(CURL *easy, curl_socket_t fd, int what, void *sockets, vo
     socket->is_wanted = what != CURL_POLL_REMOVE && what != CURL_POLL_NONE;
     socket->user = NULL;
     if (socket->is_wanted) {
-        ncref_curl.easy_getinfo(easy, CURLINFO_PRIVATE, &socket->user);
+        if (!socket->is_shared)
+            ncref_curl.easy_getinfo(easy, CURLINFO_PRIVATE, &socket->user);
         set_events(sockets, fd,
                    (what & CURL_POLL_IN ? EPOLLIN : 0U) | (what & CURL_POLL_OUT ? EPOLLOUT : 0U));
     } else if (!socket->is_connection) {
@@ -186,6 +188,17 @@ int ncref_sockets_find(const struct ncref_sockets *sockets, const void *user)
         if (sockets->by_descriptor[fd].user == user && sockets->by_descriptor[fd].is_connection)
             return (int)fd;
     return -1;
+}
+
+void ncref_socket_share(struct ncref_sockets *sockets, const void *user)
+{
+    int fd = ncref_sockets_find(sockets, user);
+    if (fd < 0)
+        return;
+    struct ncref_socket *socket = &sockets->by_descriptor[fd];
+    stop_counting(socket);
+    socket->is_shared = true;
+    socket->user = NULL;
 }
 
 struct ncref_socket_traffic ncref_socket_traffic(int fd)

@@ -53,6 +53,8 @@ struct ncref_socket_traffic {
 struct ncref_socket_traffic ncref_socket_traffic(int fd);
 /* The connection that `user` waits for, or -1. */
 int ncref_sockets_find(const struct ncref_sockets *sockets, const void *user);
+/* The connection of `user` speaks HTTP/2. From now on it has no one user, and is in no tally. */
+void ncref_socket_share(struct ncref_sockets *sockets, const void *user);
 
 /* Whether a cloud's instance metadata, and so its credentials, are served at this address. */
 bool ncref_is_metadata_address(const struct sockaddr *address);

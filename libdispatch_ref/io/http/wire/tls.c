@@ -55,13 +55,19 @@ static int on_new_session(SSL *ssl, SSL_SESSION *session)
     return 0;
 }
 
-/* This is the only moment between libcurl's making the connection and its first message. */
 static void on_progress(const SSL *ssl, int event, int result)
 {
     (void)result;
+    const struct peer *peer = slot_of(ssl, peer_slot);
+    const unsigned char *protocol;
+    unsigned size;
+    SSL_get0_alpn_selected(ssl, &protocol, &size);
+    if (event == SSL_CB_HANDSHAKE_DONE && size == 2 && memcmp(protocol, "h2", size) == 0)
+        peer->origin->has_http2 = true;
+
+    /* This is the only moment between libcurl's making the connection and its first message. */
     if (event != SSL_CB_HANDSHAKE_START || SSL_get_session(ssl))
         return;
-    const struct peer *peer = slot_of(ssl, peer_slot);
     pthread_mutex_lock(&lock);
     SSL_SESSION *copy = peer->session ? SSL_SESSION_dup(peer->session) : NULL;
     pthread_mutex_unlock(&lock);
