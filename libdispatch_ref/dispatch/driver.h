@@ -33,13 +33,14 @@ struct ncref_open_request {
     struct ncref_name_rules name_rules;
 };
 
-/* These report their own failures, apart from NC_ENOTNC. */
+/* These report their own failures. */
 struct ncref_driver {
     const char *version; /* stays first in every release */
     /* Every slot but `open` and `create`, which are the loader's. */
     const NC_Dispatch *table;
 
-    /* The slow part of an open, which needs nothing of the host. NC_ENOTNC if it is not a set. */
+    /* The slow part of an open, which needs nothing of the host. If no source recognises
+     * the name, it succeeds and leaves *file alone. */
     int (*open)(const struct ncref_open_request *request, struct ncref_file **file);
     /* Gives a file the ncid that the host chose. From then on the table's `close` frees it. */
     int (*attach)(struct ncref_file *file, int ncid);

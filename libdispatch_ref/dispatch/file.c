@@ -27,7 +27,7 @@ int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
     return err->code;
 }
 
-/* NC_ENOTNC hands the name back to the host. A bad setting must not keep it from opening that. */
+/* A bad setting must not keep the host from opening a name that is its own. */
 static int open_dataset(const char *name, struct ncref_dataset **dataset, struct ncref_error *err)
 {
     struct ncref_error bad_setting;
@@ -37,9 +37,7 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
         settings_status = ncref_location_check_remap(settings, &bad_setting);
     struct ncref_open_options options = {.settings = settings};
     int status = ncref_open_if_recognised(name, &options, dataset, err);
-    if (status == NC_NOERR && !*dataset)
-        return NC_ENOTNC;
-    if (settings_status == NC_NOERR)
+    if (settings_status == NC_NOERR || (status == NC_NOERR && !*dataset))
         return status;
     *err = bad_setting;
     return settings_status;
@@ -82,14 +80,14 @@ int ncref_file_open(const struct ncref_open_request *request, struct ncref_file 
     ncref_traps_hold(&traps);
     int status = open_dataset(request->name, &made->dataset, &err);
     ncref_traps_restore(&traps);
-    if (status == NC_ENOTNC)
-        ncref_log(NCREF_LOG_DEBUG, "left to netCDF-C: %s", err.text);
-    else if (status != NC_NOERR)
+    if (status != NC_NOERR)
         ncref_report(err.text);
+    else if (!made->dataset)
+        ncref_log(NCREF_LOG_DEBUG, "left to netCDF-C: %s", err.text);
     else if (prepare_reading(made, request, &err) != NC_NOERR)
         status = ncref_file_fail(made, &err);
 
-    if (status == NC_NOERR)
+    if (status == NC_NOERR && made->dataset)
         *file = made;
     else
         ncref_file_free(made);

@@ -126,8 +126,10 @@ static int open_for_host(const struct ncref_host *host, const char *path, int mo
     if (NCREF_HOST(host, nc_inq_user_format)(SLOT_UDF2, NULL, NULL) == NC_NOERR)
         request.cache_is_chosen |= request.cache.size_bytes != AUTOLOADING_HOST_CACHE_BYTES;
 
-    struct ncref_file *file;
+    struct ncref_file *file = NULL;
     NCREF_TRY(driver->open(&request, &file));
+    if (!file)
+        return NC_ENOTNC;
     int status = driver->attach(file, ncid);
     if (status != NC_NOERR)
         driver->discard(file);
@@ -184,28 +186,31 @@ static int register_locked(const struct ncref_host *host, char magic[MAGIC_BYTES
     return NC_ENOTBUILT;
 }
 
-int ncref_format_open(const struct ncref_host *host, const char *name, int mode, bool is_parallel,
-                      int *ncid)
+bool ncref_format_open(const struct ncref_host *host, const char *name, int mode, bool is_parallel,
+                       int *ncid, int *status)
 {
     const struct ncref_driver *driver = ready_driver();
     if (!driver)
-        return NC_ENOTNC;
+        return false;
     struct ncref_open_request request = make_request(host, name, mode, is_parallel);
     struct arrival set = {.host = host, .name = name};
-    NCREF_TRY(driver->open(&request, &set.file));
+    *status = driver->open(&request, &set.file);
+    if (!set.file)
+        return *status != NC_NOERR;
 
     char magic[MAGIC_BYTES];
     ncref_host_enter();
-    int status = register_locked(host, magic);
-    if (status == NC_NOERR) {
+    *status = register_locked(host, magic);
+    if (*status == NC_NOERR) {
         arrival = &set;
-        status = NCREF_HOST(host, nc_open_mem)(MEMORY_LABEL, NC_NOWRITE, sizeof magic, magic, ncid);
+        *status =
+            NCREF_HOST(host, nc_open_mem)(MEMORY_LABEL, NC_NOWRITE, sizeof magic, magic, ncid);
         arrival = NULL;
     }
     ncref_host_leave();
     if (set.file)
         driver->discard(set.file);
-    return status;
+    return true;
 }
 
 NCREF_EXPORT int ncref_register(void)

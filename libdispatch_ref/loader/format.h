@@ -4,8 +4,9 @@
 
 #include "loader/host.h"
 
-/* Opens a set and gets it an ncid from the host. NC_ENOTNC leaves the name to the host. */
-int ncref_format_open(const struct ncref_host *host, const char *name, int mode, bool is_parallel,
-                      int *ncid);
+/* Opens a set and gets it an ncid from the host. False leaves the name to the host, and
+ * true comes with the result in `status`. */
+bool ncref_format_open(const struct ncref_host *host, const char *name, int mode, bool is_parallel,
+                       int *ncid, int *status);
 
 #endif

@@ -54,16 +54,17 @@ static int open_anything(const void *caller, const struct open_call *call, int *
         ncref_host_is_entered() ? NCREF_ROUTE_HOST_ONLY : ncref_route_of(call->path, call->mode);
     bool is_parallel = call->kind == PARALLEL || call->kind == PARALLEL_FORTRAN;
 
-    if (route == NCREF_ROUTE_DRIVER_FIRST) {
-        int status = ncref_format_open(&host, call->path, call->mode, is_parallel, ncid);
-        return status == NC_ENOTNC ? forward(&host, call, ncid) : status;
-    }
-    /* Ranks read a set without MPI, so a host that was built without it is no obstacle. */
+    int status;
+    if (route == NCREF_ROUTE_DRIVER_FIRST &&
+        ncref_format_open(&host, call->path, call->mode, is_parallel, ncid, &status))
+        return status;
     int host_status = forward(&host, call, ncid);
-    if (route == NCREF_ROUTE_HOST_ONLY || (host_status != NC_ENOTNC && host_status != NC_ENOPAR))
-        return host_status;
-    int status = ncref_format_open(&host, call->path, call->mode, is_parallel, ncid);
-    return status == NC_ENOTNC ? host_status : status;
+    /* Ranks read a set without MPI, so a host that was built without it is no obstacle. */
+    bool is_unknown_to_host = host_status == NC_ENOTNC || host_status == NC_ENOPAR;
+    if (route == NCREF_ROUTE_HOST_FIRST && is_unknown_to_host &&
+        ncref_format_open(&host, call->path, call->mode, is_parallel, ncid, &status))
+        return status;
+    return host_status;
 }
 
 NCREF_EXPORT int nc_open(const char *path, int mode, int *ncidp)

@@ -144,6 +144,20 @@ static struct ncref_probe_result open_remote(const char *name, const char *locat
     return result;
 }
 
+int ncref_open_location(const char *location, const char *name,
+                        const struct ncref_open_options *options, struct ncref_dataset **dataset,
+                        struct ncref_error *err)
+{
+    struct ncref_probe_result result = ncref_location_is_local(location)
+                                           ? open_local(location, options)
+                                           : open_remote(name, location, options);
+    *dataset = result.dataset;
+    if (*dataset)
+        return NC_NOERR;
+    *err = result.error;
+    return result.outcome == NCREF_PROBE_FOREIGN ? NC_NOERR : err->code;
+}
+
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
                              struct ncref_dataset **dataset, struct ncref_error *err)
 {
@@ -152,15 +166,9 @@ int ncref_open_if_recognised(const char *name, const struct ncref_open_options *
     int status = ncref_location_from_user(name, &location, err);
     if (status != NC_NOERR)
         return status == NC_ENOMEM ? status : NC_NOERR;
-    struct ncref_probe_result result = ncref_location_is_local(location)
-                                           ? open_local(location, options)
-                                           : open_remote(name, location, options);
+    status = ncref_open_location(location, name, options, dataset, err);
     free(location);
-    *dataset = result.dataset;
-    if (*dataset)
-        return NC_NOERR;
-    *err = result.error;
-    return result.outcome == NCREF_PROBE_FOREIGN ? NC_NOERR : err->code;
+    return status;
 }
 
 int ncref_open(const char *name, const struct ncref_open_options *options,

@@ -14,4 +14,9 @@ int ncref_open(const char *name, const struct ncref_open_options *options,
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
                              struct ncref_dataset **dataset, struct ncref_error *err);
 
+/* The same, where `name` has already become a location (io/location.h). */
+int ncref_open_location(const char *location, const char *name,
+                        const struct ncref_open_options *options, struct ncref_dataset **dataset,
+                        struct ncref_error *err);
+
 #endif

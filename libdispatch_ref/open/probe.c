@@ -1,40 +1,77 @@
 #include "open/probe.h"
 
+#include "base/channel.h"
 #include "io/location.h"
 #include "open/table.h"
 #include "sources/kerchunk/recent.h"
+#include "sources/scan/fingerprint.h"
 #include "sources/zarr/import.h"
 #include "sources/zarr/root.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Most remote sets then cost one round trip. */
 #define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
 #define LOCAL_HEAD_BYTES (60 * NCREF_KIB)
-/* A scan meets mostly plain files, and wants only their headers. Half a megabyte takes an object
- * store a fraction of the time of one more round trip. */
-#define REMOTE_SCAN_HEAD_BYTES (512 * NCREF_KIB)
-#define LOCAL_SCAN_HEAD_BYTES (32 * NCREF_KIB)
+
+static void name_location(const char *location, struct ncref_error *err)
+{
+    struct ncref_shown shown = ncref_location_shown(location);
+    if (!strstr(err->text, shown.text))
+        ncref_error_prefix(err, "%s", shown.text);
+}
 
 static bool is_candidate(const struct ncref_source *source, const struct ncref_probe *probe)
 {
-    return source->is_folder == (probe->root != NULL) &&
-           (!source->needs_scan || probe->options->scan) && source->sniff(probe);
+    return source->sniff && source->is_folder == (probe->root != NULL) && source->sniff(probe);
 }
 
-static void try_sources(struct ncref_probe *probe, struct ncref_probe_result *result)
+int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options *options,
+                     struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    result->outcome = NCREF_PROBE_FOREIGN;
-    for (const struct ncref_source *const *row = ncref_sources; *row; row++) {
-        if (!is_candidate(*row, probe))
-            continue;
-        int status = (*row)->open(probe, &result->dataset, &result->error);
-        if (status != NC_NOERR || result->dataset) {
-            result->outcome = status == NC_NOERR ? NCREF_PROBE_OPENED : NCREF_PROBE_FAILED;
-            return;
-        }
-    }
+    int status = NC_NOERR;
+    *dataset = NULL;
+    for (const struct ncref_source *const *row = ncref_sources; *row && !*dataset && !status; row++)
+        if ((*row)->scan)
+            status = (*row)->scan(input, options, dataset, err);
+    if (status == NC_NOERR && *dataset)
+        status = ncref_scan_fingerprint(*dataset, input, options, err);
+    if (status == NC_NOERR)
+        return NC_NOERR;
+    ncref_dataset_free(*dataset);
+    *dataset = NULL;
+    if (status == NC_ENOMEM || status == NCREF_ECHANNEL) /* the file is not to blame */
+        ncref_error_prefix(err, "while scanning %s", ncref_location_shown(input->location).text);
+    name_location(input->location, err);
+    return err->code = status;
+}
+
+/* The head is only lent to the scanners, since the other sources need it if the file is a set. */
+static int try_scanners(struct ncref_probe *probe, struct ncref_dataset **dataset,
+                        struct ncref_error *err)
+{
+    struct ncref_input input = {0};
+    int status = ncref_input_start(&input, probe->head, probe->options->settings, err);
+    if (status == NC_NOERR)
+        status = ncref_probe_scan(&input, probe->options->scan, dataset, err);
+    probe->head->body = input.head;
+    input.head = (struct ncref_block){0};
+    ncref_input_reset(&input);
+    return status;
+}
+
+static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
+                                            struct ncref_probe_result *result)
+{
+    int status = NC_NOERR;
+    if (probe->head && probe->options->scan)
+        status = try_scanners(probe, &result->dataset, &result->error);
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        if (status == NC_NOERR && !result->dataset && is_candidate(*row, probe))
+            status = (*row)->open(probe, &result->dataset, &result->error);
+    if (status != NC_NOERR)
+        return NCREF_PROBE_FAILED;
+    return result->dataset ? NCREF_PROBE_OPENED : NCREF_PROBE_FOREIGN;
 }
 
 /* A guess may have gone to an OPeNDAP server, whose errors say nothing about the name. */
@@ -50,18 +87,10 @@ static void judge_failure(const struct ncref_request *request, struct ncref_prob
         result->outcome = NCREF_PROBE_FAILED;
 }
 
-static void name_location(const char *location, struct ncref_probe_result *result)
-{
-    struct ncref_shown shown = ncref_location_shown(location);
-    if (result->outcome != NCREF_PROBE_OPENED && !strstr(result->error.text, shown.text))
-        ncref_error_prefix(&result->error, "%s", shown.text);
-}
-
 /* Ends the request early for a file that is no source's, which may be of any length. */
 static bool is_worth_fetching(const uint8_t *start, size_t size)
 {
-    static const struct ncref_open_options no_scan;
-    struct ncref_probe probe = {.options = &no_scan, .start = {(const char *)start, size}};
+    struct ncref_probe probe = {.start = {(const char *)start, size}};
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (is_candidate(*row, &probe))
             return true;
@@ -70,15 +99,14 @@ static bool is_worth_fetching(const uint8_t *start, size_t size)
 
 static struct ncref_request head_request(const struct ncref_probe *probe)
 {
-    bool is_local = ncref_location_is_local(probe->location);
     struct ncref_request head = {.location = probe->location,
                                  .span = NCREF_SPAN_START,
                                  .flags = probe->is_guess ? NCREF_PROBE : 0};
     if (probe->options->scan) {
-        head.length = is_local ? LOCAL_SCAN_HEAD_BYTES : REMOTE_SCAN_HEAD_BYTES;
+        head.length = ncref_input_head_bytes(probe->location);
         return head;
     }
-    head.length = is_local ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
+    head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
     head.flags |= NCREF_ANY_CODING;
     head.accepts = is_worth_fetching;
     return head;
@@ -101,18 +129,18 @@ static const char *describe_foreign(const struct ncref_probe *probe)
     return probe->start.size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
 }
 
-static void try_file(struct ncref_probe *probe, struct ncref_probe_result *result)
+static void try_file(struct ncref_probe probe, struct ncref_probe_result *result)
 {
     /* A copy, since a source may take the body and then find that it is not its own. */
     char start[NCREF_SNIFFED_BYTES];
-    const struct ncref_block *body = &probe->head->body;
-    probe->start = (struct ncref_slice){start, ncref_min(body->size, sizeof start)};
+    const struct ncref_block *body = &probe.head->body;
+    probe.start = (struct ncref_slice){start, ncref_min(body->size, sizeof start)};
     if (body->size > 0)
-        memcpy(start, body->data, probe->start.size);
-    if (probe->head->outcome == NCREF_GOT_BYTES)
-        try_sources(probe, result);
+        memcpy(start, body->data, probe.start.size);
+    if (probe.head->outcome == NCREF_GOT_BYTES)
+        result->outcome = try_sources(&probe, result);
     if (result->outcome == NCREF_PROBE_FOREIGN)
-        ncref_error_set(&result->error, NCREF_EBROKEN, "%s", describe_foreign(probe));
+        ncref_error_set(&result->error, NC_ENOTNC, "%s", describe_foreign(&probe));
 }
 
 struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
@@ -129,14 +157,15 @@ struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
     if (ncref_io_run(options->settings, &head, 1, &result.error) != NC_NOERR)
         judge_failure(&head, &result);
     else if (head.outcome != NCREF_GOT_UNCHANGED)
-        try_file(&probe, &result);
+        try_file(probe, &result);
     else if (ncref_dataset_import(recent, &result.dataset, &result.error) == NC_NOERR)
         result.outcome = NCREF_PROBE_OPENED;
     else
         result.outcome = NCREF_PROBE_FAILED;
     ncref_store_release(recent);
     ncref_block_reset(&head.body);
-    name_location(location, &result);
+    if (!result.dataset)
+        name_location(location, &result.error);
     return result;
 }
 
@@ -161,11 +190,12 @@ struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess
     if (ncref_root_fetch(&root, location, is_guess, options->settings, &result.error) == NC_NOERR) {
         struct ncref_probe probe = {
             .location = root.folder, .options = options, .is_guess = is_guess, .root = &root};
-        try_sources(&probe, &result);
+        result.outcome = try_sources(&probe, &result);
     }
     if (result.outcome == NCREF_PROBE_FOREIGN)
         explain_empty_folder(&root, &result);
-    name_location(root.folder ? root.folder : location, &result);
+    if (!result.dataset)
+        name_location(root.folder ? root.folder : location, &result.error);
     ncref_root_reset(&root);
     return result;
 }

@@ -23,4 +23,9 @@ struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
 struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
                                              const struct ncref_open_options *options);
 
+/* Shows a file to the sources that scan, for a caller that goes on to use `input`. Leaves *dataset
+ * null if it is none of theirs. */
+int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options *options,
+                     struct ncref_dataset **dataset, struct ncref_error *err);
+
 #endif

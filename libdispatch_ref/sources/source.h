@@ -42,18 +42,24 @@ static inline bool ncref_probe_starts_with(const struct ncref_probe *probe, cons
            memcmp(probe->start.start, magic, strlen(magic)) == 0;
 }
 
+struct ncref_input; /* see sources/scan/input.h */
+
+/* A form has `sniff` and `open`, or else `scan`. If a closer look shows that a location is of
+ * another form, they succeed and leave *dataset null, and the next row is tried. A message that
+ * lacks the location gets it later. */
 struct ncref_source {
-    const char *name;        /* for people */
     bool is_folder;          /* which kind of probe it is shown */
-    bool needs_scan;         /* it is tried only where the options have `scan` */
     const char *suffixes[3]; /* up to two endings of names that promise this form */
 
     /* Whether the location may be of this form. It must not block, and of a file it sees only
      * `start`, since the rest is fetched only if some source wants it. */
     bool (*sniff)(const struct ncref_probe *probe);
-    /* A closer look may show that it is of another form after all. Then this succeeds and leaves
-     * *dataset null, and the next row is tried. A message that lacks the location gets it later. */
     int (*open)(struct ncref_probe *probe, struct ncref_dataset **dataset, struct ncref_error *err);
+
+    /* For a plain file, whose chunks have to be searched for. It is tried only where the options
+     * have `scan`, and then before any `open`. What it reads becomes the file's fingerprint. */
+    int (*scan)(struct ncref_input *input, const struct ncref_scan_options *options,
+                struct ncref_dataset **dataset, struct ncref_error *err);
 };
 
 #endif

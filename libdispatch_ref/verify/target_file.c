@@ -1,7 +1,8 @@
 #include "verify/target_file.h"
 
 #include "io/location.h"
-#include "sources/scan/source.h"
+#include "open/probe.h"
+#include "sources/scan/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ static int scan(struct ncref_target_file *file, struct ncref_hdf5_helpers *helpe
                 struct ncref_error *err)
 {
     struct ncref_scan_options options = {.only_locate = true, .helpers = helpers};
-    NCREF_TRY(ncref_scan_input(&file->input, &options, &file->dataset, err));
+    NCREF_TRY(ncref_probe_scan(&file->input, &options, &file->dataset, err));
     const struct ncref_dataset *dataset = file->dataset;
     if (dataset == NULL)
         return NC_NOERR;
@@ -122,7 +123,7 @@ int ncref_target_file_open(struct ncref_target_file *file, struct ncref_verifica
     /* These lie with the machine, and are no problem of the target. */
     if (status == NC_ENOMEM || status == NCREF_ECHANNEL)
         return status;
-    if (status != NC_NOERR && status != NC_ENOTNC)
+    if (status != NC_NOERR)
         ncref_report(verification, NCREF_PROBLEM, "%s", err->text);
     return NC_NOERR;
 }

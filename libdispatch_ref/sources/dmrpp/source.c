@@ -16,4 +16,4 @@ static int refuse(struct ncref_probe *probe, struct ncref_dataset **dataset,
         "this is a DMR++ document, not a Kerchunk set; run ncref scan on its data file");
 }
 
-const struct ncref_source ncref_source_dmrpp = {.name = "DMR++", .sniff = is_dmrpp, .open = refuse};
+const struct ncref_source ncref_source_dmrpp = {.sniff = is_dmrpp, .open = refuse};

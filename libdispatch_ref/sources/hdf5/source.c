@@ -1,9 +1,10 @@
 /* netCDF-4 and plain HDF5. A helper process scans the file, and this side fetches for it. */
-#include "sources/scan/source.h"
+#include "sources/source.h"
 
 #include "io/location.h"
 #include "sources/hdf5/helpers.h"
 #include "sources/hdf5/protocol.h"
+#include "sources/scan/scan.h"
 #include "sources/scan/wire.h"
 
 #include <string.h>
@@ -110,8 +111,8 @@ static int find_signature(struct ncref_input *input, bool *is_found, struct ncre
     return status;
 }
 
-int ncref_hdf5_open_file(struct ncref_input *input, const struct ncref_scan_options *options,
-                         struct ncref_dataset **dataset, struct ncref_error *err)
+static int scan_if_hdf5(struct ncref_input *input, const struct ncref_scan_options *options,
+                        struct ncref_dataset **dataset, struct ncref_error *err)
 {
     bool is_hdf5 = false;
     NCREF_TRY(find_signature(input, &is_hdf5, err));
@@ -131,19 +132,4 @@ int ncref_hdf5_open_file(struct ncref_input *input, const struct ncref_scan_opti
     return status;
 }
 
-/* A user block may hold anything, so a file's start proves nothing, and this is the last
- * source of files in the table. */
-static bool sniff(const struct ncref_probe *probe)
-{
-    (void)probe;
-    return true;
-}
-
-static int open_probed(struct ncref_probe *probe, struct ncref_dataset **dataset,
-                       struct ncref_error *err)
-{
-    return ncref_scan_probed(probe, ncref_hdf5_open_file, dataset, err);
-}
-
-const struct ncref_source ncref_source_hdf5 = {
-    .name = "HDF5", .needs_scan = true, .sniff = sniff, .open = open_probed};
+const struct ncref_source ncref_source_hdf5 = {.scan = scan_if_hdf5};

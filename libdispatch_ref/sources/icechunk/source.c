@@ -47,7 +47,6 @@ static int open_repository(struct ncref_probe *probe, struct ncref_dataset **dat
 }
 
 const struct ncref_source ncref_source_icechunk = {
-    .name = "Icechunk",
     .is_folder = true,
     .sniff = deserves_round_trip,
     .open = open_repository,

@@ -53,7 +53,6 @@ static int open_set(struct ncref_probe *probe, struct ncref_dataset **dataset,
 }
 
 const struct ncref_source ncref_source_kerchunk = {
-    .name = "Kerchunk JSON",
     .suffixes = {".json"},
     .sniff = starts_like_set,
     .open = open_set,

@@ -3,8 +3,8 @@
 #include "base/bytes.h"
 #include "model/coordinates.h"
 #include "model/types.h"
-#include "sources/scan/source.h"
 #include "sources/scan/storage.h"
+#include "sources/source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -379,30 +379,13 @@ static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
     return status;
 }
 
-static bool has_magic(const void *start, size_t size)
+static int scan_if_classic(struct ncref_input *input, const struct ncref_scan_options *options,
+                           struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    return size >= 4 && (memcmp(start, "CDF\1", 4) == 0 || memcmp(start, "CDF\2", 4) == 0 ||
-                         memcmp(start, "CDF\5", 4) == 0);
+    const uint8_t *magic = input->head.data;
+    bool is_classic = input->head.size >= 4 && memcmp(magic, "CDF", 3) == 0 &&
+                      (magic[3] == 1 || magic[3] == 2 || magic[3] == 5);
+    return is_classic ? ncref_scan_run(scan_file, input, options, dataset, err) : NC_NOERR;
 }
 
-int ncref_netcdf3_open_file(struct ncref_input *input, const struct ncref_scan_options *options,
-                            struct ncref_dataset **dataset, struct ncref_error *err)
-{
-    if (!has_magic(input->head.data, input->head.size))
-        return NC_NOERR;
-    return ncref_scan_run(scan_file, input, options, dataset, err);
-}
-
-static bool sniff(const struct ncref_probe *probe)
-{
-    return has_magic(probe->head->body.data, probe->head->body.size);
-}
-
-static int open_probed(struct ncref_probe *probe, struct ncref_dataset **dataset,
-                       struct ncref_error *err)
-{
-    return ncref_scan_probed(probe, ncref_netcdf3_open_file, dataset, err);
-}
-
-const struct ncref_source ncref_source_netcdf3 = {
-    .name = "netCDF-3", .needs_scan = true, .sniff = sniff, .open = open_probed};
+const struct ncref_source ncref_source_netcdf3 = {.scan = scan_if_classic};

@@ -344,7 +344,6 @@ static int open_parquet_set(struct ncref_probe *probe, struct ncref_dataset **da
 }
 
 const struct ncref_source ncref_source_parquet = {
-    .name = "Kerchunk Parquet",
     .is_folder = true,
     .suffixes = {".parq", ".parquet"},
     .sniff = is_parquet_set,

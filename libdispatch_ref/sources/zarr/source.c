@@ -124,7 +124,6 @@ static bool has_root_document(const struct ncref_probe *probe)
 }
 
 const struct ncref_source ncref_source_zarr = {
-    .name = "Zarr",
     .is_folder = true,
     .suffixes = {".zarr"},
     .sniff = has_root_document,

@@ -1,9 +1,12 @@
 /* A netCDF-3 file, as ncref scan reads it and as it travels between ranks. */
 #include "nc_test/fuzz/sandbox.h"
 #include "nc_test/fuzz/target.h"
-#include "sources/scan/source.h"
+#include "sources/scan/scan.h"
 #include "sources/scan/wire.h"
+#include "sources/source.h"
 #include "write/set/export.h"
+
+extern const struct ncref_source ncref_source_netcdf3;
 
 static int pass_node(void *context, struct ncref_documents *documents,
                      const struct ncref_chunk_index *index, struct ncref_error *err)
@@ -30,18 +33,18 @@ static int hand_on(const struct ncref_dataset *scanned, struct ncref_error *err)
     return status;
 }
 
-int fuzz_target(struct ncref_slice bytes, struct ncref_error *err)
+int fuzz_target(struct ncref_slice input, struct ncref_error *err)
 {
-    fuzz_sandbox_fill("file.nc", bytes);
-    struct ncref_input input = {0};
+    fuzz_sandbox_fill("file.nc", input);
+    struct ncref_input file = {0};
     struct ncref_dataset *dataset = NULL;
-    int status = ncref_input_open(&input, FUZZ_FOLDER "/file.nc", ncref_settings_current(), 0, err);
+    int status = ncref_input_open(&file, FUZZ_FOLDER "/file.nc", ncref_settings_current(), 0, err);
     if (status == NC_NOERR)
-        status = ncref_netcdf3_open_file(&input, &(struct ncref_scan_options){0}, &dataset, err);
+        status = ncref_source_netcdf3.scan(&file, &(struct ncref_scan_options){0}, &dataset, err);
     if (status == NC_NOERR)
         status =
             dataset != NULL ? hand_on(dataset, err) : NCREF_FAIL(err, NC_ENOTNC, "not netCDF-3");
     ncref_dataset_free(dataset);
-    ncref_input_reset(&input);
+    ncref_input_reset(&file);
     return status;
 }
