@@ -119,6 +119,7 @@ bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity)
 bool ncref_local_identify(const char *path, struct ncref_identity *identity);
 
 /* The CONNECTIONS setting: the most that the process opens to one host. */
+#define NCREF_DEFAULT_CONNECTIONS 128
 void ncref_io_set_connections(size_t count);
 size_t ncref_io_connections(void);
 

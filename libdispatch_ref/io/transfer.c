@@ -89,11 +89,11 @@ void ncref_request_change(struct ncref_request *request, enum ncref_change chang
     ncref_io_unlock();
 }
 
-static _Atomic size_t most_connections;
+static _Atomic size_t most_connections = NCREF_DEFAULT_CONNECTIONS;
 
 void ncref_io_set_connections(size_t count)
 {
-    most_connections = count;
+    most_connections = count > 0 ? count : 1;
 }
 
 size_t ncref_io_connections(void)

@@ -51,7 +51,7 @@ static uint64_t automatic_cache_total(void)
 
 static uint64_t automatic_connections(void)
 {
-    return ncref_max(128 / ncref_job_ranks(), 4);
+    return ncref_max(NCREF_DEFAULT_CONNECTIONS / ncref_job_ranks(), 4);
 }
 
 #define CACHE_TOTAL_IS_BUILT_IN (sizeof NCREF_BUILT_CACHE_TOTAL > 1)

@@ -23,6 +23,11 @@ static size_t count_requests(const char *location, uint64_t gap_budget, size_t p
 
 int main(void)
 {
+    /* A user of the library need not say how many connections there may be, or may say none. */
+    CHECK_UINT(count_requests("http://127.0.0.1:1/x.nc", 1 << 27, 3, 4096), 3);
+    ncref_io_set_connections(0);
+    CHECK_UINT(count_requests("http://127.0.0.1:1/x.nc", 1 << 27, 3, 4096), 3);
+
     ncref_io_set_connections(32);
     const char *locations[] = {NULL, "http://127.0.0.1:1/x.nc"};
     for (size_t i = 0; i < 2; i++) {
