@@ -35,12 +35,6 @@ int ncref_pass_grow(struct ncref_pass *pass, struct ncref_error *err)
     return ncref_pass_reserve(pass, ncref_min(guess, limit), err);
 }
 
-void ncref_pass_forward(struct ncref_pass *pass, size_t offset, size_t size)
-{
-    pass->forwarded = pass->in + offset;
-    pass->out_size = size;
-}
-
 void ncref_setup_compresses(struct ncref_setup *setup)
 {
     setup->flow.size += setup->flow.size / 2 + FRAMING_BYTES;
@@ -73,11 +67,11 @@ int ncref_setup_integer(const struct ncref_setup *setup, const char *name, int64
     return NC_NOERR;
 }
 
-int ncref_setup_level(const struct ncref_setup *setup, const char *name, int min, int max,
-                      int fallback)
+int ncref_pass_level(const struct ncref_pass *pass, const char *name, int min, int max,
+                     int fallback)
 {
     int64_t level = 0;
-    if (!to_integer(ncref_json_member(setup->parameters, name), &level) || level < min)
+    if (!to_integer(ncref_json_member(pass->parameters, name), &level) || level < min)
         return fallback;
     return level > max ? max : (int)level;
 }

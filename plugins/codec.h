@@ -21,30 +21,36 @@ struct ncref_setup {
     bool is_identity;       /* set by a codec that leaves the bytes as they are */
 };
 
-/* One run of one codec. It reads `in`, and either reserves `out` and fills it, or forwards a part
- * of `in`. It may lower `out_size`. The pipeline checks the resulting size. */
+/* One run of one codec. It reads `in`, and either reserves `out` and fills it, or points
+ * `forwarded` at a part of `in`. It may lower `out_size`. The pipeline checks the resulting size.
+ */
 struct ncref_pass {
+    const void *config;
+    const struct ncref_item *parameters; /* may be null */
+    size_t element_size;                 /* of the decoded data */
     const uint8_t *in;
     size_t in_size;
     uint8_t *out;
     size_t out_size;
+    const uint8_t *forwarded;
 
     struct ncref_flow expected;
-    const uint8_t *forwarded;
     uint8_t *caller_memory; /* where `out` goes, if it is not null, else into `block` */
     struct ncref_block *block;
 };
 
-typedef int ncref_codec_run(const void *config, struct ncref_pass *pass, struct ncref_error *err);
+typedef int ncref_codec_run(struct ncref_pass *pass, struct ncref_error *err);
 
 struct ncref_codec {
-    const char *name; /* the v2 id */
+    const char *name;  /* the v2 id */
+    const char *alias; /* another id for the same bytes, or null */
     size_t config_size;
-    /* Fills a zeroed config. Null for a compressor without parameters. */
+    const void *defaults; /* what the config starts as; null for zeros */
+    /* Checks the parameters, and fills the config. Null for a compressor that needs neither. */
     int (*configure)(void *config, struct ncref_setup *setup, struct ncref_error *err);
     void (*release)(void *config); /* optional; also called after a failed `configure` */
-    ncref_codec_run *decode;
-    ncref_codec_run *encode; /* null if ncref only reads this codec */
+    ncref_codec_run *decode;       /* null if the stored bytes are already the decoded ones */
+    ncref_codec_run *encode;       /* null if ncref only reads this codec */
     /* Optional, for a compressor: the size of the stream at the start of `bytes`, if its framing
      * says that it is whole and holds `decoded_size` bytes. 0 leaves the verdict to `decode`. */
     size_t (*measure)(const uint8_t *bytes, size_t size, uint64_t decoded_size);
@@ -61,7 +67,9 @@ int ncref_pass_reserve(struct ncref_pass *pass, uint64_t size, struct ncref_erro
 /* For a stream that does not declare its size: makes `out` as large as is likely needed, and larger
  * with each further call, until the data is more than the pipeline can expect. */
 int ncref_pass_grow(struct ncref_pass *pass, struct ncref_error *err);
-void ncref_pass_forward(struct ncref_pass *pass, size_t offset, size_t size);
+/* A parameter that only encoding needs, brought into range, so that it never prevents a read. */
+int ncref_pass_level(const struct ncref_pass *pass, const char *name, int min, int max,
+                     int fallback);
 
 #define NCREF_FAIL_DAMAGED(err)                                                                    \
     NCREF_FAIL((err), NCREF_ECORRUPT, "the data is damaged or cut short")
@@ -72,8 +80,12 @@ void ncref_setup_compresses(struct ncref_setup *setup);
 /* An integer parameter from `min` to `max`. If it is absent, *value keeps its default. */
 int ncref_setup_integer(const struct ncref_setup *setup, const char *name, int64_t min, int64_t max,
                         int64_t *value, struct ncref_error *err);
-/* A parameter that only encoding needs, brought into range, so that it never prevents a read. */
-int ncref_setup_level(const struct ncref_setup *setup, const char *name, int min, int max,
-                      int fallback);
+
+/* Checks the parameter "endian" of Zarr v3's "bytes", which has no default. */
+int ncref_endian_check(const struct ncref_item *parameters, bool is_needed,
+                       struct ncref_error *err);
+
+/* For codecs with a byte shuffle inside. `size` counts bytes, and the two sides do not overlap. */
+void ncref_unshuffle(uint8_t *to, const uint8_t *from, size_t size, size_t element_size);
 
 #endif

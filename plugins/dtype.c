@@ -49,26 +49,34 @@ static int make_complex(struct ncref_dtype *dtype, struct ncref_error *err)
     return append_field(&builder, &imaginary, err);
 }
 
-/* "[s]", "[10ms]", or nothing for numpy's generic unit. */
-static bool parse_time_unit(const char *text, struct ncref_dtype *dtype)
+const char *ncref_time_unit_in_cf(const char *unit)
 {
-    static const char *const units[] = {"Y",  "M",  "W",  "D",  "h",  "m", "s",
-                                        "ms", "us", "ns", "ps", "fs", "as"};
+    static const char *const units[][2] = {
+        {"Y", "years"},        {"M", "months"},        {"W", "days"},
+        {"D", "days"},         {"h", "hours"},         {"m", "minutes"},
+        {"s", "seconds"},      {"ms", "milliseconds"}, {"us", "microseconds"},
+        {"ns", "nanoseconds"}, {"ps", "picoseconds"},  {"fs", "femtoseconds"},
+        {"as", "attoseconds"}};
+    for (size_t i = 0; i < NCREF_COUNT_OF(units); i++)
+        if (strcmp(unit, units[i][0]) == 0)
+            return units[i][1];
+    return NULL;
+}
+
+/* "[s]", "[10ms]", or nothing for numpy's generic unit. */
+static bool parse_time_unit(char *text, struct ncref_dtype *dtype)
+{
     dtype->time_scale = 1;
     if (*text != '[')
         return *text == '\0';
-    text++;
-    if (isdigit((unsigned char)*text)) {
-        char *end = NULL;
-        dtype->time_scale = strtoull(text, &end, 10);
-        text = end;
-    }
-    for (size_t i = 0; i < NCREF_COUNT_OF(units); i++) {
-        size_t length = strlen(units[i]);
-        if (strncmp(text, units[i], length) == 0 && strcmp(text + length, "]") == 0)
-            memcpy(dtype->time_unit, units[i], length + 1);
-    }
-    return dtype->time_unit[0] != '\0' && dtype->time_scale > 0 && dtype->time_scale <= INT32_MAX;
+    if (isdigit((unsigned char)*++text))
+        dtype->time_scale = strtoull(text, &text, 10);
+    size_t length = strcspn(text, "]");
+    if (length >= sizeof dtype->time_unit || strcmp(text + length, "]") != 0)
+        return false;
+    memcpy(dtype->time_unit, text, length);
+    return ncref_time_unit_in_cf(dtype->time_unit) && dtype->time_scale > 0 &&
+           dtype->time_scale <= INT32_MAX;
 }
 
 /* `sizes` has a bit for each size that the kind can have, or is 0 for any. */

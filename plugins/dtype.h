@@ -52,7 +52,7 @@ void ncref_dtype_reset(struct ncref_dtype *dtype);
 /* Whether the type is an integer, a float, or stored like one (bool, datetime, timedelta). */
 bool ncref_dtype_is_number(const struct ncref_dtype *dtype);
 
-/* Reverses the bytes of `count` elements of 2, 4 or 8 bytes. `to` may equal `from`. */
-void ncref_swap_bytes(void *to, const void *from, size_t count, size_t element_size);
+/* CF's word for one of numpy's units of time, or null. Weeks give "days". */
+const char *ncref_time_unit_in_cf(const char *unit);
 
 #endif

@@ -1,8 +1,8 @@
-/* Each cast widens a batch to 64 bits, changes its kind, and narrows it. */
 #include "plugins/numbers.h"
 
 #include "base/bytes.h"
 #include "base/checked.h"
+#include "base/cpu.h"
 
 #include <math.h>
 
@@ -12,37 +12,10 @@
 #define HALF_INFINITY 0x7c00U
 #define HALF_NAN 0x7e00U
 #define HALF_FRACTION_BITS 10
-#define HALF_FRACTION_MASK 0x3ffU
 #define HALF_MIN_EXPONENT (-14)
 #define HALF_OVERFLOW 65520.0
 
 const struct ncref_dtype ncref_float64 = {.kind = NCREF_KIND_FLOAT, .size = sizeof(double)};
-
-union wide {
-    uint64_t bits;
-    int64_t integer;
-    double real;
-};
-
-union single {
-    uint32_t bits;
-    float real;
-};
-
-static double from_half(uint64_t half)
-{
-    int exponent = (int)((half & HALF_INFINITY) >> HALF_FRACTION_BITS);
-    double fraction = (double)(half & HALF_FRACTION_MASK);
-    double value = 0;
-    if ((half & HALF_INFINITY) == HALF_INFINITY)
-        value = fraction == 0 ? INFINITY : NAN;
-    else if (exponent == 0)
-        value = ldexp(fraction, HALF_MIN_EXPONENT - HALF_FRACTION_BITS);
-    else
-        value = ldexp(fraction + HALF_FRACTION_MASK + 1,
-                      exponent - 1 + HALF_MIN_EXPONENT - HALF_FRACTION_BITS);
-    return half & HALF_SIGN ? -value : value;
-}
 
 static uint64_t to_half(double value)
 {
@@ -61,17 +34,18 @@ static uint64_t to_half(double value)
 double ncref_round_to_float(double value, size_t size)
 {
     if (size == 2)
-        return from_half(to_half(value));
+        return ncref_half_to_float((uint32_t)to_half(value));
     return size == sizeof(float) ? (float)value : value;
 }
 
-static inline void load_each(union wide *batch, const uint8_t *from, size_t count, size_t size)
+static inline void load_each(union ncref_wide *batch, const uint8_t *from, size_t count,
+                             size_t size)
 {
     for (size_t i = 0; i < count; i++)
         batch[i].bits = ncref_load_le(from + i * size, size);
 }
 
-static inline void store_each(uint8_t *to, const union wide *batch, size_t count, size_t size)
+static inline void store_each(uint8_t *to, const union ncref_wide *batch, size_t count, size_t size)
 {
     for (size_t i = 0; i < count; i++)
         ncref_store_le(to + i * size, batch[i].bits, size);
@@ -89,7 +63,7 @@ static bool is_signed(const struct ncref_dtype *type)
     return type->kind != NCREF_KIND_UINT && type->kind != NCREF_KIND_BOOL;
 }
 
-static void widen(union wide *batch, const struct ncref_dtype *type, size_t count)
+static void widen(union ncref_wide *batch, const struct ncref_dtype *type, size_t count)
 {
     size_t spare_bits = 64 - 8 * type->size;
     if (type->big_endian)
@@ -97,10 +71,10 @@ static void widen(union wide *batch, const struct ncref_dtype *type, size_t coun
             batch[i].bits = __builtin_bswap64(batch[i].bits) >> spare_bits;
     if (type->kind == NCREF_KIND_FLOAT && type->size == 2)
         for (size_t i = 0; i < count; i++)
-            batch[i].real = from_half(batch[i].bits);
+            batch[i].real = ncref_half_to_float((uint32_t)batch[i].bits);
     else if (type->kind == NCREF_KIND_FLOAT && type->size == 4)
         for (size_t i = 0; i < count; i++)
-            batch[i].real = (union single){.bits = (uint32_t)batch[i].bits}.real;
+            batch[i].real = (union ncref_single){.bits = (uint32_t)batch[i].bits}.real;
     else if (is_signed(type))
         for (size_t i = 0; i < count; i++)
             batch[i].integer = (int64_t)(batch[i].bits << spare_bits) >> spare_bits;
@@ -114,14 +88,14 @@ static uint64_t truncate_real(double value)
 }
 
 /* An integer goes straight to float, because a step through double would round twice. */
-static double to_real(union wide value, bool has_sign, size_t size)
+static double to_real(union ncref_wide value, bool has_sign, size_t size)
 {
     if (size == sizeof(float))
         return has_sign ? (float)value.integer : (float)value.bits;
     return has_sign ? (double)value.integer : (double)value.bits;
 }
 
-static void change_kind(union wide *batch, const struct ncref_dtype *to_type,
+static void change_kind(union ncref_wide *batch, const struct ncref_dtype *to_type,
                         const struct ncref_dtype *from_type, size_t count)
 {
     bool from_real = from_type->kind == NCREF_KIND_FLOAT;
@@ -137,23 +111,24 @@ static void change_kind(union wide *batch, const struct ncref_dtype *to_type,
             batch[i].bits = truncate_real(batch[i].real);
 }
 
-static void narrow(union wide *batch, const struct ncref_dtype *type, size_t count)
+static void narrow(union ncref_wide *batch, const struct ncref_dtype *type, size_t count)
 {
     if (type->kind == NCREF_KIND_FLOAT && type->size == 2)
         for (size_t i = 0; i < count; i++)
             batch[i].bits = to_half(batch[i].real);
     else if (type->kind == NCREF_KIND_FLOAT && type->size == 4)
         for (size_t i = 0; i < count; i++)
-            batch[i].bits = (union single){.real = (float)batch[i].real}.bits;
+            batch[i].bits = (union ncref_single){.real = (float)batch[i].real}.bits;
     if (type->big_endian)
         for (size_t i = 0; i < count; i++)
             batch[i].bits = __builtin_bswap64(batch[i].bits << (64 - 8 * type->size));
 }
 
+/* Each cast widens a batch to 64 bits, changes its kind, and narrows it. */
 void ncref_numbers_cast(void *to, const struct ncref_dtype *to_type, const void *from,
                         const struct ncref_dtype *from_type, size_t count)
 {
-    union wide batch[BATCH];
+    union ncref_wide batch[BATCH];
     for (size_t done = 0; done < count; done += BATCH) {
         size_t length = ncref_min(BATCH, count - done);
         const uint8_t *source = (const uint8_t *)from + done * from_type->size;
@@ -164,4 +139,41 @@ void ncref_numbers_cast(void *to, const struct ncref_dtype *to_type, const void 
         narrow(batch, to_type, length);
         WITH_CONSTANT_SIZE(to_type->size, store_each, target, batch, length);
     }
+}
+
+#ifdef NCREF_X86
+#include <immintrin.h>
+
+/* Returns the number of bytes done. */
+NCREF_TARGET_AVX2 static size_t swap_avx2(uint8_t *to, const uint8_t *from, size_t size,
+                                          size_t element_size)
+{
+    const __m256i ascending = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    __m256i order = _mm256_xor_si256(ascending, _mm256_set1_epi8((char)(element_size - 1)));
+    size_t done = 0;
+    for (; done + sizeof order <= size; done += sizeof order) {
+        __m256i bytes = _mm256_loadu_si256((const void *)(from + done));
+        _mm256_storeu_si256((void *)(to + done), _mm256_shuffle_epi8(bytes, order));
+    }
+    return done;
+}
+#endif
+
+static inline void swap_each(uint8_t *to, const uint8_t *from, size_t start, size_t end,
+                             size_t element_size)
+{
+    for (size_t i = start; i < end; i += element_size)
+        ncref_store_le(to + i, ncref_load_be(from + i, element_size), element_size);
+}
+
+void ncref_swap_bytes(void *to, const void *from, size_t count, size_t element_size)
+{
+    size_t size = count * element_size;
+    size_t done = 0;
+#ifdef NCREF_X86
+    if (ncref_cpu_has_avx2())
+        done = swap_avx2(to, from, size, element_size);
+#endif
+    WITH_CONSTANT_SIZE(element_size, swap_each, to, from, done, size);
 }

@@ -92,10 +92,13 @@ static int configure_stage(struct ncref_pipeline *pipeline, struct stage *stage,
     struct ncref_setup setup = {.parameters = stage->parameters,
                                 .dtype = pipeline->dtype,
                                 .element_count = pipeline->element_count,
-                                .flow = pipeline->encoded};
+                                .flow = pipeline->encoded,
+                                .is_identity = !stage->codec->decode};
+    if (stage->codec->defaults)
+        memcpy(stage->config, stage->codec->defaults, stage->codec->config_size);
     if (stage->codec->configure)
         NCREF_TRY(stage->codec->configure(stage->config, &setup, err));
-    else
+    else if (!setup.is_identity)
         ncref_setup_compresses(&setup);
     if (setup.flow.size > 2 * NCREF_MAX_CHUNK_BYTES) {
         if (setup.flow.is_exact)
@@ -179,8 +182,11 @@ static int run_stage(const struct stage *stage, enum direction direction, struct
     ncref_codec_run *run = direction == DECODE ? stage->codec->decode : stage->codec->encode;
     if (!run)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref only reads this codec");
+    pass->config = stage->config;
+    pass->parameters = stage->parameters;
+    pass->element_size = stage->decoded.element_size;
     pass->expected = direction == DECODE ? stage->decoded : (struct ncref_flow){.size = SIZE_MAX};
-    NCREF_TRY(run(stage->config, pass, err));
+    NCREF_TRY(run(pass, err));
     return check_size(&pass->expected, pass->out_size, err);
 }
 

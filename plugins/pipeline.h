@@ -9,7 +9,7 @@
 
 #include "base/block.h"
 #include "base/checked.h"
-#include "plugins/dtype.h"
+#include "plugins/numbers.h"
 
 /* The most that a chunk may decode to. HDF5's own limit is 4 GiB. */
 #define NCREF_MAX_CHUNK_BYTES (16 * NCREF_GIB)

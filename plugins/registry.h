@@ -1,4 +1,4 @@
-/* The codecs that ncref has. Each is defined in codecs/. */
+/* The codecs that ncref has. Those that do any work are defined in codecs/. */
 #ifndef NCREF_PLUGINS_REGISTRY_H
 #define NCREF_PLUGINS_REGISTRY_H
 

@@ -5,25 +5,25 @@
 
 #include "base/block.h"
 
-enum ncref_tool_slot {
-    NCREF_TOOL_INFLATER,
-    NCREF_TOOL_DEFLATER,
-    NCREF_TOOL_ZSTD_DECODER,
-    NCREF_TOOL_ZSTD_ENCODER,
-    NCREF_TOOL_SLOTS
+#include <stdbool.h>
+
+struct ncref_workspace {
+    /* The libraries' contexts. Each is null until its codec first needs it. */
+    struct libdeflate_decompressor *inflater;
+    struct libdeflate_compressor *deflater;
+    int deflate_level;
+    struct ZSTD_DCtx_s *zstd_decoder;
+    struct ZSTD_CCtx_s *zstd_encoder;
+
+    struct ncref_block blocks[3];
+    size_t block_count;
+    bool is_registered; /* to be freed */
 };
 
-/* A library's context. A thread holds one of each kind, and replaces it if `variant` changes. */
-struct ncref_tool {
-    enum ncref_tool_slot slot;
-    void *(*make)(int variant);
-    void (*destroy)(void *context);
-};
+/* This thread's own. */
+struct ncref_workspace *ncref_workspace(void);
 
-/* This thread's context, or null without memory. */
-void *ncref_workspace_tool(const struct ncref_tool *tool, int variant);
-
-/* A block for passing use, of any size or none, and its return. */
+/* A block for temporary use, of any size or none, and its return. */
 struct ncref_block ncref_workspace_borrow(void);
 void ncref_workspace_return(struct ncref_block *block);
 

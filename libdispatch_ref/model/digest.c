@@ -1,9 +1,9 @@
 #include "model/digest.h"
 
 #include "base/checked.h"
+#include "base/crc32c.h"
 #include "io/location.h"
 #include "io/merge.h"
-#include "plugins/checksum.h"
 
 #define REQUEST_BYTES (256 * NCREF_KIB)
 /* Every open pays for a sample, so its requests are smaller. */

@@ -51,18 +51,7 @@ static int64_t days_per_week_unit(const struct ncref_dtype *dtype)
 
 const char *ncref_dtype_time_unit(const struct ncref_dtype *dtype)
 {
-    static const char *const units[][2] = {
-        {"Y", "years"},        {"M", "months"},        {"W", "days"},
-        {"D", "days"},         {"h", "hours"},         {"m", "minutes"},
-        {"s", "seconds"},      {"ms", "milliseconds"}, {"us", "microseconds"},
-        {"ns", "nanoseconds"}, {"ps", "picoseconds"},  {"fs", "femtoseconds"},
-        {"as", "attoseconds"}};
-    if (months_per_unit(dtype) > 0)
-        return "days";
-    for (size_t i = 0; i < NCREF_COUNT_OF(units); i++)
-        if (strcmp(dtype->time_unit, units[i][0]) == 0)
-            return units[i][1];
-    return NULL;
+    return months_per_unit(dtype) > 0 ? "days" : ncref_time_unit_in_cf(dtype->time_unit);
 }
 
 bool ncref_dtype_is_plain(const struct ncref_dtype *dtype)
@@ -86,15 +75,8 @@ static void widen_halves(const uint8_t *restrict halves, bool big_endian, size_t
     for (size_t i = 0; i < count; i++) {
         uint32_t first = halves[2 * i];
         uint32_t second = halves[2 * i + 1];
-        uint32_t half = big_endian ? first << 8 | second : second << 8 | first;
-        uint32_t magnitude = half & 0x7FFF;
-        float subnormal = (float)(int32_t)magnitude * 0x1p-24F;
-        uint32_t small;
-        memcpy(&small, &subnormal, sizeof small);
-        uint32_t exponent_shift = magnitude >= 0x7C00 ? 0xFF - 0x1F : 127 - 15;
-        uint32_t bits = magnitude < 0x400 ? small : (magnitude << 13) + (exponent_shift << 23);
-        bits |= (half & 0x8000) << 16;
-        memcpy(floats + 4 * i, &bits, sizeof bits);
+        float value = ncref_half_to_float(big_endian ? first << 8 | second : second << 8 | first);
+        memcpy(floats + i * sizeof value, &value, sizeof value);
     }
 }
 

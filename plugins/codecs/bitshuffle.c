@@ -141,9 +141,9 @@ static int write_blocks(const struct bitshuffle *bitshuffle, struct ncref_pass *
     return NC_NOERR;
 }
 
-static int run(const struct bitshuffle *bitshuffle, struct ncref_pass *pass, bool is_decoding,
-               struct ncref_error *err)
+static int run(struct ncref_pass *pass, bool is_decoding, struct ncref_error *err)
 {
+    const struct bitshuffle *bitshuffle = pass->config;
     if (bitshuffle->compression == PLAIN)
         return run_plain(bitshuffle, pass, is_decoding, err);
     struct ncref_block scratch = ncref_workspace_borrow();
@@ -152,14 +152,14 @@ static int run(const struct bitshuffle *bitshuffle, struct ncref_pass *pass, boo
     return status;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    return run(config, pass, true, err);
+    return run(pass, true, err);
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    return run(config, pass, false, err);
+    return run(pass, false, err);
 }
 
 static int configure_plain(void *config, struct ncref_setup *setup, struct ncref_error *err)

@@ -7,45 +7,21 @@
 #define MAX_LEVEL 9
 #define AUTOMATIC_SHUFFLE (-1)
 
-struct blosc {
-    const char *compressor;
-    int level;
-    int shuffle;
-    int type_size;
-    int block_bytes;
-};
-
 /* v2 has numbers and v3 has words. */
-static int choose_shuffle(const struct ncref_setup *setup, int type_size)
+static int choose_shuffle(const struct ncref_pass *pass, int type_size)
 {
     static const char *const words[] = {[BLOSC_NOSHUFFLE] = "noshuffle",
                                         [BLOSC_SHUFFLE] = "shuffle",
                                         [BLOSC_BITSHUFFLE] = "bitshuffle"};
-    const char *word = ncref_json_member_text(setup->parameters, "shuffle");
+    const char *word = ncref_json_member_text(pass->parameters, "shuffle");
     for (size_t i = 0; word && i < NCREF_COUNT_OF(words); i++)
         if (strcmp(word, words[i]) == 0)
             return (int)i;
     int shuffle =
-        ncref_setup_level(setup, "shuffle", AUTOMATIC_SHUFFLE, BLOSC_BITSHUFFLE, BLOSC_SHUFFLE);
+        ncref_pass_level(pass, "shuffle", AUTOMATIC_SHUFFLE, BLOSC_BITSHUFFLE, BLOSC_SHUFFLE);
     if (shuffle == AUTOMATIC_SHUFFLE)
         return type_size == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
     return shuffle;
-}
-
-static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
-{
-    (void)err;
-    struct blosc *blosc = config;
-    const char *compressor = ncref_json_member_text(setup->parameters, "cname");
-    size_t element_size = setup->flow.element_size;
-    blosc->compressor = compressor ? compressor : BLOSC_LZ4_COMPNAME;
-    blosc->level = ncref_setup_level(setup, "clevel", 0, MAX_LEVEL, DEFAULT_LEVEL);
-    blosc->type_size = ncref_setup_level(setup, "typesize", 1, BLOSC_MAX_TYPESIZE,
-                                         element_size > BLOSC_MAX_TYPESIZE ? 1 : (int)element_size);
-    blosc->shuffle = choose_shuffle(setup, blosc->type_size);
-    blosc->block_bytes = ncref_setup_level(setup, "blocksize", 0, BLOSC_MAX_BUFFERSIZE, 0);
-    ncref_setup_compresses(setup);
-    return NC_NOERR;
 }
 
 /* Returns the buffer's size, or 0 if its header does not fit the bytes. HDF5 can leave spare bytes
@@ -60,9 +36,8 @@ static size_t read_header(const uint8_t *bytes, size_t size, size_t *decoded_siz
     return stored <= size && blosc_cbuffer_validate(bytes, stored, decoded_size) == 0 ? stored : 0;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     size_t size = 0;
     if (read_header(pass->in, pass->in_size, &size) == 0)
         return NCREF_FAIL_DAMAGED(err);
@@ -78,18 +53,23 @@ static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
     return declared == decoded_size ? stored : 0;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct blosc *blosc = config;
-    if (blosc_compname_to_compcode(blosc->compressor) < 0)
+    const char *compressor = ncref_json_member_text(pass->parameters, "cname");
+    compressor = compressor ? compressor : BLOSC_LZ4_COMPNAME;
+    if (blosc_compname_to_compcode(compressor) < 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "there is no compressor \"%.60s\", only %s",
-                          blosc->compressor, blosc_list_compressors());
+                          compressor, blosc_list_compressors());
     if (pass->in_size > BLOSC_MAX_BUFFERSIZE)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 2 GiB");
     NCREF_TRY(ncref_pass_reserve(pass, pass->in_size + BLOSC_MAX_OVERHEAD, err));
-    int size = blosc_compress_ctx(blosc->level, blosc->shuffle, (size_t)blosc->type_size,
-                                  pass->in_size, pass->in, pass->out, pass->out_size,
-                                  blosc->compressor, (size_t)blosc->block_bytes, 1);
+    int level = ncref_pass_level(pass, "clevel", 0, MAX_LEVEL, DEFAULT_LEVEL);
+    int block_bytes = ncref_pass_level(pass, "blocksize", 0, BLOSC_MAX_BUFFERSIZE, 0);
+    int type_size = pass->element_size > BLOSC_MAX_TYPESIZE ? 1 : (int)pass->element_size;
+    type_size = ncref_pass_level(pass, "typesize", 1, BLOSC_MAX_TYPESIZE, type_size);
+    int size =
+        blosc_compress_ctx(level, choose_shuffle(pass, type_size), (size_t)type_size, pass->in_size,
+                           pass->in, pass->out, pass->out_size, compressor, (size_t)block_bytes, 1);
     if (size <= 0)
         return NCREF_FAIL(err, NCREF_ECORRUPT, "compression failed with code %d", size);
     pass->out_size = (size_t)size;
@@ -98,8 +78,7 @@ static int encode(const void *config, struct ncref_pass *pass, struct ncref_erro
 
 const struct ncref_codec ncref_codec_blosc = {
     .name = "blosc",
-    .config_size = sizeof(struct blosc),
-    .configure = configure,
+    .alias = "imagecodecs_blosc",
     .decode = decode,
     .encode = encode,
     .measure = measure,

@@ -6,14 +6,6 @@
 
 #define MAX_LEVEL 9
 
-static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
-{
-    (void)err;
-    *(int *)config = ncref_setup_level(setup, "level", 1, MAX_LEVEL, 1);
-    ncref_setup_compresses(setup);
-    return NC_NOERR;
-}
-
 /* Decodes one stream, and moves `in` and *written past it. */
 static int read_stream(bz_stream *stream, struct ncref_pass *pass, size_t *written,
                        struct ncref_error *err)
@@ -41,9 +33,8 @@ static int read_stream(bz_stream *stream, struct ncref_pass *pass, size_t *writt
     }
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     size_t written = 0;
     NCREF_TRY(ncref_pass_grow(pass, err));
     do {
@@ -75,15 +66,16 @@ static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
     return 0;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
     size_t room = pass->in_size + pass->in_size / 100 + 601; /* the bound in bzip2's manual */
     if (room > UINT_MAX)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 4 GB");
     NCREF_TRY(ncref_pass_reserve(pass, room, err));
     unsigned size = (unsigned)room;
+    int level = ncref_pass_level(pass, "level", 1, MAX_LEVEL, 1);
     if (BZ2_bzBuffToBuffCompress((char *)pass->out, &size, (char *)pass->in,
-                                 (unsigned)pass->in_size, *(const int *)config, 0, 0) != BZ_OK)
+                                 (unsigned)pass->in_size, level, 0, 0) != BZ_OK)
         return NCREF_FAIL_MEMORY(err);
     pass->out_size = size;
     return NC_NOERR;
@@ -91,8 +83,7 @@ static int encode(const void *config, struct ncref_pass *pass, struct ncref_erro
 
 const struct ncref_codec ncref_codec_bz2 = {
     .name = "bz2",
-    .config_size = sizeof(int),
-    .configure = configure,
+    .alias = "imagecodecs_bz2",
     .decode = decode,
     .encode = encode,
     .measure = measure,

@@ -52,9 +52,9 @@ static const struct ncref_item *look_up(const struct hdf_strings *codec, const u
     return ncref_map_get(&codec->strings, name);
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct hdf_strings *codec = config;
+    const struct hdf_strings *codec = pass->config;
     bool has_map = ncref_json_is_object(codec->id_map);
     NCREF_TRY(ncref_strings_start(pass, err));
     for (size_t at = 0; at + ID_BYTES <= pass->in_size; at += ID_BYTES) {

@@ -1,16 +1,14 @@
 /* Kerchunk's grib: a GRIB message, which yields its values or its grid. ecCodes is large, so it
  * lives in a module that the first such chunk loads. */
 #include "plugins/modules/grib.h"
-#include "plugins/numbers.h"
+#include "base/installed.h"
 #include "plugins/registry.h"
 #include "plugins/workspace.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
 
-#define MODULE "grib.so"
+#define MODULE "ncref/grib.so"
 
 struct grib {
     enum ncref_grib_part part;
@@ -21,30 +19,16 @@ static pthread_once_t module_once = PTHREAD_ONCE_INIT;
 static ncref_grib_decoder *decoder;
 static struct ncref_error module_error;
 
-/* The module lies beside the driver or the program that holds this code. */
-static char *module_path(void)
-{
-    Dl_info info;
-    struct link_map *map = NULL;
-    if (!dladdr1(&decoder, &info, (void **)&map, RTLD_DL_LINKMAP))
-        return NULL;
-    char *holder = realpath(*map->l_name ? map->l_name : "/proc/self/exe", NULL);
-    char *path =
-        holder ? ncref_format("%.*s/" MODULE, (int)(strrchr(holder, '/') - holder), holder) : NULL;
-    free(holder);
-    return path;
-}
-
 static void load_module(void)
 {
-    char *path = module_path();
-    void *module = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    char path[PATH_MAX];
+    bool is_installed = ncref_installed_path(MODULE, path, &module_error) == NC_NOERR;
+    void *module = is_installed ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (module)
         *(void **)&decoder = dlsym(module, "ncref_grib_decode");
     if (!decoder)
         ncref_error_set(&module_error, NCREF_EUNKNOWN, "it needs ncref built with ecCodes (%s)",
-                        path ? dlerror() : "the module cannot be found");
-    free(path);
+                        is_installed ? dlerror() : MODULE " cannot be found");
 }
 
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
@@ -65,9 +49,9 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     return NC_NOERR;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct grib *grib = config;
+    const struct grib *grib = pass->config;
     pthread_once(&module_once, load_module);
     if (!decoder) {
         *err = module_error;

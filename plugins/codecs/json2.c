@@ -44,9 +44,8 @@ static int append_document(struct ncref_pass *pass, const struct ncref_item *lis
     return append_items(pass, list->first, dtype, ncref_json_count(dtype->next) - 1, err);
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     struct ncref_item *list = NULL;
     int status = ncref_json_parse(pass->in, pass->in_size, &list, err);
     if (status == NCREF_EBROKEN)

@@ -5,9 +5,8 @@
 
 #define HEADER_BYTES sizeof(uint32_t)
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     if (pass->in_size < HEADER_BYTES || pass->in_size > INT32_MAX)
         return NCREF_FAIL_DAMAGED(err);
     uint64_t size = ncref_load_le(pass->in, HEADER_BYTES);
@@ -19,9 +18,8 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     return written == (int)size ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     if (pass->in_size > LZ4_MAX_INPUT_SIZE)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 2 GB");
     int room = LZ4_compressBound((int)pass->in_size);

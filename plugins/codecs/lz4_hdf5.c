@@ -6,9 +6,8 @@
 
 #define BLOCK_BYTES NCREF_GIB /* the filter's default */
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     size_t block_bytes = 0;
     NCREF_TRY(ncref_blocks_open(pass, &block_bytes, err));
     for (size_t done = 0; done < pass->out_size; done += block_bytes) {
@@ -26,9 +25,8 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     return NC_NOERR;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     size_t lengths = ncref_ceil_div(pass->in_size, BLOCK_BYTES) * NCREF_BLOCKS_LENGTH_BYTES;
     NCREF_TRY(ncref_blocks_create(pass, ncref_min(BLOCK_BYTES, pass->in_size),
                                   lengths + pass->in_size, err));

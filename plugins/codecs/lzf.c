@@ -8,18 +8,14 @@
 #define HEADER_BYTES sizeof(uint32_t)
 
 /* imagecodecs puts the decoded size in front, unless told not to. */
-static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
+static size_t header_size(const struct ncref_pass *pass)
 {
-    (void)err;
-    bool has_header = !ncref_json_is_false(ncref_json_member(setup->parameters, "header"));
-    *(size_t *)config = has_header ? HEADER_BYTES : 0;
-    ncref_setup_compresses(setup);
-    return NC_NOERR;
+    return ncref_json_is_false(ncref_json_member(pass->parameters, "header")) ? 0 : HEADER_BYTES;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    size_t header_bytes = *(const size_t *)config;
+    size_t header_bytes = header_size(pass);
     if (pass->in_size <= header_bytes || pass->in_size > UINT_MAX)
         return NCREF_FAIL_DAMAGED(err);
     unsigned size = 0;
@@ -32,9 +28,9 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     return size > 0 ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    size_t header_bytes = *(const size_t *)config;
+    size_t header_bytes = header_size(pass);
     size_t room = pass->in_size + pass->in_size / 16 + 16; /* LZF grows noise by 4% at most */
     if (room > UINT_MAX)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 4 GB");
@@ -48,8 +44,6 @@ static int encode(const void *config, struct ncref_pass *pass, struct ncref_erro
 
 const struct ncref_codec ncref_codec_lzf = {
     .name = "imagecodecs_lzf",
-    .config_size = sizeof(size_t),
-    .configure = configure,
     .decode = decode,
     .encode = encode,
 };

@@ -101,9 +101,9 @@ static int read_stream(lzma_stream *stream, struct ncref_pass *pass, struct ncre
     return NC_NOERR;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct lzma *lzma = config;
+    const struct lzma *lzma = pass->config;
     lzma_stream stream = LZMA_STREAM_INIT;
     lzma_ret result = lzma->is_raw
                           ? lzma_raw_decoder(&stream, lzma->filters)

@@ -10,9 +10,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     return NC_NOERR;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     if (pass->in_size < 2 || pass->in[0] >= 8)
         return NCREF_FAIL_DAMAGED(err);
     const uint8_t *bits = pass->in + 1;

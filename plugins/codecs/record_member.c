@@ -59,9 +59,9 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     return NC_NOERR;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct member *member = config;
+    const struct member *member = pass->config;
     size_t count = pass->in_size / member->record_size;
     NCREF_TRY(ncref_pass_reserve(pass, count * member->size, err));
     struct ncref_strided copy;

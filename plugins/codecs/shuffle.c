@@ -1,17 +1,10 @@
 /* shuffle: byte 0 of every element, then byte 1, and so on. As in HDF5, bytes that make no whole
  * element stay at the end, which is where netCDF-C's checksum is. */
-#include "plugins/codecs/shuffle.h"
-
 #include "base/cpu.h"
 #include "plugins/registry.h"
 
 #define DEFAULT_ELEMENT_SIZE 4
 #define ALWAYS_INLINE inline __attribute__((always_inline))
-
-struct layout {
-    size_t count;
-    size_t element_size;
-};
 
 #ifdef NCREF_X86
 #include <immintrin.h>
@@ -72,11 +65,10 @@ NCREF_TARGET_AVX2 static ALWAYS_INLINE size_t spread_vectors(uint8_t *to, const 
 }
 
 /* Returns the number of elements done. Constant widths keep the vectors in registers. */
-NCREF_TARGET_AVX2 static size_t move_avx2(uint8_t *to, const uint8_t *from, struct layout layout,
-                                          bool is_decoding)
+NCREF_TARGET_AVX2 static size_t move_avx2(uint8_t *to, const uint8_t *from, size_t count,
+                                          size_t element_size, bool is_decoding)
 {
-    size_t count = layout.count;
-    switch (layout.element_size) {
+    switch (element_size) {
     case 2:
         return is_decoding ? gather_vectors(to, from, count, 2)
                            : spread_vectors(to, from, count, 2);
@@ -108,20 +100,20 @@ static ALWAYS_INLINE void move_each(uint8_t *restrict to, const uint8_t *restric
 static ALWAYS_INLINE void move_all(uint8_t *to, const uint8_t *from, size_t size,
                                    size_t element_size, bool is_decoding)
 {
-    struct layout layout = {size / element_size, element_size};
+    size_t count = size / element_size;
     size_t done = 0;
 #ifdef NCREF_X86
     if (ncref_cpu_has_avx2())
-        done = move_avx2(to, from, layout, is_decoding);
+        done = move_avx2(to, from, count, element_size, is_decoding);
 #endif
     /* Constant widths let the compiler use the vectors of other processors. */
     if (element_size == 2)
-        move_each(to, from, done, layout.count, 2, is_decoding);
+        move_each(to, from, done, count, 2, is_decoding);
     else if (element_size == 4)
-        move_each(to, from, done, layout.count, 4, is_decoding);
+        move_each(to, from, done, count, 4, is_decoding);
     else
-        move_each(to, from, done, layout.count, element_size, is_decoding);
-    size_t whole = layout.count * element_size;
+        move_each(to, from, done, count, element_size, is_decoding);
+    size_t whole = count * element_size;
     memcpy(to + whole, from + whole, size - whole);
 }
 
@@ -130,17 +122,17 @@ void ncref_unshuffle(uint8_t *to, const uint8_t *from, size_t size, size_t eleme
     move_all(to, from, size, element_size, true);
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
     NCREF_TRY(ncref_pass_reserve(pass, pass->in_size, err));
-    ncref_unshuffle(pass->out, pass->in, pass->in_size, *(const size_t *)config);
+    ncref_unshuffle(pass->out, pass->in, pass->in_size, *(const size_t *)pass->config);
     return NC_NOERR;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
     NCREF_TRY(ncref_pass_reserve(pass, pass->in_size, err));
-    move_all(pass->out, pass->in, pass->in_size, *(const size_t *)config, false);
+    move_all(pass->out, pass->in, pass->in_size, *(const size_t *)pass->config, false);
     return NC_NOERR;
 }
 

@@ -3,9 +3,8 @@
 
 #include <snappy-c.h>
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)config;
     const char *in = (const char *)pass->in;
     size_t size = 0;
     if (snappy_uncompressed_length(in, pass->in_size, &size) != SNAPPY_OK)

@@ -1,6 +1,5 @@
 /* szip, HDF5's filter 4: the decoded size, then the stream. The parameters are those of
  * imagecodecs, which are HDF5's four values by name. */
-#include "plugins/codecs/shuffle.h"
 #include "plugins/registry.h"
 #include "plugins/workspace.h"
 
@@ -83,9 +82,9 @@ static int read_stream(const SZ_com_t *options, unsigned bits, const struct ncre
     return is_complete ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct szip *szip = config;
+    const struct szip *szip = pass->config;
     size_t header_bytes = szip->header_bytes;
     if (pass->in_size <= header_bytes)
         return NCREF_FAIL_DAMAGED(err);
@@ -109,9 +108,9 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     return status;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct szip *szip = config;
+    const struct szip *szip = pass->config;
     if (pass->in_size > UINT32_MAX)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk must be smaller than 4 GiB");
     /* Scanlines are padded to whole blocks, so noise can more than double. */

@@ -5,53 +5,10 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-struct zstd {
-    int level;
-    int has_checksum;
-};
-
-static void *make_decoder(int variant)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    (void)variant;
-    return ZSTD_createDCtx();
-}
-
-static void destroy_decoder(void *decoder)
-{
-    ZSTD_freeDCtx(decoder);
-}
-
-static void *make_encoder(int variant)
-{
-    (void)variant;
-    return ZSTD_createCCtx();
-}
-
-static void destroy_encoder(void *encoder)
-{
-    ZSTD_freeCCtx(encoder);
-}
-
-static const struct ncref_tool decoder_tool = {NCREF_TOOL_ZSTD_DECODER, make_decoder,
-                                               destroy_decoder};
-static const struct ncref_tool encoder_tool = {NCREF_TOOL_ZSTD_ENCODER, make_encoder,
-                                               destroy_encoder};
-
-static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
-{
-    (void)err;
-    struct zstd *zstd = config;
-    zstd->level = ncref_setup_level(setup, "level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0);
-    zstd->has_checksum = ncref_setup_level(setup, "checksum", 0, 1, 0);
-    ncref_setup_compresses(setup);
-    return NC_NOERR;
-}
-
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
-{
-    (void)config;
-    ZSTD_DCtx *decoder = ncref_workspace_tool(&decoder_tool, 0);
-    if (!decoder)
+    struct ncref_workspace *own = ncref_workspace();
+    if (!own->zstd_decoder && !(own->zstd_decoder = ZSTD_createDCtx()))
         return NCREF_FAIL_MEMORY(err);
     uint64_t declared = ZSTD_getFrameContentSize(pass->in, pass->in_size);
     if (declared == ZSTD_CONTENTSIZE_ERROR)
@@ -59,8 +16,8 @@ static int decode(const void *config, struct ncref_pass *pass, struct ncref_erro
     NCREF_TRY(declared == ZSTD_CONTENTSIZE_UNKNOWN ? ncref_pass_grow(pass, err)
                                                    : ncref_pass_reserve(pass, declared, err));
     for (;;) {
-        size_t size =
-            ZSTD_decompressDCtx(decoder, pass->out, pass->out_size, pass->in, pass->in_size);
+        size_t size = ZSTD_decompressDCtx(own->zstd_decoder, pass->out, pass->out_size, pass->in,
+                                          pass->in_size);
         if (!ZSTD_isError(size)) {
             pass->out_size = size;
             return NC_NOERR;
@@ -80,16 +37,18 @@ static size_t measure(const uint8_t *bytes, size_t size, uint64_t decoded_size)
     return has_size && ZSTD_findFrameCompressedSize(bytes, size) == size ? size : 0;
 }
 
-static int encode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int encode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct zstd *zstd = config;
-    ZSTD_CCtx *encoder = ncref_workspace_tool(&encoder_tool, 0);
-    if (!encoder)
+    struct ncref_workspace *own = ncref_workspace();
+    if (!own->zstd_encoder && !(own->zstd_encoder = ZSTD_createCCtx()))
         return NCREF_FAIL_MEMORY(err);
+    ZSTD_CCtx *encoder = own->zstd_encoder;
+    int level = ncref_pass_level(pass, "level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0);
     NCREF_TRY(ncref_pass_reserve(pass, ZSTD_compressBound(pass->in_size), err));
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);
-    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, zstd->level);
-    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, zstd->has_checksum);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag,
+                           ncref_pass_level(pass, "checksum", 0, 1, 0));
     size_t size = ZSTD_compress2(encoder, pass->out, pass->out_size, pass->in, pass->in_size);
     if (ZSTD_isError(size))
         return NCREF_FAIL(err, NCREF_ECORRUPT, "%s", ZSTD_getErrorName(size));
@@ -99,8 +58,7 @@ static int encode(const void *config, struct ncref_pass *pass, struct ncref_erro
 
 const struct ncref_codec ncref_codec_zstd = {
     .name = "zstd",
-    .config_size = sizeof(struct zstd),
-    .configure = configure,
+    .alias = "imagecodecs_zstd",
     .decode = decode,
     .encode = encode,
     .measure = measure,

@@ -1,8 +1,8 @@
 #include "read/validate/guard.h"
 
+#include "base/crc32c.h"
 #include "io/location.h"
 #include "model/fingerprint.h"
-#include "plugins/checksum.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "sources/parquet/form.h"
 
+#include "base/crc32c.h"
 #include "io/location.h"
-#include "plugins/checksum.h"
 #include "sources/parquet/partition.h"
 #include "sources/source.h"
 #include "sources/zarr/consolidated.h"

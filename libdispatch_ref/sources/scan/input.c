@@ -1,9 +1,9 @@
 #include "sources/scan/input.h"
 
 #include "base/checked.h"
+#include "base/crc32c.h"
 #include "io/location.h"
 #include "io/merge.h"
-#include "plugins/checksum.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

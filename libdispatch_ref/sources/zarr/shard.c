@@ -93,9 +93,9 @@ static int decode_chunks(const struct ncref_layout *shard, const struct ncref_sh
     return NC_NOERR;
 }
 
-static int decode(const void *config, struct ncref_pass *pass, struct ncref_error *err)
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
 {
-    const struct ncref_layout *shard = *(struct ncref_layout *const *)config;
+    const struct ncref_layout *shard = *(struct ncref_layout *const *)pass->config;
     size_t index_bytes = shard->sharding->index_bytes;
     if (pass->in_size < index_bytes)
         return NCREF_FAIL_DAMAGED(err);

@@ -1,9 +1,9 @@
 #include "sources/zarr/version.h"
 
+#include "base/crc32c.h"
 #include "io/list.h"
 #include "io/local/clock.h"
 #include "io/location.h"
-#include "plugins/checksum.h"
 #include "sources/zarr/root.h"
 #include "sources/zarr/stale.h"
 

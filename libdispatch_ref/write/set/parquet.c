@@ -1,9 +1,9 @@
 #include "write/set/parquet.h"
 
+#include "base/crc32c.h"
 #include "io/local/folder_draft.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "plugins/checksum.h"
 #include "sources/parquet/form.h"
 #include "write/set/parquet_rows.h"
 

@@ -1,5 +1,5 @@
 /* The type, keys, codecs and sharding of an array's zarr.json. */
-#include "plugins/codecs/endian.h"
+#include "plugins/codec.h"
 #include "sources/zarr/array/parts.h"
 
 #include <stdlib.h>
