@@ -14,15 +14,13 @@
 struct page {
     uint64_t type;
     uint64_t plain_bytes;
-    uint64_t stored_bytes;
     uint64_t value_count; /* nulls included */
     uint64_t encoding;
     uint64_t level_encoding;
     uint64_t level_bytes;      /* of a v2 page, where the levels come first and uncompressed */
     uint64_t repetition_bytes; /* before those; some writers give even a flat column a few */
     bool is_compressed;
-    bool has_crc;
-    uint32_t crc; /* of the stored bytes */
+    struct ncref_cursor body; /* as it is stored */
 };
 
 /* Parquet's hybrid of repeated and bit-packed runs. */
@@ -63,48 +61,34 @@ static uint64_t next_in_runs(struct runs *runs)
     return value;
 }
 
-static void read_page_details(struct ncref_cursor *input, bool is_v2, struct page *page)
+static int read_page_header(struct ncref_cursor *input, struct page *page, struct ncref_error *err)
 {
-    for (struct ncref_thrift_field field = {0}; ncref_thrift_next(input, &field);) {
-        if (field.id == DATA_VALUES)
-            page->value_count = ncref_thrift_number(input, field);
-        else if (field.id == (is_v2 ? V2_ENCODING : DATA_ENCODING))
-            page->encoding = ncref_thrift_number(input, field);
-        else if (is_v2 && field.id == V2_DEFINITION_BYTES)
-            page->level_bytes = ncref_thrift_number(input, field);
-        else if (is_v2 && field.id == V2_REPETITION_BYTES)
-            page->repetition_bytes = ncref_thrift_number(input, field);
-        else if (is_v2 && field.id == V2_IS_COMPRESSED)
-            page->is_compressed = field.type == NCREF_THRIFT_TRUE;
-        else if (page->type == PAGE_DATA && field.id == DATA_DEFINITION_ENCODING)
-            page->level_encoding = ncref_thrift_number(input, field);
-        else
-            ncref_thrift_skip(input, field);
-    }
-}
-
-static struct page read_page_header(struct ncref_cursor *input)
-{
-    struct page page = {.level_encoding = ENCODING_RLE, .is_compressed = true};
-    for (struct ncref_thrift_field field = {0}; ncref_thrift_next(input, &field);) {
-        page.has_crc |= field.id == HEADER_CRC;
-        if (field.id == HEADER_TYPE)
-            page.type = ncref_thrift_number(input, field);
-        else if (field.id == HEADER_PLAIN_BYTES)
-            page.plain_bytes = ncref_thrift_number(input, field);
-        else if (field.id == HEADER_STORED_BYTES)
-            page.stored_bytes = ncref_thrift_number(input, field);
-        else if (field.id == HEADER_CRC)
-            page.crc = ncref_thrift_bits(input, field);
-        else if (field.id == HEADER_DATA || field.id == HEADER_DICTIONARY ||
-                 field.id == HEADER_DATA_V2)
-            read_page_details(input, field.id == HEADER_DATA_V2, &page);
-        else
-            ncref_thrift_skip(input, field);
-    }
-    if (page.plain_bytes > INT32_MAX || page.level_bytes + page.repetition_bytes > page.plain_bytes)
-        ncref_cursor_fail(input);
-    return page;
+    bool failed = false;
+    struct ncref_thrift_struct header = ncref_thrift_read(input, &failed);
+    uint64_t type = ncref_thrift_number(&header, HEADER_TYPE);
+    bool is_v2 = type == PAGE_DATA_V2;
+    struct ncref_thrift_struct details = ncref_thrift_child(
+        &header, is_v2 ? HEADER_DATA_V2 : type == PAGE_DATA ? HEADER_DATA : HEADER_DICTIONARY);
+    *page = (struct page){
+        .type = type,
+        .plain_bytes = ncref_thrift_number(&header, HEADER_PLAIN_BYTES),
+        .value_count = ncref_thrift_number(&details, DATA_VALUES),
+        .encoding = ncref_thrift_number(&details, is_v2 ? V2_ENCODING : DATA_ENCODING),
+        .level_encoding = type == PAGE_DATA && details.types[DATA_DEFINITION_ENCODING]
+                              ? ncref_thrift_number(&details, DATA_DEFINITION_ENCODING)
+                              : ENCODING_RLE,
+        .level_bytes = is_v2 ? ncref_thrift_number(&details, V2_DEFINITION_BYTES) : 0,
+        .repetition_bytes = is_v2 ? ncref_thrift_number(&details, V2_REPETITION_BYTES) : 0,
+        .is_compressed = !is_v2 || details.types[V2_IS_COMPRESSED] != NCREF_THRIFT_FALSE,
+        .body = ncref_cursor_take(input, ncref_thrift_number(&header, HEADER_STORED_BYTES))};
+    uint32_t crc = ncref_thrift_bits(&header, HEADER_CRC);
+    if (failed || input->failed || page->plain_bytes > INT32_MAX ||
+        page->level_bytes + page->repetition_bytes > page->plain_bytes)
+        return NCREF_FAIL_PARQUET(err);
+    if (header.types[HEADER_CRC] &&
+        crc != crc32_z(0, page->body.at, ncref_cursor_left(&page->body)))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a page does not match its checksum");
+    return NC_NOERR;
 }
 
 /* Neighbouring rows mostly name the same target, which is then kept once. */
@@ -231,11 +215,9 @@ static int read_pages(struct reader *reader, uint64_t *cells, size_t rows, struc
 {
     struct ncref_cursor input = reader->chunk->pages;
     for (size_t done = 0; done < rows;) {
-        struct page page = read_page_header(&input);
-        struct ncref_cursor body = ncref_cursor_take(&input, page.stored_bytes);
-        if (page.has_crc && !body.failed &&
-            page.crc != crc32_z(0, body.at, ncref_cursor_left(&body)))
-            return NCREF_FAIL(err, NCREF_EBROKEN, "a page does not match its checksum");
+        struct page page;
+        NCREF_TRY(read_page_header(&input, &page, err));
+        struct ncref_cursor body = page.body;
         ncref_cursor_take(&body, page.repetition_bytes);
         struct runs levels = {.input = ncref_cursor_take(&body, page.level_bytes), .width = 1};
         if (body.failed)

@@ -2,7 +2,7 @@
 #ifndef NCREF_SOURCES_PARQUET_PARTITION_H
 #define NCREF_SOURCES_PARQUET_PARTITION_H
 
-#include "sources/zarr/store.h"
+#include "model/index.h"
 
 int ncref_partition_parse(const uint8_t *file, size_t size, uint64_t max_rows,
                           struct ncref_block *partition, struct ncref_error *err);

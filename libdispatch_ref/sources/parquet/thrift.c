@@ -7,7 +7,7 @@
 #define LONG_LIST 15
 #define UUID_BYTES 16
 
-void ncref_cursor_fail(struct ncref_cursor *cursor)
+static void fail(struct ncref_cursor *cursor)
 {
     cursor->at = cursor->end;
     cursor->failed = true;
@@ -16,7 +16,7 @@ void ncref_cursor_fail(struct ncref_cursor *cursor)
 struct ncref_cursor ncref_cursor_take(struct ncref_cursor *cursor, uint64_t size)
 {
     if (cursor->failed || size > ncref_cursor_left(cursor)) {
-        ncref_cursor_fail(cursor);
+        fail(cursor);
         return *cursor;
     }
     cursor->at += size;
@@ -34,21 +34,8 @@ uint64_t ncref_cursor_varint(struct ncref_cursor *cursor)
     uint64_t value = 0;
     if (ncref_varint_take(&cursor->at, cursor->end, &value))
         return value;
-    ncref_cursor_fail(cursor);
+    fail(cursor);
     return 0;
-}
-
-bool ncref_thrift_next(struct ncref_cursor *cursor, struct ncref_thrift_field *field)
-{
-    uint64_t header = ncref_cursor_fixed(cursor, 1);
-    field->type = (enum ncref_thrift_type)(header & 0x0f);
-    if (field->type == NCREF_THRIFT_STOP)
-        return false;
-    if (header >> 4)
-        field->id += (int64_t)(header >> 4);
-    else
-        field->id = (uint16_t)(ncref_cursor_varint(cursor) >> 1);
-    return !cursor->failed;
 }
 
 static uint64_t list_length(struct ncref_cursor *cursor, unsigned *item_type)
@@ -60,22 +47,26 @@ static uint64_t list_length(struct ncref_cursor *cursor, unsigned *item_type)
 
 static void skip_value(struct ncref_cursor *cursor, unsigned type, int depth);
 
-static void skip_field(struct ncref_cursor *cursor, struct ncref_thrift_field field, int depth)
+/* `found` may be null. */
+static void read_fields(struct ncref_cursor *cursor, int depth, struct ncref_thrift_struct *found)
 {
-    /* A boolean field is all in its header, but a boolean item takes a byte. */
-    if (field.type != NCREF_THRIFT_TRUE && field.type != NCREF_THRIFT_FALSE)
-        skip_value(cursor, field.type, depth);
+    for (uint64_t id = 0, header; (header = ncref_cursor_fixed(cursor, 1)) & 0x0f;) {
+        enum ncref_thrift_type type = (enum ncref_thrift_type)(header & 0x0f);
+        id = header >> 4 ? id + (header >> 4) : (uint16_t)(ncref_cursor_varint(cursor) >> 1);
+        const uint8_t *start = cursor->at;
+        /* A boolean field is all in its header, but a boolean item takes a byte. */
+        if (type != NCREF_THRIFT_TRUE && type != NCREF_THRIFT_FALSE)
+            skip_value(cursor, type, depth);
+        if (found && id < NCREF_THRIFT_IDS) {
+            found->types[id] = type;
+            found->values[id] = (struct ncref_cursor){start, cursor->at, false};
+        }
+    }
 }
 
-static void skip_container(struct ncref_cursor *cursor, unsigned type, int depth)
+static void skip_items(struct ncref_cursor *cursor, bool is_map, int depth)
 {
-    if (type == NCREF_THRIFT_STRUCT) {
-        for (struct ncref_thrift_field field = {0}; ncref_thrift_next(cursor, &field);)
-            skip_field(cursor, field, depth);
-        return;
-    }
     unsigned types = 0;
-    bool is_map = type == NCREF_THRIFT_MAP;
     uint64_t count = is_map ? ncref_cursor_varint(cursor) : list_length(cursor, &types);
     if (is_map && count > 0)
         types = (unsigned)ncref_cursor_fixed(cursor, 1);
@@ -89,7 +80,7 @@ static void skip_container(struct ncref_cursor *cursor, unsigned type, int depth
 static void skip_value(struct ncref_cursor *cursor, unsigned type, int depth)
 {
     if (type == NCREF_THRIFT_STOP || type > NCREF_THRIFT_UUID || depth > MAX_DEPTH)
-        ncref_cursor_fail(cursor);
+        fail(cursor);
     else if (type <= NCREF_THRIFT_I8)
         ncref_cursor_take(cursor, 1);
     else if (type <= NCREF_THRIFT_I64)
@@ -100,47 +91,65 @@ static void skip_value(struct ncref_cursor *cursor, unsigned type, int depth)
         ncref_cursor_take(cursor, UUID_BYTES);
     else if (type == NCREF_THRIFT_BINARY)
         ncref_cursor_take(cursor, ncref_cursor_varint(cursor));
+    else if (type == NCREF_THRIFT_STRUCT)
+        read_fields(cursor, depth + 1, NULL);
     else
-        skip_container(cursor, type, depth + 1);
+        skip_items(cursor, type == NCREF_THRIFT_MAP, depth + 1);
 }
 
-void ncref_thrift_skip(struct ncref_cursor *cursor, struct ncref_thrift_field field)
+struct ncref_thrift_struct ncref_thrift_read(struct ncref_cursor *cursor, bool *failed)
 {
-    skip_field(cursor, field, 0);
+    struct ncref_thrift_struct found = {.failed = failed};
+    read_fields(cursor, 0, &found);
+    *failed = *failed || cursor->failed;
+    return found;
 }
 
-uint64_t ncref_thrift_number(struct ncref_cursor *cursor, struct ncref_thrift_field field)
+/* The bytes of a field whose type is from `first` to `last`, or none. */
+static struct ncref_cursor value_of(const struct ncref_thrift_struct *parent, int id,
+                                    enum ncref_thrift_type first, enum ncref_thrift_type last)
 {
-    uint64_t zigzag = ncref_cursor_varint(cursor);
-    if (field.type < NCREF_THRIFT_I16 || field.type > NCREF_THRIFT_I64 || zigzag & 1)
-        ncref_cursor_fail(cursor);
+    if (parent->types[id] >= first && parent->types[id] <= last)
+        return parent->values[id];
+    *parent->failed |= parent->types[id] != NCREF_THRIFT_STOP;
+    return (struct ncref_cursor){.failed = true};
+}
+
+uint64_t ncref_thrift_number(const struct ncref_thrift_struct *parent, int id)
+{
+    struct ncref_cursor value = value_of(parent, id, NCREF_THRIFT_I16, NCREF_THRIFT_I64);
+    uint64_t zigzag = ncref_cursor_varint(&value);
+    *parent->failed |= zigzag & 1;
     return zigzag >> 1;
 }
 
-uint32_t ncref_thrift_bits(struct ncref_cursor *cursor, struct ncref_thrift_field field)
+uint32_t ncref_thrift_bits(const struct ncref_thrift_struct *parent, int id)
 {
-    uint64_t zigzag = ncref_cursor_varint(cursor);
-    if (field.type != NCREF_THRIFT_I32)
-        ncref_cursor_fail(cursor);
+    struct ncref_cursor value = value_of(parent, id, NCREF_THRIFT_I32, NCREF_THRIFT_I32);
+    uint64_t zigzag = ncref_cursor_varint(&value);
     return (uint32_t)(zigzag & 1 ? ~(zigzag >> 1) : zigzag >> 1);
 }
 
-struct ncref_cursor ncref_thrift_binary(struct ncref_cursor *cursor,
-                                        struct ncref_thrift_field field)
+struct ncref_cursor ncref_thrift_binary(const struct ncref_thrift_struct *parent, int id)
 {
-    if (field.type != NCREF_THRIFT_BINARY)
-        ncref_cursor_fail(cursor);
-    return ncref_cursor_take(cursor, ncref_cursor_varint(cursor));
+    struct ncref_cursor value = value_of(parent, id, NCREF_THRIFT_BINARY, NCREF_THRIFT_BINARY);
+    return ncref_cursor_take(&value, ncref_cursor_varint(&value));
 }
 
-uint64_t ncref_thrift_structs(struct ncref_cursor *cursor, struct ncref_thrift_field field)
+struct ncref_thrift_struct ncref_thrift_child(const struct ncref_thrift_struct *parent, int id)
 {
+    struct ncref_cursor value = value_of(parent, id, NCREF_THRIFT_STRUCT, NCREF_THRIFT_STRUCT);
+    struct ncref_thrift_struct found = {.failed = parent->failed};
+    read_fields(&value, 0, &found);
+    return found;
+}
+
+struct ncref_cursor ncref_thrift_structs(const struct ncref_thrift_struct *parent, int id)
+{
+    struct ncref_cursor value = value_of(parent, id, NCREF_THRIFT_LIST, NCREF_THRIFT_LIST);
     unsigned item_type = 0;
-    uint64_t count = list_length(cursor, &item_type);
-    if (field.type != NCREF_THRIFT_LIST || (count > 0 && item_type != NCREF_THRIFT_STRUCT) ||
-        count > ncref_cursor_left(cursor))
-        ncref_cursor_fail(cursor);
-    return cursor->failed ? 0 : count;
+    *parent->failed |= list_length(&value, &item_type) > 0 && item_type != NCREF_THRIFT_STRUCT;
+    return value;
 }
 
 static void put_byte(struct ncref_buf *out, uint64_t byte)

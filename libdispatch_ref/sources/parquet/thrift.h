@@ -30,7 +30,6 @@ struct ncref_cursor {
     bool failed;
 };
 
-void ncref_cursor_fail(struct ncref_cursor *cursor);
 /* The next `size` bytes as a cursor of their own, which has failed if they are not all there. */
 struct ncref_cursor ncref_cursor_take(struct ncref_cursor *cursor, uint64_t size);
 /* A little-endian integer of at most 8 bytes. */
@@ -42,22 +41,25 @@ static inline size_t ncref_cursor_left(const struct ncref_cursor *cursor)
     return (size_t)(cursor->end - cursor->at);
 }
 
-/* Starts zeroed for each struct. */
-struct ncref_thrift_field {
-    int64_t id;
-    enum ncref_thrift_type type;
+#define NCREF_THRIFT_IDS 12 /* fields with higher ids are passed over */
+
+/* Where the fields of a struct lie, by their ids. One that it lacks has the type STOP. */
+struct ncref_thrift_struct {
+    bool *failed; /* the caller's; set if the bytes are damaged or a field has another type */
+    enum ncref_thrift_type types[NCREF_THRIFT_IDS];
+    struct ncref_cursor values[NCREF_THRIFT_IDS];
 };
 
-/* Steps to a struct's next field, and is false at its end. The caller reads or skips the value. */
-bool ncref_thrift_next(struct ncref_cursor *cursor, struct ncref_thrift_field *field);
-void ncref_thrift_skip(struct ncref_cursor *cursor, struct ncref_thrift_field field);
-/* Each fails the cursor if the field has another type. A number must not be negative. */
-uint64_t ncref_thrift_number(struct ncref_cursor *cursor, struct ncref_thrift_field field);
-uint32_t ncref_thrift_bits(struct ncref_cursor *cursor, struct ncref_thrift_field field);
-struct ncref_cursor ncref_thrift_binary(struct ncref_cursor *cursor,
-                                        struct ncref_thrift_field field);
-/* The length of a list of structs, which then follow. */
-uint64_t ncref_thrift_structs(struct ncref_cursor *cursor, struct ncref_thrift_field field);
+/* Reads the struct at the cursor, and moves past it. */
+struct ncref_thrift_struct ncref_thrift_read(struct ncref_cursor *cursor, bool *failed);
+
+/* A field's value, which is 0 or empty if the struct lacks it. A number must not be negative. */
+uint64_t ncref_thrift_number(const struct ncref_thrift_struct *parent, int id);
+uint32_t ncref_thrift_bits(const struct ncref_thrift_struct *parent, int id);
+struct ncref_cursor ncref_thrift_binary(const struct ncref_thrift_struct *parent, int id);
+struct ncref_thrift_struct ncref_thrift_child(const struct ncref_thrift_struct *parent, int id);
+/* A list of structs. The caller reads them until nothing is left. */
+struct ncref_cursor ncref_thrift_structs(const struct ncref_thrift_struct *parent, int id);
 
 /* Writing. `last_id` starts at 0 for each struct, and ids ascend by at most 15. */
 struct ncref_thrift_writer {
