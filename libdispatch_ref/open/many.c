@@ -4,7 +4,7 @@
 #include "io/location.h"
 #include "open/open.h"
 #include "sources/hdf5/helpers.h"
-#include "sources/scan/fingerprint.h"
+#include "sources/scan/scan.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -36,7 +36,7 @@ static int serve_ranges(struct job *job, struct ncref_error *err)
     ncref_input_trim(job->input);
     bool waits = false;
     for (size_t i = 0; i < ranges.count; i++)
-        waits |= !ncref_input_is_at_hand(job->input, ranges.items[i]);
+        waits |= !ncref_input_has_ready(job->input, ranges.items[i]);
     if (waits)
         ncref_hdf5_helper_pause(job->helpers);
     int status = ncref_input_load(job->input, &ranges, err);

@@ -3,15 +3,18 @@
 #include "base/bytes.h"
 #include "model/coordinates.h"
 #include "model/types.h"
-#include "sources/scan/storage.h"
+#include "sources/scan/file_var.h"
 #include "sources/source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define MAGIC_BYTES 4
+
 enum list_tag { DIMENSION_LIST = 10, VARIABLE_LIST = 11, ATTRIBUTE_LIST = 12 };
 
+/* Where a variable's bytes lie. */
 struct placement {
     struct ncref_var *var; /* null if it is dropped */
     uint64_t begin;
@@ -19,23 +22,30 @@ struct placement {
     bool has_records;
 };
 
+/* The first failure sticks in `status`, and from then on all that is taken is zero. */
 struct header {
     struct ncref_scan *scan;
+    struct ncref_error *err;
+    int status;
     uint64_t position;
     size_t count_bytes;
     size_t offset_bytes;
     uint64_t record_count;
+    uint64_t record_bytes; /* from one record to the next */
     struct ncref_dim *record_dim;
     struct placement *placements;
     size_t placement_count;
     size_t placement_capacity;
 };
 
-static int broken(const struct header *header, const char *what, struct ncref_error *err)
+/* Fails with `fault` unless the condition holds. Returns the status. */
+static int require(struct header *header, bool condition, const char *fault)
 {
-    return NCREF_FAIL(err, NCREF_EBROKEN,
-                      "its netCDF header is damaged before byte %" PRIu64 ": %s", header->position,
-                      what);
+    if (!condition && header->status == NC_NOERR)
+        header->status = NCREF_FAIL(header->err, NCREF_EBROKEN,
+                                    "its netCDF header is damaged before byte %" PRIu64 ": %s",
+                                    header->position, fault);
+    return header->status;
 }
 
 static uint64_t padded(uint64_t bytes)
@@ -43,338 +53,295 @@ static uint64_t padded(uint64_t bytes)
     return ncref_ceil_div(bytes, 4) * 4;
 }
 
-static int take(struct header *header, void *bytes, size_t size, struct ncref_error *err)
+static int take(struct header *header, void *bytes, size_t size)
 {
+    if (header->status == NC_NOERR)
+        header->status =
+            ncref_input_read(header->scan->input, header->position, size, bytes, header->err);
     header->position += size;
-    return ncref_input_read(header->scan->input, header->position - size, size, bytes, err);
+    return header->status;
 }
 
-static int take_number(struct header *header, size_t size, uint64_t *number,
-                       struct ncref_error *err)
+static uint64_t take_number(struct header *header, size_t size)
 {
-    uint8_t stored[sizeof *number];
-    NCREF_TRY(take(header, stored, size, err));
-    *number = ncref_load_be(stored, size);
-    return NC_NOERR;
+    uint8_t stored[sizeof(uint64_t)];
+    return take(header, stored, size) == NC_NOERR ? ncref_load_be(stored, size) : 0;
 }
 
-static int take_count(struct header *header, uint64_t *count, struct ncref_error *err)
+static uint64_t take_count(struct header *header)
 {
-    return take_number(header, header->count_bytes, count, err);
+    return take_number(header, header->count_bytes);
 }
 
-static int take_name(struct header *header, char name[NC_MAX_NAME + 1], struct ncref_error *err)
+static struct ncref_name take_name(struct header *header)
 {
-    uint64_t length = 0;
-    NCREF_TRY(take_count(header, &length, err));
-    if (length > NC_MAX_NAME)
-        return broken(header, "a name is too long", err);
-    NCREF_TRY(take(header, name, padded(length), err));
-    name[length] = '\0';
-    return NC_NOERR;
+    struct ncref_name name = {0};
+    uint64_t length = take_count(header);
+    require(header, length <= NC_MAX_NAME, "a name is too long");
+    if (take(header, name.text, padded(length)) == NC_NOERR)
+        name.text[length] = '\0';
+    return name;
 }
 
-static int take_type(struct header *header, nc_type *type, struct ncref_error *err)
+static nc_type take_type(struct header *header)
 {
-    uint64_t number = 0;
-    NCREF_TRY(take_number(header, 4, &number, err));
-    if (number < NC_BYTE || number > NC_UINT64)
-        return broken(header, "a type is unknown", err);
-    *type = (nc_type)number;
-    return NC_NOERR;
+    uint64_t number = take_number(header, 4);
+    require(header, number >= NC_BYTE && number <= NC_UINT64, "a type is unknown");
+    return header->status == NC_NOERR ? (nc_type)number : NC_BYTE;
 }
 
-static int take_list(struct header *header, enum list_tag tag, uint64_t *count,
-                     struct ncref_error *err)
+/* Gives the list's length. */
+static uint64_t take_list(struct header *header, enum list_tag tag)
 {
-    uint64_t found = 0;
-    NCREF_TRY(take_number(header, 4, &found, err));
-    NCREF_TRY(take_count(header, count, err));
-    if (found != tag && (found != 0 || *count != 0))
-        return broken(header, "a list has the wrong tag", err);
-    return NC_NOERR;
+    uint64_t found = take_number(header, 4);
+    uint64_t count = take_count(header);
+    require(header, found == tag || (found == 0 && count == 0), "a list has the wrong tag");
+    return header->status == NC_NOERR ? count : 0;
 }
 
-static int take_dimension(struct header *header, struct ncref_error *err)
+static int take_dimension(struct header *header)
 {
-    char name[NC_MAX_NAME + 1];
-    uint64_t length = 0;
-    NCREF_TRY(take_name(header, name, err));
-    NCREF_TRY(take_count(header, &length, err));
-    if (length == 0 && header->record_dim != NULL)
-        return broken(header, "two dimensions are unlimited", err);
+    struct ncref_name name = take_name(header);
+    uint64_t length = take_count(header);
+    NCREF_TRY(require(header, length > 0 || !header->record_dim, "two dimensions are unlimited"));
     struct ncref_dataset *dataset = header->scan->dataset;
     struct ncref_dim *dim = NULL;
-    struct ncref_name held = ncref_scan_name(header->scan, dataset->groups[0], name, true);
-    NCREF_TRY(ncref_dataset_add_dim(dataset, dataset->groups[0], held.text, length, length == 0,
-                                    &dim, err));
-    if (length == 0)
-        header->record_dim = dim;
-    return NC_NOERR;
+    name = ncref_scan_name(header->scan, dataset->groups[0], name.text, true);
+    return ncref_dataset_add_dim(dataset, dataset->groups[0], name.text, length, length == 0,
+                                 length == 0 ? &header->record_dim : &dim, header->err);
 }
 
-static int take_attribute(struct header *header, struct ncref_attrs *attrs, struct ncref_error *err)
+static int take_attribute(struct header *header, struct ncref_attrs *attrs)
 {
-    char name[NC_MAX_NAME + 1];
-    nc_type type = NC_NAT;
-    uint64_t length = 0;
-    NCREF_TRY(take_name(header, name, err));
-    NCREF_TRY(take_type(header, &type, err));
-    NCREF_TRY(take_count(header, &length, err));
-    if (length > INT64_MAX / sizeof(double))
-        return broken(header, "an attribute is too long", err);
+    struct ncref_name name = take_name(header);
+    nc_type type = take_type(header);
+    uint64_t length = take_count(header);
+    NCREF_TRY(require(header, length <= INT64_MAX / sizeof(double), "an attribute is too long"));
     size_t element = ncref_type_size(type);
     size_t size = padded(length * element);
-    NCREF_TRY(ncref_input_require(header->scan->input, header->position, size, err));
+    NCREF_TRY(ncref_input_require(header->scan->input, header->position, size, header->err));
     void *values = malloc(size + 1);
     if (values == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    int status = take(header, values, size, err);
-    if (status == NC_NOERR && element > 1 && BYTE_ORDER == LITTLE_ENDIAN)
+        return NCREF_FAIL_MEMORY(header->err);
+    int status = take(header, values, size);
+    if (status == NC_NOERR && element > 1)
         ncref_swap_bytes(values, values, length, element);
     if (status == NC_NOERR)
-        status = ncref_scan_put_attr(attrs, name, type, length, values, err);
+        status = ncref_scan_put_attr(attrs, name.text, type, length, values, header->err);
     free(values);
     return status;
 }
 
-static int take_attributes(struct header *header, struct ncref_attrs *attrs,
-                           struct ncref_error *err)
+static int take_attributes(struct header *header, struct ncref_attrs *attrs)
 {
-    uint64_t count = 0;
-    NCREF_TRY(take_list(header, ATTRIBUTE_LIST, &count, err));
-    for (uint64_t i = 0; i < count; i++)
-        NCREF_TRY(take_attribute(header, attrs, err));
-    return NC_NOERR;
+    for (uint64_t left = take_list(header, ATTRIBUTE_LIST); left > 0; left--)
+        NCREF_TRY(take_attribute(header, attrs));
+    return header->status;
 }
-
-/* A variable's entry in the header. */
-struct entry {
-    char name[NC_MAX_NAME + 1];
-    uint64_t rank;
-    struct ncref_dim *dims[NCREF_MAX_RANK];
-    struct ncref_attrs attrs;
-    nc_type type;
-    struct placement placement;
-};
 
 /* The header's own vsize saturates at 4 GiB, so sizes come from the dimensions. */
-static int grow(const struct header *header, struct placement *placement, uint64_t factor,
-                struct ncref_error *err)
+static int grow(struct header *header, struct placement *placement, uint64_t factor)
 {
-    if (!NCREF_MUL_FITS(placement->bytes, factor, &placement->bytes) ||
-        placement->bytes > INT64_MAX)
-        return broken(header, "a variable is too large", err);
-    return NC_NOERR;
+    bool fits = NCREF_MUL_FITS(placement->bytes, factor, &placement->bytes);
+    return require(header, fits && placement->bytes <= INT64_MAX, "a variable is too large");
 }
 
-static int take_shape(struct header *header, struct entry *entry, struct ncref_error *err)
+static int take_shape(struct header *header, uint64_t rank, struct ncref_dim **dims,
+                      struct placement *placement)
 {
     const struct ncref_dataset *dataset = header->scan->dataset;
-    NCREF_TRY(take_count(header, &entry->rank, err));
-    for (uint64_t axis = 0; axis < entry->rank; axis++) {
-        uint64_t id = 0;
-        NCREF_TRY(take_count(header, &id, err));
-        if (id >= dataset->dim_count)
-            return broken(header, "a variable names a dimension that is not there", err);
+    for (uint64_t axis = 0; axis < rank; axis++) {
+        uint64_t id = take_count(header);
+        NCREF_TRY(require(header, id < dataset->dim_count,
+                          "a variable names a dimension that is not there"));
         struct ncref_dim *dim = dataset->dims[id];
         if (axis < NCREF_MAX_RANK)
-            entry->dims[axis] = dim;
-        if (dim != header->record_dim)
-            NCREF_TRY(grow(header, &entry->placement, dim->length, err));
-        else if (axis == 0)
-            entry->placement.has_records = true;
-        else
-            return broken(header, "the unlimited dimension is not a variable's first", err);
+            dims[axis] = dim;
+        placement->has_records |= dim == header->record_dim;
+        NCREF_TRY(
+            dim == header->record_dim
+                ? require(header, axis == 0, "the unlimited dimension is not a variable's first")
+                : grow(header, placement, dim->length));
     }
     return NC_NOERR;
 }
 
-static int add_variable(struct ncref_scan *scan, struct entry *entry, struct ncref_error *err)
+/* Leaves in `attrs` what the caller has to free. */
+static int take_variable(struct header *header, struct ncref_attrs *attrs)
 {
-    if (entry->rank > NCREF_MAX_RANK)
-        return NCREF_FAIL(err, NCREF_EUNFIT, "it has more than %d dimensions", NCREF_MAX_RANK);
-    struct ncref_group *root = scan->dataset->groups[0];
-    struct ncref_name name = ncref_scan_name(scan, root, entry->name, false);
-    NCREF_TRY(ncref_dataset_add_var(scan->dataset, root, name.text, entry->type, (int)entry->rank,
-                                    entry->dims, &entry->placement.var, err));
-    entry->placement.var->attrs = entry->attrs;
-    entry->attrs = (struct ncref_attrs){0};
-    return NC_NOERR;
-}
-
-static int take_variable(struct header *header, struct entry *entry, struct ncref_error *err)
-{
-    struct ncref_scan *scan = header->scan;
-    const struct ncref_group *root = scan->dataset->groups[0];
-    uint64_t vsize = 0;
-    NCREF_TRY(take_name(header, entry->name, err));
-    NCREF_TRY(take_shape(header, entry, err));
-    NCREF_TRY(take_attributes(header, &entry->attrs, err));
-    NCREF_TRY(take_type(header, &entry->type, err));
-    NCREF_TRY(grow(header, &entry->placement, ncref_type_size(entry->type), err));
-    NCREF_TRY(take_count(header, &vsize, err));
-    NCREF_TRY(take_number(header, header->offset_bytes, &entry->placement.begin, err));
-    if (!ncref_scan_drops(scan, root, entry->name))
-        NCREF_TRY(ncref_scan_refuse(scan, root, entry->name, add_variable(scan, entry, err), err));
     if (!NCREF_RESERVE(header->placements, header->placement_capacity, header->placement_count + 1))
-        return NCREF_FAIL_MEMORY(err);
-    header->placements[header->placement_count++] = entry->placement;
-    return NC_NOERR;
+        return NCREF_FAIL_MEMORY(header->err);
+    struct placement *placement = &header->placements[header->placement_count++];
+    *placement = (struct placement){.bytes = 1};
+    struct ncref_dim *dims[NCREF_MAX_RANK];
+    struct ncref_name name = take_name(header);
+    uint64_t rank = take_count(header);
+    NCREF_TRY(take_shape(header, rank, dims, placement));
+    NCREF_TRY(take_attributes(header, attrs));
+    nc_type type = take_type(header);
+    grow(header, placement, ncref_type_size(type));
+    take_count(header); /* vsize */
+    placement->begin = take_number(header, header->offset_bytes);
+
+    struct ncref_scan *scan = header->scan;
+    struct ncref_group *root = scan->dataset->groups[0];
+    if (header->status != NC_NOERR || ncref_scan_drops(scan, root, name.text))
+        return header->status;
+    int status = rank > NCREF_MAX_RANK
+                     ? NCREF_FAIL(header->err, NCREF_EUNFIT, "it has more than %d dimensions",
+                                  NCREF_MAX_RANK)
+                     : ncref_dataset_add_var(scan->dataset, root,
+                                             ncref_scan_name(scan, root, name.text, false).text,
+                                             type, (int)rank, dims, &placement->var, header->err);
+    if (status == NC_NOERR) {
+        placement->var->attrs = *attrs;
+        *attrs = (struct ncref_attrs){0};
+    }
+    return ncref_scan_refuse(scan, root, name.text, status, header->err);
 }
 
-static int take_header(struct header *header, struct ncref_error *err)
+static int take_header(struct header *header)
 {
-    uint8_t magic[4];
-    NCREF_TRY(take(header, magic, sizeof magic, err));
-    header->count_bytes = magic[3] == 5 ? 8 : 4;
-    header->offset_bytes = magic[3] == 1 ? 4 : 8;
-    NCREF_TRY(take_count(header, &header->record_count, err));
+    uint8_t version = (uint8_t)take_number(header, MAGIC_BYTES);
+    header->count_bytes = version == 5 ? 8 : 4;
+    header->offset_bytes = version == 1 ? 4 : 8;
+    header->record_count = take_count(header);
     /* The fingerprint leaves the record count out, so that the file may gain records. */
     ncref_ranges_reset(&header->scan->input->seen);
-    NCREF_TRY(ncref_ranges_add(&header->scan->input->seen, 0, sizeof magic, err));
+    NCREF_TRY(ncref_ranges_add(&header->scan->input->seen, 0, MAGIC_BYTES, header->err));
 
-    uint64_t count = 0;
-    NCREF_TRY(take_list(header, DIMENSION_LIST, &count, err));
-    for (uint64_t i = 0; i < count; i++)
-        NCREF_TRY(take_dimension(header, err));
-    NCREF_TRY(take_attributes(header, &header->scan->dataset->groups[0]->attrs, err));
-    NCREF_TRY(take_list(header, VARIABLE_LIST, &count, err));
-    for (uint64_t i = 0; i < count; i++) {
-        struct entry entry = {.placement.bytes = 1};
-        int status = take_variable(header, &entry, err);
-        ncref_attrs_reset(&entry.attrs);
+    for (uint64_t left = take_list(header, DIMENSION_LIST); left > 0; left--)
+        NCREF_TRY(take_dimension(header));
+    NCREF_TRY(take_attributes(header, &header->scan->dataset->groups[0]->attrs));
+    for (uint64_t left = take_list(header, VARIABLE_LIST); left > 0; left--) {
+        struct ncref_attrs attrs = {0};
+        int status = take_variable(header, &attrs);
+        ncref_attrs_reset(&attrs);
         NCREF_TRY(status);
     }
-    return NC_NOERR;
-}
-
-/* Finds the distance between records, and their number if the header leaves that open. */
-static int measure_records(struct header *header, uint64_t *stride, struct ncref_error *err)
-{
-    const struct placement *first = NULL;
-    for (size_t i = 0; i < header->placement_count; i++) {
-        const struct placement *placement = &header->placements[i];
-        if (!placement->has_records)
-            continue;
-        /* A record is padded only where it has several variables. */
-        if (first == NULL) {
-            first = placement;
-            *stride = placement->bytes;
-        } else if (!NCREF_ADD_FITS(padded(*stride), padded(placement->bytes), stride) ||
-                   *stride > INT64_MAX) {
-            return broken(header, "a record is too large", err);
-        }
-    }
-    uint64_t size = header->scan->input->identity.size;
-    if (header->record_count == (header->count_bytes == 4 ? UINT32_MAX : UINT64_MAX))
-        header->record_count =
-            *stride > 0 && size > first->begin ? (size - first->begin) / *stride : 0;
-    return NC_NOERR;
+    return header->status;
 }
 
 /* Variables follow one another in the header's order, those with records last. netCDF-C refuses a
  * file where they overlap, since at least one of them would show another's bytes. */
-static int check_overlaps(const struct header *header, struct ncref_error *err)
+static int check_overlaps(struct header *header)
 {
     uint64_t end = 0;
     for (int has_records = 0; has_records <= 1; has_records++) {
         for (size_t i = 0; i < header->placement_count; i++) {
-            const struct placement *placement = &header->placements[i];
-            if (placement->has_records != has_records)
-                continue;
-            if (placement->begin < end ||
-                !NCREF_ADD_FITS(placement->begin, padded(placement->bytes), &end))
-                return broken(header, "two variables overlap", err);
+            const struct placement *next = &header->placements[i];
+            if (next->has_records == has_records)
+                require(header,
+                        next->begin >= end &&
+                            NCREF_ADD_FITS(next->begin, padded(next->bytes), &end),
+                        "two variables overlap");
         }
     }
+    return header->status;
+}
+
+/* Finds the distance between records, and their number if the header leaves that open. */
+static int measure_records(struct header *header)
+{
+    const struct placement *first = NULL;
+    uint64_t stride = 0;
+    for (size_t i = 0; i < header->placement_count; i++) {
+        const struct placement *next = &header->placements[i];
+        if (!next->has_records)
+            continue;
+        /* A record is padded only where it has several variables. */
+        bool fits =
+            NCREF_ADD_FITS(padded(stride), first ? padded(next->bytes) : next->bytes, &stride);
+        NCREF_TRY(require(header, fits && stride <= INT64_MAX, "a record is too large"));
+        first = first ? first : next;
+    }
+    header->record_bytes = stride;
+    uint64_t size = header->scan->input->identity.size;
+    if (header->record_count == (header->count_bytes == 4 ? UINT32_MAX : UINT64_MAX))
+        header->record_count =
+            stride > 0 && size > first->begin ? (size - first->begin) / stride : 0;
     return NC_NOERR;
 }
 
-static int list_chunks(const struct header *header, const struct placement *placement,
-                       uint64_t stride, struct ncref_storage *storage, struct ncref_error *err)
+/* Appends the range of each record, or the one of a fixed variable. */
+static int list_chunks(struct header *header, const struct placement *placement,
+                       struct ncref_ranges *ranges)
 {
     uint64_t count = placement->has_records ? header->record_count : 1;
     uint64_t last = 0;
     if (count == 0)
         return NC_NOERR;
-    if (placement->begin < header->position || !NCREF_MUL_FITS(count - 1, stride, &last) ||
-        !NCREF_ADD_FITS(last, placement->begin, &last))
-        return broken(header, "the variable lies outside the data", err);
-    NCREF_TRY(ncref_input_require(header->scan->input, last, placement->bytes, err));
-    for (uint64_t i = 0; i < count; i++) {
-        struct ncref_stored_chunk chunk = {i, {placement->begin + i * stride, placement->bytes}, 0};
-        NCREF_TRY(ncref_storage_add(storage, chunk, err));
-    }
+    NCREF_TRY(require(header,
+                      placement->begin >= header->position &&
+                          NCREF_MUL_FITS(count - 1, header->record_bytes, &last) &&
+                          NCREF_ADD_FITS(last, placement->begin, &last),
+                      "the variable lies outside the data"));
+    NCREF_TRY(ncref_input_require(header->scan->input, last, placement->bytes, header->err));
+    for (uint64_t i = 0; i < count; i++)
+        NCREF_TRY(ncref_ranges_add(ranges, placement->begin + i * header->record_bytes,
+                                   placement->bytes, header->err));
     return NC_NOERR;
 }
 
-static int put_variable(const struct header *header, const struct placement *placement,
-                        uint64_t stride, struct ncref_error *err)
+static int put_variable(struct header *header, const struct placement *placement,
+                        struct ncref_ranges *ranges)
 {
     struct ncref_var *var = placement->var;
-    struct ncref_storage storage;
-    ncref_storage_init(&storage, var);
-    storage.dtype = ncref_dtype_of(var->type, true);
+    struct ncref_file_var stored;
+    ncref_file_var_init(&stored, var);
+    stored.dtype = ncref_dtype_of(var->type, true);
     if (placement->has_records)
-        storage.chunk[0] = 1;
-    int status = list_chunks(header, placement, stride, &storage, err);
+        stored.chunk[0] = 1;
+    ranges->count = 0;
+    int status = list_chunks(header, placement, ranges);
+    for (size_t i = 0; status == NC_NOERR && i < ranges->count; i++)
+        status = ncref_file_var_add(&stored, (struct ncref_file_chunk){i, ranges->items[i], 0},
+                                    header->err);
     if (status == NC_NOERR)
-        status = ncref_storage_put(&storage, header->scan, err);
-    ncref_storage_reset(&storage);
-    return ncref_scan_refuse(header->scan, var->group, var->name, status, err);
+        status = ncref_file_var_put(&stored, header->scan, header->err);
+    ncref_file_var_reset(&stored);
+    return ncref_scan_refuse(header->scan, var->group, var->name, status, header->err);
 }
 
-/* Inlined coordinates with records are strewn over the whole file. Each record's values of all of
- * them share a request, and all the requests go out together. */
-static int load_coordinates(const struct header *header, uint64_t stride, struct ncref_error *err)
+/* The coordinates that have records are spread over the whole file. Fetching them all at once lets
+ * neighbours share a request, and the requests go out together. */
+static int load_coordinates(struct header *header, struct ncref_ranges *ranges)
 {
-    struct ncref_ranges ranges = {0};
-    int status = NC_NOERR;
-    for (size_t i = 0; status == NC_NOERR && i < header->placement_count; i++) {
-        const struct placement *placement = &header->placements[i];
-        if (placement->var == NULL ||
-            !ncref_coordinates_have(&header->scan->coordinates, placement->var))
-            continue;
-        struct ncref_storage storage = {0};
-        status = list_chunks(header, placement, stride, &storage, err);
-        for (size_t j = 0; status == NC_NOERR && j < storage.chunk_count; j++)
-            status =
-                ncref_ranges_add(&ranges, storage.chunks[j].range.offset, placement->bytes, err);
-        ncref_storage_reset(&storage);
-        status = ncref_scan_refuse(header->scan, placement->var->group, placement->var->name,
-                                   status, err);
+    for (size_t i = 0; i < header->placement_count; i++) {
+        const struct ncref_var *var = header->placements[i].var;
+        if (var != NULL && ncref_coordinates_have(&header->scan->coordinates, var))
+            NCREF_TRY(ncref_scan_refuse(header->scan, var->group, var->name,
+                                        list_chunks(header, &header->placements[i], ranges),
+                                        header->err));
     }
-    ncref_ranges_merge(&ranges, 0);
-    if (status == NC_NOERR)
-        status = ncref_input_load(header->scan->input, &ranges, err);
-    ncref_ranges_reset(&ranges);
-    return status;
+    ncref_ranges_merge(ranges, 0);
+    return ncref_input_load(header->scan->input, ranges, header->err);
 }
 
-static int scan_header(struct header *header, struct ncref_error *err)
+static int scan_header(struct header *header, struct ncref_ranges *ranges)
 {
-    uint64_t stride = 0;
-    NCREF_TRY(take_header(header, err));
-    NCREF_TRY(check_overlaps(header, err));
-    NCREF_TRY(measure_records(header, &stride, err));
+    NCREF_TRY(take_header(header));
+    NCREF_TRY(check_overlaps(header));
+    NCREF_TRY(measure_records(header));
     if (header->record_dim != NULL)
         header->record_dim->length = header->record_count;
     for (size_t i = 0; i < header->placement_count; i++)
         if (header->placements[i].var != NULL && header->placements[i].has_records)
             header->placements[i].var->shape[0] = header->record_count;
-    NCREF_TRY(ncref_scan_described(header->scan, err));
-    NCREF_TRY(load_coordinates(header, stride, err));
+    NCREF_TRY(ncref_scan_described(header->scan, header->err));
+    NCREF_TRY(load_coordinates(header, ranges));
     for (size_t i = 0; i < header->placement_count; i++)
         if (header->placements[i].var != NULL)
-            NCREF_TRY(put_variable(header, &header->placements[i], stride, err));
+            NCREF_TRY(put_variable(header, &header->placements[i], ranges));
     return NC_NOERR;
 }
 
 static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
 {
-    struct header header = {.scan = scan};
-    int status = scan_header(&header, err);
+    struct header header = {.scan = scan, .err = err};
+    struct ncref_ranges ranges = {0};
+    int status = scan_header(&header, &ranges);
+    ncref_ranges_reset(&ranges);
     free(header.placements);
     return status;
 }

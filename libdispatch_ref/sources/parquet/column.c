@@ -67,8 +67,10 @@ static int read_page_header(struct ncref_cursor *input, struct page *page, struc
     struct ncref_thrift_struct header = ncref_thrift_read(input, &failed);
     uint64_t type = ncref_thrift_number(&header, HEADER_TYPE);
     bool is_v2 = type == PAGE_DATA_V2;
-    struct ncref_thrift_struct details = ncref_thrift_child(
-        &header, is_v2 ? HEADER_DATA_V2 : type == PAGE_DATA ? HEADER_DATA : HEADER_DICTIONARY);
+    struct ncref_thrift_struct details =
+        ncref_thrift_child(&header, is_v2               ? HEADER_DATA_V2
+                                    : type == PAGE_DATA ? HEADER_DATA
+                                                        : HEADER_DICTIONARY);
     *page = (struct page){
         .type = type,
         .plain_bytes = ncref_thrift_number(&header, HEADER_PLAIN_BYTES),

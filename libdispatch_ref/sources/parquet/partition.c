@@ -164,8 +164,7 @@ static bool is_absent(const struct table *table, size_t row)
            cell(table, NCREF_PATH, row) == NCREF_NULL_CELL;
 }
 
-static int pack_row(const struct table *table, size_t i, struct row *row,
-                    struct ncref_error *err)
+static int pack_row(const struct table *table, size_t i, struct row *row, struct ncref_error *err)
 {
     uint64_t raw = cell(table, NCREF_RAW, i);
     uint64_t path = cell(table, NCREF_PATH, i);
@@ -185,8 +184,7 @@ static int pack_row(const struct table *table, size_t i, struct row *row,
     return NC_NOERR;
 }
 
-static int pack(const struct table *table, struct ncref_block *block,
-                struct ncref_error *err)
+static int pack(const struct table *table, struct ncref_block *block, struct ncref_error *err)
 {
     size_t count = table->rows;
     while (count > 0 && is_absent(table, count - 1)) /* files are padded to record_size */

@@ -1,71 +1,29 @@
 /* --checksums: a CRC-32C for each chunk, kept in its target's fingerprint. */
-#include "sources/scan/fingerprint.h"
+#include "sources/scan/scan.h"
 
 #include "io/location.h"
 #include "model/fingerprint.h"
+#include "model/targets.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A slice of an uncompressed chunk is read, and so verified, in parts of this size. */
 #define BLOCK_BYTES (128 * NCREF_KIB)
 
-/* The chunks that lie in one target. One that is the whole target has a length of UINT64_MAX. */
-struct target {
-    bool is_key;
-    struct ncref_ranges coded;
-    struct ncref_ranges plain;
-};
-
-struct listing {
-    struct ncref_map targets; /* by the name that references give them */
-    bool is_plain;            /* the array in hand has no codecs */
-};
-
-static void free_target(void *pointer)
+static int add_blocks(const struct ncref_input *input, const struct ncref_stored_chunk *chunk,
+                      struct ncref_ranges *blocks, struct ncref_error *err)
 {
-    struct target *target = pointer;
-    if (target == NULL)
-        return;
-    ncref_ranges_reset(&target->coded);
-    ncref_ranges_reset(&target->plain);
-    free(target);
-}
-
-static int list_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                      struct ncref_error *err)
-{
-    (void)chunk;
-    struct listing *listing = context;
-    if (ref->kind == NCREF_REF_INLINE)
-        return NC_NOERR;
-    struct ncref_map_entry *entry =
-        ncref_map_add(&listing->targets, ref->target, strlen(ref->target));
-    if (entry != NULL && entry->value == NULL)
-        entry->value = calloc(1, sizeof(struct target));
-    if (entry == NULL || entry->value == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    struct target *target = entry->value;
-    target->is_key = ref->is_key;
-    bool is_range = ref->kind == NCREF_REF_RANGE;
-    return ncref_ranges_add(listing->is_plain ? &target->plain : &target->coded,
-                            is_range ? ref->offset : 0, is_range ? ref->length : UINT64_MAX, err);
-}
-
-static int add_blocks(const struct ncref_input *input, const struct ncref_ranges *chunks,
-                      uint64_t block_bytes, struct ncref_ranges *blocks, struct ncref_error *err)
-{
-    for (size_t i = 0; i < chunks->count; i++) {
-        struct ncref_range chunk = chunks->items[i];
-        if (chunk.length == UINT64_MAX)
-            chunk.length = input->identity.size;
-        if (ncref_input_require(input, chunk.offset, chunk.length, err) != NC_NOERR)
-            return NCREF_FAIL(err, NC_ETRUNC, "%s: it ends before its chunks do",
-                              ncref_location_shown(input->location).text);
-        for (uint64_t at = 0; at < chunk.length; at += block_bytes)
-            NCREF_TRY(ncref_ranges_add(blocks, chunk.offset + at,
-                                       ncref_min(block_bytes, chunk.length - at), err));
-    }
+    const struct ncref_pipeline *pipeline = chunk->index->layout->pipeline;
+    uint64_t step = pipeline && ncref_pipeline_length(pipeline) == 0 ? BLOCK_BYTES : UINT64_MAX;
+    struct ncref_range range = chunk->range;
+    if (range.offset == 0 && range.length == 0) /* the whole target */
+        range.length = input->identity.size;
+    if (ncref_input_require(input, range.offset, range.length, err) != NC_NOERR)
+        return NCREF_FAIL(err, NC_ETRUNC, "%s: it ends before its chunks do",
+                          ncref_location_shown(input->location).text);
+    for (uint64_t at = 0; at < range.length; at += step)
+        NCREF_TRY(
+            ncref_ranges_add(blocks, range.offset + at, ncref_min(step, range.length - at), err));
     return NC_NOERR;
 }
 
@@ -84,7 +42,7 @@ static void remove_overlaps(struct ncref_ranges *blocks)
     blocks->count = kept;
 }
 
-static int sum_blocks(struct ncref_input *input, const struct target *target,
+static int sum_blocks(struct ncref_input *input, const struct ncref_target_chunks *target,
                       struct ncref_fingerprint *fingerprint, struct ncref_error *err)
 {
     struct ncref_request first = {.location = input->location,
@@ -94,8 +52,8 @@ static int sum_blocks(struct ncref_input *input, const struct target *target,
     if (!ncref_fingerprint_matches(fingerprint, &input->identity))
         NCREF_TRY(ncref_fingerprint_check(fingerprint, SIZE_MAX, true, &first, err));
     fingerprint->identity = input->identity;
-    NCREF_TRY(add_blocks(input, &target->coded, UINT64_MAX, &fingerprint->blocks, err));
-    NCREF_TRY(add_blocks(input, &target->plain, BLOCK_BYTES, &fingerprint->blocks, err));
+    for (size_t i = 0; i < target->count; i++)
+        NCREF_TRY(add_blocks(input, &target->items[i], &fingerprint->blocks, err));
     remove_overlaps(&fingerprint->blocks);
     fingerprint->block_checksums = calloc(fingerprint->blocks.count + 1, sizeof(uint32_t));
     if (fingerprint->block_checksums == NULL)
@@ -104,30 +62,34 @@ static int sum_blocks(struct ncref_input *input, const struct target *target,
                                 err);
 }
 
-static int sum_target(struct ncref_dataset *dataset, const char *name, const struct target *target,
-                      struct ncref_input *input, struct ncref_fingerprint *fingerprint,
-                      struct ncref_error *err)
+/* A Zarr store's objects are recorded by their locations. */
+static int sum_target(struct ncref_dataset *dataset, const struct ncref_target_chunks *target,
+                      struct ncref_input *input, struct ncref_error *err)
 {
+    const struct ncref_ref *ref = &target->ref;
+    const char *line = ncref_map_get(&dataset->fingerprints, ref->target);
+    struct ncref_fingerprint fingerprint = {0};
     struct ncref_input own = {0};
     char *location = NULL;
-    int status = NC_NOERR;
-    if (input == NULL) {
-        input = &own;
-        struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = name, .is_key = target->is_key};
-        status = ncref_target_location(dataset, &ref, &location, err);
-        if (status == NC_NOERR)
-            status = ncref_input_open(&own, location, dataset->settings, 0, err);
-        /* The join judges a chunk that a Zarr store lacks, as it does without checksums. */
-        if (status == NCREF_EMISSING && target->is_key) {
-            free(location);
-            return NC_NOERR;
-        }
+    int status = line ? ncref_fingerprint_parse(line, &fingerprint, err) : NC_NOERR;
+    if (status != NC_NOERR || fingerprint.blocks.count > 0)
+        goto done;
+    if (input == NULL)
+        status = ncref_target_location(dataset, ref, &location, err);
+    if (input == NULL && status == NC_NOERR)
+        status = ncref_input_open(&own, location, dataset->settings, 0, err);
+    /* The join judges a chunk that a Zarr store lacks, as it does without checksums. */
+    if (status == NCREF_EMISSING && ref->is_key) {
+        status = NC_NOERR;
+        goto done;
     }
     if (status == NC_NOERR)
-        status = sum_blocks(input, target, fingerprint, err);
+        status = sum_blocks(input ? input : &own, target, &fingerprint, err);
     if (status == NC_NOERR)
-        status = ncref_dataset_record_fingerprint(dataset, target->is_key ? location : name,
-                                                  fingerprint, err);
+        status = ncref_dataset_record_fingerprint(dataset, ref->is_key ? location : ref->target,
+                                                  &fingerprint, err);
+done:
+    ncref_fingerprint_reset(&fingerprint);
     ncref_input_reset(&own);
     free(location);
     return status;
@@ -136,23 +98,12 @@ static int sum_target(struct ncref_dataset *dataset, const char *name, const str
 int ncref_checksums_add(struct ncref_dataset *dataset, struct ncref_input *input,
                         struct ncref_error *err)
 {
-    struct listing listing = {0};
+    struct ncref_target_list targets = {.lists_chunks = true};
     int status = NC_NOERR;
-    for (size_t i = 0; status == NC_NOERR && i < dataset->index_count; i++) {
-        const struct ncref_pipeline *pipeline = dataset->indexes[i]->layout->pipeline;
-        listing.is_plain = pipeline != NULL && ncref_pipeline_length(pipeline) == 0;
-        status = ncref_index_each_ref(dataset->indexes[i], list_chunk, &listing, err);
-    }
-    for (size_t i = 0; status == NC_NOERR && i < listing.targets.count; i++) {
-        const struct ncref_map_entry *entry = &listing.targets.entries[i];
-        struct ncref_fingerprint fingerprint = {0};
-        const char *line = ncref_map_get(&dataset->fingerprints, entry->key);
-        if (line != NULL)
-            status = ncref_fingerprint_parse(line, &fingerprint, err);
-        if (status == NC_NOERR && fingerprint.blocks.count == 0)
-            status = sum_target(dataset, entry->key, entry->value, input, &fingerprint, err);
-        ncref_fingerprint_reset(&fingerprint);
-    }
-    ncref_map_reset(&listing.targets, free_target);
+    for (size_t i = 0; status == NC_NOERR && i < dataset->index_count; i++)
+        status = ncref_target_list_gather(&targets, dataset->indexes[i], NULL, NULL, err);
+    for (size_t i = 0; status == NC_NOERR && i < targets.by_name.count; i++)
+        status = sum_target(dataset, targets.by_name.entries[i].value, input, err);
+    ncref_target_list_reset(&targets);
     return status;
 }

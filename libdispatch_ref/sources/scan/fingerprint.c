@@ -1,4 +1,5 @@
-#include "sources/scan/fingerprint.h"
+/* The fingerprint of a scanned file, by which a read tells whether the references still hold. */
+#include "sources/scan/scan.h"
 
 #include "io/location.h"
 #include "model/fingerprint.h"
@@ -26,8 +27,8 @@ static int list_chunk(void *chunks, uint64_t chunk, const struct ncref_ref *ref,
                                         : NC_NOERR;
 }
 
-/* The start of a field is often all land or ice. So windows start in the middle of a chunk, and go
- * on by the golden ratio, which never falls into step with a grid. */
+/* The start of a field is often constant, such as land or ice. So the first window lies in the
+ * middle of its chunk, and each next one is moved by the golden ratio, which matches no grid. */
 static struct ncref_range window_in(struct ncref_range chunk, size_t number)
 {
     uint64_t length = ncref_min(chunk.length, WINDOW_BYTES);
@@ -44,8 +45,9 @@ static bool have_one_length(const struct ncref_ranges *chunks)
     return true;
 }
 
-/* Reruns part ways as they go on, so the last chunk comes first. The lengths of compressed chunks
- * are in the metadata and tell of all their values, so for those a window at hand is enough. */
+/* Two runs of a model differ most at their end, so the last chunk comes first. The lengths of
+ * compressed chunks are in the metadata and change with their values, so for those one window that
+ * takes no request is enough. */
 static int sample_variable(struct sampling *sampling, size_t count, struct ncref_error *err)
 {
     const struct ncref_ranges *chunks = &sampling->chunks;
@@ -54,7 +56,7 @@ static int sample_variable(struct sampling *sampling, size_t count, struct ncref
     for (size_t i = 0; i < count; i++) {
         size_t back = count > 1 ? i * (chunks->count - 1) / (count - 1) : 0;
         struct ncref_range window = window_in(chunks->items[chunks->count - 1 - back], i);
-        bool is_near = ncref_input_is_at_hand(sampling->input, window);
+        bool is_near = ncref_input_has_ready(sampling->input, window);
         found += is_near;
         if (is_near || needs_all || (found == 0 && i + 1 == count))
             NCREF_TRY(ncref_ranges_add(is_near ? &sampling->windows : &sampling->distant,
@@ -63,33 +65,21 @@ static int sample_variable(struct sampling *sampling, size_t count, struct ncref
     return NC_NOERR;
 }
 
-static int stop_at_range(void *context, uint64_t chunk, const struct ncref_ref *ref,
-                         struct ncref_error *err)
-{
-    (void)context;
-    (void)chunk;
-    (void)err;
-    return ref->kind == NCREF_REF_RANGE ? NC_EEXIST : NC_NOERR;
-}
-
-static bool refers_to_file(const struct ncref_chunk_index *index, struct ncref_error *err)
-{
-    return ncref_index_each_ref(index, stop_at_range, NULL, err) != NC_NOERR;
-}
-
 static int sample_data(struct sampling *sampling, const struct ncref_dataset *dataset,
                        struct ncref_error *err)
 {
-    size_t variables = 0;
-    for (size_t i = 0; i < dataset->index_count; i++)
-        variables += refers_to_file(dataset->indexes[i], err);
+    struct ncref_ranges *chunks = &sampling->chunks;
+    size_t variables = 0; /* that are not inlined */
+    for (size_t i = 0; i < dataset->index_count; i++, chunks->count = 0) {
+        NCREF_TRY(ncref_index_each_ref(dataset->indexes[i], list_chunk, chunks, err));
+        variables += chunks->count > 0;
+    }
     size_t step = ncref_ceil_div(variables, MOST_VARIABLES);
-    for (size_t i = 0, number = 0; variables > 0 && i < dataset->index_count; i++) {
-        if (!refers_to_file(dataset->indexes[i], err) || number++ % step != 0)
-            continue;
-        sampling->chunks.count = 0;
-        NCREF_TRY(ncref_index_each_ref(dataset->indexes[i], list_chunk, &sampling->chunks, err));
-        NCREF_TRY(sample_variable(sampling, ncref_max(WINDOWS / variables, 1), err));
+    for (size_t i = 0, number = 0; variables > 0 && i < dataset->index_count;
+         i++, chunks->count = 0) {
+        NCREF_TRY(ncref_index_each_ref(dataset->indexes[i], list_chunk, chunks, err));
+        if (chunks->count > 0 && number++ % step == 0)
+            NCREF_TRY(sample_variable(sampling, ncref_max(WINDOWS / variables, 1), err));
     }
     ncref_ranges_merge(&sampling->distant, 0);
     NCREF_TRY(ncref_ranges_sample(&sampling->distant, WINDOWS, &sampling->windows, err));

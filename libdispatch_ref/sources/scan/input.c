@@ -140,7 +140,7 @@ static uint64_t count_missing(const struct ncref_input *input, struct ncref_rang
     return missing;
 }
 
-bool ncref_input_is_at_hand(const struct ncref_input *input, struct ncref_range range)
+bool ncref_input_has_ready(const struct ncref_input *input, struct ncref_range range)
 {
     return ncref_location_is_local(input->location) || count_missing(input, range) == 0;
 }

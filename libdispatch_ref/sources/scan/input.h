@@ -58,7 +58,7 @@ int ncref_input_read(struct ncref_input *input, uint64_t offset, size_t length, 
                      struct ncref_error *err);
 
 /* Whether reading these bytes takes no round trip. */
-bool ncref_input_is_at_hand(const struct ncref_input *input, struct ncref_range range);
+bool ncref_input_has_ready(const struct ncref_input *input, struct ncref_range range);
 
 /* Fetches together the first few megabytes of what will soon be read, in any order. It takes whole
  * pages, since what lies beside these ranges is often wanted too. */

@@ -1,7 +1,7 @@
 /* The scan of one file: what the scanners of all formats share.
  *
  * A scanner first describes the whole file in `dataset`, and then says for each variable where its
- * chunks are, or gives its values (storage.h). */
+ * chunks are, or gives its values (file_var.h). */
 #ifndef NCREF_SOURCES_SCAN_SCAN_H
 #define NCREF_SOURCES_SCAN_SCAN_H
 
@@ -63,5 +63,15 @@ bool ncref_scan_has_dropped(const struct ncref_dataset *dataset, struct ncref_sl
 /* Puts a variable's name into the message of a failure, and returns the status to go on with. */
 int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
                       const char *name, int status, struct ncref_error *err);
+
+/* Records the file's fingerprint: a digest of all that the scan read and of a sample of the data,
+ * and the checksums if the options ask for them. */
+int ncref_scan_fingerprint(struct ncref_dataset *dataset, struct ncref_input *input,
+                           const struct ncref_scan_options *options, struct ncref_error *err);
+
+/* Reads all chunks of the targets that have no checksums yet, and adds a CRC-32C of each to the
+ * fingerprints. `input` is the one target of a file that was just scanned, or null for a set. */
+int ncref_checksums_add(struct ncref_dataset *dataset, struct ncref_input *input,
+                        struct ncref_error *err);
 
 #endif

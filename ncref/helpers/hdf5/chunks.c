@@ -13,7 +13,7 @@
 
 struct listing {
     const struct ncref_hdf5_dataset *dataset;
-    struct ncref_storage *storage;
+    struct ncref_file_var *storage;
     uint64_t count;
     bool edges_are_plain;
 };
@@ -21,8 +21,8 @@ struct listing {
 static int look_up(const struct listing *listing, const hsize_t *start, struct ncref_error *err)
 {
     const struct ncref_hdf5_dataset *dataset = listing->dataset;
-    struct ncref_storage *storage = listing->storage;
-    struct ncref_stored_chunk chunk = {0};
+    struct ncref_file_var *storage = listing->storage;
+    struct ncref_file_chunk chunk = {0};
     if (!ncref_hdf5_find_chunk(dataset->id, start, &chunk.range, &chunk.skipped))
         return ncref_hdf5_check_reads(err);
     for (int axis = 0; axis < dataset->rank; axis++) {
@@ -34,13 +34,13 @@ static int look_up(const struct listing *listing, const hsize_t *start, struct n
         if (listing->edges_are_plain && dataset->extent[axis] - start[axis] < length)
             chunk.skipped = UINT32_MAX;
     }
-    return ncref_storage_add(storage, chunk, err);
+    return ncref_file_var_add(storage, chunk, err);
 }
 
 static int list_by_position(const struct listing *listing, const uint64_t *grid,
                             struct ncref_error *err)
 {
-    struct ncref_storage *storage = listing->storage;
+    struct ncref_file_var *storage = listing->storage;
     int rank = listing->dataset->rank;
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint64_t look_ups = 0;
@@ -58,8 +58,8 @@ static int list_by_position(const struct listing *listing, const uint64_t *grid,
 
 static int by_number(const void *a, const void *b)
 {
-    const struct ncref_stored_chunk *left = a;
-    const struct ncref_stored_chunk *right = b;
+    const struct ncref_file_chunk *left = a;
+    const struct ncref_file_chunk *right = b;
     return (left->number > right->number) - (left->number < right->number);
 }
 
@@ -68,7 +68,7 @@ static int by_number(const void *a, const void *b)
 static int list_by_index(const struct listing *listing, struct ncref_error *err)
 {
     const struct ncref_hdf5_dataset *dataset = listing->dataset;
-    struct ncref_storage *storage = listing->storage;
+    struct ncref_file_var *storage = listing->storage;
     for (uint64_t i = 0; i < listing->count; i++) {
         hsize_t start[H5S_MAX_RANK] = {0};
         NCREF_HDF5_TRY(H5Dget_chunk_info(dataset->id, dataset->space, i, start, NULL, NULL, NULL));
@@ -83,7 +83,7 @@ static int list_by_index(const struct listing *listing, struct ncref_error *err)
 }
 
 int ncref_hdf5_list_chunks(const struct ncref_hdf5_dataset *dataset, hid_t properties,
-                           struct ncref_storage *storage, struct ncref_error *err)
+                           struct ncref_file_var *storage, struct ncref_error *err)
 {
     struct listing listing = {.dataset = dataset, .storage = storage};
     unsigned options = 0;

@@ -24,7 +24,7 @@ static int add_codec(const struct filter *filter, struct ncref_item *list, struc
     return status;
 }
 
-int ncref_hdf5_add_codecs(hid_t properties, struct ncref_storage *storage, struct ncref_error *err)
+int ncref_hdf5_add_codecs(hid_t properties, struct ncref_file_var *storage, struct ncref_error *err)
 {
     int count = H5Pget_nfilters(properties);
     NCREF_HDF5_TRY(count);

@@ -11,7 +11,7 @@ struct member {
     const struct ncref_hdf5_dataset *dataset;
     const struct ncref_hdf5_field *field;
     hid_t properties;
-    struct ncref_storage storage;
+    struct ncref_file_var storage;
     struct ncref_buf native_hole;
     bool is_unfilled; /* the file gives no value to what was never written */
 };
@@ -26,7 +26,7 @@ static int list_contiguous(struct member *member, struct ncref_error *err)
     const struct ncref_hdf5_dataset *dataset = member->dataset;
     H5D_space_status_t allocation = H5D_SPACE_STATUS_ERROR;
     NCREF_HDF5_TRY(H5Dget_space_status(dataset->id, &allocation));
-    struct ncref_stored_chunk chunk = {.range.length = dataset->stored_size};
+    struct ncref_file_chunk chunk = {.range.length = dataset->stored_size};
     for (int axis = 0; axis < dataset->rank; axis++) {
         member->storage.chunk[axis] = ncref_max(dataset->extent[axis], 1);
         if (!NCREF_MUL_FITS(chunk.range.length, dataset->extent[axis], &chunk.range.length))
@@ -37,7 +37,7 @@ static int list_contiguous(struct member *member, struct ncref_error *err)
     if (H5Dget_storage_size(dataset->id) < chunk.range.length)
         return NCREF_FAIL(err, NC_EHDFERR, "its storage is smaller than its shape");
     chunk.range.offset = H5Dget_offset(dataset->id);
-    return ncref_storage_add(&member->storage, chunk, err);
+    return ncref_file_var_add(&member->storage, chunk, err);
 }
 
 static int list_chunked(struct member *member, struct ncref_error *err)
@@ -89,7 +89,7 @@ static int store_element(const struct ncref_hdf5_field *field, const void *nativ
 static int find_fills(struct member *member, struct ncref_error *err)
 {
     const struct ncref_hdf5_field *field = member->field;
-    struct ncref_storage *storage = &member->storage;
+    struct ncref_file_var *storage = &member->storage;
     H5D_fill_value_t kind = H5D_FILL_VALUE_ERROR;
     H5D_fill_time_t time = H5D_FILL_TIME_ERROR;
     NCREF_HDF5_TRY(H5Pfill_value_defined(member->properties, &kind));
@@ -119,7 +119,7 @@ static int find_fills(struct member *member, struct ncref_error *err)
 /* A member's chunks cannot be encoded again, and one fill value cannot stand for a whole array. */
 static bool needs_library(const struct member *member)
 {
-    const struct ncref_storage *storage = &member->storage;
+    const struct ncref_file_var *storage = &member->storage;
     const struct ncref_buf *hole = &member->native_hole;
     size_t size = member->field->native_size;
     if (!member->is_unfilled && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
@@ -129,13 +129,13 @@ static bool needs_library(const struct member *member)
     for (size_t i = 0; i < storage->chunk_count; i++)
         if (storage->chunks[i].skipped != 0)
             return true;
-    return ncref_storage_is_short(storage);
+    return ncref_file_var_is_short(storage);
 }
 
 static int describe(struct member *member, struct ncref_error *err)
 {
     const struct ncref_hdf5_field *field = member->field;
-    struct ncref_storage *storage = &member->storage;
+    struct ncref_file_var *storage = &member->storage;
     for (int axis = 0; axis < member->dataset->rank; axis++)
         storage->extent[axis] = member->dataset->extent[axis];
     storage->dtype = ncref_hdf5_dtype(field, field->stored_size, field->big_endian);
@@ -148,7 +148,7 @@ static int describe(struct member *member, struct ncref_error *err)
 /* NCREF_EUNKNOWN says why the member has to be inlined instead. */
 static int put_references(struct member *member, struct ncref_error *err)
 {
-    const struct ncref_storage *storage = &member->storage;
+    const struct ncref_file_var *storage = &member->storage;
     H5D_layout_t layout = H5Pget_layout(member->properties);
     if (layout == H5D_VIRTUAL || H5Pget_external_count(member->properties) > 0)
         return NCREF_FAIL(err, NCREF_EUNFIT, "its values are virtual or lie in other files");
@@ -162,7 +162,7 @@ static int put_references(struct member *member, struct ncref_error *err)
     NCREF_TRY(ncref_hdf5_add_codecs(member->properties, &member->storage, err));
     if (needs_library(member))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "its members cannot be referenced");
-    return ncref_storage_put(storage, member->scan, err);
+    return ncref_file_var_put(storage, member->scan, err);
 }
 
 int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
@@ -176,9 +176,9 @@ int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_data
                                 .dataset = dataset,
                                 .field = &dataset->fields.items[i],
                                 .properties = properties};
-        ncref_storage_init(&member.storage, var);
+        ncref_file_var_init(&member.storage, var);
         int status = put_references(&member, err);
-        ncref_storage_reset(&member.storage);
+        ncref_file_var_reset(&member.storage);
         ncref_buf_reset(&member.native_hole);
         if (status == NCREF_EUNKNOWN) {
             struct ncref_error reason = *err;

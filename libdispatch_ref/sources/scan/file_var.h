@@ -1,16 +1,16 @@
 /* How a variable lies in a file, and its way from there into the scan's data set. */
-#ifndef NCREF_SOURCES_SCAN_STORAGE_H
-#define NCREF_SOURCES_SCAN_STORAGE_H
+#ifndef NCREF_SOURCES_SCAN_FILE_VAR_H
+#define NCREF_SOURCES_SCAN_FILE_VAR_H
 
 #include "sources/scan/scan.h"
 
-struct ncref_stored_chunk {
+struct ncref_file_chunk {
     uint64_t number; /* in the grid over the variable's shape */
     struct ncref_range range;
     uint32_t skipped; /* bit i is set if codec i was not applied to it */
 };
 
-struct ncref_storage {
+struct ncref_file_var {
     struct ncref_var *var;
     uint64_t chunk[NCREF_MAX_RANK];
     /* What the file holds of the variable, which may end before its unlimited dimensions do. */
@@ -19,29 +19,29 @@ struct ncref_storage {
     struct ncref_dtype dtype;
     struct ncref_item *codecs; /* in the order of encoding; may be null */
 
-    /* What an absent chunk reads as, and the same as a stored element. */
+    /* What a chunk that was never written reads as, and the same as a stored element. */
     union ncref_value absent;
     struct ncref_buf hole;
-    /* The stored element that stands for what lies past `extent`. */
+    /* The stored element that the variable shows past `extent`, in its tail. */
     struct ncref_buf tail;
 
-    struct ncref_stored_chunk *chunks; /* in ascending order */
+    struct ncref_file_chunk *chunks; /* in ascending order */
     size_t chunk_count;
     size_t chunk_capacity;
 };
 
 /* One uncompressed chunk of the variable's own type and shape, not yet listed. */
-void ncref_storage_init(struct ncref_storage *storage, struct ncref_var *var);
-void ncref_storage_reset(struct ncref_storage *storage);
-int ncref_storage_add(struct ncref_storage *storage, struct ncref_stored_chunk chunk,
-                      struct ncref_error *err);
+void ncref_file_var_init(struct ncref_file_var *storage, struct ncref_var *var);
+void ncref_file_var_reset(struct ncref_file_var *storage);
+int ncref_file_var_add(struct ncref_file_var *storage, struct ncref_file_chunk chunk,
+                       struct ncref_error *err);
 
 /* Whether the file holds less of the variable than its dimensions show. */
-bool ncref_storage_is_short(const struct ncref_storage *storage);
+bool ncref_file_var_is_short(const struct ncref_file_var *storage);
 
 /* Gives the variable references to its chunks. Inlines a small coordinate, and each chunk that a
  * reader could not take as it lies. NCREF_EUNKNOWN means that nothing was added. */
-int ncref_storage_put(const struct ncref_storage *storage, struct ncref_scan *scan,
-                      struct ncref_error *err);
+int ncref_file_var_put(const struct ncref_file_var *storage, struct ncref_scan *scan,
+                       struct ncref_error *err);
 
 #endif
