@@ -4,8 +4,7 @@
 #include "io/url.h"
 #include "join/attr_option.h"
 #include "model/fingerprint.h"
-#include "sources/zarr/form.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,7 +102,7 @@ static int list_other_targets(struct ncref_append *append, struct ncref_error *e
     for (size_t i = 0; i < base->nodes.count && status == NC_NOERR; i++) {
         const struct ncref_node *node = ncref_store_node_at(base, i);
         if (node->array)
-            status = base->form->each_ref(base, node, list_target, &walk, err);
+            status = ncref_index_each_ref(&node->index, list_target, &walk, err);
     }
     ncref_map_reset(&walk.seen, NULL);
     return status;

@@ -3,7 +3,7 @@
 #include "join/fetch.h"
 
 #include "model/fingerprint.h"
-#include "sources/zarr/form.h"
+#include "sources/zarr/store.h"
 #include "sources/zarr/version.h"
 
 #include <stdlib.h>
@@ -122,8 +122,8 @@ static int need_document(struct survey *survey, size_t place, bool is_inlined,
                          struct ncref_error *err)
 {
     const struct ncref_node *node = survey->node;
-    const struct ncref_document_version *document = &node->version->documents[place];
-    char *key = ncref_array_document_key(node, place);
+    const struct ncref_document_version *document = &node->version.documents[place];
+    char *key = ncref_key_in(node->path, ncref_array_document_name(node, place));
     if (!key)
         return NCREF_FAIL_MEMORY(err);
     struct need *need = NULL;
@@ -146,7 +146,6 @@ static int need_document(struct survey *survey, size_t place, bool is_inlined,
 static int need_object(struct survey *survey, uint64_t chunk, bool is_inlined,
                        struct ncref_ref *ref, struct ncref_error *err)
 {
-    const struct ncref_store *store = survey->input->dataset->store;
     const struct ncref_layout *array = survey->node->array;
     bool is_sample = chunk == 0 || chunk + 1 == array->chunk_count ||
                      (chunk == array->chunk_count / 2 && !is_inlined);
@@ -154,7 +153,7 @@ static int need_object(struct survey *survey, uint64_t chunk, bool is_inlined,
         !(array->sharding && ncref_shard_place(array, chunk).slot == 0))
         return NC_NOERR;
     struct need *need = NULL;
-    NCREF_TRY(store->form->locate(store, survey->node, chunk, NULL, ref, err));
+    NCREF_TRY(ncref_index_locate(&survey->node->index, chunk, NULL, ref, err));
     NCREF_TRY(find_need(survey, ref, &need, err));
     if (!need)
         return NC_NOERR;
@@ -169,8 +168,8 @@ static int need_object(struct survey *survey, uint64_t chunk, bool is_inlined,
 static int need_zarr_array(struct survey *survey, bool is_inlined, struct ncref_error *err)
 {
     const struct ncref_node *node = survey->node;
-    for (size_t i = 0; node->version && i < ncref_array_document_count(node); i++)
-        if (node->version->documents[i].is_there && !node->version->documents[i].is_coded)
+    for (size_t i = 0; i < ncref_array_document_count(node); i++)
+        if (node->version.documents[i].is_there && !node->version.documents[i].is_coded)
             NCREF_TRY(need_document(survey, i, is_inlined, err));
     struct ncref_ref ref = {0};
     int status = NC_NOERR;
@@ -198,7 +197,7 @@ static int survey_holding(struct survey *survey, const struct ncref_holding *hol
         entry->value = store;
         NCREF_TRY(ncref_store_is_zarr(store)
                       ? need_zarr_array(survey, is_inlined, err)
-                      : store->form->each_ref(store, node, need_inlined, survey, err));
+                      : ncref_index_each_ref(&node->index, need_inlined, survey, err));
     }
     return NC_NOERR;
 }
@@ -278,7 +277,7 @@ static int meet_need(void *context, size_t number, struct ncref_error *err)
                                  .pin = &pin};
     int status = ncref_io_run(ncref_settings_current(), &head, 1, err);
     if (status == NC_NOERR && need->is_in_store)
-        status = ncref_version_check_object(need->store, need->node, &head, err);
+        status = ncref_index_check_object(&need->node->index, &head, err);
     if (status == NC_NOERR && head.outcome == NCREF_GOT_BYTES && !head.is_coded &&
         head.identity.size != NCREF_SIZE_UNKNOWN)
         status = extend(need, ncref_map_get(&survey->lines, location), &head, err);
@@ -292,8 +291,9 @@ static int check_array(void *context, size_t number, struct ncref_error *err)
     const struct ncref_map_entry *entry = &((const struct survey *)context)->arrays.entries[number];
     const struct ncref_node *node;
     memcpy(&node, entry->key, sizeof(void *));
-    return ncref_store_is_zarr(entry->value) ? ncref_version_check_array(entry->value, node, err)
-                                             : NC_NOERR;
+    return ncref_store_is_zarr(entry->value)
+               ? ncref_index_recheck(&node->index, node->store->settings, err)
+               : NC_NOERR;
 }
 
 static int record(struct survey *survey, struct ncref_error *err)

@@ -4,8 +4,7 @@
 #include "join/attr_option.h"
 #include "join/fetch.h"
 #include "model/types.h"
-#include "sources/kerchunk/memory_store.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,9 +143,9 @@ static int run(struct ncref_plan *plan, const char *location)
     NCREF_TRY(ncref_plan_compare(plan));
     NCREF_TRY(ncref_plan_gather(plan));
     NCREF_TRY(each_var(plan, ncref_plan_define));
-    NCREF_TRY(ncref_memory_store_new(location, &plan->store, plan->err));
+    NCREF_TRY(ncref_store_new(ncref_settings_current(), location, &plan->store, plan->err));
     NCREF_TRY(ncref_plan_write(plan));
-    ncref_memory_store_seal(plan->store);
+    ncref_store_seal(plan->store);
     NCREF_TRY(ncref_attr_options_record(plan));
     return ncref_plan_fingerprints(plan);
 }

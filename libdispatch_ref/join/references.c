@@ -3,7 +3,8 @@
 #include "join/arrangement.h"
 
 #include "io/io.h"
-#include "sources/kerchunk/memory_store.h"
+#include "model/build.h"
+#include "sources/zarr/store.h"
 #include "sources/zarr/version.h"
 
 #include <stdlib.h>
@@ -53,10 +54,11 @@ static int take_probe(struct mover *mover, const struct probe *probe,
 {
     const struct ncref_stored_form *form = mover->pieces->form;
     const struct ncref_store *from = form->holding->input->dataset->store;
-    NCREF_TRY(ncref_version_check_object(from, form->segment->node, reply, err));
+    NCREF_TRY(ncref_index_check_object(&form->segment->node->index, reply, err));
     if (reply->outcome == NCREF_GOT_ABSENT)
-        return ncref_store_check_absent(from, probe->ref.is_expected, reply->location, err);
-    return ncref_memory_store_put(mover->store, probe->node, probe->chunk, &probe->ref, err);
+        return ncref_check_absent(from->settings, probe->ref.is_expected, reply->location, err);
+    return ncref_index_put((struct ncref_chunk_index *)&probe->node->index, probe->chunk,
+                           &probe->ref, err);
 }
 
 static int run_probes(struct mover *mover, struct ncref_error *err)
@@ -84,7 +86,8 @@ static int run_probes(struct mover *mover, struct ncref_error *err)
 static int put(struct mover *mover, struct probe moved, bool may_be_absent, struct ncref_error *err)
 {
     if (!may_be_absent)
-        return ncref_memory_store_put(mover->store, moved.node, moved.chunk, &moved.ref, err);
+        return ncref_index_put((struct ncref_chunk_index *)&moved.node->index, moved.chunk,
+                               &moved.ref, err);
     if (!mover->probes)
         mover->probes = calloc(PROBE_BATCH, sizeof *mover->probes);
     if (!mover->probes)
@@ -173,8 +176,7 @@ static int move_form(struct mover *mover, struct ncref_error *err)
 
     struct ncref_map locations = {0};
     mover->locations = &locations;
-    const struct ncref_store *from = input->dataset->store;
-    int status = from->form->each_ref(from, form->segment->node, move_ref, mover, err);
+    int status = ncref_index_each_ref(&form->segment->node->index, move_ref, mover, err);
     if (status == NC_NOERR && mover->probe_count > 0)
         status = run_probes(mover, err);
     if (status != NC_NOERR)

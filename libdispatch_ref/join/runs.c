@@ -1,7 +1,7 @@
 /* Which input each step of a variable comes from. */
 #include "join/plan.h"
 
-#include "sources/zarr/form.h"
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 

@@ -181,9 +181,8 @@ int ncref_stored_form_init(struct ncref_stored_form *form, const struct ncref_ho
     else if (holding->joined->conversion == NCREF_UNPACKED)
         NCREF_TRY(ncref_holding_packing(holding, &form->packing, err));
 
-    const struct ncref_store *store = holding->input->dataset->store;
     struct census census = {0};
-    NCREF_TRY(store->form->each_ref(store, segment->node, count_ref, &census, err));
+    NCREF_TRY(ncref_index_each_ref(&segment->node->index, count_ref, &census, err));
     form->has_targets = census.has_targets;
     form->has_absent = census.count < array->chunk_count || census.is_uncertain;
     if (form->has_absent && !is_unpacked)

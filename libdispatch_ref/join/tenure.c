@@ -52,7 +52,6 @@ static int survey_segment(struct survey *survey, struct ncref_error *err)
 {
     const struct ncref_holding *holding = survey->holding;
     const struct ncref_segment *segment = survey->segment;
-    const struct ncref_store *store = holding->input->dataset->store;
     int axis = holding->adds_axis ? -1 : holding->axis;
     uint64_t steps = axis >= 0 ? segment->shape[axis] : 1;
     uint64_t chunk = axis >= 0 ? segment->chunk[axis] : 1;
@@ -63,7 +62,7 @@ static int survey_segment(struct survey *survey, struct ncref_error *err)
     survey->row_tenure = calloc(survey->rows + 1, 1);
     if (!survey->row_tenure)
         return NCREF_FAIL_MEMORY(err);
-    int status = store->form->each_ref(store, segment->node, note_ref, survey, err);
+    int status = ncref_index_each_ref(&segment->node->index, note_ref, survey, err);
     uint8_t *tenure = holding->tenure + (axis == holding->var->segment_axis ? segment->start : 0);
     for (uint64_t step = 0; step < steps; step++)
         tenure[step] = (uint8_t)ncref_max(tenure[step], survey->row_tenure[step / chunk]);

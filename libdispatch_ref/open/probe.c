@@ -4,9 +4,9 @@
 #include "io/location.h"
 #include "open/table.h"
 #include "sources/kerchunk/recent.h"
-#include "sources/scan/fingerprint.h"
-#include "sources/zarr/import.h"
+#include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
+#include "sources/zarr/store.h"
 
 #include <string.h>
 

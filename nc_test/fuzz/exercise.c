@@ -3,7 +3,7 @@
 #include "nc_test/fuzz/target.h"
 #include "open/open.h"
 #include "read/reader.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 #include <string.h>
 
@@ -69,7 +69,7 @@ static void walk_refs(const struct ncref_store *store)
             continue;
         uint64_t next_chunk = 0;
         struct ncref_error unused;
-        (void)store->form->each_ref(store, node, check_order, &next_chunk, &unused);
+        (void)ncref_index_each_ref(&node->index, check_order, &next_chunk, &unused);
         fuzz_require(next_chunk <= node->array->chunk_count);
     }
 }

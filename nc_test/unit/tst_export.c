@@ -2,8 +2,7 @@
 #include "check.h"
 
 #include "model/types.h"
-#include "sources/kerchunk/memory_store.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 #include "write/zarr/documents.h"
 
 static struct ncref_error err;
@@ -128,7 +127,7 @@ static struct ncref_store *export(const struct ncref_dataset *dataset, int zarr_
 {
     struct ncref_store *store;
     struct ncref_documents documents = {0};
-    REQUIRE(ncref_memory_store_new("/set.json", &store, &err) == NC_NOERR);
+    REQUIRE(ncref_store_new(ncref_settings_current(), "/set.json", &store, &err) == NC_NOERR);
     for (size_t i = dataset->var_count; i-- > 0;) {
         union ncref_value absent = absent_of(dataset->vars[i]);
         struct ncref_zarr_layout layout = {
@@ -141,7 +140,7 @@ static struct ncref_store *export(const struct ncref_dataset *dataset, int zarr_
             CHECK_OK(ncref_export_group(dataset->groups[i], zarr_format, &documents, &err), &err));
         store_as_text(&documents, store);
     }
-    ncref_memory_store_seal(store);
+    ncref_store_seal(store);
     return store;
 }
 

@@ -11,7 +11,7 @@
 #include "scan/sources.h"
 #include "sources/kerchunk/parse.h"
 #include "sources/scan/scan.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 #include "write/set/json.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "sources/kerchunk/chunk_keys.h"
 
 #include "base/varint.h"
-#include "sources/kerchunk/memory_store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -150,9 +149,9 @@ static bool take_key(const uint8_t **at, const uint8_t *end, struct ncref_chunk_
 }
 
 struct owner {
-    const struct ncref_node *node;
-    struct ncref_chunk_table *table; /* null until it has a chunk */
-    bool has_other_separator;        /* some key would fit but for its separator */
+    struct ncref_node *node;
+    bool has_chunks;
+    bool has_other_separator; /* some key would fit but for its separator */
 };
 
 struct assignment {
@@ -163,7 +162,7 @@ struct assignment {
     struct owner *head_owner;
 };
 
-static bool add_owner(struct assignment *assignment, const struct ncref_node *node)
+static bool add_owner(struct assignment *assignment, struct ncref_node *node)
 {
     struct ncref_buf *start = &assignment->text;
     ncref_buf_truncate(start, 0);
@@ -235,38 +234,33 @@ static bool assign_all(struct assignment *assignment)
         struct owner *owner = find_owner(assignment, &key, &first);
         if (!owner || !find_chunk(owner, &key, first, &chunk))
             continue;
-        if (!owner->table) {
-            owner->table = ncref_memory_store_table(owner->node);
-            uint64_t expected = first == 0 ? keys->counts[key.head] : 0;
-            if (!owner->table || !ncref_chunk_table_expect(owner->table, expected))
-                return false;
-        }
-        if (!ncref_chunk_table_put(owner->table, chunk, place))
+        struct ncref_chunk_table *table = &owner->node->memory.table;
+        bool is_first = !owner->has_chunks;
+        owner->has_chunks = true;
+        if ((is_first && first == 0 && !ncref_chunk_table_expect(table, keys->counts[key.head])) ||
+            !ncref_chunk_table_put(table, chunk, place))
             return false;
     }
     return !assignment->text.failed;
 }
 
 /* Fails an array that would otherwise read as something that its keys did not mean. */
-static bool refuse_misleading(const struct owner *owner)
+static int refuse_misleading(const struct owner *owner, struct ncref_error *err)
 {
     struct ncref_layout *array = owner->node->array;
-    bool keys_are_misspelled = owner->has_other_separator && !array->refs;
+    bool keys_are_misspelled = owner->has_other_separator && !owner->has_chunks;
     if (array->unreadable || !(keys_are_misspelled || array->sharding))
-        return true;
+        return NC_NOERR;
     ncref_json_free(array->codecs); /* so that no other set refers to these chunks either */
     array->codecs = NULL;
-    array->unreadable = malloc(sizeof *array->unreadable);
-    if (!array->unreadable)
-        return false;
     if (array->sharding)
-        ncref_error_set(array->unreadable, NCREF_EUNKNOWN,
+        ncref_error_set(err, NCREF_EUNKNOWN,
                         "shards are read in Zarr stores, not in reference sets");
     else
-        ncref_error_set(array->unreadable, NCREF_EBROKEN,
+        ncref_error_set(err, NCREF_EBROKEN,
                         "its chunk keys do not use the dimension_separator \"%c\"",
                         array->key_separator);
-    return true;
+    return ncref_node_refuse(owner->node, err);
 }
 
 int ncref_chunk_keys_assign(const struct ncref_chunk_keys *keys, struct ncref_store *store,
@@ -275,12 +269,12 @@ int ncref_chunk_keys_assign(const struct ncref_chunk_keys *keys, struct ncref_st
     struct assignment assignment = {.keys = keys, .head = UINT32_MAX};
     bool ok = true;
     for (size_t i = 0; ok && i < store->nodes.count; i++) {
-        const struct ncref_node *node = ncref_store_node_at(store, i);
+        struct ncref_node *node = ncref_store_node_at(store, i);
         ok = !node->array || add_owner(&assignment, node);
     }
     ok = ok && assign_all(&assignment);
     for (size_t i = 0; ok && i < assignment.owners.count; i++)
-        ok = refuse_misleading(assignment.owners.entries[i].value);
+        ok = refuse_misleading(assignment.owners.entries[i].value, err) == NC_NOERR;
     ncref_map_reset(&assignment.owners, free);
     ncref_buf_reset(&assignment.text);
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);

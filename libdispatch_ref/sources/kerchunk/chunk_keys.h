@@ -49,7 +49,7 @@ void ncref_chunk_keys_spell(const struct ncref_chunk_keys *keys, const struct nc
 int ncref_chunk_keys_add(struct ncref_chunk_keys *keys, const struct ncref_chunk_key *key,
                          struct ncref_error *err);
 
-/* Enters each reference in the table of its array in a memory store. A key that no Zarr reader
+/* Enters each reference in the table of its array. A key that no Zarr reader
  * would ask for is passed over. */
 int ncref_chunk_keys_assign(const struct ncref_chunk_keys *keys, struct ncref_store *store,
                             struct ncref_error *err);

@@ -4,10 +4,9 @@
 #include "sources/kerchunk/chunk_keys.h"
 #include "sources/kerchunk/gen.h"
 #include "sources/kerchunk/linked_metadata.h"
-#include "sources/kerchunk/memory_store.h"
 #include "sources/kerchunk/template.h"
 #include "sources/kerchunk/values.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -275,7 +274,7 @@ static int parse(struct parser *parser)
     NCREF_TRY(ncref_linked_metadata_fetch(&parser->linked, parser->store, parser->err));
     NCREF_TRY(check_for_metadata(parser->store, parser->err));
     NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
-    ncref_memory_store_seal(parser->store);
+    ncref_store_seal(parser->store);
     return NC_NOERR;
 }
 
@@ -283,9 +282,8 @@ int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_jso
                          const char *location, struct ncref_store **store, bool *is_self_contained)
 {
     struct parser parser = {.json = json, .err = json->err};
-    NCREF_TRY(ncref_memory_store_new(location, &parser.store, parser.err));
-    parser.store->settings = settings;
-    parser.chunk_values.list = ncref_memory_store_list(parser.store);
+    NCREF_TRY(ncref_store_new(settings, location, &parser.store, parser.err));
+    parser.chunk_values.list = &parser.store->refs;
     parser.linked_values.list = &parser.linked.refs;
 
     int status = parse(&parser);

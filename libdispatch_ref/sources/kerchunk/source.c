@@ -4,7 +4,7 @@
 #include "sources/kerchunk/parse.h"
 #include "sources/kerchunk/recent.h"
 #include "sources/kerchunk/text.h"
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 static bool is_utf16(struct ncref_slice start)
 {

@@ -4,6 +4,12 @@
 
 #include "model/index.h"
 
+#include <inttypes.h>
+
+#define NCREF_PARTITION_NAME "refs.%" PRIu64 ".parq"
+/* The member of .zmetadata that lists the partitions; see source.c. */
+#define NCREF_PARTITIONS "ncref_partitions"
+
 int ncref_partition_parse(const uint8_t *file, size_t size, uint64_t max_rows,
                           struct ncref_block *partition, struct ncref_error *err);
 

@@ -1,27 +1,8 @@
-#include "sources/zarr/consolidated.h"
+/* Metadata that one document holds for a whole store. */
+#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Takes `document` over. Kerchunk's documentation has documents as strings of JSON. */
-static int add_v2_document(struct ncref_store *store, struct ncref_item *document,
-                           struct ncref_error *err)
-{
-    char *key = strdup(document->name);
-    int status = key ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    if (key && ncref_key_is_metadata(key, strlen(key))) {
-        if (ncref_json_is_string(document)) {
-            status = ncref_store_add_metadata_text(store, key, document->text,
-                                                   ncref_json_text_size(document), err);
-        } else {
-            status = ncref_store_add_metadata(store, key, document, err);
-            document = NULL;
-        }
-    }
-    ncref_json_free(document);
-    free(key);
-    return status;
-}
 
 int ncref_store_add_consolidated_v2(struct ncref_store *store, struct ncref_item *zmetadata,
                                     struct ncref_error *err)
@@ -29,9 +10,23 @@ int ncref_store_add_consolidated_v2(struct ncref_store *store, struct ncref_item
     struct ncref_item *documents = ncref_json_member(zmetadata, "metadata");
     if (!ncref_json_is_object(documents))
         return NCREF_FAIL(err, NCREF_EBROKEN, ".zmetadata has no object \"metadata\"");
-    while (documents->first)
-        NCREF_TRY(add_v2_document(store, ncref_json_take(documents, documents->first), err));
-    return NC_NOERR;
+    int status = NC_NOERR;
+    for (struct ncref_item *next = documents->first; next && status == NC_NOERR;) {
+        struct ncref_item *document = next;
+        char *key = document->name;
+        next = document->next;
+        if (!ncref_key_is_metadata(key, strlen(key)))
+            continue;
+        document->name = NULL; /* the key outlives the document */
+        /* Kerchunk's documentation has documents as strings of JSON. */
+        status =
+            ncref_json_is_string(document)
+                ? ncref_store_add_metadata_text(store, key, document->text, document->text_size,
+                                                err)
+                : ncref_store_add_metadata(store, key, ncref_json_take(documents, document), err);
+        free(key);
+    }
+    return status;
 }
 
 struct ncref_item *ncref_take_consolidated_v3(struct ncref_item *document)

@@ -1,8 +1,10 @@
-#include "sources/zarr/nczarr.h"
+/* netCDF-C's own dialect of Zarr v2. */
+#include "sources/zarr/steps.h"
 
 #include "base/base64.h"
+#include "io/url.h"
 #include "plugins/hdf5_filters.h"
-#include "sources/zarr/ancestors.h"
+#include "sources/zarr/root.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,9 +19,8 @@
  */
 struct root {
     const struct ncref_store *store;
-    bool was_sought;
-    const char *release; /* of the netCDF-C that wrote it, or null */
-    struct ncref_ancestors ancestors;
+    const char *release;          /* of the netCDF-C that wrote it, or null */
+    struct ncref_item *ancestors; /* the attributes of the groups above the store, nearest first */
 };
 
 struct correction {
@@ -30,28 +31,66 @@ struct correction {
     bool is_changed;
 };
 
-static const char *writing_release(const struct ncref_node *group)
+static const char *writing_release(const struct ncref_item *attributes)
 {
-    const char *properties = ncref_json_member_text(group->attributes, "_NCProperties");
+    const char *properties = ncref_json_member_text(attributes, "_NCProperties");
     const char *version = properties ? strstr(properties, "netcdf=") : NULL;
     return version && strstr(properties, "nczarr=") ? version + strlen("netcdf=") : NULL;
 }
 
-static bool names_release(const struct ncref_node *group)
+/* Takes the last part off the location's path. False if it has none. */
+static bool go_up(char *location)
 {
-    return writing_release(group) != NULL;
+    struct ncref_slice path = ncref_url_split(location).path;
+    size_t size = path.size;
+    while (size > 0 && path.start[size - 1] == '/')
+        size--;
+    if (size == 0)
+        return false;
+    while (size > 0 && path.start[size - 1] != '/')
+        size--;
+    const char *query = path.start + path.size;
+    memmove(location + (path.start - location) + size, query, strlen(query) + 1);
+    return true;
 }
 
+/* Leaves *attributes null if the folder is no group, or cannot be read. */
+static int fetch_group(const struct ncref_settings *settings, const char *folder,
+                       struct ncref_item **attributes, struct ncref_error *err)
+{
+    struct ncref_key_batch batch = {0};
+    int status = ncref_ask_for_document(&batch, folder, "", ".zgroup", err);
+    if (status == NC_NOERR)
+        status = ncref_ask_for_document(&batch, folder, "", ".zattrs", err);
+    if (status == NC_NOERR)
+        status = ncref_io_run(settings, batch.requests, batch.count, err);
+    if (status == NC_NOERR && batch.requests[0].outcome == NCREF_GOT_BYTES) {
+        const struct ncref_block *text = &batch.requests[1].body;
+        status = batch.requests[1].outcome == NCREF_GOT_BYTES
+                     ? ncref_json_parse(text->data, text->size, attributes, err)
+                     : ncref_json_parse("{}", strlen("{}"), attributes, err);
+    }
+    ncref_key_batch_reset(&batch);
+    return status == NC_ENOMEM ? status : NC_NOERR;
+}
+
+/* Goes up a round trip a level, until a group names the release or a folder is no group. */
 static int seek_root(struct root *root, struct ncref_error *err)
 {
-    if (root->release || root->was_sought)
+    if (root->release || root->ancestors)
         return NC_NOERR;
-    root->was_sought = true;
-    struct ncref_ancestors *above = &root->ancestors;
-    NCREF_TRY(ncref_ancestors_fetch(root->store->settings, root->store->location, names_release,
-                                    above, err));
-    root->release = above->count > 0 ? writing_release(&above->groups[above->count - 1]) : NULL;
-    return NC_NOERR;
+    root->ancestors = ncref_json_new_array();
+    char *location = strdup(root->store->location);
+    int status = location && root->ancestors ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    while (status == NC_NOERR && !root->release && go_up(location)) {
+        struct ncref_item *attributes = NULL;
+        status = fetch_group(root->store->settings, location, &attributes, err);
+        if (!ncref_json_push(root->ancestors, attributes))
+            break;
+        root->release = writing_release(attributes);
+    }
+    free(location);
+    return status;
 }
 
 static bool was_written_before(const struct root *root, const char *release)
@@ -150,19 +189,19 @@ static unsigned type_size(const struct ncref_dtype *dtype)
     return is_string ? STRING_POINTER_BYTES : (unsigned)dtype->size;
 }
 
-/* The group of a dimension such as "/g/y", whose path starts at the root; or null. */
-static const struct ncref_node *group_of(const struct root *root, const char *path)
+/* The note of a dimension's group, or null. A path such as "/g/y" starts at the root. */
+static const struct ncref_item *group_note(const struct root *root, const char *path)
 {
-    const struct ncref_ancestors *above = &root->ancestors;
-    for (size_t level = above->count; level > 0; level--) {
+    for (int level = ncref_json_count(root->ancestors); level > 0; level--) {
         path = strchr(path + 1, '/');
         if (!path)
-            return &above->groups[level - 1];
+            return ncref_json_member_in_any_case(ncref_json_at(root->ancestors, level - 1),
+                                                 NCREF_GROUP_NOTE);
     }
     const char *slash = strrchr(path, '/');
     const struct ncref_map_entry *group = ncref_map_find(
         &root->store->nodes, path + 1, slash > path ? (size_t)(slash - path) - 1 : 0);
-    return group ? group->value : NULL;
+    return group ? ncref_note(group->value, NCREF_GROUP_NOTE) : NULL;
 }
 
 /* Only 4.9.3 and later have unlimited dimensions, and only their annotations say which. */
@@ -174,12 +213,10 @@ static bool has_fixed_rows(const struct correction *correction)
     const struct ncref_item *note = ncref_note(correction->node, NCREF_ARRAY_NOTE);
     const char *path = ncref_json_text(ncref_json_at(
         ncref_json_member(note, "dimension_references"), correction->array->rank - 1));
-    const struct ncref_node *group =
-        path && *path == '/' && correction->root->release ? group_of(correction->root, path) : NULL;
-    if (!group)
+    if (!path || *path != '/' || !correction->root->release)
         return false;
     const struct ncref_item *dimension =
-        ncref_json_member(ncref_json_member(ncref_note(group, NCREF_GROUP_NOTE), "dimensions"),
+        ncref_json_member(ncref_json_member(group_note(correction->root, path), "dimensions"),
                           strrchr(path, '/') + 1);
     return dimension && !ncref_json_member(dimension, "unlimited");
 }
@@ -239,7 +276,7 @@ static void correct_dimensions(const struct correction *correction)
 {
     const struct ncref_node *top = ncref_store_node_at(correction->root->store, 0);
     if (!ncref_note(top, NCREF_GROUP_NOTE) || ncref_note(top, "_nczarr_superblock") ||
-        names_release(top))
+        writing_release(top->attributes))
         return;
     const struct ncref_item *paths =
         ncref_json_member(ncref_note(correction->node, NCREF_ARRAY_NOTE), "dimension_references");
@@ -265,21 +302,19 @@ static int correct_array(struct root *root, struct ncref_node *node, struct ncre
         NCREF_TRY(correct_codec(&correction, filter, err));
     NCREF_TRY(correct_codec(&correction, ncref_json_member(node->metadata, "compressor"), err));
     correct_dimensions(&correction);
-    if (!correction.is_changed)
-        return NC_NOERR;
-    ncref_layout_free(node->array);
-    return ncref_array_parse(node->metadata, &node->array, err);
+    return correction.is_changed ? ncref_node_parse_array(node, err) : NC_NOERR;
 }
 
 int ncref_nczarr_correct(struct ncref_store *store, struct ncref_error *err)
 {
-    struct root root = {.store = store, .release = writing_release(ncref_store_node_at(store, 0))};
+    struct root root = {.store = store,
+                        .release = writing_release(ncref_store_node_at(store, 0)->attributes)};
     int status = NC_NOERR;
     for (size_t i = 0; i < store->nodes.count && status == NC_NOERR; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
         if (node->array)
             status = correct_array(&root, node, err);
     }
-    ncref_ancestors_reset(&root.ancestors);
+    ncref_json_free(root.ancestors);
     return status;
 }

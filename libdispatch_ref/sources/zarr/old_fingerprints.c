@@ -19,20 +19,6 @@ static char *line_of(const struct ncref_item *member)
     return ncref_json_is_string(member) ? member->text : no_line;
 }
 
-int ncref_fingerprints_index(const struct ncref_store *store, struct ncref_map *lines,
-                             struct ncref_error *err)
-{
-    const struct ncref_item *members = lines_of(store);
-    const struct ncref_item *member = NULL;
-    NCREF_JSON_EACH (member, members) {
-        struct ncref_map_entry *entry = ncref_map_add(lines, member->name, strlen(member->name));
-        if (entry == NULL)
-            return NCREF_FAIL_MEMORY(err);
-        entry->value = line_of(member);
-    }
-    return NC_NOERR;
-}
-
 int ncref_fingerprints_put(struct ncref_store *store, const char *target, const char *line,
                            struct ncref_error *err)
 {

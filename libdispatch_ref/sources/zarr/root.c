@@ -141,14 +141,31 @@ void ncref_root_reset(struct ncref_root *root)
     free(root->folder);
 }
 
-int ncref_root_new_store(const struct ncref_root *root, const struct ncref_store_form *form,
-                         struct ncref_store **store, struct ncref_error *err)
+int ncref_root_new_store(const struct ncref_root *root, const char *form,
+                         const struct ncref_index_ops *ops, struct ncref_store **store,
+                         struct ncref_error *err)
 {
-    NCREF_TRY(ncref_store_new(form, root->folder, store, err));
-    (*store)->settings = root->settings;
+    NCREF_TRY(ncref_store_new(root->settings, root->folder, store, err));
+    struct ncref_store *made = *store;
     const struct ncref_identity *identity = &root->batch.requests[root->first].identity;
-    NCREF_TRY(ncref_version_begin(*store, keys[root->first].name, identity, err));
-    (*store)->version->has_own_documents =
-        root->documents[NCREF_ZARR_JSON] || root->documents[NCREF_ZGROUP];
+    made->form = form;
+    made->index = (struct ncref_chunk_index){.ops = ops, .version = &ncref_zarr_version_ops};
+    made->time = ncref_open_time_of(root->folder, identity);
+    made->root_key = keys[root->first].name;
+    made->version.documents[0] =
+        (struct ncref_document_version){.is_there = true, .identity = *identity};
+    made->has_own_documents = root->documents[NCREF_ZARR_JSON] || root->documents[NCREF_ZGROUP];
     return NC_NOERR;
+}
+
+int ncref_ask_for_document(struct ncref_key_batch *batch, const char *folder, const char *path,
+                           const char *name, struct ncref_error *err)
+{
+    const struct ncref_request request = {
+        .span = NCREF_SPAN_WHOLE, .length = NCREF_MAX_DOCUMENT_BYTES, .flags = NCREF_MAY_BE_ABSENT};
+    char *key = ncref_key_in(path, name);
+    int status =
+        key ? ncref_key_batch_add(batch, folder, key, &request, err) : NCREF_FAIL_MEMORY(err);
+    free(key);
+    return status;
 }

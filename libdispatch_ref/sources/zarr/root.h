@@ -3,7 +3,6 @@
 #ifndef NCREF_SOURCES_ZARR_ROOT_H
 #define NCREF_SOURCES_ZARR_ROOT_H
 
-#include "model/batch.h"
 #include "sources/zarr/store.h"
 
 /* The most that one metadata document may hold. */
@@ -29,11 +28,14 @@ void ncref_root_reset(struct ncref_root *root);
 const char *ncref_root_key_name(enum ncref_root_key key);
 /* Whether a location ends in the name of one of the documents. */
 bool ncref_root_is_document(const char *location);
-/* An empty store that knows which version of the root it is read from. The caller releases it, also
- * after a failure. */
-int ncref_root_new_store(const struct ncref_root *root, const struct ncref_store_form *form,
-                         struct ncref_store **store, struct ncref_error *err);
+/* An empty store that knows which version of the root it is read from. */
+int ncref_root_new_store(const struct ncref_root *root, const char *form,
+                         const struct ncref_index_ops *ops, struct ncref_store **store,
+                         struct ncref_error *err);
 
+/* Adds a request for a document, which may be absent, of the group or array at `path`. */
+int ncref_ask_for_document(struct ncref_key_batch *batch, const char *folder, const char *path,
+                           const char *name, struct ncref_error *err);
 /* For a request's `accepts`. Some servers answer a missing key with a page and status 200. */
 bool ncref_starts_like_document(const uint8_t *start, size_t size);
 /* Whether a failed request may only mean that a remote document is not there. A bucket that may not

@@ -3,22 +3,19 @@
 #include "sources/source.h"
 
 #include "io/location.h"
-#include "sources/zarr/consolidated.h"
-#include "sources/zarr/form.h"
-#include "sources/zarr/import.h"
-#include "sources/zarr/nczarr.h"
+#include "sources/zarr/index.h"
 #include "sources/zarr/root.h"
-#include "sources/zarr/stale.h"
+#include "sources/zarr/steps.h"
 #include "sources/zarr/version.h"
-#include "sources/zarr/walk.h"
 #include "sources/zarr/written.h"
 
 /* A Zarr store that has only the root's document `key`, or nothing if that is .zmetadata. */
 static int new_zarr_store(const struct ncref_root *root, enum ncref_root_key key,
                           struct ncref_store **store, struct ncref_error *err)
 {
-    NCREF_TRY(
-        ncref_root_new_store(root, ncref_zarr_form(key == NCREF_ZARR_JSON ? 3 : 2), store, err));
+    NCREF_TRY(ncref_root_new_store(root, key == NCREF_ZARR_JSON ? "Zarr v3" : "Zarr v2",
+                                   &ncref_zarr_index_ops, store, err));
+    (*store)->is_zarr = true;
     (*store)->absence = NCREF_LEFT_OUT;
     if (key == NCREF_ZMETADATA)
         return NC_NOERR;
@@ -26,8 +23,8 @@ static int new_zarr_store(const struct ncref_root *root, enum ncref_root_key key
     if (!document)
         return NCREF_FAIL_MEMORY(err);
     NCREF_TRY(ncref_store_add_metadata(*store, ncref_root_key_name(key), document, err));
-    return ncref_version_note_document(*store, ncref_store_node_at(*store, 0), 0,
-                                       &root->batch.requests[key], err);
+    ncref_version_note_document(ncref_store_node_at(*store, 0), 0, &root->batch.requests[key]);
+    return NC_NOERR;
 }
 
 /* Leaves *store null if there is no consolidated metadata. */
@@ -40,7 +37,7 @@ static int read_consolidated(struct ncref_root *root, struct ncref_store **store
         return NC_NOERR;
     int status = new_zarr_store(root, key, store, err);
     if (status == NC_NOERR) {
-        (*store)->version->is_consolidated = true;
+        (*store)->is_consolidated = true;
         status =
             v3 ? ncref_store_add_consolidated_v3(*store, v3, err)
                : ncref_store_add_consolidated_v2(*store, root->documents[NCREF_ZMETADATA], err);
@@ -110,10 +107,8 @@ static int open_zarr(struct ncref_probe *probe, struct ncref_dataset **dataset,
     /* A store that went away while it was listed would pass for one with fewer arrays. */
     if (status == NC_NOERR && is_thorough && !is_local && has_own_documents(probe->root))
         status = ncref_version_check_root(store, err);
-    if (status == NC_NOERR) {
-        ncref_store_make_indexes(store);
+    if (status == NC_NOERR)
         status = ncref_dataset_import(store, dataset, err);
-    }
     ncref_store_release(store);
     return status;
 }

@@ -1,9 +1,8 @@
-#include "sources/zarr/stale.h"
 
+/* Consolidated metadata that no longer says what the arrays' own documents say. */
 #include "sources/zarr/version.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Consolidating prints each document again, so 1e-05 may come back as 1e-5. */
@@ -133,18 +132,10 @@ static int fail_as_stale(const struct ncref_node *node, const char *what, struct
                       node->path, what);
 }
 
-int ncref_fail_as_lost(const struct ncref_node *node, struct ncref_error *err)
-{
-    return NCREF_FAIL(err, NCREF_EBROKEN,
-                      "the store's consolidated metadata lists \"%.200s\", which is not there: "
-                      "it was deleted, or has not been uploaded",
-                      node->path);
-}
-
 static int check_metadata(const struct ncref_node *node, const struct ncref_item *own,
                           struct ncref_error *err)
 {
-    const struct ncref_item *consolidated = node->version->consolidated;
+    const struct ncref_item *consolidated = node->consolidated;
     if (ncref_json_equal(consolidated, own))
         return NC_NOERR;
     if (!means_the_same(ncref_json_member(consolidated, "dimension_names"),
@@ -192,19 +183,6 @@ static bool is_stale(const struct ncref_node *old, const struct ncref_node *now)
            changed_attribute(old->attributes, now->attributes);
 }
 
-static int refuse_without_attributes(const struct ncref_node *node, const char *attribute,
-                                     struct ncref_error *err)
-{
-    node->array->unreadable = malloc(sizeof *node->array->unreadable);
-    if (!node->array->unreadable)
-        return NCREF_FAIL_MEMORY(err);
-    ncref_error_set(node->array->unreadable, NCREF_EBROKEN,
-                    "its .zattrs is missing, though the consolidated metadata gives it the "
-                    "attribute %.200s; restore that file, or consolidate the store again",
-                    attribute);
-    return NC_NOERR;
-}
-
 int ncref_stale_survey(struct ncref_store *own, const struct ncref_store *consolidated,
                        struct ncref_error *err)
 {
@@ -217,8 +195,13 @@ int ncref_stale_survey(struct ncref_store *own, const struct ncref_store *consol
             return NCREF_FAIL_MEMORY(err);
         bool lacks_file = old && now->array->zarr_format == 2 && !now->attributes;
         const char *attribute = lacks_file ? changed_attribute(old->attributes, NULL) : NULL;
-        if (attribute && !now->array->unreadable)
-            NCREF_TRY(refuse_without_attributes(now, attribute, err));
+        if (!attribute || now->array->unreadable)
+            continue;
+        ncref_error_set(err, NCREF_EBROKEN,
+                        "its .zattrs is missing, though the consolidated metadata gives it the "
+                        "attribute %.200s; restore that file, or consolidate the store again",
+                        attribute);
+        NCREF_TRY(ncref_node_refuse(now, err));
     }
     for (size_t i = 0; i < consolidated->nodes.count; i++) {
         const struct ncref_node *old = ncref_store_node_at(consolidated, i);

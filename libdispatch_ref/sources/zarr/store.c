@@ -1,9 +1,5 @@
 #include "sources/zarr/store.h"
 
-#include "io/location.h"
-#include "sources/parquet/form.h"
-#include "sources/zarr/version.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,15 +26,23 @@ static struct ncref_node *node_for(struct ncref_store *store, const char *path, 
     return node;
 }
 
+static void free_array(struct ncref_node *node)
+{
+    if (!node->array)
+        return;
+    free(node->array->refs);
+    ncref_layout_free(node->array);
+    ncref_chunk_table_reset(&node->memory.table);
+    node->array = NULL;
+}
+
 static void free_node(void *value)
 {
     struct ncref_node *node = value;
-    ncref_layout_free(node->array);
+    free_array(node);
     ncref_json_free(node->metadata);
     ncref_json_free(node->attributes);
-    if (node->version)
-        ncref_json_free(node->version->consolidated);
-    free(node->version);
+    ncref_json_free(node->consolidated);
     free(node);
 }
 
@@ -47,25 +51,24 @@ static void free_store(struct ncref_store *store)
     ncref_map_reset(&store->nodes, free_node);
     ncref_map_reset(&store->stale, NULL);
     ncref_map_reset(&store->lost, NULL);
-    free(store->version);
+    ncref_ref_list_reset(&store->refs);
+    free(store->state);
     free(store->location);
     free(store);
 }
 
-int ncref_store_new(const struct ncref_store_form *form, const char *location,
+int ncref_store_new(const struct ncref_settings *settings, const char *location,
                     struct ncref_store **store, struct ncref_error *err)
 {
-    struct ncref_store *made = calloc(1, sizeof *made);
+    struct ncref_store *made = malloc(sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);
-    made->users = 1;
-    made->settings = ncref_settings_current();
-    made->location = strdup(location);
+    *made = (struct ncref_store){
+        .form = "Kerchunk JSON", .location = strdup(location), .settings = settings, .users = 1};
     if (!made->location || !node_for(made, "", 0)) {
         free_store(made);
         return NCREF_FAIL_MEMORY(err);
     }
-    made->form = form;
     *store = made;
     return NC_NOERR;
 }
@@ -78,10 +81,13 @@ struct ncref_store *ncref_store_retain(struct ncref_store *store)
 
 void ncref_store_release(struct ncref_store *store)
 {
-    if (!store || --store->users > 0)
-        return;
-    store->form->release(store);
-    free_store(store);
+    if (store && --store->users == 0)
+        free_store(store);
+}
+
+char *ncref_key_in(const char *path, const char *name)
+{
+    return ncref_format("%s%s%s", path, *path ? "/" : "", name);
 }
 
 bool ncref_key_is_metadata(const char *key, size_t size)
@@ -119,6 +125,29 @@ static int check_metadata(const char *key, const struct ncref_item *document,
     return NC_NOERR;
 }
 
+int ncref_node_parse_array(struct ncref_node *node, struct ncref_error *err)
+{
+    free_array(node);
+    NCREF_TRY(ncref_array_parse(node->metadata, &node->array, err));
+    if (!node->store->index.ops) {
+        ncref_memory_index_init(&node->memory, node->path, node->array, &node->store->refs);
+        return NC_NOERR;
+    }
+    node->index = node->store->index;
+    node->index.name = node->path;
+    node->index.layout = node->array;
+    return NC_NOERR;
+}
+
+int ncref_node_refuse(const struct ncref_node *node, struct ncref_error *err)
+{
+    node->array->unreadable = malloc(sizeof *err);
+    if (!node->array->unreadable)
+        return NCREF_FAIL_MEMORY(err);
+    *node->array->unreadable = *err;
+    return NC_NOERR;
+}
+
 /* Takes `document` over. */
 static int describe_node(struct ncref_node *node, const char *name, struct ncref_item *document,
                          struct ncref_error *err)
@@ -136,11 +165,9 @@ static int describe_node(struct ncref_node *node, const char *name, struct ncref
     }
     if (is_v3)
         replace(&node->attributes, ncref_json_take_member(document, "attributes"));
-    ncref_layout_free(node->array);
-    node->array = NULL;
     replace(&node->metadata, document);
     if (is_array)
-        return ncref_array_parse(document, &node->array, err);
+        return ncref_node_parse_array(node, err);
     return is_v3 ? ncref_node_check_v3(document, err) : NC_NOERR;
 }
 
@@ -190,44 +217,22 @@ int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *
     return ncref_target_location(&place, ref, location, err);
 }
 
-int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
-                             const char *location, struct ncref_error *err)
+static int stop_at_target(void *absence, uint64_t chunk, const struct ncref_ref *ref,
+                          struct ncref_error *err)
 {
-    return ncref_check_absent(store->settings, is_expected, location, err);
+    (void)chunk, (void)err;
+    *(enum ncref_absence *)absence = ncref_absence_shown_by(ref);
+    return ref->kind == NCREF_REF_INLINE ? NC_NOERR : NC_EEXIST;
 }
 
-static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
-                  const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err)
+void ncref_store_seal(struct ncref_store *store)
 {
-    const struct ncref_node *node = ncref_index_node(index);
-    return node->store->form->locate(node->store, node, chunk, page, ref, err);
-}
-
-static int parse_page(const struct ncref_chunk_index *index, uint64_t number, const uint8_t *bytes,
-                      size_t size, struct ncref_block *page, struct ncref_error *err)
-{
-    const struct ncref_node *node = ncref_index_node(index);
-    return node->store->form->parse_index(node->store, node, number, bytes, size, page, err);
-}
-
-static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
-                    struct ncref_error *err)
-{
-    const struct ncref_node *node = ncref_index_node(index);
-    return node->store->form->each_ref(node->store, node, visit, context, err);
-}
-
-void ncref_store_make_indexes(struct ncref_store *store)
-{
-    static const struct ncref_index_ops ops = {
-        locate, parse_page, each_ref, ncref_parquet_locate_absent, ncref_parquet_note_absent_page};
     for (size_t i = 0; i < store->nodes.count; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
-        node->index =
-            (struct ncref_chunk_index){.ops = &ops,
-                                       .name = node->path,
-                                       .layout = node->array,
-                                       .page_chunks = ncref_parquet_record_size(store),
-                                       .version = store->version ? &ncref_zarr_version_ops : NULL};
+        ncref_chunk_table_seal(&node->memory.table);
+        if (node->array && store->absence == NCREF_ABSENCE_UNKNOWN)
+            (void)ncref_index_each_ref(&node->index, stop_at_target, &store->absence, NULL);
     }
+    if (store->absence == NCREF_ABSENCE_UNKNOWN)
+        store->absence = NCREF_LEFT_OUT;
 }

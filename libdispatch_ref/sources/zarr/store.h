@@ -1,28 +1,40 @@
-/* Where a data set's metadata and chunks are: one interface over reference sets and Zarr stores.
+/* The Zarr documents of a data set, by their paths. Zarr stores and both forms of reference set
+ * collect theirs here, and import/ turns them into netCDF's terms.
  *
- * A store is fixed once open, so threads and opens share it. Finding a chunk never blocks: where
- * the answer lies in a Parquet partition or a shard's index, the store says how to fetch that, and
- * the caller fetches it, keeps it as long as it likes, and asks again. */
+ * A store is fixed once open, so threads and opens share it. */
 #ifndef NCREF_SOURCES_ZARR_STORE_H
 #define NCREF_SOURCES_ZARR_STORE_H
 
 #include "model/dataset.h"
+#include "model/memory_index.h"
+#include "model/version.h"
 #include "sources/zarr/array/array.h"
 
 #include <stdatomic.h>
 
+/* What an open saw of a folder, which is a store's or an array's, for the checks of version.c. */
+struct ncref_folder_version {
+    /* An array's .zarray and .zattrs, or its zarr.json, if they were read. Of a store, the first
+     * document at its root. */
+    struct ncref_document_version documents[NCREF_ARRAY_DOCUMENTS];
+    uint64_t inode; /* on disk */
+};
+
 /* A group or an array. */
 struct ncref_node {
-    struct ncref_chunk_index index; /* of an array */
+    union {
+        struct ncref_chunk_index index;   /* of an array */
+        struct ncref_memory_index memory; /* the same, in a JSON set */
+    };
     struct ncref_store *store;
     const char *path;              /* "" for the root, else "a/b" */
     struct ncref_item *metadata;   /* .zgroup, .zarray or zarr.json; null for an implied group */
     struct ncref_item *attributes; /* .zattrs, or what was zarr.json's member; may be null */
-    struct ncref_layout *array;    /* null for a group */
-    struct ncref_array_version *version; /* in a Zarr store; see refs/version.h */
+    struct ncref_layout *array;    /* null for a group; its `refs` is null or a malloc block */
+    struct ncref_folder_version version;
+    /* In a remote store that was opened from consolidated metadata, `metadata` as it was there. */
+    struct ncref_item *consolidated;
 };
-
-struct ncref_store;
 
 /* What an absent chunk is, in an array without a fill_value. In a set, the first reference to a
  * target decides for all arrays: see ncref_absence_shown_by. */
@@ -39,42 +51,33 @@ static inline enum ncref_absence ncref_absence_shown_by(const struct ncref_ref *
                                            : NCREF_ABSENCE_UNKNOWN;
 }
 
-struct ncref_store_form {
-    const char *name; /* for people: "Kerchunk JSON" */
-
-    /* `index` is null, or what parse_index made of the index that an earlier answer named. */
-    int (*locate)(const struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
-                  const struct ncref_block *index, struct ncref_ref *ref, struct ncref_error *err);
-    /* Turns a fetched index into one flat block. Null in forms without indexes. An index that is
-     * absent never gets here: its chunks are all absent. */
-    int (*parse_index)(const struct ncref_store *store, const struct ncref_node *node,
-                       uint64_t number, const uint8_t *bytes, size_t size,
-                       struct ncref_block *index, struct ncref_error *err);
-    /* Visits every chunk that is not known to be absent. May fetch, and so block. */
-    int (*each_ref)(const struct ncref_store *store, const struct ncref_node *node,
-                    ncref_ref_visitor *visit, void *context, struct ncref_error *err);
-    /* Frees `state` and each array's `refs`. */
-    void (*release)(struct ncref_store *store);
-};
-
 struct ncref_store {
-    const struct ncref_store_form *form;
-    void *state;            /* the form's own */
+    const char *form;       /* for people: "Kerchunk JSON" */
     char *location;         /* of the set's file or the store's folder */
     struct ncref_map nodes; /* path to struct ncref_node, the root first, parents before children */
     const struct ncref_settings *settings; /* as they were at its open */
     atomic_size_t users;
     enum ncref_absence absence;
+    struct ncref_ref_list refs; /* of a JSON set */
 
-    struct ncref_store_version *version; /* null unless it is a folder */
+    /* The rest is for a folder. A form sets these three before it adds a document. */
+    struct ncref_chunk_index index; /* what each array's starts as */
+    bool is_zarr;                   /* and not a Parquet set */
+    void *state;                    /* the form's own; null or a malloc block */
+
+    struct ncref_open_time time;
+    const char *root_key; /* of the document in `version` */
+    struct ncref_folder_version version;
+    bool is_consolidated;   /* the arrays' metadata came from that document */
+    bool has_own_documents; /* and each array should have a copy of its own */
     /* Where a Zarr store's own documents were read and it has consolidated metadata too, the paths
      * of the arrays that this describes wrongly or lacks, and of those that only it has. */
     struct ncref_map stale;
     struct ncref_map lost;
 };
 
-/* A store with one user and an empty root group. */
-int ncref_store_new(const struct ncref_store_form *form, const char *location,
+/* An empty JSON set with one user. */
+int ncref_store_new(const struct ncref_settings *settings, const char *location,
                     struct ncref_store **store, struct ncref_error *err);
 struct ncref_store *ncref_store_retain(struct ncref_store *store);
 void ncref_store_release(struct ncref_store *store);
@@ -91,14 +94,35 @@ int ncref_store_add_metadata(struct ncref_store *store, const char *key,
 int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, const void *text,
                                   size_t size, struct ncref_error *err);
 
+/* These two take consolidated metadata apart and add its documents. The first is given a
+ * .zmetadata, and the second what ncref_take_consolidated_v3 returned. */
+int ncref_store_add_consolidated_v2(struct ncref_store *store, struct ncref_item *zmetadata,
+                                    struct ncref_error *err);
+int ncref_store_add_consolidated_v3(struct ncref_store *store, struct ncref_item *consolidated,
+                                    struct ncref_error *err);
+/* Removes "consolidated_metadata" from a zarr.json, and returns it if it holds documents. */
+struct ncref_item *ncref_take_consolidated_v3(struct ncref_item *document);
+
+/* Makes an array's layout and index from its `metadata`, in place of any earlier ones. */
+int ncref_node_parse_array(struct ncref_node *node, struct ncref_error *err);
+/* Makes every read of an array fail with the message that is in `err`. */
+int ncref_node_refuse(const struct ncref_node *node, struct ncref_error *err);
+
+/* Comes after the last reference of a JSON set. */
+void ncref_store_seal(struct ncref_store *store);
+
+/* Describes a store in netCDF's terms, and retains it. Fetches nothing. */
+int ncref_dataset_import(struct ncref_store *store, struct ncref_dataset **dataset,
+                         struct ncref_error *err);
+
+/* "PATH/NAME", or NAME at the root, for the caller to free. Null without memory. */
+char *ncref_key_in(const char *path, const char *name);
+
 /* The node of an index, in a data set that has a `store`. */
 static inline const struct ncref_node *ncref_index_node(const struct ncref_chunk_index *index)
 {
     return (const struct ncref_node *)index;
 }
-
-/* Comes after the last document, and fills each array's `index`. */
-void ncref_store_make_indexes(struct ncref_store *store);
 
 static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *store, size_t i)
 {
@@ -112,22 +136,18 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 /* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
 const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 
-/* Fails if the store's STRICT does not let the object at `location` be absent. */
-int ncref_store_check_absent(const struct ncref_store *store, bool is_expected,
-                             const char *location, struct ncref_error *err);
-
 /* The location to fetch for a reference that has a target. The caller frees it. */
 int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,
                        char **location, struct ncref_error *err);
 
-/* Going away: use the fingerprints of the data set. */
+/* Going away: use the data set. */
+static inline bool ncref_store_is_zarr(const struct ncref_store *store)
+{
+    return store->is_zarr;
+}
 struct ncref_fingerprint;
 #define NCREF_FINGERPRINTS "_ncref_targets"
-/* Fills a map from each target, as the store's references write it, to its line. The lines are the
- * store's, so the map is reset without a function. */
-int ncref_fingerprints_index(const struct ncref_store *store, struct ncref_map *lines,
-                             struct ncref_error *err);
-/* The same, from the location that ncref_ref_location gives each target. */
+/* Fills a map from each target's location to its line, which is the store's. */
 int ncref_fingerprints_by_location(const struct ncref_store *store, struct ncref_map *lines,
                                    struct ncref_error *err);
 

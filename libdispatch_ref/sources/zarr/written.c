@@ -8,7 +8,7 @@
 static int give_to_array(struct ncref_store *store, const struct ncref_node *group,
                          const struct ncref_item *record, struct ncref_error *err)
 {
-    char *path = ncref_format("%s%s%s", group->path, *group->path ? "/" : "", record->name);
+    char *path = ncref_key_in(group->path, record->name);
     if (!path)
         return NCREF_FAIL_MEMORY(err);
     struct ncref_node *node = ncref_map_get(&store->nodes, path);
@@ -20,19 +20,16 @@ static int give_to_array(struct ncref_store *store, const struct ncref_node *gro
                : NCREF_FAIL_MEMORY(err);
 }
 
-static int move_to_arrays(struct ncref_store *store, struct ncref_error *err)
+static int move_to_arrays(struct ncref_store *store, const struct ncref_node *group,
+                          struct ncref_error *err)
 {
+    struct ncref_item *records = ncref_json_take_member(group->attributes, NCREF_MEMBERS_WRITTEN);
     int status = NC_NOERR;
-    for (size_t i = 0; i < store->nodes.count && status == NC_NOERR; i++) {
-        const struct ncref_node *group = ncref_store_node_at(store, i);
-        struct ncref_item *records =
-            ncref_json_take_member(group->attributes, NCREF_MEMBERS_WRITTEN);
-        for (const struct ncref_item *record = ncref_json_is_object(records) ? records->first
-                                                                             : NULL;
-             record && status == NC_NOERR; record = record->next)
+    const struct ncref_item *record;
+    NCREF_JSON_EACH (record, records)
+        if (status == NC_NOERR && record->name)
             status = give_to_array(store, group, record, err);
-        ncref_json_free(records);
-    }
+    ncref_json_free(records);
     return status;
 }
 
@@ -51,25 +48,24 @@ struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata)
     return ncref_json_with(record, "chunks", ncref_json_copy(object_shape(metadata)));
 }
 
-/* Whoever resized the array, or rechunked it and kept its attributes, may have left out others. */
-static bool is_record_of(const struct ncref_item *record, const struct ncref_item *metadata)
-{
-    return record &&
-           ncref_json_equal(ncref_json_member(record, "shape"),
-                            ncref_json_member(metadata, "shape")) &&
-           ncref_json_equal(ncref_json_member(record, "chunks"), object_shape(metadata));
-}
-
-/* A record is the runs of objects that were left out. */
+/* `refs` becomes the runs of objects that were left out. */
 static int parse_record(const struct ncref_node *node, struct ncref_error *err)
 {
+    /* Whoever resized the array, or rechunked it and kept its attributes, may have left out others.
+     */
     const struct ncref_item *record = ncref_json_member(node->attributes, NCREF_WRITTEN);
-    if (!is_record_of(record, node->metadata))
+    if (!node->array || !record ||
+        !ncref_json_equal(ncref_json_member(record, "shape"),
+                          ncref_json_member(node->metadata, "shape")) ||
+        !ncref_json_equal(ncref_json_member(record, "chunks"), object_shape(node->metadata)))
         return NC_NOERR;
-    struct ncref_ranges *left_out = node->array->refs = calloc(1, sizeof *left_out);
+    const struct ncref_item *runs = ncref_json_member(record, "except");
+    size_t room = (size_t)ncref_json_count(runs);
+    struct ncref_ranges *left_out = malloc(sizeof *left_out + room * sizeof *left_out->items);
     if (!left_out)
         return NCREF_FAIL_MEMORY(err);
-    const struct ncref_item *runs = ncref_json_member(record, "except");
+    *left_out = (struct ncref_ranges){.items = (void *)(left_out + 1), .capacity = room};
+    node->array->refs = left_out;
     const struct ncref_item *run;
     NCREF_JSON_EACH (run, runs) {
         uint64_t first = 0;
@@ -86,10 +82,10 @@ static int parse_record(const struct ncref_node *node, struct ncref_error *err)
 
 int ncref_written_read(struct ncref_store *store, struct ncref_error *err)
 {
-    NCREF_TRY(move_to_arrays(store, err));
-    for (size_t i = 0; i < store->nodes.count; i++)
-        if (ncref_store_node_at(store, i)->array)
-            NCREF_TRY(parse_record(ncref_store_node_at(store, i), err));
+    for (size_t i = 0; i < store->nodes.count; i++) { /* a group comes before its arrays */
+        NCREF_TRY(move_to_arrays(store, ncref_store_node_at(store, i), err));
+        NCREF_TRY(parse_record(ncref_store_node_at(store, i), err));
+    }
     return NC_NOERR;
 }
 
@@ -100,11 +96,4 @@ bool ncref_written_has(const void *record, uint64_t object)
         return false;
     size_t next = ncref_ranges_seek(left_out, object);
     return next == left_out->count || left_out->items[next].offset > object;
-}
-
-void ncref_written_free(void *record)
-{
-    if (record)
-        ncref_ranges_reset(record);
-    free(record);
 }

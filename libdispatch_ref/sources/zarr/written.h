@@ -16,7 +16,6 @@ int ncref_written_read(struct ncref_store *store, struct ncref_error *err);
 
 /* Whether the record, which may be null, says that a chunk or shard was written. */
 bool ncref_written_has(const void *record, uint64_t object);
-void ncref_written_free(void *record);
 
 /* The record of an array with this metadata that was written whole. Null without memory. */
 struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata);

@@ -1,4 +1,4 @@
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 #include "write/set/json.h"
 
 int ncref_json_set_print(const struct ncref_store *store, struct ncref_buf *text,

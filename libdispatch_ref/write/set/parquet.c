@@ -4,7 +4,7 @@
 #include "io/local/folder_draft.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "sources/parquet/form.h"
+#include "sources/parquet/partition.h"
 #include "write/set/parquet_rows.h"
 
 #include <fnmatch.h>

@@ -2,9 +2,10 @@
 
 #include "base/grid.h"
 #include "base/json_tree.h"
+#include "model/build.h"
 #include "model/types.h"
 #include "plugins/strings.h"
-#include "sources/kerchunk/memory_store.h"
+#include "sources/zarr/store.h"
 
 #define COMPRESS_ABOVE_BYTES (4 * NCREF_KIB)
 
@@ -23,23 +24,6 @@ static struct ncref_item *choose_codecs(nc_type type, const struct ncref_zarr_la
     return ncref_json_pushed(codecs, codec("zlib", "level", 1));
 }
 
-int ncref_export_chunk(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
-                       const void *elements, size_t size, size_t *total_bytes,
-                       struct ncref_error *err)
-{
-    if (node->array->unreadable)
-        return NCREF_FAIL(err, node->array->unreadable->code, "%s", node->array->unreadable->text);
-    struct ncref_block encoded = {0};
-    int status = ncref_pipeline_encode(node->array->pipeline, elements, size, &encoded, err);
-    struct ncref_ref ref = {
-        .kind = NCREF_REF_INLINE, .bytes = encoded.data, .length = encoded.size};
-    if (status == NC_NOERR)
-        status = ncref_memory_store_put(store, node, chunk, &ref, err);
-    *total_bytes += encoded.size;
-    ncref_block_reset(&encoded);
-    return status;
-}
-
 int ncref_export_elements(const struct ncref_var *var, struct ncref_zarr_layout layout,
                           const void *elements, size_t size, struct ncref_store *store,
                           struct ncref_error *err)
@@ -54,7 +38,8 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_zarr_layout 
     if (status == NC_NOERR)
         status = ncref_documents_store(&documents, store, &node, err);
     if (status == NC_NOERR && node->array->chunk_count > 0)
-        status = ncref_export_chunk(store, node, 0, elements, size, &(size_t){0}, err);
+        status = ncref_index_put_elements((struct ncref_chunk_index *)&node->index, 0, elements,
+                                          size, &(size_t){0}, err);
     ncref_documents_reset(&documents);
     ncref_json_free(codecs);
     return status;

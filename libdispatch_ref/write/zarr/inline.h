@@ -14,9 +14,4 @@ int ncref_export_elements(const struct ncref_var *var, struct ncref_zarr_layout 
                           const void *elements, size_t size, struct ncref_store *store,
                           struct ncref_error *err);
 
-/* Encodes one chunk of an array that the store has, inlines it, and adds its size to a total. */
-int ncref_export_chunk(struct ncref_store *store, const struct ncref_node *node, uint64_t chunk,
-                       const void *elements, size_t size, size_t *total_bytes,
-                       struct ncref_error *err);
-
 #endif

@@ -1,12 +1,11 @@
 /* Sorts a store's nodes into groups, and imports these in the order of their definition. */
-#include "sources/zarr/import.h"
+#include "sources/zarr/store.h"
 
 #include "base/json_tree.h"
 #include "io/location.h"
 #include "model/fingerprint.h"
 #include "model/names.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/form.h"
 #include "sources/zarr/import/attrs.h"
 #include "sources/zarr/import/importer.h"
 
@@ -277,13 +276,12 @@ static int adopt_store(struct ncref_dataset *dataset, struct ncref_store *store,
     dataset->store = store;
     dataset->stale_arrays = &store->stale;
     dataset->lost_arrays = &store->lost;
-    dataset->holds_chunks = ncref_store_is_zarr(store);
+    dataset->holds_chunks = store->is_zarr;
     for (size_t i = 0; i < store->nodes.count; i++)
         if (ncref_store_node_at(store, i)->array)
             NCREF_TRY(ncref_dataset_add_index(dataset, &ncref_store_node_at(store, i)->index, err));
     NCREF_TRY(import_records(dataset, ncref_store_node_at(store, 0)->attributes, err));
-    return ncref_dataset_set_source(dataset, store->location, store->form->name, store->settings,
-                                    err);
+    return ncref_dataset_set_source(dataset, store->location, store->form, store->settings, err);
 }
 
 static int import(struct ncref_importer *in, struct ncref_store *store)
