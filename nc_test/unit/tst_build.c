@@ -85,7 +85,6 @@ static void check_dataset(const struct ncref_dataset *dataset)
     CHECK_UINT(dataset->fingerprints.count, 1);
     CHECK_STR(ncref_map_get(&dataset->fingerprints, "/a.nc"), "later");
     CHECK_STR(ncref_json_text(dataset->join.steps), "steps");
-    CHECK_STR(dataset->dropped.data, "g/gone\n");
 
     struct ncref_reader *reader = NULL;
     struct ncref_slab all = {.start = &(size_t){0}, .count = &(size_t){STEPS}};
@@ -115,6 +114,7 @@ int main(void)
     MUST(ncref_set_print(built, &first, &err));
     MUST(ncref_set_parse(settings, "/set.json", first.data, first.size, &parsed, &err));
     check_dataset(parsed);
+    CHECK(strstr(first.data, "g/gone") == NULL); /* what a scan left out is no part of a set */
     MUST(ncref_set_print(parsed, &second, &err));
     CHECK_STR(second.data, first.data);
 
