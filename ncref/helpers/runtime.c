@@ -46,9 +46,9 @@ static void quit_if_out_of_memory(void)
     (void)munmap(spare, SPARE_BYTES);
 }
 
-void ncref_helper_begin_call(int patience_s)
+void ncref_helper_begin_call(int timeout_s)
 {
-    ticks_left = patience_s > 0 ? patience_s + 1 : 0;
+    ticks_left = timeout_s > 0 ? timeout_s + 1 : 0;
     errno = 0;
 }
 
@@ -70,8 +70,8 @@ static void on_tick(int signal_number)
 {
     (void)signal_number;
     int saved = errno;
-    bool is_abandoned = poll(&(struct pollfd){.fd = NCREF_HELPER_CHANNEL}, 1, 0) > 0;
-    if (is_abandoned || (ticks_left > 0 && --ticks_left == 0))
+    bool has_lost_parent = poll(&(struct pollfd){.fd = NCREF_HELPER_CHANNEL}, 1, 0) > 0;
+    if (has_lost_parent || (ticks_left > 0 && --ticks_left == 0))
         quit(&hung);
     errno = saved;
 }

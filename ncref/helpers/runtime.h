@@ -10,8 +10,8 @@
 _Noreturn void ncref_helper_main(int argc, char **argv, int (*serve)(struct ncref_error *err));
 
 /* These go around a call of the library, and end the helper if that runs out of memory or takes
- * longer than `patience_s`. A patience of 0 has no limit. */
-void ncref_helper_begin_call(int patience_s);
+ * longer than `timeout_s`. A timeout of 0 has no limit. */
+void ncref_helper_begin_call(int timeout_s);
 void ncref_helper_end_call(void);
 
 #endif

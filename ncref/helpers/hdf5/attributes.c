@@ -2,6 +2,7 @@
 
 #include "model/names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,12 +80,9 @@ static int read_fields(const struct reading *reading, hid_t attribute, const cha
         if (strcmp(fields->items[i].suffix, reading->field->suffix) == 0)
             return read_field(reading, attribute, name, &fields->items[i], err);
     for (size_t i = 0; i < fields->count; i++) {
-        char *full_name = ncref_format("%s%s", name, fields->items[i].suffix);
-        int status = full_name != NULL
-                         ? read_field(reading, attribute, full_name, &fields->items[i], err)
-                         : NCREF_FAIL_MEMORY(err);
-        free(full_name);
-        NCREF_TRY(status);
+        char full_name[2 * NC_MAX_NAME];
+        (void)snprintf(full_name, sizeof full_name, "%s%s", name, fields->items[i].suffix);
+        NCREF_TRY(read_field(reading, attribute, full_name, &fields->items[i], err));
     }
     return NC_NOERR;
 }
@@ -130,24 +128,20 @@ int ncref_hdf5_read_attributes(struct ncref_scan *scan, hid_t object,
     return reading.status;
 }
 
-/* CF separates meanings by blanks, so those inside a name become underscores. */
-static void add_meaning(char *name, struct ncref_buf *meanings)
-{
-    for (char *blank = strchr(name, ' '); blank != NULL; blank = strchr(blank, ' '))
-        *blank = '_';
-    ncref_buf_printf(meanings, "%s%s", meanings->size > 0 ? " " : "", name);
-}
-
 static int list_enum(const struct ncref_hdf5_field *field, struct ncref_buf *values,
                      struct ncref_buf *meanings, struct ncref_error *err)
 {
     for (int member = 0; member < H5Tget_nmembers(field->native); member++) {
         char *value = ncref_buf_extend(values, field->native_size);
         char *name = H5Tget_member_name(field->native, (unsigned)member);
-        if (name != NULL)
-            add_meaning(name, meanings);
+        if (name == NULL)
+            return NCREF_FAIL_MEMORY(err);
+        /* CF separates meanings by blanks, so those inside a name become underscores. */
+        for (char *blank = name; (blank = strchr(blank, ' ')) != NULL;)
+            *blank = '_';
+        ncref_buf_printf(meanings, "%s%s", meanings->size > 0 ? " " : "", name);
         (void)H5free_memory(name);
-        if (value == NULL || name == NULL || meanings->failed)
+        if (value == NULL || meanings->failed)
             return NCREF_FAIL_MEMORY(err);
         NCREF_HDF5_TRY(H5Tget_member_value(field->native, (unsigned)member, value));
     }
@@ -173,7 +167,7 @@ int ncref_hdf5_describe_enum(const struct ncref_hdf5_field *field, struct ncref_
     return status;
 }
 
-static hid_t open_with_count(hid_t object, const char *name, size_t count)
+static hid_t open_if_count_is(hid_t object, const char *name, size_t count)
 {
     if (H5Aexists(object, name) <= 0)
         return H5I_INVALID_HID;
@@ -187,13 +181,13 @@ static hid_t open_with_count(hid_t object, const char *name, size_t count)
 
 bool ncref_hdf5_read_hidden(hid_t object, const char *name, hid_t type, size_t count, void *values)
 {
-    NCREF_SCOPED_ID attribute = open_with_count(object, name, count);
+    NCREF_SCOPED_ID attribute = open_if_count_is(object, name, count);
     return attribute >= 0 && H5Aread(attribute, type, values) >= 0;
 }
 
 bool ncref_hdf5_text_starts(hid_t object, const char *name, const char *start)
 {
-    NCREF_SCOPED_ID attribute = open_with_count(object, name, 1);
+    NCREF_SCOPED_ID attribute = open_if_count_is(object, name, 1);
     if (attribute < 0)
         return false;
     NCREF_SCOPED_ID type = H5Aget_type(attribute);

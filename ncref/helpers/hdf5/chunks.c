@@ -11,17 +11,10 @@
 #define STEPS_PER_LOOK_UP 256
 #define MOST_LOOK_UPS ((uint64_t)1 << 28)
 
-struct listing {
-    const struct ncref_hdf5_dataset *dataset;
-    struct ncref_file_var *storage;
-    uint64_t count;
-    bool edges_are_plain;
-};
-
-static int look_up(const struct listing *listing, const hsize_t *start, struct ncref_error *err)
+static int look_up(struct ncref_hdf5_var *var, const hsize_t *start, struct ncref_error *err)
 {
-    const struct ncref_hdf5_dataset *dataset = listing->dataset;
-    struct ncref_file_var *storage = listing->storage;
+    const struct ncref_hdf5_dataset *dataset = var->dataset;
+    struct ncref_file_var *storage = &var->storage;
     struct ncref_file_chunk chunk = {0};
     if (!ncref_hdf5_find_chunk(dataset->id, start, &chunk.range, &chunk.skipped))
         return ncref_hdf5_check_reads(err);
@@ -31,28 +24,28 @@ static int look_up(const struct listing *listing, const hsize_t *start, struct n
             return NC_NOERR;
         chunk.number =
             chunk.number * ncref_ceil_div(storage->var->shape[axis], length) + start[axis] / length;
-        if (listing->edges_are_plain && dataset->extent[axis] - start[axis] < length)
+        if (var->has_unfiltered_edges && dataset->extent[axis] - start[axis] < length)
             chunk.skipped = UINT32_MAX;
     }
     return ncref_file_var_add(storage, chunk, err);
 }
 
-static int list_by_position(const struct listing *listing, const uint64_t *grid,
+static int list_by_position(struct ncref_hdf5_var *var, const uint64_t *grid, uint64_t count,
                             struct ncref_error *err)
 {
-    struct ncref_file_var *storage = listing->storage;
-    int rank = listing->dataset->rank;
+    struct ncref_file_var *storage = &var->storage;
+    int rank = var->dataset->rank;
     uint64_t index[NCREF_MAX_RANK] = {0};
     uint64_t look_ups = 0;
     storage->chunk_count = 0;
     do {
         if (++look_ups > MOST_LOOK_UPS)
             return NCREF_FAIL(err, NCREF_EUNFIT, "its grid has more than 2^28 chunks");
-        hsize_t start[H5S_MAX_RANK];
+        hsize_t start[H5S_MAX_RANK] = {0};
         for (int axis = 0; axis < rank; axis++)
             start[axis] = index[axis] * storage->chunk[axis];
-        NCREF_TRY(look_up(listing, start, err));
-    } while (storage->chunk_count < listing->count && ncref_index_next(index, grid, rank));
+        NCREF_TRY(look_up(var, start, err));
+    } while (storage->chunk_count < count && ncref_index_next(index, grid, rank));
     return NC_NOERR;
 }
 
@@ -65,14 +58,14 @@ static int by_number(const void *a, const void *b)
 
 /* Some releases misplace chunks here, so each is looked up too, and one found twice ends the list.
  */
-static int list_by_index(const struct listing *listing, struct ncref_error *err)
+static int list_by_index(struct ncref_hdf5_var *var, uint64_t count, struct ncref_error *err)
 {
-    const struct ncref_hdf5_dataset *dataset = listing->dataset;
-    struct ncref_file_var *storage = listing->storage;
-    for (uint64_t i = 0; i < listing->count; i++) {
+    const struct ncref_hdf5_dataset *dataset = var->dataset;
+    struct ncref_file_var *storage = &var->storage;
+    for (uint64_t i = 0; i < count; i++) {
         hsize_t start[H5S_MAX_RANK] = {0};
         NCREF_HDF5_TRY(H5Dget_chunk_info(dataset->id, dataset->space, i, start, NULL, NULL, NULL));
-        NCREF_TRY(look_up(listing, start, err));
+        NCREF_TRY(look_up(var, start, err));
     }
     if (storage->chunk_count > 1)
         qsort(storage->chunks, storage->chunk_count, sizeof *storage->chunks, by_number);
@@ -82,32 +75,35 @@ static int list_by_index(const struct listing *listing, struct ncref_error *err)
     return NC_NOERR;
 }
 
-int ncref_hdf5_list_chunks(const struct ncref_hdf5_dataset *dataset, hid_t properties,
-                           struct ncref_file_var *storage, struct ncref_error *err)
+int ncref_hdf5_list_chunks(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
-    struct listing listing = {.dataset = dataset, .storage = storage};
+    const struct ncref_hdf5_dataset *dataset = var->dataset;
+    struct ncref_file_var *storage = &var->storage;
+    hsize_t chunk[H5S_MAX_RANK];
+    if (H5Pget_chunk(var->properties, H5S_MAX_RANK, chunk) != dataset->rank)
+        return ncref_hdf5_failure(err);
     unsigned options = 0;
-    NCREF_HDF5_TRY(H5Pget_chunk_opts(properties, &options));
-    listing.edges_are_plain = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
-    NCREF_TRY(
-        ncref_hdf5_count_chunks(dataset->id, dataset->space, dataset->rank, &listing.count, err));
+    NCREF_HDF5_TRY(H5Pget_chunk_opts(var->properties, &options));
+    var->has_unfiltered_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
+    uint64_t count = 0;
+    NCREF_TRY(ncref_hdf5_count_chunks(dataset->id, dataset->space, dataset->rank, &count, err));
 
     uint64_t grid[NCREF_MAX_RANK] = {0};
     double positions = 1;
     for (int axis = 0; axis < dataset->rank; axis++) {
+        storage->chunk[axis] = ncref_max(chunk[axis], 1);
         grid[axis] = ncref_ceil_div(dataset->extent[axis], storage->chunk[axis]);
         positions *= (double)grid[axis];
     }
     if (positions == 0)
         return NC_NOERR;
-    double count = (double)listing.count;
-    if (count * (count / STEPS_PER_LOOK_UP + 4) < positions)
-        NCREF_TRY(list_by_index(&listing, err));
-    if (storage->chunk_count < listing.count)
-        NCREF_TRY(list_by_position(&listing, grid, err));
-    if (storage->chunk_count < listing.count)
+    if ((double)count * ((double)count / STEPS_PER_LOOK_UP + 4) < positions)
+        NCREF_TRY(list_by_index(var, count, err));
+    if (storage->chunk_count < count)
+        NCREF_TRY(list_by_position(var, grid, count, err));
+    if (storage->chunk_count < count)
         return NCREF_FAIL(err, NC_EHDFERR,
                           "its chunk index is damaged: %zu of %" PRIu64 " chunks can be found",
-                          storage->chunk_count, listing.count);
+                          storage->chunk_count, count);
     return NC_NOERR;
 }

@@ -15,11 +15,11 @@ static int classify_integer(struct ncref_hdf5_field *field, hid_t type, struct n
     bool is_signed = !is_bits && H5Tget_sign(type) == H5T_SGN_2;
     if (precision > 64)
         return NCREF_FAIL(err, NCREF_EUNFIT, "netCDF has no integers of %zu bits", precision);
-    static const nc_type types[2][4] = {{NC_UBYTE, NC_USHORT, NC_UINT, NC_UINT64},
-                                        {NC_BYTE, NC_SHORT, NC_INT, NC_INT64}};
-    field->type = types[is_signed][(precision > 8) + (precision > 16) + (precision > 32)];
-    field->is_plain =
-        field->stored_size == ncref_type_size(field->type) && precision == 8 * field->stored_size;
+    size_t size = 1;
+    while (8 * size < precision)
+        size *= 2;
+    field->type = ncref_integer_type(size, is_signed);
+    field->is_plain = field->stored_size == size && precision == 8 * size;
     return NC_NOERR;
 }
 
@@ -120,37 +120,20 @@ static int wrap_in_array(struct ncref_hdf5_field *field, hid_t array, struct ncr
     return NC_NOERR;
 }
 
-static int wrap_in_compound(struct ncref_hdf5_field *field, const char *member, size_t offset,
+static int wrap_in_compound(struct ncref_hdf5_field *field, hid_t compound, unsigned member,
                             struct ncref_error *err)
 {
-    char *suffix = ncref_format("_%s%s", member, field->suffix);
-    if (suffix == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    free(field->suffix);
-    field->suffix = suffix;
-    field->offset += offset;
+    field->offset += H5Tget_member_offset(compound, member);
     NCREF_SCOPED_ID inner = field->selector;
     NCREF_HDF5_TRY(field->selector = H5Tcreate(H5T_COMPOUND, H5Tget_size(inner)));
-    NCREF_HDF5_TRY(H5Tinsert(field->selector, member, 0, inner));
-    return NC_NOERR;
-}
-
-static int add_fields(struct ncref_hdf5_fields *fields, hid_t type, int depth,
-                      struct ncref_error *err);
-
-static int add_member(struct ncref_hdf5_fields *fields, hid_t compound, unsigned member, int depth,
-                      struct ncref_error *err)
-{
-    size_t first = fields->count;
-    NCREF_SCOPED_ID type = H5Tget_member_type(compound, member);
-    NCREF_HDF5_TRY(type);
-    NCREF_TRY(add_fields(fields, type, depth, err));
     char *name = H5Tget_member_name(compound, member);
-    int status = name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (size_t i = first; status == NC_NOERR && i < fields->count; i++)
-        status =
-            wrap_in_compound(&fields->items[i], name, H5Tget_member_offset(compound, member), err);
+    char *suffix = name != NULL ? ncref_format("_%s%s", name, field->suffix) : NULL;
+    int status = suffix == NULL ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR && H5Tinsert(field->selector, name, 0, inner) < 0)
+        status = ncref_hdf5_failure(err);
     (void)H5free_memory(name);
+    free(field->suffix);
+    field->suffix = suffix;
     return status;
 }
 
@@ -159,19 +142,19 @@ static int add_fields(struct ncref_hdf5_fields *fields, hid_t type, int depth,
 {
     if (depth > MOST_NESTING)
         return NCREF_FAIL(err, NCREF_EUNFIT, "its type is nested too deeply");
-    H5T_class_t class = H5Tget_class(type);
-    if (class == H5T_COMPOUND) {
-        for (int member = 0; member < H5Tget_nmembers(type); member++)
-            NCREF_TRY(add_member(fields, type, (unsigned)member, depth + 1, err));
-        return NC_NOERR;
-    }
-    if (class != H5T_ARRAY)
+    bool is_array = H5Tget_class(type) == H5T_ARRAY;
+    if (!is_array && H5Tget_class(type) != H5T_COMPOUND)
         return add_atom(fields, type, err);
-    size_t first = fields->count;
-    NCREF_SCOPED_ID base = H5Tget_super(type);
-    NCREF_TRY(add_fields(fields, base, depth + 1, err));
-    for (size_t i = first; i < fields->count; i++)
-        NCREF_TRY(wrap_in_array(&fields->items[i], type, err));
+    int part_count = is_array ? 1 : H5Tget_nmembers(type);
+    for (unsigned part = 0; (int)part < part_count; part++) {
+        size_t first = fields->count;
+        NCREF_SCOPED_ID inner = is_array ? H5Tget_super(type) : H5Tget_member_type(type, part);
+        NCREF_HDF5_TRY(inner);
+        NCREF_TRY(add_fields(fields, inner, depth + 1, err));
+        for (size_t i = first; i < fields->count; i++)
+            NCREF_TRY(is_array ? wrap_in_array(&fields->items[i], type, err)
+                               : wrap_in_compound(&fields->items[i], type, part, err));
+    }
     return NC_NOERR;
 }
 

@@ -4,22 +4,21 @@
 
 #define MOST_VALUES 16
 
-struct filter {
-    H5Z_filter_t id;
-    size_t count;
-    unsigned values[MOST_VALUES];
-    char name[64];
-};
-
-static int add_codec(const struct filter *filter, struct ncref_item *list, struct ncref_error *err)
+static int add_codec(hid_t properties, unsigned position, struct ncref_item *list,
+                     struct ncref_error *err)
 {
-    struct ncref_hdf5_filter found = {(unsigned)filter->id, filter->values,
-                                      ncref_min(filter->count, MOST_VALUES)};
+    size_t count = MOST_VALUES;
+    unsigned values[MOST_VALUES] = {0};
+    char name[64] = "";
+    H5Z_filter_t id =
+        H5Pget_filter2(properties, position, NULL, &count, values, sizeof name, name, NULL);
+    NCREF_HDF5_TRY(id);
+    struct ncref_hdf5_filter filter = {(unsigned)id, values, ncref_min(count, MOST_VALUES)};
     struct ncref_item *codec = NULL;
-    int status = ncref_hdf5_filter_codec(found, &codec, err);
+    int status = ncref_hdf5_filter_codec(filter, &codec, err);
     if (status == NCREF_EUNKNOWN)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref has no codec for HDF5's filter %d (%s)",
-                          (int)filter->id, filter->name[0] != '\0' ? filter->name : "unnamed");
+                          (int)id, name[0] != '\0' ? name : "unnamed");
     ncref_json_push(list, codec);
     return status;
 }
@@ -37,11 +36,7 @@ int ncref_hdf5_add_codecs(hid_t properties, struct ncref_file_var *storage, stru
          position++) {
         if ((never_used >> position & 1) != 0)
             continue;
-        struct filter filter = {.count = MOST_VALUES};
-        NCREF_HDF5_TRY(filter.id =
-                           H5Pget_filter2(properties, position, NULL, &filter.count, filter.values,
-                                          sizeof filter.name, filter.name, NULL));
-        NCREF_TRY(add_codec(&filter, storage->codecs, err));
+        NCREF_TRY(add_codec(properties, position, storage->codecs, err));
         used[used_count++] = position;
     }
     for (size_t i = 0; i < storage->chunk_count; i++) {

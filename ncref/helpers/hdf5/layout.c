@@ -3,32 +3,22 @@
 #include "model/types.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-
-/* One field of a data set on its way to a variable. */
-struct member {
-    struct ncref_scan *scan;
-    const struct ncref_hdf5_dataset *dataset;
-    const struct ncref_hdf5_field *field;
-    hid_t properties;
-    struct ncref_file_var storage;
-    struct ncref_buf native_hole;
-    bool is_unfilled; /* the file gives no value to what was never written */
-};
 
 static bool is_compound(const struct ncref_hdf5_field *field)
 {
     return field->suffix[0] != '\0';
 }
 
-static int list_contiguous(struct member *member, struct ncref_error *err)
+static int list_contiguous(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
-    const struct ncref_hdf5_dataset *dataset = member->dataset;
+    const struct ncref_hdf5_dataset *dataset = var->dataset;
     H5D_space_status_t allocation = H5D_SPACE_STATUS_ERROR;
     NCREF_HDF5_TRY(H5Dget_space_status(dataset->id, &allocation));
     struct ncref_file_chunk chunk = {.range.length = dataset->stored_size};
     for (int axis = 0; axis < dataset->rank; axis++) {
-        member->storage.chunk[axis] = ncref_max(dataset->extent[axis], 1);
+        var->storage.chunk[axis] = ncref_max(dataset->extent[axis], 1);
         if (!NCREF_MUL_FITS(chunk.range.length, dataset->extent[axis], &chunk.range.length))
             return NCREF_FAIL(err, NCREF_EUNFIT, "it is too large");
     }
@@ -37,37 +27,25 @@ static int list_contiguous(struct member *member, struct ncref_error *err)
     if (H5Dget_storage_size(dataset->id) < chunk.range.length)
         return NCREF_FAIL(err, NC_EHDFERR, "its storage is smaller than its shape");
     chunk.range.offset = H5Dget_offset(dataset->id);
-    return ncref_file_var_add(&member->storage, chunk, err);
-}
-
-static int list_chunked(struct member *member, struct ncref_error *err)
-{
-    hsize_t chunk[H5S_MAX_RANK];
-    if (H5Pget_chunk(member->properties, H5S_MAX_RANK, chunk) != member->dataset->rank)
-        return ncref_hdf5_failure(err);
-    for (int axis = 0; axis < member->dataset->rank; axis++)
-        member->storage.chunk[axis] = ncref_max(chunk[axis], 1);
-    return ncref_hdf5_list_chunks(member->dataset, member->properties, &member->storage, err);
+    return ncref_file_var_add(&var->storage, chunk, err);
 }
 
 /* Kerchunk's codec that keeps one field of each record. It need know only where the bytes lie. */
-static void add_member_codec(const struct member *member)
+static void add_member_codec(const struct ncref_hdf5_var *var)
 {
-    const struct ncref_hdf5_field *field = member->field;
+    const struct ncref_hdf5_field *field = var->field;
     uint64_t size = field->count * field->stored_size;
-    uint64_t rest = member->dataset->stored_size - field->offset - size;
-    struct ncref_buf dtype = {0};
-    if (field->offset > 0)
-        ncref_buf_printf(&dtype, "|V%zu,", field->offset);
-    ncref_buf_printf(&dtype, "|V%" PRIu64 ",", size);
-    if (rest > 0)
-        ncref_buf_printf(&dtype, "|V%" PRIu64 ",", rest);
+    uint64_t rest = var->dataset->stored_size - field->offset - size;
+    char dtype[3 * sizeof "|V18446744073709551615,"] = "";
+    const uint64_t parts[] = {field->offset, size, rest};
+    for (size_t i = 0, used = 0; i < NCREF_COUNT_OF(parts); i++)
+        if (parts[i] > 0)
+            used += (size_t)snprintf(dtype + used, sizeof dtype - used, "|V%" PRIu64 ",", parts[i]);
     struct ncref_item *codec = ncref_json_new_object();
-    ncref_json_push(member->storage.codecs, codec);
+    ncref_json_push(var->storage.codecs, codec);
     ncref_json_put_string(codec, "id", "record_member");
     ncref_json_put_string(codec, "member", field->offset > 0 ? "f1" : "f0");
-    ncref_json_put_string(codec, "dtype", dtype.data);
-    ncref_buf_reset(&dtype);
+    ncref_json_put_string(codec, "dtype", dtype);
 }
 
 /* Appends one element as the file stores it, given as it is in memory. */
@@ -84,18 +62,19 @@ static int store_element(const struct ncref_hdf5_field *field, const void *nativ
     return NC_NOERR;
 }
 
-/* A hole reads as HDF5's fill value. Past its own end a variable is missing. netCDF-C shows HDF5's
- * fill value there, or else the type's even if that is not the variable's _FillValue. */
-static int find_fills(struct member *member, struct ncref_error *err)
+/* What was never written reads as HDF5's fill value. Past its own end a variable is missing.
+ * netCDF-C shows HDF5's fill value there, or else the type's even if that is not the variable's
+ * _FillValue. */
+static int find_fills(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
-    const struct ncref_hdf5_field *field = member->field;
-    struct ncref_file_var *storage = &member->storage;
+    const struct ncref_hdf5_field *field = var->field;
+    struct ncref_file_var *storage = &var->storage;
     H5D_fill_value_t kind = H5D_FILL_VALUE_ERROR;
     H5D_fill_time_t time = H5D_FILL_TIME_ERROR;
-    NCREF_HDF5_TRY(H5Pfill_value_defined(member->properties, &kind));
-    NCREF_HDF5_TRY(H5Pget_fill_time(member->properties, &time));
+    NCREF_HDF5_TRY(H5Pfill_value_defined(var->properties, &kind));
+    NCREF_HDF5_TRY(H5Pget_fill_time(var->properties, &time));
     size_t size = field->count * field->native_size;
-    char *hole = ncref_buf_extend(&member->native_hole, size);
+    char *hole = ncref_buf_extend(&var->native_fill, size);
     if (hole == NULL)
         return NCREF_FAIL_MEMORY(err);
     memset(hole, 0, size);
@@ -103,10 +82,10 @@ static int find_fills(struct member *member, struct ncref_error *err)
     bool is_text = field->type == NC_STRING;
     union ncref_value fill = ncref_var_fill(storage->var);
     bool is_set = kind == H5D_FILL_VALUE_USER_DEFINED;
-    member->is_unfilled = kind == H5D_FILL_VALUE_UNDEFINED || time == H5D_FILL_TIME_NEVER;
+    var->is_unfilled = kind == H5D_FILL_VALUE_UNDEFINED || time == H5D_FILL_TIME_NEVER;
     if (is_set)
-        NCREF_HDF5_TRY(H5Pget_fill_value(member->properties, field->selector, hole));
-    else if (member->is_unfilled && !is_text)
+        NCREF_HDF5_TRY(H5Pget_fill_value(var->properties, field->selector, hole));
+    else if (var->is_unfilled && !is_text)
         memcpy(hole, fill.bytes, field->native_size);
     if (is_text)
         storage->absent.text = hole;
@@ -117,14 +96,14 @@ static int find_fills(struct member *member, struct ncref_error *err)
 }
 
 /* A member's chunks cannot be encoded again, and one fill value cannot stand for a whole array. */
-static bool needs_library(const struct member *member)
+static bool must_be_inlined(const struct ncref_hdf5_var *var)
 {
-    const struct ncref_file_var *storage = &member->storage;
-    const struct ncref_buf *hole = &member->native_hole;
-    size_t size = member->field->native_size;
-    if (!member->is_unfilled && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
+    const struct ncref_file_var *storage = &var->storage;
+    const struct ncref_buf *hole = &var->native_fill;
+    size_t size = var->field->native_size;
+    if (!var->is_unfilled && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
         return true;
-    if (!is_compound(member->field))
+    if (!is_compound(var->field))
         return false;
     for (size_t i = 0; i < storage->chunk_count; i++)
         if (storage->chunks[i].skipped != 0)
@@ -132,37 +111,32 @@ static bool needs_library(const struct member *member)
     return ncref_file_var_is_short(storage);
 }
 
-static int describe(struct member *member, struct ncref_error *err)
+/* NCREF_EUNKNOWN says why the field has to be inlined instead. */
+static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
-    const struct ncref_hdf5_field *field = member->field;
-    struct ncref_file_var *storage = &member->storage;
-    for (int axis = 0; axis < member->dataset->rank; axis++)
-        storage->extent[axis] = member->dataset->extent[axis];
+    const struct ncref_hdf5_field *field = var->field;
+    struct ncref_file_var *storage = &var->storage;
+    H5D_layout_t layout = H5Pget_layout(var->properties);
+    if (layout == H5D_VIRTUAL || H5Pget_external_count(var->properties) > 0)
+        return NCREF_FAIL(err, NCREF_EUNFIT, "its values are virtual or lie in other files");
+    if (layout == H5D_COMPACT || !field->is_plain)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "its values cannot be referenced");
+
+    for (int axis = 0; axis < var->dataset->rank; axis++)
+        storage->extent[axis] = var->dataset->extent[axis];
     storage->dtype = ncref_hdf5_dtype(field, field->stored_size, field->big_endian);
     storage->codecs = ncref_json_new_array();
     if (is_compound(field))
-        add_member_codec(member);
-    return find_fills(member, err);
-}
-
-/* NCREF_EUNKNOWN says why the member has to be inlined instead. */
-static int put_references(struct member *member, struct ncref_error *err)
-{
-    const struct ncref_file_var *storage = &member->storage;
-    H5D_layout_t layout = H5Pget_layout(member->properties);
-    if (layout == H5D_VIRTUAL || H5Pget_external_count(member->properties) > 0)
-        return NCREF_FAIL(err, NCREF_EUNFIT, "its values are virtual or lie in other files");
-    if (layout == H5D_COMPACT || !member->field->is_plain)
-        return NCREF_FAIL(err, NCREF_EUNKNOWN, "its values cannot be referenced");
-    NCREF_TRY(describe(member, err));
-    NCREF_TRY(layout == H5D_CHUNKED ? list_chunked(member, err) : list_contiguous(member, err));
+        add_member_codec(var);
+    NCREF_TRY(find_fills(var, err));
+    NCREF_TRY(layout == H5D_CHUNKED ? ncref_hdf5_list_chunks(var, err) : list_contiguous(var, err));
     for (size_t i = 0; i < storage->chunk_count; i++)
-        NCREF_TRY(ncref_input_require(member->scan->input, storage->chunks[i].range.offset,
+        NCREF_TRY(ncref_input_require(var->scan->input, storage->chunks[i].range.offset,
                                       storage->chunks[i].range.length, err));
-    NCREF_TRY(ncref_hdf5_add_codecs(member->properties, &member->storage, err));
-    if (needs_library(member))
+    NCREF_TRY(ncref_hdf5_add_codecs(var->properties, storage, err));
+    if (must_be_inlined(var))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "its members cannot be referenced");
-    return ncref_file_var_put(storage, member->scan, err);
+    return ncref_file_var_put(storage, var->scan, err);
 }
 
 int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
@@ -171,19 +145,16 @@ int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_data
     NCREF_SCOPED_ID properties = H5Dget_create_plist(dataset->id);
     NCREF_HDF5_TRY(properties);
     for (size_t i = 0; i < dataset->fields.count; i++) {
-        struct ncref_var *var = scan->dataset->vars[dataset->first_var + i];
-        struct member member = {.scan = scan,
-                                .dataset = dataset,
-                                .field = &dataset->fields.items[i],
-                                .properties = properties};
-        ncref_file_var_init(&member.storage, var);
-        int status = put_references(&member, err);
-        ncref_file_var_reset(&member.storage);
-        ncref_buf_reset(&member.native_hole);
-        if (status == NCREF_EUNKNOWN) {
-            struct ncref_error reason = *err;
-            status = ncref_hdf5_put_inline(scan, dataset, member.field, var, reason.text, err);
-        }
+        struct ncref_hdf5_var var = {.scan = scan,
+                                     .dataset = dataset,
+                                     .field = &dataset->fields.items[i],
+                                     .properties = properties};
+        ncref_file_var_init(&var.storage, scan->dataset->vars[dataset->first_var + i]);
+        int status = put_references(&var, err);
+        if (status == NCREF_EUNKNOWN)
+            status = ncref_hdf5_put_inline(&var, err);
+        ncref_file_var_reset(&var.storage);
+        ncref_buf_reset(&var.native_fill);
         NCREF_TRY(status);
     }
     return NC_NOERR;

@@ -149,7 +149,7 @@ int ncref_hdf5_check_reads(struct ncref_error *err)
     return driver.failure.code;
 }
 
-void ncref_hdf5_forgive_reads(void)
+void ncref_hdf5_clear_read_failure(void)
 {
     driver.failure.code = NC_NOERR;
 }
@@ -178,7 +178,7 @@ int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *
     static hid_t access = H5I_INVALID_HID;
     driver.input = input;
     driver.end_of_addresses = 0;
-    ncref_hdf5_forgive_reads();
+    ncref_hdf5_clear_read_failure();
     if (access < 0) {
         NCREF_HDF5_TRY(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
         NCREF_HDF5_TRY(access = H5Pcreate(H5P_FILE_ACCESS));

@@ -13,13 +13,7 @@ void ncref_hdf5_close(const hid_t *id);
 /* Records why the library's last call failed, and returns the status. */
 int ncref_hdf5_failure(struct ncref_error *err);
 
-#define NCREF_HDF5_TRY(call)                                                                       \
-    do {                                                                                           \
-        if ((call) < 0) {                                                                          \
-            (void)ncref_hdf5_failure(err);                                                         \
-            return err->code != NC_NOERR ? err->code : NC_EHDFERR;                                 \
-        }                                                                                          \
-    } while (0)
+#define NCREF_HDF5_TRY(call) NCREF_TRY((call) < 0 ? ncref_hdf5_failure(err) : NC_NOERR)
 
 /* Closing the file closes all objects in it. */
 int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *err);
@@ -27,7 +21,7 @@ int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *
 /* Fails if any read of the input has, whatever the library made of that. */
 int ncref_hdf5_check_reads(struct ncref_error *err);
 /* Lets reads go on after a failure. */
-void ncref_hdf5_forgive_reads(void);
+void ncref_hdf5_clear_read_failure(void);
 
 /* Counts a data set's chunks, which brings its index in with few round trips. */
 int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *count,

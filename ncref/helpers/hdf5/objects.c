@@ -3,7 +3,6 @@
 #include "helpers/hdf5/objects.h"
 
 #include "helpers/hdf5/attributes.h"
-#include "helpers/hdf5/prefetch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +14,6 @@
 struct visit {
     struct ncref_hdf5_objects *objects;
     const struct visit *parent;
-    int depth;
     struct ncref_group *group;
     hobj_ref_t address;
     struct ncref_map children; /* the names of its groups */
@@ -94,67 +92,40 @@ static int visit_links(struct visit *visit, hid_t group, struct ncref_error *err
     return visit->status;
 }
 
-static int walk_group(struct visit *visit, hid_t group, struct ncref_error *err);
-
-static int walk_child(const struct visit *parent, hid_t parent_id, const char *name,
-                      struct ncref_error *err)
+/* Walks the group `name` in `location`. The root has no `parent`. */
+static int walk_group(struct ncref_hdf5_objects *objects, const struct visit *parent,
+                      hid_t location, const char *name, struct ncref_error *err)
 {
+    struct ncref_scan *scan = objects->scan;
     struct visit visit = {
-        .objects = parent->objects, .parent = parent, .depth = parent->depth + 1, .err = err};
-    NCREF_SCOPED_ID group = H5Gopen2(parent_id, name, H5P_DEFAULT);
+        .objects = objects, .parent = parent, .group = scan->dataset->groups[0], .err = err};
+    NCREF_SCOPED_ID group = H5Gopen2(location, name, H5P_DEFAULT);
     NCREF_HDF5_TRY(group);
     NCREF_HDF5_TRY(H5Rcreate(&visit.address, group, ".", H5R_OBJECT, -1));
-    bool is_endless = visit.depth > MOST_DEPTH;
-    for (const struct visit *above = parent; above != NULL; above = above->parent)
-        is_endless |= above->address == visit.address;
-    struct ncref_scan *scan = parent->objects->scan;
-    if (is_endless) {
-        int status = NCREF_FAIL(err, NCREF_EUNFIT, "it is a group inside itself, or too deep");
-        return ncref_scan_refuse(scan, parent->group, name, status, err);
+    int depth = 0;
+    for (const struct visit *above = parent; above != NULL; above = above->parent) {
+        if (above->address == visit.address || ++depth > MOST_DEPTH) {
+            int status = NCREF_FAIL(err, NCREF_EUNFIT, "it is a group inside itself, or too deep");
+            return ncref_scan_refuse(scan, parent->group, name, status, err);
+        }
     }
-    struct ncref_name held = ncref_scan_name(scan, parent->group, name, false);
-    NCREF_TRY(ncref_dataset_add_group(scan->dataset, parent->group, held.text, &visit.group, err));
-    return walk_group(&visit, group, err);
-}
-
-static int walk_group(struct visit *visit, hid_t group, struct ncref_error *err)
-{
-    struct ncref_hdf5_objects *objects = visit->objects;
-    NCREF_TRY(ncref_hdf5_read_attributes(objects->scan, group, NULL, visit->group->path,
-                                         &visit->group->attrs, err));
-    int status = visit_links(visit, group, err);
-    for (size_t i = 0; status == NC_NOERR && i < visit->children.count; i++)
-        status = walk_child(visit, group, visit->children.entries[i].key, err);
-    ncref_map_reset(&visit->children, NULL);
+    if (parent != NULL) {
+        struct ncref_name shown = ncref_scan_name(scan, parent->group, name, false);
+        NCREF_TRY(
+            ncref_dataset_add_group(scan->dataset, parent->group, shown.text, &visit.group, err));
+    }
+    NCREF_TRY(
+        ncref_hdf5_read_attributes(scan, group, NULL, visit.group->path, &visit.group->attrs, err));
+    int status = visit_links(&visit, group, err);
+    for (size_t i = 0; status == NC_NOERR && i < visit.children.count; i++)
+        status = walk_group(objects, &visit, group, visit.children.entries[i].key, err);
+    ncref_map_reset(&visit.children, NULL);
     return status;
-}
-
-/* Matches the data sets from *next on that lie in or below `group`. netCDF-C numbers its phony
- * dimensions from the deepest groups up. */
-static int match_group(struct ncref_hdf5_objects *objects, const struct ncref_group *group,
-                       size_t *next, struct ncref_error *err)
-{
-    size_t first = *next;
-    while (*next < objects->dataset_count && objects->datasets[*next].group == group)
-        ++*next;
-    size_t end = *next;
-    for (size_t i = 0; i < group->groups.count; i++)
-        NCREF_TRY(match_group(objects, group->groups.entries[i].value, next, err));
-    for (size_t i = first; i < end; i++)
-        NCREF_TRY(ncref_hdf5_match_dims(objects, &objects->datasets[i], err));
-    return NC_NOERR;
 }
 
 int ncref_hdf5_walk(struct ncref_hdf5_objects *objects, hid_t file, struct ncref_error *err)
 {
-    struct ncref_group *root = objects->scan->dataset->groups[0];
-    struct visit visit = {.objects = objects, .group = root, .err = err};
-    NCREF_SCOPED_ID group = H5Gopen2(file, "/", H5P_DEFAULT);
-    NCREF_HDF5_TRY(group);
-    NCREF_HDF5_TRY(H5Rcreate(&visit.address, group, ".", H5R_OBJECT, -1));
-    NCREF_TRY(walk_group(&visit, group, err));
-    size_t next = 0;
-    return match_group(objects, root, &next, err);
+    return walk_group(objects, NULL, file, "/", err);
 }
 
 void ncref_hdf5_objects_reset(struct ncref_hdf5_objects *objects)
@@ -166,14 +137,9 @@ void ncref_hdf5_objects_reset(struct ncref_hdf5_objects *objects)
         ncref_hdf5_close(&dataset->id);
         free(dataset->name);
     }
-    for (size_t i = 0; i < objects->dim_count; i++) {
-        free(objects->dims[i]->name);
+    for (size_t i = 0; i < objects->dim_count; i++)
         free(objects->dims[i]);
-    }
     free(objects->datasets);
     free(objects->dims);
-    ncref_map_reset(&objects->dims_by_id, NULL);
-    ncref_map_reset(&objects->dims_by_scale, NULL);
-    ncref_map_reset(&objects->dims_by_length, NULL);
-    *objects = (struct ncref_hdf5_objects){0};
+    ncref_map_reset(&objects->dim_index, NULL);
 }

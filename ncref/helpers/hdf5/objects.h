@@ -7,7 +7,7 @@
 
 /* A dimension before it has its place among the others. */
 struct ncref_hdf5_dim {
-    char *name;
+    const char *name; /* its scale's, or null for a phony one */
     struct ncref_group *group;
     int64_t id; /* as netCDF-C numbers it */
     uint64_t length;
@@ -39,9 +39,7 @@ struct ncref_hdf5_objects {
     size_t dataset_count, dim_count;
     size_t dataset_capacity, dim_capacity;
     int64_t next_dim_id;
-    struct ncref_map dims_by_id;
-    struct ncref_map dims_by_scale;
-    struct ncref_map dims_by_length; /* by group, length, whether unlimited and a count */
+    struct ncref_map dim_index; /* see dimensions.c */
 };
 
 /* The scanner for netCDF-4 and plain HDF5. */
@@ -54,10 +52,10 @@ void ncref_hdf5_objects_reset(struct ncref_hdf5_objects *objects);
 /* For the walk: makes a dimension of the data set if it is a scale. */
 int ncref_hdf5_note_scale(struct ncref_hdf5_objects *objects, struct ncref_hdf5_dataset *dataset,
                           struct ncref_error *err);
-/* For the walk, once all scales are known: gives each axis of a data set its dimension. */
-int ncref_hdf5_match_dims(struct ncref_hdf5_objects *objects, struct ncref_hdf5_dataset *dataset,
-                          struct ncref_error *err);
-/* After the walk: adds the dimensions to the scan's data set. */
+/* After the walk: gives each axis of each data set its dimension, and adds those to the scan. */
 int ncref_hdf5_make_dims(struct ncref_hdf5_objects *objects, struct ncref_error *err);
+
+/* For the walk: fetches what it will read of a remote group's members, in a few round trips. */
+int ncref_hdf5_prefetch_members(struct ncref_input *input, hid_t group, struct ncref_error *err);
 
 #endif

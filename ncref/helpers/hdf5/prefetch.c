@@ -1,4 +1,10 @@
-#include "helpers/hdf5/prefetch.h"
+/* In a large remote file, each variable's header, attributes and chunk index lie beside its data,
+ * and libhdf5 would ask for them one round trip at a time.
+ *
+ * So a group is first read in dry runs: each member is followed up to the first bytes that are not
+ * here yet, those are fetched for all members together, and so on. A dry run makes the library's
+ * calls fail midway, so it happens in a child process, whose state is thrown away. */
+#include "helpers/hdf5/objects.h"
 
 #include "base/checked.h"
 #include "base/helper.h"
@@ -30,14 +36,12 @@ static int note_misses(void *context, const struct ncref_ranges *ranges, struct 
 {
     (void)bytes;
     struct misses *misses = context;
-    for (size_t i = 0; i < ranges->count && misses->count < MOST_MISSES; i++) {
-        misses->ranges[misses->count] = ranges->items[i];
-        misses->count++;
-    }
+    for (size_t i = 0; i < ranges->count && misses->count < MOST_MISSES; i++)
+        misses->ranges[misses->count++] = ranges->items[i];
     return NCREF_FAIL(err, NCREF_EFETCH, "not fetched yet");
 }
 
-static herr_t pass_link(hid_t group, const char *name, const H5L_info_t *info, void *context)
+static herr_t count_link(hid_t group, const char *name, const H5L_info_t *info, void *context)
 {
     (void)group;
     (void)name;
@@ -49,11 +53,11 @@ static herr_t pass_link(hid_t group, const char *name, const H5L_info_t *info, v
 static size_t count_links(hid_t group)
 {
     size_t count = 0;
-    (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, pass_link, &count);
+    (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, count_link, &count);
     return count;
 }
 
-static herr_t pass_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
+static herr_t skip_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
 {
     (void)object;
     (void)name;
@@ -62,14 +66,14 @@ static herr_t pass_attribute(hid_t object, const char *name, const H5A_info_t *i
     return H5_ITER_CONT;
 }
 
-static herr_t rehearse_member(hid_t group, const char *name, const H5L_info_t *info, void *context)
+static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info, void *context)
 {
     (void)context;
     hid_t object =
         info->type == H5L_TYPE_HARD ? H5Oopen(group, name, H5P_DEFAULT) : H5I_INVALID_HID;
     if (object >= 0)
-        (void)H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, pass_attribute, NULL);
-    ncref_hdf5_forgive_reads();
+        (void)H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, skip_attribute, NULL);
+    ncref_hdf5_clear_read_failure();
     if (H5Iget_type(object) == H5I_GROUP)
         (void)count_links(object);
     if (H5Iget_type(object) == H5I_DATASET) {
@@ -81,11 +85,11 @@ static herr_t rehearse_member(hid_t group, const char *name, const H5L_info_t *i
             (void)ncref_hdf5_count_chunks(object, space, H5Sget_simple_extent_ndims(space), &count,
                                           &ignored);
     }
-    ncref_hdf5_forgive_reads();
+    ncref_hdf5_clear_read_failure();
     return H5_ITER_CONT;
 }
 
-static void rehearse(struct ncref_input *input, hid_t group, struct misses *misses)
+static void dry_run(struct ncref_input *input, hid_t group, struct misses *misses)
 {
     misses->count = 0;
     pid_t child = fork();
@@ -96,7 +100,7 @@ static void rehearse(struct ncref_input *input, hid_t group, struct misses *miss
         input->fetch = note_misses;
         input->context = misses;
         input->window_bytes = WINDOW_BYTES;
-        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, rehearse_member, NULL);
+        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, touch_member, NULL);
         _exit(0);
     }
     if (child > 0)
@@ -108,7 +112,7 @@ static int fetch_in_rounds(struct ncref_input *input, hid_t group, struct misses
 {
     uint64_t bytes = 0;
     for (int round = 0; round < MOST_ROUNDS && bytes < MOST_BYTES; round++) {
-        rehearse(input, group, misses);
+        dry_run(input, group, misses);
         struct ncref_ranges ranges = {.items = misses->ranges, .count = misses->count};
         if (ranges.count == 0)
             break;

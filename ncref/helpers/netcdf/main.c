@@ -1,5 +1,5 @@
 /* lib/ncref/netcdf-helper: reads files with netCDF-C, for `verify --deep` to compare with. */
-#include "base/buf.h"
+#include "base/grid.h"
 #include "helpers/runtime.h"
 #include "verify/netcdf_client.h"
 
@@ -12,7 +12,7 @@
 struct service {
     uint8_t *values;
     int ncid;
-    int patience_s;
+    int timeout_s;
     struct ncref_buf answers;
 };
 
@@ -24,20 +24,9 @@ static int open_descriptor(struct service *service, int descriptor)
     return nc_open(alias, NC_NOWRITE, &service->ncid);
 }
 
-static bool has_shape(int group, const int *dims, const struct ncref_netcdf_read *read)
-{
-    size_t length = 0;
-    for (int axis = 0; axis < read->rank; axis++)
-        if (nc_inq_dimlen(group, dims[axis], &length) != NC_NOERR || length != read->shape[axis])
-            return false;
-    return true;
-}
-
 static int read_digests(int group, int id, const struct ncref_netcdf_read *read, uint64_t *digests)
 {
-    size_t count = 1;
-    for (int axis = 0; axis < read->rank; axis++)
-        count *= read->count[axis];
+    size_t count = ncref_volume(read->rank, read->count, 1);
     char **strings = calloc(count, sizeof *strings);
     int status = strings != NULL ? nc_get_vara(group, id, read->start, read->count, (void *)strings)
                                  : NC_ENOMEM;
@@ -61,9 +50,13 @@ static int read_values(const struct service *service, const struct ncref_netcdf_
         NCREF_TRY(nc_inq_grp_full_ncid(service->ncid, group_path, &group));
     NCREF_TRY(nc_inq_varid(group, name, &id));
     NCREF_TRY(nc_inq_var(group, id, NULL, &type, &rank, dims, NULL));
-    if (type != read->type || rank != read->rank ||
-        (read->checks_shape && !has_shape(group, dims, read)))
+    if (type != read->type || rank != read->rank)
         return NC_ENOTVAR;
+    for (int axis = 0; read->checks_shape && axis < rank; axis++) {
+        size_t length = 0;
+        if (nc_inq_dimlen(group, dims[axis], &length) != NC_NOERR || length != read->shape[axis])
+            return NC_ENOTVAR;
+    }
     void *values = service->values + read->offset;
     if (type == NC_STRING)
         return read_digests(group, id, read, values);
@@ -88,7 +81,7 @@ static void read_batch(struct service *service, const struct ncref_block *batch)
         const char *group_path = at + sizeof read;
         const char *name = group_path + strlen(group_path) + 1;
         at = name + strlen(name) + 1;
-        ncref_helper_begin_call(service->patience_s);
+        ncref_helper_begin_call(service->timeout_s);
         answer(service, read_values(service, &read, group_path, name));
     }
 }
@@ -108,14 +101,14 @@ static int serve_message(struct service *service, struct ncref_block *message,
     if (kind == NCREF_NETCDF_OPEN) {
         int descriptor = -1;
         NCREF_TRY(receive_descriptor(&descriptor, err));
-        memcpy(&service->patience_s, message->data, sizeof service->patience_s);
-        ncref_helper_begin_call(service->patience_s);
+        memcpy(&service->timeout_s, message->data, sizeof service->timeout_s);
+        ncref_helper_begin_call(service->timeout_s);
         answer(service, open_descriptor(service, descriptor));
         (void)close(descriptor);
     } else if (kind == NCREF_NETCDF_READS) {
         read_batch(service, message);
     } else {
-        ncref_helper_begin_call(service->patience_s);
+        ncref_helper_begin_call(service->timeout_s);
         answer(service, nc_close(service->ncid));
     }
     if (service->answers.failed)
