@@ -1,5 +1,5 @@
 /* ncref env: prints what turns the driver on for a whole shell, or in .ncrc. */
-#include "cli/installed.h"
+#include "base/installed.h"
 #include "cli/verb.h"
 
 static void print_shell_quoted(const char *text)

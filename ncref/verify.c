@@ -1,6 +1,7 @@
 /* ncref verify: prints what verify/ finds, and a verdict for each set. */
 #include "cli/verb.h"
 
+#include "base/checked.h"
 #include "base/json_tree.h"
 #include "cli/progress.h"
 #include "io/location.h"
@@ -47,12 +48,11 @@ static void print_verdict(const char *name, const struct ncref_verify_counts *co
 
 static void add_up_ranks(struct ncref_verify_counts *counts)
 {
-    counts->problems = ncref_ranks_sum(counts->problems);
-    counts->targets = ncref_ranks_sum(counts->targets);
-    counts->fingerprinted_targets = ncref_ranks_sum(counts->fingerprinted_targets);
-    counts->decoded_chunks = ncref_ranks_sum(counts->decoded_chunks);
-    counts->compared_chunks = ncref_ranks_sum(counts->compared_chunks);
-    counts->compared_inlined_values = ncref_ranks_sum(counts->compared_inlined_values);
+    uint64_t *each[] = {
+        &counts->problems,       &counts->targets,         &counts->fingerprinted_targets,
+        &counts->decoded_chunks, &counts->compared_chunks, &counts->compared_inlined_values};
+    for (size_t i = 0; i < NCREF_COUNT_OF(each); i++)
+        *each[i] = ncref_ranks_reduce(*each[i], NCREF_REDUCE_SUM);
 }
 
 /* True if the set has no problems. */

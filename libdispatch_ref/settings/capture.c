@@ -314,7 +314,8 @@ static size_t find_setting(const char *name)
     return setting;
 }
 
-static const char *judge_rc_key(const char *name, const char *url, const char *value)
+/* Why a line of .ncrc has no effect, or null if it has. */
+static const char *rc_line_problem(const char *name, const char *url, const char *value)
 {
     bool is_general = find_setting(name) < SETTING_COUNT;
     if (ncref_is_host_setting(name) && (url || !is_general))
@@ -340,7 +341,7 @@ int ncref_settings_capture(const struct ncref_settings **settings, struct ncref_
     unlock_settings();
     static atomic_flag has_reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&has_reported))
-        ncref_rc_report_ignored(judge_rc_key);
+        ncref_rc_report_ignored(rc_line_problem);
     return status;
 }
 

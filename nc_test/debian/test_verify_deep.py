@@ -121,7 +121,9 @@ def two_epochs(tmp_path):
 
 def test_converted_times_are_held_against_their_file(two_epochs):
     assert ": ok;" in deep(with_values(two_epochs, "time", [0, 1, 2, 3], "<f8"))
-    problem, _ = deep(with_values(two_epochs, "time", [0, 1, 2, 3.01], "<f8"), status=1).splitlines()
+    problem, _ = deep(
+        with_values(two_epochs, "time", [0, 1, 2, 3.01], "<f8"), status=1
+    ).splitlines()
     assert "b.nc" in problem and "reads as 3.0" in problem and problem.endswith("reads 3")
 
 
@@ -260,7 +262,9 @@ def test_a_small_file_is_checked_from_the_bytes_that_are_compared(server, tmp_pa
 
 @pytest.mark.parametrize("steps", [12, 300], ids=["in the first request", "beyond it"])
 @pytest.mark.parametrize("is_remote", [False, True])
-def test_a_change_that_keeps_size_and_time_fails_the_fingerprint(server, tmp_path, is_remote, steps):
+def test_a_change_that_keeps_size_and_time_fails_the_fingerprint(
+    server, tmp_path, is_remote, steps
+):
     source = write_noise(tmp_path / "a.nc", 0, steps)
     ncref("scan", server.url(source) if is_remote else source, "-o", tmp_path / "set.json")
     assert ": ok;" in deep(tmp_path / "set.json")
@@ -272,3 +276,26 @@ def test_a_change_that_keeps_size_and_time_fails_the_fingerprint(server, tmp_pat
     problem, verdict = deep(tmp_path / "set.json", status=1).splitlines()
     assert "a.nc has changed since it was scanned" in problem
     assert "1 problem" in verdict
+
+
+def test_only_the_first_problems_of_each_array_are_shown(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 6)
+        for name in "uv":
+            file.createVariable(name, "i4", ("x",), chunksizes=(1,))[:] = range(1, 7)
+    refs = hdf5_refs(tmp_path / "a.nc")
+    for name in "uv":
+        array = refs[f"{name}/.zarray"]
+        array = json.loads(array) if isinstance(array, str) else array
+        refs[f"{name}/.zarray"] = array | {"dtype": ">i4"}
+    *lines, verdict = deep(write_set(tmp_path / "set.json", refs), status=1).splitlines()
+    places = [line.split()[1] for line in lines]
+    assert places == ["u/0", "u/1", "u/2", "u", "v/0", "v/1", "v/2", "v"]
+    assert lines[3].endswith("3 more chunks have problems")
+    assert "12 problems" in verdict
+
+
+def test_a_folder_for_downloads_that_is_missing_is_named(server, tmp_path):
+    ncref("scan", server.url(write_noise(tmp_path / "a.nc", 0)), "-o", tmp_path / "set.json")
+    output = deep(tmp_path / "set.json", status=1, env={"TMPDIR": tmp_path / "gone"})
+    assert f"cannot make a file in {tmp_path}/gone" in output

@@ -67,4 +67,7 @@ int ncref_verb_main(const struct ncref_verb *verb, const struct ncref_settings *
  * that could not be written is a failure. `verb` may be null. */
 int ncref_exit_status(const struct ncref_verb *verb, int status, const struct ncref_error *err);
 
+/* For the verbs that preload the loader: its path, checked to be one that LD_PRELOAD can hold. */
+int ncref_preload_path(char path[PATH_MAX], struct ncref_error *err);
+
 #endif

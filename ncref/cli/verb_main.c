@@ -9,12 +9,6 @@
 enum { EXIT_USAGE = 2 };
 enum { MAX_OPTIONS = 32, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 };
 
-/* A verb's options as getopt_long wants them. */
-struct getopt_tables {
-    struct option longs[MAX_OPTIONS + 2];
-    char letters[2 * MAX_OPTIONS + 4];
-};
-
 static size_t count_options(const struct ncref_verb *verb)
 {
     size_t count = 0;
@@ -36,14 +30,14 @@ static const struct ncref_option *option_with_code(const struct ncref_verb *verb
     return NULL;
 }
 
-/* `tables` starts zeroed. */
-static void fill_tables(const struct ncref_verb *verb, struct getopt_tables *tables)
+/* The options as getopt_long wants them. Both tables start zeroed. */
+static void fill_tables(const struct ncref_verb *verb, struct option *longs, char *letters)
 {
-    char *letter = stpcpy(tables->letters, verb->options_come_first ? "+:h" : ":h");
-    tables->longs[0] = (struct option){.name = "help", .val = 'h'};
+    char *letter = stpcpy(letters, verb->options_come_first ? "+:h" : ":h");
+    longs[0] = (struct option){.name = "help", .val = 'h'};
     for (size_t i = 0; i < count_options(verb); i++) {
         const struct ncref_option *option = &verb->options[i];
-        tables->longs[i + 1] = (struct option){
+        longs[i + 1] = (struct option){
             .name = option->name,
             .has_arg = option->value ? required_argument : no_argument,
             .val = code_of(verb, i),
@@ -97,10 +91,11 @@ static int add_option(struct ncref_args *args, const struct ncref_option *option
 static int parse(const struct ncref_verb *verb, int argc, char **argv, struct ncref_args *args,
                  struct ncref_error *err)
 {
-    struct getopt_tables tables = {0};
-    fill_tables(verb, &tables);
+    struct option longs[MAX_OPTIONS + 2] = {0};
+    char letters[2 * MAX_OPTIONS + 4] = "";
+    fill_tables(verb, longs, letters);
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
         if (code == 'h')
             return NC_NOERR;
         const struct ncref_option *option = option_with_code(verb, code);

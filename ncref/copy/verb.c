@@ -84,8 +84,8 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
     void *written = ncref_copy_written(copy, &size);
     ncref_ranks_unite(written, size);
     struct ncref_copy_share share = {.index = rank, .count = ncref_rank_count()};
-    share.memory_bytes = ncref_ranks_least(ncref_memory_budget());
-    share.threads = ncref_ranks_least(ncref_pool_threads());
+    share.memory_bytes = ncref_ranks_reduce(ncref_memory_budget(), NCREF_REDUCE_MIN);
+    share.threads = ncref_ranks_reduce(ncref_pool_threads(), NCREF_REDUCE_MIN);
     /* A rank that fails in its share does not wait for the others to finish theirs. */
     NCREF_TRY(ncref_copy_transfer(copy, share, err));
     NCREF_TRY(ncref_ranks_agree(NC_NOERR));

@@ -1,6 +1,6 @@
 /* bin/ncref. It links libc only, so that `ncref run` adds nothing to a program's start, and leaves
  * the other verbs, whose libraries take tens of milliseconds to load, to lib/ncref/ncref. */
-#include "cli/installed.h"
+#include "base/installed.h"
 #include "cli/verb.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 extern const struct ncref_verb ncref_verb_run;
 extern const struct ncref_verb ncref_verb_env;
 
-static int become_whole_command(char **argv, struct ncref_error *err)
+static int exec_whole_command(char **argv, struct ncref_error *err)
 {
     char path[PATH_MAX];
     NCREF_TRY(ncref_installed_path("ncref/ncref", path, err));
@@ -25,5 +25,5 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], ncref_verb_env.name) == 0)
         return ncref_verb_main(&ncref_verb_env, NULL, argc - 1, argv + 1);
     struct ncref_error err;
-    return ncref_exit_status(NULL, become_whole_command(argv, &err), &err);
+    return ncref_exit_status(NULL, exec_whole_command(argv, &err), &err);
 }

@@ -12,7 +12,7 @@
 
 #define MOST_MESSAGE_BYTES NCREF_GIB /* MPI counts with an int */
 
-enum { FIRST_NAP_US = 20, LONGEST_NAP_US = 10000 };
+enum { FIRST_SLEEP_US = 20, LONGEST_SLEEP_US = 10000 };
 
 static bool is_started;
 
@@ -41,35 +41,28 @@ static int start(size_t *rank, size_t *count, struct ncref_error *err)
 }
 
 /* MPI's own waiting spins, on cores that the ranks still at work could use. */
-static void nap_until_complete(MPI_Request request)
+static void sleep_until_complete(MPI_Request request)
 {
-    for (uint64_t nap_us = FIRST_NAP_US;; nap_us = ncref_min(2 * nap_us, LONGEST_NAP_US)) {
+    for (uint64_t sleep_us = FIRST_SLEEP_US;;
+         sleep_us = ncref_min(2 * sleep_us, LONGEST_SLEEP_US)) {
         int is_complete = 0;
         MPI_Request_get_status(request, &is_complete, MPI_STATUS_IGNORE);
         if (is_complete)
             return;
-        usleep((useconds_t)nap_us);
+        usleep((useconds_t)sleep_us);
     }
 }
 
-static uint64_t reduce(uint64_t value, MPI_Op operation)
+static uint64_t reduce(uint64_t value, enum ncref_reduction reduction)
 {
+    const MPI_Op operations[] = {MPI_MIN, MPI_MAX, MPI_SUM};
     uint64_t result = 0;
     MPI_Request request;
-    MPI_Iallreduce(&value, &result, 1, MPI_UINT64_T, operation, MPI_COMM_WORLD, &request);
-    nap_until_complete(request);
+    MPI_Iallreduce(&value, &result, 1, MPI_UINT64_T, operations[reduction], MPI_COMM_WORLD,
+                   &request);
+    sleep_until_complete(request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     return result;
-}
-
-static uint64_t least(uint64_t value)
-{
-    return reduce(value, MPI_MIN);
-}
-
-static uint64_t sum(uint64_t value)
-{
-    return reduce(value, MPI_SUM);
 }
 
 static int piece_size(size_t size, size_t done)
@@ -90,24 +83,17 @@ static void unite(void *bits, size_t size)
                       MPI_COMM_WORLD);
 }
 
-static void send_to(const void *bytes, size_t size, size_t to)
+static void transfer(void *bytes, size_t size, size_t from, size_t to)
 {
     for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES) {
+        char *piece = (char *)bytes + done;
+        int count = piece_size(size, done);
         MPI_Request request;
-        MPI_Isend((const char *)bytes + done, piece_size(size, done), MPI_BYTE, (int)to, 0,
-                  MPI_COMM_WORLD, &request);
-        nap_until_complete(request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-    }
-}
-
-static void receive_from(void *bytes, size_t size, size_t from)
-{
-    for (size_t done = 0; done < size; done += MOST_MESSAGE_BYTES) {
-        MPI_Request request;
-        MPI_Irecv((char *)bytes + done, piece_size(size, done), MPI_BYTE, (int)from, 0,
-                  MPI_COMM_WORLD, &request);
-        nap_until_complete(request);
+        if (ncref_rank() == from)
+            MPI_Isend(piece, count, MPI_BYTE, (int)to, 0, MPI_COMM_WORLD, &request);
+        else
+            MPI_Irecv(piece, count, MPI_BYTE, (int)from, 0, MPI_COMM_WORLD, &request);
+        sleep_until_complete(request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
@@ -122,10 +108,8 @@ int main(int argc, char **argv)
     static const struct ncref_transport mpi = {.start = start,
                                                .broadcast = broadcast,
                                                .unite = unite,
-                                               .least = least,
-                                               .sum = sum,
-                                               .send = send_to,
-                                               .receive = receive_from};
+                                               .reduce = reduce,
+                                               .transfer = transfer};
     if (argc > 1 && argv[1][0] != '-' && !divides_its_work(argv[1])) {
         struct ncref_error err;
         int status = NCREF_FAIL(&err, NCREF_EUSAGE, "ncref-mpi runs copy, scan and verify only");
@@ -138,7 +122,7 @@ int main(int argc, char **argv)
     if (exit_status != EXIT_SUCCESS && !ncref_ranks_fail_together() && ncref_rank_count() > 1)
         MPI_Abort(MPI_COMM_WORLD, exit_status);
     /* A launcher reports whichever rank ends first, so all take the highest status. */
-    exit_status = (int)reduce((uint64_t)exit_status, MPI_MAX);
+    exit_status = (int)reduce((uint64_t)exit_status, NCREF_REDUCE_MAX);
     MPI_Finalize();
     return exit_status;
 }

@@ -3,19 +3,19 @@
 #include "base/checked.h"
 #include "cli/verb.h"
 
-static const struct ncref_transport *carrier;
+static const struct ncref_transport *transport;
 static size_t own_rank;
 static size_t rank_count = 1;
 static bool fail_together;
 
-void ncref_ranks_use(const struct ncref_transport *transport)
+void ncref_ranks_use(const struct ncref_transport *chosen)
 {
-    carrier = transport;
+    transport = chosen;
 }
 
 int ncref_ranks_start(struct ncref_error *err)
 {
-    return carrier ? carrier->start(&own_rank, &rank_count, err) : NC_NOERR;
+    return transport ? transport->start(&own_rank, &rank_count, err) : NC_NOERR;
 }
 
 size_t ncref_rank(void)
@@ -33,19 +33,15 @@ uint64_t ncref_ranks_share_start(uint64_t total, size_t rank)
     return total / rank_count * rank + ncref_min(total % rank_count, rank);
 }
 
-uint64_t ncref_ranks_least(uint64_t value)
+uint64_t ncref_ranks_reduce(uint64_t value, enum ncref_reduction reduction)
 {
-    return rank_count > 1 ? carrier->least(value) : value;
-}
-
-uint64_t ncref_ranks_sum(uint64_t value)
-{
-    return rank_count > 1 ? carrier->sum(value) : value;
+    return rank_count > 1 ? transport->reduce(value, reduction) : value;
 }
 
 int ncref_ranks_agree(int status)
 {
-    uint64_t first_failed = ncref_ranks_least(status == NC_NOERR ? rank_count : own_rank);
+    uint64_t first_failed =
+        ncref_ranks_reduce(status == NC_NOERR ? rank_count : own_rank, NCREF_REDUCE_MIN);
     if (first_failed == rank_count)
         return status;
     fail_together = true;
@@ -60,29 +56,29 @@ bool ncref_ranks_fail_together(void)
 void ncref_ranks_broadcast(void *bytes, size_t size)
 {
     if (rank_count > 1)
-        carrier->broadcast(bytes, size);
+        transport->broadcast(bytes, size);
 }
 
 void ncref_ranks_unite(void *bits, size_t size)
 {
     if (rank_count > 1)
-        carrier->unite(bits, size);
+        transport->unite(bits, size);
 }
 
 void ncref_ranks_send(const void *bytes, size_t size)
 {
-    carrier->send(&size, sizeof size, 0);
-    carrier->send(bytes, size, 0);
+    transport->transfer(&size, sizeof size, own_rank, 0);
+    transport->transfer((void *)bytes, size, own_rank, 0);
 }
 
 int ncref_ranks_receive(size_t from, struct ncref_buf *message, struct ncref_error *err)
 {
     size_t size = 0;
-    carrier->receive(&size, sizeof size, from);
+    transport->transfer(&size, sizeof size, from, 0);
     ncref_buf_truncate(message, 0);
     char *bytes = ncref_buf_extend(message, size);
     if (!bytes)
         return NCREF_FAIL_MEMORY(err);
-    carrier->receive(bytes, size, from);
+    transport->transfer(bytes, size, from, 0);
     return NC_NOERR;
 }

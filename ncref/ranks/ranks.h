@@ -9,22 +9,23 @@
 
 #include <stdint.h>
 
+enum ncref_reduction { NCREF_REDUCE_MIN, NCREF_REDUCE_MAX, NCREF_REDUCE_SUM };
+
 /* What carries messages between ranks. A failure in it ends the job. */
 struct ncref_transport {
     int (*start)(size_t *rank, size_t *count, struct ncref_error *err);
-    /* These four are collective. The first gives every rank the bytes of rank 0. */
+    /* These three are collective. The first gives every rank the bytes of rank 0. */
     void (*broadcast)(void *bytes, size_t size);
     void (*unite)(void *bits, size_t size);
-    uint64_t (*least)(uint64_t value);
-    uint64_t (*sum)(uint64_t value);
-    void (*send)(const void *bytes, size_t size, size_t to);
-    void (*receive)(void *bytes, size_t size, size_t from);
+    uint64_t (*reduce)(uint64_t value, enum ncref_reduction reduction);
+    /* Both of these ranks call it. */
+    void (*transfer)(void *bytes, size_t size, size_t from, size_t to);
 };
 
 /* Without this call there is one rank. */
-void ncref_ranks_use(const struct ncref_transport *transport);
+void ncref_ranks_use(const struct ncref_transport *chosen);
 
-/* Collective, and before all that follows. A verb that forks does so first. */
+/* Collective, and before all that follows. */
 int ncref_ranks_start(struct ncref_error *err);
 
 size_t ncref_rank(void);
@@ -34,9 +35,8 @@ size_t ncref_rank_count(void);
  * are runs, so that neighbouring items stay together. */
 uint64_t ncref_ranks_share_start(uint64_t total, size_t rank);
 
-/* Collective: the least of all ranks' values, and their sum. */
-uint64_t ncref_ranks_least(uint64_t value);
-uint64_t ncref_ranks_sum(uint64_t value);
+/* Collective: gives every rank the same result. */
+uint64_t ncref_ranks_reduce(uint64_t value, enum ncref_reduction reduction);
 
 /* Collective, and a barrier. If any rank brings a failure, the first of them gets its own back to
  * report, and all others get NCREF_EREPORTED. */

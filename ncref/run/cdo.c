@@ -1,6 +1,5 @@
 #include "run/cdo.h"
 
-#include "base/buf.h"
 #include "base/checked.h"
 
 #include <ctype.h>
@@ -10,18 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* Takes `word` over. Null stands for one that could not be allocated. */
-static bool add_word(struct ncref_words *words, char *word)
-{
-    if (!word || !NCREF_RESERVE(words->items, words->capacity, words->count + 2)) {
-        free(word);
-        return false;
-    }
-    words->items[words->count++] = word;
-    words->items[words->count] = NULL;
-    return true;
-}
 
 static bool folder_is_store(int folder)
 {
@@ -59,55 +46,28 @@ static bool may_be_set(const char *path)
     return answer;
 }
 
-static char *file_url(const char *path)
+static void add_name(struct ncref_buf *words, const char *name)
 {
-    char *absolute = realpath(path, NULL);
-    if (!absolute)
-        return NULL;
-    struct ncref_buf url = {0};
-    ncref_buf_puts(&url, "file://");
-    for (const unsigned char *c = (unsigned char *)absolute; *c; c++)
-        ncref_buf_printf(&url, isalnum(*c) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
-    free(absolute);
-    if (url.failed)
-        ncref_buf_reset(&url);
-    return url.data;
+    char *path = may_be_set(name) ? realpath(name, NULL) : NULL;
+    ncref_buf_puts(words, path ? "file://" : name);
+    for (const unsigned char *c = (unsigned char *)path; c && *c; c++)
+        ncref_buf_printf(words, isalnum(*c) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
+    ncref_buf_append(words, "", 1);
+    free(path);
 }
 
-static bool add_name(struct ncref_words *words, const char *name)
+void ncref_cdo_add_argument(struct ncref_buf *words, const char *argument)
 {
-    return add_word(words, may_be_set(name) ? file_url(name) : strdup(name));
-}
-
-/* CDO expands quoted wildcards itself, which would be too late. */
-static bool add_argument(struct ncref_words *words, const char *argument)
-{
+    /* CDO expands quoted wildcards itself, which would be too late. */
     glob_t matches = {0};
     bool has_sets = false;
     if (strpbrk(argument, "*?[") && access(argument, F_OK) != 0 &&
         glob(argument, 0, NULL, &matches) == 0)
         for (size_t i = 0; i < matches.gl_pathc && !has_sets; i++)
             has_sets = may_be_set(matches.gl_pathv[i]);
-
-    bool added = has_sets || add_name(words, argument);
-    for (size_t i = 0; has_sets && added && i < matches.gl_pathc; i++)
-        added = add_name(words, matches.gl_pathv[i]);
+    if (!has_sets)
+        add_name(words, argument);
+    for (size_t i = 0; has_sets && i < matches.gl_pathc; i++)
+        add_name(words, matches.gl_pathv[i]);
     globfree(&matches);
-    return added;
-}
-
-int ncref_cdo_words(char *const *given, struct ncref_words *words, struct ncref_error *err)
-{
-    bool added = add_word(words, strdup(given[0]));
-    for (size_t i = 1; added && given[i]; i++)
-        added = add_argument(words, given[i]);
-    return added ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
-
-void ncref_words_reset(struct ncref_words *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
-    *words = (struct ncref_words){0};
 }

@@ -3,19 +3,10 @@
 #ifndef NCREF_RUN_CDO_H
 #define NCREF_RUN_CDO_H
 
-#include "base/error.h"
+#include "base/buf.h"
 
-#include <stddef.h>
-
-/* A command line that owns its words and ends with a null. Starts zeroed. */
-struct ncref_words {
-    char **items;
-    size_t count;
-    size_t capacity;
-};
-
-/* Copies a command line, with a file:// URL for each local set that a word names or matches. */
-int ncref_cdo_words(char *const *given, struct ncref_words *words, struct ncref_error *err);
-void ncref_words_reset(struct ncref_words *words);
+/* Appends one of CDO's arguments to `words` with its NUL, as a file:// URL if it names a local set.
+ * A pattern that matches any set becomes a word for each match. */
+void ncref_cdo_add_argument(struct ncref_buf *words, const char *argument);
 
 #endif

@@ -1,4 +1,6 @@
-#include "cli/installed.h"
+#include "cli/verb.h"
+
+#include "base/installed.h"
 
 #include <string.h>
 
