@@ -54,7 +54,6 @@ static inline void ncref_list_remove(struct ncref_link *link)
         return;
     link->prev->next = link->next;
     link->next->prev = link->prev;
-    link->prev = NULL;
     link->next = NULL;
 }
 

@@ -48,6 +48,9 @@ def test_connections_spread_over_the_addresses_that_answer(tmp_path, listening):
             servers.append(stack.enter_context(Server(tmp_path, hook, address=address)))
             port = servers[0].port
         env = {"LD_PRELOAD": paths.built("many_addresses.so"), "NCREF_RETRY_SECONDS": 0}
+        # After a second refusal, libcurl 7.88 waits until it is broken off.
+        (tmp_path / ".ncrc").write_text("HTTP.CONNECTTIMEOUT=1\n")
+        env |= {"HOME": tmp_path, "NCRCENV_IGNORE": None}
         assert remote.io("burst", f"http://many.test:{port}/a", BURST, env=env) == content
     counts = [len(server.requests) for server in servers]
     assert sum(counts) == BURST and min(counts) >= BURST // len(listening) // 3, counts
@@ -93,6 +96,8 @@ def test_one_bad_address_costs_no_retry_and_no_connections(tmp_path, many, fault
     values = field(BURST, 2, 2048)
     refs = sets.array_refs("v", values, "txy", (1, 1, 2048), tmp_path / "data", f"{origin}/data")
     env |= {"NCREF_LOG": "info", "NCREF_READAHEAD": "off"}
+    if fault == "never replies":  # without any retries, a reply is awaited for 20 s
+        env["NCREF_RETRY_SECONDS"] = 1
     with Session(sets.write_set(tmp_path / "set.json", refs), env) as session:
         for column in range(2):
             assert_array_equal(session.read("v", np.s_[:, column]), values[:, column])

@@ -72,7 +72,6 @@ static struct ncref_dataset *build(const struct ncref_settings *settings)
     MUST(ncref_dataset_put_fingerprint(dataset, "/a.nc", "later", &err));
     MUST(ncref_dataset_keep_record(dataset, ncref_json_new_string("steps"), &dataset->join.steps,
                                    &err));
-    ncref_buf_puts(&dataset->dropped, "g/gone\n");
     ncref_dataset_seal(dataset);
     return dataset;
 }

@@ -165,11 +165,10 @@ static void read_mail(struct loop *loop)
         limit_connections(loop);
     ncref_network_unlock();
     NCREF_LIST_EACH (link, &unsent) {
-        bool is_added = ncref_attempt_add(attempt_of(link), loop->multi);
-        if (!is_added)
-            attempt_of(link)->result = CURLE_OUT_OF_MEMORY;
         ncref_list_remove(link);
-        ncref_list_append(is_added ? &loop->running : &loop->ended, link);
+        ncref_list_append(&loop->running, link);
+        if (!ncref_attempt_add(attempt_of(link), loop->multi))
+            stop(loop, attempt_of(link), CURLE_OUT_OF_MEMORY);
     }
     if (has_breaks)
         NCREF_LIST_EACH (link, &loop->running)
