@@ -2,7 +2,7 @@
 
 #include "io/location.h"
 #include "open/open.h"
-#include "write/set/parquet.h"
+#include "write/set/set.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,21 +2,12 @@
 
 #include "base/parallel.h"
 #include "io/location.h"
-#include "io/write.h"
-#include "write/destination/parents.h"
-#include "write/destination/resume.h"
-#include "write/source/overlap.h"
-#include "write/source/survey.h"
-#include "write/source/transfer.h"
+#include "write/checks/checks.h"
 
 #include <stdlib.h>
 
 struct ncref_copy {
-    const char *typed_destination;
-    char *location;
-    struct ncref_plan_options options;
     struct ncref_copy_plan plan;
-    struct ncref_survey survey;
     struct ncref_trial trial;
     struct ncref_destination destination;
 };
@@ -27,9 +18,9 @@ static int check_replacement(void *context, const char *folder, const char *toke
     struct ncref_copy *copy = context;
     NCREF_TRY(ncref_overlap_check_source(copy->plan.source, folder, err));
     NCREF_TRY(ncref_overlap_check_data(copy->plan.source, folder, token, err));
-    return ncref_location_is_local(folder)
-               ? NC_NOERR
-               : ncref_trial_run(&copy->trial, &copy->plan, copy->survey.is_local, err);
+    if (ncref_location_is_local(folder))
+        return NC_NOERR;
+    return ncref_trial_run(&copy->trial, &copy->plan, copy->destination.state.is_source_local, err);
 }
 
 int ncref_copy_new(const char *destination, const struct ncref_copy_options *options,
@@ -39,18 +30,14 @@ int ncref_copy_new(const char *destination, const struct ncref_copy_options *opt
     struct ncref_copy *made = *copy = calloc(1, sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);
-    NCREF_TRY(ncref_plan_options_parse(options, &made->options, err));
-    NCREF_TRY(ncref_location_from_user(destination, &made->location, err));
-    for (size_t size = strlen(made->location); size > 1 && made->location[size - 1] == '/'; size--)
-        made->location[size - 1] = '\0';
-    made->typed_destination = destination;
-    made->destination = (struct ncref_destination){.location = made->location,
+    NCREF_TRY(ncref_plan_options_parse(options, &made->plan.options, err));
+    made->destination = (struct ncref_destination){.typed = destination,
                                                    .output = &made->plan.output,
                                                    .observer = observer,
                                                    .overwrites = options->overwrites,
                                                    .check_replacement = check_replacement,
                                                    .context = made};
-    return ncref_io_check_writable(made->location, err);
+    return ncref_destination_init(&made->destination, err);
 }
 
 void ncref_copy_free(struct ncref_copy *copy)
@@ -60,8 +47,6 @@ void ncref_copy_free(struct ncref_copy *copy)
     ncref_destination_reset(&copy->destination);
     free(copy->trial.chunks);
     ncref_copy_plan_reset(&copy->plan);
-    ncref_plan_options_reset(&copy->options);
-    free(copy->location);
     free(copy);
 }
 
@@ -70,50 +55,57 @@ int ncref_copy_plan(struct ncref_copy *copy, const struct ncref_dataset *source,
 {
     struct ncref_destination *destination = &copy->destination;
     destination->settings = source->settings;
-    NCREF_TRY(
-        ncref_copy_plan_make(source, &copy->options, destination->observer, &copy->plan, err));
-    return ncref_survey_plan(&copy->plan, &destination->claim.digests.plan, err);
+    copy->plan.source = source;
+    NCREF_TRY(ncref_copy_plan_make(&copy->plan, destination->observer, err));
+    return ncref_digest_plan(&copy->plan, &destination->state.plan_digest, err);
 }
 
-enum { CHECK_PARENTS, SURVEY_SOURCE, TAKE_LOCK, FIRST_STEP_COUNT };
+static bool is_to_bucket(const struct ncref_copy *copy)
+{
+    return !ncref_location_is_local(copy->destination.paths[NCREF_FINAL]);
+}
+
+static int digest_source(struct ncref_copy *copy, struct ncref_copy_state *state,
+                         struct ncref_error *err)
+{
+    return ncref_digest_source(&copy->plan, is_to_bucket(copy) ? &copy->trial : NULL, state, err);
+}
+
+enum { CHECK_PARENTS, DIGEST_SOURCE, TAKE_LOCK, FIRST_STEP_COUNT };
 
 static int take_first_step(void *context, size_t step, struct ncref_error *err)
 {
     struct ncref_copy *copy = context;
     if (step == CHECK_PARENTS)
-        return ncref_parents_check(copy->destination.settings, copy->location,
-                                   copy->typed_destination, copy->options.zarr_format, err);
-    return step == SURVEY_SOURCE ? ncref_survey_source(&copy->plan, &copy->survey, err)
+        return ncref_destination_check_parents(&copy->destination, err);
+    return step == DIGEST_SOURCE ? digest_source(copy, &copy->destination.state, err)
                                  : ncref_destination_lock(&copy->destination, err);
 }
 
-int ncref_copy_claim(struct ncref_copy *copy, struct ncref_copy_ticket *ticket,
+int ncref_copy_start(struct ncref_copy *copy, struct ncref_copy_state *state,
                      struct ncref_error *err)
 {
-    NCREF_TRY(ncref_overlap_check_source(copy->plan.source, copy->location, err));
-    bool is_bucket = !ncref_location_is_local(copy->location);
-    copy->survey =
-        (struct ncref_survey){.opens_files = is_bucket, .trial = is_bucket ? &copy->trial : NULL};
+    struct ncref_destination *destination = &copy->destination;
+    NCREF_TRY(ncref_overlap_check_source(copy->plan.source, destination->paths[NCREF_FINAL], err));
     /* These steps destroy nothing, so in a bucket they share their round trips. On disk the lock
      * comes last, since it makes folders that a refused copy would leave behind. */
-    NCREF_TRY(ncref_parallel_for(FIRST_STEP_COUNT, is_bucket ? FIRST_STEP_COUNT : 1,
+    NCREF_TRY(ncref_parallel_for(FIRST_STEP_COUNT, is_to_bucket(copy) ? FIRST_STEP_COUNT : 1,
                                  take_first_step, copy, err));
-    copy->destination.claim.digests.source = copy->survey.digest;
-    NCREF_TRY(ncref_destination_prepare(&copy->destination, err));
-    *ticket = (struct ncref_copy_ticket){copy->destination.claim, copy->survey.is_local};
+    NCREF_TRY(ncref_destination_prepare(destination, err));
+    *state = destination->state;
     return NC_NOERR;
 }
 
-int ncref_copy_join(struct ncref_copy *copy, const struct ncref_copy_ticket *ticket, size_t share,
+int ncref_copy_join(struct ncref_copy *copy, const struct ncref_copy_state *state, size_t share,
                     struct ncref_error *err)
 {
-    if (strcmp(copy->destination.claim.digests.plan.hex, ticket->claim.digests.plan.hex) != 0)
+    if (strcmp(copy->destination.state.plan_digest.hex, state->plan_digest.hex) != 0)
         return NCREF_FAIL(err, NC_EINVAL,
                           "rank %zu has another source or other options than rank 0; all ranks "
                           "must see the same files",
                           share);
-    copy->survey.is_local = ticket->is_source_local;
-    return ncref_destination_join(&copy->destination, &ticket->claim, share, err);
+    copy->destination.state = *state;
+    return ncref_destination_join(&copy->destination, share, err);
 }
 
 void *ncref_copy_written(const struct ncref_copy *copy, size_t *size)
@@ -125,29 +117,20 @@ void *ncref_copy_written(const struct ncref_copy *copy, size_t *size)
 int ncref_copy_transfer(struct ncref_copy *copy, struct ncref_copy_share share,
                         struct ncref_error *err)
 {
-    struct ncref_destination *destination = &copy->destination;
-    struct ncref_copy_limits limits = ncref_copy_limits_for(
-        share, copy->survey.is_local, ncref_location_is_local(destination->folder.location));
-    struct ncref_checkpoints checkpoints;
-    int status = ncref_checkpoints_start(&checkpoints, destination->folder, share.index, err);
-    if (status == NC_NOERR)
-        status = ncref_transfer_share(&copy->plan, destination, &limits, err);
-    if (status == NCREF_EFETCH)
-        ncref_error_prefix(err, "the copy stopped, and the same command resumes it");
-    NCREF_TRY(ncref_checkpoints_end(&checkpoints, status, err));
-    return share.index == 0 ? NC_NOERR : ncref_lock_release(destination->lock, NULL, err);
+    NCREF_TRY(ncref_transfer_share(&copy->plan, &copy->destination, share, err));
+    return share.index == 0 ? NC_NOERR : ncref_lock_release(copy->destination.lock, NULL, err);
 }
 
 int ncref_copy_finish(struct ncref_copy *copy, struct ncref_error *err)
 {
     struct ncref_shown source = ncref_location_shown(copy->plan.source->location);
-    struct ncref_survey now = {.opens_files = copy->survey.opens_files};
-    int status = ncref_survey_source(&copy->plan, &now, err);
+    struct ncref_copy_state now;
+    int status = digest_source(copy, &now, err);
     if (status != NC_NOERR) {
         ncref_error_prefix(err, "cannot tell whether %s changed while it was copied", source.text);
         return status;
     }
-    if (strcmp(now.digest.hex, copy->survey.digest.hex) == 0)
+    if (strcmp(now.source_digest.hex, copy->destination.state.source_digest.hex) == 0)
         return ncref_destination_publish(&copy->destination, err);
     NCREF_TRY(ncref_destination_invalidate(&copy->destination, err));
     return NCREF_FAIL(err, NCREF_EFETCH,
@@ -165,7 +148,7 @@ int ncref_copy(const struct ncref_dataset *source, const char *destination,
     if (status == NC_NOERR)
         status = ncref_copy_plan(copy, source, err);
     if (status == NC_NOERR)
-        status = ncref_copy_claim(copy, &(struct ncref_copy_ticket){0}, err);
+        status = ncref_copy_start(copy, &(struct ncref_copy_state){0}, err);
     if (status == NC_NOERR)
         status = ncref_copy_transfer(copy, all, err);
     if (status == NC_NOERR)

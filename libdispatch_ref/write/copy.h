@@ -1,16 +1,10 @@
-/* Writes a data set as a Zarr store (docs/copy.md).
- *
- *   plan/         what is to be written, from the source and the options
- *   source/       where the values come from, in which blocks, and whether they have changed
- *   output/       values become chunks, shards and uploads
- *   destination/  locking it; refusing, replacing or resuming what is there; publishing
+/* Writes a data set as a Zarr store (docs/copy.md). docs/architecture.md describes the parts.
  *
  * Copies share nothing but the pool and the network, so several may run at once. */
 #ifndef NCREF_WRITE_COPY_H
 #define NCREF_WRITE_COPY_H
 
-#include "write/destination/destination.h"
-#include "write/source/blocking.h"
+#include "write/transfer/transfer.h"
 
 /* The whole copy, in this process and within `memory_bytes`. `destination` is a path or URL as a
  * user types it. */
@@ -22,16 +16,11 @@ int ncref_copy(const struct ncref_dataset *source, const char *destination,
  * any starts the next:
  *
  *   1. All call ncref_copy_new and ncref_copy_plan.
- *   2. The first calls ncref_copy_claim, and sends the ticket to the others.
+ *   2. The first calls ncref_copy_start, and sends the state to the others.
  *   3. The others call ncref_copy_join.
  *   4. All unite their ncref_copy_written, call ncref_copy_transfer, and unite it again.
  *   5. The first calls ncref_copy_finish. */
 struct ncref_copy;
-
-struct ncref_copy_ticket {
-    struct ncref_claim claim;
-    bool is_source_local;
-};
 
 /* Checks the options, and borrows all arguments. The caller frees *copy, also after a failure. */
 int ncref_copy_new(const char *destination, const struct ncref_copy_options *options,
@@ -41,11 +30,11 @@ void ncref_copy_free(struct ncref_copy *copy);
 
 int ncref_copy_plan(struct ncref_copy *copy, const struct ncref_dataset *source,
                     struct ncref_error *err);
-/* Checks the source, locks the destination, and makes way there or resumes. */
-int ncref_copy_claim(struct ncref_copy *copy, struct ncref_copy_ticket *ticket,
+/* Checks the source, locks the destination, and makes room there or resumes. */
+int ncref_copy_start(struct ncref_copy *copy, struct ncref_copy_state *state,
                      struct ncref_error *err);
 /* Fails unless this process has made the same plan, and sees the same destination. */
-int ncref_copy_join(struct ncref_copy *copy, const struct ncref_copy_ticket *ticket, size_t share,
+int ncref_copy_join(struct ncref_copy *copy, const struct ncref_copy_state *state, size_t share,
                     struct ncref_error *err);
 /* A bit for each chunk or shard that is known to be written. */
 void *ncref_copy_written(const struct ncref_copy *copy, size_t *size);

@@ -75,10 +75,10 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
     NCREF_TRY(ncref_ranks_agree(make_plan(args, run, err)));
     struct ncref_copy *copy = run->copy;
 
-    struct ncref_copy_ticket ticket = {0};
-    NCREF_TRY(ncref_ranks_agree(rank == 0 ? ncref_copy_claim(copy, &ticket, err) : NC_NOERR));
-    ncref_ranks_broadcast(&ticket, sizeof ticket);
-    NCREF_TRY(ncref_ranks_agree(rank > 0 ? ncref_copy_join(copy, &ticket, rank, err) : NC_NOERR));
+    struct ncref_copy_state state = {0};
+    NCREF_TRY(ncref_ranks_agree(rank == 0 ? ncref_copy_start(copy, &state, err) : NC_NOERR));
+    ncref_ranks_broadcast(&state, sizeof state);
+    NCREF_TRY(ncref_ranks_agree(rank > 0 ? ncref_copy_join(copy, &state, rank, err) : NC_NOERR));
 
     size_t size = 0;
     void *written = ncref_copy_written(copy, &size);

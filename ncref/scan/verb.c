@@ -12,7 +12,7 @@
 #include "sources/kerchunk/parse.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/store.h"
-#include "write/set/json.h"
+#include "write/set/set.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,53 +1,83 @@
 /* The folder or prefix that a store is written to, from locking it to publishing the store.
  *
- * The calls come in the order in which they stand here, and the objects are written to `folder`
- * between ncref_destination_prepare and ncref_destination_publish. */
+ * The calls come in the order in which they stand here. */
 #ifndef NCREF_WRITE_DESTINATION_DESTINATION_H
 #define NCREF_WRITE_DESTINATION_DESTINATION_H
 
 #include "write/destination/lock.h"
-#include "write/destination/marker.h"
-#include "write/destination/staging.h"
 #include "write/output/output.h"
 
-/* What the other processes of a copy must know of the first one's work. It holds no pointers. */
-struct ncref_claim {
-    uint64_t copy_id;
-    struct ncref_digests digests; /* the caller sets these before ncref_destination_prepare */
-    bool is_staged_beside, is_staged_inside;
+/* A destination's folders. A bucket has only the first; see staging.c for the others. */
+enum ncref_place {
+    NCREF_FINAL,  /* the one that the user named */
+    NCREF_BESIDE, /* a staging folder beside it */
+    NCREF_INSIDE, /* or inside it */
+    NCREF_ASIDE,  /* the old store, halfway through a swap that takes two steps */
+    NCREF_MOVING, /* the new store, while its entries move up */
+    NCREF_PLACES
+};
+
+struct ncref_sha256 {
+    char hex[65];
+};
+
+/* What all processes of a copy have in common. It holds no pointers, so it can be sent. */
+struct ncref_copy_state {
+    uint64_t id;
+    enum ncref_place place; /* where objects go */
+    /* The caller sets the rest before ncref_destination_prepare. Two runs with the same digests
+     * write the same objects. */
+    struct ncref_sha256 plan_digest, source_digest;
+    bool is_source_local;
 };
 
 /* The caller zeroes it and fills the first part, which is borrowed. */
 struct ncref_destination {
-    const struct ncref_settings *settings;
-    const char *location;
+    const char *typed; /* as the user typed it */
     struct ncref_output *output;
     const struct ncref_observer *observer;
     bool overwrites;
-    /* Has the last word before the store in `folder` is replaced. `token` is a file in there whose
-     * text is its name, which no other file has. */
+    /* May forbid that the store in `folder` is replaced. `token` is a file in there whose text is
+     * its name, which no other file has. */
     int (*check_replacement)(void *context, const char *folder, const char *token,
                              struct ncref_error *err);
     void *context;
+    const struct ncref_settings *settings; /* not needed by ncref_destination_init */
 
-    struct ncref_claim claim;
-    struct ncref_contents contents; /* of `folder` */
-    struct ncref_staging staging;   /* zeroed for a bucket */
-    struct ncref_folder folder;     /* where objects go: `location`, or a staging folder */
+    char *paths[NCREF_PLACES];
+    struct ncref_copy_state state;
+    struct ncref_folder folder;     /* the one at `state.place` */
+    struct ncref_contents contents; /* of that folder */
     struct ncref_lock *lock;        /* on that folder; one of the next two */
-    struct ncref_lock location_lock, staging_lock;
+    struct ncref_lock final_lock, staging_lock;
 };
 
-/* Keeps other copies out. It destroys nothing, so the caller's own checks may still be running. */
+/* Only makes the paths. The caller resets the destination, also after a failure. */
+int ncref_destination_init(struct ncref_destination *destination, struct ncref_error *err);
+
+/* Fails if a store above the destination describes it in its consolidated metadata, by which
+ * readers would go on decoding the new chunks, or is a group that cannot hold a member of this
+ * format. If the name that the user typed is a symbolic link, the stores above that count too. */
+int ncref_destination_check_parents(const struct ncref_destination *destination,
+                                    struct ncref_error *err);
+
+/* Keeps other copies out. It destroys nothing, so checks may still be running. */
 int ncref_destination_lock(struct ncref_destination *destination, struct ncref_error *err);
 
-/* Refuses what is there, makes way for the new store, or marks the objects of an earlier run as
+/* Refuses what is there, makes room for the new store, or marks the objects of an earlier run as
  * written. */
 int ncref_destination_prepare(struct ncref_destination *destination, struct ncref_error *err);
 
-/* Another process calls this in place of those two. `share` is its number, for the message. */
-int ncref_destination_join(struct ncref_destination *destination, const struct ncref_claim *claim,
-                           size_t share, struct ncref_error *err);
+/* Another process sets `state` to the first one's, and calls this in place of those three. `share`
+ * is its number. */
+int ncref_destination_join(struct ncref_destination *destination, size_t share,
+                           struct ncref_error *err);
+
+/* Calls `write`, which puts objects into `folder`. A later run can resume from them, even after a
+ * power cut. Each process of a copy gives another `share`. */
+int ncref_destination_fill(const struct ncref_destination *destination, size_t share,
+                           int (*write)(void *context, struct ncref_error *err), void *context,
+                           struct ncref_error *err);
 
 /* For objects that may be wrong: makes sure that no later run resumes from them. */
 int ncref_destination_invalidate(struct ncref_destination *destination, struct ncref_error *err);

@@ -1,12 +1,15 @@
-#include "write/destination/inventory.h"
+/* Deleting a store, and none of the files and stores that someone put among its own.
+ *
+ * A name proves little: "2020.01" may be a chunk or a month's results. A file is the store's only
+ * if a group or an array accounts for it. A group or an array is the store's only if nothing marks
+ * it as a root, and the store lists it in its NCZarr annotations or its consolidated metadata. */
+#include "write/destination/steps.h"
 
 #include "io/local/folder.h"
 #include "io/location.h"
 #include "io/write.h"
 #include "model/batch.h"
-#include "sources/zarr/store.h"
-#include "write/destination/lock.h"
-#include "write/destination/marker.h"
+#include "sources/zarr/annotations.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -28,9 +31,9 @@ static void free_node(void *node)
     free(node);
 }
 
-static struct node *add_node(struct ncref_inventory *inventory, const char *path, size_t size)
+static struct node *add_node(struct ncref_inventory *inventory, const char *path)
 {
-    struct ncref_map_entry *entry = ncref_map_add(&inventory->nodes, path, size);
+    struct ncref_map_entry *entry = ncref_map_add(&inventory->nodes, path, strlen(path));
     if (entry && !entry->value)
         entry->value = calloc(1, sizeof(struct node));
     return entry ? entry->value : NULL;
@@ -38,30 +41,84 @@ static struct node *add_node(struct ncref_inventory *inventory, const char *path
 
 static bool is_bookkeeping(const char *key)
 {
-    return strcmp(key, NCREF_COPY_MARKER) == 0 || ncref_key_is_lock(key) ||
-           fnmatch(NCREF_STAGING_NAME "/*", key, 0) == 0;
+    return ncref_key_is_lock_or_marker(key) || fnmatch(NCREF_STAGING_NAME "/*", key, 0) == 0;
 }
 
 static bool is_document(const char *key)
 {
-    return (ncref_key_opens_store(key) || strcmp(ncref_key_leaf(key), ".zattrs") == 0) &&
+    return (ncref_key_level(key) > 0 || strcmp(ncref_key_leaf(key), ".zattrs") == 0) &&
            !is_bookkeeping(key);
 }
 
-/* `document` is null if it is damaged, which is a good reason to replace a store. It may then have
- * been an array's. */
-static int add_document(struct ncref_inventory *inventory, const char *key,
-                        const struct ncref_item *document, struct ncref_error *err)
+/* This and the next five are false without memory. */
+static bool add_path(struct ncref_map *set, const char *path)
 {
-    ncref_members_read(&inventory->members, key, document);
-    if (!ncref_key_makes_node(key))
-        return NC_NOERR;
-    struct node *node = add_node(inventory, key, ncref_key_folder_size(key));
-    if (!node)
-        return NCREF_FAIL_MEMORY(err);
-    if (node->array || strcmp(ncref_key_leaf(key), ".zgroup") == 0 ||
+    return path && ncref_map_add(set, path, strlen(path));
+}
+
+/* v2 lists the keys of documents. v3 lists paths, and a group there may list more in turn. */
+static bool add_consolidated(struct ncref_inventory *inventory, const char *folder,
+                             const struct ncref_item *consolidated, bool is_v2)
+{
+    const struct ncref_item *documents = ncref_json_member(consolidated, "metadata");
+    if (!ncref_json_is_object(documents))
+        return true;
+    inventory->is_consolidated = true;
+    bool ok = true;
+    for (const struct ncref_item *item = documents->first; ok && item; item = item->next) {
+        char *path = ncref_key_join(folder, item->name);
+        if (path && is_v2)
+            path[ncref_key_folder_size(path)] = '\0';
+        ok = add_path(&inventory->in_consolidated, path) &&
+             (is_v2 || add_consolidated(inventory, path,
+                                        ncref_json_member(item, "consolidated_metadata"), false));
+        free(path);
+    }
+    return ok;
+}
+
+static bool add_annotated(struct ncref_inventory *inventory, const char *folder,
+                          const struct ncref_item *names)
+{
+    bool ok = true;
+    const struct ncref_item *name;
+    NCREF_JSON_EACH (name, names) {
+        if (!ncref_json_is_string(name))
+            continue;
+        char *path = ncref_key_join(folder, name->text);
+        ok &= add_path(&inventory->in_annotation, path);
+        free(path);
+    }
+    return ok;
+}
+
+/* What a document says about which groups and arrays belong to the store. */
+static bool add_members(struct ncref_inventory *inventory, const char *folder, const char *leaf,
+                        const struct ncref_item *document)
+{
+    bool is_v2_consolidated = strcmp(leaf, ".zmetadata") == 0;
+    const struct ncref_item *consolidated =
+        is_v2_consolidated ? document : ncref_json_member(document, "consolidated_metadata");
+    const struct ncref_item *notes =
+        strcmp(leaf, "zarr.json") == 0 ? ncref_json_member(document, "attributes") : document;
+    const struct ncref_item *note = ncref_json_member_in_any_case(notes, NCREF_GROUP_NOTE);
+    bool ok = *folder || add_consolidated(inventory, folder, consolidated, is_v2_consolidated);
+    if (ncref_json_is_object(note))
+        ok = ok && add_path(&inventory->annotated, folder) &&
+             add_annotated(inventory, folder, ncref_note_member(note, "arrays", "vars")) &&
+             add_annotated(inventory, folder, ncref_json_member(note, "groups"));
+    if (is_v2_consolidated || ncref_json_count(ncref_json_member(consolidated, "metadata")) > 0 ||
+        ncref_json_member_in_any_case(notes, "_nczarr_superblock"))
+        ok = ok && add_path(&inventory->roots, folder);
+    return ok;
+}
+
+/* A damaged document is a good reason to replace a store. It may have been an array's. */
+static bool add_metadata(struct node *node, const char *leaf, const struct ncref_item *document)
+{
+    if (!node || node->array || strcmp(leaf, ".zgroup") == 0 ||
         (document && !ncref_json_member(document, "shape")))
-        return NC_NOERR;
+        return node != NULL;
     node->is_array = true;
     struct ncref_layout *array = NULL;
     struct ncref_error ignored;
@@ -71,7 +128,19 @@ static int add_document(struct ncref_inventory *inventory, const char *key,
         else
             node->array = array;
     }
-    return NC_NOERR;
+    return true;
+}
+
+bool ncref_inventory_add(struct ncref_inventory *inventory, const char *key,
+                         const struct ncref_item *document)
+{
+    const char *leaf = ncref_key_leaf(key);
+    char *folder = strndup(key, ncref_key_folder_size(key));
+    bool ok =
+        folder && add_members(inventory, folder, leaf, document) &&
+        (!ncref_key_makes_node(key) || add_metadata(add_node(inventory, folder), leaf, document));
+    free(folder);
+    return ok;
 }
 
 static int read_documents(struct ncref_inventory *inventory, size_t first, struct ncref_error *err)
@@ -88,8 +157,9 @@ static int read_documents(struct ncref_inventory *inventory, size_t first, struc
     for (size_t i = 0; i < count && status == NC_NOERR; i++) {
         struct ncref_item *document = NULL;
         status = ncref_reply_parse(&batch.requests[i], &document, err);
-        if (status == NC_NOERR && batch.requests[i].outcome == NCREF_GOT_BYTES)
-            status = add_document(inventory, keys[i], document, err);
+        if (status == NC_NOERR && batch.requests[i].outcome == NCREF_GOT_BYTES &&
+            !ncref_inventory_add(inventory, keys[i], document))
+            status = NCREF_FAIL_MEMORY(err);
         ncref_json_free(document);
     }
     ncref_key_batch_reset(&batch);
@@ -97,7 +167,7 @@ static int read_documents(struct ncref_inventory *inventory, size_t first, struc
 }
 
 /* What writers and file managers leave anywhere. zarr-python's drafts end in a UUID. */
-static bool is_litter(const char *leaf)
+static bool is_stray_file(const char *leaf)
 {
     enum { UUID_DIGITS = 32 };
     const char *suffix = strrchr(leaf, '.');
@@ -127,8 +197,8 @@ bool ncref_inventory_has(const void *inventory, const char *key)
     const struct node *node =
         ncref_key_find_folder(&((const struct ncref_inventory *)inventory)->nodes, key, &name);
     return !is_bookkeeping(key) && ((node && (is_chunk(node, name) || is_metadata(name))) ||
-                                    is_litter(ncref_key_leaf(key)) ||
-                                    fnmatch(NCREF_STAMP_PREFIX "*", key, FNM_PATHNAME) == 0);
+                                    is_stray_file(ncref_key_leaf(key)) ||
+                                    fnmatch(NCREF_CHECKPOINT_PREFIX "*", key, FNM_PATHNAME) == 0);
 }
 
 static int refuse(const struct ncref_inventory *inventory, const char *name, const char *what,
@@ -151,34 +221,34 @@ static bool has(const struct ncref_map *set, const char *path)
     return ncref_map_find(set, path, strlen(path)) != NULL;
 }
 
-static bool is_listed(const struct ncref_inventory *inventory, const char *path, bool is_array)
+static bool is_listed(const struct ncref_inventory *inventory, const char *path, bool is_array,
+                      const struct ncref_output *replacement)
 {
-    const struct ncref_members *members = &inventory->members;
     size_t parent_size = ncref_key_folder_size(path);
     const struct ncref_map_entry *parent = ncref_map_find(&inventory->nodes, path, parent_size);
     if (!parent || ((const struct node *)parent->value)->array || fnmatch("*.zarr", path, 0) == 0)
         return false;
     /* xarray adds variables without annotating them. A group that only the consolidated metadata
      * lists is more likely a store that was there when someone consolidated again. */
-    if (ncref_map_find(&members->annotated, path, parent_size))
-        return has(&members->in_annotation, path) ||
-               (is_array && has(&members->in_consolidated, path));
-    if (members->is_consolidated)
-        return has(&members->in_consolidated, path);
+    if (ncref_map_find(&inventory->annotated, path, parent_size))
+        return has(&inventory->in_annotation, path) ||
+               (is_array && has(&inventory->in_consolidated, path));
+    if (inventory->is_consolidated)
+        return has(&inventory->in_consolidated, path);
     /* A store without any list has all its arrays, and those groups that the new store has too. */
-    return is_array || has(&inventory->replacement->groups, path);
+    return is_array || has(&replacement->groups, path);
 }
 
-static int check_nodes(const struct ncref_inventory *inventory, struct ncref_error *err)
+static int check_nodes(const struct ncref_inventory *inventory,
+                       const struct ncref_output *replacement, struct ncref_error *err)
 {
-    if (inventory->members.failed)
-        return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < inventory->nodes.count; i++) {
         const char *path = inventory->nodes.entries[i].key;
         const struct node *node = inventory->nodes.entries[i].value;
-        if (*path && has(&inventory->members.roots, path))
+        if (*path && has(&inventory->roots, path))
             return refuse(inventory, path, "a store of its own", err);
-        if (*path && !node->is_in_marker && !is_listed(inventory, path, node->is_array))
+        if (*path && !node->is_in_marker &&
+            !is_listed(inventory, path, node->is_array, replacement))
             return refuse(inventory, path,
                           "not listed in its metadata and may be a store of its own", err);
     }
@@ -190,12 +260,11 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
                          struct ncref_error *err)
 {
     const struct ncref_item *marked = ncref_marker_nodes(marker);
-    /* Like consolidated metadata, a marker lists all groups and arrays. */
-    *inventory = (struct ncref_inventory){
-        .folder = folder, .replacement = replacement, .members.is_consolidated = marked != NULL};
+    inventory->folder = folder;
+    inventory->is_consolidated = marked != NULL; /* a marker too lists all groups and arrays */
     const struct ncref_item *item;
     NCREF_JSON_EACH (item, marked) {
-        struct node *node = add_node(inventory, item->name, strlen(item->name));
+        struct node *node = add_node(inventory, item->name);
         if (!node)
             return NCREF_FAIL_MEMORY(err);
         *node = (struct node){.is_in_marker = true, .is_array = ncref_json_is_true(item)};
@@ -203,7 +272,7 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
     NCREF_TRY(ncref_keys_list(&inventory->documents, folder, NCREF_DESCENDANTS, is_document, err));
     for (size_t first = 0; first < inventory->documents.count; first += DOCUMENTS_AT_ONCE)
         NCREF_TRY(read_documents(inventory, first, err));
-    NCREF_TRY(check_nodes(inventory, err));
+    NCREF_TRY(check_nodes(inventory, replacement, err));
     return ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, check_file, inventory,
                          err);
 }
@@ -212,10 +281,14 @@ void ncref_inventory_reset(struct ncref_inventory *inventory)
 {
     ncref_keys_reset(&inventory->documents);
     ncref_map_reset(&inventory->nodes, free_node);
-    ncref_members_reset(&inventory->members);
+    ncref_map_reset(&inventory->roots, NULL);
+    ncref_map_reset(&inventory->annotated, NULL);
+    ncref_map_reset(&inventory->in_annotation, NULL);
+    ncref_map_reset(&inventory->in_consolidated, NULL);
 }
 
-/* Attributes alone open nothing, and go with the chunks. */
+/* From the root down, so that whatever still opens meanwhile is complete. Attributes alone open
+ * nothing, and go with the chunks. */
 static int delete_metadata(const struct ncref_keys *documents, struct ncref_folder folder,
                            struct ncref_error *err)
 {
@@ -224,8 +297,8 @@ static int delete_metadata(const struct ncref_keys *documents, struct ncref_fold
         int status = NC_NOERR;
         for (size_t i = 0; i < documents->count && status == NC_NOERR; i++) {
             const char *key = documents->keys[i];
-            deepest = ncref_max(deepest, ncref_key_depth(key));
-            if (ncref_key_depth(key) == depth && ncref_key_opens_store(key))
+            deepest = ncref_max(deepest, ncref_key_level(key));
+            if (ncref_key_level(key) == depth)
                 status = ncref_keys_add(&level, key, err);
         }
         NCREF_TRY(ncref_keys_delete(&level, folder, status, err));
@@ -262,6 +335,7 @@ int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref
         const struct node *node = entry->value;
         nodes = ncref_json_with(nodes, entry->key, ncref_json_new_bool(node->is_array));
     }
+    /* This marker lets a later copy finish the deletion. */
     NCREF_TRY(ncref_marker_write(folder, nodes, NULL, err));
     NCREF_TRY(delete_metadata(&inventory->documents, folder, err));
 

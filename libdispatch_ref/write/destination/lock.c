@@ -1,14 +1,17 @@
 #include "write/destination/lock.h"
 
 #include "base/checked.h"
+#include "base/crc32c.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "write/destination/process.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Web servers often hide names that start with a dot, and overlap.c asks them for this one. */
@@ -20,6 +23,77 @@
 #define QUICK_TRIES 4
 #define QUICK_PAUSE_US 50000
 
+/* The process that wrote a lock. */
+struct process {
+    uint64_t machine; /* the same where process ids mean the same; 0 if that is not known */
+    uint64_t id;
+    uint64_t start; /* in clock ticks since the boot, because ids are used again */
+};
+
+enum process_state { PROCESS_RUNS, PROCESS_ENDED, PROCESS_UNKNOWN };
+
+struct ncref_boot_id ncref_boot_id(void)
+{
+    struct ncref_boot_id id = {{0}};
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file && fscanf(file, "%39s", id.text) != 1)
+        id.text[0] = '\0';
+    if (file)
+        fclose(file);
+    return id;
+}
+
+/* The process's name comes first in this file, and may hold blanks and brackets. */
+static bool read_stat(uint64_t id, char *state, uint64_t *start)
+{
+    enum { STATE_FIELD = 3, START_FIELD = 22 };
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%" PRIu64 "/stat", id);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return false;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *blank = strrchr(text, ')');
+    for (int field = STATE_FIELD; field <= START_FIELD; field++) {
+        blank = blank ? strchr(blank + 1, ' ') : NULL;
+        if (!blank)
+            return false;
+        if (field == STATE_FIELD)
+            *state = blank[1];
+    }
+    *start = strtoull(blank, NULL, 10);
+    return true;
+}
+
+/* Containers on one machine share its boot id, but not their namespace of process ids. */
+static struct process this_process(void)
+{
+    struct process self = {.id = (uint64_t)getpid()};
+    struct ncref_boot_id boot = ncref_boot_id();
+    struct stat namespace;
+    char state = 0;
+    if (boot.text[0] && stat("/proc/self/ns/pid", &namespace) == 0 &&
+        read_stat(self.id, &state, &self.start))
+        self.machine = (uint64_t)ncref_crc32c(0, (const uint8_t *)boot.text, strlen(boot.text))
+                           << 32 |
+                       (uint32_t) namespace.st_ino;
+    return self;
+}
+
+static enum process_state state_of(const struct process *process)
+{
+    if (process->machine == 0 || process->machine != this_process().machine)
+        return PROCESS_UNKNOWN;
+    char state = 0;
+    uint64_t start = 0;
+    if (read_stat(process->id, &state, &start))
+        return start == process->start && state != 'Z' ? PROCESS_RUNS : PROCESS_ENDED;
+    /* /proc may hide the processes of other users. */
+    bool is_gone = kill((pid_t)process->id, 0) != 0 && errno == ESRCH;
+    return is_gone ? PROCESS_ENDED : PROCESS_UNKNOWN;
+}
+
 /* This clock goes on while the machine sleeps. */
 static int64_t now_s(void)
 {
@@ -28,7 +102,7 @@ static int64_t now_s(void)
     return now.tv_sec;
 }
 
-static bool parse_name(const char *name, uint64_t *copy_id, struct ncref_process *process)
+static bool parse_name(const char *name, uint64_t *copy_id, struct process *process)
 {
     uint64_t *const fields[] = {copy_id, &process->machine, &process->id, &process->start};
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
@@ -44,9 +118,10 @@ static bool parse_name(const char *name, uint64_t *copy_id, struct ncref_process
     return *name == '\0';
 }
 
-bool ncref_key_is_lock(const char *key)
+bool ncref_key_is_lock_or_marker(const char *key)
 {
-    return parse_name(key, &(uint64_t){0}, &(struct ncref_process){0});
+    return parse_name(key, &(uint64_t){0}, &(struct process){0}) ||
+           strcmp(key, NCREF_COPY_MARKER) == 0;
 }
 
 #define ABSENT (-1)
@@ -90,17 +165,16 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
 {
     struct listing *listing = context;
     uint64_t copy_id = 0;
-    struct ncref_process process;
+    struct process process;
     if (entry->is_folder || !parse_name(entry->name, &copy_id, &process)) {
         add_to_contents(&listing->contents, entry->name);
     } else if (copy_id == listing->lock->copy_id) {
         listing->has_own_lock = true;
     } else {
-        enum ncref_process_state state = ncref_process_state(&process);
-        if (state != NCREF_PROCESS_RUNS)
-            return ncref_keys_add(state == NCREF_PROCESS_ENDED ? &listing->ended
-                                                               : &listing->foreign,
-                                  entry->name, err);
+        enum process_state state = state_of(&process);
+        struct ncref_keys *locks = state == PROCESS_ENDED ? &listing->ended : &listing->foreign;
+        if (state != PROCESS_RUNS)
+            return ncref_keys_add(locks, entry->name, err);
         listing->has_running_copy = true;
     }
     return NC_NOERR;
@@ -108,7 +182,8 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
 
 static int write_file(const struct ncref_lock *lock, struct ncref_error *err)
 {
-    return ncref_key_put(lock->folder, lock->name, lock->name, NCREF_WRITE_IN_PLACE, err);
+    return ncref_key_put(lock->folder, lock->name, lock->name, strlen(lock->name),
+                         NCREF_WRITE_IN_PLACE, err);
 }
 
 /* A lock that may have expired is written again, and the folder listed again, as at the start. */
@@ -164,19 +239,19 @@ int ncref_lock_check(struct ncref_lock *lock, struct ncref_error *err)
 int ncref_lock_join(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
                     struct ncref_error *err)
 {
-    struct ncref_process self = ncref_process_self();
+    struct process self = this_process();
     *lock = (struct ncref_lock){.folder = folder,
                                 .copy_id = copy_id,
-                                .ticker = {.chore = renew,
-                                           .context = lock,
-                                           .interval_ns = RENEWAL_SECONDS * NCREF_SECOND_NS},
+                                .timer = {.callback = renew,
+                                          .context = lock,
+                                          .interval_ns = RENEWAL_SECONDS * NCREF_SECOND_NS},
                                 .renewing = PTHREAD_MUTEX_INITIALIZER,
                                 .renewed_s = now_s()};
     snprintf(lock->name, sizeof lock->name, PREFIX "-%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64,
              copy_id, self.machine, self.id, self.start);
     int status = write_file(lock, err);
     if (status == NC_NOERR) {
-        ncref_ticker_start(&lock->ticker);
+        ncref_timer_start(&lock->timer);
     } else {
         lock->folder.location = NULL;
         ncref_error_prefix(err, "cannot lock %s", ncref_location_shown(folder.location).text);
@@ -260,7 +335,7 @@ int ncref_lock_release(struct ncref_lock *lock, const char *other_key, struct nc
 {
     if (!lock->folder.location)
         return NC_NOERR;
-    ncref_ticker_stop(&lock->ticker);
+    ncref_timer_stop(&lock->timer);
     const char *const keys[] = {lock->name, other_key};
     int status =
         ncref_io_delete(lock->folder.settings, lock->folder.location, keys, other_key ? 2 : 1, err);

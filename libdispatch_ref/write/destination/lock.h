@@ -10,17 +10,20 @@
 #define NCREF_WRITE_DESTINATION_LOCK_H
 
 #include "base/observer.h"
-#include "write/destination/ticker.h"
+#include "write/destination/timer.h"
 #include "write/output/keys.h"
 
 #include <stdatomic.h>
+
+#define NCREF_COPY_MARKER ".ncref-copy" /* see marker.c */
+#define NCREF_STAGING_NAME ".ncref-new" /* see staging.c */
 
 /* Starts zeroed, and does not move while it is held. */
 struct ncref_lock {
     struct ncref_folder folder; /* has no location unless the lock is held */
     uint64_t copy_id;
     char name[96]; /* of the file, and also its text */
-    struct ncref_ticker ticker;
+    struct ncref_timer timer;
     pthread_mutex_t renewing;
     _Atomic int64_t renewed_s;
     atomic_bool is_lost;
@@ -50,6 +53,12 @@ int ncref_lock_check(struct ncref_lock *lock, struct ncref_error *err);
  * lock is not held. */
 int ncref_lock_release(struct ncref_lock *lock, const char *other_key, struct ncref_error *err);
 
-bool ncref_key_is_lock(const char *key);
+bool ncref_key_is_lock_or_marker(const char *key);
+
+/* Changes when the machine starts again. Empty if it is not known. */
+struct ncref_boot_id {
+    char text[40];
+};
+struct ncref_boot_id ncref_boot_id(void);
 
 #endif

@@ -1,23 +1,15 @@
-#include "write/destination/marker.h"
+/* The marker: the file that says which copy is at work in a destination.
+ *
+ * From before the first chunk until after the root's metadata, it holds the copy's digests. Old
+ * objects are gone before it gets them, and objects appear whole, so all that lie beside a matching
+ * marker belong to this copy. It also names the groups and arrays, whose own metadata is missing
+ * meanwhile. */
+#include "write/destination/steps.h"
 
 #include "io/write.h"
 
-#include <string.h>
-
 /* The first version had no number, and its copies checked neither chunks nor each other. */
 #define VERSION 2
-
-int ncref_marker_read(struct ncref_folder folder, struct ncref_item **marker,
-                      struct ncref_error *err)
-{
-    struct ncref_request reply;
-    *marker = NULL;
-    int status = ncref_key_get(folder, NCREF_COPY_MARKER, &reply, err);
-    if (status == NC_NOERR)
-        status = ncref_reply_parse(&reply, marker, err);
-    ncref_block_reset(&reply.body);
-    return status;
-}
 
 static bool has_digest(const struct ncref_item *marker, const char *name,
                        const struct ncref_sha256 *digest)
@@ -27,7 +19,7 @@ static bool has_digest(const struct ncref_item *marker, const char *name,
 }
 
 const char *ncref_marker_mismatch(const struct ncref_item *marker,
-                                  const struct ncref_digests *digests)
+                                  const struct ncref_copy_state *state)
 {
     if (!ncref_json_member(marker, "plan"))
         return "that was stopped while it deleted an old store, or whose source changed, or that "
@@ -35,11 +27,19 @@ const char *ncref_marker_mismatch(const struct ncref_item *marker,
     int64_t version = 0;
     if (!ncref_json_to_int64(ncref_json_member(marker, "version"), &version) || version != VERSION)
         return "by another version of ncref, which alone can finish it";
-    if (!has_digest(marker, "plan", &digests->plan))
+    if (!has_digest(marker, "plan", &state->plan_digest))
         return "with other options, or of a source with other metadata";
-    if (!has_digest(marker, "source", &digests->source))
+    if (!has_digest(marker, "source", &state->source_digest))
         return "of another source, or of one that has changed since";
     return NULL;
+}
+
+int ncref_marker_is_foreign(const struct ncref_destination *destination, struct ncref_item **marker,
+                            bool *is_foreign, struct ncref_error *err)
+{
+    int status = ncref_key_get_json(destination->folder, NCREF_COPY_MARKER, marker, err);
+    *is_foreign = status == NC_NOERR && ncref_marker_mismatch(*marker, &destination->state);
+    return status == NCREF_EDENIED ? NC_NOERR : status; /* a bucket may allow writing alone */
 }
 
 const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker)
@@ -49,22 +49,13 @@ const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker)
 }
 
 int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes,
-                       const struct ncref_digests *digests, struct ncref_error *err)
+                       const struct ncref_copy_state *state, struct ncref_error *err)
 {
     struct ncref_item *marker = ncref_json_pair("nodes", nodes);
-    if (digests) {
+    if (state) {
         marker = ncref_json_with(marker, "version", ncref_json_new_int64(VERSION));
-        marker = ncref_json_with(marker, "source", ncref_json_new_string(digests->source.hex));
-        marker = ncref_json_with(marker, "plan", ncref_json_new_string(digests->plan.hex));
+        marker = ncref_json_with(marker, "source", ncref_json_new_string(state->source_digest.hex));
+        marker = ncref_json_with(marker, "plan", ncref_json_new_string(state->plan_digest.hex));
     }
-    struct ncref_buf text = {.failed = !marker};
-    if (marker)
-        ncref_json_print(marker, &text);
-    ncref_buf_puts(&text, "\n");
-    int status =
-        text.failed ? NCREF_FAIL_MEMORY(err)
-                    : ncref_key_put(folder, NCREF_COPY_MARKER, text.data, NCREF_WRITE_DURABLE, err);
-    ncref_buf_reset(&text);
-    ncref_json_free(marker);
-    return status;
+    return ncref_key_put_json(folder, NCREF_COPY_MARKER, marker, err);
 }

@@ -1,9 +1,13 @@
-#include "write/destination/resume.h"
+/* Going on from the objects that an earlier run of the same copy left in the destination.
+ *
+ * A local file that was renamed into place survives a kill, but a power cut may leave it partial.
+ * Rather than sync each, a process syncs the file system now and then, and keeps a checkpoint file
+ * in the destination: its machine's boot id, and the time before which its files are safe. */
+#include "write/destination/steps.h"
 
 #include "io/local/errors.h"
 #include "io/location.h"
 #include "io/write.h"
-#include "write/destination/process.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,81 +20,92 @@
 #define FIRST_INTERVAL_NS (NCREF_SECOND_NS / 50)
 #define LONGEST_INTERVAL_NS (30 * NCREF_SECOND_NS)
 
-#define MOST_STAMP_BYTES (sizeof(struct ncref_boot_id) + 32)
+#define MOST_CHECKPOINT_BYTES (sizeof(struct ncref_boot_id) + 32)
+
+struct checkpoint {
+    struct ncref_folder folder;
+    int opened; /* the folder, from the start, since syncfs reports only the errors after that */
+    char key[sizeof NCREF_CHECKPOINT_PREFIX + 20];
+    struct ncref_error error; /* the timer's first failure */
+};
 
 /* The time is the file system's own, which on a file server may differ from this machine's. */
-static int stamp(const struct ncref_checkpoints *checkpoints, bool syncs, struct ncref_error *err)
+static int write_checkpoint(const struct checkpoint *checkpoint, bool syncs,
+                            struct ncref_error *err)
 {
     struct stat info;
-    if (utimensat(checkpoints->opened, NCREF_COPY_MARKER, NULL, 0) != 0 ||
-        fstatat(checkpoints->opened, NCREF_COPY_MARKER, &info, 0) != 0)
-        return ncref_fail_errno_at(err, checkpoints->folder.location,
-                                   "keep the marker of the copy");
-    if (syncs && syncfs(checkpoints->opened) != 0)
-        return ncref_fail_errno_at(err, checkpoints->folder.location, "write");
-    char text[MOST_STAMP_BYTES];
+    if (utimensat(checkpoint->opened, NCREF_COPY_MARKER, NULL, 0) != 0 ||
+        fstatat(checkpoint->opened, NCREF_COPY_MARKER, &info, 0) != 0)
+        return ncref_fail_errno_at(err, checkpoint->folder.location, "keep the marker of the copy");
+    if (syncs && syncfs(checkpoint->opened) != 0)
+        return ncref_fail_errno_at(err, checkpoint->folder.location, "write");
+    char text[MOST_CHECKPOINT_BYTES];
     snprintf(text, sizeof text, "%" PRId64 " %s\n",
              info.st_mtim.tv_sec * NCREF_SECOND_NS + info.st_mtim.tv_nsec, ncref_boot_id().text);
-    return ncref_key_put(checkpoints->folder, checkpoints->key, text, NCREF_WRITE_DURABLE, err);
+    return ncref_key_put(checkpoint->folder, checkpoint->key, text, strlen(text),
+                         NCREF_WRITE_DURABLE, err);
 }
 
-static void sync_and_stamp(void *context)
+static void renew_checkpoint(void *context)
 {
-    struct ncref_checkpoints *checkpoints = context;
-    if (checkpoints->error.code == NC_NOERR)
-        checkpoints->error.code = stamp(checkpoints, true, &checkpoints->error);
+    struct checkpoint *checkpoint = context;
+    if (checkpoint->error.code == NC_NOERR)
+        checkpoint->error.code = write_checkpoint(checkpoint, true, &checkpoint->error);
 }
 
-int ncref_checkpoints_start(struct ncref_checkpoints *checkpoints, struct ncref_folder folder,
-                            size_t share, struct ncref_error *err)
+static int fill_with_checkpoints(struct checkpoint *checkpoint,
+                                 int (*write)(void *, struct ncref_error *), void *context,
+                                 struct ncref_error *err)
 {
-    *checkpoints = (struct ncref_checkpoints){.folder = folder, .opened = -1};
-    if (!ncref_location_is_local(folder.location))
-        return NC_NOERR;
-    snprintf(checkpoints->key, sizeof checkpoints->key, NCREF_STAMP_PREFIX "%zu", share);
-    checkpoints->opened = open(folder.location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (checkpoints->opened < 0)
-        return ncref_fail_errno_at(err, folder.location, "open");
-    NCREF_TRY(stamp(checkpoints, false, err));
-    if (fsync(checkpoints->opened) != 0 && errno != EINVAL)
+    struct ncref_folder folder = checkpoint->folder;
+    NCREF_TRY(write_checkpoint(checkpoint, false, err));
+    if (fsync(checkpoint->opened) != 0 && errno != EINVAL)
         return ncref_fail_errno_at(err, folder.location, "write");
-    checkpoints->ticker = (struct ncref_ticker){.chore = sync_and_stamp,
-                                                .context = checkpoints,
-                                                .interval_ns = FIRST_INTERVAL_NS,
-                                                .longest_interval_ns = LONGEST_INTERVAL_NS};
-    ncref_ticker_start(&checkpoints->ticker);
-    return NC_NOERR;
-}
-
-int ncref_checkpoints_end(struct ncref_checkpoints *checkpoints, int status,
-                          struct ncref_error *err)
-{
-    struct ncref_folder folder = checkpoints->folder;
-    if (checkpoints->opened < 0)
-        return status;
-    ncref_ticker_stop(&checkpoints->ticker);
-    if (status == NC_NOERR && checkpoints->error.code != NC_NOERR)
-        status = NCREF_FAIL(err, checkpoints->error.code, "%s", checkpoints->error.text);
-    if (status == NC_NOERR && syncfs(checkpoints->opened) != 0)
-        status = ncref_fail_errno_at(err, folder.location, "write");
-    close(checkpoints->opened);
+    struct ncref_timer timer = {.callback = renew_checkpoint,
+                                .context = checkpoint,
+                                .interval_ns = FIRST_INTERVAL_NS,
+                                .longest_interval_ns = LONGEST_INTERVAL_NS};
+    ncref_timer_start(&timer);
+    int status = write(context, err);
+    ncref_timer_stop(&timer);
     NCREF_TRY(status);
-    return ncref_io_delete(folder.settings, folder.location, &(const char *){checkpoints->key}, 1,
+    if (checkpoint->error.code != NC_NOERR)
+        return NCREF_FAIL(err, checkpoint->error.code, "%s", checkpoint->error.text);
+    if (syncfs(checkpoint->opened) != 0)
+        return ncref_fail_errno_at(err, folder.location, "write");
+    return ncref_io_delete(folder.settings, folder.location, &(const char *){checkpoint->key}, 1,
                            err);
 }
 
-static bool is_stamp(const char *key)
+int ncref_destination_fill(const struct ncref_destination *destination, size_t share,
+                           int (*write)(void *context, struct ncref_error *err), void *context,
+                           struct ncref_error *err)
 {
-    return strncmp(key, NCREF_STAMP_PREFIX, strlen(NCREF_STAMP_PREFIX)) == 0;
+    const char *location = destination->folder.location;
+    if (!ncref_location_is_local(location))
+        return write(context, err);
+    struct checkpoint checkpoint = {.folder = destination->folder,
+                                    .opened = open(location, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (checkpoint.opened < 0)
+        return ncref_fail_errno_at(err, location, "open");
+    snprintf(checkpoint.key, sizeof checkpoint.key, NCREF_CHECKPOINT_PREFIX "%zu", share);
+    int status = fill_with_checkpoints(&checkpoint, write, context, err);
+    close(checkpoint.opened);
+    return status;
 }
 
-/* Lowers *safe_before_ns to the stamp's time, or to 0 if it makes no sense. A stamp of this machine
- * since its last start casts no doubt, because its files are in memory at least. */
-static int read_stamp(struct ncref_folder folder, const char *key, int64_t *safe_before_ns,
-                      struct ncref_error *err)
+static bool is_checkpoint(const char *key)
+{
+    return strncmp(key, NCREF_CHECKPOINT_PREFIX, strlen(NCREF_CHECKPOINT_PREFIX)) == 0;
+}
+
+/* Lowers *safe_before_ns to the checkpoint's time, or to 0 if it makes no sense. A checkpoint of
+ * this machine since its last start casts no doubt, because its files are in memory at least. */
+static int read_checkpoint(struct ncref_folder folder, const char *key, int64_t *safe_before_ns,
+                           struct ncref_error *err)
 {
     struct ncref_request reply;
-    char text[MOST_STAMP_BYTES] = {0};
+    char text[MOST_CHECKPOINT_BYTES] = {0};
     int status = ncref_key_get(folder, key, &reply, err);
     if (reply.body.size > 0)
         memcpy(text, reply.body.data, ncref_min(reply.body.size, sizeof text - 1));
@@ -103,15 +118,20 @@ static int read_stamp(struct ncref_folder folder, const char *key, int64_t *safe
     return status;
 }
 
-void ncref_abort_uploads(struct ncref_folder folder, ncref_key_filter *is_own, const void *context,
-                         const struct ncref_observer *observer)
+/* A copy is right without this, so a failure is only noted. And only a copy that was stopped, and
+ * so left its marker, is likely to have left uploads. */
+void ncref_abort_uploads(const struct ncref_destination *destination, ncref_key_filter *is_own,
+                         const void *context)
 {
+    struct ncref_folder folder = destination->folder;
     struct ncref_error err;
-    if (!ncref_location_is_local(folder.location) &&
-        ncref_bucket_abort_uploads(folder.settings, folder.location, is_own, context, &err) !=
-            NC_NOERR)
-        ncref_observer_note(observer, "parts of earlier uploads may still take space: %s",
-                            err.text);
+    if (ncref_location_is_local(folder.location))
+        return;
+    int status =
+        ncref_bucket_abort_uploads(folder.settings, folder.location, is_own, context, &err);
+    if (status != NC_NOERR && destination->contents.has_marker)
+        ncref_observer_note(destination->observer,
+                            "parts of earlier uploads may still take space: %s", err.text);
 }
 
 /* The array that has an object with this key, or null. */
@@ -150,26 +170,27 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
     return NC_NOERR;
 }
 
-int ncref_resume(const struct ncref_output *output, struct ncref_folder folder,
-                 const struct ncref_observer *observer, struct ncref_error *err)
+int ncref_resume(const struct ncref_destination *destination, struct ncref_error *err)
 {
-    ncref_abort_uploads(folder, is_object, output, observer);
-    struct search search = {.output = output, .safe_before_ns = INT64_MAX};
-    struct ncref_keys stamps = {0};
+    struct ncref_folder folder = destination->folder;
+    ncref_abort_uploads(destination, is_object, destination->output);
+    struct search search = {.output = destination->output, .safe_before_ns = INT64_MAX};
+    struct ncref_keys checkpoints = {0};
     int status = ncref_location_is_local(folder.location)
-                     ? ncref_keys_list(&stamps, folder, NCREF_CHILDREN, is_stamp, err)
+                     ? ncref_keys_list(&checkpoints, folder, NCREF_CHILDREN, is_checkpoint, err)
                      : NC_NOERR;
-    for (size_t i = 0; i < stamps.count && status == NC_NOERR; i++)
-        status = read_stamp(folder, stamps.keys[i], &search.safe_before_ns, err);
+    for (size_t i = 0; i < checkpoints.count && status == NC_NOERR; i++)
+        status = read_checkpoint(folder, checkpoints.keys[i], &search.safe_before_ns, err);
     if (status == NC_NOERR)
         status =
             ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, visit, &search, err);
     status = ncref_keys_delete(&search.partial, folder, status, err);
-    /* The stamps may go once all that they cast doubt on is gone or on the disk. */
+    /* The checkpoints may go once all that they cast doubt on is gone or on the disk. */
     if (status == NC_NOERR)
         status = ncref_folder_sync(folder, err);
-    NCREF_TRY(ncref_keys_delete(&stamps, folder, status, err));
-    ncref_observer_note(observer, "%s: resuming, with %" PRIu64 " chunks or shards in place",
+    NCREF_TRY(ncref_keys_delete(&checkpoints, folder, status, err));
+    ncref_observer_note(destination->observer,
+                        "%s: resuming, with %" PRIu64 " chunks or shards in place",
                         ncref_location_shown(folder.location).text, search.written_count);
     return NC_NOERR;
 }

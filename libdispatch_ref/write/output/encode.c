@@ -1,4 +1,5 @@
-#include "write/output/encode.h"
+/* From values to chunks as they are stored. */
+#include "write/output/output.h"
 
 #include "base/parallel.h"
 #include "base/strided.h"
@@ -35,25 +36,19 @@ static int encode(const struct ncref_output_array *array, const void *elements, 
     return status;
 }
 
-static int encode_strings(const struct ncref_output_array *array, const char *const *strings,
-                          struct ncref_block *bytes, struct ncref_error *err)
-{
-    struct ncref_buf items = {0};
-    ncref_strings_pack(strings, array->stored->chunk_elements, NULL, &items);
-    int status =
-        items.failed ? NCREF_FAIL_MEMORY(err) : encode(array, items.data, items.size, bytes, err);
-    ncref_buf_reset(&items);
-    return status;
-}
-
 static int encode_elements(const struct ncref_output_array *array, const uint8_t *elements,
                            struct ncref_block *bytes, struct ncref_error *err)
 {
     size_t size = array->stored->chunk_elements * array->value_size;
-    if (array->is_text)
-        return encode_strings(array, (const char *const *)elements, bytes, err);
-    return is_all_fill(array, elements, size) ? NC_NOERR
-                                              : encode(array, elements, size, bytes, err);
+    if (!array->is_text)
+        return is_all_fill(array, elements, size) ? NC_NOERR
+                                                  : encode(array, elements, size, bytes, err);
+    struct ncref_buf items = {0};
+    ncref_strings_pack((const char *const *)elements, array->stored->chunk_elements, NULL, &items);
+    int status =
+        items.failed ? NCREF_FAIL_MEMORY(err) : encode(array, items.data, items.size, bytes, err);
+    ncref_buf_reset(&items);
+    return status;
 }
 
 struct batch {
@@ -76,11 +71,10 @@ static int encode_chunk(void *context, size_t index, struct ncref_error *err)
     for (int axis = 0; axis < stored->rank; axis++) {
         count[axis] = ncref_min(stored->chunk[axis], stored->shape[axis] - start[axis]);
         box[axis] = batch->elements->end[axis] - batch->elements->first[axis];
-        start[axis] -= batch->elements->first[axis];
     }
     size_t size = array->value_size;
     size_t total = stored->chunk_elements;
-    const uint8_t *values = batch->values + ncref_grid_number(stored->rank, box, start) * size;
+    const uint8_t *values = batch->values + ncref_region_offset(batch->elements, start) * size;
     struct ncref_strided copy;
     ncref_strided_init_box(&copy, size, stored->rank, count, stored->chunk, box);
     bool is_one_row = ncref_strided_has_rows(&copy) && copy.loops[0].count == total;

@@ -1,7 +1,5 @@
 #include "write/output/keys.h"
 
-#include "base/grid.h"
-#include "base/json_tree.h"
 #include "io/local/errors.h"
 #include "io/location.h"
 #include "io/write.h"
@@ -11,14 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-size_t ncref_key_depth(const char *key)
-{
-    size_t depth = *key != '\0';
-    for (; *key; key++)
-        depth += *key == '/';
-    return depth;
-}
 
 const char *ncref_key_leaf(const char *key)
 {
@@ -38,9 +28,20 @@ bool ncref_key_makes_node(const char *key)
     return ncref_key_is_metadata(leaf, strlen(leaf)) && strcmp(leaf, ".zattrs") != 0;
 }
 
-bool ncref_key_opens_store(const char *key)
+size_t ncref_key_level(const char *key)
 {
-    return ncref_key_makes_node(key) || strcmp(ncref_key_leaf(key), ".zmetadata") == 0;
+    if (!ncref_key_makes_node(key) && strcmp(ncref_key_leaf(key), ".zmetadata") != 0)
+        return 0;
+    size_t level = 1;
+    for (; *key; key++)
+        level += *key == '/';
+    return level;
+}
+
+bool ncref_key_is_within(const char *key, const char *folder)
+{
+    size_t size = strlen(folder);
+    return strncmp(key, folder, size) == 0 && (key[size] == '\0' || key[size] == '/');
 }
 
 void *ncref_key_find_folder(const struct ncref_map *folders, const char *key, const char **rest)
@@ -112,13 +113,40 @@ int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **doc
     return status == NC_ENOMEM ? status : NC_NOERR;
 }
 
-int ncref_key_put(struct ncref_folder folder, const char *key, const char *text, unsigned flags,
-                  struct ncref_error *err)
+int ncref_key_get_json(struct ncref_folder folder, const char *key, struct ncref_item **document,
+                       struct ncref_error *err)
+{
+    struct ncref_request reply;
+    *document = NULL;
+    int status = ncref_key_get(folder, key, &reply, err);
+    if (status == NC_NOERR)
+        status = ncref_reply_parse(&reply, document, err);
+    ncref_block_reset(&reply.body);
+    return status;
+}
+
+int ncref_key_put(struct ncref_folder folder, const char *key, const void *bytes, size_t size,
+                  unsigned flags, struct ncref_error *err)
 {
     char *location = NULL;
     NCREF_TRY(ncref_location_join(folder.location, key, &location, err));
-    int status = ncref_io_put(folder.settings, location, text, strlen(text), flags, err);
+    int status = ncref_io_put(folder.settings, location, bytes, size, flags, err);
     free(location);
+    return status;
+}
+
+int ncref_key_put_json(struct ncref_folder folder, const char *key, struct ncref_item *document,
+                       struct ncref_error *err)
+{
+    struct ncref_buf text = {.failed = !document};
+    if (document)
+        ncref_json_print(document, &text);
+    ncref_buf_puts(&text, "\n");
+    int status = text.failed
+                     ? NCREF_FAIL_MEMORY(err)
+                     : ncref_key_put(folder, key, text.data, text.size, NCREF_WRITE_DURABLE, err);
+    ncref_buf_reset(&text);
+    ncref_json_free(document);
     return status;
 }
 

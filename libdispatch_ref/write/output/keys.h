@@ -6,22 +6,19 @@
 #include "base/map.h"
 #include "io/io.h"
 #include "io/list.h"
-#include "sources/zarr/array/array.h"
+#include "model/layout.h"
 
-#define NCREF_COPY_MARKER ".ncref-copy"          /* see destination/marker.h */
-#define NCREF_STAMP_PREFIX NCREF_COPY_MARKER "-" /* see destination/resume.h */
-#define NCREF_STAGING_NAME ".ncref-new"          /* see destination/staging.h */
-
-/* The number of parts: 0 for "", and 2 for "a/b". */
-size_t ncref_key_depth(const char *key);
 const char *ncref_key_leaf(const char *key);
 /* The size of what comes before the last slash. */
 size_t ncref_key_folder_size(const char *key);
 
 /* Whether it is the document that makes its folder a group or an array. */
 bool ncref_key_makes_node(const char *key);
-/* The same, or consolidated metadata. */
-bool ncref_key_opens_store(const char *key);
+/* For such a document or consolidated metadata, the number of the key's parts. 0 for any other key,
+ * which makes nothing open. */
+size_t ncref_key_level(const char *key);
+/* Whether the key is `folder`, or lies below it. */
+bool ncref_key_is_within(const char *key, const char *folder);
 
 /* The value of the deepest of `folders`, a map from paths, that holds the key, or null. *rest is
  * the key as seen from there. */
@@ -49,9 +46,16 @@ int ncref_key_get(struct ncref_folder folder, const char *key, struct ncref_requ
 /* *document is null if the reply has none, or it is not JSON. Fails only without memory. */
 int ncref_reply_parse(const struct ncref_request *reply, struct ncref_item **document,
                       struct ncref_error *err);
+/* Both of those. */
+int ncref_key_get_json(struct ncref_folder folder, const char *key, struct ncref_item **document,
+                       struct ncref_error *err);
+
 /* `flags` are those of io/write.h. */
-int ncref_key_put(struct ncref_folder folder, const char *key, const char *text, unsigned flags,
-                  struct ncref_error *err);
+int ncref_key_put(struct ncref_folder folder, const char *key, const void *bytes, size_t size,
+                  unsigned flags, struct ncref_error *err);
+/* Writes a line of JSON durably, and frees `document`, which is null if memory ran out. */
+int ncref_key_put_json(struct ncref_folder folder, const char *key, struct ncref_item *document,
+                       struct ncref_error *err);
 
 /* Syncs the file system that holds a local folder. Does nothing in a bucket. */
 int ncref_folder_sync(struct ncref_folder folder, struct ncref_error *err);

@@ -1,4 +1,6 @@
-#include "write/output/objects.h"
+/* Puts each chunk into an object of its own, or into a shard. That is written once, front to back,
+ * with its index last. */
+#include "write/output/uploads.h"
 
 #include "io/location.h"
 #include "sources/zarr/shard.h"
@@ -91,19 +93,6 @@ static int close_shard(struct ncref_objects *objects, struct shard *shard,
     return status;
 }
 
-/* How many chunks the array has in a shard. */
-static uint64_t chunks_in_shard(const struct ncref_output_array *array, uint64_t shard)
-{
-    uint64_t at[NCREF_MAX_RANK];
-    ncref_grid_position(array->stored->rank, array->object_grid, shard, at);
-    uint64_t count = 1;
-    for (int axis = 0; axis < array->stored->rank; axis++) {
-        uint64_t length = array->object_chunks[axis];
-        count *= ncref_min(length, array->stored->grid[axis] - at[axis] * length);
-    }
-    return count;
-}
-
 static int add_to_shard(struct ncref_objects *objects, const struct ncref_output_chunk *chunks,
                         size_t count, struct ncref_error *err)
 {
@@ -112,7 +101,12 @@ static int add_to_shard(struct ncref_objects *objects, const struct ncref_output
     if (!entry || (!entry->value && !(entry->value = calloc(1, sizeof(struct shard)))))
         return NCREF_FAIL_MEMORY(err);
     struct shard *shard = entry->value;
-    uint64_t total = chunks_in_shard(objects->array, chunks->object);
+    const struct ncref_output_array *array = objects->array;
+    uint64_t at[NCREF_MAX_RANK];
+    ncref_grid_position(array->stored->rank, array->object_grid, chunks->object, at);
+    struct ncref_region all = ncref_region_whole(array->stored->rank, array->stored->grid);
+    struct ncref_region own = ncref_region_part(all, array->object_chunks, at, NULL);
+    uint64_t total = ncref_region_size(&own);
     uint64_t buffer_bytes = 0;
     for (size_t i = 0; !objects->streams && count == total && i < count; i++)
         buffer_bytes += chunks[i].bytes.size;
@@ -122,7 +116,7 @@ static int add_to_shard(struct ncref_objects *objects, const struct ncref_output
         if (!shard->slots.data)
             NCREF_TRY(open_shard(objects, shard, chunk->number, buffer_bytes, err));
         struct ncref_shard_slot *slots = (void *)shard->slots.data;
-        slots[ncref_shard_place(objects->array->stored, chunk->number).slot] =
+        slots[ncref_shard_place(array->stored, chunk->number).slot] =
             (struct ncref_shard_slot){shard->size, chunk->bytes.size};
         NCREF_TRY(append(shard, &chunk->bytes, err));
     }

@@ -42,7 +42,7 @@ int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *
                            struct ncref_error *err)
 {
     NCREF_TRY(add_node(&output->arrays, documents, sizeof **array, err));
-    struct ncref_output_array *added = ncref_output_array_at(output, output->arrays.count - 1);
+    struct ncref_output_array *added = output->arrays.entries[output->arrays.count - 1].value;
     NCREF_TRY(ncref_array_parse(added->documents.metadata, &added->stored, err));
     const struct ncref_layout *stored = added->stored;
     if (stored->unreadable)
@@ -56,28 +56,23 @@ int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *
             stored->sharding ? stored->sharding->chunks_per_shard[axis] : 1;
         added->object_grid[axis] = ncref_ceil_div(stored->grid[axis], added->object_chunks[axis]);
     }
+    added->object_count = ncref_volume(stored->rank, added->object_grid, 1);
     *array = added;
-    return NC_NOERR;
-}
-
-static uint64_t object_count(const struct ncref_output_array *array)
-{
-    return ncref_volume(array->stored->rank, array->object_grid, 1);
+    return NCREF_ADD_FITS(output->written_bytes, added->object_count / CHAR_BIT + 1,
+                          &output->written_bytes)
+               ? NC_NOERR
+               : NCREF_FAIL_MEMORY(err);
 }
 
 int ncref_output_seal(struct ncref_output *output, struct ncref_error *err)
 {
-    for (size_t i = 0; i < output->arrays.count; i++)
-        if (!NCREF_ADD_FITS(output->written_bytes,
-                            object_count(ncref_output_array_at(output, i)) / CHAR_BIT + 1,
-                            &output->written_bytes))
-            return NCREF_FAIL_MEMORY(err);
     _Atomic uint8_t *bits = output->written = calloc(ncref_max(output->written_bytes, 1), 1);
     if (!bits)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < output->arrays.count; i++) {
-        ncref_output_array_at(output, i)->written = bits;
-        bits += object_count(ncref_output_array_at(output, i)) / CHAR_BIT + 1;
+        struct ncref_output_array *array = output->arrays.entries[i].value;
+        array->written = bits;
+        bits += array->object_count / CHAR_BIT + 1;
     }
     return NC_NOERR;
 }
@@ -91,7 +86,7 @@ static void free_node(void *documents)
 void ncref_output_reset(struct ncref_output *output)
 {
     for (size_t i = 0; i < output->arrays.count; i++)
-        ncref_layout_free(ncref_output_array_at(output, i)->stored);
+        ncref_layout_free(((struct ncref_output_array *)output->arrays.entries[i].value)->stored);
     ncref_map_reset(&output->groups, free_node);
     ncref_map_reset(&output->arrays, free_node);
     free((void *)output->written);
@@ -101,16 +96,14 @@ struct ncref_documents *ncref_output_group_of(const struct ncref_output *output,
                                               const struct ncref_output_array *array)
 {
     const char *path = array->documents.path;
-    const char *slash = strrchr(path, '/');
     const struct ncref_map_entry *entry =
-        ncref_map_find(&output->groups, path, slash ? (size_t)(slash - path) : 0);
+        ncref_map_find(&output->groups, path, ncref_key_folder_size(path));
     return entry ? entry->value : NULL;
 }
 
 static uint64_t end_of_run(const struct ncref_output_array *array, uint64_t first, bool is_written)
 {
-    for (uint64_t count = object_count(array);
-         first < count && ncref_output_is_written(array, first) == is_written;)
+    while (first < array->object_count && ncref_output_is_written(array, first) == is_written)
         first++;
     return first;
 }
@@ -121,11 +114,10 @@ static struct ncref_item *list_gaps(const struct ncref_output_array *array)
 {
     struct ncref_item *gaps = ncref_json_new_array();
     uint64_t first = end_of_run(array, 0, true);
-    for (size_t count = 0; first < object_count(array) && count <= MOST_GAPS; count++) {
+    for (size_t count = 0; first < array->object_count && count <= MOST_GAPS; count++) {
         uint64_t end = end_of_run(array, first, false);
-        struct ncref_item *gap =
-            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_uint64(first));
-        gaps = ncref_json_pushed(gaps, ncref_json_pushed(gap, ncref_json_new_uint64(end - first)));
+        gaps =
+            ncref_json_pushed(gaps, ncref_export_lengths((uint64_t[]){first, end - first}, 2, 0));
         first = end_of_run(array, end, true);
     }
     return gaps;
@@ -151,14 +143,18 @@ static bool add_record(const struct ncref_output *output, const struct ncref_out
     struct ncref_item *records = ncref_json_member(group->attributes, NCREF_MEMBERS_WRITTEN);
     if (!records)
         records = ncref_json_put_object(group->attributes, NCREF_MEMBERS_WRITTEN);
-    const char *slash = strrchr(array->documents.path, '/');
-    return ncref_json_put(records, slash ? slash + 1 : array->documents.path, record);
+    return ncref_json_put(records, ncref_key_leaf(array->documents.path), record);
 }
 
-int ncref_output_record_written(const struct ncref_output *output, struct ncref_error *err)
+struct ncref_item *ncref_output_documents(struct ncref_output *output)
 {
     for (size_t i = 0; i < output->arrays.count; i++)
-        if (!add_record(output, ncref_output_array_at(output, i)))
-            return NCREF_FAIL_MEMORY(err);
-    return NC_NOERR;
+        if (!add_record(output, output->arrays.entries[i].value))
+            return NULL;
+    struct ncref_item *all = ncref_json_new_object();
+    for (size_t i = 0; i < output->groups.count; i++)
+        all = ncref_with_documents(all, output->groups.entries[i].value);
+    for (size_t i = 0; i < output->arrays.count; i++) /* each starts with its documents */
+        all = ncref_with_documents(all, output->arrays.entries[i].value);
+    return all;
 }

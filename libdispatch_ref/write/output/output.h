@@ -4,6 +4,7 @@
 #ifndef NCREF_WRITE_OUTPUT_OUTPUT_H
 #define NCREF_WRITE_OUTPUT_OUTPUT_H
 
+#include "write/output/keys.h"
 #include "write/output/region.h"
 #include "write/zarr/documents.h"
 
@@ -18,6 +19,7 @@ struct ncref_output_array {
     bool swaps; /* values in memory have another byte order than stored elements */
     uint64_t object_chunks[NCREF_MAX_RANK]; /* chunks in an object, along each axis */
     uint64_t object_grid[NCREF_MAX_RANK];
+    uint64_t object_count;
     _Atomic uint8_t *written; /* its part of the output's */
 };
 
@@ -45,13 +47,16 @@ void ncref_output_reset(struct ncref_output *output);
 struct ncref_documents *ncref_output_group_of(const struct ncref_output *output,
                                               const struct ncref_output_array *array);
 
-/* Adds to the attributes which objects each array has, so that readers notice a lost one. */
-int ncref_output_record_written(const struct ncref_output *output, struct ncref_error *err);
+/* Comes once, after the last object. Records which objects each array has, so that readers notice a
+ * lost one, and hands over all documents by their keys, the root's first. Null without memory. */
+struct ncref_item *ncref_output_documents(struct ncref_output *output);
 
-static inline struct ncref_output_array *ncref_output_array_at(const struct ncref_output *output,
-                                                               size_t i)
+/* The elements that a box of chunks holds. */
+static inline struct ncref_region ncref_output_elements(const struct ncref_output_array *array,
+                                                        const struct ncref_region *chunks)
 {
-    return output->arrays.entries[i].value;
+    return ncref_region_part(ncref_region_whole(chunks->rank, array->stored->shape),
+                             array->stored->chunk, chunks->first, chunks->end);
 }
 
 static inline bool ncref_output_is_written(const struct ncref_output_array *array, uint64_t object)
@@ -63,5 +68,21 @@ static inline void ncref_output_set_written(const struct ncref_output_array *arr
 {
     array->written[object / CHAR_BIT] |= (uint8_t)(1U << object % CHAR_BIT);
 }
+
+/* A chunk of nothing but the fill_value is left out: its bytes then stay zeroed. */
+struct ncref_output_chunk {
+    uint64_t number;
+    uint64_t object; /* the number of its shard, or its own */
+    struct ncref_block bytes;
+};
+
+/* Gives each chunk its bytes, on all cores. `values` are those of the box `elements` in C order,
+ * which holds all that the array has of these chunks. */
+int ncref_encode_chunks(const struct ncref_output_array *array, const struct ncref_region *elements,
+                        const void *values, struct ncref_output_chunk *chunks, size_t count,
+                        struct ncref_error *err);
+/* Encodes a chunk that has one value throughout, or zeros if that is null. Not for text. */
+int ncref_encode_constant(const struct ncref_output_array *array, const void *value,
+                          struct ncref_block *bytes, struct ncref_error *err);
 
 #endif

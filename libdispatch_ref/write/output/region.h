@@ -2,9 +2,7 @@
 #ifndef NCREF_WRITE_OUTPUT_REGION_H
 #define NCREF_WRITE_OUTPUT_REGION_H
 
-#include "base/checked.h"
 #include "base/grid.h"
-#include "model/layout.h"
 
 #include <string.h>
 
@@ -15,12 +13,29 @@ struct ncref_region {
     uint64_t end[NCREF_MAX_RANK];
 };
 
+static inline struct ncref_region ncref_region_whole(int rank, const uint64_t *shape)
+{
+    struct ncref_region region = {.rank = rank};
+    memcpy(region.end, shape, (size_t)rank * sizeof *shape);
+    return region;
+}
+
 static inline uint64_t ncref_region_size(const struct ncref_region *region)
 {
     uint64_t size = 1;
     for (int axis = 0; axis < region->rank; axis++)
         size *= region->end[axis] - region->first[axis];
     return size;
+}
+
+/* The number of positions that come before `at`. */
+static inline uint64_t ncref_region_offset(const struct ncref_region *region, const uint64_t *at)
+{
+    uint64_t offset = 0;
+    for (int axis = 0; axis < region->rank; axis++)
+        offset =
+            offset * (region->end[axis] - region->first[axis]) + at[axis] - region->first[axis];
+    return offset;
 }
 
 /* Puts `at` on the first position. False if there is none. */
@@ -43,39 +58,29 @@ static inline bool ncref_region_next(const struct ncref_region *region, const ui
     return false;
 }
 
-/* The box of `lengths` at `at`, as far as it lies before `end`. */
-static inline void ncref_region_at(struct ncref_region *region, int rank, const uint64_t *at,
-                                   const uint64_t *lengths, const uint64_t *end)
+/* In a grid of cells of `lengths`, those that a region touches. It must not be empty. */
+static inline struct ncref_region ncref_region_cells(struct ncref_region region,
+                                                     const uint64_t *lengths)
 {
-    region->rank = rank;
-    for (int axis = 0; axis < rank; axis++) {
-        region->first[axis] = at[axis];
-        region->end[axis] = ncref_min(at[axis] + lengths[axis], end[axis]);
+    for (int axis = 0; axis < region.rank; axis++) {
+        region.first[axis] /= lengths[axis];
+        region.end[axis] = ncref_ceil_div(region.end[axis], lengths[axis]);
     }
+    return region;
 }
 
-/* The cells of `lengths` that a region which is not empty touches. `cells` may be `region`. */
-static inline void ncref_region_cells(const struct ncref_region *region, const uint64_t *lengths,
-                                      struct ncref_region *cells)
+/* The reverse: the part of a region in the cells from `first` up to `end`, or in the one cell at
+ * `first` if `end` is null. */
+static inline struct ncref_region ncref_region_part(struct ncref_region region,
+                                                    const uint64_t *lengths, const uint64_t *first,
+                                                    const uint64_t *end)
 {
-    cells->rank = region->rank;
-    for (int axis = 0; axis < region->rank; axis++) {
-        cells->first[axis] = region->first[axis] / lengths[axis];
-        cells->end[axis] = ncref_ceil_div(region->end[axis], lengths[axis]);
+    for (int axis = 0; axis < region.rank; axis++) {
+        uint64_t end_cell = end ? end[axis] : first[axis] + 1;
+        region.first[axis] = ncref_max(region.first[axis], first[axis] * lengths[axis]);
+        region.end[axis] = ncref_min(region.end[axis], end_cell * lengths[axis]);
     }
-}
-
-/* The elements of an array that a box of its chunks holds. */
-static inline void ncref_region_elements(const struct ncref_region *chunks,
-                                         const struct ncref_layout *layout,
-                                         struct ncref_region *elements)
-{
-    elements->rank = chunks->rank;
-    for (int axis = 0; axis < chunks->rank; axis++) {
-        elements->first[axis] = chunks->first[axis] * layout->chunk[axis];
-        elements->end[axis] =
-            ncref_min(chunks->end[axis] * layout->chunk[axis], layout->shape[axis]);
-    }
+    return region;
 }
 
 static inline struct ncref_region ncref_region_moved(struct ncref_region region, const uint64_t *by)

@@ -1,8 +1,6 @@
 #include "write/output/uploads.h"
 
-#include "base/checked.h"
 #include "io/location.h"
-#include "io/write.h"
 
 #include <stdlib.h>
 

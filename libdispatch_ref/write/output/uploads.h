@@ -1,14 +1,15 @@
-/* Whole objects on their way to the destination, within a limit of memory that the last to enter
- * may pass. For any number of threads. */
+/* From encoded chunks to objects in the destination. */
 #ifndef NCREF_WRITE_OUTPUT_UPLOADS_H
 #define NCREF_WRITE_OUTPUT_UPLOADS_H
 
-#include "base/block.h"
-#include "write/output/keys.h"
+#include "io/write.h"
+#include "write/output/output.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* Whole objects on their way, within a limit of memory that the last to enter may pass. For any
+ * number of threads. */
 struct ncref_uploads {
     struct ncref_folder folder;
     size_t limit_bytes;
@@ -34,5 +35,24 @@ void ncref_uploads_note(struct ncref_uploads *uploads, int status, const struct 
 
 /* Helps the pool until all have ended, and returns the first failure. No other thread may add. */
 int ncref_uploads_drain(struct ncref_uploads *uploads, struct ncref_error *err);
+
+/* Some of an array's objects. The caller zeroes it and fills the first part. One thread uses it at
+ * a time. */
+struct ncref_objects {
+    const struct ncref_output_array *array;
+    struct ncref_uploads *uploads;
+    bool streams; /* the objects are shards that are too large to put together in memory */
+    struct ncref_writer_options writer_options; /* for a shard that is streamed */
+
+    struct ncref_map shards; /* those that were begun, by their numbers */
+    struct ncref_buf key;
+};
+
+/* May take the chunks' bytes over. Each chunk comes once, also one that is left out. A shard whose
+ * chunks do not come in one run is streamed in any case. */
+int ncref_objects_add(struct ncref_objects *objects, struct ncref_output_chunk *chunks,
+                      size_t count, struct ncref_error *err);
+/* Discards the shards that are not complete. */
+void ncref_objects_reset(struct ncref_objects *objects);
 
 #endif

@@ -1,68 +1,118 @@
-#include "write/plan/attributes.h"
+/* Changes or leaves out the attributes that --slice, --vars and --drop make false. */
+#include "write/plan/steps.h"
 
-#include "base/json_tree.h"
-#include "sources/scan/scan.h"
+#include "model/calendar.h"
 #include "sources/zarr/annotations.h"
-#include "write/plan/extents.h"
-#include "write/plan/links.h"
-#include "write/plan/selection.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
-struct mender {
-    const struct ncref_dataset *source;
-    const bool *is_chosen;
-    const struct ncref_group *group; /* in the source, of the node at hand */
-    struct ncref_buf text;
-};
+/* How far a data set reaches, as bits. VALUES are those of the variable that has the attribute. */
+enum extent { TIME = 1, LATITUDE = 2, LONGITUDE = 4, VERTICAL = 8, VALUES = 16 };
+#define HORIZONTAL (LATITUDE | LONGITUDE)
+#define TIME_AND_SPACE (TIME | HORIZONTAL | VERTICAL)
 
-/* A name that the source lacks too may be that of a variable in another file, and stays. */
-static bool is_left_out(struct mender *mender, struct ncref_slice name)
+static bool matches(const char *pattern, const char *text)
 {
-    const struct ncref_var *var = ncref_link_follow(mender->group, name);
-    return var ? !mender->is_chosen[var->index] : ncref_scan_has_dropped(mender->source, name);
+    return text && fnmatch(pattern, text, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
 
-static void append_word(struct ncref_buf *text, struct ncref_slice word, const char *suffix)
+/* The extents that an attribute states. The names are those of CF, ACDD, GDAL, GeoZarr, and the
+ * archives of NOAA and NASA. */
+static unsigned extents_stated_by(const char *name)
 {
-    ncref_buf_printf(text, "%s%.*s%s", text->size > 0 ? " " : "", (int)word.size, word.start,
-                     suffix);
+    static const struct {
+        const char *pattern;
+        unsigned extents;
+    } attributes[] = {
+        {"@(actual|data)_@(range|min|max|minimum|maximum)", VALUES},
+        {"STATISTICS_@(MINIMUM|MAXIMUM|MEAN|STDDEV|VALID_PERCENT)", VALUES},
+        {"time_coverage_@(start|end|duration)", TIME},
+        {"@(start|stop|end)_@(time|date)", TIME},
+        {"Range@(Beginning|Ending)@(Date|Time)", TIME},
+        {"geospatial_lat_@(min|max)", LATITUDE},
+        {"@(north|south)@(ernmost_@(latitude|northing)|BoundingCoordinate)", LATITUDE},
+        {"geospatial_lon_@(min|max)", LONGITUDE},
+        {"@(east|west)@(ernmost_@(longitude|easting)|BoundingCoordinate)", LONGITUDE},
+        {"geospatial_vertical_@(min|max)", VERTICAL},
+        {"@(geospatial_bounds|GeoTransform|@(spatial|proj):@(bbox|shape|transform))", HORIZONTAL},
+    };
+    for (size_t i = 0; i < NCREF_COUNT_OF(attributes); i++)
+        if (matches(attributes[i].pattern, name))
+            return attributes[i].extents;
+    return 0;
 }
 
-/* Puts what is still true of a link into the mender's text. False if all of it is. */
-static bool mend_link(struct mender *mender, enum ncref_link_form form, const char *rest)
+/* The extent for which the variable is a coordinate, or 0. */
+static unsigned extent_given_by(const struct ncref_var *var)
 {
-    struct ncref_slice label = {0}; /* waits for the first of its names that stays */
-    bool is_label = false;
-    bool has_lost_label = false;
-    bool has_changed = false;
-    ncref_buf_truncate(&mender->text, 0);
-    for (struct ncref_slice word; (word = ncref_link_next_word(&rest, &is_label)).size > 0;) {
-        if (is_label) {
-            label = word;
-            has_lost_label = form == NCREF_LINK_MAPPINGS && is_left_out(mender, word);
-        } else if (has_lost_label || is_left_out(mender, word)) {
-            has_changed = true;
-        } else {
-            if (label.size > 0)
-                append_word(&mender->text, label, ":");
-            append_word(&mender->text, word, "");
-            label.size = 0;
+    const char *units = ncref_attrs_text(&var->attrs, "units");
+    const char *axis = ncref_attrs_text(&var->attrs, "axis");
+    const char *name = ncref_attrs_text(&var->attrs, "standard_name");
+    name = name ? name : var->name;
+    if (ncref_units_are_time(units) || matches("T", axis) || matches("time", name))
+        return TIME;
+    if (matches("degree?(s)?(_)n?(orth)", units) || matches("lat?(itude)", name))
+        return LATITUDE;
+    if (matches("degree?(s)?(_)e?(ast)", units) || matches("lon?(gitude)", name))
+        return LONGITUDE;
+    bool is_vertical = matches("Z", axis) || ncref_attrs_find(&var->attrs, "positive") ||
+                       matches("@(depth|height|altitude|?(p)lev|level)", name);
+    return is_vertical ? VERTICAL : 0;
+}
+
+static bool is_cut(const struct ncref_copy_array *array, int axis)
+{
+    return array->output->stored->shape[axis] < array->source_shape[axis];
+}
+
+/* The extents in time and space that the slices may have changed. One without any coordinate, such
+ * as the latitudes of a projected grid, may lie along any dimension that has none either. */
+static int find_cut_extents(const struct ncref_copy_plan *plan, unsigned *cut,
+                            struct ncref_error *err)
+{
+    const struct ncref_dataset *source = plan->source;
+    struct {
+        bool is_cut;
+        bool is_explained; /* a coordinate along it alone tells its direction */
+    } *dims = calloc(source->dim_count + 1, sizeof *dims);
+    if (!dims)
+        return NCREF_FAIL_MEMORY(err);
+    bool has_unknown_cut = false;
+    for (size_t i = 0; i < plan->array_count; i++) {
+        const struct ncref_copy_array *array = &plan->arrays[i];
+        for (int axis = 0; axis < array->slice.rank; axis++) {
+            if (array->var && axis < array->var->rank)
+                dims[array->var->dims[axis]->id].is_cut |= is_cut(array, axis);
+            else
+                has_unknown_cut |= is_cut(array, axis);
         }
     }
-    if (form == NCREF_LINK_FORMULA)
-        ncref_buf_truncate(&mender->text, 0);
-    return has_changed;
+    unsigned given = 0;
+    for (size_t i = 0; i < source->var_count; i++) {
+        const struct ncref_var *var = source->vars[i];
+        unsigned extent = extent_given_by(var);
+        given |= extent;
+        for (int axis = 0; extent && axis < var->rank; axis++) {
+            *cut |= dims[var->dims[axis]->id].is_cut ? extent : 0;
+            dims[var->dims[axis]->id].is_explained |= var->rank == 1;
+        }
+    }
+    for (size_t i = 0; i < source->dim_count; i++)
+        has_unknown_cut |= dims[i].is_cut && !dims[i].is_explained;
+    *cut |= has_unknown_cut ? TIME_AND_SPACE & ~given : 0;
+    free(dims);
+    return NC_NOERR;
 }
 
-/* netCDF's types of a node's attributes are noted in the node, or for a v3 array in its group. */
-static void leave_out(struct ncref_documents *documents, const struct ncref_documents *group,
+/* netCDF's types of a node's attributes are noted in the node, or for a v3 array in its `parent`.
+ */
+static void leave_out(struct ncref_documents *documents, const struct ncref_documents *parent,
                       struct ncref_item *attribute)
 {
-    const char *slash = strrchr(documents->path, '/');
     struct ncref_item *notes =
-        ncref_json_member(group ? ncref_json_member(group->attributes, NCREF_MEMBER_NOTES) : NULL,
-                          slash ? slash + 1 : documents->path);
+        ncref_json_member(parent ? ncref_json_member(parent->attributes, NCREF_MEMBER_NOTES) : NULL,
+                          ncref_key_leaf(documents->path));
     struct ncref_item *note =
         ncref_json_member(notes ? notes : documents->attributes, NCREF_ATTR_NOTE);
     ncref_json_remove_member(ncref_json_member(note, "types"), attribute->name);
@@ -70,61 +120,50 @@ static void leave_out(struct ncref_documents *documents, const struct ncref_docu
     ncref_json_free(ncref_json_take(documents->attributes, attribute));
 }
 
-static bool mend_node(struct mender *mender, struct ncref_documents *documents,
-                      const struct ncref_documents *group, unsigned cut_extents)
+/* `group` is the node's in the source, if that is known. False without memory. */
+static bool update_node(const struct ncref_copy_plan *plan, const struct ncref_group *group,
+                        struct ncref_documents *documents, const struct ncref_documents *parent,
+                        unsigned cut)
 {
-    for (struct ncref_item *next, *item = documents->attributes->first; cut_extents && item;
-         item = next) {
+    bool ok = true;
+    for (struct ncref_item *next, *item = documents->attributes->first; ok && item; item = next) {
         next = item->next;
-        if (ncref_extents_stated_by(item->name) & cut_extents)
-            leave_out(documents, group, item);
+        struct ncref_buf text = {0};
+        bool is_false =
+            (cut && (extents_stated_by(item->name) & cut)) ||
+            ncref_link_prune(plan, group ? group : plan->source->groups[0], item, &text);
+        ok = !text.failed;
+        if (is_false && text.size == 0)
+            leave_out(documents, parent, item);
+        else if (is_false && ok)
+            ok =
+                ncref_json_set(documents->attributes, item->name, ncref_json_new_string(text.data));
+        ncref_buf_reset(&text);
     }
-    for (const struct ncref_link_attr *link = ncref_link_attrs; link->name; link++) {
-        struct ncref_item *item = ncref_json_member(documents->attributes, link->name);
-        const char *text = ncref_json_text(ncref_json_count(item) == 1 ? item->first : item);
-        if (!text || !mend_link(mender, link->form, text))
-            continue;
-        if (mender->text.size == 0)
-            leave_out(documents, group, item);
-        else if (!ncref_json_set(documents->attributes, link->name,
-                                 ncref_json_new_string(mender->text.data)))
-            return false;
-    }
-    return !mender->text.failed;
-}
-
-static bool mend_group(struct mender *mender, struct ncref_documents *documents,
-                       unsigned cut_extents)
-{
-    const struct ncref_dataset *source = mender->source;
-    char *path = ncref_format("/%s", documents->path);
-    const struct ncref_group *group = path ? ncref_dataset_find_group(source, path) : NULL;
-    mender->group = group ? group : source->groups[0];
-    bool ok = path && mend_node(mender, documents, NULL, cut_extents);
-    free(path);
     return ok;
 }
 
-int ncref_mend_attributes(const struct ncref_copy_plan *plan, const bool *is_chosen,
-                          struct ncref_error *err)
+int ncref_update_attributes(const struct ncref_copy_plan *plan, struct ncref_error *err)
 {
     unsigned cut = 0;
-    NCREF_TRY(ncref_extents_cut(plan, &cut, err));
-    struct mender mender = {.source = plan->source, .is_chosen = is_chosen};
+    NCREF_TRY(find_cut_extents(plan, &cut, err));
     unsigned any_values = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < plan->array_count; i++) {
         const struct ncref_copy_array *array = &plan->arrays[i];
-        bool is_cut = memcmp(array->output->stored->shape, array->source_shape,
-                             (size_t)array->taken.rank * sizeof *array->source_shape) != 0;
-        unsigned values = is_cut ? NCREF_EXTENT_VALUES : 0;
+        unsigned values = 0;
+        for (int axis = 0; axis < array->slice.rank; axis++)
+            values |= is_cut(array, axis) ? VALUES : 0;
         any_values |= values;
-        mender.group = array->var ? array->var->group : plan->source->groups[0];
-        ok = mend_node(&mender, &array->output->documents,
-                       ncref_output_group_of(&plan->output, array->output), cut | values);
+        ok = update_node(plan, array->var ? array->var->group : NULL, &array->output->documents,
+                         ncref_output_group_of(&plan->output, array->output), cut | values);
     }
-    for (size_t i = 0; ok && i < plan->output.groups.count; i++)
-        ok = mend_group(&mender, plan->output.groups.entries[i].value, cut | any_values);
-    ncref_buf_reset(&mender.text);
+    for (size_t i = 0; ok && i < plan->output.groups.count; i++) {
+        struct ncref_documents *documents = plan->output.groups.entries[i].value;
+        char *path = ncref_format("/%s", documents->path);
+        ok = path && update_node(plan, ncref_dataset_find_group(plan->source, path), documents,
+                                 NULL, cut | any_values);
+        free(path);
+    }
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }

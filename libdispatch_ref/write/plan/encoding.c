@@ -1,6 +1,6 @@
-#include "write/plan/encoding.h"
+/* Chooses an array's chunks, shards, byte order and codecs. */
+#include "write/plan/steps.h"
 
-#include "base/json_tree.h"
 #include "model/types.h"
 
 #include <stdlib.h>
@@ -10,6 +10,20 @@
 #define LEAST_PLAIN_CHUNK_BYTES (4 * NCREF_KIB)
 #define MOST_PLAIN_CHUNK_BYTES (16 * NCREF_MIB)
 #define USUAL_CHUNK_BYTES (4 * NCREF_MIB)
+
+bool ncref_copy_segment_part(const struct ncref_copy_array *array,
+                             const struct ncref_segment *segment, struct ncref_region *part)
+{
+    *part = array->slice;
+    if (part->rank == 0)
+        return true;
+    int axis = array->segment_axis;
+    uint64_t first = ncref_max(part->first[axis], segment->start);
+    uint64_t end = ncref_min(part->end[axis], segment->start + segment->shape[axis]);
+    part->first[axis] = first - segment->start;
+    part->end[axis] = ncref_max(end, first) - segment->start;
+    return ncref_region_size(part) > 0;
+}
 
 static int check_copyable(const struct ncref_layout *layout, struct ncref_error *err)
 {
@@ -25,9 +39,9 @@ static int check_copyable(const struct ncref_layout *layout, struct ncref_error 
     return reason ? NCREF_FAIL(err, code, "%s; leave it out with --drop", reason) : NC_NOERR;
 }
 
-static int find_main_segment(const struct ncref_encoding *encoding, struct ncref_copy_array *array,
-                             struct ncref_error *err)
+static int find_main_segment(const struct ncref_encoding *encoding, struct ncref_error *err)
 {
+    struct ncref_copy_array *array = encoding->array;
     uint64_t most = 0;
     array->main = array->segments;
     for (size_t i = 0; i < array->segment_count; i++) {
@@ -45,19 +59,20 @@ static int find_main_segment(const struct ncref_encoding *encoding, struct ncref
     return NC_NOERR;
 }
 
-static bool passes(const struct ncref_encoding *encoding, const struct ncref_copy_array *array,
-                   const struct ncref_segment *segment, const struct ncref_copy_codec *wanted)
+static bool passes_through(const struct ncref_encoding *encoding,
+                           const struct ncref_segment *segment)
 {
+    const struct ncref_copy_array *array = encoding->array;
     const struct ncref_layout *layout = segment->layout;
-    if (!layout || layout->is_transposed || layout->rank != array->taken.rank ||
+    if (!layout || layout->is_transposed || layout->rank != array->slice.rank ||
         segment->translation || encoding->is_text ||
         (layout->dtype.size > 1 && layout->dtype.big_endian != encoding->zarr.big_endian) ||
-        !ncref_copy_codec_fits(&encoding->codec, wanted, layout))
+        !ncref_copy_codec_fits(&encoding->codec, &encoding->options->codec, layout))
         return false;
     for (int axis = 0; axis < layout->rank; axis++) {
         uint64_t chunk = encoding->chunk[axis];
         uint64_t start = ncref_copy_segment_start(array, segment, axis);
-        if (layout->chunk[axis] != chunk || start % chunk != array->taken.first[axis] % chunk)
+        if (layout->chunk[axis] != chunk || start % chunk != array->slice.first[axis] % chunk)
             return false;
     }
     return true;
@@ -81,10 +96,10 @@ static void resize_plain_chunks(struct ncref_encoding *encoding, int rank)
 
 /* The length that an option gives an axis, or 0. */
 static uint64_t length_given(const struct ncref_encoding *encoding,
-                             const struct ncref_copy_array *array,
                              struct ncref_axis_options *options, int axis)
 {
-    int rank = array->taken.rank;
+    const struct ncref_copy_array *array = encoding->array;
+    int rank = array->slice.rank;
     const struct ncref_axis_option *given =
         ncref_axis_options_find(options, encoding->dim_names[axis], axis, rank);
     if (!given && !array->takes_elements) /* by a name that netCDF made up */
@@ -93,23 +108,22 @@ static uint64_t length_given(const struct ncref_encoding *encoding,
 }
 
 /* Chunks that overhang the array stay so only if that spares decoding them. */
-static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_copy_array *array,
-                          struct ncref_plan_options *options)
+static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_segment *segment,
+                          int rank)
 {
-    const struct ncref_layout *layout = array->main->layout;
-    int rank = array->taken.rank;
+    const struct ncref_layout *layout = segment->layout;
     for (int axis = 0; axis < rank; axis++)
-        encoding->chunk[axis] = ncref_max(array->main->chunk[axis], 1);
+        encoding->chunk[axis] = ncref_max(segment->chunk[axis], 1);
     if (!encoding->keeps_layout &&
         (!layout || !layout->pipeline || ncref_pipeline_length(layout->pipeline) == 0))
         resize_plain_chunks(encoding, rank);
     for (int axis = 0; axis < rank; axis++) {
-        uint64_t given = length_given(encoding, array, &options->chunks, axis);
+        uint64_t given = length_given(encoding, &encoding->options->chunks, axis);
         if (given > 0 && given != encoding->chunk[axis])
             encoding->chunk[axis] = ncref_min(given, ncref_max(encoding->shape[axis], 1));
     }
     encoding->zarr.big_endian = layout && layout->dtype.big_endian;
-    if (encoding->keeps_layout || passes(encoding, array, array->main, &options->codec))
+    if (encoding->keeps_layout || passes_through(encoding, segment))
         return;
     encoding->zarr.big_endian = false;
     for (int axis = 0; axis < rank; axis++)
@@ -117,18 +131,18 @@ static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_co
             encoding->chunk[axis] = ncref_min(encoding->chunk[axis], encoding->shape[axis]);
 }
 
-static void choose_shards(struct ncref_encoding *encoding, const struct ncref_copy_array *array,
-                          struct ncref_plan_options *options)
+static void choose_shards(struct ncref_encoding *encoding, const struct ncref_segment *segment,
+                          int rank)
 {
-    const struct ncref_layout *layout = array->main->layout;
-    int rank = array->taken.rank;
+    const struct ncref_layout *layout = segment->layout;
+    struct ncref_plan_options *options = encoding->options;
     bool has_shards = layout && layout->sharding && layout->rank == rank;
     encoding->is_sharded =
         options->zarr_format == 3 && rank > 0 && (options->shards.count > 0 || has_shards);
     for (int axis = 0; axis < rank; axis++) {
         uint64_t chunk = encoding->chunk[axis];
         uint64_t grid = ncref_ceil_div(encoding->shape[axis], chunk);
-        uint64_t given = length_given(encoding, array, &options->shards, axis);
+        uint64_t given = length_given(encoding, &options->shards, axis);
         uint64_t chunks = 1;
         if (given > 0)
             chunks = ncref_min(ncref_ceil_div(given, chunk), ncref_max(grid, 1));
@@ -146,21 +160,18 @@ static struct ncref_item *list_of(struct ncref_item *item)
 
 static struct ncref_item *in_shards(const uint64_t *lengths, int rank, struct ncref_item *codecs)
 {
-    struct ncref_item *chunk = ncref_json_new_array();
-    for (int axis = 0; axis < rank; axis++)
-        chunk = ncref_json_pushed(chunk, ncref_json_new_uint64(lengths[axis]));
     struct ncref_item *index_codecs =
         ncref_json_pushed(list_of(ncref_export_bytes_codec(false, false)),
                           ncref_json_pair("name", ncref_json_new_string("crc32c")));
-    struct ncref_item *sharding =
-        ncref_json_with(ncref_json_pair("chunk_shape", chunk), "codecs", codecs);
+    struct ncref_item *sharding = ncref_json_with(
+        ncref_json_pair("chunk_shape", ncref_export_lengths(lengths, rank, 1)), "codecs", codecs);
     sharding = ncref_json_with(sharding, "index_codecs", index_codecs);
     sharding = ncref_json_with(sharding, "index_location", ncref_json_new_string("end"));
     return list_of(ncref_export_extension("sharding_indexed", sharding));
 }
 
-/* False without memory. */
-static bool describe_codecs(struct ncref_encoding *encoding, int rank)
+/* Null without memory. */
+static struct ncref_item *describe_codecs(const struct ncref_encoding *encoding, int rank)
 {
     int zarr_format = encoding->zarr.zarr_format;
     struct ncref_item *codecs =
@@ -169,21 +180,16 @@ static bool describe_codecs(struct ncref_encoding *encoding, int rank)
             : list_of(ncref_export_bytes_codec(encoding->is_text, encoding->zarr.big_endian));
     codecs = ncref_copy_codec_describe(&encoding->codec, zarr_format,
                                        encoding->is_text ? 1 : encoding->element_size, codecs);
-    if (encoding->is_sharded)
-        codecs = in_shards(encoding->chunk, rank, codecs);
-    if (codecs && zarr_format == 2 && ncref_copy_codec_compresses(&encoding->codec))
-        encoding->compressor = ncref_json_take_at(codecs, ncref_json_count(codecs) - 1);
-    encoding->zarr.codecs = encoding->codecs = codecs;
-    encoding->zarr.compressor = encoding->compressor;
-    return codecs != NULL;
+    return encoding->is_sharded ? in_shards(encoding->chunk, rank, codecs) : codecs;
 }
 
-int ncref_encoding_choose(struct ncref_encoding *encoding, struct ncref_copy_array *array,
-                          struct ncref_plan_options *options, struct ncref_error *err)
+int ncref_encoding_choose(struct ncref_encoding *encoding, struct ncref_error *err)
 {
-    NCREF_TRY(find_main_segment(encoding, array, err));
-    for (int axis = 0; axis < array->taken.rank; axis++)
-        encoding->shape[axis] = array->taken.end[axis] - array->taken.first[axis];
+    struct ncref_copy_array *array = encoding->array;
+    const struct ncref_plan_options *options = encoding->options;
+    NCREF_TRY(find_main_segment(encoding, err));
+    for (int axis = 0; axis < array->slice.rank; axis++)
+        encoding->shape[axis] = array->slice.end[axis] - array->slice.first[axis];
     encoding->is_text = !array->takes_elements && array->var->type == NC_STRING;
     encoding->element_size =
         array->takes_elements ? array->main->layout->dtype.size : ncref_type_size(array->var->type);
@@ -197,18 +203,14 @@ int ncref_encoding_choose(struct ncref_encoding *encoding, struct ncref_copy_arr
                                    .absent = options->zarr_format == 3 ? &encoding->absent : NULL};
     encoding->codec =
         ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format);
-    choose_chunks(encoding, array, options);
-    choose_shards(encoding, array, options);
-    array->passes = calloc(array->segment_count, sizeof *array->passes);
-    if (!array->passes || !describe_codecs(encoding, array->taken.rank))
+    choose_chunks(encoding, array->main, array->slice.rank);
+    choose_shards(encoding, array->main, array->slice.rank);
+    encoding->zarr.codecs = encoding->codecs = describe_codecs(encoding, array->slice.rank);
+    encoding->zarr.has_compressor = ncref_copy_codec_compresses(&encoding->codec);
+    array->passes_through = calloc(array->segment_count, sizeof *array->passes_through);
+    if (!array->passes_through || !encoding->codecs)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < array->segment_count; i++)
-        array->passes[i] = passes(encoding, array, &array->segments[i], &options->codec);
+        array->passes_through[i] = passes_through(encoding, &array->segments[i]);
     return NC_NOERR;
-}
-
-void ncref_encoding_reset(struct ncref_encoding *encoding)
-{
-    ncref_json_free(encoding->codecs);
-    ncref_json_free(encoding->compressor);
 }

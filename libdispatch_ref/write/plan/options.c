@@ -45,11 +45,6 @@ static bool parse_range(char *text, struct ncref_axis_option *item)
            (!*text || parse_number(text, &item->value)) && item->first < item->value;
 }
 
-struct syntax {
-    bool (*parse)(char *text, struct ncref_axis_option *item);
-    const char *expected;
-};
-
 static int check_against_earlier(const struct ncref_axis_options *options,
                                  const struct ncref_axis_option *item, struct ncref_error *err)
 {
@@ -63,7 +58,7 @@ static int check_against_earlier(const struct ncref_axis_options *options,
     return NC_NOERR;
 }
 
-static int parse_axes(const char *given, const char *option, struct syntax syntax,
+static int parse_axes(const char *given, const char *option, bool are_ranges,
                       struct ncref_axis_options *options, struct ncref_error *err)
 {
     options->option = option;
@@ -81,29 +76,29 @@ static int parse_axes(const char *given, const char *option, struct syntax synta
             *equals = '\0';
             item->dim = trimmed(word);
         }
-        is_valid = syntax.parse(trimmed(equals ? equals + 1 : word), item);
+        is_valid =
+            (are_ranges ? parse_range : parse_length)(trimmed(equals ? equals + 1 : word), item);
         if (!is_valid)
             break;
         NCREF_TRY(check_against_earlier(options, item, err));
     }
     if (!is_valid)
         return NCREF_FAIL(err, NCREF_EUSAGE, "--%s %s: expected %s", option, given,
-                          syntax.expected);
+                          are_ranges
+                              ? "DIM=FIRST:END,... where FIRST counts from 0 and lies before END"
+                              : "DIM=N,... where N is above 0, or \"all\"");
     return NC_NOERR;
 }
 
 int ncref_plan_options_parse(const struct ncref_copy_options *given,
                              struct ncref_plan_options *options, struct ncref_error *err)
 {
-    static const struct syntax lengths = {parse_length, "DIM=N,... where N is above 0, or \"all\""};
-    static const struct syntax ranges = {
-        parse_range, "DIM=FIRST:END,... where FIRST counts from 0 and lies before END"};
     options->zarr_format = given->zarr_format == 2 ? 2 : 3;
     options->vars = given->vars;
     options->drop = given->drop;
-    NCREF_TRY(parse_axes(given->chunks, "chunks", lengths, &options->chunks, err));
-    NCREF_TRY(parse_axes(given->shards, "shards", lengths, &options->shards, err));
-    NCREF_TRY(parse_axes(given->slices, "slice", ranges, &options->slices, err));
+    NCREF_TRY(parse_axes(given->chunks, "chunks", false, &options->chunks, err));
+    NCREF_TRY(parse_axes(given->shards, "shards", false, &options->shards, err));
+    NCREF_TRY(parse_axes(given->slices, "slice", true, &options->slices, err));
     if (options->shards.count > 0 && options->zarr_format == 2)
         return NCREF_FAIL(err, NCREF_EUSAGE, "--shards needs Zarr v3");
     return given->codec ? ncref_copy_codec_parse(given->codec, &options->codec, err) : NC_NOERR;

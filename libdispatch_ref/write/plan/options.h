@@ -2,7 +2,7 @@
 #ifndef NCREF_WRITE_PLAN_OPTIONS_H
 #define NCREF_WRITE_PLAN_OPTIONS_H
 
-#include "write/output/codec.h"
+#include "write/plan/codec.h"
 
 /* Each text is null, or as docs/copy.md describes the option of that name, and is borrowed. */
 struct ncref_copy_options {

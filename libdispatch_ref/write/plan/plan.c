@@ -1,20 +1,14 @@
-#include "write/plan/plan.h"
+#include "write/plan/steps.h"
 
-#include "base/json_tree.h"
 #include "model/names.h"
+#include "sources/zarr/import/importer.h"
 #include "sources/zarr/written.h"
-#include "write/plan/attributes.h"
-#include "write/plan/encoding.h"
-#include "write/plan/selection.h"
-#include "write/zarr/original.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 struct planner {
     struct ncref_copy_plan *plan;
-    struct ncref_plan_options *options;
-    bool *is_chosen; /* for each of the source's variables */
     struct ncref_error *err;
 
     /* A plain Zarr store is copied array by array. */
@@ -39,7 +33,7 @@ static int find_slice(struct planner *planner, const char *name, int axis, uint6
                       uint64_t *first, uint64_t *end)
 {
     const struct ncref_axis_option *slice =
-        ncref_axis_options_find(&planner->options->slices, name, axis, 0);
+        ncref_axis_options_find(&planner->plan->options.slices, name, axis, 0);
     *first = slice ? slice->first : 0;
     *end = slice && slice->value != NCREF_WHOLE_AXIS ? slice->value : length;
     if (slice && (*end > length || *first >= *end))
@@ -55,7 +49,7 @@ static struct ncref_copy_array *new_array(struct planner *planner, const struct 
     if (var)
         *array = (struct ncref_copy_array){.var = var,
                                            .source_shape = var->shape,
-                                           .taken.rank = var->rank,
+                                           .slice.rank = var->rank,
                                            .segments = var->segments,
                                            .segment_count = var->segment_count,
                                            .segment_axis = var->segment_axis};
@@ -64,38 +58,43 @@ static struct ncref_copy_array *new_array(struct planner *planner, const struct 
 
 /* Chooses how the array is stored, and adds it to the output. It is exported from `described`, or
  * without that from the source's own documents. */
-static int add_array(struct planner *planner, struct ncref_copy_array *array,
-                     struct ncref_encoding *encoding, const struct ncref_var *described)
+static int add_array(struct planner *planner, struct ncref_encoding *encoding,
+                     const struct ncref_var *described)
 {
+    struct ncref_copy_plan *plan = planner->plan;
+    struct ncref_copy_array *array = encoding->array;
     struct ncref_error *err = planner->err;
     struct ncref_documents documents = {0};
-    int status = ncref_encoding_choose(encoding, array, planner->options, err);
+    encoding->options = &plan->options;
+    int status = ncref_encoding_choose(encoding, err);
     if (status == NC_NOERR)
         status = described ? ncref_export_var(described, &encoding->zarr, &documents, err)
-                           : ncref_original_array(array->main->index, array->var, &encoding->zarr,
-                                                  &documents, err);
+                           : ncref_original_array(ncref_index_node(array->main->index), array->var,
+                                                  &encoding->zarr, &documents, err);
     if (status == NC_NOERR && described)
-        status = ncref_original_restore_nested(planner->plan->source, &described->attrs, &documents,
-                                               err);
+        status = ncref_original_restore_nested(plan->source, &described->attrs, &documents, err);
     /* The source's record of its chunks says nothing about the copy. */
     ncref_json_remove_member(documents.attributes, NCREF_WRITTEN);
     if (status == NC_NOERR)
-        status = ncref_output_add_array(&planner->plan->output, &documents, array->takes_elements,
+        status = ncref_output_add_array(&plan->output, &documents, array->takes_elements,
                                         &array->output, err);
+    if (status == NC_NOERR)
+        plan->bytes += ncref_region_size(&array->slice) * array->output->value_size;
     ncref_documents_reset(&documents);
-    ncref_encoding_reset(encoding);
+    ncref_json_free(encoding->codecs);
     return status;
 }
 
-/* The same for a group, which is `described` or has this `path` in the source. */
-static int add_group(struct planner *planner, const struct ncref_group *described, const char *path)
+/* The same for a group, which is `described` or is this `node` of the source. */
+static int add_group(struct planner *planner, const struct ncref_group *described,
+                     const struct ncref_node *node)
 {
     struct ncref_copy_plan *plan = planner->plan;
     struct ncref_error *err = planner->err;
     int format = plan->output.zarr_format;
     struct ncref_documents documents = {0};
     int status = described ? ncref_export_group(described, format, &documents, err)
-                           : ncref_original_group(plan->source, path, format, &documents, err);
+                           : ncref_original_group(node, format, &documents, err);
     if (status == NC_NOERR && described)
         status = ncref_original_restore_nested(plan->source, &described->attrs, &documents, err);
     if (status == NC_NOERR)
@@ -122,29 +121,29 @@ static int add_stored_array(struct planner *planner, const struct ncref_chunk_in
         *array = (struct ncref_copy_array){.var = var,
                                            .takes_elements = true,
                                            .source_shape = layout->shape,
-                                           .taken.rank = layout->rank,
+                                           .slice.rank = layout->rank,
                                            .segments = &array->whole,
                                            .segment_count = 1,
                                            .whole = {.layout = layout, .index = index}};
         memcpy(array->whole.shape, layout->shape, sizeof layout->shape);
         memcpy(array->whole.chunk, layout->chunk, sizeof layout->chunk);
     }
-    struct ncref_encoding encoding = {.keeps_layout = true};
+    struct ncref_encoding encoding = {.array = array, .keeps_layout = true};
     for (int axis = 0; axis < layout->rank; axis++) {
-        encoding.dim_names[axis] = ncref_original_dim_name(index, axis);
+        encoding.dim_names[axis] = ncref_import_dim_name(ncref_index_node(index), axis);
         NCREF_TRY(find_slice(planner, encoding.dim_names[axis], axis, layout->shape[axis],
-                             &array->taken.first[axis], &array->taken.end[axis]));
+                             &array->slice.first[axis], &array->slice.end[axis]));
     }
     for (const char *slash = index->name; (slash = strchr(slash, '/')); slash++)
         if (!ncref_map_add(&planner->needed_groups, index->name, (size_t)(slash - index->name)))
             return NCREF_FAIL_MEMORY(planner->err);
-    return add_array(planner, array, &encoding, NULL);
+    return add_array(planner, &encoding, NULL);
 }
 
 static int add_stored_arrays(struct planner *planner)
 {
     const struct ncref_dataset *source = planner->plan->source;
-    bool takes_all = !planner->options->vars;
+    bool takes_all = !planner->plan->options.vars;
     for (size_t i = 0; i < source->var_count; i++) {
         const struct ncref_chunk_index *index = source->vars[i]->segments->index;
         if (!index)
@@ -153,23 +152,26 @@ static int add_stored_arrays(struct planner *planner)
             ncref_map_add(&planner->vars_by_array, index->name, strlen(index->name));
         if (!entry)
             return NCREF_FAIL_MEMORY(planner->err);
-        if (!entry->value || planner->is_chosen[i])
+        if (!entry->value || planner->plan->is_chosen[i])
             entry->value = source->vars[i];
     }
     for (size_t i = 0; i < source->index_count; i++) {
         const struct ncref_chunk_index *index = source->indexes[i];
         const struct ncref_var *var = ncref_map_get(&planner->vars_by_array, index->name);
-        bool is_chosen = var ? planner->is_chosen[var->index] : takes_all;
+        bool is_chosen = var ? planner->plan->is_chosen[var->index] : takes_all;
         int status = is_chosen ? add_stored_array(planner, index, var) : NC_NOERR;
         if (status != NC_NOERR) {
             ncref_error_prefix(planner->err, "array /%s", index->name);
             return status;
         }
     }
-    size_t cursor = 0;
-    for (const char *path; (path = ncref_original_next_group(source, &cursor));)
-        if (takes_all || !*path || ncref_map_find(&planner->needed_groups, path, strlen(path)))
-            NCREF_TRY(add_group(planner, NULL, path));
+    for (size_t i = 0; i < source->store->nodes.count; i++) {
+        const struct ncref_node *node = ncref_store_node_at(source->store, i);
+        if (!node->array &&
+            (takes_all || i == 0 ||
+             ncref_map_find(&planner->needed_groups, node->path, strlen(node->path))))
+            NCREF_TRY(add_group(planner, NULL, node));
+    }
     return NC_NOERR;
 }
 
@@ -180,7 +182,7 @@ static int describe_groups_and_dims(struct planner *planner)
     struct ncref_error *err = planner->err;
     for (size_t i = 0; i < source->var_count; i++) {
         const struct ncref_var *var = source->vars[i];
-        if (!planner->is_chosen[i])
+        if (!planner->plan->is_chosen[i])
             continue;
         for (const struct ncref_group *group = var->group; group; group = group->parent)
             planner->groups[group->id].is_kept = true;
@@ -191,7 +193,7 @@ static int describe_groups_and_dims(struct planner *planner)
     for (size_t i = 0; i < source->group_count; i++) {
         const struct ncref_group *group = source->groups[i];
         struct kept_group *kept = &planner->groups[i];
-        if (planner->options->vars && !kept->is_kept)
+        if (planner->plan->options.vars && !kept->is_kept)
             continue;
         if (group->parent)
             NCREF_TRY(ncref_dataset_add_group(planner->subset,
@@ -203,7 +205,7 @@ static int describe_groups_and_dims(struct planner *planner)
         const struct ncref_dim *dim = source->dims[i];
         struct kept_dim *kept = &planner->dims[i];
         uint64_t end = 0;
-        if (planner->options->vars && !kept->is_kept)
+        if (planner->plan->options.vars && !kept->is_kept)
             continue;
         NCREF_TRY(find_slice(planner, dim->name, -1, dim->length, &kept->first, &end));
         NCREF_TRY(ncref_dataset_add_dim(planner->subset, planner->groups[dim->group->id].group,
@@ -216,22 +218,22 @@ static int describe_groups_and_dims(struct planner *planner)
 static int add_var(struct planner *planner, const struct ncref_var *var)
 {
     struct ncref_copy_array *array = new_array(planner, var);
-    struct ncref_encoding encoding = {0};
+    struct ncref_encoding encoding = {.array = array};
     struct ncref_dim *dims[NCREF_MAX_RANK];
     for (int axis = 0; axis < var->rank; axis++) {
         const struct kept_dim *kept = &planner->dims[var->dims[axis]->id];
         const char *name = var->dims[axis]->name;
         dims[axis] = kept->dim;
         encoding.dim_names[axis] = ncref_dim_name_is_made_up(name) ? NULL : name;
-        array->taken.first[axis] = kept->first;
-        array->taken.end[axis] = kept->first + kept->dim->length;
+        array->slice.first[axis] = kept->first;
+        array->slice.end[axis] = kept->first + kept->dim->length;
     }
     struct ncref_var *described;
     NCREF_TRY(ncref_dataset_add_var(planner->subset, planner->groups[var->group->id].group,
                                     var->name, var->type, var->rank, dims, &described,
                                     planner->err));
     NCREF_TRY(ncref_attrs_put_all(&described->attrs, &var->attrs, planner->err));
-    return add_array(planner, array, &encoding, described);
+    return add_array(planner, &encoding, described);
 }
 
 static int add_vars(struct planner *planner)
@@ -240,7 +242,7 @@ static int add_vars(struct planner *planner)
     NCREF_TRY(ncref_dataset_new(&planner->subset, planner->err));
     NCREF_TRY(describe_groups_and_dims(planner));
     for (size_t i = 0; i < source->var_count; i++) {
-        int status = planner->is_chosen[i] ? add_var(planner, source->vars[i]) : NC_NOERR;
+        int status = planner->plan->is_chosen[i] ? add_var(planner, source->vars[i]) : NC_NOERR;
         if (status != NC_NOERR) {
             ncref_error_prefix(planner->err, "variable %s", source->vars[i]->name);
             return status;
@@ -255,34 +257,31 @@ static int add_vars(struct planner *planner)
 static int fill_plan(struct planner *planner, const struct ncref_observer *observer)
 {
     struct ncref_copy_plan *plan = planner->plan;
-    const struct ncref_plan_options *options = planner->options;
+    const struct ncref_plan_options *options = &plan->options;
     struct ncref_error *err = planner->err;
-    if (!plan->arrays || !planner->is_chosen || !planner->groups || !planner->dims)
+    if (!plan->arrays || !plan->is_chosen || !planner->groups || !planner->dims)
         return NCREF_FAIL_MEMORY(err);
-    NCREF_TRY(ncref_select_vars(plan->source, options, observer, planner->is_chosen, err));
+    NCREF_TRY(ncref_select_vars(plan, observer, err));
     NCREF_TRY(ncref_is_plain_zarr(plan->source) ? add_stored_arrays(planner) : add_vars(planner));
     NCREF_TRY(ncref_plan_options_check_used(options, err));
     if (options->slices.count > 0 || options->vars || options->drop)
-        NCREF_TRY(ncref_mend_attributes(plan, planner->is_chosen, err));
+        NCREF_TRY(ncref_update_attributes(plan, err));
     return ncref_output_seal(&plan->output, err);
 }
 
-int ncref_copy_plan_make(const struct ncref_dataset *source, struct ncref_plan_options *options,
-                         const struct ncref_observer *observer, struct ncref_copy_plan *plan,
+int ncref_copy_plan_make(struct ncref_copy_plan *plan, const struct ncref_observer *observer,
                          struct ncref_error *err)
 {
-    plan->source = source;
-    plan->output.zarr_format = options->zarr_format;
+    const struct ncref_dataset *source = plan->source;
+    plan->output.zarr_format = plan->options.zarr_format;
+    plan->is_chosen = calloc(source->var_count + 1, sizeof *plan->is_chosen);
     plan->arrays =
         calloc(ncref_max(source->var_count, source->index_count) + 1, sizeof *plan->arrays);
     struct planner planner = {.plan = plan,
-                              .options = options,
-                              .is_chosen = calloc(source->var_count + 1, sizeof *planner.is_chosen),
                               .err = err,
                               .groups = calloc(source->group_count, sizeof *planner.groups),
                               .dims = calloc(source->dim_count + 1, sizeof *planner.dims)};
     int status = fill_plan(&planner, observer);
-    free(planner.is_chosen);
     ncref_map_reset(&planner.vars_by_array, NULL);
     ncref_map_reset(&planner.needed_groups, NULL);
     ncref_dataset_free(planner.subset);
@@ -294,21 +293,9 @@ int ncref_copy_plan_make(const struct ncref_dataset *source, struct ncref_plan_o
 void ncref_copy_plan_reset(struct ncref_copy_plan *plan)
 {
     for (size_t i = 0; i < plan->array_count; i++)
-        free(plan->arrays[i].passes);
+        free(plan->arrays[i].passes_through);
     free(plan->arrays);
+    free(plan->is_chosen);
+    ncref_plan_options_reset(&plan->options);
     ncref_output_reset(&plan->output);
-}
-
-bool ncref_copy_segment_part(const struct ncref_copy_array *array,
-                             const struct ncref_segment *segment, struct ncref_region *part)
-{
-    *part = array->taken;
-    if (part->rank == 0)
-        return true;
-    int axis = array->segment_axis;
-    uint64_t first = ncref_max(part->first[axis], segment->start);
-    uint64_t end = ncref_min(part->end[axis], segment->start + segment->shape[axis]);
-    part->first[axis] = first - segment->start;
-    part->end[axis] = ncref_max(end, first) - segment->start;
-    return ncref_region_size(part) > 0;
 }

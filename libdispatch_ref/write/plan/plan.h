@@ -14,28 +14,32 @@ struct ncref_copy_array {
     const struct ncref_var *var; /* null for an array that no variable shows */
     bool takes_elements;
     const uint64_t *source_shape;
-    struct ncref_region taken; /* the part of that shape which is copied */
+    struct ncref_region slice; /* the part of that shape which is copied */
 
     const struct ncref_segment *segments; /* the variable's, or `whole` */
     size_t segment_count;
     int segment_axis;
     struct ncref_segment whole;       /* a stored array with its own rank, shape and chunks */
     const struct ncref_segment *main; /* the longest segment, which sets the defaults */
-    bool *passes; /* for each segment, whether its stored chunks are the output's as they are */
+    bool *passes_through; /* for each segment, whether its stored chunks are the output's as they
+                             are */
 
     struct ncref_output_array *output;
 };
 
 struct ncref_copy_plan {
     const struct ncref_dataset *source; /* borrowed */
+    struct ncref_plan_options options;
+    bool *is_chosen; /* for each of the source's variables */
     struct ncref_output output;
     struct ncref_copy_array *arrays;
     size_t array_count;
+    uint64_t bytes; /* of all values that are copied */
 };
 
-/* Fills a zeroed plan, which the caller resets also after a failure. */
-int ncref_copy_plan_make(const struct ncref_dataset *source, struct ncref_plan_options *options,
-                         const struct ncref_observer *observer, struct ncref_copy_plan *plan,
+/* Fills a plan that is zeroed but for its source and options. The caller resets it, options and
+ * all, also after a failure. */
+int ncref_copy_plan_make(struct ncref_copy_plan *plan, const struct ncref_observer *observer,
                          struct ncref_error *err);
 void ncref_copy_plan_reset(struct ncref_copy_plan *plan);
 

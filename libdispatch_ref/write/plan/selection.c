@@ -1,40 +1,92 @@
-#include "write/plan/selection.h"
+/* --vars and --drop, and the attributes that link one variable to others. */
+#include "write/plan/steps.h"
 
+#include "io/slice.h"
+#include "model/names.h"
 #include "sources/scan/scan.h"
-#include "write/plan/links.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#define BLANKS " \t\n,"
+
+enum link_form {
+    NAMES,    /* "lat lon" */
+    ROLES,    /* "area: cell_area volume: cell_volume" */
+    FORMULA,  /* the same, but readers take a missing term for zero */
+    MAPPINGS, /* "crs", or "osgb: x y wgs84: lat lon", where the labels are variables too */
+};
+
+/* The attributes by which CF names other variables. */
+static const struct link {
+    const char *name;
+    enum link_form form;
+    bool is_coordinate; /* those variables say where and when values are, so they come along */
+} links[] = {
+    {"coordinates", NAMES, true},
+    {"bounds", NAMES, true},
+    {"climatology", NAMES, true},
+    {"grid_mapping", MAPPINGS, true},
+    {"cell_measures", ROLES, true},
+    {"formula_terms", FORMULA, true},
+    {"ancillary_variables", NAMES, false},
+    {"geometry", NAMES, false},
+    {"interior_ring", NAMES, false},
+    {"mesh", NAMES, false},
+    {"node_coordinates", NAMES, false},
+    {"node_count", NAMES, false},
+    {"nodes", NAMES, false},
+    {"part_node_count", NAMES, false},
+    {"quantization", NAMES, false},
+};
+
+/* Cuts the next word out of *text; empty at the end. A label comes without its colon. */
+static struct ncref_slice next_word(const char **text, bool *is_label)
+{
+    const char *start = *text + strspn(*text, BLANKS ":");
+    size_t size = strcspn(start, BLANKS ":");
+    *is_label = start[size] == ':';
+    *text = start + size;
+    return (struct ncref_slice){start, size};
+}
+
+static void *find(const struct ncref_map *members, struct ncref_slice name)
+{
+    const struct ncref_map_entry *entry = ncref_map_find(members, name.start, name.size);
+    return entry ? entry->value : NULL;
+}
+
+/* The variable that a name or a path stands for as seen from `group`, or null. */
+static const struct ncref_var *follow(const struct ncref_group *group, struct ncref_slice name)
+{
+    if (!memchr(name.start, '/', name.size)) {
+        while (group->parent && !find(&group->vars, name))
+            group = group->parent;
+        return find(&group->vars, name);
+    }
+    while (*name.start == '/' && group->parent)
+        group = group->parent;
+    while (group && memchr(name.start, '/', name.size)) {
+        struct ncref_slice part = ncref_slice_take(&name, '/');
+        if (ncref_slice_is(part, ".."))
+            group = group->parent;
+        else if (part.size > 0 && !ncref_slice_is(part, "."))
+            group = find(&group->groups, part);
+    }
+    return group ? find(&group->vars, name) : NULL;
+}
 
 /* Whether `word` is the variable's name or path, or the path of a group above it. */
 static bool is_named(const struct ncref_var *var, const char *word)
 {
-    if (strcmp(word, var->name) == 0)
-        return true;
-    word += *word == '/';
-    const char *folder = var->group->path + 1;
-    size_t folder_size = strlen(folder);
-    size_t size = strlen(word);
-    if (size <= folder_size)
-        return size > 0 && memcmp(word, folder, size) == 0 &&
-               (folder[size] == '\0' || folder[size] == '/');
-    return memcmp(word, folder, folder_size) == 0 &&
-           (folder_size == 0 || word[folder_size++] == '/') &&
-           strcmp(word + folder_size, var->name) == 0;
+    const char *path = word + (*word == '/');
+    return ncref_names_list(word, var->group->path, var->name) ||
+           (*path && ncref_key_is_within(var->group->path + 1, path));
 }
 
-struct selection {
-    const struct ncref_dataset *source;
-    const struct ncref_observer *observer;
-    bool *is_chosen;
-    const struct ncref_var **waiting; /* chosen, but their companions are not yet */
-    size_t waiting_count;
-};
-
-static int mark_listed(struct selection *selection, const char *list, bool is_chosen,
-                       struct ncref_error *err)
+static int mark_listed(const struct ncref_copy_plan *plan, const char *list, bool is_chosen,
+                       const struct ncref_observer *observer, struct ncref_error *err)
 {
-    const struct ncref_dataset *source = selection->source;
+    const struct ncref_dataset *source = plan->source;
     char *words = strdup(list);
     if (!words)
         return NCREF_FAIL_MEMORY(err);
@@ -45,67 +97,105 @@ static int mark_listed(struct selection *selection, const char *list, bool is_ch
         bool is_found = false;
         for (size_t i = 0; i < source->var_count; i++) {
             if (is_named(source->vars[i], word)) {
-                selection->is_chosen[i] = is_chosen;
+                plan->is_chosen[i] = is_chosen;
                 is_found = true;
             }
         }
         if (!is_found && is_chosen)
             status = NCREF_FAIL(err, NC_ENOTVAR, "--vars: there is no variable %s", word);
         else if (!is_found && !ncref_scan_has_dropped(source, ncref_slice_of(word)))
-            ncref_observer_note(selection->observer, "--drop: there is no variable \"%s\"", word);
+            ncref_observer_note(observer, "--drop: there is no variable \"%s\"", word);
     }
     free(words);
     return status;
 }
 
-static void bring_along(struct selection *selection, const struct ncref_var *var)
+/* The variables that are chosen, but whose coordinates are not yet. */
+struct stack {
+    bool *is_chosen;
+    const struct ncref_var **vars;
+    size_t count;
+};
+
+static void choose(struct stack *stack, const struct ncref_var *var)
 {
-    if (var && !selection->is_chosen[var->index]) {
-        selection->is_chosen[var->index] = true;
-        selection->waiting[selection->waiting_count++] = var;
+    if (var && !stack->is_chosen[var->index]) {
+        stack->is_chosen[var->index] = true;
+        stack->vars[stack->count++] = var;
     }
 }
 
-static void bring_companions_of(struct selection *selection, const struct ncref_var *var)
+static void choose_coordinates_of(struct stack *stack, const struct ncref_var *var)
 {
     for (int axis = 0; axis < var->rank; axis++)
-        bring_along(selection,
-                    ncref_link_follow(var->group, ncref_slice_of(var->dims[axis]->name)));
-    for (const struct ncref_link_attr *link = ncref_link_attrs; link->name; link++) {
-        const char *text = link->locates ? ncref_attrs_text(&var->attrs, link->name) : NULL;
+        choose(stack, follow(var->group, ncref_slice_of(var->dims[axis]->name)));
+    for (const struct link *link = links; link < links + NCREF_COUNT_OF(links); link++) {
+        const char *text = link->is_coordinate ? ncref_attrs_text(&var->attrs, link->name) : NULL;
         bool is_label = false;
-        for (struct ncref_slice word;
-             text && (word = ncref_link_next_word(&text, &is_label)).size > 0;)
-            if (!is_label || link->form == NCREF_LINK_MAPPINGS)
-                bring_along(selection, ncref_link_follow(var->group, word));
+        for (struct ncref_slice word; text && (word = next_word(&text, &is_label)).size > 0;)
+            if (!is_label || link->form == MAPPINGS)
+                choose(stack, follow(var->group, word));
     }
 }
 
-static int bring_companions(struct selection *selection, struct ncref_error *err)
-{
-    const struct ncref_dataset *source = selection->source;
-    selection->waiting = calloc(source->var_count + 1, sizeof(const struct ncref_var *));
-    if (!selection->waiting)
-        return NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; i < source->var_count; i++)
-        if (selection->is_chosen[i])
-            selection->waiting[selection->waiting_count++] = source->vars[i];
-    while (selection->waiting_count > 0)
-        bring_companions_of(selection, selection->waiting[--selection->waiting_count]);
-    free(selection->waiting);
-    return NC_NOERR;
-}
-
-int ncref_select_vars(const struct ncref_dataset *source, const struct ncref_plan_options *options,
-                      const struct ncref_observer *observer, bool *is_chosen,
+int ncref_select_vars(const struct ncref_copy_plan *plan, const struct ncref_observer *observer,
                       struct ncref_error *err)
 {
-    struct selection selection = {.source = source, .observer = observer, .is_chosen = is_chosen};
+    const struct ncref_dataset *source = plan->source;
+    const struct ncref_plan_options *options = &plan->options;
     for (size_t i = 0; i < source->var_count; i++)
-        is_chosen[i] = !options->vars;
+        plan->is_chosen[i] = !options->vars;
     if (options->vars) {
-        NCREF_TRY(mark_listed(&selection, options->vars, true, err));
-        NCREF_TRY(bring_companions(&selection, err));
+        NCREF_TRY(mark_listed(plan, options->vars, true, observer, err));
+        struct stack stack = {.is_chosen = plan->is_chosen,
+                              .vars =
+                                  calloc(source->var_count + 1, sizeof(const struct ncref_var *))};
+        if (!stack.vars)
+            return NCREF_FAIL_MEMORY(err);
+        for (size_t i = 0; i < source->var_count; i++)
+            if (plan->is_chosen[i])
+                stack.vars[stack.count++] = source->vars[i];
+        while (stack.count > 0)
+            choose_coordinates_of(&stack, stack.vars[--stack.count]);
+        free(stack.vars);
     }
-    return options->drop ? mark_listed(&selection, options->drop, false, err) : NC_NOERR;
+    return options->drop ? mark_listed(plan, options->drop, false, observer, err) : NC_NOERR;
+}
+
+/* A name that the source lacks too may be that of a variable in another file, and stays. */
+static bool is_left_out(const struct ncref_copy_plan *plan, const struct ncref_group *group,
+                        struct ncref_slice name)
+{
+    const struct ncref_var *var = follow(group, name);
+    return var ? !plan->is_chosen[var->index] : ncref_scan_has_dropped(plan->source, name);
+}
+
+bool ncref_link_prune(const struct ncref_copy_plan *plan, const struct ncref_group *group,
+                      const struct ncref_item *attribute, struct ncref_buf *text)
+{
+    const struct link *link = links;
+    while (strcmp(link->name, attribute->name) != 0)
+        if (++link == links + NCREF_COUNT_OF(links))
+            return false;
+    const char *rest =
+        ncref_json_text(ncref_json_count(attribute) == 1 ? attribute->first : attribute);
+    struct ncref_slice label = {0}; /* waits for the first of its names that stays */
+    bool is_label = false;
+    bool has_lost_label = false;
+    bool has_changed = false;
+    for (struct ncref_slice word; rest && (word = next_word(&rest, &is_label)).size > 0;) {
+        if (is_label) {
+            label = word;
+            has_lost_label = link->form == MAPPINGS && is_left_out(plan, group, word);
+        } else if (has_lost_label || is_left_out(plan, group, word)) {
+            has_changed = true;
+        } else if (link->form != FORMULA) {
+            ncref_buf_puts(text, text->size > 0 ? " " : "");
+            if (label.size > 0)
+                ncref_buf_printf(text, "%.*s: ", NCREF_SLICE_ARGS(label));
+            ncref_buf_append(text, word.start, word.size);
+            label.size = 0;
+        }
+    }
+    return has_changed;
 }

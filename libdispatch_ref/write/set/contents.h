@@ -11,21 +11,25 @@ struct ncref_set_contents {
     const char *path;                        /* of the set, absolute */
     const struct ncref_set_options *options; /* null to keep targets as the data set has them */
 
-    struct ncref_map arrays;  /* paths to chunk indexes, once the documents have been visited */
-    struct ncref_map targets; /* as the data set has them, to the same as the set will */
+    struct ncref_item *documents; /* every .zgroup, .zarray and .zattrs, by its key */
+    struct ncref_map arrays;      /* paths to chunk indexes */
+    struct ncref_map targets;     /* as the data set has them, to the same as the set will */
 };
+
+/* Fills `documents` and `arrays`. The caller resets the contents, also after a failure. */
+int ncref_set_export(struct ncref_set_contents *contents, struct ncref_error *err);
+void ncref_set_contents_reset(struct ncref_set_contents *contents);
 
 /* The text for the target of a range or an object. It lasts until the next call or, unless
  * `ref->is_key`, until the reset. */
 int ncref_set_contents_target(struct ncref_set_contents *contents, const struct ncref_ref *ref,
                               const char **target, struct ncref_error *err);
 
-typedef int ncref_document_visitor(void *context, const char *key,
-                                   const struct ncref_item *document, struct ncref_error *err);
-/* Visits every .zgroup, .zarray and .zattrs. */
-int ncref_set_contents_documents(struct ncref_set_contents *contents, ncref_document_visitor *visit,
-                                 void *context, struct ncref_error *err);
-
-void ncref_set_contents_reset(struct ncref_set_contents *contents);
+/* Appends the set to `text`. `flush` may be null; it is called now and then to empty the text. */
+int ncref_set_to_json(struct ncref_set_contents *contents, struct ncref_buf *text,
+                      int (*flush)(struct ncref_buf *text, struct ncref_error *err),
+                      struct ncref_error *err);
+/* The set appears at its path whole or not at all. */
+int ncref_set_to_parquet(struct ncref_set_contents *contents, struct ncref_error *err);
 
 #endif

@@ -1,16 +1,17 @@
-#include "write/set/export.h"
+/* A data set as the Zarr v2 groups and arrays that a reference set holds. A variable of several
+ * segments becomes an array for each, in a group beside it (docs/mapping.md). */
+#include "write/set/contents.h"
 
 #include "model/elements.h"
 #include "model/names.h"
 #include "sources/zarr/annotations.h"
+#include "write/zarr/documents.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct exporter {
-    ncref_node_visitor *visit;
-    void *context;
+    struct ncref_set_contents *contents;
     struct ncref_error *err;
 
     /* For the group in hand: the group that holds the parts of its segmented variables, a data set
@@ -36,19 +37,21 @@ static bool is_segmented(const struct ncref_var *var)
            (var->segment_count == 1 && (is_packed(var->segments) || skipped_in(var->segments) > 0));
 }
 
-/* The dtype where it is not the netCDF type's own, else "". */
-static void spell_dtype(const struct ncref_dtype *dtype, char *text, size_t size)
+/* Adds a node unless `status` is a failure, and resets its documents. */
+static int add_node(struct exporter *out, struct ncref_documents *documents, int status)
 {
-    char order = dtype->big_endian ? '>' : '<';
-    *text = '\0';
-    if (dtype->kind == NCREF_KIND_VLEN)
-        snprintf(text, size, "|O");
-    else if (dtype->kind == NCREF_KIND_BYTES && dtype->size > 1)
-        snprintf(text, size, "|S%zu", dtype->size);
-    else if (dtype->kind == NCREF_KIND_UTF32)
-        snprintf(text, size, "%cU%zu", order, dtype->size / 4);
-    else if (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2)
-        snprintf(text, size, "%cf2", order);
+    struct ncref_item **all = &out->contents->documents;
+    if (status == NC_NOERR && !(*all = ncref_with_documents(*all, documents)))
+        status = NCREF_FAIL_MEMORY(out->err);
+    ncref_documents_reset(documents);
+    return status;
+}
+
+/* A set spells any other dtype as that of the netCDF type that shows it. */
+static bool keeps_dtype(const struct ncref_dtype *dtype)
+{
+    return ncref_dtype_shown_as(dtype) == NC_STRING ||
+           (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2);
 }
 
 static int count_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
@@ -82,23 +85,17 @@ static int describe_array(const struct ncref_var *described, const struct ncref_
     else if (!is_packed(segment))
         NCREF_TRY(ncref_segment_absent(var, segment, &absent, err));
 
-    char spelling[32];
-    spell_dtype(&layout->dtype, spelling, sizeof spelling);
-    struct ncref_item *dtype = *spelling ? ncref_json_new_string(spelling) : NULL;
-    struct ncref_item *filters = ncref_json_copy(layout->codecs);
-    struct ncref_item *compressor =
-        layout->has_compressor ? ncref_json_take_at(filters, ncref_json_count(filters) - 1) : NULL;
+    struct ncref_item *dtype =
+        keeps_dtype(&layout->dtype) ? ncref_export_dtype(&layout->dtype, 2) : NULL;
     zarr.big_endian = layout->dtype.big_endian;
     zarr.dtype = dtype;
-    zarr.codecs = filters;
-    zarr.compressor = compressor;
+    zarr.codecs = layout->codecs;
+    zarr.has_compressor = layout->has_compressor;
     zarr.is_order_f = ncref_layout_is_order_f(layout);
-    int status = filters && (dtype || !*spelling)
+    int status = dtype || !keeps_dtype(&layout->dtype)
                      ? ncref_export_var(described, &zarr, documents, err)
                      : NCREF_FAIL_MEMORY(err);
     ncref_json_free(dtype);
-    ncref_json_free(filters);
-    ncref_json_free(compressor);
     return status;
 }
 
@@ -107,10 +104,15 @@ static int export_array(struct exporter *out, const struct ncref_var *described,
 {
     struct ncref_documents documents = {0};
     int status = describe_array(described, var, segment, &documents, out->err);
-    if (status == NC_NOERR)
-        status = out->visit(out->context, &documents, segment->index, out->err);
-    ncref_documents_reset(&documents);
-    return status;
+    if (status == NC_NOERR && segment->index) {
+        struct ncref_map_entry *entry =
+            ncref_map_add(&out->contents->arrays, documents.path, strlen(documents.path));
+        if (entry)
+            entry->value = (void *)segment->index;
+        else
+            status = NCREF_FAIL_MEMORY(out->err);
+    }
+    return add_node(out, &documents, status);
 }
 
 /* A part has a dimension of its own, named for the steps that it shows: time_365_730. */
@@ -184,6 +186,51 @@ static int export_segmented(struct exporter *out, const struct ncref_var *var)
     return status == NC_NOERR ? export_parts(out, var, list) : status;
 }
 
+/* Two targets may get one name, and then the later line counts. */
+static int put_fingerprints(struct ncref_set_contents *contents, struct ncref_item *attributes,
+                            struct ncref_error *err)
+{
+    const struct ncref_map *own = &contents->dataset->fingerprints;
+    struct ncref_map renamed = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; status == NC_NOERR && i < own->count; i++) {
+        struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = own->entries[i].key};
+        const char *target = NULL;
+        status = ncref_set_contents_target(contents, &ref, &target, err);
+        if (status != NC_NOERR)
+            break;
+        struct ncref_map_entry *entry = ncref_map_add(&renamed, target, strlen(target));
+        if (entry == NULL)
+            status = NCREF_FAIL_MEMORY(err);
+        else
+            entry->value = own->entries[i].value;
+    }
+    struct ncref_item *lines =
+        renamed.count > 0 ? ncref_json_put_object(attributes, NCREF_FINGERPRINTS) : NULL;
+    for (size_t i = 0; status == NC_NOERR && i < renamed.count; i++)
+        if (!ncref_json_put_string(lines, renamed.entries[i].key, renamed.entries[i].value))
+            status = NCREF_FAIL_MEMORY(err);
+    ncref_map_reset(&renamed, NULL);
+    return status;
+}
+
+static bool put_record(struct ncref_item *attributes, const char *name,
+                       const struct ncref_item *record)
+{
+    return record == NULL || ncref_json_put(attributes, name, ncref_json_copy(record));
+}
+
+static int put_records(struct ncref_set_contents *contents, struct ncref_item *attributes,
+                       struct ncref_error *err)
+{
+    const struct ncref_dataset *dataset = contents->dataset;
+    bool ok = put_record(attributes, NCREF_DIGESTS_ATTR, dataset->join.digests) &&
+              put_record(attributes, NCREF_STEPS_ATTR, dataset->join.steps) &&
+              put_record(attributes, NCREF_OWNERS_ATTR, dataset->join.owners) &&
+              put_record(attributes, NCREF_EDITS_ATTR, dataset->join.edits);
+    return ok ? put_fingerprints(contents, attributes, err) : NCREF_FAIL_MEMORY(err);
+}
+
 static int export_group(struct exporter *out, const struct ncref_group *group)
 {
     struct ncref_documents documents = {0};
@@ -196,11 +243,11 @@ static int export_group(struct exporter *out, const struct ncref_group *group)
         struct ncref_item *note = ncref_json_member(documents.attributes, NCREF_GROUP_NOTE);
         ok = ncref_json_put_string(ncref_json_member(note, "groups"), NULL, NCREF_SEGMENTS);
     }
-    if (status == NC_NOERR)
-        status =
-            ok ? out->visit(out->context, &documents, NULL, out->err) : NCREF_FAIL_MEMORY(out->err);
-    ncref_documents_reset(&documents);
-    return status;
+    if (status == NC_NOERR && !ok)
+        status = NCREF_FAIL_MEMORY(out->err);
+    if (status == NC_NOERR && !group->parent)
+        status = put_records(out->contents, documents.attributes, out->err);
+    return add_node(out, &documents, status);
 }
 
 /* The folder must not be entered in the real group, so it hangs below a stand-in for that. */
@@ -234,18 +281,26 @@ static int export_members(struct exporter *out, const struct ncref_group *group,
     return out->folder ? export_group(out, out->folder) : NC_NOERR;
 }
 
-int ncref_export_set(const struct ncref_dataset *dataset, ncref_node_visitor *visit, void *context,
-                     struct ncref_error *err)
+int ncref_set_export(struct ncref_set_contents *contents, struct ncref_error *err)
 {
+    const struct ncref_dataset *dataset = contents->dataset;
+    contents->documents = ncref_json_new_object();
     int status = NC_NOERR;
     for (size_t i = 0; i < dataset->group_count && status == NC_NOERR; i++) {
         const struct ncref_group *group = dataset->groups[i];
         struct ncref_group stand_in = {.path = group->path, .parent = group->parent};
-        struct exporter out = {.visit = visit, .context = context, .err = err};
+        struct exporter out = {.contents = contents, .err = err};
         status = export_members(&out, group, &stand_in);
         ncref_map_reset(&stand_in.groups, NULL);
         ncref_dataset_free(out.parts);
         ncref_json_free(out.segmented);
     }
     return status;
+}
+
+void ncref_set_contents_reset(struct ncref_set_contents *contents)
+{
+    ncref_json_free(contents->documents);
+    ncref_map_reset(&contents->arrays, NULL);
+    ncref_map_reset(&contents->targets, free);
 }

@@ -1,4 +1,5 @@
-#include "write/set/json.h"
+/* Writes a Kerchunk JSON set, version 1: metadata first, then chunks in order. */
+#include "write/set/contents.h"
 
 #include "base/base64.h"
 
@@ -8,43 +9,29 @@
 
 struct writer {
     struct ncref_set_contents *contents;
-    struct ncref_set_sink *sink; /* null to leave all in `text` */
     struct ncref_buf *text;
-    bool has_members;
+    int (*flush)(struct ncref_buf *text, struct ncref_error *err);
     struct ncref_buf scratch;
 
     struct ncref_layout keys;       /* the array's grid, with the keys that a set has */
-    struct ncref_buf key_start;     /* the opening quote and the array's path */
+    struct ncref_buf key_start;     /* a reference up to its chunk's name */
     struct ncref_buf last_target;   /* as the data set has it; most references repeat it */
     struct ncref_buf quoted_target; /* the same as it is written */
 };
 
-static int flush(struct writer *writer, size_t above_bytes, struct ncref_error *err)
+static int flush_if_full(struct writer *writer, struct ncref_error *err)
 {
     struct ncref_buf *text = writer->text;
     if (text->failed || writer->scratch.failed || writer->key_start.failed ||
         writer->last_target.failed || writer->quoted_target.failed)
         return NCREF_FAIL_MEMORY(err);
-    if (writer->sink == NULL || text->size <= above_bytes)
-        return NC_NOERR;
-    NCREF_TRY(ncref_set_sink_write(writer->sink, text->data, text->size, err));
-    ncref_buf_truncate(text, 0);
-    return NC_NOERR;
-}
-
-static void start_member(struct writer *writer)
-{
-    ncref_buf_puts(writer->text, writer->has_members ? ",\n" : "\n");
-    writer->has_members = true;
+    return writer->flush && text->size > FLUSH_BYTES ? writer->flush(text, err) : NC_NOERR;
 }
 
 /* A string that holds JSON is the one form of metadata that every reader takes. */
-static int write_document(void *context, const char *key, const struct ncref_item *document,
-                          struct ncref_error *err)
+static void write_document(struct writer *writer, const struct ncref_item *document)
 {
-    struct writer *writer = context;
-    start_member(writer);
-    ncref_json_quote(key, strlen(key), writer->text);
+    ncref_json_quote(document->name, strlen(document->name), writer->text);
     ncref_buf_puts(writer->text, ":");
     if (writer->contents->options == NULL) {
         ncref_json_print(document, writer->text);
@@ -53,7 +40,6 @@ static int write_document(void *context, const char *key, const struct ncref_ite
         ncref_json_print(document, &writer->scratch);
         ncref_json_quote(writer->scratch.data, writer->scratch.size, writer->text);
     }
-    return flush(writer, FLUSH_BYTES, err);
 }
 
 static void append_number(struct ncref_buf *text, uint64_t number)
@@ -87,7 +73,6 @@ static int write_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
 {
     struct writer *writer = context;
     struct ncref_buf *text = writer->text;
-    start_member(writer);
     ncref_buf_append(text, writer->key_start.data, writer->key_start.size);
     ncref_chunk_key(&writer->keys, chunk, text);
     if (ref->kind == NCREF_REF_INLINE) {
@@ -103,7 +88,7 @@ static int write_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
         }
         ncref_buf_puts(text, "]");
     }
-    return flush(writer, FLUSH_BYTES, err);
+    return flush_if_full(writer, err);
 }
 
 static int write_chunks(struct writer *writer, const char *path,
@@ -111,8 +96,9 @@ static int write_chunks(struct writer *writer, const char *path,
 {
     struct ncref_buf *start = &writer->key_start;
     ncref_buf_truncate(start, 0);
+    ncref_buf_puts(start, ",\n");
     ncref_json_quote(path, strlen(path), start);
-    NCREF_TRY(flush(writer, FLUSH_BYTES, err));
+    NCREF_TRY(flush_if_full(writer, err));
     ncref_buf_truncate(start, start->size - 1);
     ncref_buf_puts(start, path[0] != '\0' ? "/" : "");
     writer->keys = (struct ncref_layout){.rank = index->layout->rank, .key_separator = '.'};
@@ -123,39 +109,28 @@ static int write_chunks(struct writer *writer, const char *path,
 static int write_set(struct writer *writer, struct ncref_error *err)
 {
     const struct ncref_map *arrays = &writer->contents->arrays;
-    ncref_buf_puts(writer->text, "{\"version\":1,\"refs\":{");
-    NCREF_TRY(ncref_set_contents_documents(writer->contents, write_document, writer, err));
+    ncref_buf_puts(writer->text, "{\"version\":1,\"refs\":{\n");
+    const struct ncref_item *document;
+    NCREF_JSON_EACH (document, writer->contents->documents) {
+        write_document(writer, document);
+        ncref_buf_puts(writer->text, document->next ? ",\n" : "");
+        NCREF_TRY(flush_if_full(writer, err));
+    }
     for (size_t i = 0; i < arrays->count; i++)
         NCREF_TRY(write_chunks(writer, arrays->entries[i].key, arrays->entries[i].value, err));
     ncref_buf_puts(writer->text, "\n}}\n");
-    return flush(writer, 0, err);
+    return flush_if_full(writer, err);
 }
 
-static int run_writer(struct writer writer, struct ncref_error *err)
+int ncref_set_to_json(struct ncref_set_contents *contents, struct ncref_buf *text,
+                      int (*flush)(struct ncref_buf *text, struct ncref_error *err),
+                      struct ncref_error *err)
 {
+    struct writer writer = {.contents = contents, .text = text, .flush = flush};
     int status = write_set(&writer, err);
     ncref_buf_reset(&writer.scratch);
     ncref_buf_reset(&writer.key_start);
     ncref_buf_reset(&writer.last_target);
     ncref_buf_reset(&writer.quoted_target);
-    return status;
-}
-
-int ncref_json_set_write(struct ncref_set_contents *contents, struct ncref_set_sink *sink,
-                         struct ncref_error *err)
-{
-    struct ncref_buf text = {0};
-    int status =
-        run_writer((struct writer){.contents = contents, .sink = sink, .text = &text}, err);
-    ncref_buf_reset(&text);
-    return status;
-}
-
-int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
-                    struct ncref_error *err)
-{
-    struct ncref_set_contents contents = {.dataset = dataset};
-    int status = run_writer((struct writer){.contents = &contents, .text = text}, err);
-    ncref_set_contents_reset(&contents);
     return status;
 }

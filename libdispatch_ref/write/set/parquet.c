@@ -1,11 +1,13 @@
-#include "write/set/parquet.h"
+/* Writes a Parquet reference store that fsspec reads. */
+#include "write/set/contents.h"
 
 #include "base/crc32c.h"
 #include "io/local/folder_draft.h"
-#include "io/location.h"
 #include "io/write.h"
 #include "sources/parquet/partition.h"
+#include "write/output/keys.h"
 #include "write/set/parquet_rows.h"
+#include "write/zarr/spelling.h"
 
 #include <fnmatch.h>
 #include <ftw.h>
@@ -18,56 +20,13 @@
 
 struct writer {
     struct ncref_set_contents *contents;
-    const char *folder;
-    struct ncref_buf zmetadata;
-    const char *separator; /* before the next item of .zmetadata */
+    struct ncref_folder folder;
 
-    const char *array; /* the path of the one in hand */
+    const char *array;          /* the path of the one in hand */
+    struct ncref_item *written; /* the number and checksum of each of its partitions */
     uint64_t partition;
     struct ncref_parquet_rows rows;
 };
-
-static int save(const struct writer *writer, const char *key, const struct ncref_buf *content,
-                struct ncref_error *err)
-{
-    if (!key || content->failed)
-        return NCREF_FAIL_MEMORY(err);
-    char *path = NULL;
-    NCREF_TRY(ncref_location_join(writer->folder, key, &path, err));
-    int status = ncref_io_put(ncref_settings_current(), path, content->data, content->size,
-                              NCREF_WRITE_DURABLE, err);
-    free(path);
-    return status;
-}
-
-static void start_item(struct writer *writer)
-{
-    ncref_buf_puts(&writer->zmetadata, writer->separator);
-    writer->separator = ",";
-}
-
-static void start_member(struct writer *writer, const char *name)
-{
-    start_item(writer);
-    ncref_json_quote(name, strlen(name), &writer->zmetadata);
-    ncref_buf_puts(&writer->zmetadata, ":");
-}
-
-static void open_container(struct writer *writer, const char *opening)
-{
-    ncref_buf_puts(&writer->zmetadata, opening);
-    writer->separator = "";
-}
-
-static int add_document(void *context, const char *key, const struct ncref_item *document,
-                        struct ncref_error *err)
-{
-    (void)err;
-    struct writer *writer = context;
-    start_member(writer, key);
-    ncref_json_print(document, &writer->zmetadata);
-    return NC_NOERR;
-}
 
 static int end_partition(struct writer *writer, struct ncref_error *err)
 {
@@ -78,12 +37,12 @@ static int end_partition(struct writer *writer, struct ncref_error *err)
         ncref_format("%s%s" NCREF_PARTITION_NAME, path, *path ? "/" : "", writer->partition);
     struct ncref_buf file = {0};
     ncref_parquet_rows_pad(&writer->rows, RECORD_SIZE);
-    int status = ncref_parquet_rows_finish(&writer->rows, &file, err);
+    int status =
+        key ? ncref_parquet_rows_finish(&writer->rows, &file, err) : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
-        status = save(writer, key, &file, err);
-    start_item(writer);
-    ncref_buf_printf(&writer->zmetadata, "[%" PRIu64 ",%" PRIu32 "]", writer->partition,
-                     ncref_crc32c(0, file.data, file.size));
+        status = ncref_key_put(writer->folder, key, file.data, file.size, NCREF_WRITE_DURABLE, err);
+    const uint64_t entry[] = {writer->partition, ncref_crc32c(0, file.data, file.size)};
+    writer->written = ncref_json_pushed(writer->written, ncref_export_lengths(entry, 2, 0));
     ncref_parquet_rows_reset(&writer->rows);
     ncref_buf_reset(&file);
     free(key);
@@ -109,43 +68,41 @@ static int add_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     return NC_NOERR;
 }
 
-static int write_array(struct writer *writer, const char *path,
-                       const struct ncref_chunk_index *index, struct ncref_error *err)
-{
-    writer->array = path;
-    start_member(writer, path);
-    open_container(writer, "{\"written\":[");
-    NCREF_TRY(ncref_index_each_ref(index, add_ref, writer, err));
-    NCREF_TRY(end_partition(writer, err));
-    ncref_buf_puts(&writer->zmetadata, "]}");
-    writer->separator = ",";
-    return NC_NOERR;
-}
-
 static int fill_folder(struct writer *writer, struct ncref_error *err)
 {
-    const struct ncref_map *arrays = &writer->contents->arrays;
-    open_container(writer, "{\"metadata\":{");
-    NCREF_TRY(ncref_set_contents_documents(writer->contents, add_document, writer, err));
-    ncref_buf_printf(&writer->zmetadata, "},\"record_size\":%d,", RECORD_SIZE);
-    open_container(writer, "\"" NCREF_PARTITIONS "\":{");
-    for (size_t i = 0; i < arrays->count; i++)
-        NCREF_TRY(write_array(writer, arrays->entries[i].key, arrays->entries[i].value, err));
-    ncref_buf_puts(&writer->zmetadata, "}}\n");
-    return save(writer, ".zmetadata", &writer->zmetadata, err);
+    struct ncref_set_contents *contents = writer->contents;
+    struct ncref_item *partitions = ncref_json_new_object();
+    int status = NC_NOERR;
+    for (size_t i = 0; i < contents->arrays.count && status == NC_NOERR; i++) {
+        writer->array = contents->arrays.entries[i].key;
+        writer->written = ncref_json_new_array();
+        status = ncref_index_each_ref(contents->arrays.entries[i].value, add_ref, writer, err);
+        if (status == NC_NOERR)
+            status = end_partition(writer, err);
+        partitions =
+            ncref_json_with(partitions, writer->array, ncref_json_pair("written", writer->written));
+    }
+    if (status != NC_NOERR) {
+        ncref_json_free(partitions);
+        return status;
+    }
+    struct ncref_item *root = ncref_json_pair("metadata", contents->documents);
+    contents->documents = NULL;
+    root = ncref_json_with(root, "record_size", ncref_json_new_int64(RECORD_SIZE));
+    root = ncref_json_with(root, NCREF_PARTITIONS, partitions);
+    return ncref_key_put_json(writer->folder, ".zmetadata", root, err);
 }
 
-int ncref_parquet_set_write(struct ncref_set_contents *contents, struct ncref_error *err)
+int ncref_set_to_parquet(struct ncref_set_contents *contents, struct ncref_error *err)
 {
     char *draft = NULL;
     NCREF_TRY(ncref_folder_draft_open(contents->path, &draft, err));
-    struct writer writer = {.contents = contents, .folder = draft};
+    struct writer writer = {.contents = contents, .folder = {draft, contents->dataset->settings}};
     int status = fill_folder(&writer, err);
     if (status == NC_NOERR)
         status = ncref_folder_draft_commit(draft, contents->path, err);
     ncref_folder_draft_free(draft);
     ncref_parquet_rows_reset(&writer.rows);
-    ncref_buf_reset(&writer.zmetadata);
     return status;
 }
 

@@ -26,4 +26,7 @@ int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
 int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
                     struct ncref_error *err);
 
+/* Whether a local folder holds no files but those of a Parquet set, so that it may be replaced. */
+bool ncref_parquet_folder_is_pure(const char *path);
+
 #endif

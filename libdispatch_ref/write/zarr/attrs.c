@@ -1,9 +1,8 @@
-#include "write/zarr/attrs.h"
+/* netCDF attributes and values as JSON. */
+#include "write/zarr/spelling.h"
 
 #include "base/base64.h"
-#include "base/json_tree.h"
 #include "base/utf8.h"
-#include "model/names.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
 
@@ -31,14 +30,20 @@ struct ncref_item *ncref_export_number(nc_type type, const void *value, bool is_
     return ncref_json_new_uint64((uint64_t)small);
 }
 
+/* Frees the text. */
+static struct ncref_item *string_of(struct ncref_buf *text)
+{
+    struct ncref_item *item =
+        text->failed ? NULL : ncref_json_new_string(text->data ? text->data : "");
+    ncref_buf_reset(text);
+    return item;
+}
+
 struct ncref_item *ncref_export_base64(const void *bytes, size_t size)
 {
     struct ncref_buf text = {0};
     ncref_base64_encode(bytes, size, &text);
-    struct ncref_item *item =
-        text.failed ? NULL : ncref_json_new_string(text.data ? text.data : "");
-    ncref_buf_reset(&text);
-    return item;
+    return string_of(&text);
 }
 
 /* Text as netCDF4-python shows it: without NULs, and with U+FFFD for what is not UTF-8. */
@@ -57,10 +62,7 @@ static struct ncref_item *shown_text(const char *text, size_t size, bool *is_los
         at += step;
     }
     ncref_buf_append(&shown, text + start, size - start);
-    struct ncref_item *item =
-        shown.failed ? NULL : ncref_json_new_string(shown.data ? shown.data : "");
-    ncref_buf_reset(&shown);
-    return item;
+    return string_of(&shown);
 }
 
 /* JSON has one NaN, and netCDF has many. */

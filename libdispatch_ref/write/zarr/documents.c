@@ -1,11 +1,7 @@
 #include "write/zarr/documents.h"
 
-#include "base/json_tree.h"
-#include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "write/zarr/attrs.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,9 +18,7 @@ static int set_path(const struct ncref_group *parent, const char *name,
 {
     if (parent && !ncref_name_fits_key(name))
         return NCREF_FAIL(err, NC_EBADNAME, "Zarr cannot hold the name \"%s\"", name);
-    documents->path =
-        parent ? ncref_format("%s%s%s", parent->path + 1, parent->parent ? "/" : "", name)
-               : strdup("");
+    documents->path = parent ? ncref_member_path(parent, name) : strdup("");
     return documents->path ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
@@ -52,25 +46,12 @@ static struct ncref_item *group_note(const struct ncref_group *group)
     return ncref_json_with(note, "groups", names_in(&group->groups));
 }
 
-static struct ncref_item *new_metadata(int zarr_format, const char *node_type)
+struct ncref_item *ncref_export_node(int zarr_format, const char *node_type)
 {
     struct ncref_item *metadata = ncref_json_pair("zarr_format", ncref_json_new_int64(zarr_format));
     return zarr_format == 3
                ? ncref_json_with(metadata, "node_type", ncref_json_new_string(node_type))
                : metadata;
-}
-
-struct ncref_item *ncref_export_group_metadata(int zarr_format)
-{
-    return new_metadata(zarr_format, "group");
-}
-
-static struct ncref_item *extents(const uint64_t *values, int rank, uint64_t least)
-{
-    struct ncref_item *list = ncref_json_new_array();
-    for (int axis = 0; axis < rank; axis++)
-        list = ncref_json_pushed(list, ncref_json_new_uint64(ncref_max(values[axis], least)));
-    return list;
 }
 
 static struct ncref_item *dimension_names(const struct ncref_var *var, bool with_paths)
@@ -92,8 +73,6 @@ static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_zarr_
                            union ncref_value *fill)
 {
     static char empty[] = "";
-    if (ncref_json_is_array(layout->dtype))
-        return false;
     const struct ncref_attr *attr = ncref_attrs_find(&var->attrs, "_FillValue");
     *fill = ncref_var_fill(var);
     if (attr && attr->type == var->type && attr->length == 1)
@@ -111,42 +90,29 @@ static struct ncref_item *fill_value(nc_type type, const union ncref_value *fill
     if (type == NC_STRING)
         return dtype && strchr(dtype, 'S') ? ncref_export_base64(fill->text, strlen(fill->text))
                                            : ncref_json_new_string(fill->text);
-    if (dtype && strchr(dtype, 'b'))
-        return ncref_json_new_bool(fill->bytes[0] != 0);
     return ncref_export_number(type, fill, true);
 }
 
-static struct ncref_item *v2_dtype(nc_type type, const struct ncref_zarr_layout *layout)
+/* Adds `filters` and `compressor`. */
+static struct ncref_item *with_v2_codecs(struct ncref_item *metadata, bool is_vlen,
+                                         const struct ncref_zarr_layout *layout)
 {
-    if (layout->dtype)
-        return ncref_json_copy(layout->dtype);
-    if (type == NC_CHAR || type == NC_STRING)
-        return ncref_json_new_string(type == NC_CHAR ? "|S1" : "|O");
-    char spelling[8];
-    snprintf(spelling, sizeof spelling, "%s", ncref_note_spelling(type));
-    if (layout->big_endian && spelling[0] == '<')
-        spelling[0] = '>';
-    return ncref_json_new_string(spelling);
-}
-
-static struct ncref_item *v2_filters(bool is_vlen, const struct ncref_zarr_layout *layout)
-{
-    if (!is_vlen && ncref_json_count(layout->codecs) == 0)
-        return ncref_json_new_null();
+    const struct ncref_item *compressor = layout->compressor;
     struct ncref_item *filters = ncref_json_new_array();
     if (is_vlen)
         filters =
             ncref_json_pushed(filters, ncref_json_pair("id", ncref_json_new_string("vlen-utf8")));
     const struct ncref_item *codec;
-    NCREF_JSON_EACH (codec, layout->codecs)
-        filters = ncref_json_pushed(filters, ncref_json_copy(codec));
-    return filters;
-}
-
-struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration)
-{
-    return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
-                           configuration);
+    NCREF_JSON_EACH (codec, layout->codecs) {
+        if (layout->has_compressor && !codec->next)
+            compressor = codec;
+        else
+            filters = ncref_json_pushed(filters, ncref_json_copy(codec));
+    }
+    if (filters && !filters->first)
+        filters->kind = NCREF_ITEM_NULL;
+    return ncref_json_with(ncref_json_with(metadata, "filters", filters), "compressor",
+                           compressor ? ncref_json_copy(compressor) : ncref_json_new_null());
 }
 
 static struct ncref_item *extension(const char *name, const char *key, struct ncref_item *value)
@@ -154,38 +120,15 @@ static struct ncref_item *extension(const char *name, const char *key, struct nc
     return ncref_export_extension(name, ncref_json_pair(key, value));
 }
 
-struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian)
-{
-    return is_text
-               ? ncref_export_extension("vlen-utf8", ncref_json_new_object())
-               : extension("bytes", "endian", ncref_json_new_string(big_endian ? "big" : "little"));
-}
-
-static struct ncref_item *v3_data_type(nc_type type)
-{
-    static const char *const names[] = {"",        "int8",    "",      "int16",  "int32",
-                                        "float32", "float64", "uint8", "uint16", "uint32",
-                                        "int64",   "uint64",  "string"};
-    if (type == NC_CHAR)
-        return extension("null_terminated_bytes", "length_bytes", ncref_json_new_int64(1));
-    return ncref_json_new_string(names[type]);
-}
-
-static struct ncref_item *v3_codecs(bool is_vlen, const struct ncref_zarr_layout *layout)
-{
-    if (layout->codecs)
-        return ncref_json_copy(layout->codecs);
-    struct ncref_item *codec = ncref_export_bytes_codec(is_vlen, layout->big_endian);
-    return ncref_json_pushed(ncref_json_new_array(), codec);
-}
-
 struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *layout, int rank,
                                                bool is_vlen, struct ncref_item *type,
                                                struct ncref_item *fill)
 {
-    struct ncref_item *chunk = extents(layout->chunk ? layout->chunk : layout->shape, rank, 1);
-    struct ncref_item *metadata = ncref_json_with(new_metadata(layout->zarr_format, "array"),
-                                                  "shape", extents(layout->shape, rank, 0));
+    struct ncref_item *chunk =
+        ncref_export_lengths(layout->chunk ? layout->chunk : layout->shape, rank, 1);
+    struct ncref_item *metadata =
+        ncref_json_with(ncref_export_node(layout->zarr_format, "array"), "shape",
+                        ncref_export_lengths(layout->shape, rank, 0));
     if (layout->zarr_format == 3) {
         metadata =
             ncref_json_with(metadata, "chunk_grid", extension("regular", "chunk_shape", chunk));
@@ -193,17 +136,19 @@ struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *l
         metadata = ncref_json_with(metadata, "chunk_key_encoding",
                                    extension("default", "separator", ncref_json_new_string("/")));
         metadata = ncref_json_with(metadata, "fill_value", fill);
-        return ncref_json_with(metadata, "codecs", v3_codecs(is_vlen, layout));
+        struct ncref_item *codecs =
+            layout->codecs
+                ? ncref_json_copy(layout->codecs)
+                : ncref_json_pushed(ncref_json_new_array(),
+                                    ncref_export_bytes_codec(is_vlen, layout->big_endian));
+        return ncref_json_with(metadata, "codecs", codecs);
     }
     metadata = ncref_json_with(metadata, "chunks", chunk);
     metadata = ncref_json_with(metadata, "dtype", type);
     metadata = ncref_json_with(metadata, "fill_value", fill);
     metadata =
         ncref_json_with(metadata, "order", ncref_json_new_string(layout->is_order_f ? "F" : "C"));
-    metadata = ncref_json_with(metadata, "filters", v2_filters(is_vlen, layout));
-    return ncref_json_with(metadata, "compressor",
-                           layout->compressor ? ncref_json_copy(layout->compressor)
-                                              : ncref_json_new_null());
+    return with_v2_codecs(metadata, is_vlen, layout);
 }
 
 static struct ncref_item *var_metadata(const struct ncref_var *var, struct ncref_zarr_layout layout)
@@ -211,16 +156,16 @@ static struct ncref_item *var_metadata(const struct ncref_var *var, struct ncref
     layout.shape = layout.shape ? layout.shape : var->shape;
     bool is_vlen = var->type == NC_STRING && !layout.dtype;
     union ncref_value fill = layout.absent ? *layout.absent : ncref_var_fill(var);
-    if (layout.zarr_format == 3)
-        return ncref_json_with(ncref_export_array_metadata(&layout, var->rank, is_vlen,
-                                                           v3_data_type(var->type),
-                                                           fill_value(var->type, &fill, NULL)),
-                               "dimension_names", dimension_names(var, false));
-    bool has_fill = choose_v2_fill(var, &layout, &fill);
-    return ncref_export_array_metadata(
-        &layout, var->rank, is_vlen, v2_dtype(var->type, &layout),
+    struct ncref_dtype own = ncref_dtype_of(var->type, layout.big_endian);
+    bool has_fill = layout.zarr_format == 3 || choose_v2_fill(var, &layout, &fill);
+    struct ncref_item *metadata = ncref_export_array_metadata(
+        &layout, var->rank, is_vlen,
+        layout.dtype ? ncref_json_copy(layout.dtype) : ncref_export_dtype(&own, layout.zarr_format),
         has_fill ? fill_value(var->type, &fill, ncref_json_text(layout.dtype))
                  : ncref_json_new_null());
+    return layout.zarr_format == 3
+               ? ncref_json_with(metadata, "dimension_names", dimension_names(var, false))
+               : metadata;
 }
 
 static struct ncref_item *array_note(const struct ncref_var *var,
@@ -265,7 +210,7 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
                        struct ncref_documents *documents, struct ncref_error *err)
 {
     NCREF_TRY(set_path(group->parent, group->name, documents, err));
-    documents->metadata = ncref_export_group_metadata(zarr_format);
+    documents->metadata = ncref_export_node(zarr_format, "group");
     struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
     bool ok =
         documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
@@ -293,40 +238,45 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-static int store_document(struct ncref_store *store, const char *path, const char *leaf,
-                          struct ncref_item **document, struct ncref_error *err)
+char *ncref_key_join(const char *folder, const char *name)
 {
-    char *key = ncref_format("%s%s%s", path, *path ? "/" : "", leaf);
-    if (!key)
-        return NCREF_FAIL_MEMORY(err);
-    int status = ncref_store_add_metadata(store, key, *document, err);
-    *document = NULL;
-    free(key);
-    return status;
+    return ncref_format("%s%s%s", folder, *folder ? "/" : "", name);
 }
 
-static int store_documents(struct ncref_documents *documents, struct ncref_store *store,
-                           struct ncref_error *err)
+static struct ncref_item *with_document(struct ncref_item *all, const char *path, const char *leaf,
+                                        struct ncref_item *document)
 {
-    struct ncref_item **metadata = &documents->metadata;
-    if (ncref_json_member(*metadata, "node_type")) {
-        struct ncref_item *attributes = documents->attributes;
-        documents->attributes = NULL;
-        if (!ncref_json_put(*metadata, "attributes", attributes))
-            return NCREF_FAIL_MEMORY(err);
-        return store_document(store, documents->path, "zarr.json", metadata, err);
-    }
-    const char *leaf = ncref_json_member(*metadata, "shape") ? ".zarray" : ".zgroup";
-    NCREF_TRY(store_document(store, documents->path, leaf, metadata, err));
-    return store_document(store, documents->path, ".zattrs", &documents->attributes, err);
+    char *key = ncref_key_join(path, leaf);
+    if (!key)
+        ncref_json_free(document);
+    all = ncref_json_with(all, key, key ? document : NULL);
+    free(key);
+    return all;
+}
+
+struct ncref_item *ncref_with_documents(struct ncref_item *all, struct ncref_documents *documents)
+{
+    struct ncref_documents node = *documents;
+    documents->metadata = documents->attributes = NULL;
+    if (ncref_json_member(node.metadata, "node_type"))
+        return with_document(all, node.path, "zarr.json",
+                             ncref_json_with(node.metadata, "attributes", node.attributes));
+    const char *leaf = ncref_json_member(node.metadata, "shape") ? ".zarray" : ".zgroup";
+    all = with_document(all, node.path, leaf, node.metadata);
+    return with_document(all, node.path, ".zattrs", node.attributes);
 }
 
 int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
                           const struct ncref_node **node, struct ncref_error *err)
 {
-    int status = store_documents(documents, store, err);
+    struct ncref_item *all = ncref_with_documents(ncref_json_new_object(), documents);
+    int status = all ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (struct ncref_item *item = all ? all->first : NULL; item && status == NC_NOERR;
+         item = item->next)
+        status = ncref_store_add_metadata(store, item->name, ncref_json_copy(item), err);
     if (status == NC_NOERR && node)
         *node = ncref_map_get(&store->nodes, documents->path);
+    ncref_json_free(all);
     ncref_documents_reset(documents);
     return status;
 }

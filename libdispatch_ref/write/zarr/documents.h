@@ -7,6 +7,7 @@
 #define NCREF_WRITE_ZARR_DOCUMENTS_H
 
 #include "sources/zarr/store.h"
+#include "write/zarr/spelling.h"
 
 /* How a variable is stored. All is borrowed, and every pointer may be null. */
 struct ncref_zarr_layout {
@@ -16,13 +17,13 @@ struct ncref_zarr_layout {
     const uint64_t *shape;
     bool big_endian;
 
-    /* v2 only: a dtype other than the type's own, such as "|S12" for NC_STRING, "<f2" for NC_FLOAT,
-     * or a list of fields (whatever the type), which is imported as the variables NAME_FIELD. */
+    /* v2 only: a dtype other than the type's own, such as "|S12" for text or "<f2" for a float. */
     const struct ncref_item *dtype;
     /* A list in the order of encoding. In v2 these are the `filters`, and NC_STRING without `dtype`
      * gets vlen-utf8 in front of them. In v3 it is the whole of `codecs`; null for uncompressed. */
     const struct ncref_item *codecs;
     const struct ncref_item *compressor; /* v2 only */
+    bool has_compressor;                 /* v2 only: the last of the codecs is the `compressor` */
     bool is_order_f;                     /* v2 only */
 
     /* What an absent chunk reads as, in the variable's type. Null if every chunk is stored. */
@@ -38,29 +39,47 @@ struct ncref_documents {
 };
 
 /* Each fills zeroed documents, which the caller resets also after a failure. A group must be
- * complete, because its annotation lists its dimensions, variables and groups, and in v3 the
- * types of its variables' attributes. A name that cannot
- * be part of a key is NC_EBADNAME; model/names.h mends such names. */
+ * complete, because its annotation lists its dimensions, variables and groups, and in v3 the types
+ * of its variables' attributes. A name that cannot be part of a key is NC_EBADNAME. */
 int ncref_export_group(const struct ncref_group *group, int zarr_format,
                        struct ncref_documents *documents, struct ncref_error *err);
 int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout *layout,
                      struct ncref_documents *documents, struct ncref_error *err);
 void ncref_documents_reset(struct ncref_documents *documents);
 
-/* The `metadata` alone, or null without memory. For an array, `layout` must have its `shape`, and
- * the spellings of `type` and `fill` are taken over. */
-struct ncref_item *ncref_export_group_metadata(int zarr_format);
+/* The start of a "group"'s or an "array"'s `metadata`, and the whole of an array's. `layout` must
+ * have its `shape`, and `type` and `fill` are taken over. Null without memory. */
+struct ncref_item *ncref_export_node(int zarr_format, const char *node_type);
 struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *layout, int rank,
                                                bool is_vlen, struct ncref_item *type,
                                                struct ncref_item *fill);
 
-/* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
-struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration);
-/* v3's codec from elements to bytes: "vlen-utf8" for text of any length, else "bytes". */
-struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian);
+/* NAME inside the folder at a path, which may be "". The caller frees it. Null without memory. */
+char *ncref_key_join(const char *folder, const char *name);
+/* Moves the documents into the object `all` under their keys, and leaves the path. Takes `all` over
+ * and returns it; null without memory. */
+struct ncref_item *ncref_with_documents(struct ncref_item *all, struct ncref_documents *documents);
 
 /* Moves documents into a store that is being made, and resets them. `node` may be null. */
 int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
                           const struct ncref_node **node, struct ncref_error *err);
+
+/* original.c keeps what netCDF's terms cannot say of a source that was read from Zarr's JSON. */
+
+/* netCDF shows nested attributes as text, but they were JSON and stay so. `attrs` are those from
+ * which `documents` were exported. Does nothing for other sources. */
+int ncref_original_restore_nested(const struct ncref_dataset *source,
+                                  const struct ncref_attrs *attrs,
+                                  struct ncref_documents *documents, struct ncref_error *err);
+/* Whether the source is a Zarr store that netCDF had no part in. */
+bool ncref_is_plain_zarr(const struct ncref_dataset *source);
+/* For such a source, these replace ncref_export_group and ncref_export_var. They keep paths, types
+ * and attributes, and move only what the two Zarr formats keep in different places. `var` shows the
+ * array, or is null. `storage` gives the new shape, chunks and codecs. */
+int ncref_original_group(const struct ncref_node *node, int zarr_format,
+                         struct ncref_documents *documents, struct ncref_error *err);
+int ncref_original_array(const struct ncref_node *node, const struct ncref_var *var,
+                         const struct ncref_zarr_layout *storage, struct ncref_documents *documents,
+                         struct ncref_error *err);
 
 #endif

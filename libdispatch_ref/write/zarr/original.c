@@ -1,12 +1,10 @@
-#include "write/zarr/original.h"
+/* Documents from those of the source, for what netCDF's terms cannot say. */
+#include "write/zarr/documents.h"
 
 #include "base/base64.h"
-#include "base/json_tree.h"
 #include "model/names.h"
+#include "plugins/numbers.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/importer.h"
-#include "write/zarr/attrs.h"
-#include "write/zarr/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,21 +42,6 @@ bool ncref_is_plain_zarr(const struct ncref_dataset *source)
     return is_plain;
 }
 
-const char *ncref_original_next_group(const struct ncref_dataset *source, size_t *cursor)
-{
-    while (*cursor < source->store->nodes.count) {
-        const struct ncref_node *node = ncref_store_node_at(source->store, (*cursor)++);
-        if (!node->array)
-            return node->path;
-    }
-    return NULL;
-}
-
-const char *ncref_original_dim_name(const struct ncref_chunk_index *array, int axis)
-{
-    return ncref_import_dim_name(ncref_index_node(array), axis);
-}
-
 /* Takes `metadata` over. False without memory. */
 static bool start_documents(const struct ncref_node *node, struct ncref_item *metadata,
                             struct ncref_documents *documents)
@@ -71,11 +54,10 @@ static bool start_documents(const struct ncref_node *node, struct ncref_item *me
     return documents->path && metadata && documents->attributes;
 }
 
-int ncref_original_group(const struct ncref_dataset *source, const char *path, int zarr_format,
+int ncref_original_group(const struct ncref_node *node, int zarr_format,
                          struct ncref_documents *documents, struct ncref_error *err)
 {
-    const struct ncref_node *node = ncref_map_get(&source->store->nodes, path);
-    return start_documents(node, ncref_export_group_metadata(zarr_format), documents)
+    return start_documents(node, ncref_export_node(zarr_format, "group"), documents)
                ? NC_NOERR
                : NCREF_FAIL_MEMORY(err);
 }
@@ -194,21 +176,80 @@ static bool move_mask(const struct ncref_node *node, const struct ncref_var *var
                                          : move_mask_to_v2(node, mask, documents);
 }
 
-int ncref_original_array(const struct ncref_chunk_index *array, const struct ncref_var *var,
+/* v3 may give a float as a pattern of bits, which v2 cannot. `element` may be null for zero. */
+static struct ncref_item *real_fill(const struct ncref_dtype *dtype, const char *element)
+{
+    double number = 0;
+    if (element)
+        ncref_numbers_cast((uint8_t *)&number, &ncref_float64, element, dtype, 1);
+    return ncref_export_number(NC_DOUBLE, &number, true);
+}
+
+/* v2 may have quotes, "NaT" or null where v3 needs a bare number. */
+static struct ncref_item *integer_fill(const struct ncref_dtype *dtype, const char *element)
+{
+    static const struct ncref_dtype int64 = {.kind = NCREF_KIND_INT, .size = sizeof(int64_t)};
+    int64_t number = 0;
+    if (element)
+        ncref_numbers_cast(&number, &int64, element, dtype, 1);
+    return dtype->kind == NCREF_KIND_UINT ? ncref_json_new_uint64((uint64_t)number)
+                                          : ncref_json_new_int64(number);
+}
+
+/* The array's `fill_value` as the other format spells it. */
+static struct ncref_item *converted_fill(const struct ncref_layout *array,
+                                         const struct ncref_item *given)
+{
+    const struct ncref_dtype *dtype = &array->dtype;
+    const char *fill = array->has_fill ? array->fill.data : NULL;
+    switch (dtype->kind) {
+    case NCREF_KIND_FLOAT:
+        return real_fill(dtype, fill);
+    case NCREF_KIND_STRUCT:
+        return ncref_json_pushed(
+            ncref_json_pushed(ncref_json_new_array(), real_fill(&dtype->fields[0].dtype, fill)),
+            real_fill(&dtype->fields[1].dtype, fill ? fill + dtype->size / 2 : NULL));
+    case NCREF_KIND_BOOL:
+        return ncref_json_new_bool(fill && *fill);
+    case NCREF_KIND_BYTES:
+        return ncref_export_base64(fill ? fill : "", fill ? strnlen(fill, dtype->size) : 0);
+    case NCREF_KIND_RAW:
+        return ncref_export_base64(fill ? fill : "", fill ? dtype->size : 0);
+    case NCREF_KIND_UTF32:
+    case NCREF_KIND_VLEN:
+        return ncref_json_is_string(given) ? ncref_json_copy(given) : ncref_json_new_string("");
+    default:
+        return integer_fill(dtype, fill);
+    }
+}
+
+int ncref_original_array(const struct ncref_node *node, const struct ncref_var *var,
                          const struct ncref_zarr_layout *storage, struct ncref_documents *documents,
                          struct ncref_error *err)
 {
-    const struct ncref_node *node = ncref_index_node(array);
-    const struct ncref_layout *layout = array->layout;
+    const struct ncref_layout *layout = node->array;
     int zarr_format = storage->zarr_format;
-    struct ncref_item *type = NULL;
-    NCREF_TRY(ncref_spell_type(node, zarr_format, &type, err));
-    struct ncref_item *metadata =
-        ncref_export_array_metadata(storage, layout->rank, layout->dtype.kind == NCREF_KIND_VLEN,
-                                    type, ncref_spell_fill(node, zarr_format));
+    bool converts = layout->zarr_format != zarr_format;
+    bool is_vlen = layout->dtype.kind == NCREF_KIND_VLEN;
+    const struct ncref_item *type =
+        ncref_json_member(node->metadata, layout->zarr_format == 2 ? "dtype" : "data_type");
+    const struct ncref_item *fill = ncref_json_member(node->metadata, "fill_value");
+    /* A struct whose type is a mere name is a complex number. */
+    if (converts && layout->dtype.kind == NCREF_KIND_STRUCT && !ncref_json_is_string(type))
+        return NCREF_FAIL(err, NCREF_EUNKNOWN,
+                          "an array of records can be copied only within its Zarr format; "
+                          "use --zarr %d, or leave it out with --drop",
+                          layout->zarr_format);
+    struct ncref_item *metadata = ncref_export_array_metadata(
+        storage, layout->rank, is_vlen,
+        converts || is_vlen ? ncref_export_dtype(&layout->dtype, zarr_format)
+                            : ncref_json_copy(type),
+        converts ? converted_fill(layout, fill)
+        : fill   ? ncref_json_copy(fill)
+                 : ncref_json_new_null());
     bool ok = start_documents(node, metadata, documents) &&
               move_dim_names(node, zarr_format, documents) &&
-              (layout->zarr_format == zarr_format || move_mask(node, var, documents));
+              (!converts || move_mask(node, var, documents));
     /* OME-Zarr 0.4 prescribes the separator. */
     if (ok && zarr_format == 2 && layout->zarr_format == 2 && layout->key_separator == '/')
         ok = ncref_json_put(metadata, "dimension_separator", ncref_json_new_string("/"));

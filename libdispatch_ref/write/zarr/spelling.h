@@ -1,15 +1,25 @@
-/* How each Zarr format spells an array's type and fill value. That includes the types that netCDF
- * lacks, such as bool, float16, complex and datetime. */
+/* How Zarr's JSON spells types, values and attributes. What returns an item gives null without
+ * memory. */
 #ifndef NCREF_WRITE_ZARR_SPELLING_H
 #define NCREF_WRITE_ZARR_SPELLING_H
 
-#include "sources/zarr/store.h"
+#include "model/dataset.h"
 
-/* The array's `dtype` for v2, or its `data_type` for v3. */
-int ncref_spell_type(const struct ncref_node *node, int zarr_format, struct ncref_item **spelling,
-                     struct ncref_error *err);
+/* A `dtype` for v2, or a `data_type` for v3. A struct must be a complex number. */
+struct ncref_item *ncref_export_dtype(const struct ncref_dtype *dtype, int zarr_format);
+/* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
+struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration);
+/* v3's codec from elements to bytes: "vlen-utf8" for text of any length, else "bytes". */
+struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian);
+/* A list of the lengths, each raised to `least`. */
+struct ncref_item *ncref_export_lengths(const uint64_t *lengths, int rank, uint64_t least);
 
-/* The array's `fill_value`; null without memory. */
-struct ncref_item *ncref_spell_fill(const struct ncref_node *node, int zarr_format);
+/* One number. With `is_strict`, NaN and the infinities are strings, as Zarr's fill_value wants. */
+struct ncref_item *ncref_export_number(nc_type type, const void *value, bool is_strict);
+struct ncref_item *ncref_export_base64(const void *bytes, size_t size);
+
+/* Adds attributes to `object`, and the annotation of their types. `var` is null for a group's. */
+bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
+                        int zarr_format, struct ncref_item *object);
 
 #endif

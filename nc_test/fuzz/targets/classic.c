@@ -4,19 +4,9 @@
 #include "sources/scan/scan.h"
 #include "sources/scan/wire.h"
 #include "sources/source.h"
-#include "write/set/export.h"
+#include "write/set/contents.h"
 
 extern const struct ncref_source ncref_source_netcdf3;
-
-static int pass_node(void *context, struct ncref_documents *documents,
-                     const struct ncref_chunk_index *index, struct ncref_error *err)
-{
-    (void)context;
-    (void)documents;
-    (void)index;
-    (void)err;
-    return NC_NOERR;
-}
 
 static int hand_on(const struct ncref_dataset *scanned, struct ncref_error *err)
 {
@@ -26,8 +16,10 @@ static int hand_on(const struct ncref_dataset *scanned, struct ncref_error *err)
     if (status == NC_NOERR)
         status = ncref_wire_unpack(bytes.data, bytes.size, scanned->location, scanned->settings,
                                    &received, err);
+    struct ncref_set_contents contents = {.dataset = received};
     if (status == NC_NOERR)
-        status = ncref_export_set(received, pass_node, NULL, err);
+        status = ncref_set_export(&contents, err);
+    ncref_set_contents_reset(&contents);
     ncref_dataset_free(received);
     ncref_buf_reset(&bytes);
     return status;
