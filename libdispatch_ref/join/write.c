@@ -5,7 +5,7 @@
 #include "model/names.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/attrs.h"
+#include "sources/zarr/import/importer.h"
 #include "write/zarr/inline.h"
 
 #include <inttypes.h>

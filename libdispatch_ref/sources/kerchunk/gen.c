@@ -1,9 +1,14 @@
-#include "sources/kerchunk/gen.h"
-
+/* The "gen" member of a version 1 set: references described by templates over a grid of numbers. */
 #include "sources/kerchunk/template.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef NCREF_FUZZ /* a fuzzer would take the honest work of millions for a hang */
+#define MOST_GENERATED_REFS 5000
+#else
+#define MOST_GENERATED_REFS 50000000
+#endif
 
 /* One of an entry's "dimensions": a list, or a range as Python has it. */
 struct axis {
@@ -163,9 +168,9 @@ static int expand(struct generator *generator, const struct ncref_item *entries,
     const struct ncref_item *entry;
     NCREF_JSON_EACH (entry, entries) {
         NCREF_TRY(prepare(generator, entry, err));
-        if (!NCREF_ADD_FITS(total, generator->count, &total) || total > NCREF_MOST_GENERATED_REFS)
+        if (!NCREF_ADD_FITS(total, generator->count, &total) || total > MOST_GENERATED_REFS)
             return NCREF_FAIL(err, NCREF_EBROKEN, "it makes more than the limit of %d references",
-                              NCREF_MOST_GENERATED_REFS);
+                              MOST_GENERATED_REFS);
     }
     generator->total = total;
     NCREF_JSON_EACH (entry, entries) {

@@ -1,18 +1,17 @@
 #include "sources/kerchunk/parse.h"
 
 #include "io/early.h"
+#include "io/location.h"
 #include "sources/kerchunk/chunk_keys.h"
-#include "sources/kerchunk/gen.h"
-#include "sources/kerchunk/linked_metadata.h"
 #include "sources/kerchunk/template.h"
 #include "sources/kerchunk/values.h"
-#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* A set of more references than this takes long enough to parse to hide a handshake. */
 #define MANY_REFERENCES 65536
+#define LARGEST_LINKED_BYTES NCREF_GIB
 
 /* Members come in any order, so whatever depends on another waits here until the end. */
 struct parser {
@@ -25,16 +24,27 @@ struct parser {
     struct ncref_buf key;
     struct ncref_chunk_keys chunk_keys;
     struct ncref_value_reader chunk_values;
-    struct ncref_linked_metadata linked;
+    /* Metadata that the set does not hold but refers to, as Kerchunk's Zarr scanner writes it. */
+    struct ncref_ref_list linked;
+    struct ncref_buf linked_keys; /* one for each of those references, with its NUL */
     struct ncref_value_reader linked_values;
     struct ncref_item *version;
     struct ncref_item *templates;
     struct ncref_item *gen;
 };
 
-static void name_key(struct parser *parser)
+/* Returns the failure's status. `key` is null if memory ran out. */
+static int name_key(const struct parser *parser, const char *key)
 {
-    ncref_error_prefix(parser->err, "key \"%s\"", parser->key.failed ? "" : parser->key.data);
+    ncref_error_prefix(parser->err, "key \"%s\"", key ? key : "");
+    return parser->err->code;
+}
+
+static int locate_target(const struct parser *parser, const char *target, char **location,
+                         struct ncref_error *err)
+{
+    return ncref_location_from_target(parser->store->settings, parser->store->location, target,
+                                      location, err);
 }
 
 static void read_metadata(struct parser *parser)
@@ -48,11 +58,11 @@ static void read_metadata(struct parser *parser)
         ncref_value_read_inline(&parser->chunk_values, json, &text);
     else if (first != '[')
         document = ncref_json_read_tree(json);
-    else if (ncref_json_check(json, ncref_linked_metadata_add_key(&parser->linked, key, json->err)))
-        ncref_value_read(&parser->linked_values, json);
+    else if (ncref_value_read(&parser->linked_values, json))
+        ncref_buf_append(&parser->linked_keys, key, strlen(key) + 1);
 
     if (json->status != NC_NOERR)
-        name_key(parser);
+        name_key(parser, parser->key.data);
     else if (document)
         ncref_json_check(json, ncref_store_add_metadata(parser->store, key, document, json->err));
     else if (first == '"')
@@ -68,10 +78,9 @@ static void connect_early(const struct parser *parser)
     if (targets->count == 0 || parser->store->settings->readahead != NCREF_READAHEAD_ALL)
         return;
     struct ncref_error unused;
-    struct ncref_ref ref = {.target = targets->entries[parser->chunk_values.last_target].key};
+    const char *target = targets->entries[parser->chunk_values.last_target].key;
     char *location = NULL;
-    if (!strstr(ref.target, "{{") &&
-        ncref_ref_location(parser->store, &ref, &location, &unused) == NC_NOERR)
+    if (!strstr(target, "{{") && locate_target(parser, target, &location, &unused) == NC_NOERR)
         ncref_io_connect_early(parser->store->settings, location);
     free(location);
 }
@@ -86,7 +95,7 @@ static void read_chunk(struct parser *parser, const struct ncref_chunk_key *key)
         return;
     ncref_buf_truncate(&parser->key, 0);
     ncref_chunk_keys_spell(&parser->chunk_keys, key, &parser->key);
-    name_key(parser);
+    name_key(parser, parser->key.data);
 }
 
 static void keep_tree(struct parser *parser, struct ncref_item **tree)
@@ -94,7 +103,7 @@ static void keep_tree(struct parser *parser, struct ncref_item **tree)
     ncref_json_free(*tree);
     *tree = ncref_json_read_tree(parser->json);
     if (!*tree)
-        name_key(parser);
+        name_key(parser, parser->key.data);
 }
 
 static void read_members(struct parser *parser, bool is_top);
@@ -124,7 +133,7 @@ static void read_other_member(struct parser *parser, bool is_top)
     } else if (is_top && strcmp(key, "gen") == 0) {
         keep_tree(parser, &parser->gen);
     } else if (!ncref_json_skip(json)) {
-        name_key(parser);
+        name_key(parser, parser->key.data);
     }
 }
 
@@ -234,22 +243,59 @@ static int add_generated(void *context, const char *text, const struct ncref_ref
     }
     if (!ncref_key_is_metadata(text, strlen(text)))
         return NC_NOERR;
-    NCREF_TRY(ncref_linked_metadata_add_key(&parser->linked, text, err));
-    return ncref_ref_list_add_copy(&parser->linked.refs, ref, err);
+    ncref_buf_append(&parser->linked_keys, text, strlen(text) + 1);
+    return ncref_ref_list_add_copy(&parser->linked, ref, err);
 }
 
 static int apply_templates(struct parser *parser, struct ncref_map *templates)
 {
-    if (!parser->version && !parser->templates && !parser->gen)
-        return NC_NOERR; /* in version 0, braces are part of a name */
     NCREF_TRY(index_templates(parser, templates));
     NCREF_TRY(expand_targets(parser->chunk_values.list, templates, parser->err));
-    NCREF_TRY(expand_targets(&parser->linked.refs, templates, parser->err));
+    NCREF_TRY(expand_targets(&parser->linked, templates, parser->err));
     if (!parser->gen || ncref_json_is_null(parser->gen))
         return NC_NOERR;
     if (!ncref_json_is_array(parser->gen))
         return NCREF_FAIL(parser->err, NCREF_EBROKEN, "key \"gen\": not a list");
     return ncref_gen_expand(parser->gen, templates, add_generated, parser, parser->err);
+}
+
+static int ask_for_linked(const struct parser *parser, struct ncref_key_batch *batch)
+{
+    struct ncref_ref ref = {0};
+    ncref_ref_list_get(&parser->linked, (uint32_t)batch->count, &ref);
+    struct ncref_request request = {.span = NCREF_SPAN_WHOLE, .length = LARGEST_LINKED_BYTES};
+    if (ref.kind == NCREF_REF_RANGE)
+        request = (struct ncref_request){.offset = ref.offset, .length = ref.length};
+    if (request.length == 0 || request.length > LARGEST_LINKED_BYTES)
+        return NCREF_FAIL(parser->err, NCREF_EBROKEN, "metadata must be from 1 byte to 1 GiB long");
+    char *location = NULL;
+    NCREF_TRY(locate_target(parser, ref.target, &location, parser->err));
+    int status = ncref_key_batch_add_location(batch, location, &request, parser->err);
+    free(location);
+    return status;
+}
+
+/* Fetches all the documents at once. */
+static int fetch_linked(struct parser *parser, struct ncref_key_batch *batch)
+{
+    if (parser->linked_keys.failed)
+        return NCREF_FAIL_MEMORY(parser->err);
+    const char *key = parser->linked_keys.data;
+    for (; batch->count < parser->linked.count; key += strlen(key) + 1)
+        if (ask_for_linked(parser, batch) != NC_NOERR)
+            return name_key(parser, key);
+    ncref_io_run(parser->store->settings, batch->requests, batch->count, parser->err);
+    key = parser->linked_keys.data;
+    for (size_t i = 0; i < batch->count; i++, key += strlen(key) + 1) {
+        const struct ncref_request *reply = &batch->requests[i];
+        if (reply->outcome != NCREF_GOT_BYTES) {
+            *parser->err = reply->error;
+            return name_key(parser, key);
+        }
+        NCREF_TRY(ncref_store_add_metadata_text(parser->store, key, reply->body.data,
+                                                reply->body.size, parser->err));
+    }
+    return NC_NOERR;
 }
 
 static int check_for_metadata(const struct ncref_store *store, struct ncref_error *err)
@@ -268,10 +314,14 @@ static int parse(struct parser *parser)
         return NC_NOERR;
     NCREF_TRY(check_version(parser));
     struct ncref_map templates = {0};
+    struct ncref_key_batch batch = {0};
     int status = apply_templates(parser, &templates);
+    parser->store->has_linked_metadata = parser->linked.count > 0;
+    if (status == NC_NOERR && parser->store->has_linked_metadata)
+        status = fetch_linked(parser, &batch);
     ncref_map_reset(&templates, NULL);
+    ncref_key_batch_reset(&batch);
     NCREF_TRY(status);
-    NCREF_TRY(ncref_linked_metadata_fetch(&parser->linked, parser->store, parser->err));
     NCREF_TRY(check_for_metadata(parser->store, parser->err));
     NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
     ncref_store_seal(parser->store);
@@ -279,16 +329,14 @@ static int parse(struct parser *parser)
 }
 
 int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,
-                         const char *location, struct ncref_store **store, bool *is_self_contained)
+                         const char *location, struct ncref_store **store)
 {
     struct parser parser = {.json = json, .err = json->err};
     NCREF_TRY(ncref_store_new(settings, location, &parser.store, parser.err));
     parser.chunk_values.list = &parser.store->refs;
-    parser.linked_values.list = &parser.linked.refs;
+    parser.linked_values.list = &parser.linked;
 
     int status = parse(&parser);
-    if (is_self_contained)
-        *is_self_contained = parser.linked.key_count == 0;
     if (status == NC_NOERR && !parser.is_other_json)
         *store = parser.store;
     else
@@ -297,7 +345,8 @@ int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_jso
     ncref_chunk_keys_reset(&parser.chunk_keys);
     ncref_value_reader_reset(&parser.chunk_values);
     ncref_value_reader_reset(&parser.linked_values);
-    ncref_linked_metadata_reset(&parser.linked);
+    ncref_ref_list_reset(&parser.linked);
+    ncref_buf_reset(&parser.linked_keys);
     ncref_json_free(parser.version);
     ncref_json_free(parser.templates);
     ncref_json_free(parser.gen);
@@ -310,7 +359,7 @@ int ncref_set_parse(const struct ncref_settings *settings, const char *location,
     struct ncref_json json;
     struct ncref_store *store = NULL;
     ncref_json_init_text(&json, text, size, err);
-    int status = ncref_json_set_parse(settings, &json, location, &store, NULL);
+    int status = ncref_json_set_parse(settings, &json, location, &store);
     ncref_json_reset(&json);
     NCREF_TRY(status);
     if (!store)

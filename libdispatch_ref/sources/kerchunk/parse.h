@@ -5,11 +5,17 @@
 #include "base/json.h"
 #include "sources/zarr/store.h"
 
-/* Reads the set that `json` holds into a new memory store at `location`. It succeeds and leaves
- * *store null if the text shows no sign of being a set. `is_self_contained` is false if metadata
- * had to be fetched from targets, and may be null. Failures go to the tokenizer's `err`. */
+/* Reads the set that `json` holds into a new store at `location`. It succeeds and leaves *store
+ * null if the text shows no sign of being a set. Failures go to the tokenizer's `err`. */
 int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,
-                         const char *location, struct ncref_store **store, bool *is_self_contained);
+                         const char *location, struct ncref_store **store);
+
+/* text.c: the same for a file, which may become the recent set. `head` is a finished
+ * NCREF_SPAN_START request, whose body it takes.
+ */
+int ncref_set_text_parse(const struct ncref_settings *settings, struct ncref_request *head,
+                         struct ncref_store **store, struct ncref_error *err);
+bool ncref_set_text_is_compressed(const uint8_t *start, size_t size);
 
 /* Reads what ncref_set_print made, as a data set at `location`. */
 int ncref_set_parse(const struct ncref_settings *settings, const char *location, const void *text,

@@ -2,9 +2,6 @@
 #include "sources/source.h"
 
 #include "sources/kerchunk/parse.h"
-#include "sources/kerchunk/recent.h"
-#include "sources/kerchunk/text.h"
-#include "sources/zarr/store.h"
 
 static bool is_utf16(struct ncref_slice start)
 {
@@ -32,21 +29,10 @@ static int open_set(struct ncref_probe *probe, struct ncref_dataset **dataset,
 {
     if (is_utf16(probe->start))
         return NCREF_FAIL(err, NCREF_EBROKEN, "this is UTF-16 text; save the set as UTF-8");
-    const struct ncref_settings *settings = probe->options->settings;
-    struct ncref_set_text *text;
-    NCREF_TRY(ncref_set_text_open(settings, probe->head, &text, err));
-    bool may_keep = ncref_recent_set_qualifies(&probe->head->identity);
-    bool is_self_contained;
     struct ncref_store *store = NULL;
-    struct ncref_json json;
-    ncref_json_init_source(&json, ncref_set_text_read, text, err);
-    int status = ncref_json_set_parse(settings, &json, probe->location, &store, &is_self_contained);
-    ncref_json_reset(&json);
-    ncref_set_text_free(text);
+    int status = ncref_set_text_parse(probe->options->settings, probe->head, &store, err);
     if (!store)
         return status;
-    if (may_keep && is_self_contained)
-        ncref_recent_set_keep(store, &probe->head->identity);
     status = ncref_dataset_import(store, dataset, err);
     ncref_store_release(store);
     return status;

@@ -3,8 +3,8 @@
 #ifndef NCREF_SOURCES_KERCHUNK_TEMPLATE_H
 #define NCREF_SOURCES_KERCHUNK_TEMPLATE_H
 
-#include "base/buf.h"
 #include "base/map.h"
+#include "model/index.h"
 
 /* A name with an integer or text. */
 struct ncref_binding {
@@ -27,5 +27,13 @@ int ncref_template_render(const char *text, const struct ncref_template_scope *s
 
 /* Fails if `count` results of this size would be more than a set may expand to. */
 int ncref_template_check_total(size_t size, uint64_t count, struct ncref_error *err);
+
+typedef int ncref_gen_visitor(void *context, const char *key, const struct ncref_ref *ref,
+                              struct ncref_error *err);
+
+/* gen.c: visits every reference that a set's "gen" describes. `templates` maps names to their text.
+ */
+int ncref_gen_expand(const struct ncref_item *entries, const struct ncref_map *templates,
+                     ncref_gen_visitor *visit, void *context, struct ncref_error *err);
 
 #endif

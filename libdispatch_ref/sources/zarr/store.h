@@ -59,6 +59,7 @@ struct ncref_store {
     atomic_size_t users;
     enum ncref_absence absence;
     struct ncref_ref_list refs; /* of a JSON set */
+    bool has_linked_metadata;   /* such a set only refers to some of its documents */
 
     /* The rest is for a folder. A form sets these three before it adds a document. */
     struct ncref_chunk_index index; /* what each array's starts as */

@@ -1,4 +1,5 @@
-#include "sources/zarr/import/attrs.h"
+/* A node's JSON attributes as netCDF attributes. */
+#include "sources/zarr/import/importer.h"
 
 #include "base/base64.h"
 #include "model/names.h"

@@ -6,20 +6,19 @@
 #include "model/fingerprint.h"
 #include "model/names.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/attrs.h"
 #include "sources/zarr/import/importer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void free_source(void *pointer)
+static void free_array(void *pointer)
 {
-    struct ncref_source_array *source = pointer;
-    if (source && source->segments)
-        ncref_layout_free(source->node.array);
-    else if (source)
-        ncref_json_free(source->node.metadata);
-    free(source);
+    struct ncref_imported_array *array = pointer;
+    if (array && array->segments)
+        ncref_layout_free(array->node.array);
+    else if (array)
+        ncref_json_free(array->node.metadata);
+    free(array);
 }
 
 static void free_scope(void *pointer)
@@ -28,7 +27,7 @@ static void free_scope(void *pointer)
     if (!scope)
         return;
     ncref_map_reset(&scope->children, NULL);
-    ncref_map_reset(&scope->sources, free_source);
+    ncref_map_reset(&scope->arrays, free_array);
     ncref_map_reset(&scope->taken, NULL);
     ncref_map_reset(&scope->used, NULL);
     free(scope);
@@ -59,31 +58,31 @@ static int add_scope(struct ncref_importer *in, struct ncref_scope *parent, cons
     return NC_NOERR;
 }
 
-static int add_source(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                      const struct ncref_node *node, struct ncref_source_array **source)
+static int add_array(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
+                     const struct ncref_node *node, struct ncref_imported_array **array)
 {
-    if (ncref_map_get(&scope->sources, name))
+    if (ncref_map_get(&scope->arrays, name))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "%s is both an array and a list of segments",
                           name);
-    *source = add_owned(&scope->sources, name, sizeof **source);
-    if (!*source || !ncref_map_add(&scope->taken, name, strlen(name)))
+    *array = add_owned(&scope->arrays, name, sizeof **array);
+    if (!*array || !ncref_map_add(&scope->taken, name, strlen(name)))
         return NCREF_FAIL_MEMORY(in->err);
-    (*source)->described = node;
+    (*array)->described = node;
     return NC_NOERR;
 }
 
 static int add_segmented(struct ncref_importer *in, struct ncref_scope *scope,
                          const struct ncref_node *folder, const struct ncref_item *item)
 {
-    struct ncref_source_array *source;
-    NCREF_TRY(add_source(in, scope, item->name, NULL, &source));
-    source->described = &source->node;
-    source->segments = item;
-    source->folder = folder->path;
-    source->node.path = item->name;
-    source->node.metadata = ncref_json_member(item, "array");
-    source->node.attributes = ncref_json_member(item, "attributes");
-    int status = ncref_array_parse(source->node.metadata, &source->node.array, in->err);
+    struct ncref_imported_array *array;
+    NCREF_TRY(add_array(in, scope, item->name, NULL, &array));
+    array->described = &array->node;
+    array->segments = item;
+    array->folder = folder->path;
+    array->node.path = item->name;
+    array->node.metadata = ncref_json_member(item, "array");
+    array->node.attributes = ncref_json_member(item, "attributes");
+    int status = ncref_array_parse(array->node.metadata, &array->node.array, in->err);
     if (status != NC_NOERR)
         ncref_error_prefix(in->err, "%s: %s", folder->path, item->name);
     return status;
@@ -101,23 +100,17 @@ static int add_lone_array(struct ncref_importer *in, const struct ncref_node *no
     char *slash = strrchr(location.text, '/');
     char *name = slash ? slash + 1 : location.text;
     name[strcspn(name, ".")] = '\0';
-    struct ncref_source_array *source;
-    return add_source(in, in->scopes.entries[0].value, *name ? name : "array", node, &source);
-}
-
-/* A later form could give today's attributes another meaning. */
-static int check_version(const struct ncref_node *node, struct ncref_error *err)
-{
-    if (!ncref_json_member(node->attributes, NCREF_FORM_VERSION))
-        return NC_NOERR;
-    return NCREF_FAIL(err, NCREF_EBROKEN,
-                      "it has " NCREF_FORM_VERSION
-                      ", so a later ncref wrote it; upgrade to read it");
+    struct ncref_imported_array *array;
+    return add_array(in, in->scopes.entries[0].value, *name ? name : "array", node, &array);
 }
 
 static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
 {
-    NCREF_TRY(check_version(node, in->err));
+    /* A later version could give today's attributes another meaning. */
+    if (ncref_json_member(node->attributes, NCREF_FORM_VERSION))
+        return NCREF_FAIL(in->err, NCREF_EBROKEN,
+                          "it has " NCREF_FORM_VERSION
+                          ", so a later ncref wrote it; upgrade to read it");
     if (!node->path[0])
         return node->array ? add_lone_array(in, node) : add_scope(in, NULL, "", node);
     const char *slash = strrchr(node->path, '/');
@@ -127,9 +120,9 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
     if (!parent) /* below an array, or a part of a segmented variable */
         return NC_NOERR;
 
-    struct ncref_source_array *source;
+    struct ncref_imported_array *array;
     if (node->array)
-        return add_source(in, parent->value, name, node, &source);
+        return add_array(in, parent->value, name, node, &array);
     const struct ncref_item *segmented = ncref_json_member(node->attributes, NCREF_SEGMENTS);
     if (strcmp(name, NCREF_SEGMENTS) != 0 || !ncref_json_is_object(segmented))
         return add_scope(in, parent->value, name, node);
@@ -139,45 +132,19 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
     return NC_NOERR;
 }
 
-/* Returns the new end of the list. */
-static struct ncref_scope **enqueue(struct ncref_scope *scope, struct ncref_scope **end)
-{
-    if (!scope || scope->is_queued)
-        return end;
-    scope->is_queued = true;
-    scope->next = *end;
-    *end = scope;
-    return &scope->next;
-}
-
-/* Puts a group's children right behind it: those that its annotation lists, then the others. */
-static void enqueue_children(struct ncref_scope *scope)
-{
-    struct ncref_scope **end = &scope->next;
-    const struct ncref_item *listed =
-        ncref_json_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "groups");
-    const struct ncref_item *name;
-    NCREF_JSON_EACH (name, listed)
-        if (ncref_json_is_string(name))
-            end = enqueue(ncref_map_get(&scope->children, name->text), end);
-    for (size_t i = 0; i < scope->children.count; i++)
-        end = enqueue(scope->children.entries[i].value, end);
-}
-
 /* Shows arrays as if they had the notes that their group keeps for them. */
 static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
 {
     const struct ncref_item *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
     const struct ncref_item *notes;
     NCREF_JSON_EACH (notes, all) {
-        struct ncref_source_array *source =
-            notes->name ? ncref_map_get(&scope->sources, notes->name) : NULL;
-        if (!source || source->described == &source->node || !ncref_json_is_object(notes))
+        struct ncref_imported_array *array =
+            notes->name ? ncref_map_get(&scope->arrays, notes->name) : NULL;
+        if (!array || array->described == &array->node || !ncref_json_is_object(notes))
             continue;
-        source->node = *source->described;
-        source->described = &source->node;
-        struct ncref_item *metadata = source->node.metadata =
-            ncref_json_copy(source->node.metadata);
+        array->node = *array->described;
+        array->described = &array->node;
+        struct ncref_item *metadata = array->node.metadata = ncref_json_copy(array->node.metadata);
         for (const struct ncref_item *note = notes->first; note; note = note->next)
             if (!ncref_json_put(metadata, note->name, ncref_json_copy(note)))
                 return NCREF_FAIL_MEMORY(in->err);
@@ -185,8 +152,13 @@ static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
     return NC_NOERR;
 }
 
+/* Defines a group, and then its children: those that its annotation lists, then the others. */
 static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
 {
+    if (!scope || scope->group)
+        return NC_NOERR;
+    *in->end = scope;
+    in->end = &scope->next;
     struct ncref_scope *parent = scope->parent;
     scope->group = in->dataset->groups[0];
     if (parent) {
@@ -197,34 +169,40 @@ static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
         NCREF_TRY(
             ncref_dataset_add_group(in->dataset, parent->group, name.text, &scope->group, in->err));
     }
-    enqueue_children(scope);
     NCREF_TRY(adopt_notes(in, scope));
     NCREF_TRY(ncref_import_attrs(scope->node, NC_NAT, &scope->group->attrs, in->err));
     NCREF_TRY(ncref_import_declared_dims(in, scope));
-    for (size_t i = 0; i < scope->sources.count; i++)
+    for (size_t i = 0; i < scope->arrays.count; i++)
         ncref_import_grow_dims(
-            in, ((struct ncref_source_array *)scope->sources.entries[i].value)->described);
+            in, ((struct ncref_imported_array *)scope->arrays.entries[i].value)->described);
+
+    const struct ncref_item *name;
+    NCREF_JSON_EACH (name, ncref_json_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "groups"))
+        if (ncref_json_is_string(name))
+            NCREF_TRY(define_group(in, ncref_map_get(&scope->children, name->text)));
+    for (size_t i = 0; i < scope->children.count; i++)
+        NCREF_TRY(define_group(in, scope->children.entries[i].value));
     return NC_NOERR;
 }
 
 static int define_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name)
 {
-    struct ncref_source_array *source = ncref_map_get(&scope->sources, name);
-    if (!source || source->is_done)
+    struct ncref_imported_array *array = ncref_map_get(&scope->arrays, name);
+    if (!array || array->is_done)
         return NC_NOERR;
-    source->is_done = true;
-    int status = ncref_import_var(in, scope, name, source);
+    array->is_done = true;
+    int status = ncref_import_var(in, scope, name, array);
     if (status != NC_NOERR)
-        ncref_error_prefix(in->err, "%s", source->described->path);
+        ncref_error_prefix(in->err, "%s", array->described->path);
     return status;
 }
 
 /* Coordinate variables choose first, so that a name with several lengths stays with its own. */
 static int define_coordinate_dims(struct ncref_importer *in, struct ncref_scope *scope)
 {
-    for (size_t i = 0; i < scope->sources.count; i++) {
-        const struct ncref_map_entry *entry = &scope->sources.entries[i];
-        const struct ncref_node *node = ((struct ncref_source_array *)entry->value)->described;
+    for (size_t i = 0; i < scope->arrays.count; i++) {
+        const struct ncref_map_entry *entry = &scope->arrays.entries[i];
+        const struct ncref_node *node = ((struct ncref_imported_array *)entry->value)->described;
         const char *name = ncref_import_rank(node) == 1 ? ncref_import_dim_name(node, 0) : NULL;
         struct ncref_dim *dim;
         if (name && strcmp(name, entry->key) == 0)
@@ -242,8 +220,8 @@ static int define_vars(struct ncref_importer *in, struct ncref_scope *scope)
     NCREF_JSON_EACH (name, listed)
         if (ncref_json_is_string(name))
             NCREF_TRY(define_var(in, scope, name->text));
-    for (size_t i = 0; i < scope->sources.count; i++)
-        NCREF_TRY(define_var(in, scope, scope->sources.entries[i].key));
+    for (size_t i = 0; i < scope->arrays.count; i++)
+        NCREF_TRY(define_var(in, scope, scope->arrays.entries[i].key));
     return NC_NOERR;
 }
 
@@ -289,10 +267,8 @@ static int import(struct ncref_importer *in, struct ncref_store *store)
     NCREF_TRY(adopt_store(in->dataset, store, in->err));
     for (size_t i = 0; i < store->nodes.count; i++)
         NCREF_TRY(sort_node(in, ncref_store_node_at(store, i)));
-    struct ncref_scope *root = ncref_map_get(&in->scopes, "");
-    for (struct ncref_scope *scope = root; scope; scope = scope->next)
-        NCREF_TRY(define_group(in, scope));
-    for (struct ncref_scope *scope = root; scope; scope = scope->next)
+    NCREF_TRY(define_group(in, ncref_map_get(&in->scopes, "")));
+    for (struct ncref_scope *scope = in->first; scope; scope = scope->next)
         NCREF_TRY(define_vars(in, scope));
     return ncref_import_record_dims(in);
 }
@@ -300,7 +276,7 @@ static int import(struct ncref_importer *in, struct ncref_store *store)
 int ncref_dataset_import(struct ncref_store *store, struct ncref_dataset **dataset,
                          struct ncref_error *err)
 {
-    struct ncref_importer in = {.err = err};
+    struct ncref_importer in = {.end = &in.first, .err = err};
     *dataset = NULL;
     NCREF_TRY(ncref_dataset_new(&in.dataset, err));
     int status = import(&in, store);

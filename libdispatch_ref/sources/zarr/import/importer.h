@@ -5,7 +5,7 @@
 #include "sources/zarr/store.h"
 
 /* An array of the store, or the description of a segmented variable in the form of one. */
-struct ncref_source_array {
+struct ncref_imported_array {
     /* Stands in for a segmented variable, and then owns its `array`; or for an array whose notes
      * its group keeps, and then owns its `metadata`. */
     struct ncref_node node;
@@ -22,19 +22,25 @@ struct ncref_scope {
     struct ncref_scope *parent;
     struct ncref_group *group;
     struct ncref_map children; /* names to scopes, which the importer owns */
-    struct ncref_map sources;  /* names to sources, owned */
+    struct ncref_map arrays;   /* names to arrays, owned */
     struct ncref_map taken;    /* names that a mended or made-up one must avoid */
     struct ncref_map used;     /* names to the dimensions that they mean in this group */
     struct ncref_scope *next;  /* in the order of definition, each group before those inside it */
-    bool is_queued;
 };
 
 struct ncref_importer {
     struct ncref_dataset *dataset;
     struct ncref_map scopes;   /* paths to scopes, owned, the root first */
     struct ncref_map declared; /* full names, such as "/g/y", to annotated dimensions */
+    struct ncref_scope *first; /* in the order of definition, */
+    struct ncref_scope **end;  /* and the end of that list */
     struct ncref_error *err;
 };
+
+/* attrs.c: `owner_type` is the variable's, or NC_NAT for a group. Leaves out bookkeeping, and a
+ * _FillValue that the variable cannot hold. */
+int ncref_import_attrs(const struct ncref_node *node, nc_type owner_type, struct ncref_attrs *attrs,
+                       struct ncref_error *err);
 
 /* dims.c */
 
@@ -56,7 +62,7 @@ int ncref_import_record_dims(struct ncref_importer *in);
 
 /* vars.c: adds the variable, or one for each member of a struct. */
 int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                     const struct ncref_source_array *source);
+                     const struct ncref_imported_array *array);
 
 /* segments.c */
 
@@ -77,6 +83,6 @@ int ncref_import_array(struct ncref_importer *in, struct ncref_var *var,
                        const struct ncref_array_use *place);
 /* Gives a segmented variable its segments. */
 int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
-                       const struct ncref_source_array *source);
+                       const struct ncref_imported_array *array);
 
 #endif

@@ -4,7 +4,6 @@
 #include "model/elements.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/attrs.h"
 #include "sources/zarr/import/numbers.h"
 
 #include <inttypes.h>
@@ -179,43 +178,43 @@ static bool suits(const struct ncref_var *var, const struct ncref_array_use *pla
 }
 
 static int add_part(struct ncref_importer *in, struct ncref_var *var,
-                    const struct ncref_source_array *source, const struct ncref_item *part,
+                    const struct ncref_imported_array *array, const struct ncref_item *part,
                     uint64_t room)
 {
     uint64_t gap;
     if (ncref_json_to_uint64(ncref_json_member(part, "gap"), &gap) && gap > 0 && gap <= room)
-        return ncref_var_add_gap(var, source->node.array->chunk, gap, in->err);
+        return ncref_var_add_gap(var, array->node.array->chunk, gap, in->err);
 
     const char *name = ncref_json_member_text(part, "array");
-    char *path = ncref_format("%s/%s", source->folder, name ? name : "");
+    char *path = ncref_format("%s/%s", array->folder, name ? name : "");
     if (!path)
         return NCREF_FAIL_MEMORY(in->err);
     struct ncref_array_use place = {
         .node = ncref_map_get(&in->dataset->store->nodes, path),
-        .unpacks = ncref_json_is_true(ncref_json_member(source->segments, "unpack"))};
+        .unpacks = ncref_json_is_true(ncref_json_member(array->segments, "unpack"))};
     free(path);
     const struct ncref_item *skip = ncref_json_member(part, "skip");
     if (!place.node || (skip && !ncref_json_to_uint64(skip, &place.skipped)) ||
         !suits(var, &place, room))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "segment %zu in %s is missing or does not fit",
-                          var->segment_count, source->folder);
+                          var->segment_count, array->folder);
     return add_stored(in, var, &place);
 }
 
 int ncref_import_parts(struct ncref_importer *in, struct ncref_var *var,
-                       const struct ncref_source_array *source)
+                       const struct ncref_imported_array *array)
 {
     uint64_t axis;
-    if (!ncref_json_to_uint64(ncref_json_member(source->segments, "axis"), &axis) ||
-        axis >= (uint64_t)var->rank || var->rank != source->node.array->rank)
+    if (!ncref_json_to_uint64(ncref_json_member(array->segments, "axis"), &axis) ||
+        axis >= (uint64_t)var->rank || var->rank != array->node.array->rank)
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "its segments have no valid axis");
     var->segment_axis = (int)axis;
 
     uint64_t covered = 0;
-    const struct ncref_item *parts = ncref_json_member(source->segments, "parts");
+    const struct ncref_item *parts = ncref_json_member(array->segments, "parts");
     const struct ncref_item *part;
     NCREF_JSON_EACH (part, parts) {
-        NCREF_TRY(add_part(in, var, source, part, var->shape[axis] - covered));
+        NCREF_TRY(add_part(in, var, array, part, var->shape[axis] - covered));
         covered += var->segments[var->segment_count - 1].shape[axis];
     }
     if (covered == 0 || covered != var->shape[axis])

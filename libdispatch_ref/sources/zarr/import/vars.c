@@ -5,7 +5,6 @@
 #include "model/names.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/attrs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -17,7 +16,7 @@
 struct family {
     struct ncref_scope *scope;
     const char *name;
-    const struct ncref_source_array *source;
+    const struct ncref_imported_array *array;
     int rank;
     struct ncref_dim *dims[2 * NCREF_MAX_RANK + 1]; /* with room for a member's own */
 };
@@ -120,7 +119,7 @@ static nc_type type_of(const struct ncref_importer *in, const struct ncref_node 
 static int choose_name(const struct family *family, const struct ncref_field *field,
                        struct ncref_name *name, struct ncref_error *err)
 {
-    bool is_from_netcdf = ncref_note(family->source->described, NCREF_ARRAY_NOTE) != NULL;
+    bool is_from_netcdf = ncref_note(family->array->described, NCREF_ARRAY_NOTE) != NULL;
     const char *stem = family->name;
     if (strncmp(stem, NON_COORDINATE, strlen(NON_COORDINATE)) == 0 && !is_from_netcdf)
         stem += strlen(NON_COORDINATE);
@@ -135,7 +134,7 @@ static int choose_name(const struct family *family, const struct ncref_field *fi
 static int add_var(struct ncref_importer *in, struct family *family,
                    const struct ncref_field *field)
 {
-    const struct ncref_array_use place = {.node = family->source->described, .field = field};
+    const struct ncref_array_use place = {.node = family->array->described, .field = field};
     const struct ncref_dtype *dtype = field ? &field->dtype : &place.node->array->dtype;
     int rank = family->rank;
     for (int axis = 0; field && axis < field->rank; axis++)
@@ -150,21 +149,21 @@ static int add_var(struct ncref_importer *in, struct family *family,
                                     type_of(in, place.node, dtype), rank, family->dims, &var,
                                     in->err));
     NCREF_TRY(describe(var, &place, dtype, in->err));
-    return family->source->segments ? ncref_import_parts(in, var, family->source)
-                                    : ncref_import_array(in, var, &place);
+    return family->array->segments ? ncref_import_parts(in, var, family->array)
+                                   : ncref_import_array(in, var, &place);
 }
 
 int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
-                     const struct ncref_source_array *source)
+                     const struct ncref_imported_array *array)
 {
-    const struct ncref_node *node = source->described;
+    const struct ncref_node *node = array->described;
     const char *scale_name = ncref_json_member_text(node->attributes, "NAME");
     if (scale_name && strncmp(scale_name, DIMENSION_ONLY, strlen(DIMENSION_ONLY)) == 0 &&
         !ncref_note(node, NCREF_ARRAY_NOTE))
         return NC_NOERR;
 
     struct family family = {
-        .scope = scope, .name = name, .source = source, .rank = ncref_import_rank(node)};
+        .scope = scope, .name = name, .array = array, .rank = ncref_import_rank(node)};
     NCREF_TRY(ncref_import_dims(in, scope, name, node, family.dims));
     const struct ncref_dtype *dtype = &node->array->dtype;
     if (dtype->kind != NCREF_KIND_STRUCT)
