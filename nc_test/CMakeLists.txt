@@ -29,6 +29,7 @@ foreach(source IN LISTS preloads)
 endforeach()
 
 add_subdirectory(fuzz)
+add_subdirectory(toy)
 if(MPI_C_FOUND)
   add_subdirectory(mpi)
 endif()
