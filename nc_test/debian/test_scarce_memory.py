@@ -12,7 +12,8 @@ NC_ENOMEM = -61
 # Each form's verb, name and options.
 FORMS = {
     "JSON": ("scan", "set.json"),
-    "compressed JSON": ("scan", "set.json.zst"),
+    "JSON in gzip": ("scan", "set.json.gz"),
+    "JSON in zstd": ("scan", "set.json.zst"),
     "Parquet": ("scan", "set.parq"),
     "Zarr v2": ("copy", "store.zarr", "--zarr", "2"),
     "sharded Zarr v3": ("copy", "store.zarr", "--zarr", "3", "--shards", "time=4"),
@@ -34,15 +35,15 @@ def original(tmp_path):
     return tmp_path / "original.nc"
 
 
-def assert_every_run_is_right(name, original):
-    result = with_driver(paths.built("scarce_memory"), name, original)
+def assert_every_run_is_right(name, original, passes=("lasting", "single")):
+    result = with_driver(paths.built("scarce_memory"), name, original, *passes)
     runs = [line.split(" ", 4) for line in result.stdout.splitlines()]
     *_, (_, allocations, status, digest, _) = runs
     assert status == "0"  # the run in which nothing failed
     assert int(allocations) > 100
     assert [run for run in runs if run[2] == "0" and run[3] != digest] == []
     failures = [run for run in runs if run[2] != "0"]
-    assert len(failures) > int(allocations)
+    assert len(failures) > len(runs) / 2
     assert [run for run in failures if int(run[2]) != NC_ENOMEM or "memory" not in run[4]] == []
 
 
@@ -54,11 +55,17 @@ def make(form, source, folder):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_on_disk(tmp_path, original, form):
-    source = original if FORMS[form][0] == "scan" else make("JSON", original, tmp_path)
-    assert_every_run_is_right(make(form, source, tmp_path), original)
+    assert_every_run_is_right(make(form, original, tmp_path), original)
 
 
-def test_on_a_server(tmp_path, server, original):
+@pytest.mark.parametrize("form", ["Parquet", "sharded Zarr v3"])
+def test_on_a_server(tmp_path, server, original, form):
+    """One pass, since each run takes about ten requests."""
+    url = server.url(make(form, server.url(original), tmp_path))
+    assert_every_run_is_right(url, original, passes=["single"])
+
+
+def test_a_json_set_on_a_server(tmp_path, server, original):
     """The name has no ending, so the open asks for a store first, and then finds the set."""
     make("JSON", server.url(original), tmp_path).rename(tmp_path / "set")
     assert_every_run_is_right(server.url("set"), original)

@@ -1,5 +1,7 @@
-/* scarce_memory NAME ORIGINAL: opens NAME and reads all of it again and again, while the first
- * allocation fails, then the second, and so on to the last. Each run prints a line:
+/* scarce_memory NAME ORIGINAL PASS...: opens NAME and reads all of it again and again, while the
+ * first allocation fails, then the second, and so on to the last. In the pass "lasting" all later
+ * ones fail too. In the pass "single" they do not, and a second read must succeed. The first pass
+ * also meets what a process sets up only once. Each run prints a line:
  *
  *     PASS ALLOCATION STATUS DIGEST MESSAGE
  *
@@ -8,6 +10,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <netcdf.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,6 +37,7 @@ static atomic_bool is_armed;
 static atomic_bool stays_scarce; /* every later allocation fails too */
 static atomic_long countdown;
 static atomic_bool has_failed;
+static _Thread_local bool is_thread_starting;
 
 /* Some libraries do not survive a failed allocation, which ncref can do nothing about. */
 static bool is_spared(const void *caller)
@@ -49,17 +53,25 @@ static bool is_spared(const void *caller)
     return false;
 }
 
+/* The same with a cache, since dladdr is slow. A slot holds twice the address, plus the answer. */
+static bool is_known_as_spared(const void *caller)
+{
+    static atomic_uintptr_t slots[4093];
+    uintptr_t address = (uintptr_t)caller;
+    atomic_uintptr_t *slot = &slots[address % (sizeof slots / sizeof *slots)];
+    uintptr_t known = *slot;
+    if (known / 2 != address)
+        *slot = known = 2 * address + is_spared(caller);
+    return known % 2;
+}
+
 EARLY static bool must_fail(const void *caller)
 {
-    if (!is_armed)
+    if (!is_armed || is_thread_starting || is_known_as_spared(caller))
         return false;
     long left = countdown--;
     if (left > 0 || (left < 0 && !stays_scarce))
         return false;
-    if (is_spared(caller)) {
-        countdown = 0;
-        return false;
-    }
     has_failed = true;
     errno = ENOMEM;
     return true;
@@ -93,6 +105,16 @@ REPLACEMENT void *mmap(void *address, size_t size, int protection, int flags, in
     FAIL_OR_CALL(MAP_FAILED, mmap, address, size, protection, flags, file, at);
 }
 
+/* A sanitizer calls this in each new thread, and ends the process if it fails. */
+REPLACEMENT int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_thread_starting = true;
+    int status = (__extension__(__typeof__(pthread_getattr_np) *)
+                      dlsym(RTLD_NEXT, "pthread_getattr_np"))(thread, attributes);
+    is_thread_starting = false;
+    return status;
+}
+
 /* Through malloc, so that it shows who the caller is. */
 static char *copy_text(const void *caller, const char *text, size_t size)
 {
@@ -115,6 +137,15 @@ REPLACEMENT char *strndup(const char *text, size_t most)
     return copy_text(__builtin_return_address(0), text, strnlen(text, most));
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+/* LeakSanitizer passes over the dynamic linker's own memory, but not behind these replacements. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+REPLACEMENT const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:/ld-linux";
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 struct variable {
     char name[NC_MAX_NAME + 1];
@@ -227,7 +258,7 @@ static int check_values(int ncid)
 }
 
 /* True if the run came as far as that allocation. */
-static bool run(const char *pass, const char *name, long allocation, bool reads_again)
+static bool run(const char *pass, const char *name, long allocation)
 {
     const char *(*last_error)(void) =
         __extension__(const char *(*)(void)) dlsym(RTLD_DEFAULT, "ncref_last_error");
@@ -245,7 +276,7 @@ static bool run(const char *pass, const char *name, long allocation, bool reads_
         status = digest_header(ncid);
     if (status == NC_NOERR)
         status = check_values(ncid);
-    if (is_open && reads_again) {
+    if (is_open && !stays_scarce) {
         is_armed = false;
         MUST(check_values(ncid));
     }
@@ -258,14 +289,12 @@ static bool run(const char *pass, const char *name, long allocation, bool reads_
 
 int main(int argc, char **argv)
 {
-    MUST(argc == 3 ? NC_NOERR : NC_EINVAL);
+    MUST(argc > 3 ? NC_NOERR : NC_EINVAL);
     read_originals(argv[2]);
-    /* The first pass also meets what a process sets up only once. */
-    stays_scarce = true;
-    for (long allocation = 0; run("lasting", argv[1], allocation, false);)
-        allocation++;
-    stays_scarce = false;
-    for (long allocation = 0; run("single", argv[1], allocation, true);)
-        allocation++;
+    for (char **pass = argv + 3; *pass; pass++) {
+        stays_scarce = strcmp(*pass, "lasting") == 0;
+        for (long allocation = 0; run(*pass, argv[1], allocation);)
+            allocation++;
+    }
     return EXIT_SUCCESS;
 }
