@@ -60,7 +60,7 @@ bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity)
         return false;
     ncref_io_lock();
     bool is_set = pin->is_set;
-    if (is_set)
+    if (is_set && identity)
         *identity = pin->identity;
     ncref_io_unlock();
     return is_set;

@@ -9,24 +9,16 @@
 #include "io/location.h"
 #include "io/transfer.h"
 
-static void finish_unsent(struct ncref_job *job)
-{
-    struct ncref_request *request = NCREF_CONTAINER_OF(job, struct ncref_request, job);
-    ncref_request_finish(request, request->error.code ? NCREF_GOT_ERROR : NCREF_GOT_BYTES);
-}
-
-/* False if the request already has its result. */
-static bool hand_to_backend(struct ncref_request *request)
+static int submit(struct ncref_request *request)
 {
     uint64_t end;
     if (request->span == NCREF_SPAN_RANGE &&
-        (!NCREF_ADD_FITS(request->offset, request->length, &end) || end > INT64_MAX)) {
-        ncref_error_set(&request->error, NCREF_EBROKEN, "no file is large enough for this range");
-        return false;
-    }
+        (!NCREF_ADD_FITS(request->offset, request->length, &end) || end > INT64_MAX))
+        return NCREF_FAIL(&request->error, NCREF_EBROKEN, "no file is large enough for this range");
     if (request->length == 0 && request->span != NCREF_SPAN_WHOLE) { /* HTTP cannot ask for it */
-        (void)ncref_block_resize(&request->body, 0, &request->error);
-        return false;
+        NCREF_TRY(ncref_block_resize(&request->body, 0, &request->error));
+        ncref_pool_submit(ncref_request_end_job(request, NCREF_GOT_BYTES), NCREF_DEMAND);
+        return NC_NOERR;
     }
     return ncref_location_is_local(request->location)
                ? ncref_local_submit(request)
@@ -38,20 +30,8 @@ void ncref_io_submit(const struct ncref_settings *settings, struct ncref_request
     request->settings = settings;
     request->error.code = NC_NOERR;
     request->identity = (struct ncref_identity){.size = NCREF_SIZE_UNKNOWN};
-    if (hand_to_backend(request))
-        return;
-    request->job.run = finish_unsent;
-    ncref_pool_submit(&request->job, NCREF_DEMAND);
-}
-
-void ncref_io_promote(struct ncref_request *request)
-{
-    ncref_request_change(request, NCREF_CHANGE_PROMOTE);
-}
-
-void ncref_io_cancel(struct ncref_request *request)
-{
-    ncref_request_change(request, NCREF_CHANGE_CANCEL);
+    if (submit(request) != NC_NOERR)
+        ncref_pool_submit(ncref_request_end_job(request, NCREF_GOT_ERROR), NCREF_DEMAND);
 }
 
 static void count_down(struct ncref_request *request)

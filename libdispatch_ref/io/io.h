@@ -113,7 +113,7 @@ int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *re
 /* Fails, saying what differs, if the two cannot be the same version. */
 int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
                          struct ncref_error *err);
-/* Copies the pinned identity, if there is one. */
+/* Whether the pin is set. Copies its identity, unless `identity` is null. */
 bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity);
 /* Describes a local file or folder without opening it. False, with errno set, if that fails. */
 bool ncref_local_identify(const char *path, struct ncref_identity *identity);

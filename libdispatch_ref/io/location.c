@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static int hand_over(struct ncref_buf *buf, char **location, struct ncref_error *err)
+static int take_text(struct ncref_buf *buf, char **location, struct ncref_error *err)
 {
     if (buf->failed) {
         ncref_buf_reset(buf);
@@ -36,14 +36,6 @@ bool ncref_location_is_local(const char *location)
     return location[0] == '/';
 }
 
-static bool has_parent_step(const char *key)
-{
-    for (struct ncref_slice rest = ncref_slice_of(key); rest.size > 0;)
-        if (ncref_slice_is(ncref_slice_take(&rest, '/'), ".."))
-            return true;
-    return false;
-}
-
 static const char *local_path(const struct ncref_url *url)
 {
     bool names_host =
@@ -51,31 +43,25 @@ static const char *local_path(const struct ncref_url *url)
     return url->path.start + (names_host ? strlen("localhost") : 0);
 }
 
-static void append_working_folder(struct ncref_buf *out)
-{
-    char *folder = getcwd(NULL, 0);
-    ncref_buf_printf(out, "%s/", folder ? folder : "/proc/self/cwd");
-    free(folder);
-}
-
 /* fsspec writes file URLs without escapes, and everything else with them. A relative path starts
  * at `folder`, or at the working folder if that is null. */
 static int from_path(const char *folder, const char *text, char **location, struct ncref_error *err)
 {
     struct ncref_url url = ncref_url_split(text);
-    bool is_url = url.scheme == NCREF_SCHEME_FILE;
     const char *path = local_path(&url);
 
     struct ncref_buf out = {0};
-    if (path[0] != '/' && folder)
-        ncref_buf_printf(&out, "%s/", folder);
-    else if (path[0] != '/')
-        append_working_folder(&out);
-    if (is_url && strchr(path, '%') && access(path, F_OK) != 0)
+    if (path[0] != '/') {
+        char *working = folder ? strdup(folder) : getcwd(NULL, 0);
+        out.failed = folder && !working;
+        ncref_buf_printf(&out, "%s/", working ? working : "/proc/self/cwd");
+        free(working);
+    }
+    if (url.scheme == NCREF_SCHEME_FILE && strchr(path, '%') && access(path, F_OK) != 0)
         ncref_url_unescape(ncref_slice_of(path), &out);
     else
         ncref_buf_puts(&out, path);
-    return hand_over(&out, location, err);
+    return take_text(&out, location, err);
 }
 
 static int from_url(const char *text, char **location, struct ncref_error *err)
@@ -147,12 +133,6 @@ static void append_key(const struct ncref_url *base, struct ncref_slice key, str
         ncref_buf_append(out, key.start, key.size);
 }
 
-static void append_query(const struct ncref_url *base, struct ncref_buf *out)
-{
-    if (base->query.size > 0)
-        ncref_buf_printf(out, "?%.*s", NCREF_SLICE_ARGS(base->query));
-}
-
 /* Appends a location up to the end of its path, without trailing slashes. */
 static void append_folder(const struct ncref_url *url, struct ncref_buf *out)
 {
@@ -190,8 +170,8 @@ static int from_relative(const char *set_location, const char *target, char **lo
         ncref_buf_puts(&out, "/");
     /* Of all queries, only Azure's signatures hold for an object's neighbours. */
     if (ncref_query_find(set.query, "sig", NULL))
-        append_query(&set, &out);
-    return hand_over(&out, location, err);
+        ncref_buf_printf(&out, "?%.*s", NCREF_SLICE_ARGS(set.query));
+    return take_text(&out, location, err);
 }
 
 /* A rule's prefix may end anywhere in the target, so any part that ends in ".." counts. */
@@ -273,12 +253,14 @@ int ncref_location_join(const char *folder, const char *key, char **location,
                         struct ncref_error *err)
 {
     *location = NULL;
-    if (has_parent_step(key))
-        return NCREF_FAIL(err, NCREF_EBROKEN, "the key \"%s\" leads out of its store", key);
+    for (struct ncref_slice rest = ncref_slice_of(key); rest.size > 0;)
+        if (ncref_slice_is(ncref_slice_take(&rest, '/'), ".."))
+            return NCREF_FAIL(err, NCREF_EBROKEN, "the key \"%s\" leads out of its store", key);
     struct ncref_url url = ncref_url_split(folder);
     struct ncref_buf out = {0};
     append_folder(&url, &out);
     append_key(&url, ncref_slice_of(key), &out);
-    append_query(&url, &out);
-    return hand_over(&out, location, err);
+    if (url.query.size > 0)
+        ncref_buf_printf(&out, "?%.*s", NCREF_SLICE_ARGS(url.query));
+    return take_text(&out, location, err);
 }

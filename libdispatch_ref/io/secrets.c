@@ -1,5 +1,4 @@
 /* Locations without their secrets, for messages and for sets. */
-#include "base/checked.h"
 #include "io/location.h"
 #include "io/url.h"
 
@@ -8,59 +7,20 @@
 
 #define SHOWN_PATH_END_BYTES 200
 
-static const char *const secret_prefixes[] = {"X-Amz-", "X-Goog-"};
-static const char *const secret_names[] = {
-    "Signature", "sig",     "token",  "access_token", "private_token", "auth", "authz",
-    "api_key",   "api-key", "apikey", "password",     "secret",        "jwt",
-};
+#define SECRET_NAMES                                                                               \
+    "Signature,sig,token,access_token,private_token,auth,authz,api_key,api-key,apikey,"            \
+    "password,secret,jwt"
 /* These mean nothing without a signature, but are ordinary words where there was none. */
-static const char *const signature_companions[] = {
-    "AWSAccessKeyId",
-    "GoogleAccessId",
-    "Expires",
-    "Policy",
-    "Key-Pair-Id",
-    "A-userid",
-    "sv",
-    "ss",
-    "srt",
-    "sp",
-    "se",
-    "st",
-    "spr",
-    "sr",
-    "si",
-    "sip",
-    "sdd",
-    "ses",
-    "skoid",
-    "sktid",
-    "skt",
-    "ske",
-    "sks",
-    "skv",
-    "saoid",
-    "suoid",
-    "scid",
-};
-
-static bool is_among(struct ncref_slice name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ncref_slice_is(name, names[i]))
-            return true;
-    return false;
-}
+#define SIGNATURE_PARTS                                                                            \
+    "AWSAccessKeyId,GoogleAccessId,Expires,Policy,Key-Pair-Id,A-userid,sv,ss,srt,sp,se,st,spr,"    \
+    "sr,si,sip,sdd,ses,skoid,sktid,skt,ske,sks,skv,saoid,suoid,scid"
 
 static bool is_secret(struct ncref_slice parameter, bool is_signed)
 {
     struct ncref_slice name = ncref_slice_take(&parameter, '=');
-    for (size_t i = 0; i < NCREF_COUNT_OF(secret_prefixes); i++)
-        if (ncref_slice_starts_with(name, secret_prefixes[i]))
-            return true;
-    return is_among(name, secret_names, NCREF_COUNT_OF(secret_names)) ||
-           (is_signed &&
-            is_among(name, signature_companions, NCREF_COUNT_OF(signature_companions)));
+    return ncref_slice_starts_with(name, "X-Amz-") || ncref_slice_starts_with(name, "X-Goog-") ||
+           ncref_slice_is_among(name, SECRET_NAMES) ||
+           (is_signed && ncref_slice_is_among(name, SIGNATURE_PARTS));
 }
 
 /* The host and the path. What stands before '@' is kept only where it is Azure's container. */
@@ -102,8 +62,7 @@ char *ncref_location_without_secrets(const char *location)
     struct ncref_buf out = {0};
     ncref_buf_printf(&out, "%.*s%.*s", NCREF_SLICE_ARGS(url.prefix),
                      NCREF_SLICE_ARGS(public_part(&url)));
-    bool is_signed =
-        ncref_query_find(url.query, "sig", NULL) || ncref_query_find(url.query, "Signature", NULL);
+    bool is_signed = ncref_query_find(url.query, "sig,Signature", NULL);
     char separator = '?';
     while (ncref_url_is_web(&url) && url.query.size > 0) {
         struct ncref_slice parameter = ncref_slice_take(&url.query, '&');

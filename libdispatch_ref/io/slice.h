@@ -13,11 +13,13 @@ struct ncref_slice {
 };
 #define NCREF_SLICE_ARGS(slice) (int)(slice).size, (slice).start /* for "%.*s" */
 
+/* Null gives an empty slice. */
 struct ncref_slice ncref_slice_of(const char *text);
-/* These three ignore case. */
+/* These four ignore case. The last takes a list with commas, such as "yes,on". */
 bool ncref_slices_are_same(struct ncref_slice a, struct ncref_slice b);
 bool ncref_slice_is(struct ncref_slice slice, const char *text);
 bool ncref_slice_starts_with(struct ncref_slice slice, const char *text);
+bool ncref_slice_is_among(struct ncref_slice slice, const char *list);
 struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice);
 /* False unless it is 1 to 18 decimal digits. */
 bool ncref_slice_to_number(struct ncref_slice text, uint64_t *number);

@@ -1,5 +1,6 @@
 #include "io/transfer.h"
 
+#include "base/checked.h"
 #include "base/thread.h"
 #include "io/location.h"
 
@@ -80,13 +81,36 @@ void ncref_request_finish(struct ncref_request *request, enum ncref_outcome outc
     request->done(request);
 }
 
-void ncref_request_change(struct ncref_request *request, enum ncref_change change)
+static void run_end_job(struct ncref_job *job)
+{
+    struct ncref_request *request = NCREF_CONTAINER_OF(job, struct ncref_request, job);
+    ncref_request_finish(request, request->outcome);
+}
+
+struct ncref_job *ncref_request_end_job(struct ncref_request *request, enum ncref_outcome outcome)
+{
+    request->outcome = outcome;
+    request->job.run = run_end_job;
+    return &request->job;
+}
+
+static void change_request(struct ncref_request *request, enum ncref_change change)
 {
     ncref_io_lock();
     struct ncref_transfer *transfer = request->transfer;
     if (transfer && transfer->fork_count == fork_count)
         transfer->change_locked(transfer, change);
     ncref_io_unlock();
+}
+
+void ncref_io_promote(struct ncref_request *request)
+{
+    change_request(request, NCREF_CHANGE_PROMOTE);
+}
+
+void ncref_io_cancel(struct ncref_request *request)
+{
+    change_request(request, NCREF_CHANGE_CANCEL);
 }
 
 static _Atomic size_t most_connections = NCREF_DEFAULT_CONNECTIONS;

@@ -18,17 +18,17 @@ struct ncref_transfer {
     unsigned fork_count; /* tells a child which transfers are its parent's */
 };
 
-/* Each takes the request over and returns true, or returns false with its error set. */
-bool ncref_local_submit(struct ncref_request *request);
+/* Each takes the request over, or fails and sets its error. */
+int ncref_local_submit(struct ncref_request *request);
 struct ncref_service;
-bool ncref_http_submit(struct ncref_request *request, const struct ncref_service *service);
+int ncref_http_submit(struct ncref_request *request, const struct ncref_service *service);
 
 /* Lets promotions and cancellations reach `transfer`. */
 void ncref_transfer_attach_locked(struct ncref_transfer *transfer, struct ncref_request *request);
-/* Passes one on, unless the request has ended. */
-void ncref_request_change(struct ncref_request *request, enum ncref_change change);
 /* Ends a request that is no longer attached: tidies its results and calls `done`. */
 void ncref_request_finish(struct ncref_request *request, enum ncref_outcome outcome);
+/* A job for the pool that does so. */
+struct ncref_job *ncref_request_end_job(struct ncref_request *request, enum ncref_outcome outcome);
 
 /* The location and range, for messages. */
 struct ncref_request_subject {

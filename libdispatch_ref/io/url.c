@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 
-#include <stdlib.h>
+#include <openssl/crypto.h>
 #include <string.h>
 
 #define MAX_HOST_BYTES 260
@@ -34,11 +34,6 @@ static bool is_alphanumeric(char c)
     return is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'z');
 }
 
-static bool is_hex(char c)
-{
-    return is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'f');
-}
-
 static bool is_one_of(char c, const char *set)
 {
     return c != '\0' && strchr(set, c) != NULL;
@@ -46,7 +41,7 @@ static bool is_one_of(char c, const char *set)
 
 struct ncref_slice ncref_slice_of(const char *text)
 {
-    return (struct ncref_slice){text, strlen(text)};
+    return text ? (struct ncref_slice){text, strlen(text)} : (struct ncref_slice){"", 0};
 }
 
 bool ncref_slice_starts_with(struct ncref_slice slice, const char *text)
@@ -70,6 +65,14 @@ bool ncref_slices_are_same(struct ncref_slice a, struct ncref_slice b)
     return a.size == b.size;
 }
 
+bool ncref_slice_is_among(struct ncref_slice slice, const char *list)
+{
+    for (struct ncref_slice rest = ncref_slice_of(list); slice.size > 0 && rest.size > 0;)
+        if (ncref_slices_are_same(slice, ncref_slice_trimmed(ncref_slice_take(&rest, ','))))
+            return true;
+    return false;
+}
+
 struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice)
 {
     while (slice.size > 0 && (unsigned char)slice.start[0] <= ' ') {
@@ -87,7 +90,7 @@ bool ncref_slice_to_number(struct ncref_slice text, uint64_t *number)
     if (text.size == 0 || text.size > 18)
         return false;
     for (size_t i = 0; i < text.size; i++) {
-        if (text.start[i] < '0' || text.start[i] > '9')
+        if (!is_digit(text.start[i]))
             return false;
         value = value * 10 + (uint64_t)(text.start[i] - '0');
     }
@@ -231,11 +234,11 @@ struct ncref_url_origin ncref_url_origin(const struct ncref_url *url)
     return origin;
 }
 
-bool ncref_query_find(struct ncref_slice query, const char *name, struct ncref_slice *value)
+bool ncref_query_find(struct ncref_slice query, const char *names, struct ncref_slice *value)
 {
     while (query.size > 0) {
         struct ncref_slice parameter = ncref_slice_take(&query, '&');
-        if (ncref_slice_is(ncref_slice_take(&parameter, '='), name)) {
+        if (ncref_slice_is_among(ncref_slice_take(&parameter, '='), names)) {
             if (value)
                 *value = parameter;
             return true;
@@ -244,10 +247,14 @@ bool ncref_query_find(struct ncref_slice query, const char *name, struct ncref_s
     return false;
 }
 
-static bool is_escape_at(struct ncref_slice text, size_t i)
+/* The byte that a %XX at this position stands for, or -1. */
+static int escape_at(struct ncref_slice text, size_t i)
 {
-    return text.start[i] == '%' && i + 2 < text.size && is_hex(text.start[i + 1]) &&
-           is_hex(text.start[i + 2]);
+    if (text.start[i] != '%' || i + 2 >= text.size)
+        return -1;
+    int high = OPENSSL_hexchar2int((unsigned char)text.start[i + 1]);
+    int low = OPENSSL_hexchar2int((unsigned char)text.start[i + 2]);
+    return high < 0 || low < 0 ? -1 : 16 * high + low;
 }
 
 static bool needs_escape(struct ncref_slice text, size_t i, enum ncref_escaping escaping)
@@ -258,7 +265,7 @@ static bool needs_escape(struct ncref_slice text, size_t i, enum ncref_escaping 
     if (c == '/')
         return escaping == NCREF_ESCAPE_VALUE;
     return escaping != NCREF_ESCAPE_ILLEGAL ||
-           !(is_one_of(c, "!$&'()*+,;=:@?[]") || is_escape_at(text, i));
+           !(is_one_of(c, "!$&'()*+,;=:@?[]") || escape_at(text, i) >= 0);
 }
 
 void ncref_url_escape(struct ncref_slice text, enum ncref_escaping escaping, struct ncref_buf *out)
@@ -278,13 +285,9 @@ void ncref_url_unescape(struct ncref_slice text, struct ncref_buf *out)
 {
     ncref_buf_puts(out, "");
     for (size_t i = 0; i < text.size; i++) {
-        char c = text.start[i];
-        if (is_escape_at(text, i) && strncmp(text.start + i, "%00", 3) != 0) {
-            char digits[] = {text.start[i + 1], text.start[i + 2], '\0'};
-            c = (char)strtol(digits, NULL, 16);
-            i += 2;
-        }
-        ncref_buf_append(out, &c, 1);
+        int escaped = escape_at(text, i);
+        ncref_buf_append(out, escaped > 0 ? &(char){(char)escaped} : &text.start[i], 1);
+        i += escaped > 0 ? 2 : 0;
     }
 }
 
@@ -296,4 +299,12 @@ void ncref_url_for_wire(const struct ncref_url *url, struct ncref_buf *out)
         ncref_buf_puts(out, "?");
         ncref_url_escape(url->query, NCREF_ESCAPE_ILLEGAL, out);
     }
+}
+
+void ncref_query_add(struct ncref_buf *query, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    ncref_buf_printf(query, "%s%s=", query->size > 0 ? "&" : "", name);
+    ncref_url_escape(ncref_slice_of(value), NCREF_ESCAPE_VALUE, query);
 }

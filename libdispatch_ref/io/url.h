@@ -39,8 +39,10 @@ bool ncref_url_has_valid_host(const struct ncref_url *url);
 struct ncref_url_origin ncref_url_origin(const struct ncref_url *url);
 /* The host without its port. */
 struct ncref_slice ncref_url_host_name(const struct ncref_url *url);
-/* Finds the parameter `name`, in any case, in a query or fragment. `value` may be null. */
-bool ncref_query_find(struct ncref_slice query, const char *name, struct ncref_slice *value);
+/* Finds a parameter of a query or fragment whose name is among `names`. `value` may be null. */
+bool ncref_query_find(struct ncref_slice query, const char *names, struct ncref_slice *value);
+/* Appends a parameter to a query or form, unless `value` is null. */
+void ncref_query_add(struct ncref_buf *query, const char *name, const char *value);
 
 enum ncref_escaping {
     NCREF_ESCAPE_VALUE,   /* plain text, to one component */

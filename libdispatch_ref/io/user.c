@@ -55,24 +55,16 @@ const char *ncref_text_keep(const char *text)
     return kept;
 }
 
-static void copy_if_known(const char *assignment, struct ncref_buf *out)
-{
-    struct ncref_slice text = ncref_slice_trimmed(ncref_slice_of(assignment));
-    for (size_t i = 0; i < NCREF_COUNT_OF(prefixes); i++) {
-        if (ncref_slice_starts_with(text, prefixes[i])) {
-            ncref_buf_append(out, text.start, text.size);
-            ncref_buf_append(out, "", 1);
-            return;
-        }
-    }
-}
-
 void ncref_env_refresh(void)
 {
     struct ncref_buf copy = {0};
     ncref_buf_puts(&copy, "");
-    for (char **assignment = environ; assignment && *assignment; assignment++)
-        copy_if_known(*assignment, &copy);
+    for (char **assignment = environ; assignment && *assignment; assignment++) {
+        struct ncref_slice text = ncref_slice_trimmed(ncref_slice_of(*assignment));
+        for (size_t i = 0; i < NCREF_COUNT_OF(prefixes); i++)
+            if (ncref_slice_starts_with(text, prefixes[i]))
+                ncref_buf_printf(&copy, "%.*s%c", NCREF_SLICE_ARGS(text), '\0');
+    }
 
     ncref_io_lock();
     const char *kept = copy.failed ? NULL : keep_locked(copy.data, copy.size);
@@ -113,28 +105,16 @@ const char *ncref_env_either(const char *name, const char *other_name)
 
 bool ncref_env_is_on(const char *name)
 {
-    static const char *const words[] = {"true", "yes", "on", "1"};
-    const char *value = ncref_env(name);
-    for (size_t i = 0; value && i < NCREF_COUNT_OF(words); i++)
-        if (ncref_slice_is(ncref_slice_of(value), words[i]))
-            return true;
-    return false;
-}
-
-static FILE *open_user_file(const char *path, const char *home_path)
-{
-    if (path && strncmp(path, "~/", 2) != 0)
-        return fopen(path, "re");
-    const char *home = ncref_env("HOME");
-    char *full = home ? ncref_format("%s/%s", home, path ? path + 2 : home_path) : NULL;
-    FILE *file = full ? fopen(full, "re") : NULL;
-    free(full);
-    return file;
+    return ncref_slice_is_among(ncref_slice_of(ncref_env(name)), "true,yes,on,1");
 }
 
 bool ncref_read_user_file(const char *path, const char *home_path, struct ncref_buf *out)
 {
-    FILE *file = open_user_file(path, home_path);
+    bool is_in_home = !path || strncmp(path, "~/", 2) == 0;
+    const char *home = is_in_home ? ncref_env("HOME") : NULL;
+    char *full = home ? ncref_format("%s/%s", home, path ? path + 2 : home_path) : NULL;
+    FILE *file = full || !is_in_home ? fopen(full ? full : path, "re") : NULL;
+    free(full);
     if (!file)
         return false;
     char piece[4096];

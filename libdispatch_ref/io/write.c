@@ -3,8 +3,7 @@
 
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
-#include "io/cloud/multipart.h"
-#include "io/countdown.h"
+#include "io/cloud/upload.h"
 #include "io/local/draft.h"
 #include "io/local/folder.h"
 #include "io/location.h"
@@ -13,9 +12,8 @@
 #include <string.h>
 
 struct ncref_writer {
-    bool is_local;
-    struct ncref_draft draft;
-    struct ncref_multipart multipart;
+    struct ncref_draft draft;       /* of a local file */
+    struct ncref_multipart *upload; /* null unless it is in a bucket */
     char location[];
 };
 
@@ -39,13 +37,17 @@ static int check_object(const char *location, struct ncref_error *err)
     return NC_NOERR;
 }
 
-static int put_local(struct ncref_put *put)
+int ncref_io_put(const struct ncref_settings *settings, const char *location, const void *bytes,
+                 size_t size, unsigned flags, struct ncref_error *err)
 {
+    NCREF_TRY(check_object(location, err));
+    if (!ncref_location_is_local(location))
+        return ncref_upload_run(settings, location, bytes, size, err);
     struct ncref_draft draft = {0};
-    NCREF_TRY(ncref_draft_open(&draft, put->location, put->flags, &put->error));
-    int status = ncref_draft_append(&draft, put->bytes, put->size, &put->error);
+    NCREF_TRY(ncref_draft_open(&draft, location, flags, err));
+    int status = ncref_draft_append(&draft, bytes, size, err);
     if (status == NC_NOERR)
-        status = ncref_draft_commit(&draft, &put->error);
+        status = ncref_draft_commit(&draft, err);
     ncref_draft_reset(&draft);
     return status;
 }
@@ -53,14 +55,9 @@ static int put_local(struct ncref_put *put)
 static void run_put(struct ncref_job *job)
 {
     struct ncref_put *put = NCREF_CONTAINER_OF(job, struct ncref_put, job);
-    if (check_object(put->location, &put->error) != NC_NOERR) {
-        put->done(put);
-    } else if (ncref_location_is_local(put->location)) {
-        put->error.code = put_local(put);
-        put->done(put);
-    } else {
-        ncref_upload_put(put);
-    }
+    put->error.code =
+        ncref_io_put(put->settings, put->location, put->bytes, put->size, put->flags, &put->error);
+    put->done(put);
 }
 
 void ncref_put_submit(const struct ncref_settings *settings, struct ncref_put *put)
@@ -68,29 +65,11 @@ void ncref_put_submit(const struct ncref_settings *settings, struct ncref_put *p
     put->settings = settings;
     put->error.code = NC_NOERR;
     put->job.run = run_put;
-    ncref_pool_submit(&put->job, NCREF_DEMAND);
-}
-
-static void count_down(struct ncref_put *put)
-{
-    ncref_count_down(put->context);
-}
-
-int ncref_io_put(const struct ncref_settings *settings, const char *location, const void *bytes,
-                 size_t size, unsigned flags, struct ncref_error *err)
-{
-    atomic_size_t remaining = 1;
-    struct ncref_put put = {.location = location,
-                            .bytes = bytes,
-                            .size = size,
-                            .flags = flags,
-                            .done = count_down,
-                            .context = &remaining};
-    ncref_put_submit(settings, &put);
-    ncref_countdown_wait(&remaining);
-    if (put.error.code != NC_NOERR)
-        *err = put.error;
-    return put.error.code;
+    if (!ncref_location_is_local(put->location) &&
+        check_object(put->location, &put->error) == NC_NOERR)
+        ncref_upload_submit(put);
+    else
+        ncref_pool_submit(&put->job, NCREF_DEMAND);
 }
 
 int ncref_writer_open(const struct ncref_settings *settings, const char *location,
@@ -106,11 +85,11 @@ int ncref_writer_open(const struct ncref_settings *settings, const char *locatio
     if (!opened)
         return NCREF_FAIL_MEMORY(err);
     memcpy(opened->location, location, size);
-    opened->is_local = ncref_location_is_local(location);
-    ncref_multipart_init(settings, &opened->multipart, opened->location, options);
-    int status = opened->is_local
-                     ? ncref_draft_open(&opened->draft, opened->location, options->flags, err)
-                     : NC_NOERR;
+    int status = NC_NOERR;
+    if (ncref_location_is_local(location))
+        status = ncref_draft_open(&opened->draft, opened->location, options->flags, err);
+    else if (!(opened->upload = ncref_multipart_new(settings, opened->location, options)))
+        status = NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
         *writer = opened;
     else
@@ -121,14 +100,14 @@ int ncref_writer_open(const struct ncref_settings *settings, const char *locatio
 int ncref_writer_append(struct ncref_writer *writer, const void *bytes, size_t size,
                         struct ncref_error *err)
 {
-    return writer->is_local ? ncref_draft_append(&writer->draft, bytes, size, err)
-                            : ncref_multipart_append(&writer->multipart, bytes, size, err);
+    return writer->upload ? ncref_multipart_append(writer->upload, bytes, size, err)
+                          : ncref_draft_append(&writer->draft, bytes, size, err);
 }
 
 int ncref_writer_commit(struct ncref_writer *writer, struct ncref_error *err)
 {
-    int status = writer->is_local ? ncref_draft_commit(&writer->draft, err)
-                                  : ncref_multipart_commit(&writer->multipart, err);
+    int status = writer->upload ? ncref_multipart_commit(writer->upload, err)
+                                : ncref_draft_commit(&writer->draft, err);
     ncref_writer_abort(writer);
     return status;
 }
@@ -138,7 +117,8 @@ void ncref_writer_abort(struct ncref_writer *writer)
     if (!writer)
         return;
     ncref_draft_reset(&writer->draft);
-    ncref_multipart_reset(&writer->multipart);
+    if (writer->upload)
+        ncref_multipart_free(writer->upload);
     free(writer);
 }
 

@@ -45,7 +45,7 @@ struct ncref_put {
 
 /* Does not block. Part of the work is the pool's, so wait with ncref_pool_help_until. */
 void ncref_put_submit(const struct ncref_settings *settings, struct ncref_put *put);
-/* The same, and helps the pool until it has ended. */
+/* The same, but blocks until it has ended. */
 int ncref_io_put(const struct ncref_settings *settings, const char *location, const void *bytes,
                  size_t size, unsigned flags, struct ncref_error *err);
 
@@ -75,5 +75,13 @@ void ncref_writer_abort(struct ncref_writer *writer);
  * not there is no error. Local folders below `folder` go too once they are empty. */
 int ncref_io_delete(const struct ncref_settings *settings, const char *folder,
                     const char *const *keys, size_t count, struct ncref_error *err);
+
+typedef bool ncref_key_filter(const void *context, const char *key);
+
+/* Aborts the unfinished uploads inside `folder`, on S3 or GCS, whose keys there pass `is_own`. A
+ * killed process leaves them, no listing shows them, and their parts are paid for. */
+int ncref_bucket_abort_uploads(const struct ncref_settings *settings, const char *folder,
+                               ncref_key_filter *is_own, const void *context,
+                               struct ncref_error *err);
 
 #endif

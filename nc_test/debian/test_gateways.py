@@ -1,5 +1,6 @@
 """Hosts that only redirect, and hosts that ration their requests."""
 
+import json
 import os
 import time
 from collections import Counter
@@ -83,6 +84,31 @@ def test_a_whole_burst_fails_with_its_leader(earthdata, failing, status):
     getattr(earthdata, failing).hook = faults.refuse(status)
     env = earthdata.env | {"NCREF_RETRY_SECONDS": 1}
     assert f"HTTP {status}" in remote.io_failure(*earthdata.burst, env=env)
+
+
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        (
+            "https://urs.example/approve_app?client_id=a",
+            "https://urs.example/approve_app?client_id=a",
+        ),
+        ("https://urs.example/a b\x1b[2J", "https://urs.example/a%20b%1B[2J"),
+        ("javascript:alert(1)", None),
+        (7, None),
+    ],
+)
+def test_an_unaccepted_licence_shows_where_to_accept_it(earthdata, page, shown):
+    body = json.dumps({"error_description": "EULA Acceptance Failure", "resolution_url": page})
+    earthdata.front.hook = lambda request, reply: reply.replace(
+        403, body.encode(), {"Content-Type": "application/json"}
+    )
+    advice = f"accept the archive's terms at {shown}" if shown else "check EARTHDATA_TOKEN"
+    message = remote.io_failure(*earthdata.burst, env=earthdata.env)
+    assert f"HTTP 403, access denied; {advice}" in message
+
+    elsewhere = earthdata.env | {"NCREF_EARTHDATA_HOSTS": ""}
+    assert "urs.example" not in remote.io_failure(*earthdata.burst, env=elsewhere)
 
 
 def test_followers_can_be_promoted_and_cancelled(earthdata):

@@ -77,23 +77,15 @@ static enum ncref_outcome answer(struct ncref_request *request)
     return NCREF_GOT_BYTES;
 }
 
-static void finish(struct ncref_job *job)
-{
-    struct ncref_request *request = NCREF_CONTAINER_OF(job, struct ncref_request, job);
-    ncref_request_finish(request, request->outcome);
-}
-
 /* It answers at once, because a job for read-ahead may outlive the input. */
-bool sandbox_ncref_http_submit(struct ncref_request *request, const struct ncref_service *service)
+int sandbox_ncref_http_submit(struct ncref_request *request, const struct ncref_service *service)
 {
     (void)service;
-    request->outcome = answer(request);
-    request->job.run = finish;
-    ncref_pool_submit(&request->job, NCREF_DEMAND);
-    return true;
+    ncref_pool_submit(ncref_request_end_job(request, answer(request)), NCREF_DEMAND);
+    return NC_NOERR;
 }
 
-bool sandbox_ncref_local_submit(struct ncref_request *request)
+int sandbox_ncref_local_submit(struct ncref_request *request)
 {
     (void)request;
     abort(); /* a set that came from a URL must not name a local file */

@@ -1,6 +1,6 @@
 /* The addresses and credentials that each service chooses, as text. Nothing here opens a socket. */
 #include "io/cloud/services.h"
-#include "io/http/calls/network.h"
+#include "io/http/calls/call.h"
 #include "io/http/hosts/host.h"
 #include "io/http/wire/libcurl.h"
 #include "io/login/instance.h"
@@ -30,7 +30,7 @@ static const char *url_for(const char *location)
     struct ncref_call call = {
         .location = location, .settings = ncref_settings_current(), .err = &result};
     struct ncref_buf url = {0};
-    if (ncref_service_for(location)->address(&call, &url) == NCREF_ADDRESS_READY)
+    if (ncref_service_for(location)->address(&call, &url) == NC_NOERR)
         ncref_error_set(&result, NC_NOERR, "%s", url.data);
     ncref_buf_reset(&url);
     return result.text;

@@ -5,39 +5,28 @@
 
 #include "io/login/login.h"
 
-/* Who a call says that it is, in the order in which they are tried. */
-enum ncref_caller {
-    NCREF_AS_CONFIGURED, /* the keys or token that the user has set, or nobody if there are none */
-    NCREF_AS_FALLBACK,   /* a login that is asked only after a denial, or before a write */
-    NCREF_AS_NOBODY,
-};
-
 /* One bucket's, in call->service_state. The service keeps the first part up to date. */
 struct ncref_access {
     bool is_configured;           /* the user has set credentials, */
     struct ncref_login *profile;  /* which come from here if they can be renewed */
     struct ncref_login *fallback; /* or null */
-    bool may_hide_objects; /* the server may tell a stranger that a private object is missing */
+    bool may_hide_objects; /* the server may tell an anonymous client that a private object is
+                              missing */
 
-    enum ncref_caller accepted; /* what the bucket last took, and so what reads start with */
-    bool may_be_private;        /* its last success was with credentials */
-    unsigned generation;        /* of the environment */
+    enum ncref_auth accepted; /* what the bucket last took, and so what reads start with */
+    bool may_be_private;      /* its last success was with credentials */
+    unsigned generation;      /* of the environment */
 };
 
 /* The access of this name, with no more than its second part set. Null without memory. */
 struct ncref_access *ncref_access_for(struct ncref_slice name);
 
-/* The bits of call->service_flags from this one up are the service's own. */
-#define NCREF_FIRST_SERVICE_FLAG 512U
-/* Sets a bit there. False if it was set already. */
-bool ncref_call_set_once(struct ncref_call *call, unsigned flag);
-
-/* Chooses the call's caller, and has the call wait if that needs a login first. */
-enum ncref_addressing ncref_access_prepare(struct ncref_access *access, struct ncref_call *call);
-/* The caller whose credentials go into the request that is being made. */
-enum ncref_caller ncref_access_use(struct ncref_access *access, struct ncref_call *call);
-/* The caller that the last attempt had. */
-enum ncref_caller ncref_access_used(const struct ncref_call *call);
+/* Chooses the call's credentials. NCREF_PARKED if they need a login first. */
+int ncref_access_prepare(struct ncref_access *access, struct ncref_call *call);
+/* The credentials that go into the request that is being made. */
+enum ncref_auth ncref_access_use(struct ncref_access *access, struct ncref_call *call);
+/* Those that the last attempt had. */
+enum ncref_auth ncref_access_used(const struct ncref_call *call);
 
 enum ncref_denial {
     NCREF_NOT_DENIED,

@@ -1,5 +1,4 @@
 /* az:// and abfs:// locations, and https ones on Azure's own hosts, through its Blob service. */
-#include "base/checked.h"
 #include "io/cloud/access.h"
 #include "io/cloud/azure_account.h"
 #include "io/cloud/services.h"
@@ -8,11 +7,12 @@
 #include "io/user.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define API_VERSION "2023-11-03"
 #define MOST_NAME_BYTES 63
+#define KNOWN_CLOUDS NCREF_AZURE_PUBLIC_CLOUD ",core.usgovcloudapi.net,core.chinacloudapi.cn"
+#define SERVICES "blob,dfs"
 #define ZONED_CLOUD "storage.azure.net"
 
 /* NAME, or NAME.dfs.CLOUD, or NAME.zNN.dfs.CLOUD, or those with "blob" for "dfs". */
@@ -22,16 +22,11 @@ struct account_host {
     struct ncref_slice cloud;
 };
 
-static bool is_blob_or_dfs(struct ncref_slice label)
-{
-    return ncref_slice_is(label, "blob") || ncref_slice_is(label, "dfs");
-}
-
 static struct account_host split_host(struct ncref_slice host, struct ncref_slice usual_cloud)
 {
     struct account_host parts = {.name = ncref_slice_take(&host, '.')};
     parts.zone = ncref_slice_take(&host, '.');
-    if (is_blob_or_dfs(parts.zone))
+    if (ncref_slice_is_among(parts.zone, SERVICES))
         parts.zone.size = 0;
     else
         (void)ncref_slice_take(&host, '.');
@@ -41,18 +36,14 @@ static struct account_host split_host(struct ncref_slice host, struct ncref_slic
 
 bool ncref_azure_is_web_url(const struct ncref_url *url)
 {
-    static const char *const clouds[] = {NCREF_AZURE_PUBLIC_CLOUD, "core.usgovcloudapi.net",
-                                         "core.chinacloudapi.cn"};
     if (url->scheme != NCREF_SCHEME_HTTPS)
         return false;
     struct ncref_slice cloud = url->host;
     (void)ncref_slice_take(&cloud, '.');
-    if (!is_blob_or_dfs(ncref_slice_take(&cloud, '.')))
-        return is_blob_or_dfs(ncref_slice_take(&cloud, '.')) && ncref_slice_is(cloud, ZONED_CLOUD);
-    for (size_t i = 0; i < NCREF_COUNT_OF(clouds); i++)
-        if (ncref_slice_is(cloud, clouds[i]))
-            return true;
-    return false;
+    if (!ncref_slice_is_among(ncref_slice_take(&cloud, '.'), SERVICES))
+        return ncref_slice_is_among(ncref_slice_take(&cloud, '.'), SERVICES) &&
+               ncref_slice_is(cloud, ZONED_CLOUD);
+    return ncref_slice_is_among(cloud, KNOWN_CLOUDS);
 }
 
 /* A container's name has no dot. */
@@ -73,16 +64,6 @@ static bool is_users_account(const struct ncref_url *url, const struct account_h
                                               : ncref_slices_are_same(host->cloud, account->cloud);
     return ncref_slices_are_same(host->name, account->name) &&
            (is_known_cloud || ncref_typed_fragment(url));
-}
-
-static int append_endpoint(struct ncref_slice endpoint, struct ncref_buf *out,
-                           struct ncref_error *err)
-{
-    char *text = strndup(endpoint.start, endpoint.size);
-    int status =
-        text ? ncref_cloud_append_endpoint(text, "https://", out, err) : NCREF_FAIL_MEMORY(err);
-    free(text);
-    return status;
 }
 
 static int append_host(const struct account_host *host, struct ncref_buf *out,
@@ -168,53 +149,41 @@ static struct ncref_access *access_for(const struct ncref_url *url, const struct
     return access->fallback ? access : NULL;
 }
 
-static void append_parameters(struct ncref_slice parameters, bool *has_query, struct ncref_buf *out)
+/* Only its query gives a URL a '?', since that is escaped in a path. */
+static void append_parameters(struct ncref_slice parameters, struct ncref_buf *out)
 {
-    if (parameters.size == 0)
+    if (parameters.size == 0 || out->failed)
         return;
-    ncref_buf_puts(out, *has_query ? "&" : "?");
+    ncref_buf_puts(out, strchr(out->data, '?') ? "&" : "?");
     ncref_url_escape(parameters, NCREF_ESCAPE_ILLEGAL, out);
-    *has_query = true;
 }
 
-static enum ncref_addressing append_signature(const struct ncref_url *url,
-                                              const struct place *place, struct ncref_call *call,
-                                              struct ncref_buf *out)
-{
-    bool has_query = call->query != NULL;
-    append_parameters(url->query, &has_query, out);
-    if (ncref_query_find(url->query, "sig", NULL))
-        return NCREF_ADDRESS_READY;
-    struct ncref_access *access = call->service_state = access_for(url, place);
-    if (!access) {
-        (void)NCREF_FAIL_MEMORY(call->err);
-        return NCREF_ADDRESS_FAILED;
-    }
-    enum ncref_addressing addressing = ncref_access_prepare(access, call);
-    enum ncref_caller caller =
-        addressing == NCREF_ADDRESS_READY ? ncref_access_use(access, call) : NCREF_AS_NOBODY;
-    if (caller == NCREF_AS_CONFIGURED)
-        append_parameters(place->signature, &has_query, out);
-    else if (caller == NCREF_AS_FALLBACK)
-        append_parameters(ncref_slice_of(ncref_login_credentials(access->fallback)->token),
-                          &has_query, out);
-    return addressing;
-}
-
-static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
+static int address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
     struct place place = place_of(&url);
-    int status = place.endpoint.size > 0 ? append_endpoint(place.endpoint, out, call->err)
-                                         : append_host(&place.host, out, call->err);
-    if (status != NC_NOERR)
-        return NCREF_ADDRESS_FAILED;
+    NCREF_TRY(place.endpoint.size > 0
+                  ? ncref_cloud_append_endpoint(place.endpoint, "https://", out, call->err)
+                  : append_host(&place.host, out, call->err));
     if (ncref_url_is_web(&url))
         ncref_url_escape(url.path.size ? url.path : ncref_slice_of("/"), NCREF_ESCAPE_ILLEGAL, out);
     else
         ncref_cloud_append_path(
             call, place.path_has_container ? ncref_slice_of("") : place.container, out);
-    return append_signature(&url, &place, call, out);
+
+    append_parameters(url.query, out);
+    if (ncref_query_find(url.query, "sig", NULL))
+        return NC_NOERR;
+    struct ncref_access *access = call->service_state = access_for(&url, &place);
+    if (!access)
+        return NCREF_FAIL_MEMORY(call->err);
+    NCREF_TRY(ncref_access_prepare(access, call));
+    enum ncref_auth auth = ncref_access_use(access, call);
+    if (auth == NCREF_AUTH_CONFIGURED)
+        append_parameters(place.signature, out);
+    else if (auth == NCREF_AUTH_FALLBACK)
+        append_parameters(ncref_slice_of(ncref_login_credentials(access->fallback)->token), out);
+    return NC_NOERR;
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
@@ -224,14 +193,13 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
         ncref_web_service.authorize(call, headers); /* what the user has set for the host */
 }
 
-/* A private container tells a stranger that it does not exist. */
+/* A private container tells an anonymous client that it does not exist. */
 static enum ncref_denial denial_in(const struct ncref_reply *reply)
 {
-    if (strcmp(reply->code, "AuthenticationFailed") == 0)
+    if (ncref_reply_has_code(reply, "AuthenticationFailed"))
         return NCREF_DENIED_AS_EXPIRED;
     bool is_denied = reply->status == 401 || reply->status == 403 ||
-                     strcmp(reply->code, "ResourceNotFound") == 0 ||
-                     strcmp(reply->code, "PublicAccessNotPermitted") == 0;
+                     ncref_reply_has_code(reply, "ResourceNotFound,PublicAccessNotPermitted");
     return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
 }
 

@@ -40,24 +40,21 @@ static struct ncref_access *access_for(const struct ncref_call *call)
     if (access->is_configured || emulator())
         return access;
     access->fallback = ncref_login_for(
-        ncref_instance_may_serve(call) ? &ncref_google_instance_provider : &ncref_google_provider,
-        ncref_slice_of(""));
+        &ncref_google_provider, ncref_slice_of(ncref_instance_may_serve(call) ? "instance" : ""));
     return access->fallback ? access : NULL;
 }
 
-static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
+static int address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
     const char *endpoint = emulator();
     call->service_state = access_for(call);
-    if (!call->service_state) {
-        (void)NCREF_FAIL_MEMORY(call->err);
-        return NCREF_ADDRESS_FAILED;
-    }
+    if (!call->service_state)
+        return NCREF_FAIL_MEMORY(call->err);
     if (!endpoint)
         ncref_buf_puts(out, "https://storage.googleapis.com");
-    else if (ncref_cloud_append_endpoint(endpoint, "http://", out, call->err) != NC_NOERR)
-        return NCREF_ADDRESS_FAILED;
+    else
+        NCREF_TRY(ncref_cloud_append_endpoint(ncref_slice_of(endpoint), "http://", out, call->err));
     ncref_cloud_append_path(call, url.host, out);
     return ncref_access_prepare(call->service_state, call);
 }
@@ -65,13 +62,13 @@ static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
     struct ncref_access *access = call->service_state;
-    enum ncref_caller caller = ncref_access_use(access, call);
-    if (caller == NCREF_AS_NOBODY || !ncref_cloud_is_first_hop(call))
+    enum ncref_auth auth = ncref_access_use(access, call);
+    if (auth == NCREF_AUTH_NONE || !ncref_cloud_is_first_hop(call))
         return;
     const char *payer = ncref_env_either("GS_USER_PROJECT", "GCS_REQUESTER_PAYS_PROJECT");
     if (payer)
         ncref_headers_add(headers, "x-goog-user-project", payer);
-    const char *token = caller == NCREF_AS_FALLBACK
+    const char *token = auth == NCREF_AUTH_FALLBACK
                             ? ncref_login_credentials(access->fallback)->token
                             : ncref_env("GCS_OAUTH_TOKEN");
     struct ncref_sigv4_keys key = hmac_key();
@@ -81,29 +78,26 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
         ncref_sigv4_sign(&dialect, &key, call, headers);
 }
 
-static enum ncref_denial denial_in(const struct ncref_reply *reply)
-{
-    if (reply->status == 401 || strcmp(reply->code, "ExpiredToken") == 0)
-        return NCREF_DENIED_AS_EXPIRED;
-    bool is_denied = reply->status == 403 || strcmp(reply->code, "RequestTimeTooSkewed") == 0 ||
-                     strcmp(reply->code, "UserProjectMissing") == 0;
-    return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
-}
-
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 {
-    return ncref_access_reconsider(call->service_state, call, reply, denial_in(reply));
+    enum ncref_denial denial = NCREF_NOT_DENIED;
+    if (reply->status == 401 || ncref_reply_has_code(reply, "ExpiredToken"))
+        denial = NCREF_DENIED_AS_EXPIRED;
+    else if (reply->status == 403 ||
+             ncref_reply_has_code(reply, "RequestTimeTooSkewed,UserProjectMissing"))
+        denial = NCREF_DENIED;
+    return ncref_access_reconsider(call->service_state, call, reply, denial);
 }
 
 static const char *advice(const struct ncref_call *call)
 {
     const char *failure = ncref_access_failure(call->service_state, call);
-    enum ncref_caller caller = ncref_access_used(call);
+    enum ncref_auth auth = ncref_access_used(call);
     if (failure)
         return failure;
-    if (caller == NCREF_AS_FALLBACK)
+    if (auth == NCREF_AUTH_FALLBACK)
         return "check the rights of the application default credentials, and this machine's clock";
-    if (caller == NCREF_AS_CONFIGURED)
+    if (auth == NCREF_AUTH_CONFIGURED)
         return "check GCS_OAUTH_TOKEN, which lasts an hour, or the HMAC key, and their rights";
     return "no credentials were sent; set GCS_OAUTH_TOKEN=$(gcloud auth print-access-token), or "
            "GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY";

@@ -1,4 +1,5 @@
-#include "io/cloud/multipart.h"
+/* An object that goes up in parts as it is written. */
+#include "io/cloud/upload.h"
 
 #include "base/checked.h"
 #include "base/crc32c.h"
@@ -8,6 +9,7 @@
 #include "io/location.h"
 #include "io/xml.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,65 +20,75 @@
 #define PARTS_BEFORE_DOUBLING 1000
 #define DEFAULT_MEMORY_BYTES (64 * NCREF_MIB)
 
-struct ncref_upload_part {
-    struct ncref_upload_part *next;
-    struct ncref_upload upload;
+struct part {
+    struct ncref_link link;
+    struct ncref_exchange exchange;
     struct ncref_block bytes;
     unsigned number;
-    char *query;
     atomic_size_t pending; /* 1 while it is in flight */
+    char query[];
 };
 
-void ncref_multipart_init(const struct ncref_settings *settings, struct ncref_multipart *multipart,
-                          const char *location, const struct ncref_writer_options *options)
+struct ncref_multipart {
+    const char *location;
+    const struct ncref_settings *settings;
+    struct ncref_writer_options options;
+    enum ncref_checksum checksum;
+    struct ncref_buf id_query; /* "uploadId=...", while there is an upload to complete or abort */
+    struct ncref_block filling;
+    size_t part_bytes;
+    unsigned part_count;
+    uint64_t total_bytes;      /* in the parts that were sent */
+    struct ncref_link parts;   /* that are not yet in the manifest, */
+    size_t sent_bytes;         /* and their memory */
+    struct ncref_buf manifest; /* the body that completes the upload */
+};
+
+struct ncref_multipart *ncref_multipart_new(const struct ncref_settings *settings,
+                                            const char *location,
+                                            const struct ncref_writer_options *options)
 {
+    struct ncref_multipart *upload = malloc(sizeof *upload);
+    if (!upload)
+        return NULL;
     uint64_t planned = ncref_ceil_div(options->expected_bytes, PLANNED_PARTS);
-    *multipart = (struct ncref_multipart){
+    *upload = (struct ncref_multipart){
         .location = location,
         .settings = settings,
         .options = *options,
         .part_bytes = ncref_min(ncref_max(planned, LEAST_PART_BYTES), MOST_PART_BYTES)};
+    ncref_list_init(&upload->parts);
     if (options->memory_bytes == 0)
-        multipart->options.memory_bytes = DEFAULT_MEMORY_BYTES;
+        upload->options.memory_bytes = DEFAULT_MEMORY_BYTES;
+    return upload;
 }
 
-static int fail(const struct ncref_multipart *multipart, const char *cause, struct ncref_error *err)
+static int fail(const struct ncref_multipart *upload, const char *cause, struct ncref_error *err)
 {
     return NCREF_FAIL(err, NCREF_EFETCH, "%s: cannot write: %s",
-                      ncref_location_shown(multipart->location).text, cause);
+                      ncref_location_shown(upload->location).text, cause);
 }
 
-static void abort_upload(struct ncref_multipart *multipart)
+static void abort_upload(struct ncref_multipart *upload)
 {
     struct ncref_error err;
-    struct ncref_exchange exchange = {.location = multipart->location,
+    struct ncref_exchange exchange = {.location = upload->location,
                                       .action = "abort the upload",
                                       .method = "DELETE",
-                                      .query = multipart->id_query.data};
-    if (multipart->id_query.size > 0 && !multipart->id_query.failed &&
-        ncref_cloud_run(multipart->settings, &exchange, &err) != NC_NOERR &&
+                                      .query = upload->id_query.data};
+    if (upload->id_query.size > 0 && !upload->id_query.failed &&
+        ncref_cloud_run(upload->settings, &exchange, &err) != NC_NOERR &&
         exchange.reply.status != 404)
         ncref_log(NCREF_LOG_ERROR, "%s; its parts take space until it is aborted", err.text);
-    ncref_exchange_reset(&exchange);
-    ncref_buf_reset(&multipart->id_query);
+    ncref_buf_reset(&exchange.answer);
+    ncref_buf_reset(&upload->id_query);
 }
 
-static int take_upload_id(struct ncref_multipart *multipart, const struct ncref_buf *answer,
-                          struct ncref_error *err)
+static int begin_upload(struct ncref_multipart *upload, struct ncref_error *err)
 {
-    char id[2048];
-    if (!ncref_xml_find(answer, "/InitiateMultipartUploadResult/UploadId", id, sizeof id))
-        return fail(multipart, "the server gave the upload no id", err);
-    ncref_buf_puts(&multipart->id_query, "uploadId=");
-    ncref_url_escape(ncref_slice_of(id), NCREF_ESCAPE_VALUE, &multipart->id_query);
-    return multipart->id_query.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
-}
-
-static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *err)
-{
-    multipart->integrity = ncref_integrity_for(multipart->location, true);
-    bool offers_crc = multipart->integrity == NCREF_INTEGRITY_S3_CRC;
-    struct ncref_exchange exchange = {.location = multipart->location,
+    upload->checksum = ncref_checksum_for(upload->location, true);
+    bool offers_crc = upload->checksum == NCREF_CHECKSUM_S3_CRC;
+    struct ncref_exchange exchange = {.location = upload->location,
                                       .action = "begin the upload",
                                       .method = "POST",
                                       .query = "uploads=",
@@ -84,130 +96,115 @@ static int begin_upload(struct ncref_multipart *multipart, struct ncref_error *e
                                       .header_name = offers_crc ? "x-amz-checksum-algorithm" : NULL,
                                       .header_value = "CRC32C",
                                       .root = "/InitiateMultipartUploadResult"};
-    int status = ncref_cloud_run(multipart->settings, &exchange, err);
-    if (status == NC_NOERR)
-        status = take_upload_id(multipart, &exchange.answer, err);
+    int status = ncref_cloud_run(upload->settings, &exchange, err);
+    char id[2048];
+    if (status == NC_NOERR &&
+        !ncref_xml_find(&exchange.answer, "/InitiateMultipartUploadResult/UploadId", id, sizeof id))
+        status = fail(upload, "the server gave the upload no id", err);
+    ncref_query_add(&upload->id_query, "uploadId", status == NC_NOERR ? id : NULL);
     bool must_repeat = offers_crc && ncref_crc_was_declined(&exchange);
-    ncref_exchange_reset(&exchange);
+    ncref_buf_reset(&exchange.answer);
     if (must_repeat) {
-        abort_upload(multipart);
-        return begin_upload(multipart, err);
+        abort_upload(upload);
+        return begin_upload(upload, err);
     }
-    ncref_buf_puts(&multipart->manifest, "<CompleteMultipartUpload>");
-    return status;
+    ncref_buf_puts(&upload->manifest, "<CompleteMultipartUpload>");
+    return upload->id_query.failed ? NCREF_FAIL_MEMORY(err) : status;
 }
 
-static void free_part(struct ncref_upload_part *part)
-{
-    ncref_exchange_reset(&part->upload.exchange);
-    ncref_block_reset(&part->bytes);
-    free(part->query);
-    free(part);
-}
-
-static int add_to_manifest(struct ncref_multipart *multipart, const struct ncref_upload_part *part,
+static int add_to_manifest(struct ncref_multipart *upload, const struct part *part,
                            struct ncref_error *err)
 {
-    const struct ncref_exchange *exchange = &part->upload.exchange;
+    const struct ncref_exchange *exchange = &part->exchange;
     if (exchange->error.code != NC_NOERR) {
         *err = exchange->error;
         return err->code;
     }
     if (exchange->reply.identity.etag[0] == '\0')
-        return fail(multipart, "the server gave a part no ETag", err);
-    struct ncref_buf *out = &multipart->manifest;
+        return fail(upload, "the server gave a part no ETag", err);
+    struct ncref_buf *out = &upload->manifest;
     ncref_buf_printf(out, "<Part><PartNumber>%u</PartNumber><ETag>", part->number);
     ncref_xml_escape(exchange->reply.identity.etag, out);
     ncref_buf_puts(out, "</ETag>");
-    if (multipart->integrity == NCREF_INTEGRITY_S3_CRC)
-        ncref_buf_printf(out, "<ChecksumCRC32C>%s</ChecksumCRC32C>", part->upload.checksum);
+    if (upload->checksum == NCREF_CHECKSUM_S3_CRC)
+        ncref_buf_printf(out, "<ChecksumCRC32C>%s</ChecksumCRC32C>", exchange->checksum);
     ncref_buf_puts(out, "</Part>");
     return NC_NOERR;
 }
 
-/* Retires the parts that have ended, and waits for others while they hold more than `most_bytes`.
- */
-static int retire_parts(struct ncref_multipart *multipart, size_t most_bytes,
-                        struct ncref_error *err)
+/* Takes in the parts that have ended, and waits for others while they hold over `most_bytes`. */
+static int collect_parts(struct ncref_multipart *upload, size_t most_bytes, struct ncref_error *err)
 {
-    while (multipart->oldest) {
-        struct ncref_upload_part *part = multipart->oldest;
-        if (part->pending > 0 && multipart->sent_bytes <= most_bytes)
+    int status = NC_NOERR;
+    NCREF_LIST_EACH (link, &upload->parts) {
+        struct part *part = NCREF_CONTAINER_OF(link, struct part, link);
+        if (part->pending > 0 && upload->sent_bytes <= most_bytes)
             break;
         ncref_countdown_wait(&part->pending);
-        multipart->oldest = part->next;
-        multipart->sent_bytes -= part->bytes.size;
-        int status = add_to_manifest(multipart, part, err);
-        free_part(part);
-        NCREF_TRY(status);
+        ncref_list_remove(link);
+        upload->sent_bytes -= part->bytes.size;
+        if (status == NC_NOERR)
+            status = add_to_manifest(upload, part, err);
+        ncref_buf_reset(&part->exchange.answer);
+        ncref_block_reset(&part->bytes);
+        free(part);
     }
-    return NC_NOERR;
+    return status;
 }
 
-static void on_part(struct ncref_exchange *exchange)
+static int send_part(struct ncref_multipart *upload, struct ncref_error *err)
 {
-    ncref_count_down(exchange->context);
-}
-
-static int send_part(struct ncref_multipart *multipart, struct ncref_error *err)
-{
-    if (multipart->part_count == MAX_PARTS)
-        return fail(multipart, "the object is too large for a bucket", err);
-    struct ncref_upload_part *part = calloc(1, sizeof *part);
+    if (upload->part_count == MAX_PARTS)
+        return fail(upload, "the object is too large for a bucket", err);
+    size_t query_size = sizeof "partNumber=10000&" + upload->id_query.size;
+    struct part *part = calloc(1, sizeof *part + query_size);
     if (!part)
         return NCREF_FAIL_MEMORY(err);
-    part->number = ++multipart->part_count;
-    part->query = ncref_format("partNumber=%u&%s", part->number, multipart->id_query.data);
-    part->bytes = multipart->filling;
+    part->number = ++upload->part_count;
+    (void)snprintf(part->query, query_size, "partNumber=%u&%s", part->number,
+                   upload->id_query.data);
+    part->bytes = upload->filling;
+    upload->filling = (struct ncref_block){0};
+    upload->sent_bytes += part->bytes.size;
+    upload->total_bytes += part->bytes.size;
+    ncref_list_append(&upload->parts, &part->link);
+    part->exchange = (struct ncref_exchange){.location = upload->location,
+                                             .action = "upload a part",
+                                             .method = "PUT",
+                                             .query = part->query,
+                                             .body = part->bytes.data,
+                                             .body_size = part->bytes.size};
+    NCREF_TRY(ncref_checksum_add(&part->exchange, upload->checksum, err));
     part->pending = 1;
-    multipart->filling = (struct ncref_block){0};
-    part->upload.exchange = (struct ncref_exchange){.location = multipart->location,
-                                                    .action = "upload a part",
-                                                    .method = "PUT",
-                                                    .query = part->query,
-                                                    .body = part->bytes.data,
-                                                    .body_size = part->bytes.size,
-                                                    .done = on_part,
-                                                    .context = &part->pending};
-    int status = part->query ? ncref_upload_seal(&part->upload, multipart->integrity, err)
-                             : NCREF_FAIL_MEMORY(err);
-    if (status != NC_NOERR) {
-        free_part(part);
-        return status;
-    }
-    multipart->sent_bytes += part->bytes.size;
-    multipart->total_bytes += part->bytes.size;
-    *(multipart->oldest ? &multipart->newest->next : &multipart->oldest) = part;
-    multipart->newest = part;
-    ncref_cloud_submit(multipart->settings, &part->upload.exchange);
+    ncref_cloud_start(upload->settings, &part->exchange, &part->pending);
     return NC_NOERR;
 }
 
-static int start_next_part(struct ncref_multipart *multipart, struct ncref_error *err)
+static int start_next_part(struct ncref_multipart *upload, struct ncref_error *err)
 {
-    if (multipart->part_count == 0)
-        NCREF_TRY(begin_upload(multipart, err));
-    NCREF_TRY(send_part(multipart, err));
+    if (upload->part_count == 0)
+        NCREF_TRY(begin_upload(upload, err));
+    NCREF_TRY(send_part(upload, err));
     /* Some servers want parts of one size, so they grow only once the estimate has proved wrong. */
-    if (multipart->total_bytes > multipart->options.expected_bytes &&
-        multipart->part_count % PARTS_BEFORE_DOUBLING == 0)
-        multipart->part_bytes = ncref_min(2 * multipart->part_bytes, MOST_PART_BYTES);
-    size_t allowed = ncref_max(multipart->options.memory_bytes, 2 * multipart->part_bytes);
-    NCREF_TRY(retire_parts(multipart, allowed - multipart->part_bytes, err));
-    NCREF_TRY(ncref_block_resize(&multipart->filling, multipart->part_bytes, err));
-    multipart->filling.size = 0;
+    if (upload->total_bytes > upload->options.expected_bytes &&
+        upload->part_count % PARTS_BEFORE_DOUBLING == 0)
+        upload->part_bytes = ncref_min(2 * upload->part_bytes, MOST_PART_BYTES);
+    size_t allowed = ncref_max(upload->options.memory_bytes, 2 * upload->part_bytes);
+    NCREF_TRY(collect_parts(upload, allowed - upload->part_bytes, err));
+    NCREF_TRY(ncref_block_resize(&upload->filling, upload->part_bytes, err));
+    upload->filling.size = 0;
     return NC_NOERR;
 }
 
-int ncref_multipart_append(struct ncref_multipart *multipart, const void *bytes, size_t size,
+int ncref_multipart_append(struct ncref_multipart *upload, const void *bytes, size_t size,
                            struct ncref_error *err)
 {
-    struct ncref_block *filling = &multipart->filling;
+    struct ncref_block *filling = &upload->filling;
     for (size_t done = 0; done < size;) {
-        if (filling->size == multipart->part_bytes)
-            NCREF_TRY(start_next_part(multipart, err));
+        if (filling->size == upload->part_bytes)
+            NCREF_TRY(start_next_part(upload, err));
         size_t start = filling->size;
-        size_t count = ncref_min(size - done, multipart->part_bytes - start);
+        size_t count = ncref_min(size - done, upload->part_bytes - start);
         NCREF_TRY(ncref_block_resize(filling, start + count, err));
         memcpy(filling->data + start, (const char *)bytes + done, count);
         done += count;
@@ -215,64 +212,55 @@ int ncref_multipart_append(struct ncref_multipart *multipart, const void *bytes,
     return NC_NOERR;
 }
 
-/* If the reply to a completion was lost, the next attempt finds the upload gone. */
-static bool was_completed_earlier(const struct ncref_multipart *multipart,
-                                  const struct ncref_exchange *exchange)
+/* Whether the object has the upload's size, and its last `size` bytes have this CRC. */
+static bool is_stored(const struct ncref_multipart *upload, size_t size, uint32_t crc)
 {
-    if (strcmp(exchange->reply.code, "NoSuchUpload") != 0)
-        return false;
-    size_t size = multipart->last_bytes.size;
     struct ncref_error ignored;
     struct ncref_request request = {
-        .location = multipart->location, .span = NCREF_SPAN_SUFFIX, .length = size};
-    bool is_there = ncref_io_run(multipart->settings, &request, 1, &ignored) == NC_NOERR &&
-                    request.identity.size == multipart->total_bytes &&
-                    ncref_crc32c(0, request.body.data, size) == multipart->last_bytes.crc;
+        .location = upload->location, .span = NCREF_SPAN_SUFFIX, .length = size};
+    bool is_there = ncref_io_run(upload->settings, &request, 1, &ignored) == NC_NOERR &&
+                    request.identity.size == upload->total_bytes &&
+                    ncref_crc32c(0, request.body.data, size) == crc;
     ncref_block_reset(&request.body);
     return is_there;
 }
 
-static int complete_upload(struct ncref_multipart *multipart, struct ncref_error *err)
+int ncref_multipart_commit(struct ncref_multipart *upload, struct ncref_error *err)
 {
-    ncref_buf_puts(&multipart->manifest, "</CompleteMultipartUpload>");
-    if (multipart->manifest.failed)
+    const struct ncref_block *last = &upload->filling;
+    if (upload->part_count == 0)
+        return ncref_upload_run(upload->settings, upload->location, last->data, last->size, err);
+    size_t end_size = ncref_min(last->size, NCREF_MIB);
+    uint32_t end_crc = ncref_crc32c(0, last->data + last->size - end_size, end_size);
+    NCREF_TRY(send_part(upload, err));
+    NCREF_TRY(collect_parts(upload, 0, err));
+    ncref_buf_puts(&upload->manifest, "</CompleteMultipartUpload>");
+    if (upload->manifest.failed)
         return NCREF_FAIL_MEMORY(err);
-    struct ncref_exchange exchange = {.location = multipart->location,
+
+    struct ncref_exchange exchange = {.location = upload->location,
                                       .action = "complete the upload",
                                       .method = "POST",
-                                      .query = multipart->id_query.data,
-                                      .body = multipart->manifest.data,
-                                      .body_size = multipart->manifest.size,
+                                      .query = upload->id_query.data,
+                                      .body = upload->manifest.data,
+                                      .body_size = upload->manifest.size,
                                       .root = "/CompleteMultipartUploadResult"};
-    int status = ncref_cloud_run(multipart->settings, &exchange, err);
-    if (status != NC_NOERR && was_completed_earlier(multipart, &exchange))
-        status = NC_NOERR;
-    ncref_exchange_reset(&exchange);
-    if (status == NC_NOERR)
-        ncref_buf_reset(&multipart->id_query);
-    return status;
+    int status = ncref_cloud_run(upload->settings, &exchange, err);
+    ncref_buf_reset(&exchange.answer);
+    /* If the reply to a completion was lost, the next attempt finds the upload gone. */
+    if (status != NC_NOERR && !(ncref_reply_has_code(&exchange.reply, "NoSuchUpload") &&
+                                is_stored(upload, end_size, end_crc)))
+        return status;
+    ncref_buf_reset(&upload->id_query);
+    return NC_NOERR;
 }
 
-int ncref_multipart_commit(struct ncref_multipart *multipart, struct ncref_error *err)
-{
-    const struct ncref_block *last = &multipart->filling;
-    if (multipart->part_count == 0)
-        return ncref_io_put(multipart->settings, multipart->location, last->data, last->size, 0,
-                            err);
-    size_t size = ncref_min(last->size, NCREF_MIB);
-    multipart->last_bytes.size = size;
-    multipart->last_bytes.crc = ncref_crc32c(0, last->data + last->size - size, size);
-    NCREF_TRY(send_part(multipart, err));
-    NCREF_TRY(retire_parts(multipart, 0, err));
-    return complete_upload(multipart, err);
-}
-
-void ncref_multipart_reset(struct ncref_multipart *multipart)
+void ncref_multipart_free(struct ncref_multipart *upload)
 {
     struct ncref_error ignored;
-    while (multipart->oldest)
-        (void)retire_parts(multipart, 0, &ignored);
-    abort_upload(multipart);
-    ncref_block_reset(&multipart->filling);
-    ncref_buf_reset(&multipart->manifest);
+    (void)collect_parts(upload, 0, &ignored);
+    abort_upload(upload);
+    ncref_block_reset(&upload->filling);
+    ncref_buf_reset(&upload->manifest);
+    free(upload);
 }

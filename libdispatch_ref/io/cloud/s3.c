@@ -1,5 +1,4 @@
 /* s3:// locations: the bucket's profile, logins and region. */
-#include "base/checked.h"
 #include "base/map.h"
 #include "base/rcfile.h"
 #include "base/thread.h"
@@ -20,7 +19,7 @@
 #include <unistd.h>
 
 /* A HEAD request for a bucket, whose reply names the region even if it is a refusal. */
-struct inquiry {
+struct region_lookup {
     struct ncref_exchange exchange;
     struct bucket *bucket;
     char location[];
@@ -29,19 +28,13 @@ struct inquiry {
 struct bucket {
     struct ncref_access access;
     const char *fragment;         /* that the choices came from */
-    struct ncref_login *instance; /* the profile, with leave to ask this instance for its role */
-    struct ncref_login *archive;  /* the Earthdata archive that lends keys for it, or null, */
-    bool is_archive_chosen;       /* and whether that is the user's word */
+    struct ncref_login *instance; /* the profile, allowed to ask this instance for its role */
+    struct ncref_login *archive;  /* the Earthdata archive that issues keys for it, or null, */
+    bool is_archive_chosen;       /* and whether the user named it */
     char region[40];              /* chosen for it or told by the server, else "" */
-    struct inquiry *inquiry;      /* that its calls wait for, or null, */
-    pid_t inquirer_pid;           /* and the process that made it */
-    uint64_t inquired_us;
-};
-
-/* In call->service_flags. */
-enum {
-    CHANGED_REGION = NCREF_FIRST_SERVICE_FLAG,
-    AWAITED_INQUIRY = 2 * NCREF_FIRST_SERVICE_FLAG,
+    struct region_lookup *lookup; /* that its calls wait for, or null, */
+    pid_t lookup_pid;             /* and the process that made it */
+    uint64_t lookup_us;
 };
 
 static const struct ncref_sigv4_dialect dialect = {
@@ -59,11 +52,11 @@ static struct ncref_map buckets;
 static struct ncref_slice choice_for(const struct ncref_url *url, const char *fragment,
                                      const char *key)
 {
-    struct ncref_slice value = ncref_slice_of("");
-    if (fragment && ncref_query_find(ncref_slice_of(fragment), key, &value))
+    struct ncref_slice value;
+    if (ncref_query_find(ncref_slice_of(fragment), key, &value))
         return value;
     const char *text = ncref_rc_get(key, ncref_url_origin(url).text);
-    return text && text != ncref_rc_get(key, NULL) ? ncref_slice_of(text) : value;
+    return ncref_slice_of(text && text != ncref_rc_get(key, NULL) ? text : NULL);
 }
 
 static bool take_choices(struct bucket *bucket, const struct ncref_url *url, const char *fragment)
@@ -71,14 +64,13 @@ static bool take_choices(struct bucket *bucket, const struct ncref_url *url, con
     struct ncref_slice profile = choice_for(url, fragment, "AWS.PROFILE");
     struct ncref_slice region = choice_for(url, fragment, "AWS.REGION");
     struct ncref_slice archive = choice_for(url, NULL, "EARTHDATA.S3CREDENTIALS");
-    const char *known_archive = ncref_earthdata_keys_url(url->host);
     struct bucket chosen = {.access = {.profile = ncref_login_for(&ncref_aws_provider, profile),
                                        .generation = ncref_env_generation()},
                             .fragment = fragment,
                             .instance = ncref_login_for(&ncref_aws_instance_provider, profile),
                             .is_archive_chosen = archive.size > 0};
-    if (archive.size == 0 && known_archive)
-        archive = ncref_slice_of(known_archive);
+    if (archive.size == 0)
+        archive = ncref_slice_of(ncref_earthdata_keys_url(url->host));
     if (archive.size > 0)
         chosen.archive = ncref_login_for(&ncref_earthdata_provider, archive);
     if (!chosen.access.profile || !chosen.instance || (archive.size > 0 && !chosen.archive))
@@ -141,55 +133,57 @@ static struct ncref_login *fallback_for(const struct bucket *bucket, const struc
                : NULL;
 }
 
-static enum ncref_addressing prepare_keys(struct bucket *bucket, struct ncref_call *call)
+/* The wildcard certificate covers one label, and host names have no capitals or underscores. */
+static bool is_label(struct ncref_slice bucket)
 {
-    enum ncref_addressing addressing =
-        ncref_login_prepare(bucket->access.profile, call, NCREF_NEEDS_ADDRESS);
-    if (addressing != NCREF_ADDRESS_READY)
-        return addressing;
+    return bucket.size >= 3 && bucket.size <= 63 && bucket.start[bucket.size - 1] != '-' &&
+           strspn(bucket.start, "abcdefghijklmnopqrstuvwxyz0123456789-") >= bucket.size;
+}
+
+struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,
+                                          struct ncref_buf *out)
+{
+    ncref_buf_puts(out, "https://");
+    if (is_label(bucket)) {
+        ncref_buf_printf(out, "%.*s.", NCREF_SLICE_ARGS(bucket));
+        bucket.size = 0;
+    }
+    ncref_buf_printf(out, "s3.%s.%s", region, ncref_aws_domain(region));
+    return bucket;
+}
+
+/* A forked child does not wait for its parent's. */
+static bool is_looking_up(const struct bucket *bucket)
+{
+    return bucket->lookup && bucket->lookup_pid == getpid();
+}
+
+static int address(struct ncref_call *call, struct ncref_buf *out)
+{
+    struct ncref_url url = ncref_url_split(call->location);
+    struct bucket *bucket = bucket_for(&url);
+    if (!bucket)
+        return NCREF_FAIL_MEMORY(call->err);
+    call->service_state = bucket;
+    if (is_looking_up(bucket) && !ncref_call_is_head(call))
+        return NCREF_PARKED;
+    NCREF_TRY(ncref_login_prepare(bucket->access.profile, call, NCREF_NEEDS_ADDRESS));
     const struct ncref_credentials *profile = profile_of(bucket);
     bucket->access.is_configured = profile->key_id != NULL;
     bucket->access.may_hide_objects = !is_on_aws(profile);
     bucket->access.fallback = fallback_for(bucket, call, profile);
-    return ncref_access_prepare(&bucket->access, call);
-}
+    NCREF_TRY(ncref_access_prepare(&bucket->access, call));
 
-static int append_url(struct ncref_call *call, struct ncref_slice name, struct ncref_buf *out)
-{
-    const struct bucket *bucket = call->service_state;
-    const struct ncref_credentials *profile = profile_of(bucket);
     const char *region = region_of(bucket, profile);
     call->ca_bundle = profile->ca_bundle;
     NCREF_TRY(ncref_aws_check_region(region, call->err));
     if (profile->endpoint)
-        NCREF_TRY(ncref_cloud_append_endpoint(profile->endpoint, "https://", out, call->err));
+        NCREF_TRY(ncref_cloud_append_endpoint(ncref_slice_of(profile->endpoint), "https://", out,
+                                              call->err));
     else
-        name = ncref_s3_append_origin(name, region, out);
-    ncref_cloud_append_path(call, name, out);
+        url.host = ncref_s3_append_origin(url.host, region, out);
+    ncref_cloud_append_path(call, url.host, out);
     return NC_NOERR;
-}
-
-/* A forked child does not wait for its parent's. */
-static bool is_inquiring(const struct bucket *bucket)
-{
-    return bucket->inquiry && bucket->inquirer_pid == getpid();
-}
-
-static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
-{
-    struct ncref_url url = ncref_url_split(call->location);
-    struct bucket *bucket = bucket_for(&url);
-    if (!bucket) {
-        (void)NCREF_FAIL_MEMORY(call->err);
-        return NCREF_ADDRESS_FAILED;
-    }
-    call->service_state = bucket;
-    if (is_inquiring(bucket) && !ncref_call_is_head(call))
-        return NCREF_ADDRESS_PENDING;
-    enum ncref_addressing addressing = prepare_keys(bucket, call);
-    if (addressing == NCREF_ADDRESS_READY && append_url(call, url.host, out) != NC_NOERR)
-        return NCREF_ADDRESS_FAILED;
-    return addressing;
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
@@ -198,11 +192,11 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     const struct ncref_credentials *profile = profile_of(bucket);
     const char *region = region_of(bucket, profile);
     bucket->access.is_configured = profile->key_id != NULL;
-    enum ncref_caller caller = ncref_access_use(&bucket->access, call);
-    if (caller == NCREF_AS_NOBODY || !ncref_cloud_is_first_hop(call))
+    enum ncref_auth auth = ncref_access_use(&bucket->access, call);
+    if (auth == NCREF_AUTH_NONE || !ncref_cloud_is_first_hop(call))
         return;
     const struct ncref_credentials *keys =
-        caller == NCREF_AS_FALLBACK ? ncref_login_credentials(bucket->access.fallback) : profile;
+        auth == NCREF_AUTH_FALLBACK ? ncref_login_credentials(bucket->access.fallback) : profile;
     if (keys->token)
         ncref_headers_add(headers, "x-amz-security-token", keys->token);
     const char *payer = ncref_env("AWS_REQUEST_PAYER");
@@ -214,14 +208,11 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 
 static enum ncref_denial denial_in(const struct ncref_reply *reply)
 {
-    static const char *const unknown_codes[] = {"InvalidToken", "InvalidTokenId",
-                                                "TokenRefreshRequired", "InvalidAccessKeyId",
-                                                "SignatureDoesNotMatch"};
-    if (strcmp(reply->code, "ExpiredToken") == 0)
+    if (ncref_reply_has_code(reply, "ExpiredToken"))
         return NCREF_DENIED_AS_EXPIRED;
-    for (size_t i = 0; i < NCREF_COUNT_OF(unknown_codes); i++)
-        if (strcmp(reply->code, unknown_codes[i]) == 0)
-            return NCREF_DENIED_AS_UNKNOWN;
+    if (ncref_reply_has_code(reply, "InvalidToken,InvalidTokenId,TokenRefreshRequired,"
+                                    "InvalidAccessKeyId,SignatureDoesNotMatch"))
+        return NCREF_DENIED_AS_UNKNOWN;
     bool is_denied = reply->status == 403 && strcmp(reply->code, "InvalidObjectState") != 0;
     return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
 }
@@ -236,61 +227,62 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     ncref_route_away_from(call->host);
 }
 
-static void end_inquiry(struct ncref_exchange *exchange)
+static void end_lookup(struct ncref_exchange *exchange)
 {
-    struct inquiry *inquiry = exchange->context;
+    struct region_lookup *lookup = exchange->context;
     ncref_network_lock();
-    if (inquiry->bucket->inquiry == inquiry)
-        inquiry->bucket->inquiry = NULL;
+    if (lookup->bucket->lookup == lookup)
+        lookup->bucket->lookup = NULL;
     ncref_network_unlock();
-    ncref_exchange_reset(exchange);
-    free(inquiry);
+    ncref_buf_reset(&exchange->answer);
+    free(lookup);
     ncref_inbox_resume();
 }
 
-static void start_inquiry(const struct ncref_call *call)
+static void start_lookup(const struct ncref_call *call)
 {
     struct bucket *bucket = call->service_state;
     size_t size = (size_t)(ncref_url_split(call->location).path.start - call->location);
-    struct inquiry *inquiry = calloc(1, sizeof *inquiry + size + 1);
-    if (!inquiry)
+    struct region_lookup *lookup = calloc(1, sizeof *lookup + size + 1);
+    if (!lookup)
         return;
-    memcpy(inquiry->location, call->location, size);
-    inquiry->bucket = bucket;
-    inquiry->exchange = (struct ncref_exchange){.location = inquiry->location,
-                                                .service = call->service,
-                                                .action = "find the region",
-                                                .method = "HEAD",
-                                                .done = end_inquiry,
-                                                .context = inquiry};
-    bucket->inquiry = inquiry;
-    bucket->inquirer_pid = getpid();
-    bucket->inquired_us = ncref_now_us();
-    ncref_exchange_submit(call->settings, &inquiry->exchange);
+    memcpy(lookup->location, call->location, size);
+    lookup->bucket = bucket;
+    lookup->exchange = (struct ncref_exchange){.location = lookup->location,
+                                               .service = call->service,
+                                               .action = "find the region",
+                                               .method = "HEAD",
+                                               .done = end_lookup,
+                                               .context = lookup};
+    bucket->lookup = lookup;
+    bucket->lookup_pid = getpid();
+    bucket->lookup_us = ncref_now_us();
+    ncref_exchange_submit(call->settings, &lookup->exchange);
 }
 
 /* Other redirects are a gateway's, and are followed. */
 static bool says_region_is_wrong(const struct ncref_reply *reply)
 {
     return (reply->status / 100 == 3 && !reply->redirect) ||
-           strcmp(reply->code, "PermanentRedirect") == 0 ||
-           strcmp(reply->code, "TemporaryRedirect") == 0 ||
-           strcmp(reply->code, "IllegalLocationConstraintException") == 0;
+           ncref_reply_has_code(
+               reply, "PermanentRedirect,TemporaryRedirect,IllegalLocationConstraintException");
 }
 
 static bool reconsider_region(struct ncref_call *call, const struct ncref_reply *reply)
 {
     const struct bucket *bucket = call->service_state;
     if (reply->region[0]) {
-        if (!ncref_call_set_once(call, CHANGED_REGION))
+        if (call->has_changed_region)
             return false;
+        call->has_changed_region = true;
         move_bucket(call, reply->region);
         return true;
     }
-    if (!says_region_is_wrong(reply) || !ncref_call_set_once(call, AWAITED_INQUIRY))
+    if (!says_region_is_wrong(reply) || call->has_awaited_region)
         return false;
-    if (!is_inquiring(bucket) && bucket->inquired_us < call->routed_us)
-        start_inquiry(call);
+    call->has_awaited_region = true;
+    if (!is_looking_up(bucket) && bucket->lookup_us < call->routed_us)
+        start_lookup(call);
     return true;
 }
 
@@ -312,13 +304,13 @@ static const char *advice(const struct ncref_call *call)
 {
     const struct bucket *bucket = call->service_state;
     const char *fallback_failure = ncref_access_failure(&bucket->access, call);
-    enum ncref_caller caller = ncref_access_used(call);
+    enum ncref_auth auth = ncref_access_used(call);
     if (fallback_failure)
         return fallback_failure;
-    if (caller == NCREF_AS_FALLBACK && bucket->access.fallback == bucket->archive)
+    if (auth == NCREF_AUTH_FALLBACK && bucket->access.fallback == bucket->archive)
         return "Earthdata's keys work only from within AWS's region " NCREF_EARTHDATA_REGION
                "; elsewhere, set NCREF_REMAP to the archive's https URL";
-    if (caller != NCREF_AS_NOBODY)
+    if (auth != NCREF_AUTH_NONE)
         return "check the AWS keys and their rights (without s3:ListBucket a missing object looks "
                "like this too); a requester-pays bucket needs AWS_REQUEST_PAYER=requester";
     const struct ncref_credentials *profile = profile_of(bucket);

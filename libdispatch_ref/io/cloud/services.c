@@ -1,5 +1,6 @@
 #include "io/cloud/services.h"
 
+#include "io/countdown.h"
 #include "io/http/web/web.h"
 
 const struct ncref_service *ncref_service_for(const char *location)
@@ -27,17 +28,27 @@ void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exch
     ncref_exchange_submit(settings, exchange);
 }
 
-void ncref_cloud_run_all(const struct ncref_settings *settings, struct ncref_exchange *exchanges,
-                         size_t count)
+static void count_down(struct ncref_exchange *exchange)
 {
-    for (size_t i = 0; i < count; i++)
-        exchanges[i].service = ncref_service_for(exchanges[i].location);
-    ncref_exchanges_run(settings, exchanges, count);
+    ncref_count_down(exchange->context);
+}
+
+void ncref_cloud_start(const struct ncref_settings *settings, struct ncref_exchange *exchange,
+                       atomic_size_t *remaining)
+{
+    exchange->done = count_down;
+    exchange->context = remaining;
+    ncref_cloud_submit(settings, exchange);
 }
 
 int ncref_cloud_run(const struct ncref_settings *settings, struct ncref_exchange *exchange,
                     struct ncref_error *err)
 {
-    exchange->service = ncref_service_for(exchange->location);
-    return ncref_exchange_run(settings, exchange, err);
+    atomic_size_t remaining = 1;
+    ncref_cloud_start(settings, exchange, &remaining);
+    ncref_countdown_wait(&remaining);
+    exchange->context = NULL;
+    if (exchange->error.code != NC_NOERR)
+        *err = exchange->error;
+    return exchange->error.code;
 }

@@ -2,7 +2,7 @@
 #ifndef NCREF_IO_CLOUD_SERVICES_H
 #define NCREF_IO_CLOUD_SERVICES_H
 
-#include "io/http/calls/service.h"
+#include "io/http/calls/call.h"
 #include "io/http/kinds/exchange.h"
 #include "io/login/endpoint.h"
 
@@ -13,17 +13,14 @@ extern const struct ncref_service ncref_azure_service;
 /* Null if the location is no valid URL. */
 const struct ncref_service *ncref_service_for(const char *location);
 
-/* As in exchange.h, with the service that each exchange's location names. */
+/* Submits an exchange to the service that its location names. */
 void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange);
-void ncref_cloud_run_all(const struct ncref_settings *settings, struct ncref_exchange *exchanges,
-                         size_t count);
+/* The same, and counts `remaining` down when it has ended. */
+void ncref_cloud_start(const struct ncref_settings *settings, struct ncref_exchange *exchange,
+                       atomic_size_t *remaining);
+/* The same, and helps the pool until then. */
 int ncref_cloud_run(const struct ncref_settings *settings, struct ncref_exchange *exchange,
                     struct ncref_error *err);
-
-/* Appends the object's name, escaped, and the call's query. `bucket` is empty if the host has it.
- */
-void ncref_cloud_append_path(const struct ncref_call *call, struct ncref_slice bucket,
-                             struct ncref_buf *out);
 
 /* Appends the URL of a bucket on AWS itself, and returns the part that the path must still name. */
 struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char *region,

@@ -1,117 +1,131 @@
 #include "io/cloud/upload.h"
 
-#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "io/cloud/services.h"
+#include "io/countdown.h"
 #include "io/location.h"
 
 #include <openssl/evp.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_PUT_BYTES (5 * NCREF_GIB)
 
-struct whole {
-    struct ncref_upload upload;
-    struct ncref_put *put;
-    enum ncref_integrity integrity;
-};
+static const char *const headers[] = {[NCREF_CHECKSUM_MD5] = "content-md5",
+                                      [NCREF_CHECKSUM_S3_CRC] = "x-amz-checksum-crc32c",
+                                      [NCREF_CHECKSUM_GCS_CRC] = "x-goog-hash"};
 
 static atomic_bool s3_lacks_crc;
 
-enum ncref_integrity ncref_integrity_for(const char *location, bool is_multipart)
+enum ncref_checksum ncref_checksum_for(const char *location, bool is_multipart)
 {
     if (ncref_url_split(location).scheme == NCREF_SCHEME_GS)
-        return is_multipart ? NCREF_INTEGRITY_MD5 : NCREF_INTEGRITY_GCS_CRC;
-    return s3_lacks_crc ? NCREF_INTEGRITY_MD5 : NCREF_INTEGRITY_S3_CRC;
+        return is_multipart ? NCREF_CHECKSUM_MD5 : NCREF_CHECKSUM_GCS_CRC;
+    return s3_lacks_crc ? NCREF_CHECKSUM_MD5 : NCREF_CHECKSUM_S3_CRC;
 }
 
 bool ncref_crc_was_declined(const struct ncref_exchange *exchange)
 {
     const struct ncref_reply *reply = &exchange->reply;
-    bool is_declined = exchange->error.code == NC_NOERR
-                           ? !reply->has_checksum
-                           : reply->status == 501 || strcmp(reply->code, "InvalidArgument") == 0 ||
-                                 strcmp(reply->code, "InvalidRequest") == 0;
+    bool is_declined =
+        exchange->error.code == NC_NOERR
+            ? !reply->has_checksum
+            : reply->status == 501 || ncref_reply_has_code(reply, "InvalidArgument,InvalidRequest");
     if (is_declined)
         s3_lacks_crc = true;
     return is_declined;
 }
 
-int ncref_upload_seal(struct ncref_upload *upload, enum ncref_integrity integrity,
-                      struct ncref_error *err)
+int ncref_checksum_add(struct ncref_exchange *exchange, enum ncref_checksum kind,
+                       struct ncref_error *err)
 {
-    static const char *const headers[] = {[NCREF_INTEGRITY_MD5] = "content-md5",
-                                          [NCREF_INTEGRITY_S3_CRC] = "x-amz-checksum-crc32c",
-                                          [NCREF_INTEGRITY_GCS_CRC] = "x-goog-hash"};
-    struct ncref_exchange *exchange = &upload->exchange;
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned size = sizeof(uint32_t);
-    if (integrity != NCREF_INTEGRITY_MD5) {
+    if (kind != NCREF_CHECKSUM_MD5) {
         ncref_store_be(sum, ncref_crc32c(0, exchange->body, exchange->body_size), size);
     } else if (!EVP_Digest(exchange->body, exchange->body_size, sum, &size, EVP_md5(), NULL)) {
         return NCREF_FAIL(err, NCREF_EFETCH, "the server needs MD5, which OpenSSL withholds here");
     }
-    struct ncref_buf text = {0};
-    ncref_buf_puts(&text, integrity == NCREF_INTEGRITY_GCS_CRC ? "crc32c=" : "");
-    ncref_base64_encode(sum, size, &text);
-    int status = text.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
-    if (status == NC_NOERR)
-        (void)snprintf(upload->checksum, sizeof upload->checksum, "%s", text.data);
-    ncref_buf_reset(&text);
-    exchange->header_name = headers[integrity];
-    exchange->header_value = upload->checksum;
-    return status;
+    char *text = stpcpy(exchange->checksum, kind == NCREF_CHECKSUM_GCS_CRC ? "crc32c=" : "");
+    EVP_EncodeBlock((unsigned char *)text, sum, (int)size);
+    exchange->header_name = headers[kind];
+    exchange->header_value = exchange->checksum;
+    return NC_NOERR;
 }
 
 static void on_put(struct ncref_exchange *exchange)
 {
-    struct whole *whole = exchange->context;
-    struct ncref_put *put = whole->put;
+    struct ncref_put *put = exchange->context;
     bool must_repeat =
-        whole->integrity == NCREF_INTEGRITY_S3_CRC && ncref_crc_was_declined(exchange);
+        exchange->header_name == headers[NCREF_CHECKSUM_S3_CRC] && ncref_crc_was_declined(exchange);
     if (!must_repeat && exchange->error.code != NC_NOERR)
         put->error = exchange->error;
-    ncref_exchange_reset(exchange);
-    free(whole);
+    ncref_buf_reset(&exchange->answer);
+    free(exchange);
     if (must_repeat)
-        ncref_put_submit(put->settings, put);
+        ncref_pool_submit(&put->job, NCREF_DEMAND);
     else
         put->done(put);
 }
 
-static int send_whole(struct ncref_put *put)
+static int start_put(struct ncref_put *put)
 {
     if (put->size > MAX_PUT_BYTES)
         return NCREF_FAIL(&put->error, NC_EINVAL, "one upload holds at most 5 GiB");
-    struct whole *whole = calloc(1, sizeof *whole);
-    if (!whole)
+    struct ncref_exchange *exchange = malloc(sizeof *exchange);
+    if (!exchange)
         return NCREF_FAIL_MEMORY(&put->error);
-    whole->put = put;
-    whole->integrity = ncref_integrity_for(put->location, false);
-    whole->upload.exchange = (struct ncref_exchange){.location = put->location,
-                                                     .action = "write",
-                                                     .method = "PUT",
-                                                     .body = put->size ? put->bytes : "",
-                                                     .body_size = put->size,
-                                                     .done = on_put,
-                                                     .context = whole};
-    int status = ncref_upload_seal(&whole->upload, whole->integrity, &put->error);
+    *exchange = (struct ncref_exchange){.location = put->location,
+                                        .action = "write",
+                                        .method = "PUT",
+                                        .body = put->size ? put->bytes : "",
+                                        .body_size = put->size,
+                                        .done = on_put,
+                                        .context = put};
+    int status =
+        ncref_checksum_add(exchange, ncref_checksum_for(put->location, false), &put->error);
     if (status == NC_NOERR)
-        ncref_cloud_submit(put->settings, &whole->upload.exchange);
+        ncref_cloud_submit(put->settings, exchange);
     else
-        free(whole);
+        free(exchange);
     return status;
 }
 
-void ncref_upload_put(struct ncref_put *put)
+static void run_put(struct ncref_job *job)
 {
-    if (send_whole(put) == NC_NOERR)
+    struct ncref_put *put = NCREF_CONTAINER_OF(job, struct ncref_put, job);
+    if (start_put(put) == NC_NOERR)
         return;
     ncref_error_prefix(&put->error, "%s: cannot write", ncref_location_shown(put->location).text);
     put->done(put);
+}
+
+void ncref_upload_submit(struct ncref_put *put)
+{
+    put->job.run = run_put;
+    ncref_pool_submit(&put->job, NCREF_DEMAND);
+}
+
+static void count_down(struct ncref_put *put)
+{
+    ncref_count_down(put->context);
+}
+
+int ncref_upload_run(const struct ncref_settings *settings, const char *location, const void *bytes,
+                     size_t size, struct ncref_error *err)
+{
+    atomic_size_t remaining = 1;
+    struct ncref_put put = {.location = location,
+                            .bytes = bytes,
+                            .size = size,
+                            .done = count_down,
+                            .context = &remaining,
+                            .settings = settings};
+    ncref_upload_submit(&put);
+    ncref_countdown_wait(&remaining);
+    if (put.error.code != NC_NOERR)
+        *err = put.error;
+    return put.error.code;
 }

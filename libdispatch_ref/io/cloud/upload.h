@@ -8,22 +8,29 @@
 #include "io/http/kinds/exchange.h"
 #include "io/write.h"
 
-enum ncref_integrity { NCREF_INTEGRITY_MD5, NCREF_INTEGRITY_S3_CRC, NCREF_INTEGRITY_GCS_CRC };
+enum ncref_checksum { NCREF_CHECKSUM_MD5, NCREF_CHECKSUM_S3_CRC, NCREF_CHECKSUM_GCS_CRC };
 
-struct ncref_upload {
-    struct ncref_exchange exchange;
-    char checksum[32];
-};
-
-enum ncref_integrity ncref_integrity_for(const char *location, bool is_multipart);
+enum ncref_checksum ncref_checksum_for(const char *location, bool is_multipart);
+/* Computes the checksum of the exchange's body, and makes it its header. */
+int ncref_checksum_add(struct ncref_exchange *exchange, enum ncref_checksum kind,
+                       struct ncref_error *err);
 /* Whether an exchange that offered S3's CRC has to be repeated without it. Remembers that. */
 bool ncref_crc_was_declined(const struct ncref_exchange *exchange);
 
-/* Computes the checksum of the exchange's body, and makes it its header. */
-int ncref_upload_seal(struct ncref_upload *upload, enum ncref_integrity integrity,
-                      struct ncref_error *err);
+/* As ncref_put_submit and ncref_io_put, for an object in a bucket. */
+void ncref_upload_submit(struct ncref_put *put);
+int ncref_upload_run(const struct ncref_settings *settings, const char *location, const void *bytes,
+                     size_t size, struct ncref_error *err);
 
-/* Serves a put, starting on the pool. */
-void ncref_upload_put(struct ncref_put *put);
+/* An object that goes up in parts as it is written, or whole if it fits in one. `location` is
+ * borrowed. Null without memory. */
+struct ncref_multipart *ncref_multipart_new(const struct ncref_settings *settings,
+                                            const char *location,
+                                            const struct ncref_writer_options *options);
+int ncref_multipart_append(struct ncref_multipart *upload, const void *bytes, size_t size,
+                           struct ncref_error *err);
+int ncref_multipart_commit(struct ncref_multipart *upload, struct ncref_error *err);
+/* Waits for parts in flight, and aborts an upload that was not committed. */
+void ncref_multipart_free(struct ncref_multipart *upload);
 
 #endif

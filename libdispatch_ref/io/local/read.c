@@ -116,13 +116,12 @@ static int read_open_file(int fd, struct ncref_request *request, enum ncref_outc
 
 static enum ncref_outcome explain_failed_open(struct ncref_request *request)
 {
-    struct ncref_identity pinned;
     struct stat info;
     if (ncref_fail_errno(&request->error, "open the file") != NCREF_EMISSING)
         return NCREF_GOT_ERROR;
     if (lstat(request->location, &info) == 0)
         ncref_error_set(&request->error, NCREF_EMISSING, "it is a symbolic link to nothing");
-    else if ((request->flags & NCREF_MAY_BE_ABSENT) && !ncref_pin_get(request->pin, &pinned))
+    else if ((request->flags & NCREF_MAY_BE_ABSENT) && !ncref_pin_get(request->pin, NULL))
         return NCREF_GOT_ABSENT;
     else
         ncref_error_set(&request->error, NCREF_EMISSING, "no such file%s",
@@ -183,13 +182,11 @@ static void change_locked(struct ncref_transfer *transfer, enum ncref_change cha
     ncref_pool_submit(&read->demand_job, NCREF_DEMAND);
 }
 
-bool ncref_local_submit(struct ncref_request *request)
+int ncref_local_submit(struct ncref_request *request)
 {
     struct local_read *read = malloc(sizeof *read);
-    if (!read) {
-        (void)NCREF_FAIL_MEMORY(&request->error);
-        return false;
-    }
+    if (!read)
+        return NCREF_FAIL_MEMORY(&request->error);
     enum ncref_priority priority = request->priority;
     *read = (struct local_read){.transfer.change_locked = change_locked,
                                 .request = request,
@@ -201,5 +198,5 @@ bool ncref_local_submit(struct ncref_request *request)
     ncref_transfer_attach_locked(&read->transfer, request);
     ncref_io_unlock();
     ncref_pool_submit(priority == NCREF_DEMAND ? &read->demand_job : &read->ahead_job, priority);
-    return true;
+    return NC_NOERR;
 }

@@ -33,11 +33,13 @@ static char *section_name(struct ncref_slice line, bool is_config)
     return ncref_format("%.*s %.*s", NCREF_SLICE_ARGS(kind), NCREF_SLICE_ARGS(name));
 }
 
-static void add_setting(struct ncref_aws_files *files, const char *section,
+static void add_setting(struct ncref_aws_files *files, const char *section, bool is_config,
                         struct ncref_slice parent, struct ncref_slice key, struct ncref_slice value)
 {
-    char *name = ncref_format("%s\n%.*s%s%.*s", section, NCREF_SLICE_ARGS(parent),
-                              parent.size ? "." : "", NCREF_SLICE_ARGS(key));
+    bool ranks_apart = is_config && !parent.size && ncref_slice_starts_with(key, "aws_");
+    char *name =
+        ncref_format("%s%s\n%.*s%s%.*s", ranks_apart ? "config " : "", section,
+                     NCREF_SLICE_ARGS(parent), parent.size ? "." : "", NCREF_SLICE_ARGS(key));
     for (char *c = name ? strchr(name, '\n') : NULL; c && *c; c++)
         *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
     store(files, name, value);
@@ -74,10 +76,8 @@ static void parse(struct ncref_aws_files *files, struct ncref_slice text, bool i
         } else if (section) {
             struct ncref_slice key = take_key(&line);
             struct ncref_slice value = ncref_slice_trimmed(line);
-            bool ranks_apart = is_config && !parent.size && ncref_slice_starts_with(key, "aws_");
             if (value.size > 0) {
-                add_setting(files, section, ranks_apart ? ncref_slice_of("config") : parent, key,
-                            value);
+                add_setting(files, section, is_config, parent, key, value);
             } else if (parent.size == 0) {
                 parent = (struct ncref_slice){key.start, ncref_min(key.size, MOST_NAME_BYTES)};
                 parent_indent = indent;

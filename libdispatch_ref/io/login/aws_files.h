@@ -14,8 +14,8 @@ struct ncref_aws_files {
 
 void ncref_aws_files_load(struct ncref_aws_files *files);
 /* `kind` is "profile" or "services". An indented key under "s3 =" is "s3.KEY". The config file's
- * "aws_..." are "config.aws_...", since they rank apart from those of the credentials file. A null
- * `key` gives "" if the section is there. */
+ * "aws_..." are of the kind "config profile", since those of the credentials file rank higher. A
+ * null `key` gives "" if the section is there. */
 const char *ncref_aws_files_get(struct ncref_aws_files *files, const char *kind,
                                 const char *section, const char *key);
 void ncref_aws_files_reset(struct ncref_aws_files *files);

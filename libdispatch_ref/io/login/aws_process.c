@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LEAST_PATIENCE_S 60 /* it may ask the user for a code */
+#define LEAST_TIMEOUT_S 60 /* it may ask the user for a code */
 
 static int spawn(const char *command, int output_fd, pid_t *child)
 {
@@ -37,11 +37,11 @@ static int spawn(const char *command, int output_fd, pid_t *child)
 /* False if the output did not end. */
 static bool collect(const struct ncref_settings *settings, int fd, struct ncref_buf *output)
 {
-    uint64_t patience_s = ncref_max(settings->retry_seconds, LEAST_PATIENCE_S);
+    uint64_t timeout_s = ncref_max(settings->retry_seconds, LEAST_TIMEOUT_S);
     struct pollfd readable = {.fd = fd, .events = POLLIN};
     while (output->size < NCREF_MIB && !output->failed) {
         char piece[4096];
-        int ready = poll(&readable, 1, (int)ncref_min(patience_s * 1000, INT32_MAX));
+        int ready = poll(&readable, 1, (int)ncref_min(timeout_s * 1000, INT32_MAX));
         ssize_t size = ready > 0 ? read(fd, piece, sizeof piece) : -1;
         if (size == 0)
             return true;

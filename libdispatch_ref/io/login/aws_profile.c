@@ -6,8 +6,6 @@
 #include "io/login/providers.h"
 #include "io/user.h"
 
-#include <stdlib.h>
-
 #define MOST_CHAINED_ROLES 32
 
 struct search {
@@ -24,11 +22,19 @@ static const char *setting(struct search *search, const char *profile, const cha
     return ncref_aws_files_get(&search->files, "profile", profile, key);
 }
 
-static char *copy(struct search *search, const char *text)
+/* The variable if it is set, else the profile's setting. `variable` may be null. */
+static const char *option(struct search *search, const char *variable, const char *profile,
+                          const char *key)
 {
-    char *copied = text ? strdup(text) : NULL;
-    search->files.failed |= text && !copied;
-    return copied;
+    const char *value = variable ? ncref_env(variable) : NULL;
+    return value ? value : setting(search, profile, key);
+}
+
+static const char *keep(struct search *search, const char *text)
+{
+    const char *kept = text ? ncref_text_keep(text) : NULL;
+    search->files.failed |= text && !kept;
+    return kept;
 }
 
 /* Going on without a section that is named would reach a bucket of the same name on AWS itself. */
@@ -42,20 +48,14 @@ static int require_section(struct search *search, const char *kind, const char *
                       kind, name, advice);
 }
 
-static bool ignores_endpoints(struct search *search)
-{
-    const char *value = ncref_env("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
-    if (!value)
-        value = setting(search, search->profile, "ignore_configured_endpoint_urls");
-    return value && ncref_slice_is(ncref_slice_of(value), "true");
-}
-
 /* `variable` and `key` are the service's own. The endpoint is null for AWS itself. */
 static int find_endpoint(struct search *search, const char *variable, const char *key,
                          const char **endpoint)
 {
     *endpoint = NULL;
-    if (ignores_endpoints(search))
+    const char *ignores = option(search, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", search->profile,
+                                 "ignore_configured_endpoint_urls");
+    if (ncref_slice_is(ncref_slice_of(ignores), "true"))
         return NC_NOERR;
     *endpoint = ncref_env_either(variable, "AWS_ENDPOINT_URL");
     const char *services = setting(search, search->profile, "services");
@@ -83,20 +83,15 @@ static struct written_keys keys_in_variables(void)
                                  ncref_env("AWS_SECURITY_TOKEN"), ncref_env("AWS_SESSION_TOKEN")};
 }
 
-static struct written_keys keys_in_credentials_file(struct search *search, const char *profile)
+/* `kind` tells the two files apart. */
+static struct written_keys keys_in_file(struct search *search, const char *kind,
+                                        const char *profile)
 {
-    return (struct written_keys){setting(search, profile, "aws_access_key_id"),
-                                 setting(search, profile, "aws_secret_access_key"),
-                                 setting(search, profile, "aws_security_token"),
-                                 setting(search, profile, "aws_session_token")};
-}
-
-static struct written_keys keys_in_config_file(struct search *search, const char *profile)
-{
-    return (struct written_keys){setting(search, profile, "config.aws_access_key_id"),
-                                 setting(search, profile, "config.aws_secret_access_key"),
-                                 setting(search, profile, "config.aws_security_token"),
-                                 setting(search, profile, "config.aws_session_token")};
+    struct ncref_aws_files *files = &search->files;
+    return (struct written_keys){ncref_aws_files_get(files, kind, profile, "aws_access_key_id"),
+                                 ncref_aws_files_get(files, kind, profile, "aws_secret_access_key"),
+                                 ncref_aws_files_get(files, kind, profile, "aws_security_token"),
+                                 ncref_aws_files_get(files, kind, profile, "aws_session_token")};
 }
 
 static bool has_any(struct written_keys written)
@@ -127,31 +122,18 @@ static int ask_sts(struct search *search, struct ncref_aws_role *role,
     return ncref_aws_keys_from_role(search->settings, role, source, keys, search->err);
 }
 
-static struct ncref_aws_role web_identity_of(struct search *search, const char *profile,
-                                             bool uses_variables)
-{
-    struct ncref_aws_role role = {0};
-    if (uses_variables) {
-        role.arn = ncref_env("AWS_ROLE_ARN");
-        role.session_name = ncref_env("AWS_ROLE_SESSION_NAME");
-        role.token_file = ncref_env("AWS_WEB_IDENTITY_TOKEN_FILE");
-    }
-    if (!role.arn)
-        role.arn = setting(search, profile, "role_arn");
-    if (!role.session_name)
-        role.session_name = setting(search, profile, "role_session_name");
-    if (!role.token_file)
-        role.token_file = setting(search, profile, "web_identity_token_file");
-    return role;
-}
-
 /* The keys of a profile that has no source profile, if it has any. Keys that botocore would pass
  * over for SSO or a login are someone else's, and a command there is meant to fetch the right ones.
  */
 static int find_own_keys(struct search *search, const char *profile, bool uses_variables,
                          struct ncref_credentials *keys)
 {
-    struct ncref_aws_role role = web_identity_of(search, profile, uses_variables);
+    struct ncref_aws_role role = {
+        .arn = option(search, uses_variables ? "AWS_ROLE_ARN" : NULL, profile, "role_arn"),
+        .session_name = option(search, uses_variables ? "AWS_ROLE_SESSION_NAME" : NULL, profile,
+                               "role_session_name"),
+        .token_file = option(search, uses_variables ? "AWS_WEB_IDENTITY_TOKEN_FILE" : NULL, profile,
+                             "web_identity_token_file")};
     if (role.token_file && !role.arn)
         return NCREF_FAIL(
             search->err, NCREF_EDENIED,
@@ -161,14 +143,14 @@ static int find_own_keys(struct search *search, const char *profile, bool uses_v
 
     bool has_sso =
         setting(search, profile, "sso_role_name") || setting(search, profile, "sso_account_id");
-    struct written_keys written = keys_in_credentials_file(search, profile);
+    struct written_keys written = keys_in_file(search, "profile", profile);
     if (!has_sso && has_any(written))
         return take_keys(search, written, keys);
     const char *command = setting(search, profile, "credential_process");
     if (command)
         return ncref_aws_keys_from_process(search->settings, command, keys, search->err);
     search->result->needs_aws_tool = has_sso || setting(search, profile, "login_session");
-    written = keys_in_config_file(search, profile);
+    written = keys_in_file(search, "config profile", profile);
     return !search->result->needs_aws_tool && has_any(written) ? take_keys(search, written, keys)
                                                                : NC_NOERR;
 }
@@ -227,8 +209,8 @@ static int find_source_keys(struct search *search, const char *profile, int dept
     if (named_source)
         return find_named_source(search, named_source, keys);
     NCREF_TRY(require_section(search, "profile", source, "check source_profile"));
-    if (!has_source(search, source) || has_any(keys_in_credentials_file(search, source)) ||
-        has_any(keys_in_config_file(search, source)))
+    if (!has_source(search, source) || has_any(keys_in_file(search, "profile", source)) ||
+        has_any(keys_in_file(search, "config profile", source)))
         return find_own_keys(search, source, false, keys);
     if (depth == MOST_CHAINED_ROLES)
         return fail_as_role(search, profile, "and its source_profile leads in a circle");
@@ -283,17 +265,12 @@ static int find_address(struct search *search)
     const char *region = ncref_env_either("AWS_REGION", "AWS_DEFAULT_REGION");
     if (!region)
         region = ncref_rc_get("AWS.REGION", NULL);
-    result->region = copy(search, region ? region : setting(search, search->profile, "region"));
-
-    const char *ca_bundle = ncref_env("AWS_CA_BUNDLE");
-    if (!ca_bundle)
-        ca_bundle = setting(search, search->profile, "ca_bundle");
-    result->ca_bundle = ca_bundle ? ncref_text_keep(ca_bundle) : NULL;
-    search->files.failed |= ca_bundle && !result->ca_bundle;
+    result->region = keep(search, region ? region : setting(search, search->profile, "region"));
+    result->ca_bundle = keep(search, option(search, "AWS_CA_BUNDLE", search->profile, "ca_bundle"));
 
     const char *endpoint;
     NCREF_TRY(find_endpoint(search, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url", &endpoint));
-    result->endpoint = copy(search, endpoint);
+    result->endpoint = keep(search, endpoint);
     return search->files.failed ? NCREF_FAIL_MEMORY(search->err) : NC_NOERR;
 }
 

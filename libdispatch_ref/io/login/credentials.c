@@ -92,8 +92,6 @@ void ncref_credentials_reset(struct ncref_credentials *credentials)
     free(credentials->key_id);
     free(credentials->secret);
     free(credentials->token);
-    free(credentials->region);
-    free(credentials->endpoint);
     *credentials = (struct ncref_credentials){0};
 }
 

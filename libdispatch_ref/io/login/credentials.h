@@ -14,13 +14,13 @@ struct ncref_credentials {
     time_t expires; /* or 0 */
 
     /* The rest of an AWS profile, which holds even if its keys could not be had. */
-    char *region;
-    char *endpoint;
-    const char *ca_bundle; /* lives as long as the process */
-    bool lacks_address;    /* loading failed before the region and endpoint were known */
-    bool is_unsigned;      /* the user wants no keys sent */
-    bool needs_aws_tool;   /* the keys come from SSO or a console login */
-    bool needs_instance;   /* the keys come from this instance's role, which was not asked for */
+    const char *region; /* these three live as long as the process */
+    const char *endpoint;
+    const char *ca_bundle;
+    bool lacks_address;  /* loading failed before the region and endpoint were known */
+    bool is_unsigned;    /* the user wants no keys sent */
+    bool needs_aws_tool; /* the keys come from SSO or a console login */
+    bool needs_instance; /* the keys come from this instance's role, which was not asked for */
 };
 
 static inline bool ncref_credentials_are_set(const struct ncref_credentials *credentials)
@@ -39,6 +39,9 @@ int ncref_credentials_set_expiry(struct ncref_credentials *credentials, const ch
 /* From AccessKeyId, SecretAccessKey, SessionToken or Token, and Expiration, in any case. */
 int ncref_credentials_set_from_json(struct ncref_credentials *credentials,
                                     const struct ncref_item *document, struct ncref_error *err);
+/* Makes the token a JSON Web Token, signed with RS256. `key` is an RSA key in PEM. */
+int ncref_jwt_sign(const char *key, const char *key_id, const struct ncref_item *claims,
+                   struct ncref_credentials *credentials, struct ncref_error *err);
 void ncref_credentials_reset(struct ncref_credentials *credentials);
 
 /* Null if it is not JSON. The parser's message is dropped, since it may quote a secret. */

@@ -1,4 +1,4 @@
-/* The keys that NASA's archives lend, for an hour, to read their buckets from within AWS. */
+/* The keys that NASA's archives issue, for an hour, to read their buckets from within AWS. */
 #include "base/checked.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"
@@ -8,31 +8,28 @@
 /* Whole names only, since anyone can make a bucket whose name merely starts like these. */
 static const struct {
     const char *url;
-    const char *buckets[2];
+    const char *buckets;
 } archives[] = {
-    {KEYS_AT("archive.podaac.earthdata"),
-     {"podaac-ops-cumulus-protected", "podaac-ops-cumulus-public"}},
+    {KEYS_AT("archive.podaac.earthdata"), "podaac-ops-cumulus-protected,podaac-ops-cumulus-public"},
     {KEYS_AT("archive.swot.podaac.earthdata"),
-     {"podaac-swot-ops-cumulus-protected", "podaac-swot-ops-cumulus-public"}},
-    {KEYS_AT("data.asdc.earthdata"), {"asdc-prod-protected"}},
-    {KEYS_AT("data.gesdisc.earthdata"), {"gesdisc-cumulus-prod-protected"}},
-    {KEYS_AT("data.ghrc.earthdata"), {"ghrcw-protected"}},
-    {KEYS_AT("data.laadsdaac.earthdatacloud"), {"prod-lads"}},
-    {KEYS_AT("data.lpdaac.earthdatacloud"), {"lp-prod-protected", "lp-prod-public"}},
+     "podaac-swot-ops-cumulus-protected,podaac-swot-ops-cumulus-public"},
+    {KEYS_AT("data.asdc.earthdata"), "asdc-prod-protected"},
+    {KEYS_AT("data.gesdisc.earthdata"), "gesdisc-cumulus-prod-protected"},
+    {KEYS_AT("data.ghrc.earthdata"), "ghrcw-protected"},
+    {KEYS_AT("data.laadsdaac.earthdatacloud"), "prod-lads"},
+    {KEYS_AT("data.lpdaac.earthdatacloud"), "lp-prod-protected,lp-prod-public"},
     {KEYS_AT("data.nsidc.earthdatacloud"),
-     {"nsidc-cumulus-prod-protected", "nsidc-cumulus-prod-public"}},
-    {KEYS_AT("data.ornldaac.earthdata"),
-     {"ornl-cumulus-prod-protected", "ornl-cumulus-prod-public"}},
-    {KEYS_AT("nisar.asf.earthdatacloud"), {"sds-n-cumulus-prod-nisar-products"}},
-    {KEYS_AT("obdaac-tea.earthdatacloud"), {"ob-cumulus-prod-public"}},
+     "nsidc-cumulus-prod-protected,nsidc-cumulus-prod-public"},
+    {KEYS_AT("data.ornldaac.earthdata"), "ornl-cumulus-prod-protected,ornl-cumulus-prod-public"},
+    {KEYS_AT("nisar.asf.earthdatacloud"), "sds-n-cumulus-prod-nisar-products"},
+    {KEYS_AT("obdaac-tea.earthdatacloud"), "ob-cumulus-prod-public"},
 };
 
 const char *ncref_earthdata_keys_url(struct ncref_slice bucket)
 {
     for (size_t i = 0; i < NCREF_COUNT_OF(archives); i++)
-        for (size_t k = 0; k < NCREF_COUNT_OF(archives[i].buckets); k++)
-            if (archives[i].buckets[k] && ncref_slice_is(bucket, archives[i].buckets[k]))
-                return archives[i].url;
+        if (ncref_slice_is_among(bucket, archives[i].buckets))
+            return archives[i].url;
     return NULL;
 }
 

@@ -1,8 +1,6 @@
 /* Google's application default credentials: a user's or a service account's file, else the
  * instance's own account. Each ends in a bearer token. */
-#include "io/login/endpoint.h"
 #include "io/login/instance.h"
-#include "io/login/jwt.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"
 #include "io/user.h"
@@ -51,9 +49,9 @@ static int log_in_user(const struct ncref_settings *settings, const struct ncref
         return NCREF_FAIL(err, NCREF_EDENIED, "its token_uri is not https");
     struct ncref_login_request request = {
         .url = url ? url : TOKEN_URL, .advice = TRY_LOGIN " again", .method = "POST"};
-    ncref_login_request_add_field(&request, "grant_type", "refresh_token");
+    ncref_query_add(&request.form, "grant_type", "refresh_token");
     for (const char *const *field = fields; *field; field++)
-        ncref_login_request_add_field(&request, *field, ncref_json_member_text(file, *field));
+        ncref_query_add(&request.form, *field, ncref_json_member_text(file, *field));
     return ask_for_token(settings, &request, credentials, err);
 }
 
@@ -71,13 +69,9 @@ static int log_in_service_account(const struct ncref_item *file,
     claims = ncref_json_with(claims, "scope", ncref_json_new_string(SCOPE));
     claims = ncref_json_with(claims, "iat", ncref_json_new_int64(now));
     claims = ncref_json_with(claims, "exp", ncref_json_new_int64(credentials->expires));
-    struct ncref_buf token = {0};
     int status =
         ncref_jwt_sign(ncref_json_member_text(file, "private_key"),
-                       ncref_json_member_text(file, "private_key_id"), claims, &token, err);
-    if (status == NC_NOERR)
-        status = ncref_credentials_set_token(credentials, token.data, err);
-    ncref_buf_reset(&token);
+                       ncref_json_member_text(file, "private_key_id"), claims, credentials, err);
     ncref_json_free(claims);
     return status;
 }
@@ -105,19 +99,16 @@ static int use_file(const struct ncref_settings *settings, const struct ncref_bu
 static int ask_instance(const struct ncref_settings *settings, const char *address,
                         struct ncref_credentials *credentials, struct ncref_error *err)
 {
-    struct ncref_buf url = {0};
-    int status = ncref_cloud_append_endpoint(address, "http://", &url, err);
-    ncref_buf_puts(&url, "/computeMetadata/v1/instance/service-accounts/default/token");
-    struct ncref_login_request request = {.issuer = NCREF_ISSUER_METADATA,
-                                          .url = url.failed ? NULL : url.data,
-                                          .advice = "give the instance an account, or " TRY_LOGIN,
-                                          .header_name = "metadata-flavor",
-                                          .header_value = "Google"};
-    if (status == NC_NOERR)
-        status = ask_for_token(settings, &request, credentials, err);
+    struct ncref_login_request request = {
+        .issuer = NCREF_ISSUER_METADATA,
+        .url = address,
+        .path = "/computeMetadata/v1/instance/service-accounts/default/token",
+        .advice = "give the instance an account, or " TRY_LOGIN,
+        .header_name = "metadata-flavor",
+        .header_value = "Google"};
+    int status = ask_for_token(settings, &request, credentials, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "this instance's Google account");
-    ncref_buf_reset(&url);
     return status;
 }
 
@@ -140,8 +131,8 @@ static int read_file(struct ncref_buf *text, struct ncref_error *err)
     return status;
 }
 
-static int log_in(const struct ncref_settings *settings, bool may_ask_instance,
-                  struct ncref_credentials *credentials, struct ncref_error *err)
+static int fetch(const struct ncref_settings *settings, const char *name,
+                 struct ncref_credentials *credentials, struct ncref_error *err)
 {
     struct ncref_buf text = {0};
     int status = read_file(&text, err);
@@ -152,7 +143,7 @@ static int log_in(const struct ncref_settings *settings, bool may_ask_instance,
     if (status != NC_NOERR || has_file)
         return status;
     const char *address = ncref_instance_address(&ncref_gce_instance);
-    if (address && may_ask_instance)
+    if (address && name[0])
         return ask_instance(settings, address, credentials, err);
     return NCREF_FAIL(err, NCREF_EDENIED, "no credentials were sent; %s",
                       address ? NCREF_TRY_INSTANCE_BUCKETS
@@ -161,19 +152,4 @@ static int log_in(const struct ncref_settings *settings, bool may_ask_instance,
                           "or GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY");
 }
 
-static int fetch(const struct ncref_settings *settings, const char *name,
-                 struct ncref_credentials *credentials, struct ncref_error *err)
-{
-    (void)name;
-    return log_in(settings, false, credentials, err);
-}
-
-static int fetch_with_instance(const struct ncref_settings *settings, const char *name,
-                               struct ncref_credentials *credentials, struct ncref_error *err)
-{
-    (void)name;
-    return log_in(settings, true, credentials, err);
-}
-
 const struct ncref_provider ncref_google_provider = {.fetch = fetch};
-const struct ncref_provider ncref_google_instance_provider = {.fetch = fetch_with_instance};

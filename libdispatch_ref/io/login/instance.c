@@ -42,11 +42,7 @@ const char *ncref_instance_address(const struct ncref_instance_kind *kind)
 bool ncref_instance_may_serve(const struct ncref_call *call)
 {
     struct ncref_url url = ncref_url_split(call->location);
-    struct ncref_slice rest = ncref_slice_of(call->settings->instance_buckets);
-    while (rest.size > 0) {
-        struct ncref_slice name = ncref_slice_trimmed(ncref_slice_take(&rest, ','));
-        if (ncref_slice_is(name, "*") || ncref_slices_are_same(name, url.host))
-            return true;
-    }
-    return ncref_typed_fragment(&url) != NULL;
+    const char *listed = call->settings->instance_buckets;
+    return ncref_slice_is_among(ncref_slice_of("*"), listed) ||
+           ncref_slice_is_among(url.host, listed) || ncref_typed_fragment(&url) != NULL;
 }

@@ -1,5 +1,5 @@
 /* Whether this machine is a cloud's instance, whose metadata service may be asked for credentials.
- * Elsewhere its address leads nowhere, or to a stranger. */
+ * Elsewhere its address leads nowhere, or to someone else's server. */
 #ifndef NCREF_IO_LOGIN_INSTANCE_H
 #define NCREF_IO_LOGIN_INSTANCE_H
 

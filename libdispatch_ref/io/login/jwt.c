@@ -1,7 +1,7 @@
-#include "io/login/jwt.h"
+/* JSON Web Tokens, signed with RS256. */
+#include "io/login/credentials.h"
 
 #include "base/base64.h"
-#include "io/login/login.h"
 
 #include <openssl/crypto.h>
 #include <openssl/pem.h>
@@ -56,21 +56,24 @@ static bool append_signature(const char *pem, struct ncref_buf *token)
 }
 
 int ncref_jwt_sign(const char *key, const char *key_id, const struct ncref_item *claims,
-                   struct ncref_buf *token, struct ncref_error *err)
+                   struct ncref_credentials *credentials, struct ncref_error *err)
 {
     struct ncref_item *header = ncref_json_pair("alg", ncref_json_new_string("RS256"));
     header = ncref_json_with(header, "typ", ncref_json_new_string("JWT"));
     header = ncref_json_with(header, "kid", ncref_json_new_string(key_id));
-    append_json(header, token);
+    struct ncref_buf token = {0};
+    append_json(header, &token);
     ncref_json_free(header);
-    ncref_buf_puts(token, ".");
-    append_json(claims, token);
-    if (token->failed)
-        return NCREF_FAIL_MEMORY(err);
+    ncref_buf_puts(&token, ".");
+    append_json(claims, &token);
     ncref_login_block_fork();
-    bool is_signed = append_signature(key, token);
+    bool is_signed = !token.failed && append_signature(key, &token);
     ncref_login_allow_fork();
-    if (!is_signed)
-        return NCREF_FAIL(err, NCREF_EDENIED, "its private_key is not an RSA key in PEM");
-    return token->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    int status = token.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR)
+        status = is_signed
+                     ? ncref_credentials_set_token(credentials, token.data, err)
+                     : NCREF_FAIL(err, NCREF_EDENIED, "its private_key is not an RSA key in PEM");
+    ncref_buf_reset(&token);
+    return status;
 }

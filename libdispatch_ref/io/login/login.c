@@ -13,7 +13,7 @@
 
 #define RENEWAL_MARGIN_S 900
 #define RENEWAL_INTERVAL_S 10
-#define EXIT_PATIENCE_MS 2000
+#define EXIT_TIMEOUT_MS 2000
 
 struct ncref_login {
     const struct ncref_provider *provider;
@@ -89,7 +89,7 @@ static void *run_fetch(void *argument)
 /* A renewal that nobody waits for may be using OpenSSL, whose own exit handler comes after this. */
 static void await_fetches(void)
 {
-    for (int waited_ms = 0; running_fetches > 0 && waited_ms < EXIT_PATIENCE_MS; waited_ms++)
+    for (int waited_ms = 0; running_fetches > 0 && waited_ms < EXIT_TIMEOUT_MS; waited_ms++)
         usleep(1000);
 }
 
@@ -128,7 +128,8 @@ static void schedule_renewal(struct ncref_login *login, time_t now)
 }
 
 /* After a failure the old credentials stay, so that calls that are already queued do not go without
- * any: to a stranger, a server may call private chunks missing, which would read as fill. */
+ * any: to an anonymous client, a server may call private chunks missing, which would read as fill.
+ */
 static void adopt_fetch(struct ncref_login *login)
 {
     struct fetch *fetch = &login->fetch;
@@ -164,8 +165,8 @@ const struct ncref_credentials *ncref_login_credentials(struct ncref_login *logi
     return &login->credentials;
 }
 
-enum ncref_addressing ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
-                                          enum ncref_login_need need)
+int ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
+                        enum ncref_login_need need)
 {
     login->settings = call->settings;
     const struct ncref_credentials *credentials = ncref_login_credentials(login);
@@ -179,12 +180,12 @@ enum ncref_addressing ncref_login_prepare(struct ncref_login *login, const struc
     if (login->generation != ncref_env_generation() ||
         ((fails || has_expired) && login->fetched_us < call->submitted_us)) {
         start_fetch(login);
-        return NCREF_ADDRESS_PENDING;
+        return NCREF_PARKED;
     }
     if (!fails)
-        return NCREF_ADDRESS_READY;
+        return NC_NOERR;
     *call->err = login->error;
-    return NCREF_ADDRESS_FAILED;
+    return call->err->code;
 }
 
 const struct ncref_error *ncref_login_failure(const struct ncref_login *login)

@@ -3,7 +3,7 @@
 #ifndef NCREF_IO_LOGIN_LOGIN_H
 #define NCREF_IO_LOGIN_LOGIN_H
 
-#include "io/http/calls/service.h"
+#include "io/http/calls/call.h"
 #include "io/login/credentials.h"
 
 struct ncref_provider {
@@ -27,9 +27,9 @@ enum ncref_login_need {
     NCREF_NEEDS_CREDENTIALS,
 };
 
-/* Whether the call can go ahead with the login, or must wait for it, or has failed. */
-enum ncref_addressing ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
-                                          enum ncref_login_need need);
+/* NCREF_PARKED if the call must wait for the login. Sets the call's error if that has failed. */
+int ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call,
+                        enum ncref_login_need need);
 /* The latest, until the next of these calls. Renews credentials that will soon expire. */
 const struct ncref_credentials *ncref_login_credentials(struct ncref_login *login);
 /* Why the last fetch failed, or null. */

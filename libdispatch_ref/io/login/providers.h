@@ -16,9 +16,8 @@ extern const struct ncref_provider ncref_earthdata_provider;
 const char *ncref_earthdata_keys_url(struct ncref_slice bucket);
 #define NCREF_EARTHDATA_REGION "us-west-2"
 
-/* Application default credentials. The name is "". Without a file, the second asks the instance. */
+/* Application default credentials. Without a file, it asks the instance unless the name is "". */
 extern const struct ncref_provider ncref_google_provider;
-extern const struct ncref_provider ncref_google_instance_provider;
 
 /* The name is "ACCOUNT/CONTAINER", and the token a shared access signature. */
 extern const struct ncref_provider ncref_planetary_provider;

@@ -12,31 +12,27 @@ enum ncref_issuer {
     NCREF_ISSUER_WEB,      /* gets the user's logins and cookies, as a download from it would */
 };
 
-/* The caller zeroes it, fills the first part, and resets it afterwards. */
 struct ncref_login_request {
     enum ncref_issuer issuer;
     const char *url;
-    const char *action; /* for messages: "assume the role" */
-    const char *advice; /* for a refusal */
-    const char *method; /* null for GET */
-    struct ncref_buf form;
+    const char
+        *path; /* if not null, `url` is an endpoint as users configure it, and this follows */
+    const char *action;    /* for messages: "assume the role" */
+    const char *advice;    /* for a refusal */
+    const char *method;    /* null for GET */
+    struct ncref_buf form; /* sending resets it */
     const char *header_name;
-    const char *header_value;                /* null for no such header */
-    const struct ncref_sigv4_keys *sts_keys; /* to sign with, or null */
-    const char *ca_bundle;                   /* as in a call */
-
-    int status; /* of the last reply, or 0 */
-    struct ncref_buf answer;
+    const char *header_value;         /* null for no such header */
+    struct ncref_sigv4_keys sts_keys; /* to sign with, if they have an id */
+    const char *ca_bundle;            /* as in a call */
 };
 
-/* Does nothing for a null `value`. */
-void ncref_login_request_add_field(struct ncref_login_request *request, const char *name,
-                                   const char *value);
-/* Blocks, and so is for a provider's thread. A message names only the URL's origin. */
+/* Blocks, and so is for a provider's thread. A message names only the URL's origin. The caller
+ * resets `answer`, which a failure leaves empty. */
 int ncref_login_request_send(const struct ncref_settings *settings,
-                             struct ncref_login_request *request, struct ncref_error *err);
-void ncref_login_request_reset(struct ncref_login_request *request);
-/* These two send and reset a request whose answer is JSON. The second takes AWS keys from it. */
+                             struct ncref_login_request *request, struct ncref_buf *answer,
+                             struct ncref_error *err);
+/* The same where the answer is JSON. The second takes AWS keys from it. */
 int ncref_login_request_json(const struct ncref_settings *settings,
                              struct ncref_login_request *request, struct ncref_item **answer,
                              struct ncref_error *err);

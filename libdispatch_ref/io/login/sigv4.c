@@ -21,11 +21,6 @@ static struct digest hmac(const void *key, size_t key_size, struct ncref_slice t
     return digest;
 }
 
-static struct ncref_slice text_of(const struct ncref_buf *buf)
-{
-    return buf->data ? (struct ncref_slice){buf->data, buf->size} : ncref_slice_of("");
-}
-
 static void append_hex(const struct digest *digest, struct ncref_buf *out)
 {
     char *text = ncref_buf_extend(out, 2 * sizeof digest->bytes);
@@ -101,7 +96,7 @@ static struct digest hash_request(const struct ncref_sigv4_dialect *dialect,
     ncref_buf_printf(&request, "%s\n%.*s\n%.*s\n", call->method ? call->method : "GET",
                      NCREF_SLICE_ARGS(url.path), NCREF_SLICE_ARGS(url.query));
     append_headers(dialect->header_prefix, &url, headers, &request, names);
-    ncref_buf_printf(&request, "\n%s\n", text_of(names).start);
+    ncref_buf_printf(&request, "\n%s\n", ncref_slice_of(names->data).start);
     if (dialect->payload_header) {
         ncref_buf_puts(&request, PAYLOAD);
     } else {
@@ -135,18 +130,19 @@ void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
     ncref_buf_printf(&scope, "%.8s/%s/%s/%s", stamp, keys->region, dialect->service,
                      dialect->terminator);
     ncref_buf_printf(&text, "%s-HMAC-SHA256\n%s\n%s\n", dialect->name, stamp,
-                     text_of(&scope).start);
+                     ncref_slice_of(scope.data).start);
     append_hex(&digest, &text);
     bool failed = names.failed || scope.failed;
-    struct digest key = signing_key(dialect->name, keys->secret, text_of(&scope), &failed);
-    digest = hmac(key.bytes, sizeof key, text_of(&text), &failed);
+    struct digest key =
+        signing_key(dialect->name, keys->secret, ncref_slice_of(scope.data), &failed);
+    digest = hmac(key.bytes, sizeof key, ncref_slice_of(text.data), &failed);
 
     ncref_buf_truncate(&text, 0);
     ncref_buf_printf(&text,
                      "%s-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=", dialect->name,
-                     keys->id, text_of(&scope).start, text_of(&names).start);
+                     keys->id, ncref_slice_of(scope.data).start, ncref_slice_of(names.data).start);
     append_hex(&digest, &text);
-    ncref_headers_add(headers, "authorization", text_of(&text).start);
+    ncref_headers_add(headers, "authorization", ncref_slice_of(text.data).start);
     headers->text.failed |= failed || text.failed;
     ncref_buf_reset(&names);
     ncref_buf_reset(&scope);

@@ -3,7 +3,7 @@
 #define NCREF_WRITE_DESTINATION_STEPS_H
 
 #include "base/json_tree.h"
-#include "io/cloud/abandoned.h"
+#include "io/write.h"
 #include "write/destination/destination.h"
 
 #define NCREF_CHECKPOINT_PREFIX NCREF_COPY_MARKER "-"

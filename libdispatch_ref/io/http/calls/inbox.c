@@ -33,11 +33,17 @@ static void change_locked(struct ncref_transfer *transfer, enum ncref_change cha
     wake_locked();
 }
 
-void ncref_inbox_submit_locked(struct ncref_call *call)
+void ncref_inbox_submit(struct ncref_call *call)
 {
+    ncref_io_lock();
     call->inbox.transfer.change_locked = change_locked;
+    if (call->request) {
+        call->shortcut.is_pinned = call->request->pin && call->request->pin->is_set;
+        ncref_transfer_attach_locked(&call->inbox.transfer, call->request);
+    }
     ncref_list_append(&inbox.calls, &call->inbox.link);
     wake_locked();
+    ncref_io_unlock();
 }
 
 void ncref_inbox_resume(void)
@@ -83,8 +89,8 @@ void ncref_inbox_detach(struct ncref_link *calls)
     NCREF_LIST_EACH (link, calls) {
         struct ncref_call *call = NCREF_CONTAINER_OF(link, struct ncref_call, link);
         ncref_list_remove(&call->inbox.link);
-        if (call->kind->detach_locked)
-            call->kind->detach_locked(call);
+        if (call->request)
+            call->request->transfer = NULL;
     }
     ncref_io_unlock();
 }

@@ -1,5 +1,5 @@
 /* What other threads hand to the first loop. It is under the io lock, which these functions
- * take unless their name says that it is held. */
+ * take. */
 #ifndef NCREF_IO_HTTP_CALLS_INBOX_H
 #define NCREF_IO_HTTP_CALLS_INBOX_H
 
@@ -16,7 +16,7 @@ struct ncref_inbox_entry {
 };
 
 /* Hands a call to the running thread. */
-void ncref_inbox_submit_locked(struct ncref_call *call);
+void ncref_inbox_submit(struct ncref_call *call);
 /* Has the parked calls routed again. From any thread. */
 void ncref_inbox_resume(void);
 

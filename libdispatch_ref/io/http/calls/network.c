@@ -1,8 +1,6 @@
-#include "io/http/calls/network.h"
-
+/* Starts the loops with the first call, and is what they do in each turn. */
 #include "base/checked.h"
 #include "base/thread.h"
-#include "io/http/calls/login_queue.h"
 #include "io/http/calls/route.h"
 #include "io/http/calls/send.h"
 #include "io/http/wire/loop.h"
@@ -27,7 +25,7 @@ static void promote(struct ncref_call *call)
 
 static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
 {
-    if (call->verdict != NCREF_GO_ON)
+    if (call->verdict != NCREF_CONTINUE)
         return;
     if (changes & NCREF_CHANGE_CANCEL) {
         ncref_call_cancel(call);
@@ -35,8 +33,10 @@ static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
     }
     if (changes & NCREF_CHANGE_PROMOTE)
         promote(call);
-    if (call->submitted_us == 0)
-        ncref_route_new(call, now_us);
+    if (call->submitted_us == 0) {
+        call->submitted_us = now_us;
+        ncref_route_start(call);
+    }
 }
 
 static void read_inbox(uint64_t now_us)
@@ -157,7 +157,6 @@ static void start_child(void)
     ncref_loops_forget();
     ncref_http_hosts_forget_calls();
     ncref_shortcuts_forget_calls();
-    ncref_login_queue_forget_calls();
     ncref_loops_release();
 }
 

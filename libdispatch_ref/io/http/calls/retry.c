@@ -13,10 +13,10 @@
 #define SECOND_US ((uint64_t)1000000)
 #define FIRST_BACKOFF_US ((uint64_t)40000)
 #define LONGEST_BACKOFF_US (5 * SECOND_US)
-#define READ_PATIENCE_US (3 * SECOND_US)
-#define WRITE_PATIENCE_US (20 * SECOND_US) /* the kernel may still hold megabytes of the body */
-#define ONLY_TRY_PATIENCE_US (20 * SECOND_US)
-#define FIRST_CONTACT_PATIENCE_US (8 * SECOND_US) /* outlasts one dead name server */
+#define READ_TIMEOUT_US (3 * SECOND_US)
+#define WRITE_TIMEOUT_US (20 * SECOND_US) /* the kernel may still hold megabytes of the body */
+#define ONLY_TRY_TIMEOUT_US (20 * SECOND_US)
+#define FIRST_CONTACT_TIMEOUT_US (8 * SECOND_US) /* outlasts one dead name server */
 #define UNREACHED_BUDGET_US SECOND_US
 
 static uint64_t budget_us(const struct ncref_call *call)
@@ -27,9 +27,9 @@ static uint64_t budget_us(const struct ncref_call *call)
     return call->host->pace.was_reached ? allowed_us : ncref_min(allowed_us, UNREACHED_BUDGET_US);
 }
 
-/* A lost request is soon sent again. Patience then doubles, and the last attempt gets all the time
- * that is left, so that a server that is only slow gets through. */
-static uint64_t patience_us(const struct ncref_call *call, bool is_connected, uint64_t started_us)
+/* A lost request is soon sent again. The timeout then doubles, and the last attempt gets all the
+ * time that is left, so that a server that is only slow gets through. */
+static uint64_t timeout_us(const struct ncref_call *call, bool is_connected, uint64_t started_us)
 {
     if (!is_connected) {
         uint64_t chosen_s =
@@ -37,33 +37,33 @@ static uint64_t patience_us(const struct ncref_call *call, bool is_connected, ui
         if (chosen_s > 0)
             return chosen_s * SECOND_US;
         if (!call->host->pace.was_reached)
-            return call->retry.stalls == 0 ? FIRST_CONTACT_PATIENCE_US : READ_PATIENCE_US;
+            return call->retry.stalls == 0 ? FIRST_CONTACT_TIMEOUT_US : READ_TIMEOUT_US;
     }
     uint64_t budget = budget_us(call);
-    uint64_t least = call->method && is_connected ? WRITE_PATIENCE_US : READ_PATIENCE_US;
+    uint64_t least = call->method && is_connected ? WRITE_TIMEOUT_US : READ_TIMEOUT_US;
     if (budget == 0)
-        least = ONLY_TRY_PATIENCE_US;
+        least = ONLY_TRY_TIMEOUT_US;
     least = ncref_max(least, 3 * call->host->pace.slowest_reply_us);
     if (call->retry.stalls == 0 || !is_connected)
         return least;
 
-    uint64_t patience = least << ncref_min(call->retry.stalls, 16);
+    uint64_t timeout = least << ncref_min(call->retry.stalls, 16);
     uint64_t left =
         budget -
         ncref_min(budget, started_us - ncref_min(started_us, call->retry.failing_since_us));
-    return 3 * patience > left ? ncref_max(left, least) : patience;
+    return 3 * timeout > left ? ncref_max(left, least) : timeout;
 }
 
 bool ncref_retry_is_stalled(struct ncref_call *call, const struct ncref_attempt *attempt,
                             uint64_t silent_us)
 {
-    bool is_stalled = silent_us >= patience_us(call, attempt->is_connected, attempt->started_us);
+    bool is_stalled = silent_us >= timeout_us(call, attempt->is_connected, attempt->started_us);
     call->retry.stalls += is_stalled;
     return is_stalled;
 }
 
 bool ncref_retry_at_other_address(struct ncref_call *call, const struct ncref_attempt *attempt,
-                                  bool is_lasting)
+                                  bool is_permanent)
 {
     struct ncref_addresses *addresses = &call->host->addresses;
     if (call->host->origin.may_use_proxy || attempt->was_barred)
@@ -75,18 +75,11 @@ bool ncref_retry_at_other_address(struct ncref_call *call, const struct ncref_at
         (call->retry.stalls == 1 || ncref_address_is_avoided(addresses, &attempt->peer));
     if (attempt->is_connected && !is_silent_here)
         return false;
-    if (is_lasting)
+    if (is_permanent)
         call->host->habits.address_failure = *call->err;
     return ncref_address_avoid(addresses, &attempt->peer,
-                               is_lasting ? NCREF_ADDRESS_USELESS : NCREF_ADDRESS_SILENT) &&
+                               is_permanent ? NCREF_ADDRESS_USELESS : NCREF_ADDRESS_SILENT) &&
            call->retry.changes_of_address++ <= addresses->known.count;
-}
-
-void ncref_retry_note_end(struct ncref_call *call)
-{
-    if (call->made_progress)
-        call->retry.failures = call->retry.stalls = call->retry.changes_of_address = 0;
-    call->made_progress = false;
 }
 
 void ncref_retry_note_start(struct ncref_call *call, uint64_t now_us)
@@ -161,7 +154,7 @@ bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint6
     ncref_stats_add(NCREF_COUNT_RETRIES, 1);
     if (ncref_log_enabled(NCREF_LOG_INFO))
         ncref_log(NCREF_LOG_INFO, "%s: %s; trying again in %" PRIu64 " ms",
-                  call->kind->subject(call).text, call->err->text, delay_us / 1000);
+                  ncref_call_subject(call).text, call->err->text, delay_us / 1000);
     return true;
 }
 

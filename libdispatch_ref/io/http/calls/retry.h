@@ -19,7 +19,6 @@ struct ncref_retry {
 
 /* An attempt begins. Waiting for a connection while the host served others was not failing. */
 void ncref_retry_note_start(struct ncref_call *call, uint64_t now_us);
-void ncref_retry_note_end(struct ncref_call *call);
 
 /* Whether the attempt has been silent for too long, which is then counted. */
 bool ncref_retry_is_stalled(struct ncref_call *call, const struct ncref_attempt *attempt,
@@ -28,9 +27,9 @@ bool ncref_retry_is_stalled(struct ncref_call *call, const struct ncref_attempt 
 /* For an attempt that got no reply. True if its address is to blame and the host has another, to
  * which the call may go at once. */
 bool ncref_retry_at_other_address(struct ncref_call *call, const struct ncref_attempt *attempt,
-                                  bool is_lasting);
+                                  bool is_permanent);
 
-/* Counts a passing failure and sets due_us, or adds to the error why this was the last. */
+/* Counts a transient failure and sets due_us, or adds to the error why this was the last. */
 bool ncref_retry_schedule(struct ncref_call *call, uint64_t retry_after_s, uint64_t now_us);
 /* After that last failure: whether other calls to the host would fare no better. */
 bool ncref_retry_shows_host_down(const struct ncref_call *call);

@@ -2,8 +2,6 @@
 
 #include "base/checked.h"
 #include "base/thread.h"
-#include "io/http/calls/login_queue.h"
-#include "io/http/calls/service.h"
 #include "io/http/wire/loop.h"
 #include "io/location.h"
 
@@ -16,12 +14,41 @@ static uint64_t delayed_due_us;
 static struct ncref_link parked; /* until ncref_inbox_resume */
 static struct ncref_link finished;
 
+/* A burst of calls is redirected to a login host together. One goes on, and the others start over
+ * when it has brought the cookie. */
+static struct {
+    const struct ncref_call *call; /* that is logging in, or null */
+    uint64_t ended_us;
+    const struct ncref_http_host *refusing_host; /* if the last login failed, */
+    struct ncref_error refusal;                  /* and how */
+} login;
+
 void ncref_routes_init(void)
 {
     ncref_list_init(&delayed);
     ncref_list_init(&parked);
     ncref_list_init(&finished);
     delayed_due_us = NCREF_NEVER;
+    login.call = NULL;
+}
+
+static bool has_password(const struct ncref_call *call)
+{
+    return call->service->has_password && call->service->has_password(call);
+}
+
+void ncref_route_end_login(const struct ncref_call *call)
+{
+    if (login.call != call)
+        return;
+    login.call = NULL;
+    login.ended_us = ncref_now_us();
+    bool was_refused =
+        call->verdict == NCREF_PERMANENT && call->err->code == NCREF_EDENIED && has_password(call);
+    login.refusing_host = was_refused ? call->host : NULL;
+    if (was_refused)
+        login.refusal = *call->err;
+    ncref_inbox_resume();
 }
 
 /* One that has been tried before goes first. */
@@ -30,35 +57,32 @@ static void enqueue(struct ncref_call *call)
     ncref_queue_add(call->host, &call->ticket, call->retry.was_sent);
 }
 
-/* Makes `url`, which it takes over, the one for the next attempt. It may be null. */
-static bool aim(struct ncref_call *call, char *url)
+/* Makes `url` the one for the next attempt, and takes its text over. False without memory. */
+static bool set_url(struct ncref_call *call, struct ncref_buf *url)
 {
-    struct ncref_http_host *host = url ? ncref_http_host_for(url) : NULL;
+    struct ncref_http_host *host = url->failed ? NULL : ncref_http_host_for(url->data);
     if (!host) {
-        free(url);
+        ncref_buf_reset(url);
         return false;
     }
     free(call->url);
-    call->url = url;
+    call->url = url->data;
     call->host = host;
     call->was_secure |= host->origin.is_secure;
+    call->shortcut.is_taken = false;
     return true;
-}
-
-static int aim_at_text(struct ncref_call *call, struct ncref_buf *url)
-{
-    if (url->failed)
-        ncref_buf_reset(url);
-    return aim(call, url->data) ? NC_NOERR : NCREF_FAIL_MEMORY(call->err);
 }
 
 /* Without memory, the call goes the long way. */
 static bool take_shortcut(struct ncref_call *call)
 {
-    const char *url = ncref_shortcut_find(call);
-    if (!url || !aim(call, strdup(url)))
+    const char *known = ncref_shortcut_find(call);
+    struct ncref_buf url = {0};
+    if (known)
+        ncref_buf_puts(&url, known);
+    if (!known || !set_url(call, &url))
         return false;
-    ncref_shortcut_note_taken(call);
+    call->shortcut.is_taken = true;
     enqueue(call);
     return true;
 }
@@ -78,7 +102,7 @@ void ncref_route_followers(struct ncref_call *call, bool needs_new_leader)
 void ncref_route_finish(struct ncref_call *call, enum ncref_verdict verdict)
 {
     call->verdict = verdict;
-    ncref_login_queue_leave(call);
+    ncref_route_end_login(call);
     ncref_route_followers(call, verdict == NCREF_CANCELLED);
     free(call->url);
     call->url = NULL;
@@ -93,40 +117,37 @@ void ncref_route_cancel(struct ncref_call *call)
     ncref_route_finish(call, NCREF_CANCELLED);
 }
 
-static int set_out(struct ncref_call *call, struct ncref_buf *url)
+static int set_first_url(struct ncref_call *call)
 {
+    if (!call->service)
+        return NCREF_FAIL(call->err, NC_EURL, "this is not a URL that ncref can read");
+    struct ncref_buf url = {0};
+    int status = call->service->address(call, &url);
+    if (status != NC_NOERR) {
+        ncref_buf_reset(&url);
+        return status;
+    }
     call->redirects = 0;
     call->was_secure = false;
     call->routed_us = call->first_host ? ncref_now_us() : call->submitted_us;
-    NCREF_TRY(aim_at_text(call, url));
+    if (!set_url(call, &url))
+        return NCREF_FAIL_MEMORY(call->err);
     call->first_host = call->host;
-    ncref_shortcut_note_set_out(call);
+    if (!call->host->pace.was_reached)
+        call->host->habits.is_gateway =
+            call->service->is_earthdata && call->service->is_earthdata(call);
     return NC_NOERR;
 }
 
-void ncref_route_again(struct ncref_call *call)
+void ncref_route_start(struct ncref_call *call)
 {
-    struct ncref_buf url = {0};
-    enum ncref_addressing addressing = call->service->address(call, &url);
-    if (addressing != NCREF_ADDRESS_READY)
-        ncref_buf_reset(&url);
-
-    if (addressing == NCREF_ADDRESS_PENDING)
+    int status = set_first_url(call);
+    if (status == NCREF_PARKED)
         ncref_list_append(&parked, &call->link);
-    else if (addressing == NCREF_ADDRESS_FAILED || set_out(call, &url) != NC_NOERR)
-        ncref_route_finish(call, NCREF_LASTING);
+    else if (status != NC_NOERR)
+        ncref_route_finish(call, NCREF_PERMANENT);
     else if (!take_shortcut(call))
         enqueue(call);
-}
-
-void ncref_route_new(struct ncref_call *call, uint64_t now_us)
-{
-    call->submitted_us = now_us;
-    if (call->service)
-        ncref_route_again(call);
-    else
-        ncref_route_finish(call, NCREF_CALL_FAIL(call, NCREF_LASTING, NC_EURL,
-                                                 "this is not a URL that ncref can read"));
 }
 
 void ncref_route_later(struct ncref_call *call)
@@ -135,7 +156,7 @@ void ncref_route_later(struct ncref_call *call)
     delayed_due_us = ncref_min(delayed_due_us, call->retry.due_us);
 }
 
-static int aim_at_redirect(struct ncref_call *call, const char *target)
+static int set_redirect_url(struct ncref_call *call, const char *target)
 {
     struct ncref_url url = ncref_url_split(target);
     if (!ncref_url_is_web(&url) || !ncref_url_has_valid_host(&url))
@@ -149,26 +170,44 @@ static int aim_at_redirect(struct ncref_call *call, const char *target)
                           ncref_location_shown(target).text);
     struct ncref_buf wire = {0};
     ncref_url_for_wire(&url, &wire);
-    return aim_at_text(call, &wire);
+    return set_url(call, &wire) ? NC_NOERR : NCREF_FAIL_MEMORY(call->err);
+}
+
+static void log_in(struct ncref_call *call)
+{
+    /* A wrong password that is sent a hundred times locks the account. */
+    if (call->host == login.refusing_host && call->submitted_us < login.ended_us) {
+        *call->err = login.refusal;
+        ncref_route_finish(call, NCREF_PERMANENT);
+    } else if (call->has_awaited_login) {
+        enqueue(call);
+    } else if (login.call) {
+        call->has_awaited_login = true;
+        ncref_list_append(&parked, &call->link);
+    } else if (login.ended_us >= call->routed_us) { /* another has logged in meanwhile */
+        call->has_awaited_login = true;
+        ncref_route_start(call);
+    } else {
+        login.call = call;
+        enqueue(call);
+    }
 }
 
 void ncref_route_redirect(struct ncref_call *call, const char *target)
 {
-    ncref_shortcut_note_redirect(call);
-    enum ncref_login_turn turn = aim_at_redirect(call, target) == NC_NOERR
-                                     ? ncref_login_queue_enter(call)
-                                     : NCREF_LOGIN_FAIL;
-    if (turn == NCREF_LOGIN_FAIL)
-        ncref_route_finish(call, NCREF_LASTING);
-    else if (turn == NCREF_LOGIN_WAIT)
-        ncref_list_append(&parked, &call->link);
-    else if (turn == NCREF_LOGIN_START_OVER)
-        ncref_route_again(call);
-    else
-        enqueue(call);
+    call->first_host->habits.is_gateway = true;
+    if (set_redirect_url(call, target) != NC_NOERR) {
+        ncref_route_finish(call, NCREF_PERMANENT);
+        return;
+    }
+    bool is_elsewhere = login.call != call && call->host != call->first_host;
+    if (is_elsewhere && !call->host->habits.has_served_data && has_password(call)) {
+        log_in(call);
+        return;
+    }
+    enqueue(call);
     /* This is no step of a login, so the call's followers need not wait for the reply. */
-    if (turn == NCREF_LOGIN_NONE && call->host != call->first_host &&
-        call->host->habits.has_served_data) {
+    if (is_elsewhere && call->host->habits.has_served_data) {
         ncref_shortcut_remember(call);
         ncref_route_followers(call, false);
     }
@@ -187,7 +226,7 @@ void ncref_routes_resume(void)
     ncref_list_move_all(&parked, &resumed);
     NCREF_LIST_EACH (link, &resumed) {
         ncref_list_remove(link);
-        ncref_route_again(NCREF_CONTAINER_OF(link, struct ncref_call, link));
+        ncref_route_start(NCREF_CONTAINER_OF(link, struct ncref_call, link));
     }
 }
 
@@ -202,7 +241,7 @@ uint64_t ncref_routes_run_due(uint64_t now_us)
             delayed_due_us = ncref_min(delayed_due_us, call->retry.due_us);
         } else {
             ncref_list_remove(link);
-            ncref_route_again(call);
+            ncref_route_start(call);
         }
     }
     return delayed_due_us;

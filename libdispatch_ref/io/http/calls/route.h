@@ -8,10 +8,8 @@
 /* Empties the lists, as a forked child must. */
 void ncref_routes_init(void);
 
-/* Sends a new call to its location. */
-void ncref_route_new(struct ncref_call *call, uint64_t now_us);
-/* The same once more, now or at call->retry.due_us. */
-void ncref_route_again(struct ncref_call *call);
+/* These send a call to its location, now or at call->retry.due_us. */
+void ncref_route_start(struct ncref_call *call);
 void ncref_route_later(struct ncref_call *call);
 /* Sends the call where its reply has redirected it. */
 void ncref_route_redirect(struct ncref_call *call, const char *target);
@@ -21,6 +19,8 @@ bool ncref_route_by_shortcut(struct ncref_call *call);
 /* Sends on the calls that have waited for this one's shortcut. Without a shortcut they choose
  * another leader, or else each ask for themselves. */
 void ncref_route_followers(struct ncref_call *call, bool needs_new_leader);
+/* The call has come to the end of its redirects, so those that wait for its login may go on. */
+void ncref_route_end_login(const struct ncref_call *call);
 void ncref_route_finish(struct ncref_call *call, enum ncref_verdict verdict);
 
 /* Takes a call that has no attempt out of whatever it waits in, and finishes it. */

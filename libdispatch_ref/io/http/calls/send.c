@@ -3,10 +3,7 @@
 #include "base/log.h"
 #include "base/stats.h"
 #include "base/thread.h"
-#include "io/http/calls/conclude.h"
-#include "io/http/calls/failure.h"
 #include "io/http/calls/route.h"
-#include "io/http/calls/service.h"
 #include "io/http/wire/loop.h"
 
 #include <inttypes.h>
@@ -62,13 +59,13 @@ static bool on_replied(struct ncref_attempt *attempt)
     if (ncref_reply_is_success(reply)) {
         call->send.verdict = call->kind->start(call, reply);
         /* No login page comes as a range, so the call's followers need not wait for the body. */
-        if (call->send.verdict == NCREF_GO_ON && reply->has_range) {
+        if (call->send.verdict == NCREF_CONTINUE && reply->has_range) {
             ncref_shortcut_remember(call);
             ncref_route_followers(call, false);
         }
     }
     ncref_network_unlock();
-    return call->send.verdict == NCREF_GO_ON;
+    return call->send.verdict == NCREF_CONTINUE;
 }
 
 /* Runs without the lock. No other thread touches what a reply's body goes into. */
@@ -78,9 +75,9 @@ static bool on_received(const struct ncref_attempt *attempt, const uint8_t *byte
     if (call->is_warm_up) /* a connection is not worth a long body */
         return attempt->received <= 64 * NCREF_KIB;
     ncref_pace_note_bytes(&call->ticket, size);
-    if (call->send.verdict == NCREF_GO_ON && size > 0 && ncref_reply_is_success(&attempt->reply))
+    if (call->send.verdict == NCREF_CONTINUE && size > 0 && ncref_reply_is_success(&attempt->reply))
         call->send.verdict = call->kind->take(call, bytes, size);
-    return call->send.verdict == NCREF_GO_ON;
+    return call->send.verdict == NCREF_CONTINUE;
 }
 
 static bool is_stalled(const struct ncref_attempt *attempt, uint64_t silent_us)
@@ -89,24 +86,24 @@ static bool is_stalled(const struct ncref_attempt *attempt, uint64_t silent_us)
     if (!ncref_retry_is_stalled(call, attempt, silent_us))
         return false;
     /* A firewall that has dropped one idle connection has probably dropped them all. */
-    call->send.shuns_idle_connections = attempt->is_connected && !attempt->has_opened;
+    call->send.avoids_idle_connections = attempt->is_connected && !attempt->has_opened;
     call->send.verdict = NCREF_CALL_FAIL(
-        call, attempt->has_headers ? NCREF_PASSING : NCREF_THROTTLED, NCREF_EFETCH,
+        call, attempt->has_headers ? NCREF_TRANSIENT : NCREF_THROTTLED, NCREF_EFETCH,
         "%s for %" PRIu64 " s",
         attempt->is_connected ? "the server sent nothing" : "no connection was made",
         silent_us / 1000000);
     return true;
 }
 
-/* NCREF_GO_ON for a refusal. */
+/* NCREF_CONTINUE for a refusal. */
 static enum ncref_verdict judge(struct ncref_call *call, struct ncref_attempt *attempt)
 {
-    if (call->send.verdict != NCREF_GO_ON)
+    if (call->send.verdict != NCREF_CONTINUE)
         return call->send.verdict;
     if (attempt->has_headers && !ncref_reply_is_success(&attempt->reply)) {
         bool lost_redirect = attempt->reply.status / 100 == 3 && attempt->result != CURLE_OK;
         if (!lost_redirect)
-            return NCREF_GO_ON;
+            return NCREF_CONTINUE;
     }
     if (attempt->result != CURLE_OK || !attempt->has_headers)
         return ncref_judge_transport(call, attempt);
@@ -118,11 +115,11 @@ static void on_ended(struct ncref_attempt *attempt)
     struct ncref_call *call = attempt->request.owner;
     if (ncref_log_enabled(NCREF_LOG_DEBUG))
         ncref_log(NCREF_LOG_DEBUG, "%s %s: status %d from %s, %" PRIu64 " bytes, %" PRIu64 " ms",
-                  call->method ? call->method : "GET", call->kind->subject(call).text,
+                  call->method ? call->method : "GET", ncref_call_subject(call).text,
                   attempt->reply.status, call->host->origin.name, attempt->received,
                   (ncref_now_us() - attempt->started_us) / 1000);
     /* Read-ahead that has made way is no failure. */
-    bool made_way = ncref_attempt_was_broken_off(attempt) && call->send.verdict == NCREF_GO_ON;
+    bool made_way = ncref_attempt_was_broken_off(attempt) && call->send.verdict == NCREF_CONTINUE;
     ncref_pace_note_end(&call->ticket, !made_way && attempt->result != CURLE_OK &&
                                            attempt->result != CURLE_WRITE_ERROR);
     if (ncref_reply_is_success(&attempt->reply))
@@ -132,9 +129,9 @@ static void on_ended(struct ncref_attempt *attempt)
         ncref_route_finish(call, NCREF_CANCELLED);
         return;
     }
-    enum ncref_verdict verdict = made_way ? NCREF_GO_ON : judge(call, attempt);
+    enum ncref_verdict verdict = made_way ? NCREF_CONTINUE : judge(call, attempt);
     if (made_way || (!attempt->has_headers &&
-                     ncref_retry_at_other_address(call, attempt, verdict == NCREF_LASTING)))
+                     ncref_retry_at_other_address(call, attempt, verdict == NCREF_PERMANENT)))
         ncref_queue_add(call->host, &call->ticket, true);
     else if (call->is_warm_up)
         ncref_route_finish(call, NCREF_CANCELLED);
@@ -152,8 +149,7 @@ static const struct ncref_attempt_events events = {
     .ended = on_ended,
 };
 
-/* Null, with the call's error set, if that fails. */
-static struct ncref_attempt *prepare(struct ncref_call *call, uint64_t now_us)
+void ncref_call_send(struct ncref_call *call, uint64_t now_us)
 {
     struct ncref_attempt_request request = {
         .events = &events,
@@ -165,30 +161,22 @@ static struct ncref_attempt *prepare(struct ncref_call *call, uint64_t now_us)
         .body_size = call->body_size,
         .ca_bundle = call->ca_bundle,
         .is_for_metadata = call->service->is_metadata && call->host == call->first_host,
-        .needs_new_connection = call->send.shuns_idle_connections,
+        .needs_new_connection = call->send.avoids_idle_connections,
         .offers_http2 = call->ticket.offers_http2};
     struct ncref_attempt *attempt = ncref_attempt_new(&request, now_us);
-    if (!attempt) {
-        (void)NCREF_FAIL_MEMORY(call->err);
-        return NULL;
+    if (attempt) {
+        call->kind->prepare(call, ncref_attempt_headers(attempt));
+        call->service->authorize(call, ncref_attempt_headers(attempt));
     }
-    call->kind->prepare(call, ncref_attempt_headers(attempt));
-    call->service->authorize(call, ncref_attempt_headers(attempt));
-    if (ncref_attempt_seal(attempt, call->err) == NC_NOERR)
-        return attempt;
-    ncref_attempt_free(attempt);
-    return NULL;
-}
-
-void ncref_call_send(struct ncref_call *call, uint64_t now_us)
-{
-    struct ncref_attempt *attempt = prepare(call, now_us);
-    if (!attempt) {
-        ncref_route_finish(call, NCREF_LASTING);
+    int status = attempt ? ncref_attempt_seal(attempt, call->err) : NCREF_FAIL_MEMORY(call->err);
+    if (status != NC_NOERR) {
+        if (attempt)
+            ncref_attempt_free(attempt);
+        ncref_route_finish(call, NCREF_PERMANENT);
         return;
     }
-    call->send.verdict = NCREF_GO_ON;
-    call->send.shuns_idle_connections = false;
+    call->send.verdict = NCREF_CONTINUE;
+    call->send.avoids_idle_connections = false;
     ncref_loops_send(attempt);
     ncref_pace_note_start(&call->ticket, attempt);
     ncref_retry_note_start(call, now_us);

@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "io/http/calls/service.h"
+#include "io/http/calls/call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,46 +48,9 @@ const char *ncref_shortcut_find(const struct ncref_call *call)
     const struct ncref_map_entry *entry = may_take_shortcut(call) ? entry_of(call) : NULL;
     const struct destination *known = entry ? entry->value : NULL;
     /* A location such as "latest" may lead to another object since an earlier open. */
-    return known && (call->is_pinned || known->learnt_us >= call->submitted_us) ? known->url : NULL;
-}
-
-void ncref_shortcut_note_set_out(struct ncref_call *call)
-{
-    call->shortcut.is_taken = false;
-    if (!call->host->pace.was_reached)
-        call->host->habits.is_gateway =
-            call->service->is_known_gateway && call->service->is_known_gateway(call);
-}
-
-void ncref_shortcut_note_taken(struct ncref_call *call)
-{
-    call->shortcut.is_taken = true;
-}
-
-void ncref_shortcut_note_redirect(struct ncref_call *call)
-{
-    call->shortcut.is_taken = false;
-    call->first_host->habits.is_gateway = true;
-}
-
-void ncref_shortcut_note_answer(const struct ncref_call *call)
-{
-    call->host->habits.has_served_data = true;
-}
-
-static void add(const struct ncref_call *call)
-{
-    if (destinations.count >= MAX_SHORTCUTS)
-        ncref_map_reset(&destinations, free);
-    size_t size = strlen(call->url) + 1;
-    struct ncref_map_entry *entry =
-        ncref_map_add(&destinations, call->location, strlen(call->location));
-    struct destination *destination = entry ? malloc(sizeof *destination + size) : NULL;
-    if (!destination)
-        return;
-    destination->learnt_us = ncref_now_us();
-    memcpy(destination->url, call->url, size);
-    entry->value = destination;
+    return known && (call->shortcut.is_pinned || known->learnt_us >= call->submitted_us)
+               ? known->url
+               : NULL;
 }
 
 void ncref_shortcut_remember(const struct ncref_call *call)
@@ -96,8 +59,19 @@ void ncref_shortcut_remember(const struct ncref_call *call)
         return;
     call->first_host->habits.is_gateway = call->redirects > 0;
     drop(entry_of(call));
-    if (call->redirects > 0)
-        add(call);
+    if (call->redirects == 0)
+        return;
+    if (destinations.count >= MAX_SHORTCUTS)
+        ncref_map_reset(&destinations, free);
+    size_t size = strlen(call->url) + 1;
+    struct ncref_map_entry *entry =
+        ncref_map_add(&destinations, call->location, strlen(call->location));
+    struct destination *destination = entry ? malloc(sizeof *destination + size) : NULL;
+    if (destination) {
+        destination->learnt_us = ncref_now_us();
+        memcpy(destination->url, call->url, size);
+        entry->value = destination;
+    }
 }
 
 void ncref_shortcut_forget(struct ncref_call *call, bool is_refused)

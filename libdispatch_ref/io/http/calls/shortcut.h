@@ -11,7 +11,8 @@ struct ncref_call;
 
 /* A call's part in this. */
 struct ncref_shortcut {
-    bool is_taken; /* the call's URL is where an earlier call was redirected */
+    bool is_taken;  /* the call's URL is where an earlier call was redirected */
+    bool is_pinned; /* a reply from another object would be noticed */
     unsigned failures;
     struct ncref_link leader_link; /* among the leaders, */
     struct ncref_link followers;   /* and then the calls that wait for it */
@@ -21,13 +22,6 @@ struct ncref_shortcut {
 
 /* The URL of the location's shortcut, if there is one that is safe for this call, or null. */
 const char *ncref_shortcut_find(const struct ncref_call *call);
-
-/* The call has been aimed at its location, at a shortcut or by a redirect; its host has answered.
- */
-void ncref_shortcut_note_set_out(struct ncref_call *call);
-void ncref_shortcut_note_taken(struct ncref_call *call);
-void ncref_shortcut_note_redirect(struct ncref_call *call);
-void ncref_shortcut_note_answer(const struct ncref_call *call);
 
 /* The call's current URL is where its object is. */
 void ncref_shortcut_remember(const struct ncref_call *call);

@@ -1,4 +1,4 @@
-#include "io/http/kinds/get_range.h"
+#include "io/http/kinds/get.h"
 
 #include "base/checked.h"
 
@@ -15,7 +15,7 @@
 
 void ncref_get_start_over(struct ncref_get *get)
 {
-    const struct ncref_request *request = get->request;
+    const struct ncref_request *request = get->call.request;
     get->start = request->span == NCREF_SPAN_RANGE ? request->offset : 0;
     if (request->span == NCREF_SPAN_SUFFIX)
         get->start = UNKNOWN;
@@ -24,21 +24,13 @@ void ncref_get_start_over(struct ncref_get *get)
     get->has_identity = false;
 }
 
-static int check_against_pin(const struct ncref_get *get, const struct ncref_identity *identity)
-{
-    struct ncref_identity pinned;
-    if (!ncref_pin_get(get->request->pin, &pinned))
-        return NC_NOERR;
-    return ncref_identity_check(&pinned, identity, get->call.err);
-}
-
 bool ncref_get_should_seek_copy(struct ncref_get *get, const struct ncref_identity *identity)
 {
     struct ncref_http_host *host = get->call.host;
     struct ncref_identity wanted;
     if (get->has_identity) /* the rest of a body must fit its start */
-        wanted = get->request->identity;
-    else if (!ncref_pin_get(get->request->pin, &wanted))
+        wanted = get->call.request->identity;
+    else if (!ncref_pin_get(get->call.request->pin, &wanted))
         return false;
     if (identity->size == UNKNOWN || identity->size != wanted.size)
         return false;
@@ -54,15 +46,17 @@ bool ncref_get_should_seek_copy(struct ncref_get *get, const struct ncref_identi
 int ncref_get_check_size(const struct ncref_get *get, const struct ncref_identity *identity)
 {
     if (identity->size == UNKNOWN ||
-        ncref_request_check_size(get->request, identity->size, get->call.err) == NC_NOERR)
+        ncref_request_check_size(get->call.request, identity->size, get->call.err) == NC_NOERR)
         return NC_NOERR;
-    (void)check_against_pin(get, identity);
+    struct ncref_identity pinned;
+    if (ncref_pin_get(get->call.request->pin, &pinned))
+        (void)ncref_identity_check(&pinned, identity, get->call.err);
     return get->call.err->code;
 }
 
 static int adopt_identity(struct ncref_get *get, const struct ncref_identity *identity)
 {
-    struct ncref_request *request = get->request;
+    struct ncref_request *request = get->call.request;
     if (get->has_identity)
         NCREF_TRY(ncref_identity_check(&request->identity, identity, get->call.err));
     else
@@ -84,7 +78,7 @@ int ncref_get_check_part(struct ncref_get *get, const struct ncref_reply *reply)
                           "the reply's Content-Length and Content-Range disagree");
     NCREF_TRY(ncref_get_check_size(get, &reply->identity));
     NCREF_TRY(adopt_identity(get, &reply->identity));
-    if (!ncref_has_exact_length(get->request))
+    if (!ncref_has_exact_length(get->call.request))
         get->wanted = ncref_min(get->wanted, reply->identity.size);
     if (get->start == UNKNOWN || get->wanted == UNKNOWN)
         return NCREF_FAIL(err, NCREF_EFETCH, "the server does not tell the object's size");
@@ -102,7 +96,7 @@ int ncref_get_check_part(struct ncref_get *get, const struct ncref_reply *reply)
     return NC_NOERR;
 }
 
-/* Status 200 is also how servers apologise, so a range is cut only out of what looks like a file.
+/* Status 200 also comes with error pages, so a range is cut only out of what looks like a file.
  */
 static int check_whole_for_range(struct ncref_get *get, const struct ncref_reply *reply,
                                  const struct ncref_identity *identity)
@@ -144,7 +138,7 @@ int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *rep
     struct ncref_identity identity = reply->identity;
     identity.size = UNKNOWN;
     ncref_get_start_over(get);
-    get->shuns_range = true;
+    get->avoids_range = true;
     get->attempt.is_unsized = true;
     get->attempt.to_skip = get->start;
     get->attempt.expected = get->wanted;
@@ -153,7 +147,7 @@ int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *rep
 
 int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply)
 {
-    const struct ncref_request *request = get->request;
+    const struct ncref_request *request = get->call.request;
     struct ncref_identity identity = reply->identity;
     identity.size = reply->length;
     /* Google's storage inflates an object that is stored with gzip, and ignores the range. */

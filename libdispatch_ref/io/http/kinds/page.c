@@ -1,4 +1,4 @@
-#include "io/http/kinds/page.h"
+#include "io/http/kinds/get.h"
 
 #include "base/checked.h"
 #include "io/http/web/web.h"
@@ -29,7 +29,7 @@ enum ncref_verdict ncref_fail_as_page(struct ncref_call *call)
     if (call->redirects > 0)
         ncref_call_explain(call, " (%s)", ncref_location_shown(call->url).text);
     ncref_call_explain(call, "; %s", call->service->advice(call));
-    return NCREF_LASTING;
+    return NCREF_PERMANENT;
 }
 
 static void append_last_part(const struct ncref_url *url, struct ncref_buf *out)
@@ -64,10 +64,10 @@ bool ncref_proves_absence(const struct ncref_call *call, const struct ncref_repl
         return false;
     /* Not so NoSuchBucket, nor Azure's ResourceNotFound, which also hides a private container. */
     if (reply->code[0])
-        return strcmp(reply->code, "NoSuchKey") == 0 || strcmp(reply->code, "BlobNotFound") == 0;
+        return ncref_reply_has_code(reply, "NoSuchKey,BlobNotFound");
     struct ncref_url url = ncref_url_split(call->url);
     /* Earthdata's gateway turns any failure of its bucket into a 404 page. */
-    if (ncref_is_earthdata(call, &url))
+    if (ncref_is_earthdata(call))
         return false;
     return call->redirects == 0 || still_names_the_object(call, &url);
 }

@@ -3,19 +3,12 @@
 #include "base/rcfile.h"
 #include "io/user.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t\r\n"
 
-struct entry {
-    char *machine; /* "" for the default */
-    char *login;   /* "login:password", in the same allocation */
-};
-
-static struct entry *entries;
-static size_t entry_count;
-static size_t entry_capacity;
+/* For each entry, two strings: its machine, which is "" for the default, and "login:password". */
+static struct ncref_buf entries;
 static unsigned loaded_generation;
 
 /* Cuts the next word out of the text, in place. */
@@ -57,11 +50,9 @@ static char *skip_macro(char *cursor)
 
 static void keep(const char *machine, const char *login, const char *password)
 {
-    if (!machine || !password || !NCREF_RESERVE(entries, entry_capacity, entry_count + 1))
-        return;
-    char *text = ncref_format("%s%c%s:%s", machine, '\0', login ? login : "", password);
-    if (text)
-        entries[entry_count++] = (struct entry){text, text + strlen(machine) + 1};
+    if (machine && password)
+        ncref_buf_printf(&entries, "%s%c%s:%s%c", machine, '\0', login ? login : "", password,
+                         '\0');
 }
 
 static void parse(char *cursor)
@@ -91,8 +82,7 @@ static void parse(char *cursor)
 
 static void load(void)
 {
-    while (entry_count > 0)
-        free(entries[--entry_count].machine);
+    ncref_buf_reset(&entries);
     /* netCDF-C takes HTTP.NETRC without a path to mean the usual file. */
     const char *path = ncref_rc_get("HTTP.NETRC", NULL);
     if (!path || !*path || strcmp(path, "1") == 0)
@@ -110,9 +100,12 @@ const char *ncref_netrc_find(struct ncref_slice machine)
         loaded_generation = generation;
         load();
     }
-    for (size_t i = 0; i < entry_count; i++)
-        if (ncref_slice_is(machine, entries[i].machine))
-            return entries[i].login;
+    for (struct ncref_slice rest = {entries.data, entries.size}; rest.size > 0;) {
+        struct ncref_slice name = ncref_slice_take(&rest, '\0');
+        struct ncref_slice login = ncref_slice_take(&rest, '\0');
+        if (ncref_slices_are_same(machine, name))
+            return login.start;
+    }
     return NULL;
 }
 

@@ -1,8 +1,6 @@
 #include "io/http/web/web.h"
 
 #include "base/base64.h"
-#include "base/checked.h"
-#include "base/settings.h"
 #include "io/http/web/netrc.h"
 #include "io/http/wire/options.h"
 #include "io/user.h"
@@ -12,11 +10,11 @@
 #define EARTHDATA_DOMAINS "earthdata.nasa.gov,earthdatacloud.nasa.gov,eosdis.nasa.gov"
 #define EARTHDATA_LOGIN_ORIGIN "https://urs.earthdata.nasa.gov"
 
-static enum ncref_addressing address(struct ncref_call *call, struct ncref_buf *out)
+static int address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
     ncref_url_for_wire(&url, out);
-    return NCREF_ADDRESS_READY;
+    return NC_NOERR;
 }
 
 static bool is_in_domains(struct ncref_slice name, const char *domains)
@@ -33,14 +31,15 @@ static bool is_in_domains(struct ncref_slice name, const char *domains)
     return false;
 }
 
-bool ncref_is_earthdata(const struct ncref_call *call, const struct ncref_url *url)
+bool ncref_is_earthdata(const struct ncref_call *call)
 {
-    if (url->scheme != NCREF_SCHEME_HTTPS)
+    if (!call->host->origin.is_secure)
         return false;
+    struct ncref_url url = ncref_url_split(call->host->origin.name);
     const char *added = call->settings->earthdata_hosts;
-    struct ncref_slice name = ncref_url_host_name(url);
+    struct ncref_slice name = ncref_url_host_name(&url);
     return is_in_domains(name, EARTHDATA_DOMAINS) || is_in_domains(name, added) ||
-           is_in_domains(url->host, added);
+           is_in_domains(url.host, added);
 }
 
 /* A .netrc entry names no port, so it would follow a redirect to another service on its machine. */
@@ -88,27 +87,12 @@ static bool append_netrc_password(const struct ncref_call *call, const struct nc
     return true;
 }
 
-static bool append_earthdata_password(const struct ncref_call *call, struct ncref_buf *out)
-{
-    if (strcmp(call->host->origin.name, EARTHDATA_LOGIN_ORIGIN) != 0)
-        return false;
-    const char *user = ncref_env("EARTHDATA_USERNAME");
-    const char *password = ncref_env("EARTHDATA_PASSWORD");
-    if (user && password)
-        ncref_buf_printf(out, "%s:%s", user, password);
-    return user && password;
-}
-
-static const char *earthdata_token(const struct ncref_call *call, const struct ncref_url *url)
-{
-    return ncref_is_earthdata(call, url) ? ncref_env("EARTHDATA_TOKEN") : NULL;
-}
-
-static const char *bearer_token(const struct ncref_call *call, const struct ncref_url *url)
+static const char *bearer_token(const struct ncref_call *call)
 {
     const char *own = call->host->settings.bearer_token;
-    return own && (call->host->origin.is_secure || !call->was_secure) ? own
-                                                                      : earthdata_token(call, url);
+    if (own && (call->host->origin.is_secure || !call->was_secure))
+        return own;
+    return ncref_is_earthdata(call) ? ncref_env("EARTHDATA_TOKEN") : NULL;
 }
 
 /* Appends the "user:password" that belongs to the next attempt's origin. */
@@ -127,10 +111,17 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
     }
     /* A data host gets the token in place of any password. One that still sends us on to the login
      * host has refused it. */
-    if (bearer_token(call, url) && strcmp(call->host->origin.name, EARTHDATA_LOGIN_ORIGIN) != 0)
+    if (strcmp(call->host->origin.name, EARTHDATA_LOGIN_ORIGIN) == 0) {
+        const char *user = ncref_env("EARTHDATA_USERNAME");
+        const char *password = ncref_env("EARTHDATA_PASSWORD");
+        if (user && password) {
+            ncref_buf_printf(out, "%s:%s", user, password);
+            return true;
+        }
+    } else if (bearer_token(call)) {
         return false;
-    return append_earthdata_password(call, out) || append_rc_password(call->url, out) ||
-           append_netrc_password(call, url, out);
+    }
+    return append_rc_password(call->url, out) || append_netrc_password(call, url, out);
 }
 
 static bool has_password(const struct ncref_call *call)
@@ -142,26 +133,10 @@ static bool has_password(const struct ncref_call *call)
     return has_one;
 }
 
-static void add_basic(const struct ncref_buf *password, struct ncref_headers *headers)
-{
-    struct ncref_buf value = {.failed = password->failed};
-    ncref_buf_puts(&value, "Basic ");
-    if (!value.failed)
-        ncref_base64_encode(password->data, password->size, &value);
-    headers->text.failed |= value.failed;
-    if (!value.failed)
-        ncref_headers_add(headers, "authorization", value.data);
-    ncref_buf_reset(&value);
-}
-
 /* By S3, CloudFront, GCS or Azure. */
 static bool is_signed(const struct ncref_url *url)
 {
-    static const char *const names[] = {"X-Amz-Signature", "Signature", "X-Goog-Signature", "sig"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++)
-        if (ncref_query_find(url->query, names[i], NULL))
-            return true;
-    return false;
+    return ncref_query_find(url->query, "X-Amz-Signature,Signature,X-Goog-Signature,sig", NULL);
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
@@ -171,13 +146,17 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     if (is_signed(&url))
         return;
     struct ncref_buf password = {0};
+    struct ncref_buf value = {0};
+    const char *token;
     if (append_password(call, &url, &password)) {
-        add_basic(&password, headers);
-    } else {
-        const char *token = bearer_token(call, &url);
-        if (token)
-            ncref_headers_add_bearer(headers, token);
+        ncref_buf_puts(&value, "Basic ");
+        ncref_base64_encode(password.data, password.size, &value);
+        ncref_headers_add(headers, "authorization", value.failed ? "" : value.data);
+        headers->text.failed |= password.failed || value.failed;
+    } else if ((token = bearer_token(call))) {
+        ncref_headers_add_bearer(headers, token);
     }
+    ncref_buf_reset(&value);
     ncref_buf_reset(&password);
 }
 
@@ -188,7 +167,7 @@ static const char *advice(const struct ncref_call *call)
     ncref_netrc_expire(); /* the user may now mend it and try again */
     if (call->host->settings.bearer_token && !sent_password && !is_signed(&url))
         return "check this host's NCREF.BEARER_TOKEN in .ncrc";
-    if (ncref_is_earthdata(call, &url))
+    if (ncref_is_earthdata(call))
         return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
                "in ~/.netrc, and "
                "that your Earthdata profile has approved this archive";
@@ -198,16 +177,10 @@ static const char *advice(const struct ncref_call *call)
                               : "if the host needs a login, add it to ~/.netrc";
 }
 
-static bool is_known_gateway(const struct ncref_call *call)
-{
-    struct ncref_url origin = ncref_url_split(call->host->origin.name);
-    return ncref_is_earthdata(call, &origin);
-}
-
 const struct ncref_service ncref_web_service = {
     .address = address,
     .authorize = authorize,
     .advice = advice,
     .has_password = has_password,
-    .is_known_gateway = is_known_gateway,
+    .is_earthdata = ncref_is_earthdata,
 };

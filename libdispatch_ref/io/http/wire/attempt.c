@@ -302,6 +302,7 @@ static void complete_refusal(struct ncref_reply *reply, struct ncref_handle *han
     ncref_curl.easy_getinfo(handle->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
     reply->retry_after_s = retry_after_s > 0 ? ncref_min((uint64_t)retry_after_s, INT32_MAX)
                                              : ncref_quota_wait_s(&reply->quota);
+    reply->body = handle->error_body.data;
     (void)ncref_reply_add_error_body(reply, &handle->error_body);
 }
 

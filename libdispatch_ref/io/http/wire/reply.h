@@ -28,6 +28,7 @@ struct ncref_reply {
     char code[64];          /* the service's name for the error, or "" */
     uint64_t retry_after_s; /* or 0 */
     const char *redirect;   /* an absolute URL, or null */
+    const char *body;       /* its start, or null; these two last as long as the attempt */
 };
 
 void ncref_reply_clear(struct ncref_reply *reply);

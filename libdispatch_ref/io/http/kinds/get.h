@@ -1,13 +1,13 @@
-/* Which bytes a read request still wants, and whether a reply's headers promise just those. */
-#ifndef NCREF_IO_HTTP_KINDS_GET_RANGE_H
-#define NCREF_IO_HTTP_KINDS_GET_RANGE_H
+/* A read request over HTTP. get.c asks and takes the reply in. get_range.c knows which bytes it
+ * still wants, and whether a reply's headers promise just those. */
+#ifndef NCREF_IO_HTTP_KINDS_GET_H
+#define NCREF_IO_HTTP_KINDS_GET_H
 
 #include "io/http/calls/call.h"
 
 /* An offset or size that is not known yet is NCREF_SIZE_UNKNOWN. */
 struct ncref_get {
     struct ncref_call call;
-    struct ncref_request *request;
     enum ncref_outcome outcome;
     uint64_t start;  /* the offset of the body's first byte; a suffix's is unknown at first */
     uint64_t wanted; /* the size of the body */
@@ -16,8 +16,8 @@ struct ncref_get {
     unsigned other_copies; /* replies that came from another version of the same size */
     bool has_identity;
     bool is_accepted;
-    bool shuns_suffix; /* it learns the size, and then asks by offsets */
-    bool shuns_range;  /* it asks for the whole object, from the start each time */
+    bool avoids_suffix; /* it learns the size, and then asks by offsets */
+    bool avoids_range;  /* it asks for the whole object, from the start each time */
     bool range_was_refused;
     struct ncref_gunzip *gunzip; /* if the current reply is compressed */
 
@@ -58,5 +58,15 @@ int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply
 /* The same for a whole object whose headers do not give its size. */
 int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *reply);
 int ncref_get_check_size(const struct ncref_get *get, const struct ncref_identity *identity);
+
+/* page.c tells an object from what servers send in its place. */
+
+/* Whether a body that starts so is a web page. */
+bool ncref_looks_like_page(struct ncref_slice start, bool is_labelled_html);
+/* Fails the call because it got one. */
+enum ncref_verdict ncref_fail_as_page(struct ncref_call *call);
+
+/* Whether the reply proves that the call's object does not exist. */
+bool ncref_proves_absence(const struct ncref_call *call, const struct ncref_reply *reply);
 
 #endif
