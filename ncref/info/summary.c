@@ -9,9 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct survey {
+/* What the references come to. */
+struct references {
     struct ncref_target_list targets;
-    struct ncref_map tallies; /* by array, since the members of a compound share one */
+    struct ncref_map by_array; /* their counts, since the members of a compound share one */
     struct ncref_chunk_counts total;
 };
 
@@ -34,36 +35,34 @@ static void add_owned_text(struct ncref_item *object, const char *name, char *te
     free(text);
 }
 
-static struct ncref_item *add_entry(struct ncref_item *list, const struct ncref_group *group,
-                                    const char *name)
+static struct ncref_item *add_object(struct ncref_item *list)
 {
-    struct ncref_item *entry = ncref_json_new_object();
-    ncref_json_push(list, entry);
-    add_owned_text(entry, "name", ncref_member_path(group, name));
-    return entry;
+    struct ncref_item *object = ncref_json_new_object();
+    ncref_json_push(list, object);
+    return object;
 }
 
-static void add_tally(struct ncref_chunk_counts *sum, const struct ncref_chunk_counts *tally)
+static void sum_counts(struct ncref_chunk_counts *sum, const struct ncref_chunk_counts *counts)
 {
-    sum->inline_chunks += tally->inline_chunks;
-    sum->inline_bytes += tally->inline_bytes;
-    sum->referenced_chunks += tally->referenced_chunks;
-    sum->referenced_bytes += tally->referenced_bytes;
+    sum->inline_chunks += counts->inline_chunks;
+    sum->inline_bytes += counts->inline_bytes;
+    sum->referenced_chunks += counts->referenced_chunks;
+    sum->referenced_bytes += counts->referenced_bytes;
 }
 
-static int tally_array(struct survey *survey, const struct ncref_chunk_index *index,
+static int count_array(struct references *references, const struct ncref_chunk_index *index,
                        struct ncref_chunk_counts *sum, struct ncref_error *err)
 {
     struct ncref_map_entry *entry =
-        ncref_map_add(&survey->tallies, index->name, strlen(index->name));
+        ncref_map_add(&references->by_array, index->name, strlen(index->name));
     if (entry != NULL && entry->value == NULL &&
         (entry->value = calloc(1, sizeof(struct ncref_chunk_counts))) != NULL) {
-        NCREF_TRY(ncref_target_list_gather(&survey->targets, index, entry->value, NULL, err));
-        add_tally(&survey->total, entry->value);
+        NCREF_TRY(ncref_target_list_gather(&references->targets, index, entry->value, NULL, err));
+        sum_counts(&references->total, entry->value);
     }
     if (entry == NULL || entry->value == NULL)
         return NCREF_FAIL_MEMORY(err);
-    add_tally(sum, entry->value);
+    sum_counts(sum, entry->value);
     return NC_NOERR;
 }
 
@@ -82,8 +81,7 @@ static bool lists_chunks(const struct ncref_chunk_index *index)
 static void describe_segment(const struct ncref_var *var, const struct ncref_segment *segment,
                              struct ncref_item *list)
 {
-    struct ncref_item *entry = ncref_json_new_object();
-    ncref_json_push(list, entry);
+    struct ncref_item *entry = add_object(list);
     add_lengths(entry, "shape", segment->shape, var->rank);
     add_lengths(entry, "chunk", segment->chunk, var->rank);
     struct ncref_item *codecs = ncref_json_put_array(entry, "codecs");
@@ -95,11 +93,11 @@ static void describe_segment(const struct ncref_var *var, const struct ncref_seg
             ncref_json_push(codecs, ncref_json_new_string(ncref_pipeline_name(array->pipeline, i)));
 }
 
-static int describe_chunks(struct survey *survey, const struct ncref_var *var,
+static int describe_chunks(struct references *references, const struct ncref_var *var,
                            struct ncref_item *entry, struct ncref_error *err)
 {
     struct ncref_item *segments = ncref_json_put_array(entry, "segments");
-    struct ncref_chunk_counts tally = {0};
+    struct ncref_chunk_counts counts = {0};
     uint64_t count = 0;
     bool is_listed = true;
     for (size_t i = 0; i < var->segment_count; i++) {
@@ -111,22 +109,23 @@ static int describe_chunks(struct survey *survey, const struct ncref_var *var,
         describe_segment(var, segment, segments);
         is_listed &= segment->index == NULL || lists_chunks(segment->index);
         if (is_listed && segment->index != NULL)
-            NCREF_TRY(tally_array(survey, segment->index, &tally, err));
+            NCREF_TRY(count_array(references, segment->index, &counts, err));
     }
     add_count(entry, "chunks", count);
     if (is_listed) {
         add_count(entry, "absent_chunks",
-                  count - ncref_min(count, tally.inline_chunks + tally.referenced_chunks));
-        add_count(entry, "inline_chunks", tally.inline_chunks);
-        add_count(entry, "stored_bytes", tally.inline_bytes + tally.referenced_bytes);
+                  count - ncref_min(count, counts.inline_chunks + counts.referenced_chunks));
+        add_count(entry, "inline_chunks", counts.inline_chunks);
+        add_count(entry, "stored_bytes", counts.inline_bytes + counts.referenced_bytes);
     }
     return NC_NOERR;
 }
 
-static int describe_var(struct survey *survey, const struct ncref_var *var, struct ncref_item *list,
-                        struct ncref_error *err)
+static int describe_var(struct references *references, const struct ncref_var *var,
+                        struct ncref_item *list, struct ncref_error *err)
 {
-    struct ncref_item *entry = add_entry(list, var->group, var->name);
+    struct ncref_item *entry = add_object(list);
+    add_owned_text(entry, "name", ncref_member_path(var->group, var->name));
     ncref_json_put_string(entry, "type", ncref_type_name(var->type));
     struct ncref_item *dims = ncref_json_put_array(entry, "dimensions");
     for (int axis = 0; axis < var->rank; axis++)
@@ -134,14 +133,13 @@ static int describe_var(struct survey *survey, const struct ncref_var *var, stru
     add_lengths(entry, "shape", var->shape, var->rank);
     if (var->type != NC_STRING)
         add_count(entry, "bytes", ncref_volume(var->rank, var->shape, ncref_type_size(var->type)));
-    return describe_chunks(survey, var, entry, err);
+    return describe_chunks(references, var, entry, err);
 }
 
 static void describe_target(const struct ncref_target_chunks *target, const char *line,
                             struct ncref_item *list)
 {
-    struct ncref_item *entry = ncref_json_new_object();
-    ncref_json_push(list, entry);
+    struct ncref_item *entry = add_object(list);
     add_owned_text(entry, "name", ncref_location_without_secrets(target->ref.target));
     add_count(entry, "chunks", target->count);
     struct ncref_fingerprint fingerprint = {0};
@@ -154,7 +152,7 @@ static void describe_target(const struct ncref_target_chunks *target, const char
     ncref_fingerprint_reset(&fingerprint);
 }
 
-static int describe(struct survey *survey, const struct ncref_dataset *dataset,
+static int describe(struct references *references, const struct ncref_dataset *dataset,
                     struct ncref_item *summary, struct ncref_error *err)
 {
     add_owned_text(summary, "location", ncref_location_without_secrets(dataset->location));
@@ -162,18 +160,19 @@ static int describe(struct survey *survey, const struct ncref_dataset *dataset,
     struct ncref_item *dims = ncref_json_put_array(summary, "dimensions");
     for (size_t i = 0; i < dataset->dim_count; i++) {
         const struct ncref_dim *dim = dataset->dims[i];
-        struct ncref_item *entry = add_entry(dims, dim->group, dim->name);
+        struct ncref_item *entry = add_object(dims);
+        add_owned_text(entry, "name", ncref_member_path(dim->group, dim->name));
         add_count(entry, "length", dim->length);
         ncref_json_put_bool(entry, "unlimited", dim->is_unlimited);
     }
     struct ncref_item *vars = ncref_json_put_array(summary, "variables");
     for (size_t i = 0; i < dataset->var_count; i++)
-        NCREF_TRY(describe_var(survey, dataset->vars[i], vars, err));
-    add_count(summary, "inline_bytes", survey->total.inline_bytes);
-    add_count(summary, "referenced_bytes", survey->total.referenced_bytes);
+        NCREF_TRY(describe_var(references, dataset->vars[i], vars, err));
+    add_count(summary, "inline_bytes", references->total.inline_bytes);
+    add_count(summary, "referenced_bytes", references->total.referenced_bytes);
     struct ncref_item *list = ncref_json_put_array(summary, "targets");
-    for (size_t i = 0; i < survey->targets.by_name.count; i++) {
-        const struct ncref_target_chunks *target = survey->targets.by_name.entries[i].value;
+    for (size_t i = 0; i < references->targets.by_name.count; i++) {
+        const struct ncref_target_chunks *target = references->targets.by_name.entries[i].value;
         if (!target->ref.is_key)
             describe_target(target, ncref_map_get(&dataset->fingerprints, target->ref.target),
                             list);
@@ -184,11 +183,11 @@ static int describe(struct survey *survey, const struct ncref_dataset *dataset,
 int ncref_summary_make(const struct ncref_dataset *dataset, struct ncref_item **summary,
                        struct ncref_error *err)
 {
-    struct survey survey = {0};
+    struct references references = {0};
     *summary = ncref_json_new_object();
     int status =
-        *summary != NULL ? describe(&survey, dataset, *summary, err) : NCREF_FAIL_MEMORY(err);
-    ncref_target_list_reset(&survey.targets);
-    ncref_map_reset(&survey.tallies, free);
+        *summary != NULL ? describe(&references, dataset, *summary, err) : NCREF_FAIL_MEMORY(err);
+    ncref_target_list_reset(&references.targets);
+    ncref_map_reset(&references.by_array, free);
     return status;
 }

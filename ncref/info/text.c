@@ -100,7 +100,7 @@ static void lay_out_row(const struct ncref_item *var, size_t *widths, struct ncr
     ncref_buf_reset(&cell);
 }
 
-static void print_remarks(const struct ncref_item *var, struct ncref_buf *text)
+static void print_notes(const struct ncref_item *var, struct ncref_buf *text)
 {
     const struct ncref_item *segments = ncref_json_member(var, "segments");
     if (ncref_json_count(segments) > 1)
@@ -126,7 +126,7 @@ static void print_variables(const struct ncref_item *vars, struct ncref_buf *tex
     NCREF_JSON_EACH (var, vars)
         lay_out_row(var, widths, text);
     NCREF_JSON_EACH (var, vars)
-        print_remarks(var, text);
+        print_notes(var, text);
 }
 
 static void print_targets(const struct ncref_item *summary, struct ncref_buf *text)

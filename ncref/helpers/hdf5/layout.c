@@ -74,34 +74,36 @@ static int find_fills(struct ncref_hdf5_var *var, struct ncref_error *err)
     NCREF_HDF5_TRY(H5Pfill_value_defined(var->properties, &kind));
     NCREF_HDF5_TRY(H5Pget_fill_time(var->properties, &time));
     size_t size = field->count * field->native_size;
-    char *hole = ncref_buf_extend(&var->native_fill, size);
-    if (hole == NULL)
+    char *file_fill = ncref_buf_extend(&var->native_fill, size);
+    if (file_fill == NULL)
         return NCREF_FAIL_MEMORY(err);
-    memset(hole, 0, size);
+    memset(file_fill, 0, size);
 
     bool is_text = field->type == NC_STRING;
     union ncref_value fill = ncref_var_fill(storage->var);
     bool is_set = kind == H5D_FILL_VALUE_USER_DEFINED;
     var->is_unfilled = kind == H5D_FILL_VALUE_UNDEFINED || time == H5D_FILL_TIME_NEVER;
     if (is_set)
-        NCREF_HDF5_TRY(H5Pget_fill_value(var->properties, field->selector, hole));
+        NCREF_HDF5_TRY(H5Pget_fill_value(var->properties, field->selector, file_fill));
     else if (var->is_unfilled && !is_text)
-        memcpy(hole, fill.bytes, field->native_size);
+        memcpy(file_fill, fill.bytes, field->native_size);
     if (is_text)
-        storage->absent.text = hole;
+        storage->absent.text = file_fill;
     else
-        memcpy(storage->absent.bytes, hole, field->native_size);
-    NCREF_TRY(store_element(field, hole, &storage->hole, err));
-    return store_element(field, is_set || is_text ? (void *)hole : fill.bytes, &storage->tail, err);
+        memcpy(storage->absent.bytes, file_fill, field->native_size);
+    NCREF_TRY(store_element(field, file_fill, &storage->hole, err));
+    return store_element(field, is_set || is_text ? (void *)file_fill : fill.bytes, &storage->tail,
+                         err);
 }
 
 /* A member's chunks cannot be encoded again, and one fill value cannot stand for a whole array. */
 static bool must_be_inlined(const struct ncref_hdf5_var *var)
 {
     const struct ncref_file_var *storage = &var->storage;
-    const struct ncref_buf *hole = &var->native_fill;
+    const struct ncref_buf *file_fill = &var->native_fill;
     size_t size = var->field->native_size;
-    if (!var->is_unfilled && memcmp(hole->data, hole->data + size, hole->size - size) != 0)
+    if (!var->is_unfilled &&
+        memcmp(file_fill->data, file_fill->data + size, file_fill->size - size) != 0)
         return true;
     if (!is_compound(var->field))
         return false;
