@@ -33,6 +33,13 @@ void ncref_error_set(struct ncref_error *err, int code, const char *format, ...)
 /* Turns the message into "CONTEXT: message". */
 void ncref_error_prefix(struct ncref_error *err, const char *format, ...) NCREF_PRINTF(2);
 
+/* Repeats a failure that was kept, and returns its code. */
+static inline int ncref_error_copy(struct ncref_error *err, const struct ncref_error *kept)
+{
+    *err = *kept;
+    return kept->code;
+}
+
 /* Records a failure and yields its code. A macro, so that analysers see that the code is not 0. */
 #define NCREF_FAIL(err, code, ...) (ncref_error_set((err), (code), __VA_ARGS__), (code))
 #define NCREF_FAIL_MEMORY(err) NCREF_FAIL((err), NC_ENOMEM, "out of memory")

@@ -116,6 +116,22 @@ struct ncref_map_entry *ncref_map_add(struct ncref_map *map, const char *key, si
     return &map->entries[*slot - 1];
 }
 
+bool ncref_map_put(struct ncref_map *map, const char *key, const void *value)
+{
+    struct ncref_map_entry *entry = key ? ncref_map_add(map, key, strlen(key)) : NULL;
+    if (entry)
+        entry->value = (void *)value;
+    return entry != NULL;
+}
+
+void *ncref_map_get_or_new(struct ncref_map *map, const char *key, size_t size, size_t value_size)
+{
+    struct ncref_map_entry *entry = ncref_map_add(map, key, size);
+    if (entry && !entry->value)
+        entry->value = calloc(1, value_size);
+    return entry ? entry->value : NULL;
+}
+
 void ncref_map_reset(struct ncref_map *map, void (*free_value)(void *))
 {
     for (size_t i = 0; free_value && i < map->count; i++)

@@ -2,6 +2,7 @@
 #ifndef NCREF_BASE_MAP_H
 #define NCREF_BASE_MAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,6 +28,11 @@ struct ncref_map_entry *ncref_map_find(const struct ncref_map *map, const char *
 void *ncref_map_get(const struct ncref_map *map, const char *key);
 /* Finds the entry, or adds it with a null value. Null if memory ran out. */
 struct ncref_map_entry *ncref_map_add(struct ncref_map *map, const char *key, size_t size);
+/* Sets the value for a NUL-terminated key. False if memory ran out, as it has for a null key. */
+bool ncref_map_put(struct ncref_map *map, const char *key, const void *value);
+/* The key's value, which starts as `value_size` zeroed bytes from malloc. Null if memory ran out.
+ */
+void *ncref_map_get_or_new(struct ncref_map *map, const char *key, size_t size, size_t value_size);
 /* `free_value` may be null. */
 void ncref_map_reset(struct ncref_map *map, void (*free_value)(void *));
 

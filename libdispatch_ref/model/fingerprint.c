@@ -221,15 +221,17 @@ int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, co
                       ncref_location_shown(location).text, now->size, fingerprint->identity.size);
 }
 
-int ncref_digest_check(const struct ncref_range_digest *digest, const char *location,
-                       uint32_t checksum, struct ncref_error *err)
+int ncref_fingerprint_compare(const struct ncref_fingerprint *fingerprint, uint64_t chosen,
+                              const uint32_t *checksums, const char *location,
+                              struct ncref_error *err)
 {
-    if (checksum == digest->checksum)
-        return NC_NOERR;
-    return NCREF_FAIL(err, NCREF_EFETCH,
-                      "%s has changed since it was scanned: its metadata or values differ; "
-                      "scan it again",
-                      ncref_location_shown(location).text);
+    for (size_t i = 0; i < fingerprint->digest_count; i++)
+        if ((chosen >> i & 1) && checksums[i] != fingerprint->digests[i].checksum)
+            return NCREF_FAIL(err, NCREF_EFETCH,
+                              "%s has changed since it was scanned: its metadata or values differ; "
+                              "scan it again",
+                              ncref_location_shown(location).text);
+    return NC_NOERR;
 }
 
 uint64_t ncref_fingerprint_choose(const struct ncref_fingerprint *fingerprint, size_t budget,
@@ -261,11 +263,7 @@ int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t 
     uint32_t checksums[NCREF_MOST_DIGESTS];
     NCREF_TRY(ncref_digests_fetch(fingerprint->digests, fingerprint->digest_count, chosen, first,
                                   checksums, err));
-    for (size_t i = 0; i < fingerprint->digest_count; i++)
-        if (chosen >> i & 1)
-            NCREF_TRY(
-                ncref_digest_check(&fingerprint->digests[i], first->location, checksums[i], err));
-    return NC_NOERR;
+    return ncref_fingerprint_compare(fingerprint, chosen, checksums, first->location, err);
 }
 
 int ncref_dataset_put_fingerprint(struct ncref_dataset *dataset, const char *target,

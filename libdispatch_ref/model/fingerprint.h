@@ -25,7 +25,7 @@ struct ncref_fingerprint {
     struct ncref_range_digest *digests;
     size_t digest_count;
     size_t digest_capacity;
-    /* If not 0, it also vouches for all targets in the folder that many levels above its own. */
+    /* If not 0, it also stands for all targets in the folder that many levels above its own. */
     unsigned folder_depth;
     struct ncref_ranges blocks; /* chunks, or parts of large ones; empty without --checksums */
     uint32_t *block_checksums;
@@ -50,8 +50,9 @@ bool ncref_fingerprint_matches(const struct ncref_fingerprint *fingerprint,
 /* Of another version, each fails if it shows that the target has changed. It may have grown. */
 int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, const char *location,
                                  const struct ncref_identity *now, struct ncref_error *err);
-int ncref_digest_check(const struct ncref_range_digest *digest, const char *location,
-                       uint32_t checksum, struct ncref_error *err);
+int ncref_fingerprint_compare(const struct ncref_fingerprint *fingerprint, uint64_t chosen,
+                              const uint32_t *checksums, const char *location,
+                              struct ncref_error *err);
 
 /* A bit for each digest to check: the cheapest first, while their requests fit the budget. With
  * `must_check`, that is at least one that covers something, since a fingerprint from 0.1.0 has no

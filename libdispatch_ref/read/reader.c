@@ -20,7 +20,7 @@ static void start_over_in_child(void)
         struct ncref_reader *reader = NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers);
         reader->background = (struct ncref_background){0};
         ncref_cache_abandon(&reader->cache);
-        ncref_fetcher_abandon(&reader->fetcher);
+        ncref_validator_abandon(&reader->fetcher.validator);
         ncref_ahead_init(&reader->ahead, reader->ahead.mode, &reader->fetcher);
     }
     ncref_streams_abandon_all();
@@ -97,8 +97,7 @@ void ncref_reader_free(struct ncref_reader *reader)
         return;
     ncref_engine_lock();
     reader->background.is_closing = true;
-    ncref_guards_cancel(&reader->fetcher.targets.guards);
-    ncref_watches_cancel(&reader->fetcher.watches);
+    ncref_validator_cancel(&reader->fetcher.validator);
     const struct ncref_entry_table *table = &reader->cache.table;
     for (size_t i = 0; i < table->bucket_count; i++) {
         while (table->buckets[i])
@@ -113,9 +112,7 @@ void ncref_reader_free(struct ncref_reader *reader)
     ncref_engine_lock();
     ncref_list_remove(&reader->among_readers);
     ncref_engine_unlock();
-    ncref_streams_reset(&reader->ahead.streams);
-    ncref_watches_reset(&reader->fetcher.watches);
-    ncref_targets_reset(&reader->fetcher.targets);
+    ncref_validator_reset(&reader->fetcher.validator);
     ncref_cache_reset(&reader->cache);
     free(reader);
     ncref_blocks_trim();

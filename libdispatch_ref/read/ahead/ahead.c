@@ -2,8 +2,6 @@
 
 #include "base/thread.h"
 
-#include <stdlib.h>
-
 /* A first window has to last a round trip, or the ramp costs several. */
 #define FIRST_READS 64
 #define FIRST_CAPACITIES 4
@@ -14,47 +12,35 @@
 /* A loop that starts in the middle is often one process's share of many, and may end soon. */
 #define FIRST_READS_OF_A_PART 4
 /* For a variable that has been read at random, or whose read-ahead went to waste. */
-#define WARY_READS 2
-#define TOLERATED_SURPRISES 3
+#define CAUTIOUS_READS 2
+#define TOLERATED_MISPREDICTIONS 3
 
 /* A program that takes longer over a quarter of the window will not wait for the next. */
-#define HURRIED_US 100000
+#define FAST_READER_US 100000
 /* A stream that is not read for so many turns of all the variables gives way to the others. */
 #define MOST_IDLE_TURNS 16
 /* A stencil may come back for cells a little behind the one that it has reached. */
 #define SLACK_STEPS 2
 
-/* A running stream's place in the loop that it expects. */
-struct ncref_stream_cursor {
-    struct ncref_pattern pattern;
-    struct ncref_walk walk;
-    bool is_new;
-    bool is_wary;
-    uint64_t depth;     /* the cells to keep queued */
-    uint64_t refill_at; /* this many of them */
-    uint64_t quota;     /* cells that this refill may still visit */
-};
+static bool is_running(const struct ncref_stream *stream)
+{
+    return ncref_link_is_listed(&stream->running);
+}
 
 static struct ncref_stream *running_stream(struct ncref_link *running)
 {
     return NCREF_CONTAINER_OF(running, struct ncref_stream, running);
 }
 
-/* Null with read-ahead off. Without the memory for a stream, the variable simply has none. */
-static struct ncref_stream *stream_for(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache)
-{
-    return ahead->mode == NCREF_READAHEAD_OFF ? NULL : ncref_stream_for(&ahead->streams, var_cache);
-}
-
 /* The program reads from a target. */
-static void enter(struct ncref_ahead *ahead, const struct ncref_entry *entry,
-                  struct ncref_target *target)
+static void note_target(struct ncref_ahead *ahead, const struct ncref_entry *entry,
+                        struct ncref_target *target)
 {
-    if (!target || target->is_transient || target->is_entered)
+    if (!target || target->is_transient || target->was_read)
         return;
-    target->is_entered = true;
+    target->was_read = true;
     ahead->last_target = target;
-    struct ncref_stream *stream = stream_for(ahead, entry->var_cache);
+    struct ncref_stream *stream = ncref_stream_for(ahead, entry->var_cache);
     if (stream)
         stream->entered_target = true;
 }
@@ -64,16 +50,16 @@ static bool may_fetch(void *context, const struct ncref_entry *entry, struct ncr
 {
     struct ncref_ahead *ahead = context;
     if (priority == NCREF_DEMAND)
-        enter(ahead, entry, target);
-    return priority == NCREF_DEMAND || target->is_entered ||
+        note_target(ahead, entry, target);
+    return priority == NCREF_DEMAND || target->was_read ||
            (ahead->mode == NCREF_READAHEAD_ALL && (ahead->may_cross || !is_file));
 }
 
 void ncref_ahead_init(struct ncref_ahead *ahead, enum ncref_readahead mode,
                       struct ncref_fetcher *fetcher)
 {
-    *ahead = (struct ncref_ahead){.mode = mode, .streams.fetcher = fetcher};
-    ncref_list_init(&ahead->streams.recent);
+    *ahead = (struct ncref_ahead){.mode = mode, .fetcher = fetcher};
+    ncref_list_init(&ahead->recent);
     ncref_list_init(&ahead->running);
     fetcher->may_fetch = may_fetch;
     fetcher->context = ahead;
@@ -85,7 +71,7 @@ void ncref_ahead_note_use(struct ncref_ahead *ahead, struct ncref_entry *entry, 
     struct ncref_ahead_entry *queued = ncref_ahead_entry_of(entry);
     visit->cells++;
     visit->misses += is_new;
-    enter(ahead, entry, queued->fetched.target);
+    note_target(ahead, entry, queued->fetched.target);
     if (!is_new && entry->state == NCREF_ENTRY_PENDING) {
         ahead->has_waited = true;
         ncref_fetch_promote(&queued->fetched);
@@ -109,14 +95,7 @@ static void count_crossing(struct ncref_ahead *ahead, struct ncref_stream *strea
     stream->entered_target = false;
 }
 
-static void stop(struct ncref_stream *stream)
-{
-    free(stream->cursor);
-    stream->cursor = NULL;
-    ncref_list_remove(&stream->running);
-}
-
-static bool is_paying(const struct ncref_stream *stream)
+static bool is_useful(const struct ncref_stream *stream)
 {
     return stream->wasted <= stream->hits;
 }
@@ -124,18 +103,18 @@ static bool is_paying(const struct ncref_stream *stream)
 static void start(struct ncref_ahead *ahead, struct ncref_stream *stream,
                   const struct ncref_pattern *pattern)
 {
-    bool is_trusted = is_paying(stream) &&
-                      (pattern->surprises <= TOLERATED_SURPRISES || stream->hits > FIRST_READS);
+    bool is_trusted = is_useful(stream) && (pattern->mispredictions <= TOLERATED_MISPREDICTIONS ||
+                                            stream->hits > FIRST_READS);
     uint64_t trusted_reads = pattern->began_at_edge ? FIRST_READS : FIRST_READS_OF_A_PART;
-    uint64_t depth = stream->read_cells * (is_trusted ? trusted_reads : WARY_READS);
-    if (!stream->cursor && !(stream->cursor = malloc(sizeof *stream->cursor)))
-        return;
-    if (!ncref_link_is_listed(&stream->running))
+    uint64_t depth = stream->read_cells * (is_trusted ? trusted_reads : CAUTIOUS_READS);
+    if (!is_running(stream))
         ncref_list_append(&ahead->running, &stream->running);
-    /* What the program has already taken shows what it is good for. */
-    depth = is_trusted ? ncref_max(depth, 16 * stream->hits) : depth;
-    *stream->cursor = (struct ncref_stream_cursor){
-        .pattern = *pattern, .is_new = true, .is_wary = !is_trusted, .depth = depth};
+    /* A program that has used much read-ahead is likely to use more. */
+    stream->depth = is_trusted ? ncref_max(depth, 16 * stream->hits) : depth;
+    stream->expected = *pattern;
+    stream->walk.grid = NULL;
+    stream->is_new = true;
+    stream->is_cautious = !is_trusted;
     if (!is_trusted)
         stream->hits = stream->wasted = 0;
 }
@@ -151,22 +130,22 @@ static int axis_of(const struct ncref_var *var, const struct ncref_dim *dim)
 
 /* Variables that were read at the same record since this one's last read are about to step too.
  * Starting them now saves a round trip each, and lets their neighbouring chunks share requests. */
-static void start_companions(struct ncref_ahead *ahead, const struct ncref_stream *stream,
-                             uint64_t since_serial)
+static void start_siblings(struct ncref_ahead *ahead, const struct ncref_stream *stream,
+                           uint64_t since_serial)
 {
     const struct ncref_pattern *lead = &stream->seen;
     struct ncref_level level = lead->levels[0];
     const struct ncref_dim *dim = stream->var_cache->var->dims[level.axis];
     uint64_t was_at = lead->position.runs[level.axis].start - (uint64_t)level.step;
-    struct ncref_link *recent = &ahead->streams.recent;
+    struct ncref_link *recent = &ahead->recent;
     for (struct ncref_link *link = stream->recent.prev; link != recent; link = link->prev) {
         struct ncref_stream *other = NCREF_CONTAINER_OF(link, struct ncref_stream, recent);
         if (other->seen_serial < since_serial)
             return;
         struct ncref_pattern pattern = other->seen;
         level.axis = axis_of(other->var_cache->var, dim);
-        if (other->cursor || !pattern.has_position || level.axis < 0 || pattern.level_count > 1 ||
-            pattern.position.runs[level.axis].start != was_at)
+        if (is_running(other) || !pattern.has_position || level.axis < 0 ||
+            pattern.level_count > 1 || pattern.position.runs[level.axis].start != was_at)
             continue;
         pattern.level_count = 1;
         pattern.levels[0] = level;
@@ -178,71 +157,69 @@ static void start_companions(struct ncref_ahead *ahead, const struct ncref_strea
 /* Queues the rest of the next expected read. False if the stream can take no more for now. */
 static bool extend(struct ncref_stream *stream, struct ncref_batch *batch, size_t window)
 {
-    struct ncref_stream_cursor *cursor = stream->cursor;
-    if (!cursor->walk.grid) {
-        if (!ncref_pattern_advance(&cursor->pattern, stream->var_cache->grids)) {
-            stop(stream);
+    if (!stream->walk.grid) {
+        if (!ncref_pattern_advance(&stream->expected, stream->var_cache->grids)) {
+            ncref_list_remove(&stream->running);
             return false;
         }
-        ncref_walk_start(&cursor->walk, stream->var_cache->grids, &cursor->pattern.position);
+        ncref_walk_start(&stream->walk, stream->var_cache->grids, &stream->expected.position);
         stream->steps++;
     }
     struct ncref_cell cell;
-    while (cursor->walk.grid) {
-        if (cursor->quota == 0 || stream->streams->cost >= window)
+    while (stream->walk.grid) {
+        if (stream->quota == 0 || stream->ahead->cost >= window)
             return false;
-        cursor->quota--;
-        ncref_walk_next(&cursor->walk, &cell);
+        stream->quota--;
+        ncref_walk_next(&stream->walk, &cell);
         if (!ncref_stream_request(stream, &cell, batch)) {
-            stop(stream);
+            ncref_list_remove(&stream->running);
             return false;
         }
     }
     return true;
 }
 
-static bool is_young(const struct ncref_stream *stream)
+static bool is_ramping_up(const struct ncref_stream *stream)
 {
-    return !stream->cursor->is_wary && stream->cursor->depth < stream->read_cells * FIRST_READS;
+    return !stream->is_cautious && stream->depth < stream->read_cells * FIRST_READS;
 }
 
 static void deepen(struct ncref_stream *stream, size_t window)
 {
-    struct ncref_stream_cursor *cursor = stream->cursor;
-    uint64_t most = cursor->is_wary ? stream->read_cells * WARY_READS + stream->hits : window;
-    uint64_t factor = is_young(stream) ? 4 : 2;
-    cursor->depth = ncref_max(cursor->depth, ncref_min(cursor->depth * factor, most));
+    uint64_t most =
+        stream->is_cautious ? stream->read_cells * CAUTIOUS_READS + stream->hits : window;
+    uint64_t factor = is_ramping_up(stream) ? 4 : 2;
+    stream->depth = ncref_max(stream->depth, ncref_min(stream->depth * factor, most));
 }
 
 /* Stops the streams that only take up room. They are at the start of the list. */
 static void drop_idle(struct ncref_ahead *ahead)
 {
-    uint64_t idle_reads = MOST_IDLE_TURNS * (ahead->guesses.variables_read + 1);
-    NCREF_LIST_EACH (link, &ahead->streams.recent) {
+    uint64_t idle_reads = MOST_IDLE_TURNS * (ahead->variables_read + 1);
+    NCREF_LIST_EACH (link, &ahead->recent) {
         struct ncref_stream *stream = NCREF_CONTAINER_OF(link, struct ncref_stream, recent);
-        bool is_idle = ahead->streams.serial - stream->seen_serial > idle_reads;
+        bool is_idle = ahead->serial - stream->seen_serial > idle_reads;
         if (!is_idle ||
-            (ahead->streams.cost <= ahead->window / 2 && (stream->cursor || stream->queued > 0)))
+            (ahead->cost <= ahead->window / 2 && (is_running(stream) || stream->queued > 0)))
             return;
-        stop(stream);
+        ncref_list_remove(&stream->running);
         ncref_stream_retire(stream, UINT64_MAX);
         ncref_list_remove(link);
     }
 }
 
 /* Gives each running stream its quota. */
-static void share_out(struct ncref_ahead *ahead, bool grows)
+static void set_quotas(struct ncref_ahead *ahead, bool grows)
 {
     NCREF_LIST_EACH (link, &ahead->running) {
         struct ncref_stream *stream = running_stream(link);
-        struct ncref_stream_cursor *cursor = stream->cursor;
         if (grows && stream->seen_serial > ahead->refilled_serial)
             deepen(stream, ahead->window);
-        uint64_t queued = cursor->is_new ? 0 : stream->queued;
-        cursor->quota = cursor->depth - ncref_min(cursor->depth, queued);
-        cursor->is_new = false;
+        uint64_t queued = stream->is_new ? 0 : stream->queued;
+        stream->quota = stream->depth - ncref_min(stream->depth, queued);
+        stream->is_new = false;
     }
-    ahead->refilled_serial = ahead->streams.serial;
+    ahead->refilled_serial = ahead->serial;
 }
 
 /* What the way to the last target that the program read holds, which is the measure of a window. */
@@ -259,7 +236,7 @@ static uint64_t capacity_of(const struct ncref_ahead *ahead)
 static void refill(struct ncref_ahead *ahead, struct ncref_stream *stream, bool may_grow)
 {
     uint64_t time_us = ncref_now_us();
-    bool grows = may_grow && (ahead->has_waited || time_us - ahead->refilled_us < HURRIED_US);
+    bool grows = may_grow && (ahead->has_waited || time_us - ahead->refilled_us < FAST_READER_US);
     ahead->refilled_us = time_us;
     ahead->has_waited = false;
     uint64_t read_bytes = stream->read_cells * stream->var_cache->grids->cell_bytes;
@@ -267,11 +244,11 @@ static void refill(struct ncref_ahead *ahead, struct ncref_stream *stream, bool 
     ahead->window = ncref_min(ahead->window << grows, MOST_CAPACITIES * capacity);
     ahead->window =
         ncref_max(ahead->window, ncref_max(FIRST_CAPACITIES * capacity, 2 * read_bytes));
-    ahead->window = ncref_min(ahead->window, ncref_streams_widest_window(&ahead->streams));
+    ahead->window = ncref_min(ahead->window, ncref_ahead_widest_window(ahead));
     drop_idle(ahead);
-    share_out(ahead, grows);
+    set_quotas(ahead, grows);
 
-    struct ncref_batch batch = {.fetcher = ahead->streams.fetcher, .priority = NCREF_AHEAD};
+    struct ncref_batch batch = {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD};
     for (bool has_extended = true; has_extended;) {
         has_extended = false;
         NCREF_LIST_EACH (link, &ahead->running)
@@ -280,8 +257,7 @@ static void refill(struct ncref_ahead *ahead, struct ncref_stream *stream, bool 
     ncref_batch_submit(&batch);
     NCREF_LIST_EACH (link, &ahead->running) {
         struct ncref_stream *each = running_stream(link);
-        each->cursor->refill_at =
-            each->queued - ncref_ceil_div(each->queued, is_young(each) ? 2 : 4);
+        each->refill_at = each->queued - ncref_ceil_div(each->queued, is_ramping_up(each) ? 2 : 4);
     }
 }
 
@@ -290,11 +266,11 @@ static void restart(struct ncref_ahead *ahead, struct ncref_stream *stream, bool
                     uint64_t previous_serial)
 {
     uint64_t first_new_step = stream->steps + 1;
-    stop(stream);
+    ncref_list_remove(&stream->running);
     if (ncref_pattern_is_steady(&stream->seen)) {
         start(ahead, stream, &stream->seen);
         if (has_missed && stream->seen.level_count == 1)
-            start_companions(ahead, stream, previous_serial);
+            start_siblings(ahead, stream, previous_serial);
         refill(ahead, stream, false);
     }
     ncref_stream_retire(stream, first_new_step);
@@ -304,16 +280,16 @@ void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *v
                             const struct ncref_selection *selection,
                             const struct ncref_visit *visit)
 {
-    struct ncref_stream *stream = stream_for(ahead, var_cache);
+    struct ncref_stream *stream = ncref_stream_for(ahead, var_cache);
     if (!stream)
         return;
     bool is_first = !stream->seen.has_position;
     uint64_t previous_serial = stream->seen_serial;
-    stream->seen_serial = ++ahead->streams.serial;
+    stream->seen_serial = ++ahead->serial;
     stream->read_cells = visit->cells;
     ncref_list_remove(&stream->recent);
-    ncref_list_append(&ahead->streams.recent, &stream->recent);
-    if (stream->cursor) {
+    ncref_list_append(&ahead->recent, &stream->recent);
+    if (is_running(stream)) {
         ncref_list_remove(&stream->running);
         ncref_list_append(&ahead->running, &stream->running);
     }
@@ -321,14 +297,14 @@ void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *v
     count_crossing(ahead, stream);
 
     if (is_first && visit->misses + visit->hits > 0)
-        ncref_guess_other_variables(&ahead->guesses, stream, selection);
+        ncref_guess_other_variables(stream, selection);
     if (visit->hits > 0 && visit->first_step > SLACK_STEPS)
         ncref_stream_retire(stream, visit->first_step - SLACK_STEPS);
-    if (visit->misses > 0 || (visit->hits > 0 && !stream->cursor && stream->queued == 0))
+    if (visit->misses > 0 || (visit->hits > 0 && !is_running(stream) && stream->queued == 0))
         restart(ahead, stream, visit->misses > 0, previous_serial);
-    else if (visit->hits > 0 && stream->cursor && !is_paying(stream))
-        stop(stream);
-    else if (visit->hits > 0 && stream->cursor && stream->queued <= stream->cursor->refill_at)
+    else if (visit->hits > 0 && is_running(stream) && !is_useful(stream))
+        ncref_list_remove(&stream->running);
+    else if (visit->hits > 0 && is_running(stream) && stream->queued <= stream->refill_at)
         refill(ahead, stream, true);
     ncref_stream_decode_ahead(stream);
 }

@@ -5,23 +5,9 @@
 #ifndef NCREF_READ_AHEAD_AHEAD_H
 #define NCREF_READ_AHEAD_AHEAD_H
 
-#include "read/ahead/guess.h"
+#include "read/ahead/stream.h"
 
-/* A reader's read-ahead. */
-struct ncref_ahead {
-    enum ncref_readahead mode;
-    struct ncref_streams streams;
-    struct ncref_guesses guesses;
-    struct ncref_link running;              /* the streams that have a cursor */
-    const struct ncref_target *last_target; /* that the program entered, or null */
-    size_t window;                          /* the cost that all streams may have queued */
-    uint64_t refilled_us;
-    uint64_t refilled_serial;
-    bool has_waited; /* the program has, for read-ahead, since the last refill */
-    bool may_cross;  /* into targets that the program has not read */
-};
-
-/* It also becomes the judge of which targets the fetcher may read ahead in. */
+/* It also sets the fetcher's `may_fetch`, which keeps read-ahead out of unread targets. */
 void ncref_ahead_init(struct ncref_ahead *ahead, enum ncref_readahead mode,
                       struct ncref_fetcher *fetcher);
 

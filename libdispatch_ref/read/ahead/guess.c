@@ -1,6 +1,8 @@
-#include "read/ahead/guess.h"
+/* Read-ahead across variables. A program that has read a few is often going through them all, and
+ * would pay a round trip for each. */
+#include "read/ahead/stream.h"
 
-/* Two variables may be all that a program wants, so they earn only a few guesses. */
+/* Two variables may be all that a program wants, so they get only a few guesses. */
 #define GUESSES_AFTER_TWO 8
 #define GUESSES_PER_VARIABLE 32
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
@@ -46,38 +48,37 @@ static void guess(struct ncref_stream *stream, const struct ncref_selection *sel
     while (ncref_walk_next(&walk, &cell) && ncref_stream_request(stream, &cell, batch))
         continue;
     /* Listed, so that a wrong guess gives way in time. */
-    stream->seen_serial = stream->streams->serial;
-    ncref_list_append(&stream->streams->recent, &stream->recent);
+    stream->seen_serial = stream->ahead->serial;
+    ncref_list_append(&stream->ahead->recent, &stream->recent);
 }
 
-void ncref_guess_other_variables(struct ncref_guesses *guesses, const struct ncref_stream *stream,
+void ncref_guess_other_variables(const struct ncref_stream *stream,
                                  const struct ncref_selection *selection)
 {
-    struct ncref_streams *streams = stream->streams;
+    struct ncref_ahead *ahead = stream->ahead;
     struct ncref_cache *cache = stream->var_cache->cache;
     const struct ncref_var *read = stream->var_cache->var;
-    if (ncref_var_is_coordinate(read) || ++guesses->variables_read < 2)
+    if (ncref_var_is_coordinate(read) || ++ahead->variables_read < 2)
         return;
     /* Variables that a program reads together tend to be defined together. */
-    if (guesses->variables_read <= 3) {
-        guesses->next_variable = read->index + 1;
-        guesses->variables_guessed = 0;
+    if (ahead->variables_read <= 3) {
+        ahead->next_variable = read->index + 1;
+        ahead->variables_guessed = 0;
     }
     size_t count = cache->dataset->var_count;
-    size_t earned = guesses->variables_read == 2 ? GUESSES_AFTER_TWO
-                                                 : guesses->variables_read * GUESSES_PER_VARIABLE;
-    size_t end = ncref_min(earned, count);
-    struct ncref_batch batch = {.fetcher = streams->fetcher, .priority = NCREF_AHEAD};
-    for (; guesses->variables_guessed < end &&
-           streams->cost < ncref_streams_widest_window(streams) / 2;
-         guesses->variables_guessed++) {
-        const struct ncref_var *var = cache->dataset->vars[guesses->next_variable++ % count];
+    size_t allowed = ahead->variables_read == 2 ? GUESSES_AFTER_TWO
+                                                : ahead->variables_read * GUESSES_PER_VARIABLE;
+    size_t end = ncref_min(allowed, count);
+    struct ncref_batch batch = {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD};
+    for (; ahead->variables_guessed < end && ahead->cost < ncref_ahead_widest_window(ahead) / 2;
+         ahead->variables_guessed++) {
+        const struct ncref_var *var = cache->dataset->vars[ahead->next_variable++ % count];
         struct ncref_selection alike;
         if (ncref_cache_peek(cache, var) || !select_alike(var, read, selection, &alike))
             continue;
         struct ncref_var_cache *other = ncref_cache_for(cache, var);
         struct ncref_stream *guessed =
-            other && is_small(other, &alike) ? ncref_stream_for(streams, other) : NULL;
+            other && is_small(other, &alike) ? ncref_stream_for(ahead, other) : NULL;
         if (guessed)
             guess(guessed, &alike, &batch);
     }

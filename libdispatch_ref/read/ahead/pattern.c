@@ -84,7 +84,7 @@ static bool explain(struct ncref_pattern *pattern, const struct ncref_selection 
     int wrapped = take_wraps(pattern, read, &move);
     int axis = sole_axis(&move);
     if (move.axes == 0) /* the outer level stepped within its cells */
-        return pattern->steps_explained > 0 || pattern->surprises <= 1;
+        return pattern->steps_explained > 0 || pattern->mispredictions <= 1;
     if (axis < 0)
         return false;
     if (wrapped == pattern->level_count) {
@@ -109,7 +109,7 @@ static void start_anew(struct ncref_pattern *pattern, const struct ncref_grid *g
 {
     pattern->level_count = 0;
     pattern->steps_explained = 0;
-    pattern->surprises++;
+    pattern->mispredictions++;
     int axis = sole_axis(move);
     if (axis < 0)
         return;
@@ -144,7 +144,7 @@ bool ncref_pattern_is_steady(const struct ncref_pattern *pattern)
     /* A program whose very first step is to the next cell is almost always in a loop. */
     return pattern->level_count > 0 &&
            (pattern->steps_explained > 0 ||
-            (pattern->surprises == 1 && !pattern->levels[0].skips_cells));
+            (pattern->mispredictions == 1 && !pattern->levels[0].skips_cells));
 }
 
 /* Steps one level, within the coordinates from `least` to `most`. */

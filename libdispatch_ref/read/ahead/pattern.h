@@ -26,7 +26,7 @@ struct ncref_pattern {
     int level_count;
     struct ncref_level levels[NCREF_MOST_LEVELS]; /* the innermost first */
     uint64_t steps_explained;                     /* in a row */
-    uint64_t surprises;                           /* steps that started the learning anew */
+    uint64_t mispredictions;                      /* steps that started the learning anew */
     bool began_at_edge;                           /* of the variable */
 };
 

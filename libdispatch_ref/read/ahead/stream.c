@@ -2,7 +2,6 @@
 
 #include "base/pool.h"
 #include "read/cache/use.h"
-#include "read/fetch/locate.h"
 
 #include <stdlib.h>
 
@@ -20,22 +19,16 @@
 
 static size_t readers_with_queues;
 
-struct ncref_stream *ncref_stream_for(struct ncref_streams *streams,
-                                      struct ncref_var_cache *var_cache)
+struct ncref_stream *ncref_stream_for(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache)
 {
-    if (!streams->by_variable)
-        streams->by_variable =
-            (struct ncref_stream **)calloc(var_cache->cache->dataset->var_count, sizeof(void *));
-    if (!streams->by_variable)
-        return NULL;
-    struct ncref_stream **stream = &streams->by_variable[var_cache->var->index];
-    if (!*stream && (*stream = calloc(1, sizeof **stream))) {
-        (*stream)->streams = streams;
-        (*stream)->var_cache = var_cache;
-        ncref_list_init(&(*stream)->near);
-        ncref_list_init(&(*stream)->far);
+    struct ncref_stream *stream = var_cache->stream;
+    if (!stream && ahead->mode != NCREF_READAHEAD_OFF && (stream = calloc(1, sizeof *stream))) {
+        stream->ahead = ahead;
+        stream->var_cache = var_cache;
+        ncref_list_init(&stream->near);
+        ncref_list_init(&stream->far);
     }
-    return *stream;
+    return var_cache->stream = stream;
 }
 
 void ncref_streams_abandon_all(void)
@@ -43,29 +36,18 @@ void ncref_streams_abandon_all(void)
     readers_with_queues = 0;
 }
 
-void ncref_streams_reset(struct ncref_streams *streams)
+size_t ncref_ahead_widest_window(const struct ncref_ahead *ahead)
 {
-    for (size_t i = 0; streams->by_variable && i < streams->fetcher->cache->dataset->var_count;
-         i++) {
-        if (streams->by_variable[i])
-            free(streams->by_variable[i]->cursor);
-        free(streams->by_variable[i]);
-    }
-    free((void *)streams->by_variable);
-}
-
-size_t ncref_streams_widest_window(const struct ncref_streams *streams)
-{
-    size_t sharers = readers_with_queues + (streams->cost == 0);
-    return ncref_min(ncref_budget_bytes(streams->fetcher->cache->budget) / (2 + 2 * sharers),
+    size_t sharers = readers_with_queues + (ahead->cost == 0);
+    return ncref_min(ncref_budget_bytes(ahead->fetcher->cache->budget) / (2 + 2 * sharers),
                      WIDEST_WINDOW);
 }
 
 /* Read-ahead has a limit of its own, so its entries do not count against their variable's. */
 static void enqueue(struct ncref_stream *stream, struct ncref_ahead_entry *entry, size_t cost)
 {
-    readers_with_queues += stream->streams->cost == 0;
-    stream->streams->cost += cost;
+    readers_with_queues += stream->ahead->cost == 0;
+    stream->ahead->cost += cost;
     stream->queued++;
     ncref_list_append(&stream->far, &entry->in_queue);
     entry->stream = stream;
@@ -77,8 +59,8 @@ static void enqueue(struct ncref_stream *stream, struct ncref_ahead_entry *entry
 static void dequeue(struct ncref_ahead_entry *entry)
 {
     struct ncref_stream *stream = entry->stream;
-    stream->streams->cost -= entry->cost;
-    readers_with_queues -= stream->streams->cost == 0;
+    stream->ahead->cost -= entry->cost;
+    readers_with_queues -= stream->ahead->cost == 0;
     stream->near_bytes -= entry->is_near ? entry->fetched.cached.cell.grid->cell_bytes : 0;
     stream->queued--;
     ncref_list_remove(&entry->in_queue);
@@ -134,16 +116,16 @@ bool ncref_stream_request(struct ncref_stream *stream, const struct ncref_cell *
     if (is_new && (!make_room(stream, cell->grid->cell_bytes) ||
                    !(entry = ncref_cache_add(stream->var_cache, cell))))
         return false;
-    struct ncref_ahead_entry *ahead = ncref_ahead_entry_of(entry);
-    bool was_queued = ahead->stream;
+    struct ncref_ahead_entry *own = ncref_ahead_entry_of(entry);
+    bool was_queued = own->stream;
     ncref_entry_pin(entry);
     if (was_queued)
-        dequeue(ahead);
+        dequeue(own);
     if (is_new)
         ncref_locate(entry, batch);
     bool is_queued = !entry->is_dropped;
     if (is_queued)
-        enqueue(stream, ahead, was_queued ? ahead->cost : cost_of(entry, batch, items_before));
+        enqueue(stream, own, was_queued ? own->cost : cost_of(entry, batch, items_before));
     ncref_entry_unpin(entry);
     return is_queued;
 }
@@ -190,7 +172,7 @@ void ncref_stream_decode_ahead(struct ncref_stream *stream)
     /* Little, so that the same few blocks go round and stay in the processor's cache. */
     uint64_t limit = ncref_min(16 * read_bytes, threads * NEAR_BYTES_PER_THREAD);
     limit = ncref_max(limit, ncref_max(2 * read_bytes, 2 * threads * cell_bytes));
-    limit = ncref_min(limit, ncref_streams_widest_window(stream->streams));
+    limit = ncref_min(limit, ncref_ahead_widest_window(stream->ahead));
     if (stream->near_bytes > limit - limit / 4)
         return;
     while ((next = first_of(&stream->far))) {

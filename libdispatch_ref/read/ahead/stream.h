@@ -4,7 +4,7 @@
 #define NCREF_READ_AHEAD_STREAM_H
 
 #include "read/ahead/pattern.h"
-#include "read/fetch/batch.h"
+#include "read/fetch/locate.h"
 
 /* An entry with what read-ahead knows of it. */
 struct ncref_ahead_entry {
@@ -22,44 +22,61 @@ static inline struct ncref_ahead_entry *ncref_ahead_entry_of(const struct ncref_
 }
 
 struct ncref_stream {
-    struct ncref_streams *streams;
+    struct ncref_ahead *ahead;
     struct ncref_var_cache *var_cache;
     struct ncref_pattern seen;
-    uint64_t seen_serial;     /* the streams' at this variable's last read or guess */
-    struct ncref_link recent; /* in their list */
-    bool entered_target;      /* since the last read was observed */
+    uint64_t seen_serial;     /* the reader's `serial` at this variable's last read or guess */
+    struct ncref_link recent; /* in the reader's list */
+    bool entered_target;      /* the program has gone on to a new one since the last read */
     uint64_t crossings;       /* from one target into the next, in a row */
     uint64_t read_cells;      /* of the last read */
     uint64_t hits;            /* entries that the program asked for, */
     uint64_t wasted;          /* and that it passed by */
 
-    struct ncref_stream_cursor *cursor; /* null unless the stream is running */
-    struct ncref_link running;          /* in the list of those that are */
     struct ncref_link near; /* entries not yet read, in the order expected: those to decode, */
     struct ncref_link far;  /* and those only to fetch */
     uint64_t near_bytes;
     uint64_t queued;
     uint64_t steps;
+
+    /* The rest is valid while the stream runs, and so is in the reader's list of those that do. */
+    struct ncref_link running;
+    struct ncref_pattern expected; /* the loop, at the read that is being queued */
+    struct ncref_walk walk;        /* through that read's cells */
+    bool is_new;
+    bool is_cautious;
+    uint64_t depth;     /* the cells to keep queued */
+    uint64_t refill_at; /* this many of them */
+    uint64_t quota;     /* cells that this refill may still visit */
 };
 
-/* A reader's streams. */
-struct ncref_streams {
+/* A reader's read-ahead. */
+struct ncref_ahead {
+    enum ncref_readahead mode;
     struct ncref_fetcher *fetcher;
-    struct ncref_stream **by_variable; /* each is made on first need, and so is the array */
-    size_t cost;                       /* of all queued entries */
-    uint64_t serial;                   /* reads so far, but for those that took the short cut */
-    struct ncref_link recent;          /* the most recently read last */
+    struct ncref_link recent;  /* all streams, the most recently read last */
+    struct ncref_link running; /* those that follow a loop */
+    uint64_t serial;           /* reads so far, but for those that took the short cut */
+    size_t cost;               /* of all queued entries, */
+    size_t window;             /* and the most that it may be */
+    const struct ncref_target *last_target; /* that the program began to read, or null */
+    uint64_t refilled_us;
+    uint64_t refilled_serial;
+    bool has_waited; /* the program has, for read-ahead, since the last refill */
+    bool may_cross;  /* into targets that the program has not read */
+
+    size_t variables_read; /* that are not coordinates */
+    size_t variables_guessed;
+    size_t next_variable; /* to guess */
 };
 
-/* A variable's stream, made if need be. Null if memory ran out. */
-struct ncref_stream *ncref_stream_for(struct ncref_streams *streams,
-                                      struct ncref_var_cache *var_cache);
+/* A variable's stream, made if need be. Null with read-ahead off, or if memory ran out. */
+struct ncref_stream *ncref_stream_for(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache);
 /* In a forked child, no reader has anything queued. */
 void ncref_streams_abandon_all(void);
-void ncref_streams_reset(struct ncref_streams *streams);
 
 /* The most `cost` that a reader may have queued. */
-size_t ncref_streams_widest_window(const struct ncref_streams *streams);
+size_t ncref_ahead_widest_window(const struct ncref_ahead *ahead);
 
 /* Queues a cell, unless the program has read it already. False if there is no room for it, or if it
  * cannot or may not be fetched. */
@@ -74,5 +91,10 @@ void ncref_stream_retire(struct ncref_stream *stream, uint64_t step);
 
 /* Has the pool decode the entries that are due soon. */
 void ncref_stream_decode_ahead(struct ncref_stream *stream);
+
+/* After a variable's first read: asks for the like part of small variables that are still unread.
+ */
+void ncref_guess_other_variables(const struct ncref_stream *stream,
+                                 const struct ncref_selection *selection);
 
 #endif

@@ -40,8 +40,10 @@ void ncref_cache_reset(struct ncref_cache *cache)
 {
     for (size_t i = 0; i < cache->dataset->var_count; i++) {
         struct ncref_var_cache *var_cache = cache->slots[i].var_cache;
-        if (var_cache)
+        if (var_cache) {
             free(var_cache->ghosts);
+            free(var_cache->stream);
+        }
         free(var_cache);
     }
     free(cache->slots);

@@ -50,7 +50,8 @@ struct ncref_var_cache {
     struct ncref_entry *last; /* exempt from the limit; the short cut may point into it */
     struct ncref_ghost *ghosts;
     uint64_t evicted_bytes;
-    struct ncref_grid grids[]; /* one for each segment */
+    struct ncref_stream *stream; /* a malloc block of ahead/, which is freed with this; or null */
+    struct ncref_grid grids[];   /* one for each segment */
 };
 
 /* The owner zeroes it and fills the first part. */

@@ -99,7 +99,7 @@ int ncref_entry_decode(const struct ncref_entry *entry, struct ncref_block *deco
                           ? entry->body->block.data + (entry->bytes - entry->body->block.data)
                           : decoded->data;
     const struct ncref_dtype *dtype = &grid->segment->layout->dtype;
-    if (dtype->size > 1 && dtype->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+    if (dtype->size > 1 && dtype->big_endian)
         ncref_swap_bytes(values, values, entry->length / dtype->size, dtype->size);
     return NC_NOERR;
 }

@@ -15,7 +15,6 @@ void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
     const struct ncref_layout *layout = segment->layout;
     *grid = (struct ncref_grid){.var = var, .segment = segment, .split_axis = -1};
     grid->is_raw = layout && !layout->unreadable && !segment->translation &&
-                   !layout->is_transposed && var->type != NC_STRING &&
                    ncref_pipeline_length(layout->pipeline) == 0;
 
     uint64_t row_bytes = ncref_type_size(var->type);
@@ -70,8 +69,9 @@ static const struct ncref_grid *find_grid(const struct ncref_grid *any, uint64_t
     return &grids[ncref_var_segment_at(var, coordinate)];
 }
 
-const struct ncref_grid *ncref_grid_at(const struct ncref_grid *grids,
-                                       const struct ncref_selection *selection)
+/* Of a variable's grids, one for each segment, the one that a selection starts in. */
+static const struct ncref_grid *first_grid(const struct ncref_grid *grids,
+                                           const struct ncref_selection *selection)
 {
     if (grids->var->segment_count == 1)
         return grids;
@@ -81,7 +81,7 @@ const struct ncref_grid *ncref_grid_at(const struct ncref_grid *grids,
 struct ncref_extent ncref_grids_cover(const struct ncref_grid *grids,
                                       const struct ncref_selection *selection, int axis)
 {
-    const struct ncref_grid *grid = ncref_grid_at(grids, selection);
+    const struct ncref_grid *grid = first_grid(grids, selection);
     uint64_t last = ncref_run_last(selection->runs[axis]);
     struct ncref_extent cover = cell_extent(grid, axis, selection->runs[axis].start);
     if (last >= cover.end) {
@@ -133,7 +133,7 @@ void ncref_walk_start(struct ncref_walk *walk, const struct ncref_grid *grids,
                       const struct ncref_selection *selection)
 {
     walk->selection = selection;
-    walk->grid = ncref_grid_at(grids, selection);
+    walk->grid = first_grid(grids, selection);
     for (int axis = 0; axis < selection->rank; axis++)
         walk->at[axis] = walk->first[axis] = selection->runs[axis].start;
 }

@@ -62,10 +62,6 @@ struct ncref_box {
 void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
                      const struct ncref_segment *segment);
 
-/* Of a variable's grids, one for each segment, the one that a selection starts in. */
-const struct ncref_grid *ncref_grid_at(const struct ncref_grid *grids,
-                                       const struct ncref_selection *selection);
-
 /* What the cells that a selection touches cover along one axis. */
 struct ncref_extent ncref_grids_cover(const struct ncref_grid *grids,
                                       const struct ncref_selection *selection, int axis);

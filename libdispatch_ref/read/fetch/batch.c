@@ -1,4 +1,5 @@
-#include "read/fetch/batch.h"
+/* Merges the ranges of a batch into fetches. */
+#include "read/fetch/fetch.h"
 
 #include "io/merge.h"
 
@@ -55,7 +56,7 @@ void ncref_batch_submit(struct ncref_batch *batch)
                           batch->priority);
         i += taken;
     }
-    ncref_watches_flush(&fetcher->watches);
+    ncref_watches_flush(&fetcher->validator);
     free(batch->items);
     ncref_ref_reset(&batch->ref);
     *batch = (struct ncref_batch){.fetcher = fetcher, .priority = batch->priority};

@@ -4,7 +4,6 @@
 #include "base/thread.h"
 #include "io/location.h"
 #include "read/cache/use.h"
-#include "read/validate/validation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -162,10 +161,8 @@ static int deliver(struct ncref_fetch *fetch, struct ncref_block *block, struct 
         arrive(fetch, NULL);
         return NC_NOERR;
     }
-    if (failure && failure->outcome == NCREF_GOT_ERROR) {
-        *err = failure->error;
-        return err->code;
-    }
+    if (failure && failure->outcome == NCREF_GOT_ERROR)
+        return ncref_error_copy(err, &failure->error);
     if (failure)
         return NCREF_FAIL(err, NCREF_EFETCH, "%s: %s",
                           ncref_location_shown(fetch->target->location).text,
@@ -243,11 +240,13 @@ static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
         free(fetch);
         return NULL;
     }
-    fetch->validation = (struct ncref_validation){
-        .done = finish, .target = item->target, .is_expected = item->is_expected};
+    fetch->validation = (struct ncref_validation){.validator = &fetcher->validator,
+                                                  .done = finish,
+                                                  .target = item->target,
+                                                  .is_expected = item->is_expected};
     const struct ncref_chunk_index *index =
         item->may_be_absent ? item->entry->cached.cell.grid->segment->index : NULL;
-    if (ncref_validation_init(&fetch->validation, &fetcher->watches, index, err) != NC_NOERR) {
+    if (ncref_validation_init(&fetch->validation, index, err) != NC_NOERR) {
         ncref_block_reset(&fetch->joined);
         free(fetch);
         return NULL;

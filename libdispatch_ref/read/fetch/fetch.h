@@ -3,7 +3,7 @@
 #define NCREF_READ_FETCH_FETCH_H
 
 #include "read/cache/cache.h"
-#include "read/validate/watch.h"
+#include "read/validate/validation.h"
 
 /* An entry with what fetching knows of it. */
 struct ncref_fetch_entry {
@@ -33,8 +33,7 @@ static inline struct ncref_fetch_entry *ncref_waiting_entry(const struct ncref_l
 /* A reader's state for fetching. ncref_fetcher_init in locate.h sets it up. */
 struct ncref_fetcher {
     struct ncref_cache *cache;
-    struct ncref_targets targets;
-    struct ncref_watches watches;
+    struct ncref_validator validator;
     /* Asked before an entry is fetched from a target. `is_file` is false for an object of a store.
      */
     bool (*may_fetch)(void *context, const struct ncref_entry *entry, struct ncref_target *target,
@@ -55,6 +54,20 @@ struct ncref_fetch_item {
     bool may_be_absent;
     uint64_t object_bytes; /* the size that the target must have, or 0 */
 };
+
+/* Entries that are asked for together, so that neighbours in a file can share a request. Starts
+ * zeroed but for the first two, and must be submitted before the lock is given up. */
+struct ncref_batch {
+    struct ncref_fetcher *fetcher;
+    enum ncref_priority priority;
+    struct ncref_fetch_item *items; /* the budget counts their lengths meanwhile */
+    size_t count;
+    size_t capacity;
+    struct ncref_ref ref; /* the latest that was looked up */
+};
+
+/* Starts the fetches, and leaves the batch empty. */
+void ncref_batch_submit(struct ncref_batch *batch);
 
 /* Fetches the range that the items span, in several requests if that is much more than
  * `request_bytes`. Each entry later arrives or fails. Takes a transient target over. */

@@ -85,7 +85,7 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     if (!NCREF_RESERVE(batch->items, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
     bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_PAGE;
-    NCREF_TRY(ncref_target_find(&fetcher->targets, ref, must_be_pinned, &item.target, err));
+    NCREF_TRY(ncref_target_find(&fetcher->validator, ref, must_be_pinned, &item.target, err));
     bool is_file = ref->kind == NCREF_REF_RANGE && !ref->is_key;
     if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
         ncref_target_release(item.target);
@@ -208,10 +208,8 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
                   struct ncref_error *err)
 {
     const struct ncref_layout *layout = entry->cell.grid->segment->layout;
-    if (layout && layout->unreadable && entry->cell.part != NCREF_PART_STORED) {
-        *err = *layout->unreadable;
-        return err->code;
-    }
+    if (layout && layout->unreadable && entry->cell.part != NCREF_PART_STORED)
+        return ncref_error_copy(err, layout->unreadable);
     NCREF_TRY(ask_index(entry, NULL, &batch->ref, err));
     if (batch->ref.is_page) {
         NCREF_TRY(find_page(entry, batch, page, err));
@@ -262,26 +260,12 @@ void ncref_name_origin(const struct ncref_entry *entry, struct ncref_error *err)
     ncref_error_prefix(err, "%s", ncref_location_shown(fetched->target->location).text);
 }
 
-static void start_watches(struct ncref_fetcher *fetcher)
-{
-    fetcher->watches = (struct ncref_watches){.settings = fetcher->cache->dataset->settings,
-                                              .background = fetcher->cache->background};
-    ncref_list_init(&fetcher->watches.unchecked);
-}
-
 void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache)
 {
     fetcher->cache = cache;
     fetcher->locate_again = locate_again;
-    fetcher->targets.dataset = cache->dataset;
-    fetcher->targets.guards.settings = cache->dataset->settings;
-    fetcher->targets.guards.background = cache->background;
-    ncref_list_init(&fetcher->targets.guards.checks);
-    start_watches(fetcher);
-}
-
-void ncref_fetcher_abandon(struct ncref_fetcher *fetcher)
-{
-    ncref_guards_abandon(&fetcher->targets.guards);
-    start_watches(fetcher);
+    fetcher->validator.dataset = cache->dataset;
+    fetcher->validator.background = cache->background;
+    ncref_list_init(&fetcher->validator.checks);
+    ncref_list_init(&fetcher->validator.unchecked);
 }

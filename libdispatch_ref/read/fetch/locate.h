@@ -2,12 +2,10 @@
 #ifndef NCREF_READ_FETCH_LOCATE_H
 #define NCREF_READ_FETCH_LOCATE_H
 
-#include "read/fetch/batch.h"
+#include "read/fetch/fetch.h"
 
 /* The caller zeroes the fetcher first, and sets `may_fetch` before its first use. */
 void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache);
-/* Leaves all checks under way behind, in a forked child. */
-void ncref_fetcher_abandon(struct ncref_fetcher *fetcher);
 
 /* Asks the chunk index where a pending entry is. It then has arrived or failed, or waits for a
  * page, or has an item in the batch. The caller pins it. */

@@ -9,23 +9,12 @@
 #define NCREF_READ_VALIDATE_GUARD_H
 
 #include "base/ranges.h"
-#include "io/io.h"
-#include "read/cache/lock.h"
-#include "read/validate/waiter.h"
-
-/* What a reader's guards share. */
-struct ncref_guards {
-    const struct ncref_settings *settings;
-    struct ncref_background *background;
-    struct ncref_link checks; /* that are under way */
-    /* What the latest target to reply turned out to be. */
-    enum { NCREF_VERSION_UNSEEN, NCREF_VERSION_SCANNED, NCREF_VERSION_OTHER } last_version;
-};
+#include "read/validate/check.h"
 
 struct ncref_guard;
 
 /* `line` is the target's fingerprint. The caller frees the guard even after a failure. */
-int ncref_guard_new(struct ncref_guards *guards, const char *line, const char *location,
+int ncref_guard_new(struct ncref_validator *validator, const char *line, const char *location,
                     struct ncref_pin *pin, struct ncref_guard **guard, struct ncref_error *err);
 void ncref_guard_free(struct ncref_guard *guard);
 
@@ -36,15 +25,9 @@ void ncref_guard_expect(struct ncref_guard *guard);
 void ncref_guard_await(struct ncref_guard *guard, const struct ncref_identity *now, bool is_first,
                        struct ncref_waiter *waiter);
 
-/* The same two for one of the samples of validate/target.h, which is checked although nothing reads
- * from it. */
-void ncref_guard_expect_sample(struct ncref_guard *guard);
-void ncref_guard_await_sample(struct ncref_guard *guard, struct ncref_waiter *waiter);
-
-/* Ends the reader's checks, as it closes. */
-void ncref_guards_cancel(struct ncref_guards *guards);
-/* Leaves them behind, in a forked child. */
-void ncref_guards_abandon(struct ncref_guards *guards);
+/* Starts to check digests that take about `budget` requests, unless the guard has passed or is
+ * checking. Resumes the waiter, if there is one, at once or later. */
+void ncref_guard_check(struct ncref_guard *guard, size_t budget, struct ncref_waiter *waiter);
 
 /* Blocks are the parts of a target that have checksums of their own. These need no lock. */
 bool ncref_guard_has_blocks(const struct ncref_guard *guard);

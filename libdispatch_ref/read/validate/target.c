@@ -9,8 +9,8 @@
 /* About 5 MB. A store can have far more objects than a reader could remember. */
 #define MOST_REMEMBERED_OBJECTS 16384
 
-/* A folder for whose targets some of the set's fingerprints vouch. */
-struct vouched_folder {
+/* A folder whose targets are checked through the fingerprints of a few of them. */
+struct sampled_folder {
     const char *names[NCREF_MOST_SAMPLES];
     size_t count;
     bool has_samples;
@@ -20,25 +20,23 @@ struct vouched_folder {
 static void free_target(void *value)
 {
     struct ncref_target *target = value;
-    if (target) {
-        ncref_guard_free(target->guard);
-        free(target->location);
-    }
+    ncref_guard_free(target->guard);
+    free(target->location);
     free(target);
 }
 
-static int new_target(const struct ncref_targets *targets, const struct ncref_ref *ref,
+static int new_target(const struct ncref_validator *validator, const struct ncref_ref *ref,
                       struct ncref_target **target, struct ncref_error *err)
 {
     char *location;
-    NCREF_TRY(ncref_target_location(targets->dataset, ref, &location, err));
+    NCREF_TRY(ncref_target_location(validator->dataset, ref, &location, err));
     *target = calloc(1, sizeof **target);
     if (!*target) {
         free(location);
         return NCREF_FAIL_MEMORY(err);
     }
     (*target)->location = location;
-    (*target)->number = targets->by_name[0].count + targets->by_name[1].count;
+    (*target)->number = validator->targets[0].count + validator->targets[1].count;
     (*target)->is_local = ncref_location_is_local(location);
     return NC_NOERR;
 }
@@ -56,84 +54,78 @@ static int list_sample(struct ncref_map *folders, const char *name, unsigned dep
     size_t size = strlen(name);
     for (; depth > 0 && size > 0; depth--)
         size = folder_size(name, size);
-    struct ncref_map_entry *entry = ncref_map_add(folders, name, size);
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct vouched_folder));
-    if (!entry || !entry->value)
+    struct sampled_folder *folder = ncref_map_get_or_new(folders, name, size, sizeof *folder);
+    if (!folder)
         return NCREF_FAIL_MEMORY(err);
-    struct vouched_folder *folder = entry->value;
     if (folder->count < NCREF_MOST_SAMPLES)
         folder->names[folder->count++] = name;
     return NC_NOERR;
 }
 
-static int list_vouched_folders(struct ncref_targets *targets, struct ncref_error *err)
+static int list_sampled_folders(struct ncref_validator *validator, struct ncref_error *err)
 {
-    const struct ncref_map *lines = &targets->dataset->fingerprints;
-    ncref_map_reset(&targets->vouched_folders, free);
+    const struct ncref_map *lines = &validator->dataset->fingerprints;
+    ncref_map_reset(&validator->sampled_folders, free);
     for (size_t i = 0; i < lines->count; i++) {
         unsigned depth = ncref_fingerprint_folder_depth(lines->entries[i].value);
         if (depth > 0)
-            NCREF_TRY(list_sample(&targets->vouched_folders, lines->entries[i].key, depth, err));
+            NCREF_TRY(list_sample(&validator->sampled_folders, lines->entries[i].key, depth, err));
     }
-    targets->has_vouched_folders = true;
+    validator->has_sampled_folders = true;
     return NC_NOERR;
 }
 
-static int find_or_add(struct ncref_targets *targets, const struct ncref_ref *ref,
+static int find_or_add(struct ncref_validator *validator, const struct ncref_ref *ref,
                        bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
 {
-    struct ncref_map *known = &targets->by_name[ref->is_key];
+    struct ncref_map *known = &validator->targets[ref->is_key];
     *target = ncref_map_get(known, ref->target);
     if (*target)
         return NC_NOERR;
-    NCREF_TRY(new_target(targets, ref, target, err));
+    NCREF_TRY(new_target(validator, ref, target, err));
     (*target)->is_transient =
         ref->is_key && !must_be_pinned && known->count >= MOST_REMEMBERED_OBJECTS;
     if ((*target)->is_transient)
         return NC_NOERR;
     const char *line =
-        ref->is_key ? NULL : ncref_map_get(&targets->dataset->fingerprints, ref->target);
-    int status = line ? ncref_guard_new(&targets->guards, line, (*target)->location,
-                                        &(*target)->pin, &(*target)->guard, err)
+        ref->is_key ? NULL : ncref_map_get(&validator->dataset->fingerprints, ref->target);
+    int status = line ? ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
+                                        &(*target)->guard, err)
                       : NC_NOERR;
-    struct ncref_map_entry *entry =
-        status == NC_NOERR ? ncref_map_add(known, ref->target, strlen(ref->target)) : NULL;
-    if (!entry) {
+    if (status == NC_NOERR && !ncref_map_put(known, ref->target, *target))
+        status = NCREF_FAIL_MEMORY(err);
+    if (status != NC_NOERR)
         free_target(*target);
-        return status != NC_NOERR ? status : NCREF_FAIL_MEMORY(err);
-    }
-    entry->value = *target;
-    return NC_NOERR;
+    return status;
 }
 
 /* Goes up from the start of `name` that has *size bytes to the next such folder, or gives null. */
-static struct vouched_folder *next_folder(const struct ncref_targets *targets, const char *name,
+static struct sampled_folder *next_folder(const struct ncref_validator *validator, const char *name,
                                           size_t *size)
 {
     while (*size > 0) {
         *size = folder_size(name, *size);
         const struct ncref_map_entry *entry =
-            ncref_map_find(&targets->vouched_folders, name, *size);
+            ncref_map_find(&validator->sampled_folders, name, *size);
         if (entry)
             return entry->value;
     }
     return NULL;
 }
 
-static int find_samples(struct ncref_targets *targets, const char *name,
+static int find_samples(struct ncref_validator *validator, const char *name,
                         struct ncref_target *target, struct ncref_error *err)
 {
     size_t size = strlen(name);
-    struct vouched_folder *nearest = next_folder(targets, name, &size);
+    struct sampled_folder *nearest = next_folder(validator, name, &size);
     if (!nearest)
         return NC_NOERR;
     struct ncref_samples found = {0};
-    for (const struct vouched_folder *folder = nearest->has_samples ? NULL : nearest; folder;
-         folder = next_folder(targets, name, &size)) {
+    for (const struct sampled_folder *folder = nearest->has_samples ? NULL : nearest; folder;
+         folder = next_folder(validator, name, &size)) {
         for (size_t i = 0; i < folder->count && found.count < NCREF_MOST_SAMPLES; i++) {
             struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = folder->names[i]};
-            NCREF_TRY(find_or_add(targets, &ref, true, &found.items[found.count++], err));
+            NCREF_TRY(find_or_add(validator, &ref, true, &found.items[found.count++], err));
         }
     }
     if (!nearest->has_samples)
@@ -143,15 +135,15 @@ static int find_samples(struct ncref_targets *targets, const char *name,
     return NC_NOERR;
 }
 
-int ncref_target_find(struct ncref_targets *targets, const struct ncref_ref *ref,
+int ncref_target_find(struct ncref_validator *validator, const struct ncref_ref *ref,
                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
 {
-    if (!ref->is_key && !targets->has_vouched_folders)
-        NCREF_TRY(list_vouched_folders(targets, err));
-    NCREF_TRY(find_or_add(targets, ref, must_be_pinned, target, err));
-    return ref->is_key || targets->vouched_folders.count == 0 || (*target)->samples
+    if (!ref->is_key && !validator->has_sampled_folders)
+        NCREF_TRY(list_sampled_folders(validator, err));
+    NCREF_TRY(find_or_add(validator, ref, must_be_pinned, target, err));
+    return ref->is_key || validator->sampled_folders.count == 0 || (*target)->samples
                ? NC_NOERR
-               : find_samples(targets, ref->target, *target, err);
+               : find_samples(validator, ref->target, *target, err);
 }
 
 void ncref_target_release(struct ncref_target *target)
@@ -160,9 +152,10 @@ void ncref_target_release(struct ncref_target *target)
         free_target(target);
 }
 
-void ncref_targets_reset(struct ncref_targets *targets)
+void ncref_validator_reset(struct ncref_validator *validator)
 {
-    for (size_t i = 0; i < NCREF_COUNT_OF(targets->by_name); i++)
-        ncref_map_reset(&targets->by_name[i], free_target);
-    ncref_map_reset(&targets->vouched_folders, free);
+    for (size_t i = 0; i < NCREF_COUNT_OF(validator->targets); i++)
+        ncref_map_reset(&validator->targets[i], free_target);
+    ncref_map_reset(&validator->sampled_folders, free);
+    ncref_map_reset(&validator->watches, free);
 }

@@ -2,14 +2,12 @@
 #ifndef NCREF_READ_VALIDATE_TARGET_H
 #define NCREF_READ_VALIDATE_TARGET_H
 
-#include "base/map.h"
-#include "model/dataset.h"
 #include "read/validate/guard.h"
 
 /* Each takes one request, and with the target's own check they must fit NCREF_CHECK_REQUESTS. */
 #define NCREF_MOST_SAMPLES 12
 
-/* A set of a Zarr store has fingerprints for only a sample of its objects, which vouches for the
+/* A set of a Zarr store has fingerprints for only a sample of its objects, which stands for the
  * rest. */
 struct ncref_samples {
     struct ncref_target *items[NCREF_MOST_SAMPLES];
@@ -24,27 +22,19 @@ struct ncref_target {
     size_t number;                       /* in the order of first use */
     bool is_local;
     bool has_passed;   /* the version that is pinned has been validated */
-    bool is_entered;   /* the program has read from it */
+    bool was_read;     /* the program has read from it */
     bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
-};
-
-/* A reader's targets. A forked child keeps them, so that it reads the same versions. */
-struct ncref_targets {
-    const struct ncref_dataset *dataset;
-    struct ncref_guards guards;
-    struct ncref_map by_name[2];      /* those that a set names, and keys of the store */
-    struct ncref_map vouched_folders; /* filled when the first target is needed */
-    bool has_vouched_folders;
 };
 
 /* The target of a reference. Once a reader knows very many of a store's objects, a further one is
  * transient unless it `must_be_pinned`. */
-int ncref_target_find(struct ncref_targets *targets, const struct ncref_ref *ref,
+int ncref_target_find(struct ncref_validator *validator, const struct ncref_ref *ref,
                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err);
 
 /* Frees a transient target. */
 void ncref_target_release(struct ncref_target *target);
 
-void ncref_targets_reset(struct ncref_targets *targets);
+/* Frees all targets and watches. */
+void ncref_validator_reset(struct ncref_validator *validator);
 
 #endif

@@ -2,6 +2,28 @@
 
 #include "model/version.h"
 
+static struct ncref_check *check_at(struct ncref_link *link)
+{
+    return NCREF_CONTAINER_OF(link, struct ncref_check, among_checks);
+}
+
+void ncref_validator_abandon(struct ncref_validator *validator)
+{
+    NCREF_LIST_EACH (link, &validator->checks) {
+        check_at(link)->batch = (struct ncref_key_batch){0};
+        ncref_list_remove(link);
+    }
+    validator->watches = (struct ncref_map){0};
+    ncref_list_init(&validator->unchecked);
+}
+
+void ncref_validator_cancel(struct ncref_validator *validator)
+{
+    NCREF_LIST_EACH (link, &validator->checks)
+        for (size_t i = 0; i < check_at(link)->batch.count; i++)
+            ncref_io_cancel(&check_at(link)->batch.requests[i]);
+}
+
 static size_t sample_count(const struct ncref_target *target)
 {
     return target->samples ? target->samples->count : 0;
@@ -12,19 +34,18 @@ static bool is_on_disk(const struct ncref_validation *validation)
     return validation->index && validation->target->is_local;
 }
 
-int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
+int ncref_validation_init(struct ncref_validation *validation,
                           const struct ncref_chunk_index *index, struct ncref_error *err)
 {
     const struct ncref_target *target = validation->target;
-    validation->settings = watches->settings;
     /* An object that has passed is pinned, so later replies are of the same version. */
     if (target->has_passed)
         return NC_NOERR;
     validation->index = index && index->version ? index : NULL;
     if (sample_count(target) > 0)
-        validation->watch = ncref_watch_sample(watches, target->samples);
+        validation->watch = ncref_watch_sample(validation->validator, target->samples);
     else if (validation->index && !target->is_local)
-        validation->watch = ncref_watch_array(watches, validation->index);
+        validation->watch = ncref_watch_array(validation->validator, validation->index);
     else
         return NC_NOERR;
     return validation->watch ? NC_NOERR : NCREF_FAIL_MEMORY(err);
@@ -35,7 +56,7 @@ void ncref_validation_expect(struct ncref_validation *validation, enum ncref_pri
     const struct ncref_target *target = validation->target;
     ncref_guard_expect(target->guard);
     for (size_t i = 0; i < sample_count(target); i++)
-        ncref_guard_expect_sample(target->samples->items[i]->guard);
+        ncref_guard_check(target->samples->items[i]->guard, 1, NULL);
     if (validation->watch)
         ncref_watch_expect(validation->watch, priority, &validation->waiter);
 }
@@ -56,7 +77,7 @@ static void take_step(struct ncref_waiter *waiter, const struct ncref_error *fai
     } else if (step == 0) {
         ncref_guard_await(target->guard, identity, !target->has_passed, waiter);
     } else if (step <= samples) {
-        ncref_guard_await_sample(target->samples->items[step - 1]->guard, waiter);
+        ncref_guard_check(target->samples->items[step - 1]->guard, 1, waiter);
     } else if (step == samples + 1 && validation->watch) {
         ncref_watch_await(validation->watch, validation->reply, waiter);
     } else {
@@ -88,6 +109,7 @@ void ncref_validation_ask(struct ncref_validation *validation, const struct ncre
         ncref_engine_lock();
     }
     if (status == NC_NOERR && reply->outcome == NCREF_GOT_ABSENT && validation->is_expected)
-        status = ncref_check_absent(validation->settings, true, reply->location, &err);
+        status = ncref_check_absent(validation->validator->dataset->settings, true, reply->location,
+                                    &err);
     take_step(&validation->waiter, status != NC_NOERR ? &err : NULL);
 }

@@ -6,14 +6,18 @@
 
 #include "read/validate/watch.h"
 
+/* Ends the checks under way as the reader closes, or leaves them behind in a forked child. */
+void ncref_validator_cancel(struct ncref_validator *validator);
+void ncref_validator_abandon(struct ncref_validator *validator);
+
 /* It lives inside its fetch, which zeroes it and fills the first part. */
 struct ncref_validation {
     /* `refusal` is null if the reply may be used. */
     void (*done)(struct ncref_validation *validation, const struct ncref_error *refusal);
+    struct ncref_validator *validator;
     struct ncref_target *target;
     bool is_expected; /* see ncref_ref */
 
-    const struct ncref_settings *settings;
     const struct ncref_chunk_index *index; /* if the target is an object of a folder store */
     struct ncref_watch *watch;
     const struct ncref_request *reply;
@@ -22,7 +26,7 @@ struct ncref_validation {
 };
 
 /* `index` is the array's, if the target is an object of a folder store, and otherwise null. */
-int ncref_validation_init(struct ncref_validation *validation, struct ncref_watches *watches,
+int ncref_validation_init(struct ncref_validation *validation,
                           const struct ncref_chunk_index *index, struct ncref_error *err);
 /* The fetch's requests have been submitted. */
 void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority);

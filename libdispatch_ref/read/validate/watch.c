@@ -13,11 +13,11 @@
 /* and at most this old at the open, may be of a version that was about to be moved into place. */
 #define RECENT_NS (3600 * NCREF_SECOND_NS)
 
-/* What a reply needs to hear, each with its list of waiters. */
+/* What a check must confirm for a reply, each with its list of waiters. */
 enum need { OLDER, RECENT, ABSENT, NEEDS };
 
 struct ncref_watch {
-    struct ncref_watches *watches;
+    struct ncref_validator *validator;
     const struct ncref_chunk_index *index; /* or null, and then: */
     const struct ncref_samples *samples;
     const struct ncref_target *newest_sample; /* null until they have been seen */
@@ -36,33 +36,29 @@ struct ncref_watch {
 };
 
 struct check {
+    struct ncref_check requests;
     struct ncref_watch *watch;
-    struct ncref_link among_checks;
+    struct ncref_link in_watch;
     uint64_t number;
-    size_t unfinished;
-    struct ncref_key_batch batch;
 };
 
-static struct ncref_watch *find_watch(struct ncref_watches *watches, const void *subject)
+static struct ncref_watch *find_watch(struct ncref_validator *validator, const void *subject)
 {
-    struct ncref_map_entry *entry =
-        ncref_map_add(&watches->by_subject, (const char *)&subject, sizeof subject);
-    if (!entry || entry->value)
-        return entry ? entry->value : NULL;
-    struct ncref_watch *watch = entry->value = calloc(1, sizeof *watch);
-    if (!watch)
-        return NULL;
-    watch->watches = watches;
+    struct ncref_watch *watch = ncref_map_get_or_new(&validator->watches, (const char *)&subject,
+                                                     sizeof subject, sizeof *watch);
+    if (!watch || watch->validator)
+        return watch;
+    watch->validator = validator;
     ncref_list_init(&watch->checks);
     for (size_t need = 0; need < NEEDS; need++)
         ncref_list_init(&watch->waiters[need]);
     return watch;
 }
 
-struct ncref_watch *ncref_watch_array(struct ncref_watches *watches,
+struct ncref_watch *ncref_watch_array(struct ncref_validator *validator,
                                       const struct ncref_chunk_index *index)
 {
-    struct ncref_watch *watch = find_watch(watches, index);
+    struct ncref_watch *watch = find_watch(validator, index);
     if (watch && !watch->index) {
         watch->index = index;
         index->version->start(index, &watch->known);
@@ -72,11 +68,11 @@ struct ncref_watch *ncref_watch_array(struct ncref_watches *watches,
 
 /* An array of a set counts as opened at its first read. On disk that is now, before its samples
  * are checked. A server's time is not known until they have been. */
-struct ncref_watch *ncref_watch_sample(struct ncref_watches *watches,
+struct ncref_watch *ncref_watch_sample(struct ncref_validator *validator,
                                        const struct ncref_samples *samples)
 {
     const struct ncref_target *first = samples->items[0];
-    struct ncref_watch *watch = find_watch(watches, first);
+    struct ncref_watch *watch = find_watch(validator, first);
     if (watch && !watch->samples) {
         struct ncref_identity seen = {0};
         if (first->is_local && ncref_local_identify(first->location, &seen))
@@ -100,8 +96,7 @@ static void resume_covered(struct ncref_link *waiters, uint64_t check,
             ncref_list_append(&covered, link);
         }
     }
-    while (!ncref_list_is_empty(&covered))
-        ncref_waiter_resume(covered.next, failure->code != NC_NOERR ? failure : NULL);
+    ncref_waiters_resume(&covered, failure->code != NC_NOERR ? failure : NULL);
 }
 
 /* A request that was tried again may have been answered long after the check behind it. */
@@ -134,14 +129,13 @@ static void conclude(struct ncref_watch *watch, uint64_t check, struct ncref_rec
 static void judge(const struct check *check, struct ncref_recheck *found)
 {
     struct ncref_watch *watch = check->watch;
-    const struct ncref_request *reply = check->batch.requests;
+    const struct ncref_key_batch *batch = &check->requests.batch;
+    const struct ncref_request *reply = batch->requests;
     if (watch->index)
-        watch->index->version->judge(watch->index, &watch->known, &check->batch, found);
-    for (size_t i = 0; !watch->index && i < check->batch.count; i++) {
-        if (reply[i].outcome == NCREF_GOT_ERROR)
-            found->any = reply[i].error;
-        else if (reply[i].outcome != NCREF_GOT_BYTES)
-            ncref_error_set(&found->any, NCREF_EFETCH, "the request was cancelled");
+        watch->index->version->judge(watch->index, &watch->known, batch, found);
+    for (size_t i = 0; !watch->index && i < batch->count; i++) {
+        if (reply[i].outcome != NCREF_GOT_BYTES)
+            found->any = reply[i].outcome == NCREF_GOT_ERROR ? reply[i].error : ncref_cancelled;
     }
     if (found->any.code != NC_NOERR || found->recent.code != NC_NOERR ||
         check->number < watch->passed)
@@ -159,29 +153,23 @@ static void judge(const struct check *check, struct ncref_recheck *found)
     }
 }
 
-static void on_request_done(struct ncref_request *request)
+static void end_check(struct ncref_check *requests)
 {
-    struct check *check = request->context;
-    struct ncref_watch *watch = check->watch;
-    ncref_engine_lock();
-    if (--check->unfinished == 0) {
-        struct ncref_recheck found = {0};
-        ncref_list_remove(&check->among_checks);
-        judge(check, &found);
-        conclude(watch, check->number, &found);
-        ncref_key_batch_reset(&check->batch);
-        free(check);
-        ncref_background_end(watch->watches->background);
-    }
-    ncref_engine_unlock();
+    struct check *check = NCREF_CONTAINER_OF(requests, struct check, requests);
+    struct ncref_recheck found = {0};
+    ncref_list_remove(&check->in_watch);
+    judge(check, &found);
+    conclude(check->watch, check->number, &found);
+    ncref_key_batch_reset(&requests->batch);
+    free(check);
 }
 
 /* A sample is pinned, so a request for it fails once it is another version. */
 static int prepare(const struct ncref_watch *watch, struct ncref_key_batch *batch,
                    struct ncref_error *err)
 {
-    if (watch->watches->background->is_closing)
-        return NCREF_FAIL(err, NCREF_EFETCH, "the request was cancelled");
+    if (watch->validator->background->is_closing)
+        return ncref_error_copy(err, &ncref_cancelled);
     if (watch->index)
         return watch->index->version->prepare(watch->index, &watch->known, batch, err);
     const struct ncref_samples *samples = watch->samples;
@@ -200,28 +188,20 @@ static void start_check(struct ncref_watch *watch, enum ncref_priority priority)
     watch->unchecked = 0;
     ncref_list_remove(&watch->among_unchecked);
     struct ncref_recheck found = {0};
-    struct check *check = calloc(1, sizeof *check);
-    if (!check || prepare(watch, &check->batch, &found.any) != NC_NOERR) {
-        if (check)
-            ncref_key_batch_reset(&check->batch);
-        else
-            (void)NCREF_FAIL_MEMORY(&found.any);
+    struct ncref_key_batch batch = {0};
+    struct check *check = malloc(sizeof *check);
+    if (check ? prepare(watch, &batch, &found.any) : NCREF_FAIL_MEMORY(&found.any)) {
+        ncref_key_batch_reset(&batch);
         free(check);
         conclude(watch, UINT64_MAX, &found);
         return;
     }
-    check->watch = watch;
-    check->number = number;
-    check->unfinished = check->batch.count;
-    ncref_list_append(&watch->checks, &check->among_checks);
-    watch->watches->background->count++;
-    for (size_t i = 0; i < check->batch.count; i++) {
-        struct ncref_request *request = &check->batch.requests[i];
-        request->priority = priority;
-        request->done = on_request_done;
-        request->context = check;
-        ncref_io_submit(watch->watches->settings, request);
-    }
+    *check = (struct check){
+        .requests = {.validator = watch->validator, .batch = batch, .done = end_check},
+        .watch = watch,
+        .number = number};
+    ncref_list_append(&watch->checks, &check->in_watch);
+    ncref_check_start(&check->requests, priority);
 }
 
 /* In a bucket, only a store that was still being written at the open has chunks of unknown age. */
@@ -244,24 +224,24 @@ void ncref_watch_expect(struct ncref_watch *watch, enum ncref_priority priority,
     if (++watch->unchecked == REQUESTS_A_CHECK)
         start_check(watch, priority);
     else if (!ncref_link_is_listed(&watch->among_unchecked))
-        ncref_list_append(&watch->watches->unchecked, &watch->among_unchecked);
+        ncref_list_append(&watch->validator->unchecked, &watch->among_unchecked);
 }
 
-void ncref_watches_flush(struct ncref_watches *watches)
+void ncref_watches_flush(struct ncref_validator *validator)
 {
-    while (!ncref_list_is_empty(&watches->unchecked)) {
+    while (!ncref_list_is_empty(&validator->unchecked)) {
         struct ncref_watch *watch =
-            NCREF_CONTAINER_OF(watches->unchecked.next, struct ncref_watch, among_unchecked);
+            NCREF_CONTAINER_OF(validator->unchecked.next, struct ncref_watch, among_unchecked);
         start_check(watch, watch->priority);
     }
 }
 
-static void each_request(const struct ncref_watch *watch, void (*act)(struct ncref_request *))
+static void promote_checks(const struct ncref_watch *watch)
 {
     NCREF_LIST_EACH (link, &watch->checks) {
-        const struct check *check = NCREF_CONTAINER_OF(link, struct check, among_checks);
-        for (size_t i = 0; i < check->batch.count; i++)
-            act(&check->batch.requests[i]);
+        const struct check *check = NCREF_CONTAINER_OF(link, struct check, in_watch);
+        for (size_t i = 0; i < check->requests.batch.count; i++)
+            ncref_io_promote(&check->requests.batch.requests[i]);
     }
 }
 
@@ -290,7 +270,7 @@ static void note_samples(struct ncref_watch *watch)
     }
 }
 
-/* A sample cannot vouch for an object that was read before the sample was in place. */
+/* A sample proves nothing about an object that was read before the sample was in place. */
 static int check_samples(struct ncref_watch *watch, const struct ncref_identity *object,
                          struct ncref_error *err)
 {
@@ -334,17 +314,5 @@ void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *re
     if (ncref_list_is_empty(&watch->checks))
         start_check(watch, NCREF_DEMAND);
     else if (reply->priority == NCREF_AHEAD)
-        each_request(watch, ncref_io_promote);
-}
-
-void ncref_watches_cancel(struct ncref_watches *watches)
-{
-    for (size_t i = 0; i < watches->by_subject.count; i++)
-        if (watches->by_subject.entries[i].value)
-            each_request(watches->by_subject.entries[i].value, ncref_io_cancel);
-}
-
-void ncref_watches_reset(struct ncref_watches *watches)
-{
-    ncref_map_reset(&watches->by_subject, free);
+        promote_checks(watch);
 }

@@ -7,34 +7,21 @@
 #define NCREF_READ_VALIDATE_WATCH_H
 
 #include "read/validate/target.h"
-#include "read/validate/waiter.h"
-
-/* A reader's watches. */
-struct ncref_watches {
-    const struct ncref_settings *settings;
-    struct ncref_background *background;
-    struct ncref_map by_subject; /* by the address of what each watches */
-    struct ncref_link unchecked; /* those with requests that no check follows yet */
-};
 
 /* The watch of an array in a remote folder store. Null if memory ran out. */
-struct ncref_watch *ncref_watch_array(struct ncref_watches *watches,
+struct ncref_watch *ncref_watch_array(struct ncref_validator *validator,
                                       const struct ncref_chunk_index *index);
 /* The same for an array that a set refers to. Its documents are the first of the samples. */
-struct ncref_watch *ncref_watch_sample(struct ncref_watches *watches,
+struct ncref_watch *ncref_watch_sample(struct ncref_validator *validator,
                                        const struct ncref_samples *samples);
 
 /* The request of a waiter has been submitted. ncref_watches_flush follows the last of a batch. */
 void ncref_watch_expect(struct ncref_watch *watch, enum ncref_priority priority,
                         struct ncref_waiter *waiter);
-void ncref_watches_flush(struct ncref_watches *watches);
+void ncref_watches_flush(struct ncref_validator *validator);
 
 /* Its reply has come, with bytes or as absent. Resumes the waiter, at once or later. */
 void ncref_watch_await(struct ncref_watch *watch, const struct ncref_request *reply,
                        struct ncref_waiter *waiter);
-
-/* Ends the reader's checks, as it closes, and then frees its watches. */
-void ncref_watches_cancel(struct ncref_watches *watches);
-void ncref_watches_reset(struct ncref_watches *watches);
 
 #endif
