@@ -190,17 +190,6 @@ static int run_stage(const struct stage *stage, enum direction direction, struct
     return check_size(&pass->expected, pass->out_size, err);
 }
 
-/* Copies the result only if the last stage did not write it in place. */
-static int deliver(const uint8_t *bytes, size_t size, bool is_in_place, struct destination to,
-                   struct ncref_error *err)
-{
-    if (to.block)
-        NCREF_TRY(ncref_block_resize(to.block, size, err));
-    if (!is_in_place && size > 0)
-        memcpy(to.block ? to.block->data : to.memory, bytes, size);
-    return NC_NOERR;
-}
-
 /* Stages write to two scratch blocks in turn, and the last one to the destination. */
 static int run_stages(const struct ncref_pipeline *pipeline, enum direction direction,
                       const uint8_t *bytes, size_t size, struct destination to,
@@ -236,8 +225,10 @@ static int run_stages(const struct ncref_pipeline *pipeline, enum direction dire
         bytes = is_in_place ? pass.out : pass.forwarded;
         size = pass.out_size;
     }
-    if (status == NC_NOERR)
-        status = deliver(bytes, size, is_in_place, to, err);
+    if (status == NC_NOERR && to.block)
+        status = ncref_block_resize(to.block, size, err);
+    if (status == NC_NOERR && !is_in_place && size > 0)
+        memcpy(to.block ? to.block->data : to.memory, bytes, size);
     ncref_workspace_return(&scratch[1]);
     ncref_workspace_return(&scratch[0]);
     return status;

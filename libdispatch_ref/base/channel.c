@@ -75,40 +75,40 @@ int ncref_channel_receive(int channel, int *kind, struct ncref_block *bytes,
 }
 
 /* One byte that carries one descriptor. */
-struct parcel {
+struct descriptor_message {
     struct msghdr message;
     struct iovec part;
     char byte;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void parcel_init(struct parcel *parcel)
+static void descriptor_message_init(struct descriptor_message *carrier)
 {
-    *parcel = (struct parcel){.part = {&parcel->byte, 1},
-                              .message = {.msg_iov = &parcel->part,
-                                          .msg_iovlen = 1,
-                                          .msg_control = parcel->control,
-                                          .msg_controllen = sizeof parcel->control}};
+    *carrier = (struct descriptor_message){.part = {&carrier->byte, 1},
+                                           .message = {.msg_iov = &carrier->part,
+                                                       .msg_iovlen = 1,
+                                                       .msg_control = carrier->control,
+                                                       .msg_controllen = sizeof carrier->control}};
 }
 
 int ncref_channel_send_descriptor(int channel, int descriptor, struct ncref_error *err)
 {
-    struct parcel parcel;
-    parcel_init(&parcel);
+    struct descriptor_message carrier;
+    descriptor_message_init(&carrier);
     struct cmsghdr control = {
         .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(parcel.control, &control, sizeof control);
-    memcpy(parcel.control + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    return send_all(channel, parcel.message, err);
+    memcpy(carrier.control, &control, sizeof control);
+    memcpy(carrier.control + CMSG_LEN(0), &descriptor, sizeof descriptor);
+    return send_all(channel, carrier.message, err);
 }
 
 int ncref_channel_receive_descriptor(int channel)
 {
-    struct parcel parcel;
-    parcel_init(&parcel);
+    struct descriptor_message carrier;
+    descriptor_message_init(&carrier);
     int descriptor = -1;
-    if (TEMP_FAILURE_RETRY(recvmsg(channel, &parcel.message, 0)) == 1 &&
-        parcel.message.msg_controllen >= CMSG_LEN(sizeof descriptor))
-        memcpy(&descriptor, parcel.control + CMSG_LEN(0), sizeof descriptor);
+    if (TEMP_FAILURE_RETRY(recvmsg(channel, &carrier.message, 0)) == 1 &&
+        carrier.message.msg_controllen >= CMSG_LEN(sizeof descriptor))
+        memcpy(&descriptor, carrier.control + CMSG_LEN(0), sizeof descriptor);
     return descriptor;
 }

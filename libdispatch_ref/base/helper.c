@@ -29,8 +29,8 @@ int ncref_helper_fail_start(int cause, struct ncref_error *err)
                       strerror(cause), limit);
 }
 
-/* The helper takes none of the host's ways with signals. It has a process group of its own, so that
- * a Ctrl-C which the host survives does not end it. Returns an errno. */
+/* The helper inherits neither the host's signal mask nor its ignored signals. It has a process
+ * group of its own, so that a Ctrl-C which the host survives does not end it. Returns an errno. */
 static int spawn(char *path, const char *library, int channel, pid_t *pid)
 {
     char *arguments[] = {path, (char *)library, NULL};
@@ -100,17 +100,17 @@ static int explain_death(const char *library, int end, struct ncref_error *err)
 }
 
 /* A helper may have said why it ends while a message was on its way to it. */
-static int read_last_words(int channel, struct ncref_error *err)
+static int read_last_message(int channel, struct ncref_error *err)
 {
     struct ncref_block bytes = {0};
-    struct ncref_error words = {0};
+    struct ncref_error failure = {0};
     (void)shutdown(channel, SHUT_WR);
-    while (ncref_channel_receive(channel, NULL, &bytes, &words) == NC_NOERR)
+    while (ncref_channel_receive(channel, NULL, &bytes, &failure) == NC_NOERR)
         continue;
     ncref_block_reset(&bytes);
-    if (words.code != NCREF_ECHANNEL)
-        *err = words;
-    return words.code;
+    if (failure.code != NCREF_ECHANNEL)
+        *err = failure;
+    return failure.code;
 }
 
 int ncref_helper_end(struct ncref_helper *helper, int status, struct ncref_error *err)
@@ -119,7 +119,7 @@ int ncref_helper_end(struct ncref_helper *helper, int status, struct ncref_error
         return status;
     int end = 0;
     if (status == NCREF_ECHANNEL)
-        status = read_last_words(helper->channel, err);
+        status = read_last_message(helper->channel, err);
     else if (waitpid(helper->pid, &end, WNOHANG) == 0)
         (void)kill(helper->pid, SIGKILL); /* it may still be loading, or be busy with a job */
     close(helper->channel);

@@ -5,23 +5,14 @@
 #include <inttypes.h>
 #include <locale.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static locale_t c_locale;
-
-static void make_c_locale(void)
-{
-    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* static in glibc, so it cannot fail */
-}
-
+/* It is a static object in glibc, so this allocates nothing and cannot fail. */
 static locale_t get_c_locale(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_c_locale);
-    return c_locale;
+    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
 double ncref_strtod(const char *text, char **end)

@@ -152,14 +152,14 @@ size_t ncref_json_text_size(const struct ncref_item *string)
 }
 
 /* Links the item in after `before`, which is null only in an empty parent. */
-static bool insert(struct ncref_item *parent, struct ncref_item *before, const char *name,
-                   struct ncref_item *item)
+static struct ncref_item *insert(struct ncref_item *parent, struct ncref_item *before,
+                                 const char *name, struct ncref_item *item)
 {
     bool is_member = ncref_json_is_object(parent);
     char *copy = is_member && name && item ? strdup(name) : NULL;
     if (!item || !(is_member ? copy != NULL : ncref_json_is_array(parent))) {
         ncref_json_free(item);
-        return false;
+        return NULL;
     }
     free(item->name);
     item->name = copy;
@@ -167,10 +167,11 @@ static bool insert(struct ncref_item *parent, struct ncref_item *before, const c
     item->next = before ? before->next : NULL;
     *(before ? &before->next : &parent->first) = item;
     (item->next ? item->next : parent->first)->prev = item;
-    return true;
+    return item;
 }
 
-bool ncref_json_put(struct ncref_item *parent, const char *name, struct ncref_item *item)
+struct ncref_item *ncref_json_put(struct ncref_item *parent, const char *name,
+                                  struct ncref_item *item)
 {
     return insert(parent, parent && parent->first ? parent->first->prev : NULL, name, item);
 }
@@ -191,31 +192,25 @@ bool ncref_json_set(struct ncref_item *object, const char *name, struct ncref_it
     return true;
 }
 
-static struct ncref_item *put_and_return(struct ncref_item *object, const char *name,
-                                         struct ncref_item *item)
-{
-    return ncref_json_put(object, name, item) ? item : NULL;
-}
-
 struct ncref_item *ncref_json_put_string(struct ncref_item *object, const char *name,
                                          const char *text)
 {
-    return put_and_return(object, name, ncref_json_new_string(text));
+    return ncref_json_put(object, name, ncref_json_new_string(text));
 }
 
 struct ncref_item *ncref_json_put_bool(struct ncref_item *object, const char *name, bool value)
 {
-    return put_and_return(object, name, ncref_json_new_bool(value));
+    return ncref_json_put(object, name, ncref_json_new_bool(value));
 }
 
 struct ncref_item *ncref_json_put_array(struct ncref_item *object, const char *name)
 {
-    return put_and_return(object, name, ncref_json_new_array());
+    return ncref_json_put(object, name, ncref_json_new_array());
 }
 
 struct ncref_item *ncref_json_put_object(struct ncref_item *object, const char *name)
 {
-    return put_and_return(object, name, ncref_json_new_object());
+    return ncref_json_put(object, name, ncref_json_new_object());
 }
 
 struct ncref_item *ncref_json_with(struct ncref_item *object, const char *name,

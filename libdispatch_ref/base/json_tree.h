@@ -124,9 +124,10 @@ struct ncref_item *ncref_json_new_uint64(uint64_t value);
 struct ncref_item *ncref_json_new_double(double value);
 struct ncref_item *ncref_json_new_literal(const char *text, size_t size);
 
-/* These take `item` over, also when they fail. `put` appends, with a null name to an array; `set`
- * replaces a member of that name in its place. */
-bool ncref_json_put(struct ncref_item *parent, const char *name, struct ncref_item *item);
+/* These take `item` over, also when they fail. `put` appends, with a null name to an array, and
+ * returns the item; `set` replaces a member of that name in its place. */
+struct ncref_item *ncref_json_put(struct ncref_item *parent, const char *name,
+                                  struct ncref_item *item);
 bool ncref_json_push(struct ncref_item *array, struct ncref_item *item);
 bool ncref_json_set(struct ncref_item *object, const char *name, struct ncref_item *item);
 

@@ -116,15 +116,17 @@ struct ncref_map_entry *ncref_map_add(struct ncref_map *map, const char *key, si
     return &map->entries[*slot - 1];
 }
 
-bool ncref_map_put(struct ncref_map *map, const char *key, const void *value)
+int ncref_map_put(struct ncref_map *map, const char *key, const void *value,
+                  struct ncref_error *err)
 {
-    struct ncref_map_entry *entry = key ? ncref_map_add(map, key, strlen(key)) : NULL;
-    if (entry)
-        entry->value = (void *)value;
-    return entry != NULL;
+    struct ncref_map_entry *entry = ncref_map_add(map, key, strlen(key));
+    if (!entry)
+        return NCREF_FAIL_MEMORY(err);
+    entry->value = (void *)value;
+    return NC_NOERR;
 }
 
-void *ncref_map_get_or_new(struct ncref_map *map, const char *key, size_t size, size_t value_size)
+void *ncref_map_obtain(struct ncref_map *map, const void *key, size_t size, size_t value_size)
 {
     struct ncref_map_entry *entry = ncref_map_add(map, key, size);
     if (entry && !entry->value)

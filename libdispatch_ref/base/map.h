@@ -2,7 +2,8 @@
 #ifndef NCREF_BASE_MAP_H
 #define NCREF_BASE_MAP_H
 
-#include <stdbool.h>
+#include "base/error.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,11 +29,12 @@ struct ncref_map_entry *ncref_map_find(const struct ncref_map *map, const char *
 void *ncref_map_get(const struct ncref_map *map, const char *key);
 /* Finds the entry, or adds it with a null value. Null if memory ran out. */
 struct ncref_map_entry *ncref_map_add(struct ncref_map *map, const char *key, size_t size);
-/* Sets the value for a NUL-terminated key. False if memory ran out, as it has for a null key. */
-bool ncref_map_put(struct ncref_map *map, const char *key, const void *value);
-/* The key's value, which starts as `value_size` zeroed bytes from malloc. Null if memory ran out.
+/* Sets the value for a NUL-terminated key. */
+int ncref_map_put(struct ncref_map *map, const char *key, const void *value,
+                  struct ncref_error *err);
+/* A key's value, which is `value_size` zeroed bytes from malloc if it is new. Null without memory.
  */
-void *ncref_map_get_or_new(struct ncref_map *map, const char *key, size_t size, size_t value_size);
+void *ncref_map_obtain(struct ncref_map *map, const void *key, size_t size, size_t value_size);
 /* `free_value` may be null. */
 void ncref_map_reset(struct ncref_map *map, void (*free_value)(void *));
 

@@ -263,7 +263,7 @@ const char *ncref_rc_get_for_origin(const char *key, const char *url)
     return NULL;
 }
 
-void ncref_rc_report_ignored(ncref_rc_judge *judge)
+void ncref_rc_report_ignored(ncref_rc_checker *check)
 {
     read_files_once();
     for (size_t i = 0; i < entry_count; i++) {
@@ -272,7 +272,7 @@ void ncref_rc_report_ignored(ncref_rc_judge *judge)
             continue;
         const char *problem = entry->problem
                                   ? entry->problem
-                                  : judge(entry->key + strlen("NCREF."), entry->url, entry->value);
+                                  : check(entry->key + strlen("NCREF."), entry->url, entry->value);
         if (problem)
             ncref_log(NCREF_LOG_ERROR, "%s: %s is ignored: %s", entry->place, entry->key, problem);
     }

@@ -17,9 +17,9 @@ const char *ncref_rc_get_for_origin(const char *key, const char *url);
 bool ncref_rc_is_origin(const char *url);
 
 /* Why NCREF.`name` has no effect, or null if it has. `url` is null for a general entry. */
-typedef const char *ncref_rc_judge(const char *name, const char *url, const char *value);
+typedef const char *ncref_rc_checker(const char *name, const char *url, const char *value);
 
 /* Logs each line that looks as if it were meant for ncref, and has no effect. */
-void ncref_rc_report_ignored(ncref_rc_judge *judge);
+void ncref_rc_report_ignored(ncref_rc_checker *check);
 
 #endif

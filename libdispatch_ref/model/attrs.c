@@ -39,19 +39,18 @@ static size_t position_of(const struct ncref_attrs *attrs, const char *name)
     return i;
 }
 
-static bool append(struct ncref_attrs *attrs, const char *name, struct ncref_attr attr)
+/* Takes the values over only on success. */
+static int append(struct ncref_attrs *attrs, const char *name, struct ncref_attr attr,
+                  struct ncref_error *err)
 {
-    while (attrs->count >= SHORT_LIST && attrs->positions.count < attrs->count) {
-        const char *unlisted = attrs->items[attrs->positions.count].name;
-        if (!ncref_map_add(&attrs->positions, unlisted, strlen(unlisted)))
-            return false;
-    }
-    if (!NCREF_RESERVE(attrs->items, attrs->capacity, attrs->count + 1))
-        return false;
-    attr.name = strdup(name);
-    if (attr.name)
-        attrs->items[attrs->count++] = attr;
-    return attr.name != NULL;
+    while (attrs->count >= SHORT_LIST && attrs->positions.count < attrs->count)
+        NCREF_TRY(
+            ncref_map_put(&attrs->positions, attrs->items[attrs->positions.count].name, NULL, err));
+    if (!NCREF_RESERVE(attrs->items, attrs->capacity, attrs->count + 1) ||
+        !(attr.name = strdup(name)))
+        return NCREF_FAIL_MEMORY(err);
+    attrs->items[attrs->count++] = attr;
+    return NC_NOERR;
 }
 
 int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
@@ -70,7 +69,7 @@ int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, s
             attrs->items[position] = attr;
             return NC_NOERR;
         }
-        if (append(attrs, name, attr))
+        if (append(attrs, name, attr, err) == NC_NOERR)
             return NC_NOERR;
     }
     free_values(&attr);
@@ -125,9 +124,8 @@ bool ncref_attr_equals(const struct ncref_attr *a, const struct ncref_attr *b)
 {
     if (!a || !b || a->type != b->type || a->length != b->length)
         return a == b;
-    size_t size = ncref_type_size(a->type);
     if (a->type != NC_STRING)
-        return memcmp(a->values, b->values, a->length * size) == 0;
+        return memcmp(a->values, b->values, a->length * ncref_type_size(a->type)) == 0;
     for (size_t i = 0; i < a->length; i++)
         if (!ncref_value_equals(NC_STRING, (char **)a->values + i, (char **)b->values + i))
             return false;

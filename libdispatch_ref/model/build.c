@@ -62,7 +62,7 @@ int ncref_index_put_elements(struct ncref_chunk_index *index, uint64_t chunk, co
 {
     const struct ncref_layout *layout = index->layout;
     if (layout->unreadable)
-        return NCREF_FAIL(err, layout->unreadable->code, "%s", layout->unreadable->text);
+        return ncref_error_copy(err, layout->unreadable);
     struct ncref_block encoded = {0};
     int status = ncref_pipeline_encode(layout->pipeline, elements, size, &encoded, err);
     struct ncref_ref ref = {

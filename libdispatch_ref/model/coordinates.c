@@ -32,12 +32,9 @@ static bool add_listed(struct ncref_map *coordinates, const struct ncref_var *va
                        const char *attribute, int rank)
 {
     const char *text = ncref_attrs_text(&var->attrs, attribute);
-    size_t size = text != NULL ? strlen(text) : 0;
-    for (size_t start = 0, end = 0; start < size; start = ++end) {
-        while (end < size && text[end] != ' ')
-            end++;
-        const struct ncref_map_entry *entry =
-            ncref_map_find(&var->group->vars, text + start, end - start);
+    for (size_t size; text && *text; text += size + (text[size] == ' ')) {
+        size = strcspn(text, " ");
+        const struct ncref_map_entry *entry = ncref_map_find(&var->group->vars, text, size);
         const struct ncref_var *listed = entry != NULL ? entry->value : NULL;
         if (listed != NULL && listed->rank <= rank && !add(coordinates, listed))
             return false;

@@ -63,8 +63,8 @@ void ncref_dataset_free(struct ncref_dataset *dataset)
 }
 
 /* Lists a member of a group, and gives it its copy of the name. */
-static int enter(struct ncref_map *members, const char *name, void *member, char **copy,
-                 struct ncref_error *err)
+static int add_member(struct ncref_map *members, const char *name, void *member, char **copy,
+                      struct ncref_error *err)
 {
     size_t size = strlen(name);
     if (size > NC_MAX_NAME)
@@ -73,11 +73,7 @@ static int enter(struct ncref_map *members, const char *name, void *member, char
     if (ncref_map_find(members, name, size))
         return NCREF_FAIL(err, NC_ENAMEINUSE, "the name \"%s\" is used twice", name);
     *copy = strdup(name);
-    struct ncref_map_entry *entry = *copy ? ncref_map_add(members, name, size) : NULL;
-    if (!entry)
-        return NCREF_FAIL_MEMORY(err);
-    entry->value = member;
-    return NC_NOERR;
+    return *copy ? ncref_map_put(members, name, member, err) : NCREF_FAIL_MEMORY(err);
 }
 
 /* The data set owns a new member at once, so that no later failure has anything to undo. */
@@ -167,7 +163,7 @@ int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *p
     if (!added->path)
         return NCREF_FAIL_MEMORY(err);
     *group = added;
-    return enter(&parent->groups, name, added, &added->name, err);
+    return add_member(&parent->groups, name, added, &added->name, err);
 }
 
 int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *group,
@@ -185,7 +181,7 @@ int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *gro
                                 .group = group};
     dataset->dims[dataset->dim_count++] = added;
     *dim = added;
-    return enter(&group->dims, name, added, &added->name, err);
+    return add_member(&group->dims, name, added, &added->name, err);
 }
 
 int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *group,
@@ -210,7 +206,7 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
     }
     dataset->vars[dataset->var_count++] = added;
     *var = added;
-    return enter(&group->vars, name, added, &added->name, err);
+    return add_member(&group->vars, name, added, &added->name, err);
 }
 
 int ncref_target_location(const struct ncref_dataset *dataset, const struct ncref_ref *ref,

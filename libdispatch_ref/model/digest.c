@@ -22,17 +22,17 @@ static struct ncref_range overlap(struct ncref_range a, struct ncref_range b)
     return (struct ncref_range){start, ncref_min(ncref_range_end(a), ncref_range_end(b)) - start};
 }
 
-/* The parts of some ranges that one request could reach. */
-struct reach {
+/* Some ranges, cut to the window that one request could span. */
+struct clipped {
     const struct ncref_range *ranges;
     struct ncref_range window;
 };
 
-static bool get_within_reach(const void *items, size_t index, struct ncref_range *range)
+static bool get_clipped(const void *items, size_t index, struct ncref_range *range)
 {
-    const struct reach *reach = items;
-    *range = overlap(reach->ranges[index], reach->window);
-    return range->offset < ncref_range_end(reach->window);
+    const struct clipped *clipped = items;
+    *range = overlap(clipped->ranges[index], clipped->window);
+    return range->offset < ncref_range_end(clipped->window);
 }
 
 struct ncref_range ncref_ranges_next_request(const struct ncref_ranges *ranges, uint64_t position)
@@ -41,9 +41,9 @@ struct ncref_range ncref_ranges_next_request(const struct ncref_ranges *ranges, 
     size_t first = ncref_ranges_seek(ranges, position);
     if (first == ranges->count)
         return request;
-    struct reach reach = {ranges->items,
-                          {ncref_max(position, ranges->items[first].offset), REQUEST_BYTES}};
-    struct ncref_merge_list list = {&reach, ranges->count, get_within_reach};
+    struct clipped clipped = {ranges->items,
+                              {ncref_max(position, ranges->items[first].offset), REQUEST_BYTES}};
+    struct ncref_merge_list list = {&clipped, ranges->count, get_clipped};
     (void)ncref_merge_next(&list, first, &rules, &request);
     return request;
 }
@@ -51,10 +51,10 @@ struct ncref_range ncref_ranges_next_request(const struct ncref_ranges *ranges, 
 size_t ncref_ranges_count_requests(const struct ncref_ranges *ranges)
 {
     /* A line from elsewhere may claim exabytes, which nobody would fetch. */
-    enum { COUNTLESS = 1 << 24 };
+    enum { MOST_COUNTED = 1 << 24 };
     size_t count = 0;
     for (struct ncref_range request = ncref_ranges_next_request(ranges, 0);
-         request.length > 0 && count < COUNTLESS; count++)
+         request.length > 0 && count < MOST_COUNTED; count++)
         request = ncref_ranges_next_request(ranges, ncref_range_end(request));
     return count;
 }

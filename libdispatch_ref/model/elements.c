@@ -64,11 +64,6 @@ bool ncref_dtype_is_plain(const struct ncref_dtype *dtype)
            (type != NC_STRING && ncref_type_size(type) == dtype->size);
 }
 
-static bool needs_swap(const struct ncref_dtype *dtype)
-{
-    return dtype->size > 1 && dtype->big_endian;
-}
-
 static void widen_halves(const uint8_t *restrict halves, bool big_endian, size_t count,
                          uint8_t *restrict floats)
 {
@@ -117,7 +112,7 @@ int ncref_elements_to_numbers(const struct ncref_dtype *dtype, const void *eleme
 {
     if (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2)
         widen_halves(elements, dtype->big_endian, count, numbers);
-    else if (dtype->kind != NCREF_KIND_RAW && needs_swap(dtype))
+    else if (dtype->kind != NCREF_KIND_RAW && dtype->big_endian)
         ncref_swap_bytes(numbers, elements, count, dtype->size);
     else if (numbers != elements)
         memcpy(numbers, elements, count * dtype->size);
@@ -136,7 +131,7 @@ void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *eleme
         if (code == 0)
             break;
         char bytes[4];
-        code = needs_swap(dtype) ? __builtin_bswap32(code) : code;
+        code = dtype->big_endian ? __builtin_bswap32(code) : code;
         ncref_buf_append(text, bytes, ncref_utf8_put(bytes, code));
     }
     ncref_buf_append(text, "", 1);

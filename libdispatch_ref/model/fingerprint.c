@@ -269,16 +269,12 @@ int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t 
 int ncref_dataset_put_fingerprint(struct ncref_dataset *dataset, const char *target,
                                   const char *line, struct ncref_error *err)
 {
+    char *earlier = ncref_map_get(&dataset->fingerprints, target);
     char *copy = strdup(line);
-    struct ncref_map_entry *entry =
-        copy ? ncref_map_add(&dataset->fingerprints, target, strlen(target)) : NULL;
-    if (entry == NULL) {
-        free(copy);
-        return NCREF_FAIL_MEMORY(err);
-    }
-    free(entry->value);
-    entry->value = copy;
-    return NC_NOERR;
+    int status =
+        copy ? ncref_map_put(&dataset->fingerprints, target, copy, err) : NCREF_FAIL_MEMORY(err);
+    free(status == NC_NOERR ? earlier : copy);
+    return status;
 }
 
 int ncref_dataset_record_fingerprint(struct ncref_dataset *dataset, const char *target,
@@ -301,15 +297,11 @@ int ncref_dataset_fingerprints_by_location(const struct ncref_dataset *dataset,
         char *location = NULL;
         int status = ncref_location_from_target(dataset->settings, dataset->location, own->key,
                                                 &location, err);
-        /* A target that no reference may name needs no fingerprint. */
-        if (status != NC_NOERR && status != NC_ENOMEM)
-            continue;
-        struct ncref_map_entry *entry =
-            status == NC_NOERR ? ncref_map_add(lines, location, strlen(location)) : NULL;
+        if (status == NC_NOERR)
+            status = ncref_map_put(lines, location, own->value, err);
         free(location);
-        if (entry == NULL)
-            return NCREF_FAIL_MEMORY(err);
-        entry->value = own->value;
+        if (status == NC_ENOMEM) /* a target that no reference may name needs no fingerprint */
+            return status;
     }
     return NC_NOERR;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct gathering {
+struct walk {
     struct ncref_target_list *list;
     const struct ncref_chunk_index *index;
     struct ncref_chunk_counts *counts;
@@ -29,27 +29,26 @@ struct ncref_target_chunks *ncref_target_list_add(struct ncref_target_list *list
     return entry->value = target;
 }
 
-static int add_absent_before(struct gathering *gathering, uint64_t chunk, struct ncref_error *err)
+static int add_absent_before(struct walk *walk, uint64_t chunk, struct ncref_error *err)
 {
-    uint64_t first = gathering->next;
-    gathering->next = chunk + 1;
-    return gathering->absent ? ncref_ranges_add(gathering->absent, first, chunk - first, err)
-                             : NC_NOERR;
+    uint64_t first = walk->next;
+    walk->next = chunk + 1;
+    return walk->absent ? ncref_ranges_add(walk->absent, first, chunk - first, err) : NC_NOERR;
 }
 
 static int add_ref(void *context, uint64_t number, const struct ncref_ref *ref,
                    struct ncref_error *err)
 {
-    struct gathering *gathering = context;
-    struct ncref_target_list *list = gathering->list;
-    NCREF_TRY(add_absent_before(gathering, number, err));
+    struct walk *walk = context;
+    struct ncref_target_list *list = walk->list;
+    NCREF_TRY(add_absent_before(walk, number, err));
     bool is_inline = ref->kind == NCREF_REF_INLINE;
     struct ncref_target_chunks *target =
         is_inline ? &list->inlined : ncref_target_list_add(list, ref->target);
     if (!target ||
         (list->lists_chunks && !NCREF_RESERVE(target->items, target->capacity, target->count + 1)))
         return NCREF_FAIL_MEMORY(err);
-    struct ncref_stored_chunk chunk = {.index = gathering->index, .number = number};
+    struct ncref_stored_chunk chunk = {.index = walk->index, .number = number};
     if (ref->kind == NCREF_REF_RANGE)
         chunk.range = (struct ncref_range){ref->offset, ref->length};
     if (list->lists_chunks)
@@ -58,10 +57,10 @@ static int add_ref(void *context, uint64_t number, const struct ncref_ref *ref,
     target->ref.is_key = ref->is_key;
     target->ref.may_be_absent = ref->may_be_absent;
     target->ref.is_expected = ref->is_expected;
-    target->index = gathering->index;
+    target->index = walk->index;
     target->end = ncref_max(target->end, ncref_range_end(chunk.range));
 
-    struct ncref_chunk_counts *counts = gathering->counts;
+    struct ncref_chunk_counts *counts = walk->counts;
     counts->inline_chunks += is_inline;
     counts->inline_bytes += is_inline ? ref->length : 0;
     counts->referenced_chunks += !is_inline;
@@ -74,9 +73,9 @@ int ncref_target_list_gather(struct ncref_target_list *list, const struct ncref_
                              struct ncref_error *err)
 {
     struct ncref_chunk_counts unwanted = {0};
-    struct gathering gathering = {list, index, counts ? counts : &unwanted, absent, 0};
-    NCREF_TRY(ncref_index_each_ref(index, add_ref, &gathering, err));
-    return add_absent_before(&gathering, index->layout->chunk_count, err);
+    struct walk walk = {list, index, counts ? counts : &unwanted, absent, 0};
+    NCREF_TRY(ncref_index_each_ref(index, add_ref, &walk, err));
+    return add_absent_before(&walk, index->layout->chunk_count, err);
 }
 
 static void free_target(void *value)

@@ -189,14 +189,7 @@ void ncref_values_free(void *values, nc_type type, size_t count)
 
 nc_type ncref_integer_type(size_t size, bool is_signed)
 {
-    switch (size) {
-    case 2:
-        return is_signed ? NC_SHORT : NC_USHORT;
-    case 4:
-        return is_signed ? NC_INT : NC_UINT;
-    case 8:
-        return is_signed ? NC_INT64 : NC_UINT64;
-    default:
-        return is_signed ? NC_BYTE : NC_UBYTE;
-    }
+    if (is_signed)
+        return size == 8 ? NC_INT64 : size == 4 ? NC_INT : size == 2 ? NC_SHORT : NC_BYTE;
+    return size == 8 ? NC_UINT64 : size == 4 ? NC_UINT : size == 2 ? NC_USHORT : NC_UBYTE;
 }

@@ -6,68 +6,52 @@
 
 #include <string.h>
 
-/* The places in a stored chunk of a segment's elements, counted in elements. */
-struct walk {
-    int rank;
-    uint64_t count[NCREF_MAX_RANK];
-    uint64_t step[NCREF_MAX_RANK];
-    uint64_t first;
-    uint64_t total;
-};
-
-static void plan_walk(const struct ncref_var *var, const struct ncref_segment *segment,
-                      struct walk *walk)
+/* Replaces a chunk's elements of `stride` bytes by the `size` bytes at `offset` of each, in C order
+ * and without the positions that the segment skips. */
+static int arrange(const struct ncref_var *var, const struct ncref_segment *segment, size_t stride,
+                   size_t offset, size_t size, struct ncref_block *elements,
+                   struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
-    uint64_t skipped = segment->translation->skipped;
-    *walk = (struct walk){.rank = 1, .count = {layout->chunk_elements}, .step = {1}};
-    walk->total = layout->chunk_elements;
-    if (layout->rank == 0 || (!layout->is_transposed && skipped == 0))
-        return;
-
-    walk->rank = layout->rank;
-    walk->total = 1;
-    uint64_t step = 1;
-    for (int stored = layout->rank - 1; stored >= 0; stored--) {
-        int axis = layout->is_transposed ? layout->stored_axes[stored] : stored;
-        walk->step[axis] = step;
-        step *= layout->chunk[axis];
-        walk->count[axis] = layout->chunk[axis] - (axis == var->segment_axis ? skipped : 0);
-        walk->total *= walk->count[axis];
-    }
-    walk->first = skipped * walk->step[var->segment_axis];
-}
-
-/* Replaces a decoded chunk by the `size` bytes at `offset` of each element, in C order. */
-static int arrange(const struct walk *walk, size_t stride, size_t offset, size_t size,
-                   struct ncref_block *elements, struct ncref_error *err)
-{
-    if (walk->rank == 1 && walk->first == 0 && size == stride)
+    if (!layout->is_transposed && segment->translation->skipped == 0 && size == stride)
         return NC_NOERR;
-    struct ncref_block arranged = {0};
-    NCREF_TRY(ncref_block_resize(&arranged, walk->total * size, err));
+    uint64_t steps[NCREF_MAX_RANK] = {0};
+    uint64_t step = 1;
+    for (int stored = layout->rank; stored-- > 0;) {
+        int axis = layout->is_transposed ? layout->stored_axes[stored] : stored;
+        steps[axis] = step;
+        step *= layout->chunk[axis];
+    }
     struct ncref_strided copy;
     ncref_strided_init(&copy, size, stride);
-    uint64_t to_step = 1;
-    for (int axis = walk->rank; axis-- > 0; to_step *= walk->count[axis])
-        ncref_strided_add(&copy, walk->count[axis], (ptrdiff_t)to_step,
-                          (ptrdiff_t)walk->step[axis]);
-    ncref_strided_copy(&copy, arranged.data, elements->data + walk->first * stride + offset);
+    uint64_t total = 1;
+    for (int axis = layout->rank; axis-- > 0;) {
+        uint64_t skipped = axis == var->segment_axis ? segment->translation->skipped : 0;
+        uint64_t count = layout->chunk[axis] - skipped;
+        ncref_strided_add(&copy, count, (ptrdiff_t)total, (ptrdiff_t)steps[axis]);
+        offset += skipped * steps[axis] * stride;
+        total *= count;
+    }
+    struct ncref_block arranged = {0};
+    NCREF_TRY(ncref_block_resize(&arranged, total * size, err));
+    ncref_strided_copy(&copy, arranged.data, elements->data + offset);
     ncref_block_reset(elements);
     *elements = arranged;
     return NC_NOERR;
 }
 
-/* Decodes the variable's own part of a chunk of fixed-size elements. */
-static int decode_elements(const struct ncref_segment *segment, const struct walk *walk,
+/* Decodes a chunk. Of elements with a fixed size, only the variable's own part is left. */
+static int decode_elements(const struct ncref_var *var, const struct ncref_segment *segment,
                            const uint8_t *bytes, size_t size, struct ncref_block *elements,
                            struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
     NCREF_TRY(ncref_pipeline_decode(layout->pipeline, bytes, size, elements, err));
-    return arrange(walk, layout->dtype.size, how->offset, how->dtype->size * how->repeat, elements,
-                   err);
+    if (how->dtype->kind == NCREF_KIND_VLEN)
+        return NC_NOERR;
+    return arrange(var, segment, layout->dtype.size, how->offset, how->dtype->size * how->repeat,
+                   elements, err);
 }
 
 static int unpack_elements(const struct ncref_var *var, const struct ncref_translation *how,
@@ -92,18 +76,16 @@ int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_seg
     const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
     if (layout->unreadable)
-        return NCREF_FAIL(err, layout->unreadable->code, "%s", layout->unreadable->text);
+        return ncref_error_copy(err, layout->unreadable);
     if (!how) {
         NCREF_TRY(ncref_pipeline_decode_into(layout->pipeline, bytes, size, values, err));
         return ncref_elements_to_numbers(&layout->dtype, values, layout->chunk_elements, values,
                                          err);
     }
 
-    struct walk walk;
-    plan_walk(var, segment, &walk);
-    size_t count = walk.total * how->repeat;
     struct ncref_block elements = {0};
-    int status = decode_elements(segment, &walk, bytes, size, &elements, err);
+    int status = decode_elements(var, segment, bytes, size, &elements, err);
+    size_t count = elements.size / how->dtype->size;
     if (status == NC_NOERR && how->is_packed)
         status = unpack_elements(var, how, &elements, count, values, err);
     else if (status == NC_NOERR)
@@ -118,54 +100,29 @@ struct strings {
     struct ncref_block starts; /* of size_t */
 };
 
-static int split_items(const struct ncref_block *items, uint64_t count, struct strings *strings,
-                       struct ncref_error *err)
+static int split_strings(const struct ncref_var *var, const struct ncref_segment *segment,
+                         const struct ncref_block *elements, struct strings *strings,
+                         struct ncref_error *err)
 {
-    if (items->size < 4 || ncref_load_le(items->data, 4) != count || count > items->size / 4)
-        return NCREF_FAIL(err, NCREF_ECORRUPT, "the chunk does not hold its %zu strings",
-                          (size_t)count);
+    const struct ncref_dtype *dtype = segment->translation->dtype;
+    bool is_vlen = dtype->kind == NCREF_KIND_VLEN;
+    size_t count = is_vlen ? segment->layout->chunk_elements : elements->size / dtype->size;
     NCREF_TRY(ncref_block_resize(&strings->starts, count * sizeof(size_t), err));
     size_t *starts = (size_t *)strings->starts.data;
-    size_t at = 4;
-    for (size_t i = 0; i < count; i++) {
-        if (items->size - at < 4 || ncref_load_le(items->data + at, 4) > items->size - at - 4)
-            return NCREF_FAIL(err, NCREF_ECORRUPT, "the chunk ends inside string %zu", i);
-        size_t size = ncref_load_le(items->data + at, 4);
+    /* The pipeline has checked the count and the lengths of variable-length strings. */
+    for (size_t i = 0, at = 4; i < count; i++) {
         starts[i] = strings->text.size;
-        ncref_buf_append(&strings->text, items->data + at + 4, size);
-        ncref_buf_append(&strings->text, "", 1);
-        at += 4 + size;
+        if (is_vlen) {
+            size_t size = ncref_load_le(elements->data + at, 4);
+            ncref_buf_append(&strings->text, elements->data + at + 4, size);
+            ncref_buf_append(&strings->text, "", 1);
+            at += 4 + size;
+        } else {
+            ncref_element_to_text(dtype, elements->data + i * dtype->size, &strings->text);
+        }
     }
-    return NC_NOERR;
-}
-
-static int split_elements(const struct ncref_dtype *dtype, const uint8_t *elements, size_t count,
-                          struct strings *strings, struct ncref_error *err)
-{
-    NCREF_TRY(ncref_block_resize(&strings->starts, count * sizeof(size_t), err));
-    size_t *starts = (size_t *)strings->starts.data;
-    for (size_t i = 0; i < count; i++) {
-        starts[i] = strings->text.size;
-        ncref_element_to_text(dtype, elements + i * dtype->size, &strings->text);
-    }
-    return NC_NOERR;
-}
-
-static int split_chunk(const struct ncref_var *var, const struct ncref_segment *segment,
-                       const uint8_t *bytes, size_t size, struct ncref_block *elements,
-                       struct strings *strings, struct ncref_error *err)
-{
-    const struct ncref_layout *layout = segment->layout;
-    const struct ncref_translation *how = segment->translation;
-    struct walk walk;
-    plan_walk(var, segment, &walk);
-    if (how->dtype->kind != NCREF_KIND_VLEN) {
-        NCREF_TRY(decode_elements(segment, &walk, bytes, size, elements, err));
-        return split_elements(how->dtype, elements->data, walk.total * how->repeat, strings, err);
-    }
-    NCREF_TRY(ncref_pipeline_decode(layout->pipeline, bytes, size, elements, err));
-    NCREF_TRY(split_items(elements, layout->chunk_elements, strings, err));
-    return arrange(&walk, sizeof(size_t), 0, sizeof(size_t), &strings->starts, err);
+    return is_vlen ? arrange(var, segment, sizeof(size_t), 0, sizeof(size_t), &strings->starts, err)
+                   : NC_NOERR;
 }
 
 static int lay_out_strings(const struct strings *strings, struct ncref_block *values,
@@ -190,7 +147,9 @@ static int decode_strings(const struct ncref_var *var, const struct ncref_segmen
 {
     struct ncref_block elements = {0};
     struct strings strings = {0};
-    int status = split_chunk(var, segment, bytes, size, &elements, &strings, err);
+    int status = decode_elements(var, segment, bytes, size, &elements, err);
+    if (status == NC_NOERR)
+        status = split_strings(var, segment, &elements, &strings, err);
     ncref_block_reset(&elements);
     if (status == NC_NOERR)
         status = lay_out_strings(&strings, values, err);
@@ -203,15 +162,12 @@ int ncref_values_decode(const struct ncref_var *var, const struct ncref_segment 
                         const uint8_t *bytes, size_t size, struct ncref_block *values,
                         struct ncref_error *err)
 {
-    const struct ncref_error *unreadable = segment->layout->unreadable;
-    if (unreadable)
-        return NCREF_FAIL(err, unreadable->code, "%s", unreadable->text);
+    if (segment->layout->unreadable)
+        return ncref_error_copy(err, segment->layout->unreadable);
     if (var->type == NC_STRING)
         return decode_strings(var, segment, bytes, size, values, err);
 
-    size_t total = ncref_type_size(var->type);
-    for (int axis = 0; axis < var->rank; axis++)
-        total *= segment->chunk[axis];
+    size_t total = ncref_volume(var->rank, segment->chunk, ncref_type_size(var->type));
     NCREF_TRY(ncref_block_resize(values, total, err));
     int status = ncref_values_decode_into(var, segment, bytes, size, values->data, err);
     if (status != NC_NOERR)

@@ -72,7 +72,7 @@ int ncref_index_recheck(const struct ncref_chunk_index *index,
     int status = index->version->prepare(index, &known, &batch, err);
     if (status == NC_NOERR) {
         ncref_io_run(settings, batch.requests, batch.count,
-                     err); /* the judge weighs each failure */
+                     err); /* `judge` looks at each failure */
         index->version->judge(index, &known, &batch, &found);
         *err = found.any.code ? found.any : found.recent.code ? found.recent : found.absent;
         status = err->code;

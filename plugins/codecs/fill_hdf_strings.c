@@ -17,15 +17,10 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     if (!dtype || strcmp(dtype + (*dtype == '|'), "S16") != 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "only the dtype S16 is supported");
     codec->id_map = ncref_json_member(setup->parameters, "id_map");
-    for (struct ncref_item *item = ncref_json_is_object(codec->id_map) ? codec->id_map->first
-                                                                       : NULL;
-         item; item = item->next) {
-        struct ncref_map_entry *entry =
-            ncref_map_add(&codec->strings, item->name, strlen(item->name));
-        if (!entry)
-            return NCREF_FAIL_MEMORY(err);
-        entry->value = item;
-    }
+    struct ncref_item *item;
+    NCREF_JSON_EACH (item, codec->id_map)
+        if (item->name)
+            NCREF_TRY(ncref_map_put(&codec->strings, item->name, item, err));
     setup->flow = (struct ncref_flow){setup->element_count * ID_BYTES, true, ID_BYTES};
     return NC_NOERR;
 }

@@ -10,10 +10,8 @@ static struct ncref_map accesses;
 
 struct ncref_access *ncref_access_for(struct ncref_slice name)
 {
-    struct ncref_map_entry *entry = ncref_map_add(&accesses, name.start, name.size);
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct ncref_access));
-    struct ncref_access *access = entry ? entry->value : NULL;
+    struct ncref_access *access =
+        ncref_map_obtain(&accesses, name.start, name.size, sizeof(struct ncref_access));
     unsigned generation = ncref_env_generation();
     if (access && access->generation != generation)
         *access = (struct ncref_access){.generation = generation};

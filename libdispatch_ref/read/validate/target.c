@@ -54,7 +54,7 @@ static int list_sample(struct ncref_map *folders, const char *name, unsigned dep
     size_t size = strlen(name);
     for (; depth > 0 && size > 0; depth--)
         size = folder_size(name, size);
-    struct sampled_folder *folder = ncref_map_get_or_new(folders, name, size, sizeof *folder);
+    struct sampled_folder *folder = ncref_map_obtain(folders, name, size, sizeof *folder);
     if (!folder)
         return NCREF_FAIL_MEMORY(err);
     if (folder->count < NCREF_MOST_SAMPLES)
@@ -92,8 +92,8 @@ static int find_or_add(struct ncref_validator *validator, const struct ncref_ref
     int status = line ? ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
                                         &(*target)->guard, err)
                       : NC_NOERR;
-    if (status == NC_NOERR && !ncref_map_put(known, ref->target, *target))
-        status = NCREF_FAIL_MEMORY(err);
+    if (status == NC_NOERR)
+        status = ncref_map_put(known, ref->target, *target, err);
     if (status != NC_NOERR)
         free_target(*target);
     return status;

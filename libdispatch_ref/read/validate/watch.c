@@ -44,8 +44,8 @@ struct check {
 
 static struct ncref_watch *find_watch(struct ncref_validator *validator, const void *subject)
 {
-    struct ncref_watch *watch = ncref_map_get_or_new(&validator->watches, (const char *)&subject,
-                                                     sizeof subject, sizeof *watch);
+    struct ncref_watch *watch =
+        ncref_map_obtain(&validator->watches, &subject, sizeof subject, sizeof *watch);
     if (!watch || watch->validator)
         return watch;
     watch->validator = validator;

@@ -203,10 +203,7 @@ static int index_templates(const struct parser *parser, struct ncref_map *templa
         if (!ncref_json_is_string(item))
             return NCREF_FAIL(parser->err, NCREF_EBROKEN, "template \"%s\" is not a string",
                               item->name);
-        struct ncref_map_entry *entry = ncref_map_add(templates, item->name, strlen(item->name));
-        if (!entry)
-            return NCREF_FAIL_MEMORY(parser->err);
-        entry->value = item->text;
+        NCREF_TRY(ncref_map_put(templates, item->name, item->text, parser->err));
     }
     return NC_NOERR;
 }

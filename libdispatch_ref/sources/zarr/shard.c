@@ -30,10 +30,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
 {
     struct ncref_layout **shard = config;
     NCREF_TRY(ncref_array_parse(setup->parameters, shard, err));
-    if ((*shard)->unreadable) {
-        *err = *(*shard)->unreadable;
-        return err->code;
-    }
+    if ((*shard)->unreadable)
+        return ncref_error_copy(err, (*shard)->unreadable);
     ncref_setup_compresses(setup);
     /* Each inner chunk brings its index entry and its codecs' headers. */
     setup->flow.size += (*shard)->sharding->slot_count * NCREF_KIB;

@@ -131,10 +131,8 @@ static int add_reply(struct walk *walk, const struct ncref_request *request, con
     if (request->outcome == NCREF_GOT_ABSENT ||
         (walk->consolidated && ncref_may_lack_document(request)))
         return NC_NOERR;
-    if (request->outcome != NCREF_GOT_BYTES) {
-        *err = request->error;
-        return err->code;
-    }
+    if (request->outcome != NCREF_GOT_BYTES)
+        return ncref_error_copy(err, &request->error);
     char *key = ncref_key_in(path, document);
     int status = key ? ncref_store_add_metadata_text(walk->store, key, request->body.data,
                                                      request->body.size, err)
