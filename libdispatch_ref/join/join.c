@@ -1,176 +1,169 @@
-#include "join/arrangement.h"
+#include "join/join.h"
 
-#include "base/log.h"
-#include "join/attr_option.h"
-#include "join/fetch.h"
+#include "join/attrs/edits.h"
+#include "join/provenance/fingerprints.h"
+#include "join/provenance/steps.h"
+#include "join/stages.h"
+#include "model/build.h"
 #include "model/types.h"
-#include "sources/zarr/store.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void free_joined(void *pointer)
+#define MOST_REPORTED 12
+
+int ncref_join_open(struct ncref_join *join, const struct ncref_join_source *sources, size_t count,
+                    struct ncref_error *err)
 {
-    struct ncref_joined_var *joined = pointer;
-    if (!joined)
-        return;
-    ncref_values_free(joined->gathered, joined->type, joined->value_count);
-    ncref_arrangement_free(joined->arrangement);
-    free(joined->comparisons);
-    free(joined->runs);
-    free(joined->holdings);
-    free(joined);
+    NCREF_TRY(ncref_inputs_open(sources, count, join->options->drop, &join->inputs, err));
+    return ncref_inputs_find_dimension(&join->inputs, join->options->along, err);
 }
 
-static void reset_input(struct ncref_input_set *input)
+int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
 {
-    for (size_t i = 0; input->holdings && i < input->dataset->var_count; i++)
-        free(input->holdings[i].tenure);
-    free(input->holdings);
-    free(input->keys);
-    free(input->places);
-    free(input->evidence);
-    if (input->reader)
-        ncref_reader_free(input->reader);
-    ncref_dataset_free(input->dataset);
+    /* Sources that saw different versions of a file would only fail to read it. */
+    NCREF_TRY(ncref_fingerprints_collect(&join->inputs, &join->targets, err));
+    return ncref_axis_read_keys(&join->inputs, &join->axis, err);
 }
 
-static void reset_plan(struct ncref_plan *plan)
+/* True if the label is exactly how the number prints. */
+static bool read_number(const char *label, int32_t *number)
 {
-    ncref_map_reset(&plan->vars, free_joined);
-    ncref_map_reset(&plan->labels, NULL);
-    ncref_map_reset(&plan->stale_ids, NULL);
-    for (size_t i = 0; i < plan->input_count; i++)
-        reset_input(&plan->inputs[i]);
-    free(plan->inputs);
-    free(plan->ordered);
-    free(plan->dim_name);
-    ncref_dataset_free(plan->result);
-    ncref_buf_reset(&plan->conflict);
-    ncref_buf_reset(&plan->remedy);
-    ncref_map_reset(&plan->differing_attrs, NULL);
-    ncref_buf_reset(&plan->notes);
-    if (plan->store)
-        ncref_store_release(plan->store);
+    char printed[16];
+    *number = (int32_t)strtol(label, NULL, 10);
+    snprintf(printed, sizeof printed, "%" PRId32, *number);
+    return strcmp(printed, label) == 0;
 }
 
-static int open_inputs(struct ncref_plan *plan, const struct ncref_join_source *sources,
-                       const bool *is_changed, size_t count)
+/* The coordinate of a new dimension. */
+static int define_labels(const struct ncref_map *labels, struct ncref_dim *dim,
+                         struct ncref_dataset *result, struct ncref_error *err)
 {
-    plan->inputs = calloc(count, sizeof *plan->inputs);
-    plan->ordered = calloc(count, sizeof(struct ncref_input_set *));
-    if (!plan->inputs || !plan->ordered)
-        return NCREF_FAIL_MEMORY(plan->err);
-    for (size_t i = 0; i < count; i++) {
-        struct ncref_input_set *input = &plan->inputs[plan->input_count++];
-        *input = (struct ncref_input_set){.name = sources[i].name,
-                                          .given = i,
-                                          .is_base = plan->stale && i == 0,
-                                          .is_changed = is_changed && is_changed[i]};
-        NCREF_TRY(ncref_dataset_import(sources[i].store, &input->dataset, plan->err));
-        NCREF_TRY(ncref_reader_new(input->dataset, &input->reader, plan->err));
+    int32_t *numbers = calloc(labels->count, sizeof *numbers);
+    const char **texts = calloc(labels->count, sizeof *texts);
+    int status = numbers && texts ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    bool are_numbers = true;
+    for (size_t i = 0; i < labels->count && status == NC_NOERR; i++) {
+        texts[i] = labels->entries[i].key;
+        are_numbers &= read_number(texts[i], &numbers[i]);
     }
-    return NC_NOERR;
-}
-
-static void report_order(const struct ncref_plan *plan)
-{
-    size_t count = plan->input_count - (plan->stale != NULL);
-    const char *verb = plan->stale ? "appended" : plan->dim_name ? "joined" : "merged";
-    const char *plural = count == 1 ? "" : "s";
-    if (!plan->dim_name) {
-        if (plan->input_count > 1)
-            ncref_log(NCREF_LOG_ERROR, "%s the variables of %zu source%s", verb, count, plural);
-        return;
-    }
-    ncref_log(NCREF_LOG_ERROR, "%s %zu source%s along %s (%zu steps), ordered %s%s", verb, count,
-              plural, plan->dim_name, (size_t)plan->step_count, plan->key_name ? "by " : "as given",
-              plan->key_name ? plan->key_name : "");
-}
-
-static void report_conversions(const struct ncref_plan *plan)
-{
-    for (size_t i = 0; i < plan->vars.count; i++) {
-        const struct ncref_joined_var *joined = ncref_plan_var_at(plan, i);
-        const struct ncref_holding *model = joined->holdings[0];
-        if (joined->holding_count == 1 || model->input->is_base)
-            continue;
-        if (joined->conversion == NCREF_UNPACKED && joined->compares_physical)
-            ncref_log(NCREF_LOG_ERROR,
-                      "%s is packed or masked differently by the sources, and shows as %s",
-                      ncref_joined_name(joined), ncref_type_name(joined->type));
-        else if (joined->conversion == NCREF_REBASED && joined->units && !model->bounded)
-            ncref_log(NCREF_LOG_ERROR, "%s is now in %s, as %s", ncref_joined_name(joined),
-                      joined->units, ncref_type_name(joined->type));
-    }
-}
-
-static void report(const struct ncref_plan *plan)
-{
-    report_order(plan);
-    report_conversions(plan);
-    const struct ncref_buf *notes = &plan->notes;
-    for (size_t at = 0; at < notes->size; at += strlen(notes->data + at) + 1)
-        ncref_log(NCREF_LOG_ERROR, "%s", notes->data + at);
-}
-
-static int each_var(struct ncref_plan *plan,
-                    int (*step)(struct ncref_plan *plan, struct ncref_joined_var *joined))
-{
-    for (size_t i = 0; i < plan->vars.count; i++)
-        NCREF_TRY(step(plan, ncref_plan_var_at(plan, i)));
-    return NC_NOERR;
-}
-
-static int run(struct ncref_plan *plan, const char *location)
-{
-    NCREF_TRY(ncref_attr_options_apply(plan->options, plan->inputs, plan->input_count,
-                                       &(bool){false}, plan->err));
-    NCREF_TRY(ncref_plan_inputs(plan));
-    if (plan->stale)
-        NCREF_TRY(ncref_plan_tenure(plan, &plan->inputs[0]));
-    NCREF_TRY(ncref_plan_keys(plan));
-    NCREF_TRY(ncref_plan_overlaps(plan));
-    NCREF_TRY(ncref_plan_axis(plan));
-    NCREF_TRY(ncref_plan_catalog(plan));
-    NCREF_TRY(ncref_plan_meanings(plan));
-    NCREF_TRY(each_var(plan, ncref_plan_conversion));
-    NCREF_TRY(each_var(plan, ncref_plan_other_attrs));
-    ncref_plan_note_attrs(plan, "variables'", &plan->differing_attrs);
-    NCREF_TRY(each_var(plan, ncref_plan_runs));
-    NCREF_TRY(each_var(plan, ncref_plan_gaps));
-    NCREF_TRY(each_var(plan, ncref_plan_arrangement));
-    NCREF_TRY(ncref_plan_compare(plan));
-    NCREF_TRY(ncref_plan_gather(plan));
-    NCREF_TRY(each_var(plan, ncref_plan_define));
-    NCREF_TRY(ncref_store_new(ncref_settings_current(), location, &plan->store, plan->err));
-    NCREF_TRY(ncref_plan_write(plan));
-    ncref_store_seal(plan->store);
-    NCREF_TRY(ncref_attr_options_record(plan));
-    return ncref_plan_fingerprints(plan);
-}
-
-int ncref_join_onto(const struct ncref_join_source *sources, const bool *is_changed, size_t count,
-                    const struct ncref_join_options *options, const struct ncref_map *stale,
-                    const char *location, struct ncref_store **joined, struct ncref_error *err)
-{
-    struct ncref_plan plan = {.options = options, .stale = stale, .err = err};
-    size_t first = stale ? 1 : 0; /* the base's old versions are replaced */
-    int status = ncref_join_check_versions(sources + first, count - first, err);
+    struct ncref_var *var;
     if (status == NC_NOERR)
-        status = open_inputs(&plan, sources, is_changed, count);
+        status = ncref_dataset_add_var(result, dim->group, dim->name,
+                                       are_numbers ? NC_INT : NC_STRING, 1, &dim, &var, err);
     if (status == NC_NOERR)
-        status = run(&plan, location);
-    if (status == NC_NOERR)
-        report(&plan);
-    *joined = status == NC_NOERR ? ncref_store_retain(plan.store) : NULL;
-    reset_plan(&plan);
+        status = ncref_var_put_values(result, var, are_numbers ? (void *)numbers : texts, err);
+    free(numbers);
+    free(texts);
     return status;
+}
+
+int ncref_join_build(struct ncref_join *join, const char *location, struct ncref_error *err)
+{
+    const struct ncref_join_options *options = join->options;
+    NCREF_TRY(ncref_axis_place(&join->axis, options, err));
+    NCREF_TRY(ncref_dataset_new(&join->result, err));
+    NCREF_TRY(ncref_dataset_set_source(join->result, location, "join", options->settings, err));
+    NCREF_TRY(ncref_catalog_build(&join->inputs, &join->axis, join->result, &join->catalog, err));
+    NCREF_TRY(ncref_var_plans_make(&join->catalog, &join->axis, options, &join->plans, err));
+    for (size_t i = 0; i < join->plans.count; i++)
+        NCREF_TRY(ncref_var_plan_define(&join->plans.items[i], join->result, err));
+    if (join->inputs.labels.count > 0)
+        NCREF_TRY(define_labels(&join->inputs.labels, join->catalog.dim, join->result, err));
+    ncref_dataset_seal(join->result);
+    return NC_NOERR;
+}
+
+static void report_order(const struct ncref_axis *axis, const struct ncref_observer *observer)
+{
+    bool appends = axis->inputs->input->rules.is_template;
+    size_t count = axis->count - appends;
+    const char *verb = appends ? "appended" : axis->name ? "joined" : "merged";
+    const char *plural = count == 1 ? "" : "s";
+    if (axis->name)
+        ncref_observer_note(observer, "%s %zu source%s along %s (%zu steps), ordered %s%s", verb,
+                            count, plural, axis->name, (size_t)axis->length,
+                            axis->key_name ? "by " : "as given",
+                            axis->key_name ? axis->key_name : "");
+    else if (axis->count > 1)
+        ncref_observer_note(observer, "%s the variables of %zu source%s", verb, count, plural);
+}
+
+static void report_conversion(const struct ncref_var_plan *plan,
+                              const struct ncref_observer *observer)
+{
+    const struct ncref_conversion *conversion = &plan->conversion;
+    const struct ncref_input_var *model = plan->joined->inputs[0];
+    const char *name = plan->joined->name;
+    const char *type = ncref_type_name(conversion->type);
+    bool is_news = plan->joined->count > 1 && !model->input->rules.is_template;
+    if (conversion->kind == NCREF_UNPACKED && !conversion->inputs_differ)
+        ncref_observer_note(observer, "%s has no value to spare for its gaps, and shows as %s",
+                            name, type);
+    else if (conversion->kind == NCREF_UNPACKED && is_news)
+        ncref_observer_note(observer,
+                            "%s is packed or masked differently by the sources, and shows as %s",
+                            name, type);
+    else if (conversion->kind == NCREF_REBASED && is_news && conversion->units && !model->bounded)
+        ncref_observer_note(observer, "%s is now in %s, as %s", name, conversion->units, type);
+}
+
+static void report_attrs(const struct ncref_join *join, const char *kind,
+                         const struct ncref_map *names)
+{
+    struct ncref_buf list = {0};
+    for (size_t i = 0; i < ncref_min(names->count, MOST_REPORTED); i++)
+        ncref_buf_printf(&list, "%s %s", i > 0 ? "," : "", names->entries[i].key);
+    if (names->count > MOST_REPORTED)
+        ncref_buf_printf(&list, " and %zu more", names->count - MOST_REPORTED);
+    if (list.data)
+        ncref_observer_note(join->options->observer, "%s attributes that differ are as in %s:%s",
+                            kind, join->axis.ordered[0]->input->name, list.data);
+    ncref_buf_reset(&list);
+}
+
+int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
+                      struct ncref_error *err)
+{
+    NCREF_TRY(ncref_steps_record(&join->axis, &join->plans, join->result, err));
+    NCREF_TRY(ncref_attr_options_record(join->options, &join->inputs, join->result, err));
+    NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
+    report_order(&join->axis, join->options->observer);
+    for (size_t i = 0; i < join->plans.count; i++)
+        report_conversion(&join->plans.items[i], join->options->observer);
+    report_attrs(join, "global", &join->catalog.differing_attrs);
+    report_attrs(join, "variables'", &join->plans.differing_attrs);
+    *joined = join->result;
+    join->result = NULL;
+    return NC_NOERR;
+}
+
+void ncref_join_reset(struct ncref_join *join)
+{
+    ncref_var_plans_reset(&join->plans);
+    ncref_catalog_reset(&join->catalog);
+    ncref_axis_reset(&join->axis);
+    ncref_fingerprints_reset(&join->targets);
+    ncref_inputs_reset(&join->inputs);
+    ncref_dataset_free(join->result);
 }
 
 int ncref_join(const struct ncref_join_source *sources, size_t count,
                const struct ncref_join_options *options, const char *location,
-               struct ncref_store **joined, struct ncref_error *err)
+               struct ncref_dataset **joined, struct ncref_error *err)
 {
-    return ncref_join_onto(sources, NULL, count, options, NULL, location, joined, err);
+    *joined = NULL;
+    NCREF_TRY(ncref_attr_options_apply(options, sources, count, NULL, &(bool){false}, err));
+    struct ncref_join join = {.options = options};
+    int status = ncref_join_open(&join, sources, count, err);
+    if (status == NC_NOERR)
+        status = ncref_join_read_keys(&join, err);
+    if (status == NC_NOERR)
+        status = ncref_join_build(&join, location, err);
+    if (status == NC_NOERR)
+        status = ncref_join_finish(&join, joined, err);
+    ncref_join_reset(&join);
+    return status;
 }

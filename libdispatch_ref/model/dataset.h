@@ -239,6 +239,8 @@ static inline size_t ncref_var_segment_at(const struct ncref_var *var, uint64_t 
     return low;
 }
 
+/* Whether it is more than one stored array shown as it is, so that Zarr cannot describe it. */
+bool ncref_var_is_segmented(const struct ncref_var *var);
 /* Whether the variable has one dimension, and that one's name. */
 bool ncref_var_is_coordinate(const struct ncref_var *var);
 /* The variable's _FillValue, or its type's default. A string is borrowed. */

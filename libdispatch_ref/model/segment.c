@@ -120,6 +120,13 @@ int ncref_var_add_stored(struct ncref_var *var, const struct ncref_chunk_index *
                          : NC_NOERR;
 }
 
+bool ncref_var_is_segmented(const struct ncref_var *var)
+{
+    const struct ncref_translation *how =
+        var->segment_count > 0 ? var->segments->translation : NULL;
+    return var->segment_count > 1 || (how && (how->is_packed || how->skipped > 0));
+}
+
 static int fetch_page(const struct ncref_dataset *dataset, const struct ncref_chunk_index *index,
                       const struct ncref_ref *ref, struct ncref_error *err)
 {

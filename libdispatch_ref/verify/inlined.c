@@ -1,7 +1,7 @@
 /* Which target each part of a set's inlined chunks came from. */
 #include "verify/verification.h"
 
-#include "join/origins.h"
+#include "join/provenance/steps.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,7 +88,7 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
 {
     const struct ncref_dataset *dataset = search->verification->dataset;
     const struct ncref_item *list = NULL;
-    NCREF_TRY(ncref_origins_own_runs(dataset->store, search->dim->name, var, &list, err));
+    NCREF_TRY(ncref_steps_own_list(var, search->dim->name, &list, err));
     list = list != NULL ? list : dataset->join.steps->first;
     search->var = var;
     if (list == search->list)
@@ -97,13 +97,13 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
     search->run_count = 0;
     const struct ncref_item *item = NULL;
     NCREF_JSON_EACH (item, list) {
-        const char *id = NULL;
-        struct run run = {0};
-        if (!ncref_origins_read_run(item, search->dim->length, &id, &run.first, &run.count))
+        struct ncref_file_steps file;
+        if (!ncref_file_steps_read(item, search->dim->length, &file))
             continue;
+        struct run run = {.first = file.first, .count = file.count};
         if (!NCREF_RESERVE(search->runs, search->run_capacity, search->run_count + 1))
             return NCREF_FAIL_MEMORY(err);
-        run.target = ncref_map_get(&search->files, id);
+        run.target = ncref_map_get(&search->files, file.id);
         search->runs[search->run_count++] = run;
     }
     if (search->run_count > 0)

@@ -1,6 +1,6 @@
 #include "verify/pairing.h"
 
-#include "join/attr_option.h"
+#include "join/attrs/edits.h"
 #include "model/elements.h"
 #include "model/types.h"
 
@@ -94,15 +94,14 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
 {
     const struct ncref_var *ours = pairing->ours.var;
     const struct ncref_var *theirs = pairing->theirs;
-    const struct ncref_store *store = ours->group->dataset->store;
     if (units_of(ours) && ncref_units_are_time(units_of(theirs)) &&
-        !have_same_units(ours, theirs) && !ncref_has_edited_units(store, ours))
+        !have_same_units(ours, theirs) && !ncref_has_edited_units(ours))
         return fail_units(units_of(ours), units_of(theirs), err);
     const struct ncref_translation *translation = pairing->chunk.segment->translation;
     if (translation != NULL && translation->is_packed)
         pairing->conversion = (struct ncref_number_conversion){
             .unpacks = true, .packing = translation->packing, .fill = translation->fill};
-    if (ncref_has_edited_packing(store, ours))
+    if (ncref_has_edited_packing(ours))
         return NC_NOERR;
     struct ncref_packing packing;
     struct ncref_packing *wanted = &pairing->conversion.packing;
@@ -202,10 +201,9 @@ static int convert_times(struct ncref_pairing *pairing, const struct ncref_var *
     const struct ncref_var *our_times = owner_of_units(ours);
     const char *our_units = units_of(our_times);
     const char *their_units = units_of(owner_of_units(theirs));
-    const struct ncref_dataset *set = ours->group->dataset;
     if (!our_units || !ncref_units_are_time(their_units) || !ncref_type_is_number(ours->type) ||
-        !ncref_type_is_number(theirs->type) || ncref_has_edited_units(set->store, our_times) ||
-        ncref_has_edited_units(set->store, ours) || ncref_has_edited_packing(set->store, ours))
+        !ncref_type_is_number(theirs->type) || ncref_has_edited_units(our_times) ||
+        ncref_has_edited_units(ours) || ncref_has_edited_packing(ours))
         return NC_NOERR;
     struct ncref_number_conversion conversion = {
         .unpacks = true, .fill = NAN, .rebases = true, .rebase = NCREF_SAME_UNITS};

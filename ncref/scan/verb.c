@@ -3,16 +3,17 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "cli/progress.h"
 #include "io/location.h"
-#include "join/append.h"
+#include "join/append/append.h"
+#include "join/attrs/edits.h"
 #include "open/open.h"
 #include "open/output.h"
 #include "ranks/ranks.h"
+#include "scan/python.h"
 #include "scan/sources.h"
-#include "sources/kerchunk/parse.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/store.h"
-#include "write/set/set.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,8 @@ static int parse_options(const struct ncref_args *args, struct command *command,
     if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
         return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
     NCREF_TRY(parse_attrs(args, &command->join_options, err));
+    command->join_options.settings = args->settings;
+    command->join_options.observer = &ncref_terminal;
     command->join_options.drop = ncref_args_value(args, "drop");
     command->join_options.along = ncref_args_value(args, "join");
     command->join_options.allow_gaps = ncref_args_value(args, "allow-gaps") != NULL;
@@ -178,58 +181,31 @@ static int apply_remap(struct command *command, struct ncref_error *err)
     return status;
 }
 
-/* The join still takes stores. */
-static int give_store(struct ncref_dataset **dataset, struct ncref_error *err)
-{
-    struct ncref_dataset *scanned = *dataset;
-    const struct ncref_map *lines = &scanned->fingerprints;
-    for (size_t i = 0; scanned->store != NULL && i < lines->count; i++)
-        NCREF_TRY(ncref_fingerprints_put(scanned->store, lines->entries[i].key,
-                                         lines->entries[i].value, err));
-    if (scanned->store != NULL)
-        return NC_NOERR;
-    struct ncref_buf text = {0};
-    *dataset = NULL;
-    int status = ncref_set_print(scanned, &text, err);
-    if (status == NC_NOERR)
-        status = ncref_set_parse(scanned->settings, scanned->location, text.data, text.size,
-                                 dataset, err);
-    ncref_buf_reset(&text);
-    ncref_dataset_free(scanned);
-    return status;
-}
-
 static int join_sources(struct command *command, struct ncref_error *err)
 {
     const struct ncref_scan_sources *sources = &command->sources;
+    const struct ncref_join_options *options = &command->join_options;
     size_t count = sources->locations.count;
     if (count == 1 && sources->datasets[0]->is_scanned && command->append == NULL &&
-        command->join_options.along == NULL && command->join_options.attr_count == 0) {
-        NCREF_TRY(give_store(sources->datasets, err));
+        options->along == NULL && options->attr_count == 0) {
         command->joined = sources->datasets[0];
         sources->datasets[0] = NULL;
         return NC_NOERR;
     }
-    struct ncref_store *store = NULL;
-    struct ncref_join_source *parts = calloc(count + 1, sizeof *parts);
-    int status = parts != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    struct ncref_join_source *named = calloc(count + 1, sizeof *named);
+    int status = named != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; status == NC_NOERR && i < count; i++) {
-        parts[i].name = strdup(ncref_location_shown(sources->locations.items[i]).text);
-        status =
-            parts[i].name != NULL ? give_store(&sources->datasets[i], err) : NCREF_FAIL_MEMORY(err);
-        parts[i].store = status == NC_NOERR ? sources->datasets[i]->store : NULL;
+        named[i].name = strdup(ncref_location_shown(sources->locations.items[i]).text);
+        named[i].dataset = sources->datasets[i];
+        status = named[i].name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     }
     if (status == NC_NOERR && command->append != NULL)
-        status = ncref_append_join(command->append, parts, count, &store, err);
+        status = ncref_append_join(command->append, named, count, &command->joined, err);
     else if (status == NC_NOERR)
-        status = ncref_join(parts, count, &command->join_options, command->path, &store, err);
-    if (status == NC_NOERR) {
-        status = ncref_dataset_import(store, &command->joined, err);
-        ncref_store_release(store);
-    }
-    for (size_t i = 0; parts != NULL && i < count; i++)
-        free((char *)parts[i].name);
-    free(parts);
+        status = ncref_join(named, count, options, command->path, &command->joined, err);
+    for (size_t i = 0; named != NULL && i < count; i++)
+        free((char *)named[i].name);
+    free(named);
     return status;
 }
 
@@ -250,18 +226,17 @@ static int find_sources(const struct ncref_args *args, struct command *command,
 
 static int write_set(struct command *command, struct ncref_error *err)
 {
-    bool has_work = command->sources.locations.count > 0;
-    if (!has_work)
-        NCREF_TRY(ncref_append_has_edits(command->append, &has_work, err));
-    if (!has_work) {
+    if (command->sources.locations.count > 0) {
+        NCREF_TRY(apply_remap(command, err));
+        NCREF_TRY(
+            ncref_scan_sources_check_drop(&command->sources, command->join_options.drop, err));
+    }
+    NCREF_TRY(join_sources(command, err));
+    if (command->joined == NULL) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
     }
-    if (command->sources.locations.count > 0)
-        NCREF_TRY(apply_remap(command, err));
-    NCREF_TRY(ncref_scan_sources_check_drop(&command->sources, command->join_options.drop, err));
-    NCREF_TRY(join_sources(command, err));
-    ncref_join_warn_about_python(command->joined->store);
+    ncref_scan_warn_about_python(command->joined);
     const char *suffix = strrchr(command->path, '.');
     if (suffix != NULL && strcmp(suffix, ".zarr") == 0)
         ncref_log(NCREF_LOG_ERROR, "%s will be a JSON set of references; ncref copy writes Zarr",

@@ -31,12 +31,6 @@ static uint64_t skipped_in(const struct ncref_segment *segment)
     return segment->translation ? segment->translation->skipped : 0;
 }
 
-static bool is_segmented(const struct ncref_var *var)
-{
-    return var->segment_count > 1 ||
-           (var->segment_count == 1 && (is_packed(var->segments) || skipped_in(var->segments) > 0));
-}
-
 /* Adds a node unless `status` is a failure, and resets its documents. */
 static int add_node(struct exporter *out, struct ncref_documents *documents, int status)
 {
@@ -268,12 +262,12 @@ static int export_members(struct exporter *out, const struct ncref_group *group,
                           struct ncref_group *stand_in)
 {
     for (size_t i = 0; i < group->vars.count && !out->folder; i++)
-        if (is_segmented(group->vars.entries[i].value))
+        if (ncref_var_is_segmented(group->vars.entries[i].value))
             NCREF_TRY(make_folder(out, group->vars.entries[i].value, stand_in));
     NCREF_TRY(export_group(out, group));
     for (size_t i = 0; i < group->vars.count; i++) {
         const struct ncref_var *var = group->vars.entries[i].value;
-        if (is_segmented(var))
+        if (ncref_var_is_segmented(var))
             NCREF_TRY(export_segmented(out, var));
         else if (var->segment_count > 0)
             NCREF_TRY(export_array(out, var, var, var->segments));

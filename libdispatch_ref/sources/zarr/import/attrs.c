@@ -3,9 +3,9 @@
 
 #include "base/base64.h"
 #include "model/names.h"
+#include "model/numbers.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/numbers.h"
 
 #include <stdio.h>
 #include <stdlib.h>

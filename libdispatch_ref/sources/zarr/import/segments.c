@@ -2,9 +2,9 @@
 #include "sources/zarr/import/importer.h"
 
 #include "model/elements.h"
+#include "model/numbers.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
-#include "sources/zarr/import/numbers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,0 +1,130 @@
+/* Which files the set's steps came from, and which of those have changed. */
+#include "join/append/changes.h"
+
+#include "join/provenance/steps.h"
+
+#include <stdlib.h>
+
+struct reading {
+    const struct ncref_changes *changes;
+    struct ncref_step_origin *origins;
+};
+
+static void note_file(void *context, const struct ncref_file_steps *file)
+{
+    const struct reading *reading = context;
+    const bool *new_version = ncref_map_get(&reading->changes->ids, file->id);
+    for (uint64_t i = 0; i < file->count; i++) {
+        struct ncref_step_origin *origin = &reading->origins[file->first + i];
+        origin->is_gap |= !*file->id;
+        origin->is_current |= *file->id && !new_version;
+        origin->is_outdated |= new_version != NULL;
+        origin->continues |= i > 0;
+        if (new_version && origin->new_input == 0)
+            origin->new_input = (size_t)(new_version - reading->changes->is_changed);
+    }
+}
+
+int ncref_changes_read_origins(const struct ncref_changes *changes,
+                               const struct ncref_join_inputs *inputs, const struct ncref_var *var,
+                               struct ncref_step_origin **origins, struct ncref_error *err)
+{
+    *origins = calloc(inputs->items->step_count + 1, sizeof **origins);
+    if (!*origins)
+        return NCREF_FAIL_MEMORY(err);
+    if (!inputs->dim_name)
+        return NC_NOERR;
+    return ncref_steps_each_file(inputs->items, var, inputs->dim_name, note_file,
+                                 &(struct reading){changes, *origins}, err);
+}
+
+/* The walk over the set's references, which know the files also where it has no records. */
+struct walk {
+    const struct ncref_changes *changes;
+    const struct ncref_join_input *set;
+    struct ncref_map locations; /* for ncref_input_locate */
+    uint64_t rows;              /* of the array's chunks along the joined axis */
+    uint64_t inner;             /* chunks from one row to the next */
+    uint8_t *row_states;
+};
+
+static int note_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                    struct ncref_error *err)
+{
+    struct walk *walk = context;
+    uint8_t found = NCREF_STEP_INLINED;
+    if (ref->kind != NCREF_REF_INLINE) {
+        const char *location = NULL;
+        NCREF_TRY(ncref_input_locate(walk->set, ref, &walk->locations, &location, err));
+        bool has_changed = ncref_map_get(&walk->changes->locations, location) != NULL;
+        found = has_changed ? NCREF_STEP_OUTDATED : NCREF_STEP_CURRENT;
+    }
+    uint8_t *state = &walk->row_states[chunk / walk->inner % walk->rows];
+    *state = (uint8_t)ncref_max(*state, found);
+    return NC_NOERR;
+}
+
+static int trace_segment(struct walk *walk, const struct ncref_input_var *old,
+                         const struct ncref_segment *segment, uint8_t *states,
+                         struct ncref_error *err)
+{
+    int axis = old->adds_axis ? -1 : old->axis;
+    uint64_t steps = axis >= 0 ? segment->shape[axis] : 1;
+    uint64_t chunk = axis >= 0 ? segment->chunk[axis] : 1;
+    walk->rows = ncref_ceil_div(steps, chunk);
+    walk->inner = 1;
+    for (int later = axis + 1; later < old->var->rank; later++)
+        walk->inner *= ncref_ceil_div(segment->shape[later], segment->chunk[later]);
+    walk->row_states = calloc(walk->rows + 1, 1);
+    if (!walk->row_states)
+        return NCREF_FAIL_MEMORY(err);
+    int status = ncref_index_each_ref(segment->index, note_ref, walk, err);
+    states += axis == old->var->segment_axis ? segment->start : 0;
+    for (uint64_t step = 0; step < steps; step++)
+        states[step] = (uint8_t)ncref_max(states[step], walk->row_states[step / chunk]);
+    free(walk->row_states);
+    return status;
+}
+
+static int trace_var(struct ncref_changes *changes, struct walk *walk,
+                     const struct ncref_input_var *old, struct ncref_error *err)
+{
+    uint64_t steps = old->axis >= 0 ? old->input->step_count : 0;
+    uint8_t *states = changes->states[changes->var_count++] = calloc(steps + 1, 1);
+    if (!states)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; !old->is_dropped && i < old->var->segment_count; i++)
+        if (old->var->segments[i].index)
+            NCREF_TRY(trace_segment(walk, old, &old->var->segments[i], states, err));
+    for (uint64_t step = 0; step < steps; step++) {
+        changes->origins[step].is_current |= states[step] == NCREF_STEP_CURRENT;
+        changes->origins[step].is_outdated |= states[step] == NCREF_STEP_OUTDATED;
+    }
+    return NC_NOERR;
+}
+
+int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
+                        struct ncref_error *err)
+{
+    const struct ncref_join_input *set = inputs->items;
+    NCREF_TRY(ncref_changes_read_origins(changes, inputs, NULL, &changes->origins, err));
+    changes->states = calloc(set->dataset->var_count + 1, sizeof *changes->states);
+    struct walk walk = {.changes = changes, .set = set};
+    int status = changes->states ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < set->dataset->var_count && status == NC_NOERR; i++)
+        status = trace_var(changes, &walk, &set->vars[i], err);
+    ncref_map_reset(&walk.locations, free);
+    return status;
+}
+
+void ncref_changes_reset(struct ncref_changes *changes)
+{
+    for (size_t i = 0; i < changes->var_count; i++)
+        free(changes->states[i]);
+    free(changes->states);
+    free(changes->origins);
+    free(changes->is_changed);
+    ncref_map_reset(&changes->locations, NULL);
+    ncref_map_reset(&changes->ids, NULL);
+    ncref_map_reset(&changes->must_lack_fill, NULL);
+}

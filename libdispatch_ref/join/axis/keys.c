@@ -1,0 +1,234 @@
+/* Reading the keys that order each input's steps, and finding steps by them. */
+#include "join/axis/axis.h"
+
+#include "join/attrs/units.h"
+#include "model/types.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CDO_DAYS "day as %Y%m%d.%f"
+/* Keys closer than this share of the shortest step are one, since changing their units rounds. */
+#define SAME_STEP 1e-3L
+
+struct reading {
+    const struct ncref_axis *axis;
+    const struct ncref_input_var *model; /* whose units all keys take */
+};
+
+static int date_key(const struct ncref_join_input *input, const char *date, long double *key,
+                    struct ncref_error *err)
+{
+    if (ncref_date_seconds(date, ncref_input_var_calendar(input->key), key))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_ECLASH, "%s: \"%s\" in %s is not a date", input->name, date,
+                      input->key->var->name);
+}
+
+static int read_dates(const struct ncref_join_input *input, const struct ncref_input_box *box,
+                      long double *keys, struct ncref_error *err)
+{
+    const struct ncref_var *var = input->key->var;
+    void *values;
+    int status = ncref_input_box_read(box, &values, err);
+    for (uint64_t step = 0; step < input->step_count && status == NC_NOERR; step++) {
+        char date[64];
+        if (var->type == NC_STRING)
+            snprintf(date, sizeof date, "%s", ((char **)values)[step]);
+        else
+            snprintf(date, sizeof date, "%.*s", (int)ncref_min(var->shape[1], sizeof date - 1),
+                     (char *)values + step * var->shape[1]);
+        status = date_key(input, date, &keys[step], err);
+    }
+    ncref_values_free(values, var->type, ncref_input_box_size(box));
+    return status;
+}
+
+/* CDO's absolute times jump at each month's end, which would look like a gap. */
+static int count_cdo_days(const struct ncref_join_input *input, long double *keys,
+                          struct ncref_error *err)
+{
+    for (uint64_t step = 0; step < input->step_count; step++) {
+        long double packed = keys[step];
+        long whole = packed >= 0 && packed < 1e11L ? (long)packed : 0;
+        char date[64];
+        snprintf(date, sizeof date, "%ld-%ld-%ld", whole / 10000, whole / 100 % 100, whole % 100);
+        NCREF_TRY(date_key(input, date, &keys[step], err));
+        keys[step] += roundl((packed - (long double)whole) * 86400);
+    }
+    return NC_NOERR;
+}
+
+static int read_keys(void *context, size_t position, struct ncref_error *err)
+{
+    const struct reading *reading = context;
+    struct ncref_input_steps *steps = &reading->axis->inputs[position];
+    const struct ncref_join_input *input = steps->input;
+    if (steps->count == 0)
+        return NC_NOERR;
+    const struct ncref_input_var *key = input->key;
+    struct ncref_input_box box =
+        ncref_range_box(&(struct ncref_step_range){.from = key, .count = steps->count});
+    if (key->holds_dates) {
+        steps->keys = calloc(steps->count, sizeof *steps->keys);
+        return steps->keys ? read_dates(input, &box, steps->keys, err) : NCREF_FAIL_MEMORY(err);
+    }
+    const char *units = ncref_input_var_text(reading->model, "units");
+    NCREF_TRY(ncref_input_var_check_units(key, reading->model, units, err));
+    NCREF_TRY(ncref_input_box_read_physical(&box, units, &steps->keys, err));
+    for (uint64_t step = 0; step < steps->count; step++)
+        if (steps->keys[step] == NCREF_MISSING || !isfinite(steps->keys[step]))
+            return NCREF_FAIL(err, NCREF_ECLASH, "%s: %s has no value at step %" PRIu64,
+                              input->name, key->var->name, step);
+    return units && strcmp(units, CDO_DAYS) == 0 ? count_cdo_days(input, steps->keys, err)
+                                                 : NC_NOERR;
+}
+
+/* An axis may also run downwards, as pressure and latitude often do. The first input with two steps
+ * gives the direction. */
+static int make_ascending(const struct ncref_axis *axis, struct ncref_error *err)
+{
+    const struct ncref_input_steps *guide = axis->inputs;
+    const struct ncref_input_steps *end = axis->inputs + axis->count;
+    while (guide < end && guide->count < 2)
+        guide++;
+    bool falls = guide < end && guide->keys[1] < guide->keys[0];
+    for (const struct ncref_input_steps *of = axis->inputs; of < end; of++) {
+        for (uint64_t step = 0; step < of->count; step++) {
+            if (falls)
+                of->keys[step] = -of->keys[step];
+            if (step > 0 && of->keys[step] <= of->keys[step - 1])
+                return NCREF_FAIL(err, NCREF_ECLASH,
+                                  "%s: %s does not %s at step %" PRIu64
+                                  " as it does at the start of %s",
+                                  of->input->name, axis->key_name, falls ? "fall" : "rise", step,
+                                  guide->input->name);
+        }
+    }
+    return NC_NOERR;
+}
+
+/* Unless its rules say where, an input starts after all others that have any of its variables.
+ * `ends` maps a variable's path to the highest key that it has so far. */
+static int count_steps(struct ncref_input_steps *steps, struct ncref_map *ends,
+                       struct ncref_error *err)
+{
+    const struct ncref_join_input *input = steps->input;
+    steps->keys = calloc(steps->count, sizeof *steps->keys);
+    if (!steps->keys)
+        return NCREF_FAIL_MEMORY(err);
+    bool follows = input->rules.start == NCREF_NOWHERE;
+    long double start = follows ? 0 : (long double)input->rules.start;
+    for (size_t i = 0; i < input->dataset->var_count; i++) {
+        const struct ncref_input_var *from = &input->vars[i];
+        const long double *end = ncref_map_get(ends, from->path);
+        if (from->axis >= 0 && end && follows)
+            start = fmaxl(start, *end + 1);
+        if (from->axis >= 0 && (!end || *end < start + (long double)steps->count))
+            NCREF_TRY(ncref_map_put(ends, from->path, &steps->keys[steps->count - 1], err));
+    }
+    for (uint64_t step = 0; step < steps->count; step++)
+        steps->keys[step] = start + (long double)step;
+    return NC_NOERR;
+}
+
+static int count_all_steps(const struct ncref_axis *axis, struct ncref_error *err)
+{
+    struct ncref_map ends = {0};
+    int status = NC_NOERR;
+    for (int follows = 0; follows < 2; follows++) /* first the inputs that have a start */
+        for (size_t i = 0; i < axis->count && status == NC_NOERR; i++)
+            if (axis->inputs[i].count > 0 &&
+                follows == (axis->inputs[i].input->rules.start == NCREF_NOWHERE))
+                status = count_steps(&axis->inputs[i], &ends, err);
+    ncref_map_reset(&ends, NULL);
+    return status;
+}
+
+static const char *key_name(const struct ncref_join_input *input)
+{
+    return input->key ? input->key->var->name : "";
+}
+
+/* All inputs with steps must be ordered by the same variable. */
+static int find_keys(struct ncref_axis *axis, struct ncref_error *err)
+{
+    const struct ncref_join_input *first = NULL;
+    for (size_t i = 0; i < axis->count; i++) {
+        const struct ncref_join_input *input = axis->inputs[i].input;
+        if (input->step_count == 0)
+            continue;
+        first = first ? first : input;
+        const struct ncref_join_input *with = first->key ? first : input;
+        if (strcmp(key_name(input), key_name(first)) != 0)
+            return NCREF_FAIL(err, NCREF_ECLASH, "%s has %s to order it by, and %s has not",
+                              with->name, key_name(with),
+                              with == first ? input->name : first->name);
+    }
+    if (!first || !first->key)
+        return count_all_steps(axis, err);
+    axis->key_name = key_name(first);
+    struct reading reading = {axis, first->key};
+    NCREF_TRY(ncref_read_in_parallel(axis->count, read_keys, &reading, err));
+    return make_ascending(axis, err);
+}
+
+int ncref_axis_read_keys(const struct ncref_join_inputs *inputs, struct ncref_axis *axis,
+                         struct ncref_error *err)
+{
+    axis->name = inputs->dim_name;
+    axis->inputs = calloc(inputs->count, sizeof *axis->inputs);
+    axis->ordered = calloc(inputs->count, sizeof(struct ncref_input_steps *));
+    if (!axis->inputs || !axis->ordered)
+        return NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct ncref_input_steps *steps = axis->ordered[axis->count++] = &axis->inputs[i];
+        *steps = (struct ncref_input_steps){&inputs->items[i], inputs->items[i].step_count,
+                                            .shortest = INFINITY};
+        steps->places = calloc(steps->count + 1, sizeof *steps->places);
+        if (!steps->places)
+            return NCREF_FAIL_MEMORY(err);
+    }
+    NCREF_TRY(find_keys(axis, err));
+    long double shortest = INFINITY;
+    for (struct ncref_input_steps *of = axis->inputs; of < axis->inputs + axis->count; of++) {
+        for (uint64_t step = 1; step < of->count; step++)
+            of->shortest = fminl(of->shortest, of->keys[step] - of->keys[step - 1]);
+        shortest = fminl(shortest, of->shortest);
+    }
+    axis->tolerance = isinf(shortest) ? 0 : shortest * SAME_STEP;
+    return NC_NOERR;
+}
+
+void ncref_axis_reset(struct ncref_axis *axis)
+{
+    for (size_t i = 0; i < axis->count; i++) {
+        free(axis->inputs[i].keys);
+        free(axis->inputs[i].places);
+    }
+    free(axis->inputs);
+    free(axis->ordered);
+}
+
+uint64_t ncref_steps_search(const struct ncref_input_steps *steps, long double key)
+{
+    uint64_t low = 0;
+    for (uint64_t high = steps->count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (steps->keys[middle] < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void ncref_steps_leave_out(const struct ncref_input_steps *steps, long double low, long double high)
+{
+    for (uint64_t i = ncref_steps_search(steps, low); i < steps->count && steps->keys[i] <= high;
+         i++)
+        steps->places[i] = NCREF_NOWHERE;
+}

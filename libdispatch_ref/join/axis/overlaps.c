@@ -1,0 +1,87 @@
+/* Inputs that have the same variables, and whose spans of keys overlap. One gives up its steps
+ * within the other's span, whether or not they coincide, so that two series are never interleaved.
+ * Inputs with different variables are left to variables/ranges.c. */
+#include "join/axis/axis.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
+                       const struct ncref_join_input *b, struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NCREF_ECLASH,
+                      "%s and %s overlap along %s: choose with --overlap first or --overlap last",
+                      a->name, b->name, axis->name);
+}
+
+/* An input's keys, widened by the tolerance. */
+struct span {
+    const struct ncref_input_steps *of;
+    long double low, high;
+};
+
+static int by_names_then_start(const void *left, const void *right)
+{
+    const struct ncref_input_steps *a = ((const struct span *)left)->of;
+    const struct ncref_input_steps *b = ((const struct span *)right)->of;
+    int order = NCREF_ORDER(a->input->names_hash, b->input->names_hash);
+    if (order == 0)
+        order = NCREF_ORDER(a->keys[0], b->keys[0]);
+    return order != 0 ? order : NCREF_ORDER(a, b);
+}
+
+/* Each input keeps only what lies beyond all that start before it. */
+static int prefer_first(const struct span *spans, size_t count, const struct ncref_axis *axis,
+                        bool refuses, struct ncref_error *err)
+{
+    const struct span *furthest = spans;
+    for (const struct span *span = spans + 1; span < spans + count; span++) {
+        if (refuses && span->of->keys[0] <= furthest->high)
+            return ncref_fail_overlap(axis, furthest->of->input, span->of->input, err);
+        ncref_steps_leave_out(span->of, furthest->low, furthest->high);
+        furthest = span->high > furthest->high ? span : furthest;
+    }
+    return NC_NOERR;
+}
+
+/* Each input keeps only what lies outside all that start after it. Going backwards, the spans from
+ * `later` on are what those inputs cover, merged so that they do not touch. */
+static void prefer_last(struct span *spans, size_t count)
+{
+    size_t later = count;
+    for (size_t i = count; i-- > 0;) {
+        struct span own = spans[i];
+        for (; later < count && spans[later].low <= own.high; later++) {
+            ncref_steps_leave_out(own.of, spans[later].low, spans[later].high);
+            own.high = fmaxl(own.high, spans[later].high);
+        }
+        spans[--later] = own;
+    }
+}
+
+int ncref_axis_settle_overlaps(const struct ncref_axis *axis, enum ncref_overlap overlap,
+                               struct ncref_error *err)
+{
+    struct span *spans = calloc(axis->count, sizeof *spans);
+    if (!spans)
+        return NCREF_FAIL_MEMORY(err);
+    size_t count = 0;
+    for (const struct ncref_input_steps *of = axis->inputs; of < axis->inputs + axis->count; of++)
+        if (of->count > 0 && !of->input->rules.may_overlap)
+            spans[count++] = (struct span){of, of->keys[0] - axis->tolerance,
+                                           of->keys[of->count - 1] + axis->tolerance};
+    qsort(spans, count, sizeof *spans, by_names_then_start);
+    int status = NC_NOERR;
+    for (size_t first = 0, end = 0; first < count && status == NC_NOERR; first = end) {
+        uint64_t names = spans[first].of->input->names_hash;
+        while (end < count && spans[end].of->input->names_hash == names)
+            end++;
+        if (overlap == NCREF_OVERLAP_LAST)
+            prefer_last(spans + first, end - first);
+        else
+            status = prefer_first(spans + first, end - first, axis, overlap == NCREF_OVERLAP_REFUSE,
+                                  err);
+    }
+    free(spans);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* What a caller gives to a join. docs/joining.md has the rules. */
+#ifndef NCREF_JOIN_INPUTS_OPTIONS_H
+#define NCREF_JOIN_INPUTS_OPTIONS_H
+
+#include "base/observer.h"
+#include "model/dataset.h"
+
+#define NCREF_ECLASH NC_EINVAL /* the sources do not fit together */
+
+/* A scanned file, or anyone's set or store. Both members are borrowed. */
+struct ncref_join_source {
+    const char *name;              /* for messages, so without secrets */
+    struct ncref_dataset *dataset; /* a join may edit its attributes in place */
+};
+
+enum ncref_overlap { NCREF_OVERLAP_REFUSE, NCREF_OVERLAP_FIRST, NCREF_OVERLAP_LAST };
+
+/* With only `settings`, it joins along the record dimension. Everything is borrowed. */
+struct ncref_join_options {
+    const struct ncref_settings *settings;
+    const struct ncref_observer *observer;
+    const char *along; /* the value of --join, DIM or DIM=LABEL,..., or null */
+    const char *drop;  /* VAR,... to leave out, as names or paths, or null */
+    enum ncref_overlap overlap;
+    bool allow_gaps;
+    const char **attrs; /* the values of --attr, which have passed ncref_attr_option_check */
+    size_t attr_count;
+};
+
+#endif

@@ -1,0 +1,40 @@
+/* Which file each step of a set came from. References tell that too, but not where all of a step is
+ * inlined or absent, and an append must take out every step of a file that changed.
+ *
+ * A set has one list of files and their steps. Where several files have a step, or a variable lacks
+ * it, that variable has a list of its own. docs/sets.md describes the stored form. */
+#ifndef NCREF_JOIN_PROVENANCE_STEPS_H
+#define NCREF_JOIN_PROVENANCE_STEPS_H
+
+#include "join/variables/variables.h"
+
+/* A hash of a file's fingerprint, which stays the same when its target is remapped. */
+struct ncref_file_id {
+    char text[17];
+};
+struct ncref_file_id ncref_file_id_of(const char *fingerprint);
+
+/* An item of such a list. */
+struct ncref_file_steps {
+    const char *id; /* empty for a gap */
+    uint64_t first, count;
+};
+
+/* A variable's own list along a dimension, or null if that of the whole set holds for it. */
+int ncref_steps_own_list(const struct ncref_var *var, const char *dim_name,
+                         const struct ncref_item **list, struct ncref_error *err);
+/* False if the item is malformed, or ends after `step_count` steps. */
+bool ncref_file_steps_read(const struct ncref_item *item, uint64_t step_count,
+                           struct ncref_file_steps *steps);
+
+/* Visits the list that holds for `var`, or for the whole input if that is null. */
+typedef void ncref_file_steps_visitor(void *context, const struct ncref_file_steps *steps);
+int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncref_var *var,
+                          const char *dim_name, ncref_file_steps_visitor *visit, void *context,
+                          struct ncref_error *err);
+
+/* Gives the result its lists, and the digests of its fixed variables. */
+int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_plans *plans,
+                       struct ncref_dataset *result, struct ncref_error *err);
+
+#endif

@@ -1,0 +1,179 @@
+#include "join/variables/catalog.h"
+
+#include "model/types.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SMALL_STEP_BYTES 64
+
+struct merger {
+    const struct ncref_join_inputs *inputs;
+    const struct ncref_axis *axis;
+    struct ncref_dataset *result;
+    struct ncref_catalog *catalog;
+    struct ncref_group **groups; /* the result's, by the ids of the input in hand */
+    struct ncref_error *err;
+};
+
+static int merge_attrs(struct merger *in, const struct ncref_group *from, struct ncref_group *to)
+{
+    for (size_t i = 0; i < from->attrs.count; i++) {
+        const struct ncref_attr *attr = &from->attrs.items[i];
+        const struct ncref_attr *kept = ncref_attrs_find(&to->attrs, attr->name);
+        if (!kept)
+            NCREF_TRY(ncref_attrs_put(&to->attrs, attr->name, attr->type, attr->length,
+                                      attr->values, in->err));
+        else if (!ncref_attr_equals(kept, attr) &&
+                 !ncref_map_add(&in->catalog->differing_attrs, attr->name, strlen(attr->name)))
+            return NCREF_FAIL_MEMORY(in->err);
+    }
+    return NC_NOERR;
+}
+
+static int merge_dims(struct merger *in, const struct ncref_join_input *input,
+                      const struct ncref_group *from, struct ncref_group *to)
+{
+    bool adds_dim = !input->dim && input->step_count > 0;
+    if (adds_dim && !in->catalog->dim && strcmp(to->path, in->inputs->dim_path) == 0)
+        NCREF_TRY(ncref_dataset_add_dim(in->result, to, in->axis->name, in->axis->length,
+                                        in->inputs->labels.count == 0, &in->catalog->dim, in->err));
+    for (size_t i = 0; i < from->dims.count; i++) {
+        const struct ncref_dim *dim = from->dims.entries[i].value;
+        if (ncref_map_get(&to->dims, dim->name))
+            continue;
+        struct ncref_dim *added;
+        NCREF_TRY(ncref_dataset_add_dim(in->result, to, dim->name,
+                                        dim == input->dim ? in->axis->length : dim->length,
+                                        dim->is_unlimited, &added, in->err));
+        if (dim == input->dim)
+            in->catalog->dim = added;
+    }
+    return NC_NOERR;
+}
+
+static int merge_group(struct merger *in, const struct ncref_join_input *input,
+                       const struct ncref_group *from)
+{
+    struct ncref_group *parent = from->parent ? in->groups[from->parent->id] : NULL;
+    struct ncref_group *to =
+        parent ? ncref_map_get(&parent->groups, from->name) : in->result->groups[0];
+    if (!to)
+        NCREF_TRY(ncref_dataset_add_group(in->result, parent, from->name, &to, in->err));
+    in->groups[from->id] = to;
+    NCREF_TRY(merge_attrs(in, from, to));
+    return merge_dims(in, input, from, to);
+}
+
+/* The name of the first input that has such a dimension, and so gave the result its length. */
+static const char *first_with(const struct ncref_axis *axis, const struct ncref_dim *dim)
+{
+    for (size_t i = 0;; i++) {
+        const struct ncref_join_input *input = axis->ordered[i]->input;
+        const struct ncref_group *group =
+            ncref_dataset_find_group(input->dataset, dim->group->path);
+        if (group && ncref_map_get(&group->dims, dim->name))
+            return input->name;
+    }
+}
+
+/* The dimensions that an input's variable has in the result. */
+static int map_dims(const struct merger *in, const struct ncref_input_var *from,
+                    struct ncref_dim **dims)
+{
+    for (int axis = 0, own = 0; axis < from->var->rank + from->adds_axis; axis++) {
+        if (axis == from->axis) {
+            dims[axis] = in->catalog->dim;
+            own += !from->adds_axis;
+            continue;
+        }
+        const struct ncref_dim *dim = from->var->dims[own++];
+        dims[axis] = ncref_map_get(&in->groups[dim->group->id]->dims, dim->name);
+        if (dims[axis]->length == dim->length)
+            continue;
+        return NCREF_FAIL(
+            in->err, NCREF_ECLASH,
+            "the grids differ: dimension %s has %" PRIu64 " points in %s and %" PRIu64 " in %s%s",
+            dim->name, dims[axis]->length, first_with(in->axis, dim), dim->length,
+            from->input->name, in->axis->name ? "" : "; to join along it, name it with --join");
+    }
+    return NC_NOERR;
+}
+
+static bool has_small_steps(const struct ncref_joined_var *joined, nc_type type)
+{
+    if (joined->axis < 0 || joined->rank > 2)
+        return false;
+    uint64_t width = joined->rank == 2 ? joined->dims[1 - joined->axis]->length : 1;
+    return width <= SMALL_STEP_BYTES / ncref_type_size(type);
+}
+
+static int add_var(struct merger *in, const struct ncref_input_var *from)
+{
+    struct ncref_dim *dims[NCREF_MAX_RANK] = {0};
+    NCREF_TRY(map_dims(in, from, dims));
+    struct ncref_joined_var *joined =
+        ncref_map_obtain(&in->catalog->vars, from->path, strlen(from->path), sizeof *joined);
+    if (!joined || !NCREF_RESERVE(joined->inputs, joined->capacity, joined->count + 1))
+        return NCREF_FAIL_MEMORY(in->err);
+    if (from->rules.is_withdrawn) { /* it still keeps its place among the variables */
+        joined->withdrawn = from;
+        return NC_NOERR;
+    }
+    if (joined->count == 0) {
+        joined->path = from->path;
+        joined->name = from->path + 1;
+        joined->group = in->groups[from->var->group->id];
+        joined->axis = from->axis;
+        joined->rank = from->var->rank + from->adds_axis;
+        memcpy(joined->dims, dims, sizeof dims);
+        joined->has_small_steps = has_small_steps(joined, from->var->type);
+    } else if (memcmp(joined->dims, dims, sizeof dims) != 0) {
+        return NCREF_FAIL(in->err, NCREF_ECLASH,
+                          "the grids differ: %s has other dimensions in %s than in %s",
+                          joined->name, from->input->name, joined->inputs[0]->input->name);
+    }
+    joined->inputs[joined->count++] = from;
+    return NC_NOERR;
+}
+
+static int add_input(struct merger *in, const struct ncref_join_input *input)
+{
+    const struct ncref_dataset *dataset = input->dataset;
+    free(in->groups);
+    in->groups = calloc(dataset->group_count, sizeof(struct ncref_group *));
+    if (!in->groups)
+        return NCREF_FAIL_MEMORY(in->err);
+    for (size_t i = 0; i < dataset->group_count; i++)
+        NCREF_TRY(merge_group(in, input, dataset->groups[i]));
+    for (size_t i = 0; i < dataset->var_count; i++)
+        if (!input->vars[i].is_dropped)
+            NCREF_TRY(add_var(in, &input->vars[i]));
+    return NC_NOERR;
+}
+
+int ncref_catalog_build(const struct ncref_join_inputs *inputs, const struct ncref_axis *axis,
+                        struct ncref_dataset *result, struct ncref_catalog *catalog,
+                        struct ncref_error *err)
+{
+    struct merger in = {inputs, axis, result, catalog, .err = err};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < axis->count && status == NC_NOERR; i++)
+        status = add_input(&in, axis->ordered[i]->input);
+    free(in.groups);
+    return status;
+}
+
+static void free_joined(void *joined)
+{
+    if (joined)
+        free(((struct ncref_joined_var *)joined)->inputs);
+    free(joined);
+}
+
+void ncref_catalog_reset(struct ncref_catalog *catalog)
+{
+    ncref_map_reset(&catalog->vars, free_joined);
+    ncref_map_reset(&catalog->differing_attrs, NULL);
+}
