@@ -13,7 +13,6 @@
 #include "scan/python.h"
 #include "scan/sources.h"
 #include "sources/scan/scan.h"
-#include "sources/zarr/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -148,21 +147,15 @@ static int check_rule(const struct ncref_remap_rule *rule, const struct ncref_sc
 }
 
 /* Which sources are sets is known only once they are open, so their settings are replaced. */
-static int read_sets_with(const char *remap, struct ncref_scan_sources *sources,
-                          struct ncref_error *err)
+static int read_sets_with(const char *remap, struct command *command, struct ncref_error *err)
 {
-    const struct ncref_settings *own = ncref_settings_current();
-    struct ncref_settings changed = *own;
+    struct ncref_settings changed = *command->join_options.settings;
     changed.remap = remap;
     changed.working_folder = NULL;
-    for (size_t i = 0; i < sources->locations.count; i++) {
-        struct ncref_dataset *set = sources->datasets[i];
-        if (set->is_scanned)
-            continue;
-        NCREF_TRY(ncref_settings_keep(changed, &set->settings, err));
-        set->store->settings = set->settings;
-    }
-    return ncref_settings_keep(*own, &own, err);
+    for (size_t i = 0; i < command->sources.locations.count; i++)
+        if (!command->sources.datasets[i]->is_scanned)
+            NCREF_TRY(ncref_settings_keep(changed, &command->sources.datasets[i]->settings, err));
+    return NC_NOERR;
 }
 
 /* Files are read where they are and written as they will be. Where OLD is not here and starts no
@@ -176,7 +169,7 @@ static int apply_remap(struct command *command, struct ncref_error *err)
     for (size_t i = 0; status == NC_NOERR && i < remap->count; i++)
         status = check_rule(&remap->rules[i], &command->sources, &moves, err);
     if (status == NC_NOERR && moves.size > 0)
-        status = read_sets_with(moves.data, &command->sources, err);
+        status = read_sets_with(moves.data, command, err);
     ncref_buf_reset(&moves);
     return status;
 }
