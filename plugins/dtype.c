@@ -10,26 +10,21 @@
 #define MAX_ELEMENT_BYTES (64 * NCREF_MIB)
 #define MAX_FIELDS 65536
 
-/* A struct being flattened. */
-struct builder {
-    struct ncref_dtype *dtype;
-    size_t capacity;
-};
-
 static int fail_unknown(const char *text, struct ncref_error *err)
 {
     return NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", text);
 }
 
 /* Takes `field` over, also on failure. */
-static int append_field(struct builder *builder, struct ncref_field *field, struct ncref_error *err)
+static int append_field(struct ncref_dtype *dtype, struct ncref_field *field,
+                        struct ncref_error *err)
 {
-    struct ncref_dtype *dtype = builder->dtype;
     if (dtype->field_count == MAX_FIELDS) {
         free(field->name);
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a type has more than %d fields", MAX_FIELDS);
     }
-    if (!field->name || !NCREF_RESERVE(dtype->fields, builder->capacity, dtype->field_count + 1)) {
+    if (!field->name ||
+        !NCREF_RESERVE(dtype->fields, dtype->field_capacity, dtype->field_count + 1)) {
         free(field->name);
         return NCREF_FAIL_MEMORY(err);
     }
@@ -39,14 +34,13 @@ static int append_field(struct builder *builder, struct ncref_field *field, stru
 
 static int make_complex(struct ncref_dtype *dtype, struct ncref_error *err)
 {
-    struct builder builder = {.dtype = dtype};
     struct ncref_dtype part = {
         .kind = NCREF_KIND_FLOAT, .size = dtype->size / 2, .big_endian = dtype->big_endian};
     dtype->big_endian = false;
     struct ncref_field real = {.name = strdup("r"), .dtype = part};
-    NCREF_TRY(append_field(&builder, &real, err));
+    NCREF_TRY(append_field(dtype, &real, err));
     struct ncref_field imaginary = {.name = strdup("i"), .offset = part.size, .dtype = part};
-    return append_field(&builder, &imaginary, err);
+    return append_field(dtype, &imaginary, err);
 }
 
 const char *ncref_time_unit_in_cf(const char *unit)
@@ -163,7 +157,7 @@ static bool parse_field_shape(const struct ncref_item *shape, struct ncref_field
     return *bytes <= MAX_ELEMENT_BYTES;
 }
 
-static int append_members(struct builder *builder, const char *name,
+static int append_members(struct ncref_dtype *dtype, const char *name,
                           const struct ncref_field *outer, struct ncref_error *err)
 {
     if (outer->dtype.kind == NCREF_KIND_VLEN)
@@ -174,7 +168,7 @@ static int append_members(struct builder *builder, const char *name,
     if (outer->dtype.kind != NCREF_KIND_STRUCT) {
         struct ncref_field field = *outer;
         field.name = strdup(name);
-        return append_field(builder, &field, err);
+        return append_field(dtype, &field, err);
     }
     if (outer->rank > 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "the field \"%.60s\" is an array of structs", name);
@@ -182,29 +176,29 @@ static int append_members(struct builder *builder, const char *name,
         struct ncref_field field = outer->dtype.fields[i];
         field.name = ncref_format("%s.%s", name, field.name);
         field.offset += outer->offset;
-        NCREF_TRY(append_field(builder, &field, err));
+        NCREF_TRY(append_field(dtype, &field, err));
     }
     return NC_NOERR;
 }
 
-static int parse_field(const struct ncref_item *entry, struct builder *builder,
+static int parse_field(const struct ncref_item *entry, struct ncref_dtype *dtype,
                        struct ncref_error *err)
 {
     const struct ncref_item *name = ncref_json_is_array(entry) ? entry->first : NULL;
     if (!name || !ncref_json_is_string(name) || !name->next)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a field of the data type lacks its name or type");
-    struct ncref_field field = {.offset = builder->dtype->size};
+    struct ncref_field field = {.offset = dtype->size};
     NCREF_TRY(ncref_dtype_parse(name->next, &field.dtype, err));
     uint64_t bytes = field.dtype.size;
     int status = NC_NOERR;
     if (parse_field_shape(name->next->next, &field, &bytes) &&
         field.offset + bytes <= MAX_ELEMENT_BYTES)
-        status = append_members(builder, name->text, &field, err);
+        status = append_members(dtype, name->text, &field, err);
     else
         status = NCREF_FAIL(err, NCREF_EBROKEN,
                             "the field \"%.60s\" has a bad shape, or passes the limit of 64 MiB",
                             name->text);
-    builder->dtype->size += bytes;
+    dtype->size += bytes;
     ncref_dtype_reset(&field.dtype);
     return status;
 }
@@ -218,11 +212,10 @@ int ncref_dtype_parse(const struct ncref_item *description, struct ncref_dtype *
     if (!ncref_json_is_array(description) || !description->first)
         return NCREF_FAIL(err, NCREF_EBROKEN, "the data type is neither text nor a list of fields");
     dtype->kind = NCREF_KIND_STRUCT;
-    struct builder builder = {.dtype = dtype};
     int status = NC_NOERR;
     for (const struct ncref_item *entry = description->first; entry && status == NC_NOERR;
          entry = entry->next)
-        status = parse_field(entry, &builder, err);
+        status = parse_field(entry, dtype, err);
     if (status != NC_NOERR)
         ncref_dtype_reset(dtype);
     return status;

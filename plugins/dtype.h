@@ -30,7 +30,7 @@ struct ncref_dtype {
     bool big_endian;
     char time_unit[4];   /* numpy's: "s", "ns", "D", ... */
     uint64_t time_scale; /* units a tick */
-    size_t field_count;
+    size_t field_count, field_capacity;
     struct ncref_field *fields;
 };
 

@@ -40,33 +40,21 @@ static void print_name(const char *name, struct ncref_buf *out)
     ncref_buf_puts(out, "\":");
 }
 
-static bool is_non_finite(const struct ncref_item *item)
-{
-    return ncref_json_is_number(item) && strpbrk(item->text, "NI");
-}
-
-static void print(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out);
-
-static void print_container(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out)
-{
-    bool is_object = ncref_json_is_object(tree);
-    ncref_buf_puts(out, is_object ? "{" : "[");
-    const struct ncref_item *child;
-    NCREF_JSON_EACH (child, tree) {
-        if (child != tree->first)
-            ncref_buf_puts(out, ",");
-        if (is_object)
-            print_name(child->name, out);
-        print(child, is_strict, out);
-    }
-    ncref_buf_puts(out, is_object ? "}" : "]");
-}
-
 static void print(const struct ncref_item *tree, bool is_strict, struct ncref_buf *out)
 {
-    if (ncref_json_is_object(tree) || ncref_json_is_array(tree)) {
-        print_container(tree, is_strict, out);
-    } else if (ncref_json_is_string(tree) || (is_strict && is_non_finite(tree))) {
+    bool is_object = ncref_json_is_object(tree);
+    bool needs_quotes = is_strict && ncref_json_is_number(tree) && strpbrk(tree->text, "NI");
+    if (is_object || ncref_json_is_array(tree)) {
+        ncref_buf_puts(out, is_object ? "{" : "[");
+        for (const struct ncref_item *child = tree->first; child; child = child->next) {
+            if (child != tree->first)
+                ncref_buf_puts(out, ",");
+            if (is_object)
+                print_name(child->name, out);
+            print(child, is_strict, out);
+        }
+        ncref_buf_puts(out, is_object ? "}" : "]");
+    } else if (ncref_json_is_string(tree) || needs_quotes) {
         ncref_json_quote(tree->text, tree->text_size, out);
     } else if (ncref_json_is_number(tree)) {
         ncref_buf_puts(out, tree->text);

@@ -242,11 +242,6 @@ struct ncref_item *ncref_json_take(struct ncref_item *parent, struct ncref_item 
     return child;
 }
 
-struct ncref_item *ncref_json_take_at(struct ncref_item *parent, int position)
-{
-    return ncref_json_take(parent, ncref_json_at(parent, position));
-}
-
 struct ncref_item *ncref_json_take_member(struct ncref_item *object, const char *name)
 {
     return ncref_json_take(object, ncref_json_member(object, name));

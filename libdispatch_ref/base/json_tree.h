@@ -147,7 +147,6 @@ struct ncref_item *ncref_json_pair(const char *name, struct ncref_item *item);
 
 /* These hand a child to the caller. */
 struct ncref_item *ncref_json_take(struct ncref_item *parent, struct ncref_item *child);
-struct ncref_item *ncref_json_take_at(struct ncref_item *parent, int position);
 struct ncref_item *ncref_json_take_member(struct ncref_item *object, const char *name);
 void ncref_json_remove_member(struct ncref_item *object, const char *name);
 

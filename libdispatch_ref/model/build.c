@@ -18,7 +18,7 @@ struct built_array {
 static void free_array(void *pointer)
 {
     struct built_array *array = pointer;
-    ncref_chunk_table_reset(&array->memory.table);
+    ncref_memory_index_reset(&array->memory);
     ncref_layout_free(array->layout);
     free(array->name);
     free(array);
@@ -52,7 +52,7 @@ int ncref_index_put(struct ncref_chunk_index *index, uint64_t chunk, const struc
     if (chunk >= index->layout->chunk_count)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk of \"%s\" lies outside it", index->name);
     NCREF_TRY(ncref_ref_list_add_copy(memory->list, ref, err));
-    if (!ncref_chunk_table_put(&memory->table, chunk, (uint32_t)memory->list->count - 1))
+    if (!ncref_memory_index_put(memory, chunk, (uint32_t)memory->list->count - 1))
         return NCREF_FAIL_MEMORY(err);
     return NC_NOERR;
 }
@@ -133,5 +133,5 @@ void ncref_dataset_seal(struct ncref_dataset *dataset)
 {
     for (size_t i = 0; i < dataset->kept_count; i++)
         if (dataset->kept[i].release == free_array)
-            ncref_chunk_table_seal(&((struct built_array *)dataset->kept[i].object)->memory.table);
+            ncref_memory_index_seal(&((struct built_array *)dataset->kept[i].object)->memory);
 }

@@ -186,10 +186,6 @@ int ncref_var_add_stored(struct ncref_var *var, const struct ncref_chunk_index *
                          const struct ncref_placement *place, struct ncref_error *err);
 int ncref_var_add_gap(struct ncref_var *var, const uint64_t *chunk, uint64_t length,
                       struct ncref_error *err);
-/* Appends a segment that starts where the last one ends along `segment_axis`, and has the given
- * `shape` and `chunk`. It has no index, and reads as the variable's fill value. */
-int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
-                          struct ncref_segment **segment, struct ncref_error *err);
 /* Copies a value of the variable's type to the segment's `absent`. */
 int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const void *value,
                              struct ncref_error *err);

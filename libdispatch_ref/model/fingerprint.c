@@ -93,20 +93,13 @@ static int parse_additions(const char *line, const char *end, struct ncref_finge
     return status;
 }
 
-static int parse_blocks(const struct ncref_buf *blocks, const struct ncref_buf *checksums,
+static int parse_blocks(const struct ncref_buf *blocks, size_t count,
                         struct ncref_fingerprint *fingerprint, struct ncref_error *err)
 {
-    size_t count = checksums->size / sizeof(uint32_t);
     NCREF_TRY(
         ncref_ranges_unpack(blocks, count, fingerprint->identity.size, &fingerprint->blocks, err));
     if (fingerprint->blocks.count != count)
         return NCREF_FAIL(err, NCREF_EBROKEN, "it has more checksums than blocks");
-    if (count == 0)
-        return NC_NOERR;
-    fingerprint->block_checksums = malloc(count * sizeof(uint32_t));
-    if (fingerprint->block_checksums == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    memcpy(fingerprint->block_checksums, checksums->data, count * sizeof(uint32_t));
     return NC_NOERR;
 }
 
@@ -138,12 +131,12 @@ int ncref_fingerprint_parse(const char *line, struct ncref_fingerprint *fingerpr
     if (status == NC_NOERR)
         status = parse_additions(additions, additions_end, fingerprint, err);
     if (status == NC_NOERR)
-        status = parse_blocks(&blocks, &checksums, fingerprint, err);
+        status = parse_blocks(&blocks, checksums.size / sizeof(uint32_t), fingerprint, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "the fingerprint in _ncref_targets");
     ncref_buf_reset(&scanned);
     ncref_buf_reset(&blocks);
-    ncref_buf_reset(&checksums);
+    fingerprint->block_checksums = (void *)checksums.data;
     return status;
 }
 
@@ -183,8 +176,8 @@ void ncref_fingerprint_print(const struct ncref_fingerprint *fingerprint, struct
     print_ranges(&scanned->ranges, " ", line);
     print_ranges(&fingerprint->blocks, " ", line);
     struct ncref_buf bytes = {0};
-    for (size_t i = 0; i < fingerprint->blocks.count; i++)
-        ncref_buf_append(&bytes, &fingerprint->block_checksums[i], sizeof(uint32_t));
+    ncref_buf_append(&bytes, fingerprint->block_checksums,
+                     fingerprint->blocks.count * sizeof(uint32_t));
     print_bytes(&bytes, " ", line);
     ncref_buf_puts(line, identity->etag[0] != '\0' ? identity->etag : "-");
 }

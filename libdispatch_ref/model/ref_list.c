@@ -1,7 +1,5 @@
 #include "model/ref_list.h"
 
-#include "model/chunk_table.h"
-
 #include <stdlib.h>
 #include <string.h>
 

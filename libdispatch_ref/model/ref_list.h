@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "model/index.h"
 
+#define NCREF_NO_PLACE UINT32_MAX
+
 /* Starts zeroed. A reference's place is its position in `items`. */
 struct ncref_ref_list {
     struct ncref_packed_ref *items;

@@ -20,8 +20,10 @@ int ncref_segment_set_absent(struct ncref_segment *segment, nc_type type, const 
     return NC_NOERR;
 }
 
-int ncref_var_add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
-                          struct ncref_segment **segment, struct ncref_error *err)
+/* Appends a segment that starts where the last one ends along `segment_axis`, and has the given
+ * `shape` and `chunk`. It has no index, and reads as the variable's fill value. */
+static int add_segment(struct ncref_var *var, const uint64_t *shape, const uint64_t *chunk,
+                       struct ncref_segment **segment, struct ncref_error *err)
 {
     /* The room is always the next power of two, so it needs no field of its own. */
     size_t count = var->segment_count;
@@ -51,26 +53,26 @@ int ncref_var_add_gap(struct ncref_var *var, const uint64_t *chunk, uint64_t len
     memcpy(shape, var->shape, sizeof shape);
     shape[var->segment_axis] = length;
     struct ncref_segment *segment;
-    return ncref_var_add_segment(var, shape, chunk, &segment, err);
+    return add_segment(var, shape, chunk, &segment, err);
 }
 
 static int add_translation(const struct ncref_var *var, const struct ncref_placement *place,
                            const struct ncref_dtype *dtype, struct ncref_segment *segment,
                            struct ncref_error *err)
 {
-    if (!place->field && !place->packed_attrs && place->skipped == 0 && var->type != NC_STRING &&
+    const struct ncref_field *field = place->field;
+    if (!field && !place->packed_attrs && place->skipped == 0 && var->type != NC_STRING &&
         !segment->layout->is_transposed && ncref_dtype_is_plain(dtype))
         return NC_NOERR;
     struct ncref_translation *how = malloc(sizeof *how);
     if (!how)
         return NCREF_FAIL_MEMORY(err);
-    *how = (struct ncref_translation){.dtype = dtype,
-                                      .offset = place->field ? place->field->offset : 0,
-                                      .repeat = 1,
-                                      .skipped = place->skipped,
-                                      .is_packed = place->packed_attrs != NULL};
-    for (int axis = 0; place->field && axis < place->field->rank; axis++)
-        how->repeat *= place->field->shape[axis];
+    *how =
+        (struct ncref_translation){.dtype = dtype,
+                                   .offset = field ? field->offset : 0,
+                                   .repeat = field ? ncref_volume(field->rank, field->shape, 1) : 1,
+                                   .skipped = place->skipped,
+                                   .is_packed = place->packed_attrs != NULL};
     segment->translation = how;
     return NC_NOERR;
 }
@@ -110,7 +112,7 @@ int ncref_var_add_stored(struct ncref_var *var, const struct ncref_chunk_index *
         chunk[axis] = is_stored ? layout->chunk[axis] - skipped : ncref_max(var->shape[axis], 1);
     }
     struct ncref_segment *segment;
-    NCREF_TRY(ncref_var_add_segment(var, shape, chunk, &segment, err));
+    NCREF_TRY(add_segment(var, shape, chunk, &segment, err));
     segment->layout = layout;
     segment->index = index;
     NCREF_TRY(add_translation(var, place, dtype, segment, err));

@@ -54,7 +54,7 @@ static int copy_out(const struct delivery *delivery, struct ncref_error *err)
 {
     struct ncref_entry *entry = delivery->use.entry;
     bool is_absent = entry->state == NCREF_ENTRY_ABSENT;
-    if (is_absent && delivery->call->is_strict)
+    if (is_absent && entry->var_cache->cache->dataset->settings->strict == NCREF_STRICT_ON)
         return NCREF_FAIL(err, NCREF_EMISSING, "the chunk is absent, and STRICT is on");
     if (is_absent && delivery->stored)
         return NC_NOERR;

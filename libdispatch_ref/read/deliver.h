@@ -9,7 +9,6 @@
 /* A call in progress, on its thread's stack. */
 struct ncref_read_call {
     const struct ncref_read_buffer *buffer; /* null if it wants stored bytes */
-    bool is_strict;
     bool is_larger_than_cache; /* so keeping what it reads whole would only evict the rest */
     struct ncref_link deliveries;
     atomic_size_t pending; /* deliveries and other jobs */

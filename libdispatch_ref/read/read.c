@@ -67,11 +67,6 @@ static void make_room(struct plan *plan, const struct ncref_grid *grid)
     }
 }
 
-static void fail_for_memory(struct ncref_read_call *call)
-{
-    call->status = NCREF_FAIL_MEMORY(call->err);
-}
-
 static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct ncref_block *stored,
                      bool is_last)
 {
@@ -93,7 +88,7 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
         return;
     bool is_new = !entry;
     if (is_new && !(entry = ncref_cache_add(plan->var_cache, cell))) {
-        fail_for_memory(call);
+        call->status = NCREF_FAIL_MEMORY(call->err);
         return;
     }
     ncref_entry_pin(entry);
@@ -102,7 +97,7 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
     if (is_last)
         ncref_cache_set_last(plan->var_cache, entry);
     if (!ncref_read_call_add(call, entry, stored)) {
-        fail_for_memory(call);
+        call->status = NCREF_FAIL_MEMORY(call->err);
         if (is_new)
             ncref_entry_drop(entry);
     } else if (is_new) {
@@ -114,7 +109,7 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
 static void begin(struct plan *plan, struct ncref_reader *reader, const struct ncref_var *var,
                   const struct ncref_read_buffer *buffer, struct ncref_error *err)
 {
-    *plan = (struct plan){.call = {.buffer = buffer, .is_strict = reader->is_strict, .err = err},
+    *plan = (struct plan){.call = {.buffer = buffer, .err = err},
                           .reader = reader,
                           .batch.fetcher = &reader->fetcher};
     ncref_list_init(&plan->call.deliveries);
@@ -122,7 +117,7 @@ static void begin(struct plan *plan, struct ncref_reader *reader, const struct n
     ncref_engine_lock();
     plan->var_cache = ncref_cache_for(&reader->cache, var);
     if (!plan->var_cache)
-        fail_for_memory(&plan->call);
+        plan->call.status = NCREF_FAIL_MEMORY(err);
 }
 
 /* Returns only when no job can touch the caller's memory any more. */

@@ -18,7 +18,6 @@ static void start_over_in_child(void)
 {
     NCREF_LIST_EACH (link, &readers) {
         struct ncref_reader *reader = NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers);
-        reader->background = (struct ncref_background){0};
         ncref_cache_abandon(&reader->cache);
         ncref_validator_abandon(&reader->fetcher.validator);
         ncref_ahead_init(&reader->ahead, reader->ahead.mode, &reader->fetcher);
@@ -42,19 +41,14 @@ static void on_drop(struct ncref_entry *entry)
 static int new_reader(const struct ncref_dataset *dataset, size_t budget_bytes,
                       struct ncref_reader **reader, struct ncref_error *err)
 {
-    const struct ncref_settings *options = dataset->settings;
     struct ncref_reader *made = calloc(1, sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);
-    made->is_strict = options->strict == NCREF_STRICT_ON;
     made->own_budget.total_bytes = budget_bytes;
     ncref_list_init(&made->own_budget.by_age);
     made->cache = (struct ncref_cache){
         .dataset = dataset,
         .budget = budget_bytes > 0 ? &made->own_budget : &process_budget,
-        .background = &made->background,
-        .default_limit_bytes = options->cache_default_bytes,
-        .cap_bytes = options->cache_cap_bytes,
         .entry_bytes = sizeof(struct ncref_ahead_entry),
         .on_drop = on_drop,
         .name_origin = ncref_name_origin,
@@ -64,7 +58,8 @@ static int new_reader(const struct ncref_dataset *dataset, size_t budget_bytes,
         return err->code;
     }
     ncref_fetcher_init(&made->fetcher, &made->cache);
-    ncref_ahead_init(&made->ahead, budget_bytes > 0 ? NCREF_READAHEAD_OFF : options->readahead,
+    ncref_ahead_init(&made->ahead,
+                     budget_bytes > 0 ? NCREF_READAHEAD_OFF : dataset->settings->readahead,
                      &made->fetcher);
 
     ncref_engine_lock();
@@ -96,7 +91,7 @@ void ncref_reader_free(struct ncref_reader *reader)
     if (!reader)
         return;
     ncref_engine_lock();
-    reader->background.is_closing = true;
+    reader->cache.background.is_closing = true;
     ncref_validator_cancel(&reader->fetcher.validator);
     const struct ncref_entry_table *table = &reader->cache.table;
     for (size_t i = 0; i < table->bucket_count; i++) {
@@ -106,7 +101,7 @@ void ncref_reader_free(struct ncref_reader *reader)
     ncref_engine_unlock();
     struct ncref_traps traps; /* the jobs may be another reader's */
     ncref_traps_hold(&traps);
-    ncref_pool_help_until(is_quiet, &reader->background);
+    ncref_pool_help_until(is_quiet, &reader->cache.background);
     ncref_traps_restore(&traps);
 
     ncref_engine_lock();

@@ -14,9 +14,7 @@ struct ncref_reader {
     struct ncref_cache cache;
     struct ncref_fetcher fetcher;
     struct ncref_ahead ahead;
-    struct ncref_background background;
     struct ncref_budget own_budget; /* unless it shares the process's */
-    bool is_strict;
     struct ncref_link among_readers;
 };
 

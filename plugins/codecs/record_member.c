@@ -23,13 +23,13 @@ static int parse_record(const struct ncref_item *description, struct ncref_dtype
         char name[sizeof "f18446744073709551615"];
         (void)snprintf(name, sizeof name, "f%zu", count++);
         size_t size = strcspn(text, ",");
-        struct ncref_item *field = ncref_json_new_array();
-        ncref_json_push(field, ncref_json_new_string(name));
-        ncref_json_push(field, ncref_json_new_text(text, size));
-        ncref_json_push(fields, field);
+        struct ncref_item *field =
+            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(name));
+        fields =
+            ncref_json_pushed(fields, ncref_json_pushed(field, ncref_json_new_text(text, size)));
         text += size;
     }
-    int status = ncref_dtype_parse(fields, record, err);
+    int status = fields ? ncref_dtype_parse(fields, record, err) : NCREF_FAIL_MEMORY(err);
     ncref_json_free(fields);
     return status;
 }
@@ -44,9 +44,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
         const struct ncref_field *field = &record.fields[i];
         if (strcmp(field->name, name) != 0)
             continue;
-        *member = (struct member){record.size, field->offset, field->dtype.size};
-        for (int axis = 0; axis < field->rank; axis++)
-            member->size *= field->shape[axis];
+        *member = (struct member){record.size, field->offset,
+                                  ncref_volume(field->rank, field->shape, field->dtype.size)};
     }
     ncref_dtype_reset(&record);
     if (member->size == 0)

@@ -58,10 +58,8 @@ static int send_all(const struct ncref_settings *settings, struct deletions *lis
         const struct ncref_exchange *exchange = &list->exchanges[i];
         bool was_gone = exchange->query ? exchange->reply.status == 404
                                         : ncref_reply_has_code(&exchange->reply, "NoSuchKey");
-        if (exchange->error.code != NC_NOERR && !was_gone) {
-            *err = exchange->error;
-            return err->code;
-        }
+        if (exchange->error.code != NC_NOERR && !was_gone)
+            return ncref_error_copy(err, &exchange->error);
     }
     return NC_NOERR;
 }

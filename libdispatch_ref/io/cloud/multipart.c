@@ -116,10 +116,8 @@ static int add_to_manifest(struct ncref_multipart *upload, const struct part *pa
                            struct ncref_error *err)
 {
     const struct ncref_exchange *exchange = &part->exchange;
-    if (exchange->error.code != NC_NOERR) {
-        *err = exchange->error;
-        return err->code;
-    }
+    if (exchange->error.code != NC_NOERR)
+        return ncref_error_copy(err, &exchange->error);
     if (exchange->reply.identity.etag[0] == '\0')
         return fail(upload, "the server gave a part no ETag", err);
     struct ncref_buf *out = &upload->manifest;

@@ -82,10 +82,8 @@ static bool take_choices(struct bucket *bucket, const struct ncref_url *url, con
 
 static struct bucket *bucket_for(const struct ncref_url *url)
 {
-    struct ncref_map_entry *entry = ncref_map_add(&buckets, url->host.start, url->host.size);
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct bucket));
-    struct bucket *bucket = entry ? entry->value : NULL;
+    struct bucket *bucket =
+        ncref_map_obtain(&buckets, url->host.start, url->host.size, sizeof(struct bucket));
     if (!bucket)
         return NULL;
     const char *fragment = ncref_typed_fragment(url);

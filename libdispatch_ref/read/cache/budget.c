@@ -37,12 +37,6 @@ void ncref_budget_refund(struct ncref_budget *budget, size_t bytes)
     ncref_stats_note_cache(all_used_bytes -= bytes);
 }
 
-void ncref_budget_clear(struct ncref_budget *budget)
-{
-    ncref_budget_refund(budget, budget->used_bytes);
-    ncref_list_init(&budget->by_age);
-}
-
 struct ncref_body *ncref_body_new(struct ncref_budget *budget, struct ncref_block *block)
 {
     struct ncref_body *body = malloc(sizeof *body);

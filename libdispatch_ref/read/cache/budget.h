@@ -18,8 +18,6 @@ size_t ncref_budget_gap_bytes(const struct ncref_budget *budget);
 /* Counts memory that is, or is about to be, in use. */
 void ncref_budget_charge(struct ncref_budget *budget, size_t bytes);
 void ncref_budget_refund(struct ncref_budget *budget, size_t bytes);
-/* Starts it with nothing counted, as in a forked child. */
-void ncref_budget_clear(struct ncref_budget *budget);
 
 /* A reply's body, shared by the entries whose bytes lie in it. */
 struct ncref_body {

@@ -30,7 +30,9 @@ int ncref_cache_init(struct ncref_cache *cache, struct ncref_error *err)
 
 void ncref_cache_abandon(struct ncref_cache *cache)
 {
-    ncref_budget_clear(cache->budget);
+    ncref_budget_refund(cache->budget, cache->budget->used_bytes);
+    ncref_list_init(&cache->budget->by_age);
+    cache->background = (struct ncref_background){0};
     cache->table = (struct ncref_entry_table){0};
     for (size_t i = 0; i < cache->dataset->var_count; i++)
         cache->slots[i].var_cache = NULL;
@@ -59,7 +61,7 @@ static size_t chosen_limit(const struct ncref_cache *cache, const struct ncref_v
 static size_t first_limit(const struct ncref_cache *cache, const struct ncref_var *var)
 {
     size_t chosen = chosen_limit(cache, var);
-    return chosen != NOT_CHOSEN ? chosen : cache->default_limit_bytes;
+    return chosen != NOT_CHOSEN ? chosen : cache->dataset->settings->cache_default_bytes;
 }
 
 struct ncref_var_cache *ncref_cache_for(struct ncref_cache *cache, const struct ncref_var *var)
@@ -162,6 +164,11 @@ static bool grow_buckets(struct ncref_entry_table *table)
     return true;
 }
 
+static uint64_t cap_of(const struct ncref_var_cache *var_cache)
+{
+    return var_cache->cache->dataset->settings->cache_cap_bytes;
+}
+
 static bool may_grow(const struct ncref_var_cache *var_cache)
 {
     return chosen_limit(var_cache->cache, var_cache->var) == NOT_CHOSEN;
@@ -175,8 +182,7 @@ static bool grow_for_refetch(struct ncref_var_cache *var_cache, const struct ncr
     struct ncref_ghost *ghost = var_cache->ghosts ? &var_cache->ghosts[hash % GHOST_COUNT] : NULL;
     if (!ghost || ghost->hash != hash || !may_grow(var_cache))
         return false;
-    uint64_t needed =
-        ncref_min(var_cache->evicted_bytes - ghost->mark, var_cache->cache->cap_bytes);
+    uint64_t needed = ncref_min(var_cache->evicted_bytes - ghost->mark, cap_of(var_cache));
     var_cache->limit_bytes = ncref_max(var_cache->limit_bytes, needed);
     ghost->hash = 0;
     return true;
@@ -191,8 +197,7 @@ static void leave_ghost(const struct ncref_entry *entry, size_t bytes)
     struct ncref_ghost *ghost = var_cache->ghosts ? &var_cache->ghosts[hash % GHOST_COUNT] : NULL;
     /* An older ghost stays as long as the cap could have held it, since loops return to the oldest.
      */
-    if (ghost &&
-        (!ghost->hash || var_cache->evicted_bytes - ghost->mark > var_cache->cache->cap_bytes))
+    if (ghost && (!ghost->hash || var_cache->evicted_bytes - ghost->mark > cap_of(var_cache)))
         *ghost = (struct ncref_ghost){hash, var_cache->evicted_bytes - var_cache->limit_bytes};
     var_cache->evicted_bytes += bytes;
 }
@@ -291,15 +296,6 @@ void ncref_cache_set_last(struct ncref_var_cache *var_cache, struct ncref_entry 
     var_cache->last = entry;
     if (before)
         ncref_entry_touch(before);
-}
-
-void ncref_entry_set_values(struct ncref_entry *entry, struct ncref_block *decoded)
-{
-    entry->decoded = *decoded;
-    entry->values = decoded->data;
-    entry->state = NCREF_ENTRY_DECODED;
-    ncref_budget_charge(ncref_entry_budget(entry), decoded->capacity);
-    *decoded = (struct ncref_block){0};
 }
 
 static void free_values(struct ncref_entry *entry)

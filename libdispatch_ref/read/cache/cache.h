@@ -58,14 +58,12 @@ struct ncref_var_cache {
 struct ncref_cache {
     const struct ncref_dataset *dataset;
     struct ncref_budget *budget;
-    struct ncref_background *background;
-    size_t default_limit_bytes; /* where a variable's limit starts, */
-    size_t cap_bytes;           /* and how far it may grow */
     size_t entry_bytes; /* of the struct in which the owner embeds an entry as the first member */
     void (*on_drop)(struct ncref_entry *entry);
     /* Puts where an entry's bytes came from in front of a message. */
     void (*name_origin)(const struct ncref_entry *entry, struct ncref_error *err);
 
+    struct ncref_background background;
     size_t chosen_limit_bytes; /* by the program, for variables without one of their own */
     struct ncref_var_slot {
         _Atomic(struct ncref_var_cache *) var_cache; /* made on first need */
@@ -125,8 +123,6 @@ void ncref_entry_drop(struct ncref_entry *entry);
 /* Drops it as the variable's limit would, so that asking for it again makes the cache grow. */
 void ncref_entry_evict(struct ncref_entry *entry);
 
-/* Takes `decoded` over as the entry's values. */
-void ncref_entry_set_values(struct ncref_entry *entry, struct ncref_block *decoded);
 /* Of an entry that has both, each gives one up. No other use may be running. */
 void ncref_entry_release_values(struct ncref_entry *entry);
 void ncref_entry_release_bytes(struct ncref_entry *entry);

@@ -36,7 +36,7 @@ void ncref_use_end(struct ncref_use *use, const struct ncref_error *failure)
         use->kind->end(use, failure);
     ncref_entry_unpin(use->entry);
     if (!use->kind->deliver)
-        ncref_background_end(cache->background);
+        ncref_background_end(&cache->background);
     free(use);
 }
 
@@ -120,9 +120,10 @@ static int decode_and_keep(struct ncref_use *use, struct ncref_error *err)
     }
     ncref_budget_refund(ncref_entry_budget(entry), use->reserved_bytes);
     use->reserved_bytes = 0;
-    ncref_entry_set_values(entry, &decoded);
-    if (!entry->values)
-        entry->values = entry->bytes;
+    ncref_budget_charge(ncref_entry_budget(entry), decoded.capacity);
+    entry->decoded = decoded;
+    entry->values = decoded.data ? decoded.data : entry->bytes;
+    entry->state = NCREF_ENTRY_DECODED;
     wake_waiters(entry);
     return NC_NOERR;
 }
@@ -174,7 +175,7 @@ struct ncref_use *ncref_use_new(const struct ncref_use_kind *kind, struct ncref_
     }
     ncref_entry_pin(entry);
     if (!kind->deliver)
-        entry->var_cache->cache->background->count++;
+        entry->var_cache->cache->background.count++;
     schedule(use);
     return use;
 }

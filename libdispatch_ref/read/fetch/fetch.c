@@ -196,7 +196,7 @@ static void finish(struct ncref_validation *validation, const struct ncref_error
         fail_entries(fetch, &err);
     ncref_block_reset(block);
     ncref_target_release(fetch->target);
-    ncref_background_end(fetch->fetcher->cache->background);
+    ncref_background_end(&fetch->fetcher->cache->background);
     free(fetch);
 }
 
@@ -311,7 +311,7 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
     }
     fetch->reserved_bytes = ncref_block_footprint(wanted_bytes(fetch));
     ncref_budget_charge(fetch->fetcher->cache->budget, fetch->reserved_bytes);
-    fetcher->cache->background->count++;
+    fetcher->cache->background.count++;
     if (items->entry->cached.cell.part != NCREF_PART_PAGE) {
         ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);
         ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);

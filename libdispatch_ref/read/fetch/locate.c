@@ -265,7 +265,7 @@ void ncref_fetcher_init(struct ncref_fetcher *fetcher, struct ncref_cache *cache
     fetcher->cache = cache;
     fetcher->locate_again = locate_again;
     fetcher->validator.dataset = cache->dataset;
-    fetcher->validator.background = cache->background;
+    fetcher->validator.background = &cache->background;
     ncref_list_init(&fetcher->validator.checks);
     ncref_list_init(&fetcher->validator.unchecked);
 }

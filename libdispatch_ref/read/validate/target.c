@@ -48,28 +48,24 @@ static size_t folder_size(const char *name, size_t size)
     return slash ? (size_t)(slash - name) : 0;
 }
 
-static int list_sample(struct ncref_map *folders, const char *name, unsigned depth,
-                       struct ncref_error *err)
-{
-    size_t size = strlen(name);
-    for (; depth > 0 && size > 0; depth--)
-        size = folder_size(name, size);
-    struct sampled_folder *folder = ncref_map_obtain(folders, name, size, sizeof *folder);
-    if (!folder)
-        return NCREF_FAIL_MEMORY(err);
-    if (folder->count < NCREF_MOST_SAMPLES)
-        folder->names[folder->count++] = name;
-    return NC_NOERR;
-}
-
 static int list_sampled_folders(struct ncref_validator *validator, struct ncref_error *err)
 {
     const struct ncref_map *lines = &validator->dataset->fingerprints;
     ncref_map_reset(&validator->sampled_folders, free);
     for (size_t i = 0; i < lines->count; i++) {
+        const char *name = lines->entries[i].key;
+        size_t size = lines->entries[i].key_size;
         unsigned depth = ncref_fingerprint_folder_depth(lines->entries[i].value);
-        if (depth > 0)
-            NCREF_TRY(list_sample(&validator->sampled_folders, lines->entries[i].key, depth, err));
+        if (depth == 0)
+            continue;
+        for (; depth > 0 && size > 0; depth--)
+            size = folder_size(name, size);
+        struct sampled_folder *folder =
+            ncref_map_obtain(&validator->sampled_folders, name, size, sizeof *folder);
+        if (!folder)
+            return NCREF_FAIL_MEMORY(err);
+        if (folder->count < NCREF_MOST_SAMPLES)
+            folder->names[folder->count++] = name;
     }
     validator->has_sampled_folders = true;
     return NC_NOERR;

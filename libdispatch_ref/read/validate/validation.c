@@ -29,11 +29,6 @@ static size_t sample_count(const struct ncref_target *target)
     return target->samples ? target->samples->count : 0;
 }
 
-static bool is_on_disk(const struct ncref_validation *validation)
-{
-    return validation->index && validation->target->is_local;
-}
-
 int ncref_validation_init(struct ncref_validation *validation,
                           const struct ncref_chunk_index *index, struct ncref_error *err)
 {
@@ -87,15 +82,6 @@ static void take_step(struct ncref_waiter *waiter, const struct ncref_error *fai
     }
 }
 
-static int check_unlocked(const struct ncref_validation *validation,
-                          const struct ncref_block *bytes, struct ncref_error *err)
-{
-    const struct ncref_request *reply = validation->reply;
-    if (is_on_disk(validation))
-        return ncref_index_check_object(validation->index, reply, err);
-    return ncref_guard_verify(validation->target->guard, reply->offset, bytes, err);
-}
-
 void ncref_validation_ask(struct ncref_validation *validation, const struct ncref_request *reply,
                           const struct ncref_block *bytes)
 {
@@ -103,9 +89,12 @@ void ncref_validation_ask(struct ncref_validation *validation, const struct ncre
     int status = NC_NOERR;
     validation->reply = reply;
     validation->waiter.resume = take_step;
-    if (is_on_disk(validation) || ncref_guard_has_blocks(validation->target->guard)) {
+    bool is_on_disk = validation->index && validation->target->is_local;
+    if (is_on_disk || ncref_guard_has_blocks(validation->target->guard)) {
         ncref_engine_unlock();
-        status = check_unlocked(validation, bytes, &err);
+        status = is_on_disk
+                     ? ncref_index_check_object(validation->index, reply, &err)
+                     : ncref_guard_verify(validation->target->guard, reply->offset, bytes, &err);
         ncref_engine_lock();
     }
     if (status == NC_NOERR && reply->outcome == NCREF_GOT_ABSENT && validation->is_expected)

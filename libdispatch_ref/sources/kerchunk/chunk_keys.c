@@ -169,14 +169,12 @@ static bool add_owner(struct assignment *assignment, struct ncref_node *node)
     ncref_buf_printf(start, "%s%s", node->path, *node->path ? "/" : "");
     if (node->array->key_has_c)
         ncref_buf_printf(start, "c%.*s", node->array->rank > 0, &node->array->key_separator);
-    struct ncref_map_entry *entry =
-        start->failed ? NULL : ncref_map_add(&assignment->owners, start->data, start->size);
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct owner));
-    if (!entry || !entry->value)
-        return false;
-    ((struct owner *)entry->value)->node = node;
-    return true;
+    struct owner *owner = start->failed ? NULL
+                                        : ncref_map_obtain(&assignment->owners, start->data,
+                                                           start->size, sizeof *owner);
+    if (owner)
+        owner->node = node;
+    return owner != NULL;
 }
 
 /* The array that a key lies under, or null. `first` gets the first number that is not its path's.
@@ -234,11 +232,11 @@ static bool assign_all(struct assignment *assignment)
         struct owner *owner = find_owner(assignment, &key, &first);
         if (!owner || !find_chunk(owner, &key, first, &chunk))
             continue;
-        struct ncref_chunk_table *table = &owner->node->memory.table;
+        struct ncref_memory_index *table = &owner->node->memory;
         bool is_first = !owner->has_chunks;
         owner->has_chunks = true;
-        if ((is_first && first == 0 && !ncref_chunk_table_expect(table, keys->counts[key.head])) ||
-            !ncref_chunk_table_put(table, chunk, place))
+        if ((is_first && first == 0 && !ncref_memory_index_expect(table, keys->counts[key.head])) ||
+            !ncref_memory_index_put(table, chunk, place))
             return false;
     }
     return !assignment->text.failed;

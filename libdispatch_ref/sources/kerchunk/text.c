@@ -182,10 +182,8 @@ static int read_text(void *context, char *to, size_t room, size_t *size, struct 
     for (*size = 0; *size == 0;) {
         if (stream->input_size == 0 && stream->taken < stream->asked) {
             const struct ncref_request *request = take_part(stream);
-            if (request->outcome != NCREF_GOT_BYTES) {
-                *err = request->error;
-                return err->code;
-            }
+            if (request->outcome != NCREF_GOT_BYTES)
+                return ncref_error_copy(err, &request->error);
             ask_ahead(stream);
         }
         bool has_ended = stream->input_size == 0;

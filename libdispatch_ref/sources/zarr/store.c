@@ -32,7 +32,7 @@ static void free_array(struct ncref_node *node)
         return;
     free(node->array->refs);
     ncref_layout_free(node->array);
-    ncref_chunk_table_reset(&node->memory.table);
+    ncref_memory_index_reset(&node->memory);
     node->array = NULL;
 }
 
@@ -229,7 +229,7 @@ void ncref_store_seal(struct ncref_store *store)
 {
     for (size_t i = 0; i < store->nodes.count; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
-        ncref_chunk_table_seal(&node->memory.table);
+        ncref_memory_index_seal(&node->memory);
         if (node->array && store->absence == NCREF_ABSENCE_UNKNOWN)
             (void)ncref_index_each_ref(&node->index, stop_at_target, &store->absence, NULL);
     }

@@ -33,10 +33,7 @@ static void free_node(void *node)
 
 static struct node *add_node(struct ncref_inventory *inventory, const char *path)
 {
-    struct ncref_map_entry *entry = ncref_map_add(&inventory->nodes, path, strlen(path));
-    if (entry && !entry->value)
-        entry->value = calloc(1, sizeof(struct node));
-    return entry ? entry->value : NULL;
+    return ncref_map_obtain(&inventory->nodes, path, strlen(path), sizeof(struct node));
 }
 
 static bool is_bookkeeping(const char *key)

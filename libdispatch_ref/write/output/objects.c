@@ -96,11 +96,10 @@ static int close_shard(struct ncref_objects *objects, struct shard *shard,
 static int add_to_shard(struct ncref_objects *objects, const struct ncref_output_chunk *chunks,
                         size_t count, struct ncref_error *err)
 {
-    struct ncref_map_entry *entry =
-        ncref_map_add(&objects->shards, (const char *)&chunks->object, sizeof chunks->object);
-    if (!entry || (!entry->value && !(entry->value = calloc(1, sizeof(struct shard)))))
+    struct shard *shard =
+        ncref_map_obtain(&objects->shards, &chunks->object, sizeof chunks->object, sizeof *shard);
+    if (!shard)
         return NCREF_FAIL_MEMORY(err);
-    struct shard *shard = entry->value;
     const struct ncref_output_array *array = objects->array;
     uint64_t at[NCREF_MAX_RANK];
     ncref_grid_position(array->stored->rank, array->object_grid, chunks->object, at);

@@ -46,7 +46,7 @@ int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *
     NCREF_TRY(ncref_array_parse(added->documents.metadata, &added->stored, err));
     const struct ncref_layout *stored = added->stored;
     if (stored->unreadable)
-        return NCREF_FAIL(err, stored->unreadable->code, "%s", stored->unreadable->text);
+        return ncref_error_copy(err, stored->unreadable);
     added->is_text = stored->dtype.kind == NCREF_KIND_VLEN;
     added->value_size = added->is_text ? sizeof(char *) : stored->dtype.size;
     added->swaps =

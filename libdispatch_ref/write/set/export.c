@@ -98,14 +98,8 @@ static int export_array(struct exporter *out, const struct ncref_var *described,
 {
     struct ncref_documents documents = {0};
     int status = describe_array(described, var, segment, &documents, out->err);
-    if (status == NC_NOERR && segment->index) {
-        struct ncref_map_entry *entry =
-            ncref_map_add(&out->contents->arrays, documents.path, strlen(documents.path));
-        if (entry)
-            entry->value = (void *)segment->index;
-        else
-            status = NCREF_FAIL_MEMORY(out->err);
-    }
+    if (status == NC_NOERR && segment->index)
+        status = ncref_map_put(&out->contents->arrays, documents.path, segment->index, out->err);
     return add_node(out, &documents, status);
 }
 
@@ -193,11 +187,7 @@ static int put_fingerprints(struct ncref_set_contents *contents, struct ncref_it
         status = ncref_set_contents_target(contents, &ref, &target, err);
         if (status != NC_NOERR)
             break;
-        struct ncref_map_entry *entry = ncref_map_add(&renamed, target, strlen(target));
-        if (entry == NULL)
-            status = NCREF_FAIL_MEMORY(err);
-        else
-            entry->value = own->entries[i].value;
+        status = ncref_map_put(&renamed, target, own->entries[i].value, err);
     }
     struct ncref_item *lines =
         renamed.count > 0 ? ncref_json_put_object(attributes, NCREF_FINGERPRINTS) : NULL;

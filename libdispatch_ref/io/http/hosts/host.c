@@ -68,11 +68,10 @@ static void publish_route(struct ncref_http_host *host, const char *location, ui
     route.connections = ncref_min(route.connections, ncref_limit_connections(&host->limit));
     host->published_us = now_us;
     ncref_io_lock();
-    struct ncref_map_entry *entry = ncref_map_add(&routes, origin.text, strlen(origin.text));
-    if (entry && !entry->value)
-        entry->value = malloc(sizeof route);
-    if (entry && entry->value)
-        *(struct ncref_route *)entry->value = route;
+    struct ncref_route *kept =
+        ncref_map_obtain(&routes, origin.text, strlen(origin.text), sizeof route);
+    if (kept)
+        *kept = route;
     ncref_io_unlock();
 }
 

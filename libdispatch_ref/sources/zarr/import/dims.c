@@ -13,11 +13,7 @@
 static int remember(struct ncref_importer *in, struct ncref_map *map, const char *key,
                     struct ncref_dim *dim)
 {
-    struct ncref_map_entry *entry = key ? ncref_map_add(map, key, strlen(key)) : NULL;
-    if (!entry)
-        return NCREF_FAIL_MEMORY(in->err);
-    entry->value = dim;
-    return NC_NOERR;
+    return key ? ncref_map_put(map, key, dim, in->err) : NCREF_FAIL_MEMORY(in->err);
 }
 
 /* An item is "NAME": SIZE or "NAME": {"size": SIZE, "unlimited": 1}, or the last with a "name". */

@@ -51,11 +51,8 @@ static int add_scope(struct ncref_importer *in, struct ncref_scope *parent, cons
     *scope = (struct ncref_scope){.node = node, .name = name, .parent = parent};
     if (!parent)
         return NC_NOERR;
-    struct ncref_map_entry *entry = ncref_map_add(&parent->children, name, strlen(name));
-    if (!entry || !ncref_map_add(&parent->taken, name, strlen(name)))
-        return NCREF_FAIL_MEMORY(in->err);
-    entry->value = scope;
-    return NC_NOERR;
+    NCREF_TRY(ncref_map_put(&parent->children, name, scope, in->err));
+    return ncref_map_put(&parent->taken, name, NULL, in->err);
 }
 
 static int add_array(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
