@@ -7,11 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct ncref_settings initial = {
-    .remap = "", .earthdata_hosts = "", .instance_buckets = "", .record_dim = ""};
-static const struct ncref_settings *_Atomic latest = &initial;
-static _Thread_local const struct ncref_settings *of_thread;
-
 /* Nothing in these two is ever freed, since any thread may hold it. */
 static struct ncref_map kept_texts;
 static struct ncref_map kept_settings; /* by their own bytes */
@@ -67,11 +62,6 @@ int ncref_settings_keep(struct ncref_settings values, const struct ncref_setting
     free(folder);
     if (!kept)
         return NCREF_FAIL_MEMORY(err);
-    latest = of_thread = *settings = kept;
+    *settings = kept;
     return NC_NOERR;
-}
-
-const struct ncref_settings *ncref_settings_current(void)
-{
-    return of_thread ? of_thread : latest;
 }

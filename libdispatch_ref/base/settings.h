@@ -30,7 +30,4 @@ struct ncref_settings {
 int ncref_settings_keep(struct ncref_settings values, const struct ncref_settings **settings,
                         struct ncref_error *err);
 
-/* For code that is not yet given its settings: those that this thread, or else any, last kept. */
-const struct ncref_settings *ncref_settings_current(void);
-
 #endif

@@ -57,8 +57,9 @@ int ncref_index_put(struct ncref_chunk_index *index, uint64_t chunk, const struc
     return NC_NOERR;
 }
 
-int ncref_index_put_elements(struct ncref_chunk_index *index, uint64_t chunk, const void *elements,
-                             size_t size, size_t *total_bytes, struct ncref_error *err)
+/* Encodes an array's one chunk, and inlines it. */
+static int put_encoded(struct ncref_chunk_index *index, const void *elements, size_t size,
+                       struct ncref_error *err)
 {
     const struct ncref_layout *layout = index->layout;
     if (layout->unreadable)
@@ -68,8 +69,7 @@ int ncref_index_put_elements(struct ncref_chunk_index *index, uint64_t chunk, co
     struct ncref_ref ref = {
         .kind = NCREF_REF_INLINE, .bytes = encoded.data, .length = encoded.size};
     if (status == NC_NOERR)
-        status = ncref_index_put(index, chunk, &ref, err);
-    *total_bytes += encoded.size;
+        status = ncref_index_put(index, 0, &ref, err);
     ncref_block_reset(&encoded);
     return status;
 }
@@ -109,7 +109,7 @@ int ncref_var_put_elements(struct ncref_dataset *dataset, struct ncref_var *var,
     NCREF_TRY(ncref_var_add_array(dataset, var, layout, NULL, &index, err));
     if (index->layout->chunk_count == 0)
         return NC_NOERR;
-    return ncref_index_put_elements(index, 0, elements, size, &(size_t){0}, err);
+    return put_encoded(index, elements, size, err);
 }
 
 int ncref_var_put_values(struct ncref_dataset *dataset, struct ncref_var *var, const void *values,

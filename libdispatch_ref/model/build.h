@@ -17,9 +17,6 @@ int ncref_var_add_array(struct ncref_dataset *dataset, struct ncref_var *var,
 /* Copies an inline, range or object reference. A later one for the same chunk wins. */
 int ncref_index_put(struct ncref_chunk_index *index, uint64_t chunk, const struct ncref_ref *ref,
                     struct ncref_error *err);
-/* Encodes one chunk, inlines it, and adds its encoded size to a total. */
-int ncref_index_put_elements(struct ncref_chunk_index *index, uint64_t chunk, const void *elements,
-                             size_t size, size_t *total_bytes, struct ncref_error *err);
 
 /* Gives a variable one inline chunk, which is compressed if it is large. The first takes all its
  * values in C order. The second takes stored elements, as plugins/pipeline.h lays them out. */

@@ -160,7 +160,7 @@ static void print_ranges(const struct ncref_ranges *ranges, const char *separato
     print_bytes(&bytes, separator, line);
 }
 
-void ncref_fingerprint_print(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line)
+static void print_line(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line)
 {
     if (fingerprint->folder_depth > 0)
         ncref_buf_printf(line, "%c%u ", FOLDER_MARK, fingerprint->folder_depth);
@@ -275,7 +275,7 @@ int ncref_dataset_record_fingerprint(struct ncref_dataset *dataset, const char *
                                      struct ncref_error *err)
 {
     struct ncref_buf line = {0};
-    ncref_fingerprint_print(fingerprint, &line);
+    print_line(fingerprint, &line);
     int status = line.failed ? NCREF_FAIL_MEMORY(err)
                              : ncref_dataset_put_fingerprint(dataset, target, line.data, err);
     ncref_buf_reset(&line);

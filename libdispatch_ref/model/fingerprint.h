@@ -33,7 +33,6 @@ struct ncref_fingerprint {
 
 int ncref_fingerprint_parse(const char *line, struct ncref_fingerprint *fingerprint,
                             struct ncref_error *err);
-void ncref_fingerprint_print(const struct ncref_fingerprint *fingerprint, struct ncref_buf *line);
 void ncref_fingerprint_reset(struct ncref_fingerprint *fingerprint);
 /* Appends a zeroed digest. Null if memory ran out. */
 struct ncref_range_digest *ncref_fingerprint_add_digest(struct ncref_fingerprint *fingerprint);

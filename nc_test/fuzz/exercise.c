@@ -77,7 +77,7 @@ static void walk_refs(const struct ncref_store *store)
 int fuzz_exercise_dataset(const char *location, struct ncref_error *err)
 {
     struct ncref_dataset *dataset = NULL;
-    struct ncref_open_options options = {.settings = ncref_settings_current()};
+    struct ncref_open_options options = {.settings = fuzz_settings};
     NCREF_TRY(ncref_open(location, &options, &dataset, err));
     struct ncref_reader *reader = NULL;
     walk_refs(dataset->store);

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+const struct ncref_settings *fuzz_settings;
+
 static void prepare(void)
 {
     clearenv();
@@ -13,8 +15,7 @@ static void prepare(void)
     setenv("NCREF_THREADS", "1", 1);
     setenv("NCREF_CACHE_TOTAL", "64M", 1);
     struct ncref_error err;
-    const struct ncref_settings *settings;
-    fuzz_require(ncref_settings_capture(&settings, &err) == NC_NOERR);
+    fuzz_require(ncref_settings_capture(&fuzz_settings, &err) == NC_NOERR);
 }
 
 static int run(const void *bytes, size_t size, struct ncref_error *err)

@@ -2,11 +2,14 @@
 #ifndef NCREF_FUZZ_TARGET_H
 #define NCREF_FUZZ_TARGET_H
 
-#include "base/error.h"
+#include "base/settings.h"
 #include "io/slice.h"
 
 #include <stdint.h>
 #include <stdlib.h>
+
+/* As they were at the start of the process. */
+extern const struct ncref_settings *fuzz_settings;
 
 /* Any status will do, but a seed should get NC_NOERR, or it reaches less than it was made for. */
 int fuzz_target(struct ncref_slice input, struct ncref_error *err);

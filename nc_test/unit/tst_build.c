@@ -3,10 +3,12 @@
 
 #include "model/build.h"
 #include "model/fingerprint.h"
+#include "open/open.h"
 #include "read/reader.h"
 #include "settings/capture.h"
-#include "sources/kerchunk/parse.h"
 #include "write/set/set.h"
+
+#include <unistd.h>
 
 #define STEPS 9
 #define FILL (-1.0F)
@@ -100,6 +102,16 @@ static void check_dataset(const struct ncref_dataset *dataset)
     }
 }
 
+/* Returns the set's text. */
+static char *write_set(const struct ncref_dataset *dataset, const char *path)
+{
+    MUST(ncref_set_write(dataset, path, &(struct ncref_set_options){0}, &err));
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    REQUIRE(file && getdelim(&text, &(size_t){0}, '\0', file) > 0 && fclose(file) == 0);
+    return text;
+}
+
 int main(void)
 {
     const struct ncref_settings *settings = NULL;
@@ -107,18 +119,21 @@ int main(void)
     struct ncref_dataset *built = build(settings);
     check_dataset(built);
 
-    struct ncref_buf first = {0};
-    struct ncref_buf second = {0};
+    char folder[] = "/tmp/tst_build.XXXXXX";
+    char path[sizeof folder + sizeof "/set.json"];
+    REQUIRE(mkdtemp(folder) != NULL);
+    snprintf(path, sizeof path, "%s/set.json", folder);
     struct ncref_dataset *parsed = NULL;
-    MUST(ncref_set_print(built, &first, &err));
-    MUST(ncref_set_parse(settings, "/set.json", first.data, first.size, &parsed, &err));
+    char *first = write_set(built, path);
+    MUST(ncref_open(path, &(struct ncref_open_options){.settings = settings}, &parsed, &err));
     check_dataset(parsed);
-    CHECK(strstr(first.data, "g/gone") == NULL); /* what a scan left out is no part of a set */
-    MUST(ncref_set_print(parsed, &second, &err));
-    CHECK_STR(second.data, first.data);
+    CHECK(strstr(first, "g/gone") == NULL); /* what a scan left out is no part of a set */
+    char *second = write_set(parsed, path);
+    CHECK_STR(second, first);
 
-    ncref_buf_reset(&first);
-    ncref_buf_reset(&second);
+    CHECK(unlink(path) == 0 && rmdir(folder) == 0);
+    free(first);
+    free(second);
     ncref_dataset_free(parsed);
     ncref_dataset_free(built);
     return check_summary();

@@ -109,7 +109,13 @@ static void store_as_text(struct ncref_documents *documents, struct ncref_store 
 {
     reparse(&documents->metadata);
     reparse(&documents->attributes);
-    REQUIRE(CHECK_OK(ncref_documents_store(documents, store, NULL, &err), &err));
+    struct ncref_item *all = ncref_with_documents(ncref_json_new_object(), documents);
+    REQUIRE(all != NULL);
+    for (struct ncref_item *item = all->first; item; item = item->next)
+        REQUIRE(CHECK_OK(ncref_store_add_metadata(store, item->name, ncref_json_copy(item), &err),
+                         &err));
+    ncref_json_free(all);
+    ncref_documents_reset(documents);
 }
 
 /* Finite, since JSON's one NaN is all that fill_value keeps. */
@@ -125,9 +131,10 @@ static union ncref_value absent_of(const struct ncref_var *var)
 /* Backwards, so that only the annotations can give the order. */
 static struct ncref_store *export(const struct ncref_dataset *dataset, int zarr_format)
 {
+    static const struct ncref_settings settings = {.remap = "", .record_dim = ""};
     struct ncref_store *store;
     struct ncref_documents documents = {0};
-    REQUIRE(ncref_store_new(ncref_settings_current(), "/set.json", &store, &err) == NC_NOERR);
+    REQUIRE(ncref_store_new(&settings, "/set.json", &store, &err) == NC_NOERR);
     for (size_t i = dataset->var_count; i-- > 0;) {
         union ncref_value absent = absent_of(dataset->vars[i]);
         struct ncref_zarr_layout layout = {

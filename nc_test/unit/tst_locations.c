@@ -5,13 +5,14 @@
 #include "nc_test/unit/check.h"
 #include "settings/capture.h"
 
+static const struct ncref_settings *settings;
+
 /* The location, or the message, until the next call. */
 static const char *resolved(const char *set, const char *target)
 {
     static struct ncref_error result;
     char *location = NULL;
-    if (ncref_location_from_target(ncref_settings_current(), set, target, &location, &result) ==
-        NC_NOERR)
+    if (ncref_location_from_target(settings, set, target, &location, &result) == NC_NOERR)
         ncref_error_set(&result, NC_NOERR, "%s", location);
     free(location);
     return result.text;
@@ -37,7 +38,6 @@ static void check_remapping(void)
 {
     struct ncref_error err;
     CHECK_OK(ncref_settings_override("REMAP", "/a/=s3://b/, /a/y=1/=/c/z=2/,=gs://", &err), &err);
-    const struct ncref_settings *settings;
     CHECK_OK(ncref_settings_capture(&settings, &err), &err);
     CHECK_STR(resolved("/s.json", "/a/x.nc"), "s3://b/x.nc");
     CHECK_STR(resolved("/s.json", "file:///a/y=1/x.nc"), "/c/z=2/x.nc");
@@ -109,6 +109,8 @@ static void check_s3_origin(const char *bucket, const char *region, const char *
 
 int main(void)
 {
+    struct ncref_error err;
+    CHECK_OK(ncref_settings_capture(&settings, &err), &err);
     check_targets();
     check_remapping();
     check_rules();

@@ -10,6 +10,8 @@
 #include "nc_test/unit/check.h"
 #include "settings/capture.h"
 
+static const struct ncref_settings *settings;
+
 /* Pairs of a name and a value replace the whole environment. */
 #define USE_VARIABLES(...) use_variables((const char *[]){__VA_ARGS__, NULL})
 
@@ -27,8 +29,7 @@ static void use_variables(const char *const *pairs)
 static const char *url_for(const char *location)
 {
     static struct ncref_error result;
-    struct ncref_call call = {
-        .location = location, .settings = ncref_settings_current(), .err = &result};
+    struct ncref_call call = {.location = location, .settings = settings, .err = &result};
     struct ncref_buf url = {0};
     if (ncref_service_for(location)->address(&call, &url) == NC_NOERR)
         ncref_error_set(&result, NC_NOERR, "%s", url.data);
@@ -147,7 +148,7 @@ static void check_authorization(const char *url, const char *expected)
 {
     struct ncref_http_host *host = ncref_http_host_for(url);
     struct ncref_call call = {.location = url,
-                              .settings = ncref_settings_current(),
+                              .settings = settings,
                               .url = (char *)url,
                               .host = host,
                               .first_host = host};
@@ -177,7 +178,7 @@ static void check_aws_endpoint(const char *expected)
 {
     struct ncref_credentials config = {0};
     struct ncref_error err;
-    CHECK_OK(ncref_aws_provider.fetch(ncref_settings_current(), "", &config, &err), &err);
+    CHECK_OK(ncref_aws_provider.fetch(settings, "", &config, &err), &err);
     CHECK_STR(config.endpoint ? config.endpoint : "", expected);
     ncref_credentials_reset(&config);
 }
@@ -220,7 +221,6 @@ int main(void)
 {
     struct ncref_error err;
     USE_VARIABLES("NCRCENV_IGNORE", "1");
-    const struct ncref_settings *settings;
     CHECK_OK(ncref_settings_capture(&settings, &err), &err);
     check_azure_hosts();
     check_azure_endpoints();

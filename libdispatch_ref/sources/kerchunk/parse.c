@@ -349,19 +349,3 @@ int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_jso
     ncref_json_free(parser.gen);
     return status;
 }
-
-int ncref_set_parse(const struct ncref_settings *settings, const char *location, const void *text,
-                    size_t size, struct ncref_dataset **dataset, struct ncref_error *err)
-{
-    struct ncref_json json;
-    struct ncref_store *store = NULL;
-    ncref_json_init_text(&json, text, size, err);
-    int status = ncref_json_set_parse(settings, &json, location, &store);
-    ncref_json_reset(&json);
-    NCREF_TRY(status);
-    if (!store)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "not a reference set");
-    status = ncref_dataset_import(store, dataset, err);
-    ncref_store_release(store);
-    return status;
-}

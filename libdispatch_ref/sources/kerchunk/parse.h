@@ -17,8 +17,4 @@ int ncref_set_text_parse(const struct ncref_settings *settings, struct ncref_req
                          struct ncref_store **store, struct ncref_error *err);
 bool ncref_set_text_is_compressed(const uint8_t *start, size_t size);
 
-/* Reads what ncref_set_print made, as a data set at `location`. */
-int ncref_set_parse(const struct ncref_settings *settings, const char *location, const void *text,
-                    size_t size, struct ncref_dataset **dataset, struct ncref_error *err);
-
 #endif

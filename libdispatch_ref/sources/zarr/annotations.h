@@ -16,7 +16,8 @@
 /* The version of ncref's additions. The first one is told by its absence. */
 #define NCREF_FORM_VERSION "_ncref_version"
 
-/* The root's attributes that hold the data set's records. The last is never in a stored set. */
+/* The root's attributes that hold the data set's records. */
+#define NCREF_FINGERPRINTS "_ncref_targets"
 #define NCREF_DIGESTS_ATTR "_ncref_fixed"
 #define NCREF_STEPS_ATTR "_ncref_steps"
 #define NCREF_OWNERS_ATTR "_ncref_owners"

@@ -210,13 +210,6 @@ const struct ncref_item *ncref_note(const struct ncref_node *node, const char *n
     return ncref_json_is_object(note) ? note : NULL;
 }
 
-int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,
-                       char **location, struct ncref_error *err)
-{
-    const struct ncref_dataset place = {.location = store->location, .settings = store->settings};
-    return ncref_target_location(&place, ref, location, err);
-}
-
 static int stop_at_target(void *absence, uint64_t chunk, const struct ncref_ref *ref,
                           struct ncref_error *err)
 {

@@ -137,26 +137,4 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 /* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
 const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 
-/* The location to fetch for a reference that has a target. The caller frees it. */
-int ncref_ref_location(const struct ncref_store *store, const struct ncref_ref *ref,
-                       char **location, struct ncref_error *err);
-
-/* Going away: use the data set. */
-static inline bool ncref_store_is_zarr(const struct ncref_store *store)
-{
-    return store->is_zarr;
-}
-struct ncref_fingerprint;
-#define NCREF_FINGERPRINTS "_ncref_targets"
-/* Fills a map from each target's location to its line, which is the store's. */
-int ncref_fingerprints_by_location(const struct ncref_store *store, struct ncref_map *lines,
-                                   struct ncref_error *err);
-
-/* These add to a store that is being made, after its root's attributes, which would replace
- * them. Of two lines for one target the later counts. */
-int ncref_fingerprints_put(struct ncref_store *store, const char *target, const char *line,
-                           struct ncref_error *err);
-int ncref_fingerprints_record(struct ncref_store *store, const char *target,
-                              const struct ncref_fingerprint *fingerprint, struct ncref_error *err);
-
 #endif

@@ -10,12 +10,13 @@
 #define REPLACED "was replaced or rewritten"
 #define GONE "was moved or deleted"
 
-size_t ncref_array_document_count(const struct ncref_node *node)
+/* An array's own documents, in the order of its `version`. */
+static size_t document_count(const struct ncref_node *node)
 {
     return node->array->zarr_format == 2 ? 2 : 1;
 }
 
-const char *ncref_array_document_name(const struct ncref_node *node, size_t place)
+static const char *document_name(const struct ncref_node *node, size_t place)
 {
     return node->array->zarr_format == 3 ? "zarr.json" : place ? ".zattrs" : ".zarray";
 }
@@ -78,9 +79,9 @@ static int check_local_documents(const struct ncref_store *store, const struct n
 {
     const struct ncref_document_version *then =
         (node ? &node->version : &store->version)->documents;
-    for (size_t i = 0; i < (node ? ncref_array_document_count(node) : 1); i++) {
+    for (size_t i = 0; i < (node ? document_count(node) : 1); i++) {
         struct ncref_document_version now =
-            look_at(store, node, node ? ncref_array_document_name(node, i) : store->root_key);
+            look_at(store, node, node ? document_name(node, i) : store->root_key);
         if (now.is_there != then[i].is_there ||
             (now.is_there && !is_same(&store->time, &then[i].identity, &now.identity)))
             return ncref_fail_as_changed(store->location, now.is_there ? REPLACED : GONE, err);
@@ -173,7 +174,7 @@ int ncref_version_end(struct ncref_store *store, struct ncref_error *err)
 
 static size_t documents_to_ask_for(const struct ncref_node *node)
 {
-    return has_documents(node) || node->consolidated ? ncref_array_document_count(node) : 0;
+    return has_documents(node) || node->consolidated ? document_count(node) : 0;
 }
 
 static int ask_for_root(const struct ncref_store *store, struct ncref_key_batch *batch,
@@ -203,8 +204,8 @@ static int prepare(const struct ncref_chunk_index *index, const struct ncref_kno
     const struct ncref_node *node = ncref_index_node(index);
     const struct ncref_store *store = node->store;
     for (size_t i = 0; i < documents_to_ask_for(node); i++) {
-        NCREF_TRY(ncref_ask_for_document(batch, store->location, node->path,
-                                         ncref_array_document_name(node, i), err));
+        NCREF_TRY(ncref_ask_for_document(batch, store->location, node->path, document_name(node, i),
+                                         err));
         batch->requests[batch->count - 1].accepts = ncref_starts_like_document;
     }
     return are_documents_enough(store, known) ? NC_NOERR : ask_for_root(store, batch, err);

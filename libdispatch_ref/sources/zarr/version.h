@@ -7,10 +7,6 @@
 
 extern const struct ncref_version_ops ncref_zarr_version_ops;
 
-/* An array's own documents, in the order of its `version`. */
-size_t ncref_array_document_count(const struct ncref_node *node);
-const char *ncref_array_document_name(const struct ncref_node *node, size_t place);
-
 /* While a store is being opened: after each of an array's own documents, and at the end. */
 void ncref_version_note_document(struct ncref_node *node, size_t place,
                                  const struct ncref_request *reply);

@@ -63,7 +63,7 @@ static bool add_consolidated(struct ncref_inventory *inventory, const char *fold
     inventory->is_consolidated = true;
     bool ok = true;
     for (const struct ncref_item *item = documents->first; ok && item; item = item->next) {
-        char *path = ncref_key_join(folder, item->name);
+        char *path = ncref_key_in(folder, item->name);
         if (path && is_v2)
             path[ncref_key_folder_size(path)] = '\0';
         ok = add_path(&inventory->in_consolidated, path) &&
@@ -82,7 +82,7 @@ static bool add_annotated(struct ncref_inventory *inventory, const char *folder,
     NCREF_JSON_EACH (name, names) {
         if (!ncref_json_is_string(name))
             continue;
-        char *path = ncref_key_join(folder, name->text);
+        char *path = ncref_key_in(folder, name->text);
         ok &= add_path(&inventory->in_annotation, path);
         free(path);
     }

@@ -58,8 +58,8 @@ int ncref_staging_open(struct ncref_destination *destination, struct ncref_error
 
 static int move_entry(char *const *paths, const char *name, struct ncref_error *err)
 {
-    char *from = ncref_key_join(paths[NCREF_MOVING], name);
-    char *to = ncref_key_join(paths[NCREF_FINAL], name);
+    char *from = ncref_key_in(paths[NCREF_MOVING], name);
+    char *to = ncref_key_in(paths[NCREF_FINAL], name);
     int status = from && to ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR && rename(from, to) != 0)
         status = ncref_fail_errno_at(err, from, "move it up");

@@ -8,8 +8,8 @@
 /* The caller zeroes it and fills the first part. */
 struct ncref_set_contents {
     const struct ncref_dataset *dataset;
-    const char *path;                        /* of the set, absolute */
-    const struct ncref_set_options *options; /* null to keep targets as the data set has them */
+    const char *path; /* of the set, absolute */
+    const struct ncref_set_options *options;
 
     struct ncref_item *documents; /* every .zgroup, .zarray and .zattrs, by its key */
     struct ncref_map arrays;      /* paths to chunk indexes */
@@ -25,7 +25,7 @@ void ncref_set_contents_reset(struct ncref_set_contents *contents);
 int ncref_set_contents_target(struct ncref_set_contents *contents, const struct ncref_ref *ref,
                               const char **target, struct ncref_error *err);
 
-/* Appends the set to `text`. `flush` may be null; it is called now and then to empty the text. */
+/* Appends the set to `text`. `flush` is called now and then to empty the text. */
 int ncref_set_to_json(struct ncref_set_contents *contents, struct ncref_buf *text,
                       int (*flush)(struct ncref_buf *text, struct ncref_error *err),
                       struct ncref_error *err);

@@ -25,7 +25,7 @@ static int flush_if_full(struct writer *writer, struct ncref_error *err)
     if (text->failed || writer->scratch.failed || writer->key_start.failed ||
         writer->last_target.failed || writer->quoted_target.failed)
         return NCREF_FAIL_MEMORY(err);
-    return writer->flush && text->size > FLUSH_BYTES ? writer->flush(text, err) : NC_NOERR;
+    return text->size > FLUSH_BYTES ? writer->flush(text, err) : NC_NOERR;
 }
 
 /* A string that holds JSON is the one form of metadata that every reader takes. */
@@ -33,13 +33,9 @@ static void write_document(struct writer *writer, const struct ncref_item *docum
 {
     ncref_json_quote(document->name, strlen(document->name), writer->text);
     ncref_buf_puts(writer->text, ":");
-    if (writer->contents->options == NULL) {
-        ncref_json_print(document, writer->text);
-    } else {
-        ncref_buf_truncate(&writer->scratch, 0);
-        ncref_json_print(document, &writer->scratch);
-        ncref_json_quote(writer->scratch.data, writer->scratch.size, writer->text);
-    }
+    ncref_buf_truncate(&writer->scratch, 0);
+    ncref_json_print(document, &writer->scratch);
+    ncref_json_quote(writer->scratch.data, writer->scratch.size, writer->text);
 }
 
 static void append_number(struct ncref_buf *text, uint64_t number)

@@ -21,11 +21,6 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
 int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err);
 
-/* Appends the set as JSON with its targets as they are, secrets and all, and with `dropped`. That
- * hands a data set to another process, which reads it with ncref_set_parse (sources/kerchunk/). */
-int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
-                    struct ncref_error *err);
-
 /* Whether a local folder holds no files but those of a Parquet set, so that it may be replaced. */
 bool ncref_parquet_folder_is_pure(const char *path);
 

@@ -53,9 +53,6 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
 int ncref_set_contents_target(struct ncref_set_contents *contents, const struct ncref_ref *ref,
                               const char **target, struct ncref_error *err)
 {
-    *target = ref->target;
-    if (contents->options == NULL)
-        return NC_NOERR;
     /* A store's own keys hardly repeat, so they share one entry. */
     const char *key = ref->is_key ? "" : ref->target;
     struct ncref_map_entry *entry = ncref_map_add(&contents->targets, key, strlen(key));

@@ -238,15 +238,10 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-char *ncref_key_join(const char *folder, const char *name)
-{
-    return ncref_format("%s%s%s", folder, *folder ? "/" : "", name);
-}
-
 static struct ncref_item *with_document(struct ncref_item *all, const char *path, const char *leaf,
                                         struct ncref_item *document)
 {
-    char *key = ncref_key_join(path, leaf);
+    char *key = ncref_key_in(path, leaf);
     if (!key)
         ncref_json_free(document);
     all = ncref_json_with(all, key, key ? document : NULL);
@@ -264,19 +259,4 @@ struct ncref_item *ncref_with_documents(struct ncref_item *all, struct ncref_doc
     const char *leaf = ncref_json_member(node.metadata, "shape") ? ".zarray" : ".zgroup";
     all = with_document(all, node.path, leaf, node.metadata);
     return with_document(all, node.path, ".zattrs", node.attributes);
-}
-
-int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
-                          const struct ncref_node **node, struct ncref_error *err)
-{
-    struct ncref_item *all = ncref_with_documents(ncref_json_new_object(), documents);
-    int status = all ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (struct ncref_item *item = all ? all->first : NULL; item && status == NC_NOERR;
-         item = item->next)
-        status = ncref_store_add_metadata(store, item->name, ncref_json_copy(item), err);
-    if (status == NC_NOERR && node)
-        *node = ncref_map_get(&store->nodes, documents->path);
-    ncref_json_free(all);
-    ncref_documents_reset(documents);
-    return status;
 }

@@ -54,15 +54,9 @@ struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *l
                                                bool is_vlen, struct ncref_item *type,
                                                struct ncref_item *fill);
 
-/* NAME inside the folder at a path, which may be "". The caller frees it. Null without memory. */
-char *ncref_key_join(const char *folder, const char *name);
 /* Moves the documents into the object `all` under their keys, and leaves the path. Takes `all` over
  * and returns it; null without memory. */
 struct ncref_item *ncref_with_documents(struct ncref_item *all, struct ncref_documents *documents);
-
-/* Moves documents into a store that is being made, and resets them. `node` may be null. */
-int ncref_documents_store(struct ncref_documents *documents, struct ncref_store *store,
-                          const struct ncref_node **node, struct ncref_error *err);
 
 /* original.c keeps what netCDF's terms cannot say of a source that was read from Zarr's JSON. */
 

@@ -30,7 +30,7 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
     fuzz_sandbox_fill("file.nc", input);
     struct ncref_input file = {0};
     struct ncref_dataset *dataset = NULL;
-    int status = ncref_input_open(&file, FUZZ_FOLDER "/file.nc", ncref_settings_current(), 0, err);
+    int status = ncref_input_open(&file, FUZZ_FOLDER "/file.nc", fuzz_settings, 0, err);
     if (status == NC_NOERR)
         status = ncref_source_netcdf3.scan(&file, &(struct ncref_scan_options){0}, &dataset, err);
     if (status == NC_NOERR)

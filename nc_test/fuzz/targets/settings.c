@@ -29,7 +29,6 @@ int fuzz_target(struct ncref_slice input, struct ncref_error *err)
         free(entries[entry_count - 1].line);
         free(entries[entry_count - 1].place);
     }
-    latest = of_thread = &initial;
     ncref_map_reset(&kept_settings, free);
     ncref_map_reset(&kept_texts, NULL);
     return status;

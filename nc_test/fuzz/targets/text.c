@@ -35,8 +35,8 @@ static int parse_url(char *text, struct ncref_error *err)
     free(ncref_location_without_secrets(text));
 
     char *location = NULL;
-    NCREF_TRY(ncref_location_from_target(ncref_settings_current(),
-                                         "https://example.org/a/set.json?q", text, &location, err));
+    NCREF_TRY(ncref_location_from_target(fuzz_settings, "https://example.org/a/set.json?q", text,
+                                         &location, err));
     fuzz_require(!ncref_location_is_local(location));
     char *joined = NULL;
     int status = ncref_location_join(location, "a b/0.0", &joined, err);
@@ -69,7 +69,7 @@ static int parse_aws(char *text, struct ncref_error *err)
 {
     fuzz_sandbox_fill("config", ncref_slice_of(text));
     struct ncref_credentials config = {0};
-    int status = ncref_aws_provider.fetch(ncref_settings_current(), "", &config, err);
+    int status = ncref_aws_provider.fetch(fuzz_settings, "", &config, err);
     ncref_credentials_reset(&config);
     return status;
 }
