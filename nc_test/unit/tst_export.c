@@ -96,24 +96,19 @@ static void fill_group(struct ncref_dataset *dataset, struct ncref_group *group,
     }
 }
 
-static void reparse(struct ncref_item **tree)
-{
-    struct ncref_buf text = {0};
-    ncref_json_print(*tree, &text);
-    ncref_json_free(*tree);
-    REQUIRE(CHECK_OK(ncref_json_parse(text.data, text.size, tree, &err), &err));
-    ncref_buf_reset(&text);
-}
-
 static void store_as_text(struct ncref_documents *documents, struct ncref_store *store)
 {
-    reparse(&documents->metadata);
-    reparse(&documents->attributes);
     struct ncref_item *all = ncref_with_documents(ncref_json_new_object(), documents);
     REQUIRE(all != NULL);
-    for (struct ncref_item *item = all->first; item; item = item->next)
-        REQUIRE(CHECK_OK(ncref_store_add_metadata(store, item->name, ncref_json_copy(item), &err),
-                         &err));
+    const struct ncref_item *document;
+    NCREF_JSON_EACH (document, all) {
+        struct ncref_buf text = {0};
+        struct ncref_item *parsed = NULL;
+        ncref_json_print(document, &text);
+        REQUIRE(CHECK_OK(ncref_json_parse(text.data, text.size, &parsed, &err), &err));
+        REQUIRE(CHECK_OK(ncref_store_add_metadata(store, document->name, parsed, &err), &err));
+        ncref_buf_reset(&text);
+    }
     ncref_json_free(all);
     ncref_documents_reset(documents);
 }

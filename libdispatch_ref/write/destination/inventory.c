@@ -47,7 +47,7 @@ static bool is_document(const char *key)
            !is_bookkeeping(key);
 }
 
-/* This and the next five are false without memory. */
+/* This and the next four are false without memory. */
 static bool add_path(struct ncref_map *set, const char *path)
 {
     return path && ncref_map_add(set, path, strlen(path));
@@ -117,13 +117,11 @@ static bool add_metadata(struct node *node, const char *leaf, const struct ncref
         (document && !ncref_json_member(document, "shape")))
         return node != NULL;
     node->is_array = true;
-    struct ncref_layout *array = NULL;
     struct ncref_error ignored;
-    if (document && ncref_array_parse(document, &array, &ignored) == NC_NOERR) {
-        if (array->unreadable)
-            ncref_layout_free(array);
-        else
-            node->array = array;
+    if (document && ncref_array_parse(document, &node->array, &ignored) == NC_NOERR &&
+        node->array->unreadable) {
+        ncref_layout_free(node->array);
+        node->array = NULL;
     }
     return true;
 }

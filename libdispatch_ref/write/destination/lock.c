@@ -147,6 +147,7 @@ struct listing {
     bool has_running_copy;     /* on this machine */
     struct ncref_keys ended;   /* the locks of processes that are known to have ended */
     struct ncref_keys foreign; /* and those of other machines */
+    int64_t newest_ns;         /* the time of the newest of those that has not expired, or 0 */
 };
 
 static void add_to_contents(struct ncref_contents *contents, const char *name)
@@ -259,9 +260,8 @@ int ncref_lock_join(struct ncref_lock *lock, struct ncref_folder folder, uint64_
     return status;
 }
 
-/* Adds the locks of other machines that have expired to those that have ended. *newest_ns is the
- * time of the newest of the rest, and stays 0 if there is none. */
-static int find_expired(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
+/* Adds the locks of other machines that have expired to those that have ended. */
+static int find_expired(struct listing *listing, struct ncref_error *err)
 {
     struct ncref_folder folder = listing->lock->folder;
     int64_t now_ns = 0;
@@ -278,14 +278,14 @@ static int find_expired(struct listing *listing, int64_t *newest_ns, struct ncre
                               ncref_location_shown(folder.location).text, name);
         if (modified_ns != ABSENT && now_ns - modified_ns > EXPIRY_SECONDS * NCREF_SECOND_NS)
             NCREF_TRY(ncref_keys_add(&listing->ended, name, err));
-        else if (modified_ns > *newest_ns)
-            *newest_ns = modified_ns;
+        else if (modified_ns > listing->newest_ns)
+            listing->newest_ns = modified_ns;
     }
     return NC_NOERR;
 }
 
 /* Lists the folder, and deletes the locks of copies that have ended. */
-static int look_for_others(struct listing *listing, int64_t *newest_ns, struct ncref_error *err)
+static int look_for_others(struct listing *listing, struct ncref_error *err)
 {
     struct ncref_folder folder = listing->lock->folder;
     int status =
@@ -293,7 +293,7 @@ static int look_for_others(struct listing *listing, int64_t *newest_ns, struct n
     /* Another copy may have swapped the folder, and this lock went away with the old one. */
     listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder.location);
     if (status == NC_NOERR)
-        status = find_expired(listing, newest_ns, err);
+        status = find_expired(listing, err);
     ncref_keys_reset(&listing->foreign);
     return ncref_keys_delete(&listing->ended, folder, status, err);
 }
@@ -306,18 +306,17 @@ int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint
     int64_t last_seen_ns = 0;
     for (int tries = 1;; tries++) {
         struct listing listing = {.lock = lock};
-        int64_t newest_ns = 0;
         NCREF_TRY(ncref_lock_join(lock, folder, copy_id, err));
-        NCREF_TRY(look_for_others(&listing, &newest_ns, err));
+        NCREF_TRY(look_for_others(&listing, err));
         *contents = listing.contents;
-        if (!listing.has_running_copy && newest_ns == 0)
+        if (!listing.has_running_copy && listing.newest_ns == 0)
             return NC_NOERR;
         NCREF_TRY(ncref_lock_release(lock, NULL, err));
         if (tries < QUICK_TRIES) {
             usleep((useconds_t)((copy_id >> 16 * tries) % QUICK_PAUSE_US));
             continue;
         }
-        if (listing.has_running_copy || (last_seen_ns != 0 && newest_ns > last_seen_ns))
+        if (listing.has_running_copy || (last_seen_ns != 0 && listing.newest_ns > last_seen_ns))
             return NCREF_FAIL(err, NC_EEXIST,
                               "%s: another copy is writing to it; wait for that one, or stop it",
                               ncref_location_shown(folder.location).text);
@@ -326,7 +325,7 @@ int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint
                 observer,
                 "%s: waiting up to %d s to see whether a copy on another machine has ended",
                 ncref_location_shown(folder.location).text, EXPIRY_SECONDS);
-        last_seen_ns = newest_ns;
+        last_seen_ns = listing.newest_ns;
         sleep(1);
     }
 }

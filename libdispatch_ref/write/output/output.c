@@ -10,38 +10,36 @@
 
 /* Moves the documents to the start of a new node of `size` bytes, which the map owns. */
 static int add_node(struct ncref_map *nodes, struct ncref_documents *documents, size_t size,
-                    struct ncref_error *err)
+                    int status, struct ncref_error *err)
 {
     const char *path = documents->path;
     /* zarr-python reads a backslash as a slash, and then cannot list the group above it. */
-    if (strchr(path, '\\'))
-        return NCREF_FAIL(err, NC_EBADNAME,
-                          "%s: Zarr's readers cannot open a store with a backslash in a name; "
-                          "rename it, or leave it out with --drop or --vars",
-                          path);
-    struct ncref_documents *node = calloc(1, size);
-    struct ncref_map_entry *entry = node ? ncref_map_add(nodes, path, strlen(path)) : NULL;
-    if (!entry) {
-        free(node);
-        return NCREF_FAIL_MEMORY(err);
+    if (status == NC_NOERR && strchr(path, '\\'))
+        status = NCREF_FAIL(err, NC_EBADNAME,
+                            "%s: Zarr's readers cannot open a store with a backslash in a name; "
+                            "rename it, or leave it out with --drop or --vars",
+                            path);
+    struct ncref_documents *node =
+        status == NC_NOERR ? ncref_map_obtain(nodes, path, strlen(path), size) : NULL;
+    if (!node) {
+        ncref_documents_reset(documents);
+        return status == NC_NOERR ? NCREF_FAIL_MEMORY(err) : status;
     }
-    entry->value = node;
     *node = *documents;
-    *documents = (struct ncref_documents){0};
     return NC_NOERR;
 }
 
 int ncref_output_add_group(struct ncref_output *output, struct ncref_documents *documents,
-                           struct ncref_error *err)
+                           int status, struct ncref_error *err)
 {
-    return add_node(&output->groups, documents, sizeof *documents, err);
+    return add_node(&output->groups, documents, sizeof *documents, status, err);
 }
 
 int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *documents,
-                           bool takes_elements, struct ncref_output_array **array,
+                           int status, bool takes_elements, struct ncref_output_array **array,
                            struct ncref_error *err)
 {
-    NCREF_TRY(add_node(&output->arrays, documents, sizeof **array, err));
+    NCREF_TRY(add_node(&output->arrays, documents, sizeof **array, status, err));
     struct ncref_output_array *added = output->arrays.entries[output->arrays.count - 1].value;
     NCREF_TRY(ncref_array_parse(added->documents.metadata, &added->stored, err));
     const struct ncref_layout *stored = added->stored;
@@ -79,16 +77,22 @@ int ncref_output_seal(struct ncref_output *output, struct ncref_error *err)
 
 static void free_node(void *documents)
 {
-    ncref_documents_reset(documents);
+    if (documents)
+        ncref_documents_reset(documents);
     free(documents);
+}
+
+static void free_array(void *array)
+{
+    if (array)
+        ncref_layout_free(((struct ncref_output_array *)array)->stored);
+    free_node(array);
 }
 
 void ncref_output_reset(struct ncref_output *output)
 {
-    for (size_t i = 0; i < output->arrays.count; i++)
-        ncref_layout_free(((struct ncref_output_array *)output->arrays.entries[i].value)->stored);
     ncref_map_reset(&output->groups, free_node);
-    ncref_map_reset(&output->arrays, free_node);
+    ncref_map_reset(&output->arrays, free_array);
     free((void *)output->written);
 }
 

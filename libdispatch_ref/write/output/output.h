@@ -32,12 +32,12 @@ struct ncref_output {
     size_t written_bytes;
 };
 
-/* Both empty the documents, unless they fail. An array's values are netCDF's, unless it
- * `takes_elements` as they are stored. */
+/* Both take the documents over, and only free them if `status`, that of their export, is a failure.
+ * An array's values are netCDF's, unless it `takes_elements` as they are stored. */
 int ncref_output_add_group(struct ncref_output *output, struct ncref_documents *documents,
-                           struct ncref_error *err);
+                           int status, struct ncref_error *err);
 int ncref_output_add_array(struct ncref_output *output, struct ncref_documents *documents,
-                           bool takes_elements, struct ncref_output_array **array,
+                           int status, bool takes_elements, struct ncref_output_array **array,
                            struct ncref_error *err);
 /* After the last array: makes `written`. */
 int ncref_output_seal(struct ncref_output *output, struct ncref_error *err);

@@ -1,5 +1,5 @@
 /* Changes or leaves out the attributes that --slice, --vars and --drop make false. */
-#include "write/plan/steps.h"
+#include "write/plan/plan.h"
 
 #include "model/calendar.h"
 #include "sources/zarr/annotations.h"

@@ -1,7 +1,5 @@
 #include "write/plan/codec.h"
 
-#include "write/zarr/documents.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -210,11 +208,6 @@ bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
            (!wanted->compressor || satisfies(&stored, wanted));
 }
 
-bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec)
-{
-    return codec->compressor != none;
-}
-
 static struct ncref_item *stage_of(const char *id, const char *v3_name, int zarr_format,
                                    struct ncref_item *parameters)
 {
@@ -243,9 +236,11 @@ static struct ncref_item *parameters_of(const struct ncref_copy_codec *codec, in
     return ncref_json_with(blosc, "typesize", ncref_json_new_uint64(type_size));
 }
 
-struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
-                                             size_t element_size, struct ncref_item *stages)
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec,
+                                             size_t element_size, struct ncref_zarr_layout *layout)
 {
+    int zarr_format = layout->zarr_format;
+    struct ncref_item *stages = ncref_json_new_array();
     const struct ncref_compressor *compressor = codec->compressor;
     if (has_shuffle_stage(codec))
         stages = ncref_json_pushed(
@@ -258,5 +253,7 @@ struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *code
     if (codec->has_crc32c)
         stages =
             ncref_json_pushed(stages, ncref_json_pair("name", ncref_json_new_string("crc32c")));
+    layout->codecs = stages;
+    layout->has_compressor = compressor != none;
     return stages;
 }

@@ -2,9 +2,7 @@
 #ifndef NCREF_WRITE_PLAN_CODEC_H
 #define NCREF_WRITE_PLAN_CODEC_H
 
-#include "model/layout.h"
-
-#include <limits.h>
+#include "write/zarr/documents.h"
 
 #define NCREF_ANY_LEVEL INT_MIN
 
@@ -32,11 +30,9 @@ bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
                            const struct ncref_copy_codec *wanted,
                            const struct ncref_layout *source);
 
-/* Appends the codec's stages to the list `stages`, which it takes over and returns; null without
- * memory. In v2, a compressor is the last of them. */
-struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec, int zarr_format,
-                                             size_t element_size, struct ncref_item *stages);
-/* False for "none". */
-bool ncref_copy_codec_compresses(const struct ncref_copy_codec *codec);
+/* Sets the layout's `codecs` and `has_compressor`. Returns that list for the caller to free, or
+ * null without memory. */
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec,
+                                             size_t element_size, struct ncref_zarr_layout *layout);
 
 #endif

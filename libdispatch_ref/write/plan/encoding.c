@@ -1,7 +1,10 @@
 /* Chooses an array's chunks, shards, byte order and codecs. */
-#include "write/plan/steps.h"
+#include "write/plan/plan.h"
 
+#include "model/names.h"
 #include "model/types.h"
+#include "sources/zarr/import/importer.h"
+#include "sources/zarr/written.h"
 
 #include <stdlib.h>
 
@@ -10,6 +13,23 @@
 #define LEAST_PLAIN_CHUNK_BYTES (4 * NCREF_KIB)
 #define MOST_PLAIN_CHUNK_BYTES (16 * NCREF_MIB)
 #define USUAL_CHUNK_BYTES (4 * NCREF_MIB)
+
+struct encoding {
+    struct ncref_copy_array *array;
+    struct ncref_plan_options *options;
+    /* Of a plain Zarr store, or null. Somebody chose its byte order and chunks, so they stay even
+     * if they are awkward. */
+    const struct ncref_node *node;
+
+    uint64_t shape[NCREF_MAX_RANK];
+    uint64_t chunk[NCREF_MAX_RANK];
+    uint64_t shard[NCREF_MAX_RANK];
+    size_t element_size;
+    bool is_text;
+    struct ncref_copy_codec codec;
+    union ncref_value absent;
+    struct ncref_zarr_layout zarr; /* all that, as the exporter takes it */
+};
 
 bool ncref_copy_segment_part(const struct ncref_copy_array *array,
                              const struct ncref_segment *segment, struct ncref_region *part)
@@ -39,7 +59,7 @@ static int check_copyable(const struct ncref_layout *layout, struct ncref_error 
     return reason ? NCREF_FAIL(err, code, "%s; leave it out with --drop", reason) : NC_NOERR;
 }
 
-static int find_main_segment(const struct ncref_encoding *encoding, struct ncref_error *err)
+static int find_main_segment(const struct encoding *encoding, struct ncref_error *err)
 {
     struct ncref_copy_array *array = encoding->array;
     uint64_t most = 0;
@@ -48,7 +68,7 @@ static int find_main_segment(const struct ncref_encoding *encoding, struct ncref
         const struct ncref_segment *segment = &array->segments[i];
         struct ncref_region part;
         bool is_read = ncref_copy_segment_part(array, segment, &part);
-        if (!segment->layout || (!is_read && !encoding->keeps_layout))
+        if (!segment->layout || (!is_read && !encoding->node))
             continue;
         NCREF_TRY(check_copyable(segment->layout, err));
         if (ncref_region_size(&part) > most) {
@@ -59,8 +79,7 @@ static int find_main_segment(const struct ncref_encoding *encoding, struct ncref
     return NC_NOERR;
 }
 
-static bool passes_through(const struct ncref_encoding *encoding,
-                           const struct ncref_segment *segment)
+static bool passes_through(const struct encoding *encoding, const struct ncref_segment *segment)
 {
     const struct ncref_copy_array *array = encoding->array;
     const struct ncref_layout *layout = segment->layout;
@@ -78,7 +97,7 @@ static bool passes_through(const struct ncref_encoding *encoding,
     return true;
 }
 
-static void resize_plain_chunks(struct ncref_encoding *encoding, int rank)
+static void resize_plain_chunks(struct encoding *encoding, int rank)
 {
     uint64_t bytes = ncref_volume(rank, encoding->chunk, encoding->element_size);
     bool is_record = rank > 0 && encoding->chunk[0] == 1;
@@ -95,26 +114,28 @@ static void resize_plain_chunks(struct ncref_encoding *encoding, int rank)
 }
 
 /* The length that an option gives an axis, or 0. */
-static uint64_t length_given(const struct ncref_encoding *encoding,
-                             struct ncref_axis_options *options, int axis)
+static uint64_t length_given(const struct encoding *encoding, struct ncref_axis_options *options,
+                             int axis)
 {
     const struct ncref_copy_array *array = encoding->array;
     int rank = array->slice.rank;
-    const struct ncref_axis_option *given =
-        ncref_axis_options_find(options, encoding->dim_names[axis], axis, rank);
-    if (!given && !array->takes_elements) /* by a name that netCDF made up */
-        given = ncref_axis_options_find(options, array->var->dims[axis]->name, axis, rank);
+    const char *shown = array->takes_elements ? NULL : array->var->dims[axis]->name;
+    const char *name = encoding->node ? ncref_import_dim_name(encoding->node, axis)
+                       : ncref_dim_name_is_made_up(shown) ? NULL
+                                                          : shown;
+    const struct ncref_axis_option *given = ncref_axis_options_find(options, name, axis, rank);
+    if (!given && shown) /* by a name that netCDF made up */
+        given = ncref_axis_options_find(options, shown, axis, rank);
     return given ? given->value : 0;
 }
 
 /* Chunks that overhang the array stay so only if that spares decoding them. */
-static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_segment *segment,
-                          int rank)
+static void choose_chunks(struct encoding *encoding, const struct ncref_segment *segment, int rank)
 {
     const struct ncref_layout *layout = segment->layout;
     for (int axis = 0; axis < rank; axis++)
         encoding->chunk[axis] = ncref_max(segment->chunk[axis], 1);
-    if (!encoding->keeps_layout &&
+    if (!encoding->node &&
         (!layout || !layout->pipeline || ncref_pipeline_length(layout->pipeline) == 0))
         resize_plain_chunks(encoding, rank);
     for (int axis = 0; axis < rank; axis++) {
@@ -123,7 +144,7 @@ static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_se
             encoding->chunk[axis] = ncref_min(given, ncref_max(encoding->shape[axis], 1));
     }
     encoding->zarr.big_endian = layout && layout->dtype.big_endian;
-    if (encoding->keeps_layout || passes_through(encoding, segment))
+    if (encoding->node || passes_through(encoding, segment))
         return;
     encoding->zarr.big_endian = false;
     for (int axis = 0; axis < rank; axis++)
@@ -131,14 +152,14 @@ static void choose_chunks(struct ncref_encoding *encoding, const struct ncref_se
             encoding->chunk[axis] = ncref_min(encoding->chunk[axis], encoding->shape[axis]);
 }
 
-static void choose_shards(struct ncref_encoding *encoding, const struct ncref_segment *segment,
-                          int rank)
+static void choose_shards(struct encoding *encoding, const struct ncref_segment *segment, int rank)
 {
     const struct ncref_layout *layout = segment->layout;
     struct ncref_plan_options *options = encoding->options;
     bool has_shards = layout && layout->sharding && layout->rank == rank;
-    encoding->is_sharded =
-        options->zarr_format == 3 && rank > 0 && (options->shards.count > 0 || has_shards);
+    if (options->zarr_format == 2 || rank == 0 || (options->shards.count == 0 && !has_shards))
+        return;
+    encoding->zarr.shard = encoding->shard;
     for (int axis = 0; axis < rank; axis++) {
         uint64_t chunk = encoding->chunk[axis];
         uint64_t grid = ncref_ceil_div(encoding->shape[axis], chunk);
@@ -146,44 +167,14 @@ static void choose_shards(struct ncref_encoding *encoding, const struct ncref_se
         uint64_t chunks = 1;
         if (given > 0)
             chunks = ncref_min(ncref_ceil_div(given, chunk), ncref_max(grid, 1));
-        else if (encoding->is_sharded && has_shards)
+        else if (has_shards)
             chunks = ncref_ceil_div(layout->sharding->chunks_per_shard[axis] * layout->chunk[axis],
                                     chunk);
-        encoding->object[axis] = chunks * chunk;
+        encoding->shard[axis] = chunks * chunk;
     }
 }
 
-static struct ncref_item *list_of(struct ncref_item *item)
-{
-    return ncref_json_pushed(ncref_json_new_array(), item);
-}
-
-static struct ncref_item *in_shards(const uint64_t *lengths, int rank, struct ncref_item *codecs)
-{
-    struct ncref_item *index_codecs =
-        ncref_json_pushed(list_of(ncref_export_bytes_codec(false, false)),
-                          ncref_json_pair("name", ncref_json_new_string("crc32c")));
-    struct ncref_item *sharding = ncref_json_with(
-        ncref_json_pair("chunk_shape", ncref_export_lengths(lengths, rank, 1)), "codecs", codecs);
-    sharding = ncref_json_with(sharding, "index_codecs", index_codecs);
-    sharding = ncref_json_with(sharding, "index_location", ncref_json_new_string("end"));
-    return list_of(ncref_export_extension("sharding_indexed", sharding));
-}
-
-/* Null without memory. */
-static struct ncref_item *describe_codecs(const struct ncref_encoding *encoding, int rank)
-{
-    int zarr_format = encoding->zarr.zarr_format;
-    struct ncref_item *codecs =
-        zarr_format == 2
-            ? ncref_json_new_array()
-            : list_of(ncref_export_bytes_codec(encoding->is_text, encoding->zarr.big_endian));
-    codecs = ncref_copy_codec_describe(&encoding->codec, zarr_format,
-                                       encoding->is_text ? 1 : encoding->element_size, codecs);
-    return encoding->is_sharded ? in_shards(encoding->chunk, rank, codecs) : codecs;
-}
-
-int ncref_encoding_choose(struct ncref_encoding *encoding, struct ncref_error *err)
+static int choose(struct encoding *encoding, struct ncref_error *err)
 {
     struct ncref_copy_array *array = encoding->array;
     const struct ncref_plan_options *options = encoding->options;
@@ -198,19 +189,39 @@ int ncref_encoding_choose(struct ncref_encoding *encoding, struct ncref_error *e
     /* In v2 a fill value is also a mask to xarray, so absent chunks get none of their own. */
     encoding->zarr =
         (struct ncref_zarr_layout){.zarr_format = options->zarr_format,
-                                   .chunk = encoding->object,
+                                   .chunk = encoding->chunk,
                                    .shape = encoding->shape,
                                    .absent = options->zarr_format == 3 ? &encoding->absent : NULL};
     encoding->codec =
         ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format);
     choose_chunks(encoding, array->main, array->slice.rank);
     choose_shards(encoding, array->main, array->slice.rank);
-    encoding->zarr.codecs = encoding->codecs = describe_codecs(encoding, array->slice.rank);
-    encoding->zarr.has_compressor = ncref_copy_codec_compresses(&encoding->codec);
     array->passes_through = calloc(array->segment_count, sizeof *array->passes_through);
-    if (!array->passes_through || !encoding->codecs)
+    if (!array->passes_through)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < array->segment_count; i++)
         array->passes_through[i] = passes_through(encoding, &array->segments[i]);
     return NC_NOERR;
+}
+
+int ncref_plan_encode(struct ncref_copy_plan *plan, struct ncref_copy_array *array,
+                      const struct ncref_node *node, struct ncref_error *err)
+{
+    struct encoding encoding = {.array = array, .options = &plan->options, .node = node};
+    struct ncref_zarr_layout *zarr = &encoding.zarr;
+    NCREF_TRY(choose(&encoding, err));
+    struct ncref_item *codecs = ncref_copy_codec_describe(
+        &encoding.codec, encoding.is_text ? 1 : encoding.element_size, zarr);
+    if (!codecs)
+        return NCREF_FAIL_MEMORY(err);
+    struct ncref_documents documents = {0};
+    int status = node ? ncref_original_array(node, array->var, zarr, &documents, err)
+                      : ncref_export_var(array->var, zarr, &documents, err);
+    ncref_json_free(codecs);
+    if (status == NC_NOERR && !node)
+        status = ncref_original_restore_nested(plan->source, &array->var->attrs, &documents, err);
+    /* The source's record of its chunks says nothing about the copy. */
+    ncref_json_remove_member(documents.attributes, NCREF_WRITTEN);
+    return ncref_output_add_array(&plan->output, &documents, status, array->takes_elements,
+                                  &array->output, err);
 }

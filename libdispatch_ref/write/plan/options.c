@@ -117,25 +117,18 @@ void ncref_plan_options_reset(struct ncref_plan_options *options)
     reset_axes(&options->slices);
 }
 
-static bool matches(const struct ncref_axis_options *options, size_t i, const char *name, int axis,
-                    int rank)
-{
-    const char *dim = options->items[i].dim;
-    uint64_t position = 0;
-    if (!dim)
-        return options->count == (size_t)rank && i == (size_t)axis;
-    return name ? strcmp(dim, name) == 0
-                : parse_number(dim, &position) && position == (uint64_t)axis;
-}
-
 const struct ncref_axis_option *ncref_axis_options_find(struct ncref_axis_options *options,
                                                         const char *name, int axis, int rank)
 {
     for (size_t i = 0; i < options->count; i++) {
-        if (matches(options, i, name, axis, rank)) {
-            options->items[i].is_used = true;
-            return &options->items[i];
-        }
+        struct ncref_axis_option *item = &options->items[i];
+        uint64_t position = 0;
+        bool matches = !item->dim ? options->count == (size_t)rank && i == (size_t)axis
+                       : name     ? strcmp(item->dim, name) == 0
+                              : parse_number(item->dim, &position) && position == (uint64_t)axis;
+        item->is_used |= matches;
+        if (matches)
+            return item;
     }
     return NULL;
 }

@@ -1,8 +1,6 @@
-#include "write/plan/steps.h"
+#include "write/plan/plan.h"
 
-#include "model/names.h"
 #include "sources/zarr/import/importer.h"
-#include "sources/zarr/written.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,22 +8,13 @@
 struct planner {
     struct ncref_copy_plan *plan;
     struct ncref_error *err;
-
-    /* A plain Zarr store is copied array by array. */
-    struct ncref_map vars_by_array; /* paths to a variable that shows the array, chosen if any is */
     struct ncref_map needed_groups; /* the paths above the copied arrays */
-
-    /* Any other source is exported from a description of what is copied. */
-    struct ncref_dataset *subset;
-    struct kept_group {
-        bool is_kept;
-        struct ncref_group *group;
-    } * groups; /* this and the next by the ids in the source */
-    struct kept_dim {
-        bool is_kept;
-        struct ncref_dim *dim;
+    struct ncref_map vars_by_array; /* paths to a variable that shows the array, chosen if any is */
+    struct copied_dim {
+        bool is_copied;
         uint64_t first;
-    } * dims;
+        struct ncref_dim dim; /* with the length of the slice */
+    } * dims;                 /* by their ids */
 };
 
 /* The part that --slice leaves of an axis of `length`; see ncref_axis_options_find. */
@@ -56,51 +45,23 @@ static struct ncref_copy_array *new_array(struct planner *planner, const struct 
     return array;
 }
 
-/* Chooses how the array is stored, and adds it to the output. It is exported from `described`, or
- * without that from the source's own documents. */
-static int add_array(struct planner *planner, struct ncref_encoding *encoding,
-                     const struct ncref_var *described)
-{
-    struct ncref_copy_plan *plan = planner->plan;
-    struct ncref_copy_array *array = encoding->array;
-    struct ncref_error *err = planner->err;
-    struct ncref_documents documents = {0};
-    encoding->options = &plan->options;
-    int status = ncref_encoding_choose(encoding, err);
-    if (status == NC_NOERR)
-        status = described ? ncref_export_var(described, &encoding->zarr, &documents, err)
-                           : ncref_original_array(ncref_index_node(array->main->index), array->var,
-                                                  &encoding->zarr, &documents, err);
-    if (status == NC_NOERR && described)
-        status = ncref_original_restore_nested(plan->source, &described->attrs, &documents, err);
-    /* The source's record of its chunks says nothing about the copy. */
-    ncref_json_remove_member(documents.attributes, NCREF_WRITTEN);
-    if (status == NC_NOERR)
-        status = ncref_output_add_array(&plan->output, &documents, array->takes_elements,
-                                        &array->output, err);
-    if (status == NC_NOERR)
-        plan->bytes += ncref_region_size(&array->slice) * array->output->value_size;
-    ncref_documents_reset(&documents);
-    ncref_json_free(encoding->codecs);
-    return status;
-}
-
-/* The same for a group, which is `described` or is this `node` of the source. */
-static int add_group(struct planner *planner, const struct ncref_group *described,
+static int add_array(struct planner *planner, struct ncref_copy_array *array,
                      const struct ncref_node *node)
 {
-    struct ncref_copy_plan *plan = planner->plan;
-    struct ncref_error *err = planner->err;
-    int format = plan->output.zarr_format;
-    struct ncref_documents documents = {0};
-    int status = described ? ncref_export_group(described, format, &documents, err)
-                           : ncref_original_group(node, format, &documents, err);
-    if (status == NC_NOERR && described)
-        status = ncref_original_restore_nested(plan->source, &described->attrs, &documents, err);
-    if (status == NC_NOERR)
-        status = ncref_output_add_group(&plan->output, &documents, err);
-    ncref_documents_reset(&documents);
-    return status;
+    NCREF_TRY(ncref_plan_encode(planner->plan, array, node, planner->err));
+    planner->plan->bytes += ncref_region_size(&array->slice) * array->output->value_size;
+    const char *path = array->output->documents.path;
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        if (!ncref_map_add(&planner->needed_groups, path, (size_t)(slash - path)))
+            return NCREF_FAIL_MEMORY(planner->err);
+    return NC_NOERR;
+}
+
+/* With --vars, only the groups that are in use are copied. The arrays must come first. */
+static bool is_group_copied(const struct planner *planner, const char *path)
+{
+    return !planner->plan->options.vars || !*path ||
+           ncref_map_find(&planner->needed_groups, path, strlen(path));
 }
 
 /* Whether the variable has the array's own shape and elements. */
@@ -128,37 +89,28 @@ static int add_stored_array(struct planner *planner, const struct ncref_chunk_in
         memcpy(array->whole.shape, layout->shape, sizeof layout->shape);
         memcpy(array->whole.chunk, layout->chunk, sizeof layout->chunk);
     }
-    struct ncref_encoding encoding = {.array = array, .keeps_layout = true};
-    for (int axis = 0; axis < layout->rank; axis++) {
-        encoding.dim_names[axis] = ncref_import_dim_name(ncref_index_node(index), axis);
-        NCREF_TRY(find_slice(planner, encoding.dim_names[axis], axis, layout->shape[axis],
+    const struct ncref_node *node = ncref_index_node(index);
+    for (int axis = 0; axis < layout->rank; axis++)
+        NCREF_TRY(find_slice(planner, ncref_import_dim_name(node, axis), axis, layout->shape[axis],
                              &array->slice.first[axis], &array->slice.end[axis]));
-    }
-    for (const char *slash = index->name; (slash = strchr(slash, '/')); slash++)
-        if (!ncref_map_add(&planner->needed_groups, index->name, (size_t)(slash - index->name)))
-            return NCREF_FAIL_MEMORY(planner->err);
-    return add_array(planner, &encoding, NULL);
+    return add_array(planner, array, node);
 }
 
+/* A plain Zarr store is copied array by array, with its own documents. */
 static int add_stored_arrays(struct planner *planner)
 {
     const struct ncref_dataset *source = planner->plan->source;
-    bool takes_all = !planner->plan->options.vars;
     for (size_t i = 0; i < source->var_count; i++) {
         const struct ncref_chunk_index *index = source->vars[i]->segments->index;
-        if (!index)
-            continue;
-        struct ncref_map_entry *entry =
-            ncref_map_add(&planner->vars_by_array, index->name, strlen(index->name));
-        if (!entry)
-            return NCREF_FAIL_MEMORY(planner->err);
-        if (!entry->value || planner->plan->is_chosen[i])
-            entry->value = source->vars[i];
+        if (index &&
+            (planner->plan->is_chosen[i] || !ncref_map_get(&planner->vars_by_array, index->name)))
+            NCREF_TRY(
+                ncref_map_put(&planner->vars_by_array, index->name, source->vars[i], planner->err));
     }
     for (size_t i = 0; i < source->index_count; i++) {
         const struct ncref_chunk_index *index = source->indexes[i];
         const struct ncref_var *var = ncref_map_get(&planner->vars_by_array, index->name);
-        bool is_chosen = var ? planner->plan->is_chosen[var->index] : takes_all;
+        bool is_chosen = var ? planner->plan->is_chosen[var->index] : !planner->plan->options.vars;
         int status = is_chosen ? add_stored_array(planner, index, var) : NC_NOERR;
         if (status != NC_NOERR) {
             ncref_error_prefix(planner->err, "array /%s", index->name);
@@ -167,90 +119,101 @@ static int add_stored_arrays(struct planner *planner)
     }
     for (size_t i = 0; i < source->store->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(source->store, i);
-        if (!node->array &&
-            (takes_all || i == 0 ||
-             ncref_map_find(&planner->needed_groups, node->path, strlen(node->path))))
-            NCREF_TRY(add_group(planner, NULL, node));
+        if (node->array || !is_group_copied(planner, node->path))
+            continue;
+        struct ncref_output *output = &planner->plan->output;
+        struct ncref_documents documents = {0};
+        int status = ncref_original_group(node, output->zarr_format, &documents, planner->err);
+        NCREF_TRY(ncref_output_add_group(output, &documents, status, planner->err));
     }
     return NC_NOERR;
 }
 
-/* Gives the subset its groups and dimensions. With --vars, those are only the ones in use. */
-static int describe_groups_and_dims(struct planner *planner)
+/* With --vars, only the dimensions that are in use are copied. */
+static int slice_dims(struct planner *planner)
+{
+    const struct ncref_copy_plan *plan = planner->plan;
+    const struct ncref_dataset *source = plan->source;
+    for (size_t i = 0; i < source->var_count; i++)
+        for (int axis = 0; axis < source->vars[i]->rank; axis++)
+            planner->dims[source->vars[i]->dims[axis]->id].is_copied |= plan->is_chosen[i];
+    for (size_t i = 0; i < source->dim_count; i++) {
+        struct copied_dim *copied = &planner->dims[i];
+        copied->is_copied |= !plan->options.vars;
+        copied->dim = *source->dims[i];
+        if (copied->is_copied)
+            NCREF_TRY(find_slice(planner, copied->dim.name, -1, copied->dim.length, &copied->first,
+                                 &copied->dim.length));
+        copied->dim.length -= copied->first;
+    }
+    return NC_NOERR;
+}
+
+/* Gives `copied` the members of `group` that are copied, which its annotation lists. */
+static int list_members(const struct planner *planner, const struct ncref_group *group,
+                        struct ncref_group *copied)
+{
+    for (size_t i = 0; i < group->dims.count; i++) {
+        const struct ncref_dim *dim = group->dims.entries[i].value;
+        if (planner->dims[dim->id].is_copied)
+            NCREF_TRY(
+                ncref_map_put(&copied->dims, dim->name, &planner->dims[dim->id].dim, planner->err));
+    }
+    for (size_t i = 0; i < group->vars.count; i++) {
+        const struct ncref_var *var = group->vars.entries[i].value;
+        if (planner->plan->is_chosen[var->index])
+            NCREF_TRY(ncref_map_put(&copied->vars, var->name, var, planner->err));
+    }
+    for (size_t i = 0; i < group->groups.count; i++) {
+        const struct ncref_group *child = group->groups.entries[i].value;
+        if (is_group_copied(planner, child->path + 1))
+            NCREF_TRY(ncref_map_put(&copied->groups, child->name, child, planner->err));
+    }
+    return NC_NOERR;
+}
+
+static int add_group(struct planner *planner, const struct ncref_group *group)
+{
+    struct ncref_copy_plan *plan = planner->plan;
+    struct ncref_group copied = {
+        .name = group->name, .parent = group->parent, .attrs = group->attrs};
+    struct ncref_documents documents = {0};
+    int status = list_members(planner, group, &copied);
+    if (status == NC_NOERR)
+        status = ncref_export_group(&copied, plan->output.zarr_format, &documents, planner->err);
+    if (status == NC_NOERR)
+        status =
+            ncref_original_restore_nested(plan->source, &group->attrs, &documents, planner->err);
+    ncref_map_reset(&copied.dims, NULL);
+    ncref_map_reset(&copied.vars, NULL);
+    ncref_map_reset(&copied.groups, NULL);
+    return ncref_output_add_group(&plan->output, &documents, status, planner->err);
+}
+
+/* Any other source is exported from its variables and groups. */
+static int add_vars(struct planner *planner)
 {
     const struct ncref_dataset *source = planner->plan->source;
-    struct ncref_error *err = planner->err;
+    NCREF_TRY(slice_dims(planner));
     for (size_t i = 0; i < source->var_count; i++) {
         const struct ncref_var *var = source->vars[i];
         if (!planner->plan->is_chosen[i])
             continue;
-        for (const struct ncref_group *group = var->group; group; group = group->parent)
-            planner->groups[group->id].is_kept = true;
-        for (int axis = 0; axis < var->rank; axis++)
-            planner->dims[var->dims[axis]->id].is_kept = true;
-    }
-    planner->groups[0] = (struct kept_group){true, planner->subset->groups[0]};
-    for (size_t i = 0; i < source->group_count; i++) {
-        const struct ncref_group *group = source->groups[i];
-        struct kept_group *kept = &planner->groups[i];
-        if (planner->plan->options.vars && !kept->is_kept)
-            continue;
-        if (group->parent)
-            NCREF_TRY(ncref_dataset_add_group(planner->subset,
-                                              planner->groups[group->parent->id].group, group->name,
-                                              &kept->group, err));
-        NCREF_TRY(ncref_attrs_put_all(&kept->group->attrs, &group->attrs, err));
-    }
-    for (size_t i = 0; i < source->dim_count; i++) {
-        const struct ncref_dim *dim = source->dims[i];
-        struct kept_dim *kept = &planner->dims[i];
-        uint64_t end = 0;
-        if (planner->plan->options.vars && !kept->is_kept)
-            continue;
-        NCREF_TRY(find_slice(planner, dim->name, -1, dim->length, &kept->first, &end));
-        NCREF_TRY(ncref_dataset_add_dim(planner->subset, planner->groups[dim->group->id].group,
-                                        dim->name, end - kept->first, dim->is_unlimited, &kept->dim,
-                                        err));
-    }
-    return NC_NOERR;
-}
-
-static int add_var(struct planner *planner, const struct ncref_var *var)
-{
-    struct ncref_copy_array *array = new_array(planner, var);
-    struct ncref_encoding encoding = {.array = array};
-    struct ncref_dim *dims[NCREF_MAX_RANK];
-    for (int axis = 0; axis < var->rank; axis++) {
-        const struct kept_dim *kept = &planner->dims[var->dims[axis]->id];
-        const char *name = var->dims[axis]->name;
-        dims[axis] = kept->dim;
-        encoding.dim_names[axis] = ncref_dim_name_is_made_up(name) ? NULL : name;
-        array->slice.first[axis] = kept->first;
-        array->slice.end[axis] = kept->first + kept->dim->length;
-    }
-    struct ncref_var *described;
-    NCREF_TRY(ncref_dataset_add_var(planner->subset, planner->groups[var->group->id].group,
-                                    var->name, var->type, var->rank, dims, &described,
-                                    planner->err));
-    NCREF_TRY(ncref_attrs_put_all(&described->attrs, &var->attrs, planner->err));
-    return add_array(planner, &encoding, described);
-}
-
-static int add_vars(struct planner *planner)
-{
-    const struct ncref_dataset *source = planner->plan->source;
-    NCREF_TRY(ncref_dataset_new(&planner->subset, planner->err));
-    NCREF_TRY(describe_groups_and_dims(planner));
-    for (size_t i = 0; i < source->var_count; i++) {
-        int status = planner->plan->is_chosen[i] ? add_var(planner, source->vars[i]) : NC_NOERR;
+        struct ncref_copy_array *array = new_array(planner, var);
+        for (int axis = 0; axis < var->rank; axis++) {
+            const struct copied_dim *copied = &planner->dims[var->dims[axis]->id];
+            array->slice.first[axis] = copied->first;
+            array->slice.end[axis] = copied->first + copied->dim.length;
+        }
+        int status = add_array(planner, array, NULL);
         if (status != NC_NOERR) {
-            ncref_error_prefix(planner->err, "variable %s", source->vars[i]->name);
+            ncref_error_prefix(planner->err, "variable %s", var->name);
             return status;
         }
     }
-    /* A group's annotation lists its variables, so groups come last. */
-    for (size_t i = 0; i < planner->subset->group_count; i++)
-        NCREF_TRY(add_group(planner, planner->subset->groups[i], NULL));
+    for (size_t i = 0; i < source->group_count; i++)
+        if (is_group_copied(planner, source->groups[i]->path + 1))
+            NCREF_TRY(add_group(planner, source->groups[i]));
     return NC_NOERR;
 }
 
@@ -259,7 +222,7 @@ static int fill_plan(struct planner *planner, const struct ncref_observer *obser
     struct ncref_copy_plan *plan = planner->plan;
     const struct ncref_plan_options *options = &plan->options;
     struct ncref_error *err = planner->err;
-    if (!plan->arrays || !plan->is_chosen || !planner->groups || !planner->dims)
+    if (!plan->arrays || !plan->is_chosen || !planner->dims)
         return NCREF_FAIL_MEMORY(err);
     NCREF_TRY(ncref_select_vars(plan, observer, err));
     NCREF_TRY(ncref_is_plain_zarr(plan->source) ? add_stored_arrays(planner) : add_vars(planner));
@@ -279,13 +242,11 @@ int ncref_copy_plan_make(struct ncref_copy_plan *plan, const struct ncref_observ
         calloc(ncref_max(source->var_count, source->index_count) + 1, sizeof *plan->arrays);
     struct planner planner = {.plan = plan,
                               .err = err,
-                              .groups = calloc(source->group_count, sizeof *planner.groups),
+
                               .dims = calloc(source->dim_count + 1, sizeof *planner.dims)};
     int status = fill_plan(&planner, observer);
     ncref_map_reset(&planner.vars_by_array, NULL);
     ncref_map_reset(&planner.needed_groups, NULL);
-    ncref_dataset_free(planner.subset);
-    free(planner.groups);
     free(planner.dims);
     return status;
 }

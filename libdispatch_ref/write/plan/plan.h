@@ -62,4 +62,20 @@ ncref_copy_segment_at(const struct ncref_copy_array *array, uint64_t position)
            (array->segment_count > 1 ? ncref_var_segment_at(array->var, position) : 0);
 }
 
+/* The rest is for the files of plan/. */
+
+/* Fills the plan's `is_chosen`. */
+int ncref_select_vars(const struct ncref_copy_plan *plan, const struct ncref_observer *observer,
+                      struct ncref_error *err);
+/* If an attribute of a member of `group` names variables that are left out, puts what is still true
+ * of it into the empty `text` and returns true. */
+bool ncref_link_prune(const struct ncref_copy_plan *plan, const struct ncref_group *group,
+                      const struct ncref_item *attribute, struct ncref_buf *text);
+int ncref_update_attributes(const struct ncref_copy_plan *plan, struct ncref_error *err);
+
+/* Chooses how an array with its source and slice is stored, and adds it to the output. With a
+ * `node` it keeps that one's documents, and otherwise it is exported from its variable. */
+int ncref_plan_encode(struct ncref_copy_plan *plan, struct ncref_copy_array *array,
+                      const struct ncref_node *node, struct ncref_error *err);
+
 #endif

@@ -1,5 +1,5 @@
 /* --vars and --drop, and the attributes that link one variable to others. */
-#include "write/plan/steps.h"
+#include "write/plan/plan.h"
 
 #include "io/slice.h"
 #include "model/names.h"
@@ -110,32 +110,28 @@ static int mark_listed(const struct ncref_copy_plan *plan, const char *list, boo
     return status;
 }
 
-/* The variables that are chosen, but whose coordinates are not yet. */
-struct stack {
-    bool *is_chosen;
-    const struct ncref_var **vars;
-    size_t count;
-};
-
-static void choose(struct stack *stack, const struct ncref_var *var)
+/* True if there is such a variable and it was not yet chosen. */
+static bool choose(bool *is_chosen, const struct ncref_var *var)
 {
-    if (var && !stack->is_chosen[var->index]) {
-        stack->is_chosen[var->index] = true;
-        stack->vars[stack->count++] = var;
-    }
+    if (!var || is_chosen[var->index])
+        return false;
+    is_chosen[var->index] = true;
+    return true;
 }
 
-static void choose_coordinates_of(struct stack *stack, const struct ncref_var *var)
+static bool choose_coordinates_of(bool *is_chosen, const struct ncref_var *var)
 {
+    bool has_grown = false;
     for (int axis = 0; axis < var->rank; axis++)
-        choose(stack, follow(var->group, ncref_slice_of(var->dims[axis]->name)));
+        has_grown |= choose(is_chosen, follow(var->group, ncref_slice_of(var->dims[axis]->name)));
     for (const struct link *link = links; link < links + NCREF_COUNT_OF(links); link++) {
         const char *text = link->is_coordinate ? ncref_attrs_text(&var->attrs, link->name) : NULL;
         bool is_label = false;
         for (struct ncref_slice word; text && (word = next_word(&text, &is_label)).size > 0;)
             if (!is_label || link->form == MAPPINGS)
-                choose(stack, follow(var->group, word));
+                has_grown |= choose(is_chosen, follow(var->group, word));
     }
+    return has_grown;
 }
 
 int ncref_select_vars(const struct ncref_copy_plan *plan, const struct ncref_observer *observer,
@@ -145,19 +141,14 @@ int ncref_select_vars(const struct ncref_copy_plan *plan, const struct ncref_obs
     const struct ncref_plan_options *options = &plan->options;
     for (size_t i = 0; i < source->var_count; i++)
         plan->is_chosen[i] = !options->vars;
-    if (options->vars) {
+    if (options->vars)
         NCREF_TRY(mark_listed(plan, options->vars, true, observer, err));
-        struct stack stack = {.is_chosen = plan->is_chosen,
-                              .vars =
-                                  calloc(source->var_count + 1, sizeof(const struct ncref_var *))};
-        if (!stack.vars)
-            return NCREF_FAIL_MEMORY(err);
+    /* Coordinates have their own, such as bounds. */
+    for (bool has_grown = options->vars != NULL; has_grown;) {
+        has_grown = false;
         for (size_t i = 0; i < source->var_count; i++)
-            if (plan->is_chosen[i])
-                stack.vars[stack.count++] = source->vars[i];
-        while (stack.count > 0)
-            choose_coordinates_of(&stack, stack.vars[--stack.count]);
-        free(stack.vars);
+            has_grown |=
+                plan->is_chosen[i] && choose_coordinates_of(plan->is_chosen, source->vars[i]);
     }
     return options->drop ? mark_listed(plan, options->drop, false, observer, err) : NC_NOERR;
 }

@@ -19,6 +19,8 @@ struct exporter {
     struct ncref_group *folder;
     struct ncref_dataset *parts;
     struct ncref_item *segmented;
+    /* The folder must not be entered in the real group, so it hangs below this. */
+    struct ncref_group stand_in;
 };
 
 static bool is_packed(const struct ncref_segment *segment)
@@ -39,13 +41,6 @@ static int add_node(struct exporter *out, struct ncref_documents *documents, int
         status = NCREF_FAIL_MEMORY(out->err);
     ncref_documents_reset(documents);
     return status;
-}
-
-/* A set spells any other dtype as that of the netCDF type that shows it. */
-static bool keeps_dtype(const struct ncref_dtype *dtype)
-{
-    return ncref_dtype_shown_as(dtype) == NC_STRING ||
-           (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2);
 }
 
 static int count_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
@@ -79,18 +74,16 @@ static int describe_array(const struct ncref_var *described, const struct ncref_
     else if (!is_packed(segment))
         NCREF_TRY(ncref_segment_absent(var, segment, &absent, err));
 
-    struct ncref_item *dtype =
-        keeps_dtype(&layout->dtype) ? ncref_export_dtype(&layout->dtype, 2) : NULL;
-    zarr.big_endian = layout->dtype.big_endian;
-    zarr.dtype = dtype;
+    /* A set spells any other dtype as that of the netCDF type that shows it. */
+    const struct ncref_dtype *dtype = &layout->dtype;
+    if (ncref_dtype_shown_as(dtype) == NC_STRING ||
+        (dtype->kind == NCREF_KIND_FLOAT && dtype->size == 2))
+        zarr.dtype = dtype;
+    zarr.big_endian = dtype->big_endian;
     zarr.codecs = layout->codecs;
     zarr.has_compressor = layout->has_compressor;
     zarr.is_order_f = ncref_layout_is_order_f(layout);
-    int status = dtype || !keeps_dtype(&layout->dtype)
-                     ? ncref_export_var(described, &zarr, documents, err)
-                     : NCREF_FAIL_MEMORY(err);
-    ncref_json_free(dtype);
-    return status;
+    return ncref_export_var(described, &zarr, documents, err);
 }
 
 static int export_array(struct exporter *out, const struct ncref_var *described,
@@ -185,9 +178,8 @@ static int put_fingerprints(struct ncref_set_contents *contents, struct ncref_it
         struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = own->entries[i].key};
         const char *target = NULL;
         status = ncref_set_contents_target(contents, &ref, &target, err);
-        if (status != NC_NOERR)
-            break;
-        status = ncref_map_put(&renamed, target, own->entries[i].value, err);
+        if (status == NC_NOERR)
+            status = ncref_map_put(&renamed, target, own->entries[i].value, err);
     }
     struct ncref_item *lines =
         renamed.count > 0 ? ncref_json_put_object(attributes, NCREF_FINGERPRINTS) : NULL;
@@ -234,9 +226,7 @@ static int export_group(struct exporter *out, const struct ncref_group *group)
     return add_node(out, &documents, status);
 }
 
-/* The folder must not be entered in the real group, so it hangs below a stand-in for that. */
-static int make_folder(struct exporter *out, const struct ncref_var *var,
-                       struct ncref_group *stand_in)
+static int make_folder(struct exporter *out, const struct ncref_var *var)
 {
     if (ncref_map_get(&var->group->groups, NCREF_SEGMENTS))
         return NCREF_FAIL(
@@ -245,15 +235,15 @@ static int make_folder(struct exporter *out, const struct ncref_var *var,
             var->name);
     out->segmented = ncref_json_new_object();
     NCREF_TRY(ncref_dataset_new(&out->parts, out->err));
-    return ncref_dataset_add_group(out->parts, stand_in, NCREF_SEGMENTS, &out->folder, out->err);
+    return ncref_dataset_add_group(out->parts, &out->stand_in, NCREF_SEGMENTS, &out->folder,
+                                   out->err);
 }
 
-static int export_members(struct exporter *out, const struct ncref_group *group,
-                          struct ncref_group *stand_in)
+static int export_members(struct exporter *out, const struct ncref_group *group)
 {
     for (size_t i = 0; i < group->vars.count && !out->folder; i++)
         if (ncref_var_is_segmented(group->vars.entries[i].value))
-            NCREF_TRY(make_folder(out, group->vars.entries[i].value, stand_in));
+            NCREF_TRY(make_folder(out, group->vars.entries[i].value));
     NCREF_TRY(export_group(out, group));
     for (size_t i = 0; i < group->vars.count; i++) {
         const struct ncref_var *var = group->vars.entries[i].value;
@@ -272,10 +262,11 @@ int ncref_set_export(struct ncref_set_contents *contents, struct ncref_error *er
     int status = NC_NOERR;
     for (size_t i = 0; i < dataset->group_count && status == NC_NOERR; i++) {
         const struct ncref_group *group = dataset->groups[i];
-        struct ncref_group stand_in = {.path = group->path, .parent = group->parent};
-        struct exporter out = {.contents = contents, .err = err};
-        status = export_members(&out, group, &stand_in);
-        ncref_map_reset(&stand_in.groups, NULL);
+        struct exporter out = {.contents = contents,
+                               .err = err,
+                               .stand_in = {.path = group->path, .parent = group->parent}};
+        status = export_members(&out, group);
+        ncref_map_reset(&out.stand_in.groups, NULL);
         ncref_dataset_free(out.parts);
         ncref_json_free(out.segmented);
     }

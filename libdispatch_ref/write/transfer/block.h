@@ -22,8 +22,8 @@ struct ncref_copy_limits {
     uint64_t batch_bytes;  /* a block this large is worth a read of its own */
 };
 
-/* Works out the amounts of bytes from the rest. */
-void ncref_copy_limits_divide(struct ncref_copy_limits *limits);
+struct ncref_copy_limits ncref_copy_limits_for(struct ncref_copy_share share,
+                                               const struct ncref_destination *destination);
 
 struct ncref_blocking {
     const struct ncref_copy_array *array;

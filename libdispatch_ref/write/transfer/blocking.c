@@ -1,6 +1,8 @@
 /* Chooses the shape of an array's blocks, so that the source is read as seldom as memory allows. */
 #include "write/transfer/block.h"
 
+#include "io/location.h"
+
 #include <math.h>
 
 #define LOCAL_BATCH_BYTES (2 * NCREF_MIB) /* stays in the processor's cache */
@@ -22,20 +24,24 @@
 #define INDEX_BYTES_PER_CHUNK 32 /* plain and encoded */
 #define MOST_SAMPLED_CUTS 4096
 
-void ncref_copy_limits_divide(struct ncref_copy_limits *limits)
+struct ncref_copy_limits ncref_copy_limits_for(struct ncref_copy_share share,
+                                               const struct ncref_destination *destination)
 {
-    uint64_t threads = limits->share.threads;
-    uint64_t quarter = limits->share.memory_bytes / 4;
-    uint64_t batch = limits->is_source_local ? LOCAL_BATCH_BYTES : REMOTE_BATCH_BYTES;
-    uint64_t uploads = limits->is_destination_local
-                           ? 4 * batch * threads
-                           : ncref_max(threads, 2) * UPLOAD_BYTES_PER_THREAD;
+    struct ncref_copy_limits limits = {share,
+                                       .is_source_local = destination->state.is_source_local};
+    limits.is_destination_local = ncref_location_is_local(destination->folder.location);
+    uint64_t quarter = share.memory_bytes / 4;
+    uint64_t batch = limits.is_source_local ? LOCAL_BATCH_BYTES : REMOTE_BATCH_BYTES;
+    uint64_t uploads = limits.is_destination_local
+                           ? 4 * batch * share.threads
+                           : ncref_max(share.threads, 2) * UPLOAD_BYTES_PER_THREAD;
     /* Freed blocks are kept for reuse, and the engine allows for an eighth of its own part. */
     uint64_t idle = ncref_min(ncref_blocks_idle_limit(), quarter / 2);
-    limits->engine_bytes = quarter - (idle - ncref_min(idle, quarter / 8));
-    limits->upload_bytes = ncref_min(uploads, quarter);
-    limits->block_bytes = limits->share.memory_bytes - quarter - limits->upload_bytes;
-    limits->batch_bytes = ncref_max(batch, threads * BATCH_BYTES_PER_THREAD);
+    limits.engine_bytes = quarter - (idle - ncref_min(idle, quarter / 8));
+    limits.upload_bytes = ncref_min(uploads, quarter);
+    limits.block_bytes = share.memory_bytes - quarter - limits.upload_bytes;
+    limits.batch_bytes = ncref_max(batch, share.threads * BATCH_BYTES_PER_THREAD);
+    return limits;
 }
 
 /* Both stop at the largest number. */

@@ -1,10 +1,9 @@
-/* A few workers each take the next block, read it, encode it and hand it on. Whenever
- * one waits it runs the pool's jobs, so reading, encoding and uploading overlap on all cores.
- * Blocks get their memory in order, so the one whose turn it is in a shard always has it. */
+/* A few worker threads each take the next block, read it, encode it and hand it on. Whenever one
+ * waits it runs the pool's jobs, so reading, encoding and uploading overlap on all cores. Blocks
+ * get their memory in order, so the one whose turn it is in a shard always has it. */
 #include "write/transfer/block.h"
 
 #include "base/thread.h"
-#include "io/location.h"
 #include "write/output/uploads.h"
 
 #include <stdlib.h>
@@ -52,12 +51,6 @@ struct job {
     struct ncref_copy_block block;
 };
 
-static uint64_t bytes_in(const struct ncref_output_array *output, const struct ncref_region *chunks)
-{
-    struct ncref_region elements = ncref_output_elements(output, chunks);
-    return ncref_region_size(&elements) * output->value_size;
-}
-
 static void start_array(struct transfer *transfer)
 {
     struct cursor *cursor = &transfer->cursor;
@@ -76,44 +69,24 @@ static void start_array(struct transfer *transfer)
     cursor->end_task = cursor->next_task + tasks / shares + (share < tasks % shares);
 }
 
-static bool are_all_written(const struct ncref_output_array *output,
-                            const struct ncref_region *chunks)
-{
-    struct ncref_region objects = ncref_region_cells(*chunks, output->object_chunks);
-    uint64_t at[NCREF_MAX_RANK];
-    for (bool more = ncref_region_start(&objects, at); more;
-         more = ncref_region_next(&objects, NULL, at))
-        if (!ncref_output_is_written(output,
-                                     ncref_grid_number(objects.rank, output->object_grid, at)))
-            return false;
-    return true;
-}
-
 static int start_task(struct transfer *transfer, struct ncref_error *err)
 {
     struct cursor *cursor = &transfer->cursor;
-    const struct ncref_output_array *output = cursor->blocking.array->output;
     const struct ncref_blocking *blocking = &cursor->blocking;
-    int rank = output->stored->rank;
-    ncref_grid_position(rank, blocking->task_grid, cursor->next_task++, cursor->at);
-    struct task task = {.objects = {.array = output,
-                                    .uploads = &transfer->uploads,
-                                    .streams = blocking->streams,
-                                    .writer_options = {.expected_bytes = blocking->object_bytes,
-                                                       .memory_bytes = blocking->writer_bytes}},
-                        .blocking = *blocking,
-                        .chunks = ncref_region_part(ncref_region_whole(rank, blocking->grid),
-                                                    blocking->task, cursor->at, NULL),
-                        .users = 1};
-    if (are_all_written(output, &task.chunks)) {
-        ncref_observer_skip(transfer->destination->observer, bytes_in(output, &task.chunks));
-        return NC_NOERR;
-    }
-    cursor->task = malloc(sizeof task);
-    if (!cursor->task)
+    struct task *task = cursor->task = malloc(sizeof *task);
+    if (!task)
         return NCREF_FAIL_MEMORY(err);
-    *cursor->task = task;
-    ncref_region_start(&task.chunks, cursor->at);
+    struct ncref_region all = ncref_region_whole(blocking->rank, blocking->grid);
+    ncref_grid_position(all.rank, blocking->task_grid, cursor->next_task++, cursor->at);
+    *task = (struct task){.objects = {.array = blocking->array->output,
+                                      .uploads = &transfer->uploads,
+                                      .streams = blocking->streams,
+                                      .writer_options = {.expected_bytes = blocking->object_bytes,
+                                                         .memory_bytes = blocking->writer_bytes}},
+                          .blocking = *blocking,
+                          .chunks = ncref_region_part(all, blocking->task, cursor->at, NULL),
+                          .users = 1};
+    ncref_region_start(&task->chunks, cursor->at);
     cursor->next_turn = 0;
     transfer->held_bytes += blocking->task_cost;
     return NC_NOERR;
@@ -231,8 +204,11 @@ static int run_job(struct job *job, struct ncref_error *err)
 static void end_job(struct job *job)
 {
     struct transfer *transfer = job->transfer;
-    ncref_observer_advance(transfer->destination->observer,
-                           bytes_in(job->block.array->output, &job->block.box));
+    uint64_t bytes = ncref_region_size(&job->block.elements) * job->block.array->output->value_size;
+    if (job->block.chunk_count > 0)
+        ncref_observer_advance(transfer->destination->observer, bytes);
+    else /* an earlier run wrote them all */
+        ncref_observer_skip(transfer->destination->observer, bytes);
     ncref_copy_block_reset(&job->block);
     transfer->held_bytes -= job->task->blocking.block_cost;
     release_task(transfer, job->task);
@@ -285,11 +261,7 @@ int ncref_transfer_share(const struct ncref_copy_plan *plan,
                          const struct ncref_destination *destination, struct ncref_copy_share share,
                          struct ncref_error *err)
 {
-    struct ncref_copy_limits limits = {.share = share,
-                                       .is_source_local = destination->state.is_source_local,
-                                       .is_destination_local =
-                                           ncref_location_is_local(destination->folder.location)};
-    ncref_copy_limits_divide(&limits);
+    struct ncref_copy_limits limits = ncref_copy_limits_for(share, destination);
     struct transfer transfer = {
         .plan = plan,
         .limits = limits,

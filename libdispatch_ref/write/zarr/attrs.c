@@ -154,9 +154,10 @@ static bool add_exact(struct ncref_item *note, const char *name, const struct nc
            ncref_json_put(entry, "bytes", exact_bytes(attr));
 }
 
-bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
-                        int zarr_format, struct ncref_item *object)
+struct ncref_item *ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
+                                      int zarr_format)
 {
+    struct ncref_item *object = ncref_json_new_object();
     struct ncref_item *note = ncref_json_new_object();
     struct ncref_item *types = ncref_json_put_object(note, "types");
     bool ok = types != NULL;
@@ -175,5 +176,7 @@ bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var 
              ncref_json_put_string(types, name, ncref_note_spelling(attr->type)) &&
              (!is_lossy || add_exact(note, name, attr, shown));
     }
-    return ncref_json_put(object, NCREF_ATTR_NOTE, note) && ok;
+    if (!ok)
+        ncref_json_free(note);
+    return ncref_json_with(object, NCREF_ATTR_NOTE, ok ? note : NULL);
 }

@@ -83,13 +83,14 @@ static bool choose_v2_fill(const struct ncref_var *var, const struct ncref_zarr_
     return layout->absent && !ncref_value_equals(var->type, fill, &zero);
 }
 
-static struct ncref_item *fill_value(nc_type type, const union ncref_value *fill, const char *dtype)
+static struct ncref_item *fill_value(nc_type type, const union ncref_value *fill,
+                                     const struct ncref_dtype *dtype)
 {
     if (type == NC_CHAR)
         return ncref_export_base64(fill->bytes, fill->bytes[0] != 0);
     if (type == NC_STRING)
-        return dtype && strchr(dtype, 'S') ? ncref_export_base64(fill->text, strlen(fill->text))
-                                           : ncref_json_new_string(fill->text);
+        return dtype->kind == NCREF_KIND_BYTES ? ncref_export_base64(fill->text, strlen(fill->text))
+                                               : ncref_json_new_string(fill->text);
     return ncref_export_number(type, fill, true);
 }
 
@@ -97,7 +98,7 @@ static struct ncref_item *fill_value(nc_type type, const union ncref_value *fill
 static struct ncref_item *with_v2_codecs(struct ncref_item *metadata, bool is_vlen,
                                          const struct ncref_zarr_layout *layout)
 {
-    const struct ncref_item *compressor = layout->compressor;
+    const struct ncref_item *compressor = NULL;
     struct ncref_item *filters = ncref_json_new_array();
     if (is_vlen)
         filters =
@@ -120,12 +121,41 @@ static struct ncref_item *extension(const char *name, const char *key, struct nc
     return ncref_export_extension(name, ncref_json_pair(key, value));
 }
 
+/* Starts a list of v3 codecs with the one that turns elements into bytes. */
+static struct ncref_item *new_v3_codecs(bool is_vlen, bool big_endian)
+{
+    return ncref_json_pushed(
+        ncref_json_new_array(),
+        is_vlen
+            ? ncref_export_extension("vlen-utf8", ncref_json_new_object())
+            : extension("bytes", "endian", ncref_json_new_string(big_endian ? "big" : "little")));
+}
+
+static struct ncref_item *v3_codecs(const struct ncref_zarr_layout *layout, int rank, bool is_vlen)
+{
+    struct ncref_item *codecs = new_v3_codecs(is_vlen, layout->big_endian);
+    const struct ncref_item *codec;
+    NCREF_JSON_EACH (codec, layout->codecs)
+        codecs = ncref_json_pushed(codecs, ncref_json_copy(codec));
+    if (!layout->shard)
+        return codecs;
+    struct ncref_item *checksum = ncref_json_pair("name", ncref_json_new_string("crc32c"));
+    struct ncref_item *sharding =
+        ncref_json_pair("chunk_shape", ncref_export_lengths(layout->chunk, rank, 1));
+    sharding = ncref_json_with(sharding, "codecs", codecs);
+    sharding = ncref_json_with(sharding, "index_codecs",
+                               ncref_json_pushed(new_v3_codecs(false, false), checksum));
+    sharding = ncref_json_with(sharding, "index_location", ncref_json_new_string("end"));
+    return ncref_json_pushed(ncref_json_new_array(),
+                             ncref_export_extension("sharding_indexed", sharding));
+}
+
 struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *layout, int rank,
                                                bool is_vlen, struct ncref_item *type,
                                                struct ncref_item *fill)
 {
-    struct ncref_item *chunk =
-        ncref_export_lengths(layout->chunk ? layout->chunk : layout->shape, rank, 1);
+    const uint64_t *object = layout->shard ? layout->shard : layout->chunk;
+    struct ncref_item *chunk = ncref_export_lengths(object ? object : layout->shape, rank, 1);
     struct ncref_item *metadata =
         ncref_json_with(ncref_export_node(layout->zarr_format, "array"), "shape",
                         ncref_export_lengths(layout->shape, rank, 0));
@@ -136,12 +166,7 @@ struct ncref_item *ncref_export_array_metadata(const struct ncref_zarr_layout *l
         metadata = ncref_json_with(metadata, "chunk_key_encoding",
                                    extension("default", "separator", ncref_json_new_string("/")));
         metadata = ncref_json_with(metadata, "fill_value", fill);
-        struct ncref_item *codecs =
-            layout->codecs
-                ? ncref_json_copy(layout->codecs)
-                : ncref_json_pushed(ncref_json_new_array(),
-                                    ncref_export_bytes_codec(is_vlen, layout->big_endian));
-        return ncref_json_with(metadata, "codecs", codecs);
+        return ncref_json_with(metadata, "codecs", v3_codecs(layout, rank, is_vlen));
     }
     metadata = ncref_json_with(metadata, "chunks", chunk);
     metadata = ncref_json_with(metadata, "dtype", type);
@@ -156,16 +181,12 @@ static struct ncref_item *var_metadata(const struct ncref_var *var, struct ncref
     layout.shape = layout.shape ? layout.shape : var->shape;
     bool is_vlen = var->type == NC_STRING && !layout.dtype;
     union ncref_value fill = layout.absent ? *layout.absent : ncref_var_fill(var);
-    struct ncref_dtype own = ncref_dtype_of(var->type, layout.big_endian);
+    struct ncref_dtype dtype =
+        layout.dtype ? *layout.dtype : ncref_dtype_of(var->type, layout.big_endian);
     bool has_fill = layout.zarr_format == 3 || choose_v2_fill(var, &layout, &fill);
-    struct ncref_item *metadata = ncref_export_array_metadata(
-        &layout, var->rank, is_vlen,
-        layout.dtype ? ncref_json_copy(layout.dtype) : ncref_export_dtype(&own, layout.zarr_format),
-        has_fill ? fill_value(var->type, &fill, ncref_json_text(layout.dtype))
-                 : ncref_json_new_null());
-    return layout.zarr_format == 3
-               ? ncref_json_with(metadata, "dimension_names", dimension_names(var, false))
-               : metadata;
+    return ncref_export_array_metadata(
+        &layout, var->rank, is_vlen, ncref_export_dtype(&dtype, layout.zarr_format),
+        has_fill ? fill_value(var->type, &fill, &dtype) : ncref_json_new_null());
 }
 
 static struct ncref_item *array_note(const struct ncref_var *var,
@@ -193,10 +214,8 @@ static struct ncref_item *member_notes(const struct ncref_group *group)
     struct ncref_item *all = ncref_json_new_object();
     for (size_t i = 0; i < group->vars.count; i++) {
         const struct ncref_var *var = group->vars.entries[i].value;
-        struct ncref_item *attributes = ncref_json_new_object();
-        struct ncref_item *types = ncref_export_attrs(&var->attrs, var, 3, attributes)
-                                       ? ncref_json_take_member(attributes, NCREF_ATTR_NOTE)
-                                       : NULL;
+        struct ncref_item *attributes = ncref_export_attrs(&var->attrs, var, 3);
+        struct ncref_item *types = ncref_json_take_member(attributes, NCREF_ATTR_NOTE);
         ncref_json_free(attributes);
         struct ncref_item *notes =
             ncref_json_with(ncref_json_pair(NCREF_ATTR_NOTE, types), NCREF_ARRAY_NOTE,
@@ -211,10 +230,10 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
 {
     NCREF_TRY(set_path(group->parent, group->name, documents, err));
     documents->metadata = ncref_export_node(zarr_format, "group");
-    struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
+    struct ncref_item *attributes = documents->attributes =
+        ncref_export_attrs(&group->attrs, NULL, zarr_format);
     bool ok =
-        documents->metadata && ncref_export_attrs(&group->attrs, NULL, zarr_format, attributes) &&
-        ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
+        documents->metadata && ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
         (zarr_format == 2 || ncref_json_put(attributes, NCREF_MEMBER_NOTES, member_notes(group))) &&
         (group->parent ||
          ncref_json_put(attributes, "_nczarr_superblock",
@@ -227,14 +246,17 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
 {
     NCREF_TRY(set_path(var->group, var->name, documents, err));
     documents->metadata = var_metadata(var, *layout);
-    struct ncref_item *attributes = documents->attributes = ncref_json_new_object();
-    bool ok = documents->metadata &&
-              ncref_export_attrs(&var->attrs, var, layout->zarr_format, attributes);
-    if (layout->zarr_format == 2)
+    struct ncref_item *attributes = documents->attributes =
+        ncref_export_attrs(&var->attrs, var, layout->zarr_format);
+    bool ok = documents->metadata && attributes;
+    if (layout->zarr_format == 2) {
         ok = ok && ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false)) &&
              ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
-    else
+    } else {
+        ok = ok &&
+             ncref_json_put(documents->metadata, "dimension_names", dimension_names(var, false));
         ncref_json_remove_member(attributes, NCREF_ATTR_NOTE); /* see member_notes */
+    }
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 

@@ -1,4 +1,4 @@
-/* From netCDF's terms to Zarr's: the inverse of import.h.
+/* From netCDF's terms to Zarr's: the inverse of sources/zarr/import/.
  *
  * The documents carry NCZarr annotations, so that importing them gives back the same types, order,
  * unlimited dimensions and attribute bytes, while xarray reads them as it would the netCDF file.
@@ -12,20 +12,17 @@
 /* How a variable is stored. All is borrowed, and every pointer may be null. */
 struct ncref_zarr_layout {
     int zarr_format;       /* 2 or 3 */
+    const uint64_t *shape; /* null for the variable's */
     const uint64_t *chunk; /* null for a single chunk */
-    /* Null for the variable's. May be shorter along one unlimited dimension: the rest is fill. */
-    const uint64_t *shape;
+    const uint64_t *shard; /* v3 only; in elements */
     bool big_endian;
-
+    bool is_order_f; /* v2 only */
     /* v2 only: a dtype other than the type's own, such as "|S12" for text or "<f2" for a float. */
-    const struct ncref_item *dtype;
-    /* A list in the order of encoding. In v2 these are the `filters`, and NC_STRING without `dtype`
-     * gets vlen-utf8 in front of them. In v3 it is the whole of `codecs`; null for uncompressed. */
+    const struct ncref_dtype *dtype;
+    /* A list in the order of encoding. The codec that turns elements into bytes is put in front of
+     * it, unless there is a `dtype`. */
     const struct ncref_item *codecs;
-    const struct ncref_item *compressor; /* v2 only */
-    bool has_compressor;                 /* v2 only: the last of the codecs is the `compressor` */
-    bool is_order_f;                     /* v2 only */
-
+    bool has_compressor; /* v2 only: the last of them is the `compressor`, and no filter */
     /* What an absent chunk reads as, in the variable's type. Null if every chunk is stored. */
     const union ncref_value *absent;
 };

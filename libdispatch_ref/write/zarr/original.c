@@ -93,8 +93,9 @@ static bool set_mask(const struct ncref_var *var, const struct ncref_attr *mask,
                      struct ncref_item *attributes)
 {
     struct ncref_attr only = *mask;
-    struct ncref_item *all = ncref_json_new_object();
-    bool ok = ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, var, 3, all);
+    struct ncref_item *all =
+        ncref_export_attrs(&(struct ncref_attrs){.items = &only, .count = 1}, var, 3);
+    bool ok = all != NULL;
     struct ncref_item *spelled = ncref_json_take_member(all, FILL_ATTR);
     ncref_json_free(all);
     if (spelled)
@@ -129,11 +130,20 @@ static bool decode_complex_mask(const struct ncref_item *mask, double parts[2])
     return ok;
 }
 
+/* The variable's _FillValue, if the array holds plain numbers. */
+static const struct ncref_attr *mask_of(const struct ncref_node *node, const struct ncref_var *var)
+{
+    enum ncref_kind kind = node->array->dtype.kind;
+    bool is_number = kind == NCREF_KIND_INT || kind == NCREF_KIND_UINT || kind == NCREF_KIND_FLOAT;
+    return var && is_number ? ncref_attrs_find(&var->attrs, FILL_ATTR) : NULL;
+}
+
 /* The value that marks data as missing is the fill_value in v2, and an attribute in v3. The only
  * records that change format are complex numbers. */
 static bool move_mask_to_v3(const struct ncref_node *node, const struct ncref_var *var,
-                            const struct ncref_attr *mask, struct ncref_documents *documents)
+                            struct ncref_documents *documents)
 {
+    const struct ncref_attr *mask = mask_of(node, var);
     if (mask)
         return set_mask(var, mask, documents->attributes);
     if (node->array->dtype.kind != NCREF_KIND_STRUCT || !node->array->has_fill ||
@@ -143,9 +153,10 @@ static bool move_mask_to_v3(const struct ncref_node *node, const struct ncref_va
     return ncref_json_set(documents->attributes, FILL_ATTR, encode_complex_mask(fill));
 }
 
-static bool move_mask_to_v2(const struct ncref_node *node, const struct ncref_attr *mask,
+static bool move_mask_to_v2(const struct ncref_node *node, const struct ncref_var *var,
                             struct ncref_documents *documents)
 {
+    const struct ncref_attr *mask = mask_of(node, var);
     struct ncref_item *fill = NULL;
     double parts[2];
     if (mask) {
@@ -163,17 +174,6 @@ static bool move_mask_to_v2(const struct ncref_node *node, const struct ncref_at
     }
     ncref_json_remove_member(documents->attributes, FILL_ATTR);
     return ncref_json_set(documents->metadata, "fill_value", fill);
-}
-
-static bool move_mask(const struct ncref_node *node, const struct ncref_var *var,
-                      struct ncref_documents *documents)
-{
-    enum ncref_kind kind = node->array->dtype.kind;
-    bool is_number = kind == NCREF_KIND_INT || kind == NCREF_KIND_UINT || kind == NCREF_KIND_FLOAT;
-    const struct ncref_attr *mask =
-        var && is_number ? ncref_attrs_find(&var->attrs, FILL_ATTR) : NULL;
-    return node->array->zarr_format == 2 ? move_mask_to_v3(node, var, mask, documents)
-                                         : move_mask_to_v2(node, mask, documents);
 }
 
 /* v3 may give a float as a pattern of bits, which v2 cannot. `element` may be null for zero. */
@@ -247,9 +247,10 @@ int ncref_original_array(const struct ncref_node *node, const struct ncref_var *
         converts ? converted_fill(layout, fill)
         : fill   ? ncref_json_copy(fill)
                  : ncref_json_new_null());
-    bool ok = start_documents(node, metadata, documents) &&
-              move_dim_names(node, zarr_format, documents) &&
-              (!converts || move_mask(node, var, documents));
+    bool ok =
+        start_documents(node, metadata, documents) &&
+        move_dim_names(node, zarr_format, documents) &&
+        (!converts || (zarr_format == 3 ? move_mask_to_v3 : move_mask_to_v2)(node, var, documents));
     /* OME-Zarr 0.4 prescribes the separator. */
     if (ok && zarr_format == 2 && layout->zarr_format == 2 && layout->key_separator == '/')
         ok = ncref_json_put(metadata, "dimension_separator", ncref_json_new_string("/"));

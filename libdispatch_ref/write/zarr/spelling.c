@@ -81,11 +81,3 @@ struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *c
     return ncref_json_with(ncref_json_pair("name", ncref_json_new_string(name)), "configuration",
                            configuration);
 }
-
-struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian)
-{
-    const char *endian = big_endian ? "big" : "little";
-    return is_text ? ncref_export_extension("vlen-utf8", ncref_json_new_object())
-                   : ncref_export_extension(
-                         "bytes", ncref_json_pair("endian", ncref_json_new_string(endian)));
-}

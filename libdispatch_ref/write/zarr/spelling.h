@@ -9,8 +9,6 @@
 struct ncref_item *ncref_export_dtype(const struct ncref_dtype *dtype, int zarr_format);
 /* v3's {"name": NAME, "configuration": CONFIGURATION}. Takes `configuration` over. */
 struct ncref_item *ncref_export_extension(const char *name, struct ncref_item *configuration);
-/* v3's codec from elements to bytes: "vlen-utf8" for text of any length, else "bytes". */
-struct ncref_item *ncref_export_bytes_codec(bool is_text, bool big_endian);
 /* A list of the lengths, each raised to `least`. */
 struct ncref_item *ncref_export_lengths(const uint64_t *lengths, int rank, uint64_t least);
 
@@ -18,8 +16,9 @@ struct ncref_item *ncref_export_lengths(const uint64_t *lengths, int rank, uint6
 struct ncref_item *ncref_export_number(nc_type type, const void *value, bool is_strict);
 struct ncref_item *ncref_export_base64(const void *bytes, size_t size);
 
-/* Adds attributes to `object`, and the annotation of their types. `var` is null for a group's. */
-bool ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
-                        int zarr_format, struct ncref_item *object);
+/* An object of the attributes, and last the annotation of their types. `var` is null for a group's.
+ */
+struct ncref_item *ncref_export_attrs(const struct ncref_attrs *attrs, const struct ncref_var *var,
+                                      int zarr_format);
 
 #endif
