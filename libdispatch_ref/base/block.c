@@ -51,7 +51,7 @@ size_t ncref_block_footprint(size_t size)
     return ncref_ceil_div(size, step) * step;
 }
 
-static _Atomic size_t budget_bytes;
+static _Atomic size_t budget_bytes = 256 * NCREF_MIB; /* until the settings are captured */
 static _Atomic size_t available_bytes = SIZE_MAX;
 
 void ncref_memory_set_limits(size_t budget, size_t available)

@@ -23,7 +23,7 @@ struct pool {
 
 static struct pool pool = EMPTY_POOL;
 
-static _Atomic size_t thread_count;
+static _Atomic size_t thread_count = 2; /* until the settings are captured */
 
 void ncref_pool_set_threads(size_t count)
 {
