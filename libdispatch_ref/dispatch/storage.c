@@ -1,7 +1,6 @@
 #include "dispatch/storage.h"
 
 #include "model/types.h"
-#include "sources/zarr/store.h"
 
 #include <string.h>
 
@@ -14,7 +13,7 @@ enum { ZLIB_DEFAULT_LEVEL = 6, ZLIB_MAX_LEVEL = 9 };
 static const struct ncref_segment *first_segment(const struct ncref_var *var)
 {
     for (size_t i = 0; i < var->segment_count; i++)
-        if (var->segments[i].node)
+        if (var->segments[i].layout)
             return &var->segments[i];
     return &var->segments[0];
 }
@@ -73,7 +72,7 @@ static void note_chunk(const struct ncref_var *var, const struct ncref_segment *
 struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var)
 {
     const struct ncref_segment *segment = first_segment(var);
-    const struct ncref_layout *array = segment->node ? segment->node->array : NULL;
+    const struct ncref_layout *array = segment->layout;
     struct ncref_reported_storage storage = {.layout = NC_CONTIGUOUS,
                                              .endianness = NC_ENDIAN_NATIVE};
     if (ncref_type_is_number(var->type))

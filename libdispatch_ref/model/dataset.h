@@ -44,7 +44,6 @@ struct ncref_segment {
      * one compound array share them. */
     const struct ncref_layout *layout;
     const struct ncref_chunk_index *index;
-    const struct ncref_node *node; /* going away: use the two above */
     uint64_t start;
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];

@@ -43,9 +43,9 @@ def test_nccopy_reads_the_toy(tmp_path, server, with_toy, name, is_served):
         np.testing.assert_array_equal(variable[:], [*STORED, *np.full((2, 200), FILL)])
 
 
-def test_its_ending_saves_the_search_for_a_store(tmp_path, server, with_toy):
-    header = with_toy("ncdump", "-h", server.url(write_toy(tmp_path / "rows.toy"))).stdout
-    assert "short v(row, column)" in header
+def test_its_header_takes_one_request(tmp_path, server, with_toy):
+    header = with_toy("ncdump", "-hs", server.url(write_toy(tmp_path / "rows.toy"))).stdout
+    assert 'v:_ChunkSizes = 1, 200 ;\n\t\tv:_Endianness = "big" ;' in header
     assert [request.path for request in server.requests] == ["/rows.toy"]
 
 

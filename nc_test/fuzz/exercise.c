@@ -24,7 +24,7 @@ static bool is_small(const struct ncref_layout *array)
 static bool is_worth_reading(const struct ncref_var *var)
 {
     for (size_t i = 0; i < var->segment_count; i++)
-        if (var->segments[i].node && !is_small(var->segments[i].node->array))
+        if (var->segments[i].layout && !is_small(var->segments[i].layout))
             return false;
     for (int axis = 0; axis < var->rank; axis++)
         if (var->shape[axis] == 0)

@@ -166,7 +166,7 @@ static void check_var(const struct ncref_var *actual, const struct ncref_var *ex
     check_attrs(&actual->attrs, &expected->attrs);
     union ncref_value absent = absent_of(expected);
     CHECK(ncref_value_equals(actual->type, &actual->segments[0].absent, &absent));
-    const struct ncref_error *unreadable = actual->segments[0].node->array->unreadable;
+    const struct ncref_error *unreadable = actual->segments[0].layout->unreadable;
     CHECK_STR(unreadable ? unreadable->text : NULL, NULL);
 }
 

@@ -126,8 +126,6 @@ static int add_stored(struct ncref_importer *in, struct ncref_var *var,
                                         .absent = &absent};
     if (status == NC_NOERR)
         status = ncref_var_add_stored(var, &node->index, &placement, in->err);
-    if (status == NC_NOERR)
-        var->segments[var->segment_count - 1].node = node;
     ncref_attrs_reset(&packed.attrs);
     ncref_buf_reset(&text);
     return status;
@@ -149,7 +147,6 @@ int ncref_import_array(struct ncref_importer *in, struct ncref_var *var,
     struct ncref_segment stored = var->segments[0];
     if (missing == var->shape[var->segment_axis]) { /* segments are never empty */
         var->segments[0].shape[var->segment_axis] = missing;
-        var->segments[0].node = NULL;
         var->segments[0].layout = NULL;
         var->segments[0].index = NULL;
         union ncref_value fill = ncref_var_fill(var);
