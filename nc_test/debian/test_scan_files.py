@@ -354,6 +354,15 @@ def test_short_remote_records_are_not_fetched_a_window_at_a_time(server, tmp_pat
     assert_same_dump(source, refs, "-v", "time")
 
 
+@pytest.mark.parametrize("record_bytes", [400, 12_000])
+def test_thousands_of_short_remote_records_share_requests(server, tmp_path, record_bytes):
+    source = long_record(tmp_path / "many.nc", 3000, record_bytes)
+    refs = scan(server.url(source), tmp_path)
+    head, samples = 1, 8
+    assert len(server.requests) <= head + samples + 1 + source.stat().st_size // 1_000_000
+    assert_same_dump(source, refs, "-v", "time")
+
+
 def test_a_remote_time_axis_does_not_cost_its_whole_file(server, tmp_path):
     source = long_record(tmp_path / "long.nc", 400, 33_000)
     refs = scan(server.url(source), tmp_path)

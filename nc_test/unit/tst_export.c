@@ -142,7 +142,7 @@ static struct ncref_store *export(const struct ncref_dataset *dataset, int zarr_
             CHECK_OK(ncref_export_group(dataset->groups[i], zarr_format, &documents, &err), &err));
         store_as_text(&documents, store);
     }
-    ncref_store_seal(store);
+    REQUIRE(ncref_store_seal(store, &err) == NC_NOERR);
     return store;
 }
 

@@ -321,8 +321,7 @@ static int parse(struct parser *parser)
     NCREF_TRY(status);
     NCREF_TRY(check_for_metadata(parser->store, parser->err));
     NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
-    ncref_store_seal(parser->store);
-    return NC_NOERR;
+    return ncref_store_seal(parser->store, parser->err);
 }
 
 int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,

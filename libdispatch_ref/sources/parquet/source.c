@@ -275,7 +275,8 @@ static int read_metadata(struct ncref_store *store, struct ncref_item *zmetadata
             NCREF_TRY(read_manifest(node, entry, err));
     }
     state->next = search_from(store, SEARCHED);
-    return NC_NOERR;
+    NCREF_TRY(ncref_version_end(store, err));
+    return ncref_store_seal(store, err);
 }
 
 /* A Zarr store's .zmetadata has no record size. */
@@ -292,8 +293,6 @@ static int open_parquet_set(struct ncref_probe *probe, struct ncref_dataset **da
     int status = ncref_root_new_store(probe->root, "Kerchunk Parquet", &ops, &store, err);
     if (status == NC_NOERR)
         status = read_metadata(store, probe->root->documents[NCREF_ZMETADATA], err);
-    if (status == NC_NOERR)
-        status = ncref_version_end(store, err);
     if (status == NC_NOERR)
         status = ncref_dataset_import(store, dataset, err);
     ncref_store_release(store);

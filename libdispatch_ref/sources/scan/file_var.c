@@ -194,11 +194,6 @@ static int put_coordinate(struct builder *builder, struct ncref_error *err)
                                   builder->storage->dtype, all->data, all->size, err);
 }
 
-static bool holes_differ_from_tail(const struct ncref_file_var *storage)
-{
-    return memcmp(storage->hole.data, storage->tail.data, storage->dtype.size) != 0;
-}
-
 /* A chunk is rewritten if it skipped a filter, or has wrong values past the end of the variable. */
 static int rewrite_if_needed(struct builder *builder, uint64_t number,
                              const struct ncref_file_chunk *chunk, struct ncref_error *err)
@@ -207,9 +202,7 @@ static int rewrite_if_needed(struct builder *builder, uint64_t number,
     ncref_chunk_start(builder->layout, number, start);
     /* A writer of whole chunks pads them as it likes, so only a look tells what a tail holds. */
     bool skips_filters = chunk != NULL && chunk->skipped != 0;
-    bool must_check_tail =
-        has_tail(builder, start) && (chunk != NULL || holes_differ_from_tail(builder->storage));
-    if (!skips_filters && !must_check_tail)
+    if (!skips_filters && !has_tail(builder, start))
         return NC_NOERR;
     NCREF_TRY(load(builder, chunk, start, err));
     if (!skips_filters && !builder->had_wrong_tail)
@@ -228,18 +221,18 @@ static int rewrite_if_needed(struct builder *builder, uint64_t number,
     return NC_NOERR;
 }
 
+/* Chunks that the file lacks count only where they would read as something other than the tail. */
 static int rewrite_chunks(struct builder *builder, struct ncref_error *err)
 {
     const struct ncref_file_var *storage = builder->storage;
-    if (ncref_file_var_is_short(storage) && holes_differ_from_tail(storage)) {
-        size_t position = 0;
-        for (uint64_t number = 0; number < builder->layout->chunk_count; number++)
-            NCREF_TRY(
-                rewrite_if_needed(builder, number, next_chunk(storage, number, &position), err));
-        return NC_NOERR;
+    bool with_holes = ncref_file_var_is_short(storage) &&
+                      memcmp(storage->hole.data, storage->tail.data, storage->dtype.size) != 0;
+    uint64_t count = with_holes ? builder->layout->chunk_count : storage->chunk_count;
+    size_t position = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t number = with_holes ? i : storage->chunks[i].number;
+        NCREF_TRY(rewrite_if_needed(builder, number, next_chunk(storage, number, &position), err));
     }
-    for (size_t i = 0; i < storage->chunk_count; i++)
-        NCREF_TRY(rewrite_if_needed(builder, storage->chunks[i].number, &storage->chunks[i], err));
     return NC_NOERR;
 }
 

@@ -99,26 +99,22 @@ int ncref_scan_new_dataset(const char *location, const struct ncref_settings *se
     return ncref_dataset_set_source(*dataset, location, "netCDF or HDF5 file", settings, err);
 }
 
-static int fill_dataset(ncref_scanner *scanner, struct ncref_scan *scan, struct ncref_error *err)
-{
-    const struct ncref_input *input = scan->input;
-    NCREF_TRY(ncref_scan_new_dataset(input->location, input->settings, &scan->dataset, err));
-    NCREF_TRY(scanner(scan, err));
-    struct ncref_dataset *dataset = scan->dataset;
-    ncref_dataset_seal(dataset);
-    return dataset->dropped.failed || dataset->notes.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
-}
-
 int ncref_scan_run(ncref_scanner *scanner, struct ncref_input *input,
                    const struct ncref_scan_options *options, struct ncref_dataset **dataset,
                    struct ncref_error *err)
 {
     struct ncref_scan scan = {.options = options, .input = input};
-    int status = fill_dataset(scanner, &scan, err);
-    ncref_map_reset(&scan.coordinates, NULL);
+    int status = ncref_scan_new_dataset(input->location, input->settings, &scan.dataset, err);
     if (status == NC_NOERR)
-        *dataset = scan.dataset;
-    else
+        status = scanner(&scan, err);
+    if (status == NC_NOERR && (scan.dataset->dropped.failed || scan.dataset->notes.failed))
+        status = NCREF_FAIL_MEMORY(err);
+    ncref_map_reset(&scan.coordinates, NULL);
+    if (status != NC_NOERR) {
         ncref_dataset_free(scan.dataset);
-    return status;
+        return status;
+    }
+    ncref_dataset_seal(scan.dataset);
+    *dataset = scan.dataset;
+    return NC_NOERR;
 }

@@ -1,6 +1,7 @@
 /* Each put_X stands above the take_X that reads it. Numbers are varints. */
 #include "sources/scan/wire.h"
 
+#include "base/bytes.h"
 #include "base/varint.h"
 #include "model/build.h"
 #include "model/fingerprint.h"
@@ -207,37 +208,6 @@ static int take_layout(struct reader *in, const struct ncref_var *var, struct nc
     return status;
 }
 
-static int put_values(struct ncref_buf *out, const struct ncref_var *var, struct ncref_error *err)
-{
-    const struct ncref_segment *segment = var->segments;
-    if (var->type == NC_STRING)
-        put_text(out, segment->absent.text);
-    else
-        put_bytes(out, segment->absent.bytes, sizeof segment->absent.bytes);
-    put_layout(out, segment->layout);
-    NCREF_TRY(ncref_index_each_ref(segment->index, put_ref, out, err));
-    ncref_varint_append(out, NCREF_REF_ABSENT);
-    return NC_NOERR;
-}
-
-static int take_values(struct reader *in, struct ncref_var *var)
-{
-    union ncref_value absent = {0};
-    if (var->type == NC_STRING) {
-        absent.text = (char *)take_text_or_null(in);
-    } else {
-        size_t size = 0;
-        const char *bytes = take_bytes(in, &size);
-        memcpy(absent.bytes, bytes, ncref_min(size, sizeof absent.bytes));
-    }
-    struct ncref_layout *layout = NULL;
-    struct ncref_chunk_index *index = NULL;
-    struct ncref_placement placement = {.absent = &absent};
-    NCREF_TRY(take_layout(in, var, &layout));
-    NCREF_TRY(ncref_var_add_array(in->dataset, var, layout, &placement, &index, in->err));
-    return take_refs(in, index);
-}
-
 static int put_var(struct ncref_buf *out, const struct ncref_var *var, struct ncref_error *err)
 {
     put_text(out, var->name);
@@ -247,7 +217,16 @@ static int put_var(struct ncref_buf *out, const struct ncref_var *var, struct nc
     for (int axis = 0; axis < var->rank; axis++)
         ncref_varint_append(out, (uint64_t)var->dims[axis]->id);
     put_attrs(out, &var->attrs);
-    return put_values(out, var, err);
+
+    const struct ncref_segment *segment = var->segments;
+    if (var->type == NC_STRING)
+        put_text(out, segment->absent.text);
+    else
+        ncref_varint_append(out, ncref_load_le(segment->absent.bytes, sizeof(uint64_t)));
+    put_layout(out, segment->layout);
+    NCREF_TRY(ncref_index_each_ref(segment->index, put_ref, out, err));
+    ncref_varint_append(out, NCREF_REF_ABSENT);
+    return NC_NOERR;
 }
 
 static struct ncref_group *take_group_id(struct reader *in)
@@ -269,7 +248,18 @@ static int take_var(struct reader *in, const char *name)
     struct ncref_var *var = NULL;
     NCREF_TRY(ncref_dataset_add_var(in->dataset, group, name, type, rank, dims, &var, in->err));
     NCREF_TRY(take_attrs(in, &var->attrs));
-    return take_values(in, var);
+
+    union ncref_value absent = {0};
+    if (type == NC_STRING)
+        absent.text = (char *)take_text_or_null(in);
+    else
+        ncref_store_le(absent.bytes, take_number(in), sizeof(uint64_t));
+    struct ncref_layout *layout = NULL;
+    struct ncref_chunk_index *index = NULL;
+    struct ncref_placement placement = {.absent = &absent};
+    NCREF_TRY(take_layout(in, var, &layout));
+    NCREF_TRY(ncref_var_add_array(in->dataset, var, layout, &placement, &index, in->err));
+    return take_refs(in, index);
 }
 
 static void put_groups_and_dims(struct ncref_buf *out, const struct ncref_dataset *dataset)

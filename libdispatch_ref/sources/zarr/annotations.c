@@ -3,21 +3,32 @@
 #include <string.h>
 #include <strings.h>
 
-const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
-                                           const char *former_name)
+const struct ncref_item *ncref_annotation(const struct ncref_node *node, const char *name)
 {
-    const struct ncref_item *member = ncref_json_member(note, name);
-    return member ? member : ncref_json_member(note, former_name);
+    /* The oldest annotations are in capitals. */
+    const struct ncref_item *annotation = ncref_json_member_in_any_case(node->attributes, name);
+    if (!annotation)
+        annotation = ncref_json_member_in_any_case(node->metadata, name);
+    if (!annotation)
+        annotation = ncref_json_member_in_any_case(node->annotations, name);
+    return ncref_json_is_object(annotation) ? annotation : NULL;
 }
 
-const char *ncref_note_spelling(nc_type type)
+const struct ncref_item *ncref_annotation_member(const struct ncref_item *annotation,
+                                                 const char *name, const char *former_name)
+{
+    const struct ncref_item *member = ncref_json_member(annotation, name);
+    return member ? member : ncref_json_member(annotation, former_name);
+}
+
+const char *ncref_nczarr_type_name(nc_type type)
 {
     static const char *const spellings[] = {"",    "|i1", ">S1", "<i2", "<i4", "<f4",  "<f8",
                                             "|u1", "<u2", "<u4", "<i8", "<u8", "|S128"};
     return spellings[type];
 }
 
-nc_type ncref_note_type(const char *spelling)
+nc_type ncref_nczarr_type(const char *spelling)
 {
     if (!spelling || !spelling[0])
         return NC_NAT;
@@ -27,7 +38,7 @@ nc_type ncref_note_type(const char *spelling)
     if (spelling[0] == '|' && spelling[1] == 'S')
         return NC_STRING;
     for (nc_type type = NC_BYTE; type < NC_STRING; type++)
-        if (strcmp(spelling + 1, ncref_note_spelling(type) + 1) == 0)
+        if (strcmp(spelling + 1, ncref_nczarr_type_name(type) + 1) == 0)
             return type;
     return NC_NAT;
 }

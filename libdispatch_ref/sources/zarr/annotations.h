@@ -5,10 +5,13 @@
 
 #include "sources/zarr/store.h"
 
+#define NCREF_NCZARR_GROUP "_nczarr_group"
+#define NCREF_NCZARR_ARRAY "_nczarr_array"
+#define NCREF_NCZARR_ATTR "_nczarr_attr"
 #define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
-/* xarray would show the notes on a v3 array, and then fail to write them to netCDF. So the group
- * keeps them, in this attribute, by the arrays' names. */
-#define NCREF_MEMBER_NOTES "_ncref_arrays"
+/* xarray would show the annotations on a v3 array, and then fail to write them to netCDF. So the
+ * group keeps them, in this attribute, by the arrays' names. */
+#define NCREF_MEMBER_ANNOTATIONS "_ncref_arrays"
 /* In v3, the name of a _FillValue that xarray would refuse or misread, such as that of text. */
 #define NCREF_HIDDEN_FILL "_ncref_FillValue"
 /* The group that holds the parts of segmented variables, and its attribute that orders them. */
@@ -23,13 +26,24 @@
 #define NCREF_OWNERS_ATTR "_ncref_owners"
 #define NCREF_EDITS_ATTR "_ncref_edited"
 
-/* A note's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
-const struct ncref_item *ncref_note_member(const struct ncref_item *note, const char *name,
-                                           const char *former_name);
+/* An array's record of which chunks or shards `ncref copy` wrote (docs/sets.md):
+ * {"shape": [30, 500], "except": [[FIRST, COUNT], ...]}. A v3 group keeps its arrays' records in
+ * the second attribute, as it does their annotations. */
+#define NCREF_WRITTEN "_ncref_written"
+#define NCREF_MEMBERS_WRITTEN "_ncref_arrays_written"
+
+/* The record of an array with this metadata that was written whole. Null without memory. */
+struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata);
+
+/* One of NCZarr's three annotations, or null. netCDF-C 4.9.2 has them in .zgroup and .zarray. */
+const struct ncref_item *ncref_annotation(const struct ncref_node *node, const char *name);
+/* An annotation's member under its present name, or the one that it had up to netCDF-C 4.9.2. */
+const struct ncref_item *ncref_annotation_member(const struct ncref_item *annotation,
+                                                 const char *name, const char *former_name);
 
 /* How `types` spells an atomic type, and the reverse; NC_NAT for an unknown spelling. */
-const char *ncref_note_spelling(nc_type type);
-nc_type ncref_note_type(const char *spelling);
+const char *ncref_nczarr_type_name(nc_type type);
+nc_type ncref_nczarr_type(const char *spelling);
 
 /* Whether a name can be one part of a Zarr key. */
 bool ncref_name_fits_key(const char *name);

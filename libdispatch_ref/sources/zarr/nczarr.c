@@ -4,6 +4,7 @@
 #include "base/base64.h"
 #include "io/url.h"
 #include "plugins/hdf5_filters.h"
+#include "sources/zarr/annotations.h"
 #include "sources/zarr/root.h"
 
 #include <stdlib.h>
@@ -113,7 +114,7 @@ static bool has_nczarr_order(const struct ncref_item *metadata)
 
 static bool is_from_nczarr(const struct correction *correction)
 {
-    return correction->root->release || ncref_note(correction->node, NCREF_ARRAY_NOTE) ||
+    return correction->root->release || ncref_annotation(correction->node, NCREF_NCZARR_ARRAY) ||
            has_nczarr_order(correction->metadata);
 }
 
@@ -124,14 +125,15 @@ static int correct_dtype(struct correction *correction, struct ncref_error *err)
     struct root *root = correction->root;
     const struct ncref_dtype *dtype = &correction->array->dtype;
     char *text = ncref_json_text(ncref_json_member(correction->metadata, "dtype"));
-    bool has_old_note =
-        ncref_json_member_in_any_case(correction->metadata, NCREF_ARRAY_NOTE) != NULL;
-    bool has_oldest_note = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
+    bool has_old_annotation =
+        ncref_json_member_in_any_case(correction->metadata, NCREF_NCZARR_ARRAY) != NULL;
+    bool has_oldest_annotation = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
     if (!text)
         return NC_NOERR;
     bool is_big_endian = dtype->big_endian && dtype->size > 1 && ncref_dtype_is_number(dtype);
     bool is_utf32_char = strcmp(text, "<U1") == 0;
-    if ((is_big_endian || is_utf32_char) && !ncref_note(correction->node, NCREF_ARRAY_NOTE) &&
+    if ((is_big_endian || is_utf32_char) &&
+        !ncref_annotation(correction->node, NCREF_NCZARR_ARRAY) &&
         has_nczarr_order(correction->metadata)) {
         NCREF_TRY(seek_root(root, err));
         if (!root->release)
@@ -141,11 +143,11 @@ static int correct_dtype(struct correction *correction, struct ncref_error *err)
                 "only _NCProperties at the store's root tells, and that was not found",
                 text);
     }
-    if (is_big_endian && (has_old_note || was_written_before(root, "4.9.3"))) {
+    if (is_big_endian && (has_old_annotation || was_written_before(root, "4.9.3"))) {
         text[0] = '<';
         correction->is_changed = true;
     }
-    if (is_utf32_char && (has_oldest_note || was_written_before(root, "4.9.1"))) {
+    if (is_utf32_char && (has_oldest_annotation || was_written_before(root, "4.9.1"))) {
         text[0] = '>';
         text[1] = 'S';
         correction->is_changed = true;
@@ -189,34 +191,34 @@ static unsigned type_size(const struct ncref_dtype *dtype)
     return is_string ? STRING_POINTER_BYTES : (unsigned)dtype->size;
 }
 
-/* The note of a dimension's group, or null. A path such as "/g/y" starts at the root. */
-static const struct ncref_item *group_note(const struct root *root, const char *path)
+/* The annotation of a dimension's group, or null. A path such as "/g/y" starts at the root. */
+static const struct ncref_item *group_annotation(const struct root *root, const char *path)
 {
     for (int level = ncref_json_count(root->ancestors); level > 0; level--) {
         path = strchr(path + 1, '/');
         if (!path)
             return ncref_json_member_in_any_case(ncref_json_at(root->ancestors, level - 1),
-                                                 NCREF_GROUP_NOTE);
+                                                 NCREF_NCZARR_GROUP);
     }
     const char *slash = strrchr(path, '/');
     const struct ncref_map_entry *group = ncref_map_find(
         &root->store->nodes, path + 1, slash > path ? (size_t)(slash - path) - 1 : 0);
-    return group ? ncref_note(group->value, NCREF_GROUP_NOTE) : NULL;
+    return group ? ncref_annotation(group->value, NCREF_NCZARR_GROUP) : NULL;
 }
 
 /* Only 4.9.3 and later have unlimited dimensions, and only their annotations say which. */
 static bool has_fixed_rows(const struct correction *correction)
 {
-    if (ncref_json_member_in_any_case(correction->metadata, NCREF_ARRAY_NOTE) ||
+    if (ncref_json_member_in_any_case(correction->metadata, NCREF_NCZARR_ARRAY) ||
         was_written_before(correction->root, "4.9.3"))
         return true;
-    const struct ncref_item *note = ncref_note(correction->node, NCREF_ARRAY_NOTE);
+    const struct ncref_item *annotation = ncref_annotation(correction->node, NCREF_NCZARR_ARRAY);
     const char *path = ncref_json_text(ncref_json_at(
-        ncref_json_member(note, "dimension_references"), correction->array->rank - 1));
+        ncref_json_member(annotation, "dimension_references"), correction->array->rank - 1));
     if (!path || *path != '/' || !correction->root->release)
         return false;
     const struct ncref_item *dimension =
-        ncref_json_member(ncref_json_member(group_note(correction->root, path), "dimensions"),
+        ncref_json_member(ncref_json_member(group_annotation(correction->root, path), "dimensions"),
                           strrchr(path, '/') + 1);
     return dimension && !ncref_json_member(dimension, "unlimited");
 }
@@ -275,11 +277,11 @@ static int correct_codec(struct correction *correction, struct ncref_item *codec
 static void correct_dimensions(const struct correction *correction)
 {
     const struct ncref_node *top = ncref_store_node_at(correction->root->store, 0);
-    if (!ncref_note(top, NCREF_GROUP_NOTE) || ncref_note(top, "_nczarr_superblock") ||
+    if (!ncref_annotation(top, NCREF_NCZARR_GROUP) || ncref_annotation(top, "_nczarr_superblock") ||
         writing_release(top->attributes))
         return;
-    const struct ncref_item *paths =
-        ncref_json_member(ncref_note(correction->node, NCREF_ARRAY_NOTE), "dimension_references");
+    const struct ncref_item *paths = ncref_json_member(
+        ncref_annotation(correction->node, NCREF_NCZARR_ARRAY), "dimension_references");
     struct ncref_item *path = NULL;
     NCREF_JSON_EACH (path, paths) {
         const char *slash = ncref_json_is_string(path) ? strrchr(path->text, '/') : NULL;

@@ -47,24 +47,19 @@ static void release(void *config)
 static void place_chunk(const struct ncref_layout *shard, uint64_t chunk, const uint8_t *from,
                         size_t step, uint8_t *elements)
 {
-    size_t strides[NCREF_MAX_RANK];
+    uint64_t start[NCREF_MAX_RANK];
+    ncref_chunk_start(shard, chunk, start);
     size_t size = shard->dtype.size;
-    size_t offset = 0;
-    size_t stride = 1;
-    for (int axis = shard->rank - 1; axis >= 0; axis--) {
-        strides[axis] = stride;
-        offset += chunk % shard->grid[axis] * shard->chunk[axis] * stride;
-        chunk /= shard->grid[axis];
-        stride *= shard->shape[axis];
-    }
     struct ncref_strided copy;
     ncref_strided_init(&copy, size, size);
     for (int stored = shard->rank - 1; stored >= 0; stored--) {
         int axis = shard->stored_axes[stored];
-        ncref_strided_add(&copy, shard->chunk[axis], (ptrdiff_t)strides[axis], (ptrdiff_t)step);
+        uint64_t stride = ncref_volume(shard->rank - axis - 1, shard->shape + axis + 1, 1);
+        ncref_strided_add(&copy, shard->chunk[axis], (ptrdiff_t)stride, (ptrdiff_t)step);
         step *= shard->chunk[axis];
     }
-    ncref_strided_copy(&copy, elements + offset * size, from);
+    ncref_strided_copy(&copy, elements + ncref_grid_number(shard->rank, shard->shape, start) * size,
+                       from);
 }
 
 static int decode_chunks(const struct ncref_layout *shard, const struct ncref_shard_slot *slots,

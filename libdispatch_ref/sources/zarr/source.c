@@ -7,7 +7,6 @@
 #include "sources/zarr/root.h"
 #include "sources/zarr/steps.h"
 #include "sources/zarr/version.h"
-#include "sources/zarr/written.h"
 
 /* A Zarr store that has only the root's document `key`, or nothing if that is .zmetadata. */
 static int new_zarr_store(const struct ncref_root *root, enum ncref_root_key key,
@@ -94,7 +93,8 @@ static int read_zarr(struct ncref_root *root, bool wants_own, struct ncref_store
     NCREF_TRY(ncref_version_end(*store, err));
     if (!root->documents[NCREF_ZARR_JSON])
         NCREF_TRY(ncref_nczarr_correct(*store, err));
-    return ncref_written_read(*store, err);
+    NCREF_TRY(ncref_written_read(*store, err));
+    return ncref_store_seal(*store, err);
 }
 
 static int open_zarr(struct ncref_probe *probe, struct ncref_dataset **dataset,

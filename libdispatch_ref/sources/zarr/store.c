@@ -1,5 +1,7 @@
 #include "sources/zarr/store.h"
 
+#include "sources/zarr/annotations.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -201,15 +203,6 @@ int ncref_store_add_metadata_text(struct ncref_store *store, const char *key, co
     return status;
 }
 
-const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name)
-{
-    /* The oldest notes are in capitals. */
-    const struct ncref_item *note = ncref_json_member_in_any_case(node->attributes, name);
-    if (!note)
-        note = ncref_json_member_in_any_case(node->metadata, name);
-    return ncref_json_is_object(note) ? note : NULL;
-}
-
 static int stop_at_target(void *absence, uint64_t chunk, const struct ncref_ref *ref,
                           struct ncref_error *err)
 {
@@ -218,14 +211,34 @@ static int stop_at_target(void *absence, uint64_t chunk, const struct ncref_ref 
     return ref->kind == NCREF_REF_INLINE ? NC_NOERR : NC_EEXIST;
 }
 
-void ncref_store_seal(struct ncref_store *store)
+int ncref_node_find_child(const struct ncref_node *group, const char *name,
+                          struct ncref_node **child, struct ncref_error *err)
 {
+    char *path = ncref_key_in(group->path, name ? name : "/");
+    if (!path)
+        return NCREF_FAIL_MEMORY(err);
+    *child = ncref_map_get(&group->store->nodes, path);
+    free(path);
+    return NC_NOERR;
+}
+
+int ncref_store_seal(struct ncref_store *store, struct ncref_error *err)
+{
+    bool is_json_set = !store->index.ops;
     for (size_t i = 0; i < store->nodes.count; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
         ncref_memory_index_seal(&node->memory);
-        if (node->array && store->absence == NCREF_ABSENCE_UNKNOWN)
-            (void)ncref_index_each_ref(&node->index, stop_at_target, &store->absence, NULL);
+        if (is_json_set && node->array && store->absence == NCREF_ABSENCE_UNKNOWN)
+            (void)ncref_index_each_ref(&node->index, stop_at_target, &store->absence, err);
+        const struct ncref_item *kept;
+        NCREF_JSON_EACH (kept, ncref_json_member(node->attributes, NCREF_MEMBER_ANNOTATIONS)) {
+            struct ncref_node *child = NULL;
+            NCREF_TRY(ncref_node_find_child(node, kept->name, &child, err));
+            if (child && child->array)
+                child->annotations = kept;
+        }
     }
-    if (store->absence == NCREF_ABSENCE_UNKNOWN)
+    if (is_json_set && store->absence == NCREF_ABSENCE_UNKNOWN)
         store->absence = NCREF_LEFT_OUT;
+    return NC_NOERR;
 }

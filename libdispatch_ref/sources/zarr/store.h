@@ -31,6 +31,7 @@ struct ncref_node {
     struct ncref_item *metadata;   /* .zgroup, .zarray or zarr.json; null for an implied group */
     struct ncref_item *attributes; /* .zattrs, or what was zarr.json's member; may be null */
     struct ncref_layout *array;    /* null for a group; its `refs` is null or a malloc block */
+    const struct ncref_item *annotations; /* those that its group keeps for it, or null */
     struct ncref_folder_version version;
     /* In a remote store that was opened from consolidated metadata, `metadata` as it was there. */
     struct ncref_item *consolidated;
@@ -109,8 +110,12 @@ int ncref_node_parse_array(struct ncref_node *node, struct ncref_error *err);
 /* Makes every read of an array fail with the message that is in `err`. */
 int ncref_node_refuse(const struct ncref_node *node, struct ncref_error *err);
 
-/* Comes after the last reference of a JSON set. */
-void ncref_store_seal(struct ncref_store *store);
+/* Finds the node of that name in a group. There is none for a null name. */
+int ncref_node_find_child(const struct ncref_node *group, const char *name,
+                          struct ncref_node **child, struct ncref_error *err);
+
+/* Comes after the last document and the last reference. */
+int ncref_store_seal(struct ncref_store *store, struct ncref_error *err);
 
 /* Describes a store in netCDF's terms, and retains it. Fetches nothing. */
 int ncref_dataset_import(struct ncref_store *store, struct ncref_dataset **dataset,
@@ -129,12 +134,5 @@ static inline struct ncref_node *ncref_store_node_at(const struct ncref_store *s
 {
     return store->nodes.entries[i].value;
 }
-
-#define NCREF_GROUP_NOTE "_nczarr_group"
-#define NCREF_ARRAY_NOTE "_nczarr_array"
-#define NCREF_ATTR_NOTE "_nczarr_attr"
-
-/* One of NCZarr's three notes, or null. Up to netCDF-C 4.9.2 they are in .zgroup and .zarray. */
-const struct ncref_item *ncref_note(const struct ncref_node *node, const char *name);
 
 #endif

@@ -10,7 +10,6 @@
 #define REPLACED "was replaced or rewritten"
 #define GONE "was moved or deleted"
 
-/* An array's own documents, in the order of its `version`. */
 static size_t document_count(const struct ncref_node *node)
 {
     return node->array->zarr_format == 2 ? 2 : 1;
@@ -308,7 +307,7 @@ int ncref_version_check_root(const struct ncref_store *store, struct ncref_error
     struct ncref_key_batch batch = {0};
     int status = ask_for_root(store, &batch, err);
     if (status == NC_NOERR) {
-        /* check_replies weighs a failure */
+        /* check_replies judges a failure. */
         ncref_io_run(store->settings, batch.requests, batch.count, err);
         status = check_replies(&batch, err);
     }

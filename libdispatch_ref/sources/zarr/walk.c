@@ -5,6 +5,7 @@
 #include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
+#include "sources/zarr/annotations.h"
 #include "sources/zarr/root.h"
 #include "sources/zarr/version.h"
 
@@ -43,12 +44,13 @@ static int add_listed(void *walk, const struct ncref_folder_entry *entry, struct
     return entry->is_folder ? add_child(walk, entry->name, err) : NC_NOERR;
 }
 
-static int add_annotated(struct walk *walk, const struct ncref_item *note, struct ncref_error *err)
+static int add_annotated(struct walk *walk, const struct ncref_item *annotation,
+                         struct ncref_error *err)
 {
     static const char *const lists[] = {"arrays", "vars", "groups"};
     const struct ncref_item *name;
     for (size_t i = 0; i < NCREF_COUNT_OF(lists); i++)
-        NCREF_JSON_EACH (name, ncref_json_member(note, lists[i]))
+        NCREF_JSON_EACH (name, ncref_json_member(annotation, lists[i]))
             if (ncref_json_is_string(name))
                 NCREF_TRY(add_child(walk, name->text, err));
     return NC_NOERR;
@@ -108,10 +110,10 @@ static int add_linked(struct walk *walk, const char *folder, struct ncref_error 
 static int find_children(struct walk *walk, struct ncref_error *err)
 {
     const struct ncref_store *store = walk->store;
-    const struct ncref_item *note = ncref_note(walk->group, NCREF_GROUP_NOTE);
+    const struct ncref_item *annotation = ncref_annotation(walk->group, NCREF_NCZARR_GROUP);
     bool can_list = ncref_io_can_list(store->location);
-    if (note && !can_list)
-        return add_annotated(walk, note, err);
+    if (annotation && !can_list)
+        return add_annotated(walk, annotation, err);
     char *key = ncref_key_in(walk->group->path, "");
     char *folder = NULL;
     int status =
@@ -122,7 +124,7 @@ static int find_children(struct walk *walk, struct ncref_error *err)
                      : add_linked(walk, folder, err);
     free(key);
     free(folder);
-    return status == NCREF_EDENIED && note ? add_annotated(walk, note, err) : status;
+    return status == NCREF_EDENIED && annotation ? add_annotated(walk, annotation, err) : status;
 }
 
 static int add_reply(struct walk *walk, const struct ncref_request *request, const char *path,
@@ -260,7 +262,7 @@ int ncref_zarr_walk(struct ncref_store *store, int zarr_format,
     NCREF_TRY(status);
     /* An index page that gives the root no children is more likely about something else. */
     const struct ncref_node *root = ncref_store_node_at(store, 0);
-    bool is_from_page =
-        !root->array && !ncref_io_can_list(store->location) && !ncref_note(root, NCREF_GROUP_NOTE);
+    bool is_from_page = !root->array && !ncref_io_can_list(store->location) &&
+                        !ncref_annotation(root, NCREF_NCZARR_GROUP);
     return is_from_page && !consolidated && store->nodes.count == 1 ? fail_unlisted(err) : NC_NOERR;
 }

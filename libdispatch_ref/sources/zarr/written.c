@@ -1,36 +1,20 @@
-#include "sources/zarr/written.h"
+/* The record of which chunks or shards `ncref copy` wrote for an array. */
+#include "sources/zarr/steps.h"
 
-#include "base/json_tree.h"
 #include "base/ranges.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 
-static int give_to_array(struct ncref_store *store, const struct ncref_node *group,
-                         const struct ncref_item *record, struct ncref_error *err)
+static int give_to_array(const struct ncref_node *group, const struct ncref_item *record,
+                         struct ncref_error *err)
 {
-    char *path = ncref_key_in(group->path, record->name);
-    if (!path)
+    struct ncref_node *node = NULL;
+    NCREF_TRY(ncref_node_find_child(group, record->name, &node, err));
+    if (node && node->array && ncref_json_is_object(node->attributes) &&
+        !ncref_json_set(node->attributes, NCREF_WRITTEN, ncref_json_copy(record)))
         return NCREF_FAIL_MEMORY(err);
-    struct ncref_node *node = ncref_map_get(&store->nodes, path);
-    free(path);
-    if (!node || !node->array || !ncref_json_is_object(node->attributes))
-        return NC_NOERR;
-    return ncref_json_set(node->attributes, NCREF_WRITTEN, ncref_json_copy(record))
-               ? NC_NOERR
-               : NCREF_FAIL_MEMORY(err);
-}
-
-static int move_to_arrays(struct ncref_store *store, const struct ncref_node *group,
-                          struct ncref_error *err)
-{
-    struct ncref_item *records = ncref_json_take_member(group->attributes, NCREF_MEMBERS_WRITTEN);
-    int status = NC_NOERR;
-    const struct ncref_item *record;
-    NCREF_JSON_EACH (record, records)
-        if (status == NC_NOERR && record->name)
-            status = give_to_array(store, group, record, err);
-    ncref_json_free(records);
-    return status;
+    return NC_NOERR;
 }
 
 /* In Zarr v3 that of a shard, if there are shards. */
@@ -83,17 +67,16 @@ static int parse_record(const struct ncref_node *node, struct ncref_error *err)
 int ncref_written_read(struct ncref_store *store, struct ncref_error *err)
 {
     for (size_t i = 0; i < store->nodes.count; i++) { /* a group comes before its arrays */
-        NCREF_TRY(move_to_arrays(store, ncref_store_node_at(store, i), err));
-        NCREF_TRY(parse_record(ncref_store_node_at(store, i), err));
+        const struct ncref_node *node = ncref_store_node_at(store, i);
+        struct ncref_item *records =
+            ncref_json_take_member(node->attributes, NCREF_MEMBERS_WRITTEN);
+        int status = parse_record(node, err);
+        const struct ncref_item *record;
+        NCREF_JSON_EACH (record, records)
+            if (status == NC_NOERR)
+                status = give_to_array(node, record, err);
+        ncref_json_free(records);
+        NCREF_TRY(status);
     }
     return NC_NOERR;
-}
-
-bool ncref_written_has(const void *record, uint64_t object)
-{
-    const struct ncref_ranges *left_out = record;
-    if (!left_out)
-        return false;
-    size_t next = ncref_ranges_seek(left_out, object);
-    return next == left_out->count || left_out->items[next].offset > object;
 }

@@ -98,11 +98,11 @@ static bool add_members(struct ncref_inventory *inventory, const char *folder, c
         is_v2_consolidated ? document : ncref_json_member(document, "consolidated_metadata");
     const struct ncref_item *notes =
         strcmp(leaf, "zarr.json") == 0 ? ncref_json_member(document, "attributes") : document;
-    const struct ncref_item *note = ncref_json_member_in_any_case(notes, NCREF_GROUP_NOTE);
+    const struct ncref_item *note = ncref_json_member_in_any_case(notes, NCREF_NCZARR_GROUP);
     bool ok = *folder || add_consolidated(inventory, folder, consolidated, is_v2_consolidated);
     if (ncref_json_is_object(note))
         ok = ok && add_path(&inventory->annotated, folder) &&
-             add_annotated(inventory, folder, ncref_note_member(note, "arrays", "vars")) &&
+             add_annotated(inventory, folder, ncref_annotation_member(note, "arrays", "vars")) &&
              add_annotated(inventory, folder, ncref_json_member(note, "groups"));
     if (is_v2_consolidated || ncref_json_count(ncref_json_member(consolidated, "metadata")) > 0 ||
         ncref_json_member_in_any_case(notes, "_nczarr_superblock"))

@@ -1,7 +1,7 @@
 #include "write/output/output.h"
 
 #include "base/json_tree.h"
-#include "sources/zarr/written.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 

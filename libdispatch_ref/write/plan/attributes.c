@@ -110,11 +110,11 @@ static int find_cut_extents(const struct ncref_copy_plan *plan, unsigned *cut,
 static void leave_out(struct ncref_documents *documents, const struct ncref_documents *parent,
                       struct ncref_item *attribute)
 {
-    struct ncref_item *notes =
-        ncref_json_member(parent ? ncref_json_member(parent->attributes, NCREF_MEMBER_NOTES) : NULL,
-                          ncref_key_leaf(documents->path));
+    struct ncref_item *notes = ncref_json_member(
+        parent ? ncref_json_member(parent->attributes, NCREF_MEMBER_ANNOTATIONS) : NULL,
+        ncref_key_leaf(documents->path));
     struct ncref_item *note =
-        ncref_json_member(notes ? notes : documents->attributes, NCREF_ATTR_NOTE);
+        ncref_json_member(notes ? notes : documents->attributes, NCREF_NCZARR_ATTR);
     ncref_json_remove_member(ncref_json_member(note, "types"), attribute->name);
     ncref_json_remove_member(ncref_json_member(note, "exact"), attribute->name);
     ncref_json_free(ncref_json_take(documents->attributes, attribute));

@@ -3,8 +3,8 @@
 
 #include "model/names.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
 #include "sources/zarr/import/importer.h"
-#include "sources/zarr/written.h"
 
 #include <stdlib.h>
 

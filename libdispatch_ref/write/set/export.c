@@ -216,7 +216,7 @@ static int export_group(struct exporter *out, const struct ncref_group *group)
         ok = ncref_json_put(documents.attributes, NCREF_SEGMENTS, out->segmented);
         out->segmented = NULL;
     } else if (out->folder) {
-        struct ncref_item *note = ncref_json_member(documents.attributes, NCREF_GROUP_NOTE);
+        struct ncref_item *note = ncref_json_member(documents.attributes, NCREF_NCZARR_GROUP);
         ok = ncref_json_put_string(ncref_json_member(note, "groups"), NULL, NCREF_SEGMENTS);
     }
     if (status == NC_NOERR && !ok)

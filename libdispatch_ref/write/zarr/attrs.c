@@ -173,10 +173,10 @@ struct ncref_item *ncref_export_attrs(const struct ncref_attrs *attrs, const str
         struct ncref_item *shown =
             is_fill ? shown_fill(attr, var, zarr_format, &is_lossy) : shown_values(attr, &is_lossy);
         ok = ncref_json_put(object, name, shown) &&
-             ncref_json_put_string(types, name, ncref_note_spelling(attr->type)) &&
+             ncref_json_put_string(types, name, ncref_nczarr_type_name(attr->type)) &&
              (!is_lossy || add_exact(note, name, attr, shown));
     }
     if (!ok)
         ncref_json_free(note);
-    return ncref_json_with(object, NCREF_ATTR_NOTE, ok ? note : NULL);
+    return ncref_json_with(object, NCREF_NCZARR_ATTR, ok ? note : NULL);
 }

@@ -215,10 +215,10 @@ static struct ncref_item *member_notes(const struct ncref_group *group)
     for (size_t i = 0; i < group->vars.count; i++) {
         const struct ncref_var *var = group->vars.entries[i].value;
         struct ncref_item *attributes = ncref_export_attrs(&var->attrs, var, 3);
-        struct ncref_item *types = ncref_json_take_member(attributes, NCREF_ATTR_NOTE);
+        struct ncref_item *types = ncref_json_take_member(attributes, NCREF_NCZARR_ATTR);
         ncref_json_free(attributes);
         struct ncref_item *notes =
-            ncref_json_with(ncref_json_pair(NCREF_ATTR_NOTE, types), NCREF_ARRAY_NOTE,
+            ncref_json_with(ncref_json_pair(NCREF_NCZARR_ATTR, types), NCREF_NCZARR_ARRAY,
                             array_note(var, &(struct ncref_zarr_layout){.zarr_format = 3}));
         all = ncref_json_with(all, var->name, notes);
     }
@@ -232,12 +232,13 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
     documents->metadata = ncref_export_node(zarr_format, "group");
     struct ncref_item *attributes = documents->attributes =
         ncref_export_attrs(&group->attrs, NULL, zarr_format);
-    bool ok =
-        documents->metadata && ncref_json_put(attributes, NCREF_GROUP_NOTE, group_note(group)) &&
-        (zarr_format == 2 || ncref_json_put(attributes, NCREF_MEMBER_NOTES, member_notes(group))) &&
-        (group->parent ||
-         ncref_json_put(attributes, "_nczarr_superblock",
-                        ncref_json_pair("version", ncref_json_new_string("2.0.0"))));
+    bool ok = documents->metadata &&
+              ncref_json_put(attributes, NCREF_NCZARR_GROUP, group_note(group)) &&
+              (zarr_format == 2 ||
+               ncref_json_put(attributes, NCREF_MEMBER_ANNOTATIONS, member_notes(group))) &&
+              (group->parent ||
+               ncref_json_put(attributes, "_nczarr_superblock",
+                              ncref_json_pair("version", ncref_json_new_string("2.0.0"))));
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
@@ -251,11 +252,11 @@ int ncref_export_var(const struct ncref_var *var, const struct ncref_zarr_layout
     bool ok = documents->metadata && attributes;
     if (layout->zarr_format == 2) {
         ok = ok && ncref_json_put(attributes, NCREF_DIMENSION_NAMES, dimension_names(var, false)) &&
-             ncref_json_put(attributes, NCREF_ARRAY_NOTE, array_note(var, layout));
+             ncref_json_put(attributes, NCREF_NCZARR_ARRAY, array_note(var, layout));
     } else {
         ok = ok &&
              ncref_json_put(documents->metadata, "dimension_names", dimension_names(var, false));
-        ncref_json_remove_member(attributes, NCREF_ATTR_NOTE); /* see member_notes */
+        ncref_json_remove_member(attributes, NCREF_NCZARR_ATTR); /* see member_notes */
     }
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }

@@ -36,7 +36,7 @@ bool ncref_is_plain_zarr(const struct ncref_dataset *source)
     bool is_plain = source->store && source->holds_chunks;
     for (size_t i = 0; is_plain && i < source->store->nodes.count; i++) {
         const struct ncref_node *node = ncref_store_node_at(source->store, i);
-        is_plain = !ncref_note(node, NCREF_GROUP_NOTE) &&
+        is_plain = !ncref_annotation(node, NCREF_NCZARR_GROUP) &&
                    !ncref_json_member(node->attributes, NCREF_SEGMENTS);
     }
     return is_plain;

@@ -80,24 +80,19 @@ static int parse_shape(struct ncref_layout *array, const struct ncref_item *meta
     return ncref_layout_set_chunk(array, chunk, err);
 }
 
-/* Leaves `codecs` null if numcodecs has no name for one of them. */
-static int list_v3_codecs(struct ncref_layout *array, struct ncref_error *err)
-{
-    const struct ncref_codec *codec;
-    for (size_t i = 0; i < ncref_pipeline_length(array->pipeline); i++)
-        if (ncref_codec_find(ncref_pipeline_name(array->pipeline, i), &codec, err) != NC_NOERR)
-            return NC_NOERR;
-    array->codecs = ncref_layout_decoding_codecs(array);
-    return array->codecs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
-
 static int parse_rest(struct ncref_layout *array, const struct ncref_item *metadata,
                       struct ncref_error *err)
 {
     if (array->zarr_format == 2)
         return ncref_array_parse_v2(array, metadata, err);
     NCREF_TRY(ncref_array_parse_v3(array, metadata, err));
-    return list_v3_codecs(array, err);
+    /* `codecs` stays null if numcodecs has no name for one of them. */
+    const struct ncref_codec *codec;
+    for (size_t i = 0; i < ncref_pipeline_length(array->pipeline); i++)
+        if (ncref_codec_find(ncref_pipeline_name(array->pipeline, i), &codec, err) != NC_NOERR)
+            return NC_NOERR;
+    array->codecs = ncref_layout_decoding_codecs(array);
+    return array->codecs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 int ncref_array_parse(const struct ncref_item *metadata, struct ncref_layout **array,

@@ -87,64 +87,56 @@ static void append_code(const struct ncref_item *data_type, struct ncref_buf *co
         ncref_buf_printf(code, "V%" PRIu64, bits / 8);
 }
 
-static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item *parent,
+static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item **v2,
                     struct ncref_error *err);
 
 /* "struct" has an object for each field, and the older "structured" a pair. */
-static int describe_fields(const struct ncref_item *fields, bool big_endian,
-                           struct ncref_item *parent, struct ncref_error *err)
+static int describe_field(const struct ncref_item *field, bool big_endian, struct ncref_item *list,
+                          struct ncref_error *err)
 {
-    struct ncref_item *list = ncref_json_new_array();
-    if (!ncref_json_push(parent, list))
-        return NCREF_FAIL_MEMORY(err);
-    for (const struct ncref_item *field = fields ? fields->first : NULL; field;
-         field = field->next) {
-        bool is_pair = ncref_json_is_array(field);
-        const char *name = is_pair ? ncref_json_text(ncref_json_at(field, 0))
-                                   : ncref_json_member_text(field, "name");
-        if (!name)
-            return NCREF_FAIL(err, NCREF_EBROKEN, "a field of the data type has no name");
-        struct ncref_item *entry =
-            ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(name));
-        if (!ncref_json_push(list, entry))
-            return NCREF_FAIL_MEMORY(err);
-        NCREF_TRY(
-            describe(is_pair ? ncref_json_at(field, 1) : ncref_json_member(field, "data_type"),
-                     big_endian, entry, err));
-    }
-    return NC_NOERR;
+    bool is_pair = ncref_json_is_array(field);
+    const char *name =
+        is_pair ? ncref_json_text(ncref_json_at(field, 0)) : ncref_json_member_text(field, "name");
+    if (!name)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a field of the data type has no name");
+    struct ncref_item *type = NULL;
+    int status = describe(is_pair ? ncref_json_at(field, 1) : ncref_json_member(field, "data_type"),
+                          big_endian, &type, err);
+    struct ncref_item *entry =
+        ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(name));
+    return ncref_json_push(list, ncref_json_pushed(entry, type)) ? status : NCREF_FAIL_MEMORY(err);
 }
 
-/* Appends the v2 dtype to the list `parent`. */
-static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item *parent,
+/* Makes the v2 dtype, which the caller frees also after a failure. */
+static int describe(const struct ncref_item *data_type, bool big_endian, struct ncref_item **v2,
                     struct ncref_error *err)
 {
     const char *name = ncref_extension_name(data_type);
-    if (strcmp(name, "struct") == 0 || strcmp(name, "structured") == 0)
-        return describe_fields(
-            ncref_json_member(ncref_extension_configuration(data_type), "fields"), big_endian,
-            parent, err);
+    if (strcmp(name, "struct") == 0 || strcmp(name, "structured") == 0) {
+        *v2 = ncref_json_new_array();
+        const struct ncref_item *field;
+        NCREF_JSON_EACH (field,
+                         ncref_json_member(ncref_extension_configuration(data_type), "fields"))
+            NCREF_TRY(describe_field(field, big_endian, *v2, err));
+        return *v2 ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    }
     struct ncref_buf code = {0};
     ncref_buf_puts(&code, big_endian ? ">" : "<");
     append_code(data_type, &code);
-    int status = NC_NOERR;
-    if (code.failed || !ncref_json_push(parent, ncref_json_new_string(code.data)))
-        status = NCREF_FAIL_MEMORY(err);
-    else if (code.size == 1)
-        status = NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", name);
+    *v2 = code.failed ? NULL : ncref_json_new_string(code.data);
     ncref_buf_reset(&code);
-    return status;
+    if (*v2 && ncref_json_text_size(*v2) == 1)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the data type \"%.60s\" is not supported", name);
+    return *v2 ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 int ncref_dtype_parse_v3(const struct ncref_item *data_type, bool big_endian,
                          struct ncref_dtype *dtype, struct ncref_error *err)
 {
-    struct ncref_item *holder = ncref_json_new_array();
-    if (!holder)
-        return NCREF_FAIL_MEMORY(err);
-    int status = describe(data_type, big_endian, holder, err);
+    struct ncref_item *v2 = NULL;
+    int status = describe(data_type, big_endian, &v2, err);
     if (status == NC_NOERR)
-        status = ncref_dtype_parse(holder->first, dtype, err);
-    ncref_json_free(holder);
+        status = ncref_dtype_parse(v2, dtype, err);
+    ncref_json_free(v2);
     return status;
 }

@@ -35,6 +35,13 @@ static const struct ncref_item *after_transposes(const struct ncref_item *codec)
     return codec;
 }
 
+static int unsupported(const char *kind, const struct ncref_item *extension,
+                       struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NCREF_EUNKNOWN, "the %s \"%.60s\" is not supported", kind,
+                      ncref_extension_name(extension));
+}
+
 int ncref_node_check_v3(const struct ncref_item *metadata, struct ncref_error *err)
 {
     static const char *const known[] = {"zarr_format",
@@ -63,28 +70,12 @@ int ncref_node_check_v3(const struct ncref_item *metadata, struct ncref_error *e
     return NC_NOERR;
 }
 
-static int check_members(const struct ncref_item *metadata, struct ncref_error *err)
-{
-    NCREF_TRY(ncref_node_check_v3(metadata, err));
-    const struct ncref_item *transformer =
-        first_of(ncref_json_member(metadata, "storage_transformers"));
-    if (transformer)
-        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the storage transformer \"%.60s\" is not supported",
-                          ncref_extension_name(transformer));
-    const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
-    if (!is_named(grid, "regular"))
-        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the chunk grid \"%.60s\" is not supported",
-                          ncref_extension_name(grid));
-    return NC_NOERR;
-}
-
 static int parse_keys(struct ncref_layout *array, const struct ncref_item *encoding,
                       struct ncref_error *err)
 {
     array->key_has_c = !is_named(encoding, "v2");
     if (encoding && array->key_has_c && !is_named(encoding, "default"))
-        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the chunk key encoding \"%.60s\" is not supported",
-                          ncref_extension_name(encoding));
+        return unsupported("chunk key encoding", encoding, err);
     return ncref_array_set_separator(array, ncref_json_text(setting(encoding, "separator")),
                                      array->key_has_c ? '/' : '.', err);
 }
@@ -287,6 +278,13 @@ int ncref_array_parse_v3(struct ncref_layout *array, const struct ncref_item *me
                                    &array->dtype, err));
     NCREF_TRY(
         ncref_array_parse_fill(array, ncref_json_member(metadata, "fill_value"), is_binary, err));
-    NCREF_TRY(check_members(metadata, err));
+    NCREF_TRY(ncref_node_check_v3(metadata, err));
+    const struct ncref_item *transformer =
+        first_of(ncref_json_member(metadata, "storage_transformers"));
+    if (transformer)
+        return unsupported("storage transformer", transformer, err);
+    const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
+    if (!is_named(grid, "regular"))
+        return unsupported("chunk grid", grid, err);
     return parse_codecs(array, metadata, err);
 }

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 struct importer {
     const struct ncref_item *attributes;
@@ -32,23 +31,14 @@ static bool is_one_of(const char *name, const char *const *names)
     return *names != NULL;
 }
 
-static bool is_bookkeeping(const char *name, bool is_declared)
+static int list_members(const struct ncref_item *object, struct ncref_map *members,
+                        struct ncref_error *err)
 {
-    /* A classic file may really have the names that netCDF-4 reserves. */
-    return ncref_attr_name_is_annotation(name) ||
-           (!is_declared && ncref_attr_name_is_reserved(name));
-}
-
-static bool list_members(const struct ncref_item *object, struct ncref_map *members)
-{
-    for (struct ncref_item *item = ncref_json_is_object(object) ? object->first : NULL; item;
-         item = item->next) {
-        struct ncref_map_entry *entry = ncref_map_add(members, item->name, strlen(item->name));
-        if (!entry)
-            return false;
-        entry->value = item;
-    }
-    return true;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, object)
+        if (item->name)
+            NCREF_TRY(ncref_map_put(members, item->name, item, err));
+    return NC_NOERR;
 }
 
 /* A string as itself, and anything else as its JSON. */
@@ -277,15 +267,17 @@ static void infer_packing(struct importer *in)
 
 static int import_one(struct importer *in, const struct ncref_item *item)
 {
-    nc_type declared = ncref_note_type(ncref_json_text(ncref_map_get(&in->types, item->name)));
+    nc_type declared = ncref_nczarr_type(ncref_json_text(ncref_map_get(&in->types, item->name)));
     if (declared != NC_NAT && strcmp(item->name, NCREF_HIDDEN_FILL) == 0)
         return put_declared(in, "_FillValue", item, declared);
-    if (is_bookkeeping(item->name, declared != NC_NAT))
+    /* A classic file may really have the names that netCDF-4 reserves. */
+    if (ncref_attr_name_is_annotation(item->name) ||
+        (declared == NC_NAT && ncref_attr_name_is_reserved(item->name)))
         return NC_NOERR;
     struct ncref_name name = ncref_name_shown(item->name, declared != NC_NAT);
     if (strcmp(name.text, item->name) != 0) {
-        if (in->taken.count == 0 && !list_members(in->attributes, &in->taken))
-            return NCREF_FAIL_MEMORY(in->err);
+        if (in->taken.count == 0)
+            NCREF_TRY(list_members(in->attributes, &in->taken, in->err));
         NCREF_TRY(ncref_name_claim(&name, &in->taken, in->err));
     }
     NCREF_TRY(declared != NC_NAT ? put_declared(in, name.text, item, declared)
@@ -300,11 +292,10 @@ int ncref_import_attrs(const struct ncref_node *node, nc_type owner_type, struct
         return NC_NOERR;
     struct importer in = {
         .attributes = node->attributes, .owner_type = owner_type, .attrs = attrs, .err = err};
-    const struct ncref_item *note = ncref_note(node, NCREF_ATTR_NOTE);
-    int status = NC_NOERR;
-    if (!list_members(ncref_json_member(note, "types"), &in.types) ||
-        !list_members(ncref_json_member(note, "exact"), &in.exact))
-        status = NCREF_FAIL_MEMORY(err);
+    const struct ncref_item *annotation = ncref_annotation(node, NCREF_NCZARR_ATTR);
+    int status = list_members(ncref_json_member(annotation, "types"), &in.types, err);
+    if (status == NC_NOERR)
+        status = list_members(ncref_json_member(annotation, "exact"), &in.exact, err);
     infer_packing(&in);
     for (const struct ncref_item *item = node->attributes->first; item && status == NC_NOERR;
          item = item->next)

@@ -9,13 +9,6 @@
 #include <string.h>
 #include <strings.h>
 
-/* Remembers the dimension that `key` stands for. */
-static int remember(struct ncref_importer *in, struct ncref_map *map, const char *key,
-                    struct ncref_dim *dim)
-{
-    return key ? ncref_map_put(map, key, dim, in->err) : NCREF_FAIL_MEMORY(in->err);
-}
-
 /* An item is "NAME": SIZE or "NAME": {"size": SIZE, "unlimited": 1}, or the last with a "name". */
 static int declare(struct ncref_importer *in, struct ncref_scope *scope,
                    const struct ncref_item *item)
@@ -27,7 +20,8 @@ static int declare(struct ncref_importer *in, struct ncref_scope *scope,
                               &length) ||
         length > INT64_MAX)
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "%s of %s: dimension %s has no valid size",
-                          NCREF_GROUP_NOTE, scope->group->path, stored ? stored : "without a name");
+                          NCREF_NCZARR_GROUP, scope->group->path,
+                          stored ? stored : "without a name");
     const struct ncref_item *flag = ncref_json_member(item, "unlimited");
     uint64_t number;
     bool is_unlimited =
@@ -39,15 +33,16 @@ static int declare(struct ncref_importer *in, struct ncref_scope *scope,
     NCREF_TRY(ncref_dataset_add_dim(in->dataset, scope->group, name.text, length,
                                     is_unlimited || length == 0, &dim, in->err));
     char *full_name = ncref_format("%s%s/%s", scope->parent ? "/" : "", scope->node->path, stored);
-    int status = remember(in, &in->declared, full_name, dim);
+    int status = full_name ? ncref_map_put(&in->declared, full_name, dim, in->err)
+                           : NCREF_FAIL_MEMORY(in->err);
     free(full_name);
     return status;
 }
 
 int ncref_import_declared_dims(struct ncref_importer *in, struct ncref_scope *scope)
 {
-    const struct ncref_item *declared =
-        ncref_note_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "dimensions", "dims");
+    const struct ncref_item *declared = ncref_annotation_member(
+        ncref_annotation(scope->node, NCREF_NCZARR_GROUP), "dimensions", "dims");
     const struct ncref_item *item;
     NCREF_JSON_EACH (item, declared)
         NCREF_TRY(declare(in, scope, item));
@@ -56,7 +51,8 @@ int ncref_import_declared_dims(struct ncref_importer *in, struct ncref_scope *sc
 
 static const struct ncref_item *references_of(const struct ncref_node *node)
 {
-    return ncref_note_member(ncref_note(node, NCREF_ARRAY_NOTE), "dimension_references", "dimrefs");
+    return ncref_annotation_member(ncref_annotation(node, NCREF_NCZARR_ARRAY),
+                                   "dimension_references", "dimrefs");
 }
 
 static const struct ncref_item *names_of(const struct ncref_node *node)
@@ -153,7 +149,7 @@ static int find_or_define(struct ncref_importer *in, struct ncref_scope *scope,
         }
         name = attempt == 1 ? with_length : ncref_name_numbered(with_length.text, attempt);
     }
-    return remember(in, &scope->used, name.text, *dim);
+    return ncref_map_put(&scope->used, name.text, *dim, in->err);
 }
 
 int ncref_import_anonymous_dim(struct ncref_importer *in, uint64_t length, struct ncref_dim **dim)
@@ -266,7 +262,7 @@ int ncref_import_record_dims(struct ncref_importer *in)
     count_leads(in->dataset, leads);
     for (size_t i = 0; i < in->scopes.count; i++) {
         const struct ncref_scope *scope = in->scopes.entries[i].value;
-        if (ncref_note(scope->node, NCREF_GROUP_NOTE) &&
+        if (ncref_annotation(scope->node, NCREF_NCZARR_GROUP) &&
             (!*wanted || has_unlimited_dim(scope->group)))
             continue;
         struct ncref_dim *dim = *wanted ? ncref_map_get(&scope->group->dims, wanted)

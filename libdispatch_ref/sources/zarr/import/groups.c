@@ -14,10 +14,8 @@
 static void free_array(void *pointer)
 {
     struct ncref_imported_array *array = pointer;
-    if (array && array->segments)
+    if (array)
         ncref_layout_free(array->node.array);
-    else if (array)
-        ncref_json_free(array->node.metadata);
     free(array);
 }
 
@@ -33,26 +31,18 @@ static void free_scope(void *pointer)
     free(scope);
 }
 
-/* A new zeroed struct that the map owns, or null without memory. */
-static void *add_owned(struct ncref_map *map, const char *key, size_t size)
-{
-    struct ncref_map_entry *entry = ncref_map_add(map, key, strlen(key));
-    if (entry)
-        entry->value = calloc(1, size);
-    return entry ? entry->value : NULL;
-}
-
 static int add_scope(struct ncref_importer *in, struct ncref_scope *parent, const char *name,
                      const struct ncref_node *node)
 {
-    struct ncref_scope *scope = add_owned(&in->scopes, node->path, sizeof *scope);
+    struct ncref_scope *scope =
+        ncref_map_obtain(&in->scopes, node->path, strlen(node->path), sizeof *scope);
     if (!scope)
         return NCREF_FAIL_MEMORY(in->err);
     *scope = (struct ncref_scope){.node = node, .name = name, .parent = parent};
     if (!parent)
         return NC_NOERR;
-    NCREF_TRY(ncref_map_put(&parent->children, name, scope, in->err));
-    return ncref_map_put(&parent->taken, name, NULL, in->err);
+    NCREF_TRY(ncref_map_put(&parent->taken, name, NULL, in->err));
+    return ncref_map_put(&parent->children, name, scope, in->err);
 }
 
 static int add_array(struct ncref_importer *in, struct ncref_scope *scope, const char *name,
@@ -61,11 +51,11 @@ static int add_array(struct ncref_importer *in, struct ncref_scope *scope, const
     if (ncref_map_get(&scope->arrays, name))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "%s is both an array and a list of segments",
                           name);
-    *array = add_owned(&scope->arrays, name, sizeof **array);
-    if (!*array || !ncref_map_add(&scope->taken, name, strlen(name)))
+    *array = ncref_map_obtain(&scope->arrays, name, strlen(name), sizeof **array);
+    if (!*array)
         return NCREF_FAIL_MEMORY(in->err);
     (*array)->described = node;
-    return NC_NOERR;
+    return ncref_map_put(&scope->taken, name, NULL, in->err);
 }
 
 static int add_segmented(struct ncref_importer *in, struct ncref_scope *scope,
@@ -75,7 +65,7 @@ static int add_segmented(struct ncref_importer *in, struct ncref_scope *scope,
     NCREF_TRY(add_array(in, scope, item->name, NULL, &array));
     array->described = &array->node;
     array->segments = item;
-    array->folder = folder->path;
+    array->folder = folder;
     array->node.path = item->name;
     array->node.metadata = ncref_json_member(item, "array");
     array->node.attributes = ncref_json_member(item, "attributes");
@@ -129,26 +119,6 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
     return NC_NOERR;
 }
 
-/* Shows arrays as if they had the notes that their group keeps for them. */
-static int adopt_notes(struct ncref_importer *in, struct ncref_scope *scope)
-{
-    const struct ncref_item *all = ncref_json_member(scope->node->attributes, NCREF_MEMBER_NOTES);
-    const struct ncref_item *notes;
-    NCREF_JSON_EACH (notes, all) {
-        struct ncref_imported_array *array =
-            notes->name ? ncref_map_get(&scope->arrays, notes->name) : NULL;
-        if (!array || array->described == &array->node || !ncref_json_is_object(notes))
-            continue;
-        array->node = *array->described;
-        array->described = &array->node;
-        struct ncref_item *metadata = array->node.metadata = ncref_json_copy(array->node.metadata);
-        for (const struct ncref_item *note = notes->first; note; note = note->next)
-            if (!ncref_json_put(metadata, note->name, ncref_json_copy(note)))
-                return NCREF_FAIL_MEMORY(in->err);
-    }
-    return NC_NOERR;
-}
-
 /* Defines a group, and then its children: those that its annotation lists, then the others. */
 static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
 {
@@ -159,14 +129,13 @@ static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
     struct ncref_scope *parent = scope->parent;
     scope->group = in->dataset->groups[0];
     if (parent) {
-        struct ncref_name name =
-            ncref_name_shown(scope->name, ncref_note(scope->node, NCREF_GROUP_NOTE) != NULL);
+        struct ncref_name name = ncref_name_shown(
+            scope->name, ncref_annotation(scope->node, NCREF_NCZARR_GROUP) != NULL);
         if (strcmp(name.text, scope->name) != 0)
             NCREF_TRY(ncref_name_claim(&name, &parent->taken, in->err));
         NCREF_TRY(
             ncref_dataset_add_group(in->dataset, parent->group, name.text, &scope->group, in->err));
     }
-    NCREF_TRY(adopt_notes(in, scope));
     NCREF_TRY(ncref_import_attrs(scope->node, NC_NAT, &scope->group->attrs, in->err));
     NCREF_TRY(ncref_import_declared_dims(in, scope));
     for (size_t i = 0; i < scope->arrays.count; i++)
@@ -174,7 +143,8 @@ static int define_group(struct ncref_importer *in, struct ncref_scope *scope)
             in, ((struct ncref_imported_array *)scope->arrays.entries[i].value)->described);
 
     const struct ncref_item *name;
-    NCREF_JSON_EACH (name, ncref_json_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "groups"))
+    NCREF_JSON_EACH (name,
+                     ncref_json_member(ncref_annotation(scope->node, NCREF_NCZARR_GROUP), "groups"))
         if (ncref_json_is_string(name))
             NCREF_TRY(define_group(in, ncref_map_get(&scope->children, name->text)));
     for (size_t i = 0; i < scope->children.count; i++)
@@ -211,8 +181,8 @@ static int define_coordinate_dims(struct ncref_importer *in, struct ncref_scope 
 static int define_vars(struct ncref_importer *in, struct ncref_scope *scope)
 {
     NCREF_TRY(define_coordinate_dims(in, scope));
-    const struct ncref_item *listed =
-        ncref_note_member(ncref_note(scope->node, NCREF_GROUP_NOTE), "arrays", "vars");
+    const struct ncref_item *listed = ncref_annotation_member(
+        ncref_annotation(scope->node, NCREF_NCZARR_GROUP), "arrays", "vars");
     const struct ncref_item *name;
     NCREF_JSON_EACH (name, listed)
         if (ncref_json_is_string(name))

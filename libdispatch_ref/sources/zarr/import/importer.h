@@ -6,12 +6,10 @@
 
 /* An array of the store, or the description of a segmented variable in the form of one. */
 struct ncref_imported_array {
-    /* Stands in for a segmented variable, and then owns its `array`; or for an array whose notes
-     * its group keeps, and then owns its `metadata`. */
-    struct ncref_node node;
+    struct ncref_node node; /* stands in for a segmented variable, and owns its `array` */
     const struct ncref_node *described;
     const struct ncref_item *segments; /* its member of the attribute NCREF_SEGMENTS, or null */
-    const char *folder;                /* the path of the group that holds the parts */
+    const struct ncref_node *folder;   /* the group that holds the parts */
     bool is_done;
 };
 
@@ -37,7 +35,7 @@ struct ncref_importer {
     struct ncref_error *err;
 };
 
-/* attrs.c: `owner_type` is the variable's, or NC_NAT for a group. Leaves out bookkeeping, and a
+/* attrs.c: `owner_type` is the variable's, or NC_NAT for a group. Leaves out annotations, and a
  * _FillValue that the variable cannot hold. */
 int ncref_import_attrs(const struct ncref_node *node, nc_type owner_type, struct ncref_attrs *attrs,
                        struct ncref_error *err);

@@ -44,23 +44,23 @@ int ncref_import_fill_value(const struct ncref_array_use *place, bool *has_value
 }
 
 /* The annotation has it where fill_value had to say something else, for xarray's sake. */
-static int read_noted_absent(const struct ncref_array_use *place, nc_type type, bool *has_value,
-                             union ncref_value *value, struct ncref_error *err)
+static int read_annotated_absent(const struct ncref_array_use *place, nc_type type, bool *has_value,
+                                 union ncref_value *value, struct ncref_error *err)
 {
-    const struct ncref_item *noted =
-        ncref_json_member(ncref_note(place->node, NCREF_ARRAY_NOTE), "absent");
+    const struct ncref_item *annotated =
+        ncref_json_member(ncref_annotation(place->node, NCREF_NCZARR_ARRAY), "absent");
     *value = (union ncref_value){0};
-    *has_value = noted && place->field; /* a struct's can only be zeros */
-    if (!noted || place->field)
+    *has_value = annotated && place->field; /* a struct's can only be zeros */
+    if (!annotated || place->field)
         return NC_NOERR;
     if (type == NC_STRING) {
-        value->text = ncref_json_text(noted);
+        value->text = ncref_json_text(annotated);
         *has_value = value->text != NULL;
         return NC_NOERR;
     }
     struct ncref_numbers numbers = {0};
     nc_type numeric = type == NC_CHAR ? NC_UBYTE : type;
-    *has_value = ncref_numbers_read(noted, true, &numbers) && numbers.count == 1 &&
+    *has_value = ncref_numbers_read(annotated, true, &numbers) && numbers.count == 1 &&
                  ncref_number_convert(numbers.values[0], numeric, true, value);
     int status = numbers.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
     ncref_numbers_reset(&numbers);
@@ -80,12 +80,12 @@ static bool is_written_by_zarr(const struct ncref_node *node, const struct ncref
 }
 
 /* `stored` stands for the array as a variable of its own, before any unpacking. */
-static int find_absent(const struct ncref_store *store, const struct ncref_array_use *place,
-                       const struct ncref_var *stored, union ncref_value *value, bool *may_be_zero,
-                       struct ncref_buf *text, struct ncref_error *err)
+static int find_absent(const struct ncref_array_use *place, const struct ncref_var *stored,
+                       union ncref_value *value, bool *may_be_zero, struct ncref_buf *text,
+                       struct ncref_error *err)
 {
     bool has_value;
-    NCREF_TRY(read_noted_absent(place, stored->type, &has_value, value, err));
+    NCREF_TRY(read_annotated_absent(place, stored->type, &has_value, value, err));
     if (has_value)
         return NC_NOERR;
     NCREF_TRY(ncref_import_fill_value(place, &has_value, value, text, err));
@@ -95,9 +95,8 @@ static int find_absent(const struct ncref_store *store, const struct ncref_array
     }
     if (!has_value && stored->type != NC_STRING) {
         enum ncref_absence absence =
-            is_written_by_zarr(place->node, stored) ? NCREF_LEFT_OUT : store->absence;
-        /* Parts that unpack were written by a join, which notes what their absent chunks read as.
-         */
+            is_written_by_zarr(place->node, stored) ? NCREF_LEFT_OUT : place->node->store->absence;
+        /* A join wrote the parts that unpack, and recorded what their absent chunks read as. */
         *may_be_zero |= absence == NCREF_ABSENCE_UNKNOWN && !place->unpacks;
         has_value = absence == NCREF_LEFT_OUT;
     }
@@ -109,8 +108,7 @@ static int find_absent(const struct ncref_store *store, const struct ncref_array
 static int add_stored(struct ncref_importer *in, struct ncref_var *var,
                       const struct ncref_array_use *place)
 {
-    const struct ncref_store *store = in->dataset->store;
-    struct ncref_node *node = ncref_map_get(&store->nodes, place->node->path); /* no stand-in */
+    struct ncref_chunk_index *index = (struct ncref_chunk_index *)&place->node->index;
     struct ncref_var packed = {.type = ncref_dtype_shown_as(dtype_at(place))};
     union ncref_value absent;
     struct ncref_buf text = {0};
@@ -118,14 +116,14 @@ static int add_stored(struct ncref_importer *in, struct ncref_var *var,
                      ? ncref_import_attrs(place->node, packed.type, &packed.attrs, in->err)
                      : NC_NOERR;
     if (status == NC_NOERR)
-        status = find_absent(store, place, place->unpacks ? &packed : var, &absent,
-                             &node->index.absent_may_be_zero, &text, in->err);
+        status = find_absent(place, place->unpacks ? &packed : var, &absent,
+                             &index->absent_may_be_zero, &text, in->err);
     struct ncref_placement placement = {.field = place->field,
                                         .skipped = place->skipped,
                                         .packed_attrs = place->unpacks ? &packed.attrs : NULL,
                                         .absent = &absent};
     if (status == NC_NOERR)
-        status = ncref_var_add_stored(var, &node->index, &placement, in->err);
+        status = ncref_var_add_stored(var, index, &placement, in->err);
     ncref_attrs_reset(&packed.attrs);
     ncref_buf_reset(&text);
     return status;
@@ -182,19 +180,16 @@ static int add_part(struct ncref_importer *in, struct ncref_var *var,
     if (ncref_json_to_uint64(ncref_json_member(part, "gap"), &gap) && gap > 0 && gap <= room)
         return ncref_var_add_gap(var, array->node.array->chunk, gap, in->err);
 
-    const char *name = ncref_json_member_text(part, "array");
-    char *path = ncref_format("%s/%s", array->folder, name ? name : "");
-    if (!path)
-        return NCREF_FAIL_MEMORY(in->err);
+    struct ncref_node *node = NULL;
+    NCREF_TRY(ncref_node_find_child(array->folder, ncref_json_member_text(part, "array"), &node,
+                                    in->err));
     struct ncref_array_use place = {
-        .node = ncref_map_get(&in->dataset->store->nodes, path),
-        .unpacks = ncref_json_is_true(ncref_json_member(array->segments, "unpack"))};
-    free(path);
+        .node = node, .unpacks = ncref_json_is_true(ncref_json_member(array->segments, "unpack"))};
     const struct ncref_item *skip = ncref_json_member(part, "skip");
     if (!place.node || (skip && !ncref_json_to_uint64(skip, &place.skipped)) ||
         !suits(var, &place, room))
         return NCREF_FAIL(in->err, NCREF_EBROKEN, "segment %zu in %s is missing or does not fit",
-                          var->segment_count, array->folder);
+                          var->segment_count, array->folder->path);
     return add_stored(in, var, &place);
 }
 

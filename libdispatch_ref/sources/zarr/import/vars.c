@@ -71,8 +71,8 @@ static int show_fill_value(struct ncref_var *var, const struct ncref_array_use *
                            struct ncref_error *err)
 {
     const struct ncref_node *node = place->node;
-    if (node->array->zarr_format != 2 || place->field || ncref_note(node, NCREF_ARRAY_NOTE) ||
-        ncref_attrs_find(&var->attrs, "_FillValue"))
+    if (node->array->zarr_format != 2 || place->field ||
+        ncref_annotation(node, NCREF_NCZARR_ARRAY) || ncref_attrs_find(&var->attrs, "_FillValue"))
         return NC_NOERR;
     bool has_value;
     union ncref_value fill;
@@ -119,7 +119,7 @@ static nc_type type_of(const struct ncref_importer *in, const struct ncref_node 
 static int choose_name(const struct family *family, const struct ncref_field *field,
                        struct ncref_name *name, struct ncref_error *err)
 {
-    bool is_from_netcdf = ncref_note(family->array->described, NCREF_ARRAY_NOTE) != NULL;
+    bool is_from_netcdf = ncref_annotation(family->array->described, NCREF_NCZARR_ARRAY) != NULL;
     const char *stem = family->name;
     if (strncmp(stem, NON_COORDINATE, strlen(NON_COORDINATE)) == 0 && !is_from_netcdf)
         stem += strlen(NON_COORDINATE);
@@ -159,7 +159,7 @@ int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const
     const struct ncref_node *node = array->described;
     const char *scale_name = ncref_json_member_text(node->attributes, "NAME");
     if (scale_name && strncmp(scale_name, DIMENSION_ONLY, strlen(DIMENSION_ONLY)) == 0 &&
-        !ncref_note(node, NCREF_ARRAY_NOTE))
+        !ncref_annotation(node, NCREF_NCZARR_ARRAY))
         return NC_NOERR;
 
     struct family family = {
