@@ -2,12 +2,18 @@
 #include "io/io.h"
 
 #include "base/checked.h"
-#include "base/settings.h"
 #include "io/cloud/services.h"
 #include "io/countdown.h"
-#include "io/http/hosts/host.h"
 #include "io/location.h"
 #include "io/transfer.h"
+
+#include <stdlib.h>
+
+/* The first read then has the host's address, a TLS session, and these connections. */
+#define EARLY_CONNECTIONS 4
+/* libcurl keeps a connection for reuse only after a request. One for a name that is not there gets
+ * a short reply, and brings no file back from tape. */
+#define NO_SUCH_NAME "/.ncref-connect"
 
 static int submit(struct ncref_request *request)
 {
@@ -69,7 +75,29 @@ size_t ncref_io_threads(bool are_remote)
     return ncref_max(threads, are_remote ? ncref_min(ncref_io_connections(), MOST_FOR_REMOTE) : 0);
 }
 
-struct ncref_route ncref_io_route(const char *location)
+static void free_request(struct ncref_request *request)
 {
-    return ncref_http_host_route(location);
+    ncref_block_reset(&request->body);
+    free(request);
+}
+
+void ncref_io_connect_early(const struct ncref_settings *settings, const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    size_t size = (size_t)(url.path.start - location);
+    for (int i = 0; i < EARLY_CONNECTIONS && url.scheme != NCREF_SCHEME_NONE && url.path.size > 0;
+         i++) {
+        struct ncref_request *request = malloc(sizeof *request + size + sizeof NO_SUCH_NAME);
+        if (!request)
+            return;
+        char *name = (char *)(request + 1);
+        memcpy(mempcpy(name, location, size), NO_SUCH_NAME, sizeof NO_SUCH_NAME);
+        *request = (struct ncref_request){.location = name,
+                                          .span = NCREF_SPAN_START,
+                                          .length = 1,
+                                          .flags = NCREF_PROBE | NCREF_WARM_UP,
+                                          .priority = NCREF_AHEAD,
+                                          .done = free_request};
+        ncref_io_submit(settings, request);
+    }
 }

@@ -134,4 +134,8 @@ struct ncref_route {
 };
 struct ncref_route ncref_io_route(const char *location);
 
+/* Opens a few connections to the host of a remote location, in the background. It touches no file
+ * there, and ignores the replies. */
+void ncref_io_connect_early(const struct ncref_settings *settings, const char *location);
+
 #endif

@@ -90,17 +90,6 @@ static const char *find_fragment(const char *text)
     return mark && strchr(mark, '=') && !strchr(mark, '/') ? mark : NULL;
 }
 
-static int from_typed_path(const char *text, char **location, struct ncref_error *err)
-{
-    NCREF_TRY(from_path(NULL, text, location, err));
-    char *real = realpath(*location, NULL);
-    if (real) {
-        free(*location);
-        *location = real;
-    }
-    return NC_NOERR;
-}
-
 int ncref_location_from_user(const char *text, char **location, struct ncref_error *err)
 {
     *location = NULL;
@@ -115,11 +104,16 @@ int ncref_location_from_user(const char *text, char **location, struct ncref_err
     struct ncref_url url = ncref_url_split(bare);
     int status;
     if (is_local(&url))
-        status = from_typed_path(bare, location, err);
+        status = from_path(NULL, bare, location, err);
     else if (!ncref_typed_add(&url, fragment ? fragment + 1 : ""))
         status = NCREF_FAIL_MEMORY(err);
     else
         status = from_url(bare, location, err);
+    char *real = status == NC_NOERR && is_local(&url) ? realpath(*location, NULL) : NULL;
+    if (real) {
+        free(*location);
+        *location = real;
+    }
     free(bare);
     return status;
 }

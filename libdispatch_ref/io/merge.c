@@ -8,7 +8,7 @@
 #define FREE_GAP_BYTES (4 * NCREF_KIB)
 #define WIDEST_GAP_BYTES NCREF_MIB
 /* Up to this many rounds of the connections, waiting is cheaper than fetching gaps. */
-#define PATIENT_ROUNDS 2
+#define ROUNDS_WITHOUT_GAPS 2
 /* The link may be slow or metered, so a time axis must not cost the whole file that it lies in. */
 #define WIDEST_GAP_PER_WANTED_BYTE 7
 
@@ -96,20 +96,11 @@ struct ncref_merge_rules ncref_merge_rules_for(const struct ncref_merge_list *li
         .request_gap_bytes = ncref_max(gap_budget_bytes / connections, FREE_GAP_BYTES),
     };
     /* Requests that have to queue for connections each cost their share of the route's capacity. */
-    if (count_requests(list, &rules) > PATIENT_ROUNDS * connections)
+    if (count_requests(list, &rules) > ROUNDS_WITHOUT_GAPS * connections)
         rules.gap_bytes =
             ncref_max(ncref_min(route.capacity / connections, WIDEST_GAP_BYTES), FREE_GAP_BYTES);
     return rules;
 }
-
-struct fetch {
-    struct ncref_ranges pieces; /* the ranges, cut so that each fits a request */
-    size_t planned;             /* how many of them have a request */
-    size_t visited;
-    struct ncref_request *batch;
-    size_t batch_count;
-    size_t batch_capacity;
-};
 
 static int cut_into_pieces(const struct ncref_ranges *ranges, uint64_t most_bytes,
                            struct ncref_ranges *pieces, struct ncref_error *err)
@@ -123,54 +114,51 @@ static int cut_into_pieces(const struct ncref_ranges *ranges, uint64_t most_byte
     return NC_NOERR;
 }
 
-static int plan_batch(struct fetch *fetch, const struct ncref_merge_rules *rules,
-                      const struct ncref_request *like, struct ncref_error *err)
+/* Fetches the next batch of `pieces`, and advances `next` past those that it has visited. */
+static int fetch_batch(const struct ncref_ranges *pieces, size_t *next,
+                       const struct ncref_merge_rules *rules, const struct ncref_request *like,
+                       ncref_bytes_visitor *visit, void *context, struct ncref_error *err)
 {
-    struct ncref_merge_list list = ncref_merge_list_of(&fetch->pieces);
-    fetch->batch_count = 0;
-    for (uint64_t bytes = 0; fetch->planned < list.count && bytes < BATCH_BYTES &&
-                             fetch->batch_count < BATCH_REQUESTS;) {
-        if (!NCREF_RESERVE(fetch->batch, fetch->batch_capacity, fetch->batch_count + 1))
+    struct ncref_merge_list list = ncref_merge_list_of(pieces);
+    size_t planned = *next;
+    struct ncref_request *batch = NULL;
+    size_t count = 0;
+    size_t capacity = 0;
+    for (uint64_t bytes = 0;
+         planned < list.count && bytes < BATCH_BYTES && count < BATCH_REQUESTS;) {
+        if (!NCREF_RESERVE(batch, capacity, count + 1)) {
+            free(batch);
             return NCREF_FAIL_MEMORY(err);
+        }
         struct ncref_range range;
-        fetch->planned += ncref_merge_next(&list, fetch->planned, rules, &range);
-        fetch->batch[fetch->batch_count++] = (struct ncref_request){.location = like->location,
-                                                                    .offset = range.offset,
-                                                                    .length = range.length,
-                                                                    .pin = like->pin};
+        planned += ncref_merge_next(&list, planned, rules, &range);
+        batch[count++] = (struct ncref_request){.location = like->location,
+                                                .offset = range.offset,
+                                                .length = range.length,
+                                                .pin = like->pin};
         bytes += range.length;
     }
-    return NC_NOERR;
-}
-
-static void visit_reply(struct fetch *fetch, const struct ncref_request *reply,
-                        ncref_bytes_visitor *visit, void *context)
-{
-    for (; fetch->visited < fetch->planned; fetch->visited++) {
-        struct ncref_range piece = fetch->pieces.items[fetch->visited];
-        if (piece.offset >= reply->offset + reply->length)
-            return;
-        visit(context, reply->body.data + (piece.offset - reply->offset), piece.length);
+    int status = ncref_io_run(like->settings, batch, count, err);
+    for (struct ncref_request *reply = batch; reply < batch + count; reply++) {
+        while (status == NC_NOERR && *next < planned &&
+               pieces->items[*next].offset < reply->offset + reply->length) {
+            struct ncref_range piece = pieces->items[(*next)++];
+            visit(context, reply->body.data + (piece.offset - reply->offset), piece.length);
+        }
+        ncref_block_reset(&reply->body);
     }
+    free(batch);
+    return status;
 }
 
 int ncref_merge_fetch(const struct ncref_ranges *ranges, const struct ncref_merge_rules *rules,
                       const struct ncref_request *like, ncref_bytes_visitor *visit, void *context,
                       struct ncref_error *err)
 {
-    struct fetch fetch = {0};
-    int status = cut_into_pieces(ranges, rules->request_bytes, &fetch.pieces, err);
-    while (status == NC_NOERR && fetch.planned < fetch.pieces.count) {
-        status = plan_batch(&fetch, rules, like, err);
-        if (status == NC_NOERR)
-            status = ncref_io_run(like->settings, fetch.batch, fetch.batch_count, err);
-        for (size_t i = 0; i < fetch.batch_count; i++) {
-            if (status == NC_NOERR)
-                visit_reply(&fetch, &fetch.batch[i], visit, context);
-            ncref_block_reset(&fetch.batch[i].body);
-        }
-    }
-    free(fetch.batch);
-    ncref_ranges_reset(&fetch.pieces);
+    struct ncref_ranges pieces = {0};
+    int status = cut_into_pieces(ranges, rules->request_bytes, &pieces, err);
+    for (size_t next = 0; status == NC_NOERR && next < pieces.count;)
+        status = fetch_batch(&pieces, &next, rules, like, visit, context, err);
+    ncref_ranges_reset(&pieces);
     return status;
 }

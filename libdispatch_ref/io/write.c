@@ -3,7 +3,6 @@
 
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
-#include "io/cloud/upload.h"
 #include "io/local/draft.h"
 #include "io/local/folder.h"
 #include "io/location.h"

@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "io/list.h"
-#include "io/login/aws_keys.h"
+#include "io/login/aws.h"
 #include "io/transfer.h"
 #include "io/user.h"
 

@@ -1,6 +1,5 @@
 /* az:// and abfs:// locations, and https ones on Azure's own hosts, through its Blob service. */
 #include "io/cloud/access.h"
-#include "io/cloud/azure_account.h"
 #include "io/cloud/services.h"
 #include "io/http/web/web.h"
 #include "io/login/providers.h"
@@ -11,9 +10,72 @@
 
 #define API_VERSION "2023-11-03"
 #define MOST_NAME_BYTES 63
-#define KNOWN_CLOUDS NCREF_AZURE_PUBLIC_CLOUD ",core.usgovcloudapi.net,core.chinacloudapi.cn"
+#define PUBLIC_CLOUD "core.windows.net"
+#define KNOWN_CLOUDS PUBLIC_CLOUD ",core.usgovcloudapi.net,core.chinacloudapi.cn"
 #define SERVICES "blob,dfs"
 #define ZONED_CLOUD "storage.azure.net"
+
+/* The storage account that the environment names. Each part is empty if nothing gives it. */
+struct account {
+    struct ncref_slice name;
+    struct ncref_slice endpoint;
+    struct ncref_slice cloud; /* the domain after "NAME.blob." */
+    struct ncref_slice signature;
+    bool has_key;
+};
+
+static struct ncref_slice setting_in(const char *connection_string, const char *name)
+{
+    for (struct ncref_slice rest = ncref_slice_of(connection_string); rest.size > 0;) {
+        struct ncref_slice setting = ncref_slice_take(&rest, ';');
+        if (ncref_slice_is(ncref_slice_trimmed(ncref_slice_take(&setting, '=')), name))
+            return ncref_slice_trimmed(setting);
+    }
+    return ncref_slice_of(NULL);
+}
+
+/* An emulator has the account in the path, and Azure itself at the start of the host. */
+static struct ncref_slice name_in(struct ncref_slice endpoint)
+{
+    struct ncref_slice rest = endpoint;
+    struct ncref_slice host = ncref_slice_take(&rest, '/');
+    if (ncref_slice_is(host, "https:") || ncref_slice_is(host, "http:")) {
+        (void)ncref_slice_take(&rest, '/');
+        host = ncref_slice_take(&rest, '/');
+    }
+    return rest.size > 0 ? ncref_slice_take(&rest, '/') : ncref_slice_take(&host, '.');
+}
+
+/* From the connection string if there is one, else from the single variables. */
+static const struct account *users_account(void)
+{
+    static struct account account;
+    static unsigned loaded_generation;
+    unsigned generation = ncref_env_generation();
+    if (loaded_generation == generation)
+        return &account;
+    loaded_generation = generation;
+    const char *text = ncref_env("AZURE_STORAGE_CONNECTION_STRING");
+    const char *owner = ncref_env_either("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
+    account.name = text ? setting_in(text, "AccountName") : ncref_slice_of(owner);
+    account.endpoint = text ? setting_in(text, "BlobEndpoint")
+                            : ncref_slice_of(ncref_env("AZURE_STORAGE_ENDPOINT"));
+    account.cloud = setting_in(text, "EndpointSuffix");
+    account.signature = setting_in(text, "SharedAccessSignature");
+    account.has_key =
+        text ? setting_in(text, "AccountKey").size > 0
+             : ncref_env_either("AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY") != NULL;
+    if (account.name.size == 0)
+        account.name = name_in(account.endpoint);
+    /* The token is for the account in the variable, and a connection string may name another. */
+    if (account.signature.size == 0 && (!owner || ncref_slice_is(account.name, owner)))
+        account.signature = ncref_slice_of(ncref_env("AZURE_STORAGE_SAS_TOKEN"));
+    if (account.cloud.size == 0)
+        account.cloud = ncref_slice_of(PUBLIC_CLOUD);
+    if (ncref_slice_starts_with(account.signature, "?"))
+        (void)ncref_slice_take(&account.signature, '?');
+    return &account;
+}
 
 /* NAME, or NAME.dfs.CLOUD, or NAME.zNN.dfs.CLOUD, or those with "blob" for "dfs". */
 struct account_host {
@@ -56,7 +118,7 @@ bool ncref_azure_path_has_container(const struct ncref_url *url)
 /* The environment's endpoint and signature are for the account named there. Without one, a
  * signature goes only where the user pointed. */
 static bool is_users_account(const struct ncref_url *url, const struct account_host *host,
-                             const struct ncref_azure_account *account)
+                             const struct account *account)
 {
     if (account->name.size == 0)
         return ncref_typed_fragment(url) != NULL;
@@ -72,7 +134,7 @@ static int append_host(const struct account_host *host, struct ncref_buf *out,
     if (host->name.size == 0)
         return NCREF_FAIL(err, NC_EURL,
                           "the URL names no storage account; set AZURE_STORAGE_ACCOUNT_NAME, or "
-                          "write abfs://CONTAINER@ACCOUNT.dfs." NCREF_AZURE_PUBLIC_CLOUD "/PATH");
+                          "write abfs://CONTAINER@ACCOUNT.dfs." PUBLIC_CLOUD "/PATH");
     ncref_buf_puts(out, "https://");
     ncref_url_escape(host->name, NCREF_ESCAPE_VALUE, out);
     if (host->zone.size > 0) {
@@ -95,7 +157,7 @@ struct place {
 
 static struct place place_of(const struct ncref_url *url)
 {
-    const struct ncref_azure_account *account = ncref_azure_account();
+    const struct account *account = users_account();
     struct place place = {.container = url->user.size > 0 ? url->user : url->host,
                           .path_has_container =
                               ncref_url_is_web(url) || ncref_azure_path_has_container(url)};
@@ -123,7 +185,7 @@ static bool is_plain_name(struct ncref_slice name)
 static bool may_be_planetary(const struct place *place)
 {
     bool is_public_cloud = place->endpoint.size == 0 && place->host.zone.size == 0 &&
-                           ncref_slice_is(place->host.cloud, NCREF_AZURE_PUBLIC_CLOUD);
+                           ncref_slice_is(place->host.cloud, PUBLIC_CLOUD);
     bool is_stand_in = place->endpoint.size > 0 && ncref_env("PC_SDK_SAS_URL");
     return (is_public_cloud || is_stand_in) && place->signature.size == 0 &&
            is_plain_name(place->host.name) && is_plain_name(place->container);
@@ -193,28 +255,22 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
         ncref_web_service.authorize(call, headers); /* what the user has set for the host */
 }
 
-/* A private container tells an anonymous client that it does not exist. */
-static enum ncref_denial denial_in(const struct ncref_reply *reply)
-{
-    if (ncref_reply_has_code(reply, "AuthenticationFailed"))
-        return NCREF_DENIED_AS_EXPIRED;
-    bool is_denied = reply->status == 401 || reply->status == 403 ||
-                     ncref_reply_has_code(reply, "ResourceNotFound,PublicAccessNotPermitted");
-    return is_denied ? NCREF_DENIED : NCREF_NOT_DENIED;
-}
-
-/* A location with a signature of its own has no state. */
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 {
-    return call->service_state &&
-           ncref_access_reconsider(call->service_state, call, reply, denial_in(reply));
+    enum ncref_denial denial = NCREF_NOT_DENIED;
+    if (ncref_reply_has_code(reply, "AuthenticationFailed"))
+        denial = NCREF_DENIED_AS_EXPIRED;
+    else if (ncref_reply_is_denial(reply))
+        denial = NCREF_DENIED;
+    /* A location with a signature of its own has no state. */
+    return call->service_state && ncref_access_reconsider(call->service_state, call, reply, denial);
 }
 
 static const char *advice(const struct ncref_call *call)
 {
     if (ncref_query_find(ncref_url_split(call->url).query, "sig", NULL))
         return "the shared access signature is wrong, has expired or lacks the right";
-    if (ncref_azure_account()->has_key)
+    if (users_account()->has_key)
         return "ncref does not sign with an account key; make a shared access signature, for "
                "AZURE_STORAGE_SAS_TOKEN or the connection string";
     const char *failure =

@@ -2,8 +2,6 @@
  * that does not work they go one by one. */
 #include "base/checked.h"
 #include "io/cloud/bucket.h"
-#include "io/cloud/services.h"
-#include "io/cloud/upload.h"
 #include "io/countdown.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -39,10 +37,10 @@ static int add(struct deletions *list, const char *key, const char *upload_id,
         return NCREF_FAIL_MEMORY(err);
     }
     list->exchanges[list->count++] =
-        (struct ncref_exchange){.location = location,
-                                .action = upload_id ? "abort an upload" : "delete",
-                                .method = "DELETE",
-                                .query = query.data};
+        (struct ncref_exchange){.call.location = location,
+                                .call.action = upload_id ? "abort an upload" : "delete",
+                                .call.method = "DELETE",
+                                .call.query = query.data};
     return NC_NOERR;
 }
 
@@ -56,8 +54,8 @@ static int send_all(const struct ncref_settings *settings, struct deletions *lis
     ncref_countdown_wait(&remaining);
     for (size_t i = 0; i < list->count; i++) {
         const struct ncref_exchange *exchange = &list->exchanges[i];
-        bool was_gone = exchange->query ? exchange->reply.status == 404
-                                        : ncref_reply_has_code(&exchange->reply, "NoSuchKey");
+        bool was_gone = exchange->call.query ? exchange->reply.status == 404
+                                             : ncref_reply_has_code(&exchange->reply, "NoSuchKey");
         if (exchange->error.code != NC_NOERR && !was_gone)
             return ncref_error_copy(err, &exchange->error);
     }
@@ -67,8 +65,8 @@ static int send_all(const struct ncref_settings *settings, struct deletions *lis
 static void reset(struct deletions *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        free((char *)list->exchanges[i].location);
-        free((char *)list->exchanges[i].query);
+        free((char *)list->exchanges[i].call.location);
+        free((char *)list->exchanges[i].call.query);
         ncref_buf_reset(&list->exchanges[i].answer);
     }
     free(list->exchanges);
@@ -90,12 +88,12 @@ static bool delete_together(const struct ncref_settings *settings, const char *f
         ncref_buf_puts(&body, "</Key></Object>");
     }
     ncref_buf_puts(&body, "</Delete>");
-    struct ncref_exchange exchange = {.location = bucket.data,
-                                      .action = "delete",
-                                      .method = "POST",
-                                      .query = "delete=",
-                                      .body = body.data,
-                                      .body_size = body.size,
+    struct ncref_exchange exchange = {.call.location = bucket.data,
+                                      .call.action = "delete",
+                                      .call.method = "POST",
+                                      .call.query = "delete=",
+                                      .call.body = body.data,
+                                      .call.body_size = body.size,
                                       .root = "/DeleteResult"};
     struct ncref_error ignored;
     char code[256];

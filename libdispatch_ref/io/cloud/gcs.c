@@ -8,15 +8,6 @@
 
 #include <string.h>
 
-static const struct ncref_sigv4_dialect dialect = {
-    .name = "GOOG4",
-    .header_prefix = "x-goog-",
-    .date_header = "x-goog-date",
-    .payload_header = "x-goog-content-sha256",
-    .service = "storage",
-    .terminator = "goog4_request",
-};
-
 static const char *emulator(void)
 {
     const char *host = ncref_env("STORAGE_EMULATOR_HOST");
@@ -26,7 +17,7 @@ static const char *emulator(void)
 static struct ncref_sigv4_keys hmac_key(void)
 {
     return (struct ncref_sigv4_keys){ncref_env("GS_ACCESS_KEY_ID"),
-                                     ncref_env("GS_SECRET_ACCESS_KEY"), "auto"};
+                                     ncref_env("GS_SECRET_ACCESS_KEY"), NULL, "auto"};
 }
 
 /* Application default credentials open a whole Google account, so they go to Google alone. */
@@ -75,7 +66,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     if (token)
         ncref_headers_add_bearer(headers, token);
     else if (key.id && key.secret)
-        ncref_sigv4_sign(&dialect, &key, call, headers);
+        ncref_sigv4_sign(NCREF_SIGN_FOR_GCS, &key, call, headers);
 }
 
 static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)

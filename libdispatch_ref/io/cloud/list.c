@@ -1,6 +1,5 @@
 /* Listing a bucket page by page: the objects of S3 and GCS, Azure's, or unfinished uploads. */
 #include "io/cloud/bucket.h"
-#include "io/cloud/services.h"
 #include "io/location.h"
 #include "io/xml.h"
 
@@ -195,9 +194,9 @@ static int fail(const struct listing *listing, const char *for_objects, const ch
 /* Visits one page, and replaces `query` with that of the next. After the last, it is empty. */
 static int list_page(struct listing *listing, struct ncref_buf *query)
 {
-    struct ncref_exchange exchange = {.location = listing->bucket.data,
-                                      .action = listing->dialect->action,
-                                      .query = query->data,
+    struct ncref_exchange exchange = {.call.location = listing->bucket.data,
+                                      .call.action = listing->dialect->action,
+                                      .call.query = query->data,
                                       .root = listing->dialect->root};
     char encoding[8];
     listing->status = ncref_cloud_run(listing->settings, &exchange, listing->err);

@@ -1,10 +1,8 @@
 /* An object that goes up in parts as it is written. */
-#include "io/cloud/upload.h"
-
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "base/log.h"
-#include "io/cloud/services.h"
+#include "io/cloud/bucket.h"
 #include "io/countdown.h"
 #include "io/location.h"
 #include "io/xml.h"
@@ -72,10 +70,10 @@ static int fail(const struct ncref_multipart *upload, const char *cause, struct 
 static void abort_upload(struct ncref_multipart *upload)
 {
     struct ncref_error err;
-    struct ncref_exchange exchange = {.location = upload->location,
-                                      .action = "abort the upload",
-                                      .method = "DELETE",
-                                      .query = upload->id_query.data};
+    struct ncref_exchange exchange = {.call.location = upload->location,
+                                      .call.action = "abort the upload",
+                                      .call.method = "DELETE",
+                                      .call.query = upload->id_query.data};
     if (upload->id_query.size > 0 && !upload->id_query.failed &&
         ncref_cloud_run(upload->settings, &exchange, &err) != NC_NOERR &&
         exchange.reply.status != 404)
@@ -88,11 +86,11 @@ static int begin_upload(struct ncref_multipart *upload, struct ncref_error *err)
 {
     upload->checksum = ncref_checksum_for(upload->location, true);
     bool offers_crc = upload->checksum == NCREF_CHECKSUM_S3_CRC;
-    struct ncref_exchange exchange = {.location = upload->location,
-                                      .action = "begin the upload",
-                                      .method = "POST",
-                                      .query = "uploads=",
-                                      .body = "",
+    struct ncref_exchange exchange = {.call.location = upload->location,
+                                      .call.action = "begin the upload",
+                                      .call.method = "POST",
+                                      .call.query = "uploads=",
+                                      .call.body = "",
                                       .header_name = offers_crc ? "x-amz-checksum-algorithm" : NULL,
                                       .header_value = "CRC32C",
                                       .root = "/InitiateMultipartUploadResult"};
@@ -166,12 +164,12 @@ static int send_part(struct ncref_multipart *upload, struct ncref_error *err)
     upload->sent_bytes += part->bytes.size;
     upload->total_bytes += part->bytes.size;
     ncref_list_append(&upload->parts, &part->link);
-    part->exchange = (struct ncref_exchange){.location = upload->location,
-                                             .action = "upload a part",
-                                             .method = "PUT",
-                                             .query = part->query,
-                                             .body = part->bytes.data,
-                                             .body_size = part->bytes.size};
+    part->exchange = (struct ncref_exchange){.call.location = upload->location,
+                                             .call.action = "upload a part",
+                                             .call.method = "PUT",
+                                             .call.query = part->query,
+                                             .call.body = part->bytes.data,
+                                             .call.body_size = part->bytes.size};
     NCREF_TRY(ncref_checksum_add(&part->exchange, upload->checksum, err));
     part->pending = 1;
     ncref_cloud_start(upload->settings, &part->exchange, &part->pending);
@@ -236,12 +234,12 @@ int ncref_multipart_commit(struct ncref_multipart *upload, struct ncref_error *e
     if (upload->manifest.failed)
         return NCREF_FAIL_MEMORY(err);
 
-    struct ncref_exchange exchange = {.location = upload->location,
-                                      .action = "complete the upload",
-                                      .method = "POST",
-                                      .query = upload->id_query.data,
-                                      .body = upload->manifest.data,
-                                      .body_size = upload->manifest.size,
+    struct ncref_exchange exchange = {.call.location = upload->location,
+                                      .call.action = "complete the upload",
+                                      .call.method = "POST",
+                                      .call.query = upload->id_query.data,
+                                      .call.body = upload->manifest.data,
+                                      .call.body_size = upload->manifest.size,
                                       .root = "/CompleteMultipartUploadResult"};
     int status = ncref_cloud_run(upload->settings, &exchange, err);
     ncref_buf_reset(&exchange.answer);

@@ -5,9 +5,7 @@
 #include "io/cloud/access.h"
 #include "io/cloud/services.h"
 #include "io/http/calls/route.h"
-#include "io/http/kinds/exchange.h"
 #include "io/http/wire/loop.h"
-#include "io/login/endpoint.h"
 #include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/sigv4.h"
@@ -18,32 +16,16 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A HEAD request for a bucket, whose reply names the region even if it is a refusal. */
-struct region_lookup {
-    struct ncref_exchange exchange;
-    struct bucket *bucket;
-    char location[];
-};
-
 struct bucket {
     struct ncref_access access;
-    const char *fragment;         /* that the choices came from */
-    struct ncref_login *instance; /* the profile, allowed to ask this instance for its role */
-    struct ncref_login *archive;  /* the Earthdata archive that issues keys for it, or null, */
-    bool is_archive_chosen;       /* and whether the user named it */
-    char region[40];              /* chosen for it or told by the server, else "" */
-    struct region_lookup *lookup; /* that its calls wait for, or null, */
-    pid_t lookup_pid;             /* and the process that made it */
+    const char *fragment;          /* that the choices came from */
+    struct ncref_login *instance;  /* the profile, allowed to ask this instance for its role */
+    struct ncref_login *archive;   /* the Earthdata archive that issues keys for it, or null, */
+    bool is_archive_chosen;        /* and whether the user named it */
+    char region[40];               /* chosen for it or told by the server, else "" */
+    struct ncref_exchange *lookup; /* of its region, which its calls wait for, or null, */
+    pid_t lookup_pid;              /* and the process that made it */
     uint64_t lookup_us;
-};
-
-static const struct ncref_sigv4_dialect dialect = {
-    .name = "AWS4",
-    .header_prefix = "x-amz-",
-    .date_header = "x-amz-date",
-    .payload_header = "x-amz-content-sha256",
-    .service = "s3",
-    .terminator = "aws4_request",
 };
 
 static struct ncref_map buckets;
@@ -59,8 +41,16 @@ static struct ncref_slice choice_for(const struct ncref_url *url, const char *fr
     return ncref_slice_of(text && text != ncref_rc_get(key, NULL) ? text : NULL);
 }
 
-static bool take_choices(struct bucket *bucket, const struct ncref_url *url, const char *fragment)
+static struct bucket *bucket_for(const struct ncref_url *url)
 {
+    struct bucket *bucket =
+        ncref_map_obtain(&buckets, url->host.start, url->host.size, sizeof(struct bucket));
+    if (!bucket)
+        return NULL;
+    const char *fragment = ncref_typed_fragment(url);
+    if (bucket->access.generation == ncref_env_generation() && bucket->fragment == fragment)
+        return bucket;
+
     struct ncref_slice profile = choice_for(url, fragment, "AWS.PROFILE");
     struct ncref_slice region = choice_for(url, fragment, "AWS.REGION");
     struct ncref_slice archive = choice_for(url, NULL, "EARTHDATA.S3CREDENTIALS");
@@ -74,22 +64,10 @@ static bool take_choices(struct bucket *bucket, const struct ncref_url *url, con
     if (archive.size > 0)
         chosen.archive = ncref_login_for(&ncref_earthdata_provider, archive);
     if (!chosen.access.profile || !chosen.instance || (archive.size > 0 && !chosen.archive))
-        return false;
+        return NULL;
     (void)snprintf(chosen.region, sizeof chosen.region, "%.*s", NCREF_SLICE_ARGS(region));
     *bucket = chosen;
-    return true;
-}
-
-static struct bucket *bucket_for(const struct ncref_url *url)
-{
-    struct bucket *bucket =
-        ncref_map_obtain(&buckets, url->host.start, url->host.size, sizeof(struct bucket));
-    if (!bucket)
-        return NULL;
-    const char *fragment = ncref_typed_fragment(url);
-    bool is_current =
-        bucket->access.generation == ncref_env_generation() && bucket->fragment == fragment;
-    return is_current || take_choices(bucket, url, fragment) ? bucket : NULL;
+    return bucket;
 }
 
 static const struct ncref_credentials *profile_of(const struct bucket *bucket)
@@ -195,13 +173,12 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
         return;
     const struct ncref_credentials *keys =
         auth == NCREF_AUTH_FALLBACK ? ncref_login_credentials(bucket->access.fallback) : profile;
-    if (keys->token)
-        ncref_headers_add(headers, "x-amz-security-token", keys->token);
     const char *payer = ncref_env("AWS_REQUEST_PAYER");
     if (payer && strcmp(payer, "requester") == 0)
         ncref_headers_add(headers, "x-amz-request-payer", payer);
-    ncref_sigv4_sign(&dialect, &(struct ncref_sigv4_keys){keys->key_id, keys->secret, region}, call,
-                     headers);
+    ncref_sigv4_sign(NCREF_SIGN_FOR_S3,
+                     &(struct ncref_sigv4_keys){keys->key_id, keys->secret, keys->token, region},
+                     call, headers);
 }
 
 static enum ncref_denial denial_in(const struct ncref_reply *reply)
@@ -225,37 +202,36 @@ static void move_bucket(const struct ncref_call *call, const char *region)
     ncref_route_away_from(call->host);
 }
 
-static void end_lookup(struct ncref_exchange *exchange)
+static void end_lookup(struct ncref_exchange *lookup)
 {
-    struct region_lookup *lookup = exchange->context;
+    struct bucket *bucket = lookup->context;
     ncref_network_lock();
-    if (lookup->bucket->lookup == lookup)
-        lookup->bucket->lookup = NULL;
+    if (bucket->lookup == lookup)
+        bucket->lookup = NULL;
     ncref_network_unlock();
-    ncref_buf_reset(&exchange->answer);
+    ncref_buf_reset(&lookup->answer);
     free(lookup);
     ncref_inbox_resume();
 }
 
+/* The reply to a HEAD request for the bucket names the region, even if it is a refusal. */
 static void start_lookup(const struct ncref_call *call)
 {
     struct bucket *bucket = call->service_state;
     size_t size = (size_t)(ncref_url_split(call->location).path.start - call->location);
-    struct region_lookup *lookup = calloc(1, sizeof *lookup + size + 1);
+    struct ncref_exchange *lookup = calloc(1, sizeof *lookup + size + 1);
     if (!lookup)
         return;
-    memcpy(lookup->location, call->location, size);
-    lookup->bucket = bucket;
-    lookup->exchange = (struct ncref_exchange){.location = lookup->location,
-                                               .service = call->service,
-                                               .action = "find the region",
-                                               .method = "HEAD",
-                                               .done = end_lookup,
-                                               .context = lookup};
+    *lookup = (struct ncref_exchange){.call.location = memcpy(lookup + 1, call->location, size),
+                                      .call.service = call->service,
+                                      .call.action = "find the region",
+                                      .call.method = "HEAD",
+                                      .done = end_lookup,
+                                      .context = bucket};
     bucket->lookup = lookup;
     bucket->lookup_pid = getpid();
     bucket->lookup_us = ncref_now_us();
-    ncref_exchange_submit(call->settings, &lookup->exchange);
+    ncref_exchange_submit(call->settings, lookup);
 }
 
 /* Other redirects are a gateway's, and are followed. */

@@ -24,7 +24,7 @@ const struct ncref_service *ncref_service_for(const char *location)
 
 void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange)
 {
-    exchange->service = ncref_service_for(exchange->location);
+    exchange->call.service = ncref_service_for(exchange->call.location);
     ncref_exchange_submit(settings, exchange);
 }
 

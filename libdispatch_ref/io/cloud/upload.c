@@ -1,9 +1,8 @@
-#include "io/cloud/upload.h"
-
+/* Checksums, and objects that go up in one request. */
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/crc32c.h"
-#include "io/cloud/services.h"
+#include "io/cloud/bucket.h"
 #include "io/countdown.h"
 #include "io/location.h"
 
@@ -44,8 +43,9 @@ int ncref_checksum_add(struct ncref_exchange *exchange, enum ncref_checksum kind
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned size = sizeof(uint32_t);
     if (kind != NCREF_CHECKSUM_MD5) {
-        ncref_store_be(sum, ncref_crc32c(0, exchange->body, exchange->body_size), size);
-    } else if (!EVP_Digest(exchange->body, exchange->body_size, sum, &size, EVP_md5(), NULL)) {
+        ncref_store_be(sum, ncref_crc32c(0, exchange->call.body, exchange->call.body_size), size);
+    } else if (!EVP_Digest(exchange->call.body, exchange->call.body_size, sum, &size, EVP_md5(),
+                           NULL)) {
         return NCREF_FAIL(err, NCREF_EFETCH, "the server needs MD5, which OpenSSL withholds here");
     }
     char *text = stpcpy(exchange->checksum, kind == NCREF_CHECKSUM_GCS_CRC ? "crc32c=" : "");
@@ -77,11 +77,11 @@ static int start_put(struct ncref_put *put)
     struct ncref_exchange *exchange = malloc(sizeof *exchange);
     if (!exchange)
         return NCREF_FAIL_MEMORY(&put->error);
-    *exchange = (struct ncref_exchange){.location = put->location,
-                                        .action = "write",
-                                        .method = "PUT",
-                                        .body = put->size ? put->bytes : "",
-                                        .body_size = put->size,
+    *exchange = (struct ncref_exchange){.call.location = put->location,
+                                        .call.action = "write",
+                                        .call.method = "PUT",
+                                        .call.body = put->size ? put->bytes : "",
+                                        .call.body_size = put->size,
                                         .done = on_put,
                                         .context = put};
     int status =

@@ -1,4 +1,4 @@
-/* A local file that gets its name only when it is complete. */
+/* A local file or folder that gets its name only once it is complete, replacing any other. */
 #ifndef NCREF_IO_LOCAL_DRAFT_H
 #define NCREF_IO_LOCAL_DRAFT_H
 
@@ -27,5 +27,14 @@ int ncref_draft_append(struct ncref_draft *draft, const void *bytes, size_t size
 int ncref_draft_commit(struct ncref_draft *draft, struct ncref_error *err);
 /* Removes what was not committed. */
 void ncref_draft_reset(struct ncref_draft *draft);
+
+/* Where a commit takes two steps, the old folder has the draft's name and this between them. */
+#define NCREF_ASIDE_SUFFIX "-old"
+
+/* Makes an empty folder beside `path`, with the access of the one that is there now. */
+int ncref_folder_draft_open(const char *path, char **draft, struct ncref_error *err);
+int ncref_folder_draft_commit(const char *draft, const char *path, struct ncref_error *err);
+/* Removes what was not committed, or was replaced. `draft` may be null. */
+void ncref_folder_draft_free(char *draft);
 
 #endif

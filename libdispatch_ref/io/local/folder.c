@@ -80,26 +80,21 @@ int ncref_folder_list(const char *folder, enum ncref_depth depth, ncref_folder_v
     return status;
 }
 
-static int delete_file(char *path, size_t key_size, struct ncref_error *err)
-{
-    if (unlink(path) != 0 && errno != ENOENT)
-        return ncref_fail_errno_at(err, path, "delete");
-    const char *key = path + strlen(path) - key_size;
-    for (char *slash; (slash = strrchr(key, '/'));) {
-        *slash = '\0';
-        if (rmdir(path) != 0)
-            break;
-    }
-    return NC_NOERR;
-}
-
 int ncref_folder_delete(const char *folder, const char *const *keys, size_t count,
                         struct ncref_error *err)
 {
     for (size_t i = 0; i < count; i++) {
         char *path;
         NCREF_TRY(ncref_location_join(folder, keys[i], &path, err));
-        int status = delete_file(path, strlen(keys[i]), err);
+        int status = unlink(path) == 0 || errno == ENOENT
+                         ? NC_NOERR
+                         : ncref_fail_errno_at(err, path, "delete");
+        const char *key = path + strlen(path) - strlen(keys[i]);
+        for (char *slash; status == NC_NOERR && (slash = strrchr(key, '/'));) {
+            *slash = '\0';
+            if (rmdir(path) != 0)
+                break;
+        }
         free(path);
         NCREF_TRY(status);
     }

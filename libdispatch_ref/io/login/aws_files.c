@@ -1,7 +1,6 @@
 /* The map's keys are "KIND NAME" for a section, and "KIND NAME\nKEY" for a setting. */
-#include "io/login/aws_files.h"
-
 #include "base/checked.h"
+#include "io/login/aws.h"
 #include "io/user.h"
 
 #include <stdlib.h>

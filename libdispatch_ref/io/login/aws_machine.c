@@ -1,5 +1,5 @@
 /* The roles that AWS gives a container and an instance. */
-#include "io/login/aws_keys.h"
+#include "io/login/aws.h"
 #include "io/login/request.h"
 #include "io/user.h"
 

@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/settings.h"
 #include "io/local/errors.h"
-#include "io/login/aws_keys.h"
+#include "io/login/aws.h"
 
 #include <fcntl.h>
 #include <poll.h>

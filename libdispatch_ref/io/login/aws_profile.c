@@ -1,7 +1,6 @@
 /* An AWS profile's region, endpoint and keys, chosen as botocore chooses them. */
 #include "base/rcfile.h"
-#include "io/login/aws_files.h"
-#include "io/login/aws_keys.h"
+#include "io/login/aws.h"
 #include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/user.h"
@@ -259,9 +258,12 @@ static int find_keys(struct search *search, bool is_chosen, bool is_anonymous)
                : find_instance_keys(search, keys);
 }
 
-static int find_address(struct search *search)
+static int find_address(struct search *search, bool is_anonymous)
 {
     struct ncref_credentials *result = search->result;
+    if (!is_anonymous && strcmp(search->profile, "default") != 0)
+        NCREF_TRY(require_section(search, "profile", search->profile,
+                                  "check AWS_DEFAULT_PROFILE, AWS_PROFILE and AWS.PROFILE"));
     const char *region = ncref_env_either("AWS_REGION", "AWS_DEFAULT_REGION");
     if (!region)
         region = ncref_rc_get("AWS.REGION", NULL);
@@ -272,19 +274,6 @@ static int find_address(struct search *search)
     NCREF_TRY(find_endpoint(search, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url", &endpoint));
     result->endpoint = keep(search, endpoint);
     return search->files.failed ? NCREF_FAIL_MEMORY(search->err) : NC_NOERR;
-}
-
-static int search_profile(struct search *search, bool is_chosen)
-{
-    const char *profile = search->profile;
-    bool is_anonymous = strcmp(profile, "no") == 0 || strcmp(profile, "none") == 0; /* netCDF-C's */
-    search->result->lacks_address = true;
-    if (!is_anonymous && strcmp(profile, "default") != 0)
-        NCREF_TRY(require_section(search, "profile", profile,
-                                  "check AWS_DEFAULT_PROFILE, AWS_PROFILE and AWS.PROFILE"));
-    NCREF_TRY(find_address(search));
-    search->result->lacks_address = false;
-    return find_keys(search, is_chosen, is_anonymous);
 }
 
 static int load(const struct ncref_settings *settings, const char *name, bool may_ask_instance,
@@ -300,7 +289,12 @@ static int load(const struct ncref_settings *settings, const char *name, bool ma
     if (!search.profile)
         search.profile = "default";
     ncref_aws_files_load(&search.files);
-    int status = search_profile(&search, name[0] != '\0');
+    /* These two names are netCDF-C's. */
+    bool is_anonymous = strcmp(search.profile, "no") == 0 || strcmp(search.profile, "none") == 0;
+    int status = find_address(&search, is_anonymous);
+    credentials->lacks_address = status != NC_NOERR;
+    if (status == NC_NOERR)
+        status = find_keys(&search, name[0] != '\0', is_anonymous);
     if (search.files.failed)
         status = NCREF_FAIL_MEMORY(err);
     ncref_aws_files_reset(&search.files);

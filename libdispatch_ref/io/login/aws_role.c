@@ -1,5 +1,5 @@
 /* Assuming a role through the Security Token Service. */
-#include "io/login/aws_keys.h"
+#include "io/login/aws.h"
 #include "io/login/endpoint.h"
 #include "io/login/request.h"
 #include "io/xml.h"
@@ -59,11 +59,9 @@ static int ask_sts(const struct ncref_settings *settings, const struct ncref_aws
     ncref_query_add(form, "ExternalId", role->external_id);
     ncref_query_add(form, "DurationSeconds", role->duration_s);
     ncref_query_add(form, "WebIdentityToken", token.data);
-    if (!role->token_file) {
-        request.sts_keys = (struct ncref_sigv4_keys){source->key_id, source->secret, region};
-        request.header_name = "x-amz-security-token";
-        request.header_value = source->token;
-    }
+    if (!role->token_file)
+        request.sts_keys =
+            (struct ncref_sigv4_keys){source->key_id, source->secret, source->token, region};
     int status = ncref_login_request_send(settings, &request, answer, err);
     ncref_buf_reset(&token);
     return status;

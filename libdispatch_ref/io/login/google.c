@@ -12,6 +12,9 @@
 #define SCOPE "https://www.googleapis.com/auth/cloud-platform"
 #define JWT_LIFE_S 3600
 #define TRY_LOGIN "run \"gcloud auth application-default login\""
+#define TRY_CREDENTIALS                                                                            \
+    TRY_LOGIN ", or set GOOGLE_APPLICATION_CREDENTIALS, GCS_OAUTH_TOKEN, "                         \
+              "or GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY"
 
 static int ask_for_token(const struct ncref_settings *settings, struct ncref_login_request *request,
                          struct ncref_credentials *credentials, struct ncref_error *err)
@@ -112,44 +115,29 @@ static int ask_instance(const struct ncref_settings *settings, const char *addre
     return status;
 }
 
-/* Leaves `text` without data if there is no file. */
-static int read_file(struct ncref_buf *text, struct ncref_error *err)
-{
-    /* The message does not quote it, since people put the file's content there by mistake. */
-    const char *named = ncref_env("GOOGLE_APPLICATION_CREDENTIALS");
-    if (named && !ncref_read_user_file(named, NULL, text))
-        return NCREF_FAIL(err, NCREF_EDENIED,
-                          "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read");
-    if (named)
-        return NC_NOERR;
-    const char *folder = ncref_env("CLOUDSDK_CONFIG");
-    char *path = ncref_format("%s/" FILE_NAME, folder ? folder : "~/.config/gcloud");
-    if (path)
-        (void)ncref_read_user_file(path, NULL, text);
-    int status = !path || text->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
-    free(path);
-    return status;
-}
-
 static int fetch(const struct ncref_settings *settings, const char *name,
                  struct ncref_credentials *credentials, struct ncref_error *err)
 {
-    struct ncref_buf text = {0};
-    int status = read_file(&text, err);
-    bool has_file = text.data != NULL;
-    if (status == NC_NOERR && has_file)
+    const char *named = ncref_env("GOOGLE_APPLICATION_CREDENTIALS");
+    const char *folder = ncref_env("CLOUDSDK_CONFIG");
+    char *usual = ncref_format("%s/" FILE_NAME, folder ? folder : "~/.config/gcloud");
+    struct ncref_buf text = {.failed = !usual};
+    bool has_file = usual && ncref_read_user_file(named ? named : usual, NULL, &text);
+    int status = text.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (has_file)
         status = use_file(settings, &text, credentials, err);
     ncref_buf_reset(&text);
-    if (status != NC_NOERR || has_file)
+    free(usual);
+    if (has_file || status != NC_NOERR)
         return status;
+    if (named) /* not quoted, since people put the file's content there by mistake */
+        return NCREF_FAIL(err, NCREF_EDENIED,
+                          "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read");
     const char *address = ncref_instance_address(&ncref_gce_instance);
     if (address && name[0])
         return ask_instance(settings, address, credentials, err);
     return NCREF_FAIL(err, NCREF_EDENIED, "no credentials were sent; %s",
-                      address ? NCREF_TRY_INSTANCE_BUCKETS
-                              : TRY_LOGIN
-                          ", or set GOOGLE_APPLICATION_CREDENTIALS, GCS_OAUTH_TOKEN, "
-                          "or GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY");
+                      address ? NCREF_TRY_INSTANCE_BUCKETS : TRY_CREDENTIALS);
 }
 
 const struct ncref_provider ncref_google_provider = {.fetch = fetch};

@@ -1,7 +1,6 @@
 /* JSON Web Tokens, signed with RS256. */
-#include "io/login/credentials.h"
-
 #include "base/base64.h"
+#include "io/login/credentials.h"
 
 #include <openssl/crypto.h>
 #include <openssl/pem.h>

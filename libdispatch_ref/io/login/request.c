@@ -14,14 +14,6 @@
 #define METADATA_TRIES 3
 #define METADATA_PAUSE_US 200000
 
-static const struct ncref_sigv4_dialect sts_dialect = {
-    .name = "AWS4",
-    .header_prefix = "x-amz-",
-    .date_header = "x-amz-date",
-    .service = "sts",
-    .terminator = "aws4_request",
-};
-
 struct sending {
     struct ncref_exchange exchange;
     const struct ncref_login_request *request;
@@ -49,7 +41,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     if (request->header_value)
         ncref_headers_add(headers, request->header_name, request->header_value);
     if (request->sts_keys.id)
-        ncref_sigv4_sign(&sts_dialect, &request->sts_keys, call, headers);
+        ncref_sigv4_sign(NCREF_SIGN_FOR_STS, &request->sts_keys, call, headers);
 }
 
 static const char *advice(const struct ncref_call *call)
@@ -63,8 +55,11 @@ static void wake_sender(struct ncref_exchange *exchange)
 }
 
 /* It does not help the pool while it waits, since a job there may itself wait for this login. */
-static void send_and_wait(const struct ncref_settings *settings, struct sending *sending)
+static void send_and_wait(const struct ncref_settings *settings, struct sending *sending,
+                          const struct ncref_exchange *exchange)
 {
+    ncref_buf_reset(&sending->exchange.answer);
+    sending->exchange = *exchange;
     sem_init(&sending->done, 0, 0);
     ncref_exchange_submit(settings, &sending->exchange);
     while (sem_wait(&sending->done) != 0)
@@ -77,7 +72,7 @@ static bool is_worth_repeating(const struct ncref_exchange *exchange)
 {
     int status = exchange->reply.status;
     return exchange->error.code != NC_NOERR &&
-           (status == 429 || status >= 500 || (status == 0 && !exchange->method));
+           (status == 429 || status >= 500 || (status == 0 && !exchange->call.method));
 }
 
 static int send_to(const struct ncref_settings *settings, const struct ncref_login_request *request,
@@ -92,23 +87,24 @@ static int send_to(const struct ncref_settings *settings, const struct ncref_log
     bool is_metadata = request->issuer == NCREF_ISSUER_METADATA;
     struct ncref_service service = {
         .address = address, .authorize = authorize, .advice = advice, .is_metadata = is_metadata};
-    struct ncref_exchange *exchange = &sending.exchange;
-    *exchange = (struct ncref_exchange){
-        .location = is_web ? url : origin.text, /* it is logged, and a container's path is secret */
-        .action = request->action,
-        .method = request->method,
-        .query = "", /* so that no other request reuses where this one is redirected */
-        .body = request->method ? ncref_slice_of(request->form.data).start : NULL,
-        .body_size = request->form.size,
+    struct ncref_exchange unsent = {
+        .call.location =
+            is_web ? url : origin.text, /* it is logged, and a container's path is secret */
+        .call.action = request->action,
+        .call.method = request->method,
+        .call.query = "", /* so that no other request reuses where this one is redirected */
+        .call.body = request->method ? ncref_slice_of(request->form.data).start : NULL,
+        .call.body_size = request->form.size,
         .content_type = "application/x-www-form-urlencoded",
-        .service = is_web ? &ncref_web_service : &service,
-        .is_probe = is_metadata,
+        .call.service = is_web ? &ncref_web_service : &service,
+        .call.is_probe = is_metadata,
         .done = wake_sender};
-    send_and_wait(settings, &sending);
+    send_and_wait(settings, &sending, &unsent);
+    struct ncref_exchange *exchange = &sending.exchange;
     for (int tries = 1; is_metadata && tries < METADATA_TRIES && is_worth_repeating(exchange);
          tries++) {
         usleep(METADATA_PAUSE_US);
-        send_and_wait(settings, &sending);
+        send_and_wait(settings, &sending, &unsent);
     }
     if (exchange->error.code == NC_NOERR) {
         *answer = exchange->answer;

@@ -9,6 +9,20 @@
 /* Uploads carry a cheaper checksum, in a header that is signed. */
 #define PAYLOAD "UNSIGNED-PAYLOAD"
 
+static const struct dialect {
+    const char *name;
+    const char *scope_end;
+    const char *header_prefix;
+    const char *date_header;
+    const char *payload_header; /* null where the body must be signed too */
+} dialects[] = {
+    [NCREF_SIGN_FOR_S3] = {"AWS4", "s3/aws4_request", "x-amz-", "x-amz-date",
+                           "x-amz-content-sha256"},
+    [NCREF_SIGN_FOR_STS] = {"AWS4", "sts/aws4_request", "x-amz-", "x-amz-date", NULL},
+    [NCREF_SIGN_FOR_GCS] = {"GOOG4", "storage/goog4_request", "x-goog-", "x-goog-date",
+                            "x-goog-content-sha256"},
+};
+
 struct digest {
     unsigned char bytes[SHA256_DIGEST_LENGTH];
 };
@@ -86,8 +100,7 @@ static void append_headers(const char *prefix, const struct ncref_url *url,
 }
 
 /* The URL is already in its canonical form. */
-static struct digest hash_request(const struct ncref_sigv4_dialect *dialect,
-                                  const struct ncref_call *call,
+static struct digest hash_request(const struct dialect *dialect, const struct ncref_call *call,
                                   const struct ncref_headers *headers, struct ncref_buf *names)
 {
     struct ncref_url url = ncref_url_split(call->url);
@@ -109,10 +122,12 @@ static struct digest hash_request(const struct ncref_sigv4_dialect *dialect,
     return digest;
 }
 
-void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
-                      const struct ncref_sigv4_keys *keys, const struct ncref_call *call,
-                      struct ncref_headers *headers)
+void ncref_sigv4_sign(enum ncref_sigv4_service service, const struct ncref_sigv4_keys *keys,
+                      const struct ncref_call *call, struct ncref_headers *headers)
 {
+    const struct dialect *dialect = &dialects[service];
+    if (keys->token)
+        ncref_headers_add(headers, "x-amz-security-token", keys->token);
     char stamp[sizeof "20000101T000000Z"] = "";
     time_t now = time(NULL);
     struct tm parts;
@@ -127,8 +142,7 @@ void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
     struct ncref_buf scope = {0};
     struct ncref_buf text = {0};
     struct digest digest = hash_request(dialect, call, headers, &names);
-    ncref_buf_printf(&scope, "%.8s/%s/%s/%s", stamp, keys->region, dialect->service,
-                     dialect->terminator);
+    ncref_buf_printf(&scope, "%.8s/%s/%s", stamp, keys->region, dialect->scope_end);
     ncref_buf_printf(&text, "%s-HMAC-SHA256\n%s\n%s\n", dialect->name, stamp,
                      ncref_slice_of(scope.data).start);
     append_hex(&digest, &text);

@@ -4,24 +4,17 @@
 
 #include "io/http/calls/call.h"
 
-struct ncref_sigv4_dialect {
-    const char *name;          /* "AWS4" */
-    const char *header_prefix; /* "x-amz-" */
-    const char *date_header;
-    const char *payload_header; /* null where the body must be signed too */
-    const char *service;
-    const char *terminator;
-};
+enum ncref_sigv4_service { NCREF_SIGN_FOR_S3, NCREF_SIGN_FOR_STS, NCREF_SIGN_FOR_GCS };
 
 struct ncref_sigv4_keys {
     const char *id;
     const char *secret;
+    const char *token; /* of an AWS session, or null */
     const char *region;
 };
 
 /* Signs the call's next attempt, once all other headers are there. Needs the network lock. */
-void ncref_sigv4_sign(const struct ncref_sigv4_dialect *dialect,
-                      const struct ncref_sigv4_keys *keys, const struct ncref_call *call,
-                      struct ncref_headers *headers);
+void ncref_sigv4_sign(enum ncref_sigv4_service service, const struct ncref_sigv4_keys *keys,
+                      const struct ncref_call *call, struct ncref_headers *headers);
 
 #endif

@@ -1,6 +1,6 @@
 #include "sources/kerchunk/parse.h"
 
-#include "io/early.h"
+#include "io/io.h"
 #include "io/location.h"
 #include "sources/kerchunk/chunk_keys.h"
 #include "sources/kerchunk/template.h"

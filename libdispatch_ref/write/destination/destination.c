@@ -1,8 +1,8 @@
 /* Locking a destination, and deciding what becomes of what is there. */
 #include "write/destination/steps.h"
 
+#include "io/local/draft.h"
 #include "io/local/errors.h"
-#include "io/local/folder_draft.h"
 #include "io/location.h"
 #include "io/write.h"
 

@@ -7,7 +7,6 @@
 
 #include "io/local/draft.h"
 #include "io/local/errors.h"
-#include "io/local/folder_draft.h"
 #include "io/location.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "write/set/contents.h"
 
 #include "base/crc32c.h"
-#include "io/local/folder_draft.h"
+#include "io/local/draft.h"
 #include "io/write.h"
 #include "sources/parquet/partition.h"
 #include "write/output/keys.h"

@@ -73,7 +73,7 @@ struct ncref_call {
     const struct ncref_service *service; /* null if the location is no valid URL */
     const char *location;
     const char *method; /* null for GET */
-    const char *query;  /* null, or escaped and sorted parameters for a bucket's API */
+    const char *query;  /* for a bucket's API: escaped, sorted, with '=' after each name */
     const void *body;
     size_t body_size;
     struct ncref_error *err;
@@ -146,6 +146,13 @@ static inline bool ncref_call_has_one_attempt(const struct ncref_call *call)
 static inline bool ncref_reply_has_code(const struct ncref_reply *reply, const char *codes)
 {
     return reply->code[0] && ncref_slice_is_among(ncref_slice_of(reply->code), codes);
+}
+
+/* Azure tells an anonymous client that a private container does not exist. */
+static inline bool ncref_reply_is_denial(const struct ncref_reply *reply)
+{
+    return reply->status == 401 || reply->status == 403 ||
+           ncref_reply_has_code(reply, "ResourceNotFound,PublicAccessNotPermitted");
 }
 
 /* Starts the first loop unless it runs. After that, calls go to the inbox. No lock is held. */

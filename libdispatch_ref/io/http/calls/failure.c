@@ -157,8 +157,7 @@ static void explain_permanent(struct ncref_call *call, const struct ncref_reply 
         ncref_call_explain(call, "; this machine's clock is wrong");
     } else if (ncref_reply_has_code(reply, "InvalidObjectState,BlobArchived")) {
         ncref_call_explain(call, "; the object is archived and must be restored first");
-    } else if (status == 401 || status == 403 || strstr(reply->code, "Token") ||
-               ncref_reply_has_code(reply, "ResourceNotFound,PublicAccessNotPermitted")) {
+    } else if (ncref_reply_is_denial(reply) || strstr(reply->code, "Token")) {
         call->err->code = NCREF_EDENIED;
         if (!explain_licence(call, reply))
             ncref_call_explain(call, ", access denied; %s", call->service->advice(call));

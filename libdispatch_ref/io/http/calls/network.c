@@ -13,16 +13,6 @@ static atomic_bool is_running;
 static size_t most_connections; /* over all hosts */
 static bool is_exiting;
 
-static void promote(struct ncref_call *call)
-{
-    if (call->ticket.priority == NCREF_DEMAND)
-        return;
-    ncref_queue_promote(&call->ticket);
-    /* A follower goes through the queue again, and so promotes its leader. */
-    if (ncref_shortcut_stop_following(call))
-        ncref_queue_add(call->host, &call->ticket, false);
-}
-
 static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
 {
     if (call->verdict != NCREF_CONTINUE)
@@ -31,8 +21,12 @@ static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
         ncref_call_cancel(call);
         return;
     }
-    if (changes & NCREF_CHANGE_PROMOTE)
-        promote(call);
+    if ((changes & NCREF_CHANGE_PROMOTE) && call->ticket.priority != NCREF_DEMAND) {
+        ncref_queue_promote(&call->ticket);
+        /* A follower goes through the queue again, and so promotes its leader. */
+        if (ncref_shortcut_stop_following(call))
+            ncref_queue_add(call->host, &call->ticket, false);
+    }
     if (call->submitted_us == 0) {
         call->submitted_us = now_us;
         ncref_route_start(call);

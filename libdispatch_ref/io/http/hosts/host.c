@@ -96,7 +96,7 @@ void ncref_http_host_note_failure(struct ncref_http_host *host, const char *loca
     publish_route(host, location, now_us);
 }
 
-struct ncref_route ncref_http_host_route(const char *location)
+struct ncref_route ncref_io_route(const char *location)
 {
     struct ncref_path unmeasured = {0};
     ncref_path_init(&unmeasured, strncmp(location, "http:", strlen("http:")) != 0);

@@ -46,8 +46,6 @@ void ncref_http_host_note_success(struct ncref_http_host *host, const char *loca
 void ncref_http_host_note_failure(struct ncref_http_host *host, const char *location,
                                   bool is_throttled, uint64_t now_us);
 
-struct ncref_route ncref_http_host_route(const char *location);
-
 /* In a forked child: drops the parent's calls and keeps what it has learnt. */
 void ncref_http_hosts_forget_calls(void);
 

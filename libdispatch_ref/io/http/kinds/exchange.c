@@ -74,7 +74,7 @@ static void finish(struct ncref_call *call, struct ncref_jobs *jobs)
         exchange->error.code = NC_NOERR;
     else
         ncref_error_prefix(&exchange->error, "%s: cannot %s",
-                           ncref_location_shown(call->location).text, exchange->action);
+                           ncref_location_shown(call->location).text, call->action);
     exchange->done(exchange);
 }
 
@@ -87,29 +87,15 @@ static const struct ncref_call_kind exchange_kind = {
     .finish = finish,
 };
 
-static void finish_unsent(struct ncref_job *job)
-{
-    finish(&NCREF_CONTAINER_OF(job, struct ncref_exchange, job)->call, NULL);
-}
-
 void ncref_exchange_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange)
 {
     ncref_reply_clear(&exchange->reply);
-    exchange->call = (struct ncref_call){.kind = &exchange_kind,
-                                         .location = exchange->location,
-                                         .action = exchange->action,
-                                         .method = exchange->method,
-                                         .query = exchange->query,
-                                         .body = exchange->body,
-                                         .body_size = exchange->body_size,
-                                         .err = &exchange->error,
-                                         .settings = settings,
-                                         .service = exchange->service,
-                                         .is_probe = exchange->is_probe,
-                                         .ticket.priority = NCREF_DEMAND};
-    exchange->job.run = finish_unsent;
+    exchange->call.kind = &exchange_kind;
+    exchange->call.err = &exchange->error;
+    exchange->call.settings = settings;
+    exchange->call.ticket.priority = NCREF_DEMAND;
     if (ncref_network_start(&exchange->error) == NC_NOERR)
         ncref_inbox_submit(&exchange->call);
     else
-        ncref_pool_submit(&exchange->job, NCREF_DEMAND);
+        finish(&exchange->call, NULL);
 }

@@ -1,10 +1,26 @@
-/* The places outside its files where an AWS profile gets keys. Each function blocks, and sets the
- * keys and their expiry only if it succeeds. */
-#ifndef NCREF_IO_LOGIN_AWS_KEYS_H
-#define NCREF_IO_LOGIN_AWS_KEYS_H
+/* Where an AWS profile's settings and keys come from. */
+#ifndef NCREF_IO_LOGIN_AWS_H
+#define NCREF_IO_LOGIN_AWS_H
 
+#include "base/map.h"
 #include "base/settings.h"
 #include "io/login/credentials.h"
+
+/* The settings in ~/.aws/config and ~/.aws/credentials. Starts zeroed. */
+struct ncref_aws_files {
+    struct ncref_map values;
+    bool failed; /* memory ran out, at any time since */
+};
+
+void ncref_aws_files_load(struct ncref_aws_files *files);
+/* `kind` is "profile" or "services". An indented key under "s3 =" is "s3.KEY". The config file's
+ * "aws_..." are of the kind "config profile", since those of the credentials file rank higher. A
+ * null `key` gives "" if the section is there. */
+const char *ncref_aws_files_get(struct ncref_aws_files *files, const char *kind,
+                                const char *section, const char *key);
+void ncref_aws_files_reset(struct ncref_aws_files *files);
+
+/* Each of the rest blocks, and sets the keys and their expiry only if it succeeds. */
 
 int ncref_aws_keys_from_process(const struct ncref_settings *settings, const char *command,
                                 struct ncref_credentials *keys, struct ncref_error *err);
