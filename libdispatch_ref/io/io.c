@@ -60,10 +60,8 @@ int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *re
     int status = NC_NOERR;
     for (size_t i = 0; i < count; i++) {
         requests[i].context = NULL;
-        if (status == NC_NOERR && requests[i].outcome == NCREF_GOT_ERROR) {
-            *err = requests[i].error;
-            status = err->code;
-        }
+        if (status == NC_NOERR && requests[i].outcome == NCREF_GOT_ERROR)
+            status = ncref_error_copy(err, &requests[i].error);
     }
     return status;
 }

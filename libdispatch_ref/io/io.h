@@ -117,6 +117,10 @@ int ncref_identity_check(const struct ncref_identity *before, const struct ncref
 bool ncref_pin_get(const struct ncref_pin *pin, struct ncref_identity *identity);
 /* Describes a local file or folder without opening it. False, with errno set, if that fails. */
 bool ncref_local_identify(const char *path, struct ncref_identity *identity);
+/* The clock that dates local files moves in ticks, behind the real one. This returns once a file
+ * that changes will get a time later than `moment_ns`, which has just passed. That takes
+ * microseconds from Linux 6.13 on, and the rest of a tick before. */
+void ncref_file_clock_pass(int64_t moment_ns);
 
 /* The CONNECTIONS setting: the most that the process opens to one host. */
 #define NCREF_DEFAULT_CONNECTIONS 128

@@ -1,7 +1,7 @@
 #include "model/version.h"
 
+#include "io/io.h"
 #include "io/list.h"
-#include "io/local/clock.h"
 #include "io/location.h"
 
 /* Some file systems keep whole seconds, and all stamp files by a clock that lags a little. */

@@ -3,7 +3,6 @@
 #include "io/http/calls/call.h"
 #include "io/http/hosts/host.h"
 #include "io/http/wire/libcurl.h"
-#include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"
 #include "io/user.h"

@@ -78,21 +78,17 @@ int ncref_access_prepare(struct ncref_access *access, struct ncref_call *call)
 
 enum ncref_auth ncref_access_use(struct ncref_access *access, struct ncref_call *call)
 {
-    call->auth.was_sent = has_credentials(access, call->auth.chosen);
-    if (call->auth.was_sent)
+    call->auth.sent =
+        has_credentials(access, call->auth.chosen) ? call->auth.chosen : NCREF_AUTH_NONE;
+    if (call->auth.sent != NCREF_AUTH_NONE)
         call->auth.sent_us = ncref_now_us();
-    return ncref_access_used(call);
-}
-
-enum ncref_auth ncref_access_used(const struct ncref_call *call)
-{
-    return call->auth.was_sent ? call->auth.chosen : NCREF_AUTH_NONE;
+    return call->auth.sent;
 }
 
 static bool renew(const struct ncref_access *access, struct ncref_call *call,
                   enum ncref_denial denial)
 {
-    enum ncref_auth used = ncref_access_used(call);
+    enum ncref_auth used = call->auth.sent;
     struct ncref_login *login = used == NCREF_AUTH_FALLBACK ? access->fallback : access->profile;
     if (denial == NCREF_DENIED || used == NCREF_AUTH_NONE || !login || call->auth.has_renewed)
         return false;
@@ -106,7 +102,7 @@ static bool renew(const struct ncref_access *access, struct ncref_call *call,
 /* If nothing is accepted, credentials go once more, so that the user's error is about them. */
 static bool choose_for_error(struct ncref_access *access, struct ncref_call *call)
 {
-    if (ncref_access_used(call) != NCREF_AUTH_NONE || ncref_access_failure(access, call))
+    if (call->auth.sent != NCREF_AUTH_NONE || ncref_access_failure(access, call))
         return false;
     call->auth.chosen = access->fallback ? NCREF_AUTH_FALLBACK : NCREF_AUTH_CONFIGURED;
     if (!has_credentials(access, call->auth.chosen) || call->auth.is_last_try)
@@ -119,20 +115,20 @@ bool ncref_access_reconsider(struct ncref_access *access, struct ncref_call *cal
                              const struct ncref_reply *reply, enum ncref_denial denial)
 {
     if (ncref_reply_is_success(reply)) {
-        access->may_be_private = ncref_access_used(call) != NCREF_AUTH_NONE;
+        access->may_be_private = call->auth.sent != NCREF_AUTH_NONE;
         if (call->auth.denied || (is_write(call) && call->auth.chosen == NCREF_AUTH_FALLBACK))
-            access->accepted = ncref_access_used(call);
+            access->accepted = call->auth.sent;
         return false;
     }
     /* When credentials lapse in mid-run, a chunk that is only hidden must not read as fill. */
     bool may_be_hidden = reply->status == 404 && access->may_hide_objects &&
                          access->may_be_private && call->auth.denied &&
-                         ncref_access_used(call) == NCREF_AUTH_NONE;
+                         call->auth.sent == NCREF_AUTH_NONE;
     if (denial == NCREF_NOT_DENIED && !may_be_hidden)
         return false;
     if (renew(access, call, denial))
         return true;
-    call->auth.denied |= 1U << ncref_access_used(call);
+    call->auth.denied |= 1U << call->auth.sent;
     if (call->auth.chosen ==
         NCREF_AUTH_FALLBACK) /* even if it had nothing to send, so that this ends */
         call->auth.denied |= 1U << NCREF_AUTH_FALLBACK;

@@ -25,8 +25,6 @@ struct ncref_access *ncref_access_for(struct ncref_slice name);
 int ncref_access_prepare(struct ncref_access *access, struct ncref_call *call);
 /* The credentials that go into the request that is being made. */
 enum ncref_auth ncref_access_use(struct ncref_access *access, struct ncref_call *call);
-/* Those that the last attempt had. */
-enum ncref_auth ncref_access_used(const struct ncref_call *call);
 
 enum ncref_denial {
     NCREF_NOT_DENIED,

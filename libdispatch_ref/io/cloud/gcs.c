@@ -1,7 +1,6 @@
 /* gs:// locations, through Google Cloud Storage's XML API. */
 #include "io/cloud/access.h"
 #include "io/cloud/services.h"
-#include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/sigv4.h"
 #include "io/user.h"
@@ -20,34 +19,28 @@ static struct ncref_sigv4_keys hmac_key(void)
                                      ncref_env("GS_SECRET_ACCESS_KEY"), NULL, "auto"};
 }
 
-/* Application default credentials open a whole Google account, so they go to Google alone. */
-static struct ncref_access *access_for(const struct ncref_call *call)
-{
-    struct ncref_access *access = ncref_access_for(ncref_url_split(call->location).host);
-    if (!access)
-        return NULL;
-    struct ncref_sigv4_keys key = hmac_key();
-    access->is_configured = ncref_env("GCS_OAUTH_TOKEN") || (key.id && key.secret);
-    if (access->is_configured || emulator())
-        return access;
-    access->fallback = ncref_login_for(
-        &ncref_google_provider, ncref_slice_of(ncref_instance_may_serve(call) ? "instance" : ""));
-    return access->fallback ? access : NULL;
-}
-
 static int address(struct ncref_call *call, struct ncref_buf *out)
 {
     struct ncref_url url = ncref_url_split(call->location);
     const char *endpoint = emulator();
-    call->service_state = access_for(call);
-    if (!call->service_state)
+    struct ncref_access *access = call->service_state = ncref_access_for(url.host);
+    if (!access)
         return NCREF_FAIL_MEMORY(call->err);
+    struct ncref_sigv4_keys key = hmac_key();
+    access->is_configured = ncref_env("GCS_OAUTH_TOKEN") || (key.id && key.secret);
+    /* Application default credentials open a whole Google account, so they go to Google alone. */
+    if (!access->is_configured && !endpoint) {
+        const char *name = ncref_instance_may_serve(call) ? "instance" : "";
+        access->fallback = ncref_login_for(&ncref_google_provider, ncref_slice_of(name));
+        if (!access->fallback)
+            return NCREF_FAIL_MEMORY(call->err);
+    }
     if (!endpoint)
         ncref_buf_puts(out, "https://storage.googleapis.com");
     else
         NCREF_TRY(ncref_cloud_append_endpoint(ncref_slice_of(endpoint), "http://", out, call->err));
     ncref_cloud_append_path(call, url.host, out);
-    return ncref_access_prepare(call->service_state, call);
+    return ncref_access_prepare(access, call);
 }
 
 static void authorize(struct ncref_call *call, struct ncref_headers *headers)
@@ -83,7 +76,7 @@ static bool reconsider(struct ncref_call *call, const struct ncref_reply *reply)
 static const char *advice(const struct ncref_call *call)
 {
     const char *failure = ncref_access_failure(call->service_state, call);
-    enum ncref_auth auth = ncref_access_used(call);
+    enum ncref_auth auth = call->auth.sent;
     if (failure)
         return failure;
     if (auth == NCREF_AUTH_FALLBACK)

@@ -6,7 +6,6 @@
 #include "io/cloud/services.h"
 #include "io/http/calls/route.h"
 #include "io/http/wire/loop.h"
-#include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/sigv4.h"
 #include "io/user.h"
@@ -278,7 +277,7 @@ static const char *advice(const struct ncref_call *call)
 {
     const struct bucket *bucket = call->service_state;
     const char *fallback_failure = ncref_access_failure(&bucket->access, call);
-    enum ncref_auth auth = ncref_access_used(call);
+    enum ncref_auth auth = call->auth.sent;
     if (fallback_failure)
         return fallback_failure;
     if (auth == NCREF_AUTH_FALLBACK && bucket->access.fallback == bucket->archive)

@@ -48,7 +48,5 @@ int ncref_cloud_run(const struct ncref_settings *settings, struct ncref_exchange
     ncref_cloud_start(settings, exchange, &remaining);
     ncref_countdown_wait(&remaining);
     exchange->context = NULL;
-    if (exchange->error.code != NC_NOERR)
-        *err = exchange->error;
-    return exchange->error.code;
+    return exchange->error.code == NC_NOERR ? NC_NOERR : ncref_error_copy(err, &exchange->error);
 }

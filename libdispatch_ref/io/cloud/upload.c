@@ -125,7 +125,5 @@ int ncref_upload_run(const struct ncref_settings *settings, const char *location
                             .settings = settings};
     ncref_upload_submit(&put);
     ncref_countdown_wait(&remaining);
-    if (put.error.code != NC_NOERR)
-        *err = put.error;
-    return put.error.code;
+    return put.error.code == NC_NOERR ? NC_NOERR : ncref_error_copy(err, &put.error);
 }

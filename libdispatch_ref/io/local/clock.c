@@ -1,5 +1,4 @@
-#include "io/local/clock.h"
-
+/* Waiting for the clock that dates local files. */
 #include "io/io.h"
 
 #include <sys/mman.h>

@@ -15,6 +15,7 @@
 
 #define TEMPORARY_PREFIX ".ncref-"
 #define TEMPORARY_DIGITS 16
+#define ACCESS_LIST "system.posix_acl_access"
 #define OPEN_FOLDERS 16
 
 char *ncref_temporary_path(const char *path)
@@ -36,16 +37,6 @@ bool ncref_name_is_temporary(const char *name)
     return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
 }
 
-/* With an access list, the mode's bits for the group are only the limit for those that it names. */
-static void inherit_access_list(const char *path, const char *successor)
-{
-    static const char name[] = "system.posix_acl_access";
-    char list[4096];
-    ssize_t size = getxattr(path, name, list, sizeof list);
-    if (size > 0)
-        (void)setxattr(successor, name, list, (size_t)size, 0);
-}
-
 void ncref_inherit_access(const char *path, const char *successor, mode_t type)
 {
     struct stat old;
@@ -54,7 +45,11 @@ void ncref_inherit_access(const char *path, const char *successor, mode_t type)
     mode_t mode = type == S_IFDIR ? (old.st_mode & ALLPERMS) | S_IRWXU : old.st_mode & ACCESSPERMS;
     if (chown(successor, (uid_t)-1, old.st_gid) != 0 && errno != EPERM)
         return;
-    inherit_access_list(path, successor);
+    /* With an access list, the mode's bits for the group only limit those that the list names. */
+    char list[4096];
+    ssize_t size = getxattr(path, ACCESS_LIST, list, sizeof list);
+    if (size > 0)
+        (void)setxattr(successor, ACCESS_LIST, list, (size_t)size, 0);
     (void)chmod(successor, mode);
 }
 

@@ -1,7 +1,6 @@
 /* credential_process: a command of the user's that prints keys. Its output is secret, so no
  * message quotes it. */
 #include "base/checked.h"
-#include "base/settings.h"
 #include "io/local/errors.h"
 #include "io/login/aws.h"
 

@@ -1,8 +1,8 @@
 /* An AWS profile's region, endpoint and keys, chosen as botocore chooses them. */
 #include "base/rcfile.h"
 #include "io/login/aws.h"
-#include "io/login/instance.h"
 #include "io/login/providers.h"
+#include "io/login/sigv4.h"
 #include "io/user.h"
 
 #define MOST_CHAINED_ROLES 32
@@ -69,45 +69,39 @@ static int find_endpoint(struct search *search, const char *variable, const char
     return NC_NOERR;
 }
 
-struct written_keys {
-    const char *id;
-    const char *secret;
-    const char *legacy_token;
-    const char *token;
-};
-
-static struct written_keys keys_in_variables(void)
+static struct ncref_sigv4_keys keys_in_variables(void)
 {
-    return (struct written_keys){ncref_env("AWS_ACCESS_KEY_ID"), ncref_env("AWS_SECRET_ACCESS_KEY"),
-                                 ncref_env("AWS_SECURITY_TOKEN"), ncref_env("AWS_SESSION_TOKEN")};
+    return (struct ncref_sigv4_keys){
+        .id = ncref_env("AWS_ACCESS_KEY_ID"),
+        .secret = ncref_env("AWS_SECRET_ACCESS_KEY"),
+        .token = ncref_env_either("AWS_SECURITY_TOKEN", "AWS_SESSION_TOKEN")};
 }
 
 /* `kind` tells the two files apart. */
-static struct written_keys keys_in_file(struct search *search, const char *kind,
-                                        const char *profile)
+static struct ncref_sigv4_keys keys_in_file(struct search *search, const char *kind,
+                                            const char *profile)
 {
     struct ncref_aws_files *files = &search->files;
-    return (struct written_keys){ncref_aws_files_get(files, kind, profile, "aws_access_key_id"),
-                                 ncref_aws_files_get(files, kind, profile, "aws_secret_access_key"),
-                                 ncref_aws_files_get(files, kind, profile, "aws_security_token"),
-                                 ncref_aws_files_get(files, kind, profile, "aws_session_token")};
+    const char *token = ncref_aws_files_get(files, kind, profile, "aws_security_token");
+    return (struct ncref_sigv4_keys){
+        .id = ncref_aws_files_get(files, kind, profile, "aws_access_key_id"),
+        .secret = ncref_aws_files_get(files, kind, profile, "aws_secret_access_key"),
+        .token = token ? token : ncref_aws_files_get(files, kind, profile, "aws_session_token")};
 }
 
-static bool has_any(struct written_keys written)
+static bool has_any(struct ncref_sigv4_keys written)
 {
     return written.id || written.secret;
 }
 
-static int take_keys(struct search *search, struct written_keys written,
+static int take_keys(struct search *search, struct ncref_sigv4_keys written,
                      struct ncref_credentials *keys)
 {
     if (!written.id || !written.secret)
         return NCREF_FAIL(search->err, NCREF_EDENIED,
                           "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or their settings in the "
                           "profile, go together, and only one is set");
-    return ncref_credentials_set_keys(keys, written.id, written.secret,
-                                      written.legacy_token ? written.legacy_token : written.token,
-                                      search->err);
+    return ncref_credentials_set_keys(keys, written.id, written.secret, written.token, search->err);
 }
 
 /* `source` is null for a web identity. */
@@ -142,7 +136,7 @@ static int find_own_keys(struct search *search, const char *profile, bool uses_v
 
     bool has_sso =
         setting(search, profile, "sso_role_name") || setting(search, profile, "sso_account_id");
-    struct written_keys written = keys_in_file(search, "profile", profile);
+    struct ncref_sigv4_keys written = keys_in_file(search, "profile", profile);
     if (!has_sso && has_any(written))
         return take_keys(search, written, keys);
     const char *command = setting(search, profile, "credential_process");

@@ -1,6 +1,5 @@
 /* Google's application default credentials: a user's or a service account's file, else the
  * instance's own account. Each ends in a bearer token. */
-#include "io/login/instance.h"
 #include "io/login/providers.h"
 #include "io/login/request.h"
 #include "io/user.h"

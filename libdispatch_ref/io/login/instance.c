@@ -1,7 +1,6 @@
-#include "io/login/instance.h"
-
+/* Whether, and for which buckets, an instance's metadata service may be asked. */
 #include "base/checked.h"
-#include "base/settings.h"
+#include "io/login/providers.h"
 #include "io/user.h"
 
 const struct ncref_instance_kind ncref_ec2_instance = {

@@ -59,12 +59,10 @@ struct ncref_login *ncref_login_for(const struct ncref_provider *provider, struc
     for (struct ncref_login *known = entry->value; known; known = known->next)
         if (known->provider == provider)
             return known;
-    struct ncref_login *login = calloc(1, sizeof *login);
+    struct ncref_login *login = malloc(sizeof *login);
     if (!login)
         return NULL;
-    login->provider = provider;
-    login->name = entry->key;
-    login->next = entry->value;
+    *login = (struct ncref_login){.provider = provider, .name = entry->key, .next = entry->value};
     entry->value = login;
     return login;
 }
@@ -184,8 +182,7 @@ int ncref_login_prepare(struct ncref_login *login, const struct ncref_call *call
     }
     if (!fails)
         return NC_NOERR;
-    *call->err = login->error;
-    return call->err->code;
+    return ncref_error_copy(call->err, &login->error);
 }
 
 const struct ncref_error *ncref_login_failure(const struct ncref_login *login)

@@ -1,6 +1,6 @@
 #include "read/validate/watch.h"
 
-#include "io/local/clock.h"
+#include "io/io.h"
 #include "model/version.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "sources/zarr/version.h"
 
 #include "base/crc32c.h"
-#include "io/local/clock.h"
+#include "io/io.h"
 #include "sources/zarr/root.h"
 
 #include <stdio.h>

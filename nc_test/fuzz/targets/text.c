@@ -1,5 +1,5 @@
 /* The small parsers of text. The input's first line names one. */
-#include "io/http/web/netrc.h"
+#include "io/http/web/web.h"
 #include "io/http/wire/reply.h"
 #include "io/location.h"
 #include "io/login/providers.h"

@@ -90,10 +90,10 @@ struct ncref_call {
     /* Written by the service. */
     void *service_state;
     const char *ca_bundle; /* a string that is never freed, or null */
-    struct ncref_call_auth {
+    struct {
         enum ncref_auth chosen;
         bool has_chosen;
-        bool was_sent; /* the last attempt had the chosen credentials */
+        enum ncref_auth sent; /* with the last attempt */
         uint64_t sent_us;
         unsigned denied; /* a bit for each enum ncref_auth */
         bool has_renewed;
@@ -109,6 +109,7 @@ struct ncref_call {
     uint64_t submitted_us;              /* or 0 while it is new */
     uint64_t routed_us;                 /* when it last started from its location */
     unsigned redirects;
+    bool is_cancelled;
     bool has_awaited_login;
     bool was_secure;            /* some hop since its location was https */
     struct ncref_link link;     /* among the delayed, the parked or the finished */
@@ -121,7 +122,6 @@ struct ncref_call {
     struct ncref_shortcut shortcut;
     struct {
         enum ncref_verdict verdict; /* of the current attempt; its loop sets it without the lock */
-        bool is_cancelled;
         bool avoids_idle_connections;
     } send;
 };

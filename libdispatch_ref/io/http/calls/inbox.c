@@ -4,6 +4,8 @@
 #include "io/http/calls/call.h"
 #include "io/http/wire/loop.h"
 
+#define BATCH_CALLS 512
+
 static struct {
     struct ncref_link calls;
     bool should_resume;
@@ -54,22 +56,23 @@ void ncref_inbox_resume(void)
     ncref_io_unlock();
 }
 
-void ncref_inbox_take(struct ncref_mail *mail)
+bool ncref_inbox_take(ncref_call_receiver *receive, uint64_t now_us)
 {
+    struct ncref_call *calls[BATCH_CALLS];
+    unsigned changes[BATCH_CALLS];
     size_t count = 0;
     ncref_io_lock();
-    inbox.is_asleep = false;
-    mail->should_resume = inbox.should_resume;
-    inbox.should_resume = false;
-    for (; count < NCREF_COUNT_OF(mail->items) && !ncref_list_is_empty(&inbox.calls); count++) {
-        struct ncref_call *call =
-            NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox.link);
-        ncref_list_remove(&call->inbox.link);
-        mail->items[count].call = call;
-        mail->items[count].changes = call->inbox.changes;
+    bool should_resume = inbox.should_resume;
+    inbox.should_resume = inbox.is_asleep = false;
+    for (; count < BATCH_CALLS && !ncref_list_is_empty(&inbox.calls); count++) {
+        calls[count] = NCREF_CONTAINER_OF(inbox.calls.next, struct ncref_call, inbox.link);
+        changes[count] = calls[count]->inbox.changes;
+        ncref_list_remove(&calls[count]->inbox.link);
     }
     ncref_io_unlock();
-    mail->count = count;
+    for (size_t i = 0; i < count; i++)
+        receive(calls[i], changes[i], now_us);
+    return should_resume;
 }
 
 bool ncref_inbox_may_sleep(void)

@@ -20,19 +20,13 @@ void ncref_inbox_submit(struct ncref_call *call);
 /* Has the parked calls routed again. From any thread. */
 void ncref_inbox_resume(void);
 
-/* A batch only, so that the first requests of a burst leave before the last are routed. */
-struct ncref_mail {
-    size_t count;
-    bool should_resume;
-    struct {
-        struct ncref_call *call; /* a new one, or one to promote or cancel */
-        unsigned changes;
-    } items[512];
-};
+/* Gets a new call, or one to promote or cancel. */
+typedef void ncref_call_receiver(struct ncref_call *call, unsigned changes, uint64_t now_us);
 
-/* For that loop. */
-void ncref_inbox_take(struct ncref_mail *mail);
-/* False if there is mail. Submitters wake the thread only once this has been true. */
+/* For the first loop. It takes a batch only, so that the first requests of a burst leave before the
+ * last are routed. True if the parked calls should be routed again. */
+bool ncref_inbox_take(ncref_call_receiver *receive, uint64_t now_us);
+/* False unless it is empty. Submitters wake the thread only once this has been true. */
 bool ncref_inbox_may_sleep(void);
 
 /* Puts a list of finished calls out of the reach of other threads. */

@@ -18,7 +18,7 @@ static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
     if (call->verdict != NCREF_CONTINUE)
         return;
     if (changes & NCREF_CHANGE_CANCEL) {
-        ncref_call_cancel(call);
+        ncref_route_cancel(call);
         return;
     }
     if ((changes & NCREF_CHANGE_PROMOTE) && call->ticket.priority != NCREF_DEMAND) {
@@ -31,16 +31,6 @@ static void receive(struct ncref_call *call, unsigned changes, uint64_t now_us)
         call->submitted_us = now_us;
         ncref_route_start(call);
     }
-}
-
-static void read_inbox(uint64_t now_us)
-{
-    struct ncref_mail mail;
-    ncref_inbox_take(&mail);
-    for (size_t i = 0; i < mail.count; i++)
-        receive(mail.items[i].call, mail.items[i].changes, now_us);
-    if (mail.should_resume)
-        ncref_routes_resume();
 }
 
 static void start_attempts(enum ncref_priority priority, uint64_t now_us, uint64_t *wake_us)
@@ -57,8 +47,8 @@ static void start_attempts(enum ncref_priority priority, uint64_t now_us, uint64
 
 static uint64_t schedule(bool is_first_loop, uint64_t now_us)
 {
-    if (is_first_loop)
-        read_inbox(now_us);
+    if (is_first_loop && ncref_inbox_take(receive, now_us))
+        ncref_routes_resume();
     uint64_t wake_us = ncref_routes_run_due(now_us);
     ncref_queues_measure(now_us);
     start_attempts(NCREF_DEMAND, now_us, &wake_us);

@@ -111,6 +111,11 @@ void ncref_route_finish(struct ncref_call *call, enum ncref_verdict verdict)
 
 void ncref_route_cancel(struct ncref_call *call)
 {
+    call->is_cancelled = true;
+    if (call->ticket.attempt) {
+        ncref_loops_break_off(call->ticket.attempt);
+        return;
+    }
     ncref_queue_remove(&call->ticket);
     (void)ncref_shortcut_stop_following(call);
     ncref_list_remove(&call->link);

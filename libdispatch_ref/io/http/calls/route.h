@@ -23,7 +23,7 @@ void ncref_route_followers(struct ncref_call *call, bool needs_new_leader);
 void ncref_route_end_login(const struct ncref_call *call);
 void ncref_route_finish(struct ncref_call *call, enum ncref_verdict verdict);
 
-/* Takes a call that has no attempt out of whatever it waits in, and finishes it. */
+/* Finishes the call wherever it waits, or as soon as its attempt has been broken off. */
 void ncref_route_cancel(struct ncref_call *call);
 /* Has all calls that are queued for a host ask their services for an address again. */
 void ncref_route_away_from(struct ncref_http_host *host);

@@ -125,7 +125,7 @@ static void on_ended(struct ncref_attempt *attempt)
     if (ncref_reply_is_success(&attempt->reply))
         ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, attempt->received);
 
-    if (call->send.is_cancelled || (call->is_warm_up && attempt->is_connected)) {
+    if (call->is_cancelled || (call->is_warm_up && attempt->is_connected)) {
         ncref_route_finish(call, NCREF_CANCELLED);
         return;
     }
@@ -181,13 +181,4 @@ void ncref_call_send(struct ncref_call *call, uint64_t now_us)
     ncref_pace_note_start(&call->ticket, attempt);
     ncref_retry_note_start(call, now_us);
     ncref_stats_add(NCREF_COUNT_REQUESTS, 1);
-}
-
-void ncref_call_cancel(struct ncref_call *call)
-{
-    call->send.is_cancelled = true;
-    if (call->ticket.attempt)
-        ncref_loops_break_off(call->ticket.attempt);
-    else
-        ncref_route_cancel(call);
 }

@@ -7,8 +7,6 @@
 
 /* Hands a call that was just unqueued to a loop, or finishes it with an error. */
 void ncref_call_send(struct ncref_call *call, uint64_t now_us);
-/* Finishes the call, as soon as its attempt, if any, has been broken off. */
-void ncref_call_cancel(struct ncref_call *call);
 
 /* Decides what follows an attempt: the call's end, a redirect, other credentials, or a retry.
  * NCREF_CONTINUE leaves a refusal to be judged there. */

@@ -1,6 +1,6 @@
-#include "io/http/web/netrc.h"
-
+/* The .netrc file. */
 #include "base/rcfile.h"
+#include "io/http/web/web.h"
 #include "io/user.h"
 
 #include <string.h>

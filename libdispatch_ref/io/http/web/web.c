@@ -1,7 +1,6 @@
 #include "io/http/web/web.h"
 
 #include "base/base64.h"
-#include "io/http/web/netrc.h"
 #include "io/http/wire/options.h"
 #include "io/user.h"
 
@@ -164,7 +163,7 @@ static const char *advice(const struct ncref_call *call)
 {
     struct ncref_url url = ncref_url_split(call->url);
     bool sent_password = has_password(call);
-    ncref_netrc_expire(); /* the user may now mend it and try again */
+    ncref_netrc_expire(); /* the user may now fix it and try again */
     if (call->host->settings.bearer_token && !sent_password && !is_signed(&url))
         return "check this host's NCREF.BEARER_TOKEN in .ncrc";
     if (ncref_is_earthdata(call))
