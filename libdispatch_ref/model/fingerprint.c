@@ -262,12 +262,14 @@ int ncref_fingerprint_check(const struct ncref_fingerprint *fingerprint, size_t 
 int ncref_dataset_put_fingerprint(struct ncref_dataset *dataset, const char *target,
                                   const char *line, struct ncref_error *err)
 {
-    char *earlier = ncref_map_get(&dataset->fingerprints, target);
     char *copy = strdup(line);
-    int status =
-        copy ? ncref_map_put(&dataset->fingerprints, target, copy, err) : NCREF_FAIL_MEMORY(err);
-    free(status == NC_NOERR ? earlier : copy);
-    return status;
+    struct ncref_map_entry *entry =
+        copy ? ncref_map_add(&dataset->fingerprints, target, strlen(target)) : NULL;
+    free(entry ? entry->value : copy);
+    if (entry == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    entry->value = copy;
+    return NC_NOERR;
 }
 
 int ncref_dataset_record_fingerprint(struct ncref_dataset *dataset, const char *target,

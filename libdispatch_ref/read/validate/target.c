@@ -88,11 +88,14 @@ static int find_or_add(struct ncref_validator *validator, const struct ncref_ref
     int status = line ? ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
                                         &(*target)->guard, err)
                       : NC_NOERR;
-    if (status == NC_NOERR)
-        status = ncref_map_put(known, ref->target, *target, err);
-    if (status != NC_NOERR)
+    struct ncref_map_entry *entry =
+        status == NC_NOERR ? ncref_map_add(known, ref->target, strlen(ref->target)) : NULL;
+    if (!entry) {
         free_target(*target);
-    return status;
+        return status != NC_NOERR ? status : NCREF_FAIL_MEMORY(err);
+    }
+    entry->value = *target;
+    return NC_NOERR;
 }
 
 /* Goes up from the start of `name` that has *size bytes to the next such folder, or gives null. */
