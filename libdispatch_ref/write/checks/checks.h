@@ -31,6 +31,7 @@ struct ncref_trial {
         uint64_t number;
     } * chunks;
     size_t count, capacity;
+    struct ncref_copy_reader reader; /* while it runs */
 };
 
 int ncref_trial_add(struct ncref_trial *trial, struct ncref_trial_chunk chunk,

@@ -303,9 +303,10 @@ static int try_listing(struct walk *walk, uint64_t wanted_chunks, struct ncref_e
     return NC_NOERR;
 }
 
-static int add_segment(struct walk *walk, struct ncref_error *err)
+static int add_segment(struct walk *walk, const struct ncref_segment *segment,
+                       struct ncref_error *err)
 {
-    const struct ncref_segment *segment = walk->segment;
+    walk->segment = segment;
     struct ncref_region wanted;
     if (!ncref_copy_segment_part(walk->array, segment, &wanted))
         return NC_NOERR;
@@ -327,10 +328,8 @@ static int add_source(struct walk *walk, const struct ncref_copy_plan *plan,
     add_location(walk, plan->source->location);
     for (size_t i = 0; i < plan->array_count; i++) {
         const struct ncref_copy_array *array = walk->array = &plan->arrays[i];
-        for (size_t j = 0; j < array->segment_count; j++) {
-            walk->segment = &array->segments[j];
-            NCREF_TRY(add_segment(walk, err));
-        }
+        for (size_t j = 0; j < array->segment_count; j++)
+            NCREF_TRY(add_segment(walk, &array->segments[j], err));
     }
     NCREF_TRY(run_probes(walk, err));
     for (size_t i = 0; i < walk->targets.count; i++) {

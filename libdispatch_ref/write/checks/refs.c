@@ -12,7 +12,7 @@ static int visit_if_inside(void *context, uint64_t chunk, const struct ncref_ref
                            struct ncref_error *err)
 {
     const struct filter *filter = context;
-    uint64_t at[NCREF_MAX_RANK];
+    uint64_t at[NCREF_MAX_RANK] = {0};
     ncref_grid_position(filter->layout->rank, filter->layout->grid, chunk, at);
     for (int axis = 0; axis < filter->box.rank; axis++)
         if (at[axis] < filter->box.first[axis] || at[axis] >= filter->box.end[axis])

@@ -55,25 +55,20 @@ static int choose_chunks(struct ncref_trial *trial, const struct ncref_copy_plan
     return NC_NOERR;
 }
 
-struct run {
-    const struct ncref_trial *trial;
-    struct ncref_copy_reader reader;
-};
-
 /* Reading one value has its whole chunk fetched and decoded, if there is anything to decode. */
 static int read_first_value(void *context, size_t index, struct ncref_error *err)
 {
-    const struct run *run = context;
-    const struct ncref_copy_array *array = run->trial->chunks[index].array;
-    const struct ncref_segment *segment = run->trial->chunks[index].segment;
+    const struct ncref_trial *trial = context;
+    const struct ncref_copy_array *array = trial->chunks[index].array;
+    const struct ncref_segment *segment = trial->chunks[index].segment;
     struct ncref_region box = {.rank = array->slice.rank};
-    ncref_chunk_start(segment->layout, run->trial->chunks[index].number, box.first);
+    ncref_chunk_start(segment->layout, trial->chunks[index].number, box.first);
     box.first[array->segment_axis] += segment->start;
     for (int axis = 0; axis < box.rank; axis++)
         box.end[axis] = box.first[axis] + 1;
     void *value = malloc(array->output->value_size);
     int status =
-        value ? ncref_copy_read(&run->reader, array, &box, value, err) : NCREF_FAIL_MEMORY(err);
+        value ? ncref_copy_read(&trial->reader, array, &box, value, err) : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR && array->output->is_text)
         free(*(char **)value);
     free(value);
@@ -83,12 +78,12 @@ static int read_first_value(void *context, size_t index, struct ncref_error *err
 int ncref_trial_run(struct ncref_trial *trial, const struct ncref_copy_plan *plan,
                     bool is_source_local, struct ncref_error *err)
 {
-    struct run run = {.trial = trial, .reader.source = plan->source};
+    trial->reader.source = plan->source;
     NCREF_TRY(choose_chunks(trial, plan, err));
-    NCREF_TRY(ncref_reader_new(plan->source, &run.reader.engine, err));
-    ncref_reader_limit_cache(run.reader.engine, NULL, 0);
+    NCREF_TRY(ncref_reader_new(plan->source, &trial->reader.engine, err));
+    ncref_reader_limit_cache(trial->reader.engine, NULL, 0);
     int status = ncref_parallel_for(trial->count, ncref_io_threads(!is_source_local),
-                                    read_first_value, &run, err);
-    ncref_reader_free(run.reader.engine);
+                                    read_first_value, trial, err);
+    ncref_reader_free(trial->reader.engine);
     return status;
 }

@@ -140,12 +140,12 @@ bool ncref_inventory_add(struct ncref_inventory *inventory, const char *key,
 
 static int read_documents(struct ncref_inventory *inventory, size_t first, struct ncref_error *err)
 {
-    char *const *keys = inventory->documents.keys + first;
+    const struct ncref_map_entry *keys = inventory->documents.entries + first;
     size_t count = ncref_min(inventory->documents.count - first, DOCUMENTS_AT_ONCE);
     struct ncref_key_batch batch = {0};
     int status = NC_NOERR;
     for (size_t i = 0; i < count && status == NC_NOERR; i++)
-        status = ncref_key_batch_add(&batch, inventory->folder.location, keys[i],
+        status = ncref_key_batch_add(&batch, inventory->folder.location, keys[i].key,
                                      &ncref_document_request, err);
     if (status == NC_NOERR)
         status = ncref_io_run(inventory->folder.settings, batch.requests, count, err);
@@ -153,7 +153,7 @@ static int read_documents(struct ncref_inventory *inventory, size_t first, struc
         struct ncref_item *document = NULL;
         status = ncref_reply_parse(&batch.requests[i], &document, err);
         if (status == NC_NOERR && batch.requests[i].outcome == NCREF_GOT_BYTES &&
-            !ncref_inventory_add(inventory, keys[i], document))
+            !ncref_inventory_add(inventory, keys[i].key, document))
             status = NCREF_FAIL_MEMORY(err);
         ncref_json_free(document);
     }
@@ -274,7 +274,7 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
 
 void ncref_inventory_reset(struct ncref_inventory *inventory)
 {
-    ncref_keys_reset(&inventory->documents);
+    ncref_map_reset(&inventory->documents, NULL);
     ncref_map_reset(&inventory->nodes, free_node);
     ncref_map_reset(&inventory->roots, NULL);
     ncref_map_reset(&inventory->annotated, NULL);
@@ -284,17 +284,17 @@ void ncref_inventory_reset(struct ncref_inventory *inventory)
 
 /* From the root down, so that whatever still opens meanwhile is complete. Attributes alone open
  * nothing, and go with the chunks. */
-static int delete_metadata(const struct ncref_keys *documents, struct ncref_folder folder,
+static int delete_metadata(const struct ncref_map *documents, struct ncref_folder folder,
                            struct ncref_error *err)
 {
     for (size_t depth = 1, deepest = 1; depth <= deepest; depth++) {
-        struct ncref_keys level = {0};
+        struct ncref_map level = {0};
         int status = NC_NOERR;
         for (size_t i = 0; i < documents->count && status == NC_NOERR; i++) {
-            const char *key = documents->keys[i];
+            const char *key = documents->entries[i].key;
             deepest = ncref_max(deepest, ncref_key_level(key));
             if (ncref_key_level(key) == depth)
-                status = ncref_keys_add(&level, key, err);
+                status = ncref_map_put(&level, key, NULL, err);
         }
         NCREF_TRY(ncref_keys_delete(&level, folder, status, err));
     }
@@ -304,7 +304,7 @@ static int delete_metadata(const struct ncref_keys *documents, struct ncref_fold
 struct deletion {
     const struct ncref_inventory *inventory;
     struct ncref_folder folder;
-    struct ncref_keys keys;
+    struct ncref_map keys;
     bool has_found;
 };
 
@@ -315,7 +315,7 @@ static int delete_if_own(void *context, const struct ncref_folder_entry *entry,
     if (!ncref_inventory_has(deletion->inventory, entry->name))
         return NC_NOERR;
     deletion->has_found = true;
-    NCREF_TRY(ncref_keys_add(&deletion->keys, entry->name, err));
+    NCREF_TRY(ncref_map_put(&deletion->keys, entry->name, NULL, err));
     return deletion->keys.count < DELETIONS_AT_ONCE
                ? NC_NOERR
                : ncref_keys_delete(&deletion->keys, deletion->folder, NC_NOERR, err);

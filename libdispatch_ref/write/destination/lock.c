@@ -144,10 +144,10 @@ struct listing {
     const struct ncref_lock *lock;
     struct ncref_contents contents;
     bool has_own_lock;
-    bool has_running_copy;     /* on this machine */
-    struct ncref_keys ended;   /* the locks of processes that are known to have ended */
-    struct ncref_keys foreign; /* and those of other machines */
-    int64_t newest_ns;         /* the time of the newest of those that has not expired, or 0 */
+    bool has_running_copy;    /* on this machine */
+    struct ncref_map ended;   /* the locks of processes that are known to have ended */
+    struct ncref_map foreign; /* and those of other machines */
+    int64_t newest_ns;        /* the time of the newest of those that has not expired, or 0 */
 };
 
 static void add_to_contents(struct ncref_contents *contents, const char *name)
@@ -173,9 +173,9 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
         listing->has_own_lock = true;
     } else {
         enum process_state state = state_of(&process);
-        struct ncref_keys *locks = state == PROCESS_ENDED ? &listing->ended : &listing->foreign;
+        struct ncref_map *locks = state == PROCESS_ENDED ? &listing->ended : &listing->foreign;
         if (state != PROCESS_RUNS)
-            return ncref_keys_add(locks, entry->name, err);
+            return ncref_map_put(locks, entry->name, NULL, err);
         listing->has_running_copy = true;
     }
     return NC_NOERR;
@@ -202,8 +202,8 @@ static int renew_locked(struct ncref_lock *lock, struct ncref_error *err)
         int status = ncref_io_list(lock->folder.settings, lock->folder.location, NCREF_CHILDREN,
                                    visit, &listing, err);
         lock->is_lost |= listing.has_running_copy || listing.foreign.count > 0;
-        ncref_keys_reset(&listing.ended);
-        ncref_keys_reset(&listing.foreign);
+        ncref_map_reset(&listing.ended, NULL);
+        ncref_map_reset(&listing.foreign, NULL);
         NCREF_TRY(status);
     }
     lock->renewed_s = start_s;
@@ -268,7 +268,7 @@ static int find_expired(struct listing *listing, struct ncref_error *err)
     if (listing->foreign.count > 0)
         NCREF_TRY(find_time(folder, listing->lock->name, &now_ns, err));
     for (size_t i = 0; i < listing->foreign.count; i++) {
-        const char *name = listing->foreign.keys[i];
+        const char *name = listing->foreign.entries[i].key;
         int64_t modified_ns = 0;
         NCREF_TRY(find_time(folder, name, &modified_ns, err));
         if (modified_ns == 0)
@@ -277,7 +277,7 @@ static int find_expired(struct listing *listing, struct ncref_error *err)
                               "delete its lock %s",
                               ncref_location_shown(folder.location).text, name);
         if (modified_ns != ABSENT && now_ns - modified_ns > EXPIRY_SECONDS * NCREF_SECOND_NS)
-            NCREF_TRY(ncref_keys_add(&listing->ended, name, err));
+            NCREF_TRY(ncref_map_put(&listing->ended, name, NULL, err));
         else if (modified_ns > listing->newest_ns)
             listing->newest_ns = modified_ns;
     }
@@ -294,7 +294,7 @@ static int look_for_others(struct listing *listing, struct ncref_error *err)
     listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder.location);
     if (status == NC_NOERR)
         status = find_expired(listing, err);
-    ncref_keys_reset(&listing->foreign);
+    ncref_map_reset(&listing->foreign, NULL);
     return ncref_keys_delete(&listing->ended, folder, status, err);
 }
 

@@ -56,6 +56,8 @@ static int check(const struct ncref_destination *destination, const char *locati
         free(folder);
         NCREF_TRY(status);
     }
+    if (batch->count == 0)
+        return NC_NOERR;
     /* Each reply has its own failure. */
     (void)ncref_io_run(destination->settings, batch->requests, batch->count, err);
 

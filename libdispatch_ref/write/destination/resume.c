@@ -53,30 +53,6 @@ static void renew_checkpoint(void *context)
         checkpoint->error.code = write_checkpoint(checkpoint, true, &checkpoint->error);
 }
 
-static int fill_with_checkpoints(struct checkpoint *checkpoint,
-                                 int (*write)(void *, struct ncref_error *), void *context,
-                                 struct ncref_error *err)
-{
-    struct ncref_folder folder = checkpoint->folder;
-    NCREF_TRY(write_checkpoint(checkpoint, false, err));
-    if (fsync(checkpoint->opened) != 0 && errno != EINVAL)
-        return ncref_fail_errno_at(err, folder.location, "write");
-    struct ncref_timer timer = {.callback = renew_checkpoint,
-                                .context = checkpoint,
-                                .interval_ns = FIRST_INTERVAL_NS,
-                                .longest_interval_ns = LONGEST_INTERVAL_NS};
-    ncref_timer_start(&timer);
-    int status = write(context, err);
-    ncref_timer_stop(&timer);
-    NCREF_TRY(status);
-    if (checkpoint->error.code != NC_NOERR)
-        return NCREF_FAIL(err, checkpoint->error.code, "%s", checkpoint->error.text);
-    if (syncfs(checkpoint->opened) != 0)
-        return ncref_fail_errno_at(err, folder.location, "write");
-    return ncref_io_delete(folder.settings, folder.location, &(const char *){checkpoint->key}, 1,
-                           err);
-}
-
 int ncref_destination_fill(const struct ncref_destination *destination, size_t share,
                            int (*write)(void *context, struct ncref_error *err), void *context,
                            struct ncref_error *err)
@@ -89,9 +65,26 @@ int ncref_destination_fill(const struct ncref_destination *destination, size_t s
     if (checkpoint.opened < 0)
         return ncref_fail_errno_at(err, location, "open");
     snprintf(checkpoint.key, sizeof checkpoint.key, NCREF_CHECKPOINT_PREFIX "%zu", share);
-    int status = fill_with_checkpoints(&checkpoint, write, context, err);
+    struct ncref_timer timer = {.callback = renew_checkpoint,
+                                .context = &checkpoint,
+                                .interval_ns = FIRST_INTERVAL_NS,
+                                .longest_interval_ns = LONGEST_INTERVAL_NS};
+    int status = write_checkpoint(&checkpoint, false, err);
+    if (status == NC_NOERR && fsync(checkpoint.opened) != 0 && errno != EINVAL)
+        status = ncref_fail_errno_at(err, location, "write");
+    if (status == NC_NOERR) {
+        ncref_timer_start(&timer);
+        status = write(context, err);
+        ncref_timer_stop(&timer);
+    }
+    if (status == NC_NOERR && checkpoint.error.code != NC_NOERR)
+        status = NCREF_FAIL(err, checkpoint.error.code, "%s", checkpoint.error.text);
+    if (status == NC_NOERR && syncfs(checkpoint.opened) != 0)
+        status = ncref_fail_errno_at(err, location, "write");
     close(checkpoint.opened);
-    return status;
+    NCREF_TRY(status);
+    return ncref_io_delete(destination->settings, location, &(const char *){checkpoint.key}, 1,
+                           err);
 }
 
 static bool is_checkpoint(const char *key)
@@ -150,7 +143,7 @@ static bool is_object(const void *output, const char *key)
 
 struct search {
     const struct ncref_output *output;
-    struct ncref_keys partial;
+    struct ncref_map partial;
     int64_t safe_before_ns;
     uint64_t written_count;
 };
@@ -162,7 +155,7 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
     const struct ncref_output_array *array = find_object(search->output, entry->name, &object);
     if (ncref_name_is_temporary(entry->name) ||
         (array && (entry->size == 0 || entry->modified_ns >= search->safe_before_ns)))
-        return ncref_keys_add(&search->partial, entry->name, err);
+        return ncref_map_put(&search->partial, entry->name, NULL, err);
     if (array) {
         ncref_output_set_written(array, object);
         search->written_count++;
@@ -175,12 +168,12 @@ int ncref_resume(const struct ncref_destination *destination, struct ncref_error
     struct ncref_folder folder = destination->folder;
     ncref_abort_uploads(destination, is_object, destination->output);
     struct search search = {.output = destination->output, .safe_before_ns = INT64_MAX};
-    struct ncref_keys checkpoints = {0};
+    struct ncref_map checkpoints = {0};
     int status = ncref_location_is_local(folder.location)
                      ? ncref_keys_list(&checkpoints, folder, NCREF_CHILDREN, is_checkpoint, err)
                      : NC_NOERR;
     for (size_t i = 0; i < checkpoints.count && status == NC_NOERR; i++)
-        status = read_checkpoint(folder, checkpoints.keys[i], &search.safe_before_ns, err);
+        status = read_checkpoint(folder, checkpoints.entries[i].key, &search.safe_before_ns, err);
     if (status == NC_NOERR)
         status =
             ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, visit, &search, err);

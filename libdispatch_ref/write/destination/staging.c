@@ -70,16 +70,16 @@ static int move_entry(char *const *paths, const char *name, struct ncref_error *
 int ncref_staging_move_up(const struct ncref_destination *destination, struct ncref_error *err)
 {
     struct ncref_folder moving = folder_at(destination, NCREF_MOVING);
-    struct ncref_keys names = {0};
+    struct ncref_map names = {0};
     int status = ncref_keys_list(&names, moving, NCREF_CHILDREN, NULL, err);
     /* The documents that make the store open go last. */
     for (size_t level = 0; level <= 1 && status == NC_NOERR; level++) {
         status = ncref_folder_sync(folder_at(destination, NCREF_FINAL), err);
         for (size_t i = 0; i < names.count && status == NC_NOERR; i++)
-            if (ncref_key_level(names.keys[i]) == level)
-                status = move_entry(destination->paths, names.keys[i], err);
+            if (ncref_key_level(names.entries[i].key) == level)
+                status = move_entry(destination->paths, names.entries[i].key, err);
     }
-    ncref_keys_reset(&names);
+    ncref_map_reset(&names, NULL);
     if (status == NC_NOERR && rmdir(moving.location) != 0)
         return ncref_fail_errno_at(err, moving.location, "delete");
     return status;
@@ -100,7 +100,7 @@ static int delete_folder(const struct ncref_inventory *inventory, struct ncref_f
                          struct ncref_error *err)
 {
     NCREF_TRY(ncref_inventory_delete(inventory, folder, err));
-    struct ncref_keys keys = {0};
+    struct ncref_map keys = {0};
     int status = ncref_keys_list(&keys, folder, NCREF_CHILDREN, ncref_key_is_lock_or_marker, err);
     NCREF_TRY(ncref_keys_delete(&keys, folder, status, err));
     return rmdir(folder.location) == 0 ? NC_NOERR : ncref_fail_errno(err, "delete it");

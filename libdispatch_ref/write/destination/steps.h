@@ -28,7 +28,7 @@ int ncref_marker_is_foreign(const struct ncref_destination *destination, struct 
 /* The groups and arrays of the store in a folder. Starts zeroed. */
 struct ncref_inventory {
     struct ncref_folder folder;
-    struct ncref_keys documents;
+    struct ncref_map documents;
     struct ncref_map nodes; /* by path */
     /* The rest is what the documents say. Each map is a set of paths. */
     struct ncref_map roots;     /* the groups that call themselves the root of a store */

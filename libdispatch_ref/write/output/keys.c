@@ -163,17 +163,8 @@ int ncref_folder_sync(struct ncref_folder folder, struct ncref_error *err)
     return status;
 }
 
-int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error *err)
-{
-    char *copy = NCREF_RESERVE(list->keys, list->capacity, list->count + 1) ? strdup(key) : NULL;
-    if (!copy)
-        return NCREF_FAIL_MEMORY(err);
-    list->keys[list->count++] = copy;
-    return NC_NOERR;
-}
-
 struct listing {
-    struct ncref_keys *list;
+    struct ncref_map *list;
     bool (*wanted)(const char *key);
 };
 
@@ -182,30 +173,26 @@ static int add_if_wanted(void *context, const struct ncref_folder_entry *entry,
 {
     const struct listing *listing = context;
     bool is_wanted = !listing->wanted || listing->wanted(entry->name);
-    return is_wanted ? ncref_keys_add(listing->list, entry->name, err) : NC_NOERR;
+    return is_wanted ? ncref_map_put(listing->list, entry->name, NULL, err) : NC_NOERR;
 }
 
-int ncref_keys_list(struct ncref_keys *list, struct ncref_folder folder, enum ncref_depth depth,
+int ncref_keys_list(struct ncref_map *list, struct ncref_folder folder, enum ncref_depth depth,
                     bool (*wanted)(const char *key), struct ncref_error *err)
 {
     return ncref_io_list(folder.settings, folder.location, depth, add_if_wanted,
                          &(struct listing){list, wanted}, err);
 }
 
-void ncref_keys_reset(struct ncref_keys *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->keys[i]);
-    free(list->keys);
-    *list = (struct ncref_keys){0};
-}
-
-int ncref_keys_delete(struct ncref_keys *list, struct ncref_folder folder, int status,
+int ncref_keys_delete(struct ncref_map *list, struct ncref_folder folder, int status,
                       struct ncref_error *err)
 {
+    const char **keys = calloc(list->count + 1, sizeof *keys);
+    for (size_t i = 0; keys && i < list->count; i++)
+        keys[i] = list->entries[i].key;
     if (status == NC_NOERR && list->count > 0)
-        status = ncref_io_delete(folder.settings, folder.location, (const char *const *)list->keys,
-                                 list->count, err);
-    ncref_keys_reset(list);
+        status = keys ? ncref_io_delete(folder.settings, folder.location, keys, list->count, err)
+                      : NCREF_FAIL_MEMORY(err);
+    free(keys);
+    ncref_map_reset(list, NULL);
     return status;
 }

@@ -60,20 +60,12 @@ int ncref_key_put_json(struct ncref_folder folder, const char *key, struct ncref
 /* Syncs the file system that holds a local folder. Does nothing in a bucket. */
 int ncref_folder_sync(struct ncref_folder folder, struct ncref_error *err);
 
-/* A list of keys. Starts zeroed. */
-struct ncref_keys {
-    char **keys;
-    size_t count;
-    size_t capacity;
-};
-
-int ncref_keys_add(struct ncref_keys *list, const char *key, struct ncref_error *err);
-/* Adds those of a listing that are `wanted`, or all if that is null. */
-int ncref_keys_list(struct ncref_keys *list, struct ncref_folder folder, enum ncref_depth depth,
+/* Lists of keys are maps without values. This adds the keys of a listing that are `wanted`, or all
+ * if that is null. */
+int ncref_keys_list(struct ncref_map *list, struct ncref_folder folder, enum ncref_depth depth,
                     bool (*wanted)(const char *key), struct ncref_error *err);
-void ncref_keys_reset(struct ncref_keys *list);
 /* Deletes the keys unless `status` is a failure, and resets the list. Returns the first failure. */
-int ncref_keys_delete(struct ncref_keys *list, struct ncref_folder folder, int status,
+int ncref_keys_delete(struct ncref_map *list, struct ncref_folder folder, int status,
                       struct ncref_error *err);
 
 #endif

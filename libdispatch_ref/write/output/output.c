@@ -105,24 +105,21 @@ struct ncref_documents *ncref_output_group_of(const struct ncref_output *output,
     return entry ? entry->value : NULL;
 }
 
-static uint64_t end_of_run(const struct ncref_output_array *array, uint64_t first, bool is_written)
-{
-    while (first < array->object_count && ncref_output_is_written(array, first) == is_written)
-        first++;
-    return first;
-}
-
 /* Lists the first and the count of each run of objects that were left out. Stops after MOST_GAPS
  * and one more. */
 static struct ncref_item *list_gaps(const struct ncref_output_array *array)
 {
     struct ncref_item *gaps = ncref_json_new_array();
-    uint64_t first = end_of_run(array, 0, true);
-    for (size_t count = 0; first < array->object_count && count <= MOST_GAPS; count++) {
-        uint64_t end = end_of_run(array, first, false);
-        gaps =
-            ncref_json_pushed(gaps, ncref_export_lengths((uint64_t[]){first, end - first}, 2, 0));
-        first = end_of_run(array, end, true);
+    for (uint64_t object = 0, count = 0; object < array->object_count && count <= MOST_GAPS;
+         object++) {
+        uint64_t first = object;
+        while (object < array->object_count && !ncref_output_is_written(array, object))
+            object++;
+        if (object == first)
+            continue;
+        gaps = ncref_json_pushed(gaps,
+                                 ncref_export_lengths((uint64_t[]){first, object - first}, 2, 0));
+        count++;
     }
     return gaps;
 }

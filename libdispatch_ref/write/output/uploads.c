@@ -1,5 +1,6 @@
 #include "write/output/uploads.h"
 
+#include "io/countdown.h"
 #include "io/location.h"
 
 #include <stdlib.h>
@@ -33,11 +34,6 @@ static bool has_room(const void *argument)
 {
     const struct ncref_uploads *uploads = argument;
     return uploads->bytes <= mark_of(uploads->limit_bytes);
-}
-
-static bool is_empty(const void *argument)
-{
-    return ((const struct ncref_uploads *)argument)->bytes == 0;
 }
 
 static size_t cost_of(const struct upload *upload)
@@ -120,7 +116,7 @@ int ncref_uploads_add(struct ncref_uploads *uploads, const char *key, struct ncr
 
 int ncref_uploads_drain(struct ncref_uploads *uploads, struct ncref_error *err)
 {
-    ncref_pool_help_until(is_empty, uploads);
+    ncref_countdown_wait(&uploads->bytes);
     if (uploads->has_failed)
         *err = uploads->error;
     return uploads->error.code;

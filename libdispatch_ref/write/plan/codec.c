@@ -1,4 +1,5 @@
-#include "write/plan/codec.h"
+/* The codecs that a copy writes: --codec, and when the source's may stay. */
+#include "write/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -106,26 +107,20 @@ static enum ncref_shuffle blosc_shuffle(const struct ncref_item *parameters, siz
     return element_size == 1 ? NCREF_BIT_SHUFFLE : NCREF_BYTE_SHUFFLE;
 }
 
-static const struct ncref_compressor *compressor_of(const char *id,
-                                                    const struct ncref_item *parameters)
-{
-    const char *inner = ncref_json_member_text(parameters, "cname");
-    for (size_t i = 0; i < NCREF_COUNT_OF(compressors); i++) {
-        const struct ncref_compressor *each = &compressors[i];
-        if (strcmp(each->id, id) == 0 &&
-            (!is_blosc(each) || (inner && strcmp(each->name + strlen(BLOSC_PREFIX), inner) == 0)))
-            return each;
-    }
-    return NULL;
-}
-
 /* False if the stage is no compressor that a copy writes. */
 static bool read_compressor(const struct ncref_layout *source, size_t stage,
                             struct ncref_copy_codec *codec)
 {
     const struct ncref_item *parameters = ncref_pipeline_parameters(source->pipeline, stage);
-    const struct ncref_compressor *found =
-        compressor_of(ncref_pipeline_name(source->pipeline, stage), parameters);
+    const char *id = ncref_pipeline_name(source->pipeline, stage);
+    const char *inner = ncref_json_member_text(parameters, "cname");
+    const struct ncref_compressor *found = NULL;
+    for (size_t i = 0; i < NCREF_COUNT_OF(compressors); i++) {
+        const struct ncref_compressor *each = &compressors[i];
+        if (strcmp(each->id, id) == 0 &&
+            (!is_blosc(each) || (inner && strcmp(each->name + strlen(BLOSC_PREFIX), inner) == 0)))
+            found = each;
+    }
     if (!found || (is_blosc(found) && codec->shuffle != NCREF_NO_SHUFFLE))
         return false;
     int64_t level = number_in(parameters, is_blosc(found) ? "clevel" : "level", INT64_MIN);

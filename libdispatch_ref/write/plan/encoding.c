@@ -79,16 +79,17 @@ static int find_main_segment(const struct encoding *encoding, struct ncref_error
     return NC_NOERR;
 }
 
-static bool passes_through(const struct encoding *encoding, const struct ncref_segment *segment)
+static bool passes_through(const struct encoding *encoding, const struct ncref_segment *segment,
+                           int rank)
 {
     const struct ncref_copy_array *array = encoding->array;
     const struct ncref_layout *layout = segment->layout;
-    if (!layout || layout->is_transposed || layout->rank != array->slice.rank ||
-        segment->translation || encoding->is_text ||
+    if (!layout || layout->is_transposed || layout->rank != rank || segment->translation ||
+        encoding->is_text ||
         (layout->dtype.size > 1 && layout->dtype.big_endian != encoding->zarr.big_endian) ||
         !ncref_copy_codec_fits(&encoding->codec, &encoding->options->codec, layout))
         return false;
-    for (int axis = 0; axis < layout->rank; axis++) {
+    for (int axis = 0; axis < rank; axis++) {
         uint64_t chunk = encoding->chunk[axis];
         uint64_t start = ncref_copy_segment_start(array, segment, axis);
         if (layout->chunk[axis] != chunk || start % chunk != array->slice.first[axis] % chunk)
@@ -144,7 +145,7 @@ static void choose_chunks(struct encoding *encoding, const struct ncref_segment 
             encoding->chunk[axis] = ncref_min(given, ncref_max(encoding->shape[axis], 1));
     }
     encoding->zarr.big_endian = layout && layout->dtype.big_endian;
-    if (encoding->node || passes_through(encoding, segment))
+    if (encoding->node || passes_through(encoding, segment, rank))
         return;
     encoding->zarr.big_endian = false;
     for (int axis = 0; axis < rank; axis++)
@@ -179,7 +180,8 @@ static int choose(struct encoding *encoding, struct ncref_error *err)
     struct ncref_copy_array *array = encoding->array;
     const struct ncref_plan_options *options = encoding->options;
     NCREF_TRY(find_main_segment(encoding, err));
-    for (int axis = 0; axis < array->slice.rank; axis++)
+    int rank = array->slice.rank;
+    for (int axis = 0; axis < rank; axis++)
         encoding->shape[axis] = array->slice.end[axis] - array->slice.first[axis];
     encoding->is_text = !array->takes_elements && array->var->type == NC_STRING;
     encoding->element_size =
@@ -194,13 +196,13 @@ static int choose(struct encoding *encoding, struct ncref_error *err)
                                    .absent = options->zarr_format == 3 ? &encoding->absent : NULL};
     encoding->codec =
         ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format);
-    choose_chunks(encoding, array->main, array->slice.rank);
-    choose_shards(encoding, array->main, array->slice.rank);
+    choose_chunks(encoding, array->main, rank);
+    choose_shards(encoding, array->main, rank);
     array->passes_through = calloc(array->segment_count, sizeof *array->passes_through);
     if (!array->passes_through)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < array->segment_count; i++)
-        array->passes_through[i] = passes_through(encoding, &array->segments[i]);
+        array->passes_through[i] = passes_through(encoding, &array->segments[i], rank);
     return NC_NOERR;
 }
 

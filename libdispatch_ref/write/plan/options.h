@@ -2,7 +2,10 @@
 #ifndef NCREF_WRITE_PLAN_OPTIONS_H
 #define NCREF_WRITE_PLAN_OPTIONS_H
 
-#include "write/plan/codec.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 /* Each text is null, or as docs/copy.md describes the option of that name, and is borrowed. */
 struct ncref_copy_options {
@@ -27,6 +30,24 @@ struct ncref_axis_options {
     struct ncref_axis_option *items;
     size_t count;
 };
+
+#define NCREF_ANY_LEVEL INT_MIN
+
+/* The first three are Blosc's numbers. */
+enum ncref_shuffle { NCREF_NO_SHUFFLE, NCREF_BYTE_SHUFFLE, NCREF_BIT_SHUFFLE, NCREF_ANY_SHUFFLE };
+
+/* An optional shuffle, a compressor and an optional checksum. */
+struct ncref_copy_codec {
+    const struct ncref_compressor *compressor; /* null if the user named none */
+    int level;
+    enum ncref_shuffle shuffle;
+    bool has_frame_checksum; /* zstd's own */
+    bool has_crc32c;
+};
+
+/* Parses NAME[:LEVEL[:SHUFFLE]]. */
+int ncref_copy_codec_parse(const char *text, struct ncref_copy_codec *codec,
+                           struct ncref_error *err);
 
 /* The options that shape the store, parsed. */
 struct ncref_plan_options {

@@ -73,6 +73,20 @@ bool ncref_link_prune(const struct ncref_copy_plan *plan, const struct ncref_gro
                       const struct ncref_item *attribute, struct ncref_buf *text);
 int ncref_update_attributes(const struct ncref_copy_plan *plan, struct ncref_error *err);
 
+/* What to write for an array that is now stored as `source`, which may be null. */
+struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
+                                                const struct ncref_layout *source, int zarr_format);
+
+/* Whether the stored chunks of `source` are what the codec would make, but for their level. */
+bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
+                           const struct ncref_copy_codec *wanted,
+                           const struct ncref_layout *source);
+
+/* Sets the layout's `codecs` and `has_compressor`. Returns that list for the caller to free, or
+ * null without memory. */
+struct ncref_item *ncref_copy_codec_describe(const struct ncref_copy_codec *codec,
+                                             size_t element_size, struct ncref_zarr_layout *layout);
+
 /* Chooses how an array with its source and slice is stored, and adds it to the output. With a
  * `node` it keeps that one's documents, and otherwise it is exported from its variable. */
 int ncref_plan_encode(struct ncref_copy_plan *plan, struct ncref_copy_array *array,

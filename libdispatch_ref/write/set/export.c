@@ -113,38 +113,31 @@ static int find_part_dim(struct exporter *out, const struct ncref_var *var,
                                  segment->layout->shape[axis], false, dim, out->err);
 }
 
-/* The parts of an unpacked variable say for themselves how they are packed. */
+/* Adds a segment to the `list` of parts. Those of an unpacked variable say how they are packed. */
 static int export_part(struct exporter *out, const struct ncref_var *var,
-                       const struct ncref_segment *segment, struct ncref_var **part)
+                       const struct ncref_segment *segment, struct ncref_item *list)
 {
+    if (!segment->index) {
+        struct ncref_item *gap =
+            ncref_json_pair("gap", ncref_json_new_uint64(segment->shape[var->segment_axis]));
+        return ncref_json_push(list, gap) ? NC_NOERR : NCREF_FAIL_MEMORY(out->err);
+    }
+    struct ncref_var *part = NULL;
     struct ncref_dim *dims[NCREF_MAX_RANK];
     memcpy(dims, var->dims, sizeof dims);
     NCREF_TRY(find_part_dim(out, var, segment, &dims[var->segment_axis]));
     struct ncref_name name = ncref_name_numbered(var->name, (uint64_t)(segment - var->segments));
     NCREF_TRY(ncref_dataset_add_var(
         out->parts, out->folder, ncref_name_unused(&name, &out->folder->vars).text,
-        ncref_dtype_shown_as(&segment->layout->dtype), var->rank, dims, part, out->err));
-    struct ncref_var described = **part;
+        ncref_dtype_shown_as(&segment->layout->dtype), var->rank, dims, &part, out->err));
+    struct ncref_item *item = ncref_json_pair("array", ncref_json_new_string(part->name));
+    if (skipped_in(segment) > 0)
+        item = ncref_json_with(item, "skip", ncref_json_new_uint64(skipped_in(segment)));
+    if (!ncref_json_push(list, item))
+        return NCREF_FAIL_MEMORY(out->err);
+    struct ncref_var described = *part;
     described.attrs = is_packed(segment) ? segment->translation->packed_attrs : var->attrs;
     return export_array(out, &described, var, segment);
-}
-
-static int export_parts(struct exporter *out, const struct ncref_var *var, struct ncref_item *list)
-{
-    for (size_t i = 0; i < var->segment_count; i++) {
-        const struct ncref_segment *segment = &var->segments[i];
-        struct ncref_var *part = NULL;
-        if (segment->index)
-            NCREF_TRY(export_part(out, var, segment, &part));
-        struct ncref_item *item =
-            part ? ncref_json_pair("array", ncref_json_new_string(part->name))
-                 : ncref_json_pair("gap", ncref_json_new_uint64(segment->shape[var->segment_axis]));
-        if (skipped_in(segment) > 0)
-            item = ncref_json_with(item, "skip", ncref_json_new_uint64(skipped_in(segment)));
-        if (!ncref_json_push(list, item))
-            return NCREF_FAIL_MEMORY(out->err);
-    }
-    return NC_NOERR;
 }
 
 static int export_segmented(struct exporter *out, const struct ncref_var *var)
@@ -164,13 +157,28 @@ static int export_segmented(struct exporter *out, const struct ncref_var *var)
     struct ncref_item *list = ncref_json_put_array(item, "parts");
     if (!(ncref_json_put(out->segmented, var->name, item) && list) && status == NC_NOERR)
         return NCREF_FAIL_MEMORY(out->err);
-    return status == NC_NOERR ? export_parts(out, var, list) : status;
+    for (size_t i = 0; i < var->segment_count && status == NC_NOERR; i++)
+        status = export_part(out, var, &var->segments[i], list);
+    return status;
 }
 
-/* Two targets may get one name, and then the later line counts. */
-static int put_fingerprints(struct ncref_set_contents *contents, struct ncref_item *attributes,
-                            struct ncref_error *err)
+static bool put_record(struct ncref_item *attributes, const char *name,
+                       const struct ncref_item *record)
 {
+    return record == NULL || ncref_json_put(attributes, name, ncref_json_copy(record));
+}
+
+/* Gives the root what a join has recorded, and the fingerprints. Two targets may get one name, and
+ * then the later line counts. */
+static int put_records(struct ncref_set_contents *contents, struct ncref_item *attributes,
+                       struct ncref_error *err)
+{
+    const struct ncref_join_records *join = &contents->dataset->join;
+    if (!put_record(attributes, NCREF_DIGESTS_ATTR, join->digests) ||
+        !put_record(attributes, NCREF_STEPS_ATTR, join->steps) ||
+        !put_record(attributes, NCREF_OWNERS_ATTR, join->owners) ||
+        !put_record(attributes, NCREF_EDITS_ATTR, join->edits))
+        return NCREF_FAIL_MEMORY(err);
     const struct ncref_map *own = &contents->dataset->fingerprints;
     struct ncref_map renamed = {0};
     int status = NC_NOERR;
@@ -188,23 +196,6 @@ static int put_fingerprints(struct ncref_set_contents *contents, struct ncref_it
             status = NCREF_FAIL_MEMORY(err);
     ncref_map_reset(&renamed, NULL);
     return status;
-}
-
-static bool put_record(struct ncref_item *attributes, const char *name,
-                       const struct ncref_item *record)
-{
-    return record == NULL || ncref_json_put(attributes, name, ncref_json_copy(record));
-}
-
-static int put_records(struct ncref_set_contents *contents, struct ncref_item *attributes,
-                       struct ncref_error *err)
-{
-    const struct ncref_dataset *dataset = contents->dataset;
-    bool ok = put_record(attributes, NCREF_DIGESTS_ATTR, dataset->join.digests) &&
-              put_record(attributes, NCREF_STEPS_ATTR, dataset->join.steps) &&
-              put_record(attributes, NCREF_OWNERS_ATTR, dataset->join.owners) &&
-              put_record(attributes, NCREF_EDITS_ATTR, dataset->join.edits);
-    return ok ? put_fingerprints(contents, attributes, err) : NCREF_FAIL_MEMORY(err);
 }
 
 static int export_group(struct exporter *out, const struct ncref_group *group)

@@ -33,7 +33,7 @@ static int read_part(const struct ncref_copy_block *block, const struct ncref_re
                      const struct ncref_region *part, char **strings, uint64_t *bytes,
                      struct ncref_error *err)
 {
-    char **read = calloc(ncref_region_size(part), sizeof *read);
+    char **read = calloc(ncref_region_size(part) + 1, sizeof *read);
     int status = read ? ncref_copy_read(block->reader, block->array, part, read, err)
                       : NCREF_FAIL_MEMORY(err);
     uint64_t at[NCREF_MAX_RANK];
@@ -72,7 +72,7 @@ static int read_box(const struct ncref_copy_block *block, struct ncref_region wa
             lengths[axis] = ncref_min(room, chunks.end[axis] - at[axis]);
             end[axis] = at[axis] + lengths[axis];
             bool is_whole = lengths[axis] == chunks.end[axis] - chunks.first[axis];
-            room = is_whole ? room / lengths[axis] : 1;
+            room = is_whole ? room / ncref_max(lengths[axis], 1) : 1;
         }
         struct ncref_region part = ncref_region_part(wanted, chunk, at, end);
         NCREF_TRY(read_part(block, &wanted, &part, strings, &bytes, err));
@@ -94,7 +94,7 @@ int ncref_copy_strings(const struct ncref_copy_block *block, struct ncref_output
     const double margin = 0.8;
     for (;;) {
         struct ncref_region elements = enclose(array->output, chunks, *count);
-        char **strings = calloc(ncref_region_size(&elements), sizeof *strings);
+        char **strings = calloc(ncref_region_size(&elements) + 1, sizeof *strings);
         if (!strings)
             return NCREF_FAIL_MEMORY(err);
         uint64_t most_bytes =

@@ -19,16 +19,6 @@ struct task {
     atomic_size_t users;
 };
 
-/* What comes next. */
-struct cursor {
-    size_t next_array;
-    struct ncref_blocking blocking;
-    uint64_t next_task, end_task;
-    struct task *task; /* null between tasks */
-    uint64_t at[NCREF_MAX_RANK];
-    uint64_t next_turn;
-};
-
 struct transfer {
     const struct ncref_copy_plan *plan;
     struct ncref_copy_limits limits;
@@ -38,7 +28,12 @@ struct transfer {
     atomic_size_t held_bytes;
     atomic_size_t blocks_at_work;
     pthread_mutex_t lock; /* for the rest */
-    struct cursor cursor;
+    size_t next_array;
+    struct ncref_blocking blocking; /* of the array in hand */
+    uint64_t next_task, end_task;
+    struct task *task;           /* null between tasks */
+    uint64_t at[NCREF_MAX_RANK]; /* where its next block starts */
+    uint64_t next_turn;
     pthread_t workers[NCREF_MOST_WORKERS]; /* beside the caller's thread */
     size_t worker_count;
     bool is_done;
@@ -53,41 +48,39 @@ struct job {
 
 static void start_array(struct transfer *transfer)
 {
-    struct cursor *cursor = &transfer->cursor;
-    size_t number = cursor->next_array++;
+    size_t number = transfer->next_array++;
     const struct ncref_copy_array *array = &transfer->plan->arrays[number];
     if (number > 0 && array[-1].var)
         ncref_reader_limit_cache(transfer->reader.engine, array[-1].var, 0);
     if (array->output->stored->chunk_count == 0)
         return;
-    ncref_blocking_choose(array, &transfer->limits, &cursor->blocking);
+    ncref_blocking_choose(array, &transfer->limits, &transfer->blocking);
     /* A share is a run of tasks. Arrays with fewer tasks than shares go to different ones. */
-    uint64_t tasks = ncref_volume(array->slice.rank, cursor->blocking.task_grid, 1);
+    uint64_t tasks = ncref_volume(array->slice.rank, transfer->blocking.task_grid, 1);
     size_t shares = transfer->limits.share.count;
     size_t share = (transfer->limits.share.index + (tasks < shares ? number : 0)) % shares;
-    cursor->next_task = tasks / shares * share + ncref_min(tasks % shares, share);
-    cursor->end_task = cursor->next_task + tasks / shares + (share < tasks % shares);
+    transfer->next_task = tasks / shares * share + ncref_min(tasks % shares, share);
+    transfer->end_task = transfer->next_task + tasks / shares + (share < tasks % shares);
 }
 
 static int start_task(struct transfer *transfer, struct ncref_error *err)
 {
-    struct cursor *cursor = &transfer->cursor;
-    const struct ncref_blocking *blocking = &cursor->blocking;
-    struct task *task = cursor->task = malloc(sizeof *task);
+    const struct ncref_blocking *blocking = &transfer->blocking;
+    struct task *task = transfer->task = malloc(sizeof *task);
     if (!task)
         return NCREF_FAIL_MEMORY(err);
     struct ncref_region all = ncref_region_whole(blocking->rank, blocking->grid);
-    ncref_grid_position(all.rank, blocking->task_grid, cursor->next_task++, cursor->at);
+    ncref_grid_position(all.rank, blocking->task_grid, transfer->next_task++, transfer->at);
     *task = (struct task){.objects = {.array = blocking->array->output,
                                       .uploads = &transfer->uploads,
                                       .streams = blocking->streams,
                                       .writer_options = {.expected_bytes = blocking->object_bytes,
                                                          .memory_bytes = blocking->writer_bytes}},
                           .blocking = *blocking,
-                          .chunks = ncref_region_part(all, blocking->task, cursor->at, NULL),
+                          .chunks = ncref_region_part(all, blocking->task, transfer->at, NULL),
                           .users = 1};
-    ncref_region_start(&task->chunks, cursor->at);
-    cursor->next_turn = 0;
+    ncref_region_start(&task->chunks, transfer->at);
+    transfer->next_turn = 0;
     transfer->held_bytes += blocking->task_cost;
     return NC_NOERR;
 }
@@ -105,55 +98,48 @@ static void release_task(struct transfer *transfer, struct task *task)
 static bool has_room(const void *argument)
 {
     const struct transfer *transfer = argument;
-    const struct ncref_blocking *blocking = &transfer->cursor.blocking;
+    const struct ncref_blocking *blocking = &transfer->blocking;
     return transfer->blocks_at_work == 0 ||
            (transfer->blocks_at_work < blocking->workers &&
             transfer->held_bytes + blocking->block_cost <= transfer->limits.block_bytes);
 }
 
-/* False if there is no task left. */
-static bool find_task_locked(struct transfer *transfer)
+/* False if there is none left. */
+static bool take_job_locked(struct transfer *transfer, struct job *job)
 {
-    struct cursor *cursor = &transfer->cursor;
     struct ncref_error err;
-    while (!cursor->task && !transfer->uploads.has_failed) {
-        if (cursor->next_task < cursor->end_task)
+    while (!transfer->task && !transfer->uploads.has_failed) {
+        if (transfer->next_task < transfer->end_task)
             ncref_uploads_note(&transfer->uploads, start_task(transfer, &err), &err);
-        else if (cursor->next_array < transfer->plan->array_count)
+        else if (transfer->next_array < transfer->plan->array_count)
             start_array(transfer);
         else
             return false;
     }
-    return !transfer->uploads.has_failed;
-}
-
-static bool take_job_locked(struct transfer *transfer, struct job *job)
-{
-    struct cursor *cursor = &transfer->cursor;
-    if (!find_task_locked(transfer))
+    if (transfer->uploads.has_failed)
         return false;
     ncref_pool_help_until(has_room, transfer);
-    transfer->held_bytes += cursor->blocking.block_cost;
+    transfer->held_bytes += transfer->blocking.block_cost;
     transfer->blocks_at_work++;
 
-    struct task *task = cursor->task;
+    struct task *task = transfer->task;
     *job = (struct job){.transfer = transfer,
                         .task = task,
-                        .turn = cursor->next_turn++,
-                        .block = {.array = cursor->blocking.array,
+                        .turn = transfer->next_turn++,
+                        .block = {.array = transfer->blocking.array,
                                   .reader = &transfer->reader,
                                   .blocking = &task->blocking,
                                   .box.rank = task->chunks.rank}};
     struct ncref_region *box = &job->block.box;
     for (int axis = 0; axis < box->rank; axis++) {
-        box->first[axis] = cursor->at[axis];
+        box->first[axis] = transfer->at[axis];
         box->end[axis] =
-            ncref_min(cursor->at[axis] + task->blocking.block[axis], task->chunks.end[axis]);
+            ncref_min(transfer->at[axis] + task->blocking.block[axis], task->chunks.end[axis]);
     }
-    if (ncref_region_next(&task->chunks, cursor->blocking.block, cursor->at))
+    if (ncref_region_next(&task->chunks, transfer->blocking.block, transfer->at))
         task->users++;
     else
-        cursor->task = NULL;
+        transfer->task = NULL;
     return true;
 }
 
@@ -249,7 +235,7 @@ static int run_workers(void *context, struct ncref_error *err)
     run_worker(transfer);
     for (size_t i = 0; i < transfer->worker_count; i++)
         pthread_join(transfer->workers[i], NULL);
-    release_task(transfer, transfer->cursor.task);
+    release_task(transfer, transfer->task);
     int status = ncref_uploads_drain(&transfer->uploads, err);
     ncref_observer_end(observer);
     ncref_reader_free(transfer->reader.engine);
