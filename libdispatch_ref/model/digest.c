@@ -164,10 +164,3 @@ int ncref_digests_fetch(const struct ncref_range_digest *digests, size_t count, 
     ncref_ranges_reset(&pass.wanted);
     return status;
 }
-
-int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct ncref_request *like,
-                                uint32_t *checksum, struct ncref_error *err)
-{
-    return ncref_digests_fetch(&(struct ncref_range_digest){.ranges = *ranges}, 1, 1, like,
-                               checksum, err);
-}

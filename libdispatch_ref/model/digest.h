@@ -32,8 +32,4 @@ int ncref_digests_fetch(const struct ncref_range_digest *digests, size_t count, 
                         const struct ncref_request *first, uint32_t *checksums,
                         struct ncref_error *err);
 
-/* Fetches the ranges and blocks meanwhile. `like` gives the location, the pin and the settings. */
-int ncref_ranges_fetch_checksum(const struct ncref_ranges *ranges, const struct ncref_request *like,
-                                uint32_t *checksum, struct ncref_error *err);
-
 #endif

@@ -94,6 +94,18 @@ void ncref_numbers_reset(struct ncref_numbers *numbers)
     *numbers = (struct ncref_numbers){0};
 }
 
+long double ncref_number_at(nc_type type, const void *values, size_t position)
+{
+    if (type == NC_INT64)
+        return (long double)((const int64_t *)values)[position];
+    if (type == NC_UINT64)
+        return (long double)((const uint64_t *)values)[position];
+    double number = 0;
+    ncref_converter_for(NC_DOUBLE, type)(
+        &number, 1, (const char *)values + position * ncref_type_size(type), 1, 1);
+    return number;
+}
+
 bool ncref_number_convert(long double value, nc_type type, bool may_round, void *converted)
 {
     if (type == NC_FLOAT || type == NC_DOUBLE) {

@@ -22,6 +22,8 @@ bool ncref_numbers_read(const struct ncref_item *item, bool reads_text,
 bool ncref_numbers_read_base64(const struct ncref_item *item, struct ncref_numbers *numbers);
 void ncref_numbers_reset(struct ncref_numbers *numbers);
 
+/* One of an array of numbers, exactly. */
+long double ncref_number_at(nc_type type, const void *values, size_t position);
 /* Writes `value` as a numeric type, and says whether that holds it. With `may_round`, a real type
  * need only reach it. */
 bool ncref_number_convert(long double value, nc_type type, bool may_round, void *converted);

@@ -23,6 +23,12 @@ int ncref_packing_read(const struct ncref_attrs *attrs, nc_type type, struct ncr
                        struct ncref_error *err);
 /* Whether both give every number the same meaning. */
 bool ncref_packing_equals(const struct ncref_packing *a, const struct ncref_packing *b);
+/* Whether the physical values are 64-bit integers, which a double may not hold. */
+static inline bool ncref_packing_is_wide(const struct ncref_packing *packing)
+{
+    return (packing->type == NC_INT64 || packing->type == NC_UINT64) && packing->scale == 1 &&
+           packing->offset == 0;
+}
 /* Writes physical values as `type`, NC_FLOAT or NC_DOUBLE, with `fill` for the missing ones. */
 void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size_t count,
                   nc_type type, double fill, void *values);

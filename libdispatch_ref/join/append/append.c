@@ -125,31 +125,21 @@ static int has_changed(const char *line, const struct ncref_request *reply, bool
     return status;
 }
 
-struct inquiry {
-    size_t position; /* among the locations */
-    const char *line;
-};
-
+/* Asks for one byte of each file that the set knows. `lines` gets their fingerprints, and stays
+ * null for the other locations. */
 static int ask_known(const struct ncref_append *append, const char *const *locations, size_t count,
-                     struct ncref_request *requests, struct inquiry *inquiries, bool *is_wanted,
-                     struct ncref_error *err)
+                     struct ncref_request *requests, const char **lines, struct ncref_error *err)
 {
     size_t asked = 0;
     for (size_t i = 0; i < count; i++) {
         const struct ncref_map_entry *known;
         NCREF_TRY(find_known(append, locations[i], &known, err));
-        is_wanted[i] = true;
-        if (!known)
-            continue;
-        inquiries[asked] = (struct inquiry){i, known->value};
-        requests[asked++] =
-            (struct ncref_request){.location = locations[i], .span = NCREF_SPAN_START, .length = 1};
+        lines[i] = known ? known->value : NULL;
+        if (known)
+            requests[asked++] = (struct ncref_request){
+                .location = locations[i], .span = NCREF_SPAN_START, .length = 1};
     }
-    NCREF_TRY(ncref_io_run(append->options->settings, requests, asked, err));
-    for (size_t i = 0; i < asked; i++)
-        NCREF_TRY(
-            has_changed(inquiries[i].line, &requests[i], &is_wanted[inquiries[i].position], err));
-    return NC_NOERR;
+    return ncref_io_run(append->options->settings, requests, asked, err);
 }
 
 int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
@@ -160,14 +150,18 @@ int ncref_append_select(struct ncref_append *append, const char *const *location
                           "--append cannot add members: append to each member's own set, and join "
                           "those again");
     struct ncref_request *requests = calloc(count + 1, sizeof *requests);
-    struct inquiry *inquiries = calloc(count + 1, sizeof *inquiries);
-    int status = requests && inquiries
-                     ? ask_known(append, locations, count, requests, inquiries, is_wanted, err)
-                     : NCREF_FAIL_MEMORY(err);
+    const char **lines = calloc(count + 1, sizeof *lines);
+    int status = requests && lines ? ask_known(append, locations, count, requests, lines, err)
+                                   : NCREF_FAIL_MEMORY(err);
+    for (size_t i = 0, asked = 0; i < count && status == NC_NOERR; i++) {
+        is_wanted[i] = true;
+        if (lines[i])
+            status = has_changed(lines[i], &requests[asked++], &is_wanted[i], err);
+    }
     for (size_t i = 0; requests && i < count; i++)
         ncref_block_reset(&requests[i].body);
     free(requests);
-    free(inquiries);
+    free(lines);
     return status;
 }
 

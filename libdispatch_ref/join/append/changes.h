@@ -34,7 +34,7 @@ struct ncref_changes {
     struct ncref_step_origin *origins; /* for each step of the set */
     uint8_t **states;                  /* for each of its variables; a fixed one has one step */
     size_t var_count;
-    struct ncref_map must_lack_fill; /* addresses of input variables; see lend_fill in rules.c */
+    bool has_lent_fill; /* see lend_fill in rules.c */
 };
 
 /* history.c: finds `origins` and `states`, from the set's records and its references. */

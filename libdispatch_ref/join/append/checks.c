@@ -4,42 +4,37 @@
 #include "join/attrs/meanings.h"
 #include "model/types.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-struct fill_check {
-    const struct ncref_changes *changes;
-    const struct ncref_var_plan *plan;
+struct fill_search {
+    const struct ncref_var *var;
+    bool is_found;
 };
 
-static int refuse_fill(void *context, const struct ncref_input_box *box, struct ncref_error *err)
+static void seek_fill(void *context, const void *values, size_t count)
 {
-    const struct ncref_joined_var *joined = ((const struct fill_check *)context)->plan->joined;
-    void *values;
-    NCREF_TRY(ncref_input_box_read(box, &values, err));
-    union ncref_value fill = ncref_var_fill(box->from->var);
-    size_t size = ncref_type_size(box->from->var->type);
-    bool holds_fill = false;
-    for (size_t i = 0, count = ncref_input_box_size(box); i < count && !holds_fill; i++)
-        holds_fill = memcmp((char *)values + i * size, &fill, size) == 0;
-    free(values);
-    if (!holds_fill)
+    struct fill_search *search = context;
+    union ncref_value fill = ncref_var_fill(search->var);
+    size_t size = ncref_type_size(search->var->type);
+    for (size_t i = 0; i < count && !search->is_found; i++)
+        search->is_found = memcmp((const char *)values + i * size, &fill, size) == 0;
+}
+
+/* A file that was lent the set's _FillValue must not have that as a real value. */
+static int check_fill(void *plan, size_t number, struct ncref_error *err)
+{
+    const struct ncref_joined_var *joined = ((struct ncref_var_plan *)plan)->joined;
+    const struct ncref_step_range *range = &((struct ncref_var_plan *)plan)->ranges.items[number];
+    if (!range->from || !range->from->rules.must_lack_fill)
+        return NC_NOERR;
+    struct fill_search search = {.var = range->from->var};
+    NCREF_TRY(ncref_range_each_slab(range, NULL, seek_fill, &search, err));
+    if (!search.is_found)
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH,
                       "%s in %s has a value that is its _FillValue in %s: scan all the files again "
                       "without --append",
-                      joined->name, box->from->input->name, joined->inputs[0]->input->name);
-}
-
-/* A file that was lent the set's _FillValue must not have that as a real value. */
-static int check_fill(void *context, size_t number, struct ncref_error *err)
-{
-    const struct fill_check *check = context;
-    const struct ncref_step_range *range = &check->plan->ranges.items[number];
-    if (!ncref_map_find(&check->changes->must_lack_fill, (const char *)&range->from,
-                        sizeof(void *)))
-        return NC_NOERR;
-    return ncref_range_each_slab(range, refuse_fill, context, err);
+                      joined->name, range->from->input->name, joined->inputs[0]->input->name);
 }
 
 /* The new version of a fixed variable must equal what the unchanged files have. */
@@ -48,7 +43,7 @@ static int check_digest(const struct ncref_var_plan *plan, struct ncref_error *e
     const struct ncref_joined_var *joined = plan->joined;
     const struct ncref_input_var *old = joined->withdrawn;
     const char *digest = old && old->rules.is_compared ? ncref_input_var_digest(old) : NULL;
-    if (!digest || strcmp(digest, plan->digest.text) == 0)
+    if (!digest || joined->axis >= 0 || strcmp(digest, plan->digest.text) == 0)
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH,
                       "the fixed variable %s differs between %s and the unchanged files of %s: "
@@ -84,10 +79,9 @@ int ncref_changes_check(const struct ncref_changes *changes, const struct ncref_
                         struct ncref_error *err)
 {
     for (size_t i = 0; i < join->plans.count; i++) {
-        const struct ncref_var_plan *plan = &join->plans.items[i];
-        if (changes->must_lack_fill.count > 0)
-            NCREF_TRY(ncref_read_in_parallel(plan->ranges.count, check_fill,
-                                             &(struct fill_check){changes, plan}, err));
+        struct ncref_var_plan *plan = &join->plans.items[i];
+        if (changes->has_lent_fill)
+            NCREF_TRY(ncref_read_in_parallel(plan->ranges.count, check_fill, plan, err));
         NCREF_TRY(check_digest(plan, err));
         NCREF_TRY(check_form(plan, err));
     }

@@ -126,5 +126,4 @@ void ncref_changes_reset(struct ncref_changes *changes)
     free(changes->is_changed);
     ncref_map_reset(&changes->locations, NULL);
     ncref_map_reset(&changes->ids, NULL);
-    ncref_map_reset(&changes->must_lack_fill, NULL);
 }

@@ -58,7 +58,7 @@ static int find_start(const struct ncref_changes *changes, const struct ncref_jo
 /* A gap may have given the set a _FillValue that its files lack. A file that differs in nothing
  * else gets it too, and checks.c sees that none of its values is that. */
 static int lend_fill(struct ncref_changes *changes, const struct ncref_var *old,
-                     const struct ncref_input_var *from, struct ncref_error *err)
+                     struct ncref_input_var *from, struct ncref_error *err)
 {
     struct ncref_var *var = from->input->dataset->vars[from->var->index];
     const struct ncref_attr *fill = ncref_attrs_find(&old->attrs, "_FillValue");
@@ -74,8 +74,8 @@ static int lend_fill(struct ncref_changes *changes, const struct ncref_var *old,
     own.missing[own.missing_count++] = wanted.missing[0];
     if (!ncref_packing_equals(&own, &wanted))
         return NC_NOERR;
-    if (!is_masked && !ncref_map_add(&changes->must_lack_fill, (const char *)&from, sizeof(void *)))
-        return NCREF_FAIL_MEMORY(err);
+    from->rules.must_lack_fill = !is_masked;
+    changes->has_lent_fill = true;
     return ncref_attrs_put(&var->attrs, "_FillValue", var->type, 1, &value, err);
 }
 
@@ -84,7 +84,7 @@ static int set_var_rules(struct ncref_changes *changes, const struct ncref_join_
 {
     bool is_elsewhere = false;
     for (size_t i = 1; i < inputs->count; i++) {
-        const struct ncref_input_var *from = find_var(&inputs->items[i], old->var);
+        struct ncref_input_var *from = find_var(&inputs->items[i], old->var);
         is_elsewhere |= from != NULL;
         if (from && from->axis >= 0)
             NCREF_TRY(lend_fill(changes, old->var, from, err));

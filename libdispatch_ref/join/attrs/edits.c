@@ -25,13 +25,6 @@ struct edit {
     struct ncref_error *err;
 };
 
-static bool is_one_of(const char *name, const char *const *names)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 /* The type that CF asks of an attribute, or NC_NAT. */
 static nc_type conventional_type(const struct ncref_var *var, const char *name)
 {
@@ -47,9 +40,9 @@ static nc_type conventional_type(const struct ncref_var *var, const char *name)
             ncref_attrs_find(&var->attrs, is_scale ? "add_offset" : "scale_factor");
         return (partner ? partner->type : var->type) == NC_FLOAT ? NC_FLOAT : NC_DOUBLE;
     }
-    if (var && is_one_of(name, as_variable))
+    if (var && ncref_is_one_of(name, as_variable))
         return var->type;
-    return is_one_of(name, text) ? NC_CHAR : NC_NAT;
+    return ncref_is_one_of(name, text) ? NC_CHAR : NC_NAT;
 }
 
 /* Reads numbers as ncdump prints them. Only where `is_expected` is "3s" a number too. */

@@ -12,7 +12,7 @@
 
 static const char *const packing_names[] = {"scale_factor", "add_offset",    "_Unsigned",
                                             "_FillValue",   "missing_value", "valid_min",
-                                            "valid_max",    "valid_range"};
+                                            "valid_max",    "valid_range",   NULL};
 
 /* What other conventions call CF's packing attributes, in lower case and letters only. The CF names
  * themselves count where they hold text, which readers do not agree on. */
@@ -35,17 +35,21 @@ static const struct spelling {
     {"validmax", "valid_max"},
 };
 
+bool ncref_is_one_of(const char *name, const char *const *names)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
 bool ncref_is_packing_name(const char *name)
 {
-    for (size_t i = 0; i < NCREF_COUNT_OF(packing_names); i++)
-        if (strcmp(name, packing_names[i]) == 0)
-            return true;
-    return false;
+    return ncref_is_one_of(name, packing_names);
 }
 
 bool ncref_vars_have_same_packing_attrs(const struct ncref_var *var, const struct ncref_var *other)
 {
-    for (size_t i = 0; i < NCREF_COUNT_OF(packing_names); i++)
+    for (size_t i = 0; packing_names[i]; i++)
         if (!ncref_attr_equals(ncref_attrs_find(&var->attrs, packing_names[i]),
                                ncref_attrs_find(&other->attrs, packing_names[i])))
             return false;
@@ -210,11 +214,8 @@ static bool states_meaning(const char *name)
     static const char *const names[] = {
         "standard_name",     "cell_methods", "grid_mapping",  "positive",  "flag_meanings",
         "flag_values",       "flag_masks",   "month_lengths", "leap_year", "leap_month",
-        "grid_mapping_name", "crs_wkt",      "spatial_ref"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
+        "grid_mapping_name", "crs_wkt",      "spatial_ref",   NULL};
+    return ncref_is_one_of(name, names);
 }
 
 bool ncref_attr_changes_meaning(const struct ncref_attr_pair *pair)

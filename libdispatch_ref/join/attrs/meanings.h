@@ -19,6 +19,8 @@ bool ncref_attr_changes_meaning(const struct ncref_attr_pair *pair);
 /* Whether it differs at all. Where it states a meaning, case and spacing do not count. */
 bool ncref_attr_differs(const struct ncref_attr_pair *pair);
 
+/* `names` ends with null. */
+bool ncref_is_one_of(const char *name, const char *const *names);
 /* Whether it is one of CF's attributes that scale or mask values. */
 bool ncref_is_packing_name(const char *name);
 /* Whether all of those are equal, and the types too. */

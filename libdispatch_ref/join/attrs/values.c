@@ -1,6 +1,7 @@
 #include "join/attrs/values.h"
 
 #include "base/json_tree.h"
+#include "model/numbers.h"
 #include "model/types.h"
 
 #include <ctype.h>
@@ -28,17 +29,6 @@ struct tokenizer {
     const char *rest; /* of the text in hand */
 };
 
-static long double number_at(const struct ncref_attr *attr, size_t position)
-{
-    if (attr->type == NC_INT64)
-        return (long double)((const int64_t *)attr->values)[position];
-    if (attr->type == NC_UINT64)
-        return (long double)((const uint64_t *)attr->values)[position];
-    double number = 0;
-    ncref_attr_number(attr, position, &number);
-    return number;
-}
-
 static bool is_in_word(char c)
 {
     return isalnum((unsigned char)c) || c == '_';
@@ -65,7 +55,7 @@ static bool next_token(struct tokenizer *in, struct token *token)
     if (ncref_type_is_number(attr->type)) {
         if (in->position == attr->length)
             return false;
-        *token = (struct token){.number = number_at(attr, in->position++),
+        *token = (struct token){.number = ncref_number_at(attr->type, attr->values, in->position++),
                                 .is_float = attr->type == NC_FLOAT};
         return true;
     }
@@ -154,7 +144,7 @@ void ncref_attr_print(const struct ncref_attr *attr, struct ncref_buf *text)
     for (size_t i = 0; attr->type != NC_CHAR && i < attr->length; i++) {
         ncref_buf_puts(text, i > 0 ? "," : "");
         if (attr->type != NC_STRING)
-            print_number(number_at(attr, i), attr->type, text);
+            print_number(ncref_number_at(attr->type, attr->values, i), attr->type, text);
         else if (((char **)attr->values)[i])
             ncref_buf_puts(text, ((char **)attr->values)[i]);
     }

@@ -28,22 +28,23 @@ static int date_key(const struct ncref_join_input *input, const char *date, long
                       input->key->var->name);
 }
 
-static int read_dates(const struct ncref_join_input *input, const struct ncref_input_box *box,
-                      long double *keys, struct ncref_error *err)
+static int read_dates(struct ncref_input_steps *steps, const struct ncref_step_range *all,
+                      struct ncref_error *err)
 {
-    const struct ncref_var *var = input->key->var;
-    void *values;
-    int status = ncref_input_box_read(box, &values, err);
-    for (uint64_t step = 0; step < input->step_count && status == NC_NOERR; step++) {
+    const struct ncref_var *var = all->from->var;
+    void *values = NULL;
+    steps->keys = calloc(steps->count, sizeof *steps->keys);
+    int status = steps->keys ? ncref_range_read(all, NULL, &values, err) : NCREF_FAIL_MEMORY(err);
+    for (uint64_t step = 0; step < steps->count && status == NC_NOERR; step++) {
         char date[64];
         if (var->type == NC_STRING)
             snprintf(date, sizeof date, "%s", ((char **)values)[step]);
         else
             snprintf(date, sizeof date, "%.*s", (int)ncref_min(var->shape[1], sizeof date - 1),
                      (char *)values + step * var->shape[1]);
-        status = date_key(input, date, &keys[step], err);
+        status = date_key(steps->input, date, &steps->keys[step], err);
     }
-    ncref_values_free(values, var->type, ncref_input_box_size(box));
+    ncref_values_free(values, var->type, steps->count);
     return status;
 }
 
@@ -70,15 +71,14 @@ static int read_keys(void *context, size_t position, struct ncref_error *err)
     if (steps->count == 0)
         return NC_NOERR;
     const struct ncref_input_var *key = input->key;
-    struct ncref_input_box box =
-        ncref_range_box(&(struct ncref_step_range){.from = key, .count = steps->count});
-    if (key->holds_dates) {
-        steps->keys = calloc(steps->count, sizeof *steps->keys);
-        return steps->keys ? read_dates(input, &box, steps->keys, err) : NCREF_FAIL_MEMORY(err);
-    }
+    struct ncref_step_range all = {.from = key, .count = steps->count};
+    if (key->holds_dates)
+        return read_dates(steps, &all, err);
     const char *units = ncref_input_var_text(reading->model, "units");
     NCREF_TRY(ncref_input_var_check_units(key, reading->model, units, err));
-    NCREF_TRY(ncref_input_box_read_physical(&box, units, &steps->keys, err));
+    void *values;
+    NCREF_TRY(ncref_range_read(&all, units ? units : "", &values, err));
+    steps->keys = values;
     for (uint64_t step = 0; step < steps->count; step++)
         if (steps->keys[step] == NCREF_MISSING || !isfinite(steps->keys[step]))
             return NCREF_FAIL(err, NCREF_ECLASH, "%s: %s has no value at step %" PRIu64,

@@ -35,6 +35,7 @@ struct ncref_var_rules {
     uint8_t *priorities; /* for each step, owned; null for the usual one */
     bool is_withdrawn;   /* it is fixed, and another input supplies it */
     bool is_compared;    /* although it is withdrawn, that input must agree with it */
+    bool must_lack_fill; /* its _FillValue is not its own, so none of its values may be that */
 };
 
 /* A variable of one input. */

@@ -17,28 +17,16 @@ struct ncref_step_range {
     uint64_t count;
 };
 
-struct ncref_input_box {
-    const struct ncref_input_var *from;
-    size_t start[NCREF_MAX_RANK];
-    size_t count[NCREF_MAX_RANK];
-};
+/* Reads a range into a new array. Without `units` it gets the variable's own values, for
+ * ncref_values_free. With them, even empty ones, it gets long doubles: masked, unpacked, and moved
+ * to those units. */
+int ncref_range_read(const struct ncref_step_range *range, const char *units, void **values,
+                     struct ncref_error *err);
 
-struct ncref_input_box ncref_range_box(const struct ncref_step_range *range);
-/* SIZE_MAX if that is too many. */
-size_t ncref_input_box_size(const struct ncref_input_box *box);
-
-typedef int ncref_slab_visitor(void *context, const struct ncref_input_box *box,
-                               struct ncref_error *err);
-/* Visits a range's box in slabs that are small enough to hold in memory. */
-int ncref_range_each_slab(const struct ncref_step_range *range, ncref_slab_visitor *visit,
-                          void *context, struct ncref_error *err);
-
-/* Reads values in the variable's own type into a new array, for ncref_values_free. */
-int ncref_input_box_read(const struct ncref_input_box *box, void **values, struct ncref_error *err);
-
-/* Reads numbers into a new array: masked, unpacked, and moved to `units`. */
-int ncref_input_box_read_physical(const struct ncref_input_box *box, const char *units,
-                                  long double **values, struct ncref_error *err);
+/* The same in slabs that are small enough to hold in memory. */
+typedef void ncref_slab_visitor(void *context, const void *values, size_t count);
+int ncref_range_each_slab(const struct ncref_step_range *range, const char *units,
+                          ncref_slab_visitor *visit, void *context, struct ncref_error *err);
 
 /* Finds how a variable's numbers move to `units`. False if they cannot. */
 bool ncref_input_var_rebase(const struct ncref_input_var *from, const char *units,

@@ -226,44 +226,31 @@ static int cover_var(struct walk *walk, const struct ncref_input_var *from, stru
     return NC_NOERR;
 }
 
-static int settle_ranges(struct target *target, uint64_t size, struct ncref_error *err)
-{
-    uint64_t last = ncref_min(target->last_bytes, size);
-    uint64_t window = target->wants_window ? ncref_min(HEAD_BYTES, size) : 0;
-    NCREF_TRY(ncref_ranges_add(&target->ranges, size - last, last, err));
-    NCREF_TRY(ncref_ranges_add(&target->ranges, (size - window) / 2, window, err));
-    ncref_ranges_merge(&target->ranges, 0);
-    return NC_NOERR;
-}
-
-static int add_digest(struct target *target, struct ncref_ranges *ranges,
-                      const struct ncref_request *head, struct ncref_error *err)
-{
-    struct ncref_range_digest *digest = ncref_fingerprint_add_digest(&target->fingerprint);
-    if (!digest)
-        return NCREF_FAIL_MEMORY(err);
-    NCREF_TRY(ncref_ranges_add_all(&digest->ranges, ranges, err));
-    if (ranges->count > 0 && ncref_range_end(ranges->items[ranges->count - 1]) > head->body.size)
-        return ncref_ranges_fetch_checksum(ranges, head, &digest->checksum, err);
-    digest->checksum =
-        ncref_ranges_checksum(ranges, 0, (struct ncref_range){0, head->body.size}, head->body.data);
-    return NC_NOERR;
-}
-
+/* Adds a digest of all that the line must cover, and one of a sample if that takes too many
+ * requests for a read. */
 static int add_digests(struct target *target, const struct ncref_request *head,
                        struct ncref_error *err)
 {
+    struct ncref_fingerprint *fingerprint = &target->fingerprint;
+    struct ncref_ranges *ranges = &target->ranges;
+    uint64_t size = fingerprint->identity.size;
+    uint64_t last = ncref_min(target->last_bytes, size);
+    uint64_t window = target->wants_window ? ncref_min(HEAD_BYTES, size) : 0;
+    NCREF_TRY(ncref_ranges_add(ranges, size - last, last, err));
+    NCREF_TRY(ncref_ranges_add(ranges, (size - window) / 2, window, err));
+    ncref_ranges_merge(ranges, 0);
+
     size_t requests = target->input->dataset->holds_chunks ? 1 : NCREF_JOIN_SAMPLE_REQUESTS;
-    NCREF_TRY(settle_ranges(target, target->fingerprint.identity.size, err));
-    NCREF_TRY(add_digest(target, &target->ranges, head, err));
-    if (ncref_ranges_count_requests(&target->ranges) <= requests)
-        return NC_NOERR;
-    struct ncref_ranges sample = {0};
-    int status = ncref_ranges_sample(&target->ranges, requests, &sample, err);
-    if (status == NC_NOERR)
-        status = add_digest(target, &sample, head, err);
-    ncref_ranges_reset(&sample);
-    return status;
+    size_t count = ncref_ranges_count_requests(ranges) > requests ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        struct ncref_range_digest *digest = ncref_fingerprint_add_digest(fingerprint);
+        if (!digest)
+            return NCREF_FAIL_MEMORY(err);
+        NCREF_TRY(i == 0 ? ncref_ranges_add_all(&digest->ranges, ranges, err)
+                         : ncref_ranges_sample(ranges, requests, &digest->ranges, err));
+        NCREF_TRY(ncref_digests_fetch(digest, 1, 1, head, &digest->checksum, err));
+    }
+    return NC_NOERR;
 }
 
 /* `head` has the target's first bytes. It must still be the file of its line, if it has one. */

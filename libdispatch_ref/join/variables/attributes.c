@@ -157,12 +157,11 @@ int ncref_attributes_review(const struct ncref_joined_var *joined,
         struct ncref_attr_pair pair;
         if (conversion->kind == NCREF_UNPACKED)
             status = check_unpacking(joined, name, err);
-        if (is_reconciled(name, conversion) ||
+        if (status != NC_NOERR || is_reconciled(name, conversion) ||
             !find_pair(joined, &names.entries[i], ncref_attr_differs, &pair))
             continue;
         char *key = ncref_format("%s:%s", joined->name, name);
-        if (!key || !ncref_map_add(differing, key, strlen(key)))
-            status = NCREF_FAIL_MEMORY(err);
+        status = key ? ncref_map_put(differing, key, NULL, err) : NCREF_FAIL_MEMORY(err);
         free(key);
     }
     ncref_map_reset(&names, NULL);

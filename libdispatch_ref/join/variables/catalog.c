@@ -25,9 +25,8 @@ static int merge_attrs(struct merger *in, const struct ncref_group *from, struct
         if (!kept)
             NCREF_TRY(ncref_attrs_put(&to->attrs, attr->name, attr->type, attr->length,
                                       attr->values, in->err));
-        else if (!ncref_attr_equals(kept, attr) &&
-                 !ncref_map_add(&in->catalog->differing_attrs, attr->name, strlen(attr->name)))
-            return NCREF_FAIL_MEMORY(in->err);
+        else if (!ncref_attr_equals(kept, attr))
+            NCREF_TRY(ncref_map_put(&in->catalog->differing_attrs, attr->name, NULL, in->err));
     }
     return NC_NOERR;
 }

@@ -11,61 +11,53 @@
 #include <string.h>
 
 struct digest {
+    struct ncref_var_plan *plan;
     const struct ncref_step_range *range;
-    const struct ncref_conversion *conversion;
+    const struct digest *must_equal; /* an earlier one, or null */
     EVP_MD_CTX *hash;
-    struct ncref_value_digest value;
+    bool is_hashed; /* so far without failure */
     bool is_all_fill;
+    struct ncref_value_digest value;
 };
 
-static int add_stored(void *context, const struct ncref_input_box *box, struct ncref_error *err)
+static void add_stored(void *context, const void *values, size_t count)
 {
     struct digest *digest = context;
-    const struct ncref_var *var = box->from->var;
-    size_t count = ncref_input_box_size(box);
-    size_t size = ncref_type_size(var->type);
-    void *values;
-    NCREF_TRY(ncref_input_box_read(box, &values, err));
-    union ncref_value fill = ncref_var_fill(var);
-    bool ok = var->type == NC_STRING || EVP_DigestUpdate(digest->hash, values, count * size);
-    for (size_t i = 0; i < count && (var->type == NC_STRING || digest->is_all_fill); i++) {
-        union ncref_value value = {0};
-        memcpy(&value, (char *)values + i * size, size);
-        digest->is_all_fill &= ncref_value_equals(var->type, &value, &fill);
-        if (var->type == NC_STRING)
-            ok &= EVP_DigestUpdate(digest->hash, value.text, strlen(value.text) + 1) == 1;
-    }
-    ncref_values_free(values, var->type, count);
-    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    nc_type type = digest->range->from->var->type;
+    size_t size = ncref_type_size(type);
+    union ncref_value fill = ncref_var_fill(digest->range->from->var);
+    for (size_t i = 0; i < count && digest->is_all_fill; i++)
+        digest->is_all_fill = ncref_value_equals(type, (const char *)values + i * size, &fill);
+    if (type != NC_STRING)
+        digest->is_hashed &= EVP_DigestUpdate(digest->hash, values, count * size) == 1;
+    for (char *const *text = values; type == NC_STRING && count-- > 0; text++)
+        digest->is_hashed &= EVP_DigestUpdate(digest->hash, *text, strlen(*text) + 1) == 1;
 }
 
-static int add_physical(void *context, const struct ncref_input_box *box, struct ncref_error *err)
+static void add_physical(void *context, const void *values, size_t count)
 {
     struct digest *digest = context;
-    long double *values;
-    NCREF_TRY(ncref_input_box_read_physical(box, digest->conversion->units, &values, err));
-    bool ok = true;
-    for (size_t i = 0, count = ncref_input_box_size(box); i < count; i++) {
-        bool is_missing = values[i] == NCREF_MISSING || isnan(values[i]);
-        double value = is_missing ? NC_FILL_DOUBLE : (double)values[i] + 0.0;
+    for (const long double *next = values; count-- > 0; next++) {
+        bool is_missing = *next == NCREF_MISSING || isnan(*next);
+        double value = is_missing ? NC_FILL_DOUBLE : (double)*next + 0.0;
         digest->is_all_fill &= is_missing;
-        ok &= EVP_DigestUpdate(digest->hash, &value, sizeof value) == 1;
+        digest->is_hashed &= EVP_DigestUpdate(digest->hash, &value, sizeof value) == 1;
     }
-    free(values);
-    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 static int make_digest(void *digests, size_t number, struct ncref_error *err)
 {
     struct digest *digest = (struct digest *)digests + number;
     uint8_t bytes[EVP_MAX_MD_SIZE] = {0};
-    digest->is_all_fill = true;
+    const struct ncref_conversion *conversion = &digest->plan->conversion;
+    const char *units = conversion->inputs_differ ? ncref_conversion_units(conversion) : NULL;
     digest->hash = EVP_MD_CTX_new();
-    ncref_slab_visitor *add = digest->conversion->inputs_differ ? add_physical : add_stored;
+    digest->is_hashed = digest->is_all_fill = true;
     int status = digest->hash && EVP_DigestInit_ex(digest->hash, EVP_sha256(), NULL)
-                     ? ncref_range_each_slab(digest->range, add, digest, err)
+                     ? ncref_range_each_slab(digest->range, units,
+                                             units ? add_physical : add_stored, digest, err)
                      : NCREF_FAIL_MEMORY(err);
-    if (status == NC_NOERR && !EVP_DigestFinal_ex(digest->hash, bytes, NULL))
+    if (status == NC_NOERR && !(digest->is_hashed && EVP_DigestFinal_ex(digest->hash, bytes, NULL)))
         status = NCREF_FAIL_MEMORY(err);
     EVP_MD_CTX_free(digest->hash);
     for (size_t i = 0; i < sizeof digest->value.text / 2; i++)
@@ -73,26 +65,19 @@ static int make_digest(void *digests, size_t number, struct ncref_error *err)
     return status;
 }
 
-/* A fixed variable is read once from its first input, however many others it is compared with. */
-static bool has_own_digest(const struct ncref_var_plan *plan)
+/* Lists the digests that a variable needs, and returns the end of the list. A fixed variable is
+ * read once from its first input, however many others it is compared with. */
+static struct digest *list_digests(struct ncref_var_plan *plan, struct digest *next)
 {
-    const struct ncref_input_var *withdrawn = plan->joined->withdrawn;
-    return plan->joined->axis < 0 &&
-           (plan->ranges.duplicate_count > 0 ||
-            (withdrawn && withdrawn->rules.is_compared && ncref_input_var_digest(withdrawn)));
-}
-
-/* Lists the digests that a variable needs, and returns the end of the list. */
-static struct digest *list_digests(const struct ncref_var_plan *plan, struct digest *next)
-{
-    const struct ncref_conversion *conversion = &plan->conversion;
-    if (has_own_digest(plan))
-        *next++ = (struct digest){.range = plan->ranges.items, .conversion = conversion};
+    const struct ncref_input_var *old = plan->joined->withdrawn;
+    struct digest *first = NULL;
+    if (old && plan->joined->axis < 0 && old->rules.is_compared && ncref_input_var_digest(old))
+        *(first = next++) = (struct digest){plan, .range = plan->ranges.items};
     for (size_t i = 0; i < plan->ranges.duplicate_count; i++) {
         const struct ncref_duplicate *duplicate = &plan->ranges.duplicates[i];
-        if (plan->joined->axis >= 0)
-            *next++ = (struct digest){.range = &duplicate->first, .conversion = conversion};
-        *next++ = (struct digest){.range = &duplicate->second, .conversion = conversion};
+        if (!first || plan->joined->axis >= 0)
+            *(first = next++) = (struct digest){plan, .range = &duplicate->first};
+        *next++ = (struct digest){plan, &duplicate->second, .must_equal = first};
     }
     return next;
 }
@@ -123,22 +108,6 @@ static int check_pair(const struct ncref_joined_var *joined, const char *dim_nam
         dim_name ? "" : ", or say with --join how the sources follow each other");
 }
 
-/* Goes through the digests in the order of list_digests. */
-static int check_all(struct ncref_var_plans *plans, const char *dim_name, const struct digest *next,
-                     struct ncref_error *err)
-{
-    for (struct ncref_var_plan *plan = plans->items; plan < plans->items + plans->count; plan++) {
-        const struct digest *own = has_own_digest(plan) ? next++ : NULL;
-        if (own)
-            plan->digest = own->value;
-        for (size_t i = 0; i < plan->ranges.duplicate_count; i++) {
-            const struct digest *first = own ? own : next++;
-            NCREF_TRY(check_pair(plan->joined, dim_name, first, next++, err));
-        }
-    }
-    return NC_NOERR;
-}
-
 int ncref_var_plans_compare(struct ncref_var_plans *plans, const char *dim_name,
                             struct ncref_error *err)
 {
@@ -152,8 +121,12 @@ int ncref_var_plans_compare(struct ncref_var_plans *plans, const char *dim_name,
     for (size_t i = 0; i < plans->count; i++)
         end = list_digests(&plans->items[i], end);
     int status = ncref_read_in_parallel((size_t)(end - digests), make_digest, digests, err);
-    if (status == NC_NOERR)
-        status = check_all(plans, dim_name, digests, err);
+    for (const struct digest *digest = digests; digest < end && status == NC_NOERR; digest++) {
+        if (digest->must_equal)
+            status = check_pair(digest->plan->joined, dim_name, digest->must_equal, digest, err);
+        else
+            digest->plan->digest = digest->value;
+    }
     free(digests);
     return status;
 }

@@ -38,8 +38,7 @@ int ncref_conversion_unpack(const struct ncref_joined_var *joined,
         struct ncref_packing packing;
         NCREF_TRY(ncref_input_var_packing(joined->inputs[i], &packing, err));
         conversion->type = packing.in_float ? conversion->type : NC_DOUBLE;
-        conversion->needs_64_bits |= (packing.type == NC_INT64 || packing.type == NC_UINT64) &&
-                                     packing.scale == 1 && packing.offset == 0;
+        conversion->needs_64_bits |= ncref_packing_is_wide(&packing);
     }
     return NC_NOERR;
 }

@@ -22,6 +22,12 @@ struct ncref_conversion {
     union ncref_value fill; /* what stands in its gaps, if it is shown as stored */
 };
 
+/* The `units` with which ncref_range_read gives physical values. */
+static inline const char *ncref_conversion_units(const struct ncref_conversion *conversion)
+{
+    return conversion->units ? conversion->units : "";
+}
+
 /* Fails if the inputs' types or units cannot be brought together. */
 int ncref_conversion_choose(const struct ncref_catalog *catalog,
                             const struct ncref_joined_var *joined,

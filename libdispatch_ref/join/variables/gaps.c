@@ -13,9 +13,8 @@
 /* A search of a variable's integers for values that could mark its gaps. The candidates are
  * numbered from the end of the type's range where real values are the least likely. */
 struct search {
-    nc_type type;                    /* unsigned if `_Unsigned` says so */
-    struct ncref_step_range *ranges; /* the steps that have values */
-    size_t count, capacity;
+    nc_type type; /* unsigned if `_Unsigned` says so */
+    const struct ncref_step_range *ranges;
     atomic_bool *is_taken; /* for each candidate */
 };
 
@@ -72,11 +71,6 @@ static uint64_t flip(nc_type type, uint64_t bits)
     return bits ^ (type == NC_BYTE ? 0x80 : UINT64_MAX >> (64 - 8 * ncref_type_size(type)));
 }
 
-static size_t candidate_count(nc_type type)
-{
-    return ncref_type_size(type) == 1 ? 256 : MOST_CANDIDATES;
-}
-
 static union ncref_value candidate(nc_type type, size_t number)
 {
     union ncref_value value = {0};
@@ -85,26 +79,15 @@ static union ncref_value candidate(nc_type type, size_t number)
     return value;
 }
 
-static int note_taken(void *context, const struct ncref_input_box *box, struct ncref_error *err)
+static void note_taken(void *context, const void *values, size_t count)
 {
     const struct search *search = context;
-    void *values;
-    NCREF_TRY(ncref_input_box_read(box, &values, err));
     size_t size = ncref_type_size(search->type);
-    for (size_t i = 0, count = ncref_input_box_size(box); i < count; i++) {
-        const uint8_t *value = (uint8_t *)values + i * size;
+    for (const uint8_t *value = values; count-- > 0; value += size) {
         uint64_t number = flip(search->type, size == 1 ? *value : bits_of(search->type, value));
         if (number < MOST_CANDIDATES && !search->is_taken[number])
             search->is_taken[number] = true;
     }
-    free(values);
-    return NC_NOERR;
-}
-
-static int search_range(void *context, size_t number, struct ncref_error *err)
-{
-    struct search *search = context;
-    return ncref_range_each_slab(&search->ranges[number], note_taken, search, err);
 }
 
 static bool is_empty(const struct ncref_step_range *range, uint64_t i)
@@ -112,21 +95,16 @@ static bool is_empty(const struct ncref_step_range *range, uint64_t i)
     return ncref_input_var_priority(range->from, range->first + i) == NCREF_PRIORITY_EMPTY;
 }
 
-static int list_ranges(const struct ncref_var_ranges *all, struct search *search,
-                       struct ncref_error *err)
+/* Reads the steps of a range that have values. */
+static int search_range(void *search, size_t number, struct ncref_error *err)
 {
-    for (const struct ncref_step_range *range = all->items; range < all->items + all->count;
-         range++) {
-        for (uint64_t i = 0; range->from && i < range->count; i++) {
-            if (is_empty(range, i))
-                continue;
-            if (!NCREF_RESERVE(search->ranges, search->capacity, search->count + 1))
-                return NCREF_FAIL_MEMORY(err);
-            if (i == 0 || is_empty(range, i - 1))
-                search->ranges[search->count++] =
-                    (struct ncref_step_range){range->from, range->first + i, range->start + i, 0};
-            search->ranges[search->count - 1].count++;
-        }
+    const struct ncref_step_range *range = &((struct search *)search)->ranges[number];
+    for (uint64_t first = 0, end = 0; range->from && first < range->count; first = ++end) {
+        while (end < range->count && !is_empty(range, end))
+            end++;
+        struct ncref_step_range filled = {range->from, range->first + first, .count = end - first};
+        if (filled.count > 0)
+            NCREF_TRY(ncref_range_each_slab(&filled, NULL, note_taken, search, err));
     }
     return NC_NOERR;
 }
@@ -137,11 +115,11 @@ static int find_unused(const struct ncref_var_ranges *ranges, const struct ncref
                        struct ncref_error *err)
 {
     nc_type type = packing->type;
-    size_t count = candidate_count(type);
-    struct search search = {.type = type, .is_taken = calloc(count, sizeof *search.is_taken)};
-    int status = search.is_taken ? list_ranges(ranges, &search, err) : NCREF_FAIL_MEMORY(err);
-    if (status == NC_NOERR)
-        status = ncref_read_in_parallel(search.count, search_range, &search, err);
+    size_t count = ncref_type_size(type) == 1 ? 256 : MOST_CANDIDATES;
+    struct search search = {type, ranges->items, calloc(count, sizeof *search.is_taken)};
+    if (!search.is_taken)
+        return NCREF_FAIL_MEMORY(err);
+    int status = ncref_read_in_parallel(ranges->count, search_range, &search, err);
     uint64_t own = flip(type, bits_of(type, fill));
     *is_found = status == NC_NOERR && own < count && !search.is_taken[own];
     for (size_t i = 0; status == NC_NOERR && may_change && !*is_found && i < count; i++) {
@@ -149,7 +127,6 @@ static int find_unused(const struct ncref_var_ranges *ranges, const struct ncref
         *is_found = !search.is_taken[i];
     }
     free(search.is_taken);
-    free(search.ranges);
     return status;
 }
 

@@ -2,7 +2,6 @@
  * gathered as long doubles, and get their type once all are known. */
 #include "join/variables/variables.h"
 
-#include "base/strided.h"
 #include "join/variables/gaps.h"
 #include "model/numbers.h"
 #include "model/types.h"
@@ -22,61 +21,40 @@ static size_t gathered_size(const struct ncref_var_plan *plan)
                                                     : sizeof(long double);
 }
 
-/* Moves a range's values, which lie together in C order, to their places among the variable's. */
-static void scatter(const struct job *job, const char *values, size_t count, char *all)
+static int fill_gap(const struct ncref_conversion *conversion, void *values, size_t count)
 {
-    const struct ncref_var_plan *plan = job->plan;
-    size_t size = gathered_size(plan);
-    size_t inner = 1;
-    for (int axis = plan->joined->axis + 1; axis < plan->joined->rank; axis++)
-        inner *= plan->joined->dims[axis]->length;
-    size_t row = plan->joined->axis < 0 ? count : job->range->count * inner;
-    struct ncref_strided copy;
-    ncref_strided_init(&copy, size, size);
-    ncref_strided_add(&copy, row, 1, 1);
-    if (plan->joined->axis >= 0 && row > 0) {
-        ncref_strided_add(&copy, count / row,
-                          (ptrdiff_t)(plan->joined->dims[plan->joined->axis]->length * inner),
-                          (ptrdiff_t)row);
-        all += job->range->start * inner * size;
-    }
-    ncref_strided_copy(&copy, all, values);
-}
-
-static int gather_gap(const struct job *job, struct ncref_error *err)
-{
-    const struct ncref_var_plan *plan = job->plan;
-    size_t count =
-        plan->value_count / plan->joined->dims[plan->joined->axis]->length * job->range->count;
-    void *values = calloc(count, gathered_size(plan));
-    if (!values)
-        return NCREF_FAIL_MEMORY(err);
-    int status = NC_NOERR;
-    if (plan->conversion.kind == NCREF_AS_STORED)
-        status = ncref_converter_for(plan->conversion.type, plan->conversion.type)(
-            values, 1, &plan->conversion.fill, 0, count);
-    for (size_t i = 0; plan->conversion.kind != NCREF_AS_STORED && i < count; i++)
+    if (conversion->kind == NCREF_AS_STORED)
+        return ncref_converter_for(conversion->type, conversion->type)(values, 1, &conversion->fill,
+                                                                       0, count);
+    for (size_t i = 0; i < count; i++)
         ((long double *)values)[i] = NCREF_MISSING;
-    scatter(job, values, count, plan->values);
-    free(values);
-    return status == NC_NOERR ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    return NC_NOERR;
 }
 
+/* A range gives one row of values for each position along the axes before the joined one. */
 static int gather_range(void *jobs, size_t number, struct ncref_error *err)
 {
-    const struct job *job = (struct job *)jobs + number;
-    if (!job->range->from)
-        return gather_gap(job, err);
-    struct ncref_input_box box = ncref_range_box(job->range);
-    void *values;
-    if (job->plan->conversion.kind == NCREF_AS_STORED) {
-        NCREF_TRY(ncref_input_box_read(&box, &values, err));
-    } else {
-        long double *physical;
-        NCREF_TRY(ncref_input_box_read_physical(&box, job->plan->conversion.units, &physical, err));
-        values = physical;
+    const struct ncref_var_plan *plan = ((struct job *)jobs)[number].plan;
+    const struct ncref_step_range *range = ((struct job *)jobs)[number].range;
+    const struct ncref_joined_var *joined = plan->joined;
+    bool is_converted = plan->conversion.kind != NCREF_AS_STORED;
+    void *values = NULL;
+    if (range->from)
+        NCREF_TRY(ncref_range_read(
+            range, is_converted ? ncref_conversion_units(&plan->conversion) : NULL, &values, err));
+    size_t size = gathered_size(plan);
+    size_t steps = joined->axis >= 0 ? joined->dims[joined->axis]->length : 1;
+    size_t inner = 1;
+    for (int axis = joined->axis + 1; axis < joined->rank; axis++)
+        inner *= joined->dims[axis]->length;
+    size_t length = range->count * inner;
+    for (size_t row = 0; row < plan->value_count / steps / inner; row++) {
+        char *place = (char *)plan->values + (row * steps + range->start) * inner * size;
+        if (values)
+            memcpy(place, (char *)values + row * length * size, length * size);
+        else if (fill_gap(&plan->conversion, place, length) != NC_NOERR)
+            return NCREF_FAIL_MEMORY(err);
     }
-    scatter(job, values, ncref_input_box_size(&box), job->plan->values);
     free(values); /* strings have moved */
     return NC_NOERR;
 }
@@ -197,32 +175,27 @@ static int finish(struct ncref_var_plan *plan, struct ncref_error *err)
     return NC_NOERR;
 }
 
-static int gather_all(struct ncref_var_plans *plans, struct job *jobs, struct ncref_error *err)
+int ncref_var_plans_gather(struct ncref_var_plans *plans, struct ncref_error *err)
 {
+    struct job *jobs = NULL;
     size_t count = 0;
+    size_t capacity = 0;
+    int status = NC_NOERR;
     for (struct ncref_var_plan *plan = plans->items; plan < plans->items + plans->count; plan++) {
         if (plan->arrangement)
             continue;
         plan->values = calloc(plan->value_count + 1, gathered_size(plan));
-        if (!plan->values)
-            return NCREF_FAIL_MEMORY(err);
-        for (size_t i = 0; i < plan->ranges.count && plan->value_count > 0; i++)
+        if (!plan->values || !NCREF_RESERVE(jobs, capacity, count + plan->ranges.count + 1))
+            status = NCREF_FAIL_MEMORY(err);
+        for (size_t i = 0; i < plan->ranges.count && plan->value_count > 0 && status == NC_NOERR;
+             i++)
             jobs[count++] = (struct job){plan, &plan->ranges.items[i]};
     }
-    NCREF_TRY(ncref_read_in_parallel(count, gather_range, jobs, err));
-    for (size_t i = 0; i < plans->count; i++)
-        if (!plans->items[i].arrangement)
-            NCREF_TRY(finish(&plans->items[i], err));
-    return NC_NOERR;
-}
-
-int ncref_var_plans_gather(struct ncref_var_plans *plans, struct ncref_error *err)
-{
-    size_t most = 1;
-    for (size_t i = 0; i < plans->count; i++)
-        most += plans->items[i].arrangement ? 0 : plans->items[i].ranges.count;
-    struct job *jobs = calloc(most, sizeof *jobs);
-    int status = jobs ? gather_all(plans, jobs, err) : NCREF_FAIL_MEMORY(err);
+    if (status == NC_NOERR)
+        status = ncref_read_in_parallel(count, gather_range, jobs, err);
     free(jobs);
+    for (size_t i = 0; i < plans->count && status == NC_NOERR; i++)
+        if (!plans->items[i].arrangement)
+            status = finish(&plans->items[i], err);
     return status;
 }
