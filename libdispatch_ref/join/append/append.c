@@ -213,45 +213,45 @@ static int list_other_targets(struct ncref_append *append, struct ncref_error *e
     return status;
 }
 
-/* `is_changed` is the element for the source that has the known file's new version. */
+/* `source` has the known file's new version. */
 static int note_change(struct ncref_changes *changes, const struct ncref_map_entry *known,
-                       bool *is_changed, struct ncref_error *err)
+                       const struct ncref_join_source *source, struct ncref_error *err)
 {
-    *is_changed = true;
-    NCREF_TRY(ncref_map_put(&changes->locations, known->key, is_changed, err));
-    return ncref_map_put(&changes->ids, ncref_file_id_of(known->value).text, is_changed, err);
+    changes->is_changed[source - changes->sources] = true;
+    NCREF_TRY(ncref_map_put(&changes->locations, known->key, source, err));
+    return ncref_map_put(&changes->ids, ncref_file_id_of(known->value).text, source, err);
 }
 
 /* A source replaces all that the set has from any of its targets. */
-static int find_changed_files(const struct ncref_append *append, const struct ncref_dataset *source,
-                              bool *is_changed, struct ncref_changes *changes,
+static int find_changed_files(const struct ncref_append *append,
+                              const struct ncref_join_source *source, struct ncref_changes *changes,
                               struct ncref_error *err)
 {
     struct ncref_map lines = {0};
-    int status = ncref_dataset_fingerprints_by_location(source, &lines, err);
+    int status = ncref_dataset_fingerprints_by_location(source->dataset, &lines, err);
     for (size_t i = 0; i < lines.count && status == NC_NOERR; i++) {
         const struct ncref_map_entry *known;
         status = find_known(append, lines.entries[i].key, &known, err);
         if (known)
-            status = note_change(changes, known, is_changed, err);
+            status = note_change(changes, known, source, err);
     }
     ncref_map_reset(&lines, NULL);
     return status;
 }
 
 /* Lists the folder of a Zarr store, with its last slash, as the set names it. */
-static int list_folder(const struct ncref_append *append, const struct ncref_dataset *store,
-                       const bool *is_changed, struct ncref_map *folders, struct ncref_error *err)
+static int list_folder(const struct ncref_append *append, const struct ncref_join_source *store,
+                       struct ncref_map *folders, struct ncref_error *err)
 {
     char *inside = NULL;
     char *named = NULL;
-    NCREF_TRY(ncref_location_join(store->location, "member", &inside, err));
+    NCREF_TRY(ncref_location_join(store->dataset->location, "member", &inside, err));
     int status = name_as_set_does(append, inside, &named, err);
     if (status == NC_NOERR) {
         named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
         char *slash = strrchr(named, '/');
         *(slash ? slash + 1 : named) = '\0';
-        status = ncref_map_put(folders, named, is_changed, err);
+        status = ncref_map_put(folders, named, store, err);
     }
     free(named);
     free(inside);
@@ -273,34 +273,29 @@ static void *find_folder(const struct ncref_map *folders, const struct ncref_map
 }
 
 /* A Zarr store replaces all that the set has from its folder. */
-static int find_changes(struct ncref_append *append, const struct ncref_join_source *all,
-                        size_t count, struct ncref_changes *changes, struct ncref_error *err)
+static int find_changes(struct ncref_append *append, size_t count, struct ncref_changes *changes,
+                        struct ncref_error *err)
 {
-    changes->is_changed = calloc(count, sizeof *changes->is_changed);
-    if (!changes->is_changed)
-        return NCREF_FAIL_MEMORY(err);
+    const struct ncref_join_source *all = changes->sources;
     struct ncref_map folders = {0};
     int status = list_other_targets(append, err);
     for (size_t i = 1; i < count && status == NC_NOERR; i++)
-        status =
-            all[i].dataset->holds_chunks
-                ? list_folder(append, all[i].dataset, &changes->is_changed[i], &folders, err)
-                : find_changed_files(append, all[i].dataset, &changes->is_changed[i], changes, err);
+        status = all[i].dataset->holds_chunks ? list_folder(append, &all[i], &folders, err)
+                                              : find_changed_files(append, &all[i], changes, err);
     for (size_t i = 0; folders.count > 0 && i < append->lines.count && status == NC_NOERR; i++) {
-        bool *is_changed = find_folder(&folders, &append->lines.entries[i]);
-        if (is_changed)
-            status = note_change(changes, &append->lines.entries[i], is_changed, err);
+        const struct ncref_join_source *store = find_folder(&folders, &append->lines.entries[i]);
+        if (store)
+            status = note_change(changes, &append->lines.entries[i], store, err);
     }
     ncref_map_reset(&folders, NULL);
     return status;
 }
 
-/* `all` gets the set, and then the sources that it lacks. */
 static int run_append(struct ncref_append *append, const struct ncref_join_source *sources,
-                      size_t count, struct ncref_join_source *all, struct ncref_changes *changes,
-                      struct ncref_join *join, struct ncref_dataset **joined,
-                      struct ncref_error *err)
+                      size_t count, struct ncref_changes *changes, struct ncref_join *join,
+                      struct ncref_dataset **joined, struct ncref_error *err)
 {
+    struct ncref_join_source *all = changes->sources;
     size_t used = 0;
     all[used++] = (struct ncref_join_source){append->path, append->set};
     for (size_t i = 0; i < count; i++) {
@@ -313,7 +308,7 @@ static int run_append(struct ncref_append *append, const struct ncref_join_sourc
     NCREF_TRY(ncref_attr_options_apply(append->options, all, used, all, &is_edited, err));
     if (count == 0 && !is_edited)
         return NC_NOERR;
-    NCREF_TRY(find_changes(append, all, used, changes, err));
+    NCREF_TRY(find_changes(append, used, changes, err));
     if (used == 1 && append->options->attr_count == 0) { /* only its targets' names may change */
         *joined = append->set;
         append->set = NULL;
@@ -335,13 +330,13 @@ int ncref_append_join(struct ncref_append *append, const struct ncref_join_sourc
     if (!append->set)
         return ncref_join(sources, count, append->options, append->path, joined, err);
     *joined = NULL;
-    struct ncref_join_source *all = calloc(count + 1, sizeof *all);
-    struct ncref_changes changes = {0};
+    struct ncref_changes changes = {.sources = calloc(count + 1, sizeof *sources),
+                                    .is_changed = calloc(count + 1, sizeof(bool))};
     struct ncref_join join = {.options = append->options};
-    int status = all ? run_append(append, sources, count, all, &changes, &join, joined, err)
+    int status = changes.sources && changes.is_changed
+                     ? run_append(append, sources, count, &changes, &join, joined, err)
                      : NCREF_FAIL_MEMORY(err);
     ncref_join_reset(&join);
     ncref_changes_reset(&changes);
-    free(all);
     return status;
 }

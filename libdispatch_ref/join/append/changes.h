@@ -23,13 +23,14 @@ struct ncref_step_origin {
     size_t new_input; /* the position of the input that is a changed file's new version, or 0 */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed but for the first two arrays, which it owns. */
 struct ncref_changes {
-    /* The files that have changed, by location and by their old fingerprint's id. Each leads to its
-     * new version's element of `is_changed`. */
+    struct ncref_join_source *sources; /* of the join: the set, and then those that it lacks */
+    bool *is_changed;                  /* for each, whether it is a new version of a known file */
+    /* The files that have changed, by location and by their old fingerprint's id. Each leads to the
+     * source that has its new version. */
     struct ncref_map locations;
     struct ncref_map ids;
-    bool *is_changed; /* for each input, whether it is such a new version */
 
     struct ncref_step_origin *origins; /* for each step of the set */
     uint8_t **states;                  /* for each of its variables; a fixed one has one step */

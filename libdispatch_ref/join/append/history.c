@@ -13,7 +13,7 @@ struct reading {
 static void note_file(void *context, const struct ncref_file_steps *file)
 {
     const struct reading *reading = context;
-    const bool *new_version = ncref_map_get(&reading->changes->ids, file->id);
+    const struct ncref_join_source *new_version = ncref_map_get(&reading->changes->ids, file->id);
     for (uint64_t i = 0; i < file->count; i++) {
         struct ncref_step_origin *origin = &reading->origins[file->first + i];
         origin->is_gap |= !*file->id;
@@ -21,7 +21,7 @@ static void note_file(void *context, const struct ncref_file_steps *file)
         origin->is_outdated |= new_version != NULL;
         origin->continues |= i > 0;
         if (new_version && origin->new_input == 0)
-            origin->new_input = (size_t)(new_version - reading->changes->is_changed);
+            origin->new_input = (size_t)(new_version - reading->changes->sources);
     }
 }
 
@@ -124,6 +124,7 @@ void ncref_changes_reset(struct ncref_changes *changes)
     free(changes->states);
     free(changes->origins);
     free(changes->is_changed);
+    free(changes->sources);
     ncref_map_reset(&changes->locations, NULL);
     ncref_map_reset(&changes->ids, NULL);
 }

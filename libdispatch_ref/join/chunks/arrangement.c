@@ -189,10 +189,13 @@ static bool can_cut_to(const struct arranger *in, const struct ncref_input_array
            !layout->is_transposed && (bytes >= LEAST_CUT_BYTES || count <= MOST_SMALL_CUTS);
 }
 
-/* Null if all that was found is a gap. Neighbouring gaps are one piece. */
+/* Null if all that was found is a gap. */
 static const struct ncref_input_array *first_array(const struct arranger *in)
 {
-    return in->found_count > 1 && !in->found->array ? in->found[1].array : in->found->array;
+    for (size_t i = 0; i < in->found_count; i++)
+        if (in->found[i].array)
+            return in->found[i].array;
+    return NULL;
 }
 
 /* Whether all pieces found lie on the grid of one array, which is then `made`. */

@@ -33,10 +33,10 @@ static int add_duplicate(const struct chooser *in, struct supplier first, struct
 {
     struct ncref_var_ranges *ranges = in->ranges;
     size_t count = ranges->duplicate_count;
-    struct ncref_duplicate *last = count > 0 ? &ranges->duplicates[count - 1] : NULL;
-    if (last && extends(&last->first, first) && extends(&last->second, second)) {
-        last->first.count++;
-        last->second.count++;
+    if (count > 0 && extends(&ranges->duplicates[count - 1].first, first) &&
+        extends(&ranges->duplicates[count - 1].second, second)) {
+        ranges->duplicates[count - 1].first.count++;
+        ranges->duplicates[count - 1].second.count++;
         return NC_NOERR;
     }
     if (!NCREF_RESERVE(ranges->duplicates, ranges->duplicate_capacity, count + 1))
