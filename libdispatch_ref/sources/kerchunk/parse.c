@@ -295,15 +295,6 @@ static int fetch_linked(struct parser *parser, struct ncref_key_batch *batch)
     return NC_NOERR;
 }
 
-static int check_for_metadata(const struct ncref_store *store, struct ncref_error *err)
-{
-    for (size_t i = 0; i < store->nodes.count; i++) {
-        if (ncref_store_node_at(store, i)->metadata)
-            return NC_NOERR;
-    }
-    return NCREF_FAIL(err, NCREF_EBROKEN, "the set has no .zgroup and no .zarray");
-}
-
 static int parse(struct parser *parser)
 {
     NCREF_TRY(read_document(parser));
@@ -319,7 +310,11 @@ static int parse(struct parser *parser)
     ncref_map_reset(&templates, NULL);
     ncref_key_batch_reset(&batch);
     NCREF_TRY(status);
-    NCREF_TRY(check_for_metadata(parser->store, parser->err));
+    bool has_metadata = false;
+    for (size_t i = 0; i < parser->store->nodes.count; i++)
+        has_metadata |= ncref_store_node_at(parser->store, i)->metadata != NULL;
+    if (!has_metadata)
+        return NCREF_FAIL(parser->err, NCREF_EBROKEN, "the set has no .zgroup and no .zarray");
     NCREF_TRY(ncref_chunk_keys_assign(&parser->chunk_keys, parser->store, parser->err));
     return ncref_store_seal(parser->store, parser->err);
 }

@@ -1,4 +1,5 @@
-#include "sources/parquet/column.h"
+/* Decodes the pages of one column in one row group. */
+#include "sources/parquet/format.h"
 
 #include "base/base64.h"
 #include "base/bytes.h"

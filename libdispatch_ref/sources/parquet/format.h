@@ -3,6 +3,7 @@
 #define NCREF_SOURCES_PARQUET_FORMAT_H
 
 #include "base/block.h"
+#include "sources/parquet/thrift.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -77,5 +78,23 @@ static inline bool ncref_parquet_is_base64(const void *bytes, size_t size)
 /* Runs a page's body through one of Parquet's compressions. `plain_size` is its size without. */
 int ncref_parquet_run_codec(uint64_t compression, bool is_encoding, const void *bytes, size_t size,
                             size_t plain_size, struct ncref_block *result, struct ncref_error *err);
+
+#define NCREF_NULL_CELL UINT64_MAX
+
+#define NCREF_FAIL_PARQUET(err) NCREF_FAIL((err), NCREF_EBROKEN, "the Parquet file is damaged")
+
+/* The pages of one column in one row group. */
+struct ncref_column_chunk {
+    struct ncref_cursor pages; /* from the first to the end of the file */
+    uint64_t type;
+    uint64_t compression;
+    bool is_optional;
+    enum ncref_column column; /* says what its values must be, if it has any */
+};
+
+/* Fills a cell for each row: an integer, NCREF_NULL_CELL, or where a byte array starts in `pool`.
+ * There it has its 32-bit length before it and a NUL after it. */
+int ncref_parquet_read_column(const struct ncref_column_chunk *chunk, uint64_t *cells, size_t rows,
+                              struct ncref_block *pool, struct ncref_error *err);
 
 #endif

@@ -2,7 +2,7 @@
 #include "sources/parquet/partition.h"
 
 #include "base/bytes.h"
-#include "sources/parquet/column.h"
+#include "sources/parquet/format.h"
 
 #include <inttypes.h>
 
@@ -23,7 +23,7 @@ struct partition {
     struct row rows[];
 };
 
-/* A file that is being read. See column.h for cells and the pool. */
+/* A file that is being read. See format.h for cells and the pool. */
 struct table {
     struct ncref_cursor file;          /* up to its footer */
     uint64_t positions[NCREF_COLUMNS]; /* among the file's columns; a missing one is all null */

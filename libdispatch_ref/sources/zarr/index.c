@@ -2,7 +2,6 @@
 
 #include "base/ranges.h"
 #include "io/location.h"
-#include "sources/zarr/shard.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,4 @@
 /* netCDF-C's own dialect of Zarr v2. */
-#include "sources/zarr/steps.h"
 
 #include "base/base64.h"
 #include "io/url.h"
@@ -27,8 +26,6 @@ struct root {
 struct correction {
     struct root *root;
     const struct ncref_node *node;
-    const struct ncref_layout *array;
-    struct ncref_item *metadata;
     bool is_changed;
 };
 
@@ -115,7 +112,7 @@ static bool has_nczarr_order(const struct ncref_item *metadata)
 static bool is_from_nczarr(const struct correction *correction)
 {
     return correction->root->release || ncref_annotation(correction->node, NCREF_NCZARR_ARRAY) ||
-           has_nczarr_order(correction->metadata);
+           has_nczarr_order(correction->node->metadata);
 }
 
 /* Before 4.9.3, NCZarr declares a byte order without swapping any bytes. Before 4.9.1, it declares
@@ -123,18 +120,19 @@ static bool is_from_nczarr(const struct correction *correction)
 static int correct_dtype(struct correction *correction, struct ncref_error *err)
 {
     struct root *root = correction->root;
-    const struct ncref_dtype *dtype = &correction->array->dtype;
-    char *text = ncref_json_text(ncref_json_member(correction->metadata, "dtype"));
+    const struct ncref_dtype *dtype = &correction->node->array->dtype;
+    char *text = ncref_json_text(ncref_json_member(correction->node->metadata, "dtype"));
     bool has_old_annotation =
-        ncref_json_member_in_any_case(correction->metadata, NCREF_NCZARR_ARRAY) != NULL;
-    bool has_oldest_annotation = ncref_json_member(correction->metadata, "_NCZARR_ARRAY") != NULL;
+        ncref_json_member_in_any_case(correction->node->metadata, NCREF_NCZARR_ARRAY) != NULL;
+    bool has_oldest_annotation =
+        ncref_json_member(correction->node->metadata, "_NCZARR_ARRAY") != NULL;
     if (!text)
         return NC_NOERR;
     bool is_big_endian = dtype->big_endian && dtype->size > 1 && ncref_dtype_is_number(dtype);
     bool is_utf32_char = strcmp(text, "<U1") == 0;
     if ((is_big_endian || is_utf32_char) &&
         !ncref_annotation(correction->node, NCREF_NCZARR_ARRAY) &&
-        has_nczarr_order(correction->metadata)) {
+        has_nczarr_order(correction->node->metadata)) {
         NCREF_TRY(seek_root(root, err));
         if (!root->release)
             return NCREF_FAIL(
@@ -158,16 +156,16 @@ static int correct_dtype(struct correction *correction, struct ncref_error *err)
 /* NCZarr writes the fill of text as it writes the attribute: not in base64, and a digit bare. */
 static int correct_fill(struct correction *correction, struct ncref_error *err)
 {
-    const struct ncref_item *fill = ncref_json_member(correction->metadata, "fill_value");
+    const struct ncref_item *fill = ncref_json_member(correction->node->metadata, "fill_value");
     const struct ncref_item *attribute =
         ncref_json_member(correction->node->attributes, "_FillValue");
-    const char *dtype = ncref_json_member_text(correction->metadata, "dtype");
+    const char *dtype = ncref_json_member_text(correction->node->metadata, "dtype");
     if (!dtype || !strchr(dtype, 'S') || !fill || fill->text_size == 0 || !attribute ||
         !ncref_json_equal(fill, attribute) || !is_from_nczarr(correction))
         return NC_NOERR;
     struct ncref_buf encoded = {0};
     ncref_base64_encode(fill->text, fill->text_size, &encoded);
-    bool is_set = !encoded.failed && ncref_json_set(correction->metadata, "fill_value",
+    bool is_set = !encoded.failed && ncref_json_set(correction->node->metadata, "fill_value",
                                                     ncref_json_new_string(encoded.data));
     ncref_buf_reset(&encoded);
     correction->is_changed = true;
@@ -209,12 +207,12 @@ static const struct ncref_item *group_annotation(const struct root *root, const 
 /* Only 4.9.3 and later have unlimited dimensions, and only their annotations say which. */
 static bool has_fixed_rows(const struct correction *correction)
 {
-    if (ncref_json_member_in_any_case(correction->metadata, NCREF_NCZARR_ARRAY) ||
+    if (ncref_json_member_in_any_case(correction->node->metadata, NCREF_NCZARR_ARRAY) ||
         was_written_before(correction->root, "4.9.3"))
         return true;
     const struct ncref_item *annotation = ncref_annotation(correction->node, NCREF_NCZARR_ARRAY);
     const char *path = ncref_json_text(ncref_json_at(
-        ncref_json_member(annotation, "dimension_references"), correction->array->rank - 1));
+        ncref_json_member(annotation, "dimension_references"), correction->node->array->rank - 1));
     if (!path || *path != '/' || !correction->root->release)
         return false;
     const struct ncref_item *dimension =
@@ -227,7 +225,7 @@ static bool has_fixed_rows(const struct correction *correction)
 static bool szip_values(const struct correction *correction, const struct ncref_item *codec,
                         unsigned *values)
 {
-    const struct ncref_layout *array = correction->array;
+    const struct ncref_layout *array = correction->node->array;
     uint64_t mask = 0;
     uint64_t block = 0;
     if (!ncref_json_to_uint64(ncref_json_member(codec, "mask"), &mask) || mask > UINT16_MAX ||
@@ -251,7 +249,7 @@ static int correct_codec(struct correction *correction, struct ncref_item *codec
                          struct ncref_error *err)
 {
     const char *id = ncref_json_member_text(codec, "id");
-    unsigned values[4] = {type_size(&correction->array->dtype)};
+    unsigned values[4] = {type_size(&correction->node->array->dtype)};
     struct ncref_hdf5_filter filter = {.values = values, .value_count = NCREF_COUNT_OF(values)};
     bool is_szip = id && strcmp(id, "szip") == 0;
     if (is_szip)
@@ -294,8 +292,7 @@ static void correct_dimensions(const struct correction *correction)
 
 static int correct_array(struct root *root, struct ncref_node *node, struct ncref_error *err)
 {
-    struct correction correction = {
-        .root = root, .node = node, .array = node->array, .metadata = node->metadata};
+    struct correction correction = {.root = root, .node = node};
     NCREF_TRY(correct_dtype(&correction, err));
     NCREF_TRY(correct_fill(&correction, err));
     const struct ncref_item *filters = ncref_json_member(node->metadata, "filters");

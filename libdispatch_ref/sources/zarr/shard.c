@@ -1,6 +1,6 @@
 /* Shard indexes, and the decoding of a shard that cannot be read by range: one inside another, or
  * one that is compressed as a whole. */
-#include "sources/zarr/shard.h"
+#include "sources/zarr/index.h"
 
 #include "base/strided.h"
 #include "plugins/workspace.h"

@@ -5,7 +5,6 @@
 #include "io/location.h"
 #include "sources/zarr/index.h"
 #include "sources/zarr/root.h"
-#include "sources/zarr/steps.h"
 #include "sources/zarr/version.h"
 
 /* A Zarr store that has only the root's document `key`, or nothing if that is .zmetadata. */

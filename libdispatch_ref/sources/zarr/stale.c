@@ -191,8 +191,7 @@ int ncref_stale_survey(struct ncref_store *own, const struct ncref_store *consol
         const struct ncref_node *old = ncref_map_get(&consolidated->nodes, now->path);
         if (!now->array || !is_stale(old, now))
             continue;
-        if (!ncref_map_add(&own->stale, now->path, strlen(now->path)))
-            return NCREF_FAIL_MEMORY(err);
+        NCREF_TRY(ncref_map_put(&own->stale, now->path, NULL, err));
         bool lacks_file = old && now->array->zarr_format == 2 && !now->attributes;
         const char *attribute = lacks_file ? changed_attribute(old->attributes, NULL) : NULL;
         if (!attribute || now->array->unreadable)
@@ -205,9 +204,8 @@ int ncref_stale_survey(struct ncref_store *own, const struct ncref_store *consol
     }
     for (size_t i = 0; i < consolidated->nodes.count; i++) {
         const struct ncref_node *old = ncref_store_node_at(consolidated, i);
-        if (old->array && !ncref_map_get(&own->nodes, old->path) &&
-            !ncref_map_add(&own->lost, old->path, strlen(old->path)))
-            return NCREF_FAIL_MEMORY(err);
+        if (old->array && !ncref_map_get(&own->nodes, old->path))
+            NCREF_TRY(ncref_map_put(&own->lost, old->path, NULL, err));
     }
     return NC_NOERR;
 }

@@ -14,9 +14,9 @@ static struct ncref_node *node_for(struct ncref_store *store, const char *path, 
     if (found)
         return found->value;
     const char *slash = memrchr(path, '/', size);
-    if (slash && !node_for(store, path, (size_t)(slash - path)))
-        return NULL;
-    struct ncref_node *node = calloc(1, sizeof *node);
+    struct ncref_node *parent =
+        size > 0 ? node_for(store, path, slash ? (size_t)(slash - path) : 0) : NULL;
+    struct ncref_node *node = parent || size == 0 ? calloc(1, sizeof *node) : NULL;
     struct ncref_map_entry *entry = node ? ncref_map_add(&store->nodes, path, size) : NULL;
     if (!entry) {
         free(node);
@@ -24,6 +24,7 @@ static struct ncref_node *node_for(struct ncref_store *store, const char *path, 
     }
     node->path = entry->key;
     node->store = store;
+    node->parent = parent;
     entry->value = node;
     return node;
 }
@@ -105,28 +106,6 @@ bool ncref_key_is_metadata(const char *key, size_t size)
     return false;
 }
 
-static void replace(struct ncref_item **slot, struct ncref_item *document)
-{
-    ncref_json_free(*slot);
-    *slot = document;
-}
-
-static int check_metadata(const char *key, const struct ncref_item *document,
-                          struct ncref_error *err)
-{
-    size_t depth = 0;
-    for (const char *slash = strchr(key, '/'); slash; slash = strchr(slash + 1, '/'))
-        depth++;
-    if (depth > DEEPEST_PATH)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "the path has more than the limit of %d names",
-                          DEEPEST_PATH);
-    if (*key == '/' || strstr(key, "//"))
-        return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
-    if (!ncref_json_is_object(document))
-        return NCREF_FAIL(err, NCREF_EBROKEN, "the metadata is not a JSON object");
-    return NC_NOERR;
-}
-
 int ncref_node_parse_array(struct ncref_node *node, struct ncref_error *err)
 {
     free_array(node);
@@ -150,43 +129,55 @@ int ncref_node_refuse(const struct ncref_node *node, struct ncref_error *err)
     return NC_NOERR;
 }
 
-/* Takes `document` over. */
-static int describe_node(struct ncref_node *node, const char *name, struct ncref_item *document,
-                         struct ncref_error *err)
+static void swap(struct ncref_item **a, struct ncref_item **b)
 {
+    struct ncref_item *first = *a;
+    *a = *b;
+    *b = first;
+}
+
+/* Leaves in *document what the caller has to free: itself, or the one that it replaces. */
+static int add_document(struct ncref_store *store, const char *key, struct ncref_item **document,
+                        struct ncref_error *err)
+{
+    size_t depth = 0;
+    const char *name = key;
+    for (const char *slash; (slash = strchr(name, '/')); name = slash + 1)
+        depth++;
+    if (depth > DEEPEST_PATH)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the path has more than the limit of %d names",
+                          DEEPEST_PATH);
+    if (*key == '/' || strstr(key, "//"))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a name in the path is empty");
+    if (!ncref_json_is_object(*document))
+        return NCREF_FAIL(err, NCREF_EBROKEN, "the metadata is not a JSON object");
+    struct ncref_node *node = node_for(store, key, (size_t)(name - key) - (depth > 0));
+    if (!node)
+        return NCREF_FAIL_MEMORY(err);
     if (strcmp(name, ".zattrs") == 0) {
-        replace(&node->attributes, document);
+        swap(&node->attributes, document);
         return NC_NOERR;
     }
-    const char *node_type = ncref_json_member_text(document, "node_type");
+    const char *node_type = ncref_json_member_text(*document, "node_type");
     bool is_v3 = strcmp(name, "zarr.json") == 0;
     bool is_array = is_v3 ? node_type && strcmp(node_type, "array") == 0 : name[2] == 'a';
-    if (node->array && !is_array) { /* as in zarr-python, an array beats a group of its name */
-        ncref_json_free(document);
+    if (node->array && !is_array) /* as in zarr-python, an array beats a group of its name */
         return NC_NOERR;
+    swap(&node->metadata, document);
+    if (is_v3) {
+        ncref_json_free(node->attributes);
+        node->attributes = ncref_json_take_member(node->metadata, "attributes");
     }
-    if (is_v3)
-        replace(&node->attributes, ncref_json_take_member(document, "attributes"));
-    replace(&node->metadata, document);
     if (is_array)
         return ncref_node_parse_array(node, err);
-    return is_v3 ? ncref_node_check_v3(document, err) : NC_NOERR;
+    return is_v3 ? ncref_node_check_v3(node->metadata, err) : NC_NOERR;
 }
 
 int ncref_store_add_metadata(struct ncref_store *store, const char *key,
                              struct ncref_item *document, struct ncref_error *err)
 {
-    const char *slash = strrchr(key, '/');
-    struct ncref_node *node = NULL;
-    int status = check_metadata(key, document, err);
-    if (status == NC_NOERR) {
-        node = node_for(store, key, slash ? (size_t)(slash - key) : 0);
-        status = node ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    }
-    if (node)
-        status = describe_node(node, slash ? slash + 1 : key, document, err);
-    else
-        ncref_json_free(document);
+    int status = add_document(store, key, &document, err);
+    ncref_json_free(document);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "key \"%s\"", key);
     return status;

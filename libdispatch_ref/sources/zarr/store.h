@@ -27,10 +27,11 @@ struct ncref_node {
         struct ncref_memory_index memory; /* the same, in a JSON set */
     };
     struct ncref_store *store;
-    const char *path;              /* "" for the root, else "a/b" */
-    struct ncref_item *metadata;   /* .zgroup, .zarray or zarr.json; null for an implied group */
-    struct ncref_item *attributes; /* .zattrs, or what was zarr.json's member; may be null */
-    struct ncref_layout *array;    /* null for a group; its `refs` is null or a malloc block */
+    const struct ncref_node *parent; /* null for the root */
+    const char *path;                /* "" for the root, else "a/b" */
+    struct ncref_item *metadata;     /* .zgroup, .zarray or zarr.json; null for an implied group */
+    struct ncref_item *attributes;   /* .zattrs, or what was zarr.json's member; may be null */
+    struct ncref_layout *array;      /* null for a group; its `refs` is null or a malloc block */
     const struct ncref_item *annotations; /* those that its group keeps for it, or null */
     struct ncref_folder_version version;
     /* In a remote store that was opened from consolidated metadata, `metadata` as it was there. */

@@ -1,6 +1,5 @@
 /* Reads the metadata of a store that is not consolidated, a level of groups at a time. A group's
  * children come from a listing, else from NCZarr's annotations, else from a server's index page. */
-#include "sources/zarr/steps.h"
 
 #include "io/list.h"
 #include "io/location.h"
@@ -214,13 +213,11 @@ static int add_level(struct walk *walk, size_t first, struct ncref_error *err)
 {
     const struct ncref_map *nodes = &walk->store->nodes;
     for (size_t i = 1; walk->consolidated && i < walk->consolidated->nodes.count; i++) {
-        const char *path = ncref_store_node_at(walk->consolidated, i)->path;
-        const char *slash = strrchr(path, '/');
+        const struct ncref_node *node = ncref_store_node_at(walk->consolidated, i);
         const struct ncref_map_entry *parent =
-            ncref_map_find(nodes, path, slash ? (size_t)(slash - path) : 0);
-        if (parent && parent >= nodes->entries + first &&
-            !ncref_map_add(&walk->found, path, strlen(path)))
-            return NCREF_FAIL_MEMORY(err);
+            ncref_map_find(nodes, node->parent->path, strlen(node->parent->path));
+        if (parent && parent >= nodes->entries + first)
+            NCREF_TRY(ncref_map_put(&walk->found, node->path, NULL, err));
     }
     bool needs_listing = !walk->consolidated || walk->store->time.medium == NCREF_ON_DISK;
     for (size_t i = first; i < nodes->count; i++) {

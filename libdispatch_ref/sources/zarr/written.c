@@ -1,5 +1,5 @@
 /* The record of which chunks or shards `ncref copy` wrote for an array. */
-#include "sources/zarr/steps.h"
+#include "sources/zarr/root.h"
 
 #include "base/ranges.h"
 #include "sources/zarr/annotations.h"

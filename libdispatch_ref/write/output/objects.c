@@ -3,7 +3,7 @@
 #include "write/output/uploads.h"
 
 #include "io/location.h"
-#include "sources/zarr/shard.h"
+#include "sources/zarr/index.h"
 
 #include <stdlib.h>
 

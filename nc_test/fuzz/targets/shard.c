@@ -1,5 +1,5 @@
 /* A line of a sharded array's metadata, then one shard. */
-#include "sources/zarr/shard.h"
+#include "sources/zarr/index.h"
 
 #include "nc_test/fuzz/exercise.h"
 #include "nc_test/fuzz/target.h"

@@ -98,24 +98,22 @@ static int sort_node(struct ncref_importer *in, const struct ncref_node *node)
         return NCREF_FAIL(in->err, NCREF_EBROKEN,
                           "it has " NCREF_FORM_VERSION
                           ", so a later ncref wrote it; upgrade to read it");
-    if (!node->path[0])
+    if (!node->parent)
         return node->array ? add_lone_array(in, node) : add_scope(in, NULL, "", node);
-    const char *slash = strrchr(node->path, '/');
-    const char *name = slash ? slash + 1 : node->path;
-    const struct ncref_map_entry *parent =
-        ncref_map_find(&in->scopes, node->path, slash ? (size_t)(slash - node->path) : 0);
+    const char *name = node->path + strlen(node->parent->path) + (node->parent->parent != NULL);
+    struct ncref_scope *parent = ncref_map_get(&in->scopes, node->parent->path);
     if (!parent) /* below an array, or a part of a segmented variable */
         return NC_NOERR;
 
     struct ncref_imported_array *array;
     if (node->array)
-        return add_array(in, parent->value, name, node, &array);
+        return add_array(in, parent, name, node, &array);
     const struct ncref_item *segmented = ncref_json_member(node->attributes, NCREF_SEGMENTS);
     if (strcmp(name, NCREF_SEGMENTS) != 0 || !ncref_json_is_object(segmented))
-        return add_scope(in, parent->value, name, node);
+        return add_scope(in, parent, name, node);
     const struct ncref_item *item;
     NCREF_JSON_EACH (item, segmented)
-        NCREF_TRY(add_segmented(in, parent->value, node, item));
+        NCREF_TRY(add_segmented(in, parent, node, item));
     return NC_NOERR;
 }
 
