@@ -198,11 +198,6 @@ struct ncref_item *ncref_json_put_string(struct ncref_item *object, const char *
     return ncref_json_put(object, name, ncref_json_new_string(text));
 }
 
-struct ncref_item *ncref_json_put_bool(struct ncref_item *object, const char *name, bool value)
-{
-    return ncref_json_put(object, name, ncref_json_new_bool(value));
-}
-
 struct ncref_item *ncref_json_put_array(struct ncref_item *object, const char *name)
 {
     return ncref_json_put(object, name, ncref_json_new_array());

@@ -134,7 +134,6 @@ bool ncref_json_set(struct ncref_item *object, const char *name, struct ncref_it
 /* These append a new member and return it. */
 struct ncref_item *ncref_json_put_string(struct ncref_item *object, const char *name,
                                          const char *text);
-struct ncref_item *ncref_json_put_bool(struct ncref_item *object, const char *name, bool value);
 struct ncref_item *ncref_json_put_array(struct ncref_item *object, const char *name);
 struct ncref_item *ncref_json_put_object(struct ncref_item *object, const char *name);
 

@@ -165,7 +165,7 @@ static void read_file(const char *path)
 static void read_folder(const char *folder)
 {
     static const char *const names[] = {".ncrc", ".daprc", ".dodsrc"};
-    for (size_t i = 0; folder && i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; folder && i < NCREF_COUNT_OF(names); i++) {
         char *path = ncref_format("%s/%s", folder, names[i]);
         read_file(path);
         free(path);

@@ -16,7 +16,7 @@ struct plan {
     struct ncref_reader *reader;
     struct ncref_var_cache *var_cache;
     struct ncref_batch batch;
-    struct ncref_visit visit;
+    struct ncref_hit_counts found;
     size_t scratch_count; /* cells that threads may be decoding at once, outside the cache */
     size_t scratch_bytes;
     struct ncref_traps traps;
@@ -93,7 +93,7 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
     }
     ncref_entry_pin(entry);
     if (!stored)
-        ncref_ahead_note_use(&plan->reader->ahead, entry, is_new, &plan->visit);
+        ncref_ahead_note_use(&plan->reader->ahead, entry, is_new, &plan->found);
     if (is_last)
         ncref_cache_set_last(plan->var_cache, entry);
     if (!ncref_read_call_add(call, entry, stored)) {
@@ -160,8 +160,8 @@ __attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
         ncref_batch_submit(&plan.batch);
     }
     if (plan.call.status == NC_NOERR) {
-        ncref_ahead_after_read(&reader->ahead, plan.var_cache, &buffer.selection, &plan.visit);
-        if (!slab->map && plan.visit.misses > 0)
+        ncref_ahead_after_read(&reader->ahead, plan.var_cache, &buffer.selection, &plan.found);
+        if (!slab->map && plan.found.misses > 0)
             ncref_prefault_start(&prefault, &plan.call);
     }
     int status = end(&plan);

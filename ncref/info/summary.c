@@ -147,8 +147,9 @@ static void describe_target(const struct ncref_target_chunks *target, const char
     bool is_known = line != NULL && ncref_fingerprint_parse(line, &fingerprint, &err) == NC_NOERR;
     if (is_known)
         add_count(entry, "size", fingerprint.identity.size);
-    ncref_json_put_bool(entry, "fingerprint", is_known);
-    ncref_json_put_bool(entry, "checksums", is_known && fingerprint.blocks.count > 0);
+    ncref_json_put(entry, "fingerprint", ncref_json_new_bool(is_known));
+    ncref_json_put(entry, "checksums",
+                   ncref_json_new_bool(is_known && fingerprint.blocks.count > 0));
     ncref_fingerprint_reset(&fingerprint);
 }
 
@@ -163,7 +164,7 @@ static int describe(struct references *references, const struct ncref_dataset *d
         struct ncref_item *entry = add_object(dims);
         add_owned_text(entry, "name", ncref_member_path(dim->group, dim->name));
         add_count(entry, "length", dim->length);
-        ncref_json_put_bool(entry, "unlimited", dim->is_unlimited);
+        ncref_json_put(entry, "unlimited", ncref_json_new_bool(dim->is_unlimited));
     }
     struct ncref_item *vars = ncref_json_put_array(summary, "variables");
     for (size_t i = 0; i < dataset->var_count; i++)

@@ -66,11 +66,11 @@ void ncref_ahead_init(struct ncref_ahead *ahead, enum ncref_readahead mode,
 }
 
 void ncref_ahead_note_use(struct ncref_ahead *ahead, struct ncref_entry *entry, bool is_new,
-                          struct ncref_visit *visit)
+                          struct ncref_hit_counts *found)
 {
     struct ncref_ahead_entry *queued = ncref_ahead_entry_of(entry);
-    visit->cells++;
-    visit->misses += is_new;
+    found->cells++;
+    found->misses += is_new;
     note_target(ahead, entry, queued->fetched.target);
     if (!is_new && entry->state == NCREF_ENTRY_PENDING) {
         ahead->has_waited = true;
@@ -78,12 +78,12 @@ void ncref_ahead_note_use(struct ncref_ahead *ahead, struct ncref_entry *entry, 
     }
     if (!queued->stream)
         return;
-    if (visit->hits++ == 0 || queued->step < visit->first_step)
-        visit->first_step = queued->step;
+    if (found->hits++ == 0 || queued->step < found->first_step)
+        found->first_step = queued->step;
     ncref_stream_remove(queued, true);
 }
 
-/* Reading a season, or one rank's year, must not touch other files. So read-ahead enters new ones
+/* Reading a season, or one rank's year, must not touch other files. So read-ahead opens new ones
  * only once the program has gone through one from its start and on into the next. */
 static void count_crossing(struct ncref_ahead *ahead, struct ncref_stream *stream)
 {
@@ -222,7 +222,8 @@ static void set_quotas(struct ncref_ahead *ahead, bool grows)
     ahead->refilled_serial = ahead->serial;
 }
 
-/* What the way to the last target that the program read holds, which is the measure of a window. */
+/* What the link to the last target that the program read holds, which is the measure of a window.
+ */
 static uint64_t capacity_of(const struct ncref_ahead *ahead)
 {
     const struct ncref_target *target = ahead->last_target;
@@ -278,7 +279,7 @@ static void restart(struct ncref_ahead *ahead, struct ncref_stream *stream, bool
 
 void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache,
                             const struct ncref_selection *selection,
-                            const struct ncref_visit *visit)
+                            const struct ncref_hit_counts *found)
 {
     struct ncref_stream *stream = ncref_stream_for(ahead, var_cache);
     if (!stream)
@@ -286,7 +287,7 @@ void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *v
     bool is_first = !stream->seen.has_position;
     uint64_t previous_serial = stream->seen_serial;
     stream->seen_serial = ++ahead->serial;
-    stream->read_cells = visit->cells;
+    stream->read_cells = found->cells;
     ncref_list_remove(&stream->recent);
     ncref_list_append(&ahead->recent, &stream->recent);
     if (is_running(stream)) {
@@ -296,15 +297,15 @@ void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *v
     ncref_pattern_observe(&stream->seen, stream->var_cache->grids, selection);
     count_crossing(ahead, stream);
 
-    if (is_first && visit->misses + visit->hits > 0)
+    if (is_first && found->misses + found->hits > 0)
         ncref_guess_other_variables(stream, selection);
-    if (visit->hits > 0 && visit->first_step > SLACK_STEPS)
-        ncref_stream_retire(stream, visit->first_step - SLACK_STEPS);
-    if (visit->misses > 0 || (visit->hits > 0 && !is_running(stream) && stream->queued == 0))
-        restart(ahead, stream, visit->misses > 0, previous_serial);
-    else if (visit->hits > 0 && is_running(stream) && !is_useful(stream))
+    if (found->hits > 0 && found->first_step > SLACK_STEPS)
+        ncref_stream_retire(stream, found->first_step - SLACK_STEPS);
+    if (found->misses > 0 || (found->hits > 0 && !is_running(stream) && stream->queued == 0))
+        restart(ahead, stream, found->misses > 0, previous_serial);
+    else if (found->hits > 0 && is_running(stream) && !is_useful(stream))
         ncref_list_remove(&stream->running);
-    else if (visit->hits > 0 && is_running(stream) && stream->queued <= stream->refill_at)
+    else if (found->hits > 0 && is_running(stream) && stream->queued <= stream->refill_at)
         refill(ahead, stream, true);
     ncref_stream_decode_ahead(stream);
 }

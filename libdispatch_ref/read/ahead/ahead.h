@@ -12,7 +12,7 @@ void ncref_ahead_init(struct ncref_ahead *ahead, enum ncref_readahead mode,
                       struct ncref_fetcher *fetcher);
 
 /* What one read found. Starts zeroed. */
-struct ncref_visit {
+struct ncref_hit_counts {
     uint64_t cells;
     uint64_t misses;
     uint64_t hits;       /* on entries that were read ahead, */
@@ -21,11 +21,11 @@ struct ncref_visit {
 
 /* A read is about to use an entry, which it has pinned. */
 void ncref_ahead_note_use(struct ncref_ahead *ahead, struct ncref_entry *entry, bool is_new,
-                          struct ncref_visit *visit);
+                          struct ncref_hit_counts *found);
 
 /* A read has asked for all its cells. */
 void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache,
                             const struct ncref_selection *selection,
-                            const struct ncref_visit *visit);
+                            const struct ncref_hit_counts *found);
 
 #endif

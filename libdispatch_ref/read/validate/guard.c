@@ -12,7 +12,7 @@
 /* Reads of a local file are cheap enough to check more than a sample, once its time has changed. */
 #define MOST_LOCAL_READS 1024
 
-/* All digests before this one, and its bytes before this offset, lie behind. */
+/* How far a pass has come: through the digests before this one, and up to `offset` in it. */
 struct place {
     size_t digest;
     uint64_t offset;

@@ -1,4 +1,4 @@
-/* Keeps bytes from becoming data until their target is known to be the one that was scanned.
+/* Holds replies back until their target is known to be the one that was scanned.
  *
  * The first reply tells the target's version. If that is not the one in the fingerprint, or the
  * target is local, the guard fetches some of what the fingerprint covers and compares checksums,

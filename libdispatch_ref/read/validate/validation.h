@@ -1,4 +1,4 @@
-/* A reply's bytes become data, and its absence becomes fill, only after these checks: the
+/* A reply's bytes are used, and an absent chunk reads as fill, only after these checks: the
  * fingerprint of its target (guard.h), and whether its Zarr array is still the one that was opened
  * (watch.h). */
 #ifndef NCREF_READ_VALIDATE_VALIDATION_H

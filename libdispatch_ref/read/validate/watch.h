@@ -1,4 +1,4 @@
-/* Keeps the chunks of a Zarr array from becoming data after the array was replaced or moved.
+/* Refuses the chunks of a Zarr array once the array has been replaced or moved.
  *
  * Where a chunk's own time proves nothing (model/version.h), a watch asks for the array's documents
  * again, behind the requests for its chunks, so that the check costs no round trip of its own.
