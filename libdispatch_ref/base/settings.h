@@ -15,9 +15,11 @@ enum ncref_strict { NCREF_STRICT_OFF, NCREF_STRICT_ON, NCREF_STRICT_AUTO };
 struct ncref_settings {
     uint64_t cache_default_bytes;
     uint64_t cache_cap_bytes;
+    uint64_t cache_disk_bytes;
     uint64_t retry_seconds;
     enum ncref_readahead readahead;
     enum ncref_strict strict;
+    const char *cache_dir; /* an absolute path, or null for no disk cache */
     const char *remap;
     const char *working_folder; /* for the relative paths in `remap`; null without that */
     const char *earthdata_hosts;

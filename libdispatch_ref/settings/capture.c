@@ -9,6 +9,7 @@
 #include "base/rcfile.h"
 #include "base/thread.h"
 #include "io/io.h"
+#include "settings/cache_dir.h"
 #include "settings/share.h"
 
 #include <stdatomic.h>
@@ -21,6 +22,8 @@ enum setting {
     CACHE_DEFAULT,
     CACHE_CAP,
     CACHE_TOTAL,
+    CACHE_DIR,
+    CACHE_DISK,
     CONNECTIONS,
     READAHEAD,
     THREADS,
@@ -54,6 +57,12 @@ static uint64_t automatic_connections(void)
     return ncref_max(NCREF_DEFAULT_CONNECTIONS / ncref_job_ranks(), 4);
 }
 
+/* The text stays empty, which ncref_cache_dir_of takes for the default. */
+static uint64_t automatic_cache_dir(void)
+{
+    return 0;
+}
+
 #define CACHE_TOTAL_IS_BUILT_IN (sizeof NCREF_BUILT_CACHE_TOTAL > 1)
 
 static const struct definition definitions[SETTING_COUNT] = {
@@ -77,6 +86,17 @@ static const struct definition definitions[SETTING_COUNT] = {
                      "All caches, read-ahead and buffers of the process"},
             .type = SIZE,
             .automatic = CACHE_TOTAL_IS_BUILT_IN ? NULL : automatic_cache_total,
+        },
+    [CACHE_DIR] =
+        {
+            .help = {"CACHE_DIR", "$XDG_CACHE_HOME/ncref", "The disk cache's folder, or none"},
+            .type = TEXT,
+            .automatic = automatic_cache_dir,
+        },
+    [CACHE_DISK] =
+        {
+            .help = {"CACHE_DISK", "0", "How much of remote chunks the disk cache keeps"},
+            .type = SIZE,
         },
     [CONNECTIONS] =
         {
@@ -260,6 +280,8 @@ static int read_locked(size_t setting, struct ncref_error *err)
     const char *given = find_text_locked(setting, origin, sizeof origin);
     if (!given && definition->automatic) {
         numbers[setting] = definition->automatic();
+        free(texts[setting]);
+        texts[setting] = NULL;
         return NC_NOERR;
     }
     char *text = trimmed(given ? given : definition->help.default_text);
@@ -280,7 +302,8 @@ static int read_locked(size_t setting, struct ncref_error *err)
 static void set_process_limits_locked(void)
 {
     ncref_log_set_level((enum ncref_log_level)numbers[LOG]);
-    ncref_pool_set_threads(numbers[THREADS]);
+    /* Other processes wait for the chunks that this one has claimed, also while it computes. */
+    ncref_pool_set_threads(ncref_max(numbers[THREADS], numbers[CACHE_DISK] > 0 ? 2 : 0));
     ncref_memory_set_limits(numbers[CACHE_TOTAL], ncref_share_memory_bytes());
     ncref_io_set_connections(numbers[CONNECTIONS]);
 }
@@ -295,6 +318,7 @@ static struct ncref_settings values_locked(void)
     return (struct ncref_settings){
         .cache_default_bytes = numbers[CACHE_DEFAULT],
         .cache_cap_bytes = numbers[CACHE_CAP],
+        .cache_disk_bytes = numbers[CACHE_DISK],
         .retry_seconds = numbers[RETRY_SECONDS],
         .readahead = (enum ncref_readahead)numbers[READAHEAD],
         .strict = (enum ncref_strict)numbers[STRICT],
@@ -336,8 +360,12 @@ int ncref_settings_capture(const struct ncref_settings **settings, struct ncref_
     for (size_t i = SETTING_COUNT; i-- > 0 && status == NC_NOERR;)
         status = read_locked(i, err);
     set_process_limits_locked();
-    if (ncref_settings_keep(values_locked(), settings, err) != NC_NOERR)
+    struct ncref_settings values = values_locked();
+    char *cache_dir = ncref_cache_dir_of(text_locked(CACHE_DIR));
+    values.cache_dir = cache_dir;
+    if (ncref_settings_keep(values, settings, err) != NC_NOERR)
         status = err->code;
+    free(cache_dir);
     unlock_settings();
     static atomic_flag has_reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&has_reported))

@@ -46,7 +46,7 @@ def test_the_settings_page_has_the_settings_of_the_help():
 
 @pytest.mark.parametrize(
     ("verb", "page"),
-    [("scan", "commands"), ("info", "commands"), ("verify", "commands"), ("copy", "copy")],
+    [*((verb, "commands") for verb in ("scan", "info", "verify", "cache")), ("copy", "copy")],
 )
 def test_a_verbs_page_names_its_options(verb, page):
     options = re.findall(r"^  (--?[a-z-]+)", ncref(verb, "--help").stdout, re.MULTILINE)
