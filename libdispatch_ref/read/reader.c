@@ -5,6 +5,7 @@
 #include "base/traps.h"
 #include "read/cache/use.h"
 #include "read/fetch/locate.h"
+#include "read/fetch/lookup.h"
 #include "read/state.h"
 
 #include <stdlib.h>
@@ -20,6 +21,7 @@ static void start_over_in_child(void)
         struct ncref_reader *reader = NCREF_CONTAINER_OF(link, struct ncref_reader, among_readers);
         ncref_cache_abandon(&reader->cache);
         ncref_validator_abandon(&reader->fetcher.validator);
+        ncref_lookups_abandon(&reader->fetcher);
         ncref_ahead_init(&reader->ahead, reader->ahead.mode, &reader->fetcher);
     }
     ncref_streams_abandon_all();
@@ -58,6 +60,7 @@ static int new_reader(const struct ncref_dataset *dataset, size_t budget_bytes,
         return err->code;
     }
     ncref_fetcher_init(&made->fetcher, &made->cache);
+    ncref_lookups_init(&made->fetcher);
     ncref_ahead_init(&made->ahead,
                      budget_bytes > 0 ? NCREF_READAHEAD_OFF : dataset->settings->readahead,
                      &made->fetcher);
@@ -93,6 +96,7 @@ void ncref_reader_free(struct ncref_reader *reader)
     ncref_engine_lock();
     reader->cache.background.is_closing = true;
     ncref_validator_cancel(&reader->fetcher.validator);
+    ncref_lookups_cancel(&reader->fetcher);
     const struct ncref_entry_table *table = &reader->cache.table;
     for (size_t i = 0; i < table->bucket_count; i++) {
         while (table->buckets[i])

@@ -8,6 +8,7 @@ static int open_set(const char *name, const struct ncref_verify_options *options
 {
     /* Absent chunks are judged here, so that none of them ends the work. */
     struct ncref_settings changed = *options->settings;
+    changed.cache_disk_bytes = 0; /* it is the targets that are to be checked */
     changed.strict = NCREF_STRICT_OFF;
     /* The target after the last of a share is someone else's. */
     if (options->share_count > 1 && changed.readahead == NCREF_READAHEAD_ALL)

@@ -16,6 +16,19 @@ def test_remote_targets(server, seed, settings):
     assert server.requests
 
 
+@pytest.mark.parametrize("size", ["100K", "1G"])
+def test_remote_targets_through_the_disk_cache(server, monkeypatch, size):
+    server.seconds_ahead = 60  # so that the file is old enough to be kept
+    monkeypatch.setenv("NCREF_CACHE_DISK", size)
+    monkeypatch.setenv("NCREF_CACHE_DIR", str(server.root / "cache"))
+    source = samples.write_random(server.root / "source.nc", 50)
+    for settings in ("defaults", "small total"):
+        assert_reads_agree(source, sets.make_set(source, server.url(source)), 50, 5, settings)
+    assert (server.root / "cache/chunks.ncref-data").stat().st_size > 50_000
+    if size == "1G":  # the second run began with a hit
+        assert any(request.range == (0, 0) for request in server.requests)
+
+
 @pytest.mark.parametrize(("seed", "settings"), list(enumerate(2 * list(SETTINGS), start=100)))
 def test_local_targets_and_inline_chunks(tmp_path, seed, settings):
     source = samples.write_random(tmp_path / "source.nc", seed)

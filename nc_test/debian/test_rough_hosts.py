@@ -20,14 +20,18 @@ VALUES = np.arange(ROWS * COLUMNS, dtype="<i4").reshape(ROWS, COLUMNS)
 FOREVER = 3600
 
 
-@pytest.fixture(params=["http", "https"])
+@pytest.fixture(params=["http", "https", "cached"])
 def server(request, tmp_path, monkeypatch):
-    """OpenSSL has state of its own that a fork or an exit can spoil."""
+    """OpenSSL and the disk cache have state of their own that a fork or an exit can spoil."""
     context = None
     if request.param == "https":
         authority, context = make_authority(tmp_path)
         monkeypatch.setenv("SSL_CERT_FILE", str(authority))
     with Server(tmp_path, tls_context=context) as running:
+        if request.param == "cached":
+            running.seconds_ahead = 60  # so that its files are old enough to be kept
+            monkeypatch.setenv("NCREF_CACHE_DISK", "100K")  # about half of the chunks
+            monkeypatch.setenv("NCREF_CACHE_DIR", str(tmp_path / "cache"))
         yield running
 
 

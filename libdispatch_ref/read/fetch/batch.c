@@ -39,6 +39,8 @@ static bool get_range(const void *items, size_t index, struct ncref_range *range
 void ncref_batch_submit(struct ncref_batch *batch)
 {
     struct ncref_fetcher *fetcher = batch->fetcher;
+    if (fetcher->lookups.take_items && !batch->skips_disk)
+        fetcher->lookups.take_items(batch);
     sort_items(batch->items, batch->count);
     const char *remote = NULL;
     for (size_t i = 0; i < batch->count; i++) {

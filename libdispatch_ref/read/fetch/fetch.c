@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "io/location.h"
 #include "read/cache/use.h"
+#include "read/fetch/keep.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct ncref_fetch {
     uint64_t object_bytes; /* the size that the target must have, or 0 */
     size_t reserved_bytes;
     struct ncref_validation validation;
+    struct ncref_keeper *keeper; /* or null */
 
     struct ncref_block joined;           /* the bodies of several requests, end to end */
     const struct ncref_request *failure; /* the first that brought no bytes */
@@ -62,14 +64,17 @@ void ncref_fetch_promote(const struct ncref_fetch_entry *entry)
         ncref_io_promote(&fetch->requests[i]);
 }
 
+bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us)
+{
+    return ncref_now_us() - began_us >= settings->retry_seconds * 1000000 / 2 + 1000000;
+}
+
 /* Read-ahead may have merged what the program needs with bytes that cannot be had, as past the end
  * of a cut file. So that is asked for again by itself, unless the server has had its time. */
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)
 {
     const struct ncref_settings *settings = fetch->fetcher->cache->dataset->settings;
-    uint64_t patience_us = settings->retry_seconds * 1000000 / 2;
-    bool tries_again =
-        fetch->began_ahead && ncref_now_us() - fetch->began_us < patience_us + 1000000;
+    bool tries_again = fetch->began_ahead && !ncref_has_waited_long(settings, fetch->began_us);
     NCREF_LIST_EACH (link, &fetch->entries) {
         struct ncref_entry *cached = &ncref_waiting_entry(link)->cached;
         if (!tries_again || cached->cell.part == NCREF_PART_PAGE || !ncref_entry_is_awaited(cached))
@@ -184,11 +189,11 @@ static struct ncref_block *block_of(struct ncref_fetch *fetch)
 }
 
 /* `refusal` says why bytes that arrived may not be used, or is null. */
-static void finish(struct ncref_validation *validation, const struct ncref_error *refusal)
+static void finish(struct ncref_fetch *fetch, const struct ncref_error *refusal)
 {
-    struct ncref_fetch *fetch = NCREF_CONTAINER_OF(validation, struct ncref_fetch, validation);
     struct ncref_block *block = block_of(fetch);
     struct ncref_error err;
+    ncref_keeper_free(fetch->keeper);
     ncref_budget_refund(fetch->fetcher->cache->budget, fetch->reserved_bytes);
     if (refusal)
         fail_entries(fetch, refusal);
@@ -200,11 +205,27 @@ static void finish(struct ncref_validation *validation, const struct ncref_error
     free(fetch);
 }
 
+static void on_kept(void *fetch)
+{
+    finish(fetch, NULL);
+}
+
+/* Bytes go to the disk cache before they are delivered, since they may be decoded in place. */
+static void on_validated(struct ncref_validation *validation, const struct ncref_error *refusal)
+{
+    struct ncref_fetch *fetch = NCREF_CONTAINER_OF(validation, struct ncref_fetch, validation);
+    if (fetch->keeper && !refusal && !fetch->failure)
+        ncref_keeper_write(fetch->keeper, fetch->requests, fetch->request_count, block_of(fetch),
+                           on_kept, fetch);
+    else
+        finish(fetch, refusal);
+}
+
 /* Nothing else ends the fetch now, so the validation may give the lock up. */
 static void check_and_finish(struct ncref_fetch *fetch)
 {
     if (!first_entry(fetch) || (fetch->failure && !is_absent(fetch)))
-        finish(&fetch->validation, NULL);
+        finish(fetch, NULL);
     else
         ncref_validation_ask(&fetch->validation, fetch->failure ? fetch->failure : fetch->requests,
                              block_of(fetch));
@@ -241,11 +262,10 @@ static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
         return NULL;
     }
     fetch->validation = (struct ncref_validation){.validator = &fetcher->validator,
-                                                  .done = finish,
+                                                  .done = on_validated,
                                                   .target = item->target,
                                                   .is_expected = item->is_expected};
-    const struct ncref_chunk_index *index =
-        item->may_be_absent ? item->entry->cached.cell.grid->segment->index : NULL;
+    const struct ncref_chunk_index *index = ncref_item_watched_index(item);
     if (ncref_validation_init(&fetch->validation, index, err) != NC_NOERR) {
         ncref_block_reset(&fetch->joined);
         free(fetch);
@@ -297,12 +317,15 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
     struct ncref_error err;
     struct ncref_fetch *fetch =
         new_fetch(fetcher, items, length, splits ? ncref_max(length / request_bytes, 1) : 1, &err);
+    struct ncref_keeper *keeper = ncref_keeper_new(fetcher->cache->dataset->settings, items, count);
     if (!fetch) {
+        ncref_keeper_free(keeper);
         for (size_t i = 0; i < count; i++)
             ncref_entry_fail(&items[i].entry->cached, &err);
         ncref_target_release(items->target);
         return;
     }
+    fetch->keeper = keeper;
     fetch->priority = priority;
     fetch->began_ahead = priority == NCREF_AHEAD;
     for (size_t i = 0; i < count; i++) {

@@ -30,10 +30,24 @@ static inline struct ncref_fetch_entry *ncref_waiting_entry(const struct ncref_l
     return NCREF_CONTAINER_OF(link, struct ncref_fetch_entry, waiting);
 }
 
+struct ncref_batch;
+
+/* The state of lookup.h. */
+struct ncref_lookups {
+    /* Takes the items out of a batch that may be in the disk cache. Null without CACHE_DISK. */
+    void (*take_items)(struct ncref_batch *batch);
+    struct ncref_job job; /* `run` is null unless it is queued or running */
+    struct ncref_link queues[NCREF_PRIORITIES];
+    struct ncref_link waiting; /* for other processes */
+    struct ncref_link probes;
+    bool has_missed; /* a read has needed something that the cache lacked */
+};
+
 /* A reader's state for fetching. ncref_fetcher_init in locate.h sets it up. */
 struct ncref_fetcher {
     struct ncref_cache *cache;
     struct ncref_validator validator;
+    struct ncref_lookups lookups;
     /* Asked before an entry is fetched from a target. `is_file` is false for an object of a store.
      */
     bool (*may_fetch)(void *context, const struct ncref_entry *entry, struct ncref_target *target,
@@ -60,6 +74,7 @@ struct ncref_fetch_item {
 struct ncref_batch {
     struct ncref_fetcher *fetcher;
     enum ncref_priority priority;
+    bool skips_disk;                /* its items have been looked for in the disk cache */
     struct ncref_fetch_item *items; /* the budget counts their lengths meanwhile */
     size_t count;
     size_t capacity;
@@ -68,6 +83,16 @@ struct ncref_batch {
 
 /* Starts the fetches, and leaves the batch empty. */
 void ncref_batch_submit(struct ncref_batch *batch);
+
+/* The index of the item's array if its target is an object of a folder store, or else null. */
+static inline const struct ncref_chunk_index *
+ncref_item_watched_index(const struct ncref_fetch_item *item)
+{
+    return item->may_be_absent ? item->entry->cached.cell.grid->segment->index : NULL;
+}
+
+/* Whether a failure has taken so long that asking once more would only double the wait. */
+bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us);
 
 /* Fetches the range that the items span, in several requests if that is much more than
  * `request_bytes`. Each entry later arrives or fails. Takes a transient target over. */

@@ -36,6 +36,8 @@ static int new_target(const struct ncref_validator *validator, const struct ncre
         return NCREF_FAIL_MEMORY(err);
     }
     (*target)->location = location;
+    if (!ref->is_key)
+        (*target)->fingerprint = ncref_map_get(&validator->dataset->fingerprints, ref->target);
     (*target)->number = validator->targets[0].count + validator->targets[1].count;
     (*target)->is_local = ncref_location_is_local(location);
     return NC_NOERR;
@@ -83,8 +85,7 @@ static int find_or_add(struct ncref_validator *validator, const struct ncref_ref
         ref->is_key && !must_be_pinned && known->count >= MOST_REMEMBERED_OBJECTS;
     if ((*target)->is_transient)
         return NC_NOERR;
-    const char *line =
-        ref->is_key ? NULL : ncref_map_get(&validator->dataset->fingerprints, ref->target);
+    const char *line = (*target)->fingerprint;
     int status = line ? ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
                                         &(*target)->guard, err)
                       : NC_NOERR;

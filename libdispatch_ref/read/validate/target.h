@@ -2,6 +2,7 @@
 #ifndef NCREF_READ_VALIDATE_TARGET_H
 #define NCREF_READ_VALIDATE_TARGET_H
 
+#include "io/disk/key.h"
 #include "read/validate/guard.h"
 
 /* Each takes one request, and with the target's own check they must fit NCREF_CHECK_REQUESTS. */
@@ -17,6 +18,7 @@ struct ncref_samples {
 struct ncref_target {
     char *location;
     struct ncref_pin pin;                /* so that a change while the set is open is an error */
+    const char *fingerprint;             /* or null */
     struct ncref_guard *guard;           /* null without a fingerprint */
     const struct ncref_samples *samples; /* or null */
     size_t number;                       /* in the order of first use */
@@ -24,6 +26,11 @@ struct ncref_target {
     bool has_passed;   /* the version that is pinned has been validated */
     bool was_read;     /* the program has read from it */
     bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
+
+    /* For the disk cache; see fetch/keep.h and fetch/lookup.h. */
+    bool has_disk_key;
+    struct ncref_disk_hash disk_key;
+    struct ncref_probe *probe; /* that is under way, or null */
 };
 
 /* The target of a reference. Once a reader knows very many of a store's objects, a further one is

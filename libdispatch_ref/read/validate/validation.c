@@ -49,7 +49,8 @@ int ncref_validation_init(struct ncref_validation *validation,
 void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority)
 {
     const struct ncref_target *target = validation->target;
-    ncref_guard_expect(target->guard);
+    if (!validation->skips_guard)
+        ncref_guard_expect(target->guard);
     for (size_t i = 0; i < sample_count(target); i++)
         ncref_guard_check(target->samples->items[i]->guard, 1, NULL);
     if (validation->watch)
@@ -65,7 +66,7 @@ static void take_step(struct ncref_waiter *waiter, const struct ncref_error *fai
     const struct ncref_identity *identity = &validation->reply->identity;
     size_t step = validation->step++;
     size_t samples = sample_count(target);
-    if (step == 0 && !target->guard)
+    if (step == 0 && (!target->guard || validation->skips_guard))
         step = validation->step++;
     if (failure) {
         validation->done(validation, failure);

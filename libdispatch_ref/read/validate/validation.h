@@ -17,6 +17,7 @@ struct ncref_validation {
     struct ncref_validator *validator;
     struct ncref_target *target;
     bool is_expected; /* see ncref_ref */
+    bool skips_guard; /* the caller asks only if the reply's version is known to pass that */
 
     const struct ncref_chunk_index *index; /* if the target is an object of a folder store */
     struct ncref_watch *watch;
