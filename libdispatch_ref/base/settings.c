@@ -42,7 +42,7 @@ static const struct ncref_settings *keep_locked(struct ncref_settings *values)
     if (!keep_text_locked(&values->remap) || !keep_text_locked(&values->working_folder) ||
         !keep_text_locked(&values->earthdata_hosts) ||
         !keep_text_locked(&values->instance_buckets) || !keep_text_locked(&values->record_dim) ||
-        !keep_text_locked(&values->cache_dir))
+        !keep_text_locked(&values->cache_dir) || !keep_text_locked(&values->remote_link))
         return NULL;
     struct ncref_map_entry *entry =
         ncref_map_add(&kept_settings, (const char *)values, sizeof *values);

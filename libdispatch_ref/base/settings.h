@@ -25,6 +25,9 @@ struct ncref_settings {
     const char *earthdata_hosts;
     const char *instance_buckets;
     const char *record_dim;
+    /* No setting, but as much a part of every request: the link at a URL that chose what is being
+     * read, as messages show it, or null. */
+    const char *remote_link;
 };
 
 /* Gives the lasting settings with these values, which are usually a changed copy of others. It

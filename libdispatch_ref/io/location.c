@@ -36,6 +36,20 @@ bool ncref_location_is_local(const char *location)
     return location[0] == '/';
 }
 
+char *ncref_path_resolved(const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *slash = strrchr(path, '/');
+    if (real || !slash || slash == path)
+        return real ? real : strdup(path);
+    char *parent = strndup(path, (size_t)(slash - path));
+    char *real_parent = parent ? ncref_path_resolved(parent) : NULL;
+    real = real_parent ? ncref_format("%s%s", real_parent, slash) : NULL;
+    free(parent);
+    free(real_parent);
+    return real;
+}
+
 static const char *local_path(const struct ncref_url *url)
 {
     bool names_host =

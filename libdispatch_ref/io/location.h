@@ -26,6 +26,9 @@ int ncref_location_check_remap(const struct ncref_settings *settings, struct ncr
 int ncref_location_join(const char *folder, const char *key, char **location,
                         struct ncref_error *err);
 
+/* An absolute path without symbolic links, as far as it exists. Null without memory. */
+char *ncref_path_resolved(const char *path);
+
 bool ncref_location_is_local(const char *location);
 /* The size of all that comes before a URL's query. */
 size_t ncref_location_size_before_query(const char *location);

@@ -1,5 +1,7 @@
 #include "loader/route.h"
 
+#include "open/link/signature.h"
+
 #include <ctype.h>
 #include <netcdf.h>
 #include <stdbool.h>
@@ -63,7 +65,8 @@ enum ncref_route ncref_route_of(const char *name, int mode)
         struct stat about;
         bool is_likely_ours =
             stat(name, &about) == 0 &&
-            (S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && is_named_as_set(name)));
+            (S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && is_named_as_set(name)) ||
+             ncref_link_is_at(name, &about));
         return is_likely_ours ? NCREF_ROUTE_DRIVER_FIRST : NCREF_ROUTE_HOST_FIRST;
     }
     if (is_one_of(name, scheme, dap_schemes) || fragment_has(name, host_modes) ||

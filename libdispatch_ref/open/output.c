@@ -1,6 +1,7 @@
 #include "open/output.h"
 
 #include "io/location.h"
+#include "open/link/signature.h"
 #include "open/open.h"
 #include "write/set/set.h"
 
@@ -18,7 +19,8 @@ static int fail_with_errno(struct ncref_error *err)
 static int resolve_output(char *location, char **path, struct ncref_error *err)
 {
     if (!ncref_location_is_local(location))
-        return NCREF_FAIL(err, NC_EURL, "a set is written to a local path; upload it afterwards");
+        return NCREF_FAIL(err, NC_EURL,
+                          "a set or link is written to a local path; upload it afterwards");
     for (size_t size = strlen(location); size > 1 && location[size - 1] == '/';)
         location[--size] = '\0';
     char *name = strrchr(location, '/');
@@ -33,12 +35,18 @@ static int resolve_output(char *location, char **path, struct ncref_error *err)
 
 /* An empty file, as mktemp leaves it, has nothing to lose. */
 static int check_replaceable(const struct ncref_settings *settings, const char *path,
-                             struct ncref_error *err)
+                             enum ncref_output_kind kind, struct ncref_error *err)
 {
     struct stat found;
     if (stat(path, &found) != 0)
         return errno == ENOENT ? NC_NOERR : fail_with_errno(err);
     if (S_ISREG(found.st_mode) && found.st_size == 0)
+        return NC_NOERR;
+    bool is_link = ncref_link_is_at(path, &found);
+    if (is_link != (kind == NCREF_OUTPUT_LINK))
+        return NCREF_FAIL(err, NC_EEXIST, "it exists and is %sa link, so it is not replaced",
+                          is_link ? "" : "not ");
+    if (is_link)
         return NC_NOERR;
     struct ncref_open_options options = {.settings = settings};
     struct ncref_dataset *dataset = NULL;
@@ -59,8 +67,8 @@ static int check_replaceable(const struct ncref_settings *settings, const char *
     return status;
 }
 
-int ncref_set_output_path(const struct ncref_settings *settings, const char *name, char **path,
-                          struct ncref_error *err)
+int ncref_output_path(const struct ncref_settings *settings, const char *name,
+                      enum ncref_output_kind kind, char **path, struct ncref_error *err)
 {
     char *location = NULL;
     *path = NULL;
@@ -68,7 +76,7 @@ int ncref_set_output_path(const struct ncref_settings *settings, const char *nam
     int status = resolve_output(location, path, err);
     free(location);
     if (status == NC_NOERR)
-        status = check_replaceable(settings, *path, err);
+        status = check_replaceable(settings, *path, kind, err);
     if (status != NC_NOERR) {
         ncref_error_prefix(err, "cannot write %s", ncref_location_shown(name).text);
         free(*path);

@@ -142,7 +142,10 @@ static int add_in_order(struct ncref_locations *locations, const struct ncref_ma
     qsort(names, matches->count, sizeof *names, by_text);
     int status = NC_NOERR;
     for (size_t i = 0; i < matches->count && status == NC_NOERR; i++)
-        status = ncref_locations_add(locations, names[i], err);
+        status = ncref_locations_take(
+            locations,
+            ncref_location_is_local(names[i]) ? ncref_path_resolved(names[i]) : strdup(names[i]),
+            err);
     free(names);
     return status;
 }
@@ -201,6 +204,12 @@ int ncref_locations_add_pattern(struct ncref_locations *locations, const char *n
 {
     char *location = NULL;
     NCREF_TRY(ncref_location_from_user(name, &location, err));
+    return ncref_locations_take_pattern(locations, location, settings, err);
+}
+
+int ncref_locations_take_pattern(struct ncref_locations *locations, char *location,
+                                 const struct ncref_settings *settings, struct ncref_error *err)
+{
     size_t before = locations->count;
     int status = add_matches(locations, location, settings, err);
     if (status == NC_NOERR && locations->count == before)

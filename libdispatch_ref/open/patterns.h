@@ -23,6 +23,9 @@ int ncref_locations_add_pattern(struct ncref_locations *locations, const char *n
 /* Adds what is a location already, and takes it over. Null stands for a lack of memory. */
 int ncref_locations_take(struct ncref_locations *locations, char *location,
                          struct ncref_error *err);
+/* The same for a location that may have wildcards, and is not null. */
+int ncref_locations_take_pattern(struct ncref_locations *locations, char *location,
+                                 const struct ncref_settings *settings, struct ncref_error *err);
 void ncref_locations_reset(struct ncref_locations *locations);
 
 #endif

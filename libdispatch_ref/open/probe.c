@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "io/location.h"
+#include "open/link/signature.h"
 #include "open/table.h"
 #include "sources/kerchunk/recent.h"
 #include "sources/scan/scan.h"
@@ -64,7 +65,8 @@ static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
                                             struct ncref_probe_result *result)
 {
     int status = NC_NOERR;
-    if (probe->head && probe->options->scan)
+    bool is_link = ncref_link_has_signature(probe->start.start, probe->start.size);
+    if (probe->head && !is_link && probe->options->scan)
         status = try_scanners(probe, &result->dataset, &result->error);
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (status == NC_NOERR && !result->dataset && is_candidate(*row, probe))

@@ -3,6 +3,7 @@
 /* ROW(name) stands for ncref_source_name, which sources/name/ defines. Where two sources could take
  * a location, the more particular comes first. So do those that need no further request to tell. */
 #define EACH_SOURCE(ROW)                                                                           \
+    ROW(link)                                                                                      \
     ROW(netcdf3)                                                                                   \
     ROW(hdf5)                                                                                      \
     ROW(dmrpp)                                                                                     \

@@ -15,6 +15,7 @@ struct ncref_open_options {
     const struct ncref_scan_options *scan;
     /* Reads each array's own metadata, where a store's consolidated copy may be out of date. */
     bool skips_consolidated;
+    const struct ncref_link_trail *trail; /* the links that led to this name, or null */
 };
 
 /* ncref_open (open/open.h), for a lower layer that is handed it. */

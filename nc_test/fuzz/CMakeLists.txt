@@ -4,7 +4,7 @@
 # sandbox.c stands in for these.
 set(replaced ncref_local_submit ncref_http_submit ncref_io_list ncref_io_route
     ncref_read_user_file ncref_aws_keys_from_process ncref_aws_keys_from_role
-    ncref_aws_keys_from_container)
+    ncref_aws_keys_from_container ncref_helper_start)
 # A target that reached one of these all the same would abort.
 set(forbidden curl_multi_init curl_easy_init connect posix_spawn)
 set(wraps ${replaced} ${forbidden})

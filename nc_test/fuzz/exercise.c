@@ -80,7 +80,8 @@ int fuzz_exercise_dataset(const char *location, struct ncref_error *err)
     struct ncref_open_options options = {.settings = fuzz_settings};
     NCREF_TRY(ncref_open(location, &options, &dataset, err));
     struct ncref_reader *reader = NULL;
-    walk_refs(dataset->store);
+    if (dataset->store)
+        walk_refs(dataset->store);
     int status = dataset->var_count > 0 ? ncref_reader_new(dataset, &reader, err)
                                         : NCREF_FAIL(err, NC_ENOTVAR, "there are no variables");
     for (size_t i = 0; reader && i < ncref_min(dataset->var_count, MOST_VARS); i++) {

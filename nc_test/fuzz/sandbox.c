@@ -1,6 +1,7 @@
 #include "nc_test/fuzz/sandbox.h"
 
 #include "base/checked.h"
+#include "base/helper.h"
 #include "io/list.h"
 #include "io/login/aws.h"
 #include "io/transfer.h"
@@ -23,6 +24,7 @@ STAND_IN(ncref_read_user_file);
 STAND_IN(ncref_aws_keys_from_process);
 STAND_IN(ncref_aws_keys_from_role);
 STAND_IN(ncref_aws_keys_from_container);
+STAND_IN(ncref_helper_start);
 
 static struct file {
     char location[256];
@@ -160,6 +162,13 @@ int sandbox_ncref_aws_keys_from_container(const struct ncref_settings *settings,
     (void)settings;
     (void)keys;
     return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox is no container");
+}
+
+int sandbox_ncref_helper_start(const char *program, const char *library,
+                               struct ncref_helper *helper, struct ncref_error *err)
+{
+    *helper = (struct ncref_helper){.library = library};
+    return NCREF_FAIL(err, NCREF_EDENIED, "the sandbox does not run %s", program);
 }
 
 void fuzz_forbidden(void)

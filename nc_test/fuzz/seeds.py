@@ -280,6 +280,15 @@ def classic_seeds(work):
         yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}", 2).read_bytes()
 
 
+def link_seeds(work):
+    files = scanned(work, "set.json")
+    options = [["overlap", "last"], ["allow-gaps", ""], ["attr", "rain:a=1"], ["drop", "code"]]
+    yield bundle({"sources": ["./[0-9].nc"], "options": options}, files)
+    yield bundle({"sources": ["0.nc", "0.nc"], "options": [["join", "member=a,b"]]}, files)
+    ncref("link", work / "0.nc", "-o", work / "link.nc")
+    yield bundle((work / "link.nc").read_bytes(), files)
+
+
 def settings_seeds(_):
     yield b"NCREF.CACHE_DEFAULT=1.5 GiB\nNCREF.THREADS = 3\r\n# note\nNCREF.STRICT=on\n"
     yield b"\xef\xbb\xbfNCREF.REMAP=/old=/new,=s3://b\nNCREF.READAHEAD=file\n"
@@ -317,6 +326,7 @@ MAKERS = (
     parquet_seeds,
     codec_seeds,
     classic_seeds,
+    link_seeds,
     settings_seeds,
     text_seeds,
 )

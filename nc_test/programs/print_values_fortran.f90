@@ -1,14 +1,23 @@
 ! print_values_fortran FILE VARIABLE...: prints what print_values prints, through netCDF-Fortran.
+! With --inquire first, it asks whether the file exists before it opens it, as models do.
 ! It uses netcdf.inc because one compiler cannot read another's netcdf.mod.
 program print_values_fortran
   implicit none
   include 'netcdf.inc'
   character(len=4096) :: argument
-  integer :: ncid, i
+  integer :: ncid, i, first
+  logical :: exists
 
-  call get_command_argument(1, argument)
+  first = 1
+  call get_command_argument(first, argument)
+  if (argument == '--inquire') then
+    first = 2
+    call get_command_argument(first, argument)
+    inquire (file=trim(argument), exist=exists)
+    if (.not. exists) error stop 'no such file'
+  end if
   call must(nf_open(trim(argument), nf_nowrite, ncid))
-  do i = 2, command_argument_count()
+  do i = first + 1, command_argument_count()
     call get_command_argument(i, argument)
     call print_variable(trim(argument))
   end do

@@ -45,7 +45,7 @@ static int join(struct job *job, struct ncref_error *err)
     for (size_t i = 0; i < job->file_count; i++)
         sources[i] = (struct ncref_join_source){job->files[i], job->scanned[i]};
     struct ncref_join_options options = {.settings = job->settings};
-    NCREF_TRY(ncref_set_output_path(job->settings, job->set, &job->set_path, err));
+    NCREF_TRY(ncref_output_path(job->settings, job->set, NCREF_OUTPUT_SET, &job->set_path, err));
     return ncref_join(sources, job->file_count, &options, job->set_path, &job->joined, err);
 }
 

@@ -5,6 +5,19 @@
 #include "open/patterns.h"
 #include "sources/source.h"
 
+/* The rows of a verb's table of options that say what its sources are and how they are joined. */
+// clang-format off
+#define NCREF_SOURCE_OPTIONS \
+    {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false}, \
+    {"drop", 0, "VAR,...", "leave these variables out", false}, \
+    {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false}, \
+    {"attr", 0, "[VAR:]NAME=VALUE", \
+     "set an attribute in every source; an empty VALUE removes it", true}, \
+    {"allow-gaps", 0, NULL, \
+     "accept gaps in the axis, and variables missing from a period", false}, \
+    {"overlap", 0, "first|last", "which source counts where times overlap", false}
+// clang-format on
+
 /* Starts zeroed. */
 struct ncref_scan_sources {
     struct ncref_locations locations;

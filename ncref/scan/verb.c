@@ -6,7 +6,6 @@
 #include "cli/progress.h"
 #include "io/location.h"
 #include "join/append/append.h"
-#include "join/attrs/edits.h"
 #include "open/open.h"
 #include "open/output.h"
 #include "ranks/ranks.h"
@@ -52,20 +51,6 @@ static int parse_remap(const char *text, struct ncref_remap *remap, struct ncref
     return remap->count > 0 ? NC_NOERR : NCREF_FAIL(err, NCREF_EUSAGE, "--remap takes OLD=NEW");
 }
 
-static int parse_attrs(const struct ncref_args *args, struct ncref_join_options *options,
-                       struct ncref_error *err)
-{
-    options->attrs = calloc(args->option_count, sizeof *options->attrs);
-    if (options->attrs == NULL)
-        return NCREF_FAIL_MEMORY(err);
-    size_t position = 0;
-    for (const char *typed; (typed = ncref_args_next(args, "attr", &position)) != NULL;) {
-        NCREF_TRY(ncref_attr_option_check(typed, err));
-        options->attrs[options->attr_count++] = typed;
-    }
-    return NC_NOERR;
-}
-
 static int parse_options(const struct ncref_args *args, struct command *command,
                          struct ncref_error *err)
 {
@@ -73,19 +58,16 @@ static int parse_options(const struct ncref_args *args, struct command *command,
         return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
     if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
         return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
-    NCREF_TRY(parse_attrs(args, &command->join_options, err));
     command->join_options.settings = args->settings;
     command->join_options.observer = &ncref_terminal;
-    command->join_options.drop = ncref_args_value(args, "drop");
-    command->join_options.along = ncref_args_value(args, "join");
-    command->join_options.allow_gaps = ncref_args_value(args, "allow-gaps") != NULL;
+    for (size_t i = 0; i < args->option_count; i++) {
+        const struct ncref_given_option *given = &args->options[i];
+        int status =
+            ncref_join_options_add(&command->join_options, given->option->name, given->value, err);
+        if (status != NC_NOERR && status != NCREF_EUNKNOWN)
+            return status;
+    }
     command->set_options.relative = ncref_args_value(args, "relative") != NULL;
-    const char *overlap = ncref_args_value(args, "overlap");
-    if (overlap != NULL && strcmp(overlap, "first") != 0 && strcmp(overlap, "last") != 0)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "--overlap takes first or last, not \"%s\"", overlap);
-    if (overlap != NULL)
-        command->join_options.overlap =
-            overlap[0] == 'f' ? NCREF_OVERLAP_FIRST : NCREF_OVERLAP_LAST;
     const char *remap = ncref_args_value(args, "remap");
     return remap != NULL ? parse_remap(remap, &command->set_options.remap, err) : NC_NOERR;
 }
@@ -212,8 +194,8 @@ static int find_sources(const struct ncref_args *args, struct command *command,
         NCREF_TRY(list_sources(args, &command->sources.locations, err));
     if (ncref_rank() > 0)
         return NC_NOERR;
-    NCREF_TRY(ncref_set_output_path(args->settings, ncref_args_value(args, "output"),
-                                    &command->path, err));
+    NCREF_TRY(ncref_output_path(args->settings, ncref_args_value(args, "output"), NCREF_OUTPUT_SET,
+                                &command->path, err));
     return ncref_args_value(args, "append") != NULL ? keep_new_sources(command, err) : NC_NOERR;
 }
 
@@ -256,7 +238,7 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     ncref_append_end(command.append);
     ncref_dataset_free(command.joined);
     ncref_scan_sources_reset(&command.sources);
-    free(command.join_options.attrs);
+    ncref_join_options_reset(&command.join_options);
     free(command.path);
     ncref_remap_reset(&command.set_options.remap);
     return status;
@@ -264,17 +246,11 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
 
 static const struct ncref_option options[] = {
     {"output", 'o', "SET", "the set to write: .gz, .zst, .parq, else plain JSON", false},
-    {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false},
-    {"drop", 0, "VAR,...", "leave these variables out", false},
+    NCREF_SOURCE_OPTIONS,
     {"remap", 0, "OLD=NEW,...", "write targets that start with OLD as starting with NEW", false},
     {"relative", 0, NULL, "write local targets relative to the set", false},
     {"checksums", 0, NULL, "read every chunk, and record a checksum that reads will verify", false},
-    {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false},
-    {"attr", 0, "[VAR:]NAME=VALUE", "set an attribute in every source; an empty VALUE removes it",
-     true},
     {"append", 0, NULL, "bring SET up to date: scan only new and changed sources", false},
-    {"allow-gaps", 0, NULL, "accept gaps in the axis, and variables missing from a period", false},
-    {"overlap", 0, "first|last", "which source counts where times overlap", false},
     {0},
 };
 

@@ -27,4 +27,11 @@ struct ncref_join_options {
     size_t attr_count;
 };
 
+/* Takes one of the options for joining, by its name on the command line and with "" as the value of
+ * a switch. It borrows `value`. A bad value is NCREF_EUSAGE, and any other name NCREF_EUNKNOWN. */
+int ncref_join_options_add(struct ncref_join_options *options, const char *name, const char *value,
+                           struct ncref_error *err);
+/* Frees what that has allocated. */
+void ncref_join_options_reset(struct ncref_join_options *options);
+
 #endif

@@ -7,21 +7,6 @@
 
 #include <stdlib.h>
 
-/* A local path without links, as far as it exists. */
-static char *resolved(const char *path)
-{
-    char *real = realpath(path, NULL);
-    const char *slash = strrchr(path, '/');
-    if (real || !slash || slash == path)
-        return real ? real : strdup(path);
-    char *parent = strndup(path, (size_t)(slash - path));
-    char *real_parent = parent ? resolved(parent) : NULL;
-    real = real_parent ? ncref_format("%s%s", real_parent, slash) : NULL;
-    free(parent);
-    free(real_parent);
-    return real;
-}
-
 /* A location as a path that ends in a slash; null without memory. A bucket has many URLs, so one
  * that could name it is taken to: its name is the first part of the host, or if `is_path_style` of
  * the path. */
@@ -30,7 +15,7 @@ static char *as_path(const char *location, bool is_path_style)
     struct ncref_url url = ncref_url_split(location);
     struct ncref_buf path = {0};
     if (ncref_location_is_local(location)) {
-        char *real = resolved(location);
+        char *real = ncref_path_resolved(location);
         ncref_buf_puts(&path, real ? real : "");
         path.failed |= !real;
         free(real);
@@ -87,7 +72,8 @@ static int check_outside(const char *location, const char *destination, struct n
 {
     bool is_in = false;
     NCREF_TRY(is_inside(location, destination, &is_in, err));
-    char *real = ncref_location_is_local(location) ? resolved(location) : strdup(location);
+    char *real =
+        ncref_location_is_local(location) ? ncref_path_resolved(location) : strdup(location);
     char *path = strdup(location);
     int status = real && path ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     bool has_links = status == NC_NOERR && strcmp(real, path) != 0;

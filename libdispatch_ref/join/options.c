@@ -1,0 +1,46 @@
+/* The options for joining, as a command line or a link spells them. */
+#include "join/inputs/options.h"
+
+#include "join/attrs/edits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int add_attr(struct ncref_join_options *options, const char *typed, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_attr_option_check(typed, err));
+    const char **grown = reallocarray(options->attrs, options->attr_count + 1, sizeof *grown);
+    if (!grown)
+        return NCREF_FAIL_MEMORY(err);
+    grown[options->attr_count++] = typed;
+    options->attrs = grown;
+    return NC_NOERR;
+}
+
+int ncref_join_options_add(struct ncref_join_options *options, const char *name, const char *value,
+                           struct ncref_error *err)
+{
+    if (strcmp(name, "attr") == 0)
+        return add_attr(options, value, err);
+    if (strcmp(name, "join") == 0)
+        options->along = value;
+    else if (strcmp(name, "drop") == 0)
+        options->drop = value;
+    else if (strcmp(name, "allow-gaps") == 0)
+        options->allow_gaps = true;
+    else if (strcmp(name, "overlap") != 0)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "the option --%s needs a later ncref", name);
+    else if (strcmp(value, "first") == 0)
+        options->overlap = NCREF_OVERLAP_FIRST;
+    else if (strcmp(value, "last") == 0)
+        options->overlap = NCREF_OVERLAP_LAST;
+    else
+        return NCREF_FAIL(err, NCREF_EUSAGE, "--overlap takes first or last, not \"%s\"", value);
+    return NC_NOERR;
+}
+
+void ncref_join_options_reset(struct ncref_join_options *options)
+{
+    free(options->attrs);
+    *options = (struct ncref_join_options){0};
+}

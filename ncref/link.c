@@ -1,0 +1,172 @@
+/* ncref link: writes a small netCDF-4 file that stands for other sources. */
+#include "cli/verb.h"
+
+#include "cli/progress.h"
+#include "io/location.h"
+#include "io/url.h"
+#include "io/write.h"
+#include "open/link/file.h"
+#include "open/link/link.h"
+#include "open/output.h"
+#include "scan/sources.h"
+#include "write/set/set.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct command {
+    char *path;
+    struct ncref_locations sources;
+    struct ncref_item *contents;
+    struct ncref_dataset *dataset;
+    char *notice;
+    struct ncref_buf file;
+};
+
+/* A location has lost the fragment of its name. Of those, only "#mode=" can be done without. */
+static int add_operand(struct ncref_locations *sources, const char *name, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_locations_add(sources, name, err));
+    const char *location = sources->items[sources->count - 1];
+    const char *fragment = ncref_location_is_local(location) ? "" : name + strlen(location);
+    if (*fragment && (strncmp(fragment, "#mode=", strlen("#mode=")) != 0 || strchr(fragment, '&')))
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "%s: a link cannot keep what follows #; choose a profile in .ncrc, as "
+                          "[s3://BUCKET]AWS.PROFILE=NAME",
+                          ncref_location_shown(location).text);
+    return NC_NOERR;
+}
+
+static int check_no_secret(const char *location, struct ncref_error *err)
+{
+    char *public = ncref_location_without_secrets(location);
+    if (!public)
+        return NCREF_FAIL_MEMORY(err);
+    bool has_secret = strcmp(public, location) != 0;
+    free(public);
+    if (has_secret)
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "%s: a link holds no password, token or signature; name the source "
+                          "without it, and give it in ~/.netrc, .ncrc or the cloud's variables",
+                          ncref_location_shown(location).text);
+    return NC_NOERR;
+}
+
+/* What lies in the link's folder moves with it, and anything else stays. Null without memory. */
+static char *name_in_link(const char *link_path, const char *location, bool is_all_relative)
+{
+    if (!ncref_location_is_local(location))
+        return strdup(location);
+    char *real = ncref_path_resolved(location);
+    if (!real)
+        return NULL;
+    size_t folder = (size_t)(strrchr(link_path, '/') - link_path);
+    bool is_inside = strncmp(real, link_path, folder) == 0 && strchr("/", real[folder]);
+    struct ncref_set_options outside = {.relative = is_all_relative};
+    char *name = is_inside ? ncref_format(".%s", real + folder)
+                           : ncref_set_target(link_path, &outside, real);
+    free(real);
+    return name;
+}
+
+static int make_contents(const struct ncref_args *args, struct command *command,
+                         struct ncref_error *err)
+{
+    command->contents = ncref_json_new_object();
+    struct ncref_item *sources = ncref_json_put_array(command->contents, "sources");
+    struct ncref_item *options = ncref_json_put_array(command->contents, "options");
+    bool is_relative = ncref_args_value(args, "relative") != NULL;
+    bool ok = sources && options;
+    for (size_t i = 0; ok && i < command->sources.count; i++) {
+        NCREF_TRY(check_no_secret(command->sources.items[i], err));
+        char *name = name_in_link(command->path, command->sources.items[i], is_relative);
+        ok = name && ncref_json_put_string(sources, NULL, name);
+        free(name);
+    }
+    for (size_t i = 0; ok && i < args->option_count; i++) {
+        const char *name = args->options[i].option->name;
+        if (ncref_slice_is_among(ncref_slice_of(name), "output,from,relative"))
+            continue;
+        struct ncref_item *pair = ncref_json_put_array(options, NULL);
+        ok = ncref_json_put_string(pair, NULL, name) &&
+             ncref_json_put_string(pair, NULL, args->options[i].value);
+    }
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* A copy that netCDF-C makes without ncref has this attribute too, and nothing else. */
+static char *notice_for(const struct ncref_item *contents)
+{
+    const struct ncref_item *first = ncref_json_member(contents, "sources")->first;
+    return ncref_format("This file is a link that stands for %s%s. It shows that data only to a "
+                        "program under ncref, as in: ncref run ncdump -h FILE. If you see this "
+                        "under ncref, a program without it has copied or changed the file; make "
+                        "it again with ncref link.",
+                        ncref_location_shown(first->text).text,
+                        first->next ? " and other sources" : "");
+}
+
+static int find_path(const struct ncref_args *args, struct command *command,
+                     struct ncref_error *err)
+{
+    free(command->path);
+    return ncref_output_path(args->settings, ncref_args_value(args, "output"), NCREF_OUTPUT_LINK,
+                             &command->path, err);
+}
+
+static int make_link(const struct ncref_args *args, struct command *command,
+                     struct ncref_error *err)
+{
+    const char *list = ncref_args_value(args, "from");
+    if (!ncref_args_value(args, "output"))
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name the link to write with -o");
+    for (size_t i = 0; i < args->operand_count; i++)
+        NCREF_TRY(add_operand(&command->sources, args->operands[i], err));
+    if (list)
+        NCREF_TRY(ncref_scan_sources_add_list(&command->sources, list, err));
+    if (command->sources.count == 0)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
+    NCREF_TRY(find_path(args, command, err));
+    NCREF_TRY(make_contents(args, command, err));
+
+    /* A mistake should show now, and not in the first program that reads the link. */
+    struct ncref_open_options options = {.settings = args->settings};
+    NCREF_TRY(ncref_link_follow(command->path, command->contents, &options, &ncref_terminal,
+                                &command->dataset, err));
+    command->notice = notice_for(command->contents);
+    if (!command->notice)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_link_encode(command->contents, command->notice, &command->file, err));
+    NCREF_TRY(find_path(args, command, err)); /* a file may have appeared during a long scan */
+    return ncref_io_put(args->settings, command->path, command->file.data, command->file.size,
+                        NCREF_WRITE_DURABLE | NCREF_WRITE_KEEP_ACCESS, err);
+}
+
+static int run(const struct ncref_args *args, struct ncref_error *err)
+{
+    struct command command = {0};
+    int status = make_link(args, &command, err);
+    ncref_buf_reset(&command.file);
+    free(command.notice);
+    ncref_dataset_free(command.dataset);
+    ncref_json_free(command.contents);
+    ncref_locations_reset(&command.sources);
+    free(command.path);
+    return status;
+}
+
+static const struct ncref_option options[] = {
+    {"output", 'o', "NAME.nc", "the link to write", false},
+    NCREF_SOURCE_OPTIONS,
+    {"relative", 0, NULL, "name all local sources relative to the link", false},
+    {0},
+};
+
+const struct ncref_verb ncref_verb_link = {
+    .name = "link",
+    .synopsis = "SOURCE... -o NAME.nc",
+    .summary = "write a small netCDF-4 file that stands for the sources",
+    .options = options,
+    .max_operands = NCREF_ANY_NUMBER,
+    .run = run,
+};
