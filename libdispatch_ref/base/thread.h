@@ -19,7 +19,7 @@ uint64_t ncref_thread_time_us(void);
 #define NCREF_AT_LOAD(layer) __attribute__((constructor(layer)))
 #define NCREF_LAYER_BASE 110
 #define NCREF_LAYER_IO 120
-#define NCREF_LAYER_REFS 130
+#define NCREF_LAYER_SOURCES 130
 #define NCREF_LAYER_READ 140
 
 #endif

@@ -1,4 +1,4 @@
-/* The decisions of io/http/path.c, on simulated links with a simulated clock. */
+/* The decisions of io/http/hosts/path.c, on simulated links with a simulated clock. */
 #include "io/http/hosts/path.h"
 
 #include "base/checked.h"

@@ -55,8 +55,8 @@ static int find_start(const struct ncref_changes *changes, const struct ncref_jo
                       changed->name, inputs->dim_name, set->name);
 }
 
-/* A gap may have given the set a _FillValue that its files lack. A file that differs in nothing
- * else gets it too, and checks.c sees that none of its values is that. */
+/* An earlier join may have added a _FillValue to mark a gap. A file whose packing is otherwise the
+ * same gets that attribute too, and checks.c makes sure that none of its values equals it. */
 static int lend_fill(struct ncref_changes *changes, const struct ncref_var *old,
                      struct ncref_input_var *from, struct ncref_error *err)
 {
@@ -115,7 +115,7 @@ int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *jo
         if (input->step_count > 0 && !input->key && !set->key)
             NCREF_TRY(find_start(changes, &join->inputs, input, err));
     }
-    /* A fixed variable that is withdrawn still speaks for the files that have not changed. */
+    /* While any file is unchanged, a fixed variable's new version must equal the old one. */
     bool keeps_files = false;
     const struct ncref_map *lines = &set->dataset->fingerprints;
     for (size_t i = 0; i < lines->count && !keeps_files; i++)
@@ -136,8 +136,8 @@ static uint64_t old_step_at(const struct ncref_axis *axis, long double key)
     return step < set->count && set->keys[step] <= key + axis->tolerance ? step : NCREF_NOWHERE;
 }
 
-/* Whether a file other than the input at `position` gave the set this step, and still reaches it.
- */
+/* Whether the set has this step from another file than the input at `position`. If that file has
+ * changed, its new version must still span the step. */
 static bool is_from_other(const struct ncref_changes *changes, const struct ncref_axis *axis,
                           size_t position, uint64_t step)
 {
@@ -149,8 +149,8 @@ static bool is_from_other(const struct ncref_changes *changes, const struct ncre
                                   key <= other->keys[other->count - 1] + axis->tolerance);
 }
 
-/* Leaves out an input's steps that fall between two of another file in the set, or of two files
- * that leave no gap. */
+/* Leaves out each step of an input that would fall between two steps that other files gave the
+ * set, unless those two have a gap between them. */
 static void yield_to_set(const struct ncref_changes *changes, const struct ncref_axis *axis,
                          size_t position)
 {
@@ -169,8 +169,8 @@ static void yield_to_set(const struct ncref_changes *changes, const struct ncref
     }
 }
 
-/* A new file takes its span, but for its own gaps, from the set and from the changed files that
- * would fill it again. */
+/* With --overlap last, the set and the changed files lose their steps within a new file's span.
+ * They keep those that lie in the new file's gaps. */
 static void take_from_set(const struct ncref_changes *changes, const struct ncref_axis *axis,
                           const struct ncref_input_steps *own)
 {
@@ -229,8 +229,8 @@ static void rank_changed(const struct ncref_changes *changes, const struct ncref
             continue;
         if (may_have_lost && origins[at].new_input == from->input->position)
             from->rules.priorities[step] = PRIORITY_HAD_STEP;
-        /* A set does not record the steps of a Zarr store, so one without chunks leaves no trace.
-         */
+        /* A set does not record which steps came from a Zarr store, so any step that no current
+         * file gave may be the store's. */
         bool may_be_own = !may_have_lost || changes->origins[at].is_outdated ||
                           (from->input->dataset->holds_chunks && !changes->origins[at].is_current);
         if (may_be_own && changes->states[old->var->index][at] == NCREF_STEP_INLINED)

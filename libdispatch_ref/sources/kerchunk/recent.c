@@ -24,7 +24,7 @@ static void unlock_recent(void)
     pthread_mutex_unlock(&lock);
 }
 
-NCREF_AT_LOAD(NCREF_LAYER_REFS) static void prepare_for_fork(void)
+NCREF_AT_LOAD(NCREF_LAYER_SOURCES) static void prepare_for_fork(void)
 {
     pthread_atfork(lock_recent, unlock_recent, unlock_recent);
 }
