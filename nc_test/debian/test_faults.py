@@ -308,7 +308,10 @@ def test_whole_object_is_checked(server):
 
 def test_only_a_definite_answer_is_absence(server):
     assert remote.io("whole", server.url("a"), 10) == b"absent"
-    for server.hook in (refuse(403), refuse(404, "NoSuchBucket"), refuse(410)):
+    for server.hook in (refuse(404, "NoSuchKey"), refuse(404, "BlobNotFound")):
+        assert remote.io("whole", server.url("a"), 10) == b"absent"
+    other_codes = [refuse(404, code) for code in ("NoSuchBucket", "NOSUCHKEY", "NoSuch")]
+    for server.hook in (refuse(403), *other_codes, refuse(410)):
         assert "HTTP 4" in remote.io_failure("whole", server.url("a"), 10)
     server.requests.clear()
     server.hook = at_first(1, redirect_to("/login"))

@@ -142,10 +142,16 @@ static inline bool ncref_call_has_one_attempt(const struct ncref_call *call)
     return call->is_probe && !call->is_in_bucket;
 }
 
-/* Whether the service's name for the error is in a list with commas. */
+/* Whether the service's name for the error is in a list with commas. Case counts, since some of
+ * these names make a chunk read as fill. */
 static inline bool ncref_reply_has_code(const struct ncref_reply *reply, const char *codes)
 {
-    return reply->code[0] && ncref_slice_is_among(ncref_slice_of(reply->code), codes);
+    for (struct ncref_slice rest = ncref_slice_of(codes); rest.size > 0;) {
+        struct ncref_slice code = ncref_slice_take(&rest, ',');
+        if (code.size == strlen(reply->code) && memcmp(code.start, reply->code, code.size) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* Azure tells an anonymous client that a private container does not exist. */
