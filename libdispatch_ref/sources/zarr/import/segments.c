@@ -79,7 +79,9 @@ static bool is_written_by_zarr(const struct ncref_node *node, const struct ncref
     return array->chunk_count == 1 && (is_classic || ncref_var_is_coordinate(var));
 }
 
-/* `stored` stands for the array as a variable of its own, before any unpacking. */
+/* `stored` stands for the array as a variable of its own, before any unpacking. `may_be_zero` is
+ * written only for a Parquet set: a JSON set's indexes may be shared with an earlier open, whose
+ * threads read them. */
 static int find_absent(const struct ncref_array_use *place, const struct ncref_var *stored,
                        union ncref_value *value, bool *may_be_zero, struct ncref_buf *text,
                        struct ncref_error *err)
@@ -97,7 +99,8 @@ static int find_absent(const struct ncref_array_use *place, const struct ncref_v
         enum ncref_absence absence =
             is_written_by_zarr(place->node, stored) ? NCREF_LEFT_OUT : place->node->store->absence;
         /* A join wrote the parts that unpack, and recorded what their absent chunks read as. */
-        *may_be_zero |= absence == NCREF_ABSENCE_UNKNOWN && !place->unpacks;
+        if (absence == NCREF_ABSENCE_UNKNOWN && !place->unpacks)
+            *may_be_zero = true;
         has_value = absence == NCREF_LEFT_OUT;
     }
     if (!has_value)
