@@ -69,6 +69,20 @@ def test_changed_files_replace_their_steps(tmp_path, options):
     assert_array_equal(found["tas"].values, own_values(paths))
 
 
+def test_a_set_with_checksums_loses_the_steps_that_a_rerun_lacks(tmp_path):
+    """The values are inlined, so only the records tell which file gave a step."""
+
+    def packed(name, times, scale):
+        return write_file(tmp_path / name, times, dtype="i2", attrs={"scale_factor": scale})
+
+    paths = [packed("a.nc", [0, 1], 1 / 16), packed("b.nc", [2, 3], 1 / 32)]
+    append(tmp_path, *paths, "--checksums")
+    packed("b.nc", [2], 1 / 32)
+    found, _ = append(tmp_path, *paths, "--checksums")
+    assert found["time"].values.tolist() == [0, 1, 2]
+    assert_array_equal(found["tas"].values, own_values(paths))
+
+
 def test_a_late_file_and_a_late_variable_fill_their_gaps(tmp_path):
     first, late, last = days(tmp_path, [0, 1], [2, 3], [4, 5], names=("tas", "pr"))
     only_tas = write_file(tmp_path / "tas.nc", [6, 7])
