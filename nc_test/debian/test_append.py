@@ -73,14 +73,18 @@ def test_a_set_with_checksums_loses_the_steps_that_a_rerun_lacks(tmp_path):
     """The values are inlined, so only the records tell which file gave a step."""
 
     def packed(name, times, scale):
-        return write_file(tmp_path / name, times, dtype="i2", attrs={"scale_factor": scale})
+        with netCDF4.Dataset(write_file(tmp_path / name, times, names=()), "a") as file:
+            mean = file.createVariable("mean", "i2", ("time",))
+            mean.scale_factor = scale
+            mean[:] = np.add(times, 0.5)
+        return tmp_path / name
 
     paths = [packed("a.nc", [0, 1], 1 / 16), packed("b.nc", [2, 3], 1 / 32)]
     append(tmp_path, *paths, "--checksums")
     packed("b.nc", [2], 1 / 32)
     found, _ = append(tmp_path, *paths, "--checksums")
     assert found["time"].values.tolist() == [0, 1, 2]
-    assert_array_equal(found["tas"].values, own_values(paths))
+    assert found["mean"].values.tolist() == [0.5, 1.5, 2.5]
 
 
 def test_a_late_file_and_a_late_variable_fill_their_gaps(tmp_path):
