@@ -4,6 +4,7 @@
 #include "io/io.h"
 #include "model/numbers.h"
 #include "model/types.h"
+#include "model/units.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -129,7 +130,7 @@ bool ncref_input_var_rebase(const struct ncref_input_var *from, const char *unit
 {
     const char *own = ncref_input_var_text(from, "units");
     *rebase = NCREF_SAME_UNITS;
-    return same_text(own, units) ||
+    return same_text(own, units) || (own && units && ncref_units_are_synonyms(own, units)) ||
            (own && units && ncref_type_is_number(from->var->type) &&
             ncref_units_relate(own, units, ncref_input_var_calendar(from), rebase));
 }
