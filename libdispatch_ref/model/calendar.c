@@ -314,3 +314,19 @@ bool ncref_units_relate(const char *from, const char *to, const char *calendar_n
     *rebase = (struct ncref_rebase){a.nanoseconds / common, shift / common, b.nanoseconds / common};
     return true;
 }
+
+bool ncref_calendars_agree_from(const char *a, const char *b, const char *units, long double *least)
+{
+    enum calendar own = calendar_named(a);
+    enum calendar other = calendar_named(b);
+    struct units read;
+    long origin;
+    long reform;
+    if (!((own == STANDARD && other == PROLEPTIC) || (own == PROLEPTIC && other == STANDARD)) ||
+        !units || !read_units(units, own, &read) || !day_number(read.origin, own, &origin) ||
+        !day_number((struct date){1582, 10, 15, 0}, own, &reform))
+        return false;
+    long double seconds = (long double)(reform - origin) * DAY_SECONDS - read.origin.seconds;
+    *least = read.months > 0 ? 0 : seconds * SECOND_NS / read.nanoseconds;
+    return origin >= reform;
+}

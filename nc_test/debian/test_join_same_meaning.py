@@ -68,3 +68,43 @@ def test_spellings_of_one_unit(tmp_path, units):
 )
 def test_units_that_differ_or_are_in_doubt(tmp_path, units):
     assert "units of tas differ" in refusal(tmp_path, *in_units(tmp_path, *units))
+
+
+def labelled(values, units, calendar):
+    return [date.isoformat() for date in dates(values, units, calendar)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_calendars_that_agree_on_the_dates(tmp_path, order):
+    calendars = ["gregorian", "proleptic_gregorian"][::order]
+    files = [([0, 1], "days since 1600-02-27"), ([-48, -24], "hours since 1600-03-02")]
+    paths = [
+        write_file(tmp_path / f"{i}.nc", times, units=units, calendar=calendars[i], bounds=True)
+        for i, (times, units) in enumerate(files)
+    ]
+    found, _ = join(tmp_path, *paths)
+    time = found["time"]
+    assert labelled(time.values, time.attributes["units"], time.attributes["calendar"]) == [
+        *labelled(*files[0], calendars[0]),
+        *labelled(*files[1], calendars[1]),
+    ]
+    assert_array_equal(shown(found["tas"]), own_values(paths))
+    ncref("verify", "--deep", tmp_path / "joined.json")
+
+
+@pytest.mark.parametrize(
+    ("times", "units"), [([-2, -1], "days since 1582-10-15"), ([577730, 577731], "days since 1-1-1")]
+)
+def test_calendars_that_part_before_1582(tmp_path, times, units):
+    late = [0, 1], "days since 1582-10-15"
+    paths = [
+        write_file(tmp_path / "late.nc", late[0], units=late[1]),
+        write_file(tmp_path / "early.nc", times, units=units, calendar="proleptic_gregorian"),
+    ]
+    advice = "--attr time:calendar=proleptic_gregorian"
+    assert advice in refusal(tmp_path, *paths, "--allow-gaps")
+    time = join(tmp_path, *paths, "--allow-gaps", *advice.split())[0]["time"]
+    assert labelled(time.values, time.attributes["units"], time.attributes["calendar"]) == [
+        *labelled(times, units, "proleptic_gregorian"),
+        *labelled(*late, "standard"),
+    ]
