@@ -216,6 +216,17 @@ bool ncref_date_seconds(const char *text, const char *calendar, long double *sec
     return true;
 }
 
+bool ncref_packed_date_seconds(long double packed, const char *calendar, long double *seconds)
+{
+    long whole = packed >= 0 && packed < 1e11L ? (long)packed : 0;
+    struct date date = {whole / 10000, whole / 100 % 100, whole % 100, 0};
+    long day;
+    if (!day_number(date, calendar_named(calendar), &day))
+        return false;
+    *seconds = (long double)day * DAY_SECONDS + roundl((packed - (long double)whole) * DAY_SECONDS);
+    return true;
+}
+
 static bool is_listed(const char *word, size_t size, const char *list)
 {
     for (; *list; list = skip_spaces(list + strcspn(list, " ")))

@@ -22,7 +22,8 @@ bool ncref_calendars_agree(const char *a, const char *b);
 
 /* Whether one is the standard calendar and the other the proleptic Gregorian, and `units` count
  * from a day on which they agree. They then agree on all times from `least` on. */
-bool ncref_calendars_agree_from(const char *a, const char *b, const char *units, long double *least);
+bool ncref_calendars_agree_from(const char *a, const char *b, const char *units,
+                                long double *least);
 
 /* False if either is not understood, or they have no exact relation in this calendar. */
 bool ncref_units_relate(const char *from, const char *to, const char *calendar,
@@ -30,5 +31,7 @@ bool ncref_units_relate(const char *from, const char *to, const char *calendar,
 
 /* The seconds from some fixed day to a date such as WRF's "2024-01-31_06:00:00". */
 bool ncref_date_seconds(const char *text, const char *calendar, long double *seconds);
+/* The same for a number such as 20240131.25, which has the fraction of a day behind its point. */
+bool ncref_packed_date_seconds(long double packed, const char *calendar, long double *seconds);
 
 #endif

@@ -112,7 +112,8 @@ static bool read_product(const char *text, struct product *product)
 static size_t count_equal(const struct product *product, const struct factor *wanted)
 {
     size_t count = 0;
-    for (const struct factor *own = product->factors; own < product->factors + product->count; own++)
+    for (const struct factor *own = product->factors; own < product->factors + product->count;
+         own++)
         count += own->power == wanted->power && own->size == wanted->size &&
                  memcmp(own->name, wanted->name, own->size) == 0;
     return count;

@@ -1,6 +1,5 @@
 """Files that say the same in different ways join, and those that differ do not."""
 
-import netCDF4
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -93,7 +92,8 @@ def test_calendars_that_agree_on_the_dates(tmp_path, order):
 
 
 @pytest.mark.parametrize(
-    ("times", "units"), [([-2, -1], "days since 1582-10-15"), ([577730, 577731], "days since 1-1-1")]
+    ("times", "units"),
+    [([-2, -1], "days since 1582-10-15"), ([577730, 577731], "days since 1-1-1")],
 )
 def test_calendars_that_part_before_1582(tmp_path, times, units):
     late = [0, 1], "days since 1582-10-15"
@@ -108,3 +108,24 @@ def test_calendars_that_part_before_1582(tmp_path, times, units):
         *labelled(times, units, "proleptic_gregorian"),
         *labelled(*late, "standard"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "calendar"),
+    [
+        (range(20000120, 20000132), range(20000201, 20000212), "standard"),
+        (range(20000220, 20000231), range(20000301, 20000312), "360_day"),
+        (range(200001, 200013), range(200101, 200113), "standard"),
+        (range(2000123100, 2000123124), range(2001010100, 2001010124), "standard"),
+    ],
+)
+def test_dates_as_numbers_have_only_their_real_gaps(tmp_path, first, second, calendar):
+    def write(name, times):
+        options = {"units": "date", "calendar": calendar, "time_type": "i4", "dtype": "f8"}
+        return write_file(tmp_path / name, list(times), **options)
+
+    paths = [write("a.nc", first), write("b.nc", second)]
+    found = joined_every_way(tmp_path, paths)
+    assert found["time"].values.tolist() == [*first, *second]
+    assert_array_equal(shown(found["tas"]), own_values(paths))
+    assert "(about 2 missing)" in refusal(tmp_path, paths[0], write("c.nc", second[2:]))

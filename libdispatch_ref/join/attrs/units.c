@@ -60,7 +60,8 @@ int ncref_input_var_check_units(const struct ncref_input_var *from,
         suggest_attr(from, "units", units ? units : own, &option);
     } else {
         /* If one of the two calendars changes no date, that is the one to suggest. */
-        suggest_attr(from, "calendar", ncref_input_var_text(other_fits ? from : other, "calendar"), &option);
+        suggest_attr(from, "calendar", ncref_input_var_text(other_fits ? from : other, "calendar"),
+                     &option);
     }
     ncref_error_set(err, NCREF_ECLASH,
                     "the %s of %s differ: \"%s\" in %s and \"%s\" in %s; if one meaning holds for "

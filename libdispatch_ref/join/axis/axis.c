@@ -1,6 +1,8 @@
 /* The place of each step on the axis, and the gaps between them. */
 #include "join/axis/axis.h"
 
+#include "model/calendar.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -102,6 +104,28 @@ static int check_gaps(const char *name, const struct step *steps, size_t count,
     return NC_NOERR;
 }
 
+/* Turns keys into seconds if all are dates of the form YYYYMM, YYYYMMDD or YYYYMMDDHH. */
+static bool unpack_dates(struct step *steps, size_t count)
+{
+    const struct ncref_input_var *key = steps->of->input->key;
+    long double first = fabsl(steps->key);
+    if (key->holds_dates || ncref_units_are_time(ncref_input_var_text(key, "units")))
+        return false;
+    for (struct step *step = steps; step < steps + count; step++) {
+        long double packed = fabsl(step->key);
+        if (first >= 1e9L)
+            packed = floorl(packed / 100) + fmodl(packed, 100) / 24;
+        else if (first < 1e6L)
+            packed = packed * 100 + 1;
+        long double seconds;
+        if (packed < 1e7L || packed >= 1e8L ||
+            !ncref_packed_date_seconds(packed, ncref_input_var_calendar(key), &seconds))
+            return false;
+        step->key = copysignl(seconds, step->key);
+    }
+    return true;
+}
+
 static int by_start(const void *left, const void *right)
 {
     const struct ncref_input_steps *a = *(struct ncref_input_steps *const *)left;
@@ -146,6 +170,9 @@ int ncref_axis_place(struct ncref_axis *axis, const struct ncref_join_options *o
     int status = axis->key_name && !options->allow_gaps && axis->length > 2
                      ? check_gaps(axis->key_name, steps, axis->length, err)
                      : NC_NOERR;
+    /* From 20000131 to 20000201 is no gap. */
+    if (status == NCREF_ECLASH && unpack_dates(steps, axis->length))
+        status = check_gaps(axis->key_name, steps, axis->length, err);
     free(steps);
     return status;
 }

@@ -52,14 +52,11 @@ static int read_dates(struct ncref_input_steps *steps, const struct ncref_step_r
 static int count_cdo_days(const struct ncref_join_input *input, long double *keys,
                           struct ncref_error *err)
 {
-    for (uint64_t step = 0; step < input->step_count; step++) {
-        long double packed = keys[step];
-        long whole = packed >= 0 && packed < 1e11L ? (long)packed : 0;
-        char date[64];
-        snprintf(date, sizeof date, "%ld-%ld-%ld", whole / 10000, whole / 100 % 100, whole % 100);
-        NCREF_TRY(date_key(input, date, &keys[step], err));
-        keys[step] += roundl((packed - (long double)whole) * 86400);
-    }
+    for (uint64_t step = 0; step < input->step_count; step++)
+        if (!ncref_packed_date_seconds(keys[step], ncref_input_var_calendar(input->key),
+                                       &keys[step]))
+            return NCREF_FAIL(err, NCREF_ECLASH, "%s: %.15Lg in %s is not a date", input->name,
+                              keys[step], input->key->var->name);
     return NC_NOERR;
 }
 
