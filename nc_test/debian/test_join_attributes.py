@@ -129,7 +129,7 @@ def test_grid_mappings_of_other_names_are_compared_by_what_they_say(tmp_path, me
 
 
 def test_units_that_are_only_spelled_differently(tmp_path):
-    paths = archive(tmp_path, {}, {"units": "kelvin"})
+    paths = archive(tmp_path, {}, {"units": "degrees Kelvin"})
     found, _ = join(tmp_path, *paths, *suggested(refusal(tmp_path, *paths)))
     assert found["tas"].attributes["units"] == "K"
 
