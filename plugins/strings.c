@@ -25,14 +25,17 @@ static void append_word(struct ncref_buf *out, size_t value)
     ncref_buf_append(out, word, WORD);
 }
 
+const char ncref_null_string[] = "\0";
+
 void ncref_strings_pack(const char *const *strings, size_t count, const char *absent,
                         struct ncref_buf *out)
 {
     append_word(out, count);
     for (size_t i = 0; i < count; i++) {
         const char *text = strings[i] ? strings[i] : absent ? absent : "";
-        append_word(out, strlen(text));
-        ncref_buf_puts(out, text);
+        size_t size = text == ncref_null_string ? 1 : strlen(text);
+        append_word(out, size);
+        ncref_buf_append(out, text, size);
     }
 }
 

@@ -10,6 +10,9 @@
 /* Succeeds if the bytes are exactly `count` strings. */
 int ncref_strings_check(const uint8_t *bytes, size_t size, uint64_t count, struct ncref_error *err);
 
+/* As `absent` below, this is written as a lone NUL, which no other string can be. */
+extern const char ncref_null_string[];
+
 /* Appends `count` strings in that form. A null one is written as `absent`, or empty without that.
  */
 void ncref_strings_pack(const char *const *strings, size_t count, const char *absent,

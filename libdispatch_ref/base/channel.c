@@ -16,6 +16,21 @@ static int fail_gone(struct ncref_error *err)
                       "a helper process ended; the system may be short of memory");
 }
 
+static int fail_io(struct ncref_error *err)
+{
+    if (errno != EAGAIN)
+        return fail_gone(err);
+    return NCREF_FAIL(err, NC_EHDFERR,
+                      "a helper process hung; if it is only slow, raise NCREF_RETRY_SECONDS");
+}
+
+void ncref_channel_set_timeout(int channel, int seconds)
+{
+    struct timeval limit = {.tv_sec = seconds};
+    (void)setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    (void)setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+}
+
 static void advance(struct msghdr *message, size_t sent)
 {
     for (; message->msg_iovlen > 0; message->msg_iov++, message->msg_iovlen--) {
@@ -34,7 +49,7 @@ static int send_all(int channel, struct msghdr message, struct ncref_error *err)
     while (message.msg_iovlen > 0) {
         ssize_t sent = sendmsg(channel, &message, MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR)
-            return fail_gone(err);
+            return fail_io(err);
         advance(&message, sent < 0 ? 0 : (size_t)sent);
     }
     return NC_NOERR;
@@ -53,7 +68,7 @@ static int receive_all(int channel, void *bytes, size_t size, struct ncref_error
     for (size_t done = 0; done < size;) {
         ssize_t got = recv(channel, (char *)bytes + done, size - done, MSG_WAITALL);
         if (got == 0 || (got < 0 && errno != EINTR))
-            return fail_gone(err);
+            return got == 0 ? fail_gone(err) : fail_io(err);
         done += got < 0 ? 0 : (size_t)got;
     }
     return NC_NOERR;

@@ -17,6 +17,9 @@ int ncref_channel_send(int channel, int kind, const void *bytes, size_t size,
 int ncref_channel_receive(int channel, int *kind, struct ncref_block *bytes,
                           struct ncref_error *err);
 
+/* From now on, a send or receive fails if the other side is silent for that long. */
+void ncref_channel_set_timeout(int channel, int seconds);
+
 /* Hands a descriptor to the other side. The receiver gets -1 if it could not take it. */
 int ncref_channel_send_descriptor(int channel, int descriptor, struct ncref_error *err);
 int ncref_channel_receive_descriptor(int channel);

@@ -1,10 +1,12 @@
 #include "base/helper.h"
 
 #include "base/installed.h"
+#include "base/keeper.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +15,13 @@
 
 /* The exit status of a program whose libraries could not be loaded. */
 #define EXIT_NOT_LOADED 127
+
+static atomic_bool are_hidden;
+
+void ncref_helpers_hide_from_host(void)
+{
+    are_hidden = true;
+}
 
 int ncref_helper_fail_start(int cause, struct ncref_error *err)
 {
@@ -29,11 +38,18 @@ int ncref_helper_fail_start(int cause, struct ncref_error *err)
                       strerror(cause), limit);
 }
 
+struct launch {
+    char *path;
+    const char *library;
+    int channel;
+};
+
 /* The helper inherits neither the host's signal mask nor its ignored signals. It has a process
  * group of its own, so that a Ctrl-C which the host survives does not end it. Returns an errno. */
-static int spawn(char *path, const char *library, int channel, pid_t *pid)
+static int spawn(void *context, pid_t *pid)
 {
-    char *arguments[] = {path, (char *)library, NULL};
+    const struct launch *launch = context;
+    char *arguments[] = {launch->path, (char *)launch->library, NULL};
     sigset_t none;
     sigset_t all;
     sigemptyset(&none);
@@ -46,9 +62,9 @@ static int spawn(char *path, const char *library, int channel, pid_t *pid)
                                               POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    int cause = posix_spawn_file_actions_adddup2(&actions, channel, NCREF_HELPER_CHANNEL);
+    int cause = posix_spawn_file_actions_adddup2(&actions, launch->channel, NCREF_HELPER_CHANNEL);
     if (cause == 0)
-        cause = posix_spawn(pid, path, &actions, &attributes, arguments, environ);
+        cause = posix_spawn(pid, launch->path, &actions, &attributes, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return cause;
@@ -65,13 +81,16 @@ int ncref_helper_start(const char *program, const char *library, struct ncref_he
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return ncref_helper_fail_start(errno, err);
     pid_t pid = 0;
-    int cause = spawn(path, library, ends[1], &pid);
+    struct ncref_keeper *keeper = NULL;
+    struct launch launch = {path, library, ends[1]};
+    int cause =
+        are_hidden ? ncref_keeper_start(spawn, &launch, &pid, &keeper) : spawn(&launch, &pid);
     close(ends[1]);
     if (cause != 0) {
         close(ends[0]);
         return ncref_helper_fail_start(cause, err);
     }
-    *helper = (struct ncref_helper){library, pid, ends[0]};
+    *helper = (struct ncref_helper){library, pid, ends[0], keeper};
     return NC_NOERR;
 }
 
@@ -120,10 +139,14 @@ int ncref_helper_end(struct ncref_helper *helper, int status, struct ncref_error
     int end = 0;
     if (status == NCREF_ECHANNEL)
         status = read_last_message(helper->channel, err);
-    else if (waitpid(helper->pid, &end, WNOHANG) == 0)
+    else if (helper->keeper ? ncref_keeper_is_waiting(helper->keeper)
+                            : waitpid(helper->pid, &end, WNOHANG) == 0)
         (void)kill(helper->pid, SIGKILL); /* it may still be loading, or be busy with a job */
     close(helper->channel);
-    (void)TEMP_FAILURE_RETRY(waitpid(helper->pid, &end, 0));
+    if (helper->keeper)
+        end = ncref_keeper_end(helper->keeper);
+    else
+        (void)TEMP_FAILURE_RETRY(waitpid(helper->pid, &end, 0));
     helper->pid = 0;
     return status == NCREF_ECHANNEL && end != 0 ? explain_death(helper->library, end, err) : status;
 }

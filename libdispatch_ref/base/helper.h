@@ -21,7 +21,11 @@ struct ncref_helper {
     const char *library; /* for messages */
     pid_t pid;           /* 0 unless it was started */
     int channel;
+    struct ncref_keeper *keeper; /* or null, if the helper is a child of this process */
 };
+
+/* From now on, helpers send this process no SIGCHLD, and its `wait` does not see them. */
+void ncref_helpers_hide_from_host(void);
 
 /* Starts `program`, which is a name like "ncref/hdf5-helper" in the library folder. It does not
  * wait for the program to load, and messages may be sent at once. */

@@ -1,14 +1,17 @@
 /* Opening and closing, and the slots about a file as a whole. */
 #include "dispatch/file.h"
 
+#include "base/helper.h"
 #include "base/log.h"
 #include "base/stats.h"
 #include "base/traps.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
+#include "io/url.h"
 #include "open/open.h"
 #include "settings/capture.h"
+#include "sources/scan/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,7 +38,11 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
     int settings_status = ncref_settings_capture(&settings, &bad_setting);
     if (settings_status == NC_NOERR)
         settings_status = ncref_location_check_remap(settings, &bad_setting);
-    struct ncref_open_options options = {.settings = settings};
+    /* A plain file at a path is the host's, even if the host has refused it. */
+    static const struct ncref_scan_options lazily = {.is_lazy = true, .keeps_unfit = true};
+    bool is_url = ncref_url_split(name).scheme != NCREF_SCHEME_NONE;
+    struct ncref_open_options options = {.settings = settings, .plain = is_url ? &lazily : NULL};
+    ncref_helpers_hide_from_host();
     int status = ncref_open_if_recognised(name, &options, dataset, err);
     if (settings_status == NC_NOERR || (status == NC_NOERR && !*dataset))
         return status;
@@ -162,14 +169,23 @@ int ncref_slot_do_nothing(int ncid)
 
 int ncref_slot_inq_format(int ncid, int *format)
 {
-    NCREF_ANSWER(format, NC_FORMAT_NETCDF4);
-    return ncref_slot_do_nothing(ncid);
+    struct ncref_subject subject;
+    NCREF_TRY(ncref_find_group(ncid, &subject));
+    int of_file = subject.file->dataset->format;
+    NCREF_ANSWER(format, of_file != 0 ? of_file : NC_FORMAT_NETCDF4);
+    return NC_NOERR;
 }
 
 /* Tools know no user-defined format: `ncdump -K` fails on one. */
 int ncref_slot_inq_format_extended(int ncid, int *format, int *mode)
 {
-    NCREF_ANSWER(format, NC_FORMATX_NC_HDF5);
-    NCREF_ANSWER(mode, NC_NETCDF4);
-    return ncref_slot_do_nothing(ncid);
+    static const int modes[] = {[NC_FORMAT_64BIT_OFFSET] = NC_64BIT_OFFSET,
+                                [NC_FORMAT_NETCDF4] = NC_NETCDF4,
+                                [NC_FORMAT_NETCDF4_CLASSIC] = NC_NETCDF4,
+                                [NC_FORMAT_CDF5] = NC_64BIT_DATA};
+    int kind = 0;
+    NCREF_TRY(ncref_slot_inq_format(ncid, &kind));
+    NCREF_ANSWER(format, modes[kind] == NC_NETCDF4 ? NC_FORMATX_NC_HDF5 : NC_FORMATX_NC3);
+    NCREF_ANSWER(mode, modes[kind]);
+    return NC_NOERR;
 }

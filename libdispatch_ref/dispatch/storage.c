@@ -75,17 +75,22 @@ struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *
     const struct ncref_layout *array = segment->layout;
     struct ncref_reported_storage storage = {.layout = NC_CONTIGUOUS,
                                              .endianness = NC_ENDIAN_NATIVE};
+    int format = var->group->dataset->format;
+    if (format != 0 && format != NC_FORMAT_NETCDF4 && format != NC_FORMAT_NETCDF4_CLASSIC)
+        return storage;
     if (ncref_type_is_number(var->type))
         storage.endianness = array && array->dtype.big_endian ? NC_ENDIAN_BIG : NC_ENDIAN_LITTLE;
+    if (var->is_compact)
+        storage.layout = NC_COMPACT;
     if (var->rank == 0)
         return storage;
 
     /* nccopy fails on filtered strings, whose codecs only say how the text is laid out anyway. */
-    bool is_filtered = var->type != NC_STRING && array && array->pipeline &&
+    bool is_filtered = var->type != NC_STRING && !var->is_compact && array && array->pipeline &&
                        ncref_pipeline_length(array->pipeline) > 0;
     if (is_filtered)
         note_filters(array->pipeline, &storage);
-    if (is_filtered || !is_one_fixed_chunk(var)) {
+    if (format != 0 ? var->is_chunked : is_filtered || !is_one_fixed_chunk(var)) {
         storage.layout = NC_CHUNKED;
         note_chunk(var, segment, storage.chunk);
     }

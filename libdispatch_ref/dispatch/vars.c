@@ -78,7 +78,7 @@ int ncref_slot_inq_var_all(int ncid, int varid, char *name, nc_type *type, int *
     NCREF_ANSWER(type, var->type);
     NCREF_ANSWER(rank, var->rank);
     NCREF_ANSWER(attr_count, (int)var->attrs.count);
-    NCREF_ANSWER(no_fill, 0);
+    NCREF_ANSWER(no_fill, var->has_no_fill);
     for (int axis = 0; dimids && axis < var->rank; axis++)
         dimids[axis] = var->dims[axis]->id;
     if (name)

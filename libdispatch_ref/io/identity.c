@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define CHANGED "the target changed while it was open "
-#define ADVICE "; scan it again and reopen the set"
+#define ADVICE "; open it again, after a new scan if a set names it"
 
 int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
                          struct ncref_error *err)

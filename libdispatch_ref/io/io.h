@@ -78,8 +78,9 @@ struct ncref_request {
     enum ncref_priority priority;
     struct ncref_pin *pin;               /* optional */
     const struct ncref_identity *unless; /* optional: skip the body if it is still this version */
-    /* Optional: sees the body's first NCREF_SNIFFED_BYTES or fewer, and may end the request. */
-    bool (*accepts)(const uint8_t *start, size_t size);
+    /* Optional: sees `size` bytes of the body, up to NCREF_SNIFFED_BYTES, and may end the request.
+     */
+    bool (*accepts)(const struct ncref_request *request, size_t size);
     /* Called once, on the pool, never from inside an io call and with no io
      * lock held. It must not block. It may free the request or submit others. */
     void (*done)(struct ncref_request *request);
@@ -91,6 +92,7 @@ struct ncref_request {
     struct ncref_identity identity;
     struct ncref_error error; /* names the location, the range, the cause and what to try */
     bool is_coded;     /* it was compressed or inflated on the way, so offsets may not apply */
+    bool is_whole;     /* the server sent the whole object, whatever the range */
     bool is_in_bucket; /* by its URL, or by the form of a refusal */
 
     struct ncref_transfer *transfer; /* io/'s own, */

@@ -58,6 +58,7 @@ void ncref_dataset_free(struct ncref_dataset *dataset)
     ncref_map_reset(&dataset->fingerprints, free);
     ncref_buf_reset(&dataset->notes);
     ncref_buf_reset(&dataset->dropped);
+    ncref_buf_reset(&dataset->places);
     free(dataset->location);
     free(dataset);
 }
@@ -212,6 +213,8 @@ int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *gro
 int ncref_target_location(const struct ncref_dataset *dataset, const struct ncref_ref *ref,
                           char **location, struct ncref_error *err)
 {
+    if (dataset->version) /* a plain file is its own target, whatever REMAP says */
+        return (*location = strdup(dataset->location)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     if (ref->is_key)
         return ncref_location_join(dataset->location, ref->target, location, err);
     if (strcmp(ref->target, NCREF_NULL_TARGET) == 0 &&

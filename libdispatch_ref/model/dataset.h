@@ -69,6 +69,12 @@ struct ncref_var {
     struct ncref_segment *segments;
     size_t segment_count;
     int segment_axis;
+
+    /* Set where the segments only describe it. The reader calls this first, which may block, and
+     * gets a variable like this one that can be read. */
+    int (*load)(const struct ncref_var **var, struct ncref_error *err);
+    /* What netCDF-C tells of a variable in a plain file, and its segments do not. */
+    bool is_chunked, is_compact, has_no_fill;
 };
 
 struct ncref_group {
@@ -111,6 +117,12 @@ struct ncref_dataset {
     bool is_scanned;          /* it is a plain file, and these two tell of its scan: */
     struct ncref_buf notes;   /* lines for the user */
     struct ncref_buf dropped; /* a line with the path of each variable that a scan left out */
+
+    /* Only a lazy scan sets these (sources/scan/lazy.h). */
+    int format;                           /* the file's NC_FORMAT_*, or 0 */
+    bool differs_from_netcdf;             /* netCDF-C would show the file otherwise */
+    const struct ncref_identity *version; /* of the file, which every read must find */
+    struct ncref_buf places;
 
     /* Where an open has passed over consolidated metadata: the paths of the arrays that this
      * describes wrongly or lacks, and of those that only it has. Either may be null. */

@@ -3,7 +3,7 @@
  * An index is fixed once its data set is open, so threads share it. Locating a chunk never blocks.
  * Where the answer lies in a *page*, such as a Parquet partition or the table at the end of a
  * shard, the index says where that page is. The caller fetches it, has it parsed, keeps it as long
- * as it likes, and asks again. */
+ * as it likes, and asks again. The answer may name a further page, as a tree's nodes do. */
 #ifndef NCREF_MODEL_INDEX_H
 #define NCREF_MODEL_INDEX_H
 

@@ -114,6 +114,9 @@ static int split_strings(const struct ncref_var *var, const struct ncref_segment
         starts[i] = strings->text.size;
         if (is_vlen) {
             size_t size = ncref_load_le(elements->data + at, 4);
+            /* A plain file shows HDF5's null strings as netCDF-C does; see ncref_null_string. */
+            if (size == 1 && elements->data[at + 4] == '\0' && var->group->dataset->version)
+                starts[i] = SIZE_MAX;
             ncref_buf_append(&strings->text, elements->data + at + 4, size);
             ncref_buf_append(&strings->text, "", 1);
             at += 4 + size;
@@ -136,8 +139,9 @@ static int lay_out_strings(const struct strings *strings, struct ncref_block *va
     char *text = (char *)(pointers + count);
     if (strings->text.data)
         memcpy(text, strings->text.data, strings->text.size);
+    const size_t *starts = (const size_t *)strings->starts.data;
     for (size_t i = 0; i < count; i++)
-        pointers[i] = text + ((const size_t *)strings->starts.data)[i];
+        pointers[i] = starts[i] != SIZE_MAX ? text + starts[i] : NULL;
     return NC_NOERR;
 }
 

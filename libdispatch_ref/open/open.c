@@ -7,6 +7,9 @@
 #include "io/url.h"
 #include "open/probe.h"
 #include "open/table.h"
+#include "sources/hdf5/helpers.h"
+#include "sources/hdf5/kept.h"
+#include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
 
 #include <stdlib.h>
@@ -60,6 +63,13 @@ static bool has_mode(const char *name, const char *mode)
             return true;
     }
     return false;
+}
+
+/* The host would look for a bucket at an endpoint of its own, so nothing there is left to it. */
+static bool is_in_bucket(const char *name)
+{
+    enum ncref_scheme scheme = ncref_url_split(name).scheme;
+    return scheme == NCREF_SCHEME_S3 || scheme == NCREF_SCHEME_GS || scheme == NCREF_SCHEME_AZURE;
 }
 
 static bool is_final(const struct ncref_probe_result *result)
@@ -122,9 +132,30 @@ static struct ncref_probe_result open_either(const char *location,
     return *told;
 }
 
+/* The host can read "#mode=bytes" too, so it keeps the files that ncref would show otherwise. */
+static struct ncref_probe_result open_bytes(const char *location,
+                                            const struct ncref_open_options *options)
+{
+    struct ncref_probe_result result = ncref_probe_file(location, true, options);
+    struct ncref_dataset *dataset = result.dataset;
+    if (dataset && dataset->version && (dataset->differs_from_netcdf || dataset->notes.size > 0)) {
+        ncref_error_set(&result.error, NC_ENOTNC,
+                        "%s: ncref does not show its types, names or filters as netCDF-C would; "
+                        "open it without #mode=bytes",
+                        ncref_location_shown(location).text);
+        ncref_dataset_free(dataset);
+        result.dataset = NULL;
+    }
+    if (!result.dataset)
+        result.outcome = NCREF_PROBE_FOREIGN;
+    return result;
+}
+
 static struct ncref_probe_result open_remote(const char *name, const char *location,
                                              const struct ncref_open_options *options)
 {
+    if (options->plain && options->plain->is_lazy && has_mode(name, "bytes"))
+        return open_bytes(location, options);
     const struct ncref_source *promised = promised_source(location);
     bool is_folder = has_mode(name, "zarr") || has_mode(name, "nczarr") ||
                      ncref_root_is_document(location) || (promised && promised->is_folder);
@@ -137,25 +168,56 @@ static struct ncref_probe_result open_remote(const char *name, const char *locat
     bool is_failure = !result.dataset && result.outcome != NCREF_PROBE_FOREIGN;
     bool is_out_of_reach =
         result.error.code == NCREF_EDENIED || result.error.code == NCREF_EMISSING;
-    if (is_failure && is_out_of_reach && has_mode(name, "s3")) {
+    if (is_failure && is_out_of_reach && has_mode(name, "s3") && !is_in_bucket(location)) {
         ncref_log(NCREF_LOG_INFO, "leaving it to netCDF-C: %s", result.error.text);
         result.outcome = NCREF_PROBE_FOREIGN;
     }
     return result;
 }
 
+/* A query such as "?tas[0:9]" or "?dap4.ce=/tas" selects a part through OPeNDAP. A server may
+ * ignore it when it is asked for the file, and the whole must not pass for that part. */
+static bool has_constraint(const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    if (!ncref_url_is_web(&url) || url.query.size == 0)
+        return false;
+    bool is_dap4 = ncref_query_find(url.query, "dap4.ce", NULL);
+    struct ncref_slice first = ncref_slice_take(&url.query, '&');
+    return is_dap4 || !memchr(first.start, '=', first.size);
+}
+
+/* Whether to have a helper load libhdf5 while the file's first bytes are on their way. */
+static bool needs_helper(const char *location, const struct ncref_open_options *options)
+{
+    return !ncref_location_is_local(location) && ncref_is_named_as_plain(location) &&
+           !(options->plain->is_lazy && ncref_hdf5_is_kept(location, options->settings));
+}
+
 int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err)
 {
+    struct ncref_open_options chosen = *options;
+    struct ncref_scan_options plain = {0};
+    if (chosen.plain && chosen.plain->is_lazy && has_constraint(location) &&
+        !has_mode(name, "bytes"))
+        chosen.plain = NULL;
+    if (chosen.plain && !chosen.plain->helpers && needs_helper(location, &chosen)) {
+        plain = *chosen.plain;
+        NCREF_TRY(ncref_hdf5_helpers_new(&plain.helpers, err));
+        ncref_hdf5_helpers_start_early(plain.helpers, 1);
+        chosen.plain = &plain;
+    }
     struct ncref_probe_result result = ncref_location_is_local(location)
-                                           ? open_local(location, options)
-                                           : open_remote(name, location, options);
+                                           ? open_local(location, &chosen)
+                                           : open_remote(name, location, &chosen);
+    ncref_hdf5_helpers_free(plain.helpers);
     *dataset = result.dataset;
     if (*dataset)
         return NC_NOERR;
     *err = result.error;
-    return result.outcome == NCREF_PROBE_FOREIGN ? NC_NOERR : err->code;
+    return result.outcome == NCREF_PROBE_FOREIGN && !is_in_bucket(location) ? NC_NOERR : err->code;
 }
 
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
@@ -165,7 +227,7 @@ int ncref_open_if_recognised(const char *name, const struct ncref_open_options *
     *dataset = NULL;
     int status = ncref_location_from_user(name, &location, err);
     if (status != NC_NOERR)
-        return status == NC_ENOMEM ? status : NC_NOERR;
+        return status == NC_ENOMEM || is_in_bucket(name) ? status : NC_NOERR;
     status = ncref_open_location(location, name, options, dataset, err);
     free(location);
     return status;

@@ -10,6 +10,7 @@
 #include "sources/zarr/store.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* Most remote sets then cost one round trip. */
 #define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
@@ -47,14 +48,44 @@ int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options 
     return err->code = status;
 }
 
+bool ncref_is_named_as_plain(const char *location)
+{
+    static const char *const suffixes[] = {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5"};
+    size_t size = ncref_location_size_before_query(location);
+    const char *dot = memrchr(location, '.', size);
+    for (size_t i = 0; dot && i < NCREF_COUNT_OF(suffixes); i++)
+        if (strlen(suffixes[i]) == (size_t)(location + size - dot) &&
+            strncasecmp(dot, suffixes[i], strlen(suffixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool has_signature(const uint8_t *start, size_t size)
+{
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        if ((*row)->has_signature && (*row)->has_signature(start, size))
+            return true;
+    return false;
+}
+
+/* A user block may hide the signature, so the name counts too. A file that comes only whole is of
+ * no use, and its server may well speak OPeNDAP. */
+static bool may_be_plain(const struct ncref_request *head, size_t size)
+{
+    return !head->is_whole && !head->is_coded &&
+           (has_signature(head->body.data, size) || ncref_is_named_as_plain(head->location));
+}
+
 /* The head is only lent to the scanners, since the other sources need it if the file is a set. */
 static int try_scanners(struct ncref_probe *probe, struct ncref_dataset **dataset,
                         struct ncref_error *err)
 {
     struct ncref_input input = {0};
-    int status = ncref_input_start(&input, probe->head, probe->options->settings, err);
+    const struct ncref_open_options *options = probe->options;
+    int status = ncref_input_start(&input, probe->head, options->settings, err);
     if (status == NC_NOERR)
-        status = ncref_probe_scan(&input, probe->options->scan, dataset, err);
+        status =
+            ncref_probe_scan(&input, options->scan ? options->scan : options->plain, dataset, err);
     probe->head->body = input.head;
     input.head = (struct ncref_block){0};
     ncref_input_reset(&input);
@@ -65,8 +96,10 @@ static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
                                             struct ncref_probe_result *result)
 {
     int status = NC_NOERR;
+    const struct ncref_open_options *options = probe->options;
     bool is_link = ncref_link_has_signature(probe->start.start, probe->start.size);
-    if (probe->head && !is_link && probe->options->scan)
+    if (probe->head && !is_link &&
+        (options->scan || (options->plain && may_be_plain(probe->head, probe->start.size))))
         status = try_scanners(probe, &result->dataset, &result->error);
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (status == NC_NOERR && !result->dataset && is_candidate(*row, probe))
@@ -90,13 +123,18 @@ static void judge_failure(const struct ncref_request *request, struct ncref_prob
 }
 
 /* Ends the request early for a file that is no source's, which may be of any length. */
-static bool is_worth_fetching(const uint8_t *start, size_t size)
+static bool may_be_set(const struct ncref_request *head, size_t size)
 {
-    struct ncref_probe probe = {.start = {(const char *)start, size}};
+    struct ncref_probe probe = {.start = {(const char *)head->body.data, size}};
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (is_candidate(*row, &probe))
             return true;
     return false;
+}
+
+static bool may_be_set_or_plain(const struct ncref_request *head, size_t size)
+{
+    return may_be_set(head, size) || may_be_plain(head, size);
 }
 
 static struct ncref_request head_request(const struct ncref_probe *probe)
@@ -110,7 +148,9 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
     head.flags |= NCREF_ANY_CODING;
-    head.accepts = is_worth_fetching;
+    head.accepts = probe->options->plain ? may_be_set_or_plain : may_be_set;
+    if (probe->options->plain && ncref_is_named_as_plain(probe->location))
+        head.length = ncref_input_head_bytes(probe->location);
     return head;
 }
 
@@ -123,7 +163,11 @@ static const char *describe_foreign(const struct ncref_probe *probe)
         {"version https://git-lfs", "it is a Git LFS pointer, not the file itself"},
         {"<", "it is a web page or XML, not netCDF or HDF5"},
     };
-    if (!probe->options->scan)
+    if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
+        return probe->head->is_whole
+                   ? "it is no reference set, and a plain file needs a server that honours Range"
+                   : "it is not netCDF, HDF5 or a reference set";
+    if (!probe->options->scan && !probe->options->plain)
         return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";
     for (size_t i = 0; i < NCREF_COUNT_OF(kinds); i++)
         if (ncref_probe_starts_with(probe, kinds[i][0]))

@@ -17,6 +17,9 @@ struct ncref_probe_result {
     struct ncref_error error;      /* otherwise; it names the location */
 };
 
+/* Whether a location ends like the name of a netCDF or HDF5 file. */
+bool ncref_is_named_as_plain(const char *location);
+
 struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
                                            const struct ncref_open_options *options);
 /* `location` may also name a document at the folder's root, such as its zarr.json. */

@@ -141,6 +141,8 @@ __attribute__((noinline)) static int read_cells(struct ncref_reader *reader,
                                                 const struct ncref_slab *slab, nc_type type,
                                                 void *values, struct ncref_error *err)
 {
+    if (var->load)
+        NCREF_TRY(var->load(&var, err));
     struct ncref_read_buffer buffer;
     ncref_read_buffer_init(&buffer, var, slab, type, values);
     if (type == NC_STRING)

@@ -11,11 +11,14 @@
 
 struct ncref_open_options {
     const struct ncref_settings *settings;
-    /* With this, plain netCDF and HDF5 files are scanned. Without it they are not recognised. */
+    /* With this, a name is expected to be a plain netCDF or HDF5 file, which is scanned. */
     const struct ncref_scan_options *scan;
     /* Reads each array's own metadata, where a store's consolidated copy may be out of date. */
     bool skips_consolidated;
     const struct ncref_link_trail *trail; /* the links that led to this name, or null */
+    /* Without `scan`: how to scan a name that proves to be a plain file. With neither, such a file
+     * is not recognised. */
+    const struct ncref_scan_options *plain;
 };
 
 /* ncref_open (open/open.h), for a lower layer that is handed it. */
@@ -45,7 +48,7 @@ static inline bool ncref_probe_starts_with(const struct ncref_probe *probe, cons
 
 struct ncref_input; /* see sources/scan/input.h */
 
-/* A form has `sniff` and `open`, or else `scan`. If a closer look shows that a location is of
+/* A form has `sniff` and `open`, or else the last two. If a closer look shows that a location is of
  * another form, they succeed and leave *dataset null, and the next row is tried. A message that
  * lacks the location gets it later. */
 struct ncref_source {
@@ -58,7 +61,8 @@ struct ncref_source {
     int (*open)(struct ncref_probe *probe, struct ncref_dataset **dataset, struct ncref_error *err);
 
     /* For a plain file, whose chunks have to be searched for. It is tried only where the options
-     * have `scan`, and then before any `open`. What it reads becomes the file's fingerprint. */
+     * ask, and then before any `open`. What it reads becomes the file's fingerprint. */
+    bool (*has_signature)(const uint8_t *start, size_t size);
     int (*scan)(struct ncref_input *input, const struct ncref_scan_options *options,
                 struct ncref_dataset **dataset, struct ncref_error *err);
 };

@@ -1,4 +1,5 @@
 #include "open/open.h"
+#include "sources/scan/scan.h"
 #include "verify/verification.h"
 
 #include <stdlib.h>
@@ -13,7 +14,8 @@ static int open_set(const char *name, const struct ncref_verify_options *options
     /* The target after the last of a share is someone else's. */
     if (options->share_count > 1 && changed.readahead == NCREF_READAHEAD_ALL)
         changed.readahead = NCREF_READAHEAD_FILE;
-    struct ncref_open_options open = {.skips_consolidated = true};
+    struct ncref_open_options open = {.skips_consolidated = true,
+                                      .plain = &(struct ncref_scan_options){.keeps_unfit = true}};
     NCREF_TRY(ncref_settings_keep(changed, &open.settings, err));
     return ncref_open(name, &open, dataset, err);
 }

@@ -26,8 +26,10 @@ def test_scanning_to_a_name_that_says_zarr(source, tmp_path):
     assert "ncref copy" in ncref("scan", source, "-o", tmp_path / "tas.zarr").stderr
 
 
-def test_describing_a_file_that_is_no_set(source):
-    assert "ncref scan" in failure("info", source)
+def test_describing_a_file_that_is_no_set(source, tmp_path):
+    assert "netCDF or HDF5 file" in ncref("info", source).stdout
+    (tmp_path / "notes.txt").write_text("Not data.")
+    assert "not netCDF, HDF5 or a reference set" in failure("info", tmp_path / "notes.txt")
 
 
 def test_a_mistyped_url_is_no_matter_for_remap(server):

@@ -85,7 +85,7 @@ def test_info_for_people(tmp_path):
     assert row.split()[3:11] == ["float", "1x2x4", "shuffle,zlib", "6", "1", "0", "144", "B"]
     assert 'lat cannot be read: the codec "novel"' in text
     assert "targets: 1 (0 with a fingerprint" in text and "hunter2" not in text
-    assert "not a reference set" in ncref("info", source, check=False).stderr
+    assert "netCDF or HDF5 file" in ncref("info", source).stdout
 
 
 @pytest.mark.parametrize("is_remote", [False, True])

@@ -151,7 +151,7 @@ def test_what_is_not_a_set_gets_the_hosts_own_answer(folder, name):
 
 
 @pytest.mark.parametrize(
-    "fragment", ["#dap2", "#mode=dap2", "#dap4", "#protocol=dap4", "#log&mode=dap4", "#mode=bytes"]
+    "fragment", ["#dap2", "#mode=dap2", "#dap4", "#protocol=dap4", "#log&mode=dap4"]
 )
 def test_the_hosts_own_urls_get_no_request_from_ncref(folder, server, fragment):
     def requests_of(runner):

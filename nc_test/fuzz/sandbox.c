@@ -74,7 +74,7 @@ static enum ncref_outcome answer(struct ncref_request *request)
     if (request->span == NCREF_SPAN_SUFFIX)
         offset = file->bytes.size - size;
     memcpy(request->body.data, file->bytes.start + offset, size);
-    if (request->accepts && !request->accepts(request->body.data, ncref_min(size, 512)))
+    if (request->accepts && !request->accepts(request, ncref_min(size, 512)))
         return NCREF_GOT_DECLINED;
     return NCREF_GOT_BYTES;
 }

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "info/summary.h"
 #include "open/open.h"
+#include "sources/scan/scan.h"
 
 static int print(const struct ncref_item *summary, bool as_json, struct ncref_error *err)
 {
@@ -28,7 +29,7 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
     struct ncref_settings changed = *args->settings;
     changed.strict = NCREF_STRICT_OFF;
     changed.readahead = NCREF_READAHEAD_OFF;
-    struct ncref_open_options open = {0};
+    struct ncref_open_options open = {.plain = &(struct ncref_scan_options){.keeps_unfit = true}};
     NCREF_TRY(ncref_settings_keep(changed, &open.settings, err));
     NCREF_TRY(ncref_open(args->operands[0], &open, &dataset, err));
     struct ncref_item *summary = NULL;

@@ -101,7 +101,7 @@ static int read_open_file(int fd, struct ncref_request *request, enum ncref_outc
         NCREF_TRY(ncref_request_check_size(request, identity->size, err));
     if (request->accepts) {
         NCREF_TRY(read_up_to(fd, offset, ncref_min(size, NCREF_SNIFFED_BYTES), request));
-        if (!request->accepts(request->body.data, request->body.size)) {
+        if (!request->accepts(request, request->body.size)) {
             *outcome = NCREF_GOT_DECLINED;
             return NC_NOERR;
         }

@@ -74,7 +74,8 @@ void ncref_guess_other_variables(const struct ncref_stream *stream,
          ahead->variables_guessed++) {
         const struct ncref_var *var = cache->dataset->vars[ahead->next_variable++ % count];
         struct ncref_selection alike;
-        if (ncref_cache_peek(cache, var) || !select_alike(var, read, selection, &alike))
+        if (var->load || ncref_cache_peek(cache, var) ||
+            !select_alike(var, read, selection, &alike))
             continue;
         struct ncref_var_cache *other = ncref_cache_for(cache, var);
         struct ncref_stream *guessed =

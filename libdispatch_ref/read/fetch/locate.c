@@ -211,7 +211,9 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct n
     if (layout && layout->unreadable && entry->cell.part != NCREF_PART_STORED)
         return ncref_error_copy(err, layout->unreadable);
     NCREF_TRY(ask_index(entry, NULL, &batch->ref, err));
-    if (batch->ref.is_page) {
+    while (batch->ref.is_page) {
+        if (*page)
+            ncref_entry_unpin(*page);
         NCREF_TRY(find_page(entry, batch, page, err));
         if ((*page)->state != NCREF_ENTRY_DECODED && (*page)->state != NCREF_ENTRY_ABSENT) {
             wait_for_page(entry, *page, batch);

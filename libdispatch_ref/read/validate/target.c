@@ -40,6 +40,8 @@ static int new_target(const struct ncref_validator *validator, const struct ncre
         (*target)->fingerprint = ncref_map_get(&validator->dataset->fingerprints, ref->target);
     (*target)->number = validator->targets[0].count + validator->targets[1].count;
     (*target)->is_local = ncref_location_is_local(location);
+    if (validator->dataset->version)
+        (*target)->pin = (struct ncref_pin){true, *validator->dataset->version};
     return NC_NOERR;
 }
 

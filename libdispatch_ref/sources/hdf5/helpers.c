@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/checked.h"
 #include "base/pool.h"
+#include "sources/hdf5/protocol.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -42,7 +43,7 @@ void ncref_hdf5_helpers_free(struct ncref_hdf5_helpers *helpers)
 
 static int start(struct ncref_helper *helper, struct ncref_error *err)
 {
-    return ncref_helper_start("ncref/hdf5-helper", "libhdf5", helper, err);
+    return ncref_helper_start(NCREF_HDF5_HELPER, "libhdf5", helper, err);
 }
 
 /* After a failure the state of libhdf5 is in doubt, so that helper is not used again. */

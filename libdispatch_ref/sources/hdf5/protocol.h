@@ -3,7 +3,9 @@
 #ifndef NCREF_SOURCES_HDF5_PROTOCOL_H
 #define NCREF_SOURCES_HDF5_PROTOCOL_H
 
-#include "base/ranges.h"
+#include "sources/scan/lazy.h"
+
+#define NCREF_HDF5_HELPER "ncref/hdf5-helper"
 
 enum {
     /* To the helper: a job, and then the location and the names to drop, each with its NUL. BYTES
@@ -17,7 +19,11 @@ enum {
 
 struct ncref_hdf5_job {
     uint64_t file_bytes;
-    uint64_t only_locate;
+    int timeout_s; /* for the library to go on without asking for bytes */
+    bool only_locate, keeps_unfit, is_lazy;
+    /* If this is deferred, the job is only that variable, which has this shape. */
+    struct ncref_place place;
+    uint64_t shape[NCREF_MAX_RANK];
 };
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "model/coordinates.h"
 #include "model/types.h"
-#include "sources/scan/file_var.h"
+#include "sources/scan/lazy.h"
 #include "sources/source.h"
 
 #include <inttypes.h>
@@ -127,7 +127,8 @@ static int take_attribute(struct header *header, struct ncref_attrs *attrs)
     if (status == NC_NOERR && element > 1)
         ncref_swap_bytes(values, values, length, element);
     if (status == NC_NOERR)
-        status = ncref_scan_put_attr(attrs, name.text, type, length, values, header->err);
+        status =
+            ncref_scan_put_attr(header->scan, attrs, name.text, type, length, values, header->err);
     free(values);
     return status;
 }
@@ -203,6 +204,8 @@ static int take_variable(struct header *header, struct ncref_attrs *attrs)
 static int take_header(struct header *header)
 {
     uint8_t version = (uint8_t)take_number(header, MAGIC_BYTES);
+    if (header->scan->options->is_lazy)
+        header->scan->dataset->format = version == 5 ? NC_FORMAT_CDF5 : version;
     header->count_bytes = version == 5 ? 8 : 4;
     header->offset_bytes = version == 1 ? 4 : 8;
     header->record_count = take_count(header);
@@ -263,7 +266,8 @@ static int measure_records(struct header *header)
     return NC_NOERR;
 }
 
-/* Appends the range of each record, or the one of a fixed variable. */
+/* Appends the range of each record, or the one of a fixed variable. A lazy scan only checks them,
+ * and leaves it to a read to find that the file is truncated. */
 static int list_chunks(struct header *header, const struct placement *placement,
                        struct ncref_ranges *ranges)
 {
@@ -276,6 +280,8 @@ static int list_chunks(struct header *header, const struct placement *placement,
                           NCREF_MUL_FITS(count - 1, header->record_bytes, &last) &&
                           NCREF_ADD_FITS(last, placement->begin, &last),
                       "the variable lies outside the data"));
+    if (header->scan->options->is_lazy)
+        return NC_NOERR;
     NCREF_TRY(ncref_input_require(header->scan->input, last, placement->bytes, header->err));
     for (uint64_t i = 0; i < count; i++)
         NCREF_TRY(ncref_ranges_add(ranges, placement->begin + i * header->record_bytes,
@@ -297,8 +303,13 @@ static int put_variable(struct header *header, const struct placement *placement
     for (size_t i = 0; status == NC_NOERR && i < ranges->count; i++)
         status = ncref_file_var_add(&stored, (struct ncref_file_chunk){i, ranges->items[i], 0},
                                     header->err);
+    struct ncref_place place = {NCREF_PLACE_RECORDS, placement->begin, placement->bytes,
+                                .step = header->record_bytes};
     if (status == NC_NOERR)
-        status = ncref_file_var_put(&stored, header->scan, header->err);
+        status = header->scan->options->is_lazy
+                     ? ncref_lazy_put(&stored, place, header->scan, header->err)
+                     : ncref_file_var_put(&stored, header->scan, header->err);
+    status = ncref_scan_keep_unfit(header->scan, var, status, header->err);
     ncref_file_var_reset(&stored);
     return ncref_scan_refuse(header->scan, var->group, var->name, status, header->err);
 }
@@ -346,13 +357,20 @@ static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
     return status;
 }
 
+static bool is_classic(const uint8_t *start, size_t size)
+{
+    return size >= MAGIC_BYTES && memcmp(start, "CDF", 3) == 0 &&
+           (start[3] == 1 || start[3] == 2 || start[3] == 5);
+}
+
 static int scan_if_classic(struct ncref_input *input, const struct ncref_scan_options *options,
                            struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    const uint8_t *magic = input->head.data;
-    bool is_classic = input->head.size >= 4 && memcmp(magic, "CDF", 3) == 0 &&
-                      (magic[3] == 1 || magic[3] == 2 || magic[3] == 5);
-    return is_classic ? ncref_scan_run(scan_file, input, options, dataset, err) : NC_NOERR;
+    if (!is_classic(input->head.data, input->head.size))
+        return NC_NOERR;
+    NCREF_TRY(ncref_scan_run(scan_file, input, options, dataset, err));
+    return options->is_lazy ? ncref_lazy_attach(*dataset, input, NULL, err) : NC_NOERR;
 }
 
-const struct ncref_source ncref_source_netcdf3 = {.scan = scan_if_classic};
+const struct ncref_source ncref_source_netcdf3 = {.has_signature = is_classic,
+                                                  .scan = scan_if_classic};

@@ -66,28 +66,35 @@ struct builder {
 };
 
 /* A chunk that skipped some of the codecs needs a pipeline of its own. */
-static int decode(struct builder *builder, const struct ncref_file_chunk *chunk,
-                  struct ncref_error *err)
+int ncref_chunk_decode(const struct ncref_layout *layout, uint32_t skipped, const uint8_t *bytes,
+                       size_t size, struct ncref_block *elements, struct ncref_error *err)
 {
-    const struct ncref_layout *layout = builder->layout;
-    struct ncref_block *stored = &builder->stored;
-    NCREF_TRY(ncref_block_resize(stored, chunk->range.length, err));
-    NCREF_TRY(ncref_input_read(builder->scan->input, chunk->range.offset, stored->size,
-                               stored->data, err));
+    NCREF_TRY(ncref_block_resize(elements, layout->chunk_elements * layout->dtype.size, err));
     struct ncref_pipeline *own = NULL;
-    if (chunk->skipped != 0)
+    if (skipped != 0)
         NCREF_TRY(ncref_pipeline_new(&layout->dtype, layout->chunk_elements, &own, err));
     int status = NC_NOERR;
     for (size_t i = 0; own && status == NC_NOERR && i < ncref_pipeline_length(layout->pipeline);
          i++)
-        if (i >= 32 || (chunk->skipped >> i & 1) == 0)
+        if (i >= 32 || (skipped >> i & 1) == 0)
             status = ncref_pipeline_add(own, ncref_pipeline_name(layout->pipeline, i),
                                         ncref_pipeline_parameters(layout->pipeline, i), err);
     if (status == NC_NOERR)
-        status = ncref_pipeline_decode_into(own ? own : layout->pipeline, stored->data,
-                                            stored->size, builder->elements.data, err);
+        status = ncref_pipeline_decode_into(own ? own : layout->pipeline, bytes, size,
+                                            elements->data, err);
     ncref_pipeline_free(own);
     return status;
+}
+
+static int decode(struct builder *builder, const struct ncref_file_chunk *chunk,
+                  struct ncref_error *err)
+{
+    struct ncref_block *stored = &builder->stored;
+    NCREF_TRY(ncref_block_resize(stored, chunk->range.length, err));
+    NCREF_TRY(ncref_input_read(builder->scan->input, chunk->range.offset, stored->size,
+                               stored->data, err));
+    return ncref_chunk_decode(builder->layout, chunk->skipped, stored->data, stored->size,
+                              &builder->elements, err);
 }
 
 /* Whether some of a chunk lies inside the variable but past what the file holds of it. */
@@ -263,18 +270,28 @@ static int put_references(struct builder *builder, struct ncref_error *err)
     return NC_NOERR;
 }
 
-static int place(struct builder *builder, struct ncref_error *err)
+int ncref_file_var_layout(const struct ncref_file_var *storage, struct ncref_layout **layout,
+                          struct ncref_error *err)
 {
-    const struct ncref_file_var *storage = builder->storage;
     struct ncref_layout_spec spec = {.rank = storage->var->rank,
                                      .shape = storage->var->shape,
                                      .chunk = storage->chunk,
                                      .dtype = storage->dtype,
                                      .codecs = storage->codecs};
-    NCREF_TRY(ncref_layout_new(&spec, &builder->layout, err));
+    NCREF_TRY(ncref_layout_new(&spec, layout, err));
+    if ((*layout)->unreadable == NULL)
+        return NC_NOERR;
+    ncref_error_set(err, NCREF_EUNKNOWN, "%s", (*layout)->unreadable->text);
+    ncref_layout_free(*layout);
+    *layout = NULL;
+    return NCREF_EUNKNOWN;
+}
+
+static int place(struct builder *builder, struct ncref_error *err)
+{
+    const struct ncref_file_var *storage = builder->storage;
+    NCREF_TRY(ncref_file_var_layout(storage, &builder->layout, err));
     const struct ncref_layout *layout = builder->layout;
-    if (layout->unreadable != NULL)
-        return NCREF_FAIL(err, NCREF_EUNKNOWN, "%s", layout->unreadable->text);
     if (ncref_coordinates_have(&builder->scan->coordinates, storage->var) &&
         layout->chunk_elements <= MOST_COORDINATE_CHUNK_BYTES / layout->dtype.size)
         return put_coordinate(builder, err);

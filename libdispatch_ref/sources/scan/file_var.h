@@ -39,6 +39,13 @@ int ncref_file_var_add(struct ncref_file_var *storage, struct ncref_file_chunk c
 /* Whether the file holds less of the variable than its dimensions show. */
 bool ncref_file_var_is_short(const struct ncref_file_var *storage);
 
+/* A new layout for it. NCREF_EUNKNOWN says why its chunks could not be decoded. */
+int ncref_file_var_layout(const struct ncref_file_var *storage, struct ncref_layout **layout,
+                          struct ncref_error *err);
+/* Decodes a chunk whose `skipped` is as above. */
+int ncref_chunk_decode(const struct ncref_layout *layout, uint32_t skipped, const uint8_t *bytes,
+                       size_t size, struct ncref_block *elements, struct ncref_error *err);
+
 /* Gives the variable references to its chunks. Inlines a small coordinate, and each chunk that a
  * reader could not take as it lies. NCREF_EUNKNOWN means that nothing was added. */
 int ncref_file_var_put(const struct ncref_file_var *storage, struct ncref_scan *scan,

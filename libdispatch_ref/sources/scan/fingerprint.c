@@ -113,7 +113,7 @@ static int choose_ranges(const struct ncref_ranges *seen, const struct ncref_ran
 int ncref_scan_fingerprint(struct ncref_dataset *dataset, struct ncref_input *input,
                            const struct ncref_scan_options *options, struct ncref_error *err)
 {
-    if (options->only_locate)
+    if (options->only_locate || options->is_lazy)
         return NC_NOERR;
     struct sampling sampling = {.input = input};
     struct ncref_fingerprint fingerprint = {.identity = input->identity};

@@ -22,7 +22,8 @@ static struct var_path path_of(const struct ncref_group *group, const char *name
 struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_group *group,
                                   const char *wanted, bool is_dim)
 {
-    struct ncref_name name = ncref_name_shown(wanted, ncref_name_fits_key(wanted));
+    struct ncref_name name =
+        ncref_name_shown(wanted, scan->options->is_lazy || ncref_name_fits_key(wanted));
     name = ncref_name_unused(&name, is_dim ? &group->dims : &group->vars);
     if (!is_dim)
         name = ncref_name_unused(&name, &group->groups);
@@ -32,10 +33,10 @@ struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_gr
     return name;
 }
 
-int ncref_scan_put_attr(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
-                        const void *values, struct ncref_error *err)
+int ncref_scan_put_attr(const struct ncref_scan *scan, struct ncref_attrs *attrs, const char *name,
+                        nc_type type, size_t length, const void *values, struct ncref_error *err)
 {
-    if (ncref_attr_name_is_annotation(name))
+    if (!scan->options->is_lazy && ncref_attr_name_is_annotation(name))
         return NC_NOERR;
     struct ncref_name held = ncref_name_shown(name, true);
     bool is_renamed = strcmp(held.text, name) != 0;
@@ -69,14 +70,54 @@ bool ncref_scan_has_dropped(const struct ncref_dataset *dataset, struct ncref_sl
     return false;
 }
 
-int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
-                      const char *name, int status, struct ncref_error *err)
+static bool is_unfit(int status)
 {
-    bool is_unfit = status == NCREF_EUNFIT || status == NCREF_EUNKNOWN;
-    if (status == NC_NOERR || (is_unfit && scan->options->only_locate))
+    return status == NCREF_EUNFIT || status == NCREF_EUNKNOWN;
+}
+
+static int put_unreadable(struct ncref_var *var, const struct ncref_error *cause,
+                          struct ncref_error *err)
+{
+    struct ncref_layout_spec spec = {
+        .rank = var->rank, .shape = var->shape, .dtype = ncref_dtype_of(NC_UBYTE, false)};
+    struct ncref_layout *layout = NULL;
+    struct ncref_chunk_index *index = NULL;
+    NCREF_TRY(ncref_layout_new(&spec, &layout, err));
+    NCREF_TRY(ncref_var_add_array(var->group->dataset, var, layout, NULL, &index, err));
+    return ncref_layout_finish(layout, ncref_error_copy(err, cause), err);
+}
+
+int ncref_scan_keep_unfit(struct ncref_scan *scan, struct ncref_var *var, int status,
+                          struct ncref_error *err)
+{
+    if (!is_unfit(status) || !scan->options->keeps_unfit)
+        return status;
+    struct ncref_error cause = *err;
+    cause.code = NC_EBADTYPE;
+    scan->dataset->differs_from_netcdf = true;
+    return put_unreadable(var, &cause, err);
+}
+
+/* What has no netCDF type or shape is shown as a scalar byte. */
+static int add_stand_in(struct ncref_scan *scan, struct ncref_group *group, const char *name,
+                        int status, struct ncref_error *err)
+{
+    struct ncref_var *var = NULL;
+    NCREF_TRY(ncref_dataset_add_var(scan->dataset, group,
+                                    ncref_scan_name(scan, group, name, false).text, NC_BYTE, 0,
+                                    NULL, &var, err));
+    return ncref_scan_keep_unfit(scan, var, status, err);
+}
+
+int ncref_scan_refuse(struct ncref_scan *scan, struct ncref_group *group, const char *name,
+                      int status, struct ncref_error *err)
+{
+    if (status == NC_NOERR || (is_unfit(status) && scan->options->only_locate))
         return NC_NOERR;
+    if (is_unfit(status) && scan->options->keeps_unfit)
+        return add_stand_in(scan, group, name, status, err);
     struct var_path path = path_of(group, name);
-    if (is_unfit) {
+    if (is_unfit(status)) {
         struct ncref_error cause = *err;
         ncref_error_set(err, status, "%s; leave it out with --drop %s", cause.text, path.text);
     }
@@ -86,7 +127,7 @@ int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *g
 
 int ncref_scan_described(struct ncref_scan *scan, struct ncref_error *err)
 {
-    if (scan->options->only_locate)
+    if (scan->options->only_locate || scan->options->is_lazy)
         return NC_NOERR;
     return ncref_coordinates_find(scan->dataset, &scan->coordinates, err);
 }

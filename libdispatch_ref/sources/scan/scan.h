@@ -18,6 +18,11 @@ struct ncref_scan_options {
     bool with_checksums; /* reads every chunk, and puts its checksum into the fingerprint */
     /* Inlines nothing, takes no fingerprint, and passes over what cannot be referenced. */
     bool only_locate;
+    /* Keeps a variable that no set can hold, as one whose reads fail. */
+    bool keeps_unfit;
+    /* Reads only what describes the file, and takes no fingerprint (lazy.h). The data set can be
+     * read, but not joined or written. */
+    bool is_lazy;
     /* Lets many scans share processes (sources/hdf5/helpers.h). Null starts one for each file. */
     struct ncref_hdf5_helpers *helpers;
 };
@@ -50,8 +55,8 @@ struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_gr
 
 /* As ncref_attrs_put, but leaves out an attribute whose name a set keeps for itself, and mends a
  * name that netCDF cannot show. */
-int ncref_scan_put_attr(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
-                        const void *values, struct ncref_error *err);
+int ncref_scan_put_attr(const struct ncref_scan *scan, struct ncref_attrs *attrs, const char *name,
+                        nc_type type, size_t length, const void *values, struct ncref_error *err);
 
 /* Whether to leave a variable or group out. The data set then lists it as dropped. */
 bool ncref_scan_drops(struct ncref_scan *scan, const struct ncref_group *group, const char *name);
@@ -60,9 +65,14 @@ bool ncref_scan_drops(struct ncref_scan *scan, const struct ncref_group *group, 
  * a name, or a path with or without the first slash. */
 bool ncref_scan_has_dropped(const struct ncref_dataset *dataset, struct ncref_slice word);
 
+/* With `keeps_unfit`, makes the reads of a variable without segments fail as `status` and `err`
+ * say, if that is a variable which no set can hold. Returns the status to go on with. */
+int ncref_scan_keep_unfit(struct ncref_scan *scan, struct ncref_var *var, int status,
+                          struct ncref_error *err);
+
 /* Puts a variable's name into the message of a failure, and returns the status to go on with. */
-int ncref_scan_refuse(const struct ncref_scan *scan, const struct ncref_group *group,
-                      const char *name, int status, struct ncref_error *err);
+int ncref_scan_refuse(struct ncref_scan *scan, struct ncref_group *group, const char *name,
+                      int status, struct ncref_error *err);
 
 /* Records the file's fingerprint: a digest of all that the scan read and of a sample of the data,
  * and the checksums if the options ask for them. */

@@ -186,6 +186,7 @@ static void put_layout(struct ncref_buf *out, const struct ncref_layout *layout)
     put_bytes(out, codecs.data, codecs.size);
     out->failed |= codecs.failed;
     ncref_buf_reset(&codecs);
+    put_text(out, layout->unreadable != NULL ? layout->unreadable->text : NULL);
 }
 
 static int take_layout(struct reader *in, const struct ncref_var *var, struct ncref_layout **layout)
@@ -199,12 +200,18 @@ static int take_layout(struct reader *in, const struct ncref_var *var, struct nc
     spec.dtype.big_endian = take_number(in);
     size_t size = 0;
     const char *text = take_bytes(in, &size);
+    const char *unreadable = take_text_or_null(in);
     struct ncref_item *codecs = NULL;
     NCREF_TRY(check(in));
     NCREF_TRY(ncref_json_parse(text, size, &codecs, in->err));
     spec.codecs = codecs;
     int status = ncref_layout_new(&spec, layout, in->err);
     ncref_json_free(codecs);
+    if (status == NC_NOERR && unreadable != NULL && (*layout)->unreadable == NULL)
+        status = ncref_layout_finish(*layout, NCREF_FAIL(in->err, NC_EBADTYPE, "%s", unreadable),
+                                     in->err);
+    if (status != NC_NOERR)
+        ncref_layout_free(*layout);
     return status;
 }
 
@@ -217,6 +224,9 @@ static int put_var(struct ncref_buf *out, const struct ncref_var *var, struct nc
     for (int axis = 0; axis < var->rank; axis++)
         ncref_varint_append(out, (uint64_t)var->dims[axis]->id);
     put_attrs(out, &var->attrs);
+    ncref_varint_append(out, var->is_chunked);
+    ncref_varint_append(out, var->is_compact);
+    ncref_varint_append(out, var->has_no_fill);
 
     const struct ncref_segment *segment = var->segments;
     if (var->type == NC_STRING)
@@ -248,6 +258,9 @@ static int take_var(struct reader *in, const char *name)
     struct ncref_var *var = NULL;
     NCREF_TRY(ncref_dataset_add_var(in->dataset, group, name, type, rank, dims, &var, in->err));
     NCREF_TRY(take_attrs(in, &var->attrs));
+    var->is_chunked = take_number(in);
+    var->is_compact = take_number(in);
+    var->has_no_fill = take_number(in);
 
     union ncref_value absent = {0};
     if (type == NC_STRING)
@@ -310,6 +323,9 @@ int ncref_wire_pack(const struct ncref_dataset *dataset, struct ncref_buf *bytes
     put_text(bytes, NULL); /* in place of another variable's name */
     put_text(bytes, dataset->dropped.data);
     put_text(bytes, dataset->notes.data);
+    ncref_varint_append(bytes, (uint64_t)dataset->format);
+    ncref_varint_append(bytes, dataset->differs_from_netcdf);
+    put_bytes(bytes, dataset->places.data, dataset->places.size);
     put_text(bytes, ncref_map_get(&dataset->fingerprints, dataset->location));
     return bytes->failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
@@ -323,7 +339,12 @@ static int take_dataset(struct reader *in)
     ncref_dataset_seal(dataset);
     ncref_buf_puts(&dataset->dropped, take_text(in));
     ncref_buf_puts(&dataset->notes, take_text(in));
-    if (dataset->dropped.failed || dataset->notes.failed)
+    dataset->format = (int)take_below(in, NC_FORMAT_CDF5 + 1);
+    dataset->differs_from_netcdf = take_number(in);
+    size_t size = 0;
+    const char *places = take_bytes(in, &size);
+    ncref_buf_append(&dataset->places, places, size);
+    if (dataset->dropped.failed || dataset->notes.failed || dataset->places.failed)
         return NCREF_FAIL_MEMORY(in->err);
     const char *fingerprint = take_text_or_null(in);
     if (fingerprint != NULL)

@@ -1,5 +1,5 @@
 /* A scanned data set as bytes, in which the HDF5 helper and the ranks of a job hand it on. Both
- * sides are the same build on the same kind of machine, and the bytes are never stored. */
+ * sides are the same build on the same kind of machine, also where the disk cache lies between. */
 #ifndef NCREF_SOURCES_SCAN_WIRE_H
 #define NCREF_SOURCES_SCAN_WIRE_H
 

@@ -29,11 +29,11 @@ bool ncref_may_lack_document(const struct ncref_request *reply)
            (reply->error.code == NCREF_EDENIED || reply->error.code == NCREF_EMISSING);
 }
 
-bool ncref_starts_like_document(const uint8_t *start, size_t size)
+bool ncref_starts_like_document(const struct ncref_request *request, size_t size)
 {
     struct ncref_error unused;
     struct ncref_json json;
-    ncref_json_init_text(&json, start, size, &unused);
+    ncref_json_init_text(&json, request->body.data, size, &unused);
     return ncref_json_peek(&json) == '{';
 }
 

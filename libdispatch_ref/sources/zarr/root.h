@@ -37,7 +37,7 @@ int ncref_root_new_store(const struct ncref_root *root, const char *form,
 int ncref_ask_for_document(struct ncref_key_batch *batch, const char *folder, const char *path,
                            const char *name, struct ncref_error *err);
 /* For a request's `accepts`. Some servers answer a missing key with a page and status 200. */
-bool ncref_starts_like_document(const uint8_t *start, size_t size);
+bool ncref_starts_like_document(const struct ncref_request *request, size_t size);
 /* Whether a failed request may only mean that a remote document is not there. A bucket that may not
  * be listed denies every key that it lacks, and Earthdata has only a 404 that proves nothing. */
 bool ncref_may_lack_document(const struct ncref_request *reply);

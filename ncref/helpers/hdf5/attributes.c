@@ -17,7 +17,7 @@ struct reading {
     struct ncref_error *err;
 };
 
-static int put_strings(struct ncref_attrs *attrs, const char *name,
+static int put_strings(const struct reading *reading, const char *name,
                        const struct ncref_hdf5_field *field, const char *elements, size_t count,
                        struct ncref_error *err)
 {
@@ -32,20 +32,23 @@ static int put_strings(struct ncref_attrs *attrs, const char *name,
         else
             strings[i] = memcpy(text + i * (size + 1), elements + i * size, size);
     }
-    int status = ncref_scan_put_attr(attrs, name, NC_STRING, count, strings, err);
+    int status =
+        ncref_scan_put_attr(reading->scan, reading->attrs, name, NC_STRING, count, strings, err);
     free(strings);
     return status;
 }
 
-static int put_values(struct ncref_attrs *attrs, const char *name,
+static int put_values(const struct reading *reading, const char *name,
                       const struct ncref_hdf5_field *field, bool is_list, const void *elements,
                       size_t count, struct ncref_error *err)
 {
     if (field->type != NC_CHAR && field->type != NC_STRING)
-        return ncref_scan_put_attr(attrs, name, field->type, count, elements, err);
+        return ncref_scan_put_attr(reading->scan, reading->attrs, name, field->type, count,
+                                   elements, err);
     if (field->is_variable_text || is_list)
-        return put_strings(attrs, name, field, elements, count, err);
-    return ncref_scan_put_attr(attrs, name, NC_CHAR, count * field->native_size, elements, err);
+        return put_strings(reading, name, field, elements, count, err);
+    return ncref_scan_put_attr(reading->scan, reading->attrs, name, NC_CHAR,
+                               count * field->native_size, elements, err);
 }
 
 static int read_field(const struct reading *reading, hid_t attribute, const char *name,
@@ -66,7 +69,7 @@ static int read_field(const struct reading *reading, hid_t attribute, const char
         return NCREF_FAIL_MEMORY(err);
     int status = count > 0 && H5Aread(attribute, field->selector, elements) < 0
                      ? ncref_hdf5_failure(err)
-                     : put_values(reading->attrs, name, field, is_list, elements, count, err);
+                     : put_values(reading, name, field, is_list, elements, count, err);
     ncref_hdf5_free_text(field, elements, count);
     free(elements);
     return status;
@@ -95,6 +98,7 @@ static int read_attribute(const struct reading *reading, hid_t object, const cha
     NCREF_SCOPED_ID type = H5Aget_type(attribute);
     NCREF_HDF5_TRY(type);
     struct ncref_hdf5_fields fields = {0};
+    reading->scan->dataset->differs_from_netcdf |= !ncref_hdf5_is_atomic(type);
     int status = ncref_hdf5_fields_of(type, &fields, err);
     if (status == NC_NOERR)
         status = read_fields(reading, attribute, name, &fields, err);

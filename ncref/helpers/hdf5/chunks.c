@@ -79,9 +79,6 @@ int ncref_hdf5_list_chunks(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
     const struct ncref_hdf5_dataset *dataset = var->dataset;
     struct ncref_file_var *storage = &var->storage;
-    hsize_t chunk[H5S_MAX_RANK];
-    if (H5Pget_chunk(var->properties, H5S_MAX_RANK, chunk) != dataset->rank)
-        return ncref_hdf5_failure(err);
     unsigned options = 0;
     NCREF_HDF5_TRY(H5Pget_chunk_opts(var->properties, &options));
     var->has_unfiltered_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
@@ -91,7 +88,6 @@ int ncref_hdf5_list_chunks(struct ncref_hdf5_var *var, struct ncref_error *err)
     uint64_t grid[NCREF_MAX_RANK] = {0};
     double positions = 1;
     for (int axis = 0; axis < dataset->rank; axis++) {
-        storage->chunk[axis] = ncref_max(chunk[axis], 1);
         grid[axis] = ncref_ceil_div(dataset->extent[axis], storage->chunk[axis]);
         positions *= (double)grid[axis];
     }

@@ -80,14 +80,12 @@ int ncref_hdf5_note_scale(struct ncref_hdf5_objects *objects, struct ncref_hdf5_
     if (ncref_hdf5_read_hidden(dataset->id, "_Netcdf4Dimid", H5T_NATIVE_INT, 1, &recorded) &&
         recorded >= 0)
         id = recorded;
-    hobj_ref_t scale = 0;
-    NCREF_HDF5_TRY(H5Rcreate(&scale, dataset->id, ".", H5R_OBJECT, -1));
     NCREF_TRY(add_dim(objects, dataset, 0, dataset->name, id, err));
     uint64_t group = (uint64_t)dataset->group->id;
     NCREF_TRY(
         index_dim(objects, (struct key){group, BY_ID, (uint64_t)id, 0}, dataset->dims[0], err));
-    return index_dim(objects, (struct key){group, BY_SCALE_ADDRESS, scale, 0}, dataset->dims[0],
-                     err);
+    return index_dim(objects, (struct key){group, BY_SCALE_ADDRESS, dataset->address, 0},
+                     dataset->dims[0], err);
 }
 
 /* Gives an axis that has no dimension yet the one that is nearest in its group or above. */

@@ -171,6 +171,13 @@ int ncref_hdf5_fields_of(hid_t type, struct ncref_hdf5_fields *fields, struct nc
     return NC_NOERR;
 }
 
+bool ncref_hdf5_is_atomic(hid_t type)
+{
+    H5T_class_t class = H5Tget_class(type);
+    return class == H5T_INTEGER || class == H5T_STRING ||
+           (class == H5T_FLOAT && H5Tget_size(type) >= sizeof(float));
+}
+
 void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {

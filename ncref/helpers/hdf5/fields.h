@@ -37,6 +37,9 @@ struct ncref_hdf5_fields {
 int ncref_hdf5_fields_of(hid_t type, struct ncref_hdf5_fields *fields, struct ncref_error *err);
 void ncref_hdf5_fields_reset(struct ncref_hdf5_fields *fields);
 
+/* Whether netCDF-C shows the type as one of its own, and not as a user's or not at all. */
+bool ncref_hdf5_is_atomic(hid_t type);
+
 /* The field's elements in a given size and byte order. */
 struct ncref_dtype ncref_hdf5_dtype(const struct ncref_hdf5_field *field, size_t size,
                                     bool big_endian);

@@ -4,7 +4,7 @@
 
 #define MOST_VALUES 16
 
-static int add_codec(hid_t properties, unsigned position, struct ncref_item *list,
+static int add_codec(hid_t properties, unsigned position, struct ncref_file_var *storage,
                      struct ncref_error *err)
 {
     size_t count = MOST_VALUES;
@@ -13,13 +13,15 @@ static int add_codec(hid_t properties, unsigned position, struct ncref_item *lis
     H5Z_filter_t id =
         H5Pget_filter2(properties, position, NULL, &count, values, sizeof name, name, NULL);
     NCREF_HDF5_TRY(id);
+    /* Programs are told only of deflate, shuffle and the checksum. */
+    storage->var->group->dataset->differs_from_netcdf |= id > H5Z_FILTER_FLETCHER32;
     struct ncref_hdf5_filter filter = {(unsigned)id, values, ncref_min(count, MOST_VALUES)};
     struct ncref_item *codec = NULL;
     int status = ncref_hdf5_filter_codec(filter, &codec, err);
     if (status == NCREF_EUNKNOWN)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref has no codec for HDF5's filter %d (%s)",
                           (int)id, name[0] != '\0' ? name : "unnamed");
-    ncref_json_push(list, codec);
+    ncref_json_push(storage->codecs, codec);
     return status;
 }
 
@@ -36,7 +38,7 @@ int ncref_hdf5_add_codecs(hid_t properties, struct ncref_file_var *storage, stru
          position++) {
         if ((never_used >> position & 1) != 0)
             continue;
-        NCREF_TRY(add_codec(properties, position, storage->codecs, err));
+        NCREF_TRY(add_codec(properties, position, storage, err));
         used[used_count++] = position;
     }
     for (size_t i = 0; i < storage->chunk_count; i++) {

@@ -56,7 +56,11 @@ static int put_elements(const struct ncref_hdf5_var *var, void *elements, size_t
     size_t size = count * dtype.size;
     struct ncref_buf packed = {0};
     if (var->field->is_variable_text) {
-        ncref_strings_pack(elements, count, ncref_var_fill(var->storage.var).text, &packed);
+        bool keeps_nulls = var->dataset->is_deferred &&
+                           H5Sget_simple_extent_npoints(var->dataset->space) == (hssize_t)count;
+        ncref_strings_pack(elements, count,
+                           keeps_nulls ? ncref_null_string : ncref_var_fill(var->storage.var).text,
+                           &packed);
         elements = packed.data;
         size = packed.size;
     }

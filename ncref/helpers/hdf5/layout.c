@@ -113,6 +113,39 @@ static bool must_be_inlined(const struct ncref_hdf5_var *var)
     return ncref_file_var_is_short(storage);
 }
 
+/* NCREF_EUNKNOWN means that the read engine cannot find its chunks alone. It cannot encode a
+ * member's chunk that skipped a filter, and does not know where a short variable ends. */
+static int put_tree(struct ncref_hdf5_var *var, struct ncref_error *err)
+{
+    struct ncref_file_var *storage = &var->storage;
+    double positions = 1;
+    for (int axis = 0; axis < storage->var->rank; axis++)
+        positions *= (double)ncref_ceil_div(storage->var->shape[axis], storage->chunk[axis]);
+    struct ncref_place place = {.kind = NCREF_PLACE_TREE};
+    NCREF_TRY(ncref_hdf5_add_codecs(var->properties, storage, err));
+    if (is_compound(var->field) || ncref_file_var_is_short(storage) || must_be_inlined(var) ||
+        positions >= (double)((uint64_t)1 << NCREF_TREE_CHUNK_BITS) ||
+        H5Pget_nfilters(var->properties) > NCREF_TREE_MOST_CODECS ||
+        !ncref_hdf5_find_tree(var->dataset->id, var->dataset->space, &place))
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "its chunks have to be listed");
+    return ncref_lazy_put(storage, place, var->scan, err);
+}
+
+/* Until its first read, a variable's layout only tells a program about its storage. */
+static int defer(struct ncref_hdf5_var *var, size_t field, struct ncref_error *err)
+{
+    struct ncref_file_var *storage = &var->storage;
+    struct ncref_place place = {
+        .kind = NCREF_PLACE_DEFERRED, .offset = var->dataset->address, .field = field};
+    int status = ncref_lazy_put(storage, place, var->scan, err);
+    if (status != NCREF_EUNKNOWN)
+        return status;
+    ncref_json_free(storage->codecs);
+    storage->codecs = NULL;
+    storage->dtype = ncref_dtype_of(NC_CHAR, false);
+    return ncref_lazy_put(storage, place, var->scan, err);
+}
+
 /* NCREF_EUNKNOWN says why the field has to be inlined instead. */
 static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
 {
@@ -131,6 +164,8 @@ static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
     if (is_compound(field))
         add_member_codec(var);
     NCREF_TRY(find_fills(var, err));
+    if (layout == H5D_CHUNKED && var->scan->options->is_lazy)
+        return put_tree(var, err);
     NCREF_TRY(layout == H5D_CHUNKED ? ncref_hdf5_list_chunks(var, err) : list_contiguous(var, err));
     for (size_t i = 0; i < storage->chunk_count; i++)
         NCREF_TRY(ncref_input_require(var->scan->input, storage->chunks[i].range.offset,
@@ -141,23 +176,45 @@ static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
     return ncref_file_var_put(storage, var->scan, err);
 }
 
-int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
-                           struct ncref_error *err)
+/* Sets the shape of a chunk, and notes what netCDF-C would tell of the storage. */
+static int describe_storage(struct ncref_hdf5_var *var, struct ncref_error *err)
+{
+    struct ncref_var *shown = var->storage.var;
+    H5D_layout_t layout = H5Pget_layout(var->properties);
+    hsize_t chunk[H5S_MAX_RANK];
+    if (layout == H5D_CHUNKED &&
+        H5Pget_chunk(var->properties, H5S_MAX_RANK, chunk) != var->dataset->rank)
+        return ncref_hdf5_failure(err);
+    for (int axis = 0; layout == H5D_CHUNKED && axis < var->dataset->rank; axis++)
+        var->storage.chunk[axis] = ncref_max(chunk[axis], 1);
+    if (!var->scan->options->is_lazy)
+        return NC_NOERR;
+    H5D_fill_value_t fill = H5D_FILL_VALUE_ERROR;
+    NCREF_HDF5_TRY(H5Pfill_value_defined(var->properties, &fill));
+    shown->has_no_fill = fill != H5D_FILL_VALUE_USER_DEFINED;
+    shown->is_chunked = layout == H5D_CHUNKED;
+    shown->is_compact = layout == H5D_COMPACT;
+    return NC_NOERR;
+}
+
+int ncref_hdf5_put_field(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                         size_t field, struct ncref_var *shown, struct ncref_error *err)
 {
     NCREF_SCOPED_ID properties = H5Dget_create_plist(dataset->id);
     NCREF_HDF5_TRY(properties);
-    for (size_t i = 0; i < dataset->fields.count; i++) {
-        struct ncref_hdf5_var var = {.scan = scan,
-                                     .dataset = dataset,
-                                     .field = &dataset->fields.items[i],
-                                     .properties = properties};
-        ncref_file_var_init(&var.storage, scan->dataset->vars[dataset->first_var + i]);
-        int status = put_references(&var, err);
-        if (status == NCREF_EUNKNOWN)
-            status = ncref_hdf5_put_inline(&var, err);
-        ncref_file_var_reset(&var.storage);
-        ncref_buf_reset(&var.native_fill);
-        NCREF_TRY(status);
-    }
-    return NC_NOERR;
+    struct ncref_hdf5_var var = {.scan = scan,
+                                 .dataset = dataset,
+                                 .field = &dataset->fields.items[field],
+                                 .properties = properties};
+    ncref_file_var_init(&var.storage, shown);
+    int status = describe_storage(&var, err);
+    if (status == NC_NOERR)
+        status = put_references(&var, err);
+    /* Compact values came with the header. */
+    bool can_wait = scan->options->is_lazy && (!shown->is_compact || var.field->is_variable_text);
+    if (status == NCREF_EUNKNOWN)
+        status = can_wait ? defer(&var, field, err) : ncref_hdf5_put_inline(&var, err);
+    ncref_file_var_reset(&var.storage);
+    ncref_buf_reset(&var.native_fill);
+    return ncref_scan_keep_unfit(scan, shown, status, err);
 }

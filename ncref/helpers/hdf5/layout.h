@@ -17,11 +17,11 @@ struct ncref_hdf5_var {
     bool has_unfiltered_edges;    /* chunks that reach past the data set's end skip its filters */
 };
 
-/* Gives the variables of a data set, one for each field, their chunks. */
-int ncref_hdf5_put_dataset(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
-                           struct ncref_error *err);
+/* Gives the variable that shows a field of a data set its chunks, or in a lazy scan its place. */
+int ncref_hdf5_put_field(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
+                         size_t field, struct ncref_var *shown, struct ncref_error *err);
 
-/* Sets the storage's chunk shape and lists its chunks, for a chunked data set. */
+/* Lists the chunks of a chunked data set. */
 int ncref_hdf5_list_chunks(struct ncref_hdf5_var *var, struct ncref_error *err);
 
 /* Appends the data set's filters to the storage's codecs, but for those that no chunk went through,

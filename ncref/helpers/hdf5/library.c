@@ -12,6 +12,10 @@
 #include <H5FDdevelop.h>
 #endif
 
+/* Of a version 1 B-tree of chunks; see sources/scan/tree.c. */
+#define NODE_SIGNATURE "TREE\1"
+#define NODE_HEADER_BYTES 24
+
 /* The library gives a driver's callbacks no way to reach their caller. */
 static struct {
     struct ncref_input *input;
@@ -20,6 +24,7 @@ static struct {
     struct ncref_error failure; /* of the first read that failed */
     struct ncref_range *probe;  /* while set, a read of raw data is only noted here */
     size_t index_key_bytes;     /* while set, the nodes of a chunk index are read ahead */
+    struct ncref_place *root;   /* while set, a node is only noted here, and reads as empty */
 } driver;
 
 static H5FD_t *open_file(const char *name, unsigned flags, hid_t access, haddr_t max_address)
@@ -66,21 +71,20 @@ static haddr_t get_end_of_file(const H5FD_t *file, H5FD_mem_t type)
 }
 
 /* The nodes of a version 1 B-tree lie among the chunks, and the library would ask for them one by
- * one. An inner node is "TREE", its type, level, number of children and two siblings, and then keys
- * and children by turns. */
+ * one. */
 static int prefetch_children(const uint8_t *node, size_t size, haddr_t base,
                              struct ncref_error *err)
 {
-    enum { HEADER_BYTES = 24, MOST_CHILDREN = 256 };
-    if (size < HEADER_BYTES || memcmp(node, "TREE\1", 5) != 0 || node[5] == 0)
+    enum { MOST_CHILDREN = 256 };
+    if (size < NODE_HEADER_BYTES || memcmp(node, NODE_SIGNATURE, 5) != 0 || node[5] == 0)
         return NC_NOERR;
     size_t step = driver.index_key_bytes + sizeof(uint64_t);
-    size_t children = ncref_min(ncref_load_le(node + 6, 2), (size - HEADER_BYTES) / step);
+    size_t children = ncref_min(ncref_load_le(node + 6, 2), (size - NODE_HEADER_BYTES) / step);
     uint64_t last_start = driver.input->identity.size - size;
     struct ncref_range ranges[MOST_CHILDREN];
     size_t count = 0;
     for (size_t i = 0; i < ncref_min(children, MOST_CHILDREN); i++) {
-        const uint8_t *child = node + HEADER_BYTES + i * step + driver.index_key_bytes;
+        const uint8_t *child = node + NODE_HEADER_BYTES + i * step + driver.index_key_bytes;
         uint64_t address = base + ncref_load_le(child, sizeof address);
         if (address <= last_start)
             ranges[count++] = (struct ncref_range){address, size};
@@ -94,6 +98,13 @@ static herr_t read_file(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t a
     (void)transfer;
     if (driver.probe != NULL && type == H5FD_MEM_DRAW) {
         *driver.probe = (struct ncref_range){address, size};
+        return 0;
+    }
+    if (driver.root != NULL && type == H5FD_MEM_BTREE && size > NODE_HEADER_BYTES) {
+        driver.root->offset = address;
+        driver.root->length = size;
+        driver.root->base = file->base_addr;
+        memcpy(memset(bytes, 0, size), NODE_SIGNATURE, strlen(NODE_SIGNATURE));
         return 0;
     }
     struct ncref_error *err = &driver.failure;
@@ -199,6 +210,24 @@ int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *coun
     NCREF_HDF5_TRY(result);
     *count = counted;
     return NC_NOERR;
+}
+
+/* No call tells where a tree lies. Counting its chunks reads its root first, and the driver notes
+ * where that is. */
+bool ncref_hdf5_find_tree(hid_t dataset, hid_t space, struct ncref_place *root)
+{
+    H5D_chunk_index_t kind = H5D_CHUNK_IDX_NTYPES;
+    size_t address_bytes = 0;
+    NCREF_SCOPED_ID file = H5Iget_file_id(dataset);
+    NCREF_SCOPED_ID properties = H5Fget_create_plist(file);
+    if (H5Dget_chunk_index_type(dataset, &kind) < 0 || kind != H5D_CHUNK_IDX_BTREE ||
+        H5Pget_sizes(properties, &address_bytes, NULL) < 0 || address_bytes != sizeof(uint64_t))
+        return false;
+    hsize_t count = 0;
+    driver.root = root;
+    herr_t result = H5Dget_num_chunks(dataset, space, &count);
+    driver.root = NULL;
+    return result >= 0 && root->length > 0;
 }
 
 /* Before 1.14, the calls that tell a chunk's address walk the whole index each time, and forget the

@@ -2,7 +2,7 @@
 #ifndef NCREF_HELPERS_HDF5_LIBRARY_H
 #define NCREF_HELPERS_HDF5_LIBRARY_H
 
-#include "sources/scan/input.h"
+#include "sources/scan/lazy.h"
 
 #include <hdf5.h>
 
@@ -26,6 +26,11 @@ void ncref_hdf5_clear_read_failure(void);
 /* Counts a data set's chunks, which brings its index in with few round trips. */
 int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *count,
                             struct ncref_error *err);
+
+/* Finds the root of a data set's version 1 B-tree, without reading it. False if its index is of
+ * another kind or not there yet, or if another link to it came first. After this the library takes
+ * the data set for empty. */
+bool ncref_hdf5_find_tree(hid_t dataset, hid_t space, struct ncref_place *root);
 
 /* Finds the chunk whose first element is `start`, without reading it. False if there is none. */
 bool ncref_hdf5_find_chunk(hid_t dataset, const hsize_t *start, struct ncref_range *range,

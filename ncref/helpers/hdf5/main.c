@@ -7,6 +7,8 @@
 #include <malloc.h>
 #include <string.h>
 
+static const struct ncref_hdf5_job *job;
+
 static int send_ranges(int kind, const struct ncref_ranges *ranges, struct ncref_error *err)
 {
     return ncref_channel_send(NCREF_HELPER_CHANNEL, kind, ranges->items,
@@ -18,7 +20,10 @@ static int ask_for_bytes(void *context, const struct ncref_ranges *ranges,
 {
     (void)context;
     NCREF_TRY(send_ranges(NCREF_HDF5_RANGES, ranges, err));
-    return ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, bytes, err);
+    ncref_helper_end_call();
+    int status = ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, bytes, err);
+    ncref_helper_begin_call(job->timeout_s);
+    return status;
 }
 
 static int send_dataset(const struct ncref_dataset *dataset, struct ncref_error *err)
@@ -32,21 +37,30 @@ static int send_dataset(const struct ncref_dataset *dataset, struct ncref_error 
     return status;
 }
 
+static int scan_job(struct ncref_scan *scan, struct ncref_error *err)
+{
+    return job->place.kind == NCREF_PLACE_DEFERRED
+               ? ncref_hdf5_scan_deferred(scan, &job->place, job->shape, err)
+               : ncref_hdf5_scan(scan, err);
+}
+
 /* A failure ends the process, so only a success tidies up. */
 static int do_job(struct ncref_block *message, struct ncref_error *err)
 {
     NCREF_TRY(ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, message, err));
-    const struct ncref_hdf5_job *job = (const void *)message->data;
+    job = (const void *)message->data;
     const char *location = (const char *)(job + 1);
     struct ncref_scan_options options = {.drop = location + strlen(location) + 1,
-                                         .only_locate = job->only_locate};
+                                         .only_locate = job->only_locate,
+                                         .keeps_unfit = job->keeps_unfit,
+                                         .is_lazy = job->is_lazy};
     struct ncref_input input = {
         .location = location, .identity.size = job->file_bytes, .fetch = ask_for_bytes};
     NCREF_TRY(ncref_channel_receive(NCREF_HELPER_CHANNEL, NULL, &input.head, err));
 
     struct ncref_dataset *dataset = NULL;
-    ncref_helper_begin_call(0);
-    int status = ncref_scan_run(ncref_hdf5_scan, &input, &options, &dataset, err);
+    ncref_helper_begin_call(job->timeout_s);
+    int status = ncref_scan_run(scan_job, &input, &options, &dataset, err);
     ncref_helper_end_call();
     NCREF_TRY(status);
     ncref_ranges_merge(&input.seen, 0);

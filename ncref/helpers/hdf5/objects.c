@@ -27,6 +27,18 @@ static const char *netcdf_name(const char *name)
     return strncmp(name, NOT_A_COORDINATE, size) == 0 && name[size] != '\0' ? name + size : name;
 }
 
+int ncref_hdf5_measure(struct ncref_hdf5_dataset *dataset, struct ncref_error *err)
+{
+    NCREF_HDF5_TRY(H5Rcreate(&dataset->address, dataset->id, ".", H5R_OBJECT, -1));
+    NCREF_HDF5_TRY(dataset->space = H5Dget_space(dataset->id));
+    NCREF_HDF5_TRY(dataset->rank =
+                       H5Sget_simple_extent_dims(dataset->space, dataset->extent, dataset->limit));
+    /* An empty data space has no counterpart but an axis without elements. */
+    if (H5Sget_simple_extent_type(dataset->space) == H5S_NULL)
+        dataset->rank = 1;
+    return NC_NOERR;
+}
+
 /* Takes `id` over. */
 static int add_dataset(const struct visit *visit, hid_t id, const char *name, bool is_dropped,
                        struct ncref_error *err)
@@ -39,12 +51,7 @@ static int add_dataset(const struct visit *visit, hid_t id, const char *name, bo
         .name = strdup(name), .group = visit->group, .id = id, .is_hidden = is_dropped};
     if (dataset->name == NULL)
         return NCREF_FAIL_MEMORY(err);
-    NCREF_HDF5_TRY(dataset->space = H5Dget_space(id));
-    NCREF_HDF5_TRY(dataset->rank =
-                       H5Sget_simple_extent_dims(dataset->space, dataset->extent, dataset->limit));
-    /* An empty data space has no counterpart but an axis without elements. */
-    if (H5Sget_simple_extent_type(dataset->space) == H5S_NULL)
-        dataset->rank = 1;
+    NCREF_TRY(ncref_hdf5_measure(dataset, err));
     return ncref_hdf5_note_scale(objects, dataset, err);
 }
 
@@ -66,6 +73,7 @@ static int visit_object(struct visit *visit, hid_t group, const char *link, H5L_
     if (type == H5I_GROUP && !is_dropped &&
         ncref_map_add(&visit->children, link, strlen(link)) == NULL)
         return NCREF_FAIL_MEMORY(err);
+    visit->objects->scan->dataset->differs_from_netcdf |= type == H5I_DATATYPE;
     if (type != H5I_DATASET)
         return NC_NOERR;
     NCREF_HDF5_TRY(H5Iinc_ref(object));
@@ -87,7 +95,7 @@ static int visit_links(struct visit *visit, hid_t group, struct ncref_error *err
     unsigned order = 0;
     NCREF_HDF5_TRY(H5Pget_link_creation_order(properties, &order));
     H5_index_t index = (order & H5P_CRT_ORDER_TRACKED) != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-    NCREF_TRY(ncref_hdf5_prefetch_members(visit->objects->scan->input, group, err));
+    NCREF_TRY(ncref_hdf5_prefetch_members(visit->objects->scan, group, err));
     NCREF_HDF5_TRY(H5Literate(group, index, H5_ITER_INC, NULL, visit_link, visit));
     return visit->status;
 }

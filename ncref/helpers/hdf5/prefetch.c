@@ -68,7 +68,7 @@ static herr_t skip_attribute(hid_t object, const char *name, const H5A_info_t *i
 
 static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info, void *context)
 {
-    (void)context;
+    const struct ncref_scan *scan = context;
     hid_t object =
         info->type == H5L_TYPE_HARD ? H5Oopen(group, name, H5P_DEFAULT) : H5I_INVALID_HID;
     if (object >= 0)
@@ -76,7 +76,7 @@ static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info
     ncref_hdf5_clear_read_failure();
     if (H5Iget_type(object) == H5I_GROUP)
         (void)count_links(object);
-    if (H5Iget_type(object) == H5I_DATASET) {
+    if (H5Iget_type(object) == H5I_DATASET && !scan->options->is_lazy) {
         hid_t space = H5Dget_space(object);
         struct ncref_error ignored;
         uint64_t count = 0;
@@ -89,8 +89,9 @@ static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info
     return H5_ITER_CONT;
 }
 
-static void dry_run(struct ncref_input *input, hid_t group, struct misses *misses)
+static void dry_run(const struct ncref_scan *scan, hid_t group, struct misses *misses)
 {
+    struct ncref_input *input = scan->input;
     misses->count = 0;
     pid_t child = fork();
     if (child == 0) {
@@ -100,32 +101,33 @@ static void dry_run(struct ncref_input *input, hid_t group, struct misses *misse
         input->fetch = note_misses;
         input->context = misses;
         input->window_bytes = WINDOW_BYTES;
-        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, touch_member, NULL);
+        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, touch_member, (void *)scan);
         _exit(0);
     }
     if (child > 0)
         (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
-static int fetch_in_rounds(struct ncref_input *input, hid_t group, struct misses *misses,
+static int fetch_in_rounds(const struct ncref_scan *scan, hid_t group, struct misses *misses,
                            struct ncref_error *err)
 {
     uint64_t bytes = 0;
     for (int round = 0; round < MOST_ROUNDS && bytes < MOST_BYTES; round++) {
-        dry_run(input, group, misses);
+        dry_run(scan, group, misses);
         struct ncref_ranges ranges = {.items = misses->ranges, .count = misses->count};
         if (ranges.count == 0)
             break;
         ncref_ranges_merge(&ranges, 0);
         for (size_t i = 0; i < ranges.count; i++)
             bytes += ranges.items[i].length;
-        NCREF_TRY(ncref_input_prefetch(input, ranges.items, ranges.count, err));
+        NCREF_TRY(ncref_input_prefetch(scan->input, ranges.items, ranges.count, err));
     }
     return NC_NOERR;
 }
 
-int ncref_hdf5_prefetch_members(struct ncref_input *input, hid_t group, struct ncref_error *err)
+int ncref_hdf5_prefetch_members(const struct ncref_scan *scan, hid_t group, struct ncref_error *err)
 {
+    const struct ncref_input *input = scan->input;
     if (ncref_location_is_local(input->location) || input->identity.size < LEAST_FILE_BYTES ||
         count_links(group) < LEAST_MEMBERS)
         return NC_NOERR;
@@ -133,7 +135,7 @@ int ncref_hdf5_prefetch_members(struct ncref_input *input, hid_t group, struct n
         mmap(NULL, sizeof *misses, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (misses == MAP_FAILED)
         return NCREF_FAIL_MEMORY(err);
-    int status = fetch_in_rounds(input, group, misses, err);
+    int status = fetch_in_rounds(scan, group, misses, err);
     (void)munmap(misses, sizeof *misses);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "helpers/runtime.h"
 #include "verify/netcdf_client.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +17,24 @@ struct service {
     struct ncref_buf answers;
 };
 
+/* This program inherits LD_PRELOAD, and ncref must not be compared with itself. So it calls the
+ * nc_open of the library that has nc_inq_libvers, and not the first of that name. */
+static __typeof__(nc_open) *own_open(void)
+{
+    Dl_info found;
+    void *library = dladdr(dlsym(RTLD_NEXT, "nc_inq_libvers"), &found)
+                        ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
+    return library != NULL ? (__typeof__(nc_open) *)dlsym(library, "nc_open") : NULL;
+}
+
 /* netCDF-C never sees the name, which comes from a set: some releases hand it to a shell. */
 static int open_descriptor(struct service *service, int descriptor)
 {
     char alias[sizeof "/proc/self/fd/-2147483647"];
     (void)snprintf(alias, sizeof alias, "/proc/self/fd/%d", descriptor);
-    return nc_open(alias, NC_NOWRITE, &service->ncid);
+    __typeof__(nc_open) *open_file = own_open();
+    return open_file != NULL ? open_file(alias, NC_NOWRITE, &service->ncid) : NC_ENOTBUILT;
 }
 
 static int read_digests(int group, int id, const struct ncref_netcdf_read *read, uint64_t *digests)

@@ -134,6 +134,7 @@ static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncre
 
     bool is_part = reply->status == 206 || reply->has_range;
     get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
+    get->call.request->is_whole = !is_part;
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
     get->call.request->is_coded =
         reply->coding[0] || (reply->status == 200 && reply->length == UNKNOWN);
@@ -183,8 +184,7 @@ static bool is_declined(struct ncref_get *get)
 {
     const struct ncref_request *request = get->call.request;
     if (!get->is_accepted)
-        get->is_accepted =
-            request->accepts(request->body.data, ncref_min(get->received, NCREF_SNIFFED_BYTES));
+        get->is_accepted = request->accepts(request, ncref_min(get->received, NCREF_SNIFFED_BYTES));
     return !get->is_accepted;
 }
 
