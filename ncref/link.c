@@ -98,10 +98,10 @@ static int make_contents(const struct ncref_args *args, struct command *command,
 static char *notice_for(const struct ncref_item *contents)
 {
     const struct ncref_item *first = ncref_json_member(contents, "sources")->first;
-    return ncref_format("This file is a link that stands for %s%s. It shows that data only to a "
-                        "program under ncref, as in: ncref run ncdump -h FILE. If you see this "
-                        "under ncref, a program without it has copied or changed the file; make "
-                        "it again with ncref link.",
+    return ncref_format("This file is a link that stands for %s%s. It shows that data only through "
+                        "netCDF-C under ncref, as in: ncref run ncdump -h FILE. If that shows this "
+                        "text too, a program without ncref has copied or changed the file; delete "
+                        "it and run ncref link again.",
                         ncref_location_shown(first->text).text,
                         first->next ? " and other sources" : "");
 }
