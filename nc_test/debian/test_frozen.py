@@ -139,6 +139,13 @@ def test_header_values_and_a_masked_gap(frozen_0_2, server, name):
     ncref("verify", "--deep", frozen_0_2 / name)
 
 
+def test_links(frozen_0_2, server):
+    expected = dump_of_cdl(frozen_0_2 / "whole.cdl")
+    assert dump(frozen_0_2 / "joined_link.nc") == expected
+    assert dump(frozen_0_2 / "store_link.nc") == expected
+    assert dump(server.url(frozen_0_2 / "store_link.nc")) == expected
+
+
 @pytest.mark.parametrize("name", ["joined.json", "joined.parq"])
 @pytest.mark.parametrize("value", [208, 8005], ids=["sampled", "inlined"])
 def test_fingerprints_notice_other_data(frozen_0_2, name, value):

@@ -46,7 +46,10 @@ def test_the_settings_page_has_the_settings_of_the_help():
 
 @pytest.mark.parametrize(
     ("verb", "page"),
-    [*((verb, "commands") for verb in ("scan", "info", "verify", "cache")), ("copy", "copy")],
+    [
+        *((verb, "commands") for verb in ("scan", "link", "info", "verify", "cache")),
+        ("copy", "copy"),
+    ],
 )
 def test_a_verbs_page_names_its_options(verb, page):
     options = re.findall(r"^  (--?[a-z-]+)", ncref(verb, "--help").stdout, re.MULTILINE)

@@ -190,6 +190,15 @@ def test_each_rank_of_a_program_touches_only_its_own_year(years, program, how):
     assert years_by_rank(years) == {year: {year} for year in range(YEARS)}
 
 
+@pytest.mark.parametrize("program", ["serial", "parallel", "fortran"])
+def test_nc_open_par_follows_a_link(years, tmp_path, program):
+    ncref("link", years.root / "data/*.nc", "-o", tmp_path / "link.nc")
+    command = (paths.NCREF, "run", paths.built(f"mpi/own_year_{program}"), "open_par")
+    lines = mpiexec(2, *command, tmp_path / "link.nc", env=years.env).stdout.splitlines()
+    sums = {int(line.split()[0]): float(line.split()[1]) for line in lines}
+    assert sums == {y: archive.field(np.arange(DAYS) + DAYS * y).sum() for y in range(2)}
+
+
 def test_the_example_reads_winters_across_the_seams(years):
     command = (paths.NCREF, "run", paths.BUILD / "examples/winter_extremes", years.set, "tas")
     winters = [archive.field(range(max(y * DAYS - 31, 0), y * DAYS + 59)) for y in range(YEARS)]
