@@ -64,6 +64,8 @@ enum ncref_route ncref_route_of(const char *name, int mode)
         if (name[0] == '[' && strstr(name, "://"))
             return NCREF_ROUTE_HOST_ONLY;
         struct stat about;
+        if (strpbrk(name, "*?[") && lstat(name, &about) != 0) /* perhaps a pattern */
+            return NCREF_ROUTE_DRIVER_FIRST;
         bool is_likely_ours =
             stat(name, &about) == 0 &&
             (S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && is_named_as_set(name)) ||

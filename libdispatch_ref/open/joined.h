@@ -6,10 +6,25 @@
 #include "open/patterns.h"
 #include "sources/source.h"
 
-/* Scans the sources that are plain files, and gives a data set that lies at `location`. One source
- * that the options leave as it is keeps its own location. */
+/* Opens one source or more, scans those that are plain files, and joins them. The disk cache spares
+ * it the work that was done before. `location` is where the result lies, if it is a join. One
+ * source with no option for joining is only opened. */
 int ncref_open_joined(const struct ncref_locations *sources, const struct ncref_join_options *join,
                       const struct ncref_open_options *options, const char *location,
                       struct ncref_dataset **dataset, struct ncref_error *err);
+
+/* Joins the matches of a name with wildcards, however many, with no option for joining.
+ * Succeeds and leaves *dataset null if the name is no pattern. Only a pattern without matches is
+ * NCREF_EMISSING. */
+int ncref_open_pattern(const char *name, const struct ncref_open_options *options,
+                       const struct ncref_observer *observer, struct ncref_dataset **dataset,
+                       struct ncref_error *err);
+
+/* Joins sources that are open: datasets[i] is that of sources->items[i]. A single file needs no
+ * join, and is moved to *joined. With `append`, the sources are added to that set. */
+struct ncref_append;
+int ncref_join_opened(const struct ncref_locations *sources, struct ncref_dataset **datasets,
+                      const struct ncref_join_options *join, struct ncref_append *append,
+                      const char *location, struct ncref_dataset **joined, struct ncref_error *err);
 
 #endif

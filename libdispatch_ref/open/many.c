@@ -14,6 +14,8 @@ struct opening {
     struct ncref_dataset **datasets;
     struct ncref_open_options options;
     const struct ncref_observer *observer;
+    const struct ncref_scan_cache *cache; /* or null */
+    bool waits;                           /* for the files that other processes are scanning */
 };
 
 /* Users expect a folder or a pattern to stand for the files in it. */
@@ -49,6 +51,23 @@ static int open_one(void *context, size_t index, struct ncref_error *err)
     return NC_NOERR;
 }
 
+static int open_one_cached(void *context, size_t index, struct ncref_error *err)
+{
+    const struct opening *opening = context;
+    const struct ncref_scan_cache *cache = opening->cache;
+    const struct ncref_cache_entry *entry = &cache->files[index].entry;
+    struct ncref_dataset **dataset = &opening->datasets[index];
+    if (*dataset != NULL || !ncref_scan_cache_claim(cache, entry, opening->waits))
+        return NC_NOERR;
+    int status = NC_NOERR;
+    if ((*dataset = ncref_scan_cache_get_file(cache, index)) != NULL)
+        ncref_observer_skip(opening->observer, 1);
+    else if ((status = open_one(context, index, err)) == NC_NOERR)
+        ncref_scan_cache_put_file(cache, index, *dataset);
+    ncref_scan_cache_release(cache, entry);
+    return status;
+}
+
 /* Takes the notes out of the data sets. */
 static void pass_on_notes(const struct opening *opening, size_t count)
 {
@@ -69,28 +88,51 @@ static void pass_on_notes(const struct opening *opening, size_t count)
     ncref_map_reset(&told, NULL);
 }
 
-int ncref_open_many(char *const *locations, size_t count, const struct ncref_open_options *options,
-                    const struct ncref_observer *observer, struct ncref_dataset **datasets,
-                    struct ncref_error *err)
+static int open_all(struct opening opening, size_t count, struct ncref_error *err)
 {
     size_t unopened = 0;
     size_t remote_files = 0;
     for (size_t i = 0; i < count; i++) {
-        unopened += datasets[i] == NULL;
-        remote_files += datasets[i] == NULL && !ncref_location_is_local(locations[i]);
+        bool is_unopened = opening.datasets[i] == NULL;
+        unopened += is_unopened;
+        remote_files += is_unopened && !ncref_location_is_local(opening.locations[i]);
     }
-    struct ncref_scan_options scan = *options->scan;
+    struct ncref_scan_options scan = *opening.options.scan;
     NCREF_TRY(ncref_hdf5_helpers_new(&scan.helpers, err));
     ncref_hdf5_helpers_start_early(scan.helpers, remote_files);
-
-    struct opening opening = {locations, datasets, *options, observer};
     opening.options.scan = &scan;
-    ncref_observer_begin(observer, "scanning", "files", unopened);
-    int status =
-        ncref_parallel_for(count, ncref_io_threads(remote_files > 0), open_one, &opening, err);
-    ncref_observer_end(observer);
+
+    size_t threads = ncref_io_threads(remote_files > 0);
+    ncref_parallel_task *task = opening.cache ? open_one_cached : open_one;
+    ncref_observer_begin(opening.observer, "scanning", "files", unopened);
+    int status = ncref_parallel_for(count, threads, task, &opening, err);
+    opening.waits = true;
+    if (status == NC_NOERR && opening.cache)
+        status = ncref_parallel_for(count, threads, task, &opening, err);
+    ncref_observer_end(opening.observer);
     ncref_hdf5_helpers_free(scan.helpers);
     if (status == NC_NOERR)
         pass_on_notes(&opening, count);
     return status;
+}
+
+int ncref_open_many(char *const *locations, size_t count, const struct ncref_open_options *options,
+                    const struct ncref_observer *observer, struct ncref_dataset **datasets,
+                    struct ncref_error *err)
+{
+    return open_all((struct opening){locations, datasets, *options, .observer = observer}, count,
+                    err);
+}
+
+int ncref_open_many_cached(const struct ncref_scan_cache *cache,
+                           const struct ncref_open_options *options,
+                           const struct ncref_observer *observer, struct ncref_dataset **datasets,
+                           struct ncref_error *err)
+{
+    /* What is cached must not count among the files that helpers are started for. */
+    const struct ncref_locations *sources = cache->sources;
+    for (size_t i = 0; i < sources->count; i++)
+        datasets[i] = ncref_scan_cache_get_file(cache, i);
+    return open_all((struct opening){sources->items, datasets, *options, observer, .cache = cache},
+                    sources->count, err);
 }

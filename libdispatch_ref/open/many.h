@@ -3,6 +3,7 @@
 #define NCREF_OPEN_MANY_H
 
 #include "base/observer.h"
+#include "open/scan_cache.h"
 #include "sources/source.h"
 
 /* Opens locations[i] wherever datasets[i] is still null, and scans those that are plain files, so
@@ -12,5 +13,12 @@
 int ncref_open_many(char *const *locations, size_t count, const struct ncref_open_options *options,
                     const struct ncref_observer *observer, struct ncref_dataset **datasets,
                     struct ncref_error *err);
+
+/* The same for the sources of a cache, which has some of the scans and gets the others. Processes
+ * that come at the same time divide those among them. */
+int ncref_open_many_cached(const struct ncref_scan_cache *cache,
+                           const struct ncref_open_options *options,
+                           const struct ncref_observer *observer, struct ncref_dataset **datasets,
+                           struct ncref_error *err);
 
 #endif

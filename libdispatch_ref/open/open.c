@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "io/location.h"
 #include "io/url.h"
+#include "open/joined.h"
 #include "open/probe.h"
 #include "open/table.h"
 #include "sources/hdf5/helpers.h"
@@ -228,7 +229,11 @@ int ncref_open_if_recognised(const char *name, const struct ncref_open_options *
     int status = ncref_location_from_user(name, &location, err);
     if (status != NC_NOERR)
         return status == NC_ENOMEM || is_in_bucket(name) ? status : NC_NOERR;
-    status = ncref_open_location(location, name, options, dataset, err);
+    status = ncref_open_pattern(name, options, NULL, dataset, err);
+    if (status == NCREF_EMISSING && ncref_location_is_local(location))
+        status = NC_NOERR; /* as for any path that does not exist */
+    else if (status == NC_NOERR && !*dataset)
+        status = ncref_open_location(location, name, options, dataset, err);
     free(location);
     return status;
 }

@@ -4,7 +4,8 @@
 
 #include "sources/source.h"
 
-/* Reads the metadata at a path or URL. The message of a failure names the location. */
+/* Reads the metadata at a path or URL, or joins what a pattern matches. The message of a failure
+ * names the location. */
 int ncref_open(const char *name, const struct ncref_open_options *options,
                struct ncref_dataset **dataset, struct ncref_error *err);
 

@@ -1,18 +1,18 @@
 #include "open/patterns.h"
 
 #include "base/buf.h"
-#include "base/map.h"
+#include "io/io.h"
 #include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
 
 #include <fnmatch.h>
 #include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define WILDCARDS "*?["
 #define ANY_DEPTH "**"
 #define AS_THE_SHELL (FNM_PATHNAME | FNM_PERIOD | FNM_NOESCAPE)
 
@@ -22,12 +22,28 @@ struct search {
     const char *pattern; /* one step or more, each with a NUL at its end */
     const char *pattern_end;
     bool wants_folders;
-    struct ncref_map names;
+    struct ncref_map names; /* each with its identity, if a bucket told it */
 };
 
 static int add_name(struct ncref_map *names, const char *name, struct ncref_error *err)
 {
     return ncref_map_add(names, name, strlen(name)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int add_entry(struct search *search, const struct ncref_folder_entry *entry,
+                     struct ncref_error *err)
+{
+    if (!*entry->etag)
+        return add_name(&search->names, entry->name, err);
+    struct ncref_identity *identity =
+        ncref_map_obtain(&search->names, entry->name, strlen(entry->name), sizeof *identity);
+    if (!identity)
+        return NCREF_FAIL_MEMORY(err);
+    /* Azure's listings lack the quotes that its replies have. */
+    const char *quote = *entry->etag == '"' ? "" : "\"";
+    (void)snprintf(identity->etag, sizeof identity->etag, "%s%s%s", quote, entry->etag, quote);
+    identity->size = entry->size;
+    return NC_NOERR;
 }
 
 /* A name that is spelled like the pattern is all that it means. */
@@ -38,13 +54,12 @@ static int visit_child(void *context, const struct ncref_folder_entry *entry,
     if (search->wants_folders && !entry->is_folder)
         return NC_NOERR;
     if (strcmp(entry->name, search->pattern) == 0) {
-        ncref_map_reset(&search->names, NULL);
-        NCREF_TRY(add_name(&search->names, entry->name, err));
+        ncref_map_reset(&search->names, free);
+        NCREF_TRY(add_entry(search, entry, err));
         return NCREF_STOP_LISTING;
     }
-    return fnmatch(search->pattern, entry->name, AS_THE_SHELL) == 0
-               ? add_name(&search->names, entry->name, err)
-               : NC_NOERR;
+    return fnmatch(search->pattern, entry->name, AS_THE_SHELL) == 0 ? add_entry(search, entry, err)
+                                                                    : NC_NOERR;
 }
 
 /* Whether the steps from `step` to `end` match all of a path. */
@@ -68,7 +83,7 @@ static int visit_descendant(void *context, const struct ncref_folder_entry *entr
 {
     struct search *search = context;
     return matches_path(search->pattern, search->pattern_end, entry->name)
-               ? add_name(&search->names, entry->name, err)
+               ? add_entry(search, entry, err)
                : NC_NOERR;
 }
 
@@ -84,9 +99,20 @@ static int search_steps(const char *folder, char *steps, bool is_last, struct se
     if (strcmp(steps, ANY_DEPTH) == 0)
         return ncref_io_list(search->settings, folder, NCREF_DESCENDANTS, visit_descendant, search,
                              err);
-    if (!is_last && !strpbrk(steps, WILDCARDS))
+    if (!is_last && !strpbrk(steps, NCREF_WILDCARDS))
         return add_name(&search->names, steps, err);
     return ncref_io_list(search->settings, folder, NCREF_CHILDREN, visit_child, search, err);
+}
+
+/* Takes the identity over, which may be null. */
+static int add_match(struct ncref_map *matches, const char *location, void **identity,
+                     struct ncref_error *err)
+{
+    if (ncref_map_get(matches, location))
+        return NC_NOERR;
+    NCREF_TRY(ncref_map_put(matches, location, *identity, err));
+    *identity = NULL;
+    return NC_NOERR;
 }
 
 static int expand(const struct ncref_settings *settings, struct ncref_map *matches,
@@ -104,10 +130,10 @@ static int expand(const struct ncref_settings *settings, struct ncref_map *match
         status = ncref_location_join(folder, search.names.entries[i].key, &location, err);
         if (status == NC_NOERR)
             status = *rest ? expand(settings, matches, location, rest, err)
-                           : add_name(matches, location, err);
+                           : add_match(matches, location, &search.names.entries[i].value, err);
         free(location);
     }
-    ncref_map_reset(&search.names, NULL);
+    ncref_map_reset(&search.names, free);
     free(steps);
     return status;
 }
@@ -154,7 +180,7 @@ static int add_matches(struct ncref_locations *locations, const char *location,
                        const struct ncref_settings *settings, struct ncref_error *err)
 {
     struct ncref_url url = ncref_url_split(location);
-    const char *wildcard = strpbrk(url.path.start, WILDCARDS);
+    const char *wildcard = strpbrk(url.path.start, NCREF_WILDCARDS);
     const char *end = url.path.start + url.path.size;
     if (!wildcard || wildcard >= end || !ncref_io_can_list(location) ||
         (ncref_location_is_local(location) && access(location, F_OK) == 0))
@@ -175,7 +201,11 @@ static int add_matches(struct ncref_locations *locations, const char *location,
     else if (status == NC_NOERR && strchr(pattern, '*'))
         status = NCREF_FAIL(err, NCREF_EMISSING, "no file matches %s",
                             ncref_location_shown(location).text);
-    ncref_map_reset(&matches, NULL);
+    for (size_t i = 0; i < matches.count && status == NC_NOERR; i++)
+        if (matches.entries[i].value)
+            status = add_match(&locations->listed, matches.entries[i].key,
+                               &matches.entries[i].value, err);
+    ncref_map_reset(&matches, free);
     free(pattern);
     free(folder);
     return status;
@@ -223,5 +253,6 @@ void ncref_locations_reset(struct ncref_locations *locations)
     for (size_t i = 0; i < locations->count; i++)
         free(locations->items[i]);
     free(locations->items);
+    ncref_map_reset(&locations->listed, free);
     *locations = (struct ncref_locations){0};
 }

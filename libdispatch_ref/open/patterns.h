@@ -2,15 +2,19 @@
 #ifndef NCREF_OPEN_PATTERNS_H
 #define NCREF_OPEN_PATTERNS_H
 
+#include "base/map.h"
 #include "base/settings.h"
 
 #include <stddef.h>
+
+#define NCREF_WILDCARDS "*?["
 
 /* Starts zeroed. */
 struct ncref_locations {
     char **items;
     size_t count;
     size_t capacity;
+    struct ncref_map listed; /* a struct ncref_identity for each that a bucket has listed */
 };
 
 /* Adds a path or URL as the user typed it. */

@@ -18,7 +18,7 @@ from urllib.parse import parse_qsl, quote, quote_plus
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
-from support.server import Reply, Server
+from support.server import Reply, Server, etag_of
 
 LEAST_PART_BYTES = 5 << 20
 
@@ -31,10 +31,19 @@ class ObjectStore(Server):
     """
 
     def __init__(
-        self, root, token=None, keys=None, before=None, hook=None, page_size=1000, **options
+        self,
+        root,
+        token=None,
+        keys=None,
+        before=None,
+        hook=None,
+        page_size=1000,
+        lists_etags=False,
+        **options,
     ):
         super().__init__(root, hook, **options)
         self.token, self.keys, self.before, self.page_size = token, keys, before, page_size
+        self.lists_etags = lists_etags
         self.uploads = {}  # the unfinished ones, as {id: {part number: bytes}}
         self._upload_paths = {}
         self._upload_numbers = itertools.count()
@@ -147,14 +156,17 @@ class ObjectStore(Server):
         names = sorted(name for name in sizes if name > after)
         page = {name: sizes[name] for name in names[: self.page_size]}
         marker = escape(names[self.page_size - 1]) if len(names) > self.page_size else ""
-        return (_azure_page if query.get("comp") == "list" else _page)(page, marker)
+        tagged = page if self.lists_etags else ()
+        etags = {name: etag_of((bucket / name).stat()) for name in tagged}
+        return (_azure_page if query.get("comp") == "list" else _page)(page, etags, marker)
 
 
-def _page(sizes, marker):
+def _page(sizes, etags, marker):
     entries = "".join(
         f"<CommonPrefixes><Prefix>{quote_plus(name, '/')}</Prefix></CommonPrefixes>"
         if size is None
-        else f"<Contents><Key>{quote_plus(name, '/')}</Key><Size>{size}</Size></Contents>"
+        else f"<Contents><Key>{quote_plus(name, '/')}</Key><Size>{size}</Size>"
+        f"<ETag>{etags.get(name, '')}</ETag></Contents>"
         for name, size in sizes.items()
     )
     end = f"<IsTruncated>{'true' if marker else 'false'}</IsTruncated>"
@@ -162,12 +174,13 @@ def _page(sizes, marker):
     return _document("ListBucketResult", f"{entries}{end}<EncodingType>url</EncodingType>")
 
 
-def _azure_page(sizes, marker):
+def _azure_page(sizes, etags, marker):
     entries = "".join(
         f"<BlobPrefix><Name>{escape(name)}</Name></BlobPrefix>"
         if size is None
         else f"<Blob><Name>{escape(name)}</Name>"
-        f"<Properties><Content-Length>{size}</Content-Length></Properties></Blob>"
+        f"<Properties><Content-Length>{size}</Content-Length>"
+        f"<Etag>{etags.get(name, '')[1:-1]}</Etag></Properties></Blob>"
         for name, size in sizes.items()
     )
     content = f"<Blobs>{entries}</Blobs><NextMarker>{marker}</NextMarker>"

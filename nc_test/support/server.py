@@ -118,9 +118,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def etag_of(stat):
+    return f'"{stat.st_ino:x}-{stat.st_mtime_ns:x}-{stat.st_size:x}"'
+
+
 def _file_reply(request, file):
     stat = os.fstat(file.fileno())
-    etag = f'"{stat.st_ino:x}-{stat.st_mtime_ns:x}-{stat.st_size:x}"'
+    etag = etag_of(stat)
     headers = {
         "ETag": etag,
         "Last-Modified": formatdate(stat.st_mtime, usegmt=True),

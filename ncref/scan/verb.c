@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "io/location.h"
 #include "join/append/append.h"
+#include "open/joined.h"
 #include "open/open.h"
 #include "open/output.h"
 #include "ranks/ranks.h"
@@ -156,34 +157,6 @@ static int apply_remap(struct command *command, struct ncref_error *err)
     return status;
 }
 
-static int join_sources(struct command *command, struct ncref_error *err)
-{
-    const struct ncref_scan_sources *sources = &command->sources;
-    const struct ncref_join_options *options = &command->join_options;
-    size_t count = sources->locations.count;
-    if (count == 1 && sources->datasets[0]->is_scanned && command->append == NULL &&
-        options->along == NULL && options->attr_count == 0) {
-        command->joined = sources->datasets[0];
-        sources->datasets[0] = NULL;
-        return NC_NOERR;
-    }
-    struct ncref_join_source *named = calloc(count + 1, sizeof *named);
-    int status = named != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; status == NC_NOERR && i < count; i++) {
-        named[i].name = strdup(ncref_location_shown(sources->locations.items[i]).text);
-        named[i].dataset = sources->datasets[i];
-        status = named[i].name != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    }
-    if (status == NC_NOERR && command->append != NULL)
-        status = ncref_append_join(command->append, named, count, &command->joined, err);
-    else if (status == NC_NOERR)
-        status = ncref_join(named, count, options, command->path, &command->joined, err);
-    for (size_t i = 0; named != NULL && i < count; i++)
-        free((char *)named[i].name);
-    free(named);
-    return status;
-}
-
 static int find_sources(const struct ncref_args *args, struct command *command,
                         struct ncref_error *err)
 {
@@ -206,7 +179,9 @@ static int write_set(struct command *command, struct ncref_error *err)
         NCREF_TRY(
             ncref_scan_sources_check_drop(&command->sources, command->join_options.drop, err));
     }
-    NCREF_TRY(join_sources(command, err));
+    NCREF_TRY(ncref_join_opened(&command->sources.locations, command->sources.datasets,
+                                &command->join_options, command->append, command->path,
+                                &command->joined, err));
     if (command->joined == NULL) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;

@@ -8,19 +8,24 @@
 /* A larger answer holds values, and would push many others out. */
 #define MOST_BYTES (16 * NCREF_MIB)
 
-/* The form of an answer changes with the helper, so that is a part of the key. */
-static bool make_key(const char *location, const struct ncref_place *place,
-                     struct ncref_disk_hash *key)
+bool ncref_hdf5_hash_build(struct ncref_disk_hash *key)
 {
     char path[PATH_MAX];
     struct ncref_error unused;
     struct ncref_identity helper;
-    if (ncref_location_is_local(location) ||
-        ncref_installed_path(NCREF_HDF5_HELPER, path, &unused) != NC_NOERR ||
+    if (ncref_installed_path(NCREF_HDF5_HELPER, path, &unused) != NC_NOERR ||
         !ncref_local_identify(path, &helper))
         return false;
     const uint64_t build[] = {helper.size, (uint64_t)helper.modified_ns};
     ncref_disk_hash_add(key, build, sizeof build);
+    return true;
+}
+
+static bool make_key(const char *location, const struct ncref_place *place,
+                     struct ncref_disk_hash *key)
+{
+    if (ncref_location_is_local(location) || !ncref_hdf5_hash_build(key))
+        return false;
     ncref_disk_hash_add(key, place, sizeof *place);
     return ncref_disk_hash_add_location(key, location);
 }

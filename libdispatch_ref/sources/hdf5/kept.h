@@ -3,7 +3,11 @@
 #ifndef NCREF_SOURCES_HDF5_KEPT_H
 #define NCREF_SOURCES_HDF5_KEPT_H
 
+#include "io/disk/key.h"
 #include "sources/scan/lazy.h"
+
+/* Adds the helper's build to a key, since the form of a scan changes with it. False without one. */
+bool ncref_hdf5_hash_build(struct ncref_disk_hash *key);
 
 /* Whether there is a lazy scan of any version of the file. */
 bool ncref_hdf5_is_kept(const char *location, const struct ncref_settings *settings);

@@ -25,7 +25,8 @@ void ncref_set_contents_reset(struct ncref_set_contents *contents);
 int ncref_set_contents_target(struct ncref_set_contents *contents, const struct ncref_ref *ref,
                               const char **target, struct ncref_error *err);
 
-/* Appends the set to `text`. `flush` is called now and then to empty the text. */
+/* Appends the set to `text`. `flush`, unless it is null, is called now and then to empty the text.
+ */
 int ncref_set_to_json(struct ncref_set_contents *contents, struct ncref_buf *text,
                       int (*flush)(struct ncref_buf *text, struct ncref_error *err),
                       struct ncref_error *err);

@@ -25,7 +25,7 @@ static int flush_if_full(struct writer *writer, struct ncref_error *err)
     if (text->failed || writer->scratch.failed || writer->key_start.failed ||
         writer->last_target.failed || writer->quoted_target.failed)
         return NCREF_FAIL_MEMORY(err);
-    return text->size > FLUSH_BYTES ? writer->flush(text, err) : NC_NOERR;
+    return writer->flush && text->size > FLUSH_BYTES ? writer->flush(text, err) : NC_NOERR;
 }
 
 /* A string that holds JSON is the one form of metadata that every reader takes. */

@@ -122,3 +122,16 @@ int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
     ncref_set_contents_reset(&contents);
     return status;
 }
+
+int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
+                    struct ncref_error *err)
+{
+    struct ncref_set_options options = {.keeps_secrets = true};
+    struct ncref_set_contents contents = {
+        .dataset = dataset, .path = dataset->location, .options = &options};
+    int status = ncref_set_export(&contents, err);
+    if (status == NC_NOERR)
+        status = ncref_set_to_json(&contents, text, NULL, err);
+    ncref_set_contents_reset(&contents);
+    return status;
+}

@@ -5,10 +5,11 @@
 #include "io/remap.h"
 #include "model/dataset.h"
 
-/* How targets are written. Zeroed, they are absolute. They never hold passwords or signatures. */
+/* How targets are written. Zeroed, they are absolute. They hold no passwords or signatures. */
 struct ncref_set_options {
     bool relative;            /* local targets are relative to the folder that holds the set */
     struct ncref_remap remap; /* for the locations of targets */
+    bool keeps_secrets;       /* only for a set that stays in memory */
 };
 
 /* The text that the set at `set_path`, an absolute path, holds for a location. The caller frees it.
@@ -20,6 +21,10 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
  * picks. Each stored array must pass ncref_layout_can_be_referenced. */
 int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err);
+
+/* Appends the JSON of a set that is only for this process, since its targets keep their secrets. */
+int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
+                    struct ncref_error *err);
 
 /* Whether a local folder holds no files but those of a Parquet set, so that it may be replaced. */
 bool ncref_parquet_folder_is_pure(const char *path);

@@ -41,8 +41,8 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
                        const char *location)
 {
     char *moved = remapped(&options->remap, location);
-    if (moved == NULL)
-        return NULL;
+    if (moved == NULL || options->keeps_secrets)
+        return moved;
     char *target = options->relative && ncref_location_is_local(moved)
                        ? relative_path(set_path, moved)
                        : ncref_location_without_secrets(moved);

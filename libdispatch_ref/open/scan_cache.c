@@ -1,0 +1,180 @@
+#include "open/scan_cache.h"
+
+#include "base/parallel.h"
+#include "io/location.h"
+#include "model/fingerprint.h"
+#include "sources/hdf5/kept.h"
+#include "sources/scan/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A claim lapses much sooner if its process makes no progress. */
+#define MOST_WAIT_US 600000000
+
+static void add_text(struct ncref_disk_hash *hash, const char *text)
+{
+    ncref_disk_hash_add(hash, text ? text : "", text ? strlen(text) + 1 : 0);
+}
+
+/* All that decides what a join makes of its sources, apart from `drop`. */
+static void add_options(struct ncref_disk_hash *hash, const struct ncref_join_options *join)
+{
+    _Static_assert(sizeof *join <= 56, "a new option for joining must be added to this hash");
+    const uint64_t numbers[] = {join->overlap, join->allow_gaps, join->settings->strict};
+    ncref_disk_hash_add(hash, numbers, sizeof numbers);
+    add_text(hash, join->settings->remap);
+    add_text(hash, join->along);
+    for (size_t i = 0; i < join->attr_count; i++)
+        add_text(hash, join->attrs[i]);
+}
+
+/* A local file is opened too, since only that makes NFS ask its server. */
+static int find_version(void *context, size_t index, struct ncref_error *err)
+{
+    const struct ncref_scan_cache *cache = context;
+    const char *location = cache->sources->items[index];
+    const struct ncref_identity *listed = ncref_map_get(&cache->sources->listed, location);
+    struct ncref_request probe = {
+        .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_PROBE};
+    bool is_known = listed || ncref_io_run(cache->settings, &probe, 1, err) == NC_NOERR;
+    ncref_block_reset(&probe.body);
+
+    struct ncref_cached_file *file = &cache->files[index];
+    file->identity = listed ? *listed : probe.identity;
+    file->entry.is_usable = is_known && ncref_disk_hash_add_location(&file->entry.key, location) &&
+                            ncref_disk_hash_add_version(&file->entry.version, &file->identity);
+    return NC_NOERR; /* the open of that source will say what is wrong */
+}
+
+/* A set names its targets, and no password or signature may reach the disk. */
+static bool is_without_secrets(const char *location)
+{
+    char *bare = ncref_location_without_secrets(location);
+    bool is_same = bare && strcmp(bare, location) == 0;
+    free(bare);
+    return is_same;
+}
+
+int ncref_scan_cache_open(struct ncref_scan_cache *cache, const struct ncref_locations *sources,
+                          const struct ncref_join_options *join, struct ncref_cache_entry *joined,
+                          struct ncref_error *err)
+{
+    *joined = (struct ncref_cache_entry){0};
+    *cache = (struct ncref_scan_cache){join->settings, sources,
+                                       .files = calloc(sources->count, sizeof *cache->files)};
+    if (cache->files == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    if (!ncref_disk_open(&cache->disk, cache->settings, NCREF_DISK_SCANS))
+        return NC_NOERR;
+
+    add_text(&joined->key, NCREF_VERSION);
+    (void)ncref_hdf5_hash_build(&joined->key);
+    add_text(&joined->key, join->drop);
+    bool asks_server = false;
+    for (size_t i = 0; i < sources->count; i++) {
+        cache->files[i].entry.key = joined->key;
+        asks_server |= !ncref_location_is_local(sources->items[i]) &&
+                       !ncref_map_get(&sources->listed, sources->items[i]);
+    }
+    NCREF_TRY(ncref_parallel_for(sources->count, ncref_io_threads(asks_server), find_version, cache,
+                                 err));
+
+    add_options(&joined->key, join);
+    joined->is_usable = true;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct ncref_cache_entry *file = &cache->files[i].entry;
+        joined->is_usable &= file->is_usable && is_without_secrets(sources->items[i]);
+        ncref_disk_hash_add(&joined->key, &file->key, sizeof file->key);
+        ncref_disk_hash_add(&joined->version, &file->version, sizeof file->version);
+    }
+    return NC_NOERR;
+}
+
+void ncref_scan_cache_close(struct ncref_scan_cache *cache)
+{
+    ncref_disk_close(&cache->disk);
+    free(cache->files);
+}
+
+bool ncref_scan_cache_get(const struct ncref_scan_cache *cache,
+                          const struct ncref_cache_entry *entry, struct ncref_block *value)
+{
+    struct ncref_disk_hash version;
+    return entry->is_usable && ncref_disk_get(&cache->disk, &entry->key, &version, value) &&
+           ncref_disk_hashes_equal(&version, &entry->version);
+}
+
+void ncref_scan_cache_put(const struct ncref_scan_cache *cache,
+                          const struct ncref_cache_entry *entry, const void *bytes, size_t size)
+{
+    if (entry->is_usable)
+        ncref_disk_put(&cache->disk, &entry->key, &entry->version, bytes, size);
+}
+
+/* Whoever has waited does not keep the claim. If the entry could not be kept, all the others would
+ * then make it one after another. */
+bool ncref_scan_cache_claim(const struct ncref_scan_cache *cache,
+                            const struct ncref_cache_entry *entry, bool waits)
+{
+    if (!entry->is_usable)
+        return true;
+    uint64_t name = ncref_disk_claim_name(cache->settings, &entry->key);
+    if (ncref_claim_try(name))
+        return true;
+    if (waits && ncref_claim_wait(name, MOST_WAIT_US))
+        ncref_claim_release(name);
+    return waits;
+}
+
+void ncref_scan_cache_release(const struct ncref_scan_cache *cache,
+                              const struct ncref_cache_entry *entry)
+{
+    if (entry->is_usable)
+        ncref_claim_release(ncref_disk_claim_name(cache->settings, &entry->key));
+}
+
+struct ncref_dataset *ncref_scan_cache_get_file(const struct ncref_scan_cache *cache, size_t index)
+{
+    struct ncref_dataset *dataset = NULL;
+    struct ncref_block bytes = {0};
+    struct ncref_error unused;
+    if (ncref_scan_cache_get(cache, &cache->files[index].entry, &bytes))
+        (void)ncref_wire_unpack(bytes.data, bytes.size, cache->sources->items[index],
+                                cache->settings, &dataset, &unused);
+    ncref_block_reset(&bytes);
+    return dataset;
+}
+
+/* The file may have been replaced since its version was found, and an ETag can come back. */
+static bool is_scan_of(const struct ncref_cached_file *file, const struct ncref_dataset *dataset)
+{
+    const char *line = ncref_map_get(&dataset->fingerprints, dataset->location);
+    struct ncref_fingerprint fingerprint = {0};
+    struct ncref_error unused;
+    bool is_same = file->entry.is_usable && dataset->is_scanned && line != NULL &&
+                   ncref_fingerprint_parse(line, &fingerprint, &unused) == NC_NOERR &&
+                   ncref_fingerprint_matches(&fingerprint, &file->identity);
+    ncref_fingerprint_reset(&fingerprint);
+    return is_same;
+}
+
+void ncref_scan_cache_put_file(const struct ncref_scan_cache *cache, size_t index,
+                               const struct ncref_dataset *dataset)
+{
+    const struct ncref_cached_file *file = &cache->files[index];
+    struct ncref_buf bytes = {0};
+    struct ncref_error unused;
+    if (is_scan_of(file, dataset) && ncref_wire_pack(dataset, &bytes, &unused) == NC_NOERR)
+        ncref_scan_cache_put(cache, &file->entry, bytes.data, bytes.size);
+    ncref_buf_reset(&bytes);
+}
+
+bool ncref_scan_cache_covers(const struct ncref_scan_cache *cache,
+                             struct ncref_dataset *const *datasets)
+{
+    for (size_t i = 0; i < cache->sources->count; i++)
+        if (!is_scan_of(&cache->files[i], datasets[i]))
+            return false;
+    return true;
+}
