@@ -25,7 +25,7 @@ int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
 {
     /* Sources that saw different versions of a file would only fail to read it. */
     NCREF_TRY(ncref_fingerprints_collect(&join->inputs, &join->targets, err));
-    return ncref_axis_read_keys(&join->inputs, &join->axis, err);
+    return ncref_axis_read_keys(&join->inputs, join->options, &join->axis, err);
 }
 
 /* True if the label is exactly how the number prints. */

@@ -1,6 +1,7 @@
 /* The options for joining, as a command line or a link spells them. */
 #include "join/inputs/options.h"
 
+#include "base/json_tree.h"
 #include "join/attrs/edits.h"
 
 #include <stdlib.h>
@@ -17,6 +18,18 @@ static int add_attr(struct ncref_join_options *options, const char *typed, struc
     return NC_NOERR;
 }
 
+static int set_tolerance(struct ncref_join_options *options, const char *value,
+                         struct ncref_error *err)
+{
+    char *end;
+    options->tolerance = ncref_strtod(value, &end);
+    if (end > value && !*end && options->tolerance >= 0 &&
+        options->tolerance < NCREF_MOST_TOLERANCE)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EUSAGE, "--tolerance takes a fraction below 0.5, not \"%s\"",
+                      value);
+}
+
 int ncref_join_options_add(struct ncref_join_options *options, const char *name, const char *value,
                            struct ncref_error *err)
 {
@@ -28,6 +41,8 @@ int ncref_join_options_add(struct ncref_join_options *options, const char *name,
         options->drop = value;
     else if (strcmp(name, "allow-gaps") == 0)
         options->allow_gaps = true;
+    else if (strcmp(name, "tolerance") == 0)
+        return set_tolerance(options, value, err);
     else if (strcmp(name, "overlap") != 0)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "the option --%s needs a later ncref", name);
     else if (strcmp(value, "first") == 0)

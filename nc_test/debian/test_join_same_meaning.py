@@ -1,5 +1,8 @@
 """Files that say the same in different ways join, and those that differ do not."""
 
+import shlex
+
+import netCDF4
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -129,3 +132,95 @@ def test_dates_as_numbers_have_only_their_real_gaps(tmp_path, first, second, cal
     assert found["time"].values.tolist() == [*first, *second]
     assert_array_equal(shown(found["tas"]), own_values(paths))
     assert "(about 2 missing)" in refusal(tmp_path, paths[0], write("c.nc", second[2:]))
+
+
+LAT = np.linspace(-90, 90, 191)
+
+
+def on_grids(folder, *grids):
+    """A file a day. A grid of two dimensions is an auxiliary coordinate, which is not inlined."""
+    paths = []
+    for day, grid in enumerate(map(np.asarray, grids)):
+        paths.append(write_file(folder / f"{day}.nc", [day]))
+        with netCDF4.Dataset(paths[-1], "a") as file:
+            dims = ("y", "x")[: grid.ndim]
+            for name, length in zip(dims, grid.shape, strict=True):
+                file.createDimension(name, length)
+            file.createVariable("y" if grid.ndim == 1 else "north", grid.dtype, dims)[...] = grid
+            file.createVariable("v", "i4", ("time", *dims))[0] = day
+            file["v"].coordinates = "north"
+    return paths
+
+
+@pytest.mark.parametrize(
+    "grids",
+    [
+        (LAT, np.nextafter(LAT, 100), LAT),
+        (LAT, -90 + np.cumsum([0] + [180 / 190] * 190)),
+        (LAT, LAT.astype("f4").astype("f8")),
+        (LAT.astype("f4"), np.arange(191, dtype="f4") * np.float32(180 / 190) - 90),
+        (np.outer(LAT, [1, 1]), np.outer(LAT, [1, 1 + 1e-15])),
+    ],
+)
+def test_coordinates_that_differ_by_rounding(tmp_path, grids):
+    assert not np.array_equal(*grids[:2])
+    paths = on_grids(tmp_path, *grids)
+    found = joined_every_way(tmp_path, paths)
+    assert_array_equal(found["y" if grids[0].ndim == 1 else "north"].values, grids[0])
+    assert_array_equal(found["v"].values, own_values(paths, "v"))
+
+
+def test_a_coordinate_as_double_and_as_float(tmp_path):
+    paths = on_grids(tmp_path, LAT, LAT.astype("f4"))
+    assert_array_equal(join(tmp_path, *paths)[0]["y"].values, LAT)
+    ncref("verify", "--deep", tmp_path / "joined.json")
+    join(tmp_path, paths[1])
+    assert "would change the type" in refusal(tmp_path, paths[0], "--append")
+
+
+@pytest.mark.parametrize(
+    ("grids", "words"),
+    [
+        (([0.0, 10, 20], [0, 10.5, 20.25]), "by 0.5 at index 1"),
+        (([1.0, 2, 1000], [1.25, 2, 1001]), "by 0.25 at index 0"),
+        (([[0.0, 0], [4, 4]], [[0.0, 0], [4.001, 4]]), "by 0.001 at index 1,0"),
+    ],
+)
+def test_the_tolerance_that_a_refusal_names_is_enough(tmp_path, grids, words):
+    paths = on_grids(tmp_path, *grids)
+    message = refusal(tmp_path, *paths)
+    option, value = shlex.split(message)[-2:]
+    assert words in message and option == "--tolerance"
+    assert words in refusal(tmp_path, *paths, option, str(float(value) * 0.85))
+    found = joined_every_way(tmp_path, paths, option, value)
+    assert_array_equal(found["y" if np.ndim(grids[0]) == 1 else "north"].values, grids[0])
+
+
+@pytest.mark.parametrize(
+    "grids",
+    [
+        np.float32([[5e6, 5e6 + 1, 5e6 + 2], [5e6 + 1, 5e6 + 2, 5e6 + 3]]),
+        np.int64([[2**40], [2**40 + 1]]),
+        ([0.0, 1, 2], [0, np.nan, 2]),
+        ([0.0, 1, 2], [0, 1, np.inf]),
+        ([0.0, 1, np.inf], [0.0, 1, 2]),
+    ],
+)
+def test_no_tolerance_covers_another_grid(tmp_path, grids):
+    message = refusal(tmp_path, *on_grids(tmp_path, *grids), "--tolerance", "0.4")
+    assert "at index" in message and "--tolerance" not in message
+
+
+def test_the_tolerance_also_pairs_the_times_of_variables(tmp_path):
+    tas = write_file(tmp_path / "tas.nc", [0, 1, 2], bounds=True)
+    pr = write_file(tmp_path / "pr.nc", [0.01, 1.01, 2.01], names=["pr"], bounds=True)
+    found, _ = join(tmp_path, tas, pr, "--tolerance", "0.02")
+    assert found["time"].values.tolist() == [0, 1, 2]
+    assert_array_equal(shown(found["pr"]), own_values([pr], "pr"))
+    ncref("verify", "--deep", tmp_path / "joined.json")
+
+
+@pytest.mark.parametrize("value", ["-1", "0.5", "nan", "1%", ""])
+def test_a_tolerance_is_a_fraction(tmp_path, value):
+    paths = on_grids(tmp_path, LAT, LAT)
+    assert "--tolerance" in refusal(tmp_path, *paths, "--tolerance", value, status=2)

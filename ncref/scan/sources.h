@@ -15,6 +15,7 @@
      "set an attribute in every source; an empty VALUE removes it", true}, \
     {"allow-gaps", 0, NULL, \
      "accept gaps in the axis, and variables missing from a period", false}, \
+    {"tolerance", 0, "X", "how far coordinates may differ, as a fraction of their step", false}, \
     {"overlap", 0, "first|last", "which source counts where times overlap", false}
 // clang-format on
 

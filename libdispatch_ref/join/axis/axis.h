@@ -28,7 +28,8 @@ struct ncref_axis {
 };
 
 /* Fills a zeroed axis, which the caller resets also after a failure. No step has its place yet. */
-int ncref_axis_read_keys(const struct ncref_join_inputs *inputs, struct ncref_axis *axis,
+int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
+                         const struct ncref_join_options *options, struct ncref_axis *axis,
                          struct ncref_error *err);
 /* Orders the inputs, and places the steps that are not left out. Those with the same key share a
  * place. It fails at overlaps and gaps that the options do not allow. */

@@ -173,7 +173,8 @@ static int find_keys(struct ncref_axis *axis, struct ncref_error *err)
     return make_ascending(axis, err);
 }
 
-int ncref_axis_read_keys(const struct ncref_join_inputs *inputs, struct ncref_axis *axis,
+int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
+                         const struct ncref_join_options *options, struct ncref_axis *axis,
                          struct ncref_error *err)
 {
     axis->name = inputs->dim_name;
@@ -196,7 +197,7 @@ int ncref_axis_read_keys(const struct ncref_join_inputs *inputs, struct ncref_ax
             of->shortest = fminl(of->shortest, of->keys[step] - of->keys[step - 1]);
         shortest = fminl(shortest, of->shortest);
     }
-    axis->tolerance = isinf(shortest) ? 0 : shortest * SAME_STEP;
+    axis->tolerance = isinf(shortest) ? 0 : shortest * fmaxl(SAME_STEP, options->tolerance);
     return NC_NOERR;
 }
 

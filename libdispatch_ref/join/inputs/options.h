@@ -5,7 +5,8 @@
 #include "base/observer.h"
 #include "model/dataset.h"
 
-#define NCREF_ECLASH NC_EINVAL /* the sources do not fit together */
+#define NCREF_ECLASH NC_EINVAL   /* the sources do not fit together */
+#define NCREF_MOST_TOLERANCE 0.5 /* from there on, a value is as near to the next */
 
 /* A scanned file, or anyone's set or store. Both members are borrowed. */
 struct ncref_join_source {
@@ -23,6 +24,7 @@ struct ncref_join_options {
     const char *drop;  /* VAR,... to leave out, as names or paths, or null */
     enum ncref_overlap overlap;
     bool allow_gaps;
+    double tolerance;   /* how far coordinates may differ, as a fraction of their step */
     const char **attrs; /* the values of --attr, which have passed ncref_attr_option_check */
     size_t attr_count;
 };

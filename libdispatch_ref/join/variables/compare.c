@@ -1,7 +1,8 @@
 /* Checks that values which several inputs have are the same. Each side is reduced to a digest, so
- * that a large grid is read once and never held. */
+ * that a large grid is read once and never held. Only where digests differ are values measured. */
 #include "join/variables/variables.h"
 
+#include "join/variables/differences.h"
 #include "model/types.h"
 
 #include <math.h>
@@ -82,34 +83,82 @@ static struct digest *list_digests(struct ncref_var_plan *plan, struct digest *n
     return next;
 }
 
-static int check_pair(const struct ncref_joined_var *joined, const char *dim_name,
-                      const struct digest *a, const struct digest *b, struct ncref_error *err)
+static int fail_pair(const struct ncref_axis *axis, const struct digest *a, const struct digest *b,
+                     const struct ncref_difference *difference, struct ncref_error *err)
 {
     const struct ncref_input_var *from = a->range->from;
-    if (strcmp(a->value.text, b->value.text) == 0 ||
-        (joined->axis >= 0 && from->input->rules.is_template && a->is_all_fill))
-        return NC_NOERR;
-    const char *name = joined->name;
+    const char *name = a->plan->joined->name;
     const char *first = from->input->name;
     const char *second = b->range->from->input->name;
-    if (joined->axis >= 0)
+    char tolerate[96] = "";
+    if (difference->share * 1.06 < NCREF_MOST_TOLERANCE) /* two digits then never round it down */
+        snprintf(tolerate, sizeof tolerate, "; if that is near enough, add --tolerance %.2g",
+                 difference->share * 1.06);
+    if (from->axis >= 0)
         return NCREF_FAIL(err, NCREF_ECLASH,
-                          "%s and %s overlap along %s with different values of %s: choose with "
-                          "--overlap first or --overlap last",
-                          first, second, dim_name, name);
-    if (ncref_var_is_coordinate(from->var))
-        return NCREF_FAIL(err, NCREF_ECLASH,
-                          "the grids differ: %s has other values in %s than in %s%s", name, second,
-                          first, dim_name ? "" : "; to join along it, name it with --join");
+                          "%s and %s overlap along %s with different values of %s%s: choose with "
+                          "--overlap first or --overlap last%s",
+                          first, second, axis->name, name, difference->text, tolerate);
+    if (ncref_var_is_coordinate(from->var) || *tolerate)
+        return NCREF_FAIL(
+            err, NCREF_ECLASH, "the grids differ: %s has other values in %s than in %s%s%s", name,
+            second, first, difference->text,
+            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join");
     return NCREF_FAIL(
         err, NCREF_ECLASH,
-        "the fixed variable %s differs between %s and %s: leave it out with --drop %s%s", name,
-        first, second, name,
-        dim_name ? "" : ", or say with --join how the sources follow each other");
+        "the fixed variable %s differs between %s and %s%s: leave it out with --drop %s%s", name,
+        first, second, difference->text, name,
+        axis->name ? "" : ", or say with --join how the sources follow each other");
 }
 
-int ncref_var_plans_compare(struct ncref_var_plans *plans, const char *dim_name,
-                            struct ncref_error *err)
+static bool starts_axis(const struct ncref_axis *axis, const struct ncref_input_var *from)
+{
+    const struct ncref_input_steps *steps = &axis->inputs[from->input->position];
+    for (uint64_t step = 0; step < steps->count; step++)
+        if (steps->places[step] == 0)
+            return true;
+    return false;
+}
+
+/* The result has the values of the source that starts the axis, also if an append brings it. */
+static int follow_start(const struct ncref_axis *axis, const struct digest *a,
+                        const struct digest *b, struct ncref_error *err)
+{
+    struct ncref_var_plan *plan = a->plan;
+    const struct ncref_input_var *set = a->range->from;
+    const struct ncref_input_var *from = b->range->from;
+    if (set->axis >= 0 || !set->input->rules.is_template || from != plan->joined->inputs[1] ||
+        !starts_axis(axis, from) || starts_axis(axis, set))
+        return NC_NOERR;
+    if (plan->conversion.inputs_differ)
+        return NCREF_FAIL(err, NCREF_ECLASH,
+                          "appending %s would change the type or packing of %s in %s: scan all the "
+                          "files again without --append",
+                          from->input->name, plan->joined->name, set->input->name);
+    plan->ranges.items->from = from;
+    plan->digest = b->value;
+    return NC_NOERR;
+}
+
+static int check_pair(const struct ncref_axis *axis, double tolerance, const struct digest *b,
+                      struct ncref_error *err)
+{
+    const struct digest *a = b->must_equal;
+    const struct ncref_input_var *from = a->range->from;
+    /* Many files in a row have the same values as a rule, and are measured once. */
+    bool is_settled = from->axis < 0 && strcmp(b[-1].value.text, b->value.text) == 0;
+    if (is_settled || strcmp(a->value.text, b->value.text) == 0 ||
+        (from->axis >= 0 && from->input->rules.is_template && a->is_all_fill))
+        return NC_NOERR;
+    struct ncref_difference difference;
+    NCREF_TRY(ncref_difference_measure(
+        a->range, b->range, ncref_conversion_units(&a->plan->conversion), &difference, err));
+    return difference.share <= tolerance ? follow_start(axis, a, b, err)
+                                         : fail_pair(axis, a, b, &difference, err);
+}
+
+int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_axis *axis,
+                            double tolerance, struct ncref_error *err)
 {
     size_t most = 1;
     for (size_t i = 0; i < plans->count; i++)
@@ -123,7 +172,7 @@ int ncref_var_plans_compare(struct ncref_var_plans *plans, const char *dim_name,
     int status = ncref_read_in_parallel((size_t)(end - digests), make_digest, digests, err);
     for (const struct digest *digest = digests; digest < end && status == NC_NOERR; digest++) {
         if (digest->must_equal)
-            status = check_pair(digest->plan->joined, dim_name, digest->must_equal, digest, err);
+            status = check_pair(axis, tolerance, digest, err);
         else
             digest->plan->digest = digest->value;
     }

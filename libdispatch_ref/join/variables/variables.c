@@ -76,13 +76,13 @@ int ncref_var_plans_make(const struct ncref_catalog *catalog, const struct ncref
     }
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++)
         NCREF_TRY(ncref_var_ranges_choose(plan->joined, axis, options, &plan->ranges, err));
+    NCREF_TRY(ncref_var_plans_compare(plans, axis, options->tolerance, err));
 
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++) {
         NCREF_TRY(ncref_gaps_mark(plan->joined, &plan->ranges, options->allow_gaps,
                                   &plan->conversion, err));
         NCREF_TRY(choose_storage(plan, err));
     }
-    NCREF_TRY(ncref_var_plans_compare(plans, axis->name, err));
     return ncref_var_plans_gather(plans, err);
 }
 
