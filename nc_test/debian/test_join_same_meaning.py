@@ -224,3 +224,39 @@ def test_the_tolerance_also_pairs_the_times_of_variables(tmp_path):
 def test_a_tolerance_is_a_fraction(tmp_path, value):
     paths = on_grids(tmp_path, LAT, LAT)
     assert "--tolerance" in refusal(tmp_path, *paths, "--tolerance", value, status=2)
+
+
+def with_texts(path, day, width, dim, stations=("Oslo", "Bonn")):
+    write_file(path, [day])
+    with netCDF4.Dataset(path, "a") as file:
+        file.createDimension("station", 2)
+        file.createDimension(dim.format(width), width)
+        for name, dims, texts in [
+            ("name", ["station"], stations),
+            ("weather", ["time", "station"], [["x" * width, "fog"]]),
+        ]:
+            letters = np.array(texts, f"S{width}")[..., None].view("S1")
+            file.createVariable(name, "S1", (*dims, dim.format(width)))[:] = letters
+    return path
+
+
+@pytest.mark.parametrize("dim", ["strlen", "string{}"])
+def test_text_of_several_widths(tmp_path, dim):
+    widths = [5, 40, 4]
+    paths = [with_texts(tmp_path / f"{i}.nc", i, width, dim) for i, width in enumerate(widths)]
+    found = joined_every_way(tmp_path, paths)
+
+    def texts(name):
+        return np.ascontiguousarray(found[name].values).view("S40")[..., 0].astype(str).tolist()
+
+    assert texts("name") == ["Oslo", "Bonn"]
+    assert texts("weather") == [["x" * width, "fog"] for width in widths]
+    with_texts(paths[1], 1, 40, dim, ("Oslo", "Bonn-Beuel"))
+    assert "name differs" in refusal(tmp_path, *paths)
+
+
+def test_a_dimension_that_numbers_have_too_is_no_width(tmp_path):
+    paths = [with_texts(tmp_path / f"{i}.nc", i, 4 + i, "n") for i in range(2)]
+    with netCDF4.Dataset(paths[0], "a") as file:
+        file.createVariable("count", "i4", ("n",))[:] = 1
+    assert "grids differ" in refusal(tmp_path, *paths)

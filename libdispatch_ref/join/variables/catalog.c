@@ -65,16 +65,29 @@ static int merge_group(struct merger *in, const struct ncref_join_input *input,
     return merge_dims(in, input, from, to);
 }
 
-/* The name of the first input that has such a dimension, and so gave the result its length. */
-static const char *first_with(const struct ncref_axis *axis, const struct ncref_dim *dim)
+/* The first input that has such a dimension, and so gave the result its length. */
+static const struct ncref_join_input *first_with(const struct ncref_axis *axis,
+                                                 const struct ncref_dim *dim)
 {
     for (size_t i = 0;; i++) {
         const struct ncref_join_input *input = axis->ordered[i]->input;
         const struct ncref_group *group =
             ncref_dataset_find_group(input->dataset, dim->group->path);
         if (group && ncref_map_get(&group->dims, dim->name))
-            return input->name;
+            return input;
     }
+}
+
+/* Whether all that the input has along the dimension of this name is the letters of texts. */
+static bool is_text_width(const struct ncref_join_input *input, const char *name)
+{
+    for (size_t i = 0; i < input->dataset->var_count; i++) {
+        const struct ncref_var *var = input->vars[i].var;
+        for (int axis = 0; axis < var->rank - (var->type == NC_CHAR); axis++)
+            if (!input->vars[i].is_dropped && strcmp(var->dims[axis]->name, name) == 0)
+                return false;
+    }
+    return true;
 }
 
 /* The dimensions that an input's variable has in the result. */
@@ -91,10 +104,15 @@ static int map_dims(const struct merger *in, const struct ncref_input_var *from,
         dims[axis] = ncref_map_get(&in->groups[dim->group->id]->dims, dim->name);
         if (dims[axis]->length == dim->length)
             continue;
+        if (is_text_width(from->input, dim->name) &&
+            is_text_width(first_with(in->axis, dim), dim->name)) {
+            dims[axis]->length = ncref_max(dims[axis]->length, dim->length);
+            continue;
+        }
         return NCREF_FAIL(
             in->err, NCREF_ECLASH,
             "the grids differ: dimension %s has %" PRIu64 " points in %s and %" PRIu64 " in %s%s",
-            dim->name, dims[axis]->length, first_with(in->axis, dim), dim->length,
+            dim->name, dims[axis]->length, first_with(in->axis, dim)->name, dim->length,
             from->input->name, in->axis->name ? "" : "; to join along it, name it with --join");
     }
     return NC_NOERR;
@@ -106,6 +124,19 @@ static bool has_small_steps(const struct ncref_joined_var *joined, nc_type type)
         return false;
     uint64_t width = joined->rank == 2 ? joined->dims[1 - joined->axis]->length : 1;
     return width <= SMALL_STEP_BYTES / ncref_type_size(type);
+}
+
+/* xarray names the last dimension of a text after its width. The result has the wider. */
+static void choose_width(struct ncref_joined_var *joined, const struct ncref_input_var *from,
+                         struct ncref_dim **dims)
+{
+    int last = joined->rank - 1;
+    if (last < 0 || !dims[last] || dims[last] == joined->dims[last] || last == from->axis ||
+        last == joined->axis || !is_text_width(from->input, dims[last]->name) ||
+        !is_text_width(joined->inputs[0]->input, joined->dims[last]->name))
+        return;
+    joined->dims[last] = dims[last] =
+        dims[last]->length > joined->dims[last]->length ? dims[last] : joined->dims[last];
 }
 
 static int add_var(struct merger *in, const struct ncref_input_var *from)
@@ -120,6 +151,8 @@ static int add_var(struct merger *in, const struct ncref_input_var *from)
         joined->withdrawn = from;
         return NC_NOERR;
     }
+    if (joined->count > 0)
+        choose_width(joined, from, dims);
     if (joined->count == 0) {
         joined->path = from->path;
         joined->name = from->path + 1;

@@ -18,6 +18,15 @@ struct ncref_joined_var {
     bool has_small_steps; /* a few bytes each, so it is cheap to read from every input */
 };
 
+/* Whether an input's texts are narrower than the result's, and must be padded. */
+static inline bool ncref_joined_var_pads(const struct ncref_joined_var *joined,
+                                         const struct ncref_input_var *from)
+{
+    int last = joined->rank - 1;
+    return from && from->var->type == NC_CHAR && last > joined->axis &&
+           from->var->shape[from->var->rank - 1] < joined->dims[last]->length;
+}
+
 struct ncref_catalog {
     struct ncref_dim *dim;            /* the joined one, or null */
     struct ncref_map vars;            /* paths to struct ncref_joined_var, owned */

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Shares of a coordinate's largest value, from which the small ones are often computed. Doubles
  * have room for errors that add up, as they do where each value is the last plus a step. */
@@ -120,6 +121,36 @@ static int measure_numbers(const struct ncref_step_range *a, const struct ncref_
     return NC_NOERR;
 }
 
+/* Without the blanks or NULs that pad it. */
+static size_t text_size(const char *text, size_t width)
+{
+    while (width > 0 && (text[width - 1] == ' ' || text[width - 1] == '\0'))
+        width--;
+    return width;
+}
+
+/* `own` has the shape of the first. */
+static int measure_texts(const struct ncref_step_range *a, const struct ncref_step_range *b,
+                         const struct coordinate *own, struct ncref_difference *difference,
+                         struct ncref_error *err)
+{
+    size_t widths[] = {own->shape[own->rank - 1], b->from->var->shape[b->from->var->rank - 1]};
+    void *texts[2] = {0};
+    NCREF_TRY(ncref_range_read(a, NULL, &texts[0], err));
+    int status = ncref_range_read(b, NULL, &texts[1], err);
+    bool are_equal = status == NC_NOERR;
+    for (size_t i = 0; i < ncref_volume(own->rank - 1, own->shape, 1) && are_equal; i++) {
+        const char *left = (char *)texts[0] + i * widths[0];
+        const char *right = (char *)texts[1] + i * widths[1];
+        size_t size = text_size(left, widths[0]);
+        are_equal = size == text_size(right, widths[1]) && memcmp(left, right, size) == 0;
+    }
+    difference->share = are_equal ? 0 : INFINITY;
+    free(texts[0]);
+    free(texts[1]);
+    return status;
+}
+
 int ncref_difference_measure(const struct ncref_step_range *a, const struct ncref_step_range *b,
                              const char *units, struct ncref_difference *difference,
                              struct ncref_error *err)
@@ -131,6 +162,9 @@ int ncref_difference_measure(const struct ncref_step_range *a, const struct ncre
         own.shape[axis] =
             axis == from->axis && !from->adds_axis ? a->count : from->var->shape[axis];
     own.count = ncref_volume(own.rank, own.shape, 1);
+    if (from->var->type == NC_CHAR && own.rank > 0 && from->axis < own.rank - 1 + from->adds_axis &&
+        b->from->var->rank == own.rank)
+        return measure_texts(a, b, &own, difference, err);
     if (!from->is_auxiliary || !ncref_type_is_number(from->var->type))
         return NC_NOERR;
     void *values;

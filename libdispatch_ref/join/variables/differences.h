@@ -12,7 +12,8 @@ struct ncref_difference {
     char text[256]; /* its place and size, for a message; may be empty */
 };
 
-/* Only coordinates and other variables that describe the data may differ at all. Both ranges are
+/* Only coordinates and other variables that describe the data may differ at all, and texts
+ * in their padding. Both ranges are
  * held in memory, in `units`. */
 int ncref_difference_measure(const struct ncref_step_range *a, const struct ncref_step_range *b,
                              const char *units, struct ncref_difference *difference,

@@ -31,6 +31,24 @@ static int fill_gap(const struct ncref_conversion *conversion, void *values, siz
     return NC_NOERR;
 }
 
+/* Replaces the texts of a range by wider ones. */
+static int pad_texts(const struct ncref_var_plan *plan, const struct ncref_step_range *range,
+                     void **values, struct ncref_error *err)
+{
+    const struct ncref_joined_var *joined = plan->joined;
+    const struct ncref_var *var = range->from->var;
+    size_t narrow = var->shape[var->rank - 1];
+    size_t wide = joined->dims[joined->rank - 1]->length;
+    size_t steps = joined->axis >= 0 ? joined->dims[joined->axis]->length : 1;
+    size_t count = plan->value_count / steps / wide * range->count;
+    char *texts = calloc(count, wide);
+    for (size_t i = 0; texts && i < count; i++)
+        memcpy(texts + i * wide, (char *)*values + i * narrow, narrow);
+    free(*values);
+    *values = texts;
+    return texts ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
 /* A range gives one row of values for each position along the axes before the joined one. */
 static int gather_range(void *jobs, size_t number, struct ncref_error *err)
 {
@@ -42,6 +60,8 @@ static int gather_range(void *jobs, size_t number, struct ncref_error *err)
     if (range->from)
         NCREF_TRY(ncref_range_read(
             range, is_converted ? ncref_conversion_units(&plan->conversion) : NULL, &values, err));
+    if (ncref_joined_var_pads(joined, range->from))
+        NCREF_TRY(pad_texts(plan, range, &values, err));
     size_t size = gathered_size(plan);
     size_t steps = joined->axis >= 0 ? joined->dims[joined->axis]->length : 1;
     size_t inner = 1;

@@ -39,7 +39,10 @@ static int choose_storage(struct ncref_var_plan *plan, struct ncref_error *err)
                                           .unpacks = plan->conversion.kind == NCREF_UNPACKED,
                                           .may_cut = !joined->has_small_steps,
                                           .fill = plan->conversion.fill};
-    if (plan->conversion.kind != NCREF_REBASED && !plan->conversion.needs_64_bits)
+    bool pads = false;
+    for (size_t i = 0; i < plan->ranges.count; i++)
+        pads |= ncref_joined_var_pads(joined, plan->ranges.items[i].from);
+    if (plan->conversion.kind != NCREF_REBASED && !plan->conversion.needs_64_bits && !pads)
         NCREF_TRY(ncref_arrangement_new(&spec, &plan->arrangement, &misfit, err));
     if (!plan->arrangement && bytes > MOST_FORCED_BYTES)
         return NCREF_FAIL(err, NCREF_ECLASH,
