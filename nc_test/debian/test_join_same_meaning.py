@@ -260,3 +260,23 @@ def test_a_dimension_that_numbers_have_too_is_no_width(tmp_path):
     with netCDF4.Dataset(paths[0], "a") as file:
         file.createVariable("count", "i4", ("n",))[:] = 1
     assert "grids differ" in refusal(tmp_path, *paths)
+
+
+@pytest.mark.parametrize(
+    ("time", "units", "time_type"),
+    [
+        (1 / 24, "days since 2000-01-01", "f8"),
+        (0.041667, "days since 2000-01-01", "f8"),
+        (1 / 24, "days since 2000-01-01", "f4"),
+        (54786 + 1 / 24, "days since 1850-01-01", "f8"),
+        (54786 + 1 / 24, "days since 1850-01-01", "f4"),
+    ],
+)
+def test_files_of_one_step_at_the_same_time_overlap(tmp_path, time, units, time_type):
+    days = write_file(tmp_path / "days.nc", [time], units=units, time_type=time_type)
+    hours = write_file(tmp_path / "hours.nc", [1], units="hours since 2000-01-01", time_type="i4")
+    for paths in ([days, hours], [hours, days]):
+        assert "overlap along time" in refusal(tmp_path, *paths)
+        assert len(join(tmp_path, *paths, "--overlap", "first")[0]["time"].values) == 1
+    write_file(hours, [2], units="hours since 2000-01-01", time_type="i4")
+    assert_array_equal(shown(join(tmp_path, hours, days)[0]["tas"]), own_values([days, hours]))

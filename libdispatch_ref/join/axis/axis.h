@@ -14,6 +14,7 @@ struct ncref_input_steps {
     uint64_t count;
     long double *keys;    /* ascending; a coordinate that falls is negated */
     long double shortest; /* distance between two of them; infinite with fewer than two */
+    long double rounding; /* how far off they may be, from their own type and units */
     uint64_t *places;     /* in the result, or NCREF_NOWHERE for a step that is left out */
 };
 

@@ -4,6 +4,7 @@
 #include "join/attrs/units.h"
 #include "model/types.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #define CDO_DAYS "day as %Y%m%d.%f"
 /* Keys closer than this share of the shortest step are one, since changing their units rounds. */
 #define SAME_STEP 1e-3L
+#define PRINTED_TIME 1e-6L /* of its unit: an hour may be written as 0.041667 days */
 
 struct reading {
     const struct ncref_axis *axis;
@@ -60,6 +62,20 @@ static int count_cdo_days(const struct ncref_join_input *input, long double *key
     return NC_NOERR;
 }
 
+static long double rounding_of(const struct ncref_input_steps *steps, const char *units)
+{
+    const struct ncref_input_var *key = steps->input->key;
+    if (key->var->type != NC_FLOAT && key->var->type != NC_DOUBLE)
+        return 0;
+    struct ncref_rebase rebase;
+    ncref_input_var_rebase(key, units, &rebase);
+    long double origin = rebase.shift / rebase.divisor;
+    long double size =
+        fmaxl(fabsl(steps->keys[0] - origin), fabsl(steps->keys[steps->count - 1] - origin));
+    return size * (key->var->type == NC_FLOAT ? FLT_EPSILON / 2 : DBL_EPSILON) +
+           (ncref_units_are_time(units) ? PRINTED_TIME * rebase.factor / rebase.divisor : 0);
+}
+
 static int read_keys(void *context, size_t position, struct ncref_error *err)
 {
     const struct reading *reading = context;
@@ -80,6 +96,7 @@ static int read_keys(void *context, size_t position, struct ncref_error *err)
         if (steps->keys[step] == NCREF_MISSING || !isfinite(steps->keys[step]))
             return NCREF_FAIL(err, NCREF_ECLASH, "%s: %s has no value at step %" PRIu64,
                               input->name, key->var->name, step);
+    steps->rounding = rounding_of(steps, units);
     return units && strcmp(units, CDO_DAYS) == 0 ? count_cdo_days(input, steps->keys, err)
                                                  : NC_NOERR;
 }
@@ -173,6 +190,26 @@ static int find_keys(struct ncref_axis *axis, struct ncref_error *err)
     return make_ascending(axis, err);
 }
 
+/* How far rounding may part the same time in two inputs, if they differ in type or units. */
+static long double most_rounding(const struct ncref_axis *axis)
+{
+    const struct ncref_input_var *first = NULL;
+    long double most = 0;
+    bool differ = false;
+    for (const struct ncref_input_steps *of = axis->inputs; of < axis->inputs + axis->count; of++) {
+        const struct ncref_input_var *key = of->input->key;
+        if (!key || of->count == 0)
+            continue;
+        first = first ? first : key;
+        struct ncref_rebase rebase;
+        ncref_input_var_rebase(key, ncref_input_var_text(first, "units"), &rebase);
+        differ |= key->var->type != first->var->type || rebase.shift != 0 ||
+                  rebase.factor != rebase.divisor;
+        most = fmaxl(most, of->rounding);
+    }
+    return differ ? 2 * most : 0;
+}
+
 int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
                          const struct ncref_join_options *options, struct ncref_axis *axis,
                          struct ncref_error *err)
@@ -198,6 +235,7 @@ int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
         shortest = fminl(shortest, of->shortest);
     }
     axis->tolerance = isinf(shortest) ? 0 : shortest * fmaxl(SAME_STEP, options->tolerance);
+    axis->tolerance = fmaxl(axis->tolerance, fminl(most_rounding(axis), shortest / 4));
     return NC_NOERR;
 }
 
