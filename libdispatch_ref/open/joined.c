@@ -24,7 +24,7 @@ struct joining {
 
 static bool changes_one_source(const struct ncref_join_options *join)
 {
-    return join->along != NULL || join->attr_count > 0;
+    return join->along != NULL || join->attr_count > 0 || join->overlap != NCREF_OVERLAP_REFUSE;
 }
 
 int ncref_join_opened(const struct ncref_locations *sources, struct ncref_dataset **datasets,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.archive import dates, join, own_values, refusal, shown, write_file
+from support.archive import dates, field, join, own_values, refusal, shown, write_file
 from support.commands import ncref
 
 
@@ -280,3 +280,36 @@ def test_files_of_one_step_at_the_same_time_overlap(tmp_path, time, units, time_
         assert len(join(tmp_path, *paths, "--overlap", "first")[0]["time"].values) == 1
     write_file(hours, [2], units="hours since 2000-01-01", time_type="i4")
     assert_array_equal(shown(join(tmp_path, hours, days)[0]["tas"]), own_values([days, hours]))
+
+
+@pytest.mark.parametrize("chunk", [1, 4])
+@pytest.mark.parametrize(
+    ("times", "overlap", "kept"),
+    [
+        ([0, 1, 1, 2], "first", [0, 1, 3]),
+        ([0, 1, 1, 2], "last", [0, 2, 3]),
+        ([0, 0, 1, 2, 2], "last", [1, 2, 4]),
+        ([-1, 0, 1, 0, 1, 2], "first", [0, 1, 2, 5]),
+        ([-1, 0, 1, 0, 1, 2], "last", [0, 3, 4, 5]),
+    ],
+)
+def test_a_step_that_repeats_inside_a_file(tmp_path, times, overlap, kept, chunk):
+    values = field(range(len(times)), 100)
+    paths = [
+        write_file(tmp_path / "a.nc", times, values=values, chunk=chunk),
+        write_file(tmp_path / "b.nc", [3, 4], chunk=chunk),
+    ]
+    assert f"--overlap {overlap}" in refusal(tmp_path, *paths)
+    found, _ = join(tmp_path, *paths, "--overlap", overlap)
+    assert found["time"].values.tolist() == [*sorted(set(times)), 3, 4]
+    assert_array_equal(shown(found["tas"]), np.concatenate([values[kept], field([3, 4])]))
+    ncref("verify", "--deep", tmp_path / "joined.json")
+    if chunk == 1:
+        assert values_of(joined_every_way(tmp_path, paths, "--overlap", overlap)) == values_of(found)
+    alone, _ = join(tmp_path, paths[0], "--overlap", overlap)
+    assert_array_equal(shown(alone["tas"]), values[kept])
+
+
+def test_steps_out_of_order_are_no_repeats(tmp_path):
+    paths = [write_file(tmp_path / "a.nc", [0, 2, 1]), write_file(tmp_path / "b.nc", [3])]
+    assert "does not rise at step 2" in refusal(tmp_path, *paths, "--overlap", "first")

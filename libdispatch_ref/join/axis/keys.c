@@ -101,26 +101,72 @@ static int read_keys(void *context, size_t position, struct ncref_error *err)
                                                  : NC_NOERR;
 }
 
-/* An axis may also run downwards, as pressure and latitude often do. The first input with two steps
- * gives the direction. */
-static int make_ascending(const struct ncref_axis *axis, struct ncref_error *err)
+/* Counts the steps that repeat an earlier one. It stops at any other that does not rise, and
+ * returns that step or the count. `highest` gets the highest key up to each step. */
+static uint64_t find_repeats(const struct ncref_input_steps *of, long double *highest,
+                             uint64_t *first, uint64_t *count)
 {
-    const struct ncref_input_steps *guide = axis->inputs;
+    struct ncref_input_steps earlier = {.keys = highest};
+    for (; earlier.count < of->count; earlier.count++) {
+        uint64_t step = earlier.count;
+        long double key = of->keys[step];
+        highest[step] = step > 0 ? fmaxl(highest[step - 1], key) : key;
+        if (step == 0 || key > highest[step - 1])
+            continue;
+        if (highest[ncref_steps_search(&earlier, key)] != key)
+            break;
+        *first = (*count)++ == 0 ? step : *first;
+    }
+    return earlier.count;
+}
+
+/* Keeps the first or the last run through the same times. A step that is left out gets the key of
+ * one that stays, so that the keys can still be searched. */
+static void leave_out_repeats(const struct ncref_input_steps *of, bool keeps_last)
+{
+    for (uint64_t i = 1; i < of->count; i++) {
+        uint64_t step = keeps_last ? of->count - 1 - i : i;
+        long double kept = of->keys[keeps_last ? step + 1 : step - 1];
+        if (keeps_last ? of->keys[step] < kept : of->keys[step] > kept)
+            continue;
+        of->keys[step] = kept;
+        of->places[step] = NCREF_NOWHERE;
+    }
+}
+
+/* An axis may also run downwards, as pressure and latitude often do. The first input with two
+ * different steps gives the direction. */
+static int make_ascending(const struct ncref_axis *axis, enum ncref_overlap overlap,
+                          struct ncref_error *err)
+{
     const struct ncref_input_steps *end = axis->inputs + axis->count;
-    while (guide < end && guide->count < 2)
-        guide++;
-    bool falls = guide < end && guide->keys[1] < guide->keys[0];
+    const struct ncref_input_steps *guide = NULL;
+    long double rise = 0;
+    for (const struct ncref_input_steps *of = axis->inputs; of < end && rise == 0; guide = of++)
+        for (uint64_t step = 1; step < of->count && rise == 0; step++)
+            rise = of->keys[step] - of->keys[0];
     for (const struct ncref_input_steps *of = axis->inputs; of < end; of++) {
-        for (uint64_t step = 0; step < of->count; step++) {
-            if (falls)
-                of->keys[step] = -of->keys[step];
-            if (step > 0 && of->keys[step] <= of->keys[step - 1])
-                return NCREF_FAIL(err, NCREF_ECLASH,
-                                  "%s: %s does not %s at step %" PRIu64
-                                  " as it does at the start of %s",
-                                  of->input->name, axis->key_name, falls ? "fall" : "rise", step,
-                                  guide->input->name);
-        }
+        for (uint64_t step = 0; step < of->count && rise < 0; step++)
+            of->keys[step] = -of->keys[step];
+        long double *highest = calloc(of->count + 1, sizeof *highest);
+        if (!highest)
+            return NCREF_FAIL_MEMORY(err);
+        uint64_t first = 0;
+        uint64_t repeats = 0;
+        uint64_t stop = find_repeats(of, highest, &first, &repeats);
+        free(highest);
+        if (stop < of->count)
+            return NCREF_FAIL(err, NCREF_ECLASH,
+                              "%s: %s does not %s at step %" PRIu64
+                              " as it does at the start of %s",
+                              of->input->name, axis->key_name, rise < 0 ? "fall" : "rise", stop,
+                              guide->input->name);
+        if (repeats > 0 && overlap == NCREF_OVERLAP_REFUSE)
+            return NCREF_FAIL(err, NCREF_ECLASH,
+                              "%s: %s repeats itself at step %" PRIu64 " (%" PRIu64 " of %" PRIu64
+                              " steps do): choose with --overlap first or --overlap last",
+                              of->input->name, axis->key_name, first, repeats, of->count);
+        leave_out_repeats(of, overlap == NCREF_OVERLAP_LAST);
     }
     return NC_NOERR;
 }
@@ -168,7 +214,7 @@ static const char *key_name(const struct ncref_join_input *input)
 }
 
 /* All inputs with steps must be ordered by the same variable. */
-static int find_keys(struct ncref_axis *axis, struct ncref_error *err)
+static int find_keys(struct ncref_axis *axis, enum ncref_overlap overlap, struct ncref_error *err)
 {
     const struct ncref_join_input *first = NULL;
     for (size_t i = 0; i < axis->count; i++) {
@@ -187,7 +233,7 @@ static int find_keys(struct ncref_axis *axis, struct ncref_error *err)
     axis->key_name = key_name(first);
     struct reading reading = {axis, first->key};
     NCREF_TRY(ncref_read_in_parallel(axis->count, read_keys, &reading, err));
-    return make_ascending(axis, err);
+    return make_ascending(axis, overlap, err);
 }
 
 /* How far rounding may part the same time in two inputs, if they differ in type or units. */
@@ -227,11 +273,12 @@ int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
         if (!steps->places)
             return NCREF_FAIL_MEMORY(err);
     }
-    NCREF_TRY(find_keys(axis, err));
+    NCREF_TRY(find_keys(axis, options->overlap, err));
     long double shortest = INFINITY;
     for (struct ncref_input_steps *of = axis->inputs; of < axis->inputs + axis->count; of++) {
         for (uint64_t step = 1; step < of->count; step++)
-            of->shortest = fminl(of->shortest, of->keys[step] - of->keys[step - 1]);
+            if (of->keys[step] > of->keys[step - 1])
+                of->shortest = fminl(of->shortest, of->keys[step] - of->keys[step - 1]);
         shortest = fminl(shortest, of->shortest);
     }
     axis->tolerance = isinf(shortest) ? 0 : shortest * fmaxl(SAME_STEP, options->tolerance);

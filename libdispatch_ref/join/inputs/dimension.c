@@ -100,8 +100,6 @@ static const char *find_group(const struct ncref_join_inputs *inputs, bool accep
 
 static int find_dim(struct ncref_join_inputs *inputs, const char *along, struct ncref_error *err)
 {
-    if (!along && inputs->count == 1)
-        return NC_NOERR;
     if (!along) {
         NCREF_TRY(find_first(inputs, is_unlimited, err));
         return find_first(inputs, ncref_dim_is_time,
@@ -211,10 +209,11 @@ static int relate_to_dim(const struct ncref_join_inputs *inputs, struct ncref_jo
     return NC_NOERR;
 }
 
-int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs, const char *along,
-                                struct ncref_error *err)
+int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs,
+                                const struct ncref_join_options *options, struct ncref_error *err)
 {
-    NCREF_TRY(find_dim(inputs, along, err));
+    if (inputs->count > 1 || options->along || options->overlap != NCREF_OVERLAP_REFUSE)
+        NCREF_TRY(find_dim(inputs, options->along, err));
     for (size_t i = 0; inputs->dim_name && i < inputs->count; i++) {
         struct ncref_join_input *input = &inputs->items[i];
         NCREF_TRY(relate_to_dim(inputs, input, err));

@@ -83,8 +83,8 @@ struct ncref_join_inputs {
  * dimension and its labels, each input's steps and key, and each variable's axis. */
 int ncref_inputs_open(const struct ncref_join_source *sources, size_t count, const char *drop,
                       struct ncref_join_inputs *inputs, struct ncref_error *err);
-int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs, const char *along,
-                                struct ncref_error *err);
+int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs,
+                                const struct ncref_join_options *options, struct ncref_error *err);
 void ncref_inputs_reset(struct ncref_join_inputs *inputs);
 
 /* The location of a reference's target. It lies in `locations`, which the caller keeps from one
