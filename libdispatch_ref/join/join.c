@@ -18,7 +18,8 @@ int ncref_join_open(struct ncref_join *join, const struct ncref_join_source *sou
                     struct ncref_error *err)
 {
     NCREF_TRY(ncref_inputs_open(sources, count, join->options->drop, &join->inputs, err));
-    return ncref_inputs_find_dimension(&join->inputs, join->options, err);
+    NCREF_TRY(ncref_inputs_find_dimension(&join->inputs, join->options, err));
+    return ncref_axis_replace_counters(&join->inputs, join->options, err);
 }
 
 int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)

@@ -313,3 +313,66 @@ def test_a_step_that_repeats_inside_a_file(tmp_path, times, overlap, kept, chunk
 def test_steps_out_of_order_are_no_repeats(tmp_path):
     paths = [write_file(tmp_path / "a.nc", [0, 2, 1]), write_file(tmp_path / "b.nc", [3])]
     assert "does not rise at step 2" in refusal(tmp_path, *paths, "--overlap", "first")
+
+
+def nemo(path, days, first_count=0):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("time_counter", None)
+        counter = file.createVariable("time_counter", "f8", ("time_counter",))
+        counter[:] = first_count + np.arange(len(days))
+        time = file.createVariable("time_centered", "f8", ("time_counter",))
+        time.setncatts({"units": "days since 2015-01-01", "standard_name": "time"})
+        time[:] = days
+        file.createVariable("v", "f4", ("time_counter",))[:] = np.add(days, 0.5)
+        file["v"].coordinates = "time_centered"
+    return path
+
+
+@pytest.mark.parametrize("months", [[[15], [45], [75]], [[0, 1], [2, 3, 4], [5]]])
+def test_a_counter_that_restarts_does_not_order_the_files(tmp_path, months):
+    paths = [nemo(tmp_path / f"{i}.nc", days) for i, days in enumerate(months)]
+    found = joined_every_way(tmp_path, paths)
+    for name in ("v", "time_centered", "time_counter"):
+        assert_array_equal(found[name].values, own_values(paths, name))
+    assert "overlap" in refusal(tmp_path, *paths, nemo(tmp_path / "again.nc", months[1][-1:]))
+
+
+def test_a_counter_that_runs_on_orders_the_files(tmp_path):
+    paths = [nemo(tmp_path / "a.nc", [7, 8]), nemo(tmp_path / "b.nc", [1, 2], 2)]
+    found, said = join(tmp_path, *reversed(paths))
+    assert "ordered by time_counter" in said
+    assert_array_equal(found["v"].values, own_values(paths, "v"))
+
+
+def ioapi(path, flags, first):
+    with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET") as file:
+        for name, length in [("TSTEP", None), ("VAR", 3), ("DATE-TIME", 2)]:
+            file.createDimension(name, length)
+        tflag = file.createVariable("TFLAG", "i4", ("TSTEP", "VAR", "DATE-TIME"))
+        tflag.units = "<YYYYDDD,HHMMSS>"
+        tflag[:] = np.repeat(np.array(flags)[:, None], 3, axis=1)
+        file.createVariable("O3", "f4", ("TSTEP",))[:] = first + np.arange(len(flags))
+    return path
+
+
+def test_tflag_orders_the_files_and_shows_their_overlap(tmp_path):
+    flags = [(2020366, 0), (2020366, 120000), (2021001, 0), (2021001, 120000), (2021002, 0)]
+    paths = [ioapi(tmp_path / "a.nc", flags[:3], 10), ioapi(tmp_path / "b.nc", flags[2:], 20)]
+    assert "--overlap first" in refusal(tmp_path, *paths)
+    for overlap, shared in [("first", 12), ("last", 20)]:
+        found, _ = join(tmp_path, *reversed(paths), "--overlap", overlap)
+        assert found["O3"].values.tolist() == [10, 11, shared, 21, 22]
+        assert_array_equal(found["TFLAG"].values[:, 2], flags)
+        ncref("verify", "--deep", tmp_path / "joined.json")
+    ioapi(paths[1], flags[3:], 20)
+    assert joined_every_way(tmp_path, paths)["O3"].values.tolist() == [10, 11, 12, 20, 21]
+
+
+@pytest.mark.parametrize("flags", [[(0, 0)], [(2020001, 0), (2020002, 0), (2020002, 0)]])
+def test_a_tflag_that_cannot_order_leaves_the_order_as_given(tmp_path, flags):
+    """The second is what release 0.1.0 made of days that share a step."""
+    paths = [ioapi(tmp_path / "a.nc", flags, 10), ioapi(tmp_path / "b.nc", [(2020003, 0)], 20)]
+    join(tmp_path, paths[0])
+    found, said = join(tmp_path, paths[1], "--append")
+    assert "as given" in said
+    assert_array_equal(found["O3"].values, own_values(paths, "O3"))

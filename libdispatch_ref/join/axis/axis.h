@@ -1,6 +1,7 @@
 /* The joined axis: the order of the inputs, and the place of each of their steps.
  *
- * Steps are ordered by their "keys": a coordinate's values, WRF's Times, or else a count. */
+ * Steps are ordered by their "keys": a coordinate's values, WRF's Times, an auxiliary time, or else
+ * a count. */
 #ifndef NCREF_JOIN_AXIS_AXIS_H
 #define NCREF_JOIN_AXIS_AXIS_H
 
@@ -27,6 +28,10 @@ struct ncref_axis {
     struct ncref_input_steps **ordered; /* a template first, then by where they start */
     size_t count;
 };
+
+/* counters.c: makes an auxiliary time each input's key, where a mere counter cannot order them. */
+int ncref_axis_replace_counters(struct ncref_join_inputs *inputs,
+                                const struct ncref_join_options *options, struct ncref_error *err);
 
 /* Fills a zeroed axis, which the caller resets also after a failure. No step has its place yet. */
 int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,

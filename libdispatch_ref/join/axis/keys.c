@@ -50,6 +50,24 @@ static int read_dates(struct ncref_input_steps *steps, const struct ncref_step_r
     return status;
 }
 
+/* IOAPI's TFLAG has a date as YYYYDDD and a time as HHMMSS, for each step and variable. */
+static int read_tflag(struct ncref_input_steps *steps, const struct ncref_step_range *all,
+                      struct ncref_error *err)
+{
+    void *values = NULL;
+    steps->keys = calloc(steps->count, sizeof *steps->keys);
+    int status = steps->keys ? ncref_range_read(all, NULL, &values, err) : NCREF_FAIL_MEMORY(err);
+    for (uint64_t step = 0; step < steps->count && status == NC_NOERR; step++) {
+        const int32_t *flag = (int32_t *)values + step * all->from->var->shape[1] * 2;
+        char date[64];
+        snprintf(date, sizeof date, "%d-1-1 %06d", flag[0] / 1000, flag[1]);
+        status = date_key(steps->input, date, &steps->keys[step], err);
+        steps->keys[step] += flag[0] % 1000 * 86400;
+    }
+    free(values);
+    return status;
+}
+
 /* CDO's absolute times jump at each month's end, which would look like a gap. */
 static int count_cdo_days(const struct ncref_join_input *input, long double *keys,
                           struct ncref_error *err)
@@ -87,6 +105,8 @@ static int read_keys(void *context, size_t position, struct ncref_error *err)
     struct ncref_step_range all = {.from = key, .count = steps->count};
     if (key->holds_dates)
         return read_dates(steps, &all, err);
+    if (key->var->rank == 3)
+        return read_tflag(steps, &all, err);
     const char *units = ncref_input_var_text(reading->model, "units");
     NCREF_TRY(ncref_input_var_check_units(key, reading->model, units, err));
     void *values;
