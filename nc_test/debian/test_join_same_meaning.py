@@ -305,7 +305,9 @@ def test_a_step_that_repeats_inside_a_file(tmp_path, times, overlap, kept, chunk
     assert_array_equal(shown(found["tas"]), np.concatenate([values[kept], field([3, 4])]))
     ncref("verify", "--deep", tmp_path / "joined.json")
     if chunk == 1:
-        assert values_of(joined_every_way(tmp_path, paths, "--overlap", overlap)) == values_of(found)
+        assert values_of(joined_every_way(tmp_path, paths, "--overlap", overlap)) == values_of(
+            found
+        )
     alone, _ = join(tmp_path, paths[0], "--overlap", overlap)
     assert_array_equal(shown(alone["tas"]), values[kept])
 

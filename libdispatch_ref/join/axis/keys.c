@@ -160,7 +160,7 @@ static int make_ascending(const struct ncref_axis *axis, enum ncref_overlap over
                           struct ncref_error *err)
 {
     const struct ncref_input_steps *end = axis->inputs + axis->count;
-    const struct ncref_input_steps *guide = NULL;
+    const struct ncref_input_steps *guide = axis->inputs;
     long double rise = 0;
     for (const struct ncref_input_steps *of = axis->inputs; of < end && rise == 0; guide = of++)
         for (uint64_t step = 1; step < of->count && rise == 0; step++)
