@@ -5,7 +5,7 @@
 enum ncref_route {
     NCREF_ROUTE_HOST_ONLY,
     NCREF_ROUTE_HOST_FIRST,   /* a local file, so that ordinary ones never load the driver */
-    NCREF_ROUTE_DRIVER_FIRST, /* a folder, .json or link, or a URL: OPeNDAP to the host */
+    NCREF_ROUTE_DRIVER_FIRST, /* a folder, .json, link or pattern, or a URL: OPeNDAP to the host */
 };
 
 /* `name` may be null. */
