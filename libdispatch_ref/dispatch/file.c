@@ -39,9 +39,8 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
     if (settings_status == NC_NOERR)
         settings_status = ncref_location_check_remap(settings, &bad_setting);
     /* A plain file at a path is the host's, even if the host has refused it. */
-    static const struct ncref_scan_options lazily = {.is_lazy = true, .keeps_unfit = true};
     bool is_url = ncref_url_split(name).scheme != NCREF_SCHEME_NONE;
-    struct ncref_open_options options = {.settings = settings, .plain = is_url ? &lazily : NULL};
+    struct ncref_open_options options = {.settings = settings, .plain = is_url ? &ncref_scan_for_reading : NULL};
     ncref_helpers_hide_from_host();
     int status = ncref_open_if_recognised(name, &options, dataset, err);
     if (settings_status == NC_NOERR || (status == NC_NOERR && !*dataset))

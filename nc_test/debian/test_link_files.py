@@ -56,6 +56,24 @@ def test_it_stands_for_any_form_here_or_at_a_url(data, server, name):
             assert_has_days(opened, range(3))
 
 
+def test_one_plain_file_opens_as_it_does_by_its_url(data, server):
+    with h5py.File(data / "a.nc", "r+") as file:
+        file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))
+    for source in data / "a.nc", server.url(data / "a.nc"):
+        path = link(source, data / "link.nc")
+        variables = read_all(path)[0][0]
+        np.testing.assert_array_equal(variables["tas"].values, archive.field(range(3)))
+        assert isinstance(variables["ragged"].values, Exception)
+
+
+def test_cdo_keeps_the_format_of_one_classic_file(data):
+    archive.write_file(data / "old.nc", range(3), file_format="NETCDF3_CLASSIC")
+    link(data / "old.nc", data / "link.nc")
+    with_driver("sh", "-c", "cdo -s copy link.nc copy.nc", cwd=data)
+    assert_has_days(data / "copy.nc", range(3))
+    assert with_driver("ncdump", "-k", data / "link.nc").stdout == "classic\n"
+
+
 def test_a_pattern_is_expanded_at_each_open_and_passes_over_the_link(data):
     link(data / "*.nc", data / "all.nc")
     assert_has_days(data / "all.nc", range(6))

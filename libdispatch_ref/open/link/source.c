@@ -6,6 +6,7 @@
 #include "open/joined.h"
 #include "open/link/file.h"
 #include "open/link/signature.h"
+#include "sources/scan/scan.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -109,6 +110,8 @@ int ncref_link_follow(const char *location, const struct ncref_item *contents,
     NCREF_TRY(check_trail(&trail, err));
     struct ncref_open_options inner = *options;
     inner.trail = &trail;
+    if (!inner.plain) /* nobody else can open a plain file behind a link */
+        inner.plain = &ncref_scan_for_reading;
     if (!ncref_location_is_local(location)) {
         struct ncref_shown shown = ncref_location_shown(location);
         struct ncref_settings changed = *options->settings;

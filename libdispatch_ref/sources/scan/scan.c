@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+const struct ncref_scan_options ncref_scan_for_reading = {.is_lazy = true, .keeps_unfit = true};
+
 struct var_path {
     char text[400];
 };

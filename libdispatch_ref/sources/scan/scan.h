@@ -27,6 +27,9 @@ struct ncref_scan_options {
     struct ncref_hdf5_helpers *helpers;
 };
 
+/* For a file that a program opens. */
+extern const struct ncref_scan_options ncref_scan_for_reading;
+
 struct ncref_scan {
     const struct ncref_scan_options *options;
     struct ncref_input *input;
