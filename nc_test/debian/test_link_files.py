@@ -106,6 +106,25 @@ def test_links_join_into_an_ensemble(data):
     np.testing.assert_array_equal(both["tas"].values, np.stack([archive.field(range(6))] * 2, 1))
 
 
+def test_no_cache_hides_what_has_changed_behind_an_inner_link(data):
+    archive.write_file(data / "last.nc", range(6, 8))
+    inner = link(data / "[a-c].nc", "--allow-gaps", data / "inner.nc")
+    outer = link(inner, data / "last.nc", "--allow-gaps", data / "outer.nc")
+    assert_has_days(outer, range(8))
+    archive.write_file(data / "c.nc", range(8, 9))
+    archive.write_file(data / "last.nc", range(9, 10))
+    assert_has_days(outer, [0, 1, 2, 3, 4, 5, 8, 9])
+    (data / "c.nc").unlink()
+    assert_has_days(outer, [0, 1, 2, 3, 4, 5, 9])
+
+
+def test_remap_moves_the_targets_of_its_source_and_not_the_source(data, server):
+    ncref("scan", data / "a.nc", "--remap", f"{data}/=", "-o", data / "bare.json")
+    env = {"NCREF_REMAP": f"={server.url(data)}/"}
+    assert_has_days(link(data / "bare.json", data / "link.nc", env=env), range(3), env=env)
+    assert {request.path for request in server.requests} == {"/data/a.nc"}
+
+
 def test_thousands_of_sources(data, server):
     """The list is far longer than the first read of a file."""
     ncref("scan", data / "a.nc", "--relative", "-o", data / f"{'long' * 40}.json")
