@@ -156,7 +156,7 @@ static int run(const struct ncref_args *args, struct ncref_error *err)
 }
 
 static const struct ncref_option options[] = {
-    {"output", 'o', "NAME.nc", "the link to write", false},
+    {"output", 'o', "LINK", "the link to write, such as NAME.nc", false},
     NCREF_SOURCE_OPTIONS,
     {"relative", 0, NULL, "name all local sources relative to the link", false},
     {0},
@@ -164,7 +164,7 @@ static const struct ncref_option options[] = {
 
 const struct ncref_verb ncref_verb_link = {
     .name = "link",
-    .synopsis = "SOURCE... -o NAME.nc",
+    .synopsis = "SOURCE... -o LINK",
     .summary = "write a small netCDF-4 file that stands for the sources",
     .options = options,
     .max_operands = NCREF_ANY_NUMBER,
