@@ -95,13 +95,12 @@ static int fill_layout(struct ncref_layout *layout, const struct ncref_layout_sp
     layout->dtype = spec->dtype;
     layout->has_compressor = spec->has_compressor;
     layout->key_separator = '.';
-    uint64_t chunk[NCREF_MAX_RANK] = {0};
     for (int axis = 0; axis < spec->rank; axis++) {
         layout->shape[axis] = spec->shape[axis];
         layout->stored_axes[axis] = spec->is_order_f ? spec->rank - 1 - axis : axis;
-        chunk[axis] = ncref_max(spec->chunk ? spec->chunk[axis] : spec->shape[axis], 1);
+        layout->chunk[axis] = ncref_max(spec->chunk ? spec->chunk[axis] : spec->shape[axis], 1);
     }
-    NCREF_TRY(ncref_layout_set_chunk(layout, chunk, err));
+    NCREF_TRY(ncref_layout_set_chunk(layout, layout->chunk, err));
     layout->codecs = spec->codecs ? ncref_json_copy(spec->codecs) : ncref_json_new_array();
     if (!layout->codecs)
         return NCREF_FAIL_MEMORY(err);

@@ -54,6 +54,7 @@ int main(int argc, char **argv)
     if (ncref_parallel_for(count, count, run, jobs, &err) != NC_NOERR)
         return 1;
     for (size_t i = 0; i < count; i++)
-        printf("%" PRIu64 " %s\n", (uint64_t)jobs[i].bytes, jobs[i].status ? jobs[i].error.text : "ok");
+        printf("%" PRIu64 " %s\n", (uint64_t)jobs[i].bytes,
+               jobs[i].status ? jobs[i].error.text : "ok");
     return 0;
 }
