@@ -23,6 +23,7 @@ __attribute__((visibility("default"))) const struct ncref_driver ncref_driver = 
     .attach = ncref_file_attach,
     .discard = ncref_file_free,
     .report = ncref_report,
+    .explain_leaving = ncref_report_held,
     .last_error = ncref_last_report,
     .inq_stats = ncref_stats_get,
     .set = set,

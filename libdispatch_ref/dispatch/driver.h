@@ -49,6 +49,9 @@ struct ncref_driver {
 
     /* Reports a failure of the loader's. */
     void (*report)(const char *message);
+    /* The host has failed too. Says why the last name, if it looked like a plain file's URL, was
+     * left to it. */
+    void (*explain_leaving)(void);
     const char *(*last_error)(void);
     void (*inq_stats)(struct ncref_stats *stats);
     int (*set)(const char *name, const char *value);

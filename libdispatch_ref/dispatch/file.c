@@ -10,6 +10,7 @@
 #include "io/location.h"
 #include "io/url.h"
 #include "open/open.h"
+#include "open/probe.h"
 #include "settings/capture.h"
 #include "sources/scan/scan.h"
 
@@ -71,6 +72,12 @@ static int prepare_reading(struct ncref_file *file, const struct ncref_open_requ
     return NC_NOERR;
 }
 
+static bool is_plain_url(const char *name)
+{
+    struct ncref_url url = ncref_url_split(name);
+    return ncref_url_is_web(&url) && ncref_is_named_as_plain(ncref_location_shown(name).text);
+}
+
 int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)
 {
     struct ncref_file *made = calloc(1, sizeof *made);
@@ -87,9 +94,11 @@ int ncref_file_open(const struct ncref_open_request *request, struct ncref_file 
     ncref_traps_hold(&traps);
     int status = open_dataset(request->name, &made->dataset, &err);
     ncref_traps_restore(&traps);
+    bool is_left = status == NC_NOERR && !made->dataset;
+    ncref_report_hold(is_left && is_plain_url(request->name) ? err.text : "");
     if (status != NC_NOERR)
         ncref_report(err.text);
-    else if (!made->dataset)
+    else if (is_left)
         ncref_log(NCREF_LOG_DEBUG, "left to netCDF-C: %s", err.text);
     else if (prepare_reading(made, request, &err) != NC_NOERR)
         status = ncref_file_fail(made, &err);

@@ -7,4 +7,8 @@ void ncref_report(const char *message);
 /* This thread's last, or "". */
 const char *ncref_last_report(void);
 
+/* The first keeps a message for this thread, or "" for none, and the second reports it. */
+void ncref_report_hold(const char *message);
+void ncref_report_held(void);
+
 #endif

@@ -51,6 +51,7 @@ enum ncref_request_flag {
     NCREF_ANY_CODING = 4,    /* bytes stored with a Content-Encoding are passed on as they are */
     NCREF_MAY_BE_PAGE = 8,   /* a web page is what is wanted, and no sign of a login */
     NCREF_WARM_UP = 16,      /* it only opens a connection, and its reply is ignored */
+    NCREF_LIKELY = 32,       /* such a probe does outlast a busy server or a lost connection */
 };
 
 enum ncref_outcome {

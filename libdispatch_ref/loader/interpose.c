@@ -59,6 +59,8 @@ static int open_anything(const void *caller, const struct open_call *call, int *
         ncref_format_open(&host, call->path, call->mode, is_parallel, ncid, &status))
         return status;
     int host_status = forward(&host, call, ncid);
+    if (route == NCREF_ROUTE_DRIVER_FIRST && host_status != NC_NOERR && ncref_driver_if_loaded())
+        ncref_driver_if_loaded()->explain_leaving();
     /* Ranks read a set without MPI, so a host that was built without it is no obstacle. */
     bool is_unknown_to_host = host_status == NC_ENOTNC || host_status == NC_ENOPAR;
     if (route == NCREF_ROUTE_HOST_FIRST && is_unknown_to_host &&

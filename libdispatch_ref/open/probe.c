@@ -149,8 +149,10 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
     head.flags |= NCREF_ANY_CODING;
     head.accepts = probe->options->plain ? may_be_set_or_plain : may_be_set;
-    if (probe->options->plain && ncref_is_named_as_plain(probe->location))
+    if (probe->options->plain && ncref_is_named_as_plain(probe->location)) {
         head.length = ncref_input_head_bytes(probe->location);
+        head.flags |= NCREF_LIKELY;
+    }
     return head;
 }
 

@@ -184,6 +184,24 @@ def test_one_slice_fetches_only_its_way_through_one_index(server):
     assert server.bytes_sent < HEAD_BYTES + 10_000
 
 
+def test_headers_that_lie_among_the_data_are_fetched_together(server):
+    with netCDF4.Dataset(server.root / "scattered.nc", "w") as file:
+        file.createDimension("x", 20_000)
+        for number in range(300):
+            file.createVariable(f"v{number}", "f8", "x", chunksizes=[10_000])[:] = number
+    starts = []
+
+    def be_slow(request, reply):
+        starts.append(time.monotonic())
+        reply.delay = 0.25
+
+    server.hook = be_slow
+    assert "v299" in with_driver("ncdump", "-h", server.url("scattered.nc")).stdout
+    round_trips = 1 + sum(np.diff(sorted(starts)) > 0.2)
+    assert len(starts) > 50
+    assert round_trips < 15
+
+
 def test_an_index_of_another_kind_is_fetched_when_its_variable_is_read(server):
     path = server.root / "new.h5"
     with h5py.File(path, "w", libver="latest") as file:
@@ -276,7 +294,47 @@ def test_a_damaged_index_is_an_error(server, damage):
     assert list(variables["good"].values) == [1]
 
 
+@pytest.mark.parametrize("fault", [429, 503, "reset", "cut"])
+def test_the_open_outlasts_a_passing_fault(server, fault):
+    def fail_once(request, reply):
+        if request.number > 0:
+            return
+        if isinstance(fault, int):
+            reply.replace(fault, headers={"Retry-After": "0"})
+        reply.reset = fault == "reset"
+        reply.cut_after = 1000 if fault == "cut" else None
+
+    server.hook = fail_once
+    assert "tas" in read_one(server.url(samples.write_climate(server.root / "file.nc")))
+
+
 # What stays the host's
+
+
+@pytest.mark.parametrize(("status", "reason"), [(200, "honours Range"), (404, "HTTP 404")])
+def test_where_the_host_fails_too_ncref_says_why_it_did(server, status, reason):
+    whole = samples.write_climate(server.root / "file.nc").read_bytes()
+    server.hook = lambda request, reply: reply.replace(
+        *((status, whole) if request.path == "/file.nc" else (404,))
+    )
+    stderr = with_driver("ncdump", server.url("file.nc"), check=False).stderr
+    [line] = [line for line in stderr.splitlines() if line.startswith("ncref: ")]
+    assert reason in line
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+def test_an_opendap_servers_refusal_of_the_bare_url_is_not_retried(server, status):
+    def serve(request, reply):
+        request.path = request.path.replace("ocean.nc", "ocean")
+        dap.serve_depths(request, reply)
+        if request.path == "/ocean":
+            reply.replace(status)
+
+    server.hook = serve
+    result = with_driver("ncdump", server.url("ocean.nc"))
+    assert "depth" in result.stdout
+    assert result.stderr == ""
+    assert [request.path for request in server.requests].count("/ocean") == 1
 
 
 @pytest.mark.parametrize("with_length", [True, False])

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/checked.h"
+#include "io/location.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@ static struct {
     struct ncref_input *input;
     bool is_open;
     haddr_t end_of_addresses;
+    size_t address_bytes;
     struct ncref_error failure; /* of the first read that failed */
     struct ncref_range *probe;  /* while set, a read of raw data is only noted here */
     size_t index_key_bytes;     /* while set, the nodes of a chunk index are read ahead */
@@ -92,6 +94,29 @@ static int prefetch_children(const uint8_t *node, size_t size, haddr_t base,
     return ncref_input_prefetch(driver.input, ranges, count, err);
 }
 
+/* The names in a large group lie in a heap and a version 2 B-tree, whose blocks are strewn among
+ * the data too. Their layout depends on headers that only the library has seen, so whatever looks
+ * like an address in an inner block is fetched. A wrong guess costs a page. */
+static int prefetch_blocks(const uint8_t *block, size_t size, haddr_t base, struct ncref_error *err)
+{
+    enum { MOST_BLOCKS = 256, BLOCK_BYTES = 4096 };
+    if (size < sizeof(uint64_t) || ncref_location_is_local(driver.input->location) ||
+        (memcmp(block, "FHIB", 4) != 0 && memcmp(block, "BTIN", 4) != 0))
+        return NC_NOERR;
+    uint64_t end = driver.input->identity.size;
+    struct ncref_range ranges[MOST_BLOCKS];
+    size_t count = 0;
+    for (size_t at = 0; at + sizeof(uint64_t) <= size && count < MOST_BLOCKS; at++) {
+        uint64_t address = ncref_load_le(block + at, sizeof address);
+        if (address < driver.input->head.size || address >= end - base)
+            continue;
+        ranges[count++] =
+            (struct ncref_range){base + address, ncref_min(BLOCK_BYTES, end - base - address)};
+        at += sizeof address - 1;
+    }
+    return ncref_input_prefetch(driver.input, ranges, count, err);
+}
+
 static herr_t read_file(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
                         void *bytes)
 {
@@ -110,6 +135,8 @@ static herr_t read_file(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t a
     struct ncref_error *err = &driver.failure;
     if (err->code != NC_NOERR ||
         ncref_input_read(driver.input, address, size, bytes, err) != NC_NOERR)
+        return -1;
+    if (type != H5FD_MEM_DRAW && prefetch_blocks(bytes, size, file->base_addr, err) != NC_NOERR)
         return -1;
     if (driver.index_key_bytes > 0 && type == H5FD_MEM_BTREE)
         return prefetch_children(bytes, size, file->base_addr, err) == NC_NOERR ? 0 : -1;
@@ -196,6 +223,8 @@ int ncref_hdf5_open(struct ncref_input *input, hid_t *file, struct ncref_error *
         NCREF_HDF5_TRY(H5Pset_driver(access, H5FDregister(&driver_class), NULL));
     }
     NCREF_HDF5_TRY(*file = H5Fopen("source", H5F_ACC_RDONLY, access));
+    NCREF_SCOPED_ID properties = H5Fget_create_plist(*file);
+    NCREF_HDF5_TRY(H5Pget_sizes(properties, &driver.address_bytes, NULL));
     return NC_NOERR;
 }
 
@@ -217,11 +246,8 @@ int ncref_hdf5_count_chunks(hid_t dataset, hid_t space, int rank, uint64_t *coun
 bool ncref_hdf5_find_tree(hid_t dataset, hid_t space, struct ncref_place *root)
 {
     H5D_chunk_index_t kind = H5D_CHUNK_IDX_NTYPES;
-    size_t address_bytes = 0;
-    NCREF_SCOPED_ID file = H5Iget_file_id(dataset);
-    NCREF_SCOPED_ID properties = H5Fget_create_plist(file);
     if (H5Dget_chunk_index_type(dataset, &kind) < 0 || kind != H5D_CHUNK_IDX_BTREE ||
-        H5Pget_sizes(properties, &address_bytes, NULL) < 0 || address_bytes != sizeof(uint64_t))
+        driver.address_bytes != sizeof(uint64_t))
         return false;
     hsize_t count = 0;
     driver.root = root;

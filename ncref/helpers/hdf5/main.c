@@ -73,6 +73,7 @@ static int do_job(struct ncref_block *message, struct ncref_error *err)
 
 static int serve(struct ncref_error *err)
 {
+    (void)H5open(); /* while the first job's bytes are on their way */
     for (struct ncref_block message = {0};;)
         NCREF_TRY(do_job(&message, err));
 }

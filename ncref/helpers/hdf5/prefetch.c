@@ -18,6 +18,7 @@
 
 #define LEAST_FILE_BYTES (2 * NCREF_MIB)
 #define LEAST_MEMBERS 4
+#define SAMPLED_MEMBERS 16
 #define WINDOW_BYTES (16 * NCREF_KIB)
 #define MOST_MISSES 2048
 #define MOST_ROUNDS 12
@@ -29,6 +30,13 @@
 struct misses {
     size_t count;
     struct ncref_range ranges[MOST_MISSES];
+};
+
+/* A dry run follows every `step`-th member. */
+struct run {
+    const struct ncref_scan *scan;
+    size_t step;
+    size_t seen;
 };
 
 static int note_misses(void *context, const struct ncref_ranges *ranges, struct ncref_block *bytes,
@@ -68,7 +76,9 @@ static herr_t skip_attribute(hid_t object, const char *name, const H5A_info_t *i
 
 static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info, void *context)
 {
-    const struct ncref_scan *scan = context;
+    struct run *run = context;
+    if (run->seen++ % run->step != 0)
+        return H5_ITER_CONT;
     hid_t object =
         info->type == H5L_TYPE_HARD ? H5Oopen(group, name, H5P_DEFAULT) : H5I_INVALID_HID;
     if (object >= 0)
@@ -76,7 +86,7 @@ static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info
     ncref_hdf5_clear_read_failure();
     if (H5Iget_type(object) == H5I_GROUP)
         (void)count_links(object);
-    if (H5Iget_type(object) == H5I_DATASET && !scan->options->is_lazy) {
+    if (H5Iget_type(object) == H5I_DATASET && !run->scan->options->is_lazy) {
         hid_t space = H5Dget_space(object);
         struct ncref_error ignored;
         uint64_t count = 0;
@@ -89,7 +99,7 @@ static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info
     return H5_ITER_CONT;
 }
 
-static void dry_run(const struct ncref_scan *scan, hid_t group, struct misses *misses)
+static void dry_run(const struct ncref_scan *scan, hid_t group, size_t step, struct misses *misses)
 {
     struct ncref_input *input = scan->input;
     misses->count = 0;
@@ -101,7 +111,8 @@ static void dry_run(const struct ncref_scan *scan, hid_t group, struct misses *m
         input->fetch = note_misses;
         input->context = misses;
         input->window_bytes = WINDOW_BYTES;
-        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, touch_member, (void *)scan);
+        (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, touch_member,
+                         &(struct run){scan, step, 0});
         _exit(0);
     }
     if (child > 0)
@@ -113,7 +124,7 @@ static int fetch_in_rounds(const struct ncref_scan *scan, hid_t group, struct mi
 {
     uint64_t bytes = 0;
     for (int round = 0; round < MOST_ROUNDS && bytes < MOST_BYTES; round++) {
-        dry_run(scan, group, misses);
+        dry_run(scan, group, 1, misses);
         struct ncref_ranges ranges = {.items = misses->ranges, .count = misses->count};
         if (ranges.count == 0)
             break;
@@ -128,14 +139,21 @@ static int fetch_in_rounds(const struct ncref_scan *scan, hid_t group, struct mi
 int ncref_hdf5_prefetch_members(const struct ncref_scan *scan, hid_t group, struct ncref_error *err)
 {
     const struct ncref_input *input = scan->input;
-    if (ncref_location_is_local(input->location) || input->identity.size < LEAST_FILE_BYTES ||
-        count_links(group) < LEAST_MEMBERS)
+    if (ncref_location_is_local(input->location) || input->identity.size < LEAST_FILE_BYTES)
+        return NC_NOERR;
+    size_t members = count_links(group);
+    if (members < LEAST_MEMBERS)
         return NC_NOERR;
     struct misses *misses =
         mmap(NULL, sizeof *misses, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (misses == MAP_FAILED)
         return NCREF_FAIL_MEMORY(err);
-    int status = fetch_in_rounds(scan, group, misses, err);
+    /* Where many variables were defined at once, a sample shows that their headers are all here. */
+    size_t step = scan->options->is_lazy ? members / SAMPLED_MEMBERS : 0;
+    if (step > 1)
+        dry_run(scan, group, step, misses);
+    int status =
+        step > 1 && misses->count == 0 ? NC_NOERR : fetch_in_rounds(scan, group, misses, err);
     (void)munmap(misses, sizeof *misses);
     return status;
 }

@@ -339,6 +339,9 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
     struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->call.request;
     call->is_in_bucket |= reply->code[0] && call->host == call->first_host;
+    /* An OPeNDAP server may refuse its bare URL with any other status. */
+    if ((request->flags & NCREF_PROBE) && (request->flags & NCREF_LIKELY))
+        call->is_probe = reply->status != 429 && reply->status != 503;
     if (reply->status == 304 && request->unless && request->unless->etag[0]) {
         request->identity = *request->unless;
         return conclude_with(get, NCREF_GOT_UNCHANGED);
@@ -391,7 +394,7 @@ int ncref_http_submit(struct ncref_request *request, const struct ncref_service 
         .location = request->location,
         .err = &request->error,
         .settings = request->settings,
-        .is_probe = request->flags & NCREF_PROBE,
+        .is_probe = (request->flags & NCREF_PROBE) && !(request->flags & NCREF_LIKELY),
         .is_warm_up = request->flags & NCREF_WARM_UP,
         .request = request,
         .is_in_bucket = strncasecmp(request->location, "http", strlen("http")) != 0,
