@@ -301,23 +301,29 @@ def test_a_loop_over_local_files_scans_each_once(settled, tmp_path):
 
 
 @pytest.mark.skipif(not paths.built("mpi/own_year_parallel").exists(), reason="no MPI")
-@pytest.mark.parametrize("how", ["open", "open_par"])
-def test_the_ranks_of_a_node_scan_it_once(store, how):
-    def scans():
-        """A scan starts with the file's head."""
-        return sorted(r.path for r in store.requests if r.headers.get("Range") == HEAD_RANGE)
+@pytest.mark.parametrize("how", ["open", "open_par", "copy"])
+def test_the_ranks_of_a_node_scan_it_once(store, tmp_path, how):
+    def is_scan(request):
+        return request.headers.get("Range") == HEAD_RANGE
 
     def slow_scans(request, reply):
-        reply.delay = 0.2 if request.headers.get("Range") == HEAD_RANGE else 0
+        reply.delay = 0.2 if is_scan(request) else 0
 
     store.hook = slow_scans
-    launch = ("mpiexec", "--host", f"localhost:{FILES}", "-n", FILES, paths.NCREF, "run")
+    launch = ("mpiexec", "--host", f"localhost:{FILES}", "-n", FILES)
     env = OPEN_MPI | store.env | environment.sanitizer_variables(check_leaks=False)
-    program = paths.built("mpi/own_year_parallel")
-    lines = run(*launch, program, how, "s3://bucket/*.nc", env=env).stdout.splitlines()
-    sums = {int(line.split()[0]): float(line.split()[1]) for line in lines}
-    assert sums == {year: own_values([file]).sum() for year, file in enumerate(store.files)}
-    assert scans() == [f"/bucket/{file.name}" for file in store.files]
+    if how == "copy":
+        command = (paths.BUILD / "bin/ncref-mpi", "copy", "s3://bucket/*.nc", tmp_path / "out")
+        run(*launch, *command, "--chunks=time=365", env=env)
+        copied = read_one(tmp_path / "out")["tas"].values
+        np.testing.assert_array_equal(copied, own_values(store.files))
+    else:
+        command = (paths.NCREF, "run", paths.built("mpi/own_year_parallel"), how)
+        lines = run(*launch, *command, "s3://bucket/*.nc", env=env).stdout.splitlines()
+        sums = {int(line.split()[0]): float(line.split()[1]) for line in lines}
+        assert sums == {year: own_values([file]).sum() for year, file in enumerate(store.files)}
+    scanned = sorted(request.path for request in store.requests if is_scan(request))
+    assert scanned == [f"/bucket/{file.name}" for file in store.files]
 
 
 def test_only_new_and_changed_objects_are_scanned(tmp_path):
