@@ -155,13 +155,9 @@ int ncref_open_joined(const struct ncref_locations *sources, const struct ncref_
                       const struct ncref_open_options *options, const char *location,
                       struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    static const struct ncref_scan_options lazily = {.is_lazy = true, .keeps_unfit = true};
-    struct ncref_open_options alone = *options;
-    if (alone.scan == NULL && alone.plain == NULL)
-        alone.plain = &lazily;
     *dataset = NULL;
     if (sources->count == 1 && join->drop == NULL && !changes_one_source(join))
-        NCREF_TRY(ncref_open_location(sources->items[0], sources->items[0], &alone, dataset, err));
+        NCREF_TRY(ncref_open_location(sources->items[0], sources->items[0], options, dataset, err));
     return *dataset ? NC_NOERR : join_sources(sources, join, options, location, dataset, err);
 }
 
