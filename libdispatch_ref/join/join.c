@@ -1,16 +1,11 @@
-#include "join/join.h"
+#include "join/stages.h"
 
 #include "join/attrs/edits.h"
 #include "join/provenance/fingerprints.h"
 #include "join/provenance/steps.h"
-#include "join/stages.h"
+#include "join/variables/labels.h"
 #include "model/build.h"
 #include "model/types.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define MOST_REPORTED 12
 
@@ -19,6 +14,8 @@ int ncref_join_open(struct ncref_join *join, const struct ncref_join_source *sou
 {
     NCREF_TRY(ncref_inputs_open(sources, count, join->options->drop, &join->inputs, err));
     NCREF_TRY(ncref_inputs_find_dimension(&join->inputs, join->options, err));
+    if (join->inputs.nesting.is_counted)
+        return NC_NOERR;
     return ncref_axis_replace_counters(&join->inputs, join->options, err);
 }
 
@@ -29,50 +26,47 @@ int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
     return ncref_axis_read_keys(&join->inputs, join->options, &join->axis, err);
 }
 
-/* True if the label is exactly how the number prints. */
-static bool read_number(const char *label, int32_t *number)
+static int make_plans(struct ncref_join *join, const char *location, struct ncref_error *err)
 {
-    char printed[16];
-    *number = (int32_t)strtol(label, NULL, 10);
-    snprintf(printed, sizeof printed, "%" PRId32, *number);
-    return strcmp(printed, label) == 0;
+    const struct ncref_join_options *options = join->options;
+    NCREF_TRY(ncref_dataset_new(&join->result, err));
+    NCREF_TRY(ncref_dataset_set_source(join->result, location, "join", options->settings, err));
+    NCREF_TRY(ncref_catalog_build(&join->inputs, &join->axis, join->result, &join->catalog, err));
+    return ncref_var_plans_make(&join->catalog, &join->axis, options, &join->plans, err);
 }
 
-/* The coordinate of a new dimension. */
-static int define_labels(const struct ncref_map *labels, struct ncref_dim *dim,
-                         struct ncref_dataset *result, struct ncref_error *err)
+static void drop_plans(struct ncref_join *join)
 {
-    int32_t *numbers = calloc(labels->count, sizeof *numbers);
-    const char **texts = calloc(labels->count, sizeof *texts);
-    int status = numbers && texts ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-    bool are_numbers = true;
-    for (size_t i = 0; i < labels->count && status == NC_NOERR; i++) {
-        texts[i] = labels->entries[i].key;
-        are_numbers &= read_number(texts[i], &numbers[i]);
+    ncref_var_plans_reset(&join->plans);
+    ncref_catalog_reset(&join->catalog);
+    ncref_dataset_free(join->result);
+    join->plans = (struct ncref_var_plans){0};
+    join->catalog = (struct ncref_catalog){0};
+    join->result = NULL;
+}
+
+/* Only comparing the values shows which fixed variables need the dimension after all. */
+static int plan_again(struct ncref_join *join, const char *location, struct ncref_error *err)
+{
+    for (size_t i = 0; i < join->plans.count; i++) {
+        const struct ncref_var_plan *plan = &join->plans.items[i];
+        for (size_t n = 0; plan->must_follow && n < plan->joined->count; n++)
+            ncref_inputs_follow(&join->inputs, plan->joined->inputs[n]);
     }
-    struct ncref_var *var;
-    if (status == NC_NOERR)
-        status = ncref_dataset_add_var(result, dim->group, dim->name,
-                                       are_numbers ? NC_INT : NC_STRING, 1, &dim, &var, err);
-    if (status == NC_NOERR)
-        status = ncref_var_put_values(result, var, are_numbers ? (void *)numbers : texts, err);
-    free(numbers);
-    free(texts);
-    return status;
+    drop_plans(join);
+    return make_plans(join, location, err);
 }
 
 int ncref_join_build(struct ncref_join *join, const char *location, struct ncref_error *err)
 {
-    const struct ncref_join_options *options = join->options;
-    NCREF_TRY(ncref_axis_place(&join->axis, options, err));
-    NCREF_TRY(ncref_dataset_new(&join->result, err));
-    NCREF_TRY(ncref_dataset_set_source(join->result, location, "join", options->settings, err));
-    NCREF_TRY(ncref_catalog_build(&join->inputs, &join->axis, join->result, &join->catalog, err));
-    NCREF_TRY(ncref_var_plans_make(&join->catalog, &join->axis, options, &join->plans, err));
+    NCREF_TRY(ncref_axis_place(&join->axis, join->options, err));
+    NCREF_TRY(make_plans(join, location, err));
+    while (join->plans.must_follow)
+        NCREF_TRY(plan_again(join, location, err));
     for (size_t i = 0; i < join->plans.count; i++)
         NCREF_TRY(ncref_var_plan_define(&join->plans.items[i], join->result, err));
     if (join->inputs.labels.count > 0)
-        NCREF_TRY(define_labels(&join->inputs.labels, join->catalog.dim, join->result, err));
+        NCREF_TRY(ncref_labels_define(&join->inputs.labels, &join->catalog, join->result, err));
     ncref_dataset_seal(join->result);
     return NC_NOERR;
 }
@@ -80,7 +74,7 @@ int ncref_join_build(struct ncref_join *join, const char *location, struct ncref
 static void report_order(const struct ncref_axis *axis, const struct ncref_observer *observer)
 {
     bool appends = axis->inputs->input->rules.is_template;
-    size_t count = axis->count - appends;
+    size_t count = axis->count - appends - axis->inputs[axis->count - 1].input->is_carried;
     const char *verb = appends ? "appended" : axis->name ? "joined" : "merged";
     const char *plural = count == 1 ? "" : "s";
     if (axis->name)
@@ -100,6 +94,9 @@ static void report_conversion(const struct ncref_var_plan *plan,
     const char *name = plan->joined->name;
     const char *type = ncref_type_name(conversion->type);
     bool is_news = plan->joined->count > 1 && !model->input->rules.is_template;
+    if (model->follows)
+        ncref_observer_note(observer, "%s differs between the sources, and now lies along %s", name,
+                            plan->joined->dims[plan->joined->axis]->name);
     if (conversion->kind == NCREF_UNPACKED && !conversion->inputs_differ)
         ncref_observer_note(observer, "%s has no value to spare for its gaps, and shows as %s",
                             name, type);
@@ -125,17 +122,25 @@ static void report_attrs(const struct ncref_join *join, const char *kind,
     ncref_buf_reset(&list);
 }
 
+static void report(const struct ncref_join *join)
+{
+    report_order(&join->axis, join->options->observer);
+    for (size_t i = 0; i < join->plans.count; i++)
+        report_conversion(&join->plans.items[i], join->options->observer);
+    if (!join->inputs.nesting.growing ||
+        join->inputs.nesting.own == join->inputs.nesting.growing->entries)
+        report_attrs(join, "global", &join->catalog.differing_attrs);
+    report_attrs(join, "variables'", &join->plans.differing_attrs);
+}
+
 int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
                       struct ncref_error *err)
 {
     NCREF_TRY(ncref_steps_record(&join->axis, &join->plans, join->result, err));
     NCREF_TRY(ncref_attr_options_record(join->options, &join->inputs, join->result, err));
     NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
-    report_order(&join->axis, join->options->observer);
-    for (size_t i = 0; i < join->plans.count; i++)
-        report_conversion(&join->plans.items[i], join->options->observer);
-    report_attrs(join, "global", &join->catalog.differing_attrs);
-    report_attrs(join, "variables'", &join->plans.differing_attrs);
+    if (!join->inputs.nesting.is_quiet)
+        report(join);
     *joined = join->result;
     join->result = NULL;
     return NC_NOERR;
@@ -143,28 +148,8 @@ int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
 
 void ncref_join_reset(struct ncref_join *join)
 {
-    ncref_var_plans_reset(&join->plans);
-    ncref_catalog_reset(&join->catalog);
+    drop_plans(join);
     ncref_axis_reset(&join->axis);
     ncref_fingerprints_reset(&join->targets);
     ncref_inputs_reset(&join->inputs);
-    ncref_dataset_free(join->result);
-}
-
-int ncref_join(const struct ncref_join_source *sources, size_t count,
-               const struct ncref_join_options *options, const char *location,
-               struct ncref_dataset **joined, struct ncref_error *err)
-{
-    *joined = NULL;
-    NCREF_TRY(ncref_attr_options_apply(options, sources, count, NULL, &(bool){false}, err));
-    struct ncref_join join = {.options = options};
-    int status = ncref_join_open(&join, sources, count, err);
-    if (status == NC_NOERR)
-        status = ncref_join_read_keys(&join, err);
-    if (status == NC_NOERR)
-        status = ncref_join_build(&join, location, err);
-    if (status == NC_NOERR)
-        status = ncref_join_finish(&join, joined, err);
-    ncref_join_reset(&join);
-    return status;
 }

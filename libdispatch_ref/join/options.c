@@ -30,14 +30,24 @@ static int set_tolerance(struct ncref_join_options *options, const char *value,
                       value);
 }
 
+static int add_join(struct ncref_join_options *options, const char *typed, struct ncref_error *err)
+{
+    if (strchr(typed, '\n'))
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "--join takes no line break: put commas between labels");
+    ncref_buf_printf(&options->joins, "%s%s", options->along ? "\n" : "", typed);
+    options->along = options->joins.data;
+    return options->joins.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
 int ncref_join_options_add(struct ncref_join_options *options, const char *name, const char *value,
                            struct ncref_error *err)
 {
     if (strcmp(name, "attr") == 0)
         return add_attr(options, value, err);
     if (strcmp(name, "join") == 0)
-        options->along = value;
-    else if (strcmp(name, "drop") == 0)
+        return add_join(options, value, err);
+    if (strcmp(name, "drop") == 0)
         options->drop = value;
     else if (strcmp(name, "allow-gaps") == 0)
         options->allow_gaps = true;
@@ -57,5 +67,6 @@ int ncref_join_options_add(struct ncref_join_options *options, const char *name,
 void ncref_join_options_reset(struct ncref_join_options *options)
 {
     free(options->attrs);
+    ncref_buf_reset(&options->joins);
     *options = (struct ncref_join_options){0};
 }

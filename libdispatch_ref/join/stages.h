@@ -1,11 +1,12 @@
-/* The stages of a join, in order. ncref_join runs them straight through. An append runs the same
- * ones, and in between says how each input takes part. */
+/* The stages of a join along one dimension. join/nest/ runs them straight through. An append runs
+ * the same ones, and in between says how each input takes part. */
 #ifndef NCREF_JOIN_STAGES_H
 #define NCREF_JOIN_STAGES_H
 
 #include "join/variables/variables.h"
 
-/* Starts zeroed but for the options. Each part gets only the members that it needs. */
+/* Starts zeroed but for the options and the inputs' nesting. Each part gets only the members that
+ * it needs. */
 struct ncref_join {
     const struct ncref_join_options *options;
     struct ncref_join_inputs inputs;
@@ -16,7 +17,7 @@ struct ncref_join {
     struct ncref_dataset *result;
 };
 
-/* Finds the joined dimension in sources that --attr has edited. */
+/* Finds the joined dimension in sources that --attr has edited. The options name one at most. */
 int ncref_join_open(struct ncref_join *join, const struct ncref_join_source *sources, size_t count,
                     struct ncref_error *err);
 /* Reads the keys that order the steps. */

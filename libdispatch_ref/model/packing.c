@@ -154,3 +154,10 @@ void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size
         narrow((char *)values + done * ncref_type_size(type), 1, unpacked, 1, batch);
     }
 }
+
+bool ncref_packing_masks(const struct ncref_packing *packing, const union ncref_value *value)
+{
+    double unpacked;
+    ncref_unpack(packing, value, 1, NC_DOUBLE, NC_FILL_DOUBLE, &unpacked);
+    return unpacked == NC_FILL_DOUBLE;
+}

@@ -33,4 +33,7 @@ static inline bool ncref_packing_is_wide(const struct ncref_packing *packing)
 void ncref_unpack(const struct ncref_packing *packing, const void *numbers, size_t count,
                   nc_type type, double fill, void *values);
 
+/* Whether a stored value counts as missing. */
+bool ncref_packing_masks(const struct ncref_packing *packing, const union ncref_value *value);
+
 #endif

@@ -381,7 +381,7 @@ def test_an_ensemble_of_joined_members(tmp_path, chunk):
         ncref("scan", *paths, "-o", tmp_path / f"r{member}.json")
     members = [tmp_path / f"r{member}.json" for member in range(3)]
     found, _ = join(tmp_path, *members, "--join", "member=r1,r2,é3")
-    assert found["member"].values.tolist() == ["r1", "r2", "é3"]
+    assert netCDF4.chartostring(found["member"].values).tolist() == ["r1", "r2", "é3"]
     assert found["tas"].dimensions == ("time", "member", "lat", "lon")
     assert found["time_bnds"].dimensions == ("time", "nv")
     expected = np.stack([field(range(6), 100 * member) for member in range(3)], axis=1)

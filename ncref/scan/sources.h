@@ -10,7 +10,8 @@
 #define NCREF_SOURCE_OPTIONS \
     {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false}, \
     {"drop", 0, "VAR,...", "leave these variables out", false}, \
-    {"join", 0, "DIM[=LABEL,...]", "join along DIM; with labels, along a new dimension", false}, \
+    {"join", 0, "DIM[=LABELS]", \
+     "join along DIM; a new one takes a,b,... or @ATTRIBUTE or %Y%m%d", true}, \
     {"attr", 0, "[VAR:]NAME=VALUE", \
      "set an attribute in every source; an empty VALUE removes it", true}, \
     {"allow-gaps", 0, NULL, \

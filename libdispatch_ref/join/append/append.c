@@ -4,6 +4,7 @@
 #include "io/url.h"
 #include "join/append/changes.h"
 #include "join/attrs/edits.h"
+#include "join/nest/nest.h"
 #include "join/provenance/steps.h"
 #include "model/fingerprint.h"
 #include "model/targets.h"
@@ -145,10 +146,15 @@ static int ask_known(const struct ncref_append *append, const char *const *locat
 int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
                         bool *is_wanted, struct ncref_error *err)
 {
-    if (append->set && append->options->along && strchr(append->options->along, '='))
+    const char *along = append->set && append->options->along ? append->options->along : "";
+    if (strchr(along, '='))
+        return NCREF_FAIL(
+            err, NCREF_EUSAGE,
+            "--append cannot add members or dates: scan all the files again without it");
+    if (strpbrk(along, ",\n") || (append->set && ncref_json_count(append->set->join.steps) > 1))
         return NCREF_FAIL(err, NCREF_EUSAGE,
-                          "--append cannot add members: append to each member's own set, and join "
-                          "those again");
+                          "--append cannot join along several dimensions: scan all the files again "
+                          "without it");
     struct ncref_request *requests = calloc(count + 1, sizeof *requests);
     const char **lines = calloc(count + 1, sizeof *lines);
     int status = requests && lines ? ask_known(append, locations, count, requests, lines, err)
@@ -314,6 +320,8 @@ static int run_append(struct ncref_append *append, const struct ncref_join_sourc
         append->set = NULL;
         return NC_NOERR;
     }
+    NCREF_TRY(ncref_scalars_separate(all, used, append->options, err));
+    NCREF_TRY(ncref_check_one_dimension(all, used, append->options, err));
     NCREF_TRY(ncref_join_open(join, all, used, err));
     NCREF_TRY(ncref_changes_trace(changes, &join->inputs, err));
     NCREF_TRY(ncref_changes_set_rules(changes, join, err));

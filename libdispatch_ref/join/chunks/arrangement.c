@@ -120,6 +120,12 @@ static int find_in_range(struct arranger *in, struct ncref_step_range range)
     const struct ncref_var *var = range.from ? range.from->var : NULL;
     if (var && range.from->axis < 0 && var->rank > 0)
         range.count = var->shape[var->segment_axis];
+    if (var && range.from->adds_axis) { /* each step refers to the same chunks */
+        for (uint64_t i = 0; i < range.count; i++)
+            NCREF_TRY(add_found(in, (struct ncref_step_range){range.from, 0, range.start + i, 1},
+                                var->segments));
+        return NC_NOERR;
+    }
     if (!var || var->segment_count == 1)
         return add_found(in, range, var ? var->segments : NULL);
     for (uint64_t done = 0, i = ncref_var_segment_at(var, range.first); done < range.count; i++) {
@@ -339,7 +345,8 @@ static int arrange_across(struct arranger *in, const struct ncref_input_var *mod
     in->result->is_segmented = true;
     in->result->segment_axis = segment_axis_of(model);
     for (const struct ncref_step_range *range = ranges; range < end; range++)
-        if (range->from && !is_cut_like(range->from, model))
+        if (range->from && (!is_cut_like(range->from, model) ||
+                            (range->from->adds_axis && range->first + range->count > 1)))
             in->misfit = range->from;
     for (size_t s = 0; s < model->var->segment_count && !in->misfit; s++) {
         in->found_count = 0;

@@ -49,6 +49,17 @@ static const struct naming {
                {"cell_measures", false, 2},
                {"formula_terms", false, 2}};
 
+/* Whether `var` has all dimensions of a coordinate. Not so a ragged array, or a finer swath. */
+static bool spans(const struct ncref_var *var, const struct ncref_var *coordinate)
+{
+    int shared = 0;
+    int rank = coordinate->rank - (coordinate->type == NC_CHAR && coordinate->rank > 0);
+    for (int axis = 0; axis < rank; axis++)
+        for (int own = 0; own < var->rank; own++)
+            shared += var->dims[own] == coordinate->dims[axis];
+    return shared >= rank;
+}
+
 static void mark_named(struct ncref_join_input *input, const struct ncref_var *var,
                        const struct naming *naming)
 {
@@ -64,6 +75,9 @@ static void mark_named(struct ncref_join_input *input, const struct ncref_var *v
             struct ncref_input_var *named = &input->vars[found->index];
             named->is_auxiliary = true;
             named->bounded = naming->names_bounds ? var : named->bounded;
+            if (strcmp(naming->attribute, "coordinates") == 0 && spans(var, found) &&
+                (!named->described || named->described->rank < var->rank))
+                named->described = var;
             named->is_grid_mapping |= names_mapping && (has_colon || !colon);
             if (names_mapping && (!colon || (has_colon && colon == strrchr(colon, ':'))))
                 input->vars[var->index].grid_mapping = found;
@@ -83,6 +97,12 @@ char *ncref_var_path(const struct ncref_var *var)
     return ncref_format("%s/%s", var->group->parent ? var->group->path : "", var->name);
 }
 
+struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, dim->group->path);
+    return group ? ncref_map_get(&group->dims, dim->name) : NULL;
+}
+
 uint64_t ncref_hash_text(const char *text)
 {
     uint64_t hash = 0xCBF29CE484222325;
@@ -98,12 +118,13 @@ static int list_vars(struct ncref_join_input *input, const char *drop, struct nc
     int status = ncref_coordinates_find(dataset, &small, err);
     for (size_t i = 0; i < dataset->var_count; i++) {
         const struct ncref_var *var = dataset->vars[i];
+        bool is_replaced = ncref_map_get(&var->group->vars, var->name) != var;
         input->vars[i] = (struct ncref_input_var){
             .input = input,
             .var = var,
             .path = ncref_var_path(var),
-            .is_dropped =
-                var->segment_count == 0 || ncref_names_list(drop, var->group->path, var->name),
+            .is_dropped = var->segment_count == 0 || is_replaced ||
+                          ncref_names_list(drop, var->group->path, var->name),
             .is_auxiliary = ncref_var_is_coordinate(var) || is_wrf_times(var),
             .is_small_coordinate = ncref_coordinates_have(&small, var),
             .holds_dates = is_wrf_times(var),
@@ -131,6 +152,7 @@ int ncref_inputs_open(const struct ncref_join_source *sources, size_t count, con
             .dataset = sources[i].dataset,
             .vars = calloc(sources[i].dataset->var_count + 1, sizeof *input->vars),
             .position = i,
+            .is_carried = inputs->nesting.carries && i + 1 == count,
             .rules = {.start = NCREF_NOWHERE}};
         if (!input->vars)
             return NCREF_FAIL_MEMORY(err);

@@ -45,13 +45,19 @@ struct ncref_input_var {
     char *path;                           /* "/g/v" */
     const struct ncref_var *bounded;      /* the variable whose bounds it holds, or null */
     const struct ncref_var *grid_mapping; /* the one that it names, or null */
+    const struct ncref_var *described;    /* one that has it among its coordinates, or null */
     bool is_grid_mapping;
     bool is_dropped;
     bool is_auxiliary; /* it describes other variables */
     bool is_small_coordinate;
     bool holds_dates; /* it is WRF's Times, which stands in for a coordinate */
     int axis;         /* of the joined dimension in the result, or -1 if it is fixed */
-    bool adds_axis;   /* the input lacks that dimension, and gives one step */
+    bool adds_axis;   /* it lacks that dimension, and has the same values at each step */
+    bool may_follow;  /* it is fixed, but gains the dimension if the inputs differ in it */
+    bool follows;     /* it has gained the dimension for that reason */
+    /* It holds a ragged array's indexes into this dimension, which now starts at `index_shift`. */
+    const struct ncref_dim *indexed;
+    uint64_t index_shift;
     struct ncref_var_rules rules;
 };
 
@@ -61,6 +67,7 @@ struct ncref_join_input {
     struct ncref_reader *reader;
     struct ncref_input_var *vars; /* by the variables' `index` */
     size_t position;              /* among the sources */
+    bool is_carried;              /* see struct ncref_nesting */
 
     const struct ncref_dim *dim;       /* the joined dimension, or null */
     const struct ncref_input_var *key; /* the variable that orders the steps, or null */
@@ -70,7 +77,24 @@ struct ncref_join_input {
     struct ncref_input_rules rules;
 };
 
+/* What one join must know of the others that a command makes (join/nest/). Zeroed, there are none.
+ * Everything is borrowed. */
+struct ncref_nesting {
+    const char *const *labels; /* of a new dimension, one for each source; or null */
+    bool is_fixed;             /* a new dimension is not unlimited, and goes behind one that is */
+    const char *later;         /* NAME,... of the scalars that later joins turn into dimensions */
+    bool is_quiet;             /* it repeats a join that has been reported */
+
+    /* Dimensions that grow side by side get a join each. This maps their paths ("g/time") to them
+     * as some source has them, and the main one comes first. It is null without such dimensions. */
+    const struct ncref_map *growing;
+    const struct ncref_map_entry *own; /* this join's entry in it */
+    bool is_counted;                   /* the steps stay as given, whatever their coordinate */
+    bool carries;                      /* the last source is the result for the others so far */
+};
+
 struct ncref_join_inputs {
+    struct ncref_nesting nesting;
     struct ncref_join_input *items;
     size_t count;
     uint64_t step_count;     /* of them all */
@@ -79,13 +103,28 @@ struct ncref_join_inputs {
     struct ncref_map labels; /* of a new dimension, in order */
 };
 
-/* These two fill zeroed inputs, which the caller resets also after a failure. The second finds the
- * dimension and its labels, each input's steps and key, and each variable's axis. */
+/* These two fill inputs that are zeroed but for their nesting, and that the caller resets also
+ * after a failure. The second finds the dimension that `along` names or else the record dimension,
+ * each input's steps and key, and each variable's axis. */
 int ncref_inputs_open(const struct ncref_join_source *sources, size_t count, const char *drop,
                       struct ncref_join_inputs *inputs, struct ncref_error *err);
 int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs,
                                 const struct ncref_join_options *options, struct ncref_error *err);
 void ncref_inputs_reset(struct ncref_join_inputs *inputs);
+
+/* Whether an input's dimension is left to another join of the same command. */
+bool ncref_inputs_leave_dim(const struct ncref_join_inputs *inputs,
+                            const struct ncref_join_input *input, const struct ncref_dim *dim);
+/* For a refusal: "; if DIM grows ..., use --join JOINED,DIM" where no variable has both, else "".
+ */
+struct ncref_growth_advice {
+    char text[4 * NC_MAX_NAME];
+};
+struct ncref_growth_advice ncref_advise_growth(const struct ncref_join_input *input,
+                                               const struct ncref_dim *dim);
+/* Gives the joined dimension to a variable that `may_follow`, and to its bounds. */
+void ncref_inputs_follow(const struct ncref_join_inputs *inputs,
+                         const struct ncref_input_var *from);
 
 /* The location of a reference's target. It lies in `locations`, which the caller keeps from one
  * reference to the next, and resets with free. */
@@ -117,6 +156,8 @@ static inline const char *ncref_input_var_digest(const struct ncref_input_var *f
     return ncref_json_member_text(from->input->dataset->join.digests, from->path);
 }
 
+/* The dimension with the same path in another data set, or null. */
+struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim);
 /* "/g/v", for the caller to free. Null without memory. */
 char *ncref_var_path(const struct ncref_var *var);
 /* FNV-1a of the text and a slash. Sets hold such hashes, so it must not change. */

@@ -11,7 +11,7 @@
 /* A scanned file, or anyone's set or store. Both members are borrowed. */
 struct ncref_join_source {
     const char *name;              /* for messages, so without secrets */
-    struct ncref_dataset *dataset; /* a join may edit its attributes in place */
+    struct ncref_dataset *dataset; /* a join may edit it in place */
 };
 
 enum ncref_overlap { NCREF_OVERLAP_REFUSE, NCREF_OVERLAP_FIRST, NCREF_OVERLAP_LAST };
@@ -20,13 +20,14 @@ enum ncref_overlap { NCREF_OVERLAP_REFUSE, NCREF_OVERLAP_FIRST, NCREF_OVERLAP_LA
 struct ncref_join_options {
     const struct ncref_settings *settings;
     const struct ncref_observer *observer;
-    const char *along; /* the value of --join, DIM or DIM=LABEL,..., or null */
+    const char *along; /* the values of --join with newlines between them, or null */
     const char *drop;  /* VAR,... to leave out, as names or paths, or null */
     enum ncref_overlap overlap;
     bool allow_gaps;
     double tolerance;   /* how far coordinates may differ, as a fraction of their step */
     const char **attrs; /* the values of --attr, which have passed ncref_attr_option_check */
     size_t attr_count;
+    struct ncref_buf joins; /* holds `along` for ncref_join_options_add */
 };
 
 /* Takes one of the options for joining, by its name on the command line and with "" as the value of

@@ -6,6 +6,7 @@
 #include "model/types.h"
 #include "model/units.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,6 +65,34 @@ static int convert(const struct ncref_input_var *from, const char *units, size_t
     return NC_NOERR;
 }
 
+static int shift_indexes(const struct ncref_input_var *from, size_t count, char *values,
+                         struct ncref_error *err)
+{
+    nc_type type = from->var->type;
+    struct ncref_packing packing;
+    NCREF_TRY(ncref_input_var_packing(from, &packing, err));
+    union ncref_value fill = ncref_var_fill(from->var);
+    for (; count-- > 0; values += ncref_type_size(type)) {
+        union ncref_value value = {0};
+        memcpy(&value, values, ncref_type_size(type));
+        long double index = ncref_number_at(type, &value, 0);
+        if (index < 0 || ncref_value_equals(type, &value, &fill) ||
+            ncref_packing_masks(&packing, &value))
+            continue;
+        if (index >= (long double)from->indexed->length)
+            return NCREF_FAIL(err, NCREF_ECLASH,
+                              "%s has the index %.0Lf, but %s has %" PRIu64 " points",
+                              from->path + 1, index, from->indexed->name, from->indexed->length);
+        if (!ncref_number_convert(index + from->index_shift, type, false, &value) ||
+            ncref_value_equals(type, &value, &fill) || ncref_packing_masks(&packing, &value))
+            return NCREF_FAIL(err, NCREF_ECLASH,
+                              "%s cannot hold the index %.0Lf of the joined %s: join fewer files",
+                              from->path + 1, index + from->index_shift, from->indexed->name);
+        memcpy(values, &value, ncref_type_size(type));
+    }
+    return NC_NOERR;
+}
+
 static int read_box(const struct ncref_input_var *from, struct box box, const char *units,
                     void **values, struct ncref_error *err)
 {
@@ -75,6 +104,8 @@ static int read_box(const struct ncref_input_var *from, struct box box, const ch
     struct ncref_slab slab = {.start = box.start, .count = box.count};
     int status =
         count > 0 ? ncref_read(from->input->reader, var, &slab, var->type, *values, err) : NC_NOERR;
+    if (status == NC_NOERR && from->indexed)
+        status = shift_indexes(from, count, *values, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "%s", from->input->name);
     else if (units)
@@ -92,8 +123,8 @@ int ncref_range_read(const struct ncref_step_range *range, const char *units, vo
     return read_box(range->from, box_of(range), units, values, err);
 }
 
-int ncref_range_each_slab(const struct ncref_step_range *range, const char *units,
-                          ncref_slab_visitor *visit, void *context, struct ncref_error *err)
+static int each_slab(const struct ncref_step_range *range, const char *units,
+                     ncref_slab_visitor *visit, void *context, struct ncref_error *err)
 {
     const struct ncref_var *var = range->from->var;
     struct box box = box_of(range);
@@ -108,6 +139,14 @@ int ncref_range_each_slab(const struct ncref_step_range *range, const char *unit
         visit(context, values, count);
         ncref_values_free(values, var->type, count);
     }
+    return NC_NOERR;
+}
+
+int ncref_range_each_slab(const struct ncref_step_range *range, const char *units,
+                          ncref_slab_visitor *visit, void *context, struct ncref_error *err)
+{
+    for (uint64_t i = 0; i < (range->from->adds_axis ? range->count : 1); i++)
+        NCREF_TRY(each_slab(range, units, visit, context, err));
     return NC_NOERR;
 }
 

@@ -19,11 +19,11 @@ struct ncref_step_range {
 
 /* Reads a range into a new array. Without `units` it gets the variable's own values, for
  * ncref_values_free. With them, even empty ones, it gets long doubles: masked, unpacked, and moved
- * to those units. */
+ * to those units. Of a variable that `adds_axis` it gets one step. */
 int ncref_range_read(const struct ncref_step_range *range, const char *units, void **values,
                      struct ncref_error *err);
 
-/* The same in slabs that are small enough to hold in memory. */
+/* All steps of a range, in slabs that are small enough to hold in memory. */
 typedef void ncref_slab_visitor(void *context, const void *values, size_t count);
 int ncref_range_each_slab(const struct ncref_step_range *range, const char *units,
                           ncref_slab_visitor *visit, void *context, struct ncref_error *err);

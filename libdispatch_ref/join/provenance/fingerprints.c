@@ -179,7 +179,8 @@ static int cover_object(struct walk *walk, uint64_t chunk, struct ncref_ref *ref
         return NC_NOERR;
     struct target *target = NULL;
     NCREF_TRY(ncref_index_locate(walk->index, chunk, NULL, ref, err));
-    NCREF_TRY(want_target(walk, ref, &target, err));
+    if (ref->kind != NCREF_REF_INLINE) /* as a date from the store's name is */
+        NCREF_TRY(want_target(walk, ref, &target, err));
     if (!target)
         return NC_NOERR;
     if (is_sample)

@@ -37,10 +37,10 @@ static int merge_dims(struct merger *in, const struct ncref_join_input *input,
     bool adds_dim = !input->dim && input->step_count > 0;
     if (adds_dim && !in->catalog->dim && strcmp(to->path, in->inputs->dim_path) == 0)
         NCREF_TRY(ncref_dataset_add_dim(in->result, to, in->axis->name, in->axis->length,
-                                        in->inputs->labels.count == 0, &in->catalog->dim, in->err));
+                                        !in->inputs->nesting.is_fixed, &in->catalog->dim, in->err));
     for (size_t i = 0; i < from->dims.count; i++) {
         const struct ncref_dim *dim = from->dims.entries[i].value;
-        if (ncref_map_get(&to->dims, dim->name))
+        if (ncref_map_get(&to->dims, dim->name) || ncref_inputs_leave_dim(in->inputs, input, dim))
             continue;
         struct ncref_dim *added;
         NCREF_TRY(ncref_dataset_add_dim(in->result, to, dim->name,
@@ -71,9 +71,7 @@ static const struct ncref_join_input *first_with(const struct ncref_axis *axis,
 {
     for (size_t i = 0;; i++) {
         const struct ncref_join_input *input = axis->ordered[i]->input;
-        const struct ncref_group *group =
-            ncref_dataset_find_group(input->dataset, dim->group->path);
-        if (group && ncref_map_get(&group->dims, dim->name))
+        if (ncref_dim_in(input->dataset, dim))
             return input;
     }
 }
@@ -109,11 +107,13 @@ static int map_dims(const struct merger *in, const struct ncref_input_var *from,
             dims[axis]->length = ncref_max(dims[axis]->length, dim->length);
             continue;
         }
-        return NCREF_FAIL(
-            in->err, NCREF_ECLASH,
-            "the grids differ: dimension %s has %" PRIu64 " points in %s and %" PRIu64 " in %s%s",
-            dim->name, dims[axis]->length, first_with(in->axis, dim)->name, dim->length,
-            from->input->name, in->axis->name ? "" : "; to join along it, name it with --join");
+        return NCREF_FAIL(in->err, NCREF_ECLASH,
+                          "the grids differ: dimension %s has %" PRIu64 " points in %s and %" PRIu64
+                          " in %s%s",
+                          dim->name, dims[axis]->length, first_with(in->axis, dim)->name,
+                          dim->length, from->input->name,
+                          in->axis->name ? ncref_advise_growth(from->input, dim).text
+                                         : "; to join along it, name it with --join");
     }
     return NC_NOERR;
 }
@@ -166,6 +166,8 @@ static int add_var(struct merger *in, const struct ncref_input_var *from)
                           "the grids differ: %s has other dimensions in %s than in %s",
                           joined->name, from->input->name, joined->inputs[0]->input->name);
     }
+    joined->may_follow =
+        from->may_follow && !joined->withdrawn && (joined->count == 0 || joined->may_follow);
     joined->inputs[joined->count++] = from;
     return NC_NOERR;
 }

@@ -15,6 +15,7 @@ struct ncref_joined_var {
     int rank;
     struct ncref_group *group; /* in the result, as are `dims` */
     struct ncref_dim *dims[NCREF_MAX_RANK];
+    bool may_follow;      /* every input's may */
     bool has_small_steps; /* a few bytes each, so it is cheap to read from every input */
 };
 

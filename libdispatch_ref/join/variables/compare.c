@@ -94,21 +94,25 @@ static int fail_pair(const struct ncref_axis *axis, const struct digest *a, cons
     if (difference->share * 1.06 < NCREF_MOST_TOLERANCE) /* two digits then never round it down */
         snprintf(tolerate, sizeof tolerate, "; if that is near enough, add --tolerance %.2g",
                  difference->share * 1.06);
-    if (from->axis >= 0)
+    struct ncref_growth_advice growth = {""};
+    if (from->var->rank > 0)
+        growth = ncref_advise_growth(from->input, from->var->dims[0]);
+    if (from->axis >= 0 && !from->follows)
         return NCREF_FAIL(err, NCREF_ECLASH,
                           "%s and %s overlap along %s with different values of %s%s: choose with "
                           "--overlap first or --overlap last%s",
                           first, second, axis->name, name, difference->text, tolerate);
     if (ncref_var_is_coordinate(from->var) || *tolerate)
         return NCREF_FAIL(
-            err, NCREF_ECLASH, "the grids differ: %s has other values in %s than in %s%s%s", name,
+            err, NCREF_ECLASH, "the grids differ: %s has other values in %s than in %s%s%s%s", name,
             second, first, difference->text,
-            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join");
+            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join",
+            growth.text);
     return NCREF_FAIL(
         err, NCREF_ECLASH,
         "the fixed variable %s differs between %s and %s%s: leave it out with --drop %s%s", name,
         first, second, difference->text, name,
-        axis->name ? "" : ", or say with --join how the sources follow each other");
+        axis->name ? growth.text : ", or say with --join how the sources follow each other");
 }
 
 static bool starts_axis(const struct ncref_axis *axis, const struct ncref_input_var *from)
@@ -147,14 +151,19 @@ static int check_pair(const struct ncref_axis *axis, double tolerance, const str
     const struct ncref_input_var *from = a->range->from;
     /* Many files in a row have the same values as a rule, and are measured once. */
     bool is_settled = from->axis < 0 && strcmp(b[-1].value.text, b->value.text) == 0;
-    if (is_settled || strcmp(a->value.text, b->value.text) == 0 ||
+    if (is_settled || a->plan->must_follow || strcmp(a->value.text, b->value.text) == 0 ||
         (from->axis >= 0 && from->input->rules.is_template && a->is_all_fill))
         return NC_NOERR;
     struct ncref_difference difference;
     NCREF_TRY(ncref_difference_measure(
         a->range, b->range, ncref_conversion_units(&a->plan->conversion), &difference, err));
-    return difference.share <= tolerance ? follow_start(axis, a, b, err)
-                                         : fail_pair(axis, a, b, &difference, err);
+    if (difference.share <= tolerance)
+        return follow_start(axis, a, b, err);
+    /* Two maps within half a cell of each other are more likely one grid than a grid that moves. */
+    bool is_near =
+        from->var->rank > 1 && !from->bounded && difference.share * 1.06 < NCREF_MOST_TOLERANCE;
+    a->plan->must_follow = a->plan->joined->may_follow && !is_near;
+    return a->plan->must_follow ? NC_NOERR : fail_pair(axis, a, b, &difference, err);
 }
 
 int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_axis *axis,

@@ -157,6 +157,8 @@ int ncref_difference_measure(const struct ncref_step_range *a, const struct ncre
 {
     const struct ncref_input_var *from = a->from;
     *difference = (struct ncref_difference){.share = INFINITY};
+    if (from->adds_axis != b->from->adds_axis && a->count > 1) /* only one of them has each step */
+        return NC_NOERR;
     struct coordinate own = {.rank = from->var->rank};
     for (int axis = 0; axis < own.rank; axis++)
         own.shape[axis] =

@@ -18,13 +18,6 @@ struct search {
     atomic_bool *is_taken; /* for each candidate */
 };
 
-bool ncref_packing_masks(const struct ncref_packing *packing, const union ncref_value *value)
-{
-    double unpacked;
-    ncref_unpack(packing, value, 1, NC_DOUBLE, NC_FILL_DOUBLE, &unpacked);
-    return unpacked == NC_FILL_DOUBLE;
-}
-
 bool ncref_var_find_marker(const struct ncref_var *var, const struct ncref_packing *packing,
                            union ncref_value *marker)
 {

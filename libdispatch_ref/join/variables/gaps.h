@@ -14,6 +14,5 @@ int ncref_gaps_mark(const struct ncref_joined_var *joined, const struct ncref_va
 /* Finds a stored value that means "missing" in the variable already, if there is one. */
 bool ncref_var_find_marker(const struct ncref_var *var, const struct ncref_packing *packing,
                            union ncref_value *marker);
-bool ncref_packing_masks(const struct ncref_packing *packing, const union ncref_value *value);
 
 #endif

@@ -40,13 +40,29 @@ static int pad_texts(const struct ncref_var_plan *plan, const struct ncref_step_
     size_t narrow = var->shape[var->rank - 1];
     size_t wide = joined->dims[joined->rank - 1]->length;
     size_t steps = joined->axis >= 0 ? joined->dims[joined->axis]->length : 1;
-    size_t count = plan->value_count / steps / wide * range->count;
+    size_t count = plan->value_count / steps / wide * (range->from->adds_axis ? 1 : range->count);
     char *texts = calloc(count, wide);
     for (size_t i = 0; texts && i < count; i++)
         memcpy(texts + i * wide, (char *)*values + i * narrow, narrow);
     free(*values);
     *values = texts;
     return texts ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* Copies the first step of a row to the others. */
+static int repeat_step(const struct ncref_conversion *conversion, char *row, size_t size,
+                       size_t inner, size_t steps)
+{
+    if (conversion->kind == NCREF_AS_STORED && conversion->type == NC_STRING) {
+        char **texts = (char **)row;
+        for (size_t i = inner; i < steps * inner; i++)
+            if (!(texts[i] = strdup(texts[i % inner])))
+                return NC_ENOMEM;
+        return NC_NOERR;
+    }
+    for (size_t step = 1; step < steps; step++)
+        memcpy(row + step * inner * size, row, inner * size);
+    return NC_NOERR;
 }
 
 /* A range gives one row of values for each position along the axes before the joined one. */
@@ -67,16 +83,20 @@ static int gather_range(void *jobs, size_t number, struct ncref_error *err)
     size_t inner = 1;
     for (int axis = joined->axis + 1; axis < joined->rank; axis++)
         inner *= joined->dims[axis]->length;
-    size_t length = range->count * inner;
-    for (size_t row = 0; row < plan->value_count / steps / inner; row++) {
+    bool repeats = values && range->from->adds_axis;
+    size_t length = (repeats ? 1 : range->count) * inner;
+    int status = NC_NOERR;
+    for (size_t row = 0; row < plan->value_count / steps / inner && status == NC_NOERR; row++) {
         char *place = (char *)plan->values + (row * steps + range->start) * inner * size;
         if (values)
             memcpy(place, (char *)values + row * length * size, length * size);
-        else if (fill_gap(&plan->conversion, place, length) != NC_NOERR)
-            return NCREF_FAIL_MEMORY(err);
+        else
+            status = fill_gap(&plan->conversion, place, length);
+        if (repeats)
+            status = repeat_step(&plan->conversion, place, size, inner, range->count);
     }
     free(values); /* strings have moved */
-    return NC_NOERR;
+    return status == NC_NOERR ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
 /* Whether a type holds every value exactly, and none of them is the mark of a missing one. */

@@ -52,6 +52,10 @@ static int break_tie(const struct chooser *in, uint64_t place, struct supplier l
 {
     struct supplier *earlier = &in->suppliers[place];
     const struct ncref_join_input *input = earlier->from->input;
+    /* What follows the files of two variables describes both, so neither file can win. */
+    if (earlier->from->follows && later.from->follows && !input->rules.is_template &&
+        input->names_hash != later.from->input->names_hash)
+        return add_duplicate(in, *earlier, later, place);
     if (in->options->overlap == NCREF_OVERLAP_LAST)
         *earlier = later;
     if (in->options->overlap != NCREF_OVERLAP_REFUSE || earlier->from == input->key)
@@ -134,7 +138,7 @@ static int choose_steps(const struct chooser *in)
         const struct ncref_step_range *range = &in->ranges->items[i];
         if (!range->from && !in->options->allow_gaps)
             return fail_missing(in, range->start);
-        if (range->from && !in->joined->has_small_steps &&
+        if (range->from && !in->joined->has_small_steps && !range->from->follows &&
             in->options->overlap == NCREF_OVERLAP_REFUSE)
             NCREF_TRY(check_interleaving(in, range));
     }

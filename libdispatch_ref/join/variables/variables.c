@@ -42,7 +42,8 @@ static int choose_storage(struct ncref_var_plan *plan, struct ncref_error *err)
     bool pads = false;
     for (size_t i = 0; i < plan->ranges.count; i++)
         pads |= ncref_joined_var_pads(joined, plan->ranges.items[i].from);
-    if (plan->conversion.kind != NCREF_REBASED && !plan->conversion.needs_64_bits && !pads)
+    if (plan->conversion.kind != NCREF_REBASED && !plan->conversion.needs_64_bits && !pads &&
+        misfit->index_shift == 0)
         NCREF_TRY(ncref_arrangement_new(&spec, &plan->arrangement, &misfit, err));
     if (!plan->arrangement && bytes > MOST_FORCED_BYTES)
         return NCREF_FAIL(err, NCREF_ECLASH,
@@ -80,6 +81,10 @@ int ncref_var_plans_make(const struct ncref_catalog *catalog, const struct ncref
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++)
         NCREF_TRY(ncref_var_ranges_choose(plan->joined, axis, options, &plan->ranges, err));
     NCREF_TRY(ncref_var_plans_compare(plans, axis, options->tolerance, err));
+    for (struct ncref_var_plan *plan = plans->items; plan < end; plan++)
+        plans->must_follow |= plan->must_follow;
+    if (plans->must_follow)
+        return NC_NOERR;
 
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++) {
         NCREF_TRY(ncref_gaps_mark(plan->joined, &plan->ranges, options->allow_gaps,

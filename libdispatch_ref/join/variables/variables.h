@@ -20,6 +20,7 @@ struct ncref_var_plan {
     void *values;                          /* if it is inlined */
     size_t value_count;
     struct ncref_value_digest digest; /* of a fixed one that was compared; or empty */
+    bool must_follow;                 /* it is fixed and differs, so it needs the dimension */
     struct ncref_var *var;            /* in the result, once it is defined */
 };
 
@@ -27,6 +28,7 @@ struct ncref_var_plans {
     struct ncref_var_plan *items; /* in the catalog's order */
     size_t count;
     struct ncref_map differing_attrs; /* as VAR:NAME */
+    bool must_follow;                 /* one of them must, and they are of no further use */
 };
 
 /* Fills zeroed plans, which the caller resets also after a failure. It reads the values that are
@@ -41,7 +43,7 @@ int ncref_var_plan_define(struct ncref_var_plan *plan, struct ncref_dataset *res
                           struct ncref_error *err);
 
 /* compare.c: fails unless all duplicates are equal, or are coordinates within the tolerance. Sets
- * the plans' digests, and which input supplies such a coordinate. */
+ * the plans' digests and `must_follow`, and which input supplies such a coordinate. */
 int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_axis *axis,
                             double tolerance, struct ncref_error *err);
 /* gather.c: reads the values of the plans without an arrangement, and settles their types. */

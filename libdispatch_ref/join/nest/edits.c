@@ -1,0 +1,48 @@
+#include "join/nest/nest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int ncref_unlist(struct ncref_map *members, const char *name, struct ncref_error *err)
+{
+    struct ncref_map old = *members;
+    *members = (struct ncref_map){0};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < old.count && status == NC_NOERR; i++)
+        if (strcmp(old.entries[i].key, name) != 0)
+            status = ncref_map_put(members, old.entries[i].key, old.entries[i].value, err);
+    ncref_map_reset(&old, NULL);
+    return status;
+}
+
+int ncref_rename(struct ncref_map *members, char **name, const char *new_name,
+                 struct ncref_error *err)
+{
+    NCREF_TRY(ncref_map_put(members, new_name, ncref_map_get(members, *name), err));
+    NCREF_TRY(ncref_unlist(members, *name, err));
+    char *copy = strdup(new_name);
+    if (!copy)
+        return NCREF_FAIL_MEMORY(err);
+    free(*name);
+    *name = copy;
+    return NC_NOERR;
+}
+
+int ncref_var_put_text(struct ncref_var *var, const char *name, const char *text,
+                       struct ncref_error *err)
+{
+    return ncref_attrs_put(&var->attrs, name, NC_CHAR, strlen(text), text, err);
+}
+
+int ncref_steps_add_list(struct ncref_dataset *result, const char *name,
+                         const struct ncref_item *list, struct ncref_error *err)
+{
+    struct ncref_item *record = (struct ncref_item *)result->join.steps; /* not yet handed on */
+    struct ncref_item *own = ncref_json_member(record, name);
+    own = own ? own : ncref_json_put_array(record, name);
+    bool ok = own != NULL;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, list)
+        ok = ok && ncref_json_push(own, ncref_json_copy(item));
+    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
