@@ -11,8 +11,9 @@ bool ncref_io_can_list(const char *folder)
     return !ncref_url_is_web(&url);
 }
 
-int ncref_io_list(const struct ncref_settings *settings, const char *folder, enum ncref_depth depth,
-                  ncref_folder_visitor *visit, void *context, struct ncref_error *err)
+int ncref_io_list(const struct ncref_settings *settings, const char *folder, const char *start,
+                  enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
+                  struct ncref_error *err)
 {
     if (!ncref_io_can_list(folder))
         return NCREF_FAIL(err, NC_EINVAL, "%s: a folder on a web server cannot be listed",
@@ -25,6 +26,6 @@ int ncref_io_list(const struct ncref_settings *settings, const char *folder, enu
                           ncref_location_shown(folder).text, settings->remote_link);
     int status = ncref_location_is_local(folder)
                      ? ncref_folder_list(folder, depth, visit, context, err)
-                     : ncref_bucket_list(settings, folder, depth, visit, context, err);
+                     : ncref_bucket_list(settings, folder, start, depth, visit, context, err);
     return status == NCREF_STOP_LISTING ? NC_NOERR : status;
 }

@@ -30,8 +30,10 @@ typedef int ncref_folder_visitor(void *context, const struct ncref_folder_entry 
 /* False for http and https, which have no way to list. */
 bool ncref_io_can_list(const char *folder);
 
-/* Blocks, with the retries of reads. A folder that does not exist is empty. */
-int ncref_io_list(const struct ncref_settings *settings, const char *folder, enum ncref_depth depth,
-                  ncref_folder_visitor *visit, void *context, struct ncref_error *err);
+/* Blocks, with the retries of reads. A folder that does not exist is empty. A bucket is asked only
+ * for the names that begin with `start`, but the visitor may be given others too. */
+int ncref_io_list(const struct ncref_settings *settings, const char *folder, const char *start,
+                  enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
+                  struct ncref_error *err);
 
 #endif

@@ -97,11 +97,16 @@ static int search_steps(const char *folder, char *steps, bool is_last, struct se
     for (char *slash = steps; (slash = strchr(slash, '/'));)
         *slash++ = '\0';
     if (strcmp(steps, ANY_DEPTH) == 0)
-        return ncref_io_list(search->settings, folder, NCREF_DESCENDANTS, visit_descendant, search,
-                             err);
+        return ncref_io_list(search->settings, folder, "", NCREF_DESCENDANTS, visit_descendant,
+                             search, err);
     if (!is_last && !strpbrk(steps, NCREF_WILDCARDS))
         return add_name(&search->names, steps, err);
-    return ncref_io_list(search->settings, folder, NCREF_CHILDREN, visit_child, search, err);
+    char *start = strndup(steps, strcspn(steps, NCREF_WILDCARDS));
+    int status = start ? ncref_io_list(search->settings, folder, start, NCREF_CHILDREN, visit_child,
+                                       search, err)
+                       : NCREF_FAIL_MEMORY(err);
+    free(start);
+    return status;
 }
 
 /* Takes the identity over, which may be null. */

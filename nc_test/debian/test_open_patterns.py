@@ -249,6 +249,18 @@ def test_a_second_open_only_lists_the_bucket(store):
     assert ["list-type" in request.target for request in store.requests] == [True]
 
 
+def test_a_bucket_lists_only_the_names_that_start_as_the_pattern_does(tmp_path):
+    (tmp_path / "bucket/all").mkdir(parents=True)
+    for day, name in enumerate(["t a+s_0", "t a+s_1", "uas_0"]):
+        write_file(tmp_path / f"bucket/all/{name}.nc", [day])
+    with ObjectStore(tmp_path) as store:
+        store.env = {"AWS_ENDPOINT_URL": store.origin}
+        text, _ = dump(store, "s3://bucket/all/t a+s_*.nc", "-vtime")
+    assert dumped_data(text) == {"time": "0, 1"}
+    listings = [request.target for request in store.requests if "list-type" in request.target]
+    assert [target.split("prefix=")[1] for target in listings] == ["all%2Ft%20a%2Bs_"]
+
+
 def test_without_etags_in_the_listing_each_file_is_asked_for_one_byte(store):
     store.lists_etags = False
     first, _ = dump(store, "s3://bucket/*.nc")

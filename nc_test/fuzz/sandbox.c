@@ -103,10 +103,10 @@ static bool is_listed(size_t position, size_t size)
 }
 
 int sandbox_ncref_io_list(const struct ncref_settings *settings, const char *folder,
-                          enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
-                          struct ncref_error *err)
+                          const char *name_start, enum ncref_depth depth,
+                          ncref_folder_visitor *visit, void *context, struct ncref_error *err)
 {
-    (void)settings;
+    (void)settings, (void)name_start;
     size_t start = strlen(folder) + (folder[strlen(folder) - 1] != '/');
     int status = NC_NOERR;
     for (size_t i = 0; i < file_count && status == NC_NOERR; i++) {

@@ -219,7 +219,7 @@ static int run(const char *verb, const char *location, char **arguments, struct 
     if (strcmp(verb, "burst") == 0)
         return read_burst(location, number(arguments[0]), err);
     if (strcmp(verb, "children") == 0 || strcmp(verb, "descendants") == 0)
-        return ncref_io_list(settings, location,
+        return ncref_io_list(settings, location, "",
                              verb[0] == 'c' ? NCREF_CHILDREN : NCREF_DESCENDANTS, print_entry, NULL,
                              err);
     if (strcmp(verb, "put") == 0)

@@ -9,7 +9,7 @@
 /* Splits a folder's location into the bucket's own and the start of its keys: "" or "a/b/". */
 void ncref_bucket_split(const char *folder, struct ncref_buf *bucket, struct ncref_buf *prefix);
 
-int ncref_bucket_list(const struct ncref_settings *settings, const char *folder,
+int ncref_bucket_list(const struct ncref_settings *settings, const char *folder, const char *start,
                       enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
                       struct ncref_error *err);
 /* The same for unfinished uploads, each with its id as the `etag`. With `omits_prefix`, the server

@@ -64,6 +64,7 @@ struct listing {
     const struct ncref_settings *settings;
     const struct dialect *dialect;
     enum ncref_depth depth;
+    const char *start; /* of the names that are wanted in the folder */
     bool omits_prefix; /* from its requests, so the server lists the whole bucket */
     ncref_folder_visitor *visit;
     void *context;
@@ -176,8 +177,13 @@ static void append_query(const struct listing *listing, struct ncref_buf *query)
     ncref_query_add(query, "delimiter", listing->depth == NCREF_CHILDREN ? "/" : NULL);
     if (dialect->fixed_parameters)
         ncref_buf_printf(query, "%s%s", query->size > 0 ? "&" : "", dialect->fixed_parameters);
-    if (dialect != &uploads || (listing->prefix.size > 0 && !listing->omits_prefix))
-        ncref_query_add(query, "prefix", listing->prefix.data);
+    if (dialect != &uploads || (listing->prefix.size > 0 && !listing->omits_prefix)) {
+        char *prefix =
+            query->failed ? NULL : ncref_format("%s%s", listing->prefix.data, listing->start);
+        query->failed |= !prefix;
+        ncref_query_add(query, "prefix", prefix);
+        free(prefix);
+    }
     ncref_query_add(query, "upload-id-marker", text_of(listing, ID_MARKER));
     ncref_query_add(query, "uploads", dialect == &uploads ? "" : NULL);
 }
@@ -244,7 +250,7 @@ static int list_pages(struct listing *listing, const char *folder)
     return status;
 }
 
-int ncref_bucket_list(const struct ncref_settings *settings, const char *folder,
+int ncref_bucket_list(const struct ncref_settings *settings, const char *folder, const char *start,
                       enum ncref_depth depth, ncref_folder_visitor *visit, void *context,
                       struct ncref_error *err)
 {
@@ -252,6 +258,7 @@ int ncref_bucket_list(const struct ncref_settings *settings, const char *folder,
     struct listing listing = {.settings = settings,
                               .dialect = is_azure ? &azure_objects : &s3_objects,
                               .depth = depth,
+                              .start = start,
                               .visit = visit,
                               .context = context,
                               .err = err};
@@ -265,6 +272,7 @@ int ncref_bucket_list_uploads(const struct ncref_settings *settings, const char 
     struct listing listing = {.settings = settings,
                               .dialect = &uploads,
                               .depth = NCREF_DESCENDANTS,
+                              .start = "",
                               .omits_prefix = omits_prefix,
                               .visit = visit,
                               .context = context,

@@ -118,9 +118,9 @@ static int find_children(struct walk *walk, struct ncref_error *err)
     int status =
         key ? ncref_location_join(store->location, key, &folder, err) : NCREF_FAIL_MEMORY(err);
     if (status == NC_NOERR)
-        status = can_list
-                     ? ncref_io_list(store->settings, folder, NCREF_CHILDREN, add_listed, walk, err)
-                     : add_linked(walk, folder, err);
+        status = can_list ? ncref_io_list(store->settings, folder, "", NCREF_CHILDREN, add_listed,
+                                          walk, err)
+                          : add_linked(walk, folder, err);
     free(key);
     free(folder);
     return status == NCREF_EDENIED && annotation ? add_annotated(walk, annotation, err) : status;

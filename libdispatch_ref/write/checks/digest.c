@@ -291,7 +291,7 @@ static int try_listing(struct walk *walk, uint64_t wanted_chunks, struct ncref_e
     memset(walk->listing_sum, 0, sizeof walk->listing_sum);
     walk->listed = calloc(index->layout->chunk_count, 1);
     int status = walk->listed ? ncref_io_list(source->settings, folder ? folder : source->location,
-                                              NCREF_DESCENDANTS, visit_entry, walk, err)
+                                              "", NCREF_DESCENDANTS, visit_entry, walk, err)
                               : NCREF_FAIL_MEMORY(err);
     free(folder);
     if (status == NC_NOERR)

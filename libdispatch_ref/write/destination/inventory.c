@@ -268,8 +268,8 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
     for (size_t first = 0; first < inventory->documents.count; first += DOCUMENTS_AT_ONCE)
         NCREF_TRY(read_documents(inventory, first, err));
     NCREF_TRY(check_nodes(inventory, replacement, err));
-    return ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, check_file, inventory,
-                         err);
+    return ncref_io_list(folder.settings, folder.location, "", NCREF_DESCENDANTS, check_file,
+                         inventory, err);
 }
 
 void ncref_inventory_reset(struct ncref_inventory *inventory)
@@ -337,7 +337,7 @@ int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref
     /* A listing need not be exact while its entries vanish, so it is repeated until it is empty. */
     for (int listings = 0; listings < MOST_LISTINGS; listings++) {
         struct deletion deletion = {.inventory = inventory, .folder = folder};
-        int status = ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS,
+        int status = ncref_io_list(folder.settings, folder.location, "", NCREF_DESCENDANTS,
                                    delete_if_own, &deletion, err);
         NCREF_TRY(ncref_keys_delete(&deletion.keys, folder, status, err));
         if (deletion.has_found)

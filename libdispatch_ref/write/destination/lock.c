@@ -199,7 +199,7 @@ static int renew_locked(struct ncref_lock *lock, struct ncref_error *err)
     NCREF_TRY(write_file(lock, err));
     if (now_s() - lock->renewed_s >= OVERDUE_SECONDS) {
         struct listing listing = {.lock = lock};
-        int status = ncref_io_list(lock->folder.settings, lock->folder.location, NCREF_CHILDREN,
+        int status = ncref_io_list(lock->folder.settings, lock->folder.location, "", NCREF_CHILDREN,
                                    visit, &listing, err);
         lock->is_lost |= listing.has_running_copy || listing.foreign.count > 0;
         ncref_map_reset(&listing.ended, NULL);
@@ -289,7 +289,7 @@ static int look_for_others(struct listing *listing, struct ncref_error *err)
 {
     struct ncref_folder folder = listing->lock->folder;
     int status =
-        ncref_io_list(folder.settings, folder.location, NCREF_CHILDREN, visit, listing, err);
+        ncref_io_list(folder.settings, folder.location, "", NCREF_CHILDREN, visit, listing, err);
     /* Another copy may have swapped the folder, and this lock went away with the old one. */
     listing->has_running_copy |= !listing->has_own_lock && ncref_location_is_local(folder.location);
     if (status == NC_NOERR)

@@ -175,8 +175,8 @@ int ncref_resume(const struct ncref_destination *destination, struct ncref_error
     for (size_t i = 0; i < checkpoints.count && status == NC_NOERR; i++)
         status = read_checkpoint(folder, checkpoints.entries[i].key, &search.safe_before_ns, err);
     if (status == NC_NOERR)
-        status =
-            ncref_io_list(folder.settings, folder.location, NCREF_DESCENDANTS, visit, &search, err);
+        status = ncref_io_list(folder.settings, folder.location, "", NCREF_DESCENDANTS, visit,
+                               &search, err);
     status = ncref_keys_delete(&search.partial, folder, status, err);
     /* The checkpoints may go once all that they cast doubt on is gone or on the disk. */
     if (status == NC_NOERR)

@@ -179,7 +179,7 @@ static int add_if_wanted(void *context, const struct ncref_folder_entry *entry,
 int ncref_keys_list(struct ncref_map *list, struct ncref_folder folder, enum ncref_depth depth,
                     bool (*wanted)(const char *key), struct ncref_error *err)
 {
-    return ncref_io_list(folder.settings, folder.location, depth, add_if_wanted,
+    return ncref_io_list(folder.settings, folder.location, "", depth, add_if_wanted,
                          &(struct listing){list, wanted}, err);
 }
 
