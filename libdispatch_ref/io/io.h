@@ -92,6 +92,7 @@ struct ncref_request {
     struct ncref_block body; /* allocated when bytes arrive; the caller resets or takes it */
     struct ncref_identity identity;
     struct ncref_error error; /* names the location, the range, the cause and what to try */
+    bool has_coding;          /* the reply had a Content-Encoding */
     bool is_coded;     /* it was compressed or inflated on the way, so offsets may not apply */
     bool is_whole;     /* the server sent the whole object, whatever the range */
     bool is_in_bucket; /* by its URL, or by the form of a refusal */

@@ -98,7 +98,7 @@ static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
     int status = NC_NOERR;
     const struct ncref_open_options *options = probe->options;
     bool is_link = ncref_link_has_signature(probe->start.start, probe->start.size);
-    if (probe->head && !is_link &&
+    if (probe->head && !is_link && !probe->head->has_coding &&
         (options->scan || (options->plain && may_be_plain(probe->head, probe->start.size))))
         status = try_scanners(probe, &result->dataset, &result->error);
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
@@ -141,13 +141,12 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
 {
     struct ncref_request head = {.location = probe->location,
                                  .span = NCREF_SPAN_START,
-                                 .flags = probe->is_guess ? NCREF_PROBE : 0};
+                                 .flags = NCREF_ANY_CODING | (probe->is_guess ? NCREF_PROBE : 0)};
     if (probe->options->scan) {
         head.length = ncref_input_head_bytes(probe->location);
         return head;
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
-    head.flags |= NCREF_ANY_CODING;
     head.accepts = probe->options->plain ? may_be_set_or_plain : may_be_set;
     if (probe->options->plain && ncref_is_named_as_plain(probe->location)) {
         head.length = ncref_input_head_bytes(probe->location);
@@ -165,6 +164,9 @@ static const char *describe_foreign(const struct ncref_probe *probe)
         {"version https://git-lfs", "it is a Git LFS pointer, not the file itself"},
         {"<", "it is a web page or XML, not netCDF or HDF5"},
     };
+    if (probe->head->has_coding)
+        return "it is no reference set, and the reply has a Content-Encoding, so its bytes are not "
+               "the file's; store or serve the object without that header";
     if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
         return probe->head->is_whole
                    ? "it is no reference set, and a plain file needs a server that honours Range"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import zarr
 
-from support import faults, remote
+from support import archive, faults, remote
 from support.commands import ncref
 from support.playback import field, play
 from support.reading import read_all, read_one
@@ -153,6 +153,26 @@ def test_a_store_that_is_kept_with_gzip_reads(server, compressed_store, is_infla
     ncref("scan", compressed_store, "-o", server.root / "set.json")
     for name in ("copy.zarr", "set.json"):
         np.testing.assert_array_equal(read_one(server.root / name)["large"].values, arrays["large"])
+
+
+def test_every_verb_takes_a_set_that_is_kept_with_gzip_and_no_such_file(server):
+    def label(request, reply):
+        if request.path.startswith("/packed"):
+            label_gzip(request, reply)
+
+    server.hook = label
+    plain = archive.write_file(server.root / "a.nc", range(3))
+    ncref("scan", plain, "--relative", "-o", server.root / "a.json")
+    for suffix in "nc", "json":
+        packed = gzip.compress((server.root / f"a.{suffix}").read_bytes())
+        (server.root / f"packed.{suffix}").write_bytes(packed)
+    for verb, *option, name in ("scan", "-o", "new.json"), ("copy", "new.zarr"):
+        output = server.root / name
+        refusal = ncref(verb, server.url("packed.nc"), *option, output, check=False)
+        assert "Content-Encoding" in refusal.stderr and not output.exists()
+        ncref(verb, server.url("packed.json"), *option, output)
+        np.testing.assert_array_equal(read_one(output)["tas"].values, archive.field(range(3)))
+    assert "Content-Encoding" in ncref("info", server.url("packed.nc"), check=False).stderr
 
 
 @pytest.mark.parametrize("change", [-4, 4])

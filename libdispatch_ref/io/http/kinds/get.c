@@ -136,6 +136,7 @@ static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncre
     get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
     get->call.request->is_whole = !is_part;
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
+    get->call.request->has_coding = reply->coding[0] != '\0';
     get->call.request->is_coded =
         reply->coding[0] || (reply->status == 200 && reply->length == UNKNOWN);
     if (reply->coding[0] && !(request->flags & NCREF_ANY_CODING))
