@@ -19,6 +19,7 @@ from support.commands import loading_driver, making_calls, ncref, run, with_driv
 from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 from support.scanning import assert_same_values, h5py_values
+from support.server import etag_of
 
 HEAD_BYTES = 512 * 1024
 FORMATS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4_CLASSIC"]
@@ -270,6 +271,20 @@ def test_a_second_open_takes_one_request_until_the_file_changes(server):
     write("b")
     assert dump() > 1
     assert dump() == 1
+
+
+def test_a_file_that_is_rerun_with_its_size_and_time_shows_its_new_header(server):
+    path = server.root / "rerun.nc"
+    env = {"NCREF_CACHE_DIR": server.root / "cache"}
+    etags = set()
+    for scale in 1.0, 2.0:
+        with netCDF4.Dataset(path, "w") as file:
+            file.createVariable("v", "i2").scale_factor = scale
+        os.utime(path, (1, 1))
+        etags.add(etag_of(path.stat()))
+        actual = with_driver("ncdump", server.url(path), env=env).stdout
+        assert actual == run("ncdump", path).stdout
+    assert len(etags) == 1
 
 
 @pytest.mark.parametrize("damage", ["signature", "level", "key", "loop"])

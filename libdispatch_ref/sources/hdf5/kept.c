@@ -1,5 +1,6 @@
 #include "sources/hdf5/kept.h"
 
+#include "base/crc32c.h"
 #include "base/installed.h"
 #include "io/disk/disk.h"
 #include "io/location.h"
@@ -30,6 +31,15 @@ static bool make_key(const char *location, const struct ncref_place *place,
     return ncref_disk_hash_add_location(key, location);
 }
 
+/* A web server makes its ETag of the size and time, which a new file can have too. The first bytes
+ * are at hand, and hold most of the metadata. */
+static bool make_version(const struct ncref_input *input, struct ncref_disk_hash *version)
+{
+    uint32_t checksum = ncref_crc32c(0, input->head.data, input->head.size);
+    ncref_disk_hash_add(version, &checksum, sizeof checksum);
+    return ncref_disk_hash_add_version(version, &input->identity);
+}
+
 static bool get(const char *location, const struct ncref_settings *settings,
                 const struct ncref_place *place, struct ncref_disk_hash *version,
                 struct ncref_block *answer)
@@ -58,7 +68,7 @@ bool ncref_hdf5_get_kept(const struct ncref_input *input, const struct ncref_pla
 {
     struct ncref_disk_hash now = {0};
     struct ncref_disk_hash then;
-    return ncref_disk_hash_add_version(&now, &input->identity) &&
+    return make_version(input, &now) &&
            get(input->location, input->settings, place, &then, answer) &&
            ncref_disk_hashes_equal(&now, &then);
 }
@@ -69,7 +79,7 @@ void ncref_hdf5_keep(const struct ncref_input *input, const struct ncref_place *
     struct ncref_disk disk;
     struct ncref_disk_hash key = {0};
     struct ncref_disk_hash version = {0};
-    if (answer->size > MOST_BYTES || !ncref_disk_hash_add_version(&version, &input->identity) ||
+    if (answer->size > MOST_BYTES || !make_version(input, &version) ||
         !make_key(input->location, place, &key))
         return;
     if (ncref_disk_open(&disk, input->settings, NCREF_DISK_SCANS))
