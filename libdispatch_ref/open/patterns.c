@@ -1,10 +1,14 @@
 #include "open/patterns.h"
 
 #include "base/buf.h"
+#include "base/checked.h"
 #include "io/io.h"
 #include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
+#include "open/link/file.h"
+#include "open/link/names.h"
+#include "open/link/signature.h"
 
 #include <fnmatch.h>
 #include <locale.h>
@@ -15,6 +19,8 @@
 
 #define ANY_DEPTH "**"
 #define AS_THE_SHELL (FNM_PATHNAME | FNM_PERIOD | FNM_NOESCAPE)
+/* A larger match is not fetched just to see whether it is a link. */
+#define LARGEST_LINK_BYTES (4 * NCREF_MIB)
 
 /* What one listing finds. */
 struct search {
@@ -22,7 +28,7 @@ struct search {
     const char *pattern; /* one step or more, each with a NUL at its end */
     const char *pattern_end;
     bool wants_folders;
-    struct ncref_map names; /* each with its identity, if a bucket told it */
+    struct ncref_map names; /* each with what the listing told of its identity */
 };
 
 static int add_name(struct ncref_map *names, const char *name, struct ncref_error *err)
@@ -33,14 +39,12 @@ static int add_name(struct ncref_map *names, const char *name, struct ncref_erro
 static int add_entry(struct search *search, const struct ncref_folder_entry *entry,
                      struct ncref_error *err)
 {
-    if (!*entry->etag)
-        return add_name(&search->names, entry->name, err);
     struct ncref_identity *identity =
         ncref_map_obtain(&search->names, entry->name, strlen(entry->name), sizeof *identity);
     if (!identity)
         return NCREF_FAIL_MEMORY(err);
     /* Azure's listings lack the quotes that its replies have. */
-    const char *quote = *entry->etag == '"' ? "" : "\"";
+    const char *quote = !*entry->etag || *entry->etag == '"' ? "" : "\"";
     (void)snprintf(identity->etag, sizeof identity->etag, "%s%s%s", quote, entry->etag, quote);
     identity->size = entry->size;
     return NC_NOERR;
@@ -242,8 +246,8 @@ int ncref_locations_add_pattern(struct ncref_locations *locations, const char *n
     return ncref_locations_take_pattern(locations, location, settings, err);
 }
 
-int ncref_locations_take_pattern(struct ncref_locations *locations, char *location,
-                                 const struct ncref_settings *settings, struct ncref_error *err)
+static int take_matches(struct ncref_locations *locations, char *location,
+                        const struct ncref_settings *settings, struct ncref_error *err)
 {
     size_t before = locations->count;
     int status = add_matches(locations, location, settings, err);
@@ -251,6 +255,82 @@ int ncref_locations_take_pattern(struct ncref_locations *locations, char *locati
         return ncref_locations_take(locations, location, err);
     free(location);
     return status;
+}
+
+/* The contents of a match that is a link, or null. Its open will say if it is damaged. */
+static struct ncref_item *peek_at_link(const struct ncref_locations *locations, const char *match,
+                                       const struct ncref_settings *settings)
+{
+    struct ncref_identity local;
+    const struct ncref_identity *file = ncref_map_get(&locations->listed, match);
+    if (ncref_location_is_local(match) && ncref_local_identify(match, &local))
+        file = &local;
+    if (!file || file->size > LARGEST_LINK_BYTES || !ncref_link_may_have_size(file->size))
+        return NULL;
+    struct ncref_request whole = {
+        .location = match, .span = NCREF_SPAN_WHOLE, .length = file->size};
+    struct ncref_item *contents = NULL;
+    struct ncref_error unused;
+    if (ncref_io_run(settings, &whole, 1, &unused) == NC_NOERR &&
+        ncref_link_has_signature((const char *)whole.body.data, whole.body.size))
+        (void)ncref_link_decode((const char *)whole.body.data, whole.body.size, &contents, &unused);
+    ncref_block_reset(&whole.body);
+    return contents;
+}
+
+/* Whether a link has sources, and all of them are among the matches. */
+static bool adds_nothing(const char *link, const struct ncref_item *contents,
+                         const struct ncref_map *matches, const struct ncref_settings *settings)
+{
+    struct ncref_error unused;
+    struct ncref_locations sources = {0};
+    bool is_among = ncref_link_settings(link, settings, &settings, &unused) == NC_NOERR;
+    size_t checked = 0;
+    const struct ncref_item *name;
+    NCREF_JSON_EACH (name, ncref_json_member(contents, "sources")) {
+        char *location = NULL;
+        is_among = is_among && ncref_json_is_string(name) &&
+                   ncref_link_locate(link, name->text, &location, &unused) == NC_NOERR &&
+                   take_matches(&sources, location, settings, &unused) == NC_NOERR;
+        for (; is_among && checked < sources.count; checked++)
+            is_among = ncref_map_find(matches, sources.items[checked],
+                                      strlen(sources.items[checked])) != NULL;
+    }
+    ncref_locations_reset(&sources);
+    return is_among && checked > 0;
+}
+
+/* A link often lies beside its files, and "*.nc" must not find their data twice. One match always
+ * stays, so that links that name only each other are reported. */
+static int pass_over_links(struct ncref_locations *locations, size_t first,
+                           const struct ncref_settings *settings, struct ncref_error *err)
+{
+    struct ncref_map matches = {0};
+    int status = NC_NOERR;
+    for (size_t i = first; i < locations->count && status == NC_NOERR; i++)
+        status = add_name(&matches, locations->items[i], err);
+    size_t kept = first;
+    for (size_t i = first; i < locations->count; i++) {
+        char *match = locations->items[i];
+        bool must_stay = kept == first && i + 1 == locations->count;
+        struct ncref_item *contents = must_stay ? NULL : peek_at_link(locations, match, settings);
+        if (contents && adds_nothing(match, contents, &matches, settings))
+            free(match);
+        else
+            locations->items[kept++] = match;
+        ncref_json_free(contents);
+    }
+    locations->count = kept;
+    ncref_map_reset(&matches, NULL);
+    return status;
+}
+
+int ncref_locations_take_pattern(struct ncref_locations *locations, char *location,
+                                 const struct ncref_settings *settings, struct ncref_error *err)
+{
+    size_t first = locations->count;
+    NCREF_TRY(take_matches(locations, location, settings, err));
+    return pass_over_links(locations, first, settings, err);
 }
 
 void ncref_locations_reset(struct ncref_locations *locations)

@@ -30,12 +30,20 @@ static void add_options(struct ncref_disk_hash *hash, const struct ncref_join_op
         add_text(hash, join->attrs[i]);
 }
 
+/* Null unless a listing has told the version. */
+static const struct ncref_identity *listed_version(const struct ncref_locations *sources,
+                                                   size_t index)
+{
+    const struct ncref_identity *listed = ncref_map_get(&sources->listed, sources->items[index]);
+    return listed && listed->etag[0] ? listed : NULL;
+}
+
 /* A local file is opened too, since only that makes NFS ask its server. */
 static int find_version(void *context, size_t index, struct ncref_error *err)
 {
     const struct ncref_scan_cache *cache = context;
     const char *location = cache->sources->items[index];
-    const struct ncref_identity *listed = ncref_map_get(&cache->sources->listed, location);
+    const struct ncref_identity *listed = listed_version(cache->sources, index);
     struct ncref_request probe = {
         .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_PROBE};
     bool is_known = listed || ncref_io_run(cache->settings, &probe, 1, err) == NC_NOERR;
@@ -75,8 +83,7 @@ int ncref_scan_cache_open(struct ncref_scan_cache *cache, const struct ncref_loc
     bool asks_server = false;
     for (size_t i = 0; i < sources->count; i++) {
         cache->files[i].entry.key = joined->key;
-        asks_server |= !ncref_location_is_local(sources->items[i]) &&
-                       !ncref_map_get(&sources->listed, sources->items[i]);
+        asks_server |= !ncref_location_is_local(sources->items[i]) && !listed_version(sources, i);
     }
     NCREF_TRY(ncref_parallel_for(sources->count, ncref_io_threads(asks_server), find_version, cache,
                                  err));

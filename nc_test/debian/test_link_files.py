@@ -83,6 +83,27 @@ def test_a_pattern_is_expanded_at_each_open_and_passes_over_the_link(data):
     assert_has_days(data / "moved.nc", range(9))
 
 
+def test_a_pattern_passes_over_links_to_its_other_matches(data, tmp_path):
+    first = link(data / "*.nc", data / "all.nc")
+    second = link(data / "*.nc", "--attr", "title=other", data / "other.nc")
+    copy = shutil.copy(first, data / "copy.nc")
+    link(data / "b.nc", data / "part.nc")
+    ncref("scan", data / "*.nc", "-o", data / "set.json")
+    for name in first, second, copy, data / "*.nc", data / "set.json":
+        assert_has_days(name, range(6))
+    with ObjectStore(tmp_path, token=SECRET) as store:
+        for name in "gs://data/*.nc", "gs://data/all.nc":
+            assert_has_days(name, range(6), env=store.gcs_env)
+    link(archive.write_file(tmp_path / "far.nc", range(6, 8)), data / "later.nc")
+    assert_has_days(first, range(8))
+
+
+@pytest.mark.parametrize("pattern", ["*.nc", "?.nc", "[ab].nc"])
+def test_a_served_link_says_that_its_pattern_cannot_be_listed(data, server, pattern):
+    path = link(data / pattern, data / "all.nc")
+    assert "wildcards work neither over http" in failure(server.url(path))
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -5,6 +5,7 @@
 #include "io/location.h"
 #include "open/joined.h"
 #include "open/link/file.h"
+#include "open/link/names.h"
 #include "open/link/signature.h"
 #include "sources/scan/scan.h"
 
@@ -40,28 +41,12 @@ static int fail_malformed(struct ncref_error *err)
     return NCREF_FAIL(err, NCREF_EBROKEN, "the link's list of sources or options is malformed");
 }
 
-/* A link may name what a set in its place may, and the user has typed none of it. REMAP is left for
- * the targets of its sources, as it would be without the link. */
-static int locate(const char *link, const char *name, char **location, struct ncref_error *err)
-{
-    static const struct ncref_settings without_remap = {.remap = ""};
-    int status = ncref_location_from_target(&without_remap, link, name, location, err);
-    if (status == NCREF_EBARRED)
-        return NCREF_FAIL(err, status, "a link from a URL cannot name the local file %s", name);
-    if (status != NC_NOERR || !ncref_location_is_local(*location))
-        return status;
-    char *unresolved = *location;
-    *location = ncref_path_resolved(unresolved);
-    free(unresolved);
-    return *location ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
-
 /* A pattern such as "*.nc" matches the link beside its files, and does not mean that. */
 static int add_source(const char *link, const char *name, const struct ncref_settings *settings,
                       struct ncref_locations *sources, struct ncref_error *err)
 {
     char *location = NULL;
-    NCREF_TRY(locate(link, name, &location, err));
+    NCREF_TRY(ncref_link_locate(link, name, &location, err));
     if (strcmp(location, link) == 0) {
         free(location);
         return NCREF_FAIL(err, NCREF_EBROKEN, "the link is among its own sources");
@@ -112,12 +97,7 @@ int ncref_link_follow(const char *location, const struct ncref_item *contents,
     inner.trail = &trail;
     if (!inner.plain) /* nobody else can open a plain file behind a link */
         inner.plain = &ncref_scan_for_reading;
-    if (!ncref_location_is_local(location)) {
-        struct ncref_shown shown = ncref_location_shown(location);
-        struct ncref_settings changed = *options->settings;
-        changed.remote_link = shown.text;
-        NCREF_TRY(ncref_settings_keep(changed, &inner.settings, err));
-    }
+    NCREF_TRY(ncref_link_settings(location, options->settings, &inner.settings, err));
 
     struct ncref_locations sources = {0};
     struct ncref_join_options join = {.settings = inner.settings, .observer = observer};
