@@ -48,9 +48,11 @@ def _difference(ncdump, path, url):
         return None
     if _has_user_types(path, expected):
         return None
-    for options in ([], ["-k"], ["-hs"]):
+    # On disk, newer hosts take minutes over the storage of thousands of variables.
+    has_storage = IS_THOROUGH or expected.count(";\n") < 2000
+    for options in [[], ["-k"]] + [["-hs"]] * has_storage:
         if options:
-            expected = _without_provenance(run(*command, *options, path).stdout)
+            expected = _without_provenance(run(*command, *options, path, timeout=900).stdout)
         actual = with_driver(*command, *options, url, check=False, timeout=900)
         # Programs are told only of the filters that every netCDF-C can write.
         if actual.stdout != expected and "_Filter = " not in expected:
