@@ -203,6 +203,8 @@ bool ncref_fingerprint_matches(const struct ncref_fingerprint *fingerprint,
     return then->modified_ns != 0 && then->modified_ns == now->modified_ns;
 }
 
+#define RESCAN_ADVICE "scan it again, or open its pattern or link again"
+
 int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, const char *location,
                                  const struct ncref_identity *now, struct ncref_error *err)
 {
@@ -210,7 +212,7 @@ int ncref_fingerprint_check_size(const struct ncref_fingerprint *fingerprint, co
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_EFETCH,
                       "%s has changed since it was scanned: it has %" PRIu64 " bytes, not %" PRIu64
-                      "; scan it again",
+                      "; " RESCAN_ADVICE,
                       ncref_location_shown(location).text, now->size, fingerprint->identity.size);
 }
 
@@ -221,8 +223,8 @@ int ncref_fingerprint_compare(const struct ncref_fingerprint *fingerprint, uint6
     for (size_t i = 0; i < fingerprint->digest_count; i++)
         if ((chosen >> i & 1) && checksums[i] != fingerprint->digests[i].checksum)
             return NCREF_FAIL(err, NCREF_EFETCH,
-                              "%s has changed since it was scanned: its metadata or values differ; "
-                              "scan it again",
+                              "%s has changed since it was scanned: its metadata or values "
+                              "differ; " RESCAN_ADVICE,
                               ncref_location_shown(location).text);
     return NC_NOERR;
 }
