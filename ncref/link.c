@@ -7,12 +7,16 @@
 #include "io/write.h"
 #include "open/link/file.h"
 #include "open/link/link.h"
+#include "open/link/names.h"
+#include "open/open.h"
 #include "open/output.h"
+#include "open/probe.h"
 #include "scan/sources.h"
 #include "write/set/set.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct command {
     char *path;
@@ -52,6 +56,17 @@ static int check_no_secret(const char *location, struct ncref_error *err)
     return NC_NOERR;
 }
 
+/* A link does not speak OPeNDAP, and would show the whole file in place of the part. */
+static int check_no_constraint(const char *location, struct ncref_error *err)
+{
+    if (ncref_has_constraint(location) && ncref_is_named_as_plain(location))
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "%s: what follows ? is taken for an OPeNDAP constraint, which a link "
+                          "cannot follow; name the whole file",
+                          ncref_location_shown(location).text);
+    return NC_NOERR;
+}
+
 /* What lies in the link's folder moves with it, and anything else stays. Null without memory. */
 static char *name_in_link(const char *link_path, const char *location, bool is_all_relative)
 {
@@ -69,6 +84,14 @@ static char *name_in_link(const char *link_path, const char *location, bool is_a
     return name;
 }
 
+/* Once "a[1].nc" is gone, "a1.nc" must not take its place. */
+static bool put_source(struct ncref_item *sources, const char *name, bool is_exact)
+{
+    if (is_exact && strpbrk(name, NCREF_WILDCARDS))
+        return ncref_json_put_string(ncref_json_put_object(sources, NULL), "file", name);
+    return ncref_json_put_string(sources, NULL, name);
+}
+
 static int make_contents(const struct ncref_args *args, struct command *command,
                          struct ncref_error *err)
 {
@@ -78,9 +101,14 @@ static int make_contents(const struct ncref_args *args, struct command *command,
     bool is_relative = ncref_args_value(args, "relative") != NULL;
     bool ok = sources && options;
     for (size_t i = 0; ok && i < command->sources.count; i++) {
-        NCREF_TRY(check_no_secret(command->sources.items[i], err));
-        char *name = name_in_link(command->path, command->sources.items[i], is_relative);
-        ok = name && ncref_json_put_string(sources, NULL, name);
+        const char *location = command->sources.items[i];
+        NCREF_TRY(check_no_secret(location, err));
+        NCREF_TRY(check_no_constraint(location, err));
+        bool is_from_list = i >= args->operand_count;
+        bool is_exact =
+            is_from_list || (ncref_location_is_local(location) && access(location, F_OK) == 0);
+        char *name = name_in_link(command->path, location, is_relative);
+        ok = name && put_source(sources, name, is_exact);
         free(name);
     }
     for (size_t i = 0; ok && i < args->option_count; i++) {
@@ -102,7 +130,7 @@ static char *notice_for(const struct ncref_item *contents)
                         "netCDF-C under ncref, as in: ncref run ncdump -h FILE. If that shows this "
                         "text too, a program without ncref has copied or changed the file; delete "
                         "it and run ncref link again.",
-                        ncref_location_shown(first->text).text,
+                        ncref_location_shown(ncref_link_source_name(first)).text,
                         first->next ? " and other sources" : "");
 }
 

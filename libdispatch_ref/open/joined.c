@@ -2,6 +2,7 @@
  * set of a scan would, and the same whether or not the text came from the disk cache. */
 #include "open/joined.h"
 
+#include "base/log.h"
 #include "io/location.h"
 #include "join/append/append.h"
 #include "open/many.h"
@@ -20,6 +21,7 @@ struct joining {
     struct ncref_scan_cache cache;
     struct ncref_cache_entry entry; /* for the set */
     struct ncref_dataset **datasets;
+    const char *own_drop; /* without what a verb adds, which checks that itself */
 };
 
 static bool changes_one_source(const struct ncref_join_options *join)
@@ -52,6 +54,34 @@ int ncref_join_opened(const struct ncref_locations *sources, struct ncref_datase
         free((char *)named[i].name);
     free(named);
     return status;
+}
+
+/* A scan has left the variable out already. A set comes whole, and the join leaves it out. */
+static bool drops_from(const struct ncref_dataset *dataset, const char *word)
+{
+    for (size_t i = 0; !dataset->is_scanned && i < dataset->var_count; i++)
+        if (ncref_names_list(word, dataset->vars[i]->group->path, dataset->vars[i]->name))
+            return true;
+    return ncref_scan_has_dropped(dataset, ncref_slice_of(word));
+}
+
+int ncref_check_drop(struct ncref_dataset *const *datasets, size_t count, const char *list,
+                     struct ncref_error *err)
+{
+    while (list != NULL && *(list += strspn(list, ", ")) != '\0') {
+        char *word = strndup(list, strcspn(list, ","));
+        if (word == NULL)
+            return NCREF_FAIL_MEMORY(err);
+        bool is_found = false;
+        for (size_t i = 0; i < count && !is_found; i++)
+            is_found = drops_from(datasets[i], word);
+        if (!is_found)
+            ncref_log(NCREF_LOG_ERROR, "--drop: no source that was read has a variable \"%s\"",
+                      word);
+        list += strlen(word);
+        free(word);
+    }
+    return NC_NOERR;
 }
 
 static int open_set(const struct joining *joining, const void *text, size_t size,
@@ -119,8 +149,11 @@ static int scan_and_join(struct joining *joining, const struct ncref_open_option
     scanning.plain = NULL;
     scanning.skips_consolidated = true;
     NCREF_TRY(ncref_open_many_cached(&joining->cache, &scanning, observer, joining->datasets, err));
-    if (observer != NULL)
+    if (observer != NULL) {
+        NCREF_TRY(
+            ncref_check_drop(joining->datasets, joining->sources->count, joining->own_drop, err));
         return make_set(joining, dataset, err);
+    }
 
     (void)ncref_scan_cache_claim(&joining->cache, &joining->entry, true);
     int status = open_cached_set(joining, dataset) ? NC_NOERR : make_set(joining, dataset, err);
@@ -137,7 +170,7 @@ static int join_sources(const struct ncref_locations *sources,
     struct ncref_join_options chosen = *join;
     if (chosen.drop == NULL && options->scan != NULL)
         chosen.drop = options->scan->drop;
-    struct joining joining = {sources, &chosen, location,
+    struct joining joining = {sources, &chosen, location, .own_drop = join->drop,
                               .datasets = calloc(sources->count, sizeof(struct ncref_dataset *))};
     if (joining.datasets == NULL)
         return NCREF_FAIL_MEMORY(err);

@@ -27,4 +27,8 @@ int ncref_join_opened(const struct ncref_locations *sources, struct ncref_datase
                       const struct ncref_join_options *join, struct ncref_append *append,
                       const char *location, struct ncref_dataset **joined, struct ncref_error *err);
 
+/* Prints a line for each name in a --drop list that none of the opened sources has. */
+int ncref_check_drop(struct ncref_dataset *const *datasets, size_t count, const char *list,
+                     struct ncref_error *err);
+
 #endif

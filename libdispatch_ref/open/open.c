@@ -176,9 +176,7 @@ static struct ncref_probe_result open_remote(const char *name, const char *locat
     return result;
 }
 
-/* A query such as "?tas[0:9]" or "?dap4.ce=/tas" selects a part through OPeNDAP. A server may
- * ignore it when it is asked for the file, and the whole must not pass for that part. */
-static bool has_constraint(const char *location)
+bool ncref_has_constraint(const char *location)
 {
     struct ncref_url url = ncref_url_split(location);
     if (!ncref_url_is_web(&url) || url.query.size == 0)
@@ -201,7 +199,7 @@ int ncref_open_location(const char *location, const char *name,
 {
     struct ncref_open_options chosen = *options;
     struct ncref_scan_options plain = {0};
-    if (chosen.plain && chosen.plain->is_lazy && has_constraint(location) &&
+    if (chosen.plain && chosen.plain->is_lazy && ncref_has_constraint(location) &&
         !has_mode(name, "bytes"))
         chosen.plain = NULL;
     if (chosen.plain && !chosen.plain->helpers && needs_helper(location, &chosen)) {

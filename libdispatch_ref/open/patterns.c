@@ -286,12 +286,16 @@ static bool adds_nothing(const char *link, const struct ncref_item *contents,
     struct ncref_locations sources = {0};
     bool is_among = ncref_link_settings(link, settings, &settings, &unused) == NC_NOERR;
     size_t checked = 0;
-    const struct ncref_item *name;
-    NCREF_JSON_EACH (name, ncref_json_member(contents, "sources")) {
+    const struct ncref_item *source;
+    NCREF_JSON_EACH (source, ncref_json_member(contents, "sources")) {
+        const char *name = ncref_link_source_name(source);
         char *location = NULL;
-        is_among = is_among && ncref_json_is_string(name) &&
-                   ncref_link_locate(link, name->text, &location, &unused) == NC_NOERR &&
-                   take_matches(&sources, location, settings, &unused) == NC_NOERR;
+        if (!is_among || !name || ncref_link_locate(link, name, &location, &unused) != NC_NOERR)
+            is_among = false;
+        else if (ncref_link_source_is_pattern(source))
+            is_among = take_matches(&sources, location, settings, &unused) == NC_NOERR;
+        else
+            is_among = ncref_locations_take(&sources, location, &unused) == NC_NOERR;
         for (; is_among && checked < sources.count; checked++)
             is_among = ncref_map_find(matches, sources.items[checked],
                                       strlen(sources.items[checked])) != NULL;

@@ -120,6 +120,26 @@ def test_it_joins_as_a_scan_does(data, options):
     assert dumps[0] == dumps[1] and "5, 6, 20 ;" in dumps[0]
 
 
+def test_a_file_with_brackets_in_its_name_does_not_become_a_pattern(data, server):
+    odd = (data / "a.nc").rename(data / "[b].nc")
+    links = link(odd, data / "named"), link("--from", "-", data / "listed", input=f"{odd}\n")
+    for name in *links, server.url(links[0]):
+        assert_has_days(name, range(3))
+    odd.unlink()
+    for path in links:
+        assert "[b].nc: no such file" in failure(path)
+
+
+def test_a_constraint_does_not_pass_for_the_whole_file(data, server):
+    assert "OPeNDAP" in refusal(server.url(data / "a.nc") + "?tas[0:1]", data / "part.nc")
+    assert_has_days(link(server.url(data / "a.nc") + "?download=1", data / "whole.nc"), range(3))
+
+
+def test_a_misspelled_drop_is_told(data):
+    told = ncref("link", data / "*.nc", "--drop", "tas,tass", "-o", data / "all").stderr
+    assert 'has a variable "tass"' in told and '"tas"' not in told
+
+
 def test_links_join_into_an_ensemble(data):
     members = [link(data / "[ab].nc", data / f"member{number}.nc") for number in (1, 2)]
     both = read_one(link(*members, "--join", "member=1,2", data / "both.nc"))

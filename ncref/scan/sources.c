@@ -1,8 +1,5 @@
 #include "scan/sources.h"
 
-#include "base/log.h"
-#include "sources/scan/scan.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,32 +57,4 @@ void ncref_scan_sources_reset(struct ncref_scan_sources *sources)
     free(sources->datasets);
     ncref_locations_reset(&sources->locations);
     sources->datasets = NULL;
-}
-
-/* A scan has left the variable out already. A set comes whole, and the join leaves it out. */
-static bool drops_from(const struct ncref_dataset *dataset, const char *word)
-{
-    for (size_t i = 0; !dataset->is_scanned && i < dataset->var_count; i++)
-        if (ncref_names_list(word, dataset->vars[i]->group->path, dataset->vars[i]->name))
-            return true;
-    return ncref_scan_has_dropped(dataset, ncref_slice_of(word));
-}
-
-int ncref_scan_sources_check_drop(const struct ncref_scan_sources *sources, const char *list,
-                                  struct ncref_error *err)
-{
-    while (list != NULL && *(list += strspn(list, ", ")) != '\0') {
-        char *word = strndup(list, strcspn(list, ","));
-        if (word == NULL)
-            return NCREF_FAIL_MEMORY(err);
-        bool is_found = false;
-        for (size_t i = 0; i < sources->locations.count && !is_found; i++)
-            is_found = drops_from(sources->datasets[i], word);
-        if (!is_found)
-            ncref_log(NCREF_LOG_ERROR, "--drop: no source that was read has a variable \"%s\"",
-                      word);
-        list += strlen(word);
-        free(word);
-    }
-    return NC_NOERR;
 }

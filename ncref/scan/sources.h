@@ -37,8 +37,4 @@ int ncref_scan_sources_open(struct ncref_scan_sources *sources,
                             const struct ncref_open_options *options, struct ncref_error *err);
 void ncref_scan_sources_reset(struct ncref_scan_sources *sources);
 
-/* Prints a line for each name in a --drop list that none of the opened sources has. */
-int ncref_scan_sources_check_drop(const struct ncref_scan_sources *sources, const char *list,
-                                  struct ncref_error *err);
-
 #endif

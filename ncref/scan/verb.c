@@ -176,8 +176,8 @@ static int write_set(struct command *command, struct ncref_error *err)
 {
     if (command->sources.locations.count > 0) {
         NCREF_TRY(apply_remap(command, err));
-        NCREF_TRY(
-            ncref_scan_sources_check_drop(&command->sources, command->join_options.drop, err));
+        NCREF_TRY(ncref_check_drop(command->sources.datasets, command->sources.locations.count,
+                                   command->join_options.drop, err));
     }
     NCREF_TRY(ncref_join_opened(&command->sources.locations, command->sources.datasets,
                                 &command->join_options, command->append, command->path,

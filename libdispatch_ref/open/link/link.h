@@ -1,5 +1,6 @@
 /* A link is a small netCDF-4 file that stands for other sources. Its *contents* are JSON:
- * {"sources": [NAME, ...], "options": [[NAME, VALUE], ...]}, with the options for joining. */
+ * {"sources": [NAME or {"file": NAME}, ...], "options": [[NAME, VALUE], ...]}, with the options for
+ * joining. */
 #ifndef NCREF_OPEN_LINK_LINK_H
 #define NCREF_OPEN_LINK_LINK_H
 

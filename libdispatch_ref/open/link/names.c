@@ -1,8 +1,22 @@
 #include "open/link/names.h"
 
 #include "io/location.h"
+#include "open/patterns.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+const char *ncref_link_source_name(const struct ncref_item *source)
+{
+    const char *name = ncref_json_is_object(source) ? ncref_json_member_text(source, "file")
+                                                    : ncref_json_text(source);
+    return name && *name ? name : NULL;
+}
+
+bool ncref_link_source_is_pattern(const struct ncref_item *source)
+{
+    return ncref_json_is_string(source) && strpbrk(source->text, NCREF_WILDCARDS);
+}
 
 /* A link may name what a set in its place may, and the user has typed none of it. REMAP is left for
  * the targets of its sources, as it would be without the link. */

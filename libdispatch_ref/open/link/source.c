@@ -42,15 +42,21 @@ static int fail_malformed(struct ncref_error *err)
 }
 
 /* A pattern such as "*.nc" matches the link beside its files, and does not mean that. */
-static int add_source(const char *link, const char *name, const struct ncref_settings *settings,
-                      struct ncref_locations *sources, struct ncref_error *err)
+static int add_source(const char *link, const struct ncref_item *source,
+                      const struct ncref_settings *settings, struct ncref_locations *sources,
+                      struct ncref_error *err)
 {
+    const char *name = ncref_link_source_name(source);
+    if (!name)
+        return fail_malformed(err);
     char *location = NULL;
     NCREF_TRY(ncref_link_locate(link, name, &location, err));
     if (strcmp(location, link) == 0) {
         free(location);
         return NCREF_FAIL(err, NCREF_EBROKEN, "the link is among its own sources");
     }
+    if (!ncref_link_source_is_pattern(source))
+        return ncref_locations_take(sources, location, err);
     size_t first = sources->count;
     NCREF_TRY(ncref_locations_take_pattern(sources, location, settings, err));
     size_t kept = first;
@@ -78,9 +84,7 @@ static int read_contents(const char *link, const struct ncref_item *contents,
                                 : fail_malformed(err));
     }
     NCREF_JSON_EACH (item, ncref_json_member(contents, "sources"))
-        NCREF_TRY(ncref_json_is_string(item) && *item->text
-                      ? add_source(link, item->text, join->settings, sources, err)
-                      : fail_malformed(err));
+        NCREF_TRY(add_source(link, item, join->settings, sources, err));
     return sources->count > 0 ? NC_NOERR : fail_malformed(err);
 }
 
