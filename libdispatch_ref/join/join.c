@@ -23,6 +23,8 @@ int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
 {
     /* Sources that saw different versions of a file would only fail to read it. */
     NCREF_TRY(ncref_fingerprints_collect(&join->inputs, &join->targets, err));
+    join->obstacles.observer = join->options->observer;
+    join->axis.obstacles = &join->obstacles;
     return ncref_axis_read_keys(&join->inputs, join->options, &join->axis, err);
 }
 
@@ -150,6 +152,7 @@ void ncref_join_reset(struct ncref_join *join)
 {
     drop_plans(join);
     ncref_axis_reset(&join->axis);
+    ncref_map_reset(&join->obstacles.messages, NULL);
     ncref_fingerprints_reset(&join->targets);
     ncref_inputs_reset(&join->inputs);
 }

@@ -11,6 +11,7 @@ struct ncref_join {
     const struct ncref_join_options *options;
     struct ncref_join_inputs inputs;
     struct ncref_map targets; /* see provenance/fingerprints.h */
+    struct ncref_obstacles obstacles;
     struct ncref_axis axis;
     struct ncref_catalog catalog;
     struct ncref_var_plans plans;

@@ -4,6 +4,7 @@
 #include "model/calendar.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Months differ in length by up to this share. */
@@ -90,18 +91,28 @@ static int check_gaps(const char *name, const struct step *steps, size_t count,
         return NCREF_FAIL_MEMORY(err);
     long double usual = usual_stride(steps, count, strides);
     free(strides);
-    for (size_t place = 1; usual > 0 && place < count; place++) {
+    size_t gaps = 0;
+    size_t first = 0;
+    long double missing = 0;
+    for (size_t place = count - 1; usual > 0 && place > 0; place--) {
         long double expected = fmaxl(usual, fmaxl(stride_beside(steps, count, place - 1),
                                                   stride_beside(steps, count, place + 1)));
         if (continues(&steps[place]) || stride_to(steps, place) < NCREF_GAP_STEPS * expected)
             continue;
-        return NCREF_FAIL(err, NCREF_ECLASH,
-                          "%s has a gap between %s and %s (about %.0Lf missing): add the missing "
-                          "files, or --allow-gaps",
-                          name, steps[place - 1].of->input->name, steps[place].of->input->name,
-                          fmaxl(roundl(stride_to(steps, place) / expected) - 1, 1));
+        gaps++;
+        first = place;
+        missing = fmaxl(roundl(stride_to(steps, place) / expected) - 1, 1);
     }
-    return NC_NOERR;
+    if (gaps == 0)
+        return NC_NOERR;
+    char more[48] = "";
+    if (gaps > 1)
+        snprintf(more, sizeof more, ", and %zu more after it", gaps - 1);
+    return NCREF_FAIL(err, NCREF_ECLASH,
+                      "%s has a gap between %s and %s (about %.0Lf missing)%s: add the missing "
+                      "files, or --allow-gaps",
+                      name, steps[first - 1].of->input->name, steps[first].of->input->name, missing,
+                      more);
 }
 
 /* Turns keys into seconds if all are dates of the form YYYYMM, YYYYMMDD or YYYYMMDDHH. */
@@ -174,5 +185,5 @@ int ncref_axis_place(struct ncref_axis *axis, const struct ncref_join_options *o
     if (status == NCREF_ECLASH && unpack_dates(steps, axis->length))
         status = check_gaps(axis->key_name, steps, axis->length, err);
     free(steps);
-    return status;
+    return ncref_obstacles_add(axis->obstacles, status, err);
 }

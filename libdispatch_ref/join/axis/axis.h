@@ -6,6 +6,7 @@
 #define NCREF_JOIN_AXIS_AXIS_H
 
 #include "join/inputs/inputs.h"
+#include "join/inputs/obstacles.h"
 
 #define NCREF_GAP_STEPS 1.5L /* a step this many times the usual one is a gap */
 
@@ -27,6 +28,8 @@ struct ncref_axis {
     struct ncref_input_steps *inputs;   /* by the inputs' positions */
     struct ncref_input_steps **ordered; /* a template first, then by where they start */
     size_t count;
+    struct ncref_obstacles *obstacles; /* borrowed; null to fail at the first */
+    bool is_unordered; /* its keys were an obstacle, so its steps are only counted */
 };
 
 /* counters.c: makes an auxiliary time each input's key, where a mere counter cannot order them. */
@@ -38,7 +41,7 @@ int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
                          const struct ncref_join_options *options, struct ncref_axis *axis,
                          struct ncref_error *err);
 /* Orders the inputs, and places the steps that are not left out. Those with the same key share a
- * place. It fails at overlaps and gaps that the options do not allow. */
+ * place. Overlaps and gaps that the options do not allow are obstacles. */
 int ncref_axis_place(struct ncref_axis *axis, const struct ncref_join_options *options,
                      struct ncref_error *err);
 void ncref_axis_reset(struct ncref_axis *axis);

@@ -182,10 +182,13 @@ static int make_ascending(const struct ncref_axis *axis, enum ncref_overlap over
                               of->input->name, axis->key_name, rise < 0 ? "fall" : "rise", stop,
                               guide->input->name);
         if (repeats > 0 && overlap == NCREF_OVERLAP_REFUSE)
-            return NCREF_FAIL(err, NCREF_ECLASH,
-                              "%s: %s repeats itself at step %" PRIu64 " (%" PRIu64 " of %" PRIu64
-                              " steps do): choose with --overlap first or --overlap last",
-                              of->input->name, axis->key_name, first, repeats, of->count);
+            NCREF_TRY(ncref_obstacles_add(
+                axis->obstacles,
+                NCREF_FAIL(err, NCREF_ECLASH,
+                           "%s: %s repeats itself at step %" PRIu64 " (%" PRIu64 " of %" PRIu64
+                           " steps do): choose with --overlap first or --overlap last",
+                           of->input->name, axis->key_name, first, repeats, of->count),
+                err));
         leave_out_repeats(of, overlap == NCREF_OVERLAP_LAST);
     }
     return NC_NOERR;
@@ -256,6 +259,22 @@ static int find_keys(struct ncref_axis *axis, enum ncref_overlap overlap, struct
     return make_ascending(axis, overlap, err);
 }
 
+/* Without keys, a join can still find what else is in its way. An append cannot tell what stays. */
+static int go_on_unordered(struct ncref_axis *axis, int status, struct ncref_error *err)
+{
+    NCREF_TRY(axis->inputs->input->rules.is_template
+                  ? status
+                  : ncref_obstacles_add(axis->obstacles, status, err));
+    axis->is_unordered = true;
+    axis->key_name = NULL;
+    for (size_t i = 0; i < axis->count; i++) {
+        free(axis->inputs[i].keys);
+        axis->inputs[i].keys = NULL;
+        axis->inputs[i].rounding = 0;
+    }
+    return count_all_steps(axis, err);
+}
+
 /* How far rounding may part the same time in two inputs, if they differ in type or units. */
 static long double most_rounding(const struct ncref_axis *axis)
 {
@@ -293,7 +312,9 @@ int ncref_axis_read_keys(const struct ncref_join_inputs *inputs,
         if (!steps->places)
             return NCREF_FAIL_MEMORY(err);
     }
-    NCREF_TRY(find_keys(axis, options->overlap, err));
+    int status = find_keys(axis, options->overlap, err);
+    if (status != NC_NOERR)
+        NCREF_TRY(go_on_unordered(axis, status, err));
     long double shortest = INFINITY;
     for (struct ncref_input_steps *of = axis->inputs; of < axis->inputs + axis->count; of++) {
         for (uint64_t step = 1; step < of->count; step++)

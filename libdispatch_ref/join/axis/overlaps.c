@@ -30,14 +30,27 @@ static int by_names_then_start(const void *left, const void *right)
     return order != 0 ? order : NCREF_ORDER(a, b);
 }
 
-/* Each input keeps only what lies beyond all that start before it. */
+static bool cover_same_times(const struct ncref_axis *axis, const struct ncref_input_steps *a,
+                             const struct ncref_input_steps *b)
+{
+    return a->count == b->count && fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
+           fabsl(a->keys[a->count - 1] - b->keys[b->count - 1]) <= axis->tolerance;
+}
+
+/* Each input keeps only what lies beyond all that start before it. `is_settled` tells for an
+ * overlap in part, and for a whole one, whether an option or an earlier obstacle has dealt with
+ * that kind. */
 static int prefer_first(const struct span *spans, size_t count, const struct ncref_axis *axis,
-                        bool refuses, struct ncref_error *err)
+                        bool is_settled[2], struct ncref_error *err)
 {
     const struct span *furthest = spans;
     for (const struct span *span = spans + 1; span < spans + count; span++) {
-        if (refuses && span->of->keys[0] <= furthest->high)
-            return ncref_fail_overlap(axis, furthest->of->input, span->of->input, err);
+        bool *is_known = &is_settled[cover_same_times(axis, furthest->of, span->of)];
+        if (!*is_known && span->of->keys[0] <= furthest->high) {
+            *is_known = true;
+            int status = ncref_fail_overlap(axis, furthest->of->input, span->of->input, err);
+            NCREF_TRY(ncref_obstacles_add(axis->obstacles, status, err));
+        }
         ncref_steps_leave_out(span->of, furthest->low, furthest->high);
         furthest = span->high > furthest->high ? span : furthest;
     }
@@ -71,6 +84,7 @@ int ncref_axis_settle_overlaps(const struct ncref_axis *axis, enum ncref_overlap
             spans[count++] = (struct span){of, of->keys[0] - axis->tolerance,
                                            of->keys[of->count - 1] + axis->tolerance};
     qsort(spans, count, sizeof *spans, by_names_then_start);
+    bool is_settled[] = {overlap != NCREF_OVERLAP_REFUSE, overlap != NCREF_OVERLAP_REFUSE};
     int status = NC_NOERR;
     for (size_t first = 0, end = 0; first < count && status == NC_NOERR; first = end) {
         uint64_t names = spans[first].of->input->names_hash;
@@ -79,8 +93,7 @@ int ncref_axis_settle_overlaps(const struct ncref_axis *axis, enum ncref_overlap
         if (overlap == NCREF_OVERLAP_LAST)
             prefer_last(spans + first, end - first);
         else
-            status = prefer_first(spans + first, end - first, axis, overlap == NCREF_OVERLAP_REFUSE,
-                                  err);
+            status = prefer_first(spans + first, end - first, axis, is_settled, err);
     }
     free(spans);
     return status;

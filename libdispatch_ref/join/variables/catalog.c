@@ -139,14 +139,11 @@ static void choose_width(struct ncref_joined_var *joined, const struct ncref_inp
         dims[last]->length > joined->dims[last]->length ? dims[last] : joined->dims[last];
 }
 
-static int add_var(struct merger *in, const struct ncref_input_var *from)
+static int add_to(struct merger *in, struct ncref_joined_var *joined,
+                  const struct ncref_input_var *from)
 {
     struct ncref_dim *dims[NCREF_MAX_RANK] = {0};
     NCREF_TRY(map_dims(in, from, dims));
-    struct ncref_joined_var *joined =
-        ncref_map_obtain(&in->catalog->vars, from->path, strlen(from->path), sizeof *joined);
-    if (!joined || !NCREF_RESERVE(joined->inputs, joined->capacity, joined->count + 1))
-        return NCREF_FAIL_MEMORY(in->err);
     if (from->rules.is_withdrawn) { /* it still keeps its place among the variables */
         joined->withdrawn = from;
         return NC_NOERR;
@@ -170,6 +167,17 @@ static int add_var(struct merger *in, const struct ncref_input_var *from)
         from->may_follow && !joined->withdrawn && (joined->count == 0 || joined->may_follow);
     joined->inputs[joined->count++] = from;
     return NC_NOERR;
+}
+
+static int add_var(struct merger *in, const struct ncref_input_var *from)
+{
+    struct ncref_joined_var *joined =
+        ncref_map_obtain(&in->catalog->vars, from->path, strlen(from->path), sizeof *joined);
+    if (!joined || !NCREF_RESERVE(joined->inputs, joined->capacity, joined->count + 1))
+        return NCREF_FAIL_MEMORY(in->err);
+    int status = joined->is_refused ? NC_NOERR : add_to(in, joined, from);
+    joined->is_refused |= status != NC_NOERR;
+    return ncref_obstacles_add(in->axis->obstacles, status, in->err);
 }
 
 static int add_input(struct merger *in, const struct ncref_join_input *input)

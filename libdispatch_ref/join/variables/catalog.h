@@ -16,6 +16,7 @@ struct ncref_joined_var {
     struct ncref_group *group; /* in the result, as are `dims` */
     struct ncref_dim *dims[NCREF_MAX_RANK];
     bool may_follow;      /* every input's may */
+    bool is_refused;      /* it met an obstacle, and may have no inputs */
     bool has_small_steps; /* a few bytes each, so it is cheap to read from every input */
 };
 
@@ -35,7 +36,7 @@ struct ncref_catalog {
 };
 
 /* Fills a zeroed catalog, which the caller resets also after a failure, and defines the groups and
- * dimensions in the new data set `result`. Fails if grids differ in size. */
+ * dimensions in the new data set `result`. Grids that differ in size are obstacles. */
 int ncref_catalog_build(const struct ncref_join_inputs *inputs, const struct ncref_axis *axis,
                         struct ncref_dataset *result, struct ncref_catalog *catalog,
                         struct ncref_error *err);

@@ -72,7 +72,8 @@ static struct digest *list_digests(struct ncref_var_plan *plan, struct digest *n
 {
     const struct ncref_input_var *old = plan->joined->withdrawn;
     struct digest *first = NULL;
-    if (old && plan->joined->axis < 0 && old->rules.is_compared && ncref_input_var_digest(old))
+    if (old && plan->ranges.count > 0 && plan->joined->axis < 0 && old->rules.is_compared &&
+        ncref_input_var_digest(old))
         *(first = next++) = (struct digest){plan, .range = plan->ranges.items};
     for (size_t i = 0; i < plan->ranges.duplicate_count; i++) {
         const struct ncref_duplicate *duplicate = &plan->ranges.duplicates[i];
@@ -179,11 +180,14 @@ int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_ax
     for (size_t i = 0; i < plans->count; i++)
         end = list_digests(&plans->items[i], end);
     int status = ncref_read_in_parallel((size_t)(end - digests), make_digest, digests, err);
+    const struct ncref_var_plan *refused = NULL; /* one obstacle for each variable is enough */
     for (const struct digest *digest = digests; digest < end && status == NC_NOERR; digest++) {
-        if (digest->must_equal)
-            status = check_pair(axis, tolerance, digest, err);
-        else
+        if (!digest->must_equal)
             digest->plan->digest = digest->value;
+        else if (digest->plan != refused &&
+                 (status = check_pair(axis, tolerance, digest, err)) != NC_NOERR)
+            refused = digest->plan;
+        status = ncref_obstacles_add(axis->obstacles, status, err);
     }
     free(digests);
     return status;

@@ -51,7 +51,8 @@ static const char *result_units(const struct ncref_catalog *catalog,
         model->bounded && !ncref_attrs_text(&model->var->attrs, "units")
             ? ncref_map_get(&catalog->vars, model->input->vars[model->bounded->index].path)
             : NULL;
-    return ncref_input_var_text(bounded ? bounded->inputs[0] : model, "units");
+    return ncref_input_var_text(bounded && bounded->count > 0 ? bounded->inputs[0] : model,
+                                "units");
 }
 
 int ncref_conversion_choose(const struct ncref_catalog *catalog,

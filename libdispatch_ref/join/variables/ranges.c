@@ -107,8 +107,8 @@ static int fail_missing(const struct chooser *in, uint64_t place)
             lacking =
                 axis->ordered[i]->places[step] == place ? axis->ordered[i]->input->name : lacking;
     return NCREF_FAIL(in->err, NCREF_ECLASH,
-                      "%s, which %s has, is missing where %s lies along %s: add its files, --drop "
-                      "it, or fill it with --allow-gaps",
+                      "%s, which %s has, is missing where %s lies along %s: add its files, fill "
+                      "it with --allow-gaps, or --drop it",
                       in->joined->name, in->joined->inputs[0]->input->name, lacking, axis->name);
 }
 

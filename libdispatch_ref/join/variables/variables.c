@@ -60,6 +60,30 @@ static int choose_storage(struct ncref_var_plan *plan, struct ncref_error *err)
     return NC_NOERR;
 }
 
+/* All that needs only metadata. A plan that meets an obstacle has nothing to compare. */
+static int start_plan(const struct ncref_catalog *catalog, const struct ncref_axis *axis,
+                      const struct ncref_join_options *options, struct ncref_var_plans *plans,
+                      struct ncref_var_plan *plan, struct ncref_error *err)
+{
+    const struct ncref_joined_var *joined = plan->joined;
+    if (joined->is_refused)
+        return NC_NOERR;
+    /* Bounds would only repeat what is wrong with their coordinate. */
+    const struct ncref_input_var *model = joined->inputs[0];
+    if (axis->is_unordered && ncref_input_var_describes_steps(model))
+        return NC_NOERR;
+    int status = ncref_conversion_choose(catalog, joined, &plan->conversion, err);
+    if (status == NC_NOERR)
+        status = ncref_attributes_review(joined, &plan->conversion, &plans->differing_attrs, err);
+    NCREF_TRY(ncref_obstacles_add(axis->obstacles, status, err));
+    if (joined->axis >= 0 ? axis->is_unordered : status != NC_NOERR)
+        return NC_NOERR;
+    int chosen = ncref_var_ranges_choose(joined, axis, options, &plan->ranges, err);
+    if (status != NC_NOERR)
+        plan->ranges.duplicate_count = 0;
+    return ncref_obstacles_add(axis->obstacles, chosen, err);
+}
+
 int ncref_var_plans_make(const struct ncref_catalog *catalog, const struct ncref_axis *axis,
                          const struct ncref_join_options *options, struct ncref_var_plans *plans,
                          struct ncref_error *err)
@@ -70,27 +94,24 @@ int ncref_var_plans_make(const struct ncref_catalog *catalog, const struct ncref
     plans->count = catalog->vars.count;
     struct ncref_var_plan *const end = plans->items + plans->count;
 
-    /* All that the metadata can refuse comes before any values are read. */
-    NCREF_TRY(ncref_attributes_check(catalog, err));
+    NCREF_TRY(ncref_obstacles_add(axis->obstacles, ncref_attributes_check(catalog, err), err));
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++) {
         plan->joined = catalog->vars.entries[plan - plans->items].value;
-        NCREF_TRY(ncref_conversion_choose(catalog, plan->joined, &plan->conversion, err));
-        NCREF_TRY(
-            ncref_attributes_review(plan->joined, &plan->conversion, &plans->differing_attrs, err));
+        NCREF_TRY(start_plan(catalog, axis, options, plans, plan, err));
     }
-    for (struct ncref_var_plan *plan = plans->items; plan < end; plan++)
-        NCREF_TRY(ncref_var_ranges_choose(plan->joined, axis, options, &plan->ranges, err));
     NCREF_TRY(ncref_var_plans_compare(plans, axis, options->tolerance, err));
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++)
         plans->must_follow |= plan->must_follow;
     if (plans->must_follow)
         return NC_NOERR;
+    NCREF_TRY(ncref_obstacles_check(axis->obstacles, err));
 
     for (struct ncref_var_plan *plan = plans->items; plan < end; plan++) {
         NCREF_TRY(ncref_gaps_mark(plan->joined, &plan->ranges, options->allow_gaps,
                                   &plan->conversion, err));
-        NCREF_TRY(choose_storage(plan, err));
+        NCREF_TRY(ncref_obstacles_add(axis->obstacles, choose_storage(plan, err), err));
     }
+    NCREF_TRY(ncref_obstacles_check(axis->obstacles, err));
     return ncref_var_plans_gather(plans, err);
 }
 

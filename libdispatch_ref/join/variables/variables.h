@@ -42,8 +42,8 @@ void ncref_var_plans_reset(struct ncref_var_plans *plans);
 int ncref_var_plan_define(struct ncref_var_plan *plan, struct ncref_dataset *result,
                           struct ncref_error *err);
 
-/* compare.c: fails unless all duplicates are equal, or are coordinates within the tolerance. Sets
- * the plans' digests and `must_follow`, and which input supplies such a coordinate. */
+/* compare.c: finds obstacles unless all duplicates are equal, or are coordinates within the
+ * tolerance. Sets the plans' digests and `must_follow`, and who supplies such a coordinate. */
 int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_axis *axis,
                             double tolerance, struct ncref_error *err);
 /* gather.c: reads the values of the plans without an arrangement, and settles their types. */

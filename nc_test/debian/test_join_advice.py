@@ -1,0 +1,70 @@
+"""What a refused join advises, and that the advice works and loses nothing."""
+
+import re
+import shlex
+
+import netCDF4
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support.archive import field, join, own_values, refusal, shown, write_file
+from support.commands import ncref
+
+
+def obstacles(folder, *arguments):
+    result = ncref("scan", *arguments, "-o", folder / "refused.json", check=False)
+    assert result.returncode == 1 and not (folder / "refused.json").exists()
+    return result.stderr.splitlines()
+
+
+def first_advice(line):
+    return list(re.search(r"(--allow-gaps)|(--[a-z]+) (\S+)", line).group().split())
+
+
+def with_height(path, value):
+    with netCDF4.Dataset(path, "a") as file:
+        file.createVariable("orography", "f4", ("lat", "lon"))[:] = value
+    return path
+
+
+def test_one_run_shows_all_obstacles_and_the_next_joins(tmp_path):
+    paths = [
+        write_file(tmp_path / "a.nc", [0, 1, 2], attrs={"cell_methods": "time:mean"}),
+        write_file(tmp_path / "b.nc", [2, 3, 3, 4], attrs={"cell_methods": "mean"}),
+        write_file(tmp_path / "c.nc", [7, 8], attrs={"units": "Kel"}, lat=(10, 20.5, 30)),
+        write_file(tmp_path / "d.nc", [11, 12], names=["tas", "pr"]),
+    ]
+    with_height(paths[0], 1)
+    with_height(paths[3], 2)
+    lines = obstacles(tmp_path, *paths)
+    causes = [
+        "repeats itself",
+        "overlap along",
+        "and 1 more after it",
+        "cell_methods differs",
+        "units of tas",
+        "pr, which",
+        "lat has other values",
+        "orography differs",
+    ]
+    assert [cause for line in lines for cause in causes if cause in line] == causes
+    found, _ = join(tmp_path, *paths, *[word for line in lines for word in first_advice(line)])
+    assert_array_equal(shown(found["tas"]), field([0, 1, 2, 3, 4, 7, 8, 11, 12]))
+
+
+def test_times_that_cannot_be_ordered_hide_no_other_obstacle(tmp_path):
+    paths = [
+        write_file(tmp_path / "a.nc", [0], bounds=True),
+        write_file(tmp_path / "b.nc", [1], bounds=True, calendar="noleap", lat=(1, 2)),
+        write_file(tmp_path / "c.nc", [2], bounds=True, lat=(1,)),
+    ]
+    calendars, grids = obstacles(tmp_path, *paths)
+    assert "calendars of time differ" in calendars and "dimension lat has 3 points" in grids
+
+
+def test_an_append_shows_all_obstacles(tmp_path):
+    join(tmp_path, write_file(tmp_path / "a.nc", [0, 1, 2]))
+    new = write_file(tmp_path / "b.nc", [5, 6], attrs={"units": "degC"})
+    said = ncref("scan", new, "--append", "-o", tmp_path / "joined.json", check=False).stderr
+    assert "has a gap" in said and "units of tas differ" in said
