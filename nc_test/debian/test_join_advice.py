@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support.archive import field, join, own_values, refusal, shown, write_file
-from support.commands import ncref
+from support.commands import ncref, run
 
 
 def obstacles(folder, *arguments):
@@ -68,3 +68,33 @@ def test_an_append_shows_all_obstacles(tmp_path):
     new = write_file(tmp_path / "b.nc", [5, 6], attrs={"units": "degC"})
     said = ncref("scan", new, "--append", "-o", tmp_path / "joined.json", check=False).stderr
     assert "has a gap" in said and "units of tas differ" in said
+
+
+def only_a_field(path, value, time=None):
+    """`time` is None for no time, or else its dimensions. The field never has them."""
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("x", 2)
+        file.createVariable("sst", "f4", ("x",))[:] = [value, -value]
+        if time:
+            file.createDimension("time", None)
+        if time is not None:
+            file.createVariable("time", "f8", time)[...] = [value] if time else value
+            file["time"].units = "days since 2000-01-01"
+    return path
+
+
+@pytest.mark.parametrize(
+    ("time", "count", "advice"),
+    [
+        (None, 3, "--join member=1,2,3"),
+        (None, 13, "--join member=$(seq -s, 13)"),
+        ((), 3, "--join time"),
+        (("time",), 3, "--join member=1,2,3 --drop time"),
+    ],
+)
+def test_the_only_data_variable_is_not_dropped_first(tmp_path, time, count, advice):
+    paths = [only_a_field(tmp_path / f"{i}.nc", i, time) for i in range(count)]
+    [line] = [line for line in obstacles(tmp_path, *paths) if "sst differs" in line]
+    assert line.index(f"{advice} instead") < line.index("--drop sst")
+    words = run("sh", "-c", f"echo {advice}").stdout.split()
+    assert join(tmp_path, *paths, *words)[0]["sst"].values.tolist() == [[i, -i] for i in range(count)]

@@ -47,7 +47,7 @@ static int check_digest(const struct ncref_var_plan *plan, struct ncref_error *e
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH,
                       "the fixed variable %s differs between %s and the unchanged files of %s: "
-                      "leave it out with --drop %s, or scan all the files again without --append",
+                      "scan all the files again without --append, or leave it out with --drop %s",
                       joined->name, joined->inputs[0]->input->name, old->input->name, joined->name);
 }
 

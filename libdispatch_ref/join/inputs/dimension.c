@@ -121,7 +121,8 @@ static int find_axis(const struct ncref_join_inputs *inputs, struct ncref_input_
             continue;
         if (from->axis >= 0)
             return NCREF_FAIL(err, NCREF_ECLASH,
-                              "%s: %s has the dimension %s twice: leave it out with --drop",
+                              "%s: %s has the dimension %s twice: join along another, or leave it "
+                              "out with --drop",
                               from->input->name, var->name, inputs->dim_name);
         from->axis = axis;
     }

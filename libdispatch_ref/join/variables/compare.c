@@ -11,6 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MOST_LABELS_SHOWN 12
+
+struct comparison {
+    const struct ncref_var_plans *plans;
+    const struct ncref_axis *axis;
+    double tolerance;
+    const struct ncref_var_plan *apart; /* the first that differs and that a join could go along */
+};
+
 struct digest {
     struct ncref_var_plan *plan;
     const struct ncref_step_range *range;
@@ -84,9 +93,35 @@ static struct digest *list_digests(struct ncref_var_plan *plan, struct digest *n
     return next;
 }
 
-static int fail_pair(const struct ncref_axis *axis, const struct digest *a, const struct digest *b,
+/* Dropping is the first advice only if data along the dimension remain. */
+static void advise_join(const struct comparison *in, const struct ncref_var_plan *plan,
+                        struct ncref_buf *advice)
+{
+    const struct ncref_axis *axis = in->axis;
+    for (size_t i = 0; i < in->plans->count; i++) {
+        const struct ncref_joined_var *other = in->plans->items[i].joined;
+        if (other->count > 0 && other->axis >= 0 && !other->inputs[0]->is_auxiliary)
+            return;
+    }
+    ncref_buf_puts(advice, "keep each source's with --join ");
+    if (in->apart && !axis->name)
+        ncref_buf_puts(advice, in->apart->joined->inputs[0]->var->name);
+    else if (plan->joined->count < axis->count)
+        ncref_buf_puts(advice, "member=LABEL,...");
+    else if (axis->count > MOST_LABELS_SHOWN)
+        ncref_buf_printf(advice, "member=$(seq -s, %zu)", axis->count);
+    else
+        for (size_t i = 0; i < axis->count; i++)
+            ncref_buf_printf(advice, "%s%zu", i > 0 ? "," : "member=", i + 1);
+    if (axis->key_name)
+        ncref_buf_printf(advice, " --drop %s", axis->key_name);
+    ncref_buf_puts(advice, " instead, or ");
+}
+
+static int fail_pair(const struct comparison *in, const struct digest *a, const struct digest *b,
                      const struct ncref_difference *difference, struct ncref_error *err)
 {
+    const struct ncref_axis *axis = in->axis;
     const struct ncref_input_var *from = a->range->from;
     const char *name = a->plan->joined->name;
     const char *first = from->input->name;
@@ -107,13 +142,15 @@ static int fail_pair(const struct ncref_axis *axis, const struct digest *a, cons
         return NCREF_FAIL(
             err, NCREF_ECLASH, "the grids differ: %s has other values in %s than in %s%s%s%s", name,
             second, first, difference->text,
-            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join",
-            growth.text);
-    return NCREF_FAIL(
+            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join", growth.text);
+    struct ncref_buf advice = {0};
+    advise_join(in, a->plan, &advice);
+    ncref_error_set(
         err, NCREF_ECLASH,
-        "the fixed variable %s differs between %s and %s%s: leave it out with --drop %s%s", name,
-        first, second, difference->text, name,
-        axis->name ? growth.text : ", or say with --join how the sources follow each other");
+        "the fixed variable %s differs between %s and %s%s: %sleave it out with --drop %s%s", name,
+        first, second, difference->text, advice.data ? advice.data : "", name, axis->name ? growth.text : "");
+    ncref_buf_reset(&advice);
+    return NCREF_ECLASH;
 }
 
 static bool starts_axis(const struct ncref_axis *axis, const struct ncref_input_var *from)
@@ -145,8 +182,14 @@ static int follow_start(const struct ncref_axis *axis, const struct digest *a,
     return NC_NOERR;
 }
 
-static int check_pair(const struct ncref_axis *axis, double tolerance, const struct digest *b,
-                      struct ncref_error *err)
+static bool may_give_axis(const struct ncref_input_var *from)
+{
+    return ncref_var_is_coordinate(from->var) ||
+           (from->var->rank == 0 && ncref_type_is_number(from->var->type) &&
+            (from->is_auxiliary || ncref_units_are_time(ncref_input_var_text(from, "units"))));
+}
+
+static int check_pair(struct comparison *in, const struct digest *b, struct ncref_error *err)
 {
     const struct digest *a = b->must_equal;
     const struct ncref_input_var *from = a->range->from;
@@ -158,13 +201,36 @@ static int check_pair(const struct ncref_axis *axis, double tolerance, const str
     struct ncref_difference difference;
     NCREF_TRY(ncref_difference_measure(
         a->range, b->range, ncref_conversion_units(&a->plan->conversion), &difference, err));
-    if (difference.share <= tolerance)
-        return follow_start(axis, a, b, err);
+    if (difference.share <= in->tolerance)
+        return follow_start(in->axis, a, b, err);
     /* Two maps within half a cell of each other are more likely one grid than a grid that moves. */
     bool is_near =
         from->var->rank > 1 && !from->bounded && difference.share * 1.06 < NCREF_MOST_TOLERANCE;
     a->plan->must_follow = a->plan->joined->may_follow && !is_near;
-    return a->plan->must_follow ? NC_NOERR : fail_pair(axis, a, b, &difference, err);
+    if (a->plan->must_follow)
+        return NC_NOERR;
+    if (!in->apart && may_give_axis(from))
+        in->apart = a->plan;
+    return fail_pair(in, a, b, &difference, err);
+}
+
+/* Checks the variables that a join could go along, or the others. One obstacle for each is enough.
+ */
+static int check_pairs(struct comparison *in, const struct digest *digest, const struct digest *end,
+                       bool gives_axis, struct ncref_error *err)
+{
+    for (const struct ncref_var_plan *refused = NULL; digest < end; digest++) {
+        if (may_give_axis(digest->plan->joined->inputs[0]) != gives_axis || digest->plan == refused)
+            continue;
+        if (!digest->must_equal) {
+            digest->plan->digest = digest->value;
+            continue;
+        }
+        int status = check_pair(in, digest, err);
+        refused = status != NC_NOERR ? digest->plan : refused;
+        NCREF_TRY(ncref_obstacles_add(in->axis->obstacles, status, err));
+    }
+    return NC_NOERR;
 }
 
 int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_axis *axis,
@@ -180,15 +246,12 @@ int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_ax
     for (size_t i = 0; i < plans->count; i++)
         end = list_digests(&plans->items[i], end);
     int status = ncref_read_in_parallel((size_t)(end - digests), make_digest, digests, err);
-    const struct ncref_var_plan *refused = NULL; /* one obstacle for each variable is enough */
-    for (const struct digest *digest = digests; digest < end && status == NC_NOERR; digest++) {
-        if (!digest->must_equal)
-            digest->plan->digest = digest->value;
-        else if (digest->plan != refused &&
-                 (status = check_pair(axis, tolerance, digest, err)) != NC_NOERR)
-            refused = digest->plan;
-        status = ncref_obstacles_add(axis->obstacles, status, err);
-    }
+    /* What tells the sources apart comes first, since the advice for the others names it. */
+    struct comparison in = {plans, axis, tolerance, NULL};
+    if (status == NC_NOERR)
+        status = check_pairs(&in, digests, end, true, err);
+    if (status == NC_NOERR)
+        status = check_pairs(&in, digests, end, false, err);
     free(digests);
     return status;
 }

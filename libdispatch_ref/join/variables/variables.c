@@ -48,7 +48,7 @@ static int choose_storage(struct ncref_var_plan *plan, struct ncref_error *err)
     if (!plan->arrangement && bytes > MOST_FORCED_BYTES)
         return NCREF_FAIL(err, NCREF_ECLASH,
                           "%s cannot be referenced as it is in %s and %s, and is too large to "
-                          "inline: leave it out with --drop %s",
+                          "inline: scan them into separate sets, or leave it out with --drop %s",
                           joined->name, joined->inputs[0]->input->name, misfit->input->name,
                           joined->name);
     /* Inlined, a small variable stays one array, which Python can read. */
