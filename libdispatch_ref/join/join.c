@@ -4,6 +4,7 @@
 #include "join/provenance/fingerprints.h"
 #include "join/provenance/steps.h"
 #include "join/variables/labels.h"
+#include "join/variables/left_out.h"
 #include "model/build.h"
 #include "model/types.h"
 
@@ -143,6 +144,7 @@ int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
     NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
     if (!join->inputs.nesting.is_quiet)
         report(join);
+    NCREF_TRY(ncref_left_out_report(&join->plans, &join->axis, join->options, join->inputs.nesting.is_quiet, err));
     *joined = join->result;
     join->result = NULL;
     return NC_NOERR;

@@ -98,3 +98,37 @@ def test_the_only_data_variable_is_not_dropped_first(tmp_path, time, count, advi
     assert line.index(f"{advice} instead") < line.index("--drop sst")
     words = run("sh", "-c", f"echo {advice}").stdout.split()
     assert join(tmp_path, *paths, *words)[0]["sst"].values.tolist() == [[i, -i] for i in range(count)]
+
+
+def left_out(said):
+    return [re.sub(r"\S*/", "", text) for text in re.findall(r"--overlap \w+ left out (.*)", said)]
+
+
+def test_overlap_says_what_it_left_out(tmp_path):
+    spans = {"a": [0, 1, 2, 3], "b": [2, 3, 4], "c": [4], "d": [5, 6]}
+    paths = [write_file(tmp_path / f"{name}.nc", t, bounds=True) for name, t in spans.items()]
+    pr = write_file(tmp_path / "pr.nc", range(7), names=["pr"], bounds=True)
+    said = join(tmp_path, *paths, pr, "--overlap", "first")[1]
+    assert left_out(said) == ["2 of the 3 steps of b.nc", "1 of the 1 steps of c.nc"]
+    said = join(tmp_path, *paths, "--overlap", "last")[1]
+    assert left_out(said) == ["2 of the 4 steps of a.nc", "1 of the 3 steps of b.nc"]
+    said = join(tmp_path, write_file(tmp_path / "e.nc", [6, 7]), "--append", "--overlap", "last", "--allow-gaps")[1]
+    assert left_out(said) == ["1 of the 7 steps of joined.json"]
+
+
+def test_overlap_names_a_variable_that_alone_lost_steps(tmp_path):
+    paths = [write_file(tmp_path / "a.nc", [0, 1]), write_file(tmp_path / "b.nc", [0, 1], ["pr", "tas"])]
+    assert left_out(join(tmp_path, *paths, "--overlap", "first")[1]) == ["2 of the 2 steps of tas in b.nc"]
+
+
+def test_overlap_is_never_passed_over_in_silence(tmp_path):
+    paths = [write_file(tmp_path / "a.nc", [0, 1]), write_file(tmp_path / "b.nc", [1, 2])]
+    assert left_out(join(tmp_path, paths[0], "--overlap", "last")[1]) == ["nothing along time"]
+    [words] = left_out(join(tmp_path, *paths, "--drop", "time", "--overlap", "last")[1])
+    assert "no times or coordinate" in words
+    for path in paths:
+        with netCDF4.Dataset(path, "a") as file:
+            file.renameDimension("time", "record")
+    found, said = join(tmp_path, *paths, "--overlap", "last")
+    assert left_out(said) == ["1 of the 2 steps of a.nc"]
+    assert_array_equal(shown(found["tas"]), field([0, 1, 2]))
