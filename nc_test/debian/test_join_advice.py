@@ -1,7 +1,6 @@
 """What a refused join advises, and that the advice works and loses nothing."""
 
 import re
-import shlex
 
 import netCDF4
 import numpy as np
@@ -49,7 +48,7 @@ def test_one_run_shows_all_obstacles_and_the_next_joins(tmp_path):
         "orography differs",
     ]
     assert [cause for line in lines for cause in causes if cause in line] == causes
-    found, _ = join(tmp_path, *paths, *[word for line in lines for word in first_advice(line)])
+    found, _ = join(tmp_path, *paths, *[word for line in lines[1:] for word in first_advice(line)])
     assert_array_equal(shown(found["tas"]), field([0, 1, 2, 3, 4, 7, 8, 11, 12]))
 
 
@@ -57,7 +56,7 @@ def test_times_that_cannot_be_ordered_hide_no_other_obstacle(tmp_path):
     paths = [
         write_file(tmp_path / "a.nc", [0], bounds=True),
         write_file(tmp_path / "b.nc", [1], bounds=True, calendar="noleap", lat=(1, 2)),
-        write_file(tmp_path / "c.nc", [2], bounds=True, lat=(1,)),
+        write_file(tmp_path / "c.nc", [2], bounds=True, lat=(1, 2, 3)),
     ]
     calendars, grids = obstacles(tmp_path, *paths)
     assert "calendars of time differ" in calendars and "dimension lat has 3 points" in grids
@@ -95,7 +94,7 @@ def only_a_field(path, value, time=None):
 def test_the_only_data_variable_is_not_dropped_first(tmp_path, time, count, advice):
     paths = [only_a_field(tmp_path / f"{i}.nc", i, time) for i in range(count)]
     [line] = [line for line in obstacles(tmp_path, *paths) if "sst differs" in line]
-    assert line.index(f"{advice} instead") < line.index("--drop sst")
+    assert line.index(f"{advice} or") < line.index("--drop sst")
     words = run("sh", "-c", f"echo {advice}").stdout.split()
     assert join(tmp_path, *paths, *words)[0]["sst"].values.tolist() == [[i, -i] for i in range(count)]
 

@@ -103,7 +103,7 @@ static void advise_join(const struct comparison *in, const struct ncref_var_plan
         if (other->count > 0 && other->axis >= 0 && !other->inputs[0]->is_auxiliary)
             return;
     }
-    ncref_buf_puts(advice, "keep each source's with --join ");
+    ncref_buf_puts(advice, "keep them all with --join ");
     if (in->apart && !axis->name)
         ncref_buf_puts(advice, in->apart->joined->inputs[0]->var->name);
     else if (plan->joined->count < axis->count)
@@ -115,7 +115,7 @@ static void advise_join(const struct comparison *in, const struct ncref_var_plan
             ncref_buf_printf(advice, "%s%zu", i > 0 ? "," : "member=", i + 1);
     if (axis->key_name)
         ncref_buf_printf(advice, " --drop %s", axis->key_name);
-    ncref_buf_puts(advice, " instead, or ");
+    ncref_buf_puts(advice, " or ");
 }
 
 static int fail_pair(const struct comparison *in, const struct digest *a, const struct digest *b,
