@@ -3,11 +3,10 @@
 import re
 
 import netCDF4
-import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.archive import field, join, own_values, refusal, shown, write_file
+from support.archive import field, join, shown, write_file
 from support.commands import ncref, run
 
 
@@ -18,7 +17,7 @@ def obstacles(folder, *arguments):
 
 
 def first_advice(line):
-    return list(re.search(r"(--allow-gaps)|(--[a-z]+) (\S+)", line).group().split())
+    return tuple(re.search(r"(--allow-gaps)|(--[a-z]+) (\S+)", line).group().split())
 
 
 def with_height(path, value):
@@ -48,7 +47,8 @@ def test_one_run_shows_all_obstacles_and_the_next_joins(tmp_path):
         "orography differs",
     ]
     assert [cause for line in lines for cause in causes if cause in line] == causes
-    found, _ = join(tmp_path, *paths, *[word for line in lines[1:] for word in first_advice(line)])
+    advice = dict.fromkeys(map(first_advice, lines))
+    found, _ = join(tmp_path, *paths, *[word for option in advice for word in option])
     assert_array_equal(shown(found["tas"]), field([0, 1, 2, 3, 4, 7, 8, 11, 12]))
 
 
@@ -96,7 +96,9 @@ def test_the_only_data_variable_is_not_dropped_first(tmp_path, time, count, advi
     [line] = [line for line in obstacles(tmp_path, *paths) if "sst differs" in line]
     assert line.index(f"{advice} or") < line.index("--drop sst")
     words = run("sh", "-c", f"echo {advice}").stdout.split()
-    assert join(tmp_path, *paths, *words)[0]["sst"].values.tolist() == [[i, -i] for i in range(count)]
+    assert join(tmp_path, *paths, *words)[0]["sst"].values.tolist() == [
+        [i, -i] for i in range(count)
+    ]
 
 
 def left_out(said):
@@ -111,13 +113,25 @@ def test_overlap_says_what_it_left_out(tmp_path):
     assert left_out(said) == ["2 of the 3 steps of b.nc", "1 of the 1 steps of c.nc"]
     said = join(tmp_path, *paths, "--overlap", "last")[1]
     assert left_out(said) == ["2 of the 4 steps of a.nc", "1 of the 3 steps of b.nc"]
-    said = join(tmp_path, write_file(tmp_path / "e.nc", [6, 7]), "--append", "--overlap", "last", "--allow-gaps")[1]
+    said = join(
+        tmp_path,
+        write_file(tmp_path / "e.nc", [6, 7]),
+        "--append",
+        "--overlap",
+        "last",
+        "--allow-gaps",
+    )[1]
     assert left_out(said) == ["1 of the 7 steps of joined.json"]
 
 
 def test_overlap_names_a_variable_that_alone_lost_steps(tmp_path):
-    paths = [write_file(tmp_path / "a.nc", [0, 1]), write_file(tmp_path / "b.nc", [0, 1], ["pr", "tas"])]
-    assert left_out(join(tmp_path, *paths, "--overlap", "first")[1]) == ["2 of the 2 steps of tas in b.nc"]
+    paths = [
+        write_file(tmp_path / "a.nc", [0, 1]),
+        write_file(tmp_path / "b.nc", [0, 1], ["pr", "tas"]),
+    ]
+    assert left_out(join(tmp_path, *paths, "--overlap", "first")[1]) == [
+        "2 of the 2 steps of tas in b.nc"
+    ]
 
 
 def test_overlap_is_never_passed_over_in_silence(tmp_path):

@@ -9,6 +9,7 @@
 int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
                        const struct ncref_join_input *b, struct ncref_error *err)
 {
+    axis->obstacles->has_overlap = true;
     return NCREF_FAIL(err, NCREF_ECLASH,
                       "%s and %s overlap along %s: choose with --overlap first or --overlap last",
                       a->name, b->name, axis->name);

@@ -8,6 +8,7 @@
 /* Starts zeroed but for the observer. */
 struct ncref_obstacles {
     const struct ncref_observer *observer;
+    bool has_overlap;          /* so values that differ at the same step are no news */
     struct ncref_map messages; /* reset without a function */
 };
 

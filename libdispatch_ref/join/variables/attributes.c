@@ -64,7 +64,7 @@ static void print_value(const struct ncref_input_var *from, const char *name,
 }
 
 /* Describes the first conflict, and adds to `remedy` the option that would settle each. */
-static int list_conflicts(const struct ncref_joined_var *joined, struct ncref_buf *conflict,
+static int list_conflicts(struct ncref_joined_var *joined, struct ncref_buf *conflict,
                           struct ncref_buf *remedy, struct ncref_error *err)
 {
     struct ncref_map names = {0};
@@ -73,6 +73,9 @@ static int list_conflicts(const struct ncref_joined_var *joined, struct ncref_bu
         struct ncref_attr_pair pair;
         if (!find_pair(joined, &names.entries[i], ncref_attr_changes_meaning, &pair))
             continue;
+        /* What else there is to say of its packing depends on how this is settled. */
+        joined->is_refused |= ncref_is_packing_name(pair.attr->name) ||
+                              ncref_attr_stands_for(pair.from->var, pair.attr);
         if (conflict->size == 0) {
             ncref_buf_printf(conflict, "%s:%s differs: ", joined->name, pair.attr->name);
             print_value(pair.from, pair.attr->name, conflict);

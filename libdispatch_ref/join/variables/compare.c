@@ -209,6 +209,9 @@ static int check_pair(struct comparison *in, const struct digest *b, struct ncre
     a->plan->must_follow = a->plan->joined->may_follow && !is_near;
     if (a->plan->must_follow)
         return NC_NOERR;
+    if (from->axis >= 0 && in->axis->obstacles->has_overlap)
+        return NC_NOERR;
+    in->axis->obstacles->has_overlap |= from->axis >= 0;
     if (!in->apart && may_give_axis(from))
         in->apart = a->plan;
     return fail_pair(in, a, b, &difference, err);
@@ -247,7 +250,7 @@ int ncref_var_plans_compare(struct ncref_var_plans *plans, const struct ncref_ax
         end = list_digests(&plans->items[i], end);
     int status = ncref_read_in_parallel((size_t)(end - digests), make_digest, digests, err);
     /* What tells the sources apart comes first, since the advice for the others names it. */
-    struct comparison in = {plans, axis, tolerance, NULL};
+    struct comparison in = {.plans = plans, .axis = axis, .tolerance = tolerance};
     if (status == NC_NOERR)
         status = check_pairs(&in, digests, end, true, err);
     if (status == NC_NOERR)
