@@ -24,7 +24,8 @@ int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
 {
     /* Sources that saw different versions of a file would only fail to read it. */
     NCREF_TRY(ncref_fingerprints_collect(&join->inputs, &join->targets, err));
-    join->obstacles.observer = join->options->observer;
+    join->obstacles.observer =
+        join->options->unheld ? join->options->unheld : join->options->observer;
     join->axis.obstacles = &join->obstacles;
     return ncref_axis_read_keys(&join->inputs, join->options, &join->axis, err);
 }
@@ -144,7 +145,8 @@ int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
     NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
     if (!join->inputs.nesting.is_quiet)
         report(join);
-    NCREF_TRY(ncref_left_out_report(&join->plans, &join->axis, join->options, join->inputs.nesting.is_quiet, err));
+    NCREF_TRY(ncref_left_out_report(&join->plans, &join->axis, join->options,
+                                    join->inputs.nesting.is_quiet, err));
     *joined = join->result;
     join->result = NULL;
     return NC_NOERR;

@@ -20,7 +20,7 @@ static void add_text(struct ncref_disk_hash *hash, const char *text)
 /* All that decides what a join makes of its sources, apart from `drop`. */
 static void add_options(struct ncref_disk_hash *hash, const struct ncref_join_options *join)
 {
-    _Static_assert(sizeof *join <= 96, "a new option for joining must be added to this hash");
+    _Static_assert(sizeof *join <= 104, "a new option for joining must be added to this hash");
     const uint64_t numbers[] = {join->overlap, join->allow_gaps, join->settings->strict};
     ncref_disk_hash_add(hash, numbers, sizeof numbers);
     ncref_disk_hash_add(hash, &join->tolerance, sizeof join->tolerance);

@@ -199,6 +199,7 @@ static int order_sources(const struct growth *in, struct ncref_join *join,
     NCREF_TRY(ncref_join_open(join, in->sources, in->count, in->err));
     NCREF_TRY(ncref_join_read_keys(join, in->err));
     NCREF_TRY(ncref_axis_place(&join->axis, &quiet, in->err));
+    NCREF_TRY(ncref_obstacles_check(&join->obstacles, in->err));
     uint64_t place = 0;
     for (size_t i = 0; i < in->count; i++) {
         const struct ncref_input_steps *of = join->axis.ordered[i];

@@ -270,6 +270,7 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
     /* What an inner join has done is no news if an outer one then fails. */
     struct ncref_buf notes = {0};
     struct ncref_join_options holding = *options;
+    holding.unheld = options->observer;
     holding.observer = &(struct ncref_observer){.note = hold_note, .context = &notes};
     struct command in = {sources, &holding, location, .err = err};
     int status = join_all(&in, count, joined);

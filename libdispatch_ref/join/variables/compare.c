@@ -142,13 +142,15 @@ static int fail_pair(const struct comparison *in, const struct digest *a, const 
         return NCREF_FAIL(
             err, NCREF_ECLASH, "the grids differ: %s has other values in %s than in %s%s%s%s", name,
             second, first, difference->text,
-            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join", growth.text);
+            *tolerate || axis->name ? tolerate : "; to join along it, name it with --join",
+            growth.text);
     struct ncref_buf advice = {0};
     advise_join(in, a->plan, &advice);
     ncref_error_set(
         err, NCREF_ECLASH,
         "the fixed variable %s differs between %s and %s%s: %sleave it out with --drop %s%s", name,
-        first, second, difference->text, advice.data ? advice.data : "", name, axis->name ? growth.text : "");
+        first, second, difference->text, advice.data ? advice.data : "", name,
+        axis->name ? growth.text : "");
     ncref_buf_reset(&advice);
     return NCREF_ECLASH;
 }

@@ -42,7 +42,8 @@ static void count_losses(const struct ncref_var_plan *plan, struct loss *losses)
 }
 
 int ncref_left_out_report(const struct ncref_var_plans *plans, const struct ncref_axis *axis,
-                          const struct ncref_join_options *options, bool is_quiet, struct ncref_error *err)
+                          const struct ncref_join_options *options, bool is_quiet,
+                          struct ncref_error *err)
 {
     if (options->overlap == NCREF_OVERLAP_REFUSE)
         return NC_NOERR;
@@ -72,7 +73,8 @@ int ncref_left_out_report(const struct ncref_var_plans *plans, const struct ncre
     free(losses);
     if (!has_lost && !is_quiet)
         ncref_observer_note(
-            options->observer, "--overlap %s left out nothing along %s%s", choice, axis->name ? axis->name : "any dimension",
+            options->observer, "--overlap %s left out nothing along %s%s", choice,
+            axis->name ? axis->name : "any dimension",
             axis->key_name ? ""
                            : ", as the sources have no times or coordinate to show an overlap");
     return NC_NOERR;

@@ -6,6 +6,7 @@
 
 /* Does nothing without --overlap. If it `is_quiet`, it tells only of losses. */
 int ncref_left_out_report(const struct ncref_var_plans *plans, const struct ncref_axis *axis,
-                          const struct ncref_join_options *options, bool is_quiet, struct ncref_error *err);
+                          const struct ncref_join_options *options, bool is_quiet,
+                          struct ncref_error *err);
 
 #endif
