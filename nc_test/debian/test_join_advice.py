@@ -6,7 +6,7 @@ import netCDF4
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.archive import field, join, shown, write_file
+from support.archive import field, join, own_values, refusal, shown, write_file
 from support.commands import ncref, run
 
 
@@ -145,3 +145,41 @@ def test_overlap_is_never_passed_over_in_silence(tmp_path):
     found, said = join(tmp_path, *paths, "--overlap", "last")
     assert left_out(said) == ["1 of the 2 steps of a.nc"]
     assert_array_equal(shown(found["tas"]), field([0, 1, 2]))
+
+
+def members(folder, *attributes):
+    """Two periods for each, and in every file a history of its own."""
+    paths = []
+    for number, attrs in enumerate(attributes):
+        for times in ([0, 1], [2, 3]):
+            values = field(times, 100 * number)
+            paths.append(write_file(folder / f"{number}_{times[0]}.nc", times, values=values))
+            with netCDF4.Dataset(paths[-1], "a") as file:
+                file.setncatts({"history": paths[-1].name} | attrs)
+    return paths
+
+
+@pytest.mark.parametrize(
+    ("attributes", "advice"),
+    [
+        ([{"index": i // 2, "variant_label": f"r{i}"} for i in range(3)], "member=@variant_label"),
+        ([{"case": name} for name in "ab"], "member=@case"),
+        (
+            [{"source_id": model, "realization": i} for model in "AB" for i in (1, 2)],
+            "model=@source_id --join member=@realization",
+        ),
+    ],
+)
+def test_members_are_advised_to_join(tmp_path, attributes, advice):
+    paths = members(tmp_path, *attributes)
+    message = refusal(tmp_path, *paths)
+    assert message.endswith(f" with --join {advice}\n") and "--overlap" not in message
+    tas = shown(join(tmp_path, *paths, "--join", *advice.split())[0]["tas"])
+    for number in range(len(attributes)):
+        own = own_values(paths[2 * number : 2 * number + 2])
+        assert_array_equal(tas.reshape(4, -1, 3, 4)[:, number], own)
+
+
+def test_files_that_only_their_history_tells_apart_get_both_ways_out(tmp_path):
+    message = refusal(tmp_path, *members(tmp_path, {}, {}))
+    assert message.index("--join member=LABEL") < message.index("--overlap first")

@@ -58,4 +58,9 @@ int ncref_axis_settle_overlaps(const struct ncref_axis *axis, enum ncref_overlap
 int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
                        const struct ncref_join_input *b, struct ncref_error *err);
 
+/* members.c: appends the --join options that keep apart the inputs which start where `a` does, if
+ * attributes tell them apart. Only well-known names count, unless it `accepts_any`. */
+void ncref_axis_advise_members(const struct ncref_axis *axis, const struct ncref_input_steps *a,
+                               bool accepts_any, struct ncref_buf *options);
+
 #endif

@@ -6,13 +6,39 @@
 #include <math.h>
 #include <stdlib.h>
 
+static bool cover_same_times(const struct ncref_axis *axis, const struct ncref_input_steps *a,
+                             const struct ncref_input_steps *b)
+{
+    return a->count == b->count && fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
+           fabsl(a->keys[a->count - 1] - b->keys[b->count - 1]) <= axis->tolerance;
+}
+
 int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
                        const struct ncref_join_input *b, struct ncref_error *err)
 {
     axis->obstacles->has_overlap = true;
-    return NCREF_FAIL(err, NCREF_ECLASH,
-                      "%s and %s overlap along %s: choose with --overlap first or --overlap last",
-                      a->name, b->name, axis->name);
+    const struct ncref_input_steps *steps = &axis->inputs[a->position];
+    /* An append cannot add a dimension. */
+    bool may_be_members = axis->key_name && !axis->inputs->input->rules.is_template;
+    bool is_whole = may_be_members && cover_same_times(axis, steps, &axis->inputs[b->position]);
+    struct ncref_buf options = {0};
+    if (may_be_members)
+        ncref_axis_advise_members(axis, steps, is_whole, &options);
+    if (options.data)
+        ncref_error_set(err, NCREF_ECLASH,
+                        "%s and %s overlap along %s, and their attributes tell the sources "
+                        "apart: keep them all with%s",
+                        a->name, b->name, axis->name, options.data);
+    else
+        ncref_error_set(
+            err, NCREF_ECLASH,
+            "%s and %s overlap along %s: %schoose with --overlap first or --overlap last", a->name,
+            b->name, axis->name,
+            is_whole ? "if they are members of an ensemble, keep both with --join "
+                       "member=LABEL,...; else "
+                     : "");
+    ncref_buf_reset(&options);
+    return NCREF_ECLASH;
 }
 
 /* An input's keys, widened by the tolerance. */
@@ -29,13 +55,6 @@ static int by_names_then_start(const void *left, const void *right)
     if (order == 0)
         order = NCREF_ORDER(a->keys[0], b->keys[0]);
     return order != 0 ? order : NCREF_ORDER(a, b);
-}
-
-static bool cover_same_times(const struct ncref_axis *axis, const struct ncref_input_steps *a,
-                             const struct ncref_input_steps *b)
-{
-    return a->count == b->count && fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
-           fabsl(a->keys[a->count - 1] - b->keys[b->count - 1]) <= axis->tolerance;
 }
 
 /* Each input keeps only what lies beyond all that start before it. `is_settled` tells for an
