@@ -185,6 +185,16 @@ def test_one_slice_fetches_only_its_way_through_one_index(server):
     assert server.bytes_sent < HEAD_BYTES + 10_000
 
 
+def test_many_variables_that_were_defined_together_open_in_one_request(server):
+    with netCDF4.Dataset(server.root / "many.nc", "w") as file:
+        file.createDimension("x", 20_000)
+        made = [file.createVariable(f"v{number}", "f8", "x") for number in range(300)]
+        for variable in made:
+            variable[:] = 1
+    assert "v299" in with_driver("ncdump", "-h", server.url("many.nc")).stdout
+    assert len(server.requests) == 1
+
+
 def test_headers_that_lie_among_the_data_are_fetched_together(server):
     with netCDF4.Dataset(server.root / "scattered.nc", "w") as file:
         file.createDimension("x", 20_000)

@@ -106,13 +106,14 @@ static int prefetch_blocks(const uint8_t *block, size_t size, haddr_t base, stru
     uint64_t end = driver.input->identity.size;
     struct ncref_range ranges[MOST_BLOCKS];
     size_t count = 0;
-    for (size_t at = 0; at + sizeof(uint64_t) <= size && count < MOST_BLOCKS; at++) {
+    for (size_t at = 0; at + sizeof(uint64_t) < size && count < MOST_BLOCKS; at++) {
         uint64_t address = ncref_load_le(block + at, sizeof address);
-        if (address < driver.input->head.size || address >= end - base)
+        /* A small number that is read a byte too early looks like a large one. */
+        bool is_early = ncref_load_le(block + at + 1, sizeof address) < end;
+        if (is_early || address < driver.input->head.size || address >= end - base)
             continue;
         ranges[count++] =
             (struct ncref_range){base + address, ncref_min(BLOCK_BYTES, end - base - address)};
-        at += sizeof address - 1;
     }
     return ncref_input_prefetch(driver.input, ranges, count, err);
 }
