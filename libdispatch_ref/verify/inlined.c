@@ -2,6 +2,7 @@
 #include "verify/verification.h"
 
 #include "join/provenance/steps.h"
+#include "model/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,9 @@ struct run {
 
 struct search {
     struct ncref_verification *verification;
-    const struct ncref_dim *dim; /* that the files were joined along, or null */
-    struct ncref_map files;      /* from a file's id to its target */
+    const struct ncref_item **lists; /* by the dimensions' ids, where files were joined along one */
+    bool has_several;
+    struct ncref_map files; /* from a file's id to its target */
 
     const struct ncref_var *var;   /* the last that was looked at, */
     const struct ncref_item *list; /* the set's record of its runs, */
@@ -25,12 +27,12 @@ struct search {
     size_t run_capacity;
 };
 
-/* Null unless just one has that name. */
+/* Null unless just one has that name or path. */
 static const struct ncref_dim *only_dim_named(const struct ncref_dataset *dataset, const char *name)
 {
     const struct ncref_dim *found = NULL;
     for (size_t i = 0; i < dataset->dim_count; i++) {
-        if (strcmp(dataset->dims[i]->name, name) != 0)
+        if (!ncref_names_list(name, dataset->dims[i]->group->path, dataset->dims[i]->name))
             continue;
         if (found != NULL)
             return NULL;
@@ -84,12 +86,12 @@ static void drop_shared_runs(struct search *search)
     search->run_count = kept;
 }
 
-static int find_runs(struct search *search, const struct ncref_var *var, struct ncref_error *err)
+static int find_runs(struct search *search, const struct ncref_var *var,
+                     const struct ncref_dim *dim, struct ncref_error *err)
 {
-    const struct ncref_dataset *dataset = search->verification->dataset;
     const struct ncref_item *list = NULL;
-    NCREF_TRY(ncref_steps_own_list(var, search->dim->name, &list, err));
-    list = list != NULL ? list : dataset->join.steps->first;
+    NCREF_TRY(ncref_steps_own_list(var, search->lists[dim->id]->name, &list, err));
+    list = list != NULL ? list : search->lists[dim->id];
     search->var = var;
     if (list == search->list)
         return NC_NOERR;
@@ -98,7 +100,7 @@ static int find_runs(struct search *search, const struct ncref_var *var, struct 
     const struct ncref_item *item = NULL;
     NCREF_JSON_EACH (item, list) {
         struct ncref_file_steps file;
-        if (!ncref_file_steps_read(item, search->dim->length, &file))
+        if (!ncref_file_steps_read(item, dim->length, &file))
             continue;
         struct run run = {.first = file.first, .count = file.count};
         if (!NCREF_RESERVE(search->runs, search->run_capacity, search->run_count + 1))
@@ -127,14 +129,22 @@ static int split_chunk(struct search *search, struct ncref_var_chunk part, struc
     const struct ncref_verification *verification = search->verification;
     part.is_part = true;
     part.axis = NCREF_NO_AXIS;
-    for (int axis = part.var->rank - 1; search->dim && axis >= 0; axis--)
-        part.axis = part.var->dims[axis] == search->dim ? axis : part.axis;
+    for (int axis = 0; axis < part.var->rank; axis++) {
+        if (!search->lists[part.var->dims[axis]->id])
+            continue;
+        /* A part has steps along one axis. And a join may have moved a ragged array's indexes. */
+        if (part.axis != NCREF_NO_AXIS ||
+            (search->has_several && ncref_attrs_find(&part.var->attrs, "instance_dimension")))
+            return NC_NOERR;
+        part.axis = axis;
+    }
     if (part.axis == NCREF_NO_AXIS)
-        return verification->references.by_name.count == 1 && verification->target_count == 1
+        return !search->has_several && verification->references.by_name.count == 1 &&
+                       verification->target_count == 1
                    ? add_part(verification->targets, part, err)
                    : NC_NOERR;
     if (part.var != search->var)
-        NCREF_TRY(find_runs(search, part.var, err));
+        NCREF_TRY(find_runs(search, part.var, part.var->dims[part.axis], err));
     struct ncref_var_box box;
     ncref_var_chunk_box(&part, &box);
     uint64_t first = box.start[part.axis];
@@ -157,16 +167,25 @@ static int split_chunk(struct search *search, struct ncref_var_chunk part, struc
 int ncref_find_inlined_parts(struct ncref_verification *verification,
                              const struct ncref_map *array_vars, struct ncref_error *err)
 {
-    struct search search = {.verification = verification};
-    const struct ncref_item *steps = verification->dataset->join.steps;
-    if (ncref_json_is_object(steps) && steps->first) {
-        search.dim = only_dim_named(verification->dataset, steps->first->name);
-        if (!search.dim || steps->first->next)
-            return NC_NOERR;
+    const struct ncref_dataset *dataset = verification->dataset;
+    const struct ncref_item *steps =
+        ncref_json_is_object(dataset->join.steps) ? dataset->join.steps : NULL;
+    struct search search = {.verification = verification,
+                            .lists = calloc(dataset->dim_count + 1, sizeof(struct ncref_item *)),
+                            .has_several = ncref_json_count(steps) > 1};
+    if (!search.lists)
+        return NCREF_FAIL_MEMORY(err);
+    bool is_known = true; /* every joined dimension */
+    const struct ncref_item *list;
+    NCREF_JSON_EACH (list, steps) {
+        const struct ncref_dim *dim = only_dim_named(dataset, list->name);
+        is_known &= dim != NULL;
+        if (dim)
+            search.lists[dim->id] = list;
     }
-    int status = search.dim ? index_files(&search, err) : NC_NOERR;
+    int status = steps ? index_files(&search, err) : NC_NOERR;
     const struct ncref_target_chunks *inlined = &verification->references.inlined;
-    for (size_t i = 0; i < inlined->count && status == NC_NOERR; i++) {
+    for (size_t i = 0; is_known && i < inlined->count && status == NC_NOERR; i++) {
         struct ncref_var_chunk *chunk = ncref_map_get(array_vars, inlined->items[i].index->name);
         /* netCDF-C has no variables for the members of a compound. */
         if (!chunk || chunk->next_member)
@@ -175,6 +194,7 @@ int ncref_find_inlined_parts(struct ncref_verification *verification,
         status = split_chunk(&search, *chunk, err);
     }
     ncref_map_reset(&search.files, NULL);
+    free(search.lists);
     free(search.runs);
     return status;
 }

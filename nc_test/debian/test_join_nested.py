@@ -1,5 +1,7 @@
 """Labels and dates, what follows its file, and dimensions that grow side by side."""
 
+import base64
+import json
 import subprocess
 
 import netCDF4
@@ -80,6 +82,7 @@ def test_dates_from_the_names_of_stores_replace_their_scalar(tmp_path):
         ([f"2021091{n}.nc" for n in (0, 1, 2, 4)], ["time=%Y%m%d"], "--allow-gaps", 1),
         (["a.nc"], ["m=@nothing"], 'no global attribute "nothing"', 1),
         (["a.nc"], ["x=@day"], 'have a dimension "x" already', 2),
+        (["a.nc", "b.nc"], ["m=a,b", "y"], 'no source has a dimension "y"', 1),
         (["a.nc"], ["m=a", "m=b"], "names m twice", 2),
         (["a.nc", "b.nc"], ["m=a\nb"], "no line break", 2),
         (["a.nc", "b.nc"], ["x,y"], 'no dimension "y"', 1),
@@ -97,6 +100,15 @@ def test_two_sets_of_typed_labels(tmp_path):
     assert netCDF4.chartostring(found["member"].values).tolist() == ["50%", "1"]
     assert found["tas"].dimensions == ("time", "model", "member", "lat", "lon")
     assert found["tas"].values[0, :, :, 0, 0].tolist() == [[0, 1], [3, 2]]
+
+
+def test_two_ensembles_join_along_their_labels(tmp_path):
+    paths = [write_file(tmp_path / f"{n}.nc", [0], values=field([n])) for n in range(3)]
+    ncref("scan", *paths[:2], "--join=member=a,b", "-o", tmp_path / "1.json")
+    ncref("scan", paths[2], "--join=member=" + "c" * 40, "-o", tmp_path / "2.json")
+    found, _ = join(tmp_path, tmp_path / "1.json", tmp_path / "2.json", "--join=member")
+    assert netCDF4.chartostring(found["member"].values).tolist() == ["a", "b", "c" * 40]
+    assert_array_equal(found["tas"].values[0], field([0, 1, 2]))
 
 
 def test_tiles_and_a_link_to_them(tmp_path):
@@ -279,3 +291,26 @@ def test_groups_with_a_time_axis_each(tmp_path):
     assert found["c/ping_time"] == [1, 9, 17, 25, 33, 41] and found["c/gain"] == [1] * 3 + [2] * 3
     assert found["d/time"] == [9]
     assert listed(tmp_path, *paths) == found
+
+    document = json.loads((tmp_path / "joined.json").read_text())
+    wrong = base64.b64encode(np.array([0, 12, 24, 37], "<f8").tobytes())
+    document["refs"]["b/time/0"] = "base64:" + wrong.decode()
+    (tmp_path / "joined.json").write_text(json.dumps(document))
+    result = ncref("verify", "--deep", tmp_path / "joined.json", check=False)
+    assert result.returncode == 1 and "2.nc" in result.stdout and "reads as 37" in result.stdout
+
+
+def test_the_set_records_each_file_along_each_dimension(tmp_path):
+    paths = [write_file(tmp_path / f"{n}.nc", [n % 2], values=field([n])) for n in range(4)]
+    join(tmp_path, *paths, "--join=member=a,a,b,b")
+    root = json.loads((tmp_path / "joined.json").read_text())["refs"][".zattrs"]
+    lists = (json.loads(root) if isinstance(root, str) else root)["_ncref_steps"]
+    members, times = (
+        {file: first for file, first, _ in lists[name]} for name in ("member", "time")
+    )
+    assert sorted((members[file], times[file]) for file in members) == [
+        (0, 0),
+        (0, 1),
+        (1, 0),
+        (1, 1),
+    ]

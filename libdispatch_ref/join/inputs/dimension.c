@@ -220,9 +220,8 @@ struct ncref_growth_advice ncref_advise_growth(const struct ncref_join_input *in
     return advice;
 }
 
-/* The entry of a dimension among those that grow side by side, or null. */
-static const struct ncref_map_entry *growing_entry(const struct ncref_map *growing,
-                                                   const struct ncref_dim *dim)
+const struct ncref_map_entry *ncref_growing_entry(const struct ncref_map *growing,
+                                                  const struct ncref_dim *dim)
 {
     for (size_t i = 0; growing && i < growing->count; i++)
         if (ncref_dim_in(dim->group->dataset, growing->entries[i].value) == dim)
@@ -233,7 +232,7 @@ static const struct ncref_map_entry *growing_entry(const struct ncref_map *growi
 bool ncref_inputs_leave_dim(const struct ncref_join_inputs *inputs,
                             const struct ncref_join_input *input, const struct ncref_dim *dim)
 {
-    const struct ncref_map_entry *entry = growing_entry(inputs->nesting.growing, dim);
+    const struct ncref_map_entry *entry = ncref_growing_entry(inputs->nesting.growing, dim);
     return entry && entry != inputs->nesting.own && !input->is_carried;
 }
 
@@ -246,7 +245,7 @@ static int leave_to_others(const struct ncref_nesting *nesting, struct ncref_inp
     const struct ncref_var *var = from->var;
     const struct ncref_map_entry *owner = NULL;
     for (int axis = 0; axis < var->rank; axis++) {
-        const struct ncref_map_entry *entry = growing_entry(growing, var->dims[axis]);
+        const struct ncref_map_entry *entry = ncref_growing_entry(growing, var->dims[axis]);
         if (entry && owner && entry != owner)
             return NCREF_FAIL(err, NCREF_ECLASH,
                               "%s: %s has both %s and %s, which grow from file to file: leave it "
@@ -270,7 +269,7 @@ static int shift_indexes(const struct ncref_join_inputs *inputs, struct ncref_in
 {
     const char *name = ncref_attrs_text(&from->var->attrs, "instance_dimension");
     const struct ncref_dim *dim = name ? ncref_group_find_dim(from->var->group, name) : NULL;
-    if (!dim || !growing_entry(inputs->nesting.growing, dim))
+    if (!dim || !ncref_growing_entry(inputs->nesting.growing, dim))
         return NC_NOERR;
     if (!ncref_type_is_number(from->var->type))
         return NCREF_FAIL(err, NCREF_ECLASH, "%s: %s has an instance_dimension, but no numbers",

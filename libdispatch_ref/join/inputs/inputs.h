@@ -112,6 +112,9 @@ int ncref_inputs_find_dimension(struct ncref_join_inputs *inputs,
                                 const struct ncref_join_options *options, struct ncref_error *err);
 void ncref_inputs_reset(struct ncref_join_inputs *inputs);
 
+/* The entry of a dimension among those that grow side by side, or null. Accepts a null map. */
+const struct ncref_map_entry *ncref_growing_entry(const struct ncref_map *growing,
+                                                  const struct ncref_dim *dim);
 /* Whether an input's dimension is left to another join of the same command. */
 bool ncref_inputs_leave_dim(const struct ncref_join_inputs *inputs,
                             const struct ncref_join_input *input, const struct ncref_dim *dim);

@@ -183,6 +183,10 @@ static int replace_axis(struct ncref_var *times, const char *step, const double 
     }
     ncref_attrs_remove(&times->attrs, "axis");
     dim->is_unlimited = false;
+    struct ncref_item *record = (struct ncref_item *)dataset->join.steps;
+    struct ncref_item *files = record ? ncref_json_take_member(record, dim->name) : NULL;
+    if (files && !ncref_json_set(record, step, files))
+        return NCREF_FAIL_MEMORY(err);
     struct ncref_var *var;
     NCREF_TRY(ncref_rename(&dim->group->dims, &dim->name, step, err));
     NCREF_TRY(ncref_dataset_add_var(dataset, dim->group, step, NC_DOUBLE, 1, &dim, &var, err));

@@ -63,10 +63,7 @@ bool ncref_coordinate_differs(const struct ncref_join_source *sources, size_t co
 
 static bool grows(const struct growth *in, const struct ncref_dim *dim)
 {
-    for (size_t i = 0; i < in->dims.count; i++)
-        if (ncref_dim_in(dim->group->dataset, in->dims.entries[i].value) == dim)
-            return true;
-    return false;
+    return ncref_growing_entry(&in->dims, dim) != NULL;
 }
 
 static int add_dim(struct growth *in, const struct ncref_dim *dim, bool is_free)

@@ -126,10 +126,8 @@ static int read_level(struct ncref_level *level, const struct ncref_join_source 
     level->kind = kind_of(level->name, sources, count);
     if (labels)
         return read_labels(level, labels, sources, count, err);
-    if (level->kind == NCREF_LEVEL_LABELS)
-        return NCREF_FAIL(err, NCREF_ECLASH,
-                          "no source has a dimension \"%s\": to add it, use --join %s=LABEL,...",
-                          level->name, level->name);
+    if (level->kind == NCREF_LEVEL_LABELS) /* no source has it, which its join will report */
+        level->kind = NCREF_LEVEL_ORDERED;
     if (level->companions && level->kind < NCREF_LEVEL_ORDERED)
         return NCREF_FAIL(err, NCREF_EUSAGE,
                           "%s is a scalar, so nothing grows with it: give each dimension its own "

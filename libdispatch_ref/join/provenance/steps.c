@@ -48,6 +48,13 @@ int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncr
         visit(context, &(struct ncref_file_steps){id.text, 0, input->step_count});
         return NC_NOERR;
     }
+    if (!input->dim && input->step_count > 0 && dataset->fingerprints.count > 1) {
+        for (size_t i = 0; i < dataset->fingerprints.count; i++) { /* a member of several files */
+            struct ncref_file_id id = ncref_file_id_of(dataset->fingerprints.entries[i].value);
+            visit(context, &(struct ncref_file_steps){id.text, 0, 1});
+        }
+        return NC_NOERR;
+    }
     const struct ncref_item *own = NULL;
     if (var)
         NCREF_TRY(ncref_steps_own_list(var, dim_name, &own, err));
