@@ -28,7 +28,7 @@ struct lookup {
     struct ncref_block bytes;
 };
 
-struct ncref_probe {
+struct ncref_version_probe {
     struct ncref_fetcher *fetcher;
     struct ncref_link among_probes;
     struct ncref_link lookups;
@@ -212,7 +212,8 @@ static void queue(struct ncref_fetcher *fetcher, struct lookup *lookup)
 /* What is not current is looked up again, and is then missing, since the target is now pinned. */
 static void end_probe(struct ncref_validation *validation, const struct ncref_error *failure)
 {
-    struct ncref_probe *probe = NCREF_CONTAINER_OF(validation, struct ncref_probe, validation);
+    struct ncref_version_probe *probe =
+        NCREF_CONTAINER_OF(validation, struct ncref_version_probe, validation);
     struct ncref_fetcher *fetcher = probe->fetcher;
     validation->target->probe = NULL;
     ncref_list_remove(&probe->among_probes);
@@ -239,7 +240,7 @@ static void end_probe(struct ncref_validation *validation, const struct ncref_er
 
 static void on_probe_done(struct ncref_request *request)
 {
-    struct ncref_probe *probe = request->context;
+    struct ncref_version_probe *probe = request->context;
     ncref_engine_lock();
     bool is_useful = false;
     NCREF_LIST_EACH (link, &probe->lookups)
@@ -252,25 +253,25 @@ static void on_probe_done(struct ncref_request *request)
 }
 
 /* Null if memory ran out. */
-static struct ncref_probe *start_probe(struct ncref_fetcher *fetcher,
-                                       const struct ncref_fetch_item *item)
+static struct ncref_version_probe *start_probe(struct ncref_fetcher *fetcher,
+                                               const struct ncref_fetch_item *item)
 {
-    struct ncref_probe *probe = malloc(sizeof *probe);
+    struct ncref_version_probe *probe = malloc(sizeof *probe);
     if (!probe)
         return NULL;
-    *probe =
-        (struct ncref_probe){.fetcher = fetcher,
-                             .began_us = ncref_now_us(),
-                             .request = {.location = item->target->location,
-                                         .length = 1,
-                                         .flags = item->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
-                                         .pin = &item->target->pin,
-                                         .done = on_probe_done,
-                                         .context = probe},
-                             .validation = {.done = end_probe,
-                                            .validator = &fetcher->validator,
-                                            .target = item->target,
-                                            .skips_guard = true}};
+    *probe = (struct ncref_version_probe){
+        .fetcher = fetcher,
+        .began_us = ncref_now_us(),
+        .request = {.location = item->target->location,
+                    .length = 1,
+                    .flags = item->may_be_absent ? NCREF_MAY_BE_ABSENT : 0,
+                    .pin = &item->target->pin,
+                    .done = on_probe_done,
+                    .context = probe},
+        .validation = {.done = end_probe,
+                       .validator = &fetcher->validator,
+                       .target = item->target,
+                       .skips_guard = true}};
     struct ncref_error unused;
     if (ncref_validation_init(&probe->validation, ncref_item_watched_index(item), &unused) !=
         NC_NOERR) {
@@ -424,12 +425,14 @@ void ncref_lookups_init(struct ncref_fetcher *fetcher)
 void ncref_lookups_cancel(struct ncref_fetcher *fetcher)
 {
     NCREF_LIST_EACH (link, &fetcher->lookups.probes)
-        ncref_io_cancel(&NCREF_CONTAINER_OF(link, struct ncref_probe, among_probes)->request);
+        ncref_io_cancel(
+            &NCREF_CONTAINER_OF(link, struct ncref_version_probe, among_probes)->request);
 }
 
 void ncref_lookups_abandon(struct ncref_fetcher *fetcher)
 {
     NCREF_LIST_EACH (link, &fetcher->lookups.probes)
-        NCREF_CONTAINER_OF(link, struct ncref_probe, among_probes)->validation.target->probe = NULL;
+        NCREF_CONTAINER_OF(link, struct ncref_version_probe, among_probes)
+            ->validation.target->probe = NULL;
     ncref_lookups_init(fetcher);
 }

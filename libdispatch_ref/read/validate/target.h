@@ -30,7 +30,7 @@ struct ncref_target {
     /* For the disk cache; see fetch/keep.h and fetch/lookup.h. */
     bool has_disk_key;
     struct ncref_disk_hash disk_key;
-    struct ncref_probe *probe; /* that is under way, or null */
+    struct ncref_version_probe *probe; /* that is under way, or null */
 };
 
 /* The target of a reference. Once a reader knows very many of a store's objects, a further one is
