@@ -22,6 +22,8 @@ enum ncref_write_flag {
     NCREF_WRITE_DURABLE = 1,     /* a local file reaches the disk before it gets its name */
     NCREF_WRITE_KEEP_ACCESS = 2, /* a local file has the group and mode of the one it replaces */
     NCREF_WRITE_IN_PLACE = 4,    /* a local file whose text never changes needs no temporary name */
+    NCREF_WRITE_OWNED =
+        8, /* ncref_drafts_sweep can remove the temporary file of a killed process */
 };
 
 /* A whole object, of at most 5 GiB in a bucket. The caller zeroes it, fills the first part and
@@ -75,6 +77,18 @@ void ncref_writer_abort(struct ncref_writer *writer);
  * not there is no error. Local folders below `folder` go too once they are empty. */
 int ncref_io_delete(const struct ncref_settings *settings, const char *folder,
                     const char *const *keys, size_t count, struct ncref_error *err);
+
+/* Which version of an object on S3 or GCS is there. It is empty if there is none. */
+struct ncref_object_version {
+    char text[128];
+};
+int ncref_bucket_read_version(const struct ncref_settings *settings, const char *location,
+                              struct ncref_object_version *version, struct ncref_error *err);
+/* As ncref_io_put, but fails unless the object is still at that version, and also where the server
+ * cannot be relied on to check that. */
+int ncref_bucket_replace(const struct ncref_settings *settings, const char *location,
+                         const void *bytes, size_t size, const struct ncref_object_version *version,
+                         struct ncref_error *err);
 
 typedef bool ncref_key_filter(const void *context, const char *key);
 

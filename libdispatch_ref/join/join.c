@@ -2,7 +2,7 @@
 
 #include "join/attrs/edits.h"
 #include "join/provenance/fingerprints.h"
-#include "join/provenance/steps.h"
+#include "join/provenance/overlaps.h"
 #include "join/variables/labels.h"
 #include "join/variables/left_out.h"
 #include "model/build.h"
@@ -143,6 +143,9 @@ int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
     NCREF_TRY(ncref_steps_record(&join->axis, &join->plans, join->result, err));
     NCREF_TRY(ncref_attr_options_record(join->options, &join->inputs, join->result, err));
     NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
+    if (!join->inputs.nesting.growing) /* there a file may have steps along another dimension */
+        NCREF_TRY(ncref_overlaps_record(&join->axis, &join->plans, join->options->overlap,
+                                        join->result, err));
     if (!join->inputs.nesting.is_quiet)
         report(join);
     NCREF_TRY(ncref_left_out_report(&join->plans, &join->axis, join->options,

@@ -93,10 +93,12 @@ struct ncref_group {
 /* What a join leaves in a set for the next one (docs/sets.md). Only join/ looks inside. Each is
  * null or lasts as long as the data set; see ncref_dataset_keep. */
 struct ncref_join_records {
-    const struct ncref_item *digests; /* of the variables that do not lie along the joined axis */
-    const struct ncref_item *steps;   /* which file each step came from */
-    const struct ncref_item *owners;  /* the same, for variables that differ from the rest */
-    const struct ncref_item *edits;   /* the units and packing that --attr has set */
+    const struct ncref_item *digests;  /* of the variables that do not lie along the joined axis */
+    const struct ncref_item *steps;    /* which file each step came from */
+    const struct ncref_item *owners;   /* the same, for variables that differ from the rest */
+    const struct ncref_item *overlaps; /* the files that lost steps to others */
+    const struct ncref_item *options;  /* of the scan that made it, for an append */
+    const struct ncref_item *edits;    /* the units and packing that --attr has set */
 };
 
 struct ncref_kept {

@@ -52,6 +52,13 @@ static inline void ncref_ref_reset(struct ncref_ref *ref)
 typedef int ncref_ref_visitor(void *context, uint64_t chunk, const struct ncref_ref *ref,
                               struct ncref_error *err);
 
+/* A page that ncref wrote, and whose targets all have fingerprints in the set. */
+struct ncref_counted_page {
+    uint64_t number;
+    uint64_t checksum;
+    uint64_t ref_count; /* of which at least one is not inline */
+};
+
 struct ncref_chunk_index;
 
 struct ncref_index_ops {
@@ -72,6 +79,10 @@ struct ncref_index_ops {
     int (*locate_absent)(const struct ncref_chunk_index *index, struct ncref_ref *ref,
                          struct ncref_error *err);
     void (*note_absent_page)(const struct ncref_chunk_index *index, uint64_t number);
+
+    /* For an index with `counted` pages: each_ref, but not in the first `skipped` of those. */
+    int (*each_ref_after)(const struct ncref_chunk_index *index, size_t skipped,
+                          ncref_ref_visitor *visit, void *context, struct ncref_error *err);
 };
 
 /* A source embeds this in a struct of its own. */
@@ -86,6 +97,14 @@ struct ncref_chunk_index {
     bool absent_may_be_zero;
     /* Set if its chunks or pages lie in a folder that can change while it is open. */
     const struct ncref_version_ops *version;
+
+    /* Its first pages, as far as an append can do without reading them. */
+    const struct ncref_counted_page *counted;
+    size_t counted_count;
+    /* In the result of an append: it also has the chunks in so many counted pages of the old set's
+     * array. Only the writer of a Parquet set sees those; `ops` do not. */
+    const struct ncref_chunk_index *kept_from;
+    size_t kept_count;
 };
 
 static inline int ncref_index_locate(const struct ncref_chunk_index *index, uint64_t chunk,
@@ -100,6 +119,23 @@ static inline int ncref_index_each_ref(const struct ncref_chunk_index *index,
                                        struct ncref_error *err)
 {
     return index->ops->each_ref(index, visit, context, err);
+}
+
+static inline int ncref_index_each_ref_after(const struct ncref_chunk_index *index, size_t skipped,
+                                             ncref_ref_visitor *visit, void *context,
+                                             struct ncref_error *err)
+{
+    return skipped > 0 ? index->ops->each_ref_after(index, skipped, visit, context, err)
+                       : ncref_index_each_ref(index, visit, context, err);
+}
+
+/* The references in the first `count` counted pages. */
+static inline uint64_t ncref_index_counted_refs(const struct ncref_chunk_index *index, size_t count)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += index->counted[i].ref_count;
+    return total;
 }
 
 #endif

@@ -330,6 +330,9 @@ def test_each_small_variable_follows_the_file_that_it_came_from(tmp_path):
     touch(with_level(later, [3, 4], 70))
     assert append(tmp_path, later, *options)[0]["level"].values.tolist() == [2, 73, 74]
     touch(both)
+    # As a set from 0.1.0, which does not remember --overlap.
+    refs = tmp_path / "joined.json"
+    refs.write_text(refs.read_text().replace("_ncref_options", "_ncref_others"))
     assert "--overlap" in refusal(tmp_path, both, "--append")
 
 

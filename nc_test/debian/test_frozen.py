@@ -9,6 +9,7 @@ import pytest
 
 from support import paths
 from support.commands import ncref, run, with_driver
+from support.reading import read_one
 
 SETS = ["plain.json", "checksums.json.gz", "appended.json.zst", "checksums.parq"]
 STORES = ["v2.zarr", "v3.zarr", "sharded.zarr"]
@@ -188,3 +189,33 @@ def test_verify_knows_which_packing_was_set(frozen_0_2):
     ncref("verify", "--deep", refs)
     replace(refs, b"_ncref_edited", b"_ncref_others")
     assert ncref("verify", "--deep", refs, check=False).returncode == 1
+
+
+@pytest.mark.parametrize("name", ["nightly.json", "nightly.parq"])
+def test_an_append_knows_the_options_and_who_lost_steps(frozen_0_2, name):
+    folder = frozen_0_2 / "nightly"
+    assert read_one(folder / name)["v"].values[:, 0].tolist() == [10, 11, 32, 33]
+    (folder / "new.nc").unlink()
+    ncref("scan", folder / "*.nc", "--append", "--prune", "-o", folder / name)
+    found = read_one(folder / name)["v"]
+    assert found.values[:, 0].tolist() == [10, 11, 22] and found.attributes["units"] == "K"
+
+
+def test_a_remembered_rule_keeps_its_form(frozen_0_2):
+    """The rule holds the length and the CRC-32C of /tmp/nightly/, which new.nc is not in."""
+    folder = frozen_0_2 / "nightly"
+    refs = folder / "remapped.json"
+    result = ncref("scan", folder / "new.nc", "--append", "-o", refs, check=False)
+    assert "does not cover" in result.stderr
+    rule = "/tmp/nightly/=https://example.invalid/"
+    (folder / "empty.json").write_text('{".zgroup": "{\\"zarr_format\\": 2}"}')
+    ncref("scan", folder / "empty.json", "--remap", rule, "-o", folder / "again.json")
+    [pair] = re.findall(r"13:\w{8}=https://example.invalid/", refs.read_text())
+    assert pair in (folder / "again.json").read_text()
+
+
+@pytest.mark.parametrize("name", ["plain.json", "checksums.parq"])
+def test_a_set_of_0_1_0_is_pruned_and_appended_to(frozen, name):
+    (frozen / "third.nc").rename(frozen / "renamed.nc")
+    ncref("scan", frozen / "*d.nc", "--append", "--prune", "-o", frozen / name)
+    assert dump(frozen / name) == dump_of_cdl(frozen / "whole.cdl")

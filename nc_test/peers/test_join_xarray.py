@@ -9,6 +9,7 @@ from kerchunk.hdf import SingleHdf5ToZarr
 from numpy.testing import assert_array_equal
 
 from support.archive import field, join, own_values, shown, write_file
+from support.commands import ncref
 
 PACKED = {"dtype": "i2", "attrs": {"scale_factor": 0.25}, "fill_value": -1}
 
@@ -16,6 +17,21 @@ PACKED = {"dtype": "i2", "attrs": {"scale_factor": 0.25}, "fill_value": -1}
 def open_set(path, group=""):
     options = {"consolidated": False, "zarr_format": 2, "storage_options": {"fo": str(path)}}
     return xr.open_dataset(f"reference://{group}", engine="zarr", backend_kwargs=options).load()
+
+
+def test_fsspec_follows_relative_targets_only_from_their_folder(server, tmp_path, monkeypatch):
+    paths = [write_file(tmp_path / f"{i}.nc", [i]) for i in range(2)]
+    expected = open_files(paths)["tas"]
+    ncref("scan", *paths, "--relative", "-o", tmp_path / "relative.json")
+    ncref("scan", *paths, "--remap", f"{tmp_path}/={server.url()}", "-o", tmp_path / "served.json")
+    with pytest.raises(Exception, match=r"[01]\.nc"):
+        open_set(tmp_path / "relative.json")
+    remote = {"fo": server.url("served.json"), "remote_options": {"asynchronous": True}}
+    options = {"consolidated": False, "storage_options": remote | {"remote_protocol": "http"}}
+    served = xr.load_dataset("reference://", engine="zarr", backend_kwargs=options)
+    xr.testing.assert_equal(served["tas"], expected)
+    monkeypatch.chdir(tmp_path)
+    xr.testing.assert_equal(open_set("relative.json")["tas"], expected)
 
 
 def open_files(paths):

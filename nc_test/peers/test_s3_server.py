@@ -2,14 +2,16 @@
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import s3fs
 
 from support import paths, remote
-from support.archive import write_file
+from support.archive import field, write_file
 from support.commands import ncref, run, with_driver
 from support.minio import running_minio
+from support.reading import read_one
 from support.scanning import refs_of
 
 KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*(&)'?#.bin"]
@@ -115,3 +117,27 @@ def test_overwriting_aborts_only_the_uploads_of_the_stores_own_arrays(minio, tmp
     ncref(*command, env=minio.env)
     left = minio.files.call_s3("list_multipart_uploads", Bucket="copies")["Uploads"]
     assert {upload["Key"] for upload in left} == others
+
+
+def test_appends_to_a_set_in_a_bucket_keep_each_others_files(minio, tmp_path):
+    for day in range(5):
+        minio.files.put_file(write_file(tmp_path / "day.nc", [day]), f"bucket/nightly/{day}.nc")
+    name = "s3://bucket/nightly/set.json.gz"
+
+    def append(day):
+        source = f"s3://bucket/nightly/{day}.nc"
+        options = "--append", "--allow-gaps", "-o", name
+        return ncref("scan", source, *options, env=minio.env, check=False)
+
+    days, done = list(range(5)), []
+    while days:
+        with ThreadPoolExecutor(len(days)) as pool:
+            results = dict(zip(days, pool.map(append, days), strict=True))
+        days = [day for day, result in results.items() if result.returncode != 0]
+        assert all("written meanwhile" in results[day].stderr for day in days), results
+        assert len(days) < len(results)
+        done = sorted(done + [day for day in results if day not in days])
+        found = read_one(name, env=minio.env)
+        assert found["time"].values.tolist() == done
+        assert found["tas"].values.tolist() == field(done).tolist()
+    assert len(minio.files.ls("bucket/nightly")) == 6

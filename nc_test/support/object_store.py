@@ -1,7 +1,8 @@
 """A mock of Google Cloud Storage's XML API, written from its documents.
 
 Buckets are the folders of `root`. That API follows S3's, so the mock also plays an S3 server that
-knows neither CRC-32C nor the deletion of several keys at once. It lists as Azure does on request.
+knows neither CRC-32C, conditional writes, nor the deletion of several keys at once. It lists as
+Azure does on request.
 
 with ObjectStore(folder, token="secret") as store:
     ncref("copy", source, "gs://bucket/out.zarr", env=store.gcs_env)
@@ -69,7 +70,11 @@ class ObjectStore(Server):
             return _error(400, "BadDigest")
         if request.method == "GET" and key:
             reply = super()._correct_reply(request)
-            return _error(404, "NoSuchKey") if reply.status == 404 else reply
+            if reply.status == 404:
+                return _error(404, "NoSuchKey")
+            if "Range" in request.headers and (self.root / bucket / key).is_file():
+                reply.headers["x-goog-generation"] = _generation(self.root / bucket / key)
+            return reply
         with self._files_lock:
             if request.method == "GET":
                 listing = self._list_uploads if "uploads" in query else self._list
@@ -92,6 +97,9 @@ class ObjectStore(Server):
         if "uploadId" in query:
             return self._continue_upload(request, path, query)
         if request.method == "PUT":
+            wanted = request.headers.get("x-goog-if-generation-match")
+            if wanted and wanted != _generation(path):
+                return _error(412, "PreconditionFailed")
             _store(path, request.body)
             return Reply(200, {"ETag": _etag(request.body)})
         if not path.is_file():
@@ -194,6 +202,13 @@ def _document(root, content, status=200):
 
 def _error(status, code):
     return _document("Error", f"<Code>{code}</Code>", status)
+
+
+def _generation(path):
+    try:
+        return str(path.stat().st_mtime_ns)
+    except FileNotFoundError:
+        return "0"
 
 
 def _etag(data):

@@ -82,3 +82,14 @@ int ncref_ranks_receive(size_t from, struct ncref_buf *message, struct ncref_err
     transport->transfer(bytes, size, from, 0);
     return NC_NOERR;
 }
+
+int ncref_ranks_broadcast_text(struct ncref_buf *text, struct ncref_error *err)
+{
+    size_t size = text->size;
+    ncref_ranks_broadcast(&size, sizeof size);
+    (void)ncref_buf_extend(text, size - text->size);
+    if (text->failed)
+        return NCREF_FAIL_MEMORY(err);
+    ncref_ranks_broadcast(text->data, size);
+    return NC_NOERR;
+}

@@ -46,6 +46,8 @@ bool ncref_ranks_fail_together(void);
 
 /* Collective: gives every rank the bytes that rank 0 has. */
 void ncref_ranks_broadcast(void *bytes, size_t size);
+/* The same for a text, which the other ranks pass empty. */
+int ncref_ranks_broadcast_text(struct ncref_buf *text, struct ncref_error *err);
 
 /* Collective: sets on every rank each bit that any has set. */
 void ncref_ranks_unite(void *bits, size_t size);

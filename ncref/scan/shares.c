@@ -16,16 +16,11 @@ static int broadcast_list(struct ncref_locations *locations, struct ncref_buf *n
     bool leads = ncref_rank() == 0;
     for (size_t i = 0; leads && i < locations->count; i++)
         ncref_buf_append(names, locations->items[i], strlen(locations->items[i]) + 1);
-    size_t size = names->size;
-    ncref_ranks_broadcast(&size, sizeof size);
-    (void)ncref_buf_extend(names, size - names->size);
-    if (names->failed)
-        return NCREF_FAIL_MEMORY(err);
-    ncref_ranks_broadcast(names->data, size);
+    NCREF_TRY(ncref_ranks_broadcast_text(names, err));
     if (leads)
         return NC_NOERR;
     ncref_locations_reset(locations);
-    for (size_t at = 0; at < size; at += strlen(names->data + at) + 1)
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
         NCREF_TRY(ncref_locations_take(locations, strdup(names->data + at), err));
     return NC_NOERR;
 }

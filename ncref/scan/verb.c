@@ -7,10 +7,12 @@
 #include "io/location.h"
 #include "join/append/append.h"
 #include "open/joined.h"
+#include "open/many.h"
 #include "open/open.h"
 #include "open/output.h"
 #include "ranks/ranks.h"
 #include "scan/python.h"
+#include "scan/recall.h"
 #include "scan/sources.h"
 #include "sources/scan/scan.h"
 
@@ -19,8 +21,12 @@
 #include <unistd.h>
 
 struct command {
+    const struct ncref_args *args;
+    struct ncref_item *remembered; /* the options that the set is to remember */
     struct ncref_join_options join_options;
     struct ncref_set_options set_options;
+    struct ncref_scan_options scan;
+    struct ncref_open_options how;
     char *path;
 
     struct ncref_scan_sources sources;
@@ -88,11 +94,52 @@ static int list_sources(const struct ncref_args *args, struct ncref_locations *l
     return NC_NOERR;
 }
 
-static int keep_new_sources(struct command *command, struct ncref_error *err)
+/* Adds the typed options to those of a set, which may be null. */
+static int remember_options(struct command *command, const struct ncref_dataset *set,
+                            struct ncref_error *err)
+{
+    command->set_options.remembered = command->remembered = ncref_scan_options_merge(
+        set != NULL ? set->join.options : NULL, command->args, &command->set_options.remap);
+    return command->remembered != NULL ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+/* An append goes by the remembered options. Typed labels were for the sources of an earlier run. */
+static int recall_options(struct command *command, struct ncref_error *err)
+{
+    struct ncref_join_options *join = &command->join_options;
+    ncref_join_options_reset(join);
+    *join = (struct ncref_join_options){command->args->settings, .observer = &ncref_terminal};
+    const struct ncref_item *pair;
+    NCREF_JSON_EACH (pair, command->remembered) {
+        const char *name = ncref_json_text(ncref_json_at(pair, 0));
+        const char *value = ncref_json_text(ncref_json_at(pair, 1));
+        if (name == NULL || value == NULL)
+            return NCREF_FAIL(err, NCREF_EBROKEN, "the set's _ncref_options is malformed");
+        bool has_old_labels = strcmp(name, "join") == 0 && strchr(value, '=') != NULL &&
+                              strstr(value, "=@") == NULL && strstr(value, "%Y") == NULL &&
+                              ncref_args_value(command->args, "join") == NULL;
+        if (strcmp(name, "checksums") == 0)
+            command->scan.with_checksums = true;
+        else if (strcmp(name, "remap") != 0 && !has_old_labels)
+            NCREF_TRY(ncref_join_options_add(join, name, value, err));
+    }
+    command->scan.drop = join->drop;
+    return NC_NOERR;
+}
+
+static int keep_new_sources(struct command *command, bool prunes, struct ncref_error *err)
 {
     struct ncref_locations *locations = &command->sources.locations;
-    NCREF_TRY(ncref_append_begin(command->path, ncref_open, &command->join_options,
-                                 &command->set_options, &command->append, err));
+    struct ncref_append_options how = {.path = command->path,
+                                       .prunes = prunes,
+                                       .join = &command->join_options,
+                                       .set = &command->set_options,
+                                       .open = &command->how,
+                                       .open_set = ncref_open,
+                                       .open_many = ncref_open_many};
+    NCREF_TRY(ncref_append_begin(&how, &command->append, err));
+    NCREF_TRY(remember_options(command, ncref_append_set(command->append), err));
+    NCREF_TRY(recall_options(command, err));
     bool *is_wanted = calloc(locations->count, sizeof *is_wanted);
     if (is_wanted == NULL)
         return NCREF_FAIL_MEMORY(err);
@@ -169,7 +216,10 @@ static int find_sources(const struct ncref_args *args, struct command *command,
         return NC_NOERR;
     NCREF_TRY(ncref_output_path(args->settings, ncref_args_value(args, "output"), NCREF_OUTPUT_SET,
                                 &command->path, err));
-    return ncref_args_value(args, "append") != NULL ? keep_new_sources(command, err) : NC_NOERR;
+    bool prunes = ncref_args_value(args, "prune") != NULL;
+    if (ncref_args_value(args, "append") != NULL)
+        return keep_new_sources(command, prunes, err);
+    return prunes ? NCREF_FAIL(err, NCREF_EUSAGE, "--prune goes with --append") : NC_NOERR;
 }
 
 static int write_set(struct command *command, struct ncref_error *err)
@@ -177,11 +227,15 @@ static int write_set(struct command *command, struct ncref_error *err)
     if (command->sources.locations.count > 0) {
         NCREF_TRY(apply_remap(command, err));
         NCREF_TRY(ncref_check_drop(command->sources.datasets, command->sources.locations.count,
-                                   command->join_options.drop, err));
+                                   ncref_args_value(command->args, "drop"), err));
     }
+    /* A set that is only converted stays one that can be appended to in the same way. */
+    bool has_one = command->sources.locations.count == 1;
+    if (command->append == NULL)
+        NCREF_TRY(remember_options(command, has_one ? command->sources.datasets[0] : NULL, err));
     NCREF_TRY(ncref_join_opened(&command->sources.locations, command->sources.datasets,
-                                &command->join_options, command->append, command->path,
-                                &command->joined, err));
+                                &command->join_options, command->append,
+                                ncref_set_join_location(command->path), &command->joined, err));
     if (command->joined == NULL) {
         ncref_log(NCREF_LOG_ERROR, "%s is up to date", command->path);
         return NC_NOERR;
@@ -196,24 +250,30 @@ static int write_set(struct command *command, struct ncref_error *err)
 
 static int make_set(const struct ncref_args *args, struct command *command, struct ncref_error *err)
 {
-    struct ncref_scan_options scan = {.drop = ncref_args_value(args, "drop"),
-                                      .with_checksums =
-                                          ncref_args_value(args, "checksums") != NULL};
-    struct ncref_open_options how = {args->settings, &scan, .skips_consolidated = true};
+    command->scan =
+        (struct ncref_scan_options){.drop = ncref_args_value(args, "drop"),
+                                    .with_checksums = ncref_args_value(args, "checksums") != NULL};
+    command->how =
+        (struct ncref_open_options){args->settings, &command->scan, .skips_consolidated = true};
     NCREF_TRY(ncref_ranks_start(err));
     NCREF_TRY(ncref_ranks_agree(find_sources(args, command, err)));
-    NCREF_TRY(ncref_scan_sources_open(&command->sources, &how, err));
+    if (ncref_args_value(args, "append") != NULL) {
+        NCREF_TRY(ncref_scan_options_share(&command->remembered, err));
+        NCREF_TRY(ncref_rank() > 0 ? recall_options(command, err) : NC_NOERR);
+    }
+    NCREF_TRY(ncref_scan_sources_open(&command->sources, &command->how, err));
     return ncref_ranks_agree(ncref_rank() == 0 ? write_set(command, err) : NC_NOERR);
 }
 
 static int run(const struct ncref_args *args, struct ncref_error *err)
 {
-    struct command command = {0};
+    struct command command = {.args = args};
     int status = make_set(args, &command, err);
     ncref_append_end(command.append);
     ncref_dataset_free(command.joined);
     ncref_scan_sources_reset(&command.sources);
     ncref_join_options_reset(&command.join_options);
+    ncref_json_free(command.remembered);
     free(command.path);
     ncref_remap_reset(&command.set_options.remap);
     return status;
@@ -226,6 +286,7 @@ static const struct ncref_option options[] = {
     {"relative", 0, NULL, "write local targets relative to the set", false},
     {"checksums", 0, NULL, "read every chunk, and record a checksum that reads will verify", false},
     {"append", 0, NULL, "bring SET up to date: scan only new and changed sources", false},
+    {"prune", 0, NULL, "with --append: drop the steps of files that are gone", false},
     {0},
 };
 

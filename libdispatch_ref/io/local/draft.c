@@ -72,7 +72,9 @@ int ncref_draft_open(struct ncref_draft *draft, const char *path, unsigned flags
 {
     bool is_in_place = flags & NCREF_WRITE_IN_PLACE;
     int how = O_WRONLY | O_CREAT | O_CLOEXEC | (is_in_place ? 0 : O_EXCL);
-    char *temporary = is_in_place ? strdup(path) : ncref_temporary_path(path);
+    char *temporary = is_in_place                 ? strdup(path)
+                      : flags & NCREF_WRITE_OWNED ? ncref_owned_temporary_path(path)
+                                                  : ncref_temporary_path(path);
     int fd = temporary ? open(temporary, how, DEFFILEMODE) : -1;
     if (fd < 0 && temporary && errno == ENOENT && make_parents(temporary))
         fd = open(temporary, how, DEFFILEMODE);
@@ -126,7 +128,7 @@ void ncref_draft_reset(struct ncref_draft *draft)
 
 int ncref_folder_draft_open(const char *path, char **draft, struct ncref_error *err)
 {
-    *draft = ncref_temporary_path(path);
+    *draft = ncref_owned_temporary_path(path);
     if (*draft && mkdir(*draft, ACCESSPERMS) == 0) {
         ncref_inherit_access(path, *draft, S_IFDIR);
         return NC_NOERR;
@@ -165,9 +167,14 @@ static int remove_entry(const char *path, const struct stat *about, int kind, st
     return 0;
 }
 
+void ncref_remove_tree(const char *path)
+{
+    (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
 void ncref_folder_draft_free(char *draft)
 {
     if (draft)
-        (void)nftw(draft, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        ncref_remove_tree(draft);
     free(draft);
 }

@@ -1,13 +1,10 @@
-#include "join/append/append.h"
+#include "join/append/state.h"
 
 #include "io/location.h"
-#include "io/url.h"
-#include "join/append/changes.h"
 #include "join/attrs/edits.h"
 #include "join/nest/nest.h"
-#include "join/provenance/steps.h"
+#include "join/provenance/overlaps.h"
 #include "model/fingerprint.h"
-#include "model/targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,16 +13,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-struct ncref_append {
-    const char *path;
-    const struct ncref_join_options *options;
-    struct ncref_set_options *set_options;
-    char *lock_path;
-    int lock;                  /* or -1 */
-    struct ncref_dataset *set; /* null if there is no set yet */
-    struct ncref_map lines;    /* the locations of its targets to their fingerprints */
-};
 
 /* The set itself is replaced while the lock is held, so the lock is a file beside it. The append
  * removes it at the end, and whoever locked a removed one tries again. */
@@ -38,7 +25,7 @@ static int take_lock(struct ncref_append *append, struct ncref_error *err)
         if (flock(file, LOCK_EX | LOCK_NB) != 0) {
             int cause = errno;
             close(file);
-            return NCREF_FAIL(err, NC_EIO, "%s cannot be locked: %s", append->path,
+            return NCREF_FAIL(err, NC_EIO, "%s cannot be locked: %s", append->how.path,
                               cause == EWOULDBLOCK ? "another append is at work on it"
                                                    : strerror(cause));
         }
@@ -53,25 +40,41 @@ static int take_lock(struct ncref_append *append, struct ncref_error *err)
     }
 }
 
-int ncref_append_begin(const char *path, ncref_opener *open_set,
-                       const struct ncref_join_options *options,
-                       struct ncref_set_options *set_options, struct ncref_append **append,
+/* Sees to it that no other append's work is lost: by a lock, or by a condition for the write. */
+static int claim(struct ncref_append *append, bool *exists, struct ncref_error *err)
+{
+    const char *path = append->how.path;
+    if (ncref_location_is_local(path)) {
+        append->lock_path = ncref_format("%s.lock", path);
+        NCREF_TRY(append->lock_path ? take_lock(append, err) : NCREF_FAIL_MEMORY(err));
+        *exists = access(path, F_OK) == 0 || errno != ENOENT;
+        return NC_NOERR;
+    }
+    NCREF_TRY(ncref_bucket_read_version(append->how.join->settings, path, &append->version, err));
+    append->how.set->replaced = &append->version;
+    *exists = *append->version.text != '\0';
+    return NC_NOERR;
+}
+
+int ncref_append_begin(const struct ncref_append_options *how, struct ncref_append **append,
                        struct ncref_error *err)
 {
     struct ncref_append *made = *append = malloc(sizeof *made);
     if (!made)
         return NCREF_FAIL_MEMORY(err);
-    *made = (struct ncref_append){.path = path,
-                                  .options = options,
-                                  .set_options = set_options,
-                                  .lock_path = ncref_format("%s.lock", path),
-                                  .lock = -1};
-    NCREF_TRY(made->lock_path ? take_lock(made, err) : NCREF_FAIL_MEMORY(err));
-    if (access(path, F_OK) != 0 && errno == ENOENT)
+    *made = (struct ncref_append){.how = *how, .lock = -1};
+    bool exists = false;
+    NCREF_TRY(claim(made, &exists, err));
+    if (!exists)
         return NC_NOERR;
-    NCREF_TRY(open_set(path, &(struct ncref_open_options){.settings = options->settings},
-                       &made->set, err));
+    NCREF_TRY(how->open_set(
+        how->path, &(struct ncref_open_options){.settings = how->join->settings}, &made->set, err));
     return ncref_dataset_fingerprints_by_location(made->set, &made->lines, err);
+}
+
+const struct ncref_dataset *ncref_append_set(const struct ncref_append *append)
+{
+    return append->set;
 }
 
 void ncref_append_end(struct ncref_append *append)
@@ -82,269 +85,119 @@ void ncref_append_end(struct ncref_append *append)
         unlink(append->lock_path);
         close(append->lock);
     }
+    for (size_t i = 0; i < append->file_count; i++) {
+        struct ncref_named_file *file = &append->files[i];
+        if (file->state == NCREF_FILE_SAME) {
+            free((char *)file->source.name);
+            ncref_dataset_free(file->source.dataset);
+        }
+        free(file->location);
+    }
+    free(append->files);
     ncref_map_reset(&append->lines, NULL);
+    ncref_map_reset(&append->gone, NULL);
     ncref_dataset_free(append->set);
     free(append->lock_path);
     free(append);
 }
 
-/* The set may have been told to call what was scanned at `location` something else. */
-static int name_as_set_does(const struct ncref_append *append, const char *location, char **named,
-                            struct ncref_error *err)
-{
-    char *target = ncref_set_target(append->path, append->set_options, location);
-    int status = target ? ncref_location_from_target(append->options->settings, append->path,
-                                                     target, named, err)
-                        : NCREF_FAIL_MEMORY(err);
-    free(target);
-    return status;
-}
-
-/* The set's entry for a file that was scanned at `location`, or null. */
-static int find_known(const struct ncref_append *append, const char *location,
-                      const struct ncref_map_entry **known, struct ncref_error *err)
-{
-    char *named = NULL;
-    int status = name_as_set_does(append, location, &named, err);
-    *known = status == NC_NOERR ? ncref_map_find(&append->lines, named, strlen(named)) : NULL;
-    free(named);
-    return status;
-}
-
-/* A local file can be rewritten and keep its time, so it gets the check that a read would make. */
-static int has_changed(const char *line, const struct ncref_request *reply, bool *changed,
-                       struct ncref_error *err)
-{
-    struct ncref_fingerprint fingerprint = {0};
-    struct ncref_error difference;
-    int status = ncref_fingerprint_parse(line, &fingerprint, err);
-    *changed = status != NC_NOERR || !ncref_fingerprint_matches(&fingerprint, &reply->identity) ||
-               (ncref_location_is_local(reply->location) &&
-                ncref_fingerprint_check(&fingerprint, NCREF_CHECK_REQUESTS, false, reply,
-                                        &difference) != NC_NOERR);
-    ncref_fingerprint_reset(&fingerprint);
-    return status;
-}
-
-/* Asks for one byte of each file that the set knows. `lines` gets their fingerprints, and stays
- * null for the other locations. */
-static int ask_known(const struct ncref_append *append, const char *const *locations, size_t count,
-                     struct ncref_request *requests, const char **lines, struct ncref_error *err)
-{
-    size_t asked = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct ncref_map_entry *known;
-        NCREF_TRY(find_known(append, locations[i], &known, err));
-        lines[i] = known ? known->value : NULL;
-        if (known)
-            requests[asked++] = (struct ncref_request){
-                .location = locations[i], .span = NCREF_SPAN_START, .length = 1};
-    }
-    return ncref_io_run(append->options->settings, requests, asked, err);
-}
-
-int ncref_append_select(struct ncref_append *append, const char *const *locations, size_t count,
-                        bool *is_wanted, struct ncref_error *err)
-{
-    const char *along = append->set && append->options->along ? append->options->along : "";
-    if (strchr(along, '='))
-        return NCREF_FAIL(
-            err, NCREF_EUSAGE,
-            "--append cannot add members or dates: scan all the files again without it");
-    if (strpbrk(along, ",\n") || (append->set && ncref_json_count(append->set->join.steps) > 1))
-        return NCREF_FAIL(err, NCREF_EUSAGE,
-                          "--append cannot join along several dimensions: scan all the files again "
-                          "without it");
-    struct ncref_request *requests = calloc(count + 1, sizeof *requests);
-    const char **lines = calloc(count + 1, sizeof *lines);
-    int status = requests && lines ? ask_known(append, locations, count, requests, lines, err)
-                                   : NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0, asked = 0; i < count && status == NC_NOERR; i++) {
-        is_wanted[i] = true;
-        if (lines[i])
-            status = has_changed(lines[i], &requests[asked++], &is_wanted[i], err);
-    }
-    for (size_t i = 0; requests && i < count; i++)
-        ncref_block_reset(&requests[i].body);
-    free(requests);
-    free(lines);
-    return status;
-}
-
-/* Whether the set has all the fingerprints of a source, which may itself be a set. Nothing short of
- * a scan tells whether a Zarr store has changed. */
-static int is_in_set(const struct ncref_append *append, const struct ncref_dataset *source,
-                     bool *is_there, struct ncref_error *err)
-{
-    struct ncref_map lines = {0};
-    int status = ncref_dataset_fingerprints_by_location(source, &lines, err);
-    *is_there = lines.count > 0 && !source->holds_chunks;
-    for (size_t i = 0; i < lines.count && *is_there && status == NC_NOERR; i++) {
-        const struct ncref_map_entry *known;
-        status = find_known(append, lines.entries[i].key, &known, err);
-        *is_there = known && strcmp(ncref_fingerprint_of_scan(known->value),
-                                    ncref_fingerprint_of_scan(lines.entries[i].value)) == 0;
-    }
-    ncref_map_reset(&lines, NULL);
-    return status;
-}
-
-/* A set with such a target is served or moved with its files, which absolute paths would end. */
-static bool is_relative(const char *target, const char *location)
-{
-    return ncref_location_is_local(location) && target[0] != '/' &&
-           ncref_url_split(target).scheme == NCREF_SCHEME_NONE;
-}
-
-/* Another tool's set has files that only its references name. They get an empty line, which no file
- * matches. */
-static int list_other_targets(struct ncref_append *append, struct ncref_error *err)
-{
-    struct ncref_target_list targets = {0};
-    int status = NC_NOERR;
-    for (size_t i = 0; i < append->set->index_count && status == NC_NOERR; i++)
-        status = ncref_target_list_gather(&targets, append->set->indexes[i], NULL, NULL, err);
-    for (size_t i = 0; i < targets.by_name.count && status == NC_NOERR; i++) {
-        const struct ncref_target_chunks *target = targets.by_name.entries[i].value;
-        char *location = NULL;
-        status = ncref_target_location(append->set, &target->ref, &location, err);
-        if (status != NC_NOERR)
-            break;
-        append->set_options->relative |= is_relative(target->ref.target, location);
-        if (!ncref_map_get(&append->lines, location))
-            status = ncref_map_put(&append->lines, location, "", err);
-        free(location);
-    }
-    ncref_target_list_reset(&targets);
-    return status;
-}
-
-/* `source` has the known file's new version. */
-static int note_change(struct ncref_changes *changes, const struct ncref_map_entry *known,
-                       const struct ncref_join_source *source, struct ncref_error *err)
-{
-    changes->is_changed[source - changes->sources] = true;
-    NCREF_TRY(ncref_map_put(&changes->locations, known->key, source, err));
-    return ncref_map_put(&changes->ids, ncref_file_id_of(known->value).text, source, err);
-}
-
-/* A source replaces all that the set has from any of its targets. */
-static int find_changed_files(const struct ncref_append *append,
-                              const struct ncref_join_source *source, struct ncref_changes *changes,
-                              struct ncref_error *err)
-{
-    struct ncref_map lines = {0};
-    int status = ncref_dataset_fingerprints_by_location(source->dataset, &lines, err);
-    for (size_t i = 0; i < lines.count && status == NC_NOERR; i++) {
-        const struct ncref_map_entry *known;
-        status = find_known(append, lines.entries[i].key, &known, err);
-        if (known)
-            status = note_change(changes, known, source, err);
-    }
-    ncref_map_reset(&lines, NULL);
-    return status;
-}
-
-/* Lists the folder of a Zarr store, with its last slash, as the set names it. */
-static int list_folder(const struct ncref_append *append, const struct ncref_join_source *store,
-                       struct ncref_map *folders, struct ncref_error *err)
-{
-    char *inside = NULL;
-    char *named = NULL;
-    NCREF_TRY(ncref_location_join(store->dataset->location, "member", &inside, err));
-    int status = name_as_set_does(append, inside, &named, err);
-    if (status == NC_NOERR) {
-        named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
-        char *slash = strrchr(named, '/');
-        *(slash ? slash + 1 : named) = '\0';
-        status = ncref_map_put(folders, named, store, err);
-    }
-    free(named);
-    free(inside);
-    return status;
-}
-
-/* The value of the innermost folder that holds a target, or null. */
-static void *find_folder(const struct ncref_map *folders, const struct ncref_map_entry *target)
-{
-    const char *key = target->key;
-    for (const char *slash = key + target->key_size;
-         (slash = memrchr(key, '/', (size_t)(slash - key)));) {
-        const struct ncref_map_entry *folder =
-            ncref_map_find(folders, key, (size_t)(slash - key) + 1);
-        if (folder)
-            return folder->value;
-    }
-    return NULL;
-}
-
-/* A Zarr store replaces all that the set has from its folder. */
-static int find_changes(struct ncref_append *append, size_t count, struct ncref_changes *changes,
+/* Gives the named files their sources. */
+static int take_sources(struct ncref_append *append, const struct ncref_join_source *sources,
                         struct ncref_error *err)
 {
-    const struct ncref_join_source *all = changes->sources;
-    struct ncref_map folders = {0};
-    int status = list_other_targets(append, err);
-    for (size_t i = 1; i < count && status == NC_NOERR; i++)
-        status = all[i].dataset->holds_chunks ? list_folder(append, &all[i], &folders, err)
-                                              : find_changed_files(append, &all[i], changes, err);
-    for (size_t i = 0; folders.count > 0 && i < append->lines.count && status == NC_NOERR; i++) {
-        const struct ncref_join_source *store = find_folder(&folders, &append->lines.entries[i]);
-        if (store)
-            status = note_change(changes, &append->lines.entries[i], store, err);
+    for (size_t i = 0; i < append->file_count; i++) {
+        struct ncref_named_file *file = &append->files[i];
+        if (file->state >= NCREF_FILE_SAME)
+            continue;
+        const struct ncref_join_source *source = sources++;
+        file->source = *source;
+        if (!file->line && source->dataset->is_scanned)
+            NCREF_TRY(ncref_append_check_remap(append, file->location, err));
+        if (!file->line)
+            NCREF_TRY(ncref_append_has_source(append, source->dataset, &file->is_in_set, err));
     }
-    ncref_map_reset(&folders, NULL);
-    return status;
+    return NC_NOERR;
 }
 
-static int run_append(struct ncref_append *append, const struct ncref_join_source *sources,
-                      size_t count, struct ncref_changes *changes, struct ncref_join *join,
-                      struct ncref_dataset **joined, struct ncref_error *err)
+/* Opens the join anew until it has all the files that it needs. */
+static int open_join(struct ncref_append *append, struct ncref_changes *changes,
+                     struct ncref_join *join, struct ncref_error *err)
 {
-    struct ncref_join_source *all = changes->sources;
-    size_t used = 0;
-    all[used++] = (struct ncref_join_source){append->path, append->set};
-    for (size_t i = 0; i < count; i++) {
-        bool is_there = false;
-        NCREF_TRY(is_in_set(append, sources[i].dataset, &is_there, err));
-        if (!is_there)
-            all[used++] = sources[i];
+    for (;;) {
+        bool has_scanned = false;
+        NCREF_TRY(ncref_scalars_separate(changes->sources, changes->count, join->options, err));
+        NCREF_TRY(ncref_check_one_dimension(changes->sources, changes->count, join->options, err));
+        NCREF_TRY(ncref_join_open(join, changes->sources, changes->count, err));
+        NCREF_TRY(ncref_changes_trace(changes, &join->inputs, err));
+        NCREF_TRY(ncref_append_rescan(append, changes, &join->inputs, &has_scanned, err));
+        if (!has_scanned)
+            return NC_NOERR;
+        ncref_join_reset(join);
+        *join = (struct ncref_join){.options = join->options};
+        ncref_changes_reset(changes);
+        NCREF_TRY(ncref_append_list_changes(append, changes, err));
     }
-    bool is_edited = false;
-    NCREF_TRY(ncref_attr_options_apply(append->options, all, used, all, &is_edited, err));
-    if (count == 0 && !is_edited)
-        return NC_NOERR;
-    NCREF_TRY(find_changes(append, used, changes, err));
-    if (used == 1 && append->options->attr_count == 0) { /* only its targets' names may change */
-        *joined = append->set;
-        append->set = NULL;
-        return NC_NOERR;
-    }
-    NCREF_TRY(ncref_scalars_separate(all, used, append->options, err));
-    NCREF_TRY(ncref_check_one_dimension(all, used, append->options, err));
-    NCREF_TRY(ncref_join_open(join, all, used, err));
-    NCREF_TRY(ncref_changes_trace(changes, &join->inputs, err));
+}
+
+static int run_join(struct ncref_append *append, struct ncref_changes *changes,
+                    struct ncref_join *join, struct ncref_dataset **joined, struct ncref_error *err)
+{
+    NCREF_TRY(open_join(append, changes, join, err));
     NCREF_TRY(ncref_changes_set_rules(changes, join, err));
     NCREF_TRY(ncref_join_read_keys(join, err));
     NCREF_TRY(ncref_changes_settle_steps(changes, join, err));
-    NCREF_TRY(ncref_join_build(join, append->path, err));
+    NCREF_TRY(ncref_join_build(join, ncref_set_join_location(append->how.path), err));
     NCREF_TRY(ncref_changes_check(changes, join, err));
-    return ncref_join_finish(join, joined, err);
+    NCREF_TRY(ncref_join_finish(join, joined, err));
+    for (size_t i = 0; i < changes->due.count && (*joined)->join.overlaps; i++)
+        NCREF_TRY(ncref_overlaps_set_due(*joined, changes->due.entries[i].key, err));
+    return NC_NOERR;
+}
+
+static int run_append(struct ncref_append *append, size_t count, struct ncref_changes *changes,
+                      struct ncref_dataset **joined, struct ncref_error *err)
+{
+    struct ncref_join_options options = *append->how.join;
+    bool is_edited = false;
+    if (count > 0 || options.attr_count > 0)
+        NCREF_TRY(ncref_append_list_targets(append, err));
+    NCREF_TRY(ncref_append_list_changes(append, changes, err));
+    NCREF_TRY(ncref_attr_options_apply(&options, changes->sources, changes->count, changes->sources,
+                                       &is_edited, err));
+    if (count == 0 && !is_edited && !changes->has_pruned)
+        return NC_NOERR;
+    if (changes->count == 1 && options.attr_count == 0 && !changes->has_pruned) {
+        *joined = append->set; /* only its targets' names may change */
+        append->set = NULL;
+        return NC_NOERR;
+    }
+    if (changes->count == 1 && changes->has_pruned && append->gone.count == append->lines.count)
+        return ncref_append_fail_all_gone(append, err);
+    /* A set alone would not show along which dimension it was joined. */
+    const struct ncref_item *steps = ncref_json_at(append->set->join.steps, 0);
+    if (changes->count == 1 && changes->has_pruned && !options.along && steps)
+        options.along = steps->name;
+    struct ncref_join join = {.options = &options};
+    int status = run_join(append, changes, &join, joined, err);
+    ncref_join_reset(&join);
+    return status;
 }
 
 int ncref_append_join(struct ncref_append *append, const struct ncref_join_source *sources,
                       size_t count, struct ncref_dataset **joined, struct ncref_error *err)
 {
     if (!append->set)
-        return ncref_join(sources, count, append->options, append->path, joined, err);
+        return ncref_join(sources, count, append->how.join,
+                          ncref_set_join_location(append->how.path), joined, err);
     *joined = NULL;
-    struct ncref_changes changes = {.sources = calloc(count + 1, sizeof *sources),
-                                    .is_changed = calloc(count + 1, sizeof(bool))};
-    struct ncref_join join = {.options = append->options};
-    int status = changes.sources && changes.is_changed
-                     ? run_append(append, sources, count, &changes, &join, joined, err)
-                     : NCREF_FAIL_MEMORY(err);
-    ncref_join_reset(&join);
+    NCREF_TRY(take_sources(append, sources, err));
+    struct ncref_changes changes = {0};
+    int status = ncref_append_is_nested(append)
+                     ? ncref_append_join_nested(append, &changes, joined, err)
+                     : run_append(append, count, &changes, joined, err);
+    for (size_t i = 0; i < append->gone.count && status == NC_NOERR; i++)
+        ncref_observer_note(append->how.join->observer, "pruned %s, which is gone",
+                            ncref_location_shown(append->gone.entries[i].key).text);
     ncref_changes_reset(&changes);
     return status;
 }

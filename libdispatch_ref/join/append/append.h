@@ -9,12 +9,27 @@
 
 struct ncref_append;
 
-/* Locks the set at the absolute `path` against other appends and opens it. It need not exist yet.
- * All arguments are borrowed until the end, which must come also after a failure. */
-int ncref_append_begin(const char *path, ncref_opener *open_set,
-                       const struct ncref_join_options *options,
-                       struct ncref_set_options *set_options, struct ncref_append **append,
+/* All of it is borrowed until the append ends. */
+struct ncref_append_options {
+    const char *path; /* of the set, from open/output.h */
+    bool prunes;
+    const struct ncref_join_options *join;
+    struct ncref_set_options *set;
+    const struct ncref_open_options *open; /* for files that have to be scanned again */
+    /* ncref_open and ncref_open_many, which lie in a higher layer. */
+    ncref_opener *open_set;
+    int (*open_many)(char *const *locations, size_t count, const struct ncref_open_options *options,
+                     const struct ncref_observer *observer, struct ncref_dataset **datasets,
+                     struct ncref_error *err);
+};
+
+/* Locks the set against other appends and opens it. It need not exist yet. The end must come also
+ * after a failure. */
+int ncref_append_begin(const struct ncref_append_options *how, struct ncref_append **append,
                        struct ncref_error *err);
+
+/* Null if there is none yet. The options may still change, until the files are selected. */
+const struct ncref_dataset *ncref_append_set(const struct ncref_append *append);
 
 /* Sets is_wanted[i] for each location that is new to the set or has changed since it was scanned.
  */
@@ -22,8 +37,8 @@ int ncref_append_select(struct ncref_append *append, const char *const *location
                         bool *is_wanted, struct ncref_error *err);
 
 /* ncref_join of the set and the wanted sources. It comes once. Without sources, and unless --attr
- * changes the set, it leaves *joined null: the set is up to date. Where the set has relative
- * targets, it turns `relative` on in the options for writing it. */
+ * or --prune changes the set, it leaves *joined null: the set is up to date. Where the set has
+ * relative targets, it turns `relative` on in the options for writing it. */
 int ncref_append_join(struct ncref_append *append, const struct ncref_join_source *sources,
                       size_t count, struct ncref_dataset **joined, struct ncref_error *err);
 

@@ -23,14 +23,29 @@ struct ncref_step_origin {
     size_t new_input; /* the position of the input that is a changed file's new version, or 0 */
 };
 
-/* Starts zeroed but for the first two arrays, which it owns. */
+struct ncref_key_span {
+    long double low, high;
+};
+
+/* Starts zeroed. */
 struct ncref_changes {
     struct ncref_join_source *sources; /* of the join: the set, and then those that it lacks */
-    bool *is_changed;                  /* for each, whether it is a new version of a known file */
+    size_t count;
+    bool *is_changed;   /* for each, whether it is a new version of a known file */
+    bool *is_rescanned; /* or the same version, scanned again */
+    bool has_pruned;
+    bool keeps_spelling; /* of all the set's targets */
     /* The files that have changed, by location and by their old fingerprint's id. Each leads to the
-     * source that has its new version. */
+     * source that has its new version, or to the set if it is gone. */
     struct ncref_map locations;
     struct ncref_map ids;
+
+    /* With --overlap, files are new, changed or gone, and not merely touched. The scanned files
+     * then share their steps out as in a fresh join, which matters only within these spans. */
+    bool settles_afresh;
+    struct ncref_key_span *disturbed;
+    size_t disturbed_count, disturbed_capacity;
+    struct ncref_map due; /* see provenance/overlaps.h */
 
     struct ncref_step_origin *origins; /* for each step of the set */
     uint8_t **states;                  /* for each of its variables; a fixed one has one step */
@@ -46,9 +61,14 @@ int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_i
 int ncref_changes_read_origins(const struct ncref_changes *changes,
                                const struct ncref_join_inputs *inputs, const struct ncref_var *var,
                                struct ncref_step_origin **origins, struct ncref_error *err);
+/* Whether the span meets a disturbed one. */
+bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span);
 void ncref_changes_reset(struct ncref_changes *changes);
 
-/* rules.c: these two come before and after the join reads the keys. */
+/* rules.c: whether a fixed variable of the set lies in an outdated file, and in no other input. */
+bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
+                                  const struct ncref_join_inputs *inputs);
+/* These two come before and after the join reads the keys. */
 int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *join,
                             struct ncref_error *err);
 int ncref_changes_settle_steps(struct ncref_changes *changes, struct ncref_join *join,

@@ -46,6 +46,7 @@ struct walk {
     uint64_t rows;              /* of the array's chunks along the joined axis */
     uint64_t inner;             /* chunks from one row to the next */
     uint8_t *row_states;
+    bool trusts_records; /* of the variable in hand, so that counted pages need no reading */
 };
 
 static int note_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
@@ -78,7 +79,9 @@ static int trace_segment(struct walk *walk, const struct ncref_input_var *old,
     walk->row_states = calloc(walk->rows + 1, 1);
     if (!walk->row_states)
         return NCREF_FAIL_MEMORY(err);
-    int status = ncref_index_each_ref(segment->index, note_ref, walk, err);
+    int status = ncref_index_each_ref_after(
+        segment->index, walk->trusts_records ? segment->index->counted_count : 0, note_ref, walk,
+        err);
     states += axis == old->var->segment_axis ? segment->start : 0;
     for (uint64_t step = 0; step < steps; step++)
         states[step] = (uint8_t)ncref_max(states[step], walk->row_states[step / chunk]);
@@ -86,13 +89,33 @@ static int trace_segment(struct walk *walk, const struct ncref_input_var *old,
     return status;
 }
 
+/* The records say all that the references would if they give each step to one kind of file. */
+static int check_records(struct walk *walk, const struct ncref_join_inputs *inputs,
+                         const struct ncref_input_var *old, struct ncref_error *err)
+{
+    const struct ncref_chunk_index *first = old->var->segments->index;
+    walk->trusts_records = old->axis >= 0 && walk->set->key && first && first->counted_count > 0;
+    if (!walk->trusts_records)
+        return NC_NOERR;
+    struct ncref_step_origin *origins;
+    int status = ncref_changes_read_origins(walk->changes, inputs, old->var, &origins, err);
+    for (uint64_t step = 0; status == NC_NOERR && step < walk->set->step_count; step++)
+        walk->trusts_records &=
+            origins[step].is_current + origins[step].is_outdated + origins[step].is_gap == 1;
+    free(origins);
+    return status;
+}
+
 static int trace_var(struct ncref_changes *changes, struct walk *walk,
-                     const struct ncref_input_var *old, struct ncref_error *err)
+                     const struct ncref_join_inputs *inputs, const struct ncref_input_var *old,
+                     struct ncref_error *err)
 {
     uint64_t steps = old->axis >= 0 ? old->input->step_count : 0;
     uint8_t *states = changes->states[changes->var_count++] = calloc(steps + 1, 1);
     if (!states)
         return NCREF_FAIL_MEMORY(err);
+    if (old->var->segment_count > 0)
+        NCREF_TRY(check_records(walk, inputs, old, err));
     for (size_t i = 0; !old->is_dropped && i < old->var->segment_count; i++)
         if (old->var->segments[i].index)
             NCREF_TRY(trace_segment(walk, old, &old->var->segments[i], states, err));
@@ -112,9 +135,17 @@ int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_i
     struct walk walk = {.changes = changes, .set = set};
     int status = changes->states ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < set->dataset->var_count && status == NC_NOERR; i++)
-        status = trace_var(changes, &walk, &set->vars[i], err);
+        status = trace_var(changes, &walk, inputs, &set->vars[i], err);
     ncref_map_reset(&walk.locations, free);
     return status;
+}
+
+bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span)
+{
+    for (size_t i = 0; i < changes->disturbed_count; i++)
+        if (span.low <= changes->disturbed[i].high && changes->disturbed[i].low <= span.high)
+            return true;
+    return false;
 }
 
 void ncref_changes_reset(struct ncref_changes *changes)
@@ -127,4 +158,8 @@ void ncref_changes_reset(struct ncref_changes *changes)
     free(changes->sources);
     ncref_map_reset(&changes->locations, NULL);
     ncref_map_reset(&changes->ids, NULL);
+    ncref_map_reset(&changes->due, NULL);
+    free(changes->is_rescanned);
+    free(changes->disturbed);
+    *changes = (struct ncref_changes){0};
 }

@@ -1,6 +1,6 @@
 /* How the set, the changed files and the new files take part in the join. The set gives up what
- * came from files that have changed. Where --overlap has decided before, the outcome stays, so that
- * touching a file changes nothing. */
+ * came from files that have changed. With --overlap, the scanned files share their steps out as
+ * in a fresh join, unless they were only touched. Then the earlier outcome stays. */
 #include "join/append/changes.h"
 
 #include "join/provenance/steps.h"
@@ -14,7 +14,6 @@
 enum {
     PRIORITY_HAD_STEP = NCREF_PRIORITY_USUAL + 1, /* a changed file, where it supplied the set */
     PRIORITY_SET,
-    PRIORITY_NEW_AND_LAST, /* a new file, with --overlap last */
 };
 
 /* An input's own version of a variable of the set, or null. */
@@ -32,19 +31,50 @@ static bool is_gone(const struct ncref_step_origin *origin)
     return origin->is_outdated && !origin->is_current;
 }
 
+static bool is_elsewhere(const struct ncref_join_inputs *inputs, const struct ncref_input_var *old)
+{
+    for (size_t i = 1; i < inputs->count; i++)
+        if (find_var(&inputs->items[i], old->var))
+            return true;
+    return false;
+}
+
+static bool is_outdated_fixed(const struct ncref_changes *changes,
+                              const struct ncref_input_var *old)
+{
+    return old->axis < 0 && *changes->states[old->var->index] == NCREF_STEP_OUTDATED;
+}
+
+bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
+                                  const struct ncref_join_inputs *inputs)
+{
+    const struct ncref_join_input *set = inputs->items;
+    for (size_t i = 0; i < set->dataset->var_count; i++)
+        if (is_outdated_fixed(changes, &set->vars[i]) && !is_elsewhere(inputs, &set->vars[i]))
+            return true;
+    return false;
+}
+
+/* Whether a step is gone, and not because --prune dropped its file. */
+static bool is_replaced(const struct ncref_changes *changes, uint64_t step)
+{
+    const struct ncref_step_origin *origin = &changes->origins[step];
+    return is_gone(origin) && (origin->new_input != 0 || !changes->has_pruned);
+}
+
 /* Without a coordinate, a changed file can only take the place of all the steps that are gone. */
 static int find_start(const struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
                       struct ncref_join_input *changed, struct ncref_error *err)
 {
     const struct ncref_join_input *set = inputs->items;
     uint64_t first = 0;
-    while (first < set->step_count && !is_gone(&changes->origins[first]))
+    while (first < set->step_count && !is_replaced(changes, first))
         first++;
     uint64_t end = first;
-    while (end < set->step_count && is_gone(&changes->origins[end]))
+    while (end < set->step_count && is_replaced(changes, end))
         end++;
     size_t count = 0;
-    for (size_t i = 0; i < inputs->count; i++)
+    for (size_t i = 1; i < inputs->count; i++)
         count += changes->is_changed[i] && inputs->items[i].step_count > 0;
     changed->rules.start = first;
     if (count == 1 && first < end && (end == set->step_count || end - first == changed->step_count))
@@ -82,20 +112,20 @@ static int lend_fill(struct ncref_changes *changes, const struct ncref_var *old,
 static int set_var_rules(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
                          struct ncref_input_var *old, struct ncref_error *err)
 {
-    bool is_elsewhere = false;
     for (size_t i = 1; i < inputs->count; i++) {
         struct ncref_input_var *from = find_var(&inputs->items[i], old->var);
-        is_elsewhere |= from != NULL;
         if (from && from->axis >= 0)
             NCREF_TRY(lend_fill(changes, old->var, from, err));
     }
-    old->rules.is_withdrawn =
-        old->axis < 0 && *changes->states[old->var->index] == NCREF_STEP_OUTDATED;
-    if (!old->rules.is_withdrawn || is_elsewhere)
+    old->rules.is_withdrawn = is_outdated_fixed(changes, old);
+    if (!old->rules.is_withdrawn || is_elsewhere(inputs, old))
+        return NC_NOERR;
+    old->is_dropped = !old->rules.is_compared; /* no file is left that could have it */
+    if (old->is_dropped)
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH,
-                      "%s in %s lies in a file that no longer has it: scan all the files again "
-                      "without --append",
+                      "%s in %s lies in a file that is gone or no longer has it: name the other "
+                      "files too",
                       old->path + 1, old->input->name);
 }
 
@@ -104,6 +134,7 @@ int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *jo
 {
     struct ncref_join_input *set = join->inputs.items;
     set->rules = (struct ncref_input_rules){.is_template = true,
+                                            .keeps_pages = changes->keeps_spelling,
                                             .may_overlap = true,
                                             .outdated_targets = &changes->locations,
                                             .outdated_ids = &changes->ids};
@@ -111,7 +142,8 @@ int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *jo
         struct ncref_join_input *input = &join->inputs.items[i];
         if (!changes->is_changed[i])
             continue;
-        input->rules.may_overlap = join->options->overlap != NCREF_OVERLAP_REFUSE;
+        input->rules.may_overlap =
+            join->options->overlap != NCREF_OVERLAP_REFUSE && !changes->settles_afresh;
         if (input->step_count > 0 && !input->key && !set->key)
             NCREF_TRY(find_start(changes, &join->inputs, input, err));
     }
@@ -144,9 +176,10 @@ static bool is_from_other(const struct ncref_changes *changes, const struct ncre
     const struct ncref_step_origin *origin = &changes->origins[step];
     const struct ncref_input_steps *other = &axis->inputs[origin->new_input];
     long double key = axis->inputs->keys[step];
-    return origin->is_current || (origin->new_input != 0 && origin->new_input != position &&
-                                  other->count > 0 && other->keys[0] - axis->tolerance <= key &&
-                                  key <= other->keys[other->count - 1] + axis->tolerance);
+    return origin->is_current ||
+           (!changes->settles_afresh && origin->new_input != 0 && origin->new_input != position &&
+            other->count > 0 && other->keys[0] - axis->tolerance <= key &&
+            key <= other->keys[other->count - 1] + axis->tolerance);
 }
 
 /* Leaves out each step of an input that would fall between two steps that other files gave the
@@ -169,20 +202,30 @@ static void yield_to_set(const struct ncref_changes *changes, const struct ncref
     }
 }
 
-/* With --overlap last, the set and the changed files lose their steps within a new file's span.
- * They keep those that lie in the new file's gaps. */
-static void take_from_set(const struct ncref_changes *changes, const struct ncref_axis *axis,
-                          const struct ncref_input_steps *own)
+/* With --overlap last, the set loses its steps within a new file's span. It keeps those that lie
+ * in the new file's gaps. */
+static void take_from_set(const struct ncref_axis *axis, const struct ncref_input_steps *own)
 {
     for (uint64_t first = 0, last = 0; first < own->count; first = ++last) {
         while (last + 1 < own->count &&
                own->keys[last + 1] - own->keys[last] < NCREF_GAP_STEPS * own->shortest)
             last++;
-        for (size_t i = 0; i < axis->count; i++)
-            if ((i == 0 || changes->is_changed[i]) &&
-                axis->inputs[i].input->names_hash == own->input->names_hash)
-                ncref_steps_leave_out(&axis->inputs[i], own->keys[first] - axis->tolerance,
-                                      own->keys[last] + axis->tolerance);
+        ncref_steps_leave_out(axis->inputs, own->keys[first] - axis->tolerance,
+                              own->keys[last] + axis->tolerance);
+    }
+}
+
+/* A file that was only scanned again gains no steps where nothing has changed. The file that won
+ * them may not be among the inputs. */
+static void keep_losses(const struct ncref_changes *changes, const struct ncref_axis *axis,
+                        const struct ncref_input_steps *own)
+{
+    for (uint64_t step = 0; step < own->count; step++) {
+        long double key = own->keys[step];
+        uint64_t at = old_step_at(axis, key);
+        if ((at == NCREF_NOWHERE || !changes->origins[at].is_outdated) &&
+            !ncref_changes_disturb(changes, (struct ncref_key_span){key, key}))
+            own->places[step] = NCREF_NOWHERE;
     }
 }
 
@@ -217,17 +260,18 @@ static void rank_set(const struct ncref_input_var *old, const struct ncref_step_
 }
 
 /* A changed file takes back its own steps, but not those that it had lost to another file. */
-static void rank_changed(const struct ncref_changes *changes, const struct ncref_axis *axis,
+static void rank_changed(const struct ncref_changes *changes, const struct ncref_join *join,
                          const struct ncref_input_var *old, const struct ncref_step_origin *origins,
                          const struct ncref_input_var *from)
 {
+    const struct ncref_axis *axis = &join->axis;
     const struct ncref_input_steps *own = &axis->inputs[from->input->position];
-    bool may_have_lost = from->input->rules.may_overlap;
+    bool may_have_lost = join->options->overlap != NCREF_OVERLAP_REFUSE;
     for (uint64_t step = 0; step < own->count; step++) {
         uint64_t at = old_step_at(axis, own->keys[step]);
         if (at == NCREF_NOWHERE || own->places[step] == NCREF_NOWHERE)
             continue;
-        if (may_have_lost && origins[at].new_input == from->input->position)
+        if (from->input->rules.may_overlap && origins[at].new_input == from->input->position)
             from->rules.priorities[step] = PRIORITY_HAD_STEP;
         /* A set does not record which steps came from a Zarr store, so any step that no current
          * file gave may be the store's. */
@@ -236,6 +280,30 @@ static void rank_changed(const struct ncref_changes *changes, const struct ncref
         if (may_be_own && changes->states[old->var->index][at] == NCREF_STEP_INLINED)
             old->rules.priorities[at] = NCREF_PRIORITY_WITHDRAWN;
     }
+}
+
+/* With --overlap last, the set gives way to a new file. */
+static void rank_new(const struct ncref_axis *axis, const struct ncref_input_var *old,
+                     const struct ncref_input_steps *own)
+{
+    for (uint64_t step = 0; step < own->count; step++) {
+        uint64_t at = old_step_at(axis, own->keys[step]);
+        if (at != NCREF_NOWHERE && old->rules.priorities[at] > NCREF_PRIORITY_EMPTY)
+            old->rules.priorities[at] = NCREF_PRIORITY_EMPTY;
+    }
+}
+
+/* Whether all the values of a variable came from files that no longer have it. */
+static bool has_vanished(const struct ncref_join *join, const struct ncref_input_var *old,
+                         const uint8_t *states)
+{
+    bool was_outdated = false;
+    for (uint64_t step = 0; step < old->input->step_count; step++) {
+        if (states[step] == NCREF_STEP_CURRENT || states[step] == NCREF_STEP_INLINED)
+            return false;
+        was_outdated |= states[step] == NCREF_STEP_OUTDATED;
+    }
+    return was_outdated && !is_elsewhere(&join->inputs, old);
 }
 
 /* Sets the priorities of a variable in the set and in all other inputs. */
@@ -251,11 +319,13 @@ static int rank_inputs(const struct ncref_changes *changes, const struct ncref_j
         struct ncref_input_var *from = find_var(&join->inputs.items[i], old->var);
         if (!from || from->axis < 0)
             continue;
-        bool wins = overlap == NCREF_OVERLAP_LAST && !changes->is_changed[i];
-        NCREF_TRY(set_priorities(from, wins ? PRIORITY_NEW_AND_LAST : NCREF_PRIORITY_USUAL, err));
+        NCREF_TRY(set_priorities(from, NCREF_PRIORITY_USUAL, err));
         if (changes->is_changed[i])
-            rank_changed(changes, &join->axis, old, origins, from);
+            rank_changed(changes, join, old, origins, from);
+        else if (overlap == NCREF_OVERLAP_LAST)
+            rank_new(&join->axis, old, &join->axis.inputs[i]);
     }
+    old->is_dropped |= has_vanished(join, old, changes->states[old->var->index]);
     return NC_NOERR;
 }
 
@@ -272,10 +342,12 @@ int ncref_changes_settle_steps(struct ncref_changes *changes, struct ncref_join 
     enum ncref_overlap overlap = join->options->overlap;
     for (size_t i = 1; i < axis->count && overlap != NCREF_OVERLAP_REFUSE && set->step_count > 0;
          i++) {
+        if (changes->is_rescanned[i] && changes->settles_afresh && set->key)
+            keep_losses(changes, axis, &axis->inputs[i]);
         if (axis->inputs[i].input->names_hash != set->names_hash)
             continue;
         if (overlap == NCREF_OVERLAP_LAST && !changes->is_changed[i])
-            take_from_set(changes, axis, &axis->inputs[i]);
+            take_from_set(axis, &axis->inputs[i]);
         else
             yield_to_set(changes, axis, i);
     }

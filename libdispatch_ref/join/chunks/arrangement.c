@@ -72,8 +72,11 @@ static int describe_array(struct arranger *in, struct ncref_input_array *array)
     if (!array->codecs)
         return NCREF_FAIL_MEMORY(in->err);
 
-    struct chunk_count count = {0};
-    NCREF_TRY(ncref_index_each_ref(array->segment->index, count_chunk, &count, in->err));
+    const struct ncref_chunk_index *index = array->segment->index;
+    struct chunk_count count = {ncref_index_counted_refs(index, index->counted_count),
+                                index->counted_count > 0};
+    NCREF_TRY(
+        ncref_index_each_ref_after(index, index->counted_count, count_chunk, &count, in->err));
     in->result->has_targets |= count.has_targets;
     array->has_absent = count.present < layout->chunk_count;
     if (is_unpacked) {

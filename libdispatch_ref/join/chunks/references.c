@@ -140,6 +140,26 @@ static int move_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     return NC_NOERR;
 }
 
+/* An append leaves the set's first pages unread if their chunks keep their numbers. Returns how
+ * many. */
+static size_t keep_pages(const struct mover *mover)
+{
+    const struct ncref_input_array *array = mover->array;
+    const struct ncref_array_piece *piece = mover->pieces;
+    const struct ncref_chunk_index *old = array->segment->index;
+    struct ncref_chunk_index *index =
+        (struct ncref_chunk_index *)mover->var->segments[piece->segment].index;
+    if (!array->from->input->rules.keeps_pages || old->counted_count == 0 || mover->axis != 0 ||
+        piece->first != 0 || piece->start != 0 || index->layout->chunk[0] != array->chunk[0])
+        return 0;
+    uint64_t whole_pages = piece->count / array->chunk[0] * mover->inner / old->page_chunks;
+    index->kept_from = old;
+    while (index->kept_count < old->counted_count &&
+           old->counted[index->kept_count].number < whole_pages)
+        index->kept_count++;
+    return index->kept_count;
+}
+
 static int move_array(struct mover *mover, struct ncref_error *err)
 {
     const struct ncref_input_array *array = mover->array;
@@ -147,7 +167,8 @@ static int move_array(struct mover *mover, struct ncref_error *err)
     mover->inner = 1;
     for (int later = mover->axis + 1; later < mover->var->rank; later++)
         mover->inner *= ncref_ceil_div(array->shape[later], array->chunk[later]);
-    int status = ncref_index_each_ref(array->segment->index, move_ref, mover, err);
+    int status =
+        ncref_index_each_ref_after(array->segment->index, keep_pages(mover), move_ref, mover, err);
     if (status == NC_NOERR && mover->probe_count > 0)
         status = run_probes(mover, err);
     if (status != NC_NOERR)

@@ -24,6 +24,7 @@ struct ncref_input_rules {
     /* It is the result of an earlier join. It comes first, so the result has its attributes and
      * units, and if possible its packing. Its steps that are all fill may be gaps. */
     bool is_template;
+    bool keeps_pages; /* the result replaces it, and spells its targets alike; see model/index.h */
     bool may_overlap; /* other inputs' spans, since priorities settle each step */
     uint64_t start;   /* its first step on an axis without a coordinate, or NCREF_NOWHERE */
     /* The files that the result's records must forget, by location and by id. Both may be null. */

@@ -7,12 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ncref_file_id ncref_file_id_of(const char *fingerprint)
+struct ncref_file_id ncref_file_id_of_text(const char *text)
 {
     struct ncref_file_id id;
-    snprintf(id.text, sizeof id.text, "%016" PRIx64,
-             ncref_hash_text(ncref_fingerprint_of_scan(fingerprint)));
+    snprintf(id.text, sizeof id.text, "%016" PRIx64, ncref_hash_text(text));
     return id;
+}
+
+struct ncref_file_id ncref_file_id_of(const char *fingerprint)
+{
+    return ncref_file_id_of_text(ncref_fingerprint_of_scan(fingerprint));
 }
 
 int ncref_steps_own_list(const struct ncref_var *var, const char *dim_name,
@@ -38,6 +42,28 @@ bool ncref_file_steps_read(const struct ncref_item *item, uint64_t step_count,
            steps->first <= step_count && steps->count <= step_count - steps->first;
 }
 
+struct ncref_item *ncref_file_steps_item(const char *id, uint64_t first, uint64_t count)
+{
+    struct ncref_item *item = ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(id));
+    item = ncref_json_pushed(item, ncref_json_new_uint64(first));
+    return ncref_json_pushed(item, ncref_json_new_uint64(count));
+}
+
+int ncref_steps_each_item(const struct ncref_join_input *input, const struct ncref_item *list,
+                          const char *list_name, const char *dim_name,
+                          ncref_file_steps_visitor *visit, void *context, struct ncref_error *err)
+{
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, list) {
+        struct ncref_file_steps steps;
+        if (!ncref_file_steps_read(item, input->step_count, &steps))
+            return NCREF_FAIL(err, NCREF_EBROKEN, "%s: %s does not fit %s", input->name, list_name,
+                              dim_name);
+        visit(context, &steps);
+    }
+    return NC_NOERR;
+}
+
 int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncref_var *var,
                           const char *dim_name, ncref_file_steps_visitor *visit, void *context,
                           struct ncref_error *err)
@@ -59,15 +85,8 @@ int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncr
     if (var)
         NCREF_TRY(ncref_steps_own_list(var, dim_name, &own, err));
     const struct ncref_item *list = own ? own : ncref_json_member(dataset->join.steps, dim_name);
-    const struct ncref_item *item;
-    NCREF_JSON_EACH (item, list) {
-        struct ncref_file_steps steps;
-        if (!ncref_file_steps_read(item, input->step_count, &steps))
-            return NCREF_FAIL(err, NCREF_EBROKEN, "%s: %s does not fit %s", input->name,
-                              own ? "_ncref_owners" : "_ncref_steps", dim_name);
-        visit(context, &steps);
-    }
-    return NC_NOERR;
+    return ncref_steps_each_item(input, list, own ? "_ncref_owners" : "_ncref_steps", dim_name,
+                                 visit, context, err);
 }
 
 struct lister {
@@ -81,10 +100,7 @@ struct lister {
 
 static void add_item(struct lister *lister, const char *id, uint64_t first, uint64_t count)
 {
-    struct ncref_item *item = ncref_json_pushed(ncref_json_new_array(), ncref_json_new_string(id));
-    item = ncref_json_pushed(item, ncref_json_new_uint64(first));
-    item = ncref_json_pushed(item, ncref_json_new_uint64(count));
-    lister->list = ncref_json_pushed(lister->list, item);
+    lister->list = ncref_json_pushed(lister->list, ncref_file_steps_item(id, first, count));
 }
 
 static uint64_t place_of(const struct lister *lister, uint64_t step)

@@ -13,6 +13,7 @@ struct ncref_file_id {
     char text[17];
 };
 struct ncref_file_id ncref_file_id_of(const char *fingerprint);
+struct ncref_file_id ncref_file_id_of_text(const char *text);
 
 /* An item of such a list. */
 struct ncref_file_steps {
@@ -26,12 +27,18 @@ int ncref_steps_own_list(const struct ncref_var *var, const char *dim_name,
 /* False if the item is malformed, or ends after `step_count` steps. */
 bool ncref_file_steps_read(const struct ncref_item *item, uint64_t step_count,
                            struct ncref_file_steps *steps);
+/* The reverse. Null without memory. */
+struct ncref_item *ncref_file_steps_item(const char *id, uint64_t first, uint64_t count);
 
 /* Visits the list that holds for `var`, or for the whole input if that is null. */
 typedef void ncref_file_steps_visitor(void *context, const struct ncref_file_steps *steps);
 int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncref_var *var,
                           const char *dim_name, ncref_file_steps_visitor *visit, void *context,
                           struct ncref_error *err);
+/* Visits any such list of the input. */
+int ncref_steps_each_item(const struct ncref_join_input *input, const struct ncref_item *list,
+                          const char *list_name, const char *dim_name,
+                          ncref_file_steps_visitor *visit, void *context, struct ncref_error *err);
 
 /* Gives the result its lists, and the digests of its fixed variables. */
 int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_plans *plans,

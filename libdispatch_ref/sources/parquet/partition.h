@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define NCREF_PARTITION_NAME "refs.%" PRIu64 ".parq"
+#define NCREF_RECORD_SIZE 10000 /* of the sets that ncref writes; fsspec's default */
 /* The member of .zmetadata that lists the partitions; see source.c. */
 #define NCREF_PARTITIONS "ncref_partitions"
 

@@ -4,7 +4,8 @@
  * A partition without chunks is not written, so a lost one would read as fill, and one from a store
  * that has since replaced this one could describe other chunks. ncref therefore adds to .zmetadata
  * the number and CRC-32C of each partition that it wrote:
- *     "ncref_partitions": {"ARRAY": {"written": [[NUMBER, CRC], ...]}} */
+ *     "ncref_partitions": {"ARRAY": {"written": [[NUMBER, CRC], ...]}}
+ * A third number makes it a counted page (model/index.h), and is that of its references. */
 #include "sources/source.h"
 
 #include "base/crc32c.h"
@@ -34,25 +35,21 @@ struct search {
 #define SEARCHED (UINT64_C(1) << 63)
 #define PLACE_BITS 32
 
-struct written {
-    uint64_t partition;
-    uint64_t checksum;
-};
-
 /* An array's `refs` in a store that ncref wrote. */
 struct manifest {
     size_t count;
-    struct written partitions[]; /* ascending */
+    struct ncref_counted_page partitions[]; /* ascending; no `ref_count` unless it is counted */
 };
 
 static int compare_written(const void *partition, const void *written)
 {
     uint64_t sought = *(const uint64_t *)partition;
-    uint64_t found = ((const struct written *)written)->partition;
+    uint64_t found = ((const struct ncref_counted_page *)written)->number;
     return (sought > found) - (sought < found);
 }
 
-static const struct written *find_written(const struct manifest *manifest, uint64_t partition)
+static const struct ncref_counted_page *find_written(const struct manifest *manifest,
+                                                     uint64_t partition)
 {
     return manifest ? bsearch(&partition, manifest->partitions, manifest->count,
                               sizeof *manifest->partitions, compare_written)
@@ -88,7 +85,7 @@ static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
 static int parse_partition(const struct ncref_node *node, uint64_t number, const uint8_t *bytes,
                            size_t size, struct ncref_block *index, struct ncref_error *err)
 {
-    const struct written *written = find_written(node->array->refs, number);
+    const struct ncref_counted_page *written = find_written(node->array->refs, number);
     int status = written && written->checksum != ncref_crc32c(0, bytes, size)
                      ? NCREF_FAIL(err, NCREF_EFETCH,
                                   "it is not the file that .zmetadata lists: it is damaged, or the "
@@ -107,7 +104,7 @@ static const struct ncref_node *searched_array(const struct ncref_store *store, 
 static uint64_t searched_partition(const struct ncref_store *store, uint64_t page)
 {
     const struct manifest *manifest = searched_array(store, page)->array->refs;
-    return manifest ? manifest->partitions[(uint32_t)page].partition : (uint32_t)page;
+    return manifest ? manifest->partitions[(uint32_t)page].number : (uint32_t)page;
 }
 
 /* The first page from `page` on that could exist, or NCREF_ABSENCE_UNKNOWN. */
@@ -204,27 +201,33 @@ static void note_absent_page(const struct ncref_chunk_index *index, uint64_t pag
         advance_search(ncref_index_node(index)->store, page, NULL);
 }
 
-static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
-                    struct ncref_error *err)
+static int each_ref_after(const struct ncref_chunk_index *index, size_t skipped,
+                          ncref_ref_visitor *visit, void *context, struct ncref_error *err)
 {
     const struct manifest *manifest = index->layout->refs;
     NCREF_TRY(check_partition_count(ncref_index_node(index), err));
     if (!manifest)
         return ncref_pages_each_ref(index, 0, UINT64_MAX, visit, context, err);
-    const struct written *written = manifest->partitions;
-    for (size_t first = 0, end = 1; first < manifest->count; first = end++) {
-        while (end < manifest->count && written[end].partition == written[end - 1].partition + 1)
+    const struct ncref_counted_page *written = manifest->partitions;
+    for (size_t first = skipped, end = first + 1; first < manifest->count; first = end++) {
+        while (end < manifest->count && written[end].number == written[end - 1].number + 1)
             end++;
-        NCREF_TRY(ncref_pages_each_ref(index, written[first].partition,
-                                       written[end - 1].partition + 1, visit, context, err));
+        NCREF_TRY(ncref_pages_each_ref(index, written[first].number, written[end - 1].number + 1,
+                                       visit, context, err));
     }
     return NC_NOERR;
 }
 
-static const struct ncref_index_ops ops = {locate, parse_page, each_ref, locate_absent,
-                                           note_absent_page};
+static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
+                    struct ncref_error *err)
+{
+    return each_ref_after(index, 0, visit, context, err);
+}
 
-static int read_manifest(const struct ncref_node *node, const struct ncref_item *entry,
+static const struct ncref_index_ops ops = {locate,        parse_page,       each_ref,
+                                           locate_absent, note_absent_page, each_ref_after};
+
+static int read_manifest(struct ncref_node *node, const struct ncref_item *entry,
                          struct ncref_error *err)
 {
     const struct ncref_item *written = ncref_json_member(entry, "written");
@@ -234,15 +237,22 @@ static int read_manifest(const struct ncref_node *node, const struct ncref_item 
         return NCREF_FAIL_MEMORY(err);
     free(node->array->refs);
     node->array->refs = manifest;
+    node->index.counted = manifest->partitions;
+    node->index.counted_count = 0;
     bool is_valid = ncref_json_is_array(written);
     for (const struct ncref_item *pair = is_valid ? written->first : NULL; pair && is_valid;
          pair = pair->next) {
-        struct written *next = &manifest->partitions[manifest->count];
-        is_valid = ncref_json_to_uint64(ncref_json_at(pair, 0), &next->partition) &&
+        struct ncref_counted_page *next = &manifest->partitions[manifest->count];
+        is_valid = ncref_json_to_uint64(ncref_json_at(pair, 0), &next->number) &&
                    ncref_json_to_uint64(ncref_json_at(pair, 1), &next->checksum) &&
-                   (manifest->count == 0 || next->partition > next[-1].partition);
-        /* Someone may have shortened the array. */
-        manifest->count += next->partition < partition_count(node);
+                   (manifest->count == 0 || next->number > next[-1].number);
+        /* Someone may have shortened the array, so its last partition is never taken as counted. */
+        if (ncref_json_to_uint64(ncref_json_at(pair, 2), &next->ref_count) &&
+            node->index.page_chunks == NCREF_RECORD_SIZE && next->ref_count <= NCREF_RECORD_SIZE &&
+            node->index.counted_count == manifest->count && partition_count(node) > 0 &&
+            next->number < partition_count(node) - 1)
+            node->index.counted_count++;
+        manifest->count += next->number < partition_count(node);
     }
     if (!is_valid)
         return NCREF_FAIL(err, NCREF_EBROKEN, "the list of partitions for \"%.200s\" is damaged",
@@ -270,7 +280,7 @@ static int read_metadata(struct ncref_store *store, struct ncref_item *zmetadata
     const struct ncref_item *entries = ncref_json_member(zmetadata, NCREF_PARTITIONS);
     for (const struct ncref_item *entry = ncref_json_is_object(entries) ? entries->first : NULL;
          entry; entry = entry->next) {
-        const struct ncref_node *node = ncref_map_get(&store->nodes, entry->name);
+        struct ncref_node *node = ncref_map_get(&store->nodes, entry->name);
         if (node && node->array)
             NCREF_TRY(read_manifest(node, entry, err));
     }

@@ -67,7 +67,8 @@ static int describe_array(const struct ncref_var *described, const struct ncref_
     if (!ncref_layout_can_be_referenced(layout))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a reference set cannot describe the chunks of %s",
                           segment->index->name);
-    uint64_t stored_chunks = 0;
+    uint64_t stored_chunks =
+        ncref_index_counted_refs(segment->index->kept_from, segment->index->kept_count);
     NCREF_TRY(ncref_index_each_ref(segment->index, count_chunk, &stored_chunks, err));
     if (stored_chunks == layout->chunk_count)
         zarr.absent = NULL;
@@ -174,9 +175,12 @@ static int put_records(struct ncref_set_contents *contents, struct ncref_item *a
                        struct ncref_error *err)
 {
     const struct ncref_join_records *join = &contents->dataset->join;
-    if (!put_record(attributes, NCREF_DIGESTS_ATTR, join->digests) ||
+    const struct ncref_item *options = contents->options->remembered;
+    if (!put_record(attributes, NCREF_OPTIONS_ATTR, options && options->first ? options : NULL) ||
+        !put_record(attributes, NCREF_DIGESTS_ATTR, join->digests) ||
         !put_record(attributes, NCREF_STEPS_ATTR, join->steps) ||
         !put_record(attributes, NCREF_OWNERS_ATTR, join->owners) ||
+        !put_record(attributes, NCREF_OVERLAPS_ATTR, join->overlaps) ||
         !put_record(attributes, NCREF_EDITS_ATTR, join->edits))
         return NCREF_FAIL_MEMORY(err);
     const struct ncref_map *own = &contents->dataset->fingerprints;

@@ -22,6 +22,8 @@ static void prepare(struct ncref_call *call, struct ncref_headers *headers)
                                                  : "application/octet-stream");
     if (exchange->header_name)
         ncref_headers_add(headers, exchange->header_name, exchange->header_value);
+    if (exchange->condition_name)
+        ncref_headers_add(headers, exchange->condition_name, exchange->condition_value);
 }
 
 static enum ncref_verdict start(struct ncref_call *call, const struct ncref_reply *reply)

@@ -11,7 +11,9 @@ struct ncref_exchange {
     struct ncref_call call;
     const char *header_name; /* of one more header, or null */
     const char *header_value;
-    char checksum[32];        /* room for such a value */
+    const char *condition_name; /* of a header that makes the call conditional, or null */
+    const char *condition_value;
+    char checksum[32];        /* room for `header_value` */
     const char *root;         /* the answer's root element, such as "/ListBucketResult", or null */
     const char *content_type; /* of the body, or null for plain bytes */
     /* Called once, and must not block. That is on a network thread, unless none could start. */

@@ -139,6 +139,12 @@ static void on_region(struct ncref_reply *reply, struct ncref_slice value)
         keep_only_word(reply->region);
 }
 
+static void on_generation(struct ncref_reply *reply, struct ncref_slice value)
+{
+    if (copy_text(value, reply->generation, sizeof reply->generation))
+        keep_only_word(reply->generation);
+}
+
 static void on_checksum(struct ncref_reply *reply, struct ncref_slice value)
 {
     reply->has_checksum = value.size > 0;
@@ -162,6 +168,7 @@ static const struct {
     FIELD("age", on_age),
     FIELD("etag", on_etag),
     FIELD("x-amz-bucket-region", on_region),
+    FIELD("x-goog-generation", on_generation),
     FIELD("x-amz-checksum-crc32c", on_checksum),
     FIELD("x-amz-checksum-algorithm", on_checksum),
 };

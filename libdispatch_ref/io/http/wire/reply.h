@@ -22,6 +22,7 @@ struct ncref_reply {
     struct ncref_identity identity; /* its size is the one in Content-Range */
     char coding[24];                /* "" for none */
     char region[40];                /* S3's word on where the bucket is */
+    char generation[24];            /* GCS's number for the object's version */
     struct ncref_quota quota;
 
     /* Set when a reply that is no success has ended. */

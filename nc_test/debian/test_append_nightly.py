@@ -1,0 +1,368 @@
+"""What a nightly job relies on: a set remembers its options, and follows its files."""
+
+import json
+import os
+import resource
+import subprocess
+from functools import partial
+
+import netCDF4
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support.archive import field, join, own_values, refusal, shown, write_file
+from support.commands import ncref
+from support.object_store import ObjectStore
+from support.paths import NCREF
+from support.reading import read_one
+
+
+def append(folder, *arguments):
+    return join(folder, *arguments, "--append")
+
+
+def root_of(folder):
+    return json.loads(json.loads((folder / "joined.json").read_text())["refs"][".zattrs"])
+
+
+def targets(folder):
+    return sorted(map(os.path.basename, root_of(folder)["_ncref_targets"]))
+
+
+def write(folder, name, times, offset=0, **options):
+    return write_file(folder / name, times, values=field(times, offset), **options)
+
+
+def with_orography(path):
+    with netCDF4.Dataset(path, "a") as file:
+        file.createVariable("orography", "f4", ("lat", "lon"))[:] = 7
+    return path
+
+
+def test_an_append_needs_only_the_sources(tmp_path):
+    both = {"names": ("tas", "pr")}
+    paths = [write(tmp_path, "a.nc", [0, 1, 2], attrs={"units": "kelvins"}, **both)]
+    options = ["--attr", "tas:units=K", "--drop", "pr", "--overlap", "last", "--allow-gaps"]
+    join(tmp_path, *paths, *options, "--checksums")
+    paths.append(write(tmp_path, "b.nc", [2, 3], 500, attrs={"units": "deg"}, **both))
+    paths.append(write(tmp_path, "c.nc", [8, 9]))
+    found, said = append(tmp_path, *paths)
+    assert "--drop" not in said
+    assert sorted(found) == ["lat", "tas", "time"] and found["tas"].attributes["units"] == "K"
+    assert found["tas"].values[:, 0, 0].tolist() == [0, 1, 502, 503, 8, 9]
+    assert all(line.split()[-2] != "-" for line in root_of(tmp_path)["_ncref_targets"].values())
+    assert "up to date" in append(tmp_path, *paths)[1]
+
+
+def test_the_joined_dimension_is_remembered(tmp_path):
+    paths = [write_file(tmp_path / f"{i}.nc", [0], lat=(2 * i, 2 * i + 1)) for i in range(3)]
+    join(tmp_path, *paths[:2], "--join", "lat")
+    found, _ = append(tmp_path, paths[2])
+    assert found["lat"].values.tolist() == list(range(6))
+    assert_array_equal(found["tas"].values, np.tile(field([0])[:, :2], (1, 3, 1)))
+
+
+def test_typed_options_replace_or_add_to_the_remembered(tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", [i], names=("tas", "pr", "ps")) for i in range(3)]
+    first = ["--attr", "title=a", "--attr", "run=1", "--drop", "pr", "--overlap", "last"]
+    append(tmp_path, paths[0], *first)
+    append(tmp_path, paths[1], "--attr", "title=b", "--drop", "ps", "--overlap", "first")
+    assert sorted(append(tmp_path, paths[2])[0]) == ["lat", "tas", "time"]
+    root = root_of(tmp_path)
+    assert (root["title"], root["run"]) == ("b", 1)
+    assert root["_ncref_options"] == [
+        ["attr", "run=1"],
+        ["attr", "title=b"],
+        ["drop", "ps,pr"],
+        ["overlap", "first"],
+    ]
+    join(tmp_path, *paths)
+    assert "_ncref_options" not in root_of(tmp_path)
+
+
+def test_remap_is_remembered_without_the_folder_or_secrets(server, tmp_path, tmp_path_factory):
+    paths = [write(tmp_path, f"{i}.nc", [i]) for i in range(3)]
+    with_password = server.url().replace("://", "://user:hunter2@")
+    join(tmp_path, paths[0], "--remap", f"{tmp_path}/={with_password}")
+    _, said = append(tmp_path, *paths[:2])
+    text = (tmp_path / "joined.json").read_text()
+    assert "appended 1 source " in said and str(tmp_path) not in text and "hunter2" not in text
+    assert_array_equal(read_one(server.url("joined.json"))["tas"].values, field([0, 1]))
+
+    elsewhere = write(tmp_path_factory.mktemp("elsewhere"), "2.nc", [2])
+    assert "does not cover" in refusal(tmp_path, elsewhere, "--append")
+
+    # The rule follows the targets when the set is converted.
+    (tmp_path / "moved").symlink_to(".")
+    join(tmp_path, tmp_path / "joined.json", "--remap", f"{server.url()}={server.url()}moved/")
+    assert_array_equal(append(tmp_path, *paths)[0]["tas"].values, field([0, 1, 2]))
+    assert list(root_of(tmp_path)["_ncref_targets"]) == [
+        f"{server.url()}moved/{i}.nc" for i in range(3)
+    ]
+
+
+@pytest.mark.parametrize("pair", [["output", "other.json"], ["from", "list"], ["attr"], 3])
+def test_a_set_cannot_ask_for_other_options(tmp_path, pair):
+    join(tmp_path, write(tmp_path, "0.nc", [0]))
+    document = json.loads((tmp_path / "joined.json").read_text())
+    document["refs"][".zattrs"] = json.dumps(root_of(tmp_path) | {"_ncref_options": [pair]})
+    (tmp_path / "joined.json").write_text(json.dumps(document))
+    message = refusal(tmp_path, write(tmp_path, "1.nc", [1]), "--append")
+    assert "a later ncref" in message or "malformed" in message
+
+
+@pytest.mark.parametrize("overlap", ["first", "last"])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_winner_that_shrinks_gives_its_steps_back(tmp_path, overlap, at_once):
+    inner, outer = list(range(2, 8)), list(range(8))
+    wins, loses, kept = (outer, inner, [0, 1, 2]) if overlap == "first" else (inner, outer, [2, 3])
+    paths = [write(tmp_path, "winner.nc", wins, 500), write(tmp_path, "loser.nc", loses)]
+    append(tmp_path, *paths, "--overlap", overlap)
+    write(tmp_path, "winner.nc", kept, 700)
+    if not at_once:
+        append(tmp_path, paths[0])
+    found, _ = append(tmp_path, *paths)
+    assert found["tas"].values[:, 0, 0].tolist() == [t + 700 * (t in kept) for t in range(8)]
+    assert "up to date" in append(tmp_path, *paths)[1]
+
+
+def test_only_the_files_that_overlap_a_change_are_scanned_again(server, tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", range(2 * i, 2 * i + 3), 100 * i) for i in range(6)]
+    urls = list(map(server.url, paths))
+    append(tmp_path, *urls[:5], "--overlap", "last")
+    server.requests.clear()
+    ncref("scan", *urls, "--append", "-o", tmp_path / "joined.json")
+    assert [each.sent for each in server.requests if each.path < "/3.nc"] == [1, 1, 1]
+    values = read_one(tmp_path / "joined.json")["tas"].values[:, 0, 0]
+    assert values.tolist() == [t + 100 * min(t // 2, 5) for t in range(13)]
+
+
+def test_a_file_with_no_steps_left_is_no_target(server, tmp_path):
+    paths = [write(tmp_path, name, [i]) for i, name in enumerate(["0.nc", "1.nc"])]
+    append(tmp_path, *map(server.url, paths))
+    paths.append(write(tmp_path, "1_final.nc", [1], 500))
+    urls = list(map(server.url, paths))
+    found, _ = append(tmp_path, *urls, "--overlap", "last")
+    assert found["tas"].values[:, 0, 0].tolist() == [0, 501]
+    assert "/1.nc" not in (tmp_path / "joined.json").read_text()
+    server.requests.clear()
+    assert "up to date" in ncref("scan", *urls, "--append", "-o", tmp_path / "joined.json").stderr
+    assert [each.sent for each in server.requests] == [1, 1, 1]
+    paths[1].unlink()
+    ncref("verify", "--deep", tmp_path / "joined.json")
+
+
+def test_a_file_that_is_emptied_is_no_target_until_it_has_steps_again(tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", [i]) for i in range(2)]
+    append(tmp_path, *paths)
+    write(tmp_path, "1.nc", [])
+    assert append(tmp_path, *paths)[0]["time"].values.tolist() == [0]
+    assert targets(tmp_path) == ["0.nc"]
+    write(tmp_path, "1.nc", [1, 2])
+    assert_array_equal(append(tmp_path, *paths)[0]["tas"].values, field([0, 1, 2]))
+
+
+def test_prune_drops_only_what_is_gone(server, tmp_path):
+    paths = [with_orography(write(tmp_path, f"{i}.nc", [i], bounds=True)) for i in range(5)]
+    urls = list(map(server.url, paths))
+    append(tmp_path, *urls)
+    assert "up to date" in append(tmp_path, urls[3], "--prune")[1]
+    paths[0].unlink()
+    assert "up to date" in ncref("scan", urls[3], "--append", "-o", tmp_path / "joined.json").stderr
+    found, said = append(tmp_path, urls[3], "--prune")
+    assert f"pruned {urls[0]}" in said and targets(tmp_path) == ["1.nc", "2.nc", "3.nc", "4.nc"]
+    assert_array_equal(found["tas"].values, own_values(paths[1:]))
+    assert found["time_bnds"].values[:, 0].tolist() == [1, 2, 3, 4]
+    assert np.all(found["orography"].values == 7)
+
+    paths[4].unlink()
+    assert append(tmp_path, *urls[1:], "--prune")[0]["time"].values.tolist() == [1, 2, 3]
+    ncref("verify", "--deep", tmp_path / "joined.json")
+
+
+def test_prune_refuses_to_guess(server, tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", range(3 * i, 3 * i + 3)) for i in range(3)]
+    urls = list(map(server.url, paths))
+    append(tmp_path, *urls)
+    assert "--append" in refusal(tmp_path, *urls, "--prune", status=2)
+    paths[1].unlink()
+    assert "--allow-gaps" in refusal(tmp_path, *urls, "--append", "--prune")
+    paths[0].unlink()
+    paths[2].unlink()
+    assert "all the files" in refusal(tmp_path, *urls, "--append", "--prune")
+
+    def deny(request, reply):
+        reply.status = 403
+
+    server.hook = deny
+    assert "403" in refusal(tmp_path, *urls, "--append", "--prune")
+
+
+def test_a_variable_goes_with_its_last_file(tmp_path):
+    tas = write(tmp_path, "tas.nc", [0, 1])
+    pr = with_orography(write(tmp_path, "pr.nc", [0, 1], names=("pr",)))
+    append(tmp_path, tas, pr)
+    pr.unlink()
+    found, _ = append(tmp_path, tas, "--prune")
+    assert sorted(found) == ["lat", "tas", "time"]
+    assert_array_equal(shown(found["tas"]), field([0, 1]))
+
+
+def test_prune_without_a_coordinate(tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", [i]) for i in range(4)]
+    append(tmp_path, *paths[:3], "--drop", "time")
+    paths[0].unlink()
+    write(tmp_path, "2.nc", [2], 500)
+    found, _ = append(tmp_path, *paths[1:], "--prune")
+    assert found["tas"].values[:, 0, 0].tolist() == [1, 502, 3]
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    with ObjectStore(tmp_path) as store:
+        store.paths = [write(tmp_path / "bucket", f"{i}.nc", [i]) for i in range(3)]
+        store.scan = partial(ncref, "scan", "--append", env=store.gcs_env)
+        yield store
+
+
+def times_in(bucket, name="gs://bucket/set.json"):
+    found = read_one(name, env=bucket.gcs_env)
+    assert_array_equal(found["tas"].values, field(found["time"].values))
+    return found["time"].values.tolist()
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_of_two_appends_to_a_bucket_the_slower_fails(bucket, exists):
+    output = "-o", "gs://bucket/set.json"
+    if exists:
+        bucket.scan("gs://bucket/0.nc", *output)
+
+    def overtake(request, _):
+        if request.method == "PUT" and request.path.endswith("set.json"):
+            bucket.before = None
+            bucket.scan("gs://bucket/[01].nc", *output)
+
+    bucket.before = overtake
+    result = bucket.scan("gs://bucket/2.nc", "--allow-gaps", *output, check=False)
+    assert result.returncode == 1 and "written meanwhile" in result.stderr
+    assert times_in(bucket) == [0, 1]
+    bucket.scan("gs://bucket/2.nc", *output)
+    assert times_in(bucket) == [0, 1, 2]
+    assert sorted(os.listdir(bucket.root / "bucket")) == ["0.nc", "1.nc", "2.nc", "set.json"]
+
+
+def test_a_server_that_ignores_conditions_is_refused(bucket):
+    env = {
+        "AWS_ENDPOINT_URL": bucket.origin,
+        "AWS_ACCESS_KEY_ID": "a",
+        "AWS_SECRET_ACCESS_KEY": "b",
+    }
+    ncref("scan", "s3://bucket/0.nc", "-o", "s3://bucket/set.json", env=env)
+    before = (bucket.root / "bucket/set.json").read_bytes()
+    for name in "set.json", "new.json":
+        output = "-o", f"s3://bucket/{name}"
+        result = bucket.scan("s3://bucket/1.nc", *output, env=env, check=False)
+        assert result.returncode == 1 and "ignores conditional writes" in result.stderr
+    assert (bucket.root / "bucket/set.json").read_bytes() == before
+    assert sorted(os.listdir(bucket.root / "bucket")) == ["0.nc", "1.nc", "2.nc", "set.json"]
+
+
+def test_local_files_are_published_in_a_bucket(bucket):
+    output = "-o", "gs://bucket/set.json.zst"
+    assert "--remap" in bucket.scan(bucket.paths[0], *output, check=False).stderr
+    bucket.scan(bucket.paths[0], "--remap", f"{bucket.root}/=gs://", *output)
+    bucket.scan(*bucket.paths, *output)
+    assert times_in(bucket, output[1]) == [0, 1, 2]
+
+
+def test_an_uploaded_set_stays_relative(bucket):
+    ncref("scan", bucket.paths[0], "--relative", "-o", bucket.root / "bucket/set.json")
+    bucket.scan("gs://bucket/*.nc", "-o", "gs://bucket/set.json")
+    assert times_in(bucket, bucket.root / "bucket/set.json") == [0, 1, 2]
+    assert "gs:" not in (bucket.root / "bucket/set.json").read_text()
+
+
+def test_a_set_in_a_bucket_cannot_have_local_files_read(bucket):
+    ncref("scan", *bucket.paths[:2], "-o", bucket.root / "bucket/set.json")
+    result = bucket.scan("gs://bucket/2.nc", "--prune", "-o", "gs://bucket/set.json", check=False)
+    assert result.returncode == 1 and "cannot name a local file" in result.stderr
+
+
+@pytest.mark.parametrize(("name", "words"), [("1.nc", "not replaced"), ("set.parq", "as JSON")])
+def test_what_a_set_cannot_replace_in_a_bucket(bucket, name, words):
+    before = bucket.paths[1].read_bytes()
+    result = bucket.scan("gs://bucket/0.nc", "-o", f"gs://bucket/{name}", check=False)
+    assert result.returncode == 1 and words in result.stderr
+    assert bucket.paths[1].read_bytes() == before
+
+
+def drafts(folder):
+    return sorted(folder.glob(".ncref-*"))
+
+
+def killed_append(folder, name, *sources):
+    """The limit on a file's size ends it with a signal, in the middle of its draft."""
+    subprocess.run(
+        [NCREF, "scan", "--append", *sources, "-o", folder / name],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        capture_output=True,
+        check=False,
+    )
+    [draft] = drafts(folder)
+    return draft
+
+
+@pytest.mark.parametrize("name", ["set.json", "set.parq"])
+def test_the_draft_of_a_killed_run_is_removed(tmp_path, name):
+    paths = [write(tmp_path, f"{i}.nc", [i], file_format="NETCDF3_CLASSIC") for i in range(2)]
+    ncref("scan", paths[0], "-o", tmp_path / name)
+    draft = killed_append(tmp_path, name, *paths)
+    assert read_one(tmp_path / name)["time"].values.tolist() == [0]
+
+    # The last two parts of the name tell the machine and the process.
+    alive = draft.with_name(f"{draft.name[:-8]}{os.getpid():08x}")
+    far, old = (draft.with_name(f"{draft.name[:-17]}0000000{i}{draft.name[-9:]}") for i in (1, 2))
+    for each in alive, far, old:
+        each.touch()
+    os.utime(old, (1, 1))
+    ncref("scan", "--append", *paths, "-o", tmp_path / name)
+    assert drafts(tmp_path) == sorted([alive, far]) and not list(tmp_path.glob("*.lock"))
+    assert_array_equal(read_one(tmp_path / name)["tas"].values, field([0, 1]))
+
+
+def test_a_set_that_a_killed_run_had_moved_aside_comes_back(tmp_path):
+    paths = [write(tmp_path, f"{i}.nc", [i], file_format="NETCDF3_CLASSIC") for i in range(2)]
+    ncref("scan", paths[0], "-o", tmp_path / "set.parq")
+    (tmp_path / "set.parq").rename(f"{killed_append(tmp_path, 'set.parq', paths[1])}-old")
+    ncref("scan", paths[0], "-o", tmp_path / "other.json")
+    ncref("scan", "--append", paths[1], "-o", tmp_path / "set.parq")
+    assert_array_equal(read_one(tmp_path / "set.parq")["tas"].values, field([0, 1]))
+    assert drafts(tmp_path) == []
+
+
+def test_an_append_adds_and_prunes_members(tmp_path):
+    def member(number, day):
+        path = write(tmp_path, f"r{number}_{day}.nc", [day], 100 * number)
+        with netCDF4.Dataset(path, "a") as file:
+            file.realization = number
+        return path
+
+    def corner(*options):
+        found, _ = append(tmp_path, tmp_path / "r*.nc", *options)
+        return found["member"].values.tolist(), found["tas"].values[..., 0, 0].tolist()
+
+    first = member(1, 0)
+    member(3, 0)
+    assert corner("--join", "member=@realization", "--relative") == ([1, 3], [[100, 300]])
+    assert "up to date" in append(tmp_path, tmp_path / "r*.nc")[1]
+    new = member(2, 0)
+    assert "r1_0.nc too" in refusal(tmp_path, new, "--append", status=2)
+    assert corner() == ([1, 2, 3], [[100, 200, 300]])
+    first.unlink()
+    member(2, 1)
+    member(3, 1)
+    assert "--prune" in refusal(tmp_path, tmp_path / "r*.nc", "--append", status=2)
+    assert corner("--prune") == ([2, 3], [[200, 300], [201, 301]])
+    assert str(tmp_path) not in (tmp_path / "joined.json").read_text()
