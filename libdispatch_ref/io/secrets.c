@@ -9,7 +9,7 @@
 
 #define SECRET_NAMES                                                                               \
     "Signature,sig,token,access_token,private_token,auth,authz,api_key,api-key,apikey,"            \
-    "password,secret,jwt"
+    "password,passwd,pwd,secret,jwt"
 /* These mean nothing without a signature, but are ordinary words where there was none. */
 #define SIGNATURE_PARTS                                                                            \
     "AWSAccessKeyId,GoogleAccessId,Expires,Policy,Key-Pair-Id,A-userid,sv,ss,srt,sp,se,st,spr,"    \

@@ -176,11 +176,18 @@ static int add_in_order(struct ncref_locations *locations, const struct ncref_ma
         names[i] = matches->entries[i].key;
     qsort(names, matches->count, sizeof *names, by_text);
     int status = NC_NOERR;
-    for (size_t i = 0; i < matches->count && status == NC_NOERR; i++)
-        status = ncref_locations_take(
-            locations,
-            ncref_location_is_local(names[i]) ? ncref_path_resolved(names[i]) : strdup(names[i]),
-            err);
+    struct ncref_map seen = {0}; /* "latest.nc" may be a symbolic link to another match */
+    for (size_t i = 0; i < matches->count && status == NC_NOERR; i++) {
+        char *location =
+            ncref_location_is_local(names[i]) ? ncref_path_resolved(names[i]) : strdup(names[i]);
+        size_t seen_before = seen.count;
+        status = location ? add_name(&seen, location, err) : NCREF_FAIL_MEMORY(err);
+        if (seen.count > seen_before)
+            status = ncref_locations_take(locations, location, err);
+        else
+            free(location);
+    }
+    ncref_map_reset(&seen, NULL);
     free(names);
     return status;
 }

@@ -274,6 +274,7 @@ def test_a_source_that_is_gone_or_foreign_is_an_error(data):
         f"http://HOST/data/a.nc?token={SECRET}",
         f"http://HOST/data/a.nc?v=1&X-Amz-Signature={SECRET}",
         f"az://box/a.nc?sv=1&sig={SECRET}",
+        f"http://HOST/a.nc?pwd={SECRET}",
     ],
 )
 def test_a_secret_is_refused(data, server, url):

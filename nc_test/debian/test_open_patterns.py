@@ -261,6 +261,15 @@ def test_a_bucket_lists_only_the_names_that_start_as_the_pattern_does(tmp_path):
     assert [target.split("prefix=")[1] for target in listings] == ["all%2Ft%20a%2Bs_"]
 
 
+def test_a_file_counts_once_under_all_its_names(tmp_path):
+    for day in range(2):
+        with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:
+            file.createDimension("step", None)
+            file.createVariable("v", "i4", "step")[:] = [day]
+    (tmp_path / "latest.nc").symlink_to("1.nc")
+    assert dumped_data(with_driver("ncdump", tmp_path / "*.nc").stdout) == {"v": "0, 1"}
+
+
 def test_without_etags_in_the_listing_each_file_is_asked_for_one_byte(store):
     store.lists_etags = False
     first, _ = dump(store, "s3://bucket/*.nc")
