@@ -158,6 +158,14 @@ def test_scan_divides_the_files_and_writes_the_same_set(tmp_path, years):
     assert len(years.requests) == requests_alone
 
 
+def test_all_ranks_of_an_append_use_the_remembered_options(tmp_path):
+    days = [archive.write_file(tmp_path / f"{day}.nc", [day]) for day in range(3)]
+    for name, sources in ("together.json", days[:1]), ("alone.json", days):
+        ncref("scan", *sources, "--checksums", "-o", tmp_path / name)
+    mpiexec(2, NCREF_MPI, "scan", *days, "--append", "-o", tmp_path / "together.json")
+    assert (tmp_path / "together.json").read_text() == (tmp_path / "alone.json").read_text()
+
+
 def test_verify_divides_the_targets_and_gives_one_verdict(years):
     alone = ncref("verify", "--deep", years.set).stdout
     years.requests.clear()
