@@ -289,7 +289,7 @@ static void rank_new(const struct ncref_axis *axis, const struct ncref_input_var
     for (uint64_t step = 0; step < own->count; step++) {
         uint64_t at = old_step_at(axis, own->keys[step]);
         if (at != NCREF_NOWHERE && old->rules.priorities[at] > NCREF_PRIORITY_EMPTY)
-            old->rules.priorities[at] = NCREF_PRIORITY_EMPTY;
+            old->rules.priorities[at] = NCREF_PRIORITY_YIELDING;
     }
 }
 

@@ -16,6 +16,7 @@
 enum {
     NCREF_PRIORITY_WITHDRAWN, /* the input's values must not be used */
     NCREF_PRIORITY_EMPTY,     /* it has no values there, and the step reads as fill */
+    NCREF_PRIORITY_YIELDING,  /* it has values, and --overlap prefers any other input's */
     NCREF_PRIORITY_USUAL,
 };
 

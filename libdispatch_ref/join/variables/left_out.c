@@ -16,7 +16,7 @@ static uint64_t count_offered(const struct ncref_input_var *from, uint64_t first
 {
     uint64_t offered = 0;
     for (uint64_t step = first; step < first + count; step++)
-        offered += ncref_input_var_priority(from, step) >= NCREF_PRIORITY_USUAL;
+        offered += ncref_input_var_priority(from, step) > NCREF_PRIORITY_EMPTY;
     return offered;
 }
 
