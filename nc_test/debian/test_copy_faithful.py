@@ -73,7 +73,9 @@ def test_types_that_netcdf_lacks_are_sliced_and_rechunked(tmp_path, dtype, fill,
     storage = {"shape": (9, 50, 31), "chunks": (2, 3, 4), "fill_value": fill, "order": order}
     source = zarr.open_group(str(tmp_path / "source"), mode="w").create("v", dtype=dtype, **storage)
     source[3:] = np.random.default_rng(0).integers(0, 999, (6, 50, 31)).astype(dtype)
-    copy(tmp_path / "source", tmp_path / "out", "--zarr=2", "--slice=0=1:,2=2:30", "--chunks=5,50,9")
+    copy(
+        tmp_path / "source", tmp_path / "out", "--zarr=2", "--slice=0=1:,2=2:30", "--chunks=5,50,9"
+    )
     copied = zarr.open_array(str(tmp_path / "out/v"), mode="r")
     assert (copied.dtype, copied.fill_value) == (source.dtype, source.fill_value)
     np.testing.assert_array_equal(copied[:], source[1:, :, 2:30])

@@ -1,4 +1,4 @@
-"""CI does not pass without the corpus of outside files, and a developer's run says what it skips."""
+"""CI does not pass without the corpus of outside files, and other runs say what they skip."""
 
 import shutil
 import sys

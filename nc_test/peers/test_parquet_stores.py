@@ -321,4 +321,3 @@ def test_columns_in_another_file_are_not_taken_from_this_one(tmp_path):
     metadata.write_metadata_file(tmp_path / "summary")
     replace_footer(path, lambda _: (tmp_path / "summary").read_bytes()[4:-8])
     assert "other files" in complaint_about(tmp_path / "s")
-

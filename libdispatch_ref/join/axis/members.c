@@ -52,9 +52,9 @@ static bool is_no_label(const char *name)
 void ncref_axis_advise_members(const struct ncref_axis *axis, const struct ncref_input_steps *a,
                                bool accepts_any, struct ncref_buf *options)
 {
-    const char *dim = "";
+    const char *dim = NULL;
     for (const struct label *label = labels; label < labels + NCREF_COUNT_OF(labels); label++) {
-        if (strcmp(label->dim, dim) == 0 || !tells_apart(axis, a, label->attribute))
+        if ((dim && strcmp(label->dim, dim) == 0) || !tells_apart(axis, a, label->attribute))
             continue;
         dim = label->dim;
         ncref_buf_printf(options, " --join %s=@%s", dim, label->attribute);
