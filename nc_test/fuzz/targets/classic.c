@@ -16,7 +16,8 @@ static int hand_on(const struct ncref_dataset *scanned, struct ncref_error *err)
     if (status == NC_NOERR)
         status = ncref_wire_unpack(bytes.data, bytes.size, scanned->location, scanned->settings,
                                    &received, err);
-    struct ncref_set_contents contents = {.dataset = received};
+    struct ncref_set_options options = {0};
+    struct ncref_set_contents contents = {.dataset = received, .options = &options};
     if (status == NC_NOERR)
         status = ncref_set_export(&contents, err);
     ncref_set_contents_reset(&contents);
