@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import random
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,6 +13,18 @@ pytest.register_assert_rewrite("support")
 from support import environment, paths  # noqa: E402
 from support.object_store import ObjectStore  # noqa: E402
 from support.server import Server  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    """NCREF_MOST_CASES keeps that many cases of each parametrized test, the same in every run."""
+    if "NCREF_MOST_CASES" not in os.environ:
+        return
+    most, cases, kept = int(os.environ["NCREF_MOST_CASES"]), {}, set()
+    for item in items:
+        cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    for test, each in cases.items():
+        kept.update(random.Random(test).sample(each, min(most, len(each))))
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture(scope="session", autouse=True)
