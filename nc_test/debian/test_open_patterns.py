@@ -331,8 +331,10 @@ def test_the_ranks_of_a_node_scan_it_once(store, tmp_path, how):
         reply.delay = 0.2 if is_scan(request) else 0
 
     store.hook = slow_scans
-    launch = ("mpiexec", "--host", f"localhost:{FILES}", "-n", FILES)
-    env = OPEN_MPI | store.env | environment.sanitizer_variables(check_leaks=False)
+    launch = ("mpiexec", "--host", f"localhost:{FILES}", "-n", FILES, "env")
+    # These are for the ranks alone: mpiexec hangs under a sanitizer.
+    launch += tuple(map("=".join, environment.sanitizer_variables(check_leaks=False).items()))
+    env = OPEN_MPI | store.env
     if how == "copy":
         command = (paths.BUILD / "bin/ncref-mpi", "copy", "s3://bucket/*.nc", tmp_path / "out")
         run(*launch, *command, "--chunks=time=365", env=env)
