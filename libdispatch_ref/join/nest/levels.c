@@ -140,11 +140,13 @@ int ncref_levels_read(const char *along, const struct ncref_join_source *sources
                       struct ncref_levels *levels, struct ncref_error *err)
 {
     levels->source_count = count;
-    for (size_t capacity = 0; along; along = strchr(along, '\n'), along += along != NULL) {
+    for (size_t capacity = 0; along;) {
         if (!NCREF_RESERVE(levels->items, capacity, levels->count + 1))
             return NCREF_FAIL_MEMORY(err);
+        size_t size = strcspn(along, "\n");
         struct ncref_level *level = &levels->items[levels->count++];
-        *level = (struct ncref_level){.name = strndup(along, strcspn(along, "\n"))};
+        *level = (struct ncref_level){.name = strndup(along, size)};
+        along = along[size] != '\0' ? along + size + 1 : NULL;
         NCREF_TRY(level->name ? read_level(level, sources, count, err) : NCREF_FAIL_MEMORY(err));
         for (const struct ncref_level *other = levels->items; other < level; other++)
             if (strcmp(other->name, level->name) == 0)
