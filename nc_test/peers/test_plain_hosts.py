@@ -3,12 +3,11 @@
 import netCDF4
 import numpy as np
 import pytest
-import s3fs
 
 from support import paths, plain_dumps, samples
 from support.client_checks import PYTHON_READER, file_values
 from support.commands import run, with_driver
-from support.minio import running_minio
+from support.minio import minio_with_bucket
 
 HOSTS = ["nc492", "nc493", "nc4100", "nc4101"]
 
@@ -43,9 +42,7 @@ def test_byte_range_mode_is_ncrefs_where_it_shows_the_same(server, kind):
 
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
-    with running_minio(tmp_path_factory.mktemp("minio")) as running:
-        running.files = s3fs.S3FileSystem(**running.options)
-        running.files.mkdir("bucket")
+    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
         yield running
 
 

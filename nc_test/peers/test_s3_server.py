@@ -5,12 +5,11 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import s3fs
 
 from support import paths, remote
 from support.archive import field, write_file
 from support.commands import ncref, run, with_driver
-from support.minio import running_minio
+from support.minio import minio_with_bucket
 from support.reading import read_one
 from support.scanning import refs_of
 
@@ -19,9 +18,7 @@ KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*
 
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
-    with running_minio(tmp_path_factory.mktemp("minio")) as running:
-        running.files = s3fs.S3FileSystem(**running.options)
-        running.files.mkdir("bucket")
+    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
         yield running
 
 

@@ -7,6 +7,8 @@ import urllib.request
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import s3fs
+
 from support import paths
 from support.server import free_port
 
@@ -49,6 +51,15 @@ def running_minio(folder, region="eu-north-1", **more_settings):
             )
         finally:
             process.kill()
+
+
+@contextmanager
+def minio_with_bucket(folder):
+    """The same with the empty bucket "bucket", and s3fs as its `files`."""
+    with running_minio(folder) as running:
+        running.files = s3fs.S3FileSystem(**running.options)
+        running.files.mkdir("bucket")
+        yield running
 
 
 def _wait_until_ready(process, origin):
