@@ -14,7 +14,8 @@ int ncref_var_add_array(struct ncref_dataset *dataset, struct ncref_var *var,
                         struct ncref_layout *layout, const struct ncref_placement *placement,
                         struct ncref_chunk_index **index, struct ncref_error *err);
 
-/* Copies an inline, range or object reference. A later one for the same chunk wins. */
+/* Copies a reference with its bytes or pieces, but not its conditions, which belong in the data
+ * set's fingerprints. A later one for the same chunk wins. */
 int ncref_index_put(struct ncref_chunk_index *index, uint64_t chunk, const struct ncref_ref *ref,
                     struct ncref_error *err);
 

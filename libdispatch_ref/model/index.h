@@ -7,6 +7,7 @@
 #ifndef NCREF_MODEL_INDEX_H
 #define NCREF_MODEL_INDEX_H
 
+#include "base/ranges.h"
 #include "model/layout.h"
 
 enum ncref_ref_kind {
@@ -15,12 +16,14 @@ enum ncref_ref_kind {
     NCREF_REF_RANGE,  /* `length` bytes at `offset` of `target` */
     NCREF_REF_OBJECT, /* all of `target` */
     NCREF_REF_SUFFIX, /* the last `length` bytes of `target`; only a page lies so */
+    NCREF_REF_PIECES, /* the `pieces` of `target`, joined in order; only a chunk lies so */
 };
 
 /* Stands for the null that a JSON set has where it leaves the target to its reader. */
 #define NCREF_NULL_TARGET "(null)"
 
 #define NCREF_MAX_PAGE_BYTES (4 * NCREF_GIB)
+#define NCREF_MOST_PIECES 65536
 
 /* Where some bytes are. Starts zeroed, may be filled again and again, and is then reset. Its
  * pointers last until then, and no longer than the data set or the page that they came from. */
@@ -34,10 +37,24 @@ struct ncref_ref {
     bool may_be_absent; /* "no such key" means that there is no such chunk or page */
     bool is_expected;   /* but the source says that there should be */
 
+    /* The ranges of NCREF_REF_PIECES, such as HDF4's linked blocks. They may lie in any order, and
+     * `length` is their sum. A source hands them to ncref_index_put (build.h), which needs no
+     * `length`. Any other index must keep them as long as the data set, so not in a page. */
+    const struct ncref_range *pieces;
+    size_t piece_count;
+
+    /* The version that `target` must be, in an index with `has_conditions`. A source only sets
+     * these. Every reader of the target checks them, as a fingerprint (fingerprint.h). */
+    const char *etag;     /* with or without quotes; or null */
+    uint32_t latest_time; /* it was not modified after this second since 1970; or 0 */
+
     bool reads_as_zero; /* the answer of `locate_absent` */
 
     bool is_page;  /* this is not the chunk but the page to fetch first, */
     uint64_t page; /* which has this number within the index */
+    /* When `locate` is given a page, `page` is still that page's number, and this is the page whose
+     * answer named it, or null. */
+    const struct ncref_block *parent;
 
     struct ncref_buf scratch; /* for an index that has to make `target` up */
 };
@@ -95,6 +112,7 @@ struct ncref_chunk_index {
     /* The open could not tell without a fetch whether absent numbers read as their segment says, or
      * as zero. See `locate_absent`, and ncref_segment_absent. */
     bool absent_may_be_zero;
+    bool has_conditions; /* its references may have an `etag` or a `latest_time` */
     /* Set if its chunks or pages lie in a folder that can change while it is open. */
     const struct ncref_version_ops *version;
 

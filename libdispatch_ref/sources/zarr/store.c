@@ -55,7 +55,7 @@ static void free_store(struct ncref_store *store)
     ncref_map_reset(&store->stale, NULL);
     ncref_map_reset(&store->lost, NULL);
     ncref_ref_list_reset(&store->refs);
-    free(store->state);
+    (store->free_state ? store->free_state : free)(store->state);
     free(store->location);
     free(store);
 }
