@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* From here on, long heads take more time than the round trip that a short one may cost. */
+#define MANY_REMOTE_FILES 32
+
 struct opening {
     char *const *locations;
     struct ncref_dataset **datasets;
@@ -107,6 +110,8 @@ static int open_all(struct opening opening, size_t count, struct ncref_error *er
     struct ncref_scan_options scan = *opening.options.scan;
     NCREF_TRY(ncref_hdf5_helpers_new(&scan.helpers, err));
     ncref_hdf5_helpers_start_early(scan.helpers, remote_files);
+    _Atomic bool has_short_heads = remote_files >= MANY_REMOTE_FILES;
+    scan.has_short_heads = &has_short_heads;
     opening.options.scan = &scan;
 
     size_t threads = ncref_io_threads(remote_files > 0);

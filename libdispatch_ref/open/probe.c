@@ -38,6 +38,8 @@ int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options 
             status = (*row)->scan(input, options, dataset, err);
     if (status == NC_NOERR && *dataset)
         status = ncref_scan_fingerprint(*dataset, input, options, err);
+    if (options->has_short_heads && ncref_input_outgrew_head(input))
+        *options->has_short_heads = false;
     if (status == NC_NOERR)
         return NC_NOERR;
     ncref_dataset_free(*dataset);
@@ -143,7 +145,9 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
                                  .span = NCREF_SPAN_START,
                                  .flags = NCREF_ANY_CODING | (probe->is_guess ? NCREF_PROBE : 0)};
     if (probe->options->scan) {
-        head.length = ncref_input_head_bytes(probe->location);
+        const _Atomic bool *is_short = probe->options->scan->has_short_heads;
+        head.length = is_short && *is_short ? NCREF_SHORT_HEAD_BYTES
+                                            : ncref_input_head_bytes(probe->location);
         return head;
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;

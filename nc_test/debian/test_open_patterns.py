@@ -261,6 +261,24 @@ def test_a_bucket_lists_only_the_names_that_start_as_the_pattern_does(tmp_path):
     assert [target.split("prefix=")[1] for target in listings] == ["all%2Ft%20a%2Bs_"]
 
 
+@pytest.mark.parametrize("history_bytes", [10, 100_000])
+def test_many_files_get_short_heads_until_one_needs_more(tmp_path, history_bytes):
+    (tmp_path / "bucket").mkdir()
+    days = range(40)
+    for day in days:
+        path = write_file(tmp_path / f"bucket/{day}.nc", [day], file_format="NETCDF3_CLASSIC")
+        with netCDF4.Dataset(path, "a") as file:
+            file.history = "x" * history_bytes
+    with ObjectStore(tmp_path) as store:
+        store.env = {"AWS_ENDPOINT_URL": store.origin, "NCREF_CONNECTIONS": 2, "NCREF_THREADS": 1}
+        text, _ = dump(store, "s3://bucket/*.nc", "-vtime")
+    assert [int(day) for day in dumped_data(text)["time"].split(",")] == list(days)
+    ranges = [request.headers.get("Range") for request in store.requests]
+    short = ranges.count(f"bytes=0-{(64 << 10) - 1}")
+    assert short == len(days) if history_bytes == 10 else 1 <= short <= 2
+    assert short + ranges.count(HEAD_RANGE) == len(days)
+
+
 def test_a_file_counts_once_under_all_its_names(tmp_path):
     for day in range(2):
         with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:

@@ -145,6 +145,11 @@ bool ncref_input_has_ready(const struct ncref_input *input, struct ncref_range r
     return ncref_location_is_local(input->location) || count_missing(input, range) == 0;
 }
 
+bool ncref_input_outgrew_head(const struct ncref_input *input)
+{
+    return input->part_count > 0 && input->parts->range.offset < NCREF_REMOTE_HEAD_BYTES;
+}
+
 static int list_missing(const struct ncref_input *input, const struct ncref_ranges *ranges,
                         struct ncref_ranges *missing, struct ncref_error *err)
 {

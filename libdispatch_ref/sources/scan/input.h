@@ -10,6 +10,8 @@
 /* The first bytes of a file hold most or all of its metadata. Half a megabyte takes an object store
  * a fraction of the time of one more round trip. */
 #define NCREF_REMOTE_HEAD_BYTES (512 * NCREF_KIB)
+/* Over many files the bytes add up, and one file shows what the others will need. */
+#define NCREF_SHORT_HEAD_BYTES (64 * NCREF_KIB)
 #define NCREF_LOCAL_HEAD_BYTES (32 * NCREF_KIB)
 
 /* Puts the bytes of the ranges into `bytes`, end to end. */
@@ -59,6 +61,9 @@ int ncref_input_read(struct ncref_input *input, uint64_t offset, size_t length, 
 
 /* Whether reading these bytes takes no round trip. */
 bool ncref_input_has_ready(const struct ncref_input *input, struct ncref_range range);
+
+/* Whether it has had to fetch bytes that a head of the usual size would have held. */
+bool ncref_input_outgrew_head(const struct ncref_input *input);
 
 /* Fetches together the first few megabytes of what will soon be read, in any order. It takes whole
  * pages, since what lies beside these ranges is often wanted too. */

@@ -25,6 +25,9 @@ struct ncref_scan_options {
     bool is_lazy;
     /* Lets many scans share processes (sources/hdf5/helpers.h). Null starts one for each file. */
     struct ncref_hdf5_helpers *helpers;
+    /* Shared by the scans of many remote files, or null. While it is set, they ask for a short
+     * head. The first scan for which that proves too short clears it. */
+    _Atomic bool *has_short_heads;
 };
 
 /* For a file that a program opens. */
