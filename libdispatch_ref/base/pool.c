@@ -4,21 +4,29 @@
 #include "base/thread.h"
 
 #include <fenv.h>
+#include <semaphore.h>
+
+/* A thread that sleeps in ncref_pool_help_until. Each is woken by itself, as dozens may be waiting
+ * for different replies. */
+struct helper {
+    bool (*finished)(const void *argument);
+    const void *argument;
+    sem_t wake;
+    struct helper *next;
+};
 
 struct pool {
     pthread_mutex_t lock;
     pthread_cond_t workers_wake;
-    pthread_cond_t helpers_wake; /* threads in ncref_pool_help_until */
     struct ncref_jobs queues[NCREF_PRIORITIES];
     size_t workers;
     size_t sleeping_workers;
-    size_t sleeping_helpers;
+    struct helper *sleeping_helpers;
 };
 
 #define EMPTY_POOL                                                                                 \
     {                                                                                              \
-        .lock = PTHREAD_MUTEX_INITIALIZER, .workers_wake = PTHREAD_COND_INITIALIZER,               \
-        .helpers_wake = PTHREAD_COND_INITIALIZER                                                   \
+        .lock = PTHREAD_MUTEX_INITIALIZER, .workers_wake = PTHREAD_COND_INITIALIZER                \
     }
 
 static struct pool pool = EMPTY_POOL;
@@ -113,6 +121,15 @@ static void start_workers_locked(size_t wanted)
     }
 }
 
+/* The caller must wake it. Null if none sleeps. */
+static struct helper *take_helper_locked(void)
+{
+    struct helper *helper = pool.sleeping_helpers;
+    if (helper)
+        pool.sleeping_helpers = helper->next;
+    return helper;
+}
+
 static void submit(struct ncref_jobs *jobs, struct ncref_jobs *queue, bool goes_first)
 {
     if (jobs->count == 0)
@@ -125,14 +142,14 @@ static void submit(struct ncref_jobs *jobs, struct ncref_jobs *queue, bool goes_
         append_jobs(queue, *jobs);
     }
     size_t queued = pool.queues[NCREF_DEMAND].count + pool.queues[NCREF_AHEAD].count;
-    bool wakes_helpers = pool.sleeping_helpers > 0;
-    size_t unserved = queued - wakes_helpers;
+    struct helper *helper = take_helper_locked();
+    size_t unserved = queued - (helper != NULL);
     size_t workers_to_wake = ncref_min(unserved, pool.sleeping_workers);
     start_workers_locked(unserved - workers_to_wake);
     pthread_mutex_unlock(&pool.lock);
 
-    if (wakes_helpers)
-        pthread_cond_signal(&pool.helpers_wake);
+    if (helper)
+        sem_post(&helper->wake);
     for (size_t i = 0; i < workers_to_wake; i++)
         pthread_cond_signal(&pool.workers_wake);
     *jobs = (struct ncref_jobs){0};
@@ -155,20 +172,28 @@ void ncref_pool_submit(struct ncref_job *job, enum ncref_priority priority)
     ncref_pool_submit_all(&jobs, priority);
 }
 
+static void sleep_locked(struct helper helper)
+{
+    sem_init(&helper.wake, 0, 0);
+    helper.next = pool.sleeping_helpers;
+    pool.sleeping_helpers = &helper;
+    pthread_mutex_unlock(&pool.lock);
+    while (sem_wait(&helper.wake) != 0) /* a handler of the host's has run */
+        continue;
+    sem_destroy(&helper.wake);
+    pthread_mutex_lock(&pool.lock);
+}
+
 void ncref_pool_help_until(bool (*finished)(const void *argument), const void *argument)
 {
     pthread_mutex_lock(&pool.lock);
-    while (!finished(argument)) {
-        if (run_one_locked())
-            continue;
-        pool.sleeping_helpers++;
-        pthread_cond_wait(&pool.helpers_wake, &pool.lock);
-        pool.sleeping_helpers--;
-    }
+    while (!finished(argument))
+        if (!run_one_locked())
+            sleep_locked((struct helper){.finished = finished, .argument = argument});
     /* This thread may have been woken for a job that it now leaves behind. */
     if (pool.queues[NCREF_DEMAND].count + pool.queues[NCREF_AHEAD].count > 0) {
-        if (pool.sleeping_helpers > 0)
-            pthread_cond_signal(&pool.helpers_wake);
+        if (pool.sleeping_helpers)
+            sem_post(&take_helper_locked()->wake);
         else if (pool.sleeping_workers > 0)
             pthread_cond_signal(&pool.workers_wake);
         else
@@ -179,9 +204,22 @@ void ncref_pool_help_until(bool (*finished)(const void *argument), const void *a
 
 void ncref_pool_notify(void)
 {
+    struct helper *finished = NULL;
     pthread_mutex_lock(&pool.lock);
-    bool someone_sleeps = pool.sleeping_helpers > 0;
+    for (struct helper **link = &pool.sleeping_helpers; *link;) {
+        struct helper *helper = *link;
+        if (helper->finished(helper->argument)) {
+            *link = helper->next;
+            helper->next = finished;
+            finished = helper;
+        } else {
+            link = &helper->next;
+        }
+    }
     pthread_mutex_unlock(&pool.lock);
-    if (someone_sleeps)
-        pthread_cond_broadcast(&pool.helpers_wake);
+    while (finished) {
+        struct helper *helper = finished;
+        finished = helper->next; /* it is gone once it wakes */
+        sem_post(&helper->wake);
+    }
 }

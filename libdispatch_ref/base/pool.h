@@ -37,8 +37,8 @@ void ncref_pool_submit_all(struct ncref_jobs *jobs, enum ncref_priority priority
 /* The same, before all jobs that wait: for those that free memory which other jobs have filled. */
 void ncref_pool_submit_first(struct ncref_jobs *jobs);
 
-/* Runs jobs, or sleeps, until `finished` is true. That is called under the pool's lock and may only
- * load atomics. Whoever makes it true then calls ncref_pool_notify. */
+/* Runs jobs, or sleeps, until `finished` is true. That is called on any thread under the pool's
+ * lock, and may only load atomics. Whoever makes it true then calls ncref_pool_notify. */
 void ncref_pool_help_until(bool (*finished)(const void *argument), const void *argument);
 void ncref_pool_notify(void);
 
