@@ -2,6 +2,9 @@
 
 import json
 import os
+import shutil
+import time
+from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -86,6 +89,56 @@ def test_partitions_before_a_change_stay(folder):
     (folder / "06v.nc").unlink()
     assert append(folder, "--prune") == [1, 2]
     assert_as_fresh(folder, "--relative")
+
+
+def bytes_moved():
+    """Read and written by this process, and by the children that it has waited for."""
+    counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    return np.array([int(counts["rchar"]), int(counts["wchar"])])
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="the kernel counts no bytes")
+def test_what_an_append_reads_and_writes(tmp_path):
+    """One more file for sets of 4 and of 24, with a partition each."""
+    folders = [tmp_path / "small", tmp_path / "large"]
+    first = tmp_path / "first.nc"
+    with netCDF4.Dataset(first, "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("x", 10_000)
+        file.createVariable("time", "i4", ("time",))
+        file.createVariable("v", "i4", ("time", "x"), chunksizes=(1, 1))[0] = np.arange(10_000)
+
+    def add(folder, number):
+        with netCDF4.Dataset(shutil.copy(first, folder / f"{number:02}.nc"), "a") as file:
+            file["time"][0] = number
+
+    for folder, count in zip(folders, (4, 24), strict=True):
+        folder.mkdir()
+        for number in range(count):
+            add(folder, number)
+        append(folder)
+    time.sleep(2.1)  # the disk cache trusts no file that is younger
+    costs = []
+    for folder, count in zip(folders, (4, 24), strict=True):
+        append(folder)
+        add(folder, count)
+        before = bytes_moved()
+        assert append(folder) == list(range(1, count - 1))
+        costs.append(bytes_moved() - before)
+    read, written = (costs[1] - costs[0]) / 20
+    # Each further file costs its part of .zmetadata, and the checksum of its partition.
+    assert written < 1500
+    assert read < 4000 + (folders[1] / "set.parq/v/refs.1.parq").stat().st_size
+
+    # What the cache has noted does not hide a rerun that keeps the size and the time.
+    path = folders[0] / "01.nc"
+    old = path.stat()
+    with netCDF4.Dataset(path, "a") as file:
+        file["time"][0] = -1
+    os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+    assert path.stat().st_size == old.st_size
+    append(folders[0], "--allow-gaps")
+    assert read_one(folders[0] / "set.parq")["time"].values.tolist() == [-1, 0, 2, 3, 4]
 
 
 def test_references_that_move_or_are_renamed_are_written_again(folder):

@@ -1,6 +1,7 @@
 /* Which of the named files are new, which have changed, and which of the set's are gone. */
 #include "join/append/state.h"
 
+#include "io/disk/disk.h"
 #include "io/location.h"
 #include "io/url.h"
 #include "join/provenance/overlaps.h"
@@ -59,29 +60,6 @@ int ncref_append_check_remap(const struct ncref_append *append, const char *loca
                       append->how.path, location);
 }
 
-/* A local file can be rewritten and keep its time, so it gets the check that a read would make.
- * Only --overlap tells a touched file from a changed one. */
-static int find_state(const struct ncref_append *append, const struct ncref_request *reply,
-                      struct ncref_named_file *file, struct ncref_error *err)
-{
-    struct ncref_fingerprint fingerprint = {0};
-    struct ncref_error difference;
-    file->state = NCREF_FILE_CHANGED;
-    if (!*file->line || ncref_overlaps_is_due(append->set, ncref_file_id_of(file->line).text))
-        return NC_NOERR;
-    int status = ncref_fingerprint_parse(file->line, &fingerprint, err);
-    bool matches = status == NC_NOERR && ncref_fingerprint_matches(&fingerprint, &reply->identity);
-    bool is_checked = matches ? ncref_location_is_local(reply->location)
-                              : append->how.join->overlap != NCREF_OVERLAP_REFUSE;
-    if (status == NC_NOERR &&
-        (is_checked ? ncref_fingerprint_check(&fingerprint, NCREF_CHECK_REQUESTS, !matches, reply,
-                                              &difference) == NC_NOERR
-                    : matches))
-        file->state = matches ? NCREF_FILE_SAME : NCREF_FILE_TOUCHED;
-    ncref_fingerprint_reset(&fingerprint);
-    return status;
-}
-
 /* Gives the file its line, and lists it in `named` under the location that the set has for it. */
 static int look_up(struct ncref_append *append, struct ncref_named_file *file,
                    struct ncref_map *named, struct ncref_error *err)
@@ -98,53 +76,114 @@ static int look_up(struct ncref_append *append, struct ncref_named_file *file,
     return status;
 }
 
-/* Asks for one byte of each named file that the set knows, and with --prune of its other targets
- * too. Only a definite "no such file" counts as gone. */
-static int ask_known(struct ncref_append *append, const struct ncref_map *named,
-                     struct ncref_request *requests, struct ncref_error *err)
+/* One byte of each named file that the set knows, and with --prune of its other targets too. */
+struct asking {
+    const struct ncref_append *append;
+    struct ncref_map named;                /* the set's location of each named file, to the file */
+    struct ncref_request *requests;        /* and for each of them: */
+    const struct ncref_map_entry **known;  /* the set's entry */
+    size_t count;
+    struct ncref_disk disk;
+};
+
+/* A local file can be rewritten and keep its size and time, so it gets the check that a read would
+ * make. No program can set back the time of its last change of status, though. The disk cache notes
+ * that of a file which has passed, and so spares the next append the reading. */
+static bool passes_check(const struct ncref_disk *disk, const char *line,
+                         const struct ncref_fingerprint *fingerprint,
+                         const struct ncref_request *reply)
 {
-    const struct ncref_map *lines = &append->lines;
-    size_t count = 0;
-    for (size_t i = 0; i < lines->count; i++) {
-        const struct ncref_named_file *file = ncref_map_get(named, lines->entries[i].key);
-        if (file || append->how.prunes)
-            requests[count++] =
-                (struct ncref_request){.location = file ? file->location : lines->entries[i].key,
-                                       .span = NCREF_SPAN_START,
-                                       .length = 1,
-                                       .flags = (append->how.prunes ? NCREF_MAY_BE_ABSENT : 0) |
-                                                (file ? 0 : NCREF_ANY_CODING)};
+    struct ncref_disk_hash key = {0};
+    struct ncref_disk_hash version = {0};
+    struct ncref_block nothing = {0};
+    ncref_disk_hash_add(&key, line, strlen(line));
+    bool is_settled = ncref_disk_hash_add_location(&key, reply->location) &&
+                      ncref_disk_hash_add_version(&key, &reply->identity);
+    bool has_passed = is_settled && ncref_disk_get(disk, &key, &version, &nothing);
+    ncref_block_reset(&nothing);
+    if (has_passed)
+        return true;
+    struct ncref_error difference;
+    if (ncref_fingerprint_check(fingerprint, NCREF_CHECK_REQUESTS, false, reply, &difference) !=
+        NC_NOERR)
+        return false;
+    if (is_settled)
+        ncref_disk_put(disk, &key, &version, "", 1);
+    return true;
+}
+
+static int find_state(void *context, size_t number, struct ncref_error *err)
+{
+    const struct asking *asking = context;
+    const struct ncref_append *append = asking->append;
+    const struct ncref_request *reply = &asking->requests[number];
+    struct ncref_named_file *file = ncref_map_get(&asking->named, asking->known[number]->key);
+    if (!file)
+        return NC_NOERR;
+    file->state = reply->outcome == NCREF_GOT_ABSENT ? NCREF_FILE_GONE : NCREF_FILE_CHANGED;
+    if (file->state == NCREF_FILE_GONE || !*file->line ||
+        ncref_overlaps_is_due(append->set, ncref_file_id_of(file->line).text))
+        return NC_NOERR;
+    struct ncref_fingerprint fingerprint = {0};
+    struct ncref_error difference;
+    int status = ncref_fingerprint_parse(file->line, &fingerprint, err);
+    if (status == NC_NOERR && ncref_fingerprint_matches(&fingerprint, &reply->identity)) {
+        if (!ncref_location_is_local(reply->location) ||
+            passes_check(&asking->disk, file->line, &fingerprint, reply))
+            file->state = NCREF_FILE_SAME;
+    } else if (status == NC_NOERR && append->how.join->overlap != NCREF_OVERLAP_REFUSE) {
+        /* Only --overlap treats a touched file otherwise than a changed one. */
+        if (ncref_fingerprint_check(&fingerprint, NCREF_CHECK_REQUESTS, true, reply, &difference) ==
+            NC_NOERR)
+            file->state = NCREF_FILE_TOUCHED;
     }
-    NCREF_TRY(ncref_io_run(append->how.join->settings, requests, count, err));
+    ncref_fingerprint_reset(&fingerprint);
+    return status;
+}
+
+/* Only a definite "no such file" counts as gone. */
+static int ask_known(struct ncref_append *append, struct asking *asking, struct ncref_error *err)
+{
+    for (size_t i = 0; i < append->file_count; i++)
+        NCREF_TRY(look_up(append, &append->files[i], &asking->named, err));
+    const struct ncref_map *lines = &append->lines;
+    asking->requests = calloc(lines->count + 1, sizeof *asking->requests);
+    asking->known = calloc(lines->count + 1, sizeof(struct ncref_map_entry *));
+    if (!asking->requests || !asking->known)
+        return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < lines->count; i++) {
-        const struct ncref_map_entry *known = &lines->entries[i];
-        struct ncref_named_file *file = ncref_map_get(named, known->key);
+        const struct ncref_named_file *file = ncref_map_get(&asking->named, lines->entries[i].key);
         if (!file && !append->how.prunes)
             continue;
-        const struct ncref_request *reply = requests++;
-        if (reply->outcome == NCREF_GOT_ABSENT)
-            NCREF_TRY(ncref_map_put(&append->gone, known->key, known->value, err));
-        if (file && reply->outcome == NCREF_GOT_ABSENT)
-            file->state = NCREF_FILE_GONE;
-        else if (file)
-            NCREF_TRY(find_state(append, reply, file, err));
+        asking->known[asking->count] = &lines->entries[i];
+        asking->requests[asking->count++] = (struct ncref_request){
+            .location = file ? file->location : lines->entries[i].key,
+            .span = NCREF_SPAN_START,
+            .length = 1,
+            .flags = (append->how.prunes ? NCREF_MAY_BE_ABSENT : 0) | (file ? 0 : NCREF_ANY_CODING)};
     }
-    return NC_NOERR;
+    NCREF_TRY(ncref_io_run(append->how.join->settings, asking->requests, asking->count, err));
+    bool are_remote = false;
+    for (size_t i = 0; i < asking->count; i++) {
+        are_remote |= !ncref_location_is_local(asking->requests[i].location);
+        if (asking->requests[i].outcome == NCREF_GOT_ABSENT)
+            NCREF_TRY(
+                ncref_map_put(&append->gone, asking->known[i]->key, asking->known[i]->value, err));
+    }
+    return ncref_parallel_for(asking->count, ncref_io_threads(are_remote), find_state, asking, err);
 }
 
 static int find_states(struct ncref_append *append, struct ncref_error *err)
 {
-    struct ncref_map named = {0};
-    int status = NC_NOERR;
-    for (size_t i = 0; i < append->file_count && status == NC_NOERR; i++)
-        status = look_up(append, &append->files[i], &named, err);
-    struct ncref_request *requests = calloc(append->lines.count + 1, sizeof *requests);
-    if (status == NC_NOERR)
-        status = requests ? ask_known(append, &named, requests, err) : NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; requests && i < append->lines.count; i++)
-        ncref_block_reset(&requests[i].body);
-    free(requests);
-    ncref_map_reset(&named, NULL);
+    struct asking asking = {.append = append};
+    (void)ncref_disk_open(&asking.disk, append->how.join->settings, NCREF_DISK_SCANS);
+    int status = ask_known(append, &asking, err);
+    ncref_disk_close(&asking.disk);
+    for (size_t i = 0; i < asking.count; i++)
+        ncref_block_reset(&asking.requests[i].body);
+    free(asking.requests);
+    free(asking.known);
+    ncref_map_reset(&asking.named, NULL);
     return status;
 }
 

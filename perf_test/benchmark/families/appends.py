@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from functools import partial
 from pathlib import Path
 
 import netCDF4
@@ -31,11 +30,12 @@ def write_days(folder: Path, _: Dataset) -> None:
 DAYS = Dataset(f"days-{FILES}", (FILES + 1, *DAY[1:]), write_days, is_joined=True)
 
 
-def scan(bench: Bench, sources: list[Path], name: str, *options: str) -> Sample:
+def scan(bench: Bench, sources: list[Path], output: Path, *options: str) -> Sample:
+    """Without the disk cache, an append checks every file as on its first night."""
     listing = bench.scratch / "sources"
     listing.write_text("\n".join(map(str, sources)))
-    output = bench.scratch / name
-    finished = bench.run(paths.NCREF, "scan", "--from", listing, *options, "-o", output)
+    command = paths.NCREF, "scan", "--from", listing, *options, "-o", output
+    finished = bench.run(*command, env={"NCREF_CACHE_DIR": "none"})
     return Sample(finished.seconds, finished.peak_bytes, {})
 
 
@@ -43,19 +43,27 @@ def partitions(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("tas/*")}
 
 
-def run(appends: bool, bench: Bench, checks_all: bool) -> Sample:
-    sources, scratch = bench.sources(DAYS), bench.scratch
-    shutil.rmtree(scratch / "set.parq", ignore_errors=True)
-    if not appends:
-        return scan(bench, sources, "set.parq")
-    if not (scratch / "yesterday.parq").exists():
-        scan(bench, sources[:-1], "yesterday.parq")
-    shutil.copytree(scratch / "yesterday.parq", scratch / "set.parq", copy_function=os.link)
-    sample = scan(bench, sources, "set.parq", "--append")
+def fresh_set(bench: Bench) -> Path:
+    """Both cases find it, so the append is checked without one more scan."""
+    return bench.scratch.parent / "append-fresh.parq"
+
+
+def run_fresh(bench: Bench, _: bool) -> Sample:
+    shutil.rmtree(fresh_set(bench), ignore_errors=True)
+    return scan(bench, bench.sources(DAYS), fresh_set(bench))
+
+
+def run_append(bench: Bench, checks_all: bool) -> Sample:
+    sources = bench.sources(DAYS)
+    yesterday, today = bench.scratch / "yesterday.parq", bench.scratch / "today.parq"
+    if not yesterday.exists():
+        scan(bench, sources[:-1], yesterday)
+    shutil.rmtree(today, ignore_errors=True)
+    shutil.copytree(yesterday, today, copy_function=os.link)
+    sample = scan(bench, sources, today, "--append")
     if checks_all:
-        scan(bench, sources, "fresh.parq")
-        found = partitions(scratch / "set.parq")
-        if len(found) != len(sources) or found != partitions(scratch / "fresh.parq"):
+        found = partitions(today)
+        if len(found) != len(sources) or found != partitions(fresh_set(bench)):
             raise ContenderError("the appended set differs from a fresh one")
     return sample
 
@@ -64,12 +72,12 @@ CASES = [
     Case(
         "append-fresh",
         f"scan {FILES + 1:,} files of 10,000 chunks into a Parquet set",
-        {NCREF: partial(run, False)},
+        {NCREF: run_fresh},
     ),
     Case(
         "append",
         "add the last of them to the set of the others, naming them all",
-        {NCREF: partial(run, True)},
+        {NCREF: run_append},
         [costs_at_most(0.1, "append-fresh"), memory_at_most(0.1, "append-fresh")],
         needs=["append-fresh"],
     ),
