@@ -34,6 +34,8 @@ static inline uint64_t ncref_ceil_div(uint64_t a, uint64_t b)
     return a / b + (a % b != 0);
 }
 
+#define NCREF_ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* for qsort */
+
 static inline uint64_t ncref_gcd(uint64_t a, uint64_t b)
 {
     while (b != 0) {

@@ -25,6 +25,18 @@ int ncref_ranges_extend(struct ncref_ranges *ranges, uint64_t offset, uint64_t l
     return NC_NOERR;
 }
 
+int ncref_ranges_add_part(struct ncref_ranges *ranges, const struct ncref_range *pieces,
+                          size_t count, struct ncref_range part, struct ncref_error *err)
+{
+    for (size_t i = 0; i < count && part.length > 0; i++) {
+        uint64_t skipped = ncref_min(part.offset, pieces[i].length);
+        uint64_t taken = ncref_min(part.length, pieces[i].length - skipped);
+        NCREF_TRY(ncref_ranges_add(ranges, pieces[i].offset + skipped, taken, err));
+        part = (struct ncref_range){part.offset - skipped, part.length - taken};
+    }
+    return NC_NOERR;
+}
+
 int ncref_ranges_add_all(struct ncref_ranges *ranges, const struct ncref_ranges *more,
                          struct ncref_error *err)
 {

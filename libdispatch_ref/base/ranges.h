@@ -31,6 +31,9 @@ int ncref_ranges_extend(struct ncref_ranges *ranges, uint64_t offset, uint64_t l
                         struct ncref_error *err);
 int ncref_ranges_add_all(struct ncref_ranges *ranges, const struct ncref_ranges *more,
                          struct ncref_error *err);
+/* Adds the ranges that hold `part` of the bytes that `pieces` give when joined in order. */
+int ncref_ranges_add_part(struct ncref_ranges *ranges, const struct ncref_range *pieces,
+                          size_t count, struct ncref_range part, struct ncref_error *err);
 void ncref_ranges_sort(struct ncref_ranges *ranges);
 /* Sorts, and merges ranges that overlap or lie at most `gap` bytes apart. */
 void ncref_ranges_merge(struct ncref_ranges *ranges, uint64_t gap);

@@ -19,7 +19,8 @@ struct ncref_settings {
     uint64_t retry_seconds;
     enum ncref_readahead readahead;
     enum ncref_strict strict;
-    const char *cache_dir; /* an absolute path, or null for no disk cache */
+    uint64_t skips_conditions; /* as wide as the rest, since padding would spoil comparisons */
+    const char *cache_dir;     /* an absolute path, or null for no disk cache */
     const char *remap;
     const char *working_folder; /* for the relative paths in `remap`; null without that */
     const char *earthdata_hosts;

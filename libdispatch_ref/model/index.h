@@ -7,6 +7,7 @@
 #ifndef NCREF_MODEL_INDEX_H
 #define NCREF_MODEL_INDEX_H
 
+#include "base/checked.h"
 #include "base/ranges.h"
 #include "model/layout.h"
 
@@ -44,7 +45,7 @@ struct ncref_ref {
     size_t piece_count;
 
     /* The version that `target` must be, in an index with `has_conditions`. A source only sets
-     * these. Every reader of the target checks them, as a fingerprint (fingerprint.h). */
+     * these. Every reader of the target checks them through condition.h. */
     const char *etag;     /* with or without quotes; or null */
     uint32_t latest_time; /* it was not modified after this second since 1970; or 0 */
 
@@ -53,8 +54,9 @@ struct ncref_ref {
     bool is_page;  /* this is not the chunk but the page to fetch first, */
     uint64_t page; /* which has this number within the index */
     /* When `locate` is given a page, `page` is still that page's number, and this is the page whose
-     * answer named it, or null. */
+     * answer named it, or null, with its number. */
     const struct ncref_block *parent;
+    uint64_t parent_page;
 
     struct ncref_buf scratch; /* for an index that has to make `target` up */
 };
@@ -63,6 +65,15 @@ static inline void ncref_ref_reset(struct ncref_ref *ref)
 {
     ncref_buf_reset(&ref->scratch);
     *ref = (struct ncref_ref){0};
+}
+
+/* Where the last byte of a range or of pieces lies, plus one. 0 for any other kind. */
+static inline uint64_t ncref_ref_end(const struct ncref_ref *ref)
+{
+    uint64_t end = ref->kind == NCREF_REF_RANGE ? ref->offset + ref->length : 0;
+    for (size_t i = 0; ref->kind == NCREF_REF_PIECES && i < ref->piece_count; i++)
+        end = ncref_max(end, ncref_range_end(ref->pieces[i]));
+    return end;
 }
 
 /* Called in ascending order of `chunk`. Any status but NC_NOERR ends the walk. */

@@ -197,3 +197,24 @@ struct ncref_shard_place ncref_shard_place(const struct ncref_layout *layout, ui
     }
     return place;
 }
+
+uint64_t ncref_shards_along(const struct ncref_layout *layout, int axis)
+{
+    return ncref_ceil_div(layout->grid[axis], layout->sharding->chunks_per_shard[axis]);
+}
+
+void ncref_shard_box(const struct ncref_layout *layout, uint64_t shard, uint64_t *first,
+                     uint64_t *count)
+{
+    for (int axis = layout->rank; axis-- > 0;) {
+        count[axis] = layout->sharding->chunks_per_shard[axis];
+        first[axis] = shard % ncref_shards_along(layout, axis) * count[axis];
+        shard /= ncref_shards_along(layout, axis);
+    }
+}
+
+uint64_t ncref_shard_index_bytes(const struct ncref_layout *layout, uint64_t shard)
+{
+    (void)shard;
+    return layout->sharding->index_bytes;
+}

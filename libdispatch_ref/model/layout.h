@@ -101,5 +101,11 @@ struct ncref_shard_place {
     uint64_t slot; /* in the shard's index */
 };
 struct ncref_shard_place ncref_shard_place(const struct ncref_layout *layout, uint64_t chunk);
+uint64_t ncref_shards_along(const struct ncref_layout *layout, int axis);
+/* The position of a shard's first chunk, and its chunks along each axis. Some may lie past the end
+ * of the array. */
+void ncref_shard_box(const struct ncref_layout *layout, uint64_t shard, uint64_t *first,
+                     uint64_t *count);
+uint64_t ncref_shard_index_bytes(const struct ncref_layout *layout, uint64_t shard);
 
 #endif

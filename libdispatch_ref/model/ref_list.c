@@ -32,12 +32,16 @@ int ncref_ref_list_name_target(struct ncref_ref_list *list, const char *name, si
     return NC_NOERR;
 }
 
+static int refuse_number(struct ncref_error *err)
+{
+    return NCREF_FAIL(err, NCREF_EBROKEN, "an offset or length must be below 2^%d", NUMBER_BITS);
+}
+
 int ncref_ref_list_add(struct ncref_ref_list *list, enum ncref_ref_kind kind, uint32_t target,
                        uint64_t offset, uint64_t length, struct ncref_error *err)
 {
     if (offset > NUMBER_MASK || length > NUMBER_MASK)
-        return NCREF_FAIL(err, NCREF_EBROKEN, "an offset or length must be below 2^%d",
-                          NUMBER_BITS);
+        return refuse_number(err);
     if (list->count >= NCREF_NO_PLACE - 1)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a set in memory must have fewer than 2^32 chunks");
     if (!NCREF_RESERVE(list->items, list->capacity, list->count + 1))
@@ -58,6 +62,31 @@ int ncref_ref_list_add_inline(struct ncref_ref_list *list, size_t offset, struct
                               err);
 }
 
+/* The tag has no room for a fifth kind. So these pass for absent, with a run of `pieces` in place
+ * of the offset and length. */
+static int add_pieces(struct ncref_ref_list *list, uint32_t target, const struct ncref_ref *ref,
+                      struct ncref_error *err)
+{
+    if (ref->piece_count > NCREF_MOST_PIECES)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk has more than the limit of %d pieces",
+                          NCREF_MOST_PIECES);
+    size_t first = list->pieces.count;
+    uint64_t total = 0;
+    for (const struct ncref_range *piece = ref->pieces; piece < ref->pieces + ref->piece_count;
+         piece++) {
+        if (piece->offset > NUMBER_MASK || piece->length > NUMBER_MASK - total)
+            return refuse_number(err);
+        total += piece->length;
+        NCREF_TRY((list->pieces.count > first ? ncref_ranges_extend : ncref_ranges_add)(
+            &list->pieces, piece->offset, piece->length, err));
+    }
+    if (list->pieces.count > first + 1)
+        return ncref_ref_list_add(list, NCREF_REF_ABSENT, target, first, list->pieces.count - first,
+                                  err);
+    uint64_t offset = total > 0 ? list->pieces.items[--list->pieces.count].offset : 0;
+    return ncref_ref_list_add(list, NCREF_REF_RANGE, target, offset, total, err);
+}
+
 int ncref_ref_list_add_copy(struct ncref_ref_list *list, const struct ncref_ref *ref,
                             struct ncref_error *err)
 {
@@ -69,9 +98,21 @@ int ncref_ref_list_add_copy(struct ncref_ref_list *list, const struct ncref_ref 
     uint32_t target = 0;
     if (ref->kind != NCREF_REF_ABSENT)
         NCREF_TRY(ncref_ref_list_name_target(list, ref->target, strlen(ref->target), &target, err));
+    if (ref->kind == NCREF_REF_PIECES)
+        return add_pieces(list, target, ref, err);
     bool is_range = ref->kind == NCREF_REF_RANGE;
     return ncref_ref_list_add(list, ref->kind, target, is_range ? ref->offset : 0,
                               is_range ? ref->length : 0, err);
+}
+
+static void get_pieces(const struct ncref_ref_list *list, struct ncref_ref *ref)
+{
+    ref->kind = NCREF_REF_PIECES;
+    ref->pieces = list->pieces.items + ref->offset;
+    ref->piece_count = ref->length;
+    ref->offset = ref->length = 0;
+    for (size_t i = 0; i < ref->piece_count; i++)
+        ref->length += ref->pieces[i].length;
 }
 
 void ncref_ref_list_get(const struct ncref_ref_list *list, uint32_t place, struct ncref_ref *ref)
@@ -85,10 +126,12 @@ void ncref_ref_list_get(const struct ncref_ref_list *list, uint32_t place, struc
     ref->length = packed.length & NUMBER_MASK;
     if (ref->kind == NCREF_REF_INLINE) {
         ref->bytes = (const uint8_t *)list->inline_bytes.data + (packed.offset & NUMBER_MASK);
-    } else if (ref->kind != NCREF_REF_ABSENT) {
+    } else if (ref->kind != NCREF_REF_ABSENT || ref->length > 0) {
         const struct ncref_map_entry *target = &list->targets.entries[tag >> KIND_BITS];
         ref->target = target->value ? target->value : target->key;
         ref->offset = packed.offset & NUMBER_MASK;
+        if (ref->kind == NCREF_REF_ABSENT)
+            get_pieces(list, ref);
     }
 }
 
@@ -97,5 +140,6 @@ void ncref_ref_list_reset(struct ncref_ref_list *list)
     free(list->items);
     ncref_map_reset(&list->targets, free);
     ncref_buf_reset(&list->inline_bytes);
+    ncref_ranges_reset(&list->pieces);
     *list = (struct ncref_ref_list){0};
 }

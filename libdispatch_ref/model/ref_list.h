@@ -14,6 +14,7 @@ struct ncref_ref_list {
     size_t capacity;
     struct ncref_map targets; /* a value, if any, is a malloc string that stands in for the name */
     struct ncref_buf inline_bytes;
+    struct ncref_ranges pieces;
 };
 
 /* The number of a target's name. */

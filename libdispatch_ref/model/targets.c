@@ -51,6 +51,8 @@ static int add_ref(void *context, uint64_t number, const struct ncref_ref *ref,
     struct ncref_stored_chunk chunk = {.index = walk->index, .number = number};
     if (ref->kind == NCREF_REF_RANGE)
         chunk.range = (struct ncref_range){ref->offset, ref->length};
+    else if (ref->kind == NCREF_REF_PIECES)
+        chunk.range = ref->pieces[0];
     if (list->lists_chunks)
         target->items[target->count] = chunk;
     target->count++;
@@ -58,13 +60,14 @@ static int add_ref(void *context, uint64_t number, const struct ncref_ref *ref,
     target->ref.may_be_absent = ref->may_be_absent;
     target->ref.is_expected = ref->is_expected;
     target->index = walk->index;
-    target->end = ncref_max(target->end, ncref_range_end(chunk.range));
+    target->end = ncref_max(target->end, ncref_ref_end(ref));
+    NCREF_TRY(ncref_condition_add(&target->condition, ref, err));
 
     struct ncref_chunk_counts *counts = walk->counts;
     counts->inline_chunks += is_inline;
     counts->inline_bytes += is_inline ? ref->length : 0;
     counts->referenced_chunks += !is_inline;
-    counts->referenced_bytes += chunk.range.length;
+    counts->referenced_bytes += chunk.range.length > 0 ? ref->length : 0;
     return NC_NOERR;
 }
 
@@ -81,6 +84,7 @@ int ncref_target_list_gather(struct ncref_target_list *list, const struct ncref_
 static void free_target(void *value)
 {
     struct ncref_target_chunks *target = value;
+    free(target->condition);
     free(target->items);
     free(target);
 }
@@ -88,6 +92,7 @@ static void free_target(void *value)
 void ncref_target_list_reset(struct ncref_target_list *list)
 {
     ncref_map_reset(&list->by_name, free_target);
+    free(list->inlined.condition);
     free(list->inlined.items);
     *list = (struct ncref_target_list){0};
 }

@@ -4,12 +4,13 @@
 
 #include "base/map.h"
 #include "base/ranges.h"
-#include "model/index.h"
+#include "model/condition.h"
 
 struct ncref_stored_chunk {
     const struct ncref_chunk_index *index;
     uint64_t number;
-    struct ncref_range range; /* of length 0 for a whole object, or for an inlined chunk */
+    /* Of length 0 for a whole object, or for an inlined chunk. Of pieces, the first. */
+    struct ncref_range range;
 };
 
 /* The chunks that lie in one target. */
@@ -17,6 +18,7 @@ struct ncref_target_chunks {
     struct ncref_ref ref;                  /* the whole target, for ncref_target_location */
     const struct ncref_chunk_index *index; /* the last that refers to it */
     uint64_t end;                          /* of its last range */
+    struct ncref_condition *condition;     /* of all its references, or null */
     size_t count;
     struct ncref_stored_chunk *items; /* by array and number; null without `lists_chunks` */
     size_t capacity;

@@ -33,6 +33,7 @@ enum setting {
     INSTANCE_BUCKETS,
     RECORD_DIM,
     STRICT,
+    CHECK_VIRTUAL,
     LOG,
     SETTING_COUNT
 };
@@ -151,6 +152,12 @@ static const struct definition definitions[SETTING_COUNT] = {
         {
             .help = {"STRICT", "auto", "Whether an absent chunk is an error: auto, on or off"},
             .type = SWITCH,
+        },
+    [CHECK_VIRTUAL] =
+        {
+            .help = {"CHECK_VIRTUAL", "on", "Whether Icechunk's ETags and times are checked"},
+            .type = CHOICE,
+            .choices = "off, on",
         },
     [LOG] =
         {
@@ -322,6 +329,7 @@ static struct ncref_settings values_locked(void)
         .retry_seconds = numbers[RETRY_SECONDS],
         .readahead = (enum ncref_readahead)numbers[READAHEAD],
         .strict = (enum ncref_strict)numbers[STRICT],
+        .skips_conditions = numbers[CHECK_VIRTUAL] == 0,
         .remap = text_locked(REMAP),
         .earthdata_hosts = text_locked(EARTHDATA_HOSTS),
         .instance_buckets = text_locked(INSTANCE_BUCKETS),

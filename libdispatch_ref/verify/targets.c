@@ -85,6 +85,7 @@ static int check_head(const struct ncref_verification *verification,
     uint64_t size = head->identity.size;
     if (chunks->ref.is_key)
         NCREF_TRY(ncref_index_check_object(chunks->index, head, err));
+    NCREF_TRY(ncref_condition_check(chunks->condition, head, err));
     *err = (struct ncref_error){0};
     if (head->outcome == NCREF_GOT_ABSENT)
         return NC_NOERR;

@@ -28,6 +28,7 @@ struct mover {
     uint64_t rows;              /* of its chunks along the axis */
     uint64_t inner;             /* chunks from one row to the next */
     struct ncref_map locations; /* targets as written to locations, owned */
+    struct ncref_ranges cut;    /* the pieces of the reference that was cut last */
     /* Chunks of a Zarr store that may not exist. A set must know, since there it is an error. */
     struct moved_ref *probes;
     size_t probe_count, probe_capacity;
@@ -75,10 +76,21 @@ static int put(struct mover *mover, const struct moved_ref *moved, struct ncref_
     return mover->probe_count == PROBE_BATCH ? run_probes(mover, err) : NC_NOERR;
 }
 
-/* Narrows a reference to one of `cuts` equal parts of its bare chunk. */
-static int cut(const struct ncref_chunk_index *index, uint64_t number, uint64_t cuts,
-               struct ncref_ref *ref, struct ncref_error *err)
+static int cut_pieces(struct mover *mover, struct ncref_range part, struct ncref_ref *ref,
+                      struct ncref_error *err)
 {
+    mover->cut.count = 0;
+    NCREF_TRY(ncref_ranges_add_part(&mover->cut, ref->pieces, ref->piece_count, part, err));
+    ref->pieces = mover->cut.items;
+    ref->piece_count = mover->cut.count;
+    return NC_NOERR;
+}
+
+/* Narrows a reference to one of `cuts` equal parts of its bare chunk. */
+static int cut(struct mover *mover, uint64_t number, uint64_t cuts, struct ncref_ref *ref,
+               struct ncref_error *err)
+{
+    const struct ncref_chunk_index *index = mover->array->segment->index;
     uint64_t bytes = index->layout->chunk_elements * index->layout->dtype.size;
     if (ref->kind != NCREF_REF_OBJECT && ref->length != bytes)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk of %s has %zu bytes, not %zu", index->name,
@@ -88,6 +100,8 @@ static int cut(const struct ncref_chunk_index *index, uint64_t number, uint64_t 
         ref->bytes += number * ref->length;
         return NC_NOERR;
     }
+    if (ref->kind == NCREF_REF_PIECES)
+        return cut_pieces(mover, (struct ncref_range){number * ref->length, ref->length}, ref, err);
     ref->offset = (ref->kind == NCREF_REF_RANGE ? ref->offset : 0) + number * ref->length;
     ref->kind = NCREF_REF_RANGE;
     return NC_NOERR;
@@ -109,8 +123,7 @@ static int move_to_piece(struct mover *mover, const struct ncref_array_piece *pi
         uint64_t row = (piece->start + at - piece->first) / step;
         struct moved_ref moved = {index, (outer + row) * mover->inner + chunk % mover->inner, *ref};
         if (step != length)
-            NCREF_TRY(cut(mover->array->segment->index, (at - low) / step, length / step,
-                          &moved.ref, err));
+            NCREF_TRY(cut(mover, (at - low) / step, length / step, &moved.ref, err));
         NCREF_TRY(put(mover, &moved, err));
     }
     return NC_NOERR;
@@ -174,6 +187,7 @@ static int move_array(struct mover *mover, struct ncref_error *err)
     if (status != NC_NOERR)
         ncref_error_prefix(err, "%s", array->from->input->name);
     ncref_map_reset(&mover->locations, free);
+    ncref_ranges_reset(&mover->cut);
     free(mover->probes);
     return status;
 }

@@ -9,7 +9,6 @@
 #include "read/reader.h"
 
 #define NCREF_NOWHERE UINT64_MAX
-#define NCREF_ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* for qsort */
 
 /* Where several inputs have a step of a variable, the highest priority supplies it, and --overlap
  * decides between equals. Any number above the usual one may be used too. */

@@ -1,6 +1,7 @@
 #include "join/provenance/fingerprints.h"
 
 #include "io/location.h"
+#include "model/condition.h"
 #include "model/fingerprint.h"
 #include "model/version.h"
 
@@ -18,6 +19,7 @@ struct target {
     struct ncref_ranges ranges;
     uint64_t last_bytes;                  /* and so many at its end, */
     bool wants_window;                    /* and some in its middle */
+    struct ncref_condition *condition;    /* that it must meet first, or null */
     struct ncref_fingerprint fingerprint; /* with digests, it replaces the line */
 };
 
@@ -36,6 +38,7 @@ static void free_target(void *value)
     struct target *target = value;
     if (target) {
         ncref_ranges_reset(&target->ranges);
+        free(target->condition);
         ncref_fingerprint_reset(&target->fingerprint);
     }
     free(target);
@@ -116,18 +119,27 @@ static int cover(struct target *target, const struct ncref_ref *ref, struct ncre
 {
     if (ref->kind == NCREF_REF_RANGE)
         return ncref_ranges_add(&target->ranges, ref->offset, ref->length, err);
+    if (ref->kind == NCREF_REF_PIECES)
+        return ncref_ranges_add_part(&target->ranges, ref->pieces, ref->piece_count,
+                                     (struct ncref_range){0, ref->length}, err);
     target->last_bytes = ref->kind == NCREF_REF_SUFFIX ? ref->length : UINT64_MAX;
     return NC_NOERR;
 }
 
-static int cover_inlined(void *walk, uint64_t chunk, const struct ncref_ref *ref,
-                         struct ncref_error *err)
+/* A set cannot hold a condition, so a target that meets its own gets a fingerprint. */
+static int cover_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                     struct ncref_error *err)
 {
     (void)chunk;
+    struct walk *walk = context;
     struct target *target = NULL;
-    if (ref->kind != NCREF_REF_INLINE)
+    if (ref->kind != NCREF_REF_INLINE && (walk->is_inlined || ncref_ref_has_condition(ref)))
         NCREF_TRY(want_target(walk, ref, &target, err));
-    return target ? cover(target, ref, err) : NC_NOERR;
+    if (!target)
+        return NC_NOERR;
+    NCREF_TRY(ncref_condition_add(&target->condition, ref, err));
+    target->wants_window |= !walk->is_inlined;
+    return walk->is_inlined ? cover(target, ref, err) : NC_NOERR;
 }
 
 /* How many folders lie between an object and what it vouches for: its array, or if that is
@@ -212,17 +224,19 @@ static int cover_var(struct walk *walk, const struct ncref_input_var *from, stru
 {
     bool is_store = from->input->dataset->holds_chunks;
     walk->input = from->input;
-    for (size_t i = 0; (is_store || walk->is_inlined) && i < from->var->segment_count; i++) {
+    for (size_t i = 0; i < from->var->segment_count; i++) {
         walk->index = from->var->segments[i].index;
+        if (!walk->index || !(is_store || walk->is_inlined || walk->index->has_conditions))
+            continue;
         struct ncref_map_entry *entry =
             ncref_map_add(&walk->arrays, (const char *)&walk->index, sizeof(void *));
         if (!entry)
             return NCREF_FAIL_MEMORY(err);
-        if (!walk->index || entry->value)
+        if (entry->value)
             continue;
         entry->value = (void *)from->input;
         NCREF_TRY(is_store ? cover_store_array(walk, err)
-                           : ncref_index_each_ref(walk->index, cover_inlined, walk, err));
+                           : ncref_index_each_ref(walk->index, cover_ref, walk, err));
     }
     return NC_NOERR;
 }
@@ -288,6 +302,8 @@ static int fetch_target(void *context, size_t number, struct ncref_error *err)
                                  .settings = dataset->settings,
                                  .pin = &pin};
     int status = ncref_io_run(dataset->settings, &head, 1, err);
+    if (status == NC_NOERR)
+        status = ncref_condition_check(target->condition, &head, err);
     if (status == NC_NOERR && dataset->holds_chunks)
         status = ncref_index_check_object(target->index, &head, err);
     if (status == NC_NOERR && head.outcome == NCREF_GOT_BYTES && !head.is_coded &&

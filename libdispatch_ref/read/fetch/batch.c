@@ -11,7 +11,9 @@ static int compare_items(const void *left, const void *right)
     const struct ncref_fetch_item *b = right;
     if (a->target->number != b->target->number)
         return a->target->number < b->target->number ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    if (a->pieces != b->pieces)
+        return NCREF_ORDER((uintptr_t)a->pieces, (uintptr_t)b->pieces);
+    return NCREF_ORDER(a->offset, b->offset);
 }
 
 static void sort_items(struct ncref_fetch_item *items, size_t count)
@@ -25,8 +27,9 @@ static void sort_items(struct ncref_fetch_item *items, size_t count)
 
 static bool may_share_request(const struct ncref_fetch_item *a, const struct ncref_fetch_item *b)
 {
-    return a->target == b->target && a->span == NCREF_SPAN_RANGE && b->span == NCREF_SPAN_RANGE &&
-           a->may_be_absent == b->may_be_absent && a->object_bytes == b->object_bytes;
+    return a->target == b->target && a->pieces == b->pieces && a->span == NCREF_SPAN_RANGE &&
+           b->span == NCREF_SPAN_RANGE && a->may_be_absent == b->may_be_absent &&
+           a->object_bytes == b->object_bytes;
 }
 
 static bool get_range(const void *items, size_t index, struct ncref_range *range)

@@ -22,7 +22,9 @@ struct ncref_fetch {
     struct ncref_validation validation;
     struct ncref_keeper *keeper; /* or null */
 
-    struct ncref_block joined;           /* the bodies of several requests, end to end */
+    uint64_t offset;           /* of its first byte, as the items count */
+    struct ncref_block joined; /* the bodies of several requests, end to end */
+    uint64_t *places;          /* where each body goes in that, if they are pieces; or null */
     const struct ncref_request *failure; /* the first that brought no bytes */
     size_t unfinished;
     size_t request_count;
@@ -109,8 +111,7 @@ static bool is_worth_keeping(const struct ncref_fetch *fetch, const struct ncref
 static int place_bytes(const struct ncref_fetch *fetch, struct ncref_block *block,
                        struct ncref_error *err)
 {
-    const struct ncref_request *request = fetch->requests;
-    if (request->span == NCREF_SPAN_WHOLE)
+    if (fetch->requests->span == NCREF_SPAN_WHOLE)
         first_entry(fetch)->cached.length = block->size;
     struct ncref_block packed = {0};
     if (!is_worth_keeping(fetch, block))
@@ -118,7 +119,7 @@ static int place_bytes(const struct ncref_fetch *fetch, struct ncref_block *bloc
     size_t used = 0;
     NCREF_LIST_EACH (link, &fetch->entries) {
         struct ncref_fetch_entry *entry = ncref_waiting_entry(link);
-        entry->cached.bytes = block->data + (entry->offset - request->offset);
+        entry->cached.bytes = block->data + (entry->offset - fetch->offset);
         if (packed.data)
             entry->cached.bytes =
                 memcpy(packed.data + used, entry->cached.bytes, entry->cached.length);
@@ -202,6 +203,7 @@ static void finish(struct ncref_fetch *fetch, const struct ncref_error *refusal)
     ncref_block_reset(block);
     ncref_target_release(fetch->target);
     ncref_background_end(&fetch->fetcher->cache->background);
+    free(fetch->places);
     free(fetch);
 }
 
@@ -215,8 +217,8 @@ static void on_validated(struct ncref_validation *validation, const struct ncref
 {
     struct ncref_fetch *fetch = NCREF_CONTAINER_OF(validation, struct ncref_fetch, validation);
     if (fetch->keeper && !refusal && !fetch->failure)
-        ncref_keeper_write(fetch->keeper, fetch->requests, fetch->request_count, block_of(fetch),
-                           on_kept, fetch);
+        ncref_keeper_write(fetch->keeper, fetch->requests, fetch->request_count, fetch->offset,
+                           block_of(fetch), on_kept, fetch);
     else
         finish(fetch, refusal);
 }
@@ -228,16 +230,17 @@ static void check_and_finish(struct ncref_fetch *fetch)
         finish(fetch, NULL);
     else
         ncref_validation_ask(&fetch->validation, fetch->failure ? fetch->failure : fetch->requests,
-                             block_of(fetch));
+                             fetch->places ? NULL : block_of(fetch));
 }
 
 static void on_request_done(struct ncref_request *request)
 {
     struct ncref_fetch *fetch = request->context;
     if (fetch->request_count > 1) {
+        uint64_t place = fetch->places ? fetch->places[request - fetch->requests]
+                                       : request->offset - fetch->offset;
         if (request->outcome == NCREF_GOT_BYTES)
-            memcpy(fetch->joined.data + (request->offset - fetch->requests->offset),
-                   request->body.data, request->body.size);
+            memcpy(fetch->joined.data + place, request->body.data, request->body.size);
         ncref_block_reset(&request->body);
     }
     ncref_engine_lock();
@@ -251,14 +254,24 @@ static void on_request_done(struct ncref_request *request)
     ncref_engine_unlock();
 }
 
+static void free_unstarted(struct ncref_fetch *fetch)
+{
+    if (fetch) {
+        ncref_block_reset(&fetch->joined);
+        free(fetch->places);
+    }
+    free(fetch);
+}
+
 static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
                                      const struct ncref_fetch_item *item, uint64_t length,
                                      size_t request_count, struct ncref_error *err)
 {
     struct ncref_fetch *fetch = calloc(1, sizeof *fetch + request_count * sizeof *fetch->requests);
-    if (!fetch || (request_count > 1 && ncref_block_resize(&fetch->joined, length, err))) {
+    if (!fetch || (request_count > 1 && ncref_block_resize(&fetch->joined, length, err)) ||
+        (item->pieces && !(fetch->places = calloc(request_count, sizeof *fetch->places)))) {
         ncref_error_set(err, NC_ENOMEM, "out of memory for %" PRIu64 " bytes", length);
-        free(fetch);
+        free_unstarted(fetch);
         return NULL;
     }
     fetch->validation = (struct ncref_validation){.validator = &fetcher->validator,
@@ -267,8 +280,7 @@ static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
                                                   .is_expected = item->is_expected};
     const struct ncref_chunk_index *index = ncref_item_watched_index(item);
     if (ncref_validation_init(&fetch->validation, index, err) != NC_NOERR) {
-        ncref_block_reset(&fetch->joined);
-        free(fetch);
+        free_unstarted(fetch);
         return NULL;
     }
     fetch->fetcher = fetcher;
@@ -280,17 +292,24 @@ static struct ncref_fetch *new_fetch(struct ncref_fetcher *fetcher,
     return fetch;
 }
 
+/* Asks for `pieces` if there are any, and else for equal shares of the range. */
 static void submit(struct ncref_fetch *fetch, const struct ncref_fetch_item *item,
-                   struct ncref_range range)
+                   struct ncref_range range, const struct ncref_range *pieces)
 {
-    uint64_t length = range.length;
-    uint64_t share = length / fetch->request_count;
-    for (size_t i = 0; i < fetch->request_count; i++) {
+    uint64_t share = range.length / fetch->request_count;
+    fetch->offset = range.offset;
+    for (size_t i = 0, place = 0; i < fetch->request_count; i++) {
         struct ncref_request *request = &fetch->requests[i];
         request->location = fetch->target->location;
         request->span = item->span;
         request->offset = range.offset + i * share;
-        request->length = i + 1 < fetch->request_count ? share : length - i * share;
+        request->length = i + 1 < fetch->request_count ? share : range.length - i * share;
+        if (pieces) {
+            request->offset = pieces[i].offset;
+            request->length = pieces[i].length;
+            fetch->places[i] = place;
+            place += pieces[i].length;
+        }
         if (item->span == NCREF_SPAN_WHOLE)
             request->length = ncref_cell_most_stored_bytes(&item->entry->cached.cell);
         request->object_bytes = item->object_bytes;
@@ -308,17 +327,22 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
                        size_t count, struct ncref_range range, uint64_t request_bytes,
                        enum ncref_priority priority)
 {
-    if (items->span == NCREF_SPAN_RANGE)
+    if (items->span == NCREF_SPAN_RANGE && !items->pieces)
         range = ncref_guard_widen(items->target->guard, range);
     uint64_t length = range.length;
     /* Splitting takes the memory before any reply has shown that the bytes exist. */
     bool splits = count == 1 && items->span == NCREF_SPAN_RANGE && !items->target->is_local &&
                   length <= ncref_grid_likely_stored_bytes(items->entry->cached.cell.grid);
     struct ncref_error err;
-    struct ncref_fetch *fetch =
-        new_fetch(fetcher, items, length, splits ? ncref_max(length / request_bytes, 1) : 1, &err);
+    struct ncref_ranges pieces = {0};
+    size_t shares = splits ? ncref_max(length / request_bytes, 1) : 1;
+    struct ncref_fetch *fetch = NULL;
+    if (!items->pieces ||
+        ncref_ranges_add_part(&pieces, items->pieces, items->piece_count, range, &err) == NC_NOERR)
+        fetch = new_fetch(fetcher, items, length, items->pieces ? pieces.count : shares, &err);
     struct ncref_keeper *keeper = ncref_keeper_new(fetcher->cache->dataset->settings, items, count);
     if (!fetch) {
+        ncref_ranges_reset(&pieces);
         ncref_keeper_free(keeper);
         for (size_t i = 0; i < count; i++)
             ncref_entry_fail(&items[i].entry->cached, &err);
@@ -339,6 +363,7 @@ void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_i
         ncref_stats_add(NCREF_COUNT_CHUNKS_FETCHED, count);
         ncref_stats_add(NCREF_COUNT_CHUNKS_AHEAD, fetch->began_ahead ? count : 0);
     }
-    submit(fetch, items, range);
+    submit(fetch, items, range, pieces.items);
+    ncref_ranges_reset(&pieces);
     ncref_validation_expect(&fetch->validation, priority);
 }

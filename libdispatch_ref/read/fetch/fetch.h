@@ -10,6 +10,7 @@ struct ncref_fetch_entry {
     struct ncref_entry cached;
     struct ncref_target *target; /* null if that is transient, or the bytes are inline */
     uint64_t offset;
+    bool is_in_pieces;
 
     /* While it is pending, it waits for a fetch or for the page of the chunk index that locates it.
      */
@@ -64,6 +65,9 @@ struct ncref_fetch_item {
     enum ncref_span span;
     uint64_t offset;
     uint64_t length; /* an estimate for a whole object */
+    /* If set, `offset` is not in the target, but in the bytes that these give when joined. */
+    const struct ncref_range *pieces;
+    size_t piece_count;
     bool is_expected;
     bool may_be_absent;
     uint64_t object_bytes; /* the size that the target must have, or 0 */

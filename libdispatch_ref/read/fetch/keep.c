@@ -10,6 +10,7 @@ struct ncref_keeper {
     const struct ncref_settings *settings;
     const struct ncref_request *requests;
     size_t request_count;
+    uint64_t offset;
     const struct ncref_block *bytes;
     void (*done)(void *context);
     void *context;
@@ -39,6 +40,8 @@ struct ncref_disk_hash ncref_item_disk_key(const struct ncref_fetch_item *item)
                               item->object_bytes};
     struct ncref_disk_hash key = item->target->disk_key;
     ncref_disk_hash_add(&key, place, sizeof place);
+    if (item->pieces)
+        ncref_disk_hash_add(&key, item->pieces, item->piece_count * sizeof *item->pieces);
     return key;
 }
 
@@ -93,7 +96,7 @@ static void write_parts(struct ncref_job *job)
         ncref_disk_open(&disk, keeper->settings, NCREF_DISK_CHUNKS)) {
         for (const struct part *part = keeper->parts; part < keeper->parts + keeper->count; part++)
             ncref_disk_put(&disk, &part->key, &version,
-                           keeper->bytes->data + (part->range.offset - first->offset),
+                           keeper->bytes->data + (part->range.offset - keeper->offset),
                            first->span == NCREF_SPAN_WHOLE ? keeper->bytes->size
                                                            : part->range.length);
         ncref_disk_close(&disk);
@@ -104,12 +107,13 @@ static void write_parts(struct ncref_job *job)
 }
 
 void ncref_keeper_write(struct ncref_keeper *keeper, const struct ncref_request *requests,
-                        size_t request_count, const struct ncref_block *bytes,
+                        size_t request_count, uint64_t offset, const struct ncref_block *bytes,
                         void (*done)(void *context), void *context)
 {
     keeper->job.run = write_parts;
     keeper->requests = requests;
     keeper->request_count = request_count;
+    keeper->offset = offset;
     keeper->bytes = bytes;
     keeper->done = done;
     keeper->context = context;

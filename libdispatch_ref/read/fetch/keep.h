@@ -15,10 +15,10 @@ struct ncref_keeper;
 /* Takes over the claims on a fetch's items. Null if they are not to be kept. */
 struct ncref_keeper *ncref_keeper_new(const struct ncref_settings *settings,
                                       const struct ncref_fetch_item *items, size_t count);
-/* The fetch's requests have brought `bytes`, which have been validated. Writes them on the pool,
- * and then calls `done` with the lock held. */
+/* The fetch's requests have brought `bytes` from `offset` on, and they have been validated. Writes
+ * them on the pool, and then calls `done` with the lock held. */
 void ncref_keeper_write(struct ncref_keeper *keeper, const struct ncref_request *requests,
-                        size_t request_count, const struct ncref_block *bytes,
+                        size_t request_count, uint64_t offset, const struct ncref_block *bytes,
                         void (*done)(void *context), void *context);
 /* Releases the claims. */
 void ncref_keeper_free(struct ncref_keeper *keeper);

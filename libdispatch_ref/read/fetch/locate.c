@@ -25,6 +25,8 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
     item->span = ref->kind == NCREF_REF_SUFFIX ? NCREF_SPAN_SUFFIX : NCREF_SPAN_RANGE;
     item->offset = ref->kind == NCREF_REF_RANGE ? ref->offset : 0;
     item->length = ref->length;
+    item->pieces = ref->kind == NCREF_REF_PIECES ? ref->pieces : NULL;
+    item->piece_count = ref->piece_count;
     item->may_be_absent = ref->may_be_absent;
     item->is_expected = ref->is_expected;
     if (grid->is_raw && cell->part != NCREF_PART_PAGE && !is_object &&
@@ -78,6 +80,7 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     struct ncref_fetch_item item = {.entry = ncref_fetch_entry_of(entry)};
     NCREF_TRY(narrow(entry, ref, &item, err));
     item.entry->offset = item.offset;
+    item.entry->is_in_pieces = item.pieces != NULL;
     entry->length = item.length;
     if (ref->kind == NCREF_REF_INLINE)
         return take_inline(entry, ref->bytes + item.offset, !is_from_page, err);
@@ -86,7 +89,7 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
         return NCREF_FAIL_MEMORY(err);
     bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_PAGE;
     NCREF_TRY(ncref_target_find(&fetcher->validator, ref, must_be_pinned, &item.target, err));
-    bool is_file = ref->kind == NCREF_REF_RANGE && !ref->is_key;
+    bool is_file = (ref->kind == NCREF_REF_RANGE || item.pieces) && !ref->is_key;
     if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
         ncref_target_release(item.target);
         return NCREF_FAIL(err, NCREF_EFETCH, "not read ahead");
@@ -97,13 +100,23 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     return NC_NOERR;
 }
 
-static int ask_index(const struct ncref_entry *entry, const struct ncref_entry *page,
+/* The pinned pages that have led to an answer. Each may be null. */
+struct path {
+    struct ncref_entry *page;
+    struct ncref_entry *parent;
+};
+
+static int ask_index(const struct ncref_entry *entry, const struct path *path,
                      struct ncref_ref *ref, struct ncref_error *err)
 {
+    const struct ncref_entry *page = path->page;
     const struct ncref_chunk_index *index = entry->cell.grid->segment->index;
     *ref = (struct ncref_ref){.kind = NCREF_REF_ABSENT, .scratch = ref->scratch};
     if (!index || (page && page->state == NCREF_ENTRY_ABSENT))
         return NC_NOERR;
+    ref->page = page ? page->cell.chunk : 0;
+    ref->parent = path->parent ? &path->parent->decoded : NULL;
+    ref->parent_page = path->parent ? path->parent->cell.chunk : 0;
     return ncref_index_locate(index, entry->cell.chunk, page ? &page->decoded : NULL, ref, err);
 }
 
@@ -148,7 +161,7 @@ static void end_page_use(struct ncref_use *use, const struct ncref_error *failur
 }
 
 /* The page that `batch->ref` names, pinned, and on its way if it is new. */
-static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
+static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch, bool is_from_page,
                      struct ncref_entry **page, struct ncref_error *err)
 {
     static const struct ncref_use_kind kind = {
@@ -165,7 +178,7 @@ static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
     struct ncref_use *use = ncref_use_new(&kind, *page, batch->priority, true);
     if (use)
         NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher = batch->fetcher;
-    int status = use ? follow(*page, batch, false, err) : NCREF_FAIL_MEMORY(err);
+    int status = use ? follow(*page, batch, is_from_page, err) : NCREF_FAIL_MEMORY(err);
     if (status != NC_NOERR)
         ncref_entry_fail(*page, err);
     return status;
@@ -196,7 +209,7 @@ static int follow_absent(struct ncref_entry *entry, struct ncref_batch *batch,
         return NC_NOERR;
     }
     struct ncref_entry *page = NULL;
-    int status = find_page(entry, batch, &page, err);
+    int status = find_page(entry, batch, false, &page, err);
     if (status == NC_NOERR)
         wait_for_page(entry, page, batch);
     if (page)
@@ -204,35 +217,38 @@ static int follow_absent(struct ncref_entry *entry, struct ncref_batch *batch,
     return status;
 }
 
-static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry **page,
+static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct path *path,
                   struct ncref_error *err)
 {
     const struct ncref_layout *layout = entry->cell.grid->segment->layout;
     if (layout && layout->unreadable && entry->cell.part != NCREF_PART_STORED)
         return ncref_error_copy(err, layout->unreadable);
-    NCREF_TRY(ask_index(entry, NULL, &batch->ref, err));
+    NCREF_TRY(ask_index(entry, path, &batch->ref, err));
     while (batch->ref.is_page) {
-        if (*page)
-            ncref_entry_unpin(*page);
-        NCREF_TRY(find_page(entry, batch, page, err));
-        if ((*page)->state != NCREF_ENTRY_DECODED && (*page)->state != NCREF_ENTRY_ABSENT) {
-            wait_for_page(entry, *page, batch);
+        if (path->parent)
+            ncref_entry_unpin(path->parent);
+        *path = (struct path){.parent = path->page};
+        NCREF_TRY(find_page(entry, batch, path->parent != NULL, &path->page, err));
+        if (path->page->state != NCREF_ENTRY_DECODED && path->page->state != NCREF_ENTRY_ABSENT) {
+            wait_for_page(entry, path->page, batch);
             return NC_NOERR;
         }
-        NCREF_TRY(ask_index(entry, *page, &batch->ref, err));
+        NCREF_TRY(ask_index(entry, path, &batch->ref, err));
     }
     return batch->ref.kind == NCREF_REF_ABSENT ? follow_absent(entry, batch, err)
-                                               : follow(entry, batch, *page != NULL, err);
+                                               : follow(entry, batch, path->page != NULL, err);
 }
 
 void ncref_locate(struct ncref_entry *entry, struct ncref_batch *batch)
 {
     struct ncref_error err;
-    struct ncref_entry *page = NULL;
-    if (locate(entry, batch, &page, &err) != NC_NOERR)
+    struct path path = {0};
+    if (locate(entry, batch, &path, &err) != NC_NOERR)
         ncref_entry_fail(entry, &err);
-    if (page)
-        ncref_entry_unpin(page);
+    if (path.page)
+        ncref_entry_unpin(path.page);
+    if (path.parent)
+        ncref_entry_unpin(path.parent);
 }
 
 /* An entry may not have kept the target of a whole object, so the index is asked again. */
@@ -256,7 +272,7 @@ void ncref_name_origin(const struct ncref_entry *entry, struct ncref_error *err)
     bool is_page = entry->cell.part == NCREF_PART_PAGE;
     if ((!is_page && name_object(entry, err)) || !fetched->target)
         return;
-    if (!is_page)
+    if (!is_page && !fetched->is_in_pieces)
         ncref_error_prefix(err, "bytes %" PRIu64 "-%" PRIu64, fetched->offset,
                            fetched->offset + entry->length - 1);
     ncref_error_prefix(err, "%s", ncref_location_shown(fetched->target->location).text);

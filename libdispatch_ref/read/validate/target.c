@@ -3,6 +3,7 @@
 #include "io/location.h"
 #include "model/fingerprint.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,7 @@ static void free_target(void *value)
 {
     struct ncref_target *target = value;
     ncref_guard_free(target->guard);
+    free(target->condition);
     free(target->location);
     free(target);
 }
@@ -75,11 +77,12 @@ static int list_sampled_folders(struct ncref_validator *validator, struct ncref_
     return NC_NOERR;
 }
 
-static int find_or_add(struct ncref_validator *validator, const struct ncref_ref *ref,
-                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
+static int find_or_add(struct ncref_validator *validator, const char *name,
+                       const struct ncref_ref *ref, bool must_be_pinned,
+                       struct ncref_target **target, struct ncref_error *err)
 {
     struct ncref_map *known = &validator->targets[ref->is_key];
-    *target = ncref_map_get(known, ref->target);
+    *target = ncref_map_get(known, name);
     if (*target)
         return NC_NOERR;
     NCREF_TRY(new_target(validator, ref, target, err));
@@ -88,11 +91,12 @@ static int find_or_add(struct ncref_validator *validator, const struct ncref_ref
     if ((*target)->is_transient)
         return NC_NOERR;
     const char *line = (*target)->fingerprint;
-    int status = line ? ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
-                                        &(*target)->guard, err)
-                      : NC_NOERR;
+    int status = ncref_condition_add(&(*target)->condition, ref, err);
+    if (status == NC_NOERR && line)
+        status = ncref_guard_new(validator, line, (*target)->location, &(*target)->pin,
+                                 &(*target)->guard, err);
     struct ncref_map_entry *entry =
-        status == NC_NOERR ? ncref_map_add(known, ref->target, strlen(ref->target)) : NULL;
+        status == NC_NOERR ? ncref_map_add(known, name, strlen(name)) : NULL;
     if (!entry) {
         free_target(*target);
         return status != NC_NOERR ? status : NCREF_FAIL_MEMORY(err);
@@ -127,7 +131,8 @@ static int find_samples(struct ncref_validator *validator, const char *name,
          folder = next_folder(validator, name, &size)) {
         for (size_t i = 0; i < folder->count && found.count < NCREF_MOST_SAMPLES; i++) {
             struct ncref_ref ref = {.kind = NCREF_REF_OBJECT, .target = folder->names[i]};
-            NCREF_TRY(find_or_add(validator, &ref, true, &found.items[found.count++], err));
+            NCREF_TRY(
+                find_or_add(validator, ref.target, &ref, true, &found.items[found.count++], err));
         }
     }
     if (!nearest->has_samples)
@@ -137,12 +142,27 @@ static int find_samples(struct ncref_validator *validator, const char *name,
     return NC_NOERR;
 }
 
+/* Some chunks of a file may hold and others not, so each condition makes a target of its own. */
+static int find_with_condition(struct ncref_validator *validator, const struct ncref_ref *ref,
+                               struct ncref_target **target, struct ncref_error *err)
+{
+    const char *etag = ref->etag ? ref->etag : "";
+    char *name =
+        ncref_format("\n%" PRIu32 " %zu %s%s", ref->latest_time, strlen(etag), etag, ref->target);
+    int status =
+        name ? find_or_add(validator, name, ref, true, target, err) : NCREF_FAIL_MEMORY(err);
+    free(name);
+    return status;
+}
+
 int ncref_target_find(struct ncref_validator *validator, const struct ncref_ref *ref,
                       bool must_be_pinned, struct ncref_target **target, struct ncref_error *err)
 {
     if (!ref->is_key && !validator->has_sampled_folders)
         NCREF_TRY(list_sampled_folders(validator, err));
-    NCREF_TRY(find_or_add(validator, ref, must_be_pinned, target, err));
+    NCREF_TRY(ncref_ref_has_condition(ref)
+                  ? find_with_condition(validator, ref, target, err)
+                  : find_or_add(validator, ref->target, ref, must_be_pinned, target, err));
     return ref->is_key || validator->sampled_folders.count == 0 || (*target)->samples
                ? NC_NOERR
                : find_samples(validator, ref->target, *target, err);

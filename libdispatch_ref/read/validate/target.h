@@ -3,6 +3,7 @@
 #define NCREF_READ_VALIDATE_TARGET_H
 
 #include "io/disk/key.h"
+#include "model/condition.h"
 #include "read/validate/guard.h"
 
 /* Each takes one request, and with the target's own check they must fit NCREF_CHECK_REQUESTS. */
@@ -21,6 +22,7 @@ struct ncref_target {
     const char *fingerprint;             /* or null */
     struct ncref_guard *guard;           /* null without a fingerprint */
     const struct ncref_samples *samples; /* or null */
+    struct ncref_condition *condition;   /* or null */
     size_t number;                       /* in the order of first use */
     bool is_local;
     bool has_passed;   /* the version that is pinned has been validated */

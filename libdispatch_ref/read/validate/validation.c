@@ -87,11 +87,12 @@ void ncref_validation_ask(struct ncref_validation *validation, const struct ncre
                           const struct ncref_block *bytes)
 {
     struct ncref_error err;
-    int status = NC_NOERR;
+    int status = ncref_condition_check(validation->target->condition, reply, &err);
     validation->reply = reply;
     validation->waiter.resume = take_step;
     bool is_on_disk = validation->index && validation->target->is_local;
-    if (is_on_disk || ncref_guard_has_blocks(validation->target->guard)) {
+    if (status == NC_NOERR &&
+        (is_on_disk || (bytes && ncref_guard_has_blocks(validation->target->guard)))) {
         ncref_engine_unlock();
         status = is_on_disk
                      ? ncref_index_check_object(validation->index, reply, &err)

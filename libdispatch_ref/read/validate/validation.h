@@ -33,7 +33,8 @@ int ncref_validation_init(struct ncref_validation *validation,
 void ncref_validation_expect(struct ncref_validation *validation, enum ncref_priority priority);
 
 /* Takes a reply that brought `bytes`, or says that the object is absent, and calls `done` at once
- * or later. It gives the lock up for checks that take time. */
+ * or later. It gives the lock up for checks that take time. `bytes` is null if they are no single
+ * run of the target. */
 void ncref_validation_ask(struct ncref_validation *validation, const struct ncref_request *reply,
                           const struct ncref_block *bytes);
 

@@ -1,5 +1,6 @@
 #include "sources/zarr/index.h"
 
+#include "base/grid.h"
 #include "base/ranges.h"
 #include "io/location.h"
 
@@ -37,22 +38,16 @@ int ncref_ref_end_key(struct ncref_ref *ref, enum ncref_ref_kind kind, struct nc
     return ref->scratch.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
 }
 
-static uint64_t shards_along(const struct ncref_layout *array, int axis)
-{
-    return ncref_ceil_div(array->grid[axis], array->sharding->chunks_per_shard[axis]);
-}
-
 /* Makes `ref` say where a page lies, by asking for its first chunk. */
 static int locate_page(struct walk *walk, uint64_t page, struct ncref_error *err)
 {
     const struct ncref_layout *array = walk->index->layout;
     uint64_t chunk = page * walk->index->page_chunks;
-    uint64_t stride = 1;
-    for (int axis = array->rank - 1; array->sharding && axis >= 0; axis--) {
-        chunk +=
-            page % shards_along(array, axis) * array->sharding->chunks_per_shard[axis] * stride;
-        page /= shards_along(array, axis);
-        stride *= array->grid[axis];
+    if (array->sharding) {
+        uint64_t first[NCREF_MAX_RANK];
+        uint64_t count[NCREF_MAX_RANK];
+        ncref_shard_box(array, page, first, count);
+        chunk = ncref_grid_number(array->rank, array->grid, first);
     }
     return ncref_index_locate(walk->index, chunk, NULL, &walk->ref, err);
 }
@@ -156,7 +151,7 @@ int ncref_pages_each_ref(const struct ncref_chunk_index *index, uint64_t first_b
         walk.band_chunks *= axis > 0
                                 ? array->grid[axis]
                                 : ncref_min(array->sharding->chunks_per_shard[0], array->grid[0]);
-        walk.band_pages *= axis > 0 ? shards_along(array, axis) : 1;
+        walk.band_pages *= axis > 0 ? ncref_shards_along(array, axis) : 1;
     }
     end_band = ncref_min(end_band, ncref_ceil_div(array->chunk_count, walk.band_chunks));
     uint64_t step = ncref_max(1, PAGES_AT_ONCE / walk.band_pages);
@@ -196,7 +191,7 @@ static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
         ref->is_expected = was_written(node->array, place.shard);
         ref->is_page = true;
         ref->page = place.shard;
-        ref->length = sharding->index_bytes;
+        ref->length = ncref_shard_index_bytes(node->array, place.shard);
         return ncref_ref_end_key(ref, sharding->index_at_start ? NCREF_REF_RANGE : NCREF_REF_SUFFIX,
                                  err);
     }
@@ -211,8 +206,7 @@ static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
 static int parse_page(const struct ncref_chunk_index *index, uint64_t number, const uint8_t *bytes,
                       size_t size, struct ncref_block *page, struct ncref_error *err)
 {
-    (void)number;
-    return ncref_shard_decode_index(index->layout, bytes, size, page, err);
+    return ncref_shard_decode_index(index->layout, number, bytes, size, page, err);
 }
 
 static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,

@@ -31,7 +31,7 @@ static inline bool ncref_shard_slot_is_absent(struct ncref_shard_slot slot)
 }
 
 /* Decodes and checks the `index_bytes` of a shard into a new block of slots. */
-int ncref_shard_decode_index(const struct ncref_layout *array, const uint8_t *bytes, size_t size,
-                             struct ncref_block *index, struct ncref_error *err);
+int ncref_shard_decode_index(const struct ncref_layout *array, uint64_t shard, const uint8_t *bytes,
+                             size_t size, struct ncref_block *index, struct ncref_error *err);
 
 #endif

@@ -8,9 +8,10 @@
 
 #include <inttypes.h>
 
-int ncref_shard_decode_index(const struct ncref_layout *array, const uint8_t *bytes, size_t size,
-                             struct ncref_block *index, struct ncref_error *err)
+int ncref_shard_decode_index(const struct ncref_layout *array, uint64_t shard, const uint8_t *bytes,
+                             size_t size, struct ncref_block *index, struct ncref_error *err)
 {
+    (void)shard;
     int status = ncref_pipeline_decode(array->sharding->index_pipeline, bytes, size, index, err);
     uint64_t limit = 0;
     ncref_pipeline_encoded_size(array->pipeline, &limit);
@@ -94,7 +95,8 @@ static int decode(struct ncref_pass *pass, struct ncref_error *err)
         return NCREF_FAIL_DAMAGED(err);
     size_t index_offset = shard->sharding->index_at_start ? 0 : pass->in_size - index_bytes;
     struct ncref_block index = {0};
-    NCREF_TRY(ncref_shard_decode_index(shard, pass->in + index_offset, index_bytes, &index, err));
+    NCREF_TRY(
+        ncref_shard_decode_index(shard, 0, pass->in + index_offset, index_bytes, &index, err));
     struct ncref_block scratch = ncref_workspace_borrow();
     int status = decode_chunks(shard, (const void *)index.data, pass, &scratch, err);
     ncref_workspace_return(&scratch);

@@ -220,8 +220,10 @@ static int add_range(struct walk *walk, uint64_t chunk, const struct ncref_ref *
         return NCREF_FAIL_MEMORY(err);
     const uint64_t range[] = {(uint64_t)(entry - walk->targets.entries), ref->offset, ref->length};
     add_bytes(&walk->hash, range, sizeof range);
+    if (ref->kind == NCREF_REF_PIECES)
+        add_bytes(&walk->hash, ref->pieces, ref->piece_count * sizeof *ref->pieces);
     struct target *target = entry->value;
-    target->end = ncref_max(target->end, ref->offset + ref->length);
+    target->end = ncref_max(target->end, ncref_ref_end(ref));
     if (!is_new)
         return NC_NOERR;
     target->first_chunk = (struct ncref_trial_chunk){walk->array, walk->segment, chunk};

@@ -47,7 +47,11 @@ static int count_chunk(void *context, uint64_t chunk, const struct ncref_ref *re
                        struct ncref_error *err)
 {
     (void)chunk;
-    (void)err;
+    if (ref->kind == NCREF_REF_PIECES)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN,
+                          "a chunk lies in several pieces, which a reference set cannot describe; "
+                          "leave the variable out with --drop, or give the sources to ncref link "
+                          "or ncref copy");
     *(uint64_t *)context += !ref->may_be_absent;
     return NC_NOERR;
 }
@@ -69,7 +73,10 @@ static int describe_array(const struct ncref_var *described, const struct ncref_
                           segment->index->name);
     uint64_t stored_chunks =
         ncref_index_counted_refs(segment->index->kept_from, segment->index->kept_count);
-    NCREF_TRY(ncref_index_each_ref(segment->index, count_chunk, &stored_chunks, err));
+    if (ncref_index_each_ref(segment->index, count_chunk, &stored_chunks, err) != NC_NOERR) {
+        ncref_error_prefix(err, "%s", var->name);
+        return err->code;
+    }
     if (stored_chunks == layout->chunk_count)
         zarr.absent = NULL;
     else if (!is_packed(segment))

@@ -16,8 +16,8 @@ static int use_shard(const struct ncref_layout *array, const uint8_t *bytes, siz
         return NCREF_FAIL(err, NCREF_ECORRUPT, "the shard is shorter than its index");
     size_t index_offset = sharding->index_at_start ? 0 : size - sharding->index_bytes;
     struct ncref_block index = {0};
-    NCREF_TRY(
-        ncref_shard_decode_index(array, bytes + index_offset, sharding->index_bytes, &index, err));
+    NCREF_TRY(ncref_shard_decode_index(array, 0, bytes + index_offset, sharding->index_bytes,
+                                       &index, err));
     const struct ncref_shard_slot *slots = (const void *)index.data;
     int status = NC_NOERR;
     for (uint64_t i = 0; i < ncref_min(array->chunk_count, MOST_CHUNKS) && !status; i++) {
