@@ -137,8 +137,51 @@ def test_chunks_pass_through_where_every_reader_has_their_codec(tmp_path):
     assert passed("v3") == (40, 0)
     assert [codec["name"] for codec in metadata(tmp_path / "v3", "v")["codecs"]] == [
         "bytes",
-        "zstd",
+        "blosc",
     ]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_default_codec_suits_the_type(tmp_path, version):
+    wanted = {"i1": (2, "bitshuffle"), "u2": (2, "shuffle"), "f4": (1, "shuffle")}
+    wanted |= {"f8": (1, "shuffle"), "S1": None}
+    source, target = tmp_path / "source.nc", tmp_path / "copy.zarr"
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("x", 1003)
+        for number, dtype in enumerate(wanted):
+            values = (np.arange(1003) % 7).astype(dtype)
+            file.createVariable(f"v{number}", dtype, "x")[:] = values
+    copy(source, target, f"--zarr={version}")
+    assert_same_dump(source, target)
+    for number, blosc in enumerate(wanted.values()):
+        array = metadata(target, f"v{number}")
+        if version == 2:
+            name, settings = array["compressor"]["id"], array["compressor"]
+        else:
+            name, settings = array["codecs"][-1]["name"], array["codecs"][-1]["configuration"]
+        assert name == ("blosc" if blosc else "zstd")
+        if blosc:
+            level, shuffle = blosc
+            shuffle = shuffle if version == 3 else getattr(Blosc, shuffle.upper())
+            assert (settings["clevel"], settings["shuffle"]) == (level, shuffle)
+
+
+@pytest.mark.parametrize(("length", "codec"), [(2**28, "blosc"), (2**29, "zstd")])
+def test_a_chunk_that_is_too_large_for_blosc_gets_zstd(tmp_path, length, codec):
+    zarr.create((0, length), chunks=(1, 2**20), dtype="f4", store=str(tmp_path / "source"))
+    copy(tmp_path / "source", tmp_path / "copy", "--chunks=1=all")
+    assert metadata(tmp_path / "copy", "")["codecs"][-1]["name"] == codec
+
+
+def test_the_default_is_no_larger_than_netcdf4s_deflate(tmp_path):
+    source, deflated = tmp_path / "source.nc", tmp_path / "deflated.nc"
+    waves = 280 + 20 * np.sin(np.arange(360 * 720) / 999)
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("x", waves.size)
+        file.createVariable("v", "f4", "x")[:] = np.random.default_rng(0).normal(waves, 0.3)
+    run("nccopy", "-d1", "-s", source, deflated)
+    copy(deflated, tmp_path / "copy.zarr")
+    assert sum(map(len, contents(tmp_path / "copy.zarr").values())) < deflated.stat().st_size
 
 
 def test_a_shard_is_its_chunks_in_order_and_an_index(tmp_path):

@@ -8,6 +8,10 @@
 
 enum { BLOSC_MOST_TYPE_SIZE = 255 };
 
+/* Up to this level Blosc would give zstd blocks of 64 KiB or less. Larger ones take less time and
+ * less space, since each byte of the type then gets its own entropy table. */
+enum { BLOSC_MOST_QUICK_LEVEL = 2, BLOSC_QUICK_BLOCK_BYTES = 256 * NCREF_KIB };
+
 struct ncref_compressor {
     const char *name;    /* for --codec */
     const char *id;      /* in v2 */
@@ -30,6 +34,7 @@ static const struct ncref_compressor compressors[] = {
 };
 static const struct ncref_compressor *const zstd = &compressors[0];
 static const struct ncref_compressor *const none = &compressors[1];
+static const struct ncref_compressor *const blosc_zstd = &compressors[5];
 
 static const char *const shuffle_names[] = {"noshuffle", "shuffle", "bitshuffle"};
 
@@ -173,8 +178,19 @@ static bool satisfies(const struct ncref_copy_codec *codec, const struct ncref_c
            (wanted->shuffle == NCREF_ANY_SHUFFLE || wanted->shuffle == codec->shuffle);
 }
 
+/* docs/copy.md has the measurements behind these choices. */
+static struct ncref_copy_codec default_codec(size_t number_size)
+{
+    if (number_size == 0)
+        return (struct ncref_copy_codec){zstd, .level = zstd->usual_level};
+    return (struct ncref_copy_codec){blosc_zstd, .level = number_size <= 2 ? 2 : 1,
+                                     .shuffle =
+                                         number_size == 1 ? NCREF_BIT_SHUFFLE : NCREF_BYTE_SHUFFLE};
+}
+
 struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
-                                                const struct ncref_layout *source, int zarr_format)
+                                                const struct ncref_layout *source, int zarr_format,
+                                                size_t number_size)
 {
     struct ncref_copy_codec codec;
     bool stays = read_codec(source, &codec) &&
@@ -185,8 +201,7 @@ struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *w
         codec.has_crc32c &= zarr_format == 3;
         return codec;
     }
-    codec =
-        wanted->compressor ? *wanted : (struct ncref_copy_codec){zstd, .level = NCREF_ANY_LEVEL};
+    codec = wanted->compressor ? *wanted : default_codec(number_size);
     if (codec.level == NCREF_ANY_LEVEL)
         codec.level = codec.compressor->usual_level;
     if (codec.shuffle == NCREF_ANY_SHUFFLE)
@@ -223,7 +238,9 @@ static struct ncref_item *parameters_of(const struct ncref_copy_codec *codec, in
     const char *inner = codec->compressor->name + strlen(BLOSC_PREFIX);
     struct ncref_item *blosc = ncref_json_pair("cname", ncref_json_new_string(inner));
     blosc = ncref_json_with(blosc, "clevel", level);
-    blosc = ncref_json_with(blosc, "blocksize", ncref_json_new_int64(0));
+    bool is_quick = codec->compressor == blosc_zstd && codec->level <= BLOSC_MOST_QUICK_LEVEL;
+    blosc = ncref_json_with(blosc, "blocksize",
+                            ncref_json_new_int64(is_quick ? BLOSC_QUICK_BLOCK_BYTES : 0));
     if (zarr_format == 2)
         return ncref_json_with(blosc, "shuffle", ncref_json_new_int64(codec->shuffle));
     size_t type_size = element_size > BLOSC_MOST_TYPE_SIZE ? 1 : element_size;

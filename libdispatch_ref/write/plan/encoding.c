@@ -14,6 +14,9 @@
 #define MOST_PLAIN_CHUNK_BYTES (16 * NCREF_MIB)
 #define USUAL_CHUNK_BYTES (4 * NCREF_MIB)
 
+/* Blosc takes less than 2 GiB. */
+#define MOST_BLOSC_CHUNK_BYTES (2000 * NCREF_MIB)
+
 struct encoding {
     struct ncref_copy_array *array;
     struct ncref_plan_options *options;
@@ -175,6 +178,12 @@ static void choose_shards(struct encoding *encoding, const struct ncref_segment 
     }
 }
 
+static bool holds_numbers(const struct ncref_copy_array *array)
+{
+    return array->takes_elements ? ncref_dtype_is_number(&array->main->layout->dtype)
+                                 : array->var->type != NC_CHAR && array->var->type != NC_STRING;
+}
+
 static int choose(struct encoding *encoding, struct ncref_error *err)
 {
     struct ncref_copy_array *array = encoding->array;
@@ -195,8 +204,11 @@ static int choose(struct encoding *encoding, struct ncref_error *err)
                                    .shape = encoding->shape,
                                    .absent = options->zarr_format == 3 ? &encoding->absent : NULL};
     encoding->codec =
-        ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format);
+        ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format,
+                                holds_numbers(array) ? encoding->element_size : 0);
     choose_chunks(encoding, array->main, rank);
+    if (ncref_volume(rank, encoding->chunk, encoding->element_size) > MOST_BLOSC_CHUNK_BYTES)
+        encoding->codec = ncref_copy_codec_choose(&options->codec, NULL, options->zarr_format, 0);
     choose_shards(encoding, array->main, rank);
     array->passes_through = calloc(array->segment_count, sizeof *array->passes_through);
     if (!array->passes_through)

@@ -73,9 +73,11 @@ bool ncref_link_prune(const struct ncref_copy_plan *plan, const struct ncref_gro
                       const struct ncref_item *attribute, struct ncref_buf *text);
 int ncref_update_attributes(const struct ncref_copy_plan *plan, struct ncref_error *err);
 
-/* What to write for an array that is now stored as `source`, which may be null. */
+/* What to write for an array that is now stored as `source`, which may be null. `number_size` is
+ * the size of its numbers, or 0 if it holds something else. */
 struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *wanted,
-                                                const struct ncref_layout *source, int zarr_format);
+                                                const struct ncref_layout *source, int zarr_format,
+                                                size_t number_size);
 
 /* Whether the stored chunks of `source` are what the codec would make, but for their level. */
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
