@@ -11,6 +11,7 @@
 #include "open/open.h"
 #include "open/output.h"
 #include "open/probe.h"
+#include "open/revision.h"
 #include "scan/sources.h"
 #include "write/set/set.h"
 
@@ -27,17 +28,27 @@ struct command {
     struct ncref_buf file;
 };
 
-/* A location has lost the fragment of its name. Of those, only "#mode=" can be done without. */
+/* The size of a location without the revision at its end. */
+static size_t size_before_revision(const char *location)
+{
+    const char *revision = ncref_revision_fragment(location);
+    return revision ? (size_t)(revision - location) : strlen(location);
+}
+
+/* Of its name's fragment, a location keeps only a revision. "#mode=" can be done without. */
 static int add_operand(struct ncref_locations *sources, const char *name, struct ncref_error *err)
 {
     NCREF_TRY(ncref_locations_add(sources, name, err));
     const char *location = sources->items[sources->count - 1];
-    const char *fragment = ncref_location_is_local(location) ? "" : name + strlen(location);
-    if (*fragment && (strncmp(fragment, "#mode=", strlen("#mode=")) != 0 || strchr(fragment, '&')))
-        return NCREF_FAIL(err, NCREF_EUSAGE,
-                          "%s: a link cannot keep what follows #; choose a profile in .ncrc, as "
-                          "[s3://BUCKET]AWS.PROFILE=NAME",
-                          ncref_location_shown(location).text);
+    if (ncref_location_is_local(location))
+        return NC_NOERR;
+    for (const char *item = name + size_before_revision(location); item && *item;
+         item = strchr(item + 1, '&'))
+        if (strncmp(item + 1, "mode=", strlen("mode=")) != 0 && !ncref_revision_kind(item + 1))
+            return NCREF_FAIL(err, NCREF_EUSAGE,
+                              "%s: a link cannot keep what follows #; choose a profile in .ncrc, "
+                              "as [s3://BUCKET]AWS.PROFILE=NAME",
+                              ncref_location_shown(location).text);
     return NC_NOERR;
 }
 
@@ -46,7 +57,7 @@ static int check_no_secret(const char *location, struct ncref_error *err)
     char *public = ncref_location_without_secrets(location);
     if (!public)
         return NCREF_FAIL_MEMORY(err);
-    bool has_secret = strcmp(public, location) != 0;
+    bool has_secret = strncmp(public, location, size_before_revision(location)) != 0;
     free(public);
     if (has_secret)
         return NCREF_FAIL(err, NCREF_EUSAGE,

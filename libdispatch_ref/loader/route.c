@@ -1,6 +1,7 @@
 #include "loader/route.h"
 
 #include "open/link/signature.h"
+#include "open/revision.h"
 
 #include <ctype.h>
 #include <netcdf.h>
@@ -58,6 +59,8 @@ enum ncref_route ncref_route_of(const char *name, int mode)
 
     if (!name)
         return NCREF_ROUTE_HOST_ONLY;
+    if (ncref_revision_fragment(name))
+        return NCREF_ROUTE_DRIVER_FIRST;
     size_t scheme = scheme_size(name);
     if (scheme == 0) {
         /* "[log]http://..." is the old way to give OPeNDAP its options. */

@@ -7,6 +7,7 @@
 #include "join/append/append.h"
 #include "open/many.h"
 #include "open/open.h"
+#include "open/revision.h"
 #include "sources/kerchunk/parse.h"
 #include "sources/scan/scan.h"
 
@@ -220,7 +221,7 @@ int ncref_open_pattern(const char *name, const struct ncref_open_options *option
                        struct ncref_error *err)
 {
     *dataset = NULL;
-    if (strpbrk(name, NCREF_WILDCARDS) == NULL)
+    if (strpbrk(name, NCREF_WILDCARDS) == NULL || ncref_revision_fragment(name))
         return NC_NOERR;
     char *location = NULL;
     NCREF_TRY(ncref_location_from_user(name, &location, err));

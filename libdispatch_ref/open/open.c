@@ -7,9 +7,11 @@
 #include "io/url.h"
 #include "open/joined.h"
 #include "open/probe.h"
+#include "open/revision.h"
 #include "open/table.h"
 #include "sources/hdf5/helpers.h"
 #include "sources/hdf5/kept.h"
+#include "sources/icechunk/icechunk.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
 
@@ -193,10 +195,29 @@ static bool needs_helper(const char *location, const struct ncref_open_options *
            !(options->plain->is_lazy && ncref_hdf5_is_kept(location, options->settings));
 }
 
+/* Only a repository has revisions, so nothing else is looked for. */
+static int open_revision(const char *location, const struct ncref_settings *settings,
+                         struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    struct ncref_split_name split = {0};
+    *dataset = NULL;
+    int status = ncref_name_split(location, &split, err);
+    if (status == NC_NOERR)
+        status =
+            ncref_icechunk_open(split.rest, (struct ncref_revision){split.kind, split.revision},
+                                settings, dataset, err);
+    if (status != NC_NOERR && split.rest)
+        ncref_name_location(split.rest, err);
+    ncref_split_name_reset(&split);
+    return status;
+}
+
 int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err)
 {
+    if (ncref_revision_fragment(location))
+        return open_revision(location, options->settings, dataset, err);
     struct ncref_open_options chosen = *options;
     struct ncref_scan_options plain = {0};
     if (chosen.plain && chosen.plain->is_lazy && ncref_has_constraint(location) &&
@@ -224,9 +245,11 @@ int ncref_open_if_recognised(const char *name, const struct ncref_open_options *
 {
     char *location;
     *dataset = NULL;
-    int status = ncref_location_from_user(name, &location, err);
+    int status = ncref_source_from_user(name, &location, err);
     if (status != NC_NOERR)
-        return status == NC_ENOMEM || is_in_bucket(name) ? status : NC_NOERR;
+        return status == NC_ENOMEM || is_in_bucket(name) || ncref_revision_fragment(name)
+                   ? status
+                   : NC_NOERR;
     status = ncref_open_pattern(name, options, NULL, dataset, err);
     if (status == NCREF_EMISSING && ncref_location_is_local(location))
         status = NC_NOERR; /* as for any path that does not exist */

@@ -15,7 +15,7 @@ int ncref_open(const char *name, const struct ncref_open_options *options,
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,
                              struct ncref_dataset **dataset, struct ncref_error *err);
 
-/* The same, where `name` has already become a location (io/location.h). */
+/* The same, where `name` has already become a location (io/location.h, open/revision.h). */
 int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err);

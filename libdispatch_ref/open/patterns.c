@@ -9,6 +9,7 @@
 #include "open/link/file.h"
 #include "open/link/names.h"
 #include "open/link/signature.h"
+#include "open/revision.h"
 
 #include <fnmatch.h>
 #include <locale.h>
@@ -199,6 +200,7 @@ static int add_matches(struct ncref_locations *locations, const char *location,
     const char *wildcard = strpbrk(url.path.start, NCREF_WILDCARDS);
     const char *end = url.path.start + url.path.size;
     if (!wildcard || wildcard >= end || !ncref_io_can_list(location) ||
+        ncref_revision_fragment(location) ||
         (ncref_location_is_local(location) && access(location, F_OK) == 0))
         return NC_NOERR;
     const char *start = wildcard;
@@ -241,7 +243,7 @@ int ncref_locations_add(struct ncref_locations *locations, const char *name,
                         struct ncref_error *err)
 {
     char *location = NULL;
-    NCREF_TRY(ncref_location_from_user(name, &location, err));
+    NCREF_TRY(ncref_source_from_user(name, &location, err));
     return ncref_locations_take(locations, location, err);
 }
 
@@ -249,7 +251,7 @@ int ncref_locations_add_pattern(struct ncref_locations *locations, const char *n
                                 const struct ncref_settings *settings, struct ncref_error *err)
 {
     char *location = NULL;
-    NCREF_TRY(ncref_location_from_user(name, &location, err));
+    NCREF_TRY(ncref_source_from_user(name, &location, err));
     return ncref_locations_take_pattern(locations, location, settings, err);
 }
 

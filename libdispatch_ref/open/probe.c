@@ -16,7 +16,7 @@
 #define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
 #define LOCAL_HEAD_BYTES (60 * NCREF_KIB)
 
-static void name_location(const char *location, struct ncref_error *err)
+void ncref_name_location(const char *location, struct ncref_error *err)
 {
     struct ncref_shown shown = ncref_location_shown(location);
     if (!strstr(err->text, shown.text))
@@ -46,7 +46,7 @@ int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options 
     *dataset = NULL;
     if (status == NC_ENOMEM || status == NCREF_ECHANNEL) /* the file is not to blame */
         ncref_error_prefix(err, "while scanning %s", ncref_location_shown(input->location).text);
-    name_location(input->location, err);
+    ncref_name_location(input->location, err);
     return err->code = status;
 }
 
@@ -219,7 +219,7 @@ struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
     ncref_store_release(recent);
     ncref_block_reset(&head.body);
     if (!result.dataset)
-        name_location(location, &result.error);
+        ncref_name_location(location, &result.error);
     return result;
 }
 
@@ -249,7 +249,7 @@ struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess
     if (result.outcome == NCREF_PROBE_FOREIGN)
         explain_empty_folder(&root, &result);
     if (!result.dataset)
-        name_location(root.folder ? root.folder : location, &result.error);
+        ncref_name_location(root.folder ? root.folder : location, &result.error);
     ncref_root_reset(&root);
     return result;
 }

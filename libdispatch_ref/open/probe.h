@@ -17,6 +17,9 @@ struct ncref_probe_result {
     struct ncref_error error;      /* otherwise; it names the location */
 };
 
+/* Puts the location in front of a message that lacks it. */
+void ncref_name_location(const char *location, struct ncref_error *err);
+
 /* Whether a location ends like the name of a netCDF or HDF5 file. */
 bool ncref_is_named_as_plain(const char *location);
 

@@ -151,20 +151,6 @@ def test_a_missing_store_is_reported_and_another_folder_is_the_hosts(tmp_path, s
     assert read_all(tmp_path) == read_all(tmp_path, with_ncref=False)
 
 
-@pytest.mark.parametrize(
-    ("key", "content"),
-    [
-        ("repo", "ICE🧊CHUNKic-2"),
-        ("refs/branch.main/ref.json", '{"snapshot":"1CECHNKREP0F1RSTCMT0"}'),
-    ],
-)
-def test_icechunk_is_recognised(key, content, tmp_path, server):
-    (tmp_path / "r.icechunk" / key).parent.mkdir(parents=True)
-    (tmp_path / "r.icechunk" / key).write_text(content)
-    complaints = read_all(tmp_path / "r.icechunk", server.url("r.icechunk"))[1]
-    assert complaints.count("Icechunk repository") == 2
-
-
 def test_stores_of_debians_nczarr(tmp_path, server):
     nczarr.check_host("/usr", tmp_path, server)
 

@@ -295,6 +295,13 @@ def settings_seeds(_):
     yield b"[https://example.org/a]HTTP.SSL.CAINFO=a\n[https://u@[::1]:8080]HTTP.SSL.CAINFO=b\n"
 
 
+def icechunk_seeds(work):
+    """FlatBuffers' package is among Debian's."""
+    run("/usr/bin/python3", "-Bm", "fuzz.repositories", work, cwd=paths.SOURCE / "nc_test")
+    for folder in sorted(work.iterdir()):
+        yield bundle(folder.name[1:].encode(), files_in(folder))
+
+
 def text_seeds(work):
     scanned(work, "set.json")
     attributes = json.loads((work / "set.json").read_text())["refs"][".zattrs"]
@@ -326,6 +333,7 @@ MAKERS = (
     parquet_seeds,
     codec_seeds,
     classic_seeds,
+    icechunk_seeds,
     link_seeds,
     settings_seeds,
     text_seeds,

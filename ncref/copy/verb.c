@@ -7,6 +7,7 @@
 #include "io/location.h"
 #include "open/joined.h"
 #include "open/many.h"
+#include "open/revision.h"
 #include "ranks/ranks.h"
 #include "sources/scan/scan.h"
 #include "write/copy.h"
@@ -64,7 +65,7 @@ static int make_plan(const struct ncref_args *args, struct run *run, struct ncre
                              ncref_rank() == 0 ? &ncref_terminal : NULL, &run->copy, err));
     struct ncref_scan_options scan = {.drop = options.drop};
     struct ncref_open_options how = {args->settings, &scan, .skips_consolidated = true};
-    NCREF_TRY(ncref_location_from_user(args->operands[0], &run->location, err));
+    NCREF_TRY(ncref_source_from_user(args->operands[0], &run->location, err));
     NCREF_TRY(ncref_open_pattern(args->operands[0], &how, &ncref_terminal, &run->source, err));
     NCREF_TRY(ncref_open_many(&run->location, 1, &how, &ncref_terminal, &run->source, err));
     return ncref_copy_plan(run->copy, run->source, err);

@@ -5,6 +5,7 @@
 #include "model/fingerprint.h"
 #include "model/targets.h"
 #include "model/types.h"
+#include "sources/icechunk/icechunk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -158,6 +159,7 @@ static int describe(struct references *references, const struct ncref_dataset *d
 {
     add_owned_text(summary, "location", ncref_location_without_secrets(dataset->location));
     ncref_json_put_string(summary, "form", dataset->form);
+    NCREF_TRY(ncref_icechunk_describe(dataset, summary, err));
     struct ncref_item *dims = ncref_json_put_array(summary, "dimensions");
     for (size_t i = 0; i < dataset->dim_count; i++) {
         const struct ncref_dim *dim = dataset->dims[i];

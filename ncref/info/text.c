@@ -155,9 +155,24 @@ static void print_targets(const struct ncref_item *summary, struct ncref_buf *te
     }
 }
 
+static void print_revisions(const struct ncref_item *summary, struct ncref_buf *text)
+{
+    static const char *const lists[] = {"branches", "tags"};
+    if (ncref_json_member(summary, "snapshot") == NULL)
+        return;
+    ncref_buf_printf(text, "snapshot: %s\n", text_of(summary, "snapshot"));
+    for (size_t i = 0; i < NCREF_COUNT_OF(lists); i++) {
+        const struct ncref_item *names = ncref_json_member(summary, lists[i]);
+        ncref_buf_printf(text, "%s: ", lists[i]);
+        print_list(names, ", ", names ? "none" : "unknown, since the server lists no files", text);
+        ncref_buf_puts(text, "\n");
+    }
+}
+
 void ncref_summary_print(const struct ncref_item *summary, struct ncref_buf *text)
 {
     ncref_buf_printf(text, "%s: %s\n", text_of(summary, "location"), text_of(summary, "form"));
+    print_revisions(summary, text);
     const struct ncref_item *dims = ncref_json_member(summary, "dimensions");
     const struct ncref_item *dim = NULL;
     NCREF_JSON_EACH (dim, dims)

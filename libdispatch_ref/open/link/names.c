@@ -2,6 +2,7 @@
 
 #include "io/location.h"
 #include "open/patterns.h"
+#include "open/revision.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ bool ncref_link_source_is_pattern(const struct ncref_item *source)
 
 /* A link may name what a set in its place may, and the user has typed none of it. REMAP is left for
  * the targets of its sources, as it would be without the link. */
-int ncref_link_locate(const char *link, const char *name, char **location, struct ncref_error *err)
+static int locate(const char *link, const char *name, char **location, struct ncref_error *err)
 {
     static const struct ncref_settings without_remap = {.remap = ""};
     int status = ncref_location_from_target(&without_remap, link, name, location, err);
@@ -32,6 +33,19 @@ int ncref_link_locate(const char *link, const char *name, char **location, struc
     *location = ncref_path_resolved(unresolved);
     free(unresolved);
     return *location ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+int ncref_link_locate(const char *link, const char *name, char **location, struct ncref_error *err)
+{
+    struct ncref_split_name split = {0};
+    *location = NULL;
+    int status = ncref_name_split(name, &split, err);
+    if (status == NC_NOERR)
+        status = locate(link, split.rest, location, err);
+    if (status == NC_NOERR)
+        status = ncref_name_add_revision(location, &split, err);
+    ncref_split_name_reset(&split);
+    return status;
 }
 
 int ncref_link_settings(const char *link, const struct ncref_settings *outer,
