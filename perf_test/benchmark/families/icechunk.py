@@ -12,6 +12,7 @@ from benchmark.datasets import Dataset
 from benchmark.large_repository import PREFIX, value_at
 from benchmark.plan import Axis, Loop, Plan
 from benchmark.readers.replay import checksum
+from support import paths
 
 ORDER = 1.7
 POINT = (777, 55, 33)
@@ -21,7 +22,7 @@ LATENCY_MS = 400
 
 def write(folder: Path, dataset: Dataset) -> None:
     command = ["/usr/bin/python3", "-m", "benchmark.large_repository", folder, *dataset.shape]
-    subprocess.run(list(map(str, command)), check=True)
+    subprocess.run(list(map(str, command)), cwd=paths.SOURCE / "nc_test", check=True)
 
 
 ARCHIVE = Dataset("icechunk-10m", (1000, 100, 100), write)
