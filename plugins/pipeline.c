@@ -145,6 +145,17 @@ int ncref_pipeline_add(struct ncref_pipeline *pipeline, const char *name,
     return ncref_pipeline_add_codec(pipeline, codec, parameters, err);
 }
 
+int ncref_pipeline_resize(const struct ncref_pipeline *pipeline, uint64_t element_count,
+                          struct ncref_pipeline **resized, struct ncref_error *err)
+{
+    *resized = NULL;
+    NCREF_TRY(ncref_pipeline_new(pipeline->dtype, element_count, resized, err));
+    for (size_t i = 0; i < pipeline->length; i++)
+        NCREF_TRY(ncref_pipeline_add_codec(*resized, pipeline->stages[i].codec,
+                                           pipeline->stages[i].parameters, err));
+    return NC_NOERR;
+}
+
 size_t ncref_pipeline_length(const struct ncref_pipeline *pipeline)
 {
     return pipeline->length;

@@ -19,6 +19,9 @@ struct ncref_pipeline;
 /* A pipeline without codecs, for chunks of `element_count` elements. `dtype` is borrowed. */
 int ncref_pipeline_new(const struct ncref_dtype *dtype, uint64_t element_count,
                        struct ncref_pipeline **pipeline, struct ncref_error *err);
+/* A new pipeline with the same codecs, for chunks of another size. Free it also after a failure. */
+int ncref_pipeline_resize(const struct ncref_pipeline *pipeline, uint64_t element_count,
+                          struct ncref_pipeline **resized, struct ncref_error *err);
 void ncref_pipeline_free(struct ncref_pipeline *pipeline);
 
 /* Appends a codec, in the order of encoding. `name` is a v2 id or a v3 name. `parameters` may be

@@ -248,6 +248,14 @@ static inline size_t ncref_var_segment_at(const struct ncref_var *var, uint64_t 
     return low;
 }
 
+/* How an axis of a segment is divided into chunks, counted from the segment's start. */
+static inline struct ncref_division ncref_segment_division(const struct ncref_segment *segment,
+                                                           int axis)
+{
+    return ncref_division_of(segment->layout ? segment->layout->rectilinear : NULL, segment->chunk,
+                             axis);
+}
+
 /* Whether it is more than one stored array shown as it is, so that Zarr cannot describe it. */
 bool ncref_var_is_segmented(const struct ncref_var *var);
 /* Whether the variable has one dimension, and that one's name. */

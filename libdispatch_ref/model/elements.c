@@ -143,6 +143,7 @@ bool ncref_layout_can_be_referenced(const struct ncref_layout *layout)
     if (kind == NCREF_KIND_STRUCT || kind == NCREF_KIND_RAW || kind == NCREF_KIND_UNKNOWN ||
         (is_time(&layout->dtype) && !ncref_dtype_is_plain(&layout->dtype)))
         return false;
-    return layout->codecs && (!layout->unreadable || layout->unreadable->code == NCREF_EUNKNOWN) &&
+    return layout->codecs && !layout->rectilinear &&
+           (!layout->unreadable || layout->unreadable->code == NCREF_EUNKNOWN) &&
            (!layout->is_transposed || ncref_layout_is_order_f(layout));
 }

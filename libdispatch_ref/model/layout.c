@@ -27,7 +27,8 @@ int ncref_layout_set_chunk(struct ncref_layout *layout, const uint64_t *chunk,
     layout->chunk_elements = 1;
     for (int axis = 0; axis < layout->rank; axis++) {
         layout->chunk[axis] = chunk[axis];
-        layout->grid[axis] = ncref_ceil_div(layout->shape[axis], chunk[axis]);
+        layout->grid[axis] =
+            ncref_division_count(ncref_chunk_division(layout, axis), layout->shape[axis]);
         if (!NCREF_MUL_FITS(layout->chunk_count, layout->grid[axis], &layout->chunk_count) ||
             layout->chunk_count >= MAX_CHUNKS)
             return NCREF_FAIL(err, NCREF_EBROKEN, "the array has 2^62 chunks or more");
@@ -40,8 +41,10 @@ int ncref_layout_set_chunk(struct ncref_layout *layout, const uint64_t *chunk,
 static void drop_codecs(struct ncref_layout *layout)
 {
     ncref_pipeline_free(layout->pipeline);
-    if (layout->sharding)
+    if (layout->sharding) {
         ncref_pipeline_free(layout->sharding->index_pipeline);
+        ncref_rectilinear_free(layout->sharding->rectilinear);
+    }
     free(layout->sharding);
     layout->pipeline = NULL;
     layout->sharding = NULL;
@@ -52,6 +55,7 @@ void ncref_layout_free(struct ncref_layout *layout)
     if (!layout)
         return;
     drop_codecs(layout);
+    ncref_rectilinear_free(layout->rectilinear);
     ncref_dtype_reset(&layout->dtype);
     ncref_json_free(layout->codecs);
     ncref_buf_reset(&layout->fill);
@@ -154,7 +158,7 @@ void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64
 {
     ncref_grid_position(layout->rank, layout->grid, chunk, start);
     for (int axis = 0; axis < layout->rank; axis++)
-        start[axis] *= layout->chunk[axis];
+        start[axis] = ncref_division_cell(ncref_chunk_division(layout, axis), start[axis]).offset;
 }
 
 static void append_decimal(struct ncref_buf *text, uint64_t value)
@@ -177,44 +181,55 @@ void ncref_chunk_key(const struct ncref_layout *layout, uint64_t chunk, struct n
     for (int axis = 0; axis < layout->rank; axis++) {
         if (layout->key_has_c || axis > 0)
             ncref_buf_append(key, &layout->key_separator, 1);
-        append_decimal(key, position[axis] /
-                                (layout->sharding ? layout->sharding->chunks_per_shard[axis] : 1));
+        append_decimal(key,
+                       ncref_division_find(ncref_object_division(layout, axis), position[axis]));
     }
 }
 
 struct ncref_shard_place ncref_shard_place(const struct ncref_layout *layout, uint64_t chunk)
 {
-    const uint64_t *per_shard = layout->sharding->chunks_per_shard;
     uint64_t position[NCREF_MAX_RANK];
+    struct ncref_range chunks[NCREF_MAX_RANK];
     ncref_grid_position(layout->rank, layout->grid, chunk, position);
     struct ncref_shard_place place = {0};
     for (int axis = 0; axis < layout->rank; axis++) {
-        int index_axis = layout->sharding->index_axes[axis];
-        place.shard = place.shard * ncref_ceil_div(layout->grid[axis], per_shard[axis]) +
-                      position[axis] / per_shard[axis];
-        place.slot =
-            place.slot * per_shard[index_axis] + position[index_axis] % per_shard[index_axis];
+        struct ncref_division shards = ncref_object_division(layout, axis);
+        uint64_t along = ncref_division_find(shards, position[axis]);
+        chunks[axis] = ncref_division_cell(shards, along);
+        place.shard = place.shard * ncref_objects_along(layout, axis) + along;
+    }
+    for (int i = 0; i < layout->rank; i++) {
+        int axis = layout->sharding->index_axes[i];
+        place.slot = place.slot * chunks[axis].length + position[axis] - chunks[axis].offset;
     }
     return place;
-}
-
-uint64_t ncref_shards_along(const struct ncref_layout *layout, int axis)
-{
-    return ncref_ceil_div(layout->grid[axis], layout->sharding->chunks_per_shard[axis]);
 }
 
 void ncref_shard_box(const struct ncref_layout *layout, uint64_t shard, uint64_t *first,
                      uint64_t *count)
 {
     for (int axis = layout->rank; axis-- > 0;) {
-        count[axis] = layout->sharding->chunks_per_shard[axis];
-        first[axis] = shard % ncref_shards_along(layout, axis) * count[axis];
-        shard /= ncref_shards_along(layout, axis);
+        uint64_t shards = ncref_objects_along(layout, axis);
+        struct ncref_range chunks =
+            ncref_division_cell(ncref_object_division(layout, axis), shard % shards);
+        first[axis] = chunks.offset;
+        count[axis] = chunks.length;
+        shard /= shards;
     }
+}
+
+uint64_t ncref_shard_slot_count(const struct ncref_layout *layout, uint64_t shard)
+{
+    if (!layout->sharding->rectilinear)
+        return layout->sharding->slot_count;
+    uint64_t first[NCREF_MAX_RANK];
+    uint64_t count[NCREF_MAX_RANK];
+    ncref_shard_box(layout, shard, first, count);
+    return ncref_volume(layout->rank, count, 1);
 }
 
 uint64_t ncref_shard_index_bytes(const struct ncref_layout *layout, uint64_t shard)
 {
-    (void)shard;
-    return layout->sharding->index_bytes;
+    uint64_t fewer = layout->sharding->slot_count - ncref_shard_slot_count(layout, shard);
+    return layout->sharding->index_bytes - fewer * 2 * sizeof(uint64_t);
 }

@@ -3,10 +3,13 @@
 #define NCREF_MODEL_LAYOUT_H
 
 #include "base/buf.h"
+#include "model/rectilinear.h"
 #include "plugins/pipeline.h"
 
 /* How several chunks are packed into one object, a shard. */
 struct ncref_sharding {
+    /* Set if shards differ in their number of chunks. All below is then for the largest. */
+    struct ncref_rectilinear *rectilinear;
     uint64_t chunks_per_shard[NCREF_MAX_RANK];
     int index_axes[NCREF_MAX_RANK]; /* the index's axis i is the array's index_axes[i] */
     uint64_t slot_count; /* chunks in a shard, each an offset and a length in its index */
@@ -25,6 +28,9 @@ struct ncref_layout {
     uint64_t grid[NCREF_MAX_RANK];  /* chunks along each axis */
     uint64_t chunk_count;           /* below 2^62 */
     uint64_t chunk_elements;
+    /* Set if chunks differ in shape. `chunk` then has the greatest lengths, and the count of
+     * elements and `pipeline` are for such a chunk. */
+    struct ncref_rectilinear *rectilinear;
 
     struct ncref_dtype dtype;
     bool is_transposed;
@@ -89,6 +95,28 @@ bool ncref_layout_is_order_f(const struct ncref_layout *layout);
  * readable. Null without memory. */
 struct ncref_item *ncref_layout_decoding_codecs(const struct ncref_layout *layout);
 
+/* How an axis is divided into chunks. */
+static inline struct ncref_division ncref_chunk_division(const struct ncref_layout *layout,
+                                                         int axis)
+{
+    return ncref_division_of(layout->rectilinear, layout->chunk, axis);
+}
+
+/* How the chunks along an axis are divided into what is stored under one key: shards, or single
+ * chunks. */
+static inline struct ncref_division ncref_object_division(const struct ncref_layout *layout,
+                                                          int axis)
+{
+    const struct ncref_sharding *sharding = layout->sharding;
+    return sharding ? ncref_division_of(sharding->rectilinear, sharding->chunks_per_shard, axis)
+                    : (struct ncref_division){.length = 1};
+}
+
+static inline uint64_t ncref_objects_along(const struct ncref_layout *layout, int axis)
+{
+    return ncref_division_count(ncref_object_division(layout, axis), layout->grid[axis]);
+}
+
 /* The position of a chunk's first element. */
 void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64_t *start);
 
@@ -101,11 +129,11 @@ struct ncref_shard_place {
     uint64_t slot; /* in the shard's index */
 };
 struct ncref_shard_place ncref_shard_place(const struct ncref_layout *layout, uint64_t chunk);
-uint64_t ncref_shards_along(const struct ncref_layout *layout, int axis);
 /* The position of a shard's first chunk, and its chunks along each axis. Some may lie past the end
  * of the array. */
 void ncref_shard_box(const struct ncref_layout *layout, uint64_t shard, uint64_t *first,
                      uint64_t *count);
+uint64_t ncref_shard_slot_count(const struct ncref_layout *layout, uint64_t shard);
 uint64_t ncref_shard_index_bytes(const struct ncref_layout *layout, uint64_t shard);
 
 #endif

@@ -69,14 +69,11 @@ static int unpack_elements(const struct ncref_var *var, const struct ncref_trans
     return status;
 }
 
-int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_segment *segment,
-                             const uint8_t *bytes, size_t size, void *values,
-                             struct ncref_error *err)
+static int decode_into(const struct ncref_var *var, const struct ncref_segment *segment,
+                       const uint8_t *bytes, size_t size, void *values, struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
-    if (layout->unreadable)
-        return ncref_error_copy(err, layout->unreadable);
     if (!how) {
         NCREF_TRY(ncref_pipeline_decode_into(layout->pipeline, bytes, size, values, err));
         return ncref_elements_to_numbers(&layout->dtype, values, layout->chunk_elements, values,
@@ -162,19 +159,67 @@ static int decode_strings(const struct ncref_var *var, const struct ncref_segmen
     return status;
 }
 
-int ncref_values_decode(const struct ncref_var *var, const struct ncref_segment *segment,
-                        const uint8_t *bytes, size_t size, struct ncref_block *values,
-                        struct ncref_error *err)
+static int decode(const struct ncref_var *var, const struct ncref_segment *segment,
+                  const uint8_t *bytes, size_t size, struct ncref_block *values,
+                  struct ncref_error *err)
 {
-    if (segment->layout->unreadable)
-        return ncref_error_copy(err, segment->layout->unreadable);
     if (var->type == NC_STRING)
         return decode_strings(var, segment, bytes, size, values, err);
 
     size_t total = ncref_volume(var->rank, segment->chunk, ncref_type_size(var->type));
     NCREF_TRY(ncref_block_resize(values, total, err));
-    int status = ncref_values_decode_into(var, segment, bytes, size, values->data, err);
+    int status = decode_into(var, segment, bytes, size, values->data, err);
     if (status != NC_NOERR)
         ncref_block_reset(values);
     return status;
+}
+
+/* Decodes into `memory` if that is set, and else into `block`. */
+static int decode_regular(const struct ncref_var *var, const struct ncref_segment *segment,
+                          const uint8_t *bytes, size_t size, void *memory,
+                          struct ncref_block *block, struct ncref_error *err)
+{
+    return memory ? decode_into(var, segment, bytes, size, memory, err)
+                  : decode(var, segment, bytes, size, block, err);
+}
+
+/* A chunk of a rectilinear grid is decoded as if all chunks had its shape. */
+static int decode_chunk(const struct ncref_var *var, const struct ncref_segment *segment,
+                        uint64_t chunk, const uint8_t *bytes, size_t size, void *memory,
+                        struct ncref_block *block, struct ncref_error *err)
+{
+    const struct ncref_layout *layout = segment->layout;
+    if (layout->unreadable)
+        return ncref_error_copy(err, layout->unreadable);
+    if (!layout->rectilinear)
+        return decode_regular(var, segment, bytes, size, memory, block, err);
+    struct ncref_layout own_layout = *layout;
+    struct ncref_segment own = *segment;
+    own.layout = &own_layout;
+    uint64_t at[NCREF_MAX_RANK];
+    ncref_grid_position(layout->rank, layout->grid, chunk, at);
+    for (int axis = 0; axis < layout->rank; axis++)
+        own.chunk[axis] = own_layout.chunk[axis] =
+            ncref_division_cell(ncref_chunk_division(layout, axis), at[axis]).length;
+    own_layout.chunk_elements = ncref_volume(layout->rank, own_layout.chunk, 1);
+    int status = ncref_pipeline_resize(layout->pipeline, own_layout.chunk_elements,
+                                       &own_layout.pipeline, err);
+    if (status == NC_NOERR)
+        status = decode_regular(var, &own, bytes, size, memory, block, err);
+    ncref_pipeline_free(own_layout.pipeline);
+    return status;
+}
+
+int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_segment *segment,
+                             uint64_t chunk, const uint8_t *bytes, size_t size, void *values,
+                             struct ncref_error *err)
+{
+    return decode_chunk(var, segment, chunk, bytes, size, values, &(struct ncref_block){0}, err);
+}
+
+int ncref_values_decode(const struct ncref_var *var, const struct ncref_segment *segment,
+                        uint64_t chunk, const uint8_t *bytes, size_t size,
+                        struct ncref_block *values, struct ncref_error *err)
+{
+    return decode_chunk(var, segment, chunk, bytes, size, NULL, values, err);
 }

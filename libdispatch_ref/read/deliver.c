@@ -31,8 +31,8 @@ static int copy_values(const struct delivery *delivery, bool is_absent, const vo
         return ncref_scatter_values(&scatter, values);
     if (ncref_scatter_is_direct(&scatter, &box)) {
         ncref_stats_add(NCREF_COUNT_CHUNKS_DECODED, 1);
-        return ncref_values_decode_into(grid->var, grid->segment, entry->bytes, entry->length,
-                                        scatter.to, err);
+        return ncref_values_decode_into(grid->var, grid->segment, entry->cell.chunk, entry->bytes,
+                                        entry->length, scatter.to, err);
     }
     struct ncref_block decoded = {0};
     int status = ncref_entry_decode(entry, &decoded, err);

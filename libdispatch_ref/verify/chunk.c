@@ -12,12 +12,14 @@ void ncref_var_chunk_box(const struct ncref_var_chunk *chunk, struct ncref_var_b
     uint64_t number = chunk->stored->number;
     box->var = chunk->var;
     for (int axis = box->var->rank - 1; axis >= 0; axis--) {
-        uint64_t grid = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
-        uint64_t start = number % grid * segment->chunk[axis];
+        struct ncref_division chunks = ncref_segment_division(segment, axis);
+        uint64_t grid = ncref_division_count(chunks, segment->shape[axis]);
+        struct ncref_range side = ncref_division_cell(chunks, number % grid);
+        uint64_t start = side.offset;
         number /= grid;
         box->start[axis] = start + (axis == box->var->segment_axis ? segment->start : 0);
         box->chunk[axis] = axis < layout->rank ? layout->chunk[axis] : segment->chunk[axis];
-        box->count[axis] = ncref_min(segment->chunk[axis], segment->shape[axis] - start);
+        box->count[axis] = ncref_min(side.length, segment->shape[axis] - start);
     }
 }
 

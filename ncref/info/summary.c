@@ -105,7 +105,8 @@ static int describe_chunks(struct references *references, const struct ncref_var
         const struct ncref_segment *segment = &var->segments[i];
         uint64_t grid[NCREF_MAX_RANK];
         for (int axis = 0; axis < var->rank; axis++)
-            grid[axis] = ncref_ceil_div(segment->shape[axis], segment->chunk[axis]);
+            grid[axis] =
+                ncref_division_count(ncref_segment_division(segment, axis), segment->shape[axis]);
         count += ncref_volume(var->rank, grid, 1);
         describe_segment(var, segment, segments);
         is_listed &= segment->index == NULL || lists_chunks(segment->index);

@@ -89,8 +89,8 @@ int ncref_entry_decode(const struct ncref_entry *entry, struct ncref_block *deco
                                       decoded, err);
     ncref_stats_add(NCREF_COUNT_CHUNKS_DECODED, 1);
     if (!decodes_in_place(entry) && grid->split_axis < 0)
-        return ncref_values_decode(grid->var, grid->segment, entry->bytes, entry->length, decoded,
-                                   err);
+        return ncref_values_decode(grid->var, grid->segment, entry->cell.chunk, entry->bytes,
+                                   entry->length, decoded, err);
     if (!entry->body) {
         NCREF_TRY(ncref_block_resize(decoded, entry->length, err));
         memcpy(decoded->data, entry->bytes, entry->length);

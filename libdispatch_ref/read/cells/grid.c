@@ -14,7 +14,7 @@ void ncref_grid_init(struct ncref_grid *grid, const struct ncref_var *var,
 {
     const struct ncref_layout *layout = segment->layout;
     *grid = (struct ncref_grid){.var = var, .segment = segment, .split_axis = -1};
-    grid->is_raw = layout && !layout->unreadable && !segment->translation &&
+    grid->is_raw = layout && !layout->unreadable && !segment->translation && !layout->rectilinear &&
                    ncref_pipeline_length(layout->pipeline) == 0;
 
     uint64_t row_bytes = ncref_type_size(var->type);
@@ -41,10 +41,11 @@ static struct ncref_extent segment_extent(const struct ncref_grid *grid, int axi
     return (struct ncref_extent){first, first + grid->segment->shape[axis]};
 }
 
-static uint64_t piece_rows(const struct ncref_grid *grid, int axis)
+/* How many of a chunk's `rows` along an axis a cell has. */
+static uint64_t piece_rows(const struct ncref_grid *grid, int axis, uint64_t rows)
 {
     if (axis > grid->split_axis)
-        return grid->segment->chunk[axis];
+        return rows;
     return axis == grid->split_axis ? grid->split_rows : 1;
 }
 
@@ -52,12 +53,14 @@ static uint64_t piece_rows(const struct ncref_grid *grid, int axis)
 static struct ncref_extent cell_extent(const struct ncref_grid *grid, int axis, uint64_t coordinate)
 {
     struct ncref_extent segment = segment_extent(grid, axis);
-    uint64_t chunk = grid->segment->chunk[axis];
-    uint64_t rows = piece_rows(grid, axis);
-    uint64_t in_chunk = (coordinate - segment.first) % chunk;
-    uint64_t in_piece = rows == chunk ? in_chunk : in_chunk % rows;
+    struct ncref_division chunks = ncref_segment_division(grid->segment, axis);
+    struct ncref_range chunk =
+        ncref_division_cell(chunks, ncref_division_find(chunks, coordinate - segment.first));
+    uint64_t rows = piece_rows(grid, axis, chunk.length);
+    uint64_t in_chunk = coordinate - segment.first - chunk.offset;
+    uint64_t in_piece = rows == chunk.length ? in_chunk : in_chunk % rows;
     uint64_t first = coordinate - in_piece;
-    rows = ncref_min(rows, chunk - (in_chunk - in_piece));
+    rows = ncref_min(rows, chunk.length - (in_chunk - in_piece));
     return (struct ncref_extent){first, first + ncref_min(rows, segment.end - first)};
 }
 
@@ -98,12 +101,14 @@ void ncref_cell_box(const struct ncref_cell *cell, struct ncref_box *box)
     uint64_t part = cell->part;
     box->elements = 1;
     for (int axis = grid->var->rank; axis-- > 0;) {
-        uint64_t length = grid->segment->chunk[axis];
-        uint64_t chunks = ncref_ceil_div(grid->segment->shape[axis], length);
+        struct ncref_division division = ncref_segment_division(grid->segment, axis);
+        uint64_t chunks = ncref_division_count(division, grid->segment->shape[axis]);
+        struct ncref_range side = ncref_division_cell(division, chunk % chunks);
+        uint64_t length = side.length;
         uint64_t in_chunk = part ? part % length : 0;
-        uint64_t rows = ncref_min(piece_rows(grid, axis), length - in_chunk);
+        uint64_t rows = ncref_min(piece_rows(grid, axis, length), length - in_chunk);
         struct ncref_extent segment = segment_extent(grid, axis);
-        uint64_t first = segment.first + chunk % chunks * length + in_chunk;
+        uint64_t first = segment.first + side.offset + in_chunk;
         box->sides[axis] =
             (struct ncref_side){first, ncref_min(rows, segment.end - first), box->elements};
         box->elements *= rows;
@@ -175,13 +180,15 @@ bool ncref_walk_next(struct ncref_walk *walk, struct ncref_cell *cell)
         return false;
     *cell = (struct ncref_cell){.grid = grid};
     for (int axis = 0; axis < walk->selection->rank; axis++) {
-        uint64_t length = grid->segment->chunk[axis];
+        struct ncref_division chunks = ncref_segment_division(grid->segment, axis);
+        uint64_t length = chunks.length; /* only regular chunks have pieces */
+        uint64_t rows = piece_rows(grid, axis, length);
         uint64_t in_segment = walk->at[axis] - segment_extent(grid, axis).first;
-        cell->chunk =
-            cell->chunk * ncref_ceil_div(grid->segment->shape[axis], length) + in_segment / length;
+        cell->chunk = cell->chunk * ncref_division_count(chunks, grid->segment->shape[axis]) +
+                      ncref_division_find(chunks, in_segment);
         cell->part *= length;
         if (axis <= grid->split_axis)
-            cell->part += in_segment % length / piece_rows(grid, axis) * piece_rows(grid, axis);
+            cell->part += in_segment % length / rows * rows;
     }
     advance(walk);
     return true;

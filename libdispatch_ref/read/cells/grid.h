@@ -36,7 +36,7 @@ struct ncref_grid {
     int split_axis; /* -1, or the axis along which a piece has `split_rows` of a chunk's rows; */
     uint64_t split_rows; /* it has one row of the axes before, and all of those after */
     uint64_t chunk_bytes;
-    uint64_t cell_bytes; /* as values; the last piece of a run of rows may have fewer */
+    uint64_t cell_bytes; /* as values; a last piece or a rectilinear chunk may have fewer */
 };
 
 /* What `part` holds in place of an offset. */

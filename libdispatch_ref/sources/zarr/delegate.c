@@ -16,7 +16,7 @@
 void ncref_object_grid(const struct ncref_layout *array, uint64_t *grid)
 {
     for (int axis = 0; axis < array->rank; axis++)
-        grid[axis] = array->sharding ? ncref_shards_along(array, axis) : array->grid[axis];
+        grid[axis] = ncref_objects_along(array, axis);
 }
 
 /* Narrows a shard's reference to some of its bytes. */
@@ -257,7 +257,7 @@ static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *vi
         return ncref_index_each_ref(node->objects, visit, context, err);
     struct walk walk = {.node = node, .visit = visit, .context = context, .shards_per_row = 1};
     for (int axis = 1; axis < array->rank; axis++)
-        walk.shards_per_row *= ncref_shards_along(array, axis);
+        walk.shards_per_row *= ncref_objects_along(array, axis);
     int status = ncref_index_each_ref(node->objects, gather_shard, &walk, err);
     if (status == NC_NOERR && walk.count > 0)
         status = visit_shards(&walk, err);

@@ -10,7 +10,8 @@
 
 struct walk {
     const struct ncref_chunk_index *index;
-    uint64_t band_chunks;
+    struct ncref_division bands; /* of the rows */
+    uint64_t row_chunks;
     uint64_t band_pages;
     ncref_ref_visitor *visit;
     void *context;
@@ -110,8 +111,10 @@ static int visit_band(struct walk *walk, uint64_t band, struct ncref_error *err)
     bool has_pages = false;
     for (uint64_t i = 0; i < walk->band_pages; i++)
         has_pages |= walk->pages[band * walk->band_pages + i - walk->first_page].data != NULL;
-    uint64_t end = ncref_min((band + 1) * walk->band_chunks, array->chunk_count);
-    for (uint64_t chunk = band * walk->band_chunks; has_pages && chunk < end; chunk++) {
+    struct ncref_range rows = ncref_division_cell(walk->bands, band);
+    uint64_t end =
+        ncref_min(ncref_range_end(rows), array->chunk_count / walk->row_chunks) * walk->row_chunks;
+    for (uint64_t chunk = rows.offset * walk->row_chunks; has_pages && chunk < end; chunk++) {
         uint64_t number = array->sharding ? ncref_shard_place(array, chunk).shard : band;
         const struct ncref_block *page = &walk->pages[number - walk->first_page];
         if (!page->data)
@@ -143,17 +146,19 @@ int ncref_pages_each_ref(const struct ncref_chunk_index *index, uint64_t first_b
 {
     const struct ncref_layout *array = index->layout;
     struct walk walk = {.index = index,
-                        .band_chunks = array->sharding ? 1 : index->page_chunks,
+                        .bands = {.length = array->sharding ? 1 : index->page_chunks},
+                        .row_chunks = 1,
                         .band_pages = 1,
                         .visit = visit,
                         .context = context};
-    for (int axis = 0; array->sharding && axis < array->rank; axis++) {
-        walk.band_chunks *= axis > 0
-                                ? array->grid[axis]
-                                : ncref_min(array->sharding->chunks_per_shard[0], array->grid[0]);
-        walk.band_pages *= axis > 0 ? ncref_shards_along(array, axis) : 1;
+    if (array->sharding && array->rank > 0)
+        walk.bands = ncref_object_division(array, 0);
+    for (int axis = 1; array->sharding && axis < array->rank; axis++) {
+        walk.row_chunks *= array->grid[axis];
+        walk.band_pages *= ncref_objects_along(array, axis);
     }
-    end_band = ncref_min(end_band, ncref_ceil_div(array->chunk_count, walk.band_chunks));
+    end_band =
+        ncref_min(end_band, ncref_division_count(walk.bands, array->chunk_count / walk.row_chunks));
     uint64_t step = ncref_max(1, PAGES_AT_ONCE / walk.band_pages);
     walk.pages = calloc(step * walk.band_pages, sizeof *walk.pages);
     int status = walk.pages ? NC_NOERR : NCREF_FAIL_MEMORY(err);

@@ -11,12 +11,19 @@
 int ncref_shard_decode_index(const struct ncref_layout *array, uint64_t shard, const uint8_t *bytes,
                              size_t size, struct ncref_block *index, struct ncref_error *err)
 {
-    (void)shard;
-    int status = ncref_pipeline_decode(array->sharding->index_pipeline, bytes, size, index, err);
+    uint64_t slot_count = ncref_shard_slot_count(array, shard);
+    const struct ncref_pipeline *largest = array->sharding->index_pipeline;
+    struct ncref_pipeline *own = NULL;
+    int status = slot_count < array->sharding->slot_count
+                     ? ncref_pipeline_resize(largest, 2 * slot_count, &own, err)
+                     : NC_NOERR;
+    if (status == NC_NOERR)
+        status = ncref_pipeline_decode(own ? own : largest, bytes, size, index, err);
+    ncref_pipeline_free(own);
     uint64_t limit = 0;
     ncref_pipeline_encoded_size(array->pipeline, &limit);
     const struct ncref_shard_slot *slots = (const void *)index->data;
-    for (uint64_t i = 0; status == NC_NOERR && i < array->sharding->slot_count; i++)
+    for (uint64_t i = 0; status == NC_NOERR && i < slot_count; i++)
         if (!ncref_shard_slot_is_absent(slots[i]) &&
             (slots[i].length == 0 || slots[i].length > limit || slots[i].offset > INT64_MAX))
             status = NCREF_FAIL(err, NCREF_ECORRUPT, "entry %" PRIu64 " cannot be a chunk", i);

@@ -87,7 +87,10 @@ static bool has_same_chunks(const struct ncref_layout *a, const struct ncref_lay
 {
     if (a->key_separator != b->key_separator || a->key_has_c != b->key_has_c ||
         a->is_transposed != b->is_transposed || !a->sharding != !b->sharding ||
-        (a->sharding && a->sharding->index_at_start != b->sharding->index_at_start))
+        !ncref_rectilinear_equals(a->rectilinear, b->rectilinear) ||
+        (a->sharding &&
+         (a->sharding->index_at_start != b->sharding->index_at_start ||
+          !ncref_rectilinear_equals(a->sharding->rectilinear, b->sharding->rectilinear))))
         return false;
     for (int axis = 0; axis < a->rank; axis++)
         if (a->chunk[axis] != b->chunk[axis] ||

@@ -315,7 +315,7 @@ static int add_segment(struct walk *walk, const struct ncref_segment *segment,
     add_layout(&walk->hash, walk->array->var, segment);
     if (!segment->index)
         return NC_NOERR;
-    wanted = ncref_region_cells(wanted, segment->chunk);
+    wanted = ncref_chunks_touched(segment, wanted);
     int status = try_listing(walk, ncref_region_size(&wanted), err);
     if (status == NC_NOERR)
         status = ncref_each_ref_in(walk->source, segment->index, &wanted, visit_ref, walk, err);

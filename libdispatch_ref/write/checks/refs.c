@@ -21,6 +21,22 @@ static int visit_if_inside(void *context, uint64_t chunk, const struct ncref_ref
                                          : filter->visit(filter->context, chunk, ref, err);
 }
 
+/* Makes an axis of a box count the cells that it touches. */
+static void count_in_cells(struct ncref_region *box, int axis, struct ncref_division cells)
+{
+    bool is_empty = box->first[axis] >= box->end[axis];
+    box->first[axis] = is_empty ? 0 : ncref_division_find(cells, box->first[axis]);
+    box->end[axis] = is_empty ? 0 : ncref_division_find(cells, box->end[axis] - 1) + 1;
+}
+
+struct ncref_region ncref_chunks_touched(const struct ncref_segment *segment,
+                                         struct ncref_region box)
+{
+    for (int axis = 0; axis < box.rank; axis++)
+        count_in_cells(&box, axis, ncref_segment_division(segment, axis));
+    return box;
+}
+
 int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chunk_index *index,
                       const struct ncref_region *chunks, ncref_ref_visitor *visit, void *context,
                       struct ncref_error *err)
@@ -36,15 +52,17 @@ int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chu
         return ncref_index_each_ref(index, visit_if_inside,
                                     &(struct filter){layout, box, visit, context}, err);
 
-    const uint64_t *step = layout->sharding ? layout->sharding->chunks_per_shard : NULL;
-    for (int axis = 0; step && axis < box.rank; axis++)
-        box.first[axis] -= box.first[axis] % step[axis];
+    for (int axis = 0; axis < box.rank; axis++)
+        count_in_cells(&box, axis, ncref_object_division(layout, axis));
     struct ncref_ref ref = {0};
     uint64_t at[NCREF_MAX_RANK];
     int status = NC_NOERR;
     for (bool more = ncref_region_start(&box, at); more && status == NC_NOERR;
-         more = ncref_region_next(&box, step, at)) {
-        uint64_t chunk = ncref_grid_number(box.rank, layout->grid, at);
+         more = ncref_region_next(&box, NULL, at)) {
+        uint64_t chunk = 0;
+        for (int axis = 0; axis < box.rank; axis++)
+            chunk = chunk * layout->grid[axis] +
+                    ncref_division_cell(ncref_object_division(layout, axis), at[axis]).offset;
         status = ncref_index_locate(index, chunk, NULL, &ref, err);
         if (status == NC_NOERR)
             status = visit(context, chunk, &ref, err);

@@ -26,7 +26,7 @@ static int add_chunks(struct ncref_trial *trial, const struct ncref_copy_array *
     struct ncref_region box;
     if (!segment->layout || !ncref_copy_segment_part(array, segment, &box))
         return NC_NOERR;
-    box = ncref_region_cells(box, segment->chunk);
+    box = ncref_chunks_touched(segment, box);
     uint64_t at[NCREF_MAX_RANK] = {0};
     for (bool more = ncref_region_start(&box, at); more && most-- > 0;
          more = ncref_region_next(&box, NULL, at)) {

@@ -70,15 +70,15 @@ bool ncref_key_find_object(const struct ncref_layout *array, const char *name, u
     const char *text = name;
     *object = 0;
     for (int axis = 0; axis < array->rank; axis++) {
-        uint64_t chunks = array->sharding ? array->sharding->chunks_per_shard[axis] : 1;
-        uint64_t objects = ncref_ceil_div(array->grid[axis], chunks);
+        uint64_t objects = ncref_objects_along(array, axis);
         char *end = NULL;
         uint64_t position = strtoull(text + strspn(text, "c/."), &end, 10);
         if (position >= objects)
             return false;
         text = end;
         *object = *object * objects + position;
-        first_chunk[axis] = position * chunks;
+        first_chunk[axis] =
+            ncref_division_cell(ncref_object_division(array, axis), position).offset;
     }
     struct ncref_buf key = {0};
     ncref_chunk_key(array, ncref_grid_number(array->rank, array->grid, first_chunk), &key);

@@ -87,8 +87,8 @@ static bool passes_through(const struct encoding *encoding, const struct ncref_s
 {
     const struct ncref_copy_array *array = encoding->array;
     const struct ncref_layout *layout = segment->layout;
-    if (!layout || layout->is_transposed || layout->rank != rank || segment->translation ||
-        encoding->is_text ||
+    if (!layout || layout->is_transposed || layout->rectilinear || layout->rank != rank ||
+        segment->translation || encoding->is_text ||
         (layout->dtype.size > 1 && layout->dtype.big_endian != encoding->zarr.big_endian) ||
         !ncref_copy_codec_fits(&encoding->codec, &encoding->options->codec, layout))
         return false;

@@ -77,6 +77,8 @@ static int parse_shape(struct ncref_layout *array, const struct ncref_item *meta
     else if (strcmp(ncref_extension_name(grid), "regular") == 0)
         NCREF_TRY(ncref_array_read_chunk_shape(array, ncref_extension_configuration(grid),
                                                "chunk_shape", chunk, err));
+    else if (ncref_grid_is_rectilinear(grid))
+        NCREF_TRY(ncref_array_read_rectilinear(array, grid, chunk, err));
     return ncref_layout_set_chunk(array, chunk, err);
 }
 

@@ -8,6 +8,12 @@
 /* Reads a chunk shape of the array's rank from the member `name`. */
 int ncref_array_read_chunk_shape(const struct ncref_layout *array, const struct ncref_item *parent,
                                  const char *name, uint64_t *lengths, struct ncref_error *err);
+bool ncref_grid_is_rectilinear(const struct ncref_item *grid);
+/* Sets the array's `rectilinear` unless the grid is in effect regular, and fills `longest`. */
+int ncref_array_read_rectilinear(struct ncref_layout *array, const struct ncref_item *grid,
+                                 uint64_t *longest, struct ncref_error *err);
+/* Counts an axis of the shards in inner chunks of this length. False if they do not divide it. */
+bool ncref_array_divide_shards(struct ncref_layout *array, int axis, uint64_t chunk);
 /* `text` may be null for the default. */
 int ncref_array_set_separator(struct ncref_layout *array, const char *text, char fallback,
                               struct ncref_error *err);

@@ -188,15 +188,15 @@ static int parse_sharding(struct ncref_layout *array, const struct ncref_item *c
     if (!sharding)
         return NCREF_FAIL_MEMORY(err);
     uint64_t chunk[NCREF_MAX_RANK];
-    sharding->slot_count = 1;
+    sharding->rectilinear = array->rectilinear;
+    array->rectilinear = NULL;
     for (int i = 0; i < array->rank; i++) {
         int axis = sharding->index_axes[i] = array->stored_axes[i];
-        if (array->chunk[axis] % stored[i] != 0)
+        if (!ncref_array_divide_shards(array, axis, stored[i]))
             return NCREF_FAIL(err, NCREF_EBROKEN, "the inner chunks do not divide the shard");
         chunk[axis] = stored[i];
-        sharding->chunks_per_shard[axis] = array->chunk[axis] / stored[i];
-        sharding->slot_count *= sharding->chunks_per_shard[axis];
     }
+    sharding->slot_count = ncref_volume(array->rank, sharding->chunks_per_shard, 1);
     if (sharding->slot_count > MAX_SHARD_SLOTS)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a shard has more than the limit of 2^26 chunks");
     NCREF_TRY(parse_index(sharding, codec, err));
@@ -215,6 +215,10 @@ static bool put(struct ncref_item *object, const char *name, const struct ncref_
 static int add_whole_shard(struct ncref_layout *array, const struct ncref_item *metadata,
                            const struct ncref_item *codec, struct ncref_error *err)
 {
+    if (array->rectilinear)
+        return NCREF_FAIL(
+            err, NCREF_EUNKNOWN,
+            "shards of a rectilinear grid that are compressed whole are not supported");
     struct ncref_item *inner = ncref_json_new_object();
     struct ncref_item *shape = ncref_json_put_array(inner, "shape");
     struct ncref_item *grid = ncref_json_put_object(inner, "chunk_grid");
@@ -284,7 +288,7 @@ int ncref_array_parse_v3(struct ncref_layout *array, const struct ncref_item *me
     if (transformer)
         return unsupported("storage transformer", transformer, err);
     const struct ncref_item *grid = ncref_json_member(metadata, "chunk_grid");
-    if (!is_named(grid, "regular"))
+    if (!is_named(grid, "regular") && !ncref_grid_is_rectilinear(grid))
         return unsupported("chunk grid", grid, err);
     return parse_codecs(array, metadata, err);
 }

@@ -159,8 +159,9 @@ int ncref_import_array(struct ncref_importer *in, struct ncref_var *var,
 static bool suits(const struct ncref_var *var, const struct ncref_array_use *place, uint64_t room)
 {
     const struct ncref_layout *array = place->node->array;
-    if (!array || array->rank != var->rank || ncref_import_rank(place->node) != var->rank ||
-        array->dtype.kind == NCREF_KIND_STRUCT || array->dtype.kind == NCREF_KIND_RAW)
+    if (!array || array->rectilinear || array->rank != var->rank ||
+        ncref_import_rank(place->node) != var->rank || array->dtype.kind == NCREF_KIND_STRUCT ||
+        array->dtype.kind == NCREF_KIND_RAW)
         return false;
     for (int axis = 0; axis < var->rank; axis++)
         if (axis != var->segment_axis && array->shape[axis] != var->shape[axis])
