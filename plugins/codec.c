@@ -75,3 +75,16 @@ int ncref_pass_level(const struct ncref_pass *pass, const char *name, int min, i
         return fallback;
     return level > max ? max : (int)level;
 }
+
+int ncref_setup_number_type(const struct ncref_setup *setup, struct ncref_dtype *type,
+                            struct ncref_error *err)
+{
+    const struct ncref_flow *flow = &setup->flow;
+    *type = (struct ncref_dtype){.kind = flow->kind, .size = flow->element_size};
+    bool is_number = flow->kind == NCREF_KIND_INT || flow->kind == NCREF_KIND_UINT ||
+                     flow->kind == NCREF_KIND_FLOAT;
+    if (!is_number || !flow->is_exact || flow->size / type->size != setup->element_count ||
+        setup->dtype->big_endian)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "it takes only integers and floats");
+    return NC_NOERR;
+}

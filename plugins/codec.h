@@ -10,6 +10,7 @@ struct ncref_flow {
     uint64_t size; /* in bytes: exactly, or at most */
     bool is_exact;
     size_t element_size;
+    enum ncref_kind kind; /* of the elements, while they are still values */
 };
 
 /* What a codec sees as it joins a pipeline. */
@@ -80,6 +81,10 @@ void ncref_setup_compresses(struct ncref_setup *setup);
 /* An integer parameter from `min` to `max`. If it is absent, *value keeps its default. */
 int ncref_setup_integer(const struct ncref_setup *setup, const char *name, int64_t min, int64_t max,
                         int64_t *value, struct ncref_error *err);
+
+/* The type of the values that reach a codec, which must be integers or floats. */
+int ncref_setup_number_type(const struct ncref_setup *setup, struct ncref_dtype *type,
+                            struct ncref_error *err);
 
 /* Checks the parameter "endian" of Zarr v3's "bytes", which has no default. */
 int ncref_endian_check(const struct ncref_item *parameters, bool is_needed,

@@ -52,6 +52,11 @@ void ncref_dtype_reset(struct ncref_dtype *dtype);
 /* Whether the type is an integer, a float, or stored like one (bool, datetime, timedelta). */
 bool ncref_dtype_is_number(const struct ncref_dtype *dtype);
 
+static inline bool ncref_dtype_is_time(const struct ncref_dtype *dtype)
+{
+    return dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
+}
+
 /* CF's word for one of numpy's units of time, or null. Weeks give "days". */
 const char *ncref_time_unit_in_cf(const char *unit);
 

@@ -52,9 +52,9 @@ int ncref_pipeline_new(const struct ncref_dtype *dtype, uint64_t element_count,
     if (!NCREF_MUL_FITS(element_count, is_vlen ? sizeof(uint32_t) : dtype->size, &size) ||
         size > (is_vlen ? NCREF_MAX_STRINGS_BYTES : INT64_MAX))
         return fail_too_large(element_count, err);
-    struct ncref_flow flow = {size, true, dtype->size};
+    struct ncref_flow flow = {size, true, dtype->size, dtype->kind};
     if (is_vlen)
-        flow = (struct ncref_flow){NCREF_MAX_STRINGS_BYTES, false, 1};
+        flow = (struct ncref_flow){NCREF_MAX_STRINGS_BYTES, false, 1, dtype->kind};
     *pipeline = malloc(sizeof **pipeline);
     if (!*pipeline)
         return NCREF_FAIL_MEMORY(err);

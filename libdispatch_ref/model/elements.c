@@ -30,11 +30,6 @@ nc_type ncref_dtype_shown_as(const struct ncref_dtype *dtype)
     }
 }
 
-static bool is_time(const struct ncref_dtype *dtype)
-{
-    return dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
-}
-
 /* Months in a unit of a datetime, or 0. CF's months are not the calendar's, so these become days.
  */
 static int64_t months_per_unit(const struct ncref_dtype *dtype)
@@ -56,7 +51,7 @@ const char *ncref_dtype_time_unit(const struct ncref_dtype *dtype)
 
 bool ncref_dtype_is_plain(const struct ncref_dtype *dtype)
 {
-    if (is_time(dtype))
+    if (ncref_dtype_is_time(dtype))
         return dtype->time_scale <= 1 && months_per_unit(dtype) == 0 &&
                days_per_week_unit(dtype) == 1;
     nc_type type = ncref_dtype_shown_as(dtype);
@@ -116,8 +111,9 @@ int ncref_elements_to_numbers(const struct ncref_dtype *dtype, const void *eleme
         ncref_swap_bytes(numbers, elements, count, dtype->size);
     else if (numbers != elements)
         memcpy(numbers, elements, count * dtype->size);
-    return is_time(dtype) && !ncref_dtype_is_plain(dtype) ? scale_times(dtype, numbers, count, err)
-                                                          : NC_NOERR;
+    return ncref_dtype_is_time(dtype) && !ncref_dtype_is_plain(dtype)
+               ? scale_times(dtype, numbers, count, err)
+               : NC_NOERR;
 }
 
 void ncref_element_to_text(const struct ncref_dtype *dtype, const uint8_t *element,
@@ -141,7 +137,7 @@ bool ncref_layout_can_be_referenced(const struct ncref_layout *layout)
 {
     enum ncref_kind kind = layout->dtype.kind;
     if (kind == NCREF_KIND_STRUCT || kind == NCREF_KIND_RAW || kind == NCREF_KIND_UNKNOWN ||
-        (is_time(&layout->dtype) && !ncref_dtype_is_plain(&layout->dtype)))
+        (ncref_dtype_is_time(&layout->dtype) && !ncref_dtype_is_plain(&layout->dtype)))
         return false;
     return layout->codecs && !layout->rectilinear &&
            (!layout->unreadable || layout->unreadable->code == NCREF_EUNKNOWN) &&

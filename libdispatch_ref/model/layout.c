@@ -154,6 +154,18 @@ struct ncref_item *ncref_layout_decoding_codecs(const struct ncref_layout *layou
     return codecs;
 }
 
+int ncref_layout_for_chunk(const struct ncref_layout *layout, uint64_t chunk,
+                           struct ncref_layout *own, struct ncref_error *err)
+{
+    uint64_t at[NCREF_MAX_RANK];
+    ncref_grid_position(layout->rank, layout->grid, chunk, at);
+    *own = *layout;
+    for (int axis = 0; axis < layout->rank; axis++)
+        own->chunk[axis] = ncref_division_cell(ncref_chunk_division(layout, axis), at[axis]).length;
+    own->chunk_elements = ncref_volume(layout->rank, own->chunk, 1);
+    return ncref_pipeline_resize(layout->pipeline, own->chunk_elements, &own->pipeline, err);
+}
+
 void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64_t *start)
 {
     ncref_grid_position(layout->rank, layout->grid, chunk, start);

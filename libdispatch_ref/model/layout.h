@@ -117,6 +117,11 @@ static inline uint64_t ncref_objects_along(const struct ncref_layout *layout, in
     return ncref_division_count(ncref_object_division(layout, axis), layout->grid[axis]);
 }
 
+/* Makes `own` the layout as it would be if all chunks had the shape of this one. It borrows all but
+ * its `pipeline`, which the caller frees, also after a failure. */
+int ncref_layout_for_chunk(const struct ncref_layout *layout, uint64_t chunk,
+                           struct ncref_layout *own, struct ncref_error *err);
+
 /* The position of a chunk's first element. */
 void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64_t *start);
 

@@ -193,17 +193,11 @@ static int decode_chunk(const struct ncref_var *var, const struct ncref_segment 
         return ncref_error_copy(err, layout->unreadable);
     if (!layout->rectilinear)
         return decode_regular(var, segment, bytes, size, memory, block, err);
-    struct ncref_layout own_layout = *layout;
+    struct ncref_layout own_layout;
+    int status = ncref_layout_for_chunk(layout, chunk, &own_layout, err);
     struct ncref_segment own = *segment;
     own.layout = &own_layout;
-    uint64_t at[NCREF_MAX_RANK];
-    ncref_grid_position(layout->rank, layout->grid, chunk, at);
-    for (int axis = 0; axis < layout->rank; axis++)
-        own.chunk[axis] = own_layout.chunk[axis] =
-            ncref_division_cell(ncref_chunk_division(layout, axis), at[axis]).length;
-    own_layout.chunk_elements = ncref_volume(layout->rank, own_layout.chunk, 1);
-    int status = ncref_pipeline_resize(layout->pipeline, own_layout.chunk_elements,
-                                       &own_layout.pipeline, err);
+    memcpy(own.chunk, own_layout.chunk, (size_t)layout->rank * sizeof *own.chunk);
     if (status == NC_NOERR)
         status = decode_regular(var, &own, bytes, size, memory, block, err);
     ncref_pipeline_free(own_layout.pipeline);

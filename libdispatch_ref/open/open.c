@@ -107,6 +107,16 @@ static struct ncref_probe_result open_promised_folder(const char *location,
     return is_final(&file) ? file : folder;
 }
 
+static void suggest_pattern(const char *folder, struct ncref_error *err)
+{
+    struct ncref_error cause = *err;
+    struct ncref_shown shown = ncref_location_shown(folder);
+    ncref_error_set(
+        err, cause.code,
+        "%s; if it is a folder of files, name them with a pattern such as '%s%s**/*.nc'",
+        cause.text, shown.text, shown.text[strlen(shown.text) - 1] == '/' ? "" : "/");
+}
+
 /* The likelier kind is asked for first, which saves a round trip. Sets nearly always have a suffix,
  * and stores such as CMIP6's often have none. What a scan is given is nearly always a file. */
 static struct ncref_probe_result open_either(const char *location,
@@ -130,8 +140,12 @@ static struct ncref_probe_result open_either(const char *location,
     struct ncref_probe_result *folder = is_file_likelier ? &second : &first;
     bool is_denied_inside = is_refused(file, NCREF_EMISSING) && is_refused(folder, NCREF_EDENIED);
     struct ncref_probe_result *told = is_denied_inside ? folder : file;
-    if (!is_refused(told, NCREF_EDENIED))
-        told->outcome = NCREF_PROBE_FOREIGN;
+    if (is_refused(told, NCREF_EDENIED))
+        return *told;
+    told->outcome = NCREF_PROBE_FOREIGN;
+    if (is_in_bucket(location) && !has_suffix(location) &&
+        (told->error.code == NCREF_EMISSING || told->error.code == NC_ENOTNC))
+        suggest_pattern(location, &told->error);
     return *told;
 }
 

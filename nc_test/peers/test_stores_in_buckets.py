@@ -44,3 +44,17 @@ def test_every_form_consolidated_or_not(tmp_path):
     assert found == [EXPECTED] * 6
     assert isinstance(refusal, str)
     assert "403" in cause
+
+
+def test_a_name_that_is_no_store_gets_advice(tmp_path):
+    write_store(tmp_path / "s", 3)
+    with running_minio(tmp_path / "minio") as minio:
+        files = s3fs.S3FileSystem(**minio.options)
+        files.mkdir("bucket")
+        files.pipe("bucket/tas/a.nc", b"CDF")
+        for folder in "s3://bucket/tas", "s3://bucket/tas/", "s3://bucket/":
+            advice = f"'{folder.rstrip('/')}/**/*.nc'"
+            assert advice in ncref("info", folder, env=minio.env, check=False).stderr
+        refusal = ncref("copy", tmp_path / "s", "s3://other/a.zarr", env=minio.env, check=False)
+    assert "there is no such bucket" in refusal.stderr
+    assert "REMAP" not in refusal.stderr

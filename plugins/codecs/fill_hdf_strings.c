@@ -21,7 +21,8 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     NCREF_JSON_EACH (item, codec->id_map)
         if (item->name)
             NCREF_TRY(ncref_map_put(&codec->strings, item->name, item, err));
-    setup->flow = (struct ncref_flow){setup->element_count * ID_BYTES, true, ID_BYTES};
+    setup->flow =
+        (struct ncref_flow){setup->element_count * ID_BYTES, true, ID_BYTES, NCREF_KIND_RAW};
     return NC_NOERR;
 }
 

@@ -2,8 +2,12 @@
  *
  *   astype, quantize   are only cast back
  *   delta              has the first value, then differences
- *   fixedscaleoffset   decodes as x / scale + offset; unlike CF's packing, it divides */
+ *   fixedscaleoffset   decodes as x / scale + offset; unlike CF's packing, it divides
+ *   scale_offset       does the same within one type, and refuses integers that do not fit */
 #include "plugins/registry.h"
+#include "plugins/scalars.h"
+
+#include <math.h>
 
 #define BATCH 512
 
@@ -18,8 +22,8 @@ struct recast {
                       union ncref_wide *sum);
     const struct ncref_dtype *wide;
     size_t float_size; /* in which numpy computes */
-    double scale;
-    double offset;
+    long double scale;
+    long double offset;
 };
 
 static void sum_integers(const struct recast *recast, void *batch, size_t count,
@@ -48,8 +52,8 @@ static void unscale(const struct recast *recast, void *batch, size_t count, unio
     (void)sum;
     double *values = batch;
     size_t size = recast->float_size;
-    double scale = recast->scale;
-    double offset = recast->offset;
+    double scale = (double)recast->scale;
+    double offset = (double)recast->offset;
     if (size == sizeof(double))
         for (size_t i = 0; i < count; i++)
             values[i] = values[i] / scale + offset;
@@ -110,6 +114,7 @@ static int read_types(struct recast *recast, struct ncref_setup *setup, const ch
         return NCREF_FAIL(err, NCREF_EBROKEN, "a chunk is no whole number of %s", decoded);
     flow->size = flow->size / recast->decoded.size * recast->encoded.size;
     flow->element_size = recast->encoded.size;
+    flow->kind = recast->encoded.kind;
     return NC_NOERR;
 }
 
@@ -145,15 +150,66 @@ static int configure_scaling(void *config, struct ncref_setup *setup, struct ncr
 {
     struct recast *scaling = config;
     NCREF_TRY(read_types(scaling, setup, "dtype", "astype", err));
-    if (!ncref_json_to_double(ncref_json_member(setup->parameters, "scale"), &scaling->scale) ||
-        !ncref_json_to_double(ncref_json_member(setup->parameters, "offset"), &scaling->offset))
+    double scale = 0;
+    double offset = 0;
+    if (!ncref_json_to_double(ncref_json_member(setup->parameters, "scale"), &scale) ||
+        !ncref_json_to_double(ncref_json_member(setup->parameters, "offset"), &offset))
         return NCREF_FAIL(err, NCREF_EBROKEN, "\"scale\" and \"offset\" must be numbers");
     scaling->transform = unscale;
     scaling->wide = &ncref_float64;
     scaling->float_size =
         scaling->encoded.kind == NCREF_KIND_FLOAT ? scaling->encoded.size : sizeof(double);
-    scaling->scale = ncref_round_to_float(scaling->scale, scaling->float_size);
-    scaling->offset = ncref_round_to_float(scaling->offset, scaling->float_size);
+    scaling->scale = ncref_round_to_float(scale, scaling->float_size);
+    scaling->offset = ncref_round_to_float(offset, scaling->float_size);
+    return NC_NOERR;
+}
+
+static bool read_scalar(const struct ncref_setup *setup, const char *name,
+                        const struct ncref_dtype *type, long double *value)
+{
+    uint8_t element[sizeof(uint64_t)];
+    const struct ncref_item *given = ncref_json_member(setup->parameters, name);
+    if (given && !ncref_scalar_parse(given, type, element))
+        return false;
+    *value = given ? ncref_scalar_load(element, type) : *value;
+    return true;
+}
+
+static int configure_scale_offset(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    struct recast *scaling = config;
+    NCREF_TRY(ncref_setup_number_type(setup, &scaling->decoded, err));
+    *scaling = (struct recast){.decoded = scaling->decoded,
+                               .encoded = scaling->decoded,
+                               .transform = unscale,
+                               .wide = &ncref_float64,
+                               .float_size = scaling->decoded.size,
+                               .scale = 1};
+    if (!read_scalar(setup, "scale", &scaling->decoded, &scaling->scale) ||
+        !read_scalar(setup, "offset", &scaling->decoded, &scaling->offset) || scaling->scale == 0)
+        return NCREF_FAIL(
+            err, NCREF_EBROKEN,
+            "\"scale\" and \"offset\" must be numbers of the array's type, and \"scale\" not 0");
+    return NC_NOERR;
+}
+
+static int decode_scale_offset(struct ncref_pass *pass, struct ncref_error *err)
+{
+    const struct recast *scaling = pass->config;
+    const struct ncref_dtype *type = &scaling->decoded;
+    if (type->kind == NCREF_KIND_FLOAT || pass->in_size % type->size != 0)
+        return decode(pass, err);
+    NCREF_TRY(ncref_pass_reserve(pass, pass->in_size, err));
+    long double least = ncref_scalar_least(type);
+    long double most = ncref_scalar_most(type);
+    for (size_t at = 0; at < pass->in_size; at += type->size) {
+        long double stored = ncref_scalar_load(pass->in + at, type);
+        long double value = stored / scaling->scale + scaling->offset;
+        if (fmodl(stored, scaling->scale) != 0 || value < least || value > most)
+            return NCREF_FAIL(err, NCREF_ECORRUPT,
+                              "%.0Lf decodes to no integer of the array's type", stored);
+        ncref_scalar_store(value, type, pass->out + at);
+    }
     return NC_NOERR;
 }
 
@@ -168,3 +224,7 @@ const struct ncref_codec ncref_codec_quantize = RECAST_CODEC("quantize", configu
 const struct ncref_codec ncref_codec_delta = RECAST_CODEC("delta", configure_delta);
 const struct ncref_codec ncref_codec_fixedscaleoffset =
     RECAST_CODEC("fixedscaleoffset", configure_scaling);
+const struct ncref_codec ncref_codec_scale_offset = {.name = "scale_offset",
+                                                     .config_size = sizeof(struct recast),
+                                                     .configure = configure_scale_offset,
+                                                     .decode = decode_scale_offset};

@@ -7,10 +7,6 @@
 
 #define NCREF_PROBES_AT_ONCE 512
 
-/* The box of chunks that a box of a segment's elements touches. */
-struct ncref_region ncref_chunks_touched(const struct ncref_segment *segment,
-                                         struct ncref_region box);
-
 /* Visits the references to a box of chunks, or to all if that is null. In a source that holds its
  * chunks, those are the keys that its chunks or shards would have, and no shard's index is read. */
 int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chunk_index *index,

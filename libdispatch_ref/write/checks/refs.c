@@ -21,22 +21,6 @@ static int visit_if_inside(void *context, uint64_t chunk, const struct ncref_ref
                                          : filter->visit(filter->context, chunk, ref, err);
 }
 
-/* Makes an axis of a box count the cells that it touches. */
-static void count_in_cells(struct ncref_region *box, int axis, struct ncref_division cells)
-{
-    bool is_empty = box->first[axis] >= box->end[axis];
-    box->first[axis] = is_empty ? 0 : ncref_division_find(cells, box->first[axis]);
-    box->end[axis] = is_empty ? 0 : ncref_division_find(cells, box->end[axis] - 1) + 1;
-}
-
-struct ncref_region ncref_chunks_touched(const struct ncref_segment *segment,
-                                         struct ncref_region box)
-{
-    for (int axis = 0; axis < box.rank; axis++)
-        count_in_cells(&box, axis, ncref_segment_division(segment, axis));
-    return box;
-}
-
 int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chunk_index *index,
                       const struct ncref_region *chunks, ncref_ref_visitor *visit, void *context,
                       struct ncref_error *err)
@@ -53,7 +37,7 @@ int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chu
                                     &(struct filter){layout, box, visit, context}, err);
 
     for (int axis = 0; axis < box.rank; axis++)
-        count_in_cells(&box, axis, ncref_object_division(layout, axis));
+        ncref_region_divide(&box, axis, ncref_object_division(layout, axis));
     struct ncref_ref ref = {0};
     uint64_t at[NCREF_MAX_RANK];
     int status = NC_NOERR;

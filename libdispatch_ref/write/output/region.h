@@ -3,6 +3,7 @@
 #define NCREF_WRITE_OUTPUT_REGION_H
 
 #include "base/grid.h"
+#include "model/dataset.h"
 
 #include <string.h>
 
@@ -89,6 +90,24 @@ static inline struct ncref_region ncref_region_moved(struct ncref_region region,
         region.first[axis] += by[axis];
         region.end[axis] += by[axis];
     }
+    return region;
+}
+
+/* Makes an axis of a region count the cells that it touches. */
+static inline void ncref_region_divide(struct ncref_region *region, int axis,
+                                       struct ncref_division cells)
+{
+    bool is_empty = region->first[axis] >= region->end[axis];
+    region->first[axis] = is_empty ? 0 : ncref_division_find(cells, region->first[axis]);
+    region->end[axis] = is_empty ? 0 : ncref_division_find(cells, region->end[axis] - 1) + 1;
+}
+
+/* The chunks that a region of a segment's elements touches. */
+static inline struct ncref_region ncref_chunks_touched(const struct ncref_segment *segment,
+                                                       struct ncref_region region)
+{
+    for (int axis = 0; axis < region.rank; axis++)
+        ncref_region_divide(&region, axis, ncref_segment_division(segment, axis));
     return region;
 }
 

@@ -79,11 +79,6 @@ static int add_stored_array(struct planner *planner, const struct ncref_chunk_in
     const struct ncref_layout *layout = index->layout;
     struct ncref_copy_array *array = new_array(planner, var);
     if (!shows_as_stored(var, layout)) {
-        if (layout->rectilinear)
-            return NCREF_FAIL(planner->err, NCREF_EUNKNOWN,
-                              "array /%s has a rectilinear grid and a type that netCDF lacks, and "
-                              "cannot be copied; choose the others with --vars",
-                              index->name);
         *array = (struct ncref_copy_array){.var = var,
                                            .takes_elements = true,
                                            .source_shape = layout->shape,

@@ -131,14 +131,14 @@ struct batch {
 };
 
 /* Copies what a decoded chunk has of the box to its place. */
-static void place_chunk(const struct batch *batch, uint64_t chunk, const uint8_t *decoded)
+static void place_chunk(const struct batch *batch, const struct ncref_layout *layout,
+                        uint64_t chunk, const uint8_t *decoded)
 {
-    const struct ncref_layout *layout = batch->array->whole.layout;
     const struct ncref_region *box = batch->box;
     size_t size = layout->dtype.size;
     uint64_t start[NCREF_MAX_RANK];
     uint64_t from_steps[NCREF_MAX_RANK] = {0};
-    ncref_chunk_start(layout, chunk, start);
+    ncref_chunk_start(batch->array->whole.layout, chunk, start);
     uint64_t step = 1;
     for (int stored_axis = layout->rank; stored_axis-- > 0;) {
         int axis = layout->is_transposed ? layout->stored_axes[stored_axis] : stored_axis;
@@ -167,7 +167,14 @@ static int decode_chunk(void *context, size_t i, struct ncref_error *err)
     const struct ncref_layout *layout = segment->layout;
     const struct ncref_block *stored = &batch->stored[i];
     struct ncref_block decoded = {0};
-    int status = ncref_block_resize(&decoded, layout->chunk_elements * layout->dtype.size, err);
+    struct ncref_layout own = {0};
+    int status = NC_NOERR;
+    if (layout->rectilinear) {
+        status = ncref_layout_for_chunk(layout, batch->chunks[i], &own, err);
+        layout = &own;
+    }
+    if (status == NC_NOERR)
+        status = ncref_block_resize(&decoded, layout->chunk_elements * layout->dtype.size, err);
     if (status == NC_NOERR && stored->data)
         status = ncref_pipeline_decode_into(layout->pipeline, stored->data, stored->size,
                                             decoded.data, err);
@@ -175,7 +182,8 @@ static int decode_chunk(void *context, size_t i, struct ncref_error *err)
         ncref_repeat(decoded.data, layout->chunk_elements,
                      layout->has_fill ? layout->fill.data : NULL, layout->dtype.size);
     if (status == NC_NOERR)
-        place_chunk(batch, batch->chunks[i], decoded.data);
+        place_chunk(batch, layout, batch->chunks[i], decoded.data);
+    ncref_pipeline_free(own.pipeline);
     ncref_block_reset(&decoded);
     return name_chunk(segment, batch->chunks[i], status, err);
 }
@@ -188,7 +196,7 @@ static int read_elements(const struct ncref_copy_reader *reader, struct batch *b
     const struct ncref_layout *layout = segment->layout;
     uint64_t fitting = reader->decoding_bytes / layout->chunk_elements / layout->dtype.size;
     size_t most = ncref_min(ncref_max(fitting, 1), MOST_CHUNKS_AT_ONCE);
-    struct ncref_region chunks = ncref_region_cells(*batch->box, layout->chunk);
+    struct ncref_region chunks = ncref_chunks_touched(segment, *batch->box);
     uint64_t at[NCREF_MAX_RANK];
     int status = NC_NOERR;
     for (bool more = ncref_region_start(&chunks, at); more && status == NC_NOERR;) {

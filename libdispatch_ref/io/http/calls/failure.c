@@ -17,7 +17,8 @@ static const struct {
 } permanent_results[] = {
     {CURLE_PEER_FAILED_VERIFICATION,
      "the server's certificate is not trusted, has expired or is for another name; if your site "
-     "has its own authority, name its file in SSL_CERT_FILE"},
+     "has its own authority, name its file in SSL_CERT_FILE, unless HTTP.SSL.CAINFO, "
+     "AWS_CA_BUNDLE, CURL_CA_BUNDLE or REQUESTS_CA_BUNDLE is set and so counts in its place"},
     {CURLE_SSL_CACERT_BADFILE, "the file of trusted certificates cannot be read; check "
                                "HTTP.SSL.CAINFO, CURL_CA_BUNDLE and SSL_CERT_FILE, and for S3 "
                                "AWS_CA_BUNDLE and the profile's ca_bundle"},
@@ -164,7 +165,10 @@ static void explain_permanent(struct ncref_call *call, const struct ncref_reply 
     } else if (status == 404 || status == 410) {
         bool reads_target = call->request && call->request->span != NCREF_SPAN_START;
         call->err->code = NCREF_EMISSING;
-        ncref_call_explain(call, ", not found%s", reads_target ? "; " NCREF_TRY_REMAP : "");
+        if (ncref_reply_has_code(reply, "NoSuchBucket,ContainerNotFound"))
+            ncref_call_explain(call, ", there is no such bucket; check its name and the endpoint");
+        else
+            ncref_call_explain(call, ", not found%s", reads_target ? "; " NCREF_TRY_REMAP : "");
     } else if (status == 407) {
         call->err->code = NCREF_EDENIED;
         ncref_call_explain(call, ", the proxy wants a login; " TRY_PROXY);

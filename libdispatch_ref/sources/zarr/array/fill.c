@@ -1,7 +1,7 @@
 /* An array's fill_value, in every spelling of Zarr v2 and v3, as one stored element. */
 #include "base/base64.h"
 #include "base/bytes.h"
-#include "plugins/numbers.h"
+#include "plugins/scalars.h"
 #include "sources/zarr/array/parts.h"
 
 #include <errno.h>
@@ -9,66 +9,6 @@
 #include <stdlib.h>
 
 #define MAX_FIELD_NAME 1024
-
-static void store_bits(uint8_t *element, uint64_t bits, const struct ncref_dtype *dtype)
-{
-    (dtype->big_endian ? ncref_store_be : ncref_store_le)(element, bits, dtype->size);
-}
-
-static bool is_time(const struct ncref_dtype *dtype)
-{
-    return dtype->kind == NCREF_KIND_DATETIME || dtype->kind == NCREF_KIND_TIMEDELTA;
-}
-
-static bool store_integer(uint8_t *element, const struct ncref_item *value,
-                          const struct ncref_dtype *dtype)
-{
-    /* zarr-python accepts an integer in quotes. */
-    struct ncref_item unquoted = *value;
-    const char *text = ncref_json_text(value);
-    const char *digits = text ? text + (*text == '-') : "";
-    if (*digits && digits[strspn(digits, "0123456789")] == '\0') {
-        unquoted.kind = NCREF_ITEM_NUMBER;
-        value = &unquoted;
-    }
-    unsigned bits = 8 * (unsigned)dtype->size;
-    uint64_t natural = 0;
-    int64_t integer = 0;
-    if (ncref_json_is_bool(value)) {
-        natural = (uint64_t)ncref_json_is_true(value);
-    } else if (is_time(dtype) &&
-               (ncref_json_is_null(value) || (text && strcmp(text, "NaT") == 0))) {
-        natural = (uint64_t)INT64_MIN;
-    } else if (dtype->kind == NCREF_KIND_UINT || dtype->kind == NCREF_KIND_BOOL) {
-        if (!ncref_json_to_uint64(value, &natural) || natural > UINT64_MAX >> (64 - bits))
-            return false;
-    } else {
-        int64_t max = INT64_MAX >> (64 - bits);
-        if (!ncref_json_to_int64(value, &integer) || integer > max || integer < -max - 1)
-            return false;
-        natural = (uint64_t)integer;
-    }
-    store_bits(element, natural, dtype);
-    return true;
-}
-
-static bool store_float(uint8_t *element, const struct ncref_item *value,
-                        const struct ncref_dtype *dtype)
-{
-    double number = 0;
-    const char *text = ncref_json_text(value);
-    char *end = NULL;
-    if (text && strncmp(text, "0x", 2) == 0) {
-        store_bits(element, strtoull(text, &end, 16), dtype);
-        return *end == '\0' && strlen(text) == 2 + 2 * dtype->size;
-    }
-    if (text)
-        number = ncref_strtod(text, &end);
-    if (text ? end == text || *end != '\0' : !ncref_json_to_double(value, &number))
-        return false;
-    ncref_numbers_cast(element, dtype, &number, &ncref_float64, 1);
-    return true;
-}
 
 /* Appends a list of numbers or base64. Older writers put plain text where base64 belongs. */
 static bool append_bytes(struct ncref_buf *bytes, const struct ncref_item *value, bool accepts_text)
@@ -124,10 +64,8 @@ static bool store_utf32(uint8_t *element, const struct ncref_item *value,
 static bool store_plain(uint8_t *element, const struct ncref_item *value,
                         const struct ncref_dtype *dtype)
 {
-    if (dtype->kind == NCREF_KIND_FLOAT)
-        return store_float(element, value, dtype);
     if (ncref_dtype_is_number(dtype))
-        return store_integer(element, value, dtype);
+        return ncref_scalar_parse(value, dtype, element);
     if (dtype->kind == NCREF_KIND_UTF32)
         return store_utf32(element, value, dtype);
     return store_bytes(element, value, dtype);
@@ -184,7 +122,7 @@ int ncref_array_parse_fill(struct ncref_layout *array, const struct ncref_item *
 {
     bool is_vlen = array->dtype.kind == NCREF_KIND_VLEN;
     /* Without a fill, zarr-python leaves out chunks of NaT where it would leave out zeros. */
-    if (!value || (ncref_json_is_null(value) && !is_time(&array->dtype)) ||
+    if (!value || (ncref_json_is_null(value) && !ncref_dtype_is_time(&array->dtype)) ||
         (is_vlen && !is_binary && !ncref_json_is_string(value)))
         return NC_NOERR;
     /* A few bytes of metadata can declare a huge element. calloc leaves its zeros untouched. */
