@@ -10,6 +10,7 @@ import sys
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
 import netCDF4
@@ -24,16 +25,16 @@ ROOM = ctypes.create_string_buffer(2 * CHUNK_BYTES)
 Size = ctypes.c_size_t
 
 
-def deflate(values):
+def deflate(values: np.ndarray) -> int:
     """HDF5's shuffle and deflate 1, as `nccopy -d1 -s` runs them."""
     return len(zlib.compress(values.view("u1").reshape(-1, values.itemsize).T.tobytes(), 1))
 
 
-def zstd(values):
+def zstd(values: np.ndarray) -> int:
     return ZSTD.ZSTD_compress(ROOM, Size(len(ROOM)), values.ctypes, Size(values.nbytes), 3)
 
 
-def blosc(level, shuffle, block_bytes, values):
+def blosc(level: int, shuffle: int, block_bytes: int, values: np.ndarray) -> int:
     source = Size(values.itemsize), Size(values.nbytes), values.ctypes
     return BLOSC.blosc_compress_ctx(
         level, shuffle, *source, ROOM, Size(len(ROOM)), b"zstd", Size(block_bytes), 1
@@ -50,7 +51,7 @@ CODECS = {
 }
 
 
-def fields_of(path):
+def fields_of(path: str) -> list[np.ndarray]:
     """The first chunk of each of a file's first large variables."""
     with netCDF4.Dataset(path) as file:
         file.set_auto_maskandscale(False)
@@ -63,7 +64,7 @@ def fields_of(path):
     ]
 
 
-def packed(values, dtype):
+def packed(values: np.ndarray, dtype: str) -> np.ndarray:
     """As `scale_factor` and `add_offset` pack floats. Huge ones are fill values."""
     is_valid = np.abs(values) < 1e19
     low, high = values[is_valid].min(), values[is_valid].max()
@@ -72,13 +73,13 @@ def packed(values, dtype):
     return np.where(is_valid, np.round((2 * shares - 1) * limits.max), limits.min).astype(dtype)
 
 
-def cost(codec, fields):
+def cost(codec: Callable[[np.ndarray], int], fields: list[np.ndarray]) -> np.ndarray:
     start = time.thread_time()
     size = sum(map(codec, fields))
     return np.array([size, time.thread_time() - start])
 
 
-def main():
+def main() -> None:
     kinds = defaultdict(list)
     for path in sys.argv[1:]:
         for values in fields_of(path):
