@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import zstandard
 
-from support import icechunk
+from support import icechunk, paths
 from support.commands import ncref, with_driver
 from support.icechunk import Array, Repository, id_text, ints, shard, sharding
 from support.icechunk_corpus import SAMPLES, check_corpus, copy_corpus, remap
@@ -188,6 +188,22 @@ def test_a_first_value_takes_one_manifest(tmp_path, server):
     server.requests.clear()
     read_one(server.url("store"))
     assert not [each for each in server.requests if each.path.endswith(("repo", "ref.json"))]
+
+
+@pytest.mark.skipif(bool(paths.SANITIZERS), reason="it measures memory")
+def test_a_read_through_many_manifests_keeps_to_the_budget(tmp_path):
+    """Together they inflate to 400 MB."""
+    repository, ballast = Repository(tmp_path / "r"), {(0,): bytes(4_000_000)}
+    node = repository.new_id(8)
+    manifests = [
+        ([(at, at + 1)], repository.add_manifest({node: {(at,): ints(at)}, bytes(8): ballast}))
+        for at in range(100)
+    ]
+    repository.commit({"a": Array([100], [1], manifests, node_id=node)})
+    env = {"NCREF_CACHE_TOTAL": "32M", "NCREF_THREADS": "2"}
+    result = with_driver("time", "--format=%M", "ncdump", "-l", "999", tmp_path / "r", env=env)
+    assert ", ".join(map(str, range(100))) in result.stdout
+    assert int(result.stderr) < 200_000
 
 
 @pytest.mark.threads

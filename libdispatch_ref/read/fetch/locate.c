@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define GUESSED_PAGE_BYTES (256 * NCREF_KIB)
+#define LARGE_PAGE_BYTES NCREF_MIB
 
 static bool is_piece(const struct ncref_cell *cell)
 {
@@ -156,8 +157,13 @@ static void end_page_use(struct ncref_use *use, const struct ncref_error *failur
     ncref_entry_release_bytes(use->entry);
     while (failure && !ncref_list_is_empty(dependents))
         ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
-    if (!failure)
-        locate_again(NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher, dependents);
+    if (failure)
+        return;
+    locate_again(NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher, dependents);
+    /* No room was taken for a page, and one read can need many large ones. With shards, those that
+     * have served are still needed once the shards' indexes arrive. */
+    if (use->entry->decoded.capacity >= LARGE_PAGE_BYTES && !index->layout->sharding)
+        (void)ncref_cache_make_room(use->entry->var_cache->cache, 0);
 }
 
 /* The page that `batch->ref` names, pinned, and on its way if it is new. */
