@@ -42,6 +42,7 @@ static const struct ncref_settings *keep_locked(struct ncref_settings *values)
     if (!keep_text_locked(&values->remap) || !keep_text_locked(&values->working_folder) ||
         !keep_text_locked(&values->earthdata_hosts) ||
         !keep_text_locked(&values->instance_buckets) || !keep_text_locked(&values->record_dim) ||
+        !keep_text_locked(&values->write_codec) || !keep_text_locked(&values->write_shards) ||
         !keep_text_locked(&values->cache_dir) || !keep_text_locked(&values->remote_link))
         return NULL;
     struct ncref_map_entry *entry =

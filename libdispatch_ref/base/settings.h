@@ -26,6 +26,8 @@ struct ncref_settings {
     const char *earthdata_hosts;
     const char *instance_buckets;
     const char *record_dim;
+    const char *write_codec; /* these two may also be null */
+    const char *write_shards;
     /* No setting, but as much a part of every request: the link at a URL that chose what is being
      * read, as messages show it, or null. */
     const char *remote_link;

@@ -184,18 +184,24 @@ static void append_decimal(struct ncref_buf *text, uint64_t value)
     ncref_buf_append(text, digits + first, sizeof digits - first);
 }
 
-void ncref_chunk_key(const struct ncref_layout *layout, uint64_t chunk, struct ncref_buf *key)
+void ncref_object_key(const struct ncref_layout *layout, const uint64_t *at, struct ncref_buf *key)
 {
-    uint64_t position[NCREF_MAX_RANK];
-    ncref_grid_position(layout->rank, layout->grid, chunk, position);
     if (layout->key_has_c || layout->rank == 0)
         ncref_buf_puts(key, layout->key_has_c ? "c" : "0");
     for (int axis = 0; axis < layout->rank; axis++) {
         if (layout->key_has_c || axis > 0)
             ncref_buf_append(key, &layout->key_separator, 1);
-        append_decimal(key,
-                       ncref_division_find(ncref_object_division(layout, axis), position[axis]));
+        append_decimal(key, at[axis]);
     }
+}
+
+void ncref_chunk_key(const struct ncref_layout *layout, uint64_t chunk, struct ncref_buf *key)
+{
+    uint64_t position[NCREF_MAX_RANK];
+    ncref_grid_position(layout->rank, layout->grid, chunk, position);
+    for (int axis = 0; axis < layout->rank; axis++)
+        position[axis] = ncref_division_find(ncref_object_division(layout, axis), position[axis]);
+    ncref_object_key(layout, position, key);
 }
 
 struct ncref_shard_place ncref_shard_place(const struct ncref_layout *layout, uint64_t chunk)

@@ -127,6 +127,8 @@ void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64
 
 /* Appends a chunk's name, or that of its shard: "1.2" or "c/1/2". */
 void ncref_chunk_key(const struct ncref_layout *layout, uint64_t chunk, struct ncref_buf *key);
+/* The same by the position of the chunk, or of the shard among the shards. */
+void ncref_object_key(const struct ncref_layout *layout, const uint64_t *at, struct ncref_buf *key);
 
 /* Where a sharded array's chunk lies. Shards are numbered in C order, like chunks. */
 struct ncref_shard_place {

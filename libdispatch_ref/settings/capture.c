@@ -34,6 +34,8 @@ enum setting {
     RECORD_DIM,
     STRICT,
     CHECK_VIRTUAL,
+    WRITE_CODEC,
+    WRITE_SHARDS,
     LOG,
     SETTING_COUNT
 };
@@ -158,6 +160,16 @@ static const struct definition definitions[SETTING_COUNT] = {
             .help = {"CHECK_VIRTUAL", "on", "Whether Icechunk's ETags and times are checked"},
             .type = CHOICE,
             .choices = "off, on",
+        },
+    [WRITE_CODEC] =
+        {
+            .help = {"WRITE_CODEC", "", "As copy --codec, for the stores that programs create"},
+            .type = TEXT,
+        },
+    [WRITE_SHARDS] =
+        {
+            .help = {"WRITE_SHARDS", "", "As copy --shards, for the stores that programs create"},
+            .type = TEXT,
         },
     [LOG] =
         {
@@ -334,6 +346,8 @@ static struct ncref_settings values_locked(void)
         .earthdata_hosts = text_locked(EARTHDATA_HOSTS),
         .instance_buckets = text_locked(INSTANCE_BUCKETS),
         .record_dim = text_locked(RECORD_DIM),
+        .write_codec = text_locked(WRITE_CODEC),
+        .write_shards = text_locked(WRITE_SHARDS),
     };
 }
 

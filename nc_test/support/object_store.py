@@ -12,6 +12,7 @@ import hashlib
 import hmac
 import itertools
 import re
+import shutil
 import struct
 import threading
 from base64 import b64encode
@@ -216,6 +217,8 @@ def _etag(data):
 
 
 def _store(path, data):
+    if path.is_dir() and not any(each.is_file() for each in path.rglob("*")):
+        shutil.rmtree(path)  # a bucket has no empty folders
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(path.name + "~")
     draft.write_bytes(data)

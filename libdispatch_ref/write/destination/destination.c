@@ -6,6 +6,7 @@
 #include "io/location.h"
 #include "io/write.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -49,22 +50,13 @@ int ncref_destination_lock(struct ncref_destination *destination, struct ncref_e
                           ncref_location_shown(location).text);
     if (getrandom(&destination->state.id, sizeof destination->state.id, 0) < 0)
         return ncref_fail_errno(err, "get a random number");
+    if (destination->grows)
+        snprintf(destination->state.plan_digest.hex, sizeof destination->state.plan_digest.hex,
+                 "%" PRIx64, destination->state.id);
     /* Put the old store back after half a swap. rename replaces nothing but an empty folder. */
     if (ncref_staging_has(destination, NCREF_ASIDE) && ncref_staging_has(destination, NCREF_BESIDE))
         (void)rename(destination->paths[NCREF_ASIDE], location);
     return lock_folder(destination, err);
-}
-
-static int write_marker(const struct ncref_destination *destination,
-                        const struct ncref_copy_state *state, struct ncref_error *err)
-{
-    const struct ncref_output *output = destination->output;
-    struct ncref_item *nodes = ncref_json_new_object();
-    for (size_t i = 0; i < output->groups.count; i++)
-        nodes = ncref_json_with(nodes, output->groups.entries[i].key, ncref_json_new_bool(false));
-    for (size_t i = 0; i < output->arrays.count; i++)
-        nodes = ncref_json_with(nodes, output->arrays.entries[i].key, ncref_json_new_bool(true));
-    return ncref_marker_write(destination->folder, nodes, state, err);
 }
 
 static int check_replaceable(const struct ncref_destination *destination, const char *mismatch,
@@ -75,6 +67,9 @@ static int check_replaceable(const struct ncref_destination *destination, const 
     if (!contents->has_marker && !contents->is_zarr && contents->has_other)
         return NCREF_FAIL(err, NC_EEXIST, "%s exists and is not a Zarr store, so it is left alone",
                           shown.text);
+    if ((contents->has_marker || contents->is_zarr) && destination->grows &&
+        !destination->overwrites)
+        return NCREF_FAIL(err, NC_EEXIST, "%s exists; NC_CLOBBER replaces it", shown.text);
     if (contents->has_marker && !destination->overwrites)
         return NCREF_FAIL(err, NC_EEXIST,
                           "%s holds an unfinished copy %s; --overwrite starts it over", shown.text,
@@ -98,8 +93,9 @@ static int make_room(const struct ncref_destination *destination, const struct n
                      bool stages, struct ncref_error *err)
 {
     struct ncref_folder folder = destination->folder;
-    NCREF_TRY(destination->check_replacement(destination->context, folder.location,
-                                             destination->lock->name, err));
+    if (destination->check_replacement)
+        NCREF_TRY(destination->check_replacement(destination->context, folder.location,
+                                                 destination->lock->name, err));
     struct ncref_inventory old = {0};
     int status = ncref_inventory_take(&old, folder, marker, destination->output, err);
     if (status == NC_NOERR && !stages)
@@ -123,7 +119,7 @@ static int start_from(struct ncref_destination *destination, const struct ncref_
     if (has_store || destination->contents.has_drafts)
         NCREF_TRY(make_room(destination, marker, stages, err));
     if (!stages)
-        return write_marker(destination, &destination->state, err);
+        return ncref_marker_update(destination, err);
     NCREF_TRY(ncref_staging_open(destination, err));
     destination->lock = &destination->staging_lock;
     NCREF_TRY(lock_folder(destination, err));
@@ -165,7 +161,8 @@ int ncref_destination_join(struct ncref_destination *destination, size_t share,
 int ncref_destination_invalidate(struct ncref_destination *destination, struct ncref_error *err)
 {
     NCREF_TRY(ncref_lock_check(destination->lock, err));
-    return write_marker(destination, NULL, err);
+    return ncref_marker_write(destination->folder, ncref_marker_new_nodes(destination->output),
+                              false, err);
 }
 
 /* A lock that cannot be deleted is as harmless as a killed copy's. */
@@ -180,4 +177,6 @@ void ncref_destination_reset(struct ncref_destination *destination)
     (void)ncref_lock_release(&destination->final_lock, NULL, &ignored);
     for (int place = 0; place < NCREF_PLACES; place++)
         free(destination->paths[place]);
+    ncref_map_reset(&destination->shown, free);
+    ncref_json_free(destination->marked);
 }

@@ -37,8 +37,11 @@ struct ncref_destination {
     struct ncref_output *output;
     const struct ncref_observer *observer;
     bool overwrites;
+    /* A program writes it: arrays come and grow after ncref_destination_prepare, and nothing
+     * resumes. The caller sets no digests. */
+    bool grows;
     /* May forbid that the store in `folder` is replaced. `token` is a file in there whose text is
-     * its name, which no other file has. */
+     * its name, which no other file has. May be null. */
     int (*check_replacement)(void *context, const char *folder, const char *token,
                              struct ncref_error *err);
     void *context;
@@ -50,6 +53,8 @@ struct ncref_destination {
     struct ncref_contents contents; /* of that folder */
     struct ncref_lock *lock;        /* on that folder; one of the next two */
     struct ncref_lock final_lock, staging_lock;
+    struct ncref_map shown;    /* of a store that grows: the keys of its documents, to their text */
+    struct ncref_item *marked; /* the groups and arrays that the marker names */
 };
 
 /* Only makes the paths. The caller resets the destination, also after a failure. */
@@ -82,7 +87,15 @@ int ncref_destination_fill(const struct ncref_destination *destination, size_t s
 /* For objects that may be wrong: makes sure that no later run resumes from them. */
 int ncref_destination_invalidate(struct ncref_destination *destination, struct ncref_error *err);
 
-/* Writes the metadata, puts a staged store in the old one's place, and unlocks. */
+/* Writes the metadata, and puts a staged store in the old one's place. For a store that grows it
+ * may be repeated with a new `output`, and then writes the documents that have changed. */
+int ncref_destination_show(struct ncref_destination *destination, struct ncref_error *err);
+/* Deletes the metadata of a store that grows, so that nothing opens until it is shown again. */
+int ncref_destination_hide(struct ncref_destination *destination, struct ncref_error *err);
+/* Deletes a prepared store that was never shown, as far as it can. An old local one stays. */
+void ncref_destination_abandon(struct ncref_destination *destination);
+
+/* Shows the store for the last time, and unlocks. */
 int ncref_destination_publish(struct ncref_destination *destination, struct ncref_error *err);
 
 /* Gives up the locks that are left. */

@@ -21,6 +21,7 @@
 struct node {
     bool is_in_marker;
     bool is_array;
+    bool has_grown;             /* it may have chunks that its metadata does not tell of */
     struct ncref_layout *array; /* null unless its metadata tells its keys */
 };
 
@@ -181,7 +182,7 @@ static bool is_metadata(const char *name)
 static bool is_chunk(const struct node *node, const char *name)
 {
     uint64_t object = 0;
-    if (node->array)
+    if (node->array && !node->has_grown)
         return ncref_key_find_object(node->array, name, &object);
     return node->is_array && ncref_key_is_like_chunk(name);
 }
@@ -204,9 +205,25 @@ static int refuse(const struct ncref_inventory *inventory, const char *name, con
                       ncref_location_shown(inventory->folder.location).text, name, what);
 }
 
-static int check_file(void *inventory, const struct ncref_folder_entry *entry,
+/* A killed program's chunks may lie in arrays that have no metadata yet. False without memory. */
+static bool add_array_of(struct ncref_inventory *inventory, const char *key)
+{
+    const char *name = strrchr(key, 'c');
+    if (!name || name == key || name[-1] != '/' || !ncref_key_is_like_chunk(name))
+        return true;
+    struct node *node =
+        ncref_map_obtain(&inventory->nodes, key, (size_t)(name - 1 - key), sizeof *node);
+    if (node)
+        node->is_array = node->has_grown = true;
+    return node != NULL;
+}
+
+static int check_file(void *context, const struct ncref_folder_entry *entry,
                       struct ncref_error *err)
 {
+    struct ncref_inventory *inventory = context;
+    if (inventory->grows && !is_bookkeeping(entry->name) && !add_array_of(inventory, entry->name))
+        return NCREF_FAIL_MEMORY(err);
     bool is_own = is_bookkeeping(entry->name) || ncref_inventory_has(inventory, entry->name);
     return is_own ? NC_NOERR : refuse(inventory, entry->name, "no part of its Zarr store", err);
 }
@@ -256,6 +273,7 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
 {
     const struct ncref_item *marked = ncref_marker_nodes(marker);
     inventory->folder = folder;
+    inventory->grows = ncref_marker_grows(marker);
     inventory->is_consolidated = marked != NULL; /* a marker too lists all groups and arrays */
     const struct ncref_item *item;
     NCREF_JSON_EACH (item, marked) {
@@ -282,9 +300,7 @@ void ncref_inventory_reset(struct ncref_inventory *inventory)
     ncref_map_reset(&inventory->in_consolidated, NULL);
 }
 
-/* From the root down, so that whatever still opens meanwhile is complete. Attributes alone open
- * nothing, and go with the chunks. */
-static int delete_metadata(const struct ncref_map *documents, struct ncref_folder folder,
+int ncref_documents_delete(const struct ncref_map *documents, struct ncref_folder folder,
                            struct ncref_error *err)
 {
     for (size_t depth = 1, deepest = 1; depth <= deepest; depth++) {
@@ -331,8 +347,8 @@ int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref
         nodes = ncref_json_with(nodes, entry->key, ncref_json_new_bool(node->is_array));
     }
     /* This marker lets a later copy finish the deletion. */
-    NCREF_TRY(ncref_marker_write(folder, nodes, NULL, err));
-    NCREF_TRY(delete_metadata(&inventory->documents, folder, err));
+    NCREF_TRY(ncref_marker_write(folder, nodes, inventory->grows, err));
+    NCREF_TRY(ncref_documents_delete(&inventory->documents, folder, err));
 
     /* A listing need not be exact while its entries vanish, so it is repeated until it is empty. */
     for (int listings = 0; listings < MOST_LISTINGS; listings++) {

@@ -3,7 +3,7 @@
  * From before the first chunk until after the root's metadata, it holds the copy's digests. Old
  * objects are gone before it gets them, and objects appear whole, so all that lie beside a matching
  * marker belong to this copy. It also names the groups and arrays, whose own metadata is missing
- * meanwhile. */
+ * meanwhile. A program's store has a random number for a digest, so nothing resumes from it. */
 #include "write/destination/steps.h"
 
 #include "io/write.h"
@@ -28,7 +28,9 @@ const char *ncref_marker_mismatch(const struct ncref_item *marker,
     if (!ncref_json_to_int64(ncref_json_member(marker, "version"), &version) || version != VERSION)
         return "by another version of ncref, which alone can finish it";
     if (!has_digest(marker, "plan", &state->plan_digest))
-        return "with other options, or of a source with other metadata";
+        return ncref_marker_grows(marker)
+                   ? "or what a program did not close"
+                   : "with other options, or of a source with other metadata";
     if (!has_digest(marker, "source", &state->source_digest))
         return "of another source, or of one that has changed since";
     return NULL;
@@ -48,14 +50,47 @@ const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker)
     return ncref_json_is_object(nodes) ? nodes : NULL;
 }
 
-int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes,
-                       const struct ncref_copy_state *state, struct ncref_error *err)
+bool ncref_marker_grows(const struct ncref_item *marker)
+{
+    return ncref_json_is_true(ncref_json_member(marker, "grows"));
+}
+
+struct ncref_item *ncref_marker_new_nodes(const struct ncref_output *output)
+{
+    struct ncref_item *nodes = ncref_json_new_object();
+    for (size_t i = 0; i < output->groups.count; i++)
+        nodes = ncref_json_with(nodes, output->groups.entries[i].key, ncref_json_new_bool(false));
+    for (size_t i = 0; i < output->arrays.count; i++)
+        nodes = ncref_json_with(nodes, output->arrays.entries[i].key, ncref_json_new_bool(true));
+    return nodes;
+}
+
+static struct ncref_item *new_marker(struct ncref_item *nodes, bool grows)
 {
     struct ncref_item *marker = ncref_json_pair("nodes", nodes);
-    if (state) {
-        marker = ncref_json_with(marker, "version", ncref_json_new_int64(VERSION));
-        marker = ncref_json_with(marker, "source", ncref_json_new_string(state->source_digest.hex));
-        marker = ncref_json_with(marker, "plan", ncref_json_new_string(state->plan_digest.hex));
+    return grows ? ncref_json_with(marker, "grows", ncref_json_new_bool(true)) : marker;
+}
+
+int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes, bool grows,
+                       struct ncref_error *err)
+{
+    return ncref_key_put_json(folder, NCREF_COPY_MARKER, new_marker(nodes, grows), err);
+}
+
+int ncref_marker_update(struct ncref_destination *destination, struct ncref_error *err)
+{
+    const struct ncref_copy_state *state = &destination->state;
+    struct ncref_item *nodes = ncref_marker_new_nodes(destination->output);
+    if (nodes && destination->marked && ncref_json_equal(nodes, destination->marked)) {
+        ncref_json_free(nodes);
+        return NC_NOERR;
     }
-    return ncref_key_put_json(folder, NCREF_COPY_MARKER, marker, err);
+    ncref_json_free(destination->marked);
+    destination->marked = nodes;
+    struct ncref_item *marker =
+        new_marker(nodes ? ncref_json_copy(nodes) : NULL, destination->grows);
+    marker = ncref_json_with(marker, "version", ncref_json_new_int64(VERSION));
+    marker = ncref_json_with(marker, "source", ncref_json_new_string(state->source_digest.hex));
+    marker = ncref_json_with(marker, "plan", ncref_json_new_string(state->plan_digest.hex));
+    return ncref_key_put_json(destination->folder, NCREF_COPY_MARKER, marker, err);
 }

@@ -33,8 +33,8 @@ static bool consolidate_v3(struct ncref_item *all)
                           ncref_json_with(head, "metadata", members));
 }
 
-static int upload(struct ncref_uploads *uploads, const struct ncref_item *document,
-                  struct ncref_error *err)
+static int upload(struct ncref_destination *destination, struct ncref_uploads *uploads,
+                  const struct ncref_item *document, struct ncref_error *err)
 {
     /* tensorstore reads a v3 array's own document and refuses a bare NaN. xarray needs one, and
      * finds it in the consolidated metadata. */
@@ -43,11 +43,21 @@ static int upload(struct ncref_uploads *uploads, const struct ncref_item *docume
     struct ncref_buf text = {0};
     (is_strict ? ncref_json_print_strict : ncref_json_print)(document, &text);
     ncref_buf_puts(&text, "\n");
+    const char *old = ncref_map_get(&destination->shown, document->name);
     struct ncref_block bytes = {0};
-    int status = text.failed ? NCREF_FAIL_MEMORY(err) : ncref_block_resize(&bytes, text.size, err);
-    if (status == NC_NOERR) {
+    int status = text.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR && (!old || strcmp(old, text.data) != 0))
+        status = ncref_block_resize(&bytes, text.size, err);
+    if (bytes.data) {
         memcpy(bytes.data, text.data, text.size);
         status = ncref_uploads_add(uploads, document->name, &bytes, err);
+    }
+    if (status == NC_NOERR && destination->grows) {
+        status = ncref_map_put(&destination->shown, document->name, text.data, err);
+        if (status == NC_NOERR) {
+            free((void *)old);
+            return NC_NOERR;
+        }
     }
     ncref_buf_reset(&text);
     return status;
@@ -62,7 +72,8 @@ static int check_marker(const struct ncref_destination *destination, struct ncre
     int status = ncref_marker_is_foreign(destination, &marker, &is_foreign, err);
     const struct ncref_item *nodes = ncref_marker_nodes(marker);
     if (is_foreign && nodes)
-        status = ncref_marker_write(destination->folder, ncref_json_copy(nodes), NULL, err);
+        status = ncref_marker_write(destination->folder, ncref_json_copy(nodes),
+                                    ncref_marker_grows(marker), err);
     ncref_json_free(marker);
     if (status != NC_NOERR || !is_foreign)
         return status;
@@ -72,7 +83,37 @@ static int check_marker(const struct ncref_destination *destination, struct ncre
                       ncref_location_shown(destination->folder.location).text);
 }
 
-static int upload_all(const struct ncref_destination *destination, const struct ncref_item *all,
+/* A program's files are left to the system, as netCDF leaves them, unless an old store must go. */
+static int sync_folder(const struct ncref_destination *destination, struct ncref_error *err)
+{
+    bool may_wait = destination->grows && destination->state.place == NCREF_FINAL;
+    return may_wait ? NC_NOERR : ncref_folder_sync(destination->folder, err);
+}
+
+int ncref_destination_hide(struct ncref_destination *destination, struct ncref_error *err)
+{
+    if (destination->shown.count == 0)
+        return NC_NOERR;
+    NCREF_TRY(ncref_lock_check(destination->lock, err));
+    NCREF_TRY(ncref_documents_delete(&destination->shown, destination->folder, err));
+    ncref_map_reset(&destination->shown, free);
+    return NC_NOERR;
+}
+
+/* The documents of what was renamed go while the marker still names it. */
+static int mark_nodes(struct ncref_destination *destination, const struct ncref_item *all,
+                      struct ncref_error *err)
+{
+    size_t staying = 0;
+    const struct ncref_item *document;
+    NCREF_JSON_EACH (document, all)
+        staying += ncref_map_get(&destination->shown, document->name) != NULL;
+    if (staying < destination->shown.count)
+        NCREF_TRY(ncref_destination_hide(destination, err));
+    return ncref_marker_update(destination, err);
+}
+
+static int upload_all(struct ncref_destination *destination, const struct ncref_item *all,
                       struct ncref_uploads *uploads, struct ncref_error *err)
 {
     const struct ncref_item *document;
@@ -81,22 +122,24 @@ static int upload_all(const struct ncref_destination *destination, const struct 
     NCREF_JSON_EACH (document, all) {
         deepest = ncref_max(deepest, ncref_key_level(document->name));
         if (ncref_key_level(document->name) == 0)
-            NCREF_TRY(upload(uploads, document, err));
+            NCREF_TRY(upload(destination, uploads, document, err));
     }
     NCREF_TRY(check_marker(destination, err));
+    if (destination->grows)
+        NCREF_TRY(mark_nodes(destination, all, err));
     for (size_t level = deepest; level > 0; level--) {
         NCREF_TRY(ncref_uploads_drain(uploads, err));
         if (level == 1)
-            NCREF_TRY(ncref_folder_sync(destination->folder, err));
+            NCREF_TRY(sync_folder(destination, err));
         NCREF_JSON_EACH (document, all)
             if (ncref_key_level(document->name) == level)
-                NCREF_TRY(upload(uploads, document, err));
+                NCREF_TRY(upload(destination, uploads, document, err));
     }
     NCREF_TRY(ncref_uploads_drain(uploads, err));
-    return ncref_folder_sync(destination->folder, err);
+    return sync_folder(destination, err);
 }
 
-static int write_metadata(const struct ncref_destination *destination, struct ncref_error *err)
+static int write_metadata(struct ncref_destination *destination, struct ncref_error *err)
 {
     struct ncref_output *output = destination->output;
     struct ncref_item *all = ncref_output_documents(output);
@@ -109,11 +152,16 @@ static int write_metadata(const struct ncref_destination *destination, struct nc
     return status;
 }
 
-int ncref_destination_publish(struct ncref_destination *destination, struct ncref_error *err)
+int ncref_destination_show(struct ncref_destination *destination, struct ncref_error *err)
 {
     NCREF_TRY(ncref_lock_check(destination->lock, err));
     NCREF_TRY(write_metadata(destination, err));
-    NCREF_TRY(ncref_staging_finish(destination, err));
+    return ncref_staging_finish(destination, err);
+}
+
+int ncref_destination_publish(struct ncref_destination *destination, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_destination_show(destination, err));
     /* The marker goes last, so that the same command finishes what a kill leaves undone. */
     return ncref_lock_release(destination->lock, NCREF_COPY_MARKER, err);
 }

@@ -158,8 +158,23 @@ int ncref_staging_finish(struct ncref_destination *destination, struct ncref_err
     ncref_inventory_reset(&old);
     NCREF_TRY(status);
     destination->lock = &destination->final_lock;
+    destination->state.place = NCREF_FINAL;
+    destination->folder = folder_at(destination, NCREF_FINAL);
     discard(destination, NCREF_ASIDE, NULL);
     discard(destination, NCREF_BESIDE, NULL);
     discard(destination, NCREF_INSIDE, NULL);
     return NC_NOERR;
+}
+
+void ncref_destination_abandon(struct ncref_destination *destination)
+{
+    struct ncref_error ignored;
+    struct ncref_inventory own = {0};
+    if (ncref_lock_check(destination->lock, &ignored) == NC_NOERR &&
+        take_inventory(destination, destination->state.place, &own, &ignored) == NC_NOERR &&
+        ncref_inventory_delete(&own, destination->folder, &ignored) == NC_NOERR &&
+        ncref_lock_release(destination->lock, NCREF_COPY_MARKER, &ignored) == NC_NOERR &&
+        ncref_location_is_local(destination->folder.location))
+        (void)rmdir(destination->folder.location);
+    ncref_inventory_reset(&own);
 }

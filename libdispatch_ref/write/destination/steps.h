@@ -15,10 +15,17 @@ const char *ncref_marker_mismatch(const struct ncref_item *marker,
                                   const struct ncref_copy_state *state);
 /* An object that tells for each path whether it is an array, or null. */
 const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker);
-/* Takes over `nodes`, which is such an object, or null if memory ran out. Without `state`, no copy
- * can resume from the marker. */
-int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes,
-                       const struct ncref_copy_state *state, struct ncref_error *err);
+/* Whether it is that of a store that grows, whose chunks may lie in arrays that it does not name.
+ */
+bool ncref_marker_grows(const struct ncref_item *marker);
+/* Takes over `nodes`, which is such an object, or null if memory ran out. No copy can resume from
+ * this marker. */
+int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes, bool grows,
+                       struct ncref_error *err);
+/* An object as that of ncref_marker_nodes, or null without memory. */
+struct ncref_item *ncref_marker_new_nodes(const struct ncref_output *output);
+/* Writes the marker with the output's groups and arrays, unless it has them already. */
+int ncref_marker_update(struct ncref_destination *destination, struct ncref_error *err);
 /* Tells whether the folder's marker is missing or another copy's. The caller frees *marker. */
 int ncref_marker_is_foreign(const struct ncref_destination *destination, struct ncref_item **marker,
                             bool *is_foreign, struct ncref_error *err);
@@ -36,6 +43,7 @@ struct ncref_inventory {
     struct ncref_map in_annotation;
     struct ncref_map in_consolidated; /* in that of the root */
     bool is_consolidated;
+    bool grows; /* by its marker */
 };
 
 /* Takes in the .zgroup, .zarray, .zattrs, .zmetadata or zarr.json at `key`. `document` is null if
@@ -50,6 +58,10 @@ int ncref_inventory_take(struct ncref_inventory *inventory, struct ncref_folder 
 void ncref_inventory_reset(struct ncref_inventory *inventory);
 /* Whether the store accounts for the key. Markers, locks and staging folders are no part of it. */
 bool ncref_inventory_has(const void *inventory, const char *key);
+/* Deletes the keys of `documents` from the root down, so that whatever still opens meanwhile is
+ * complete. Attributes alone open nothing, and stay. */
+int ncref_documents_delete(const struct ncref_map *documents, struct ncref_folder folder,
+                           struct ncref_error *err);
 /* Deletes what the inventory accounts for from `folder`, which is where the store lies now. */
 int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref_folder folder,
                            struct ncref_error *err);

@@ -36,8 +36,8 @@ static int encode(const struct ncref_output_array *array, const void *elements, 
     return status;
 }
 
-static int encode_elements(const struct ncref_output_array *array, const uint8_t *elements,
-                           struct ncref_block *bytes, struct ncref_error *err)
+int ncref_encode_elements(const struct ncref_output_array *array, const void *elements,
+                          struct ncref_block *bytes, struct ncref_error *err)
 {
     size_t size = array->stored->chunk_elements * array->value_size;
     if (!array->is_text)
@@ -79,7 +79,7 @@ static int encode_chunk(void *context, size_t index, struct ncref_error *err)
     ncref_strided_init_box(&copy, size, stored->rank, count, stored->chunk, box);
     bool is_one_row = ncref_strided_has_rows(&copy) && copy.loops[0].count == total;
     if (is_one_row && !array->swaps)
-        return encode_elements(array, values, bytes, err);
+        return ncref_encode_elements(array, values, bytes, err);
 
     struct ncref_block gathered = {0};
     NCREF_TRY(ncref_block_resize(&gathered, total * size, err));
@@ -92,7 +92,7 @@ static int encode_chunk(void *context, size_t index, struct ncref_error *err)
         ncref_strided_copy(&copy, gathered.data, values);
     if (array->swaps)
         ncref_swap_bytes(gathered.data, is_one_row ? values : gathered.data, total, size);
-    int status = encode_elements(array, gathered.data, bytes, err);
+    int status = ncref_encode_elements(array, gathered.data, bytes, err);
     ncref_block_reset(&gathered);
     return status;
 }
@@ -122,7 +122,7 @@ int ncref_encode_constant(const struct ncref_output_array *array, const void *va
     struct ncref_block elements = {0};
     NCREF_TRY(ncref_block_resize(&elements, array->stored->chunk_elements * size, err));
     ncref_repeat(elements.data, array->stored->chunk_elements, value, size);
-    int status = encode_elements(array, elements.data, bytes, err);
+    int status = ncref_encode_elements(array, elements.data, bytes, err);
     ncref_block_reset(&elements);
     return status;
 }

@@ -81,6 +81,9 @@ struct ncref_output_chunk {
 int ncref_encode_chunks(const struct ncref_output_array *array, const struct ncref_region *elements,
                         const void *values, struct ncref_output_chunk *chunks, size_t count,
                         struct ncref_error *err);
+/* The same for one whole chunk, on this thread, of elements in the stored byte order. */
+int ncref_encode_elements(const struct ncref_output_array *array, const void *elements,
+                          struct ncref_block *bytes, struct ncref_error *err);
 /* Encodes a chunk that has one value throughout, or zeros if that is null. Not for text. */
 int ncref_encode_constant(const struct ncref_output_array *array, const void *value,
                           struct ncref_block *bytes, struct ncref_error *err);

@@ -36,6 +36,27 @@ void ncref_uploads_note(struct ncref_uploads *uploads, int status, const struct 
 /* Helps the pool until all have ended, and returns the first failure. No other thread may add. */
 int ncref_uploads_drain(struct ncref_uploads *uploads, struct ncref_error *err);
 
+/* A shard that is written once, front to back, with its index last. Starts zeroed. */
+struct ncref_shard_draft {
+    const struct ncref_sharding *sharding; /* null unless it is open */
+    struct ncref_uploads *uploads;
+    char *key;
+    struct ncref_writer *writer; /* takes its bytes if it is streamed, */
+    struct ncref_block buffer;   /* and otherwise this does */
+    struct ncref_block slots;
+    uint64_t size;
+};
+
+/* `chunk_bytes` is the size of all its chunks, or 0 to stream it with these `options`. The caller
+ * resets the draft, also after a failure. A commit resets it too. */
+int ncref_shard_draft_open(struct ncref_shard_draft *draft, const struct ncref_sharding *sharding,
+                           struct ncref_uploads *uploads, const char *key, uint64_t chunk_bytes,
+                           const struct ncref_writer_options *options, struct ncref_error *err);
+int ncref_shard_draft_add(struct ncref_shard_draft *draft, uint64_t slot,
+                          const struct ncref_block *bytes, struct ncref_error *err);
+int ncref_shard_draft_commit(struct ncref_shard_draft *draft, struct ncref_error *err);
+void ncref_shard_draft_reset(struct ncref_shard_draft *draft);
+
 /* Some of an array's objects. The caller zeroes it and fills the first part. One thread uses it at
  * a time. */
 struct ncref_objects {

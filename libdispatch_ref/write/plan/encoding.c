@@ -23,6 +23,7 @@ struct encoding {
     /* Of a plain Zarr store, or null. Somebody chose its byte order and chunks, so they stay even
      * if they are awkward. */
     const struct ncref_node *node;
+    bool has_filters; /* though the source has no layout that shows them */
 
     uint64_t shape[NCREF_MAX_RANK];
     uint64_t chunk[NCREF_MAX_RANK];
@@ -139,7 +140,7 @@ static void choose_chunks(struct encoding *encoding, const struct ncref_segment 
     const struct ncref_layout *layout = segment->layout;
     for (int axis = 0; axis < rank; axis++)
         encoding->chunk[axis] = ncref_max(segment->chunk[axis], 1);
-    if (!encoding->node &&
+    if (!encoding->node && !encoding->has_filters &&
         (!layout || !layout->pipeline || ncref_pipeline_length(layout->pipeline) == 0))
         resize_plain_chunks(encoding, rank);
     for (int axis = 0; axis < rank; axis++) {
@@ -218,14 +219,40 @@ static int choose(struct encoding *encoding, struct ncref_error *err)
     return NC_NOERR;
 }
 
+static struct ncref_item *describe_codecs(struct encoding *encoding)
+{
+    return ncref_copy_codec_describe(
+        &encoding->codec, encoding->is_text ? 1 : encoding->element_size, &encoding->zarr);
+}
+
+int ncref_plan_storage(struct ncref_plan_options *options, const struct ncref_var *var,
+                       const uint64_t *shape, const uint64_t *chunk, bool has_filters,
+                       struct ncref_plan_storage *storage, struct ncref_error *err)
+{
+    struct ncref_copy_array array = {.var = var,
+                                     .source_shape = shape,
+                                     .slice = ncref_region_whole(var->rank, shape),
+                                     .segments = &array.whole,
+                                     .segment_count = 1};
+    memcpy(array.whole.shape, shape, (size_t)var->rank * sizeof *shape);
+    memcpy(array.whole.chunk, chunk, (size_t)var->rank * sizeof *chunk);
+    struct encoding encoding = {.array = &array, .options = options, .has_filters = has_filters};
+    NCREF_TRY(choose(&encoding, err));
+    free(array.passes_through);
+    memcpy(storage->chunk, encoding.chunk, sizeof storage->chunk);
+    memcpy(storage->shard, encoding.shard, sizeof storage->shard);
+    storage->has_shards = encoding.zarr.shard != NULL;
+    storage->codecs = describe_codecs(&encoding);
+    return storage->codecs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
 int ncref_plan_encode(struct ncref_copy_plan *plan, struct ncref_copy_array *array,
                       const struct ncref_node *node, struct ncref_error *err)
 {
     struct encoding encoding = {.array = array, .options = &plan->options, .node = node};
     struct ncref_zarr_layout *zarr = &encoding.zarr;
     NCREF_TRY(choose(&encoding, err));
-    struct ncref_item *codecs = ncref_copy_codec_describe(
-        &encoding.codec, encoding.is_text ? 1 : encoding.element_size, zarr);
+    struct ncref_item *codecs = describe_codecs(&encoding);
     if (!codecs)
         return NCREF_FAIL_MEMORY(err);
     struct ncref_documents documents = {0};

@@ -62,6 +62,20 @@ ncref_copy_segment_at(const struct ncref_copy_array *array, uint64_t position)
            (array->segment_count > 1 ? ncref_var_segment_at(array->var, position) : 0);
 }
 
+/* How a variable is stored as Zarr v3, whatever its shape and names come to be. */
+struct ncref_plan_storage {
+    uint64_t chunk[NCREF_MAX_RANK];
+    uint64_t shard[NCREF_MAX_RANK];
+    bool has_shards;
+    struct ncref_item *codecs; /* for the owner to free */
+};
+
+/* What a copy would choose for a variable of a netCDF-4 file that has this shape and these chunks.
+ * It needs no segments. */
+int ncref_plan_storage(struct ncref_plan_options *options, const struct ncref_var *var,
+                       const uint64_t *shape, const uint64_t *chunk, bool has_filters,
+                       struct ncref_plan_storage *storage, struct ncref_error *err);
+
 /* The rest is for the files of plan/. */
 
 /* Fills the plan's `is_chosen`. */
