@@ -36,6 +36,24 @@ bool ncref_location_is_local(const char *location)
     return location[0] == '/';
 }
 
+bool ncref_has_constraint(const char *location)
+{
+    struct ncref_url url = ncref_url_split(location);
+    if (!ncref_url_is_web(&url) || url.query.size == 0)
+        return false;
+    bool is_dap4 = ncref_query_find(url.query, "dap4.ce", NULL);
+    struct ncref_slice first = ncref_slice_take(&url.query, '&');
+    return is_dap4 || !memchr(first.start, '=', first.size);
+}
+
+bool ncref_is_named_as_dmrpp(const char *location)
+{
+    static const char suffix[] = ".dmrpp";
+    size_t size = ncref_location_size_before_query(location);
+    return size >= strlen(suffix) &&
+           ncref_slice_starts_with(ncref_slice_of(location + size - strlen(suffix)), suffix);
+}
+
 char *ncref_path_resolved(const char *path)
 {
     char *real = realpath(path, NULL);

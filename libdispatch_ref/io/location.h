@@ -33,6 +33,11 @@ bool ncref_location_is_local(const char *location);
 /* The size of all that comes before a URL's query. */
 size_t ncref_location_size_before_query(const char *location);
 
+/* A query such as "?tas[0:9]" or "?dap4.ce=/tas" selects a part through OPeNDAP. A server may
+ * ignore it when it is asked for the file, and the whole must not pass for that part. */
+bool ncref_has_constraint(const char *location);
+bool ncref_is_named_as_dmrpp(const char *location);
+
 /* A location without password, query or fragment, shortened if need be, for messages:
  * printf("%s", ncref_location_shown(location).text). */
 struct ncref_shown {

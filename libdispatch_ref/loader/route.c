@@ -43,7 +43,7 @@ static size_t scheme_size(const char *name)
 /* netCDF-C 4.10 takes 45 ms to rule out HDF4 for a large file: longer than parsing most sets. */
 static bool is_named_as_set(const char *path)
 {
-    static const char *const endings[] = {".json", ".json.gz", ".json.zst", NULL};
+    static const char *const endings[] = {".json", ".json.gz", ".json.zst", ".dmrpp", NULL};
     for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.'))
         if (is_one_of(dot, strlen(dot), endings))
             return true;

@@ -22,7 +22,7 @@ static bool append(struct ncref_numbers *numbers, long double value, bool is_rea
     return true;
 }
 
-static bool read_text(const char *text, struct ncref_numbers *numbers)
+bool ncref_numbers_read_text(const char *text, struct ncref_numbers *numbers)
 {
     static const char between[] = " ,[]\n";
     size_t before = numbers->count;
@@ -50,7 +50,7 @@ static bool read_text(const char *text, struct ncref_numbers *numbers)
 static bool read_one(const struct ncref_item *item, bool reads_text, struct ncref_numbers *numbers)
 {
     if (ncref_json_is_string(item))
-        return reads_text && read_text(item->text, numbers);
+        return reads_text && ncref_numbers_read_text(item->text, numbers);
     int64_t small;
     uint64_t large;
     double real;

@@ -18,6 +18,8 @@ struct ncref_numbers {
  * and numpy's "[-2.  1.]". False if the item holds anything else. */
 bool ncref_numbers_read(const struct ncref_item *item, bool reads_text,
                         struct ncref_numbers *numbers);
+/* The same for such text alone. */
+bool ncref_numbers_read_text(const char *text, struct ncref_numbers *numbers);
 /* The same for xarray's form of a real _FillValue: a little-endian double in base64. */
 bool ncref_numbers_read_base64(const struct ncref_item *item, struct ncref_numbers *numbers);
 void ncref_numbers_reset(struct ncref_numbers *numbers);

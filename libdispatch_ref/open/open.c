@@ -192,16 +192,6 @@ static struct ncref_probe_result open_remote(const char *name, const char *locat
     return result;
 }
 
-bool ncref_has_constraint(const char *location)
-{
-    struct ncref_url url = ncref_url_split(location);
-    if (!ncref_url_is_web(&url) || url.query.size == 0)
-        return false;
-    bool is_dap4 = ncref_query_find(url.query, "dap4.ce", NULL);
-    struct ncref_slice first = ncref_slice_take(&url.query, '&');
-    return is_dap4 || !memchr(first.start, '=', first.size);
-}
-
 /* Whether to have a helper load libhdf5 while the file's first bytes are on their way. */
 static bool needs_helper(const char *location, const struct ncref_open_options *options)
 {

@@ -20,8 +20,4 @@ int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err);
 
-/* A query such as "?tas[0:9]" or "?dap4.ce=/tas" selects a part through OPeNDAP. A server may
- * ignore it when it is asked for the file, and the whole must not pass for that part. */
-bool ncref_has_constraint(const char *location);
-
 #endif

@@ -20,10 +20,26 @@ static int open_set(const char *name, const struct ncref_verify_options *options
     return ncref_open(name, &open, dataset, err);
 }
 
+/* A source may check a variable against its target before the first read, as DMR++ does. */
+static int load_variables(struct ncref_verification *verification, struct ncref_error *err)
+{
+    const struct ncref_dataset *dataset = verification->dataset;
+    for (size_t i = 0; !verification->is_silent && i < dataset->var_count; i++) {
+        const struct ncref_var *var = dataset->vars[i];
+        int status = var->load ? var->load(&var, err) : NC_NOERR;
+        if (status == NC_ENOMEM)
+            return status;
+        if (status != NC_NOERR)
+            ncref_report(verification, NCREF_PROBLEM, "%s", err->text);
+    }
+    return NC_NOERR;
+}
+
 static int run_steps(struct ncref_verification *verification, struct ncref_error *err)
 {
     verification->is_silent = verification->options->share > 0;
     NCREF_TRY(ncref_verify_references(verification, err));
+    NCREF_TRY(load_variables(verification, err));
     verification->is_silent = false;
     NCREF_TRY(ncref_list_targets(verification, err));
     return verification->options->sample > 0 ? ncref_verify_values(verification, err)

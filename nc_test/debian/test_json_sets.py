@@ -243,7 +243,6 @@ REFUSED = {
     "limit of 50000000": lambda refs: json.dumps(version_1(refs) | {"gen": [HUGE_GEN]}).encode(),
     "a list of reference sets": lambda refs: json.dumps([version_1(refs)] * 2).encode(),
     "UTF-16": lambda refs: json.dumps(refs).encode("utf-16"),
-    "DMR++": lambda refs: b'<?xml version="1.0"?>\n<Dataset xmlns:dmrpp="urn:x" name="a"/>',
 }
 
 

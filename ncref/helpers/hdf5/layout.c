@@ -2,8 +2,6 @@
 
 #include "model/types.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool is_compound(const struct ncref_hdf5_field *field)
@@ -28,24 +26,6 @@ static int list_contiguous(struct ncref_hdf5_var *var, struct ncref_error *err)
         return NCREF_FAIL(err, NC_EHDFERR, "its storage is smaller than its shape");
     chunk.range.offset = H5Dget_offset(dataset->id);
     return ncref_file_var_add(&var->storage, chunk, err);
-}
-
-/* Kerchunk's codec that keeps one field of each record. It need know only where the bytes lie. */
-static void add_member_codec(const struct ncref_hdf5_var *var)
-{
-    const struct ncref_hdf5_field *field = var->field;
-    uint64_t size = field->count * field->stored_size;
-    uint64_t rest = var->dataset->stored_size - field->offset - size;
-    char dtype[3 * sizeof "|V18446744073709551615,"] = "";
-    const uint64_t parts[] = {field->offset, size, rest};
-    for (size_t i = 0, used = 0; i < NCREF_COUNT_OF(parts); i++)
-        if (parts[i] > 0)
-            used += (size_t)snprintf(dtype + used, sizeof dtype - used, "|V%" PRIu64 ",", parts[i]);
-    struct ncref_item *codec = ncref_json_new_object();
-    ncref_json_push(var->storage.codecs, codec);
-    ncref_json_put_string(codec, "id", "record_member");
-    ncref_json_put_string(codec, "member", field->offset > 0 ? "f1" : "f0");
-    ncref_json_put_string(codec, "dtype", dtype);
 }
 
 /* Appends one element as the file stores it, given as it is in memory. */
@@ -162,7 +142,7 @@ static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
     storage->dtype = ncref_hdf5_dtype(field, field->stored_size, field->big_endian);
     storage->codecs = ncref_json_new_array();
     if (is_compound(field))
-        add_member_codec(var);
+        ncref_json_push(storage->codecs, ncref_member_codec(field->offset, field->count * field->stored_size, var->dataset->stored_size));
     NCREF_TRY(find_fills(var, err));
     if (layout == H5D_CHUNKED && var->scan->options->is_lazy)
         return put_tree(var, err);
