@@ -3,6 +3,7 @@
 Each is valid and small. They come from examples/, from ncref's own output and from what is below.
 """
 
+import base64
 import io
 import itertools
 import json
@@ -11,6 +12,7 @@ import struct
 import sys
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import netCDF4
@@ -18,7 +20,7 @@ import numcodecs as nc
 import numpy as np
 import pandas as pd
 
-from support import nczarr, paths
+from support import dmrpp, nczarr, paths
 from support.codecs import job, run_codecs, zarray
 from support.commands import ncref, run
 from support.sets import hdf5_refs
@@ -280,6 +282,44 @@ def classic_seeds(work):
         yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}", 2).read_bytes()
 
 
+def dmrpp_seeds(work):
+    """The granule is HDF4, since the sandbox runs no helper for HDF5."""
+    plain = bytes(range(16))
+    packed = zlib.compress(plain)
+    elements = [(702, 42, 16), (20, 58, 8), (20, 66, len(packed) - 8)]
+    granule = b"\x0e\x03\x13\x01" + struct.pack(">HI", 3, 0)
+    granule += b"".join(struct.pack(">HHII", tag, 1, at + 4, size) for tag, at, size in elements)
+    granule += plain + packed
+    whole = '<chunk offset="46" nBytes="16" chunkPositionInArray="[0]"/>'
+    blocks = f'<block offset="62" nBytes="8"/><block offset="70" nBytes="{len(packed) - 8}"/>'
+    encoded = base64.b64encode(packed).decode()
+    bodies = [
+        '<Dimension name="x" size="8"/><Group name="g"><Float32 name="v"><Dim name="/x"/>'
+        '<Attribute name="_FillValue" type="Float32"><Value>1.5</Value></Attribute>'
+        '<chunks fillValue="1.5" byteOrder="BE"><chunkDimensionSizes>4</chunkDimensionSizes>'
+        f'{whole}</chunks></Float32></Group><Attribute name="DODS_EXTRA" type="Container">'
+        '<Attribute name="Unlimited_Dimension" type="String"><Value>x</Value></Attribute>'
+        '</Attribute><Attribute name="a" type="Container"><Attribute name="b" type="String">'
+        r"<Value>\303\251</Value><Value/></Attribute></Attribute>",
+        '<Int16 name="v"><Dim size="8"/><chunks compressionType="shuffle deflate" deflateLevel="4">'
+        f"{blocks}</chunks></Int16>",
+        '<Int32 name="v"><Dim size="4"/><chunks compressionType="deflate">'
+        '<chunk offset="46" nBytes="16" fm="1" href="data/a"/></chunks></Int32>',
+        '<Structure name="s"><Int16 name="a"/><Byte name="b"><Dim size="2"/></Byte><Dim size="2"/>'
+        f'<chunks structOffset="4 8" fillValue="1 2">{whole}</chunks></Structure>'
+        '<Structure name="t"><Int32 name="a"/><String name="b"/>'
+        "<specialstructuredata>AQAAAFlRPT07</specialstructuredata></Structure>",
+        f'<String name="a"><Dim size="3"/><vlsa><v c="2">a</v><v s="16">{encoded}</v></vlsa>'
+        f'</String><String name="b"><Dim size="4"/><chunks fillValue="a">{whole}</chunks>'
+        '<FixedLengthStringArray string_length="4"/></String>'
+        '<String name="c"><compact>YWI=</compact></String>',
+        '<Enumeration name="e" basetype="Byte"><EnumConst name="a" value="0"/></Enumeration>'
+        '<Enum name="v" enum="/e"><compact>AA==</compact></Enum>'
+        f'<Float64 name="w"><Dim size="2"/><missingdata>{encoded}</missingdata></Float64>',
+    ]
+    return (dmrpp.document(body).encode() + b"\n@@a\n" + granule for body in bodies)
+
+
 def link_seeds(work):
     files = scanned(work, "set.json")
     options = [["overlap", "last"], ["allow-gaps", ""], ["attr", "rain:a=1"], ["drop", "code"]]
@@ -333,6 +373,7 @@ MAKERS = (
     parquet_seeds,
     codec_seeds,
     classic_seeds,
+    dmrpp_seeds,
     icechunk_seeds,
     link_seeds,
     settings_seeds,

@@ -19,7 +19,7 @@ def document(body, href=PLACEHOLDER, version='dmrpp:version="3.21.1"'):
 def describe(path, **options):
     """Writes PATH.dmrpp, and returns its path."""
     with h5py.File(path) as file:
-        text = document(_group(file), **options)
+        text = document(_group(file["/"]), **options)
     target = path.with_name(path.name + ".dmrpp")
     target.write_text(text)
     return target
@@ -45,7 +45,8 @@ def _attributes(item):
 
 def _group(group):
     arrays = {name: item for name, item in group.items() if isinstance(item, h5py.Dataset)}
-    scales = {name: item for name, item in arrays.items() if item.is_scale}
+    scales = {name: item for name, item in arrays.items() if h5py.h5ds.is_scale(item.id)}
+    scales = dict(sorted(scales.items(), key=lambda each: each[1].attrs["_Netcdf4Dimid"]))
     parts = [f'<Dimension name="{name}" size="{len(item)}"/>' for name, item in scales.items()]
     parts += [_array(name, item) for name, item in arrays.items()]
     parts += [_attributes(group)]
@@ -57,9 +58,10 @@ def _group(group):
 
 
 def _array(name, array):
+    is_scale = h5py.h5ds.is_scale(array.id)
     dims = "".join(
-        f'<Dim name="{(array if array.is_scale else dim[0]).name}"/>'
-        if array.is_scale or len(dim)
+        f'<Dim name="{(array if is_scale else dim[0]).name}"/>'
+        if is_scale or len(dim)
         else f'<Dim size="{size}"/>'
         for dim, size in zip(array.dims, array.shape, strict=True)
     )

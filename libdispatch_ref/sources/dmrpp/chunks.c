@@ -240,9 +240,29 @@ static bool prints_as(nc_type type, const void *value, long double number)
     return strcmp(texts[0], texts[1]) == 0;
 }
 
-/* `fillValue` is HDF5's, and has one number or one for each member. It has only six digits, so a
- * real number that prints alike is taken for the variable's or the type's fill value. False if it
- * cannot be understood. */
+/* `fillValue` has one number, or one for each value of a structure. False unless that gives the
+ * member one number. */
+static bool find_fill(const struct storage *storage, size_t position, long double *number)
+{
+    const struct ncref_dmrpp_member *members = storage->array->members;
+    const struct ncref_numbers *fills = &storage->fills;
+    uint64_t first = 0;
+    uint64_t total = 0;
+    for (size_t i = 0; i < storage->array->member_count; i++) {
+        first += i < position ? members[i].count : 0;
+        total += members[i].count;
+    }
+    if (fills->count != 1 && fills->count != total)
+        return false;
+    *number = fills->values[fills->count > 1 ? first : 0];
+    for (uint64_t i = 1; fills->count > 1 && i < members[position].count; i++)
+        if (fills->values[first + i] != *number)
+            return false;
+    return true;
+}
+
+/* `fillValue` is HDF5's. It has only six digits, so a real number that prints alike is taken for the
+ * variable's or the type's fill value. False if it cannot be used. */
 static bool find_absent(const struct storage *storage, size_t position, union ncref_value *absent)
 {
     const struct ncref_var *var = storage->array->members[position].var;
@@ -258,10 +278,9 @@ static bool find_absent(const struct storage *storage, size_t position, union nc
             absent->bytes[0] = (uint8_t)*text;
         return true;
     }
-    const struct ncref_numbers *fills = &storage->fills;
-    if (fills->count != 1 && fills->count != storage->array->member_count)
+    long double number = 0;
+    if (!find_fill(storage, position, &number))
         return false;
-    long double number = fills->values[fills->count > 1 ? position : 0];
     const void *usual = ncref_type_default_fill(var->type);
     bool is_real = var->type == NC_FLOAT || var->type == NC_DOUBLE;
     if (is_real && prints_as(var->type, absent, number))
@@ -396,7 +415,7 @@ static int put_member(const struct storage *storage, size_t position, struct ncr
     bool is_sparse = storage->chunk_count < layout->chunk_count;
     if (is_sparse && !has_absent) {
         ncref_layout_free(layout);
-        return NCREF_FAIL(err, NCREF_EUNFIT, "it lacks chunks, and its fillValue is not valid");
+        return NCREF_FAIL(err, NCREF_EUNFIT, "it lacks chunks, and its fillValue is not one value of its type");
     }
     struct ncref_chunk_index *index = NULL;
     struct ncref_placement placement = {.absent = is_sparse ? &absent : NULL};
@@ -419,7 +438,7 @@ int ncref_dmrpp_put_chunks(struct ncref_dmrpp_import *import, const struct ncref
         status =
             ncref_granules_find(import->granules, array->node->chunks->href, &storage.granule, err);
     for (size_t i = 0; status == NC_NOERR && i < array->member_count; i++)
-        status = put_member(&storage, i, err);
+        status = ncref_scan_keep_unfit(&import->scan, array->members[i].var, put_member(&storage, i, err), err);
     free(storage.pieces);
     ncref_numbers_reset(&storage.fills);
     return status;

@@ -236,7 +236,7 @@ static int compare_vars(struct ncref_contents *contents, const struct ncref_expe
     }
     const struct ncref_segment *stored = theirs && theirs->segment_count ? theirs->segments : NULL;
     if (!stored || stored->layout->unreadable)
-        return NCREF_FAIL(err, DIFFERS, "has a type or storage that DMR++ cannot describe");
+        return NCREF_FAIL(err, DIFFERS, "has a type or storage that cannot be referenced");
     NCREF_TRY(compare_layouts(expectation->var->segments->layout, stored->layout, err));
 
     struct ncref_input input = input_of(contents);

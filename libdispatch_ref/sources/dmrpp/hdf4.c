@@ -75,6 +75,12 @@ bool ncref_hdf4_has_values_at(const struct ncref_hdf4_elements *elements, struct
     struct ncref_hdf4_element key = {.offset = (uint32_t)range.offset};
     const struct ncref_hdf4_element *found =
         bsearch(&key, elements->items, elements->count, sizeof key, by_offset);
-    return found &&
-           (found->may_have_room ? range.length <= found->length : range.length == found->length);
+    if (!found || !found->may_have_room)
+        return found && range.length == found->length;
+    /* A document gives linked blocks that lie side by side as one. */
+    uint64_t end = range.offset;
+    for (; found < elements->items + elements->count && found->may_have_room &&
+           found->offset == end && end < ncref_range_end(range); found++)
+        end += found->length;
+    return end >= ncref_range_end(range);
 }
