@@ -71,7 +71,6 @@ def assert_shows_granule(variables, granule):
     if granule.name == "t_string_cont.h5":  # netCDF-C keeps the blanks that pad a string
         [shown], _ = read_all(granule, with_ncref=False)
         expected = {name: each.values for name, each in shown.items()}
-    expected.pop("HDFEOS INFORMATION/StructMetadata.0", None)
     found = {}
     for name in variables.keys() - failures(variables) - COMPUTED:
         path = variables[name].attributes.get("fullnamepath", name).lstrip("/")
@@ -107,11 +106,11 @@ def test_real_documents_have_the_dump_of_their_granules(corpus, name):
     assert_same_dump(granule, f"{granule}.dmrpp")
 
 
-def test_real_documents_pass_the_checks_of_a_scan(corpus, tmp_path):
+def test_real_documents_are_copied(corpus, tmp_path):
     for name in ("dmrpp/compound_two_chunks_naligned.h5", "h4_dmrpp/SDS_unlimited_2.hdf"):
         granule = corpus / "dmrpp/data" / name
-        ncref("scan", f"{granule}.dmrpp", "-o", tmp_path / f"{granule.name}.json")
-        assert_shows_granule(read_one(tmp_path / f"{granule.name}.json"), granule)
+        ncref("copy", f"{granule}.dmrpp", tmp_path / f"{granule.name}.zarr")
+        assert_shows_granule(read_one(tmp_path / f"{granule.name}.zarr"), granule)
 
 
 def test_an_open_asks_for_nothing_but_the_document(corpus):
