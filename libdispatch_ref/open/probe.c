@@ -127,7 +127,8 @@ static void judge_failure(const struct ncref_request *request, struct ncref_prob
 /* Ends the request early for a file that is no source's, which may be of any length. */
 static bool may_be_set(const struct ncref_request *head, size_t size)
 {
-    struct ncref_probe probe = {.location = head->location, .start = {(const char *)head->body.data, size}};
+    struct ncref_probe probe = {.location = head->location,
+                                .start = {(const char *)head->body.data, size}};
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (is_candidate(*row, &probe))
             return true;

@@ -1,6 +1,5 @@
 """A DMR++ document opens as its granule, and a stale one gives errors."""
 
-import base64
 import re
 import shutil
 import zlib
@@ -68,9 +67,11 @@ def assert_shows_granule(variables, granule):
     assert failures(variables) == UNREADABLE.get(granule.name, set())
     if name := NEVER_FILLED.get(granule.name):
         expected[name] = np.where(variables[name].values == -99, -99, expected[name])
-    if granule.name == "t_string_cont.h5":  # netCDF-C keeps the blanks that pad a string
-        [shown], _ = read_all(granule, with_ncref=False)
-        expected = {name: each.values for name, each in shown.items()}
+    if granule.name == "t_string_cont.h5":  # h5py drops the blanks that pad a string
+        for name in ("array_1d", "array_2d"):
+            expected[name] = np.char.ljust(expected[name].astype(str), 7)
+    if granule.name == "test32v3.nc4":
+        del expected["nodes"]  # only a dimension
     found = {}
     for name in variables.keys() - failures(variables) - COMPUTED:
         path = variables[name].attributes.get("fullnamepath", name).lstrip("/")
@@ -80,7 +81,9 @@ def assert_shows_granule(variables, granule):
 
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_real_documents_equal_their_granules(corpus, is_remote):
-    paths = sorted([*corpus.glob("dmrpp/data/*/*.dmrpp"), *corpus.glob("dmrpp/placeholder/*.dmrpp")])
+    paths = sorted(
+        [*corpus.glob("dmrpp/data/*/*.dmrpp"), *corpus.glob("dmrpp/placeholder/*.dmrpp")]
+    )
     paths.remove(corpus / "dmrpp/data/dmrpp/FletcherShuffle.nc4.dmrpp")
     assert len(paths) >= 41
     with Server(corpus) as server:
@@ -353,9 +356,7 @@ REFUSED = {
     "expands to more than 1 GiB": document(
         '<String name="v"><Dim size="999999999"/><vlsa><v c="999999999">a</v></vlsa></String>'
     ),
-    "expands to more": document(
-        f'<String name="v"><vlsa><v s="{2**40}">{base64.b64encode(b"a").decode()}</v></vlsa></String>'
-    ),
+    "expands to more": document(f'<String name="v"><vlsa><v s="{2**40}">YQ==</v></vlsa></String>'),
 }
 
 

@@ -85,7 +85,7 @@ static int read_filters(struct storage *storage, struct ncref_error *err)
                  {"deflate", NCREF_HDF5_DEFLATE},
                  {"fletcher32", NCREF_HDF5_FLETCHER32}};
     bool is_ordered = ncref_dmrpp_get(storage->import->root, "version") != NULL;
-    size_t ranks[MOST_FILTERS];
+    size_t ranks[MOST_FILTERS] = {0};
     struct ncref_slice rest = ncref_slice_of(ncref_dmrpp_get(storage->node, "compressionType"));
     while ((rest = ncref_slice_trimmed(rest)).size > 0) {
         struct ncref_slice name = ncref_slice_take(&rest, ' ');
@@ -121,7 +121,8 @@ static int read_chunk_shape(struct storage *storage, struct ncref_error *err)
     uint64_t bytes = ncref_volume(array->rank, storage->chunk, element_bytes(storage));
     if ((rank != 0 && rank != array->rank) || bytes == 0)
         return NCREF_FAIL(err, NCREF_EUNFIT, "its chunkDimensionSizes do not fit its dimensions");
-    return bytes < UINT64_MAX ? NC_NOERR : NCREF_FAIL(err, NCREF_EUNFIT, "its chunks are too large");
+    return bytes < UINT64_MAX ? NC_NOERR
+                              : NCREF_FAIL(err, NCREF_EUNFIT, "its chunks are too large");
 }
 
 static int by_place(const void *a, const void *b)
@@ -216,7 +217,8 @@ static int describe(struct storage *storage, struct ncref_error *err)
     for (size_t i = 0; i < array->member_count && array->node->chunks; i++)
         has_pointers |= array->members[i].var->type == NC_STRING && array->string_bytes == 0;
     if (has_pointers)
-        return NCREF_FAIL(err, NCREF_EUNFIT, "the document gives neither its strings nor their size");
+        return NCREF_FAIL(err, NCREF_EUNFIT,
+                          "the document gives neither its strings nor their size");
     if (order && *order && !ncref_slice_is_among(ncref_slice_of(order), "LE,BE"))
         return NCREF_FAIL(err, NCREF_EUNFIT, "its byteOrder is neither LE nor BE");
     storage->is_big_endian = ncref_slice_is(ncref_slice_of(order), "BE");
@@ -261,8 +263,8 @@ static bool find_fill(const struct storage *storage, size_t position, long doubl
     return true;
 }
 
-/* `fillValue` is HDF5's. It has only six digits, so a real number that prints alike is taken for the
- * variable's or the type's fill value. False if it cannot be used. */
+/* `fillValue` is HDF5's. It has only six digits, so a real number that prints alike is taken for
+ * the variable's or the type's fill value. False if it cannot be used. */
 static bool find_absent(const struct storage *storage, size_t position, union ncref_value *absent)
 {
     const struct ncref_var *var = storage->array->members[position].var;
@@ -385,7 +387,7 @@ static int put_references(const struct storage *storage, struct ncref_chunk_inde
 }
 
 static int add_expectation(const struct storage *storage, const struct ncref_dmrpp_member *member,
-                     struct ncref_error *err)
+                           struct ncref_error *err)
 {
     const struct ncref_dmrpp_array *array = storage->array;
     struct ncref_expectation expectation = {
@@ -400,7 +402,8 @@ static int add_expectation(const struct storage *storage, const struct ncref_dmr
         expectation.samples[i] = (struct ncref_file_chunk){piece.chunk, piece.listed->range, 0};
     }
     for (size_t i = 0; i < storage->piece_count; i++)
-        expectation.end = ncref_max(expectation.end, ncref_range_end(storage->pieces[i].listed->range));
+        expectation.end =
+            ncref_max(expectation.end, ncref_range_end(storage->pieces[i].listed->range));
     return ncref_granules_add_expectation(storage->import->granules, expectation, err);
 }
 
@@ -415,7 +418,8 @@ static int put_member(const struct storage *storage, size_t position, struct ncr
     bool is_sparse = storage->chunk_count < layout->chunk_count;
     if (is_sparse && !has_absent) {
         ncref_layout_free(layout);
-        return NCREF_FAIL(err, NCREF_EUNFIT, "it lacks chunks, and its fillValue is not one value of its type");
+        return NCREF_FAIL(err, NCREF_EUNFIT,
+                          "it lacks chunks, and its fillValue is not one value of its type");
     }
     struct ncref_chunk_index *index = NULL;
     struct ncref_placement placement = {.absent = is_sparse ? &absent : NULL};
@@ -438,7 +442,8 @@ int ncref_dmrpp_put_chunks(struct ncref_dmrpp_import *import, const struct ncref
         status =
             ncref_granules_find(import->granules, array->node->chunks->href, &storage.granule, err);
     for (size_t i = 0; status == NC_NOERR && i < array->member_count; i++)
-        status = ncref_scan_keep_unfit(&import->scan, array->members[i].var, put_member(&storage, i, err), err);
+        status = ncref_scan_keep_unfit(&import->scan, array->members[i].var,
+                                       put_member(&storage, i, err), err);
     free(storage.pieces);
     ncref_numbers_reset(&storage.fills);
     return status;

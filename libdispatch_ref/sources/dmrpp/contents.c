@@ -224,8 +224,9 @@ static int find_sample(struct ncref_input *input, const struct ncref_chunk_index
     return status;
 }
 
-static int compare_vars(struct ncref_contents *contents, const struct ncref_expectation *expectation,
-                        const struct ncref_var *theirs, bool checks_places, struct ncref_error *err)
+static int compare_vars(struct ncref_contents *contents,
+                        const struct ncref_expectation *expectation, const struct ncref_var *theirs,
+                        bool checks_places, struct ncref_error *err)
 {
     NCREF_TRY(compare_meaning(expectation->var, theirs, err));
     if (theirs->load && !checks_places)
@@ -263,8 +264,8 @@ static int check_hdf5(struct ncref_contents *contents, const struct ncref_expect
     return status;
 }
 
-static int check_hdf4(const struct ncref_contents *contents, const struct ncref_expectation *expectation,
-                      struct ncref_error *err)
+static int check_hdf4(const struct ncref_contents *contents,
+                      const struct ncref_expectation *expectation, struct ncref_error *err)
 {
     for (size_t i = 0; i < NCREF_EXPECTED_SAMPLES; i++)
         if (!ncref_hdf4_has_values_at(&contents->elements, expectation->samples[i].range))
@@ -272,8 +273,9 @@ static int check_hdf4(const struct ncref_contents *contents, const struct ncref_
     return NC_NOERR;
 }
 
-int ncref_contents_check(struct ncref_contents *contents, const struct ncref_expectation *expectation,
-                         bool checks_places, struct ncref_error *err)
+int ncref_contents_check(struct ncref_contents *contents,
+                         const struct ncref_expectation *expectation, bool checks_places,
+                         struct ncref_error *err)
 {
     int status = contents->lazy ? check_hdf5(contents, expectation, checks_places, err)
                                 : check_hdf4(contents, expectation, err);

@@ -10,9 +10,10 @@ int ncref_contents_read(struct ncref_input *input, struct ncref_hdf5_helpers *he
                         struct ncref_contents **contents, struct ncref_error *err);
 void ncref_contents_free(struct ncref_contents *contents);
 
-/* Fails, saying that the document is stale, if the granule contradicts the expectation. `checks_places`
- * also looks up the expectation's samples, which may take requests. */
-int ncref_contents_check(struct ncref_contents *contents, const struct ncref_expectation *expectation,
-                         bool checks_places, struct ncref_error *err);
+/* Fails, saying that the document is stale, if the granule contradicts the expectation.
+ * `checks_places` also looks up the expectation's samples, which may take requests. */
+int ncref_contents_check(struct ncref_contents *contents,
+                         const struct ncref_expectation *expectation, bool checks_places,
+                         struct ncref_error *err);
 
 #endif

@@ -208,8 +208,8 @@ static int parse_part(struct parser *parser, const char *text, size_t size, uint
 {
     if (XML_Parse(parser->expat, text, (int)size, is_last) == XML_STATUS_OK) {
         /* Expat starts an unfinished tag again with each part. */
-        if (!is_last && (XML_Index)total - XML_GetCurrentByteIndex(parser->expat) >
-                            (XML_Index)(2 * PART_BYTES))
+        if (!is_last &&
+            (XML_Index)total - XML_GetCurrentByteIndex(parser->expat) > (XML_Index)(2 * PART_BYTES))
             return NCREF_FAIL(parser->err, NCREF_EBROKEN, "a tag is longer than 16 MiB");
         return NC_NOERR;
     }

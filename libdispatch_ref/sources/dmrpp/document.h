@@ -39,8 +39,10 @@ struct ncref_dmrpp_node {
     char tag[];
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `child` */
 #define NCREF_DMRPP_EACH(child, node)                                                              \
     for (const struct ncref_dmrpp_node *child = (node)->first; child; child = child->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Gives the `Dataset` element, which the caller frees also after a failure. It is null if the
  * document has another root. */

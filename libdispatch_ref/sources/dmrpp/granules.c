@@ -21,7 +21,8 @@ struct ncref_granules {
     char *own_name;                           /* what NASA's placeholder stands for */
     struct ncref_map by_target;
     struct ncref_granule *usual; /* the one that `href` names, once it is known */
-    struct ncref_expectation *expectations;  /* by the variables' indexes; zeroed for those without one */
+    struct ncref_expectation
+        *expectations; /* by the variables' indexes; zeroed for those without one */
     size_t expectation_count, expectation_capacity;
 };
 
@@ -64,9 +65,8 @@ static char *own_name_of(const char *location, const char *given)
         ncref_buf_append(&path, url.path.start, url.path.size);
     const char *name = last_part(path.data ? path.data : "");
     const char *dot = strrchr(name, '.');
-    char *own = dot && ncref_is_named_as_dmrpp(location)
-                    ? strndup(name, (size_t)(dot - name))
-                    : strdup(last_part(given ? given : ""));
+    char *own = dot && ncref_is_named_as_dmrpp(location) ? strndup(name, (size_t)(dot - name))
+                                                         : strdup(last_part(given ? given : ""));
     ncref_buf_reset(&path);
     return own;
 }
@@ -166,11 +166,12 @@ int ncref_granule_read(struct ncref_granule *granule, struct ncref_range range,
     return ncref_input_copy(&granule->input, &(struct ncref_ranges){&range, 1, 1}, bytes, err);
 }
 
-int ncref_granules_add_expectation(struct ncref_granules *granules, struct ncref_expectation expectation,
-                             struct ncref_error *err)
+int ncref_granules_add_expectation(struct ncref_granules *granules,
+                                   struct ncref_expectation expectation, struct ncref_error *err)
 {
     size_t index = expectation.var->index;
-    if (!expectation.path || !NCREF_RESERVE(granules->expectations, granules->expectation_capacity, index + 1)) {
+    if (!expectation.path ||
+        !NCREF_RESERVE(granules->expectations, granules->expectation_capacity, index + 1)) {
         free(expectation.path);
         return NCREF_FAIL_MEMORY(err);
     }
@@ -181,9 +182,11 @@ int ncref_granules_add_expectation(struct ncref_granules *granules, struct ncref
     return NC_NOERR;
 }
 
-static int check(const struct ncref_expectation *expectation, bool checks_places, struct ncref_error *err)
+static int check(const struct ncref_expectation *expectation, bool checks_places,
+                 struct ncref_error *err)
 {
-    int status = ncref_contents_check(expectation->granule->contents, expectation, checks_places, err);
+    int status =
+        ncref_contents_check(expectation->granule->contents, expectation, checks_places, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "variable %s", expectation->var->segments->index->name);
     return status;
@@ -201,13 +204,14 @@ static int take_fingerprint(struct ncref_granules *granules, struct ncref_granul
         ncref_ranges_add(&input->seen, 0, ncref_min(input->identity.size, HEADER_BYTES), err);
     for (size_t i = 0; status == NC_NOERR && i < granules->expectation_count; i++)
         if (granules->expectations[i].granule == granule)
-            status = ncref_dataset_add_index(part, granules->expectations[i].var->segments->index, err);
+            status =
+                ncref_dataset_add_index(part, granules->expectations[i].var->segments->index, err);
     if (status == NC_NOERR)
         status = ncref_scan_fingerprint(part, input, &(struct ncref_scan_options){0}, err);
     if (status == NC_NOERR)
-        status = ncref_dataset_put_fingerprint(granules->dataset, granule->target,
-                                               ncref_map_get(&part->fingerprints, input->location),
-                                               err);
+        status =
+            ncref_dataset_put_fingerprint(granules->dataset, granule->target,
+                                          ncref_map_get(&part->fingerprints, input->location), err);
     ncref_dataset_free(part);
     return status;
 }
@@ -226,7 +230,8 @@ static int check_granule(struct ncref_granules *granules, struct ncref_granule *
     for (size_t i = 0; i < granules->expectation_count; i++) {
         const struct ncref_expectation *expectation = &granules->expectations[i];
         if (expectation->granule == granule)
-            NCREF_TRY(check(expectation, !expectation->checks_itself || expectation->end == granule->end, err));
+            NCREF_TRY(check(expectation,
+                            !expectation->checks_itself || expectation->end == granule->end, err));
     }
     return take_fingerprint(granules, granule, err);
 }
@@ -264,10 +269,12 @@ static int load(const struct ncref_var **var, struct ncref_error *err)
     const struct ncref_kept *kept = (*var)->group->dataset->kept;
     while (kept->release != free_granules)
         kept++;
-    struct ncref_expectation *expectation = &((struct ncref_granules *)kept->object)->expectations[(*var)->index];
+    struct ncref_expectation *expectation =
+        &((struct ncref_granules *)kept->object)->expectations[(*var)->index];
     if (expectation->has_passed)
         return NC_NOERR;
-    int status = expectation->granule->contents ? NC_NOERR : share_contents(expectation->granule, err);
+    int status =
+        expectation->granule->contents ? NC_NOERR : share_contents(expectation->granule, err);
     if (status != NC_NOERR)
         ncref_error_prefix(err, "variable %s", (*var)->segments->index->name);
     NCREF_TRY(status);

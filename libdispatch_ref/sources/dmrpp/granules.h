@@ -1,8 +1,8 @@
 /* The files that a document points to, and whether they are still as it says.
  *
  * A document records neither the size nor a checksum of its granule. So what it says of each
- * variable is an *expectation*, which is held against the granule's own metadata: for a program at the
- * variable's first read, and for a scan or a copy at once. docs/dmrpp.md has the rules. */
+ * variable is an *expectation*, which is held against the granule's own metadata: for a program at
+ * the variable's first read, and for a scan or a copy at once. docs/dmrpp.md has the rules. */
 #ifndef NCREF_SOURCES_DMRPP_GRANULES_H
 #define NCREF_SOURCES_DMRPP_GRANULES_H
 
@@ -24,9 +24,9 @@ struct ncref_granule {
 struct ncref_expectation {
     struct ncref_var *var;
     struct ncref_granule *granule;
-    char *path;                                           /* of the variable in the granule */
+    char *path;                                              /* of the variable in the granule */
     struct ncref_file_chunk samples[NCREF_EXPECTED_SAMPLES]; /* its first, middle and last range */
-    uint64_t end;                                         /* of its ranges */
+    uint64_t end;                                            /* of its ranges */
     bool checks_itself; /* it is deflated, so a chunk from the wrong place fails its checksum */
     _Atomic bool has_passed;
 };
@@ -40,11 +40,11 @@ int ncref_granules_find(struct ncref_granules *granules, const char *href,
 int ncref_granule_read(struct ncref_granule *granule, struct ncref_range range,
                        struct ncref_block *bytes, struct ncref_error *err);
 /* Takes the path over, which is null if memory ran out. */
-int ncref_granules_add_expectation(struct ncref_granules *granules, struct ncref_expectation expectation,
-                             struct ncref_error *err);
+int ncref_granules_add_expectation(struct ncref_granules *granules,
+                                   struct ncref_expectation expectation, struct ncref_error *err);
 
-/* One of these ends the import of a sealed data set. The first checks every expectation, and takes the
- * granules' fingerprints. The second leaves each expectation to its variable's `load`. */
+/* One of these ends the import of a sealed data set. The first checks every expectation, and takes
+ * the granules' fingerprints. The second leaves each expectation to its variable's `load`. */
 int ncref_granules_check_now(struct ncref_granules *granules, struct ncref_error *err);
 void ncref_granules_check_later(struct ncref_granules *granules);
 

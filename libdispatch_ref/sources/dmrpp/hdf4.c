@@ -80,7 +80,8 @@ bool ncref_hdf4_has_values_at(const struct ncref_hdf4_elements *elements, struct
     /* A document gives linked blocks that lie side by side as one. */
     uint64_t end = range.offset;
     for (; found < elements->items + elements->count && found->may_have_room &&
-           found->offset == end && end < ncref_range_end(range); found++)
+           found->offset == end && end < ncref_range_end(range);
+         found++)
         end += found->length;
     return end >= ncref_range_end(range);
 }

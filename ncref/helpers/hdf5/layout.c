@@ -142,7 +142,9 @@ static int put_references(struct ncref_hdf5_var *var, struct ncref_error *err)
     storage->dtype = ncref_hdf5_dtype(field, field->stored_size, field->big_endian);
     storage->codecs = ncref_json_new_array();
     if (is_compound(field))
-        ncref_json_push(storage->codecs, ncref_member_codec(field->offset, field->count * field->stored_size, var->dataset->stored_size));
+        ncref_json_push(storage->codecs,
+                        ncref_member_codec(field->offset, field->count * field->stored_size,
+                                           var->dataset->stored_size));
     NCREF_TRY(find_fills(var, err));
     if (layout == H5D_CHUNKED && var->scan->options->is_lazy)
         return put_tree(var, err);
