@@ -352,6 +352,7 @@ REFUSED = {
     "no element found": document(GOOD)[:-11],
     "more than 64 deep": document("<Group>" * 64),
     "longer than 1024 bytes": document(f'<Group name="{"a" * 1024}"/>'),
+    "longer than 64 KiB": document(f'<Map name="{"a" * 65536}"/>'),
     "has no valid size": document('<Dimension name="x" size="-1"/>'),
     "expands to more than 1 GiB": document(
         '<String name="v"><Dim size="999999999"/><vlsa><v c="999999999">a</v></vlsa></String>'

@@ -10,7 +10,7 @@
 #define PART_BYTES (8 * NCREF_MIB)
 #define MOST_NODES 2000000
 #define MOST_DEPTH 64
-#define MOST_XML_ATTRIBUTES 64
+#define MOST_TAG_BYTES (64 * NCREF_KIB)
 
 struct parser {
     XML_Parser expat;
@@ -107,15 +107,19 @@ static int start_chunk(struct parser *parser, bool is_block, const char **attrib
                               : add_chunk(var->chunks, is_block, attributes, parser->err);
 }
 
+static int fail_long_tag(const struct parser *parser)
+{
+    return NCREF_FAIL(parser->err, NCREF_EBROKEN, "an XML tag is longer than 64 KiB");
+}
+
 static int start_node(struct parser *parser, const char *tag, const char **attributes)
 {
     size_t size = strlen(tag) + 2;
     size_t count = 0;
     for (; attributes[count]; count++)
         size += strlen(attributes[count]) + 1;
-    if (count / 2 > MOST_XML_ATTRIBUTES)
-        return NCREF_FAIL(parser->err, NCREF_EBROKEN, "an element has more than %d XML attributes",
-                          MOST_XML_ATTRIBUTES);
+    if (size > MOST_TAG_BYTES)
+        return fail_long_tag(parser);
     if (++parser->node_count > MOST_NODES)
         return NCREF_FAIL(parser->err, NCREF_EBROKEN,
                           "there are more than %d elements besides the chunks", MOST_NODES);
@@ -210,7 +214,7 @@ static int parse_part(struct parser *parser, const char *text, size_t size, uint
         /* Expat starts an unfinished tag again with each part. */
         if (!is_last &&
             (XML_Index)total - XML_GetCurrentByteIndex(parser->expat) > (XML_Index)(2 * PART_BYTES))
-            return NCREF_FAIL(parser->err, NCREF_EBROKEN, "a tag is longer than 16 MiB");
+            return fail_long_tag(parser);
         return NC_NOERR;
     }
     if (parser->status != NC_NOERR)

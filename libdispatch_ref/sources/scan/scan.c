@@ -43,8 +43,9 @@ int ncref_scan_put_attr(const struct ncref_scan *scan, struct ncref_attrs *attrs
     struct ncref_name held = ncref_name_shown(name, true);
     bool is_renamed = strcmp(held.text, name) != 0;
     struct ncref_name stem = held;
+    /* As in ncref_name_unused, the count of names keeps the search short. */
     for (uint64_t number = 2; is_renamed && ncref_attrs_find(attrs, held.text) != NULL; number++)
-        held = ncref_name_numbered(stem.text, number);
+        held = ncref_name_numbered(stem.text, number < 10 ? number : number + attrs->count);
     return ncref_attrs_put(attrs, held.text, type, length, values, err);
 }
 
