@@ -47,6 +47,15 @@ static uint32_t *slot_for(const struct ncref_map *map, const char *key, size_t s
     }
 }
 
+/* The slots must be zero. */
+static void fill_slots(struct ncref_map *map)
+{
+    for (size_t i = 0; i < map->count; i++) {
+        const struct ncref_map_entry *entry = &map->entries[i];
+        *slot_for(map, entry->key, entry->key_size, entry->hash) = (uint32_t)i + 1;
+    }
+}
+
 static bool grow_slots(struct ncref_map *map)
 {
     size_t slot_count = ncref_max(map->slot_count * 2, 8);
@@ -56,10 +65,7 @@ static bool grow_slots(struct ncref_map *map)
     free(map->slots);
     map->slots = slots;
     map->slot_count = slot_count;
-    for (size_t i = 0; i < map->count; i++) {
-        const struct ncref_map_entry *entry = &map->entries[i];
-        *slot_for(map, entry->key, entry->key_size, entry->hash) = (uint32_t)i + 1;
-    }
+    fill_slots(map);
     return true;
 }
 
@@ -123,6 +129,20 @@ int ncref_map_put(struct ncref_map *map, const char *key, const void *value,
     if (!entry)
         return NCREF_FAIL_MEMORY(err);
     entry->value = (void *)value;
+    return NC_NOERR;
+}
+
+int ncref_map_rename(struct ncref_map *map, const char *old_key, const char *key,
+                     struct ncref_error *err)
+{
+    struct ncref_map_entry *entry = ncref_map_find(map, old_key, strlen(old_key));
+    size_t size = strlen(key);
+    const char *copy = copy_key(map, key, size);
+    if (!copy)
+        return NCREF_FAIL_MEMORY(err);
+    *entry = (struct ncref_map_entry){copy, entry->value, (uint32_t)size, hash_of(key, size)};
+    memset(map->slots, 0, map->slot_count * sizeof *map->slots);
+    fill_slots(map);
     return NC_NOERR;
 }
 

@@ -35,6 +35,9 @@ int ncref_map_put(struct ncref_map *map, const char *key, const void *value,
 /* A key's value, which is `value_size` zeroed bytes from malloc if it is new. Null without memory.
  */
 void *ncref_map_obtain(struct ncref_map *map, const void *key, size_t size, size_t value_size);
+/* Gives the entry of `old_key` a key that is not in the map yet. It keeps its place. */
+int ncref_map_rename(struct ncref_map *map, const char *old_key, const char *key,
+                     struct ncref_error *err);
 /* `free_value` may be null. */
 void ncref_map_reset(struct ncref_map *map, void (*free_value)(void *));
 

@@ -1,10 +1,14 @@
 /* The slots about attributes. */
+#include "dispatch/draft.h"
 #include "dispatch/names.h"
 #include "dispatch/slots.h"
 #include "model/types.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static int find_attrs(int ncid, int varid, struct ncref_subject *subject,
-                      const struct ncref_attrs **attrs)
+                      struct ncref_attrs **attrs)
 {
     NCREF_TRY(varid == NC_GLOBAL ? ncref_find_group(ncid, subject)
                                  : ncref_find_var(ncid, varid, subject));
@@ -22,7 +26,7 @@ static int find_attr(int ncid, int varid, const char *name, const struct ncref_a
                      int *number)
 {
     struct ncref_subject subject;
-    const struct ncref_attrs *attrs;
+    struct ncref_attrs *attrs;
     NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
     if (!name)
         return NC_EBADNAME;
@@ -51,7 +55,7 @@ int ncref_slot_inq_attid(int ncid, int varid, const char *name, int *number)
 int ncref_slot_inq_attname(int ncid, int varid, int number, char *name)
 {
     struct ncref_subject subject;
-    const struct ncref_attrs *attrs;
+    struct ncref_attrs *attrs;
     NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
     if ((size_t)number >= attrs->count)
         return NC_ENOTATT;
@@ -72,4 +76,104 @@ int ncref_slot_get_att(int ncid, int varid, const char *name, void *values, nc_t
     if (!ncref_type_is_atomic(type) || (type == NC_STRING) != (attr->type == NC_STRING))
         return NC_EBADTYPE;
     return ncref_converter_for(type, attr->type)(values, 1, attr->values, 1, attr->length);
+}
+
+/* netCDF-4 keeps these names in the root group and in variables. The classic formats do not. */
+static bool is_reserved(const struct ncref_subject *subject, int varid, const char *name)
+{
+    return !ncref_file_is_netcdf3(subject->file) && (varid != NC_GLOBAL || !subject->group->parent) &&
+           (ncref_attr_name_is_reserved(name) || strcmp(name, "_ARRAY_DIMENSIONS") == 0);
+}
+
+static int check_fill(const struct ncref_subject *subject, nc_type type, size_t length)
+{
+    if (length != 1)
+        return NC_EINVAL;
+    if (ncref_draft_var_of(subject)->has_fixed_fill && !ncref_file_is_netcdf3(subject->file))
+        return NC_ELATEFILL;
+    return type == subject->var->type ? NC_NOERR : NC_EBADTYPE;
+}
+
+/* The room that an attribute takes in a header, which only define mode can enlarge. */
+static size_t room_of(const struct ncref_file *file, nc_type type, size_t length)
+{
+    size_t size = ncref_type_is_atomic(type) ? length * ncref_type_size(type) : 0;
+    return ncref_file_is_netcdf3(file) ? ncref_ceil_div(size, 4) : size;
+}
+
+int ncref_slot_put_att(int ncid, int varid, const char *wanted, nc_type type, size_t length,
+                       const void *values, nc_type given_type)
+{
+    struct ncref_subject subject;
+    struct ncref_attrs *attrs;
+    NCREF_TRY(ncref_find_draft(ncid, &subject));
+    NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
+    struct ncref_file *file = subject.file;
+    if (length > INT_MAX)
+        return NC_EINVAL;
+    if (!wanted || strlen(wanted) > NC_MAX_NAME)
+        return NC_EBADNAME;
+    if (length > 0 && !values)
+        return NC_EINVAL;
+    struct ncref_name name;
+    NCREF_TRY(ncref_name_admit(file, wanted, &name));
+    if (is_reserved(&subject, varid, name.text))
+        return NC_ENAMEINUSE;
+    const struct ncref_attr *old = ncref_attrs_find(attrs, name.text);
+    if (!old || room_of(file, type, length) > room_of(file, old->type, old->length))
+        NCREF_TRY(ncref_draft_need_define_mode(file));
+
+    if (type == NC_NAT || given_type == NC_NAT)
+        return NC_EBADTYPE;
+    if (type != given_type &&
+        (type == NC_CHAR || given_type == NC_CHAR || type == NC_STRING || given_type == NC_STRING))
+        return NC_ECHAR;
+    NCREF_TRY(ncref_draft_check_type(file, type));
+    if (varid != NC_GLOBAL && strcmp(name.text, "_FillValue") == 0)
+        NCREF_TRY(check_fill(&subject, type, length));
+
+    void *converted = NULL;
+    int status = NC_NOERR;
+    if (type != given_type && length > 0) {
+        if (!(converted = calloc(length, ncref_type_size(type))))
+            return NC_ENOMEM;
+        status = ncref_converter_for(type, given_type)(converted, 1, values, 1, length);
+        status = ncref_draft_excuse_bytes(file, type, given_type, status);
+    }
+    struct ncref_error err;
+    if (ncref_attrs_put(attrs, name.text, type, length, converted ? converted : values, &err) !=
+        NC_NOERR)
+        status = ncref_file_fail(file, &err);
+    free(converted);
+    return status;
+}
+
+int ncref_slot_rename_att(int ncid, int varid, const char *old_name, const char *wanted)
+{
+    struct ncref_subject subject;
+    struct ncref_attrs *attrs;
+    struct ncref_name name;
+    NCREF_TRY(ncref_find_draft(ncid, &subject));
+    NCREF_TRY(old_name ? ncref_name_admit(subject.file, wanted, &name) : NC_EINVAL);
+    NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
+    if (ncref_attrs_find(attrs, name.text) || is_reserved(&subject, varid, name.text))
+        return NC_ENAMEINUSE;
+    const struct ncref_attr *attr;
+    NCREF_TRY(find_attr(ncid, varid, old_name, &attr, NULL));
+    NCREF_TRY(ncref_draft_check_rename(subject.file, attr->name, name.text));
+    struct ncref_error err;
+    return ncref_attrs_rename(attrs, attr->name, name.text, &err);
+}
+
+int ncref_slot_del_att(int ncid, int varid, const char *name)
+{
+    struct ncref_subject subject;
+    struct ncref_attrs *attrs;
+    const struct ncref_attr *attr;
+    NCREF_TRY(ncref_find_draft(ncid, &subject));
+    NCREF_TRY(name ? ncref_draft_need_define_mode(subject.file) : NC_EINVAL);
+    NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
+    NCREF_TRY(find_attr(ncid, varid, name, &attr, NULL));
+    ncref_attrs_remove(attrs, attr->name);
+    return NC_NOERR;
 }

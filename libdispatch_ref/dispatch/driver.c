@@ -1,7 +1,8 @@
 #include "dispatch/driver.h"
 
 #include "base/stats.h"
-#include "dispatch/file.h"
+#include "dispatch/draft.h"
+#include "dispatch/overwrite.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "settings/capture.h"
@@ -20,6 +21,8 @@ __attribute__((visibility("default"))) const struct ncref_driver ncref_driver = 
     .version = NCREF_VERSION,
     .table = &ncref_dispatch_table,
     .open = ncref_file_open,
+    .create = ncref_draft_create,
+    .check_overwrite = ncref_overwrite_check,
     .attach = ncref_file_attach,
     .discard = ncref_file_free,
     .report = ncref_report,

@@ -33,6 +33,25 @@ struct ncref_open_request {
     struct ncref_name_rules name_rules;
 };
 
+/* netCDF-C's nc4_convert_type. Its versions quantize differently, so the host's own does it. */
+typedef int ncref_host_converter(const void *from, void *to, nc_type from_type, nc_type to_type,
+                                 size_t count, int *is_out_of_range, const void *fill,
+                                 int is_classic, int quantize_mode, int digits);
+
+struct ncref_create_request {
+    struct ncref_open_request open;
+    int mode;           /* nc_create's */
+    int default_format; /* for a mode that names none */
+    /* The program thinks that it writes a temporary file, and may still read what that replaces.
+     * So the store takes the name only at a close. */
+    bool is_temporary;
+    ncref_host_converter *quantize; /* may be null */
+};
+
+#define NCREF_CANNOT_CHANGE                                                                        \
+    "cannot be opened for writing; ncref only reads what exists. Copy it to a netCDF file with "   \
+    "nccopy, change that, and copy it to a name in .zarr"
+
 /* These report their own failures. */
 struct ncref_driver {
     const char *version; /* stays first in every release */
@@ -42,6 +61,9 @@ struct ncref_driver {
     /* The slow part of an open, which needs nothing of the host. If no source recognises
      * the name, it succeeds and leaves *file alone. */
     int (*open)(const struct ncref_open_request *request, struct ncref_file **file);
+    int (*create)(const struct ncref_create_request *request, struct ncref_file **file);
+    /* Fails if an open data set reads from the file or store that a create would overwrite. No other thread may close a file meanwhile. */
+    int (*check_overwrite)(const char *name);
     /* Gives a file the ncid that the host chose. From then on the table's `close` frees it. */
     int (*attach)(struct ncref_file *file, int ncid);
     /* Frees a file that was never attached. */

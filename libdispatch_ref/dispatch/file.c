@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/stats.h"
 #include "base/traps.h"
+#include "dispatch/draft.h"
 #include "dispatch/report.h"
 #include "dispatch/slots.h"
 #include "io/location.h"
@@ -21,7 +22,7 @@ struct ncref_file *_Atomic ncref_files[NCREF_MAX_FILES];
 
 static struct ncref_shown name_of(const struct ncref_file *file)
 {
-    return ncref_location_shown(file->dataset->location);
+    return ncref_location_shown(file->draft ? file->draft->name : file->dataset->location);
 }
 
 int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
@@ -55,16 +56,10 @@ static int prepare_reading(struct ncref_file *file, const struct ncref_open_requ
                            struct ncref_error *err)
 {
     if (request->for_writing)
-        return NCREF_FAIL(err, NC_EPERM, "cannot be opened for writing; ncref only reads");
-
-    size_t var_count = file->dataset->var_count;
-    file->cache_hints = calloc(var_count + 1, sizeof *file->cache_hints);
-    if (!file->cache_hints)
-        return NCREF_FAIL_MEMORY(err);
-    for (size_t i = 0; i < var_count; i++) {
-        atomic_init(&file->cache_hints[i].slots, request->cache.slots);
-        atomic_init(&file->cache_hints[i].preemption, request->cache.preemption);
-    }
+        return NCREF_FAIL(err, NC_EPERM, NCREF_CANNOT_CHANGE);
+    for (size_t i = 0; i < file->dataset->var_count; i++)
+        if (!ncref_file_add_hints(file, i, &request->cache))
+            return NCREF_FAIL_MEMORY(err);
 
     NCREF_TRY(ncref_reader_new(file->dataset, &file->reader, err));
     if (request->cache_is_chosen)
@@ -78,17 +73,35 @@ static bool is_plain_url(const char *name)
     return ncref_url_is_web(&url) && ncref_is_named_as_plain(ncref_location_shown(name).text);
 }
 
-int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)
+struct ncref_file *ncref_file_new(const struct ncref_open_request *request)
 {
     struct ncref_file *made = calloc(1, sizeof *made);
     if (!made) {
         ncref_report("out of memory");
-        return NC_ENOMEM;
+        return NULL;
     }
     made->name_rules = request->name_rules;
     made->is_parallel = request->is_parallel;
     ncref_stats_get(&made->stats_at_open);
+    return made;
+}
 
+bool ncref_file_add_hints(struct ncref_file *file, size_t index,
+                          const struct ncref_chunk_cache *cache)
+{
+    if (!NCREF_RESERVE(file->cache_hints, file->cache_hint_capacity, index + 1))
+        return false;
+    atomic_init(&file->cache_hints[index].size_bytes, cache->size_bytes);
+    atomic_init(&file->cache_hints[index].slots, cache->slots);
+    atomic_init(&file->cache_hints[index].preemption, cache->preemption);
+    return true;
+}
+
+int ncref_file_open(const struct ncref_open_request *request, struct ncref_file **file)
+{
+    struct ncref_file *made = ncref_file_new(request);
+    if (!made)
+        return NC_ENOMEM;
     struct ncref_error err;
     struct ncref_traps traps;
     ncref_traps_hold(&traps);
@@ -125,10 +138,12 @@ int ncref_file_attach(struct ncref_file *file, int ncid)
 
 void ncref_file_free(struct ncref_file *file)
 {
+    ncref_draft_free(file->draft);
     if (file->reader)
         ncref_reader_free(file->reader);
     if (file->dataset)
         ncref_dataset_free(file->dataset);
+    ncref_target_list_reset(&file->targets);
     free(file->cache_hints);
     free(file);
 }
@@ -149,17 +164,23 @@ static void log_summary(const struct ncref_file *file)
               now.chunks_evicted - then->chunks_evicted, now.cache_peak_bytes);
 }
 
-/* Any group's ncid closes the file, and the host forgets the ncid whatever this returns. */
-int ncref_slot_abort(int ncid)
+static int end_file(int ncid, bool is_abort)
 {
     struct ncref_file *file =
         atomic_exchange(&ncref_files[(unsigned)ncid >> NCREF_GROUP_BITS], NULL);
     if (!file)
         return NC_EBADID;
+    int status = file->draft ? ncref_draft_close(file, is_abort) : NC_NOERR;
     if (ncref_log_enabled(NCREF_LOG_INFO))
         log_summary(file);
     ncref_file_free(file);
-    return NC_NOERR;
+    return status;
+}
+
+/* Any group's ncid closes the file, and the host forgets the ncid whatever this returns. */
+int ncref_slot_abort(int ncid)
+{
+    return end_file(ncid, true);
 }
 
 int ncref_slot_close(int ncid, void *memory)
@@ -167,7 +188,7 @@ int ncref_slot_close(int ncid, void *memory)
     (void)memory;
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_group(ncid, &subject));
-    return subject.group->parent ? NC_EBADGRPID : ncref_slot_abort(ncid);
+    return subject.group->parent ? NC_EBADGRPID : end_file(ncid, false);
 }
 
 int ncref_slot_do_nothing(int ncid)

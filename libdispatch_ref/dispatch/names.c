@@ -9,6 +9,22 @@ void ncref_name_answer(char *output, const char *name)
         *(char *)mempcpy(output, name, strnlen(name, NC_MAX_NAME)) = '\0';
 }
 
+int ncref_name_admit(const struct ncref_file *file, const char *wanted, struct ncref_name *name)
+{
+    if (!wanted)
+        return NC_EINVAL;
+    const struct ncref_name_rules *rules = &file->name_rules;
+    if (!rules->check || !rules->normalize)
+        return NC_ENOTBUILT;
+    NCREF_TRY(rules->check(wanted));
+    unsigned char *normal = NULL;
+    NCREF_TRY(rules->normalize((const unsigned char *)wanted, &normal));
+    int status = strlen((char *)normal) > NC_MAX_NAME ? NC_EMAXNAME : NC_NOERR;
+    ncref_name_answer(name->text, (char *)normal);
+    free(normal);
+    return status;
+}
+
 int ncref_name_find(const struct ncref_file *file, ncref_name_finder *find, const void *place,
                     const char *name, int if_absent, const void **found)
 {

@@ -3,9 +3,13 @@
 #define NCREF_DISPATCH_NAMES_H
 
 #include "dispatch/file.h"
+#include "model/names.h"
 
 /* Copies a name into a caller's buffer of NC_MAX_NAME + 1 bytes, which may be null. */
 void ncref_name_answer(char *output, const char *name);
+
+/* Checks a new name by the host's rules, and gives it in Unicode's composed form. */
+int ncref_name_admit(const struct ncref_file *file, const char *wanted, struct ncref_name *name);
 
 /* Returns the thing of that name in `place`, or null. */
 typedef const void *ncref_name_finder(const void *place, const char *name);

@@ -40,6 +40,9 @@ NCREF_SLOT(inq_att) ncref_slot_inq_att;
 NCREF_SLOT(inq_attid) ncref_slot_inq_attid;
 NCREF_SLOT(inq_attname) ncref_slot_inq_attname;
 NCREF_SLOT(get_att) ncref_slot_get_att;
+NCREF_SLOT(put_att) ncref_slot_put_att;
+NCREF_SLOT(rename_att) ncref_slot_rename_att;
+NCREF_SLOT(del_att) ncref_slot_del_att;
 
 /* types.c */
 NCREF_SLOT(inq_typeid) ncref_slot_inq_typeid;
@@ -62,5 +65,31 @@ NCREF_SLOT(get_var_chunk_cache) ncref_slot_get_var_chunk_cache;
 NCREF_SLOT(get_vara) ncref_slot_get_vara;
 NCREF_SLOT(get_vars) ncref_slot_get_vars;
 NCREF_SLOT(get_varm) ncref_slot_get_varm;
+NCREF_SLOT(put_vara) ncref_slot_put_vara;
+NCREF_SLOT(put_vars) ncref_slot_put_vars;
+NCREF_SLOT(put_varm) ncref_slot_put_varm;
+
+/* draft.c */
+NCREF_SLOT(redef) ncref_slot_redef;
+NCREF_SLOT(_enddef) ncref_slot_enddef;
+NCREF_SLOT(sync) ncref_slot_sync;
+
+/* define.c */
+NCREF_SLOT(def_grp) ncref_slot_def_grp;
+NCREF_SLOT(def_dim) ncref_slot_def_dim;
+NCREF_SLOT(def_var) ncref_slot_def_var;
+NCREF_SLOT(rename_grp) ncref_slot_rename_grp;
+NCREF_SLOT(rename_dim) ncref_slot_rename_dim;
+NCREF_SLOT(rename_var) ncref_slot_rename_var;
+
+/* define_storage.c */
+NCREF_SLOT(set_fill) ncref_slot_set_fill;
+NCREF_SLOT(def_var_fill) ncref_slot_def_var_fill;
+NCREF_SLOT(def_var_chunking) ncref_slot_def_var_chunking;
+NCREF_SLOT(def_var_filter) ncref_slot_def_var_filter;
+NCREF_SLOT(def_var_deflate) ncref_slot_def_var_deflate;
+NCREF_SLOT(def_var_fletcher32) ncref_slot_def_var_fletcher32;
+NCREF_SLOT(def_var_endian) ncref_slot_def_var_endian;
+NCREF_SLOT(def_var_quantize) ncref_slot_def_var_quantize;
 
 #endif

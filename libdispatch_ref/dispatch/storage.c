@@ -1,5 +1,6 @@
 #include "dispatch/storage.h"
 
+#include "dispatch/draft.h"
 #include "model/types.h"
 
 #include <string.h>
@@ -28,15 +29,29 @@ static unsigned deflate_level(const struct ncref_item *parameters)
 static void note_filters(const struct ncref_pipeline *pipeline,
                          struct ncref_reported_storage *storage)
 {
+    bool has_shuffle = false;
+    struct ncref_reported_filter deflate = {0};
     for (size_t i = 0; i < ncref_pipeline_length(pipeline); i++) {
         const char *name = ncref_pipeline_name(pipeline, i);
-        storage->has_shuffle |= strcmp(name, "shuffle") == 0;
+        has_shuffle |= strcmp(name, "shuffle") == 0;
         storage->has_fletcher32 |= strcmp(name, "fletcher32") == 0;
-        if (strcmp(name, "zlib") == 0 || strcmp(name, "gzip") == 0) {
-            storage->has_deflate = true;
-            storage->deflate_level = deflate_level(ncref_pipeline_parameters(pipeline, i));
-        }
+        if (strcmp(name, "zlib") == 0 || strcmp(name, "gzip") == 0)
+            deflate = (struct ncref_reported_filter){
+                NCREF_FILTER_DEFLATE, 1, {deflate_level(ncref_pipeline_parameters(pipeline, i))}};
     }
+    if (has_shuffle)
+        storage->filters[storage->filter_count++].id = NCREF_FILTER_SHUFFLE;
+    if (deflate.id != 0)
+        storage->filters[storage->filter_count++] = deflate;
+}
+
+const struct ncref_reported_filter *ncref_storage_filter(const struct ncref_reported_storage *storage,
+                                                         unsigned id)
+{
+    for (size_t i = 0; i < storage->filter_count; i++)
+        if (storage->filters[i].id == id)
+            return &storage->filters[i];
+    return NULL;
 }
 
 static bool is_one_fixed_chunk(const struct ncref_var *var)
@@ -48,12 +63,12 @@ static bool is_one_fixed_chunk(const struct ncref_var *var)
     return true;
 }
 
-static double chunk_bytes(const struct ncref_var *var, const size_t *chunk)
+bool ncref_chunk_fits_hdf5(const struct ncref_var *var, const size_t *chunk)
 {
     double bytes = var->type == NC_STRING ? HDF5_STRING_BYTES : (double)ncref_type_size(var->type);
     for (int axis = 0; axis < var->rank; axis++)
         bytes *= (double)chunk[axis];
-    return bytes;
+    return bytes <= HDF5_MAX_CHUNK_BYTES;
 }
 
 /* netCDF-C refuses a chunk that is longer than a fixed dimension or larger than HDF5 allows. */
@@ -65,19 +80,23 @@ static void note_chunk(const struct ncref_var *var, const struct ncref_segment *
         chunk[axis] = ncref_max(1, ncref_min(segment->chunk[axis], most));
     }
     for (int axis = 0; axis < var->rank; axis++)
-        while (chunk[axis] > 1 && chunk_bytes(var, chunk) > HDF5_MAX_CHUNK_BYTES)
+        while (chunk[axis] > 1 && !ncref_chunk_fits_hdf5(var, chunk))
             chunk[axis] = ncref_ceil_div(chunk[axis], 2);
 }
 
-struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var)
+struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_subject *subject)
 {
-    const struct ncref_segment *segment = first_segment(var);
-    const struct ncref_layout *array = segment->layout;
     struct ncref_reported_storage storage = {.layout = NC_CONTIGUOUS,
                                              .endianness = NC_ENDIAN_NATIVE};
-    int format = var->group->dataset->format;
-    if (format != 0 && format != NC_FORMAT_NETCDF4 && format != NC_FORMAT_NETCDF4_CLASSIC)
+    if (ncref_file_is_netcdf3(subject->file))
         return storage;
+    if (subject->file->draft)
+        return ncref_draft_var_of(subject)->storage;
+
+    const struct ncref_var *var = subject->var;
+    const struct ncref_segment *segment = first_segment(var);
+    const struct ncref_layout *array = segment->layout;
+    int format = subject->file->dataset->format;
     if (ncref_type_is_number(var->type))
         storage.endianness = array && array->dtype.big_endian ? NC_ENDIAN_BIG : NC_ENDIAN_LITTLE;
     if (var->is_compact)

@@ -1,21 +1,45 @@
 /* How a variable would be stored in the netCDF-4 file that a set stands for.
  *
- * nccopy and NCO repeat all this on their output, so it holds only what any netCDF-C can write. */
+ * nccopy and NCO repeat all this on their output, so it holds only what any netCDF-C can write.
+ * For a draft it is what the program asked for. */
 #ifndef NCREF_DISPATCH_STORAGE_H
 #define NCREF_DISPATCH_STORAGE_H
 
-#include "model/dataset.h"
+#include "dispatch/file.h"
 
-struct ncref_reported_storage {
-    int layout; /* NC_CHUNKED or NC_CONTIGUOUS */
-    size_t chunk[NCREF_MAX_RANK];
-    int endianness;
-    bool has_shuffle;
-    bool has_fletcher32;
-    bool has_deflate;
-    unsigned deflate_level;
+/* HDF5's numbers. */
+enum {
+    NCREF_FILTER_DEFLATE = 1,
+    NCREF_FILTER_SHUFFLE = 2,
+    NCREF_FILTER_FLETCHER32 = 3,
+    NCREF_FILTER_SZIP = 4,
+    NCREF_FILTER_BZIP2 = 307,
+    NCREF_FILTER_BLOSC = 32001,
+    NCREF_FILTER_LZ4 = 32004,
+    NCREF_FILTER_ZSTD = 32015,
+};
+enum { NCREF_MAX_FILTERS = 8, NCREF_MAX_FILTER_PARAMETERS = 8 };
+
+struct ncref_reported_filter {
+    unsigned id;
+    unsigned parameter_count;
+    unsigned parameters[NCREF_MAX_FILTER_PARAMETERS];
 };
 
-struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_var *var);
+struct ncref_reported_storage {
+    int layout; /* NC_CHUNKED, NC_CONTIGUOUS or NC_COMPACT */
+    size_t chunk[NCREF_MAX_RANK];
+    int endianness;
+    bool has_fletcher32;
+    size_t filter_count;
+    struct ncref_reported_filter filters[NCREF_MAX_FILTERS];
+};
+
+struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_subject *subject);
+/* Null if there is none. */
+const struct ncref_reported_filter *ncref_storage_filter(const struct ncref_reported_storage *storage,
+                                                         unsigned id);
+/* Whether HDF5 could hold a chunk of these lengths. */
+bool ncref_chunk_fits_hdf5(const struct ncref_var *var, const size_t *chunk);
 
 #endif

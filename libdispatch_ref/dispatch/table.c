@@ -1,8 +1,17 @@
+#include "dispatch/draft.h"
 #include "dispatch/slots.h"
 
-static int refuse_change(void)
+static int refuse_new_type(int ncid)
 {
-    return NC_EPERM;
+    struct ncref_subject subject;
+    NCREF_TRY(ncref_find_draft(ncid, &subject));
+    if (ncref_draft_is_classic(subject.file))
+        return ncref_file_is_netcdf3(subject.file) ? NC_ENOTNC4 : NC_ESTRICTNC3;
+    struct ncref_error err;
+    ncref_error_set(&err, NC_EBADTYPE,
+                    "a store cannot hold compound, enum, opaque or variable-length types; leave "
+                    "such variables out, or write a netCDF file");
+    return ncref_file_fail(subject.file, &err);
 }
 
 static int refuse_user_type(void)
@@ -15,12 +24,7 @@ static int refuse_compound_id(void)
     return NC_EBADTYPID;
 }
 
-static int refuse_enddef(void)
-{
-    return NC_ENOTINDEFINE;
-}
-
-/* A refusal reads no argument, and in C's calling conventions the caller removes them, so one
+/* A refusal reads at most the ncid, and in C's calling conventions the caller removes the arguments, so one
  * function serves slots of any signature. */
 #define REFUSE(slot, refusal) .slot = (NCREF_SLOT(slot) *)(void (*)(void))(refusal)
 
@@ -28,7 +32,9 @@ const NC_Dispatch ncref_dispatch_table = {
     .model = NC_FORMATX_UDF0,
     .dispatch_version = NC_DISPATCH_VERSION,
 
-    .sync = ncref_slot_do_nothing,
+    .redef = ncref_slot_redef,
+    ._enddef = ncref_slot_enddef,
+    .sync = ncref_slot_sync,
     .show_metadata = ncref_slot_do_nothing,
     .abort = ncref_slot_abort,
     .close = ncref_slot_close,
@@ -53,6 +59,9 @@ const NC_Dispatch ncref_dispatch_table = {
     .inq_attid = ncref_slot_inq_attid,
     .inq_attname = ncref_slot_inq_attname,
     .get_att = ncref_slot_get_att,
+    .put_att = ncref_slot_put_att,
+    .rename_att = ncref_slot_rename_att,
+    .del_att = ncref_slot_del_att,
 
     .inq_typeid = ncref_slot_inq_typeid,
     .inq_typeids = ncref_slot_inq_typeids,
@@ -72,8 +81,25 @@ const NC_Dispatch ncref_dispatch_table = {
     .get_vara = ncref_slot_get_vara,
     .get_vars = ncref_slot_get_vars,
     .get_varm = ncref_slot_get_varm,
+    .put_vara = ncref_slot_put_vara,
+    .put_vars = ncref_slot_put_vars,
+    .put_varm = ncref_slot_put_varm,
 
-    REFUSE(_enddef, refuse_enddef),
+    .def_grp = ncref_slot_def_grp,
+    .def_dim = ncref_slot_def_dim,
+    .def_var = ncref_slot_def_var,
+    .rename_grp = ncref_slot_rename_grp,
+    .rename_dim = ncref_slot_rename_dim,
+    .rename_var = ncref_slot_rename_var,
+
+    .set_fill = ncref_slot_set_fill,
+    .def_var_fill = ncref_slot_def_var_fill,
+    .def_var_chunking = ncref_slot_def_var_chunking,
+    .def_var_filter = ncref_slot_def_var_filter,
+    .def_var_deflate = ncref_slot_def_var_deflate,
+    .def_var_fletcher32 = ncref_slot_def_var_fletcher32,
+    .def_var_endian = ncref_slot_def_var_endian,
+    .def_var_quantize = ncref_slot_def_var_quantize,
 
     REFUSE(inq_type, refuse_user_type),
     REFUSE(inq_user_type, refuse_user_type),
@@ -83,33 +109,12 @@ const NC_Dispatch ncref_dispatch_table = {
     REFUSE(inq_enum_member, refuse_user_type),
     REFUSE(inq_enum_ident, refuse_user_type),
 
-    REFUSE(redef, refuse_change),
-    REFUSE(set_fill, refuse_change),
-    REFUSE(def_dim, refuse_change),
-    REFUSE(rename_dim, refuse_change),
-    REFUSE(rename_att, refuse_change),
-    REFUSE(del_att, refuse_change),
-    REFUSE(put_att, refuse_change),
-    REFUSE(def_var, refuse_change),
-    REFUSE(rename_var, refuse_change),
-    REFUSE(put_vara, refuse_change),
-    REFUSE(put_vars, refuse_change),
-    REFUSE(put_varm, refuse_change),
-    REFUSE(def_var_fill, refuse_change),
-    REFUSE(def_grp, refuse_change),
-    REFUSE(rename_grp, refuse_change),
-    REFUSE(def_compound, refuse_change),
-    REFUSE(insert_compound, refuse_change),
-    REFUSE(insert_array_compound, refuse_change),
-    REFUSE(def_vlen, refuse_change),
-    REFUSE(put_vlen_element, refuse_change),
-    REFUSE(def_enum, refuse_change),
-    REFUSE(insert_enum, refuse_change),
-    REFUSE(def_opaque, refuse_change),
-    REFUSE(def_var_deflate, refuse_change),
-    REFUSE(def_var_fletcher32, refuse_change),
-    REFUSE(def_var_chunking, refuse_change),
-    REFUSE(def_var_endian, refuse_change),
-    REFUSE(def_var_filter, refuse_change),
-    REFUSE(def_var_quantize, refuse_change),
+    REFUSE(def_compound, refuse_new_type),
+    REFUSE(insert_compound, refuse_new_type),
+    REFUSE(insert_array_compound, refuse_new_type),
+    REFUSE(def_vlen, refuse_new_type),
+    REFUSE(put_vlen_element, refuse_new_type),
+    REFUSE(def_enum, refuse_new_type),
+    REFUSE(insert_enum, refuse_new_type),
+    REFUSE(def_opaque, refuse_new_type),
 };

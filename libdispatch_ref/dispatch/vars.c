@@ -1,4 +1,5 @@
 /* The slots that describe variables. */
+#include "dispatch/draft.h"
 #include "dispatch/names.h"
 #include "dispatch/slots.h"
 #include "dispatch/storage.h"
@@ -6,8 +7,6 @@
 
 #include <string.h>
 
-/* HDF5's numbers. */
-enum { FILTER_DEFLATE = 1, FILTER_SHUFFLE = 2 };
 /* netcdf_par.h's, which only parallel builds install. */
 enum { ACCESS_INDEPENDENT = 0, ACCESS_COLLECTIVE = 1 };
 
@@ -42,13 +41,15 @@ struct storage_outputs {
 };
 
 /* Kept apart, because the host asks for a variable's type or rank before many a read. */
-__attribute__((noinline)) static int answer_storage(const struct ncref_var *var,
+__attribute__((noinline)) static int answer_storage(const struct ncref_subject *subject,
                                                     const struct storage_outputs *out)
 {
-    struct ncref_reported_storage storage = ncref_reported_storage_of(var);
-    NCREF_ANSWER(out->shuffle, storage.has_shuffle);
-    NCREF_ANSWER(out->deflate, storage.has_deflate);
-    NCREF_ANSWER(out->deflate_level, (int)storage.deflate_level);
+    const struct ncref_var *var = subject->var;
+    struct ncref_reported_storage storage = ncref_reported_storage_of(subject);
+    const struct ncref_reported_filter *deflate = ncref_storage_filter(&storage, NCREF_FILTER_DEFLATE);
+    NCREF_ANSWER(out->shuffle, ncref_storage_filter(&storage, NCREF_FILTER_SHUFFLE) != NULL);
+    NCREF_ANSWER(out->deflate, deflate != NULL);
+    NCREF_ANSWER(out->deflate_level, deflate ? (int)deflate->parameters[0] : 0);
     NCREF_ANSWER(out->fletcher32, storage.has_fletcher32);
     NCREF_ANSWER(out->layout, storage.layout);
     NCREF_ANSWER(out->endianness, storage.endianness);
@@ -86,7 +87,7 @@ int ncref_slot_inq_var_all(int ncid, int varid, char *name, nc_type *type, int *
     if (!(shuffle || deflate || deflate_level || fletcher32 || layout || endianness || chunk ||
           fill))
         return NC_NOERR;
-    return answer_storage(var,
+    return answer_storage(&subject,
                           &(struct storage_outputs){shuffle, deflate, deflate_level, fletcher32,
                                                     layout, endianness, chunk, fill});
 }
@@ -95,12 +96,10 @@ int ncref_slot_inq_var_filter_ids(int ncid, int varid, size_t *count, unsigned *
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    struct ncref_reported_storage storage = ncref_reported_storage_of(subject.var);
-    if (filters && storage.has_shuffle)
-        *filters++ = FILTER_SHUFFLE;
-    if (filters && storage.has_deflate)
-        *filters = FILTER_DEFLATE;
-    NCREF_ANSWER(count, (size_t)storage.has_shuffle + storage.has_deflate);
+    struct ncref_reported_storage storage = ncref_reported_storage_of(&subject);
+    for (size_t i = 0; filters && i < storage.filter_count; i++)
+        filters[i] = storage.filters[i].id;
+    NCREF_ANSWER(count, storage.filter_count);
     return NC_NOERR;
 }
 
@@ -109,30 +108,43 @@ int ncref_slot_inq_var_filter_info(int ncid, int varid, unsigned filter, size_t 
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    struct ncref_reported_storage storage = ncref_reported_storage_of(subject.var);
-    if (filter == FILTER_SHUFFLE && storage.has_shuffle) {
-        NCREF_ANSWER(count, 0);
-        return NC_NOERR;
-    }
-    if (filter != FILTER_DEFLATE || !storage.has_deflate)
+    struct ncref_reported_storage storage = ncref_reported_storage_of(&subject);
+    const struct ncref_reported_filter *found = ncref_storage_filter(&storage, filter);
+    if (!found)
         return NC_ENOFILTER;
-    NCREF_ANSWER(count, 1);
-    NCREF_ANSWER(parameters, storage.deflate_level);
+    NCREF_ANSWER(count, found->parameter_count);
+    if (parameters)
+        memcpy(parameters, found->parameters, found->parameter_count * sizeof *parameters);
     return NC_NOERR;
 }
 
+/* A draft takes any lossless filter, as a wish for compression. Its store has codecs of its own. */
 int ncref_slot_inq_filter_avail(int ncid, unsigned filter)
 {
-    (void)ncid;
-    return filter == FILTER_DEFLATE || filter == FILTER_SHUFFLE ? NC_NOERR : NC_ENOFILTER;
+    const struct ncref_file *file = ncref_file_of(ncid);
+    switch (filter) {
+    case NCREF_FILTER_DEFLATE:
+    case NCREF_FILTER_SHUFFLE:
+        return NC_NOERR;
+    case NCREF_FILTER_FLETCHER32:
+    case NCREF_FILTER_SZIP:
+    case NCREF_FILTER_BZIP2:
+    case NCREF_FILTER_BLOSC:
+    case NCREF_FILTER_LZ4:
+    case NCREF_FILTER_ZSTD:
+        return file && file->draft ? NC_NOERR : NC_ENOFILTER;
+    default:
+        return NC_ENOFILTER;
+    }
 }
 
 int ncref_slot_inq_var_quantize(int ncid, int varid, int *mode, int *digits)
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    NCREF_ANSWER(mode, NC_NOQUANTIZE);
-    NCREF_ANSWER(digits, 0);
+    const struct ncref_draft_var *drafted = subject.file->draft ? ncref_draft_var_of(&subject) : NULL;
+    NCREF_ANSWER(mode, drafted ? drafted->quantize_mode : NC_NOQUANTIZE);
+    NCREF_ANSWER(digits, drafted ? drafted->quantize_digits : 0);
     return NC_NOERR;
 }
 
@@ -155,8 +167,10 @@ int ncref_slot_set_var_chunk_cache(int ncid, int varid, size_t size_bytes, size_
         return NC_EINVAL;
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    ncref_reader_limit_cache(subject.file->reader, subject.var, size_bytes);
+    if (subject.file->reader)
+        ncref_reader_limit_cache(subject.file->reader, subject.var, size_bytes);
     struct ncref_cache_hints *hints = &subject.file->cache_hints[subject.var->index];
+    hints->size_bytes = size_bytes;
     hints->slots = slots;
     hints->preemption = preemption;
     return NC_NOERR;
@@ -168,7 +182,8 @@ int ncref_slot_get_var_chunk_cache(int ncid, int varid, size_t *size_bytes, size
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
     struct ncref_cache_hints *hints = &subject.file->cache_hints[subject.var->index];
-    NCREF_ANSWER(size_bytes, ncref_reader_cache_size(subject.file->reader, subject.var));
+    struct ncref_reader *reader = subject.file->reader;
+    NCREF_ANSWER(size_bytes, reader ? ncref_reader_cache_size(reader, subject.var) : hints->size_bytes);
     NCREF_ANSWER(slots, hints->slots);
     NCREF_ANSWER(preemption, hints->preemption);
     return NC_NOERR;

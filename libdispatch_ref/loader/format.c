@@ -37,6 +37,8 @@ struct host_file {
 int NC_check_id(int ncid, struct host_file **file);
 int NC_check_name(const char *name);
 int nc_utf8_normalize(const unsigned char *name, unsigned char **normal);
+int nc_get_default_format(void);
+ncref_host_converter nc4_convert_type;
 
 /* A set on its way through the host to the `open` slot. */
 struct arrival {
@@ -186,6 +188,24 @@ static int register_locked(const struct ncref_host *host, char magic[MAGIC_BYTES
     return NC_ENOTBUILT;
 }
 
+/* Takes the file over. */
+static int give_ncid(struct arrival *set, int *ncid)
+{
+    char magic[MAGIC_BYTES];
+    ncref_host_enter();
+    int status = register_locked(set->host, magic);
+    if (status == NC_NOERR) {
+        arrival = set;
+        status =
+            NCREF_HOST(set->host, nc_open_mem)(MEMORY_LABEL, NC_NOWRITE, sizeof magic, magic, ncid);
+        arrival = NULL;
+    }
+    ncref_host_leave();
+    if (set->file)
+        ncref_driver_if_loaded()->discard(set->file);
+    return status;
+}
+
 bool ncref_format_open(const struct ncref_host *host, const char *name, int mode, bool is_parallel,
                        int *ncid, int *status)
 {
@@ -197,20 +217,34 @@ bool ncref_format_open(const struct ncref_host *host, const char *name, int mode
     *status = driver->open(&request, &set.file);
     if (!set.file)
         return *status != NC_NOERR;
-
-    char magic[MAGIC_BYTES];
-    ncref_host_enter();
-    *status = register_locked(host, magic);
-    if (*status == NC_NOERR) {
-        arrival = &set;
-        *status =
-            NCREF_HOST(host, nc_open_mem)(MEMORY_LABEL, NC_NOWRITE, sizeof magic, magic, ncid);
-        arrival = NULL;
-    }
-    ncref_host_leave();
-    if (set.file)
-        driver->discard(set.file);
+    *status = give_ncid(&set, ncid);
     return true;
+}
+
+int ncref_format_create(const struct ncref_host *host, const char *name, int mode,
+                        bool is_temporary, int *ncid)
+{
+    const struct ncref_driver *driver = ready_driver();
+    if (!driver)
+        return NC_ENOTBUILT;
+    __typeof__(nc_get_default_format) *default_format = NCREF_HOST(host, nc_get_default_format);
+    struct ncref_create_request request = {
+        .open = make_request(host, name, NC_WRITE, false),
+        .mode = mode,
+        .default_format = default_format ? default_format() : NC_FORMAT_CLASSIC,
+        .is_temporary = is_temporary,
+        .quantize = NCREF_HOST(host, nc4_convert_type),
+    };
+    struct arrival store = {.host = host, .name = name};
+    NCREF_TRY(driver->create(&request, &store.file));
+    return give_ncid(&store, ncid);
+}
+
+const NC_Dispatch *ncref_format_table_of(const struct ncref_host *host, int ncid)
+{
+    __typeof__(NC_check_id) *find = ncref_driver_if_loaded() ? NCREF_HOST(host, NC_check_id) : NULL;
+    struct host_file *record;
+    return find && find(ncid, &record) == NC_NOERR && record->table == &table ? &table : NULL;
 }
 
 NCREF_EXPORT int ncref_register(void)

@@ -1,17 +1,9 @@
-/* The netCDF calls that the loader stands in for, by being found before the host. */
+/* The opens and the close that the loader stands in for, by being found before the host. */
 #include "loader/format.h"
 #include "loader/module.h"
+#include "loader/nco.h"
+#include "loader/parallel.h"
 #include "loader/route.h"
-
-/* A communicator or an info object: a pointer in Open MPI and an int in MPICH. Either is passed in
- * one register, which the loader hands on untouched. */
-typedef uintptr_t mpi_handle;
-
-/* netcdf_par.h needs mpi.h, and only parallel builds install it. */
-NCREF_EXPORT int nc_open_par(const char *path, int mode, mpi_handle comm, mpi_handle info,
-                             int *ncidp);
-NCREF_EXPORT int nc_open_par_fortran(const char *path, int mode, int comm, int info, int *ncidp);
-NCREF_EXPORT int nc_var_par_access(int ncid, int varid, int par_access);
 
 /* A call to any of the opens. */
 struct open_call {
@@ -61,6 +53,8 @@ static int open_anything(const void *caller, const struct open_call *call, int *
     int host_status = forward(&host, call, ncid);
     if (route == NCREF_ROUTE_DRIVER_FIRST && host_status != NC_NOERR && ncref_driver_if_loaded())
         ncref_driver_if_loaded()->explain_leaving();
+    if (host_status != NC_NOERR && (call->mode & NC_WRITE))
+        ncref_nco_explain_append(call->path);
     /* Ranks read a set without MPI, so a host that was built without it is no obstacle. */
     bool is_unknown_to_host = host_status == NC_ENOTNC || host_status == NC_ENOPAR;
     if (route == NCREF_ROUTE_HOST_FIRST && is_unknown_to_host &&

@@ -10,6 +10,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+/* These ask for the host's own Zarr. */
+static const char *const zarr_modes[] = {"zarr", "nczarr", "xarray", "noxarray", NULL};
+
 /* Whether the `size` bytes at `word` are one of `words`, which ends with a null. */
 static bool is_one_of(const char *word, size_t size, const char *const *words)
 {
@@ -55,7 +58,6 @@ enum ncref_route ncref_route_of(const char *name, int mode)
     static const char *const dap_schemes[] = {"dods", "dap", "dap2", "dap4", NULL};
     static const char *const host_modes[] = {"dap2", "dap4", NULL};
     static const char *const bytes_mode[] = {"bytes", NULL};
-    static const char *const zarr_modes[] = {"zarr", "nczarr", "xarray", "noxarray", NULL};
 
     if (!name)
         return NCREF_ROUTE_HOST_ONLY;
@@ -81,4 +83,25 @@ enum ncref_route ncref_route_of(const char *name, int mode)
     if (fragment_has(name, bytes_mode) && strncasecmp(name, "file:", 5) == 0)
         return NCREF_ROUTE_HOST_ONLY;
     return NCREF_ROUTE_DRIVER_FIRST;
+}
+
+bool ncref_ends_as_store(const char *name, size_t size)
+{
+    static const char ending[] = ".zarr";
+    while (size > 0 && name[size - 1] == '/')
+        size--;
+    return size >= strlen(ending) &&
+           memcmp(name + size - strlen(ending), ending, strlen(ending)) == 0;
+}
+
+bool ncref_names_new_store(const char *name)
+{
+    static const char *const schemes[] = {"s3", "gs", "file", NULL};
+    if (!name)
+        return false;
+    size_t scheme = scheme_size(name);
+    if (scheme == 0)
+        return ncref_ends_as_store(name, strlen(name));
+    return is_one_of(name, scheme, schemes) && !fragment_has(name, zarr_modes) &&
+           ncref_ends_as_store(name, strcspn(name, "#"));
 }

@@ -1,6 +1,9 @@
-/* Whose open it is, as far as a name tells. */
+/* Whose open or create it is, as far as a name tells. */
 #ifndef NCREF_LOADER_ROUTE_H
 #define NCREF_LOADER_ROUTE_H
+
+#include <stdbool.h>
+#include <stddef.h>
 
 enum ncref_route {
     NCREF_ROUTE_HOST_ONLY,
@@ -10,5 +13,9 @@ enum ncref_route {
 
 /* `name` may be null. */
 enum ncref_route ncref_route_of(const char *name, int mode);
+/* Whether a create of `name`, which may be null, writes a store. */
+bool ncref_names_new_store(const char *name);
+/* Whether the first `size` bytes of `name` end in ".zarr", apart from slashes. */
+bool ncref_ends_as_store(const char *name, size_t size);
 
 #endif

@@ -76,6 +76,19 @@ int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, s
     return NCREF_FAIL_MEMORY(err);
 }
 
+int ncref_attrs_rename(struct ncref_attrs *attrs, const char *old_name, const char *name,
+                       struct ncref_error *err)
+{
+    struct ncref_attr *attr = &attrs->items[position_of(attrs, old_name)];
+    char *copy = strdup(name);
+    if (!copy)
+        return NCREF_FAIL_MEMORY(err);
+    free(attr->name);
+    attr->name = copy;
+    ncref_map_reset(&attrs->positions, NULL); /* the next append lists them again */
+    return NC_NOERR;
+}
+
 void ncref_attrs_remove(struct ncref_attrs *attrs, const char *name)
 {
     size_t position = position_of(attrs, name);

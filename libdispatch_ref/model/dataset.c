@@ -150,6 +150,37 @@ int ncref_dataset_add_index(struct ncref_dataset *dataset, const struct ncref_ch
     return NC_NOERR;
 }
 
+static int set_path(struct ncref_group *group, const char *name, struct ncref_error *err)
+{
+    char *path = ncref_format("%s/%s", group->parent->parent ? group->parent->path : "", name);
+    if (!path)
+        return NCREF_FAIL_MEMORY(err);
+    free(group->path);
+    group->path = path;
+    return NC_NOERR;
+}
+
+int ncref_member_rename(struct ncref_map *members, char **name, const char *new_name,
+                        struct ncref_error *err)
+{
+    char *copy = strdup(new_name);
+    int status = copy ? ncref_map_rename(members, *name, new_name, err) : NCREF_FAIL_MEMORY(err);
+    free(status == NC_NOERR ? *name : copy);
+    if (status == NC_NOERR)
+        *name = copy;
+    return status;
+}
+
+int ncref_group_rename(struct ncref_group *group, const char *name, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_member_rename(&group->parent->groups, &group->name, name, err));
+    /* A group comes after its parent. */
+    struct ncref_dataset *dataset = group->dataset;
+    for (size_t id = (size_t)group->id; id < dataset->group_count; id++)
+        NCREF_TRY(set_path(dataset->groups[id], dataset->groups[id]->name, err));
+    return NC_NOERR;
+}
+
 int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *parent,
                             const char *name, struct ncref_group **group, struct ncref_error *err)
 {
@@ -160,9 +191,7 @@ int ncref_dataset_add_group(struct ncref_dataset *dataset, struct ncref_group *p
     if (!added)
         return NCREF_FAIL_MEMORY(err);
     added->parent = parent;
-    added->path = ncref_format("%s/%s", parent->parent ? parent->path : "", name);
-    if (!added->path)
-        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(set_path(added, name, err));
     *group = added;
     return add_member(&parent->groups, name, added, &added->name, err);
 }

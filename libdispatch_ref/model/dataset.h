@@ -1,4 +1,4 @@
-/* A data set in netCDF's terms. Fixed once built, so it is read without locks. */
+/* A data set in netCDF's terms. One that is opened is fixed, so it is read without locks. */
 #ifndef NCREF_MODEL_DATASET_H
 #define NCREF_MODEL_DATASET_H
 
@@ -173,11 +173,18 @@ int ncref_dataset_add_dim(struct ncref_dataset *dataset, struct ncref_group *gro
 int ncref_dataset_add_var(struct ncref_dataset *dataset, struct ncref_group *group,
                           const char *name, nc_type type, int rank, struct ncref_dim *const *dims,
                           struct ncref_var **var, struct ncref_error *err);
+/* Renames the member of `members` whose own copy of its name is `*name`. The new name is free. */
+int ncref_member_rename(struct ncref_map *members, char **name, const char *new_name,
+                        struct ncref_error *err);
+int ncref_group_rename(struct ncref_group *group, const char *name, struct ncref_error *err);
 /* Adds an attribute, or replaces the one of that name in its place. */
 int ncref_attrs_put(struct ncref_attrs *attrs, const char *name, nc_type type, size_t length,
                     const void *values, struct ncref_error *err);
 int ncref_attrs_put_all(struct ncref_attrs *attrs, const struct ncref_attrs *more,
                         struct ncref_error *err);
+/* `old_name` is in the list and `name` is not. */
+int ncref_attrs_rename(struct ncref_attrs *attrs, const char *old_name, const char *name,
+                       struct ncref_error *err);
 /* Removes the attribute of that name, if there is one. */
 void ncref_attrs_remove(struct ncref_attrs *attrs, const char *name);
 void ncref_attrs_reset(struct ncref_attrs *attrs);

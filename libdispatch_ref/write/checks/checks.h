@@ -13,6 +13,9 @@ int ncref_each_ref_in(const struct ncref_dataset *source, const struct ncref_chu
                       const struct ncref_region *chunks, ncref_ref_visitor *visit, void *context,
                       struct ncref_error *err);
 
+/* NC_EPERM if reading `location` needs anything inside the destination. */
+int ncref_overlap_check_outside(const char *location, const char *destination,
+                                struct ncref_error *err);
 /* Fails if the source and the destination lie one inside the other. */
 int ncref_overlap_check_source(const struct ncref_dataset *source, const char *destination,
                                struct ncref_error *err);

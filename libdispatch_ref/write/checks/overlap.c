@@ -68,7 +68,7 @@ static int refuse(const char *location, const char *destination, struct ncref_er
 }
 
 /* A path may enter the destination and leave it again by a link, which goes when that does. */
-static int check_outside(const char *location, const char *destination, struct ncref_error *err)
+int ncref_overlap_check_outside(const char *location, const char *destination, struct ncref_error *err)
 {
     bool is_in = false;
     NCREF_TRY(is_inside(location, destination, &is_in, err));
@@ -90,7 +90,7 @@ static int check_outside(const char *location, const char *destination, struct n
 int ncref_overlap_check_source(const struct ncref_dataset *source, const char *destination,
                                struct ncref_error *err)
 {
-    NCREF_TRY(check_outside(source->location, destination, err));
+    NCREF_TRY(ncref_overlap_check_outside(source->location, destination, err));
     bool is_in_source = false;
     NCREF_TRY(is_inside(destination, source->location, &is_in_source, err));
     if (is_in_source)
@@ -176,7 +176,7 @@ static int visit_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     ncref_buf_puts(&check->last, ref->target);
     char *location = NULL;
     NCREF_TRY(ncref_target_location(check->source, ref, &location, err));
-    int status = check_outside(location, check->destination, err);
+    int status = ncref_overlap_check_outside(location, check->destination, err);
     if (status == NC_NOERR && !ref->is_key && is_named_like_chunk(location))
         status = add_folders(check, location, false, err);
     free(location);

@@ -1,0 +1,122 @@
+/* The creates that the loader stands in for. It takes those of a store, by the name alone. */
+#include "loader/format.h"
+#include "loader/module.h"
+#include "loader/parallel.h"
+#include "loader/nco.h"
+#include "loader/route.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Whether the program wants a file at all, and in a format of the host's. */
+static bool is_for_storage(int mode)
+{
+    bool is_in_memory = (mode & NC_INMEMORY) || ((mode & NC_DISKLESS) && !(mode & NC_PERSIST));
+    return !is_in_memory && !(mode & (NC_UDF0 | NC_UDF1));
+}
+
+static int create_store(const struct ncref_host *host, const char *name, int mode,
+                        bool is_temporary, int *ncid)
+{
+    NCREF_TRY(ncref_format_create(host, name, mode, is_temporary, ncid));
+    if (is_temporary)
+        ncref_nco_skip_move();
+    return NC_NOERR;
+}
+
+static int refuse_parallel(const char *name)
+{
+    ncref_loader_report("%.*s: several ranks cannot write one store; create it on one rank with "
+                        "nc_create, or write a netCDF file and use `ncref copy` under mpirun",
+                        (int)strcspn(name, "?#"), name);
+    return NC_ENOPAR;
+}
+
+/* Without the driver, ncref has nothing open. */
+static int check_overwrite(const char *name, int mode)
+{
+    const struct ncref_driver *driver = ncref_driver_if_loaded();
+    if (!driver || (mode & NC_NOCLOBBER))
+        return NC_NOERR;
+    ncref_host_enter();
+    int status = driver->check_overwrite(name);
+    ncref_host_leave();
+    return status;
+}
+
+/* Finds the host. False leaves the call to it, and true comes with the result in `status`. */
+static bool is_taken(const void *caller, struct ncref_host *host, const char *path, int mode,
+                     bool is_parallel, int *ncid, int *status)
+{
+    *status = NC_ENOTBUILT;
+    if (!ncref_host_find(caller, host))
+        return true;
+    size_t nco_size = ncref_nco_output_size(path);
+    bool is_temporary = nco_size > 0;
+    if (!path || !(is_temporary || is_for_storage(mode)))
+        return false;
+    char *name = is_temporary ? strndup(path, nco_size) : strdup(path);
+    *status = NC_ENOMEM;
+    if (!name)
+        return true;
+
+    bool is_store = ncref_names_new_store(name);
+    if (is_temporary)
+        *status = is_store ? NC_NOERR : ncref_nco_check_output(name);
+    else
+        *status = is_store || !strstr(name, "://") ? check_overwrite(name, mode) : NC_NOERR;
+    if (is_store && *status == NC_NOERR)
+        *status =
+            is_parallel ? refuse_parallel(name) : create_store(host, name, mode, is_temporary, ncid);
+    free(name);
+    return is_store || *status != NC_NOERR;
+}
+
+NCREF_EXPORT int nc_create(const char *path, int cmode, int *ncidp)
+{
+    struct ncref_host host;
+    int status;
+    if (is_taken(__builtin_return_address(0), &host, path, cmode, false, ncidp, &status))
+        return status;
+    return NCREF_HOST(&host, nc_create)(path, cmode, ncidp);
+}
+
+NCREF_EXPORT int nc__create(const char *path, int cmode, size_t initialsz, size_t *chunksizehintp,
+                            int *ncidp)
+{
+    struct ncref_host host;
+    int status;
+    if (is_taken(__builtin_return_address(0), &host, path, cmode, false, ncidp, &status))
+        return status;
+    return NCREF_HOST(&host, nc__create)(path, cmode, initialsz, chunksizehintp, ncidp);
+}
+
+NCREF_EXPORT int nc__create_mp(const char *path, int cmode, size_t initialsz, int basepe,
+                               size_t *chunksizehintp, int *ncidp)
+{
+    struct ncref_host host;
+    int status;
+    if (is_taken(__builtin_return_address(0), &host, path, cmode, false, ncidp, &status))
+        return status;
+    return NCREF_HOST(&host, nc__create_mp)(path, cmode, initialsz, basepe, chunksizehintp, ncidp);
+}
+
+int nc_create_par(const char *path, int cmode, mpi_handle comm, mpi_handle info, int *ncidp)
+{
+    struct ncref_host host;
+    int status;
+    if (is_taken(__builtin_return_address(0), &host, path, cmode, true, ncidp, &status))
+        return status;
+    __typeof__(nc_create_par) *hosts_own = NCREF_HOST(&host, nc_create_par);
+    return hosts_own ? hosts_own(path, cmode, comm, info, ncidp) : NC_ENOPAR;
+}
+
+int nc_create_par_fortran(const char *path, int cmode, int comm, int info, int *ncidp)
+{
+    struct ncref_host host;
+    int status;
+    if (is_taken(__builtin_return_address(0), &host, path, cmode, true, ncidp, &status))
+        return status;
+    __typeof__(nc_create_par_fortran) *hosts_own = NCREF_HOST(&host, nc_create_par_fortran);
+    return hosts_own ? hosts_own(path, cmode, comm, info, ncidp) : NC_ENOPAR;
+}

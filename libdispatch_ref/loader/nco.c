@@ -1,0 +1,104 @@
+#include "loader/nco.h"
+
+#include "base/checked.h"
+#include "loader/host.h"
+#include "loader/module.h"
+#include "loader/route.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOVE "/bin/mv -f "
+#define COPY "/bin/cp "
+
+static atomic_bool has_move_to_skip;
+
+/* Where ".pid123." starts in `text`, with this process's id, or null. */
+static const char *find_pid(const char *text)
+{
+    if (!strstr(text, ".pid"))
+        return NULL;
+    char mark[32];
+    snprintf(mark, sizeof mark, ".pid%ld.", (long)getpid());
+    return strstr(text, mark);
+}
+
+size_t ncref_nco_output_size(const char *name)
+{
+    const char *mark = name ? find_pid(name) : NULL;
+    if (!mark || strchr(mark, '/') || strcmp(strrchr(mark, '.'), ".tmp") != 0)
+        return 0;
+    return (size_t)(mark - name);
+}
+
+void ncref_nco_skip_move(void)
+{
+    has_move_to_skip = true;
+}
+
+int ncref_nco_check_output(const char *output)
+{
+    static const char *const roots[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata"};
+    for (size_t i = 0; i < NCREF_COUNT_OF(roots); i++) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s/%s", output, roots[i]) < PATH_MAX &&
+            access(path, F_OK) == 0) {
+            ncref_loader_report("%s: NCO would move a netCDF file into this folder and leave its "
+                                "data as they are; name another output, which ends in .zarr if "
+                                "it is to be a store",
+                                output);
+            return NC_EEXIST;
+        }
+    }
+    return NC_NOERR;
+}
+
+void ncref_nco_explain_append(const char *name)
+{
+    size_t size = ncref_nco_output_size(name);
+    if (ncref_ends_as_store(name, size))
+        ncref_loader_report("%.*s: %s", (int)size, name, NCREF_CANNOT_CHANGE);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_move_of_store(const char *command)
+{
+    const char *mark = has_move_to_skip && starts_with(command, MOVE) ? find_pid(command) : NULL;
+    return mark && ncref_ends_as_store(command, (size_t)(mark - command));
+}
+
+/* These two copy their input with the shell and edit the copy. "-r" is for the host's own Zarr. */
+static bool is_copy_to_edit(const char *command)
+{
+    const char *program = program_invocation_short_name;
+    return (strcmp(program, "ncatted") == 0 || strcmp(program, "ncrename") == 0) &&
+           starts_with(command, COPY) && !starts_with(command, COPY "-r ");
+}
+
+NCREF_EXPORT int system(const char *command)
+{
+    __typeof__(system) *run = (__typeof__(system) *)dlsym(RTLD_NEXT, "system");
+    if (command && is_move_of_store(command))
+        return 0;
+    if (!command || !is_copy_to_edit(command))
+        return run(command);
+
+    /* The copy would be no store, or would land inside one. And if `cp` fails, as it does on a
+     * store, NCO edits whatever had the output's name before. Only -1 stops it. */
+    if (!ncref_ends_as_store(command, strlen(command)) && run(command) == 0)
+        return 0;
+    ncref_loader_report("%s can only copy and edit a netCDF file. For a store, copy it to a file "
+                        "with nccopy, edit that, and copy it back",
+                        program_invocation_short_name);
+    return -1;
+}
