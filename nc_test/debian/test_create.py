@@ -1,0 +1,130 @@
+"""nc_create of a name in .zarr, with Debian's netCDF-C and its clients."""
+
+import json
+import sys
+
+import pytest
+
+from support import creating, paths
+from support.commands import making_calls, ncref, run, with_driver
+from support.creating import assert_writes_alike, climate, dump
+
+pytestmark = pytest.mark.in_memory
+
+PRELUDE = """
+import os
+def create(name, mode=0x1000):
+    ncid = c_int()
+    return nc.nc_create(name.encode(), mode, byref(ncid)) or ncid.value
+def write(name, value=5):
+    ncid = create(name)
+    assert nc.nc_def_var(ncid, b"v", 4, 0, None, None) == 0
+    assert nc.nc_put_var_int(ncid, 0, byref(c_int(value))) == 0
+    return ncid
+"""
+
+
+def calls(folder, *lines):
+    return making_calls(PRELUDE + "\n".join(lines), folder)
+
+
+class TestDebian(creating.HostChecks, creating.NcoChecks):
+    pass
+
+
+@pytest.mark.parametrize("options", [["-f", "nc4", "-z", "zip"], ["-f", "nc2"]])
+def test_cdo(options, tmp_path):
+    for operator in "timmean", "copy":  # the second replaces the first's store
+        assert_writes_alike(tmp_path, "cdo", "-s", "--no_history", *options, operator, climate(tmp_path))
+
+
+def test_python(tmp_path):
+    assert_writes_alike(tmp_path, sys.executable, "-c", creating.PYTHON_WRITER)
+
+
+@pytest.mark.threads
+def test_fortran(tmp_path):
+    assert_writes_alike(tmp_path, paths.built("write_steps_fortran"))
+
+
+def test_other_names_stay_the_hosts(tmp_path):
+    calls(
+        tmp_path,
+        "for name in 'a.nc', 'a.zarr.nc', 'zarr', f'file://{os.getcwd()}/own.zarr#mode=nczarr,file':",
+        "    assert nc.nc_close(write(name)) == 0",
+        "assert nc.nc_close(create('memory.zarr', 0x1008)) == 0",
+        "assert not driver_is_loaded()",
+    )
+    assert (tmp_path / "a.zarr.nc").read_bytes().startswith(b"\x89HDF")
+    assert (tmp_path / "own.zarr/.zgroup").exists() and not (tmp_path / "memory.zarr").exists()
+
+
+def test_refusals_say_why(tmp_path):
+    result = calls(
+        tmp_path,
+        "assert nc.nc_create_par(b'p.zarr', 0x1000, 0, 0, byref(c_int())) == NC_ENOPAR",
+        "assert create('both.zarr', 0x1200) == NC_EINVAL",
+        "ncid = write('a.zarr/')",
+        "assert nc.nc_def_enum(ncid, 4, b'e', byref(c_int())) == -45",
+        "assert nc.nc_close(ncid) == 0 and create('a.zarr', 0x1004) == -35",
+        "assert open_status('a.zarr', NC_WRITE) == NC_EPERM",
+    )
+    lines = result.stderr.splitlines()
+    assert [("one rank" in lines[0]), "enum" in lines[1], "nccopy" in lines[3]] == [True] * 3
+    assert "--overwrite" not in lines[2] and lines[2].count("a.zarr") == 1
+    assert [each.name for each in tmp_path.iterdir()] == ["a.zarr"]
+
+
+def test_exit_and_abort_keep_what_a_file_keeps(tmp_path):
+    for ending in "nc", "zarr":
+        calls(
+            tmp_path,
+            f"write('left.{ending}')",
+            f"assert nc.nc_abort(write('aborted.{ending}')) == 0",
+            f"assert nc.nc_abort(create('undefined.{ending}')) == 0",
+            "nc.exit(0)",
+        )
+    for name in "left", "aborted":
+        assert " v = 5 ;" in dump(tmp_path / f"{name}.zarr") == dump(tmp_path / f"{name}.nc")
+    assert not list(tmp_path.glob("*undefined*"))
+
+
+def test_the_exit_of_a_child_leaves_the_store_to_its_parent(tmp_path):
+    calls(
+        tmp_path,
+        "ncid = write('a.zarr')",
+        "if os.fork() == 0: nc.exit(0)",
+        "assert os.wait()[1] == 0 and not os.path.exists('a.zarr/zarr.json')",
+        "assert nc.nc_put_var_int(ncid, 0, byref(c_int(6))) == nc.nc_close(ncid) == 0",
+    )
+    assert " v = 6 ;" in dump(tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize("source", ["link.nc", "in.json", "bare.json", "i*.nc", "file://{}/in.nc"])
+def test_a_file_that_is_being_read_is_not_overwritten(source, tmp_path):
+    before = climate(tmp_path).read_bytes()
+    ncref("link", "in.nc", "-o", "link.nc", cwd=tmp_path)
+    ncref("scan", "in.nc", "-o", "in.json", cwd=tmp_path)
+    array = '{"shape":[4],"chunks":[4],"dtype":"|u1","zarr_format":2,"order":"C","fill_value":0}'
+    refs = {".zgroup": '{"zarr_format":2}', "v/.zarray": array, "v/0": ["in.nc", 0, 4]}
+    (tmp_path / "bare.json").write_text(json.dumps(refs))
+    (tmp_path / "same").hardlink_to(tmp_path / "in.nc")
+    (tmp_path / "other.nc").write_text("old")
+    source = source.format(tmp_path)
+    for output in "in.nc", "same":
+        result = with_driver("nccopy", source, output, cwd=tmp_path, check=False)
+        assert result.returncode != 0 and "choose another output" in result.stderr
+        assert (tmp_path / "in.nc").read_bytes() == before
+    with_driver("nccopy", source, "other.nc", cwd=tmp_path)
+    run("ncdump", "-h", tmp_path / "other.nc")
+
+
+def test_a_store_that_is_being_read_is_not_overwritten(tmp_path):
+    calls(
+        tmp_path,
+        "assert nc.nc_close(write('a.zarr')) == 0",
+        "ncid = opened('a.zarr')",
+        "assert create('./a.zarr/') == NC_EPERM and first_value(ncid) == (0, 5)",
+        "assert nc.nc_close(ncid) == nc.nc_close(write('a.zarr', 6)) == 0",
+        "assert first_value(opened('a.zarr')) == (0, 6)",
+    )

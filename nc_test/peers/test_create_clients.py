@@ -1,0 +1,116 @@
+"""Programs of every netCDF-C version write stores, which Zarr's own readers read, also in MinIO."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray
+import zarr
+
+from support import client_checks, creating, paths
+from support.commands import run, with_driver
+from support.creating import assert_writes_alike, climate, dump
+from support.minio import minio_with_bucket
+
+pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
+
+
+class Test492(creating.HostChecks):
+    prefix = paths.ENVS / "nc492"
+
+
+class Test493(creating.HostChecks):
+    prefix = paths.ENVS / "nc493"
+
+
+class Test4100(creating.HostChecks, creating.NcoChecks):
+    prefix = paths.ENVS / "nc4100"
+
+
+class Test4101(creating.HostChecks):
+    prefix = paths.ENVS / "nc4101"
+
+    def test_fortran(self, tmp_path):
+        compile_for = client_checks.HostChecks.compile
+        program = compile_for(self, "gfortran", "write_steps_fortran.f90", tmp_path, "-lnetcdff")
+        assert_writes_alike(tmp_path, program)
+
+
+def test_python_and_xarray_write(tmp_path):
+    assert_writes_alike(tmp_path, sys.executable, "-c", creating.PYTHON_WRITER)
+    script = "import sys, xarray; xarray.open_dataset('in.nc').to_netcdf(sys.argv[1], engine='netcdf4')"
+    climate(tmp_path)
+    assert_writes_alike(tmp_path, sys.executable, "-c", script)
+
+
+def groups_of(group):
+    yield group
+    for child in group.groups.values():
+        yield from groups_of(child)
+
+
+def test_zarr_readers_read_random_stores(tmp_path):
+    specs, expected = [], []
+    for file, store in creating.play(tmp_path, range(8), paths.ENVS / "peers"):
+        root = zarr.open_consolidated(store, mode="r")
+        with netCDF4.Dataset(file) as whole:
+            whole.set_auto_maskandscale(False)
+            for group in groups_of(whole):
+                seen = xarray.open_zarr(store, group=group.path, decode_cf=False, chunks=None)
+                for name, variable in group.variables.items():
+                    path, values = f"{group.path}/{name}".lstrip("/"), np.asarray(variable[...])
+                    np.testing.assert_array_equal(root[path][...], values, path)
+                    np.testing.assert_array_equal(seen[name].values, values, path)
+                    assert seen[name].dims == variable.dimensions
+                    if values.dtype.kind in "iuf":
+                        specs.append({"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{store}/{path}/"}})
+                        expected.append(values)
+    reader = Path(__file__).with_name("read_with_tensorstore.py")
+    result = run(paths.conda_env("gdal") / "bin/python", reader, input=pickle.dumps(specs), text=False)
+    assert len(specs) > 20
+    for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
+        np.testing.assert_array_equal(got, values, str(spec))
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
+        yield running
+
+
+def test_clients_write_to_a_bucket(minio, tmp_path):
+    climate(tmp_path)
+    (tmp_path / "a.cdl").write_text(creating.CDL)
+    nco = paths.conda_env("nc4100") / "bin"
+    commands = [
+        ("nccopy", "in.nc"),
+        ("sh", "-c", 'ncgen -4 -o "$0" a.cdl'),
+        ("ncks", "-h", "-O", "in.nc"),
+        ("ncra", "-h", "-O", "in.nc"),
+        ("ncap2", "-h", "-O", "-s", "warm=tas+1", "in.nc"),
+        (nco / "ncks", "-h", "-O", "in.nc"),
+        ("cdo", "-s", "--no_history", "-f", "nc4", "timmean", "in.nc"),
+        (sys.executable, "-c", creating.PYTHON_WRITER),
+        (paths.built("write_steps_fortran"),),
+    ]
+    for number, command in enumerate(commands):
+        assert_writes_alike(tmp_path, *command, store=f"s3://bucket/{number}.zarr", env=minio.env)
+    stored = zarr.open_array("s3://bucket/8.zarr/v", mode="r", storage_options=minio.options)
+    np.testing.assert_array_equal(stored[...], np.arange(10, 71, 10)[:, None] + np.arange(1, 6))
+
+
+def test_nco_replaces_a_store_in_a_bucket_only_if_that_is_safe(minio, tmp_path):
+    store, options = "s3://bucket/old.zarr", {"cwd": tmp_path, "env": minio.env}
+    with_driver("nccopy", climate(tmp_path), store, **options)
+    for arguments, advice in (
+        (["in.nc", f"{store}#mode=zarr"], "--no_tmp_fl"),
+        (["--no_tmp_fl", f"{store}#mode=zarr"], "another output"),
+    ):
+        result = with_driver("ncrcat", "-O", *arguments, store, check=False, **options)
+        assert result.returncode != 0 and advice in result.stderr
+        assert dump(store, **options) == dump(tmp_path / "in.nc")
+    command = "ncra", "-h", "-O", "--no_tmp_fl", "in.nc"
+    assert_writes_alike(tmp_path, *command, store=store, env=minio.env)
