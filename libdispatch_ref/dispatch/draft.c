@@ -94,7 +94,8 @@ int ncref_draft_create(const struct ncref_create_request *request, struct ncref_
     made->draft = malloc(sizeof *made->draft);
     if (made->draft)
         *made->draft = (struct ncref_draft){.name = strdup(request->open.name),
-                                            .owner = getpid(),
+                                            .values_lock = PTHREAD_MUTEX_INITIALIZER,
+.owner = getpid(),
                                             .is_temporary = request->is_temporary,
                                             .quantize = request->quantize,
                                             .cache = request->open.cache,

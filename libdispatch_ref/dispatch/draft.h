@@ -1,13 +1,14 @@
 /* A draft is a file that nc_create has made and nc_close has not ended. It has a data set like any
  * other, which the inquiry slots read and the defining slots change. Its values are the writer's.
  *
- * As in netCDF-C, one thread at a time uses a draft. */
+ * As in netCDF-C, one thread at a time defines a draft. */
 #ifndef NCREF_DISPATCH_DRAFT_H
 #define NCREF_DISPATCH_DRAFT_H
 
 #include "dispatch/file.h"
 #include "dispatch/storage.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
 struct ncref_draft_var {
@@ -21,6 +22,7 @@ struct ncref_draft_var {
 struct ncref_draft {
     char *name;
     struct ncref_create *writer; /* null once it is closed */
+    pthread_mutex_t values_lock; /* ncap2's threads get values while one of them puts */
     int close_status;
     pid_t owner;
     bool is_temporary; /* see struct ncref_create_request */

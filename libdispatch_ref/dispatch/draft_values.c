@@ -142,8 +142,10 @@ static int move(const struct ncref_subject *subject, const struct ncref_slab *sl
     struct ncref_error err;
     struct ncref_traps traps;
     ncref_traps_hold(&traps);
+    pthread_mutex_lock(&subject->file->draft->values_lock);
     int status = from ? put(subject, slab, from, type, &packed, &conversion, &err)
                       : get(subject, slab, to, type, &packed, &conversion, &err);
+    pthread_mutex_unlock(&subject->file->draft->values_lock);
     ncref_traps_restore(&traps);
     ncref_values_free(packed.values, subject->var->type, packed.count);
     return status == NC_NOERR ? conversion : ncref_file_fail(subject->file, &err);

@@ -17,6 +17,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct ncref_file *_Atomic ncref_files[NCREF_MAX_FILES];
 
@@ -27,7 +28,9 @@ static struct ncref_shown name_of(const struct ncref_file *file)
 
 int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
 {
-    ncref_error_prefix(err, "%s", name_of(file).text);
+    /* Some of the writer's messages name the store already. */
+    if (!file->draft || !strstr(err->text, ".zarr"))
+        ncref_error_prefix(err, "%s", name_of(file).text);
     ncref_report(err->text);
     return err->code;
 }

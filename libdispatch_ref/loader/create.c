@@ -20,7 +20,7 @@ static int create_store(const struct ncref_host *host, const char *name, int mod
 {
     NCREF_TRY(ncref_format_create(host, name, mode, is_temporary, ncid));
     if (is_temporary)
-        ncref_nco_skip_move();
+        ncref_nco_note_store(*ncid);
     return NC_NOERR;
 }
 

@@ -42,6 +42,8 @@ static int open_anything(const void *caller, const struct open_call *call, int *
     struct ncref_host host;
     if (!ncref_host_find(caller, &host))
         return NC_ENOTBUILT;
+    if (ncref_nco_reopen(call->path, ncid))
+        return NC_NOERR;
     enum ncref_route route =
         ncref_host_is_entered() ? NCREF_ROUTE_HOST_ONLY : ncref_route_of(call->path, call->mode);
     bool is_parallel = call->kind == PARALLEL || call->kind == PARALLEL_FORTRAN;
@@ -104,12 +106,14 @@ int nc_var_par_access(int ncid, int varid, int par_access)
     return status == NC_EBADID ? NC_ENOPAR : status;
 }
 
-/* Only so that it takes its turn with the opens of other threads. */
+/* It takes its turn with the opens of other threads. */
 NCREF_EXPORT int nc_close(int ncid)
 {
     struct ncref_host host;
     if (!NCREF_FIND_HOST(&host))
         return NC_ENOTBUILT;
+    if (ncref_nco_close_reopened(ncid))
+        return NC_NOERR;
     __typeof__(nc_close) *hosts_own = NCREF_HOST(&host, nc_close);
     ncref_host_enter();
     int status = hosts_own(ncid);

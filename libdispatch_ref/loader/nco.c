@@ -17,7 +17,9 @@
 #define MOVE "/bin/mv -f "
 #define COPY "/bin/cp "
 
-static atomic_bool has_move_to_skip;
+/* An operator has one output. */
+static atomic_int store_ncid; /* 0 if that is no store */
+static atomic_int open_count;
 
 /* Where ".pid123." starts in `text`, with this process's id, or null. */
 static const char *find_pid(const char *text)
@@ -37,9 +39,24 @@ size_t ncref_nco_output_size(const char *name)
     return (size_t)(mark - name);
 }
 
-void ncref_nco_skip_move(void)
+void ncref_nco_note_store(int ncid)
 {
-    has_move_to_skip = true;
+    store_ncid = ncid;
+    open_count = 1;
+}
+
+bool ncref_nco_reopen(const char *name, int *ncid)
+{
+    if (open_count == 0 || !ncref_ends_as_store(name, ncref_nco_output_size(name)))
+        return false;
+    open_count++;
+    *ncid = store_ncid;
+    return true;
+}
+
+bool ncref_nco_close_reopened(int ncid)
+{
+    return open_count > 0 && ncid == store_ncid && --open_count > 0;
 }
 
 int ncref_nco_check_output(const char *output)
@@ -73,7 +90,7 @@ static bool starts_with(const char *text, const char *start)
 
 static bool is_move_of_store(const char *command)
 {
-    const char *mark = has_move_to_skip && starts_with(command, MOVE) ? find_pid(command) : NULL;
+    const char *mark = store_ncid != 0 && starts_with(command, MOVE) ? find_pid(command) : NULL;
     return mark && ncref_ends_as_store(command, (size_t)(mark - command));
 }
 
@@ -89,7 +106,7 @@ NCREF_EXPORT int system(const char *command)
 {
     __typeof__(system) *run = (__typeof__(system) *)dlsym(RTLD_NEXT, "system");
     if (command && is_move_of_store(command))
-        return 0;
+        return open_count == 0 ? 0 : -1; /* a store that is still open would be dropped at exit */
     if (!command || !is_copy_to_edit(command))
         return run(command);
 
