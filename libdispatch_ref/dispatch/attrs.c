@@ -111,7 +111,7 @@ int ncref_slot_put_att(int ncid, int varid, const char *wanted, nc_type type, si
     struct ncref_file *file = subject.file;
     if (length > INT_MAX)
         return NC_EINVAL;
-    if (!wanted || strlen(wanted) > NC_MAX_NAME)
+    if (!wanted || (strlen(wanted) > NC_MAX_NAME && !ncref_file_is_netcdf3(file)))
         return NC_EBADNAME;
     if (length > 0 && !values)
         return NC_EINVAL;

@@ -8,7 +8,7 @@
 
 /* netCDF-4's default chunks: of one unlimited dimension, and of all other shapes. */
 #define SERIES_CHUNK_BYTES 4096.0
-#define CHUNK_BYTES (4.0 * NCREF_MIB)
+#define CHUNK_BYTES (16.0 * NCREF_MIB)
 
 /* Variables and groups share their names. */
 static int admit_member(const struct ncref_file *file, const struct ncref_group *group,

@@ -15,6 +15,9 @@ from types import SimpleNamespace
 
 ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
 nc = ctypes.CDLL(None)
+nc.nc_inq_libvers.restype = c_char_p
+# 4.9.0 goes back to define mode to note a quantization.
+CAN_QUANTIZE = not nc.nc_inq_libvers().startswith(b"4.9.0")
 
 GLOBAL, BYTE, CHAR, FLOAT, DOUBLE, STRING = -1, 1, 2, 5, 6, 12
 ERANGE = -60
@@ -95,7 +98,8 @@ class Player:
     def name(self, prefix):
         if self.rarely():
             return self.chance.choice(BAD_NAMES)
-        endings = ["", "", "", "_longer", " \u00e9", " e\u0301"] if prefix != "w" else ["", "_long"]
+        # The host forgets to compose the accent in some renames.
+        endings = ["", "", "", "_longer", " \u00e9", " e\u0301" if prefix in "adv" else ""]
         return f"{prefix}{self.chance.randrange(8)}{self.chance.choice(endings)}"
 
     def some_type(self):
@@ -142,7 +146,7 @@ class Player:
         if self.call("def_var", group, name, kind, len(ids), array(c_int, ids), Out()) != 0:
             return
         var = SimpleNamespace(id=self.outputs[0][0], group=group, type=kind, dims=dims, name=name)
-        var.is_quantized = False
+        var.is_quantized = var.has_chunks = False
         self.vars.append(var)
         for _ in range(self.chance.randrange(4)):
             self.def_storage(var)
@@ -160,12 +164,16 @@ class Player:
         self.add_var(group, self.name("v"), self.some_type(), dims, ids)
 
     def def_storage(self, var=None):
+        if not var and self.is_netcdf3:  # it would take a new fill value for later records
+            return
         var = var or self.chance.choice(self.vars)
         pick, at = self.chance.choice, (var.group, self.varid(var))
         what = pick(["chunk", "chunk", "deflate", "sum", "fill", "no fill", "endian", "quantize"])
         if what == "chunk":
             chunk = [self.chance.randint(1, (dim.length or 4) + self.rarely()) for dim in var.dims]
-            self.call("def_var_chunking", *at, pick([0, 0, 0, 1]), array(c_size_t, chunk))
+            layout = pick([0, 0, 0, 1])
+            status = self.call("def_var_chunking", *at, layout, array(c_size_t, chunk))
+            var.has_chunks |= status == layout == 0
         elif what == "deflate" and var.type != STRING:
             self.call("def_var_deflate", *at, pick([0, 1]), 1, 1)
         elif what == "sum" and var.type != STRING:
@@ -178,7 +186,7 @@ class Player:
                 self.call("def_var_fill", *at, 0, None)
         elif what == "endian":
             self.call("def_var_endian", *at, 1)
-        elif what == "quantize":
+        elif what == "quantize" and CAN_QUANTIZE:
             status = self.call("def_var_quantize", *at, pick([1, 2, 3, 3, 9]), pick([0, 2, 3, 60]))
             var.is_quantized |= status == 0
 
@@ -212,7 +220,7 @@ class Player:
         name = "a9"
         if self.call("inq_attname", *at, self.chance.randrange(2), text()) == 0:
             name = b"".join(self.outputs[0]).rstrip(b"\0").decode()
-        if name == "_FillValue" or (name == "a9" and not self.may_spoil):
+        if name == "_FillValue" or (name == "a9" and self.is_netcdf3):
             return
         if self.chance.random() < 0.5:
             self.call("del_att", *at, name)
@@ -222,12 +230,17 @@ class Player:
     def rename(self):
         var, dim = self.chance.choice(self.vars), self.chance.choice(self.dims)
         what = self.chance.choice(["var", "dim", "group"])
-        if what == "var" and var.name[0] != "d":
+        if what == "var" and var.name[0] != "d" and all(d.group is var.group for d in var.dims[:1]):
+            if not self.is_netcdf3:  # it fails while a later variable has yet to reach the file
+                self.switch("enddef")
             self.call("rename_var", var.group, self.varid(var), self.name("w"))
         elif what == "dim" and not dim.has_coordinate:
             self.call("rename_dim", dim.group, 77 if self.rarely() else dim.id, self.name("e"))
         elif what == "group":
-            self.call("rename_grp", self.chance.choice(self.groups), self.name("g"))
+            # The file lists a renamed group after its siblings.
+            parent = self.chance.choice(self.groups).parent
+            last = [group for group in self.groups if group.parent is parent][-1]
+            self.call("rename_grp", last, self.name("g"))
 
     def switch(self, what=None):
         what = what or self.chance.choice(["redef", "enddef", "enddef", "sync"])
@@ -257,14 +270,20 @@ class Player:
         if verb == "get":
             self.stretch(var)
         form = self.chance.choice(["var", "var1", "vara", "vara", "vars", "varm"])
-        # The host cuts a mapped call into pieces, which it checks and quantizes one by one.
-        if form == "varm" and (var.is_quantized or any(dim.length == 0 for dim in var.dims[1:])):
-            form = "vars"
         shape, start, count, stride = self.shape(var), [], [], []
+        if 0 in shape and verb == "get" and self.is_netcdf3:
+            return
+        # The host quantizes a mapped put piece by piece, and lets only the root's first axis grow.
+        growing = [dim for dim in var.dims if dim.length == 0]
+        is_simple = growing in ([], var.dims[:1]) and not (growing and var.group.parent)
+        is_simple &= self.mode != NETCDF4 or sum(dim.length == 0 for dim in self.dims) < 2
+        if form == "varm" and (var.is_quantized or (growing and not is_simple)):
+            form = "vars"
         for dim, length in zip(var.dims, shape, strict=True):
             reach = max(1, length + (3 if verb == "put" and dim.length == 0 else 0))
             is_spoilable = form != "varm" and not self.is_netcdf3
-            start.append(reach + 1 if self.rarely() else self.chance.randrange(reach))
+            is_outside = self.rarely() and not (self.is_netcdf3 and dim.length == 0)
+            start.append(reach + 1 if is_outside else self.chance.randrange(reach))
             stride.append(self.chance.choice([1, 1, 2, 3]) if form in ("vars", "varm") else 1)
             most = max(1, (reach - 1 - start[-1]) // stride[-1] + 1)
             is_spoiled = is_spoilable and self.rarely()
@@ -279,7 +298,7 @@ class Player:
         lists = lists[: ["var", "var1", "vara", "vars", "varm"].index(form)]
         kind = self.given_type(var.type)
         if verb == "get" and kind in NUMBERS and var.type in NUMBERS:
-            kind = self.chance.choice([var.type, DOUBLE])
+            kind = var.type if var.is_quantized else self.chance.choice([var.type, DOUBLE])
         values = self.values(kind, size, var.type) if verb == "put" else Out(TYPES[kind][1], size)
         self.call(f"{verb}_{form}_{TYPES[kind][0]}", var.group, self.varid(var), *lists, values)
 
@@ -298,7 +317,9 @@ class Player:
         self.call("inq_var", *at, text(), Out(), Out(), Out(c_int, 3), Out())
         self.call("inq_var_fill", *at, Out(), Out(TYPES[var.type][1]))
         if not self.is_netcdf3:
-            self.call("inq_var_chunking", *at, Out(), Out(c_size_t, 3))
+            # Default chunks depend on when the host last counted the records.
+            is_certain = var.has_chunks or all(dim.length for dim in var.dims)
+            self.call("inq_var_chunking", *at, Out(), Out(c_size_t, 3) if is_certain else None)
             self.call("inq_var_deflate", *at, Out(), Out(), Out())
             self.call("inq_var_fletcher32", *at, Out())
             self.call("inq_var_filter_ids", *at, Out(c_size_t), Out(c_uint, 4))
@@ -321,6 +342,11 @@ class Player:
         self.switch("enddef")
         for var in self.vars:
             self.stretch(var)
+        for var in self.vars:  # libhdf5 cannot read strings that are missing from a closed file
+            size = math.prod(self.shape(var))
+            if var.type == STRING and size > 0:
+                self.call("get_var", var.group, var.id, Out(c_char_p, size))
+                self.call("put_var", var.group, var.id, array(c_char_p, self.outputs[0]))
         assert self.call("close", self.groups[0]) == 0
 
 
