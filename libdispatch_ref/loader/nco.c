@@ -83,6 +83,16 @@ void ncref_nco_explain_append(const char *name)
         ncref_loader_report("%.*s: %s", (int)size, name, NCREF_CANNOT_CHANGE);
 }
 
+/* libnco asks for the block size of its output's folder, and exits if that is in a bucket. */
+NCREF_EXPORT size_t nco_fl_blocksize(const char *output);
+size_t nco_fl_blocksize(const char *output)
+{
+    __typeof__(nco_fl_blocksize) *own =
+        (__typeof__(nco_fl_blocksize) *)dlsym(RTLD_NEXT, "nco_fl_blocksize");
+    bool is_url = strstr(output, "://") && ncref_names_new_store(output);
+    return own ? own(is_url ? "." : output) : BUFSIZ;
+}
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;

@@ -72,6 +72,7 @@ def test_only_the_interfaces_are_exported():
         "nc_set_var_chunk_cache_ints",
         "nc_get_var_chunk_cache_ints",
         "system",
+        "nco_fl_blocksize",
         "nc_var_par_access",
         "nc_close",
         "nc_set_chunk_cache",

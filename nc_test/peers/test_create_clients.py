@@ -41,9 +41,10 @@ class Test4101(creating.HostChecks):
 
 def test_python_and_xarray_write(tmp_path):
     assert_writes_alike(tmp_path, sys.executable, "-c", creating.PYTHON_WRITER)
-    script = "import sys, xarray; xarray.open_dataset('in.nc').to_netcdf(sys.argv[1], engine='netcdf4')"
-    climate(tmp_path)
-    assert_writes_alike(tmp_path, sys.executable, "-c", script)
+    script = "import xarray; xarray.open_dataset('in.nc').to_netcdf('x.zarr', engine='netcdf4')"
+    source = xarray.load_dataset(climate(tmp_path))
+    with_driver(sys.executable, "-c", script, cwd=tmp_path)
+    xarray.testing.assert_identical(xarray.load_dataset(tmp_path / "x.zarr", engine="zarr"), source)
 
 
 def groups_of(group):
@@ -61,7 +62,11 @@ def test_zarr_readers_read_random_stores(tmp_path):
             for group in groups_of(whole):
                 seen = xarray.open_zarr(store, group=group.path, decode_cf=False, chunks=None)
                 for name, variable in group.variables.items():
-                    path, values = f"{group.path}/{name}".lstrip("/"), np.asarray(variable[...])
+                    path = f"{group.path}/{name}".lstrip("/")
+                    assert root[path].shape == variable.shape
+                    if variable.size == 0:
+                        continue
+                    values = np.asarray(variable[...])
                     np.testing.assert_array_equal(root[path][...], values, path)
                     np.testing.assert_array_equal(seen[name].values, values, path)
                     assert seen[name].dims == variable.dimensions

@@ -42,7 +42,8 @@ def assert_writes_alike(folder, *command, store="out.zarr", prefix=DEBIAN, env=N
     """Runs the command with a file as its last argument, and again with a store."""
     expected = run(*command, "out.nc", cwd=folder)
     actual = with_driver(*command, store, cwd=folder, env=env)
-    assert (actual.stdout, "ncref" in actual.stderr) == (expected.stdout, False), actual.stderr
+    assert "ncref" not in actual.stderr
+    assert re.sub(r".*WARNING nco_fl_nm_is_nczarr.*\n", "", actual.stdout) == expected.stdout
     assert "://" in store or (folder / store / "zarr.json").is_file()
     assert dump(store, prefix, cwd=folder, env=env) == dump(folder / "out.nc", prefix)
     assert [each.name for each in folder.iterdir() if "tmp" in each.name] == []

@@ -61,6 +61,7 @@ class Player:
         self.chance = random.Random(seed)
         self.mode = MODES[seed % len(MODES)]
         self.is_netcdf3 = not self.mode & NETCDF4
+        self.may_shadow = seed >= 100  # Python's readers know a dimension only by its name
         self.is_defining = True  # kept true only for the classic modes
         self.log, self.dims, self.vars = [f"seed {seed}, mode {self.mode:#x}"], [], []
         ncids = [c_int(), c_int()]
@@ -102,6 +103,9 @@ class Player:
         endings = ["", "", "", "_longer", " \u00e9", " e\u0301" if prefix in "adv" else ""]
         return f"{prefix}{self.chance.randrange(8)}{self.chance.choice(endings)}"
 
+    def dim_name(self, prefix, group):
+        return self.name(prefix if self.may_shadow else f"{prefix}{self.groups.index(group)}_")
+
     def some_type(self):
         is_classic = self.mode != NETCDF4 and not self.rarely()
         return self.chance.randint(1, (11 if self.mode == DATA64 else 6) if is_classic else 12)
@@ -133,7 +137,8 @@ class Player:
             self.groups.append(SimpleNamespace(ncids=ncids, parent=parent))
 
     def def_dim(self):
-        group, name = self.chance.choice(self.groups), self.name("d")
+        group = self.chance.choice(self.groups)
+        name = self.dim_name("d", group)
         length = self.chance.choice([0, 0, 1, 3, 4, 7] if self.may_spoil else [3])
         if self.call("def_dim", group, name, c_size_t(length), Out()) == 0:
             dim = SimpleNamespace(id=self.outputs[0][0], group=group, length=length)
@@ -235,7 +240,7 @@ class Player:
                 self.switch("enddef")
             self.call("rename_var", var.group, self.varid(var), self.name("w"))
         elif what == "dim" and not dim.has_coordinate:
-            self.call("rename_dim", dim.group, 77 if self.rarely() else dim.id, self.name("e"))
+            self.call("rename_dim", dim.group, 77 if self.rarely() else dim.id, self.dim_name("e", dim.group))
         elif what == "group":
             # The file lists a renamed group after its siblings.
             parent = self.chance.choice(self.groups).parent
