@@ -34,5 +34,5 @@ if(NCREF_ECCODES AND eccodes_INCLUDE_DIR AND eccodes_CONFIG_DIR AND eccodes_LIBR
     INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ncref_grib DESTINATION ${CMAKE_INSTALL_LIBDIR}/ncref COMPONENT grib)
 else()
-  message(STATUS "Without ecCodes, sets of GRIB messages will not read")
+  message(STATUS "Without ecCodes, GRIB will not read")
 endif()

@@ -4,6 +4,7 @@
 #include "io/location.h"
 #include "open/link/signature.h"
 #include "open/table.h"
+#include "sources/grib/messages.h"
 #include "sources/kerchunk/recent.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
@@ -15,6 +16,8 @@
 /* Most remote sets then cost one round trip. */
 #define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
 #define LOCAL_HEAD_BYTES (60 * NCREF_KIB)
+/* What follows the first header is values, which a scan does not need. */
+#define GRIB_HEAD_BYTES (4 * NCREF_KIB)
 
 void ncref_name_location(const char *location, struct ncref_error *err)
 {
@@ -85,9 +88,9 @@ static int try_scanners(struct ncref_probe *probe, struct ncref_dataset **datase
     struct ncref_input input = {0};
     const struct ncref_open_options *options = probe->options;
     int status = ncref_input_start(&input, probe->head, options->settings, err);
+    const struct ncref_scan_options *scan = options->scan ? options->scan : options->plain;
     if (status == NC_NOERR)
-        status =
-            ncref_probe_scan(&input, options->scan ? options->scan : options->plain, dataset, err);
+        status = ncref_probe_scan(&input, scan ? scan : &ncref_scan_for_reading, dataset, err);
     probe->head->body = input.head;
     input.head = (struct ncref_block){0};
     ncref_input_reset(&input);
@@ -101,7 +104,9 @@ static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
     const struct ncref_open_options *options = probe->options;
     bool is_link = ncref_link_has_signature(probe->start.start, probe->start.size);
     if (probe->head && !is_link && !probe->head->has_coding &&
-        (options->scan || (options->plain && may_be_plain(probe->head, probe->start.size))))
+        (options->scan || (options->plain && may_be_plain(probe->head, probe->start.size)) ||
+         (options->takes_grib &&
+          ncref_grib_has_signature(probe->head->body.data, probe->start.size))))
         status = try_scanners(probe, &result->dataset, &result->error);
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if (status == NC_NOERR && !result->dataset && is_candidate(*row, probe))
@@ -135,9 +140,25 @@ static bool may_be_set(const struct ncref_request *head, size_t size)
     return false;
 }
 
+static bool may_be_set_or_grib(const struct ncref_request *head, size_t size)
+{
+    return may_be_set(head, size) || ncref_grib_has_signature(head->body.data, size);
+}
+
 static bool may_be_set_or_plain(const struct ncref_request *head, size_t size)
 {
     return may_be_set(head, size) || may_be_plain(head, size);
+}
+
+/* NOAA's names have it in the middle, as gfs.t06z.pgrb2.0p25.f021 does. Sets of such files have
+ * an ending that promises their form. */
+static bool is_named_as_grib(const char *location)
+{
+    size_t size = ncref_location_size_before_query(location);
+    const char *name = memrchr(location, '/', size);
+    size -= name ? (size_t)(name - location) : size;
+    return name && (memmem(name, size, "grib", 4) || memmem(name, size, "grb", 3)) &&
+           !memmem(name, size, ".json", 5) && !ncref_is_named_as_plain(location);
 }
 
 static struct ncref_request head_request(const struct ncref_probe *probe)
@@ -145,6 +166,12 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     struct ncref_request head = {.location = probe->location,
                                  .span = NCREF_SPAN_START,
                                  .flags = NCREF_ANY_CODING | (probe->is_guess ? NCREF_PROBE : 0)};
+    if ((probe->options->scan || probe->options->plain) && is_named_as_grib(probe->location)) {
+        head.length = GRIB_HEAD_BYTES;
+        head.accepts = probe->options->scan ? NULL : may_be_set_or_plain;
+        head.flags |= NCREF_LIKELY;
+        return head;
+    }
     if (probe->options->scan) {
         const _Atomic bool *is_short = probe->options->scan->has_short_heads;
         head.length = is_short && *is_short ? NCREF_SHORT_HEAD_BYTES
@@ -152,7 +179,9 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
         return head;
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
-    head.accepts = probe->options->plain ? may_be_set_or_plain : may_be_set;
+    head.accepts = probe->options->plain        ? may_be_set_or_plain
+                   : probe->options->takes_grib ? may_be_set_or_grib
+                                                : may_be_set;
     if (probe->options->plain && ncref_is_named_as_plain(probe->location)) {
         head.length = ncref_input_head_bytes(probe->location);
         head.flags |= NCREF_LIKELY;
@@ -165,7 +194,6 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
 static const char *describe_foreign(const struct ncref_probe *probe)
 {
     static const char *const kinds[][2] = {
-        {"GRIB", "it is GRIB, not netCDF or HDF5"},
         {"\x0e\x03\x13\x01", "it is HDF4, not netCDF or HDF5"},
         {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
         {"version https://git-lfs", "it is a Git LFS pointer, not the file itself"},

@@ -5,6 +5,7 @@
 #define EACH_SOURCE(ROW)                                                                           \
     ROW(link)                                                                                      \
     ROW(netcdf3)                                                                                   \
+    ROW(grib)                                                                                      \
     ROW(hdf5)                                                                                      \
     ROW(dmrpp)                                                                                     \
     ROW(kerchunk)                                                                                  \

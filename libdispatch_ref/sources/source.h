@@ -19,6 +19,7 @@ struct ncref_open_options {
     /* Without `scan`: how to scan a name that proves to be a plain file. With neither, such a file
      * is not recognised. */
     const struct ncref_scan_options *plain;
+    bool takes_grib; /* with neither, a GRIB file is opened all the same */
 };
 
 /* ncref_open (open/open.h), for a lower layer that is handed it. */

@@ -20,7 +20,7 @@ import numcodecs as nc
 import numpy as np
 import pandas as pd
 
-from support import dmrpp, nczarr, paths
+from support import dmrpp, grib, nczarr, paths
 from support.codecs import job, run_codecs, zarray
 from support.commands import ncref, run
 from support.sets import hdf5_refs
@@ -320,6 +320,20 @@ def dmrpp_seeds(work):
     return (dmrpp.document(body).encode() + b"\n@@a\n" + granule for body in bodies)
 
 
+def grib_seeds(work):
+    small = {"shape": (4, 6), "holes": True}
+    packings = ["simple", "complex_spatial_differencing", "ccsds", "jpeg", "ieee"]
+    messages = [grib.message(**small, packingType=f"grid_{name}") for name in packings]
+    parts = grib.sections(messages[0])
+    second = [parts[4], parts[5], b"\0\0\0\6\6\xfe", parts[7]]
+    messages.append(grib.from_sections(*parts.values(), *second))
+    messages.append(grib.message("regular_ll_sfc_grib1", **small) + bytes(20))
+    yield from messages
+    for index, name in ("idx", "file.grib2.idx"), ("index", "file.index"):
+        path = grib.write(work / "file.grib2", [*messages, grib.message(shape=(91, 100))], index)
+        yield bundle(path.read_bytes(), {name: (work / name).read_bytes()})
+
+
 def link_seeds(work):
     files = scanned(work, "set.json")
     options = [["overlap", "last"], ["allow-gaps", ""], ["attr", "rain:a=1"], ["drop", "code"]]
@@ -374,6 +388,7 @@ MAKERS = (
     codec_seeds,
     classic_seeds,
     dmrpp_seeds,
+    grib_seeds,
     icechunk_seeds,
     link_seeds,
     settings_seeds,

@@ -1,35 +1,43 @@
-/* Kerchunk's grib: a GRIB message, which yields its values or its grid. ecCodes is large, so it
- * lives in a module that the first such chunk loads. */
-#include "plugins/modules/grib.h"
-#include "base/installed.h"
+/* Codecs whose chunk is a GRIB field, and which yield its values or its grid:
+ * - Kerchunk's `grib` and Zarr's `gribberish` take the first field of a whole message.
+ * - ncref's `grib_field` takes the last field in a run of a message's sections. */
+#include "base/base64.h"
+#include "plugins/grib/field.h"
+#include "plugins/grib/library.h"
 #include "plugins/registry.h"
 #include "plugins/workspace.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#define MODULE "ncref/grib.so"
+#include <math.h>
 
 struct grib {
     enum ncref_grib_part part;
     struct ncref_dtype dtype;
+    bool is_north_up;
+    bool starts_at_date_line;
+    bool may_be_axis;      /* a chunk of coordinates may be just one column or row */
+    struct ncref_buf grid; /* the section, for a run that lacks it */
 };
 
-static pthread_once_t module_once = PTHREAD_ONCE_INIT;
-static ncref_grib_decoder *decoder;
-static struct ncref_error module_error;
+/* The order of a field's points. */
+struct scanning {
+    double nx, ny;
+    double alternates, by_column, goes_west, goes_north;
+    double first_longitude, last_longitude;
+    double template;
+};
 
-static void load_module(void)
-{
-    char path[PATH_MAX];
-    bool is_installed = ncref_installed_path(MODULE, path, &module_error) == NC_NOERR;
-    void *module = is_installed ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    if (module)
-        *(void **)&decoder = dlsym(module, "ncref_grib_decode");
-    if (!decoder)
-        ncref_error_set(&module_error, NCREF_EUNKNOWN, "it needs ncref built with ecCodes (%s)",
-                        is_installed ? dlerror() : MODULE " cannot be found");
-}
+#define KEY(name, member) NCREF_GRIB_KEY(name, NUMBER, struct scanning, member)
+static const struct ncref_grib_key scanning_keys[] = {
+    KEY("Nx", nx),
+    KEY("Ny", ny),
+    KEY("alternativeRowScanning", alternates),
+    KEY("jPointsAreConsecutive", by_column),
+    KEY("iScansNegatively", goes_west),
+    KEY("jScansPositively", goes_north),
+    KEY("longitudeOfFirstGridPointInDegrees", first_longitude),
+    KEY("longitudeOfLastGridPointInDegrees", last_longitude),
+    KEY("gridDefinitionTemplateNumber", template),
+};
 
 static int configure(void *config, struct ncref_setup *setup, struct ncref_error *err)
 {
@@ -49,26 +57,159 @@ static int configure(void *config, struct ncref_setup *setup, struct ncref_error
     return NC_NOERR;
 }
 
-static int decode(struct ncref_pass *pass, struct ncref_error *err)
+static int configure_field(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    struct ncref_buf *grid = &((struct grib *)config)->grid;
+    const char *text = ncref_json_member_text(setup->parameters, "grid");
+    if (!text || !ncref_base64_decode(text, strlen(text), grid) ||
+        grid->size < ncref_grib_least_bytes(2, NCREF_GRIB_GRID) ||
+        ncref_load_be(grid->data, 4) != grid->size)
+        return NCREF_FAIL(err, NCREF_EBROKEN, "\"grid\" must be a grid section in base64");
+    return configure(config, setup, err);
+}
+
+static void release_field(void *config)
+{
+    ncref_buf_reset(&((struct grib *)config)->grid);
+}
+
+/* An option that is not known might move the values. */
+static int configure_gribberish(void *config, struct ncref_setup *setup, struct ncref_error *err)
+{
+    struct grib *grib = config;
+    const struct ncref_item *option;
+    NCREF_JSON_EACH (option, setup->parameters) {
+        const char *name = option->name ? option->name : "";
+        if (strcmp(name, "north_up") == 0 && ncref_json_is_bool(option))
+            grib->is_north_up = ncref_json_is_true(option);
+        else if (strcmp(name, "adjust_longitude_range") == 0 && ncref_json_is_bool(option))
+            grib->starts_at_date_line = ncref_json_is_true(option);
+        else if (strcmp(name, "var") != 0 && strcmp(name, "id") != 0)
+            return NCREF_FAIL(err, NCREF_EUNKNOWN, "this \"%.60s\" is not supported", name);
+    }
+    NCREF_TRY(configure(config, setup, err));
+    grib->may_be_axis = grib->part != NCREF_GRIB_VALUES;
+    return NC_NOERR;
+}
+
+static void swap(double *a, double *b)
+{
+    double value = *a;
+    *a = *b;
+    *b = value;
+}
+
+static void reverse(double *values, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++)
+        swap(&values[i], &values[count - 1 - i]);
+}
+
+static bool is_regular(const struct scanning *scanning)
+{
+    return scanning->template == 0 || scanning->template == 40;
+}
+
+/* The column of a global grid that lies on or just east of the date line. False for other grids. */
+static bool find_date_line(const struct scanning *scanning, size_t *column)
+{
+    double first = fmod(scanning->first_longitude + 360, 360);
+    double step = fmod(scanning->last_longitude - first + 720, 360) / (scanning->nx - 1);
+    if (!is_regular(scanning) || scanning->goes_west == 1 ||
+        !(fabs(step * scanning->nx - 360) < step / 4))
+        return false;
+    *column = (size_t)ceil(fmod(540 - first, 360) / step - 1e-6) % (size_t)scanning->nx;
+    return true;
+}
+
+static int orient(const struct grib *grib, const struct scanning *scanning, double *values,
+                  size_t count, struct ncref_error *err)
+{
+    bool is_moved = grib->is_north_up || grib->starts_at_date_line;
+    if (scanning->nx * scanning->ny != (double)count)
+        return NC_NOERR;
+    if (is_moved && scanning->by_column == 1)
+        return NCREF_FAIL(err, NCREF_EUNKNOWN, "a grid that is stored by column cannot be turned");
+    size_t width = (size_t)(scanning->by_column == 1 ? scanning->ny : scanning->nx);
+    size_t rows = count / width;
+    /* Some grids store every second row backwards, which their coordinates do not show. */
+    for (size_t row = 1; scanning->alternates == 1 && grib->part == NCREF_GRIB_VALUES && row < rows;
+         row += 2)
+        reverse(values + row * width, width);
+    for (size_t row = 0; grib->is_north_up && scanning->goes_north == 1 && row < rows / 2; row++)
+        for (size_t i = 0; i < width; i++)
+            swap(&values[row * width + i], &values[(rows - 1 - row) * width + i]);
+    size_t column = 0;
+    if (!grib->starts_at_date_line || !find_date_line(scanning, &column))
+        return NC_NOERR;
+    for (double *row = values; column > 0 && row < values + count; row += width) {
+        reverse(row, column);
+        reverse(row + column, width - column);
+        reverse(row, width);
+    }
+    for (size_t i = 0; grib->part == NCREF_GRIB_LONGITUDES && i < count; i++)
+        values[i] -= values[i] >= 180 ? 360 : 0;
+    return NC_NOERR;
+}
+
+/* Leaves the `count` latitudes or longitudes of a regular grid at the start of `values`. */
+static int keep_axis(enum ncref_grib_part part, const struct scanning *scanning, double *values,
+                     size_t count, size_t points, struct ncref_error *err)
+{
+    bool is_latitude = part == NCREF_GRIB_LATITUDES;
+    if (!is_regular(scanning) || scanning->by_column == 1 ||
+        scanning->nx * scanning->ny != (double)points ||
+        (is_latitude ? scanning->ny : scanning->nx) != (double)count)
+        return NCREF_FAIL(err, NCREF_ECORRUPT, "the message has another grid than the chunk");
+    for (size_t i = 0; is_latitude && i < count; i++)
+        values[i] = values[i * (points / count)];
+    return NC_NOERR;
+}
+
+static int decode_with(struct ncref_pass *pass, const struct ncref_grib_field *field,
+                       struct ncref_block *message, struct ncref_block *values,
+                       struct ncref_error *err)
 {
     const struct grib *grib = pass->config;
-    pthread_once(&module_once, load_module);
-    if (!decoder) {
-        *err = module_error;
-        return NCREF_EUNKNOWN;
-    }
     size_t count = pass->expected.size / grib->dtype.size;
+    size_t points = count;
+    if (grib->may_be_axis && field->edition == 2)
+        points = ncref_min(ncref_load_be(field->sections[NCREF_GRIB_GRID].bytes + 6, 4),
+                           NCREF_GRIB_MOST_POINTS);
+    NCREF_TRY(grib->part == NCREF_GRIB_VALUES
+                  ? ncref_grib_values_message(field, points, message, err)
+                  : ncref_grib_grid_message(field, message, err));
+    NCREF_TRY(ncref_block_resize(values, points * sizeof(double), err));
+    struct scanning scanning;
+    struct ncref_grib_query query = {.message = message->data,
+                                     .size = message->size,
+                                     .keys = scanning_keys,
+                                     .key_count = NCREF_COUNT_OF(scanning_keys),
+                                     .answers = &scanning,
+                                     .part = grib->part,
+                                     .values = (void *)values->data,
+                                     .count = points};
+    NCREF_TRY(ncref_grib_ask(&query, err));
+    if (points > 0)
+        NCREF_TRY(orient(grib, &scanning, query.values, points, err));
+    if (points != count)
+        NCREF_TRY(keep_axis(grib->part, &scanning, query.values, count, points, err));
     NCREF_TRY(ncref_pass_reserve(pass, pass->expected.size, err));
+    ncref_numbers_cast(pass->out, &grib->dtype, query.values, &ncref_float64, count);
+    return NC_NOERR;
+}
+
+static int decode(struct ncref_pass *pass, struct ncref_error *err)
+{
+    const struct ncref_buf *grid = &((const struct grib *)pass->config)->grid;
+    struct ncref_grib_field field = {
+        .sections[NCREF_GRIB_GRID] = {(const uint8_t *)grid->data, grid->size}};
+    NCREF_TRY((grid->size > 0 ? ncref_grib_last_field
+                              : ncref_grib_first_field)(pass->in, pass->in_size, &field, err));
     struct ncref_block values = ncref_workspace_borrow();
-    int status = ncref_block_resize(&values, count * sizeof(double), err);
-    if (status == NC_NOERR) {
-        const char *failure =
-            decoder(pass->in, pass->in_size, grib->part, (void *)values.data, count);
-        if (failure)
-            status = NCREF_FAIL(err, NCREF_ECORRUPT, "%s", failure);
-        else
-            ncref_numbers_cast(pass->out, &grib->dtype, values.data, &ncref_float64, count);
-    }
+    struct ncref_block message = ncref_workspace_borrow();
+    int status = decode_with(pass, &field, &message, &values, err);
+    ncref_workspace_return(&message);
     ncref_workspace_return(&values);
     return status;
 }
@@ -77,5 +218,20 @@ const struct ncref_codec ncref_codec_grib = {
     .name = "grib",
     .config_size = sizeof(struct grib),
     .configure = configure,
+    .decode = decode,
+};
+
+const struct ncref_codec ncref_codec_grib_field = {
+    .name = "grib_field",
+    .config_size = sizeof(struct grib),
+    .configure = configure_field,
+    .release = release_field,
+    .decode = decode,
+};
+
+const struct ncref_codec ncref_codec_gribberish = {
+    .name = "gribberish",
+    .config_size = sizeof(struct grib),
+    .configure = configure_gribberish,
     .decode = decode,
 };

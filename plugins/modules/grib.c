@@ -1,8 +1,6 @@
 /* GRIB messages through ecCodes. */
 #include "plugins/modules/grib.h"
 
-#include "base/bytes.h"
-
 #include <eccodes.h>
 #include <eccodes_config.h>
 #include <float.h>
@@ -10,23 +8,20 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ecCodes' own mark is 9999, which is also a likely height or pressure. */
 #define MISSING FLT_MAX
-#define INDICATOR_BYTES 16
 #define DECODES_IN_PARALLEL (GRIB_PTHREADS || GRIB_OMP_THREADS)
 
 struct job {
-    const uint8_t *message;
-    size_t size;
-    enum ncref_grib_part part;
-    double *values;
-    size_t count;
+    struct ncref_grib_query *query;
+    codes_handle *handle;
     jmp_buf escape;
     bool holds_lock;
+    bool is_unpacking;
 };
 
 /* Guards the parsing of definitions, and everything if ecCodes was built without threads. */
@@ -34,13 +29,35 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool has_given_up;
 static _Thread_local struct job *running;
 
+/* The first cause is the most particular. */
+static bool fail(struct ncref_grib_query *query, const char *cause)
+{
+    if (query->failure[0] == '\0')
+        snprintf(query->failure, sizeof query->failure, "%.*s", (int)strcspn(cause, "\n"), cause);
+    return false;
+}
+
 /* ecCodes would abort on a damaged message. Outside ncref's calls, it still does. */
 static void on_assertion(const char *text)
 {
-    if (running)
+    if (running) {
+        fail(running->query, text);
         longjmp(running->escape, 1);
+    }
     fprintf(stderr, "%s\n", text);
     abort();
+}
+
+/* In the place of ecCodes' own, which prints. That one also ends the process after a fatal error. */
+static void on_log(const codes_context *context, int level, const char *text)
+{
+    (void)context;
+    if (level == CODES_LOG_FATAL)
+        on_assertion(text);
+    else if (!running)
+        fprintf(stderr, "ECCODES: %s\n", text);
+    else if (level == CODES_LOG_ERROR)
+        fail(running->query, text);
 }
 
 static void take_lock(void)
@@ -56,99 +73,100 @@ static void drop_lock(void)
 __attribute__((constructor)) static void start(void)
 {
     codes_set_codes_assertion_failed_proc(on_assertion);
+    codes_context_set_logging_proc(codes_context_get_default(), on_log);
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-/* Edition 1 has a length that large messages cannot hold, so there the end alone counts. */
-static bool is_whole_message(const uint8_t *message, size_t size)
+static void read_text(const codes_handle *handle, const char *name, char *answer, size_t size)
 {
-    if (size < INDICATOR_BYTES || memcmp(message, "GRIB", 4) != 0)
-        return false;
-    bool is_edition_1 = message[7] == 1;
-    uint64_t length = is_edition_1 ? ncref_load_be(message + 4, 3) : ncref_load_be(message + 8, 8);
-    if (is_edition_1 && length >> 23)
-        length = size;
-    return length >= INDICATOR_BYTES && length <= size &&
-           memcmp(message + length - 4, "7777", 4) == 0;
+    char text[1024];
+    if (codes_get_string(handle, name, text, &(size_t){sizeof text}) != 0)
+        text[0] = '\0';
+    *(char *)mempcpy(answer, text, strnlen(text, size - 1)) = '\0';
 }
 
-/* Some grids store every second row backwards, which their coordinates do not show. */
-static void straighten_rows(const codes_handle *handle, double *values, size_t count)
+static double read_number(const codes_handle *handle, const struct ncref_grib_key *key)
 {
-    long alternates = 0;
-    long by_column = 0;
-    long width = 0;
-    codes_get_long(handle, "alternativeRowScanning", &alternates);
-    codes_get_long(handle, "jPointsAreConsecutive", &by_column);
-    if (!alternates || codes_get_long(handle, by_column ? "Ny" : "Nx", &width) != 0 || width <= 0)
-        return;
-    for (size_t row = (size_t)width; row + (size_t)width <= count; row += 2 * (size_t)width) {
-        for (size_t left = row, right = row + (size_t)width - 1; left < right; left++, right--) {
-            double value = values[left];
-            values[left] = values[right];
-            values[right] = value;
-        }
+    size_t position = 0;
+    double number = 0;
+    if (key->kind == NCREF_GRIB_POSITION) /* 2.28 declares codes_get_offset, and lacks it */
+        return grib_get_offset(handle, key->name, &position) == 0 ? (double)position : NAN;
+    bool is_there = codes_get_double(handle, key->name, &number) == 0 &&
+                    number != CODES_MISSING_DOUBLE && number != CODES_MISSING_LONG;
+    return is_there ? number : NAN;
+}
+
+static void read_keys(const codes_handle *handle, const struct ncref_grib_query *query)
+{
+    for (const struct ncref_grib_key *key = query->keys; key < query->keys + query->key_count;
+         key++) {
+        void *answer = (char *)query->answers + key->offset;
+        if (key->kind == NCREF_GRIB_TEXT)
+            read_text(handle, key->name, answer, key->size);
+        else
+            *(double *)answer = read_number(handle, key);
     }
 }
 
-static const char *read_part(codes_handle *handle, const struct job *job)
+static bool read_part(struct job *job)
 {
     static const char *const keys[] = {"values", "latitudes", "longitudes"};
+    struct ncref_grib_query *query = job->query;
     size_t count = 0;
-    int status = codes_get_size(handle, "values", &count);
-    if (status == 0 && count != job->count)
-        return "the message has another number of points than the chunk";
+    int status = codes_get_size(job->handle, "values", &count);
+    if (status == 0 && count != query->count)
+        return fail(query, "the message has another number of points than the chunk");
     if (status == 0)
-        status = codes_set_double(handle, "missingValue", MISSING);
+        status = codes_set_double(job->handle, "missingValue", MISSING);
+    job->is_unpacking = true;
     if (status == 0)
-        status = codes_get_double_array(handle, keys[job->part], job->values, &count);
+        status = codes_get_double_array(job->handle, keys[query->part], query->values, &count);
     if (status != 0)
-        return codes_get_error_message(status);
-    if (count != job->count)
-        return "the message has fewer values than points";
-    if (job->part != NCREF_GRIB_VALUES)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        job->values[i] = job->values[i] == MISSING ? NAN : job->values[i];
-    straighten_rows(handle, job->values, count);
-    return NULL;
+        return fail(query, codes_get_error_message(status));
+    if (count != query->count)
+        return fail(query, "the message has fewer values than points");
+    for (double *value = query->values, *end = value + count; value < end; value++)
+        *value = *value == MISSING ? NAN : *value;
+    return true;
 }
 
-static const char *run(struct job *job)
+static bool run(struct job *job)
 {
-    /* The jump may leave a lock of ecCodes' own held, so nothing calls it again. */
-    if (setjmp(job->escape))
-        has_given_up = true;
+    struct ncref_grib_query *query = job->query;
     if (has_given_up)
-        return "a damaged message has stopped ecCodes in this process";
-    codes_handle *handle = codes_handle_new_from_message(NULL, job->message, job->size);
-    if (!handle)
-        return "ecCodes cannot read the message";
+        return fail(query, "a damaged message has stopped ecCodes in this process");
+    /* While ecCodes parses, the jump may leave one of its own locks held. So nothing calls it
+     * again. It holds none while it unpacks. */
+    if (setjmp(job->escape)) {
+        if (!job->is_unpacking) {
+            has_given_up = true;
+            job->handle = NULL;
+        }
+        return false;
+    }
+    job->handle = codes_handle_new_from_message(NULL, query->message, query->size);
+    if (!job->handle)
+        return fail(query, "the message is damaged");
+    read_keys(job->handle, query);
     if (DECODES_IN_PARALLEL) {
         job->holds_lock = false;
         drop_lock();
     }
-    const char *failure = read_part(handle, job);
-    codes_handle_delete(handle);
-    return failure;
+    query->failure[0] = '\0'; /* of keys that the message need not have */
+    return !query->values || read_part(job);
 }
 
-const char *ncref_grib_decode(const uint8_t *message, size_t size, enum ncref_grib_part part,
-                              double *values, size_t count)
+bool ncref_grib_read(struct ncref_grib_query *query)
 {
-    if (!is_whole_message(message, size))
-        return "the bytes are not a whole GRIB message";
-    struct job job = {.message = message,
-                      .size = size,
-                      .part = part,
-                      .values = values,
-                      .count = count,
-                      .holds_lock = true};
+    struct job job = {.query = query, .holds_lock = true};
+    query->failure[0] = '\0';
     take_lock();
     running = &job;
-    const char *failure = run(&job);
+    bool is_read = run(&job);
     running = NULL;
+    if (job.handle)
+        codes_handle_delete(job.handle);
     if (job.holds_lock)
         drop_lock();
-    return failure;
+    return is_read;
 }

@@ -273,7 +273,10 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
     holding.unheld = options->observer;
     holding.observer = &(struct ncref_observer){.note = hold_note, .context = &notes};
     struct command in = {sources, &holding, location, .err = err};
-    int status = join_all(&in, count, joined);
+    struct ncref_buf along = {0};
+    int status = ncref_grib_archive_prepare(sources, count, &holding, &along, err);
+    if (status == NC_NOERR)
+        status = join_all(&in, count, joined);
     if (status == NC_NOERR && notes.failed)
         status = NCREF_FAIL_MEMORY(err);
     for (size_t at = 0; status == NC_NOERR && at < notes.size; at += strlen(notes.data + at) + 1)
@@ -283,6 +286,7 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
         *joined = NULL;
     }
     ncref_levels_reset(&in.levels);
+    ncref_buf_reset(&along);
     ncref_buf_reset(&notes);
     return status;
 }

@@ -76,6 +76,12 @@ bool ncref_coordinate_differs(const struct ncref_join_source *sources, size_t co
 int ncref_check_one_dimension(const struct ncref_join_source *sources, size_t count,
                               const struct ncref_join_options *options, struct ncref_error *err);
 
+/* grib.c: if all the sources are GRIB, gives their variables the same names and completes the
+ * options. Without a --join, `along` then holds those of run, member and step that differ. */
+int ncref_grib_archive_prepare(const struct ncref_join_source *sources, size_t count,
+                               struct ncref_join_options *options, struct ncref_buf *along,
+                               struct ncref_error *err);
+
 /* edits.c: changes to a data set that is only ever joined afterwards. */
 int ncref_rename(struct ncref_map *members, char **name, const char *new_name,
                  struct ncref_error *err);

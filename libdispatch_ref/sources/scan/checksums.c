@@ -52,6 +52,9 @@ static int sum_blocks(struct ncref_input *input, const struct ncref_target_chunk
     if (!ncref_fingerprint_matches(fingerprint, &input->identity))
         NCREF_TRY(ncref_fingerprint_check(fingerprint, SIZE_MAX, true, &first, err));
     fingerprint->identity = input->identity;
+    fingerprint->blocks.count = 0;
+    free(fingerprint->block_checksums);
+    fingerprint->block_checksums = NULL;
     for (size_t i = 0; i < target->count; i++)
         NCREF_TRY(add_blocks(input, &target->items[i], &fingerprint->blocks, err));
     remove_overlaps(&fingerprint->blocks);
@@ -60,6 +63,19 @@ static int sum_blocks(struct ncref_input *input, const struct ncref_target_chunk
         return NCREF_FAIL_MEMORY(err);
     return ncref_input_checksum(input, &fingerprint->blocks, true, fingerprint->block_checksums,
                                 err);
+}
+
+/* The blocks of a GRIB file's scan cover only the start of each chunk. */
+static bool has_checksums(const struct ncref_target_chunks *target,
+                          const struct ncref_ranges *blocks)
+{
+    for (size_t i = 0; i < target->count && blocks->count > 0; i++) {
+        uint64_t end = ncref_range_end(target->items[i].range);
+        size_t last = end > 0 ? ncref_ranges_seek(blocks, end - 1) : 0;
+        if (end > 0 && (last == blocks->count || blocks->items[last].offset >= end))
+            return false;
+    }
+    return blocks->count > 0;
 }
 
 /* A Zarr store's objects are recorded by their locations. */
@@ -72,7 +88,7 @@ static int sum_target(struct ncref_dataset *dataset, const struct ncref_target_c
     struct ncref_input own = {0};
     char *location = NULL;
     int status = line ? ncref_fingerprint_parse(line, &fingerprint, err) : NC_NOERR;
-    if (status != NC_NOERR || fingerprint.blocks.count > 0)
+    if (status != NC_NOERR || has_checksums(target, &fingerprint.blocks))
         goto done;
     if (input == NULL)
         status = ncref_target_location(dataset, ref, &location, err);

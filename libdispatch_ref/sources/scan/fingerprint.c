@@ -110,15 +110,28 @@ static int choose_ranges(const struct ncref_ranges *seen, const struct ncref_ran
     return NC_NOERR;
 }
 
+static int add_header_checksums(struct ncref_input *input, struct ncref_fingerprint *fingerprint,
+                                struct ncref_error *err)
+{
+    NCREF_TRY(ncref_ranges_add_all(&fingerprint->blocks, &input->seen, err));
+    fingerprint->block_checksums = calloc(input->seen.count + 1, sizeof(uint32_t));
+    if (fingerprint->block_checksums == NULL)
+        return NCREF_FAIL_MEMORY(err);
+    NCREF_TRY(ncref_input_load(input, &input->seen, err)); /* the digests need them too */
+    return ncref_input_checksum(input, &input->seen, true, fingerprint->block_checksums, err);
+}
+
 int ncref_scan_fingerprint(struct ncref_dataset *dataset, struct ncref_input *input,
                            const struct ncref_scan_options *options, struct ncref_error *err)
 {
-    if (options->only_locate || options->is_lazy)
+    if (options->only_locate || (options->is_lazy && !input->has_seen_chunk_headers))
         return NC_NOERR;
     struct sampling sampling = {.input = input};
     struct ncref_fingerprint fingerprint = {.identity = input->identity};
     ncref_ranges_merge(&input->seen, 0);
-    int status = sample_data(&sampling, dataset, err);
+    int status = options->is_lazy ? NC_NOERR : sample_data(&sampling, dataset, err);
+    if (status == NC_NOERR && input->has_seen_chunk_headers)
+        status = add_header_checksums(input, &fingerprint, err);
     if (status == NC_NOERR)
         status = choose_ranges(&input->seen, &sampling.windows, &fingerprint, err);
     if (status == NC_NOERR) /* both digests may need them */

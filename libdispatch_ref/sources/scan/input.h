@@ -26,6 +26,9 @@ struct ncref_input {
     struct ncref_pin pin;
     struct ncref_block head; /* the file's first bytes */
     struct ncref_ranges seen;
+    /* Set by a scanner whose `seen` lie inside the chunks and say what each is, as GRIB's headers
+     * do. Each range then gets a checksum, which every read of its chunk checks. */
+    bool has_seen_chunk_headers;
 
     /* The helper process sets these, since it makes no requests of its own. */
     ncref_input_fetcher *fetch;

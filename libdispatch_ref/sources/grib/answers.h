@@ -1,0 +1,18 @@
+/* What ecCodes has said in this process. A question takes it about a millisecond, and the files of
+ * an archive raise the same ones. */
+#ifndef NCREF_SOURCES_GRIB_ANSWERS_H
+#define NCREF_SOURCES_GRIB_ANSWERS_H
+
+#include "base/buf.h"
+#include "plugins/grib/field.h"
+
+/* Appends the answer, which has no pointers in it, to an empty buffer. */
+typedef int ncref_grib_asker(const struct ncref_grib_field *field, struct ncref_buf *answer,
+                             struct ncref_error *err);
+
+/* Gives a copy from malloc of the answer to `question`, and asks only if it is not known. The
+ * question must have every byte of the field that bears on its answer. */
+int ncref_grib_answer(const struct ncref_buf *question, ncref_grib_asker *ask,
+                      const struct ncref_grib_field *field, void **answer, struct ncref_error *err);
+
+#endif

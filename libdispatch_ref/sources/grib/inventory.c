@@ -1,0 +1,193 @@
+#include "sources/grib/inventory.h"
+
+#include "base/crc32c.h"
+#include "sources/grib/messages.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* What the fields of a kind have in common. It is zeroed first, since it is a map's key. */
+struct kind {
+    const struct ncref_grib_grid *grid;
+    uint32_t checksum;
+    bool lies_along[NCREF_GRIB_AXES];
+    char words[sizeof((struct ncref_grib_product *)0)->words];
+};
+
+static int add_field(void *context, const struct ncref_grib_found *found, struct ncref_error *err)
+{
+    struct ncref_grib_inventory *inventory = context;
+    struct ncref_grib_entry entry = {.chunk = found->chunk, .is_whole = found->is_whole};
+    struct ncref_map_entry product;
+    NCREF_TRY(ncref_grib_grids_find(&inventory->grids, &found->header, &entry.grid, err));
+    NCREF_TRY(
+        ncref_grib_products_find(&inventory->products, &found->header, &product, &entry.place, err));
+    entry.product = product.value;
+    entry.question = (struct ncref_slice){product.key, product.key_size};
+
+    struct kind kind;
+    memset(&kind, 0, sizeof kind);
+    kind.grid = entry.grid;
+    kind.checksum = entry.product->checksum;
+    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
+        kind.lies_along[axis] = entry.place.along[axis].value != NCREF_GRIB_NOWHERE;
+    size_t size = (size_t)(stpcpy(kind.words, entry.product->words) - (char *)&kind);
+    const struct ncref_map_entry *known = ncref_map_add(&inventory->kinds, (char *)&kind, size);
+    if (!known ||
+        !NCREF_RESERVE(inventory->fields, inventory->field_capacity, inventory->field_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    entry.kind = (size_t)(known - inventory->kinds.entries);
+    inventory->fields[inventory->field_count++] = entry;
+    return NC_NOERR;
+}
+
+static int by_point(const void *left, const void *right)
+{
+    const struct ncref_grib_point *a = left;
+    const struct ncref_grib_point *b = right;
+    int order = NCREF_ORDER(a->value, b->value);
+    return order != 0 ? order : NCREF_ORDER(a->bottom, b->bottom);
+}
+
+static int compare_places(const struct ncref_grib_entry *a, const struct ncref_grib_entry *b)
+{
+    int order = NCREF_ORDER(a->kind, b->kind);
+    for (int axis = 0; order == 0 && axis < NCREF_GRIB_AXES; axis++)
+        order = by_point(&a->place.along[axis], &b->place.along[axis]);
+    return order;
+}
+
+/* Of the fields in one place, the one with the shortest interval comes first, and then their bytes
+ * decide. So each gets the same copy in every file, in whatever order the file has them. */
+static int by_place(const void *left, const void *right)
+{
+    const struct ncref_grib_entry *a = left;
+    const struct ncref_grib_entry *b = right;
+    int order = compare_places(a, b);
+    if (order == 0)
+        order = NCREF_ORDER(b->place.start, a->place.start);
+    if (order == 0)
+        order = memcmp(a->question.start, b->question.start,
+                       ncref_min(a->question.size, b->question.size));
+    return order != 0 ? order : NCREF_ORDER(ncref_range_end(a->chunk), ncref_range_end(b->chunk));
+}
+
+static int by_variable(const void *left, const void *right)
+{
+    const struct ncref_grib_entry *a = left;
+    const struct ncref_grib_entry *b = right;
+    int order = NCREF_ORDER(a->kind, b->kind);
+    order = order != 0 ? order : NCREF_ORDER(a->copy, b->copy);
+    return order != 0 ? order : compare_places(a, b);
+}
+
+static int list_points(const struct ncref_grib_entry *fields, size_t count, int axis,
+                       struct ncref_grib_points *points, struct ncref_error *err)
+{
+    struct ncref_grib_point *items = points->items = malloc((count + 1) * sizeof *items);
+    if (!items)
+        return NCREF_FAIL_MEMORY(err);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        if (fields[i].place.along[axis].value != NCREF_GRIB_NOWHERE)
+            items[found++] = fields[i].place.along[axis];
+    qsort(items, found, sizeof *items, by_point);
+    for (size_t i = 0; i < found; i++)
+        if (i == 0 || by_point(&items[i], &items[points->count - 1]) != 0)
+            items[points->count++] = items[i];
+    return NC_NOERR;
+}
+
+size_t ncref_grib_points_find(const struct ncref_grib_points *points, struct ncref_grib_point point)
+{
+    const struct ncref_grib_point *found =
+        bsearch(&point, points->items, points->count, sizeof point, by_point);
+    return (size_t)(found - points->items);
+}
+
+struct ncref_name ncref_grib_points_word(const struct ncref_grib_points *points)
+{
+    struct ncref_name word = {"-"};
+    uint32_t checksum = ncref_crc32c(0, points->items, points->count * sizeof *points->items);
+    if (points->count == 1)
+        (void)snprintf(word.text, sizeof word.text, "%g#%08x", points->items->value, checksum);
+    if (points->count > 1)
+        (void)snprintf(word.text, sizeof word.text, "%gto%g#%08x", points->items->value,
+                       points->items[points->count - 1].value, checksum);
+    for (char *comma; (comma = strchr(word.text, ','));) /* the host's locale has put it there */
+        *comma = '.';
+    return word;
+}
+
+static int describe_variable(struct ncref_grib_variable *variable, struct ncref_error *err)
+{
+    const struct ncref_grib_entry *first = variable->fields;
+    uint32_t checksum = first->product->checksum;
+    for (int axis = NCREF_GRIB_LEVEL; axis < NCREF_GRIB_AXES; axis++) {
+        struct ncref_grib_points *points = &variable->own[axis];
+        NCREF_TRY(list_points(first, variable->field_count, axis, points, err));
+        if (axis != NCREF_GRIB_LEVEL)
+            checksum = ncref_crc32c(checksum, points->items, points->count * sizeof *points->items);
+    }
+    checksum += first->place.along[NCREF_GRIB_MEMBER].value != NCREF_GRIB_NOWHERE;
+    char copy[24] = "-";
+    if (first->copy > 0)
+        (void)snprintf(copy, sizeof copy, "%zu", first->copy + 1);
+    variable->id = ncref_format("%s %s %s %s #%08x", first->product->words, copy,
+                                ncref_grib_points_word(&variable->own[NCREF_GRIB_LEVEL]).text,
+                                first->grid->word, checksum);
+    return variable->id ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+}
+
+static int list_variables(struct ncref_grib_inventory *inventory, struct ncref_error *err)
+{
+    struct ncref_grib_entry *fields = inventory->fields;
+    size_t count = inventory->field_count;
+    qsort(fields, count, sizeof *fields, by_place);
+    for (size_t i = 1; i < count; i++)
+        if (compare_places(&fields[i - 1], &fields[i]) == 0)
+            fields[i].copy = fields[i - 1].copy + 1;
+    qsort(fields, count, sizeof *fields, by_variable);
+    for (size_t first = 0, end = 0, capacity = 0; first < count; first = end) {
+        while (end < count && fields[end].kind == fields[first].kind &&
+               fields[end].copy == fields[first].copy)
+            end++;
+        if (inventory->variable_count == NCREF_GRIB_MOST_VARIABLES)
+            return NCREF_FAIL(err, NCREF_EBROKEN,
+                              "its fields make more than the limit of %d variables; split it",
+                              NCREF_GRIB_MOST_VARIABLES);
+        if (!NCREF_RESERVE(inventory->variables, capacity, inventory->variable_count + 1))
+            return NCREF_FAIL_MEMORY(err);
+        struct ncref_grib_variable *variable = &inventory->variables[inventory->variable_count++];
+        *variable = (struct ncref_grib_variable){fields + first, .field_count = end - first};
+        NCREF_TRY(describe_variable(variable, err));
+    }
+    return NC_NOERR;
+}
+
+int ncref_grib_inventory_read(struct ncref_grib_inventory *inventory, struct ncref_input *input,
+                              struct ncref_error *err)
+{
+    NCREF_TRY(ncref_grib_walk(input, add_field, inventory, err));
+    NCREF_TRY(list_variables(inventory, err));
+    for (int axis = 0; axis < NCREF_GRIB_LEVEL; axis++)
+        NCREF_TRY(list_points(inventory->fields, inventory->field_count, axis,
+                              &inventory->shared[axis], err));
+    return NC_NOERR;
+}
+
+void ncref_grib_inventory_reset(struct ncref_grib_inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->variable_count; i++) {
+        for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
+            free(inventory->variables[i].own[axis].items);
+        free(inventory->variables[i].id);
+    }
+    for (int axis = 0; axis < NCREF_GRIB_LEVEL; axis++)
+        free(inventory->shared[axis].items);
+    free(inventory->variables);
+    free(inventory->fields);
+    ncref_map_reset(&inventory->kinds, NULL);
+    ncref_grib_grids_reset(&inventory->grids);
+    ncref_grib_products_reset(&inventory->products);
+}

@@ -1,0 +1,44 @@
+/* A GRIB file of edition 1 or 2, whose fields become variables (docs/grib.md). */
+#include "sources/source.h"
+
+#include "sources/grib/inventory.h"
+#include "sources/grib/messages.h"
+
+#include <stdlib.h>
+
+static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
+{
+    struct ncref_grib_inventory inventory = {0};
+    scan->dataset->form = "GRIB file";
+    int status = ncref_grib_inventory_read(&inventory, scan->input, err);
+    if (status == NC_NOERR)
+        status = ncref_grib_inventory_define(&inventory, scan, err);
+    ncref_grib_inventory_reset(&inventory);
+    return status;
+}
+
+static int keep_version(struct ncref_dataset *dataset, const struct ncref_identity *identity,
+                        struct ncref_error *err)
+{
+    struct ncref_identity *version = malloc(sizeof *version);
+    if (!version)
+        return NCREF_FAIL_MEMORY(err);
+    *version = *identity;
+    NCREF_TRY(ncref_dataset_keep(dataset, version, free, err));
+    dataset->version = version;
+    return NC_NOERR;
+}
+
+/* Chunks are only located so that netCDF-C can be compared with, and that reads no GRIB. */
+static int scan_if_grib(struct ncref_input *input, const struct ncref_scan_options *options,
+                        struct ncref_dataset **dataset, struct ncref_error *err)
+{
+    if (options->only_locate || !ncref_grib_has_signature(input->head.data, input->head.size))
+        return NC_NOERR;
+    NCREF_TRY(ncref_scan_run(scan_file, input, options, dataset, err));
+    input->has_seen_chunk_headers = true;
+    return options->is_lazy ? keep_version(*dataset, &input->identity, err) : NC_NOERR;
+}
+
+const struct ncref_source ncref_source_grib = {.has_signature = ncref_grib_has_signature,
+                                               .scan = scan_if_grib};

@@ -1,0 +1,432 @@
+"""GRIB files as a source: every field against ecCodes, and names and coordinates against cfgrib."""
+
+import json
+
+import cfgrib
+import eccodes
+import numpy as np
+import pytest
+import xarray
+
+from support import grib, paths
+from support.commands import ncref, run
+from support.grib import assert_has_fields, data_variables, message
+from support.reading import read_all, read_one
+from support.session import Session
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+NAM = "nam.t00z.awp21100.tm00.grib2"
+OLDER_NAMES = {"shts": "swell", "mpts": "swper"}  # in ecCodes 2.28
+LARGE = (120, 360)  # 86 kB a message
+TOTAL = {"productDefinitionTemplateNumber": 8, "parameterCategory": 1, "parameterNumber": 52}
+
+
+@pytest.fixture(scope="module")
+def real_files(corpus):
+    files = [*corpus.glob("grib/*.grib"), *corpus.glob("grib/*.grib2")]
+    files += [path for path in corpus.glob("data/*/*") if path.suffix.startswith((".grib", ".grb"))]
+    assert len(files) == 18
+    results, complaints = read_all(*files)
+    assert complaints == ""
+    return dict(zip(files, results, strict=True))
+
+
+def test_every_real_field_equals_eccodes(real_files):
+    for path, variables in real_files.items():
+        expected = grib.fields(path)
+        assert path.name != NAM or len(expected) == 181
+        assert_has_fields(variables, expected)
+
+
+def as_numbers(coordinate):
+    values = coordinate.values
+    if values.dtype.kind == "M":
+        return values.astype("M8[s]").astype("f8")
+    return values / np.timedelta64(1, "h") if values.dtype.kind == "m" else values
+
+
+def test_names_and_coordinates_are_those_of_cfgrib(real_files):
+    """For the files that it opens as one data set, and in which it loses nothing."""
+    names = "alternate fields_with gfswave hrrr.t06z multi_param reduced_gg scanning CMC".split()
+    for path, variables in real_files.items():
+        if not path.name.startswith(tuple(names)):
+            continue
+        expected = cfgrib.open_dataset(path, indexpath="")
+        assert len(data_variables(variables)) == len(expected.data_vars)
+        for name, theirs in expected.data_vars.items():
+            ours = variables.get(name) or variables[OLDER_NAMES[name]]
+            assert ours.dimensions == theirs.dims
+            np.testing.assert_array_equal(ours.values, theirs)
+        for name, theirs in expected.coords.items():
+            assert variables[name].dimensions == theirs.dims
+            # ecCodes adds up a step of 0.166667 degrees, where ncref goes by the ends.
+            np.testing.assert_allclose(variables[name].values, as_numbers(theirs), 0, 2e-4)
+            assert variables[name].attributes.get("standard_name") == theirs.attrs.get(
+                "standard_name"
+            )
+
+
+def test_names_tell_what_differs(real_files):
+    by_name = {path.name: variables for path, variables in real_files.items()}
+    nam = by_name[NAM]
+    assert nam["v_isobaricInhPa"].dimensions == ("isobaricInhPa", "y", "x")
+    assert nam["absv"].dimensions == ("isobaricInhPa_2", "y", "x")
+    assert nam["isobaricInhPa"].values[[0, -1]].tolist() == [1000, 100]
+    assert nam["heightAboveGroundLayer_bounds"].values.tolist() == [[1000, 0], [3000, 0]]
+    assert {"t2m", "u10", "v10", "t_tropopause"} < set(nam)
+    assert {"cfrzr_instant", "cfrzr_avg"} < set(by_name["cfrzr_and_cprat_0s.grib"])
+    assert any(name.endswith("_percentile50") for name in by_name["s2s-pdt9-pdt10-pdt12.grib2"])
+
+
+PROJECTING = """
+import json, sys, pyproj
+for mapping, x, y in json.load(sys.stdin):
+    crs = pyproj.CRS.from_cf(mapping)
+    base = crs.source_crs if crs.is_derived else crs.geodetic_crs
+    print(json.dumps(pyproj.Transformer.from_crs(crs, base, always_xy=True).transform(x, y)))
+"""
+
+
+def test_grid_mappings_give_the_positions_of_eccodes(real_files, tmp_path):
+    southern = {"projectionCentreFlag": 128, "LaDInDegrees": -60.0, "jScansPositively": 1}
+    secant = {"gridType": "lambert", "shapeOfTheEarth": 5, "Nx": 30, "Ny": 20, "scanningMode": 64}
+    secant |= {"Latin1InDegrees": 33.0, "Latin2InDegrees": 45.0, "LaDInDegrees": 40.0}
+    secant |= {"LoVInDegrees": 263.0, "Dx": 20_000_000, "Dy": 20_000_000}
+    made = [
+        message("rotated_ll_sfc_grib2", latitudeOfSouthernPoleInDegrees=-40.0),
+        message("polar_stereographic_sfc_grib2", **southern, latitudeOfFirstGridPoint=-50_000_000),
+        message("polar_stereographic_sfc_grib1"),
+        message(**secant, latitudeOfFirstGridPoint=25_000_000, longitudeOfFirstGridPoint=240_000_000),
+    ]
+    files = [grib.write(tmp_path / f"{i}.grib", [each]) for i, each in enumerate(made)]
+    grids = [each for each in (*real_files.values(), *read_all(*files)[0]) if "x" in each]
+    assert len(grids) == 9
+    corners = ([0, 0, -1, -1], [0, -1, 0, -1])
+    asked = [
+        (each["crs"].attributes, each["x"].values[corners[1]], each["y"].values[corners[0]])
+        for each in grids
+    ]
+    text = json.dumps(asked, default=lambda array: array.tolist())
+    answers = run(paths.conda_env("iris") / "bin/python", "-c", PROJECTING, input=text).stdout
+    for variables, line in zip(grids, answers.splitlines(), strict=True):
+        longitudes, latitudes = np.array(json.loads(line))
+        turn = (variables["longitude"].values[corners] - longitudes + 180) % 360 - 180
+        np.testing.assert_allclose(turn, 0, atol=1e-4, err_msg=str(variables["crs"]))
+        np.testing.assert_allclose(variables["latitude"].values[corners], latitudes, 0, 1e-4)
+
+
+def total(start, end, **keys):
+    return message(seed=start * 100 + end, **TOTAL, **keys, stepType="accum", stepRange=f"{start}-{end}")
+
+
+def test_no_field_is_lost(tmp_path):
+    def layer(top, bottom):
+        keys = {"typeOfFirstFixedSurface": 104, "typeOfSecondFixedSurface": 104}
+        for surface, value in ("First", top), ("Second", bottom):
+            keys[f"scaleFactorOf{surface}FixedSurface"] = 2
+            keys[f"scaledValueOf{surface}FixedSurface"] = value
+        return message(seed=top + bottom, **keys)
+
+    def chance(limit):
+        keys = {"probabilityType": 1, "scaleFactorOfUpperLimit": 1}
+        return message(seed=limit, productDefinitionTemplateNumber=5, **keys, scaledValueOfUpperLimit=limit)
+
+    cases = {
+        "starts": [total(0, 9), total(6, 9), total(0, 3)],
+        "layers": [layer(44, 100), layer(44, 72), layer(72, 94)],
+        "thresholds": [chance(5), chance(254)],
+        "twice": [message(seed=1), message(seed=2), message(seed=2)],
+        "other": [message(seed=each, generatingProcessIdentifier=each) for each in (1, 2)],
+        "minutes": [message(seed=each, stepUnits="m", step=each) for each in (15, 30, 60)],
+        "members": [message(seed=n, productDefinitionTemplateNumber=1, number=n) for n in (0, 2)],
+        "old": [message("regular_ll_sfc_grib1", seed=n, stepRange=n) for n in (0, 6, 300)],
+        "gaussian": [message("regular_gg_ml_grib1"), message("regular_gg_sfc_grib1")],
+        "spectral": [message("sh_ml_grib1"), message("sh_ml_grib2")],
+        "headings": [b"\1\r\r\n000\r\r\nYTUA98 KWBC\r\r\n", message(), bytes(5000), total(0, 1)],
+        "packings": [
+            message(seed=n, step=n, holes=n % 2, packingType=f"grid_{name}")
+            for n, name in enumerate(["ccsds", "jpeg", "complex", "ieee", "second_order"])
+        ],
+    }
+    files = [grib.write(tmp_path / f"{name}.grib", each) for name, each in cases.items()]
+    results = dict(zip(cases, read_all(*files)[0], strict=True))
+    for path in files:
+        assert_has_fields(results[path.stem], grib.fields(path))
+    assert results["starts"]["tp_start"].values.tolist() == [0, 6]
+    assert results["starts"]["tp_2_start"].values[1] == 0
+    assert set(data_variables(results["thresholds"])) == {"t_above0.5", "t_above25.4"}
+    assert results["layers"]["sigmaLayer_bounds"].values[:2].tolist() == [[0.44, 0.72], [0.44, 1]]
+    expected = cfgrib.open_dataset(grib.write(tmp_path / "gg", cases["gaussian"][1:]), indexpath="")
+    np.testing.assert_allclose(results["gaussian"]["latitude"].values, expected.latitude)
+
+
+def test_pressures_between_whole_hectopascals_stay_apart(tmp_path):
+    keys = {"typeOfFirstFixedSurface": 100, "scaleFactorOfFirstFixedSurface": 0}
+    made = [message(**keys, scaledValueOfFirstFixedSurface=pascals) for pascals in (100, 150)]
+    variables = read_one(grib.write(tmp_path / "t.grib2", made))
+    assert variables["isobaricInhPa"].values.tolist() == [1.5, 1]
+
+
+def test_fields_that_share_a_bitmap_or_bring_a_grid(tmp_path):
+    alone = [message(seed=n, step=n, holes=True) for n in range(3)] + [message(shape=(5, 8))]
+    first, second, third, other = map(grib.sections, alone)
+    parts = [first[n] for n in (1, 3, 4, 5, 6, 7)]
+    for each in second, third:
+        parts += [each[4], each[5], b"\0\0\0\6\6\xfe", each[7]]
+    parts += [other[n] for n in range(3, 8)]
+    variables = read_one(grib.write(tmp_path / "one.grib2", [grib.from_sections(*parts)]))
+    assert_has_fields(variables, grib.fields(grib.write(tmp_path / "four.grib2", alone)))
+
+
+def test_every_verb_takes_grib(corpus, server, tmp_path):
+    (tmp_path / NAM).write_bytes((corpus / "grib" / NAM).read_bytes())
+    made = [tmp_path / name for name in ("set.json", "set.parq", "link.nc", "copy.zarr")]
+    ncref("scan", tmp_path / NAM, "-o", made[0])
+    ncref("scan", server.url(NAM), "--checksums", "-o", made[1])
+    ncref("link", tmp_path / NAM, "-o", made[2])
+    ncref("copy", tmp_path / NAM, made[3])
+    assert "GRIB file" in ncref("info", server.url(NAM)).stdout
+    ncref("verify", "--deep", tmp_path / NAM)
+    expected = grib.fields(tmp_path / NAM)
+    results, complaints = read_all(server.url(NAM), *made)
+    assert complaints == ""
+    for variables in results:
+        assert_has_fields(variables, expected)
+        np.testing.assert_array_equal(variables["latitude"].values, results[0]["latitude"].values)
+
+
+def test_python_reads_a_set_without_ncref(corpus, tmp_path):
+    source = corpus / "grib/multi_param_on_multi_dims.grib"
+    ncref("scan", source, "-o", tmp_path / "set.json")
+    ours = xarray.open_dataset(str(tmp_path / "set.json"), engine="kerchunk")
+    xarray.testing.assert_equal(ours.t, cfgrib.open_dataset(source, indexpath="").t)
+
+
+@pytest.fixture(scope="module")
+def large_messages():
+    return [message(seed=n, shape=LARGE, step=n, holes=n == 7) for n in range(40)]
+
+
+@pytest.mark.parametrize("index", ["idx", "index", None])
+def test_a_remote_file_is_indexed_without_its_values(large_messages, server, tmp_path, index):
+    path = grib.write(tmp_path / "t.grib2", large_messages, index)
+    with Session(server.url(path)) as session:
+        assert len(server.requests) <= 40 + 6
+        assert server.bytes_sent < path.stat().st_size / 80
+        ends = [request.range[1] for request in server.requests if request.path == "/t.grib2"]
+        # With an index, the end of the message with a bitmap is asked for after all the starts.
+        assert (ends == sorted(ends)) == (index is None)
+        expected = np.stack([field.values for field in grib.fields(path)])
+        np.testing.assert_array_equal(session.read("t").reshape(40, -1), expected)
+
+
+def test_a_wrong_index_changes_nothing(large_messages, server, tmp_path):
+    small = message(seed=99, shape=LARGE, step=99, packingType="grid_ccsds", holes=True)
+    messages = large_messages[:6]
+    earlier = {
+        "repacked": [small, *messages[1:]],
+        "shorter": messages[:3],
+        "longer": large_messages,
+        "merged": [b"".join(messages[:3]), *messages[3:]],
+    }
+    for name, its_messages in earlier.items():
+        grib.write(tmp_path / f"{name}.grib2", its_messages, "idx")
+    (tmp_path / "pickled.grib2.idx").write_bytes(bytes(range(256)) * 20)
+    (tmp_path / "page.index").write_text("<html>Please log in</html>")
+    names = [*earlier, "pickled", "page", "denied"]
+    files = [grib.write(tmp_path / f"{name}.grib2", messages) for name in names]
+    server.hook = lambda request, reply: request.path == "/denied.grib2.idx" and reply.replace(403)
+    results, complaints = read_all(*map(server.url, files))
+    assert complaints == ""
+    for variables in results:
+        assert_has_fields(variables, grib.fields(files[0]))
+
+
+def test_a_read_notices_that_its_message_is_another(large_messages, server, tmp_path):
+    """Nothing that the server says of the file has changed."""
+    path = grib.write(tmp_path / "t.grib2", large_messages, "idx")
+    server.hook = lambda _, reply: reply.headers.update({"ETag": None, "Last-Modified": None})
+    ncref("scan", server.url(path), "-o", tmp_path / "set.json")
+    env = {"NCREF_READAHEAD": "off"}
+    with Session(server.url(path), env) as opened, Session(tmp_path / "set.json", env) as scanned:
+        swapped = list(large_messages)
+        swapped[20], swapped[21] = swapped[21], swapped[20]
+        grib.write(path, swapped)
+        for session in opened, scanned:
+            assert session.read("t", 20) is None
+            assert "has changed since it was scanned" in session.complaints
+
+
+def write_archive(folder):
+    """As the GFS has it: an analysis without statistics, buckets of six hours, and longer steps."""
+    files = []
+    for hour in 0, 12:
+        for member in 0, 1:
+            for step in 0, 3, 6, 9, 24:
+                keys = {"dataTime": hour * 100, "number": member}
+                seed = hour * 1000 + member * 100 + step
+                instant = {"productDefinitionTemplateNumber": 1, **keys, "step": step}
+                instant["generatingProcessIdentifier"] = 96 if step else 81
+                high = instant | {"typeOfLevel": "isobaricInhPa"}
+                made = [message(seed=seed + level, **high, level=level) for level in (850, 500)]
+                for start in (0, (step - 1) // 6 * 6) if step else ():
+                    made.append(
+                        message(
+                            seed=seed + start + 50,
+                            **TOTAL | {"productDefinitionTemplateNumber": 11},
+                            **keys,
+                            stepType="accum",
+                            stepRange=f"{start}-{step}",
+                        )
+                    )
+                if step:
+                    made.append(message(seed=seed, **instant))  # t again, at the surface
+                files.append(grib.write(folder / f"e{member}.t{hour:02}z.f{step:03}.grib2", made))
+    return files
+
+
+def test_an_archive_joins_along_run_member_and_step(tmp_path):
+    files = write_archive(tmp_path)
+    ncref("scan", *reversed(files), "-o", tmp_path / "set.json")
+    ncref("link", tmp_path / "*.grib2", "-o", tmp_path / "link.nc")
+    grib.write(tmp_path / "whole.grib", [path.read_bytes() for path in files])
+    names = ["set.json", "link.nc", "*.grib2", "whole.grib", "e1.t12z.*.grib2"]
+    (*results, one_run), complaints = read_all(*(tmp_path / name for name in names))
+    assert complaints == ""
+    for variables in results:
+        assert_has_fields(variables, grib.fields(*files))
+        assert set(data_variables(variables)) == {"t_isobaricInhPa", "t_surface", "tp", "tp_2"}
+    assert results[0]["tp"].dimensions[:3] == ("time", "number", "step")
+    np.testing.assert_array_equal(results[0]["tp_start"].values[1, 1], [np.nan, 0, 0, 6, 18])
+    assert_has_fields(one_run, grib.fields(*files[-5:]))
+    assert one_run["tp"].dimensions == ("step", "latitude", "longitude")
+
+
+def test_an_archive_takes_appends(tmp_path):
+    files = write_archive(tmp_path)
+    counts = 1, 5, 20
+    for count in counts:
+        ncref("scan", *files[:count], "--append", "-o", tmp_path / "set.json")
+        (tmp_path / f"{count}.json").write_bytes((tmp_path / "set.json").read_bytes())
+    results, _ = read_all(*(tmp_path / f"{count}.json" for count in counts))
+    for count, variables in zip(counts, results, strict=True):
+        assert_has_fields(variables, grib.fields(*files[:count]))
+
+
+def test_files_of_one_level_each(tmp_path):
+    files = [
+        grib.write(
+            tmp_path / f"t{level}_{step}.grib2",
+            [message(seed=level + step, typeOfLevel="isobaricInhPa", level=level, step=step)],
+        )
+        for level in (500, 850)
+        for step in (0, 6)
+    ]
+    ncref("scan", *files, "--join", "step", "--join", "isobaricInhPa", "-o", tmp_path / "set.json")
+    (apart, together), _ = read_all(tmp_path / "*.grib2", tmp_path / "set.json")
+    assert set(data_variables(apart)) == {"t_500", "t_850"}
+    assert together["t"].values.shape[:2] == (2, 2)
+    for variables in apart, together:
+        assert_has_fields(variables, grib.fields(*files))
+
+
+def spoil(whole, number, at, new):
+    parts = grib.sections(whole)
+    parts[number] = parts[number][:at] + new + parts[number][at + len(new) :]
+    return grib.from_sections(*parts.values())
+
+
+def test_damage_and_limits_are_refused_by_name(tmp_path):
+    good = message()
+    parts = grib.sections(good)
+    long_local = (2**20 + 1).to_bytes(4, "big") + b"\2" + bytes(2**20 - 4)
+    cases = {
+        "truncated": good + good[:-9],
+        "does not end where": good[:-1] + b"?" + good,
+        "neither a GRIB message nor padding": good + b"?" + good[1:] + good,
+        "1 MiB of padding": good + bytes(2**20 + 200) + good,
+        "edition 3": good[:7] + b"\3" + good[8:],
+        "out of place": grib.from_sections(*(parts[n] for n in (1, 4, 3, 5, 6, 7))),
+        "earlier bitmap": spoil(good, 6, 5, b"\xfe"),
+        "is no date": spoil(good, 1, 14, b"\x0d"),
+        "limit of 2^28 points": spoil(good, 3, 6, b"\x20\0\0\0"),
+        "limit of 1 MiB": grib.from_sections(parts[1], long_local, *(parts[n] for n in range(3, 8))),
+        "limit of 100 grids": b"".join(spoil(good, 3, 49, bytes([n])) for n in range(101)),
+    }
+    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate(cases.values())]
+    results, complaints = read_all(*files)
+    assert all(isinstance(result, str) for result in results)
+    for path, cause, line in zip(files, cases, complaints.splitlines(), strict=True):
+        assert str(path) in line
+        assert cause in line
+
+
+def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
+    """Each would make ecCodes abort, or read or write out of bounds."""
+    grouped = message(packingType="grid_complex_spatial_differencing")
+    bad = [
+        spoil(grouped, 5, 31, b"\0\0\1\0"),  # the number of groups
+        spoil(grouped, 5, 35, b"\x7f"),  # their least width
+        spoil(grouped, 5, 42, b"\x7f"),  # the last one's length
+        spoil(message(), 5, 19, b"\x20"),  # the bits of a value
+        spoil(message(holes=True), 6, 6, b"\xff" * 20),
+        spoil(message(packingType="grid_jpeg"), 7, 15, b"\x01"),  # the picture's width
+        spoil(message(packingType="grid_ccsds"), 5, 22, b"\0"),
+    ]
+    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([*bad, grouped])]
+    (*failed, last), complaints = read_all(*files)
+    assert all(isinstance(variables["t"].values, Exception) for variables in failed)
+    assert complaints.count("the message is damaged") == len(bad)
+    assert_has_fields(last, grib.fields(files[-1]))
+
+
+def write_store(folder, chunk, shape, **configuration):
+    (folder / "v/c").mkdir(parents=True)
+    (folder / "zarr.json").write_text(json.dumps({"zarr_format": 3, "node_type": "group"}))
+    array = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": shape,
+        "data_type": "float64",
+        "fill_value": "NaN",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "codecs": [{"name": "gribberish", "configuration": configuration}],
+        "dimension_names": ["y", "x"][: len(shape)],
+    }
+    (folder / "v/zarr.json").write_text(json.dumps(array))
+    (folder / "v" / ".".join(["c", *"0" * len(shape)])).write_bytes(chunk)
+    return folder
+
+
+def test_gribberish(tmp_path):
+    northward = {"jScansPositively": 1, "latitudeOfFirstGridPointInDegrees": -90.0}
+    world = message(shape=(5, 8), holes=True, **northward, latitudeOfLastGridPointInDegrees=90.0)
+    region = message()
+    handle = eccodes.codes_new_from_message(world)
+    values = eccodes.codes_get_values(handle).reshape(5, 8)
+    values[values == 9999] = np.nan
+    handle = eccodes.codes_new_from_message(region)
+    regional = eccodes.codes_get_values(handle).reshape(31, 16)
+    both = {"north_up": True, "adjust_longitude_range": True}
+    longitudes = np.arange(-180.0, 180, 45)
+    cases = [
+        (world, {"var": "TMP"}, values),
+        (world, {"var": "TMP", "north_up": True}, values[::-1]),
+        (world, {"var": None, **both}, np.roll(values[::-1], 4, axis=1)),
+        (world, {"var": "latitude", **both}, np.linspace(90, -90, 5)),
+        (world, {"var": "longitude", **both}, longitudes),
+        (world, {"var": "longitude"}, np.tile(longitudes + 180, (5, 1))),
+        (region, both, regional),
+    ]
+    stores = [
+        write_store(tmp_path / f"{i}.zarr", chunk, expected.shape, **options)
+        for i, (chunk, options, expected) in enumerate(cases)
+    ]
+    unknown = write_store(tmp_path / "unknown.zarr", world, (5, 8), east_up=True)
+    (*results, refused), complaints = read_all(*stores, unknown)
+    for variables, (*_, expected) in zip(results, cases, strict=True):
+        np.testing.assert_array_equal(variables["v"].values, expected)
+    assert isinstance(refused["v"].values, Exception)
+    assert "east_up" in complaints
