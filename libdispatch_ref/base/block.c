@@ -70,6 +70,19 @@ size_t ncref_memory_budget(void)
     return budget_bytes;
 }
 
+static _Atomic size_t claimed_bytes;
+
+void ncref_memory_claim(size_t before, size_t now)
+{
+    if (now != before)
+        claimed_bytes += now - before;
+}
+
+size_t ncref_memory_claimed(void)
+{
+    return claimed_bytes;
+}
+
 size_t ncref_blocks_idle_limit(void)
 {
     return ncref_min(ncref_memory_budget() / 8, MOST_IDLE_BYTES);

@@ -16,6 +16,11 @@ void ncref_memory_set_limits(size_t budget, size_t available);
 size_t ncref_memory_budget(void);
 size_t ncref_memory_available(void);
 
+/* The part of the budget that writers hold, and that readers leave to them. A writer replaces its
+ * own `before` with `now`. */
+void ncref_memory_claim(size_t before, size_t now);
+size_t ncref_memory_claimed(void);
+
 /* Starts zeroed. The owner may lower `size`. `data` is aligned for any netCDF type. */
 struct ncref_block {
     uint8_t *data;

@@ -1,10 +1,12 @@
 #include "write/create.h"
 
+#include "base/json_tree.h"
 #include "base/parallel.h"
 #include "base/strided.h"
 #include "base/thread.h"
 #include "io/location.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
 #include "write/puts/boxes.h"
 #include "write/puts/paths.h"
 
@@ -69,6 +71,11 @@ static int describe(struct ncref_create *create, bool is_final, struct ncref_err
     for (size_t i = 0; i < dataset->group_count; i++) {
         struct ncref_documents documents = {0};
         int status = ncref_export_group(dataset->groups[i], output->zarr_format, &documents, err);
+        struct ncref_item *superblock =
+            ncref_json_member(documents.attributes, NCREF_NCZARR_SUPERBLOCK);
+        if (superblock && !is_final &&
+            !ncref_json_put(superblock, NCREF_UNCLOSED, ncref_json_new_bool(true)))
+            status = NCREF_FAIL_MEMORY(err);
         NCREF_TRY(ncref_output_add_group(output, &documents, status, err));
     }
     for (size_t i = 0; i < dataset->var_count; i++) {

@@ -24,7 +24,7 @@ class WriteError(Exception):
 
 
 class Writer:
-    """Leaving the `with` block closes the store, unless the program has ended or something failed."""
+    """Leaving the `with` block closes the store, unless it has ended or something failed."""
 
     def __init__(self, destination, env=None, clobbers=False):
         variables = os.environ | environment.sanitizer_variables(True) | (env or {})

@@ -11,7 +11,9 @@ static size_t all_used_bytes; /* of all budgets, for ncref_stats */
 
 static size_t total_of(const struct ncref_budget *budget)
 {
-    return budget->total_bytes ? budget->total_bytes : ncref_memory_budget();
+    size_t all = ncref_memory_budget();
+    return budget->total_bytes ? budget->total_bytes
+                               : all - ncref_min(ncref_memory_claimed(), all - all / 4);
 }
 
 size_t ncref_budget_gap_bytes(const struct ncref_budget *budget)

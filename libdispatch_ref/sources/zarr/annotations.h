@@ -8,6 +8,10 @@
 #define NCREF_NCZARR_GROUP "_nczarr_group"
 #define NCREF_NCZARR_ARRAY "_nczarr_array"
 #define NCREF_NCZARR_ATTR "_nczarr_attr"
+#define NCREF_NCZARR_SUPERBLOCK "_nczarr_superblock"
+/* True in the superblock of a store that a program has synced and not closed. The arrays' own
+ * documents may be halfway to the next sync, so the consolidated metadata decides. */
+#define NCREF_UNCLOSED "ncref_unclosed"
 #define NCREF_DIMENSION_NAMES "_ARRAY_DIMENSIONS"
 /* xarray would show the annotations on a v3 array, and then fail to write them to netCDF. So the
  * group keeps them, in this attribute, by the arrays' names. */

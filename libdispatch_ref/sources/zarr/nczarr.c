@@ -275,8 +275,8 @@ static int correct_codec(struct correction *correction, struct ncref_item *codec
 static void correct_dimensions(const struct correction *correction)
 {
     const struct ncref_node *top = ncref_store_node_at(correction->root->store, 0);
-    if (!ncref_annotation(top, NCREF_NCZARR_GROUP) || ncref_annotation(top, "_nczarr_superblock") ||
-        writing_release(top->attributes))
+    if (!ncref_annotation(top, NCREF_NCZARR_GROUP) ||
+        ncref_annotation(top, NCREF_NCZARR_SUPERBLOCK) || writing_release(top->attributes))
         return;
     const struct ncref_item *paths = ncref_json_member(
         ncref_annotation(correction->node, NCREF_NCZARR_ARRAY), "dimension_references");

@@ -3,6 +3,7 @@
 #include "sources/source.h"
 
 #include "io/location.h"
+#include "sources/zarr/annotations.h"
 #include "sources/zarr/index.h"
 #include "sources/zarr/root.h"
 #include "sources/zarr/version.h"
@@ -69,6 +70,14 @@ static bool has_arrays(const struct ncref_store *store)
     return store && (store->nodes.count > 1 || ncref_store_node_at(store, 0)->array);
 }
 
+static bool is_unclosed(const struct ncref_root *root)
+{
+    const struct ncref_item *notes =
+        ncref_json_member(root->documents[NCREF_ZARR_JSON], "attributes");
+    return ncref_json_is_true(
+        ncref_json_member(ncref_json_member(notes, NCREF_NCZARR_SUPERBLOCK), NCREF_UNCLOSED));
+}
+
 /* Consolidated metadata goes stale when an array grows, so where they are at hand, a store's own
  * documents decide. If it has those, consolidated metadata that is broken does no harm. */
 static int read_zarr(struct ncref_root *root, bool wants_own, struct ncref_store **store,
@@ -79,7 +88,7 @@ static int read_zarr(struct ncref_root *root, bool wants_own, struct ncref_store
     struct ncref_error flaw;
     int flawed = read_consolidated(root, &consolidated, &flaw);
     int status = NC_NOERR;
-    if (!consolidated || wants_own)
+    if (!consolidated || (wants_own && (flawed || !is_unclosed(root))))
         status = read_own(root, flawed ? NULL : consolidated, &own, err);
     bool takes_own = has_arrays(own) || (own && !consolidated && !flawed);
     if (status == NC_NOERR && !takes_own && flawed) {

@@ -106,7 +106,7 @@ static bool add_members(struct ncref_inventory *inventory, const char *folder, c
              add_annotated(inventory, folder, ncref_annotation_member(note, "arrays", "vars")) &&
              add_annotated(inventory, folder, ncref_json_member(note, "groups"));
     if (is_v2_consolidated || ncref_json_count(ncref_json_member(consolidated, "metadata")) > 0 ||
-        ncref_json_member_in_any_case(notes, "_nczarr_superblock"))
+        ncref_json_member_in_any_case(notes, NCREF_NCZARR_SUPERBLOCK))
         ok = ok && add_path(&inventory->roots, folder);
     return ok;
 }

@@ -32,6 +32,13 @@ static size_t flow_limit(const struct ncref_put_cache *cache)
     return ncref_min(share_bytes() / 8, ncref_max(wanted, USUAL_FLOW_BYTES));
 }
 
+/* The program's readers get what is left. */
+static void claim(struct ncref_put_cache *cache, size_t bytes)
+{
+    ncref_memory_claim(cache->claimed_bytes, bytes);
+    cache->claimed_bytes = bytes;
+}
+
 int ncref_put_cache_init(struct ncref_put_cache *cache, struct ncref_destination *destination,
                          struct ncref_error *err)
 {
@@ -233,6 +240,7 @@ static int make_room(struct ncref_put_cache *cache, const struct ncref_put_objec
             break;
         NCREF_TRY(ncref_put_cache_release(cache, object, err));
     }
+    claim(cache, cache->held_bytes + flow_limit(cache) + cache->sender.uploads.limit_bytes);
     return NC_NOERR;
 }
 
@@ -422,5 +430,6 @@ void ncref_put_cache_reset(struct ncref_put_cache *cache)
     NCREF_LIST_EACH (link, &cache->objects)
         drop(cache, NCREF_CONTAINER_OF(link, struct ncref_put_object, in_cache));
     ncref_sender_stop(&cache->sender);
+    claim(cache, 0);
     writer_count--;
 }

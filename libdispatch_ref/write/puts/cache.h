@@ -13,6 +13,7 @@ struct ncref_put_cache {
     struct ncref_link packing; /* chunks whose jobs have started, in that order */
     size_t held_bytes, packing_bytes;
     size_t largest_chunk_bytes;
+    size_t claimed_bytes; /* see ncref_memory_claim */
 };
 
 /* The destination is prepared. */

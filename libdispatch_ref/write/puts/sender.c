@@ -10,10 +10,10 @@ static bool has_bytes(const struct ncref_put_chunk *chunk)
     return chunk && (chunk->bytes.data || chunk->spooled.length > 0);
 }
 
-static int write_chunk(struct ncref_sender *sender, const struct ncref_put_object *object,
+static int write_chunk(struct ncref_sender *sender, struct ncref_put_chunk *chunk,
                        struct ncref_error *err)
 {
-    struct ncref_put_chunk *chunk = object->chunks[0];
+    const struct ncref_put_object *object = chunk->object;
     if (chunk->bytes.data && !object->is_lent)
         return ncref_uploads_add(&sender->uploads, object->key, &chunk->bytes, err);
     struct ncref_block copy = {0};
@@ -69,10 +69,11 @@ static int write_object(struct ncref_sender *sender, const struct ncref_put_obje
                         struct ncref_error *err)
 {
     uint64_t size = 0;
+    struct ncref_put_chunk *chunk = NULL;
     for (size_t slot = 0; slot < object->slot_count; slot++) {
-        const struct ncref_put_chunk *chunk = object->chunks[slot];
-        if (!chunk)
+        if (!object->chunks[slot])
             continue;
+        chunk = object->chunks[slot];
         ncref_put_chunk_await(chunk);
         size += chunk->bytes.data ? chunk->bytes.size : chunk->spooled.length;
     }
@@ -83,7 +84,7 @@ static int write_object(struct ncref_sender *sender, const struct ncref_put_obje
         return object->row->exists & object->bit ? delete_object(sender, object, err) : NC_NOERR;
     object->row->exists |= object->bit;
     return object->array->output->stored->sharding ? write_shard(sender, object, size, err)
-                                                   : write_chunk(sender, object, err);
+                                                   : write_chunk(sender, chunk, err);
 }
 
 /* Null once the sender is stopped. */

@@ -237,7 +237,7 @@ int ncref_export_group(const struct ncref_group *group, int zarr_format,
               (zarr_format == 2 ||
                ncref_json_put(attributes, NCREF_MEMBER_ANNOTATIONS, member_notes(group))) &&
               (group->parent ||
-               ncref_json_put(attributes, "_nczarr_superblock",
+               ncref_json_put(attributes, NCREF_NCZARR_SUPERBLOCK,
                               ncref_json_pair("version", ncref_json_new_string("2.0.0"))));
     return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
