@@ -81,7 +81,8 @@ int ncref_slot_get_att(int ncid, int varid, const char *name, void *values, nc_t
 /* netCDF-4 keeps these names in the root group and in variables. The classic formats do not. */
 static bool is_reserved(const struct ncref_subject *subject, int varid, const char *name)
 {
-    return !ncref_file_is_netcdf3(subject->file) && (varid != NC_GLOBAL || !subject->group->parent) &&
+    return !ncref_file_is_netcdf3(subject->file) &&
+           (varid != NC_GLOBAL || !subject->group->parent) &&
            (ncref_attr_name_is_reserved(name) || strcmp(name, "_ARRAY_DIMENSIONS") == 0);
 }
 

@@ -34,7 +34,8 @@ int ncref_slot_def_grp(int ncid, const char *wanted, int *child_ncid)
 
     struct ncref_group *child;
     struct ncref_error err;
-    if (ncref_dataset_add_group(subject.file->dataset, subject.group, name.text, &child, &err) != NC_NOERR)
+    if (ncref_dataset_add_group(subject.file->dataset, subject.group, name.text, &child, &err) !=
+        NC_NOERR)
         return ncref_file_fail(subject.file, &err);
     NCREF_ANSWER(child_ncid, ncref_ncid_of(ncid, child));
     return NC_NOERR;
@@ -63,7 +64,8 @@ int ncref_slot_def_dim(int ncid, const char *wanted, size_t length, int *dimid)
 
     struct ncref_dim *dim;
     struct ncref_error err;
-    if (ncref_dataset_add_dim(file->dataset, subject.group, name.text, length, length == NC_UNLIMITED, &dim, &err) != NC_NOERR)
+    if (ncref_dataset_add_dim(file->dataset, subject.group, name.text, length,
+                              length == NC_UNLIMITED, &dim, &err) != NC_NOERR)
         return ncref_file_fail(file, &err);
     NCREF_ANSWER(dimid, dim->id);
     return NC_NOERR;

@@ -95,7 +95,7 @@ int ncref_draft_create(const struct ncref_create_request *request, struct ncref_
     if (made->draft)
         *made->draft = (struct ncref_draft){.name = strdup(request->open.name),
                                             .values_lock = PTHREAD_MUTEX_INITIALIZER,
-.owner = getpid(),
+                                            .owner = getpid(),
                                             .is_temporary = request->is_temporary,
                                             .quantize = request->quantize,
                                             .cache = request->open.cache,

@@ -117,6 +117,7 @@ static int put(const struct ncref_subject *subject, const struct ncref_slab *sla
             quantize(subject, packed);
         values = packed->values;
     }
+    ncref_draft_var_of(subject)->has_fixed_fill = true;
     lengthen_dims(subject->var, slab);
     return move_boxes(subject, slab, NULL, values, err);
 }

@@ -62,7 +62,8 @@ struct ncref_driver {
      * the name, it succeeds and leaves *file alone. */
     int (*open)(const struct ncref_open_request *request, struct ncref_file **file);
     int (*create)(const struct ncref_create_request *request, struct ncref_file **file);
-    /* Fails if an open data set reads from the file or store that a create would overwrite. No other thread may close a file meanwhile. */
+    /* Fails if an open data set reads from the file or store that a create would overwrite. No
+     * other thread may close a file meanwhile. */
     int (*check_overwrite)(const char *name);
     /* Gives a file the ncid that the host chose. From then on the table's `close` frees it. */
     int (*attach)(struct ncref_file *file, int ncid);

@@ -45,8 +45,8 @@ static void note_filters(const struct ncref_pipeline *pipeline,
         storage->filters[storage->filter_count++] = deflate;
 }
 
-const struct ncref_reported_filter *ncref_storage_filter(const struct ncref_reported_storage *storage,
-                                                         unsigned id)
+const struct ncref_reported_filter *
+ncref_storage_filter(const struct ncref_reported_storage *storage, unsigned id)
 {
     for (size_t i = 0; i < storage->filter_count; i++)
         if (storage->filters[i].id == id)

@@ -37,8 +37,8 @@ struct ncref_reported_storage {
 
 struct ncref_reported_storage ncref_reported_storage_of(const struct ncref_subject *subject);
 /* Null if there is none. */
-const struct ncref_reported_filter *ncref_storage_filter(const struct ncref_reported_storage *storage,
-                                                         unsigned id);
+const struct ncref_reported_filter *
+ncref_storage_filter(const struct ncref_reported_storage *storage, unsigned id);
 /* Whether HDF5 could hold a chunk of these lengths. */
 bool ncref_chunk_fits_hdf5(const struct ncref_var *var, const size_t *chunk);
 

@@ -24,8 +24,8 @@ static int refuse_compound_id(void)
     return NC_EBADTYPID;
 }
 
-/* A refusal reads at most the ncid, and in C's calling conventions the caller removes the arguments, so one
- * function serves slots of any signature. */
+/* A refusal reads at most the ncid, and in C's calling conventions the caller removes the
+ * arguments, so one function serves slots of any signature. */
 #define REFUSE(slot, refusal) .slot = (NCREF_SLOT(slot) *)(void (*)(void))(refusal)
 
 const NC_Dispatch ncref_dispatch_table = {

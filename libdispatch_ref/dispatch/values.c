@@ -1,5 +1,5 @@
-/* The slots that read and write values. They check their arguments in the HDF5 backend's order, so that a
- * call with two faults gets the same code. */
+/* The slots that read and write values. They check their arguments in the HDF5 backend's order, so
+ * that a call with two faults gets the same code. */
 #include "dispatch/draft.h"
 #include "dispatch/slots.h"
 #include "model/types.h"
@@ -103,8 +103,6 @@ static int check(int ncid, int varid, struct access *call)
         return status;
     if (converts && !(ncref_type_is_number(call->type) && ncref_type_is_number(var->type)))
         return NC_EBADTYPE;
-    if (call->is_put)
-        ncref_draft_var_of(&call->subject)->has_fixed_fill = true;
     return status;
 }
 

@@ -46,7 +46,8 @@ __attribute__((noinline)) static int answer_storage(const struct ncref_subject *
 {
     const struct ncref_var *var = subject->var;
     struct ncref_reported_storage storage = ncref_reported_storage_of(subject);
-    const struct ncref_reported_filter *deflate = ncref_storage_filter(&storage, NCREF_FILTER_DEFLATE);
+    const struct ncref_reported_filter *deflate =
+        ncref_storage_filter(&storage, NCREF_FILTER_DEFLATE);
     NCREF_ANSWER(out->shuffle, ncref_storage_filter(&storage, NCREF_FILTER_SHUFFLE) != NULL);
     NCREF_ANSWER(out->deflate, deflate != NULL);
     NCREF_ANSWER(out->deflate_level, deflate ? (int)deflate->parameters[0] : 0);
@@ -142,7 +143,8 @@ int ncref_slot_inq_var_quantize(int ncid, int varid, int *mode, int *digits)
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
-    const struct ncref_draft_var *drafted = subject.file->draft ? ncref_draft_var_of(&subject) : NULL;
+    const struct ncref_draft_var *drafted =
+        subject.file->draft ? ncref_draft_var_of(&subject) : NULL;
     NCREF_ANSWER(mode, drafted ? drafted->quantize_mode : NC_NOQUANTIZE);
     NCREF_ANSWER(digits, drafted ? drafted->quantize_digits : 0);
     return NC_NOERR;
@@ -183,7 +185,8 @@ int ncref_slot_get_var_chunk_cache(int ncid, int varid, size_t *size_bytes, size
     NCREF_TRY(ncref_find_var(ncid, varid, &subject));
     struct ncref_cache_hints *hints = &subject.file->cache_hints[subject.var->index];
     struct ncref_reader *reader = subject.file->reader;
-    NCREF_ANSWER(size_bytes, reader ? ncref_reader_cache_size(reader, subject.var) : hints->size_bytes);
+    NCREF_ANSWER(size_bytes,
+                 reader ? ncref_reader_cache_size(reader, subject.var) : hints->size_bytes);
     NCREF_ANSWER(slots, hints->slots);
     NCREF_ANSWER(preemption, hints->preemption);
     return NC_NOERR;

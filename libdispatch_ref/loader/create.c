@@ -1,8 +1,8 @@
 /* The creates that the loader stands in for. It takes those of a store, by the name alone. */
 #include "loader/format.h"
 #include "loader/module.h"
-#include "loader/parallel.h"
 #include "loader/nco.h"
+#include "loader/parallel.h"
 #include "loader/route.h"
 
 #include <stdlib.h>
@@ -66,8 +66,8 @@ static bool is_taken(const void *caller, struct ncref_host *host, const char *pa
     else
         *status = is_store || !strstr(name, "://") ? check_overwrite(name, mode) : NC_NOERR;
     if (is_store && *status == NC_NOERR)
-        *status =
-            is_parallel ? refuse_parallel(name) : create_store(host, name, mode, is_temporary, ncid);
+        *status = is_parallel ? refuse_parallel(name)
+                              : create_store(host, name, mode, is_temporary, ncid);
     free(name);
     return is_store || *status != NC_NOERR;
 }

@@ -67,8 +67,7 @@ int nc_inq_var_chunking_ints(int ncid, int varid, int *storagep, int *chunksizes
 }
 
 /* A negative number leaves its value as it is. */
-int nc_set_var_chunk_cache_ints(int ncid, int varid, int size, int nelems,
-                                             int preemption)
+int nc_set_var_chunk_cache_ints(int ncid, int varid, int size, int nelems, int preemption)
 {
     struct ncref_host host;
     if (!NCREF_FIND_HOST(&host))
@@ -87,8 +86,7 @@ int nc_set_var_chunk_cache_ints(int ncid, int varid, int size, int nelems,
                                       preemption < 0 ? now.preemption : (float)preemption / 100);
 }
 
-int nc_get_var_chunk_cache_ints(int ncid, int varid, int *sizep, int *nelemsp,
-                                             int *preemptionp)
+int nc_get_var_chunk_cache_ints(int ncid, int varid, int *sizep, int *nelemsp, int *preemptionp)
 {
     struct ncref_host host;
     if (!NCREF_FIND_HOST(&host))

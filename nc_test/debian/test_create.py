@@ -35,7 +35,9 @@ class TestDebian(creating.HostChecks, creating.NcoChecks):
 @pytest.mark.parametrize("options", [["-f", "nc4", "-z", "zip"], ["-f", "nc2"]])
 def test_cdo(options, tmp_path):
     for operator in "timmean", "copy":  # the second replaces the first's store
-        assert_writes_alike(tmp_path, "cdo", "-s", "--no_history", *options, operator, climate(tmp_path))
+        assert_writes_alike(
+            tmp_path, "cdo", "-s", "--no_history", *options, operator, climate(tmp_path)
+        )
 
 
 def test_python(tmp_path):

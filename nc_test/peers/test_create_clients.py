@@ -71,10 +71,17 @@ def test_zarr_readers_read_random_stores(tmp_path):
                     np.testing.assert_array_equal(seen[name].values, values, path)
                     assert seen[name].dims == variable.dimensions
                     if values.dtype.kind in "iuf":
-                        specs.append({"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{store}/{path}/"}})
+                        specs.append(
+                            {
+                                "driver": "zarr3",
+                                "kvstore": {"driver": "file", "path": f"{store}/{path}/"},
+                            }
+                        )
                         expected.append(values)
     reader = Path(__file__).with_name("read_with_tensorstore.py")
-    result = run(paths.conda_env("gdal") / "bin/python", reader, input=pickle.dumps(specs), text=False)
+    result = run(
+        paths.conda_env("gdal") / "bin/python", reader, input=pickle.dumps(specs), text=False
+    )
     assert len(specs) > 20
     for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
         np.testing.assert_array_equal(got, values, str(spec))
@@ -100,6 +107,11 @@ def test_clients_write_to_a_bucket(minio, tmp_path):
         ("cdo", "-s", "--no_history", "-f", "nc4", "timmean", "in.nc"),
         (sys.executable, "-c", creating.PYTHON_WRITER),
         (paths.built("write_steps_fortran"),),
+        (
+            sys.executable,
+            "-c",
+            creating.PYTHON_WRITER + "    import ctypes; ctypes.CDLL(None).exit(0)",
+        ),
     ]
     for number, command in enumerate(commands):
         assert_writes_alike(tmp_path, *command, store=f"s3://bucket/{number}.zarr", env=minio.env)

@@ -27,7 +27,9 @@ def dump(name, prefix=DEBIAN, **options):
     text = runner(prefix / "bin/ncdump", "-n", "a", "-p", "9,17", name, **options).stdout
     text = re.sub(r"^\t\t:history = (.*,\n)*.*\n", "", text, flags=re.M)
     attributes = re.compile(r"(^ *\t\t[^\t].*\n)+", re.M)
-    return attributes.sub(lambda lines: "".join(sorted(lines[0].splitlines(True))), text).split("\n")
+    return attributes.sub(lambda lines: "".join(sorted(lines[0].splitlines(True))), text).split(
+        "\n"
+    )
 
 
 def play(folder, seeds, prefix=DEBIAN):

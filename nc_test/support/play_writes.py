@@ -123,8 +123,8 @@ class Player:
         return array(TYPES[kind][1], [draw(low, high) for _ in range(count)])
 
     def given_type(self, kind):
-        if self.rarely():
-            return self.chance.choice([CHAR, DOUBLE])
+        if self.rarely():  # numbers for strings fail only after the host has added their records
+            return CHAR if kind == STRING else self.chance.choice([CHAR, DOUBLE])
         return self.chance.choice([kind, *NUMBERS]) if kind in NUMBERS else kind
 
     def varid(self, var):
@@ -240,7 +240,12 @@ class Player:
                 self.switch("enddef")
             self.call("rename_var", var.group, self.varid(var), self.name("w"))
         elif what == "dim" and not dim.has_coordinate:
-            self.call("rename_dim", dim.group, 77 if self.rarely() else dim.id, self.dim_name("e", dim.group))
+            self.call(
+                "rename_dim",
+                dim.group,
+                77 if self.rarely() else dim.id,
+                self.dim_name("e", dim.group),
+            )
         elif what == "group":
             # The file lists a renamed group after its siblings.
             parent = self.chance.choice(self.groups).parent
@@ -287,12 +292,16 @@ class Player:
         for dim, length in zip(var.dims, shape, strict=True):
             reach = max(1, length + (3 if verb == "put" and dim.length == 0 else 0))
             is_spoilable = form != "varm" and not self.is_netcdf3
-            is_outside = self.rarely() and not (self.is_netcdf3 and dim.length == 0)
+            is_outside = (
+                form != "varm" and self.rarely() and not (self.is_netcdf3 and dim.length == 0)
+            )
             start.append(reach + 1 if is_outside else self.chance.randrange(reach))
             stride.append(self.chance.choice([1, 1, 2, 3]) if form in ("vars", "varm") else 1)
             most = max(1, (reach - 1 - start[-1]) // stride[-1] + 1)
             is_spoiled = is_spoilable and self.rarely()
-            count.append(self.chance.choice([0, most + 1]) if is_spoiled else self.chance.randint(1, most))
+            count.append(
+                self.chance.choice([0, most + 1]) if is_spoiled else self.chance.randint(1, most)
+            )
             stride[-1] *= not (is_spoilable and self.rarely())
         size = {"var": math.prod(shape), "var1": 1}.get(form, math.prod(count))
         if size == 0 and (verb == "get" or self.is_netcdf3 or var.is_quantized):
@@ -337,7 +346,9 @@ class Player:
         moving = [self.put] * 8 + [self.get] * 4
         others = [self.switch, self.inquire, self.inquire, self.late_fill, self.set_fill]
         for _ in range(150):
-            action = self.chance.choice(defining + moving + others if self.vars and self.dims else first)
+            action = self.chance.choice(
+                defining + moving + others if self.vars and self.dims else first
+            )
             is_wrong_mode = action in (moving if self.is_defining else defining)
             if is_wrong_mode and self.mode != NETCDF4 and self.chance.random() < 0.8:
                 self.switch("enddef" if self.is_defining else "redef")

@@ -68,7 +68,8 @@ static int refuse(const char *location, const char *destination, struct ncref_er
 }
 
 /* A path may enter the destination and leave it again by a link, which goes when that does. */
-int ncref_overlap_check_outside(const char *location, const char *destination, struct ncref_error *err)
+int ncref_overlap_check_outside(const char *location, const char *destination,
+                                struct ncref_error *err)
 {
     bool is_in = false;
     NCREF_TRY(is_inside(location, destination, &is_in, err));
