@@ -78,7 +78,7 @@ static int move_boxes(const struct ncref_subject *subject, const struct ncref_sl
         NCREF_TRY(from ? ncref_create_put(writer, var, start, count, from + offset, err)
                        : ncref_create_get(writer, var, start, count, to + offset, err));
         offset += box_bytes;
-    } while (ncref_index_next(at, limit, outer));
+    } while (outer > 0 && ncref_index_next(at, limit, outer));
     return NC_NOERR;
 }
 

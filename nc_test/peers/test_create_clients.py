@@ -107,16 +107,18 @@ def test_clients_write_to_a_bucket(minio, tmp_path):
         ("cdo", "-s", "--no_history", "-f", "nc4", "timmean", "in.nc"),
         (sys.executable, "-c", creating.PYTHON_WRITER),
         (paths.built("write_steps_fortran"),),
-        (
-            sys.executable,
-            "-c",
-            creating.PYTHON_WRITER + "    import ctypes; ctypes.CDLL(None).exit(0)",
-        ),
     ]
     for number, command in enumerate(commands):
         assert_writes_alike(tmp_path, *command, store=f"s3://bucket/{number}.zarr", env=minio.env)
     stored = zarr.open_array("s3://bucket/8.zarr/v", mode="r", storage_options=minio.options)
     np.testing.assert_array_equal(stored[...], np.arange(10, 71, 10)[:, None] + np.arange(1, 6))
+
+
+def test_an_exit_without_a_close_completes_a_store_in_a_bucket(minio, tmp_path):
+    script = creating.PYTHON_WRITER + "    import ctypes; ctypes.CDLL(None).exit(0)"
+    with_driver(sys.executable, "-c", script, "s3://bucket/left.zarr", env=minio.env)
+    run(sys.executable, "-c", creating.PYTHON_WRITER, tmp_path / "closed.nc")
+    assert dump("s3://bucket/left.zarr", env=minio.env) == dump(tmp_path / "closed.nc")
 
 
 def test_nco_replaces_a_store_in_a_bucket_only_if_that_is_safe(minio, tmp_path):

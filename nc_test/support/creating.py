@@ -22,7 +22,7 @@ group: g { dimensions: y = 2; variables: float w(y, x); data: w = 1, 2, 3, 4, 5,
 
 
 def dump(name, prefix=DEBIAN, **options):
-    """ncdump's lines. libhdf5 moves an attribute that is rewritten, so those of one owner are sorted."""
+    """ncdump's lines, with each owner's attributes sorted: libhdf5 moves one that is rewritten."""
     runner = run if str(name).endswith(".nc") else with_driver
     text = runner(prefix / "bin/ncdump", "-n", "a", "-p", "9,17", name, **options).stdout
     text = re.sub(r"^\t\t:history = (.*,\n)*.*\n", "", text, flags=re.M)
@@ -134,7 +134,8 @@ import sys, netCDF4, numpy as np
 with netCDF4.Dataset(sys.argv[1], "w") as file:
     file.createDimension("time", None)
     file.createDimension("x", 6)
-    v = file.createVariable("g/v", "f4", ("time", "x"), zlib=True, fill_value=-1, significant_digits=3)
+    storage = {"zlib": True, "fill_value": -1, "significant_digits": 3}
+    v = file.createVariable("g/v", "f4", ("time", "x"), **storage)
     names = file.createVariable("names", str, "time")
     for step in range(4):
         v[step, ::2] = np.ma.masked_less(np.arange(3) / 7 + step, 1)
