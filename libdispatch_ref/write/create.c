@@ -259,6 +259,11 @@ static int show(struct ncref_create *create, bool is_final, struct ncref_error *
     struct ncref_put_paths *paths = &create->paths;
     NCREF_TRY(ncref_put_paths_settle(paths, NULL, err));
     NCREF_TRY(ncref_put_cache_flush(&create->cache, is_final, err));
+    /* In a bucket, the marker's round trips pass while the last objects go up. */
+    if (ncref_location_is_local(create->destination.folder.location))
+        NCREF_TRY(ncref_sender_drain(&create->cache.sender, err));
+    NCREF_TRY(ncref_destination_mark(&create->destination, err));
+    NCREF_TRY(ncref_sender_drain(&create->cache.sender, err));
     for (size_t i = 0; i < paths->count; i++) {
         struct ncref_put_array *array = paths->arrays[i];
         struct ncref_output_array *described = create->output.arrays.entries[i].value;

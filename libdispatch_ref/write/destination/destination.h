@@ -87,6 +87,9 @@ int ncref_destination_fill(const struct ncref_destination *destination, size_t s
 /* For objects that may be wrong: makes sure that no later run resumes from them. */
 int ncref_destination_invalidate(struct ncref_destination *destination, struct ncref_error *err);
 
+/* Comes before each showing of a store that grows: checks the marker, and has it name the groups
+ * and arrays of `output`. In a bucket, objects may still be on their way. */
+int ncref_destination_mark(struct ncref_destination *destination, struct ncref_error *err);
 /* Writes the metadata, and puts a staged store in the old one's place. For a store that grows it
  * may be repeated with a new `output`, and then writes the documents that have changed. */
 int ncref_destination_show(struct ncref_destination *destination, struct ncref_error *err);

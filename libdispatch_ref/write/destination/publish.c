@@ -100,16 +100,20 @@ int ncref_destination_hide(struct ncref_destination *destination, struct ncref_e
     return NC_NOERR;
 }
 
-/* The documents of what was renamed go while the marker still names it. */
-static int mark_nodes(struct ncref_destination *destination, const struct ncref_item *all,
-                      struct ncref_error *err)
+static bool is_in_output(const struct ncref_output *output, const char *key)
 {
-    size_t staying = 0;
-    const struct ncref_item *document;
-    NCREF_JSON_EACH (document, all)
-        staying += ncref_map_get(&destination->shown, document->name) != NULL;
-    if (staying < destination->shown.count)
-        NCREF_TRY(ncref_destination_hide(destination, err));
+    size_t size = ncref_key_folder_size(key);
+    return ncref_map_find(&output->groups, key, size) || ncref_map_find(&output->arrays, key, size);
+}
+
+/* The documents of what was renamed go while the marker still names it. */
+int ncref_destination_mark(struct ncref_destination *destination, struct ncref_error *err)
+{
+    NCREF_TRY(ncref_lock_check(destination->lock, err));
+    NCREF_TRY(check_marker(destination, err));
+    for (size_t i = 0; i < destination->shown.count; i++)
+        if (!is_in_output(destination->output, destination->shown.entries[i].key))
+            NCREF_TRY(ncref_destination_hide(destination, err));
     return ncref_marker_update(destination, err);
 }
 
@@ -124,9 +128,8 @@ static int upload_all(struct ncref_destination *destination, const struct ncref_
         if (ncref_key_level(document->name) == 0)
             NCREF_TRY(upload(destination, uploads, document, err));
     }
-    NCREF_TRY(check_marker(destination, err));
-    if (destination->grows)
-        NCREF_TRY(mark_nodes(destination, all, err));
+    if (!destination->grows)
+        NCREF_TRY(check_marker(destination, err));
     for (size_t level = deepest; level > 0; level--) {
         NCREF_TRY(ncref_uploads_drain(uploads, err));
         if (level == 1)

@@ -417,7 +417,7 @@ int ncref_put_cache_flush(struct ncref_put_cache *cache, bool is_final, struct n
             NCREF_TRY(send(cache, object, true, err));
     }
     collect_packed(cache, 0);
-    return ncref_sender_drain(&cache->sender, err);
+    return NC_NOERR;
 }
 
 void ncref_put_cache_reset(struct ncref_put_cache *cache)

@@ -56,8 +56,8 @@ int ncref_put_cache_release_passed(struct ncref_put_cache *cache, struct ncref_p
 /* Drops an array's objects without sending them. */
 void ncref_put_cache_discard(struct ncref_put_cache *cache, struct ncref_put_array *array);
 
-/* Returns once the destination has every change. Unfinished objects stay in memory too, unless it
- * `is_final`. */
+/* Sends every change. Unfinished objects stay in memory too, unless it `is_final`. The sender must
+ * be drained before the next call. */
 int ncref_put_cache_flush(struct ncref_put_cache *cache, bool is_final, struct ncref_error *err);
 
 #endif
