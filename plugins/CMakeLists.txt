@@ -26,7 +26,7 @@ if(NCREF_ECCODES AND eccodes_INCLUDE_DIR AND eccodes_CONFIG_DIR AND eccodes_LIBR
   target_include_directories(ncref_grib PRIVATE ${PROJECT_SOURCE_DIR}
     ${PROJECT_SOURCE_DIR}/libdispatch_ref)
   target_include_directories(ncref_grib SYSTEM PRIVATE ${eccodes_INCLUDE_DIR} ${eccodes_CONFIG_DIR})
-  target_link_libraries(ncref_grib PRIVATE ${eccodes_LIBRARY} Threads::Threads)
+  target_link_libraries(ncref_grib PRIVATE ${eccodes_LIBRARY} Threads::Threads m)
   set_target_properties(ncref_grib PROPERTIES
     PREFIX ""
     OUTPUT_NAME grib

@@ -28,7 +28,8 @@ static bool add_forks(struct ncref_map *forks, const char *id)
             return false;
         size_t size = strcspn(at + 1, " ");
         fork->word = fork->word ? fork->word : at + 1;
-        fork->has_others |= strcspn(fork->word, " ") != size || memcmp(fork->word, at + 1, size) != 0;
+        fork->has_others |=
+            strcspn(fork->word, " ") != size || memcmp(fork->word, at + 1, size) != 0;
     }
     return true;
 }

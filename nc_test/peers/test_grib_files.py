@@ -48,9 +48,9 @@ def as_numbers(coordinate):
 
 def test_names_and_coordinates_are_those_of_cfgrib(real_files):
     """For the files that it opens as one data set, and in which it loses nothing."""
-    names = "alternate fields_with gfswave hrrr.t06z multi_param reduced_gg scanning CMC".split()
+    names = ("alternate", "fields_", "gfswave", "hrrr.t06z", "multi", "reduced", "scanning", "CMC")
     for path, variables in real_files.items():
-        if not path.name.startswith(tuple(names)):
+        if not path.name.startswith(names):
             continue
         expected = cfgrib.open_dataset(path, indexpath="")
         assert len(data_variables(variables)) == len(expected.data_vars)
@@ -97,7 +97,9 @@ def test_grid_mappings_give_the_positions_of_eccodes(real_files, tmp_path):
         message("rotated_ll_sfc_grib2", latitudeOfSouthernPoleInDegrees=-40.0),
         message("polar_stereographic_sfc_grib2", **southern, latitudeOfFirstGridPoint=-50_000_000),
         message("polar_stereographic_sfc_grib1"),
-        message(**secant, latitudeOfFirstGridPoint=25_000_000, longitudeOfFirstGridPoint=240_000_000),
+        message(
+            **secant, latitudeOfFirstGridPoint=25_000_000, longitudeOfFirstGridPoint=240_000_000
+        ),
     ]
     files = [grib.write(tmp_path / f"{i}.grib", [each]) for i, each in enumerate(made)]
     grids = [each for each in (*real_files.values(), *read_all(*files)[0]) if "x" in each]
@@ -117,7 +119,9 @@ def test_grid_mappings_give_the_positions_of_eccodes(real_files, tmp_path):
 
 
 def total(start, end, **keys):
-    return message(seed=start * 100 + end, **TOTAL, **keys, stepType="accum", stepRange=f"{start}-{end}")
+    return message(
+        seed=start * 100 + end, **TOTAL, **keys, stepType="accum", stepRange=f"{start}-{end}"
+    )
 
 
 def test_no_field_is_lost(tmp_path):
@@ -130,7 +134,9 @@ def test_no_field_is_lost(tmp_path):
 
     def chance(limit):
         keys = {"probabilityType": 1, "scaleFactorOfUpperLimit": 1}
-        return message(seed=limit, productDefinitionTemplateNumber=5, **keys, scaledValueOfUpperLimit=limit)
+        return message(
+            seed=limit, productDefinitionTemplateNumber=5, **keys, scaledValueOfUpperLimit=limit
+        )
 
     cases = {
         "starts": [total(0, 9), total(6, 9), total(0, 3)],
@@ -331,6 +337,44 @@ def test_files_of_one_level_each(tmp_path):
         assert_has_fields(variables, grib.fields(*files))
 
 
+def test_archives_that_are_cut_in_other_ways(tmp_path):
+    def field(day, step, name):
+        keys = {"dataDate": 20240100 + day, "step": step, "shortName": name}
+        return message("regular_ll_sfc_grib1", seed=day * 100 + step + len(name), **keys)
+
+    everything = [(day, step, name) for day in (1, 2, 3) for step in (0, 6) for name in ("2t", "msl")]
+    cuts = {
+        "runs": lambda day, step, name: day,
+        "periods": lambda day, step, name: day // 2,
+        "steps": lambda day, step, name: step,
+        "variables": lambda day, step, name: name,
+        "fields": lambda *place: place,
+    }
+    for cut, part_of in cuts.items():
+        for number, part in enumerate({part_of(*place) for place in everything}):
+            made = [field(*place) for place in everything if part_of(*place) == part]
+            grib.write(tmp_path / f"{cut}-{number}.grib", made)
+    results, complaints = read_all(*(tmp_path / f"{cut}-*.grib" for cut in cuts))
+    assert complaints == ""
+    for variables in results:
+        assert_has_fields(variables, grib.fields(*tmp_path.glob("runs-*")))
+        assert set(variables["t2m"].dimensions[:-2]) == {"time", "step"}
+
+
+def test_an_archive_of_real_files(corpus, tmp_path):
+    """A projected grid, layers and messages of two fields, in two runs."""
+    content = (corpus / "grib" / NAM).read_bytes()
+    run_start = content[16:33]  # up to the hour, in the first section
+    assert content.count(run_start) == 154
+    files = [
+        grib.write(tmp_path / f"{hour}.grib2", [content.replace(run_start, run_start[:-1] + bytes([hour]))])
+        for hour in (0, 6)
+    ]
+    variables = read_one(tmp_path / "*.grib2")
+    assert_has_fields(variables, grib.fields(*files))
+    assert variables["latitude"].dimensions == ("y", "x")
+
+
 def spoil(whole, number, at, new):
     parts = grib.sections(whole)
     parts[number] = parts[number][:at] + new + parts[number][at + len(new) :]
@@ -349,9 +393,12 @@ def test_damage_and_limits_are_refused_by_name(tmp_path):
         "edition 3": good[:7] + b"\3" + good[8:],
         "out of place": grib.from_sections(*(parts[n] for n in (1, 4, 3, 5, 6, 7))),
         "earlier bitmap": spoil(good, 6, 5, b"\xfe"),
+        "grid makes no sense": spoil(message("regular_gg_sfc_grib2"), 3, 46, b"\x6f"),
         "is no date": spoil(good, 1, 14, b"\x0d"),
         "limit of 2^28 points": spoil(good, 3, 6, b"\x20\0\0\0"),
-        "limit of 1 MiB": grib.from_sections(parts[1], long_local, *(parts[n] for n in range(3, 8))),
+        "limit of 1 MiB": grib.from_sections(
+            parts[1], long_local, *(parts[n] for n in range(3, 8))
+        ),
         "limit of 100 grids": b"".join(spoil(good, 3, 49, bytes([n])) for n in range(101)),
     }
     files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate(cases.values())]

@@ -13,7 +13,8 @@ static const char *codec_obstacle(const struct ncref_layout *layout)
     for (size_t i = 0; !layout->unreadable && i < ncref_pipeline_length(layout->pipeline); i++) {
         const char *name = ncref_pipeline_name(layout->pipeline, i);
         /* numcodecs has none of these: HDF5's rarer filters, and v3's own codecs. */
-        if (strstr(name, "imagecodecs_") || strstr(name, "hdf5_") || strcmp(name, "grib_field") == 0 || strcmp(name, "bytes") == 0 ||
+        if (strstr(name, "imagecodecs_") || strstr(name, "hdf5_") ||
+            strcmp(name, "grib_field") == 0 || strcmp(name, "bytes") == 0 ||
             strcmp(name, "scale_offset") == 0 || strcmp(name, "cast_value") == 0)
             return name;
         /* numcodecs shuffles only whole elements, and the checksum adds four bytes. */

@@ -126,7 +126,7 @@ static int orient(const struct grib *grib, const struct scanning *scanning, doub
                   size_t count, struct ncref_error *err)
 {
     bool is_moved = grib->is_north_up || grib->starts_at_date_line;
-    if (scanning->nx * scanning->ny != (double)count)
+    if (!(scanning->nx >= 1) || scanning->nx * scanning->ny != (double)count)
         return NC_NOERR;
     if (is_moved && scanning->by_column == 1)
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a grid that is stored by column cannot be turned");
@@ -166,6 +166,17 @@ static int keep_axis(enum ncref_grib_part part, const struct scanning *scanning,
     return NC_NOERR;
 }
 
+/* Floats are the usual case, and a loop of their own is several times faster. */
+static void cast(uint8_t *to, const struct ncref_dtype *dtype, const double *values, size_t count)
+{
+    if (dtype->kind != NCREF_KIND_FLOAT || dtype->size != sizeof(float) || dtype->big_endian) {
+        ncref_numbers_cast(to, dtype, values, &ncref_float64, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * sizeof(float), &(float){(float)values[i]}, sizeof(float));
+}
+
 static int decode_with(struct ncref_pass *pass, const struct ncref_grib_field *field,
                        struct ncref_block *message, struct ncref_block *values,
                        struct ncref_error *err)
@@ -180,7 +191,7 @@ static int decode_with(struct ncref_pass *pass, const struct ncref_grib_field *f
                   ? ncref_grib_values_message(field, points, message, err)
                   : ncref_grib_grid_message(field, message, err));
     NCREF_TRY(ncref_block_resize(values, points * sizeof(double), err));
-    struct scanning scanning;
+    struct scanning scanning = {0};
     struct ncref_grib_query query = {.message = message->data,
                                      .size = message->size,
                                      .keys = scanning_keys,
@@ -195,7 +206,7 @@ static int decode_with(struct ncref_pass *pass, const struct ncref_grib_field *f
     if (points != count)
         NCREF_TRY(keep_axis(grib->part, &scanning, query.values, count, points, err));
     NCREF_TRY(ncref_pass_reserve(pass, pass->expected.size, err));
-    ncref_numbers_cast(pass->out, &grib->dtype, query.values, &ncref_float64, count);
+    cast(pass->out, &grib->dtype, query.values, count);
     return NC_NOERR;
 }
 

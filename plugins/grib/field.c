@@ -6,7 +6,8 @@
 /* ecCodes takes bits a word at a time, and so may look a little past the end. */
 #define SPARE_BYTES 64
 #define SECTION(array) ((struct ncref_grib_section){array, sizeof(array)})
-#define FAIL_NOT_WHOLE(err) NCREF_FAIL(err, NCREF_ECORRUPT, "the bytes are not a whole GRIB message")
+#define FAIL_NOT_WHOLE(err)                                                                        \
+    NCREF_FAIL(err, NCREF_ECORRUPT, "the bytes are not a whole GRIB message")
 
 /* Stand-ins for sections that do not bear on a question: a temperature at the start of 2000. */
 static const uint8_t any_identification[21] = {[3] = 21, 1, [6] = 7, [9] = 2, [12] = 7, 208, 1, 1};
@@ -153,12 +154,9 @@ int ncref_grib_values_message(const struct ncref_grib_field *field, uint64_t poi
         memcpy(constant + 11, own[NCREF_GRIB_PACKING].bytes + 11, 8);
         data = SECTION(no_data);
     }
-    struct ncref_grib_section sections[] = {SECTION(any_identification),
-                                            own[NCREF_GRIB_GRID],
-                                            SECTION(any_product),
-                                            packing,
-                                            own[NCREF_GRIB_BITMAP],
-                                            data};
+    struct ncref_grib_section sections[] = {SECTION(any_identification), own[NCREF_GRIB_GRID],
+                                            SECTION(any_product),        packing,
+                                            own[NCREF_GRIB_BITMAP],      data};
     return assemble(2, 0, sections, NCREF_COUNT_OF(sections), message, err);
 }
 
@@ -191,8 +189,8 @@ static int make_grid_message_1(const struct ncref_grib_field *field, struct ncre
 {
     const uint8_t *own = field->sections[NCREF_GRIB_PRODUCT].bytes;
     struct ncref_grib_section grid = field->sections[NCREF_GRIB_GRID];
-    uint8_t product[28] = {[2] = 28, 1, 7, 0, 255, NCREF_GRIB_HAS_GRID, 11, 1, [12] = 100, 1, 1,
-                           [17] = 1, [24] = 20};
+    uint8_t product[28] = {
+        [2] = 28, 1, 7, 0, 255, NCREF_GRIB_HAS_GRID, 11, 1, [12] = 100, 1, 1, [17] = 1, [24] = 20};
     if (grid.size == 0) { /* it is one of the centre's numbered grids */
         memcpy(product + 4, own + 4, 3);
         product[7] = 0;
@@ -200,7 +198,8 @@ static int make_grid_message_1(const struct ncref_grib_field *field, struct ncre
     struct ncref_grib_section rest = {0};
     size_t cut = grid.size > 0 ? 4 * (size_t)grid.bytes[3] : 0;
     size_t start = cut > 0 ? grid.bytes[4] - 1U : 0;
-    bool has_levels = start >= ncref_grib_least_bytes(1, NCREF_GRIB_GRID) && start + cut <= grid.size;
+    bool has_levels =
+        start >= ncref_grib_least_bytes(1, NCREF_GRIB_GRID) && start + cut <= grid.size;
     if (has_levels) {
         rest = (struct ncref_grib_section){grid.bytes + start + cut, grid.size - start - cut};
         grid.size = start;

@@ -28,5 +28,6 @@ int ncref_grib_ask(struct ncref_grib_query *query, struct ncref_error *err)
     pthread_once(&module_once, load_module);
     if (!reader)
         return ncref_error_copy(err, &module_error);
-    return reader(query) ? NC_NOERR : NCREF_FAIL(err, NCREF_ECORRUPT, "ecCodes: %s", query->failure);
+    return reader(query) ? NC_NOERR
+                         : NCREF_FAIL(err, NCREF_ECORRUPT, "ecCodes: %s", query->failure);
 }

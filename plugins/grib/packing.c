@@ -58,7 +58,8 @@ static int check_groups(struct ncref_grib_section packing, struct ncref_grib_sec
     uint64_t order = has_differences ? number_at(packing, 47, 1) : 0;
     uint64_t first_bytes = order > 0 ? number_at(packing, 48, 1) : 0;
     if (packing.size < (has_differences ? 49U : 47U) || groups > count || order > 2 ||
-        first_bytes > 4 || ncref_max(reference_bits, ncref_max(width_bits, length_bits)) > MOST_BITS ||
+        first_bytes > 4 ||
+        ncref_max(reference_bits, ncref_max(width_bits, length_bits)) > MOST_BITS ||
         (groups == 0 && count > 0 && reference_bits > 0) || (groups > 0 && count < order))
         return FAIL_DAMAGED(err, "its packing makes no sense");
     if (groups == 0)
@@ -88,10 +89,9 @@ static bool is_picture_of(uint64_t template, struct ncref_grib_section data, uin
     if (template == PNG)
         return number_at(data, 21, 4) * number_at(data, 25, 4) == count;
     bool is_codestream = number_at(data, 5, 4) == 0xFF4FFF51;
-    return !is_codestream ||
-           (number_at(data, 13, 4) * number_at(data, 17, 4) == count &&
-            number_at(data, 21, 8) == 0 && number_at(data, 45, 2) == 1 &&
-            number_at(data, 48, 2) == 0x0101);
+    return !is_codestream || (number_at(data, 13, 4) * number_at(data, 17, 4) == count &&
+                              number_at(data, 21, 8) == 0 && number_at(data, 45, 2) == 1 &&
+                              number_at(data, 48, 2) == 0x0101);
 }
 
 static int check_edition_2(const struct ncref_grib_section *sections, uint64_t points,
@@ -125,7 +125,8 @@ static int check_edition_2(const struct ncref_grib_section *sections, uint64_t p
         return count * 4 * number_at(packing, 11, 1) == data.size - 5 ? NC_NOERR : FAIL_SHORT(err);
     case JPEG:
     case PNG:
-        return bits == 0 || count == 0 || (bits <= MOST_BITS && is_picture_of(template, data, count))
+        return bits == 0 || count == 0 ||
+                       (bits <= MOST_BITS && is_picture_of(template, data, count))
                    ? NC_NOERR
                    : FAIL_SHORT(err);
     case CCSDS: {

@@ -14,6 +14,7 @@
 
 /* ecCodes' own mark is 9999, which is also a likely height or pressure. */
 #define MISSING FLT_MAX
+#define MOST_GAUSSIAN_ORDER 8000
 #define DECODES_IN_PARALLEL (GRIB_PTHREADS || GRIB_OMP_THREADS)
 
 struct job {
@@ -48,7 +49,8 @@ static void on_assertion(const char *text)
     abort();
 }
 
-/* In the place of ecCodes' own, which prints. That one also ends the process after a fatal error. */
+/* In the place of ecCodes' own, which prints. That one also ends the process after a fatal error.
+ */
 static void on_log(const codes_context *context, int level, const char *text)
 {
     (void)context;
@@ -108,6 +110,52 @@ static void read_keys(const codes_handle *handle, const struct ncref_grib_query 
     }
 }
 
+/* ecCodes works out a position for each point of each row, however few the message counts. */
+static bool have_rows_of(const codes_handle *handle, size_t count)
+{
+    long nx = 0;
+    long ny = 0;
+    size_t rows = 0;
+    if (codes_get_size(handle, "pl", &rows) == 0 && rows > 0)
+        return codes_get_long(handle, "Ny", &ny) == 0 && (size_t)ny == rows;
+    if (codes_get_long(handle, "Nx", &nx) != 0 || codes_get_long(handle, "Ny", &ny) != 0)
+        return true;
+    return (double)nx * (double)ny == (double)count;
+}
+
+static bool have_rows_within(const codes_handle *handle, long most_points)
+{
+    size_t rows = 0;
+    if (codes_get_size(handle, "pl", &rows) != 0 || rows == 0)
+        return true;
+    long *lengths = calloc(rows, sizeof *lengths);
+    bool fit = lengths && codes_get_long_array(handle, "pl", lengths, &rows) == 0;
+    for (size_t i = 0; fit && i < rows; i++)
+        fit = lengths[i] <= most_points;
+    free(lengths);
+    return fit;
+}
+
+/* ecCodes seeks the first row among the Gaussian latitudes, also past their ends. */
+static bool is_sound_if_gaussian(const codes_handle *handle)
+{
+    char type[40];
+    long order = 0;
+    long ny = 0;
+    double first = 0;
+    read_text(handle, "gridType", type, sizeof type);
+    if (!strstr(type, "_gg"))
+        return true;
+    if (codes_get_long(handle, "N", &order) != 0 || codes_get_long(handle, "Ny", &ny) != 0 ||
+        codes_get_double(handle, "latitudeOfFirstGridPointInDegrees", &first) != 0)
+        return false;
+    /* From the first zero of Bessel's function, which is right to a thousandth of a degree. */
+    double outermost = 90 - 137.786 / (2 * (double)order + 0.5);
+    return order >= 1 && order <= MOST_GAUSSIAN_ORDER && ny <= 2 * order &&
+           fabs(first) <= outermost + 0.001 + 2 / pow((double)order, 3) &&
+           have_rows_within(handle, 8 * order + 64);
+}
+
 static bool read_part(struct job *job)
 {
     static const char *const keys[] = {"values", "latitudes", "longitudes"};
@@ -116,6 +164,9 @@ static bool read_part(struct job *job)
     int status = codes_get_size(job->handle, "values", &count);
     if (status == 0 && count != query->count)
         return fail(query, "the message has another number of points than the chunk");
+    if (query->part != NCREF_GRIB_VALUES && 
+        !(have_rows_of(job->handle, count) && is_sound_if_gaussian(job->handle)))
+        return fail(query, "the message is damaged: its grid makes no sense");
     if (status == 0)
         status = codes_set_double(job->handle, "missingValue", MISSING);
     job->is_unpacking = true;

@@ -12,7 +12,11 @@ enum ncref_grib_part { NCREF_GRIB_VALUES, NCREF_GRIB_LATITUDES, NCREF_GRIB_LONGI
  * key that the message lacks gives empty text, or NaN. */
 struct ncref_grib_key {
     const char *name;
-    enum { NCREF_GRIB_TEXT, NCREF_GRIB_NUMBER, NCREF_GRIB_POSITION } kind; /* the last two: double */
+    enum {
+        NCREF_GRIB_TEXT,
+        NCREF_GRIB_NUMBER,
+        NCREF_GRIB_POSITION
+    } kind; /* the last two: double */
     size_t offset;
     size_t size;
 };

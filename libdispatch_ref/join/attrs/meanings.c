@@ -1,8 +1,8 @@
 #include "join/attrs/meanings.h"
 
 #include "join/attrs/values.h"
-#include "model/grib_ids.h"
 #include "model/elements.h"
+#include "model/grib_ids.h"
 #include "model/types.h"
 
 #include <ctype.h>
@@ -213,8 +213,8 @@ static bool is_grid_mapping(const struct ncref_input_var *from)
 static bool states_meaning(const char *name)
 {
     static const char *const names[] = {
-        "standard_name",     "cell_methods", "grid_mapping",  "positive",  "flag_meanings",
-        "flag_values",       "flag_masks",   "month_lengths", "leap_year", "leap_month",
+        "standard_name",     "cell_methods", "grid_mapping",  "positive",    "flag_meanings",
+        "flag_values",       "flag_masks",   "month_lengths", "leap_year",   "leap_month",
         "grid_mapping_name", "crs_wkt",      "spatial_ref",   NCREF_GRIB_ID, NULL};
     return ncref_is_one_of(name, names);
 }

@@ -129,8 +129,9 @@ static int rename_members(struct ncref_map *members, const struct ncref_map *ren
         if (!copy)
             status = NCREF_FAIL_MEMORY(err);
         else if (ncref_map_get(members, copy))
-            status = NCREF_FAIL(err, NCREF_ECLASH,
-                                "the name %s is needed twice: join the files of each grid apart", copy);
+            status =
+                NCREF_FAIL(err, NCREF_ECLASH,
+                           "the name %s is needed twice: join the files of each grid apart", copy);
         else
             status = ncref_map_put(members, copy, name, err);
         free(status == NC_NOERR ? *name : copy);

@@ -42,9 +42,9 @@ static int answer_locked(const struct ncref_buf *question, ncref_grib_asker *ask
         ncref_map_reset(&answers, free_answer);
         kept_bytes = 0;
     }
-    struct ncref_buf *known =
-        question->failed ? NULL
-                         : ncref_map_obtain(&answers, question->data, question->size, sizeof *known);
+    struct ncref_buf *known = question->failed ? NULL
+                                               : ncref_map_obtain(&answers, question->data,
+                                                                  question->size, sizeof *known);
     if (!known)
         return NCREF_FAIL_MEMORY(err);
     if (known->size == 0) {

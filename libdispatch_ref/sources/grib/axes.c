@@ -51,8 +51,7 @@ static int put_points(struct ncref_var *var, const struct ncref_grib_points *poi
     if (!values)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < points->count; i++) {
-        struct ncref_grib_point point =
-            points->items[is_reversed(var) ? points->count - 1 - i : i];
+        struct ncref_grib_point point = points->items[is_reversed(var) ? points->count - 1 - i : i];
         if (var->type == NC_INT) {
             int whole = (int)fmin(point.value, INT_MAX);
             memcpy((char *)values + i * sizeof whole, &whole, sizeof whole);
@@ -114,8 +113,9 @@ static int define_own(struct ncref_grib_variable *variable, int axis, struct ncr
     for (size_t i = 0; i < NCREF_COUNT_OF(level_types); i++)
         type = strcmp(level_types[i].name, name) == 0 ? level_types[i] : type;
     const char *units = type.units[product->edition == 2];
-    const char *texts[] = {"standard_name", type.standard_name, "long_name", type.long_name, "units",
-                           units,           "positive",         type.positive, NULL};
+    const char *texts[] = {
+        "standard_name", type.standard_name, "long_name", type.long_name, "units", units,
+        "positive",      type.positive,      NULL};
     char id[2 * NC_MAX_NAME];
     (void)snprintf(id, sizeof id, "%s #%zu-%s #%s", name, points->count,
                    ncref_grib_points_word(points).text, units);
@@ -136,7 +136,8 @@ static int define_valid_time(const struct ncref_grib_points *times,
         dims[rank++] = steps->var->dims[0];
     struct ncref_var *var = NULL;
     NCREF_TRY(ncref_grib_obtain(
-        dataset, (struct ncref_grib_coordinate){"valid_time", NC_DOUBLE, rank, dims, 0}, &var, err));
+        dataset, (struct ncref_grib_coordinate){"valid_time", NC_DOUBLE, rank, dims, 0}, &var,
+        err));
     NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&var->attrs, err, "standard_name", "time", "long_name", "time",
                                    "units", EPOCH_SECONDS, "calendar", CALENDAR));
     double *values = malloc((times->count * steps->count + 1) * sizeof *values);
@@ -166,10 +167,15 @@ static int define_shared(struct ncref_grib_points *shared, struct ncref_dataset 
                                        CALENDAR,
                                        NULL};
     /* xarray takes the steps for durations only if `dtype` says so. */
-    static const char *const step[] = {
-        "standard_name", "forecast_period", "long_name", "time since the initial time",
-        "units",         "hours",           "dtype",     "timedelta64[ns]",
-        NULL};
+    static const char *const step[] = {"standard_name",
+                                       "forecast_period",
+                                       "long_name",
+                                       "time since the initial time",
+                                       "units",
+                                       "hours",
+                                       "dtype",
+                                       "timedelta64[ns]",
+                                       NULL};
     NCREF_TRY(define(&shared[NCREF_GRIB_MEMBER], "number", NC_INT, member, dataset, err));
     NCREF_TRY(define(&shared[NCREF_GRIB_TIME], "time", NC_DOUBLE, time, dataset, err));
     NCREF_TRY(define(&shared[NCREF_GRIB_STEP], "step", NC_DOUBLE, step, dataset, err));

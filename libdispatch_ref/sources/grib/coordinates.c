@@ -57,10 +57,12 @@ static int define_axis(struct ncref_grib_grid *grid, const struct ncref_grib_pro
     bool is_listed = axis == Y && ncref_grib_is(geometry, "regular_gg");
     /* GRIB has millionths of a degree. Rounding well below that makes 0.3 of 0.1 + 0.2. */
     for (size_t i = 0; i < length; i++)
-        values[i] = is_listed
-                        ? geometry->latitudes[i]
-                        : round((projection->first[axis] + (double)i * projection->step[axis]) * 1e10) /
-                                  1e10 + 0.0;
+        values[i] =
+            is_listed
+                ? geometry->latitudes[i]
+                : round((projection->first[axis] + (double)i * projection->step[axis]) * 1e10) /
+                          1e10 +
+                      0.0;
     struct ncref_var *var = NULL;
     int status = put_axis(dataset, axis_texts[projection->axes][axis], values, length, &var, err);
     free(values);
@@ -97,7 +99,8 @@ static int define_positions(struct ncref_grib_grid *grid, int axis, struct ncref
     (void)snprintf(id, sizeof id, "%s #%08x", texts[0], grid->checksum);
     struct ncref_var *var = NULL;
     NCREF_TRY(ncref_grib_obtain(
-        dataset, (struct ncref_grib_coordinate){id, NC_DOUBLE, grid->rank, grid->dims, 0}, &var, err));
+        dataset, (struct ncref_grib_coordinate){id, NC_DOUBLE, grid->rank, grid->dims, 0}, &var,
+        err));
     *(axis == Y ? &grid->latitude : &grid->longitude) = var;
     if (var->segment_count > 0)
         return NC_NOERR;
@@ -128,7 +131,8 @@ static int define_mapping(struct ncref_grib_grid *grid,
         return NC_NOERR;
     NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&var->attrs, err, "grid_mapping_name", projection->name));
     for (each = projection->parameters; each->name; each++)
-        NCREF_TRY(ncref_attrs_put(&var->attrs, each->name, NC_DOUBLE, each->count, each->values, err));
+        NCREF_TRY(
+            ncref_attrs_put(&var->attrs, each->name, NC_DOUBLE, each->count, each->values, err));
     return ncref_var_put_values(dataset, var, &(int){0}, err);
 }
 

@@ -36,7 +36,8 @@ int ncref_grib_obtain(struct ncref_dataset *dataset, struct ncref_grib_coordinat
                                     own ? &own : wanted.dims, var, err));
     /* The run, the step and the member are alone of their kind, and differ from file to file. */
     bool is_shared = !strchr(wanted.id, ' ');
-    return is_shared ? NC_NOERR : NCREF_GRIB_PUT_TEXTS(&(*var)->attrs, err, NCREF_GRIB_ID, wanted.id);
+    return is_shared ? NC_NOERR
+                     : NCREF_GRIB_PUT_TEXTS(&(*var)->attrs, err, NCREF_GRIB_ID, wanted.id);
 }
 
 int ncref_grib_obtain_dim(struct ncref_dataset *dataset, const char *name, uint64_t length,

@@ -11,8 +11,8 @@ int ncref_grib_put_texts(struct ncref_attrs *attrs, const char *const *pairs,
     ncref_grib_put_texts(attrs, (const char *const[]){__VA_ARGS__, NULL}, err)
 
 /* Finds the coordinate with this id (model/grib_ids.h), or adds it under the id's first word or
- * the like. Then it has no segment yet. With a `rank` of 1 and no `dims`, it gets a dimension of its
- * own of this `length`. */
+ * the like. Then it has no segment yet. With a `rank` of 1 and no `dims`, it gets a dimension of
+ * its own of this `length`. */
 struct ncref_grib_coordinate {
     const char *id;
     nc_type type;

@@ -20,8 +20,8 @@ static int add_field(void *context, const struct ncref_grib_found *found, struct
     struct ncref_grib_entry entry = {.chunk = found->chunk, .is_whole = found->is_whole};
     struct ncref_map_entry product;
     NCREF_TRY(ncref_grib_grids_find(&inventory->grids, &found->header, &entry.grid, err));
-    NCREF_TRY(
-        ncref_grib_products_find(&inventory->products, &found->header, &product, &entry.place, err));
+    NCREF_TRY(ncref_grib_products_find(&inventory->products, &found->header, &product, &entry.place,
+                                       err));
     entry.product = product.value;
     entry.question = (struct ncref_slice){product.key, product.key_size};
 

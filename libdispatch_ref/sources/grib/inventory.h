@@ -52,7 +52,8 @@ int ncref_grib_inventory_read(struct ncref_grib_inventory *inventory, struct ncr
 void ncref_grib_inventory_reset(struct ncref_grib_inventory *inventory);
 
 /* The position of a point that is among them. */
-size_t ncref_grib_points_find(const struct ncref_grib_points *points, struct ncref_grib_point point);
+size_t ncref_grib_points_find(const struct ncref_grib_points *points,
+                              struct ncref_grib_point point);
 /* A word for an id, such as "1000to100#0a1b2c3d". */
 struct ncref_name ncref_grib_points_word(const struct ncref_grib_points *points);
 

@@ -43,7 +43,7 @@ struct walk {
 
 static bool is_text(uint8_t byte)
 {
-    return byte < 0x7F && (byte >= ' ' || memchr("\0\1\3\t\n\r", byte, 6));
+    return byte < 0x7F && (byte >= ' ' || byte == 0 || strchr("\1\3\t\n\r", byte));
 }
 
 static bool starts_message(const uint8_t *bytes, size_t size)
@@ -63,7 +63,8 @@ bool ncref_grib_has_signature(const uint8_t *start, size_t size)
 /* Adds as much of a range as the file has. */
 static int want(const struct walk *walk, struct ncref_ranges *ranges, uint64_t at, uint64_t size)
 {
-    return ncref_ranges_add(ranges, at, ncref_min(size, walk->input->identity.size - at), walk->err);
+    return ncref_ranges_add(ranges, at, ncref_min(size, walk->input->identity.size - at),
+                            walk->err);
 }
 
 static int load(struct walk *walk, struct ncref_ranges *ranges)
@@ -169,9 +170,9 @@ static int read_edition_1(struct walk *walk, struct ncref_range *message)
 /* After a field's data, a message may go on with any of the sections 2 to 4. */
 static bool may_follow(int last, int number)
 {
-    return last == NCREF_GRIB_DATA
-               ? number >= NCREF_GRIB_LOCAL && number <= NCREF_GRIB_PRODUCT
-               : number == last + 1 || (last == NCREF_GRIB_IDENTIFICATION && number == NCREF_GRIB_GRID);
+    return last == NCREF_GRIB_DATA ? number >= NCREF_GRIB_LOCAL && number <= NCREF_GRIB_PRODUCT
+                                   : number == last + 1 || (last == NCREF_GRIB_IDENTIFICATION &&
+                                                            number == NCREF_GRIB_GRID);
 }
 
 static int read_edition_2(struct walk *walk, struct ncref_range message, uint8_t discipline)
@@ -289,7 +290,8 @@ static int skip_gap(struct walk *walk, uint64_t *at)
                               start);
         if (*at - start > NCREF_GRIB_MOST_GAP_BYTES)
             return NCREF_FAIL(walk->err, NCREF_EBROKEN,
-                              "more than the limit of 1 MiB of padding follows byte %" PRIu64, start);
+                              "more than the limit of 1 MiB of padding follows byte %" PRIu64,
+                              start);
         walk->message_bytes = *at - start > HEADER_BYTES ? 1 : walk->message_bytes;
     }
     return NC_NOERR;

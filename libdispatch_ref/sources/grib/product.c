@@ -78,7 +78,8 @@ static int ask_template(const struct ncref_grib_field *field, struct ncref_buf *
     struct ncref_grib_key keys[KEYS];
     double positions[KEYS];
     for (size_t i = 0; i < KEYS; i++)
-        keys[i] = (struct ncref_grib_key){names[i].name, NCREF_GRIB_POSITION, i * sizeof(double), 0};
+        keys[i] =
+            (struct ncref_grib_key){names[i].name, NCREF_GRIB_POSITION, i * sizeof(double), 0};
     NCREF_TRY(ask(field, keys, KEYS, positions, err));
     size_t start = NCREF_GRIB_INDICATOR_BYTES(2);
     for (int number = 1; number < NCREF_GRIB_PRODUCT; number++)
@@ -86,7 +87,8 @@ static int ask_template(const struct ncref_grib_field *field, struct ncref_buf *
     struct template template = {0};
     for (size_t i = 0; i < KEYS; i++) {
         double at = positions[i] - (double)start;
-        if (at >= 11 && at + (double)names[i].bytes <= (double)field->sections[NCREF_GRIB_PRODUCT].size)
+        if (at >= 11 &&
+            at + (double)names[i].bytes <= (double)field->sections[NCREF_GRIB_PRODUCT].size)
             template.at[i] = (size_t)at;
     }
     ncref_buf_append(answer, &template, sizeof template);
@@ -166,9 +168,8 @@ static void blank_place(uint8_t *section, size_t size, const struct template *te
     blank_time_and_member(section, template);
     if (at[PROCESS] > 0) {
         /* An analysis, an initialization or a forecast, and not an error or a probability. */
-        section[at[PROCESS]] = section[at[PROCESS]] <= 2 || section[at[PROCESS]] == 4
-                                   ? 0
-                                   : section[at[PROCESS]];
+        section[at[PROCESS]] =
+            section[at[PROCESS]] <= 2 || section[at[PROCESS]] == 4 ? 0 : section[at[PROCESS]];
         if (at[FORECAST] == at[PROCESS] + 7)
             blank(section, at[PROCESS] + 1, 5);
     }
@@ -247,7 +248,8 @@ static int put_words(struct ncref_grib_product *product, const struct ncref_grib
         if (field->edition == 1)
             (void)snprintf(code, sizeof code, "%d_%d", section[3], section[8]);
         else
-            (void)snprintf(code, sizeof code, "%d_%d_%d", field->discipline, section[9], section[10]);
+            (void)snprintf(code, sizeof code, "%d_%d_%d", field->discipline, section[9],
+                           section[10]);
     }
     if (is_unknown(product->level_type))
         (void)snprintf(product->level_type, sizeof product->level_type, "level%.0f",
@@ -449,9 +451,9 @@ static int place_edition_2(const struct ncref_grib_field *field, const struct te
                          &time, err));
     double start = time;
     if (at[FORECAST] > 0)
-        NCREF_TRY(advance(&start,
-                          signed_at(section + at[FORECAST], width_of(template, FORECAST, SURFACE, 4)),
-                          section[at[FORECAST] - 1], 2, err));
+        NCREF_TRY(advance(
+            &start, signed_at(section + at[FORECAST], width_of(template, FORECAST, SURFACE, 4)),
+            section[at[FORECAST] - 1], 2, err));
     double end = start;
     const uint8_t *range = find_range(field->sections[NCREF_GRIB_PRODUCT], at[INTERVAL]);
     if (range)
@@ -480,8 +482,8 @@ static int find_edition_1(struct ncref_grib_products *products,
         copy[25] = section[25];  /* but not the subcentre */
     }
     bool is_new = false;
-    NCREF_TRY(
-        look_up(&products->by_question, &products->question, ask_product, field, entry, &is_new, err));
+    NCREF_TRY(look_up(&products->by_question, &products->question, ask_product, field, entry,
+                      &is_new, err));
     uint8_t identity[] = {section[3], section[8], section[9]};
     if (is_new)
         ((struct ncref_grib_product *)(*entry)->value)->checksum =
@@ -532,8 +534,8 @@ int ncref_grib_products_find(struct ncref_grib_products *products,
                                   : find_edition_2(products, field, &entry, &template, err));
     *product = *entry;
     const struct ncref_grib_product *found = entry->value;
-    const double told[NCREF_GRIB_AXES] = {found->member,    0, 0, found->level,
-                                          found->direction, found->frequency};
+    const double told[NCREF_GRIB_AXES] = {found->member,   0, 0, found->level, found->direction,
+                                          found->frequency};
     for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
         place->along[axis] = (struct ncref_grib_point){
             isnan(told[axis]) ? NCREF_GRIB_NOWHERE : told[axis], NCREF_GRIB_NOWHERE};

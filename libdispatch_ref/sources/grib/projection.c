@@ -121,10 +121,9 @@ static struct earth add_earth(const struct ncref_grib_geometry *grid,
 
 struct ncref_grib_projection ncref_grib_project(const struct ncref_grib_geometry *grid)
 {
-    struct ncref_grib_projection to = {
-        .axes = NCREF_GRIB_METRES,
-        .step = {grid->goes_north == 1 ? grid->dy : -grid->dy,
-                 grid->goes_west == 1 ? -grid->dx : grid->dx}};
+    struct ncref_grib_projection to = {.axes = NCREF_GRIB_METRES,
+                                       .step = {grid->goes_north == 1 ? grid->dy : -grid->dy,
+                                                grid->goes_west == 1 ? -grid->dx : grid->dx}};
     struct earth earth = add_earth(grid, &to);
     if (ncref_grib_is(grid, "regular_ll") || ncref_grib_is(grid, "regular_gg")) {
         to.name = "latitude_longitude";
@@ -140,7 +139,8 @@ struct ncref_grib_projection ncref_grib_project(const struct ncref_grib_geometry
         project_lambert(grid, earth, &to);
     } else if (ncref_grib_is(grid, "polar_stereographic")) {
         project_polar(grid, earth, &to);
-    } else if (ncref_grib_is(grid, "mercator") && (grid->orientation == 0 || isnan(grid->orientation))) {
+    } else if (ncref_grib_is(grid, "mercator") &&
+               (grid->orientation == 0 || isnan(grid->orientation))) {
         project_mercator(grid, earth, &to);
     }
     if (!to.name || !ncref_grib_has_rows(grid) ||

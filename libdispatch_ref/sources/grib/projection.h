@@ -17,6 +17,6 @@ struct ncref_grib_projection {
     struct ncref_grib_parameter parameters[8]; /* up to one without a name */
 };
 
-struct ncref_grib_projection ncref_grib_project(const struct ncref_grib_geometry *geometry);
+struct ncref_grib_projection ncref_grib_project(const struct ncref_grib_geometry *grid);
 
 #endif

@@ -98,8 +98,8 @@ static int put_fields(const struct making *making, const char *location, struct 
 {
     const struct ncref_grib_entry *fields = making->from->fields;
     struct ncref_chunk_index *index = NULL;
-    NCREF_TRY(
-        ncref_grib_add_array(making->var, fields->grid->rank, make_codec(making->from), &index, err));
+    NCREF_TRY(ncref_grib_add_array(making->var, fields->grid->rank, make_codec(making->from),
+                                   &index, err));
     for (size_t i = 0; i < making->from->field_count; i++) {
         struct ncref_ref ref = {.kind = NCREF_REF_RANGE,
                                 .target = location,
@@ -152,7 +152,8 @@ static int define_variable(const struct ncref_grib_inventory *inventory,
     for (int axis = 0; axis < NCREF_GRIB_AXES; axis++) {
         if (first->place.along[axis].value == NCREF_GRIB_NOWHERE)
             continue;
-        making.axes[axis] = axis < NCREF_GRIB_LEVEL ? &inventory->shared[axis] : &variable->own[axis];
+        making.axes[axis] =
+            axis < NCREF_GRIB_LEVEL ? &inventory->shared[axis] : &variable->own[axis];
         if (making.axes[axis]->count > 1)
             dims[making.outer_rank++] = making.axes[axis]->var->dims[0];
     }
