@@ -19,7 +19,7 @@ struct ncref_condition {
 static struct etag without_quotes(const char *text)
 {
     struct etag etag;
-    text += *text == '"';
+    text += strspn(text, "\"");
     snprintf(etag.text, sizeof etag.text, "%.*s", (int)strcspn(text, "\""), text);
     return etag;
 }
@@ -82,4 +82,13 @@ int ncref_condition_check(const struct ncref_condition *condition,
         "%s may have changed since the repository referred to it: %s; if it is a true "
         "copy, NCREF_CHECK_VIRTUAL=off reads it",
         ncref_location_shown(reply->location).text, cause.text);
+}
+
+int ncref_condition_check_ref(const struct ncref_ref *ref, const struct ncref_request *reply,
+                              struct ncref_error *err)
+{
+    struct ncref_condition own = {0};
+    struct ncref_condition *condition = &own;
+    NCREF_TRY(ncref_condition_add(&condition, ref, err));
+    return ncref_condition_check(condition, reply, err);
 }

@@ -21,4 +21,8 @@ int ncref_condition_add(struct ncref_condition **condition, const struct ncref_r
 int ncref_condition_check(const struct ncref_condition *condition,
                           const struct ncref_request *reply, struct ncref_error *err);
 
+/* The same for the condition of one reference. */
+int ncref_condition_check_ref(const struct ncref_ref *ref, const struct ncref_request *reply,
+                              struct ncref_error *err);
+
 #endif

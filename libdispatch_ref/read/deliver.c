@@ -144,7 +144,7 @@ static bool should_keep_values(const struct ncref_read_call *call, const struct 
     if (!call->buffer)
         return false;
     if (entry->was_read && !call->is_larger_than_cache &&
-        var_cache->kept_bytes + entry->cell.grid->cell_bytes <= var_cache->limit_bytes / 2)
+        var_cache->kept_bytes + ncref_cell_bytes(&entry->cell) <= var_cache->limit_bytes / 2)
         return true;
     struct ncref_box box;
     struct ncref_scatter scatter;

@@ -46,21 +46,21 @@ static void wait_for(struct plan *plan, size_t pending, bool (*finished)(const v
     ncref_engine_lock();
 }
 
-static size_t scratch_needed(const struct plan *plan, const struct ncref_grid *grid)
+static size_t scratch_needed(const struct plan *plan, const struct ncref_cell *cell)
 {
     size_t threads = ncref_min(ncref_pool_threads(), plan->call.pending + 1);
-    return plan->scratch_count < threads && !grid->is_raw ? grid->cell_bytes : 0;
+    return plan->scratch_count < threads && !cell->grid->is_raw ? ncref_cell_bytes(cell) : 0;
 }
 
 /* Waits until a new cell fits. One that does not fit even by itself is admitted alone. */
-static void make_room(struct plan *plan, const struct ncref_grid *grid)
+static void make_room(struct plan *plan, const struct ncref_cell *cell)
 {
     struct ncref_read_call *call = &plan->call;
-    size_t cell_bytes = ncref_block_footprint(grid->cell_bytes) + plan->reader->cache.entry_bytes;
+    size_t cell_bytes = ncref_block_footprint(ncref_cell_bytes(cell)) + plan->reader->cache.entry_bytes;
     size_t wave_cells = ncref_min(MOST_WAVE_CELLS, MOST_WAVE_BYTES / cell_bytes + 2);
     while (call->status == NC_NOERR) {
         bool fits = ncref_cache_make_room(&plan->reader->cache,
-                                          2 * cell_bytes + scratch_needed(plan, grid));
+                                          2 * cell_bytes + scratch_needed(plan, cell));
         if (call->pending == 0 || (fits && call->pending < wave_cells))
             break;
         wait_for(plan, call->pending - ncref_ceil_div(call->pending, 4), has_drained_or_failed);
@@ -75,11 +75,11 @@ static void add_cell(struct plan *plan, const struct ncref_cell *cell, struct nc
     if (!entry || !entry->values) {
         if (entry) /* so that the room is not made at its own cost */
             ncref_entry_pin(entry);
-        make_room(plan, cell->grid);
+        make_room(plan, cell);
         if (entry)
             ncref_entry_unpin(entry);
         entry = ncref_cache_find(plan->var_cache, cell);
-        size_t scratch = scratch_needed(plan, cell->grid);
+        size_t scratch = scratch_needed(plan, cell);
         ncref_budget_charge(plan->reader->cache.budget, scratch);
         plan->scratch_bytes += scratch;
         plan->scratch_count += scratch > 0;

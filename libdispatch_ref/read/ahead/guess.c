@@ -32,7 +32,7 @@ static bool is_small(const struct ncref_var_cache *cache, const struct ncref_sel
     uint64_t bytes = 0;
     ncref_walk_start(&walk, cache->grids, selection);
     for (size_t cells = 1; ncref_walk_next(&walk, &cell); cells++) {
-        bytes += cell.grid->cell_bytes;
+        bytes += ncref_cell_bytes(&cell);
         if (cells > LARGEST_GUESS_CELLS || bytes > LARGEST_GUESS_BYTES)
             return false;
     }

@@ -61,7 +61,7 @@ static void dequeue(struct ncref_ahead_entry *entry)
     struct ncref_stream *stream = entry->stream;
     stream->ahead->cost -= entry->cost;
     readers_with_queues -= stream->ahead->cost == 0;
-    stream->near_bytes -= entry->is_near ? entry->fetched.cached.cell.grid->cell_bytes : 0;
+    stream->near_bytes -= entry->is_near ? ncref_cell_bytes(&entry->fetched.cached.cell) : 0;
     stream->queued--;
     ncref_list_remove(&entry->in_queue);
     entry->stream = NULL;
@@ -83,7 +83,7 @@ static size_t cost_of(const struct ncref_entry *entry, const struct ncref_batch 
                       size_t items_before)
 {
     if (ncref_fetch_entry_of(entry)->page)
-        return entry->cell.grid->cell_bytes / 2 + ENTRY_COST;
+        return ncref_cell_bytes(&entry->cell) / 2 + ENTRY_COST;
     if (batch->count == items_before)
         return entry->length + ENTRY_COST;
     const struct ncref_fetch_item *item = &batch->items[batch->count - 1];
@@ -113,7 +113,7 @@ bool ncref_stream_request(struct ncref_stream *stream, const struct ncref_cell *
         return true;
     size_t items_before = batch->count;
     bool is_new = !entry;
-    if (is_new && (!make_room(stream, cell->grid->cell_bytes) ||
+    if (is_new && (!make_room(stream, ncref_cell_bytes(cell)) ||
                    !(entry = ncref_cache_add(stream->var_cache, cell))))
         return false;
     struct ncref_ahead_entry *own = ncref_ahead_entry_of(entry);
@@ -165,7 +165,7 @@ void ncref_stream_decode_ahead(struct ncref_stream *stream)
     size_t threads = ncref_pool_threads();
     if (!next || threads == 1 || next->fetched.cached.cell.grid->is_raw)
         return;
-    uint64_t cell_bytes = next->fetched.cached.cell.grid->cell_bytes;
+    uint64_t cell_bytes = ncref_cell_bytes(&next->fetched.cached.cell);
     uint64_t read_bytes = stream->read_cells * cell_bytes;
     if (read_bytes < LEAST_SHARED_BYTES)
         return;
@@ -177,7 +177,7 @@ void ncref_stream_decode_ahead(struct ncref_stream *stream)
         return;
     while ((next = first_of(&stream->far))) {
         struct ncref_entry *entry = &next->fetched.cached;
-        cell_bytes = entry->cell.grid->cell_bytes;
+        cell_bytes = ncref_cell_bytes(&entry->cell);
         ncref_entry_pin(entry);
         bool fits = stream->near_bytes + cell_bytes <= limit && make_room(stream, 2 * cell_bytes) &&
                     ncref_use_new(&kind, entry, NCREF_AHEAD, true);

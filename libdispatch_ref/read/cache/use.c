@@ -170,7 +170,7 @@ struct ncref_use *ncref_use_new(const struct ncref_use_kind *kind, struct ncref_
                               .keeps_values = keeps_values};
     if (keeps_values && !entry->values && !entry->cell.grid->is_raw &&
         entry->cell.part != NCREF_PART_PAGE) {
-        use->reserved_bytes = ncref_block_footprint(entry->cell.grid->cell_bytes);
+        use->reserved_bytes = ncref_block_footprint(ncref_cell_bytes(&entry->cell));
         ncref_budget_charge(ncref_entry_budget(entry), use->reserved_bytes);
     }
     ncref_entry_pin(entry);

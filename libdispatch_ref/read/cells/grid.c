@@ -117,6 +117,16 @@ void ncref_cell_box(const struct ncref_cell *cell, struct ncref_box *box)
     }
 }
 
+uint64_t ncref_cell_bytes(const struct ncref_cell *cell)
+{
+    const struct ncref_grid *grid = cell->grid;
+    if (!grid->segment->layout || !grid->segment->layout->rectilinear)
+        return grid->cell_bytes;
+    struct ncref_box box;
+    ncref_cell_box(&(struct ncref_cell){grid, cell->chunk, 0}, &box);
+    return ncref_min(box.elements * ncref_type_size(grid->var->type), grid->cell_bytes);
+}
+
 uint64_t ncref_grid_likely_stored_bytes(const struct ncref_grid *grid)
 {
     return ncref_min(grid->chunk_bytes, NCREF_MAX_CHUNK_BYTES) * CODEC_GROWTH_FACTOR +

@@ -36,7 +36,7 @@ struct ncref_grid {
     int split_axis; /* -1, or the axis along which a piece has `split_rows` of a chunk's rows; */
     uint64_t split_rows; /* it has one row of the axes before, and all of those after */
     uint64_t chunk_bytes;
-    uint64_t cell_bytes; /* as values; a last piece or a rectilinear chunk may have fewer */
+    uint64_t cell_bytes; /* of the largest, as values */
 };
 
 /* What `part` holds in place of an offset. */
@@ -67,6 +67,8 @@ struct ncref_extent ncref_grids_cover(const struct ncref_grid *grids,
                                       const struct ncref_selection *selection, int axis);
 
 void ncref_cell_box(const struct ncref_cell *cell, struct ncref_box *box);
+/* As values. A last piece may have fewer. */
+uint64_t ncref_cell_bytes(const struct ncref_cell *cell);
 
 /* More than any codec makes of a chunk's values. */
 uint64_t ncref_grid_likely_stored_bytes(const struct ncref_grid *grid);

@@ -51,7 +51,7 @@ void ncref_fetch_withdraw(struct ncref_fetch_entry *entry)
         cancel(entry->fetch);
     if (entry->page)
         ncref_budget_refund(ncref_entry_budget(&entry->cached),
-                            entry->cached.cell.grid->cell_bytes);
+                            ncref_cell_bytes(&entry->cached.cell));
     entry->fetch = NULL;
     entry->page = NULL;
 }

@@ -10,6 +10,8 @@
 
 #define GUESSED_PAGE_BYTES (256 * NCREF_KIB)
 #define LARGE_PAGE_BYTES NCREF_MIB
+#define GUESSED_PARENT_BYTES (16 * NCREF_MIB)
+#define LEAST_PARENTS_AT_ONCE 16
 
 static bool is_piece(const struct ncref_cell *cell)
 {
@@ -44,7 +46,7 @@ static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
         item->object_bytes = is_object ? grid->chunk_bytes : 0;
     } else if (is_object) {
         item->span = NCREF_SPAN_WHOLE;
-        item->length = cell->part == NCREF_PART_PAGE ? GUESSED_PAGE_BYTES : grid->cell_bytes;
+        item->length = cell->part == NCREF_PART_PAGE ? GUESSED_PAGE_BYTES : ncref_cell_bytes(cell);
     } else if (ref->length == 0 || ref->length > ncref_cell_most_stored_bytes(cell) ||
                item->offset > INT64_MAX) {
         return NCREF_FAIL(err, NCREF_EBROKEN,
@@ -88,7 +90,9 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
 
     if (!NCREF_RESERVE(batch->items, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
-    bool must_be_pinned = item.span != NCREF_SPAN_WHOLE || entry->cell.part == NCREF_PART_PAGE;
+    /* Otherwise the entry is all that is ever read from an object of a store. */
+    bool must_be_pinned = entry->cell.part == NCREF_PART_PAGE || is_piece(&entry->cell) ||
+                          entry->cell.grid->segment->layout->sharding;
     NCREF_TRY(ncref_target_find(&fetcher->validator, ref, must_be_pinned, &item.target, err));
     bool is_file = (ref->kind == NCREF_REF_RANGE || item.pieces) && !ref->is_key;
     if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
@@ -140,6 +144,7 @@ static void locate_again(struct ncref_fetcher *fetcher, struct ncref_link *entri
 struct page_use {
     struct ncref_use use;
     struct ncref_fetcher *fetcher;
+    struct ncref_entry *parent; /* or null; it is pinned, since those entries need it again */
 };
 
 static bool is_page_needed(const struct ncref_use *use)
@@ -149,6 +154,7 @@ static bool is_page_needed(const struct ncref_use *use)
 
 static void end_page_use(struct ncref_use *use, const struct ncref_error *failure)
 {
+    const struct page_use *own = NCREF_CONTAINER_OF(use, struct page_use, use);
     struct ncref_link *dependents = &ncref_fetch_entry_of(use->entry)->dependents;
     const struct ncref_cell *cell = &use->entry->cell;
     const struct ncref_chunk_index *index = cell->grid->segment->index;
@@ -157,17 +163,26 @@ static void end_page_use(struct ncref_use *use, const struct ncref_error *failur
     ncref_entry_release_bytes(use->entry);
     while (failure && !ncref_list_is_empty(dependents))
         ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
-    if (failure)
-        return;
-    locate_again(NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher, dependents);
-    /* No room was taken for a page, and one read can need many large ones. With shards, those that
-     * have served are still needed once the shards' indexes arrive. */
-    if (use->entry->decoded.capacity >= LARGE_PAGE_BYTES && !index->layout->sharding)
+    if (!failure)
+        locate_again(own->fetcher, dependents);
+    if (own->parent)
+        ncref_entry_unpin(own->parent);
+    /* A page's size was not known beforehand, and one read can need many large ones. */
+    if (!failure && use->entry->decoded.capacity >= LARGE_PAGE_BYTES)
         (void)ncref_cache_make_room(use->entry->var_cache->cache, 0);
 }
 
+/* A page that locates shards stays until their indexes arrive, so few may be under way at once. */
+static void reserve_for_parent(struct ncref_use *use)
+{
+    struct ncref_budget *budget = ncref_entry_budget(use->entry);
+    use->reserved_bytes =
+        ncref_min(ncref_budget_bytes(budget) / LEAST_PARENTS_AT_ONCE, GUESSED_PARENT_BYTES);
+    ncref_budget_charge(budget, use->reserved_bytes);
+}
+
 /* The page that `batch->ref` names, pinned, and on its way if it is new. */
-static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch, bool is_from_page,
+static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry *parent,
                      struct ncref_entry **page, struct ncref_error *err)
 {
     static const struct ncref_use_kind kind = {
@@ -182,9 +197,16 @@ static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
         return NC_NOERR;
     ncref_list_init(&ncref_fetch_entry_of(*page)->dependents);
     struct ncref_use *use = ncref_use_new(&kind, *page, batch->priority, true);
-    if (use)
-        NCREF_CONTAINER_OF(use, struct page_use, use)->fetcher = batch->fetcher;
-    int status = use ? follow(*page, batch, is_from_page, err) : NCREF_FAIL_MEMORY(err);
+    if (use) {
+        struct page_use *own = NCREF_CONTAINER_OF(use, struct page_use, use);
+        own->fetcher = batch->fetcher;
+        own->parent = parent;
+        if (parent)
+            ncref_entry_pin(parent);
+        if (batch->ref.kind == NCREF_REF_OBJECT && cell.grid->segment->layout->sharding)
+            reserve_for_parent(use);
+    }
+    int status = use ? follow(*page, batch, parent != NULL, err) : NCREF_FAIL_MEMORY(err);
     if (status != NC_NOERR)
         ncref_entry_fail(*page, err);
     return status;
@@ -196,7 +218,7 @@ static void wait_for_page(struct ncref_entry *entry, struct ncref_entry *page,
     struct ncref_fetch_entry *dependent = ncref_fetch_entry_of(entry);
     dependent->page = ncref_fetch_entry_of(page);
     /* The page will start all their fetches at once, so the room for them is taken now. */
-    ncref_budget_charge(ncref_entry_budget(entry), entry->cell.grid->cell_bytes);
+    ncref_budget_charge(ncref_entry_budget(entry), ncref_cell_bytes(&entry->cell));
     ncref_list_append(&dependent->page->dependents, &dependent->waiting);
     if (batch->priority == NCREF_DEMAND)
         ncref_fetch_promote(dependent);
@@ -215,7 +237,7 @@ static int follow_absent(struct ncref_entry *entry, struct ncref_batch *batch,
         return NC_NOERR;
     }
     struct ncref_entry *page = NULL;
-    int status = find_page(entry, batch, false, &page, err);
+    int status = find_page(entry, batch, NULL, &page, err);
     if (status == NC_NOERR)
         wait_for_page(entry, page, batch);
     if (page)
@@ -234,7 +256,7 @@ static int locate(struct ncref_entry *entry, struct ncref_batch *batch, struct p
         if (path->parent)
             ncref_entry_unpin(path->parent);
         *path = (struct path){.parent = path->page};
-        NCREF_TRY(find_page(entry, batch, path->parent != NULL, &path->page, err));
+        NCREF_TRY(find_page(entry, batch, path->parent, &path->page, err));
         if (path->page->state != NCREF_ENTRY_DECODED && path->page->state != NCREF_ENTRY_ABSENT) {
             wait_for_page(entry, path->page, batch);
             return NC_NOERR;

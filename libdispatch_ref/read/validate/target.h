@@ -27,7 +27,7 @@ struct ncref_target {
     bool is_local;
     bool has_passed;   /* the version that is pinned has been validated */
     bool was_read;     /* the program has read from it */
-    bool is_transient; /* an object of a store that one request reads whole; its fetch frees it */
+    bool is_transient; /* an object of a store that only one fetch reads; that frees it */
 
     /* For the disk cache; see fetch/keep.h and fetch/lookup.h. */
     bool has_disk_key;
