@@ -45,16 +45,21 @@ static void count_down(struct ncref_request *request)
     ncref_count_down(request->context);
 }
 
+void ncref_io_start(const struct ncref_settings *settings, struct ncref_request *request,
+                    atomic_size_t *remaining)
+{
+    request->done = count_down;
+    request->context = remaining;
+    request->priority = NCREF_DEMAND;
+    ncref_io_submit(settings, request);
+}
+
 int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,
                  size_t count, struct ncref_error *err)
 {
     atomic_size_t remaining = count;
-    for (size_t i = 0; i < count; i++) {
-        requests[i].done = count_down;
-        requests[i].context = &remaining;
-        requests[i].priority = NCREF_DEMAND;
-        ncref_io_submit(settings, &requests[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        ncref_io_start(settings, &requests[i], &remaining);
     ncref_countdown_wait(&remaining);
 
     int status = NC_NOERR;

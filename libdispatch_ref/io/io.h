@@ -11,6 +11,7 @@
 #include "base/pool.h"
 #include "base/settings.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -109,6 +110,9 @@ void ncref_io_promote(struct ncref_request *request);
 /* `done` follows promptly, with whatever outcome came first. */
 void ncref_io_cancel(struct ncref_request *request);
 
+/* Submits a request that counts down when it ends (countdown.h). Uses its `done` and `context`. */
+void ncref_io_start(const struct ncref_settings *settings, struct ncref_request *request,
+                    atomic_size_t *remaining);
 /* Runs requests at once and helps the pool until all have ended. Uses their `done` and `context`.
  * Returns the first error among them, if any. */
 int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,

@@ -75,11 +75,6 @@ static bool is_in_bucket(const char *name)
     return scheme == NCREF_SCHEME_S3 || scheme == NCREF_SCHEME_GS || scheme == NCREF_SCHEME_AZURE;
 }
 
-static bool is_final(const struct ncref_probe_result *result)
-{
-    return result->outcome == NCREF_PROBE_OPENED || result->outcome == NCREF_PROBE_FAILED;
-}
-
 static bool is_refused(const struct ncref_probe_result *result, int code)
 {
     return result->outcome == NCREF_PROBE_REFUSED && result->error.code == code;
@@ -100,11 +95,11 @@ static struct ncref_probe_result open_promised_folder(const char *location,
                                                       const struct ncref_open_options *options)
 {
     struct ncref_probe_result folder = ncref_probe_folder(location, false, options);
-    if (is_final(&folder) || is_refused(&folder, NCREF_EMISSING))
+    if (ncref_probe_is_final(&folder) || is_refused(&folder, NCREF_EMISSING))
         return folder;
     struct ncref_probe_result file = ncref_probe_file(location, true, options);
     folder.outcome = NCREF_PROBE_FAILED;
-    return is_final(&file) ? file : folder;
+    return ncref_probe_is_final(&file) ? file : folder;
 }
 
 static void suggest_pattern(const char *folder, struct ncref_error *err)
@@ -122,24 +117,22 @@ static void suggest_pattern(const char *folder, struct ncref_error *err)
 static struct ncref_probe_result open_either(const char *location,
                                              const struct ncref_open_options *options)
 {
-    bool is_file_likelier = options->scan || has_suffix(location);
-    struct ncref_probe_result first = is_file_likelier
-                                          ? ncref_probe_file(location, !options->scan, options)
-                                          : ncref_probe_folder(location, true, options);
-    if (is_final(&first))
-        return first;
-    struct ncref_probe_result second = is_file_likelier
-                                           ? ncref_probe_folder(location, true, options)
-                                           : ncref_probe_file(location, true, options);
-    if (is_final(&second))
-        return second;
+    struct ncref_probe_result file = {.outcome = NCREF_PROBE_FOREIGN};
+    struct ncref_probe_result folder = file;
+    if (options->scan || has_suffix(location)) {
+        file = ncref_probe_file(location, !options->scan, options);
+        if (!ncref_probe_is_final(&file))
+            folder = ncref_probe_folder(location, true, options);
+    } else {
+        ncref_probe_folder_then_file(location, options, &folder, &file);
+    }
+    if (ncref_probe_is_final(&file) || ncref_probe_is_final(&folder))
+        return ncref_probe_is_final(&file) ? file : folder;
 
     /* The reply about the location itself says most, unless it is only that a folder is no object.
      * A bucket's denial is reported, and anything else is left for someone else to try. */
-    struct ncref_probe_result *file = is_file_likelier ? &first : &second;
-    struct ncref_probe_result *folder = is_file_likelier ? &second : &first;
-    bool is_denied_inside = is_refused(file, NCREF_EMISSING) && is_refused(folder, NCREF_EDENIED);
-    struct ncref_probe_result *told = is_denied_inside ? folder : file;
+    bool is_denied_inside = is_refused(&file, NCREF_EMISSING) && is_refused(&folder, NCREF_EDENIED);
+    struct ncref_probe_result *told = is_denied_inside ? &folder : &file;
     if (is_refused(told, NCREF_EDENIED))
         return *told;
     told->outcome = NCREF_PROBE_FOREIGN;

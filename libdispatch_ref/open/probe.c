@@ -1,6 +1,7 @@
 #include "open/probe.h"
 
 #include "base/channel.h"
+#include "io/countdown.h"
 #include "io/location.h"
 #include "open/link/signature.h"
 #include "open/table.h"
@@ -228,30 +229,56 @@ static void try_file(struct ncref_probe probe, struct ncref_probe_result *result
         ncref_error_set(&result->error, NC_ENOTNC, "%s", describe_foreign(&probe));
 }
 
-struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
-                                           const struct ncref_open_options *options)
+/* A look at a file whose head is on its way. Starts zeroed but for `probe`. */
+struct file_look {
+    struct ncref_probe probe;
+    struct ncref_request head;
+    struct ncref_store *recent; /* or null */
+    struct ncref_identity recent_identity;
+    atomic_size_t remaining;
+};
+
+static void start_look(struct file_look *look)
+{
+    const struct ncref_settings *settings = look->probe.options->settings;
+    look->head = head_request(&look->probe);
+    look->recent = ncref_recent_set_find(settings, look->probe.location, &look->recent_identity);
+    look->head.unless = look->recent ? &look->recent_identity : NULL;
+    look->probe.head = &look->head;
+    look->remaining = 1;
+    ncref_io_start(settings, &look->head, &look->remaining);
+}
+
+static void reset_look(struct file_look *look)
+{
+    ncref_store_release(look->recent);
+    ncref_block_reset(&look->head.body);
+}
+
+static struct ncref_probe_result finish_look(struct file_look *look)
 {
     struct ncref_probe_result result = {.outcome = NCREF_PROBE_FOREIGN};
-    struct ncref_probe probe = {.location = location, .options = options, .is_guess = is_guess};
-    struct ncref_request head = head_request(&probe);
-    struct ncref_identity recent_identity;
-    struct ncref_store *recent =
-        ncref_recent_set_find(options->settings, location, &recent_identity);
-    head.unless = recent ? &recent_identity : NULL;
-    probe.head = &head;
-    if (ncref_io_run(options->settings, &head, 1, &result.error) != NC_NOERR)
-        judge_failure(&head, &result);
-    else if (head.outcome != NCREF_GOT_UNCHANGED)
-        try_file(probe, &result);
-    else if (ncref_dataset_import(recent, &result.dataset, &result.error) == NC_NOERR)
+    ncref_countdown_wait(&look->remaining);
+    if (look->head.outcome == NCREF_GOT_ERROR)
+        judge_failure(&look->head, &result);
+    else if (look->head.outcome != NCREF_GOT_UNCHANGED)
+        try_file(look->probe, &result);
+    else if (ncref_dataset_import(look->recent, &result.dataset, &result.error) == NC_NOERR)
         result.outcome = NCREF_PROBE_OPENED;
     else
         result.outcome = NCREF_PROBE_FAILED;
-    ncref_store_release(recent);
-    ncref_block_reset(&head.body);
+    reset_look(look);
     if (!result.dataset)
-        ncref_name_location(location, &result.error);
+        ncref_name_location(look->probe.location, &result.error);
     return result;
+}
+
+struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
+                                           const struct ncref_open_options *options)
+{
+    struct file_look look = {.probe = {.location = location, .options = options, .is_guess = is_guess}};
+    start_look(&look);
+    return finish_look(&look);
 }
 
 static void explain_empty_folder(const struct ncref_root *root, struct ncref_probe_result *result)
@@ -267,14 +294,18 @@ static void explain_empty_folder(const struct ncref_root *root, struct ncref_pro
                     "one whose copy has not finished");
 }
 
-struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
-                                             const struct ncref_open_options *options)
+/* Starts `next`, unless it is null, as soon as the folder has proved to be no store. */
+static struct ncref_probe_result probe_folder(const char *location, bool is_guess,
+                                              const struct ncref_open_options *options,
+                                              struct file_look *next)
 {
     struct ncref_probe_result result = {.outcome = NCREF_PROBE_FAILED};
     struct ncref_root root = {0};
     if (ncref_root_fetch(&root, location, is_guess, options->settings, &result.error) == NC_NOERR) {
         struct ncref_probe probe = {
             .location = root.folder, .options = options, .is_guess = is_guess, .root = &root};
+        if (next && root.first == NCREF_NO_ROOT)
+            start_look(next);
         result.outcome = try_sources(&probe, &result);
     }
     if (result.outcome == NCREF_PROBE_FOREIGN)
@@ -283,4 +314,27 @@ struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess
         ncref_name_location(root.folder ? root.folder : location, &result.error);
     ncref_root_reset(&root);
     return result;
+}
+
+struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
+                                             const struct ncref_open_options *options)
+{
+    return probe_folder(location, is_guess, options, NULL);
+}
+
+void ncref_probe_folder_then_file(const char *location, const struct ncref_open_options *options,
+                                  struct ncref_probe_result *folder,
+                                  struct ncref_probe_result *file)
+{
+    struct file_look look = {.probe = {.location = location, .options = options, .is_guess = true}};
+    *folder = probe_folder(location, true, options, &look);
+    if (!ncref_probe_is_final(folder)) {
+        if (!look.probe.head)
+            start_look(&look);
+        *file = finish_look(&look);
+    } else if (look.probe.head) {
+        ncref_io_cancel(&look.head);
+        ncref_countdown_wait(&look.remaining);
+        reset_look(&look);
+    }
 }

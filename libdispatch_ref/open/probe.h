@@ -17,6 +17,11 @@ struct ncref_probe_result {
     struct ncref_error error;      /* otherwise; it names the location */
 };
 
+static inline bool ncref_probe_is_final(const struct ncref_probe_result *result)
+{
+    return result->outcome == NCREF_PROBE_OPENED || result->outcome == NCREF_PROBE_FAILED;
+}
+
 /* Puts the location in front of a message that lacks it. */
 void ncref_name_location(const char *location, struct ncref_error *err);
 
@@ -28,6 +33,11 @@ struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
 /* `location` may also name a document at the folder's root, such as its zarr.json. */
 struct ncref_probe_result ncref_probe_folder(const char *location, bool is_guess,
                                              const struct ncref_open_options *options);
+/* Two guesses, of which the second is made only if the first is not final. The file's head comes in
+ * the same round trip as what tells an Icechunk repository. */
+void ncref_probe_folder_then_file(const char *location, const struct ncref_open_options *options,
+                                  struct ncref_probe_result *folder,
+                                  struct ncref_probe_result *file);
 
 /* Shows a file to the sources that scan, for a caller that goes on to use `input`. Leaves *dataset
  * null if it is none of theirs. */
