@@ -5,6 +5,7 @@ import json
 import os
 import random
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import zstandard
 
 from support import icechunk, paths
 from support.commands import ncref, with_driver
-from support.icechunk import Array, Repository, id_text, ints, shard, sharding
+from support.icechunk import Array, Repository, id_text, ints, rectilinear, shard, sharding
 from support.icechunk_corpus import SAMPLES, check_corpus, copy_corpus, remap
 from support.reading import read_all, read_one
 from support.server import Server, etag_of
@@ -123,6 +124,30 @@ def test_verbs_keep_the_revision(is_remote, versions, tmp_path, server):
     assert list(map(values_of, results)) == [{"a": [1]}] * 5
 
 
+def test_an_append_takes_a_later_commit(tmp_path):
+    repository, along = Repository(tmp_path / "r"), {"dimension_names": ["time"]}
+    for values in ([1, 2], [1, 9, 3]):
+        a = row(*(repository.native(ints(each)) for each in values), metadata=along)
+        repository.commit({"a": a, "time": row(*map(ints, range(len(values))), metadata=along)})
+        ncref("scan", "r", "--append", "--join=time", "--overlap=last", "-os.json", cwd=tmp_path)
+        assert values_of(read_one(tmp_path / "s.json"))["a"] == values
+
+
+def test_rectilinear_chunks_and_shards(tmp_path):
+    repository = Repository(tmp_path / "r")
+    chunks = {(0,): ints(0), (1,): repository.native(ints(1, 2, 3)), (2,): ints(4, 5, 6)}
+    shards = {(0,): shard([ints(1, 2)]), (1,): repository.native(shard([None, ints(5, 6)]))}
+    a = Array([6], [1], [chunks], metadata=rectilinear([1, 3, 3]))
+    b = Array([6], [1], [shards], sharding([2]), metadata=rectilinear([2, 4]))
+    repository.commit({"a": a, "b": b})
+    ncref("copy", "r", "copy.zarr", cwd=tmp_path)
+    ncref("scan", "r", "-o", "set.json", cwd=tmp_path)
+    ncref("verify", "--deep", "r", cwd=tmp_path)
+    for name in ("r", "copy.zarr", "set.json"):
+        expected = {"a": [0, 1, 2, 3, 4, 5], "b": [1, 2, -1, -1, 5, 6]}
+        assert values_of(read_one(tmp_path / name)) == expected
+
+
 def test_an_open_repository_stays_at_its_snapshot(tmp_path):
     repository = Repository(tmp_path / "r")
     repository.commit({"a": row(repository.native(ints(1)))})
@@ -179,31 +204,107 @@ def test_a_first_value_takes_one_manifest(tmp_path, server):
     repository.commit({"a": Array([50], [1], manifests)})
     program = "import netCDF4, sys; print(netCDF4.Dataset(sys.argv[1])['a'][37])"
     assert with_driver(sys.executable, "-c", program, server.url("r")).stdout == "37\n"
-    asked = [each.path.split("/")[2] for each in server.requests]
+    asked = [each.path.split("/")[2] for each in server.requests if each.path != "/r"]
     assert sorted(asked[:4]) == [".zarray", ".zgroup", ".zmetadata", "zarr.json"]
     assert sorted(asked[4:6]) == ["refs", "repo"]
     assert asked[6:] == ["snapshots", "manifests", "chunks"]
 
-    ncref("copy", tmp_path / "r", tmp_path / "store")
+    server.requests.clear()
+    ncref("copy", server.url("r"), tmp_path / "store")
+    assert sum("/chunks/" in each.path for each in server.requests) == 50
     server.requests.clear()
     read_one(server.url("store"))
     assert not [each for each in server.requests if each.path.endswith(("repo", "ref.json"))]
 
 
+def hold_until_together(server, count, is_held):
+    """Keeps replies back until so many of those requests are under way. The event tells if so."""
+    together, held = threading.Event(), []
+
+    def hook(request, _):
+        if is_held(request.path):
+            held.append(request)
+            if len(held) >= count:
+                together.set()
+            if not together.wait(10):
+                server.hook = None
+
+    server.hook = hook
+    return together
+
+
+def test_the_look_for_a_repository_adds_no_round_trip(tmp_path, server):
+    Repository(tmp_path / "r").commit({"a": row(ints(1))})
+    ncref("scan", tmp_path / "r", "-o", tmp_path / "set.json")
+    (tmp_path / "set.json").rename(tmp_path / "set")
+    together = hold_until_together(server, 2, lambda path: path in ("/set", "/set/repo"))
+    assert values_of(read_one(server.url("set"))) == {"a": [1]}
+    assert together.is_set()
+
+
+def test_a_huge_chunk_does_not_hold_up_small_ones(tmp_path, server):
+    repository = Repository(tmp_path / "r")
+    refs = {(at,): repository.native(ints(at)) for at in range(4)}
+    grid = rectilinear([[1, 4], 10**8])
+    repository.commit({"a": Array([4 + 10**8], [1], [refs], metadata=grid)})
+    together = hold_until_together(server, 4, lambda path: "/chunks/" in path)
+    program = "import netCDF4, sys; print(netCDF4.Dataset(sys.argv[1])['a'][:4])"
+    env = {"NCREF_CACHE_TOTAL": "64M"}
+    result = with_driver(sys.executable, "-c", program, server.url("r"), env=env)
+    assert result.stdout == "[0 1 2 3]\n"
+    assert together.is_set()
+
+
 @pytest.mark.skipif(bool(paths.SANITIZERS), reason="it measures memory")
-def test_a_read_through_many_manifests_keeps_to_the_budget(tmp_path):
+def test_memory_does_not_grow_with_the_native_chunks_read(tmp_path):
+    repository, count = Repository(tmp_path / ("r" * 200) / ("r" * 200)), 40_000
+    first = repository.native(ints(1))["id"]
+    ids = [repository.new_id() for _ in range(count)]
+    chunks = repository.folder / "chunks"
+    for each in ids:
+        os.link(chunks / id_text(first), chunks / id_text(each))
+    repository.commit({"a": row(*({"id": each, "length": 4} for each in ids))})
+    program = f"""if True:
+        import netCDF4, resource, sys
+        a = netCDF4.Dataset(sys.argv[1])["a"]
+        for start in range(0, {count}, 2000):
+            assert a[start : start + 2000].sum() == 2000
+            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+    env = {"NCREF_CACHE_TOTAL": "8M"}
+    result = with_driver(sys.executable, "-c", program, repository.folder, env=env)
+    kilobytes = list(map(int, result.stdout.split()))
+    assert kilobytes[-1] - kilobytes[9] < 6_000
+
+
+@pytest.mark.skipif(bool(paths.SANITIZERS), reason="it measures memory")
+@pytest.mark.parametrize("has_shards", [False, True])
+def test_a_read_through_many_manifests_keeps_to_the_budget(has_shards, tmp_path):
     """Together they inflate to 400 MB."""
     repository, ballast = Repository(tmp_path / "r"), {(0,): bytes(4_000_000)}
     node = repository.new_id(8)
-    manifests = [
-        ([(at, at + 1)], repository.add_manifest({node: {(at,): ints(at)}, bytes(8): ballast}))
-        for at in range(100)
-    ]
-    repository.commit({"a": Array([100], [1], manifests, node_id=node)})
+    array = Array([100], [1], node_id=node, **({"codecs": sharding([1])} if has_shards else {}))
+    for at in range(100):
+        refs = {(at,): repository.native(shard([ints(at)])) if has_shards else ints(at)}
+        manifest = repository.add_manifest({node: refs, bytes(8): ballast})
+        array.manifests.append(([(at, at + 1)], manifest))
+    repository.commit({"a": array})
     env = {"NCREF_CACHE_TOTAL": "32M", "NCREF_THREADS": "2"}
     result = with_driver("time", "--format=%M", "ncdump", "-l", "999", tmp_path / "r", env=env)
     assert ", ".join(map(str, range(100))) in result.stdout
     assert int(result.stderr) < 200_000
+
+
+@pytest.mark.threads
+def test_shards_in_a_tiny_cache_fetch_each_manifest_once(tmp_path, server):
+    repository, ballast = Repository(tmp_path / "r"), {(0,): bytes(2_000_000)}
+    array = Array([20], [1], codecs=sharding([1]), node_id=repository.new_id(8))
+    for at in range(20):
+        refs = {array.node_id: {(at,): repository.native(shard([ints(at)]))}, bytes(8): ballast}
+        array.manifests.append(([(at, at + 1)], repository.add_manifest(refs)))
+    repository.commit({"a": array})
+    env = {"NCREF_CACHE_TOTAL": "3M"}
+    assert values_of(read_one(server.url("r"), env=env)) == {"a": list(range(20))}
+    assert sum("/manifests/" in each.path for each in server.requests) == 20
 
 
 @pytest.mark.threads
@@ -285,6 +386,7 @@ def test_a_changed_or_missing_target_is_an_error(tmp_path, server):
     }
     bad = {
         "other_etag": virtual(target("d"), etag=etag("a")),
+        "quoted_twice": virtual(target("d"), etag=f'"{etag("a")}"'),
         "later": virtual(target("e", 1001), time=1000),
         "local_later": virtual(f"file://{tmp_path}/e", time=1000),
         "gone": virtual(server.url("gone")),
@@ -293,14 +395,36 @@ def test_a_changed_or_missing_target_is_an_error(tmp_path, server):
     }
     arrays = {name: row(ref) for name, ref in (good | bad).items()}
     arrays["lost_manifest"] = Array([1], [1], [([(0, 1)], bytes(12))])
+    (tmp_path / "shard").write_bytes(shard([None]))
+    emptied = {"location": server.url("shard"), "length": 16, "time": 1000}
+    arrays["emptied_shard"] = row(emptied, codecs=sharding([1]))
     repository.commit(arrays)
     [found], complaints = read_all(tmp_path / "r", env={"NCREF_STRICT": "off"})
     assert values_of(found) == {name: [5] if name in good else None for name in arrays}
-    assert complaints.count("\n") == len(bad) + 1
-    for name in ("other_etag", "later"):
+    assert complaints.count("\n") == len(bad) + 2
+    for name in ("other_etag", "later", "emptied_shard"):
         repository.commit({"a": arrays[name]})
         for verb, *rest in (["verify"], ["copy", "out.zarr"], ["scan", "-o", "out.json"]):
             assert ncref(verb, "r", *rest, cwd=tmp_path, check=False).returncode == 1, verb
+        assert not (tmp_path / "out.zarr").exists()
+
+
+@pytest.mark.parametrize("changed_at", [0, 100_000, 200_000, 300_000])
+def test_a_set_notices_a_change_after_its_scan(changed_at, tmp_path, server):
+    """In the head, the first chunk, the middle or the last chunk."""
+    content = bytearray(400_000)
+    (tmp_path / "f").write_bytes(content)
+    os.utime(tmp_path / "f", (1000, 1000))
+    refs = [virtual(server.url("f"), at // 4, time=1000) for at in (300_000, 100_000)]
+    Repository(tmp_path / "r").commit({"a": row(*refs)})
+    ncref("scan", tmp_path / "r", "-o", tmp_path / "set.json")
+    (tmp_path / "f").touch()
+    assert values_of(read_one(tmp_path / "set.json")) == {"a": [0, 0]}
+    content[changed_at] = 1
+    (tmp_path / "f").write_bytes(content)
+    [found], complaints = read_all(tmp_path / "set.json")
+    assert values_of(found) == {"a": None}
+    assert "has changed since it was scanned" in complaints
 
 
 @pytest.mark.parametrize("spec", [1, 2])

@@ -109,6 +109,7 @@ class Array:
     codecs: list = field(default_factory=lambda: [LITTLE])
     dictionary: bytes | None = None
     node_id: bytes | None = None
+    metadata: dict = field(default_factory=dict)  # more of zarr.json
 
     def document(self):
         return {
@@ -120,6 +121,7 @@ class Array:
             "chunk_key_encoding": {"name": "default"},
             "fill_value": -1,
             "codecs": self.codecs,
+            **self.metadata,
         }
 
 
@@ -224,6 +226,11 @@ class Repository:
 
 def ints(*values):
     return struct.pack(f"<{len(values)}i", *values)
+
+
+def rectilinear(*axes):
+    settings = {"kind": "inline", "chunk_shapes": list(axes)}
+    return {"chunk_grid": {"name": "rectilinear", "configuration": settings}}
 
 
 def sharding(inner, index_location="end"):

@@ -19,6 +19,8 @@ struct target {
     struct ncref_ranges ranges;
     uint64_t last_bytes;                  /* and so many at its end, */
     bool wants_window;                    /* and some in its middle */
+    struct ncref_range first_chunk;       /* and these, */
+    struct ncref_range last_chunk;        /* which are empty without a condition */
     struct ncref_condition *condition;    /* that it must meet first, or null */
     struct ncref_fingerprint fingerprint; /* with digests, it replaces the line */
 };
@@ -126,7 +128,8 @@ static int cover(struct target *target, const struct ncref_ref *ref, struct ncre
     return NC_NOERR;
 }
 
-/* A set cannot hold a condition, so a target that meets its own gets a fingerprint. */
+/* A set cannot hold a condition, so a target that meets its own gets a fingerprint. That covers its
+ * head, where most files have their metadata, and the starts of its first and last chunks. */
 static int cover_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
                      struct ncref_error *err)
 {
@@ -138,8 +141,15 @@ static int cover_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     if (!target)
         return NC_NOERR;
     NCREF_TRY(ncref_condition_add(&target->condition, ref, err));
-    target->wants_window |= !walk->is_inlined;
-    return walk->is_inlined ? cover(target, ref, err) : NC_NOERR;
+    if (walk->is_inlined)
+        return cover(target, ref, err);
+    struct ncref_range start = {ref->offset, ncref_min(ref->length, HEAD_BYTES)};
+    if (!target->wants_window || start.offset < target->first_chunk.offset)
+        target->first_chunk = start;
+    if (start.offset >= target->last_chunk.offset)
+        target->last_chunk = start;
+    target->wants_window = true;
+    return NC_NOERR;
 }
 
 /* How many folders lie between an object and what it vouches for: its array, or if that is
@@ -253,6 +263,11 @@ static int add_digests(struct target *target, const struct ncref_request *head,
     uint64_t window = target->wants_window ? ncref_min(HEAD_BYTES, size) : 0;
     NCREF_TRY(ncref_ranges_add(ranges, size - last, last, err));
     NCREF_TRY(ncref_ranges_add(ranges, (size - window) / 2, window, err));
+    const struct ncref_range parts[] = {
+        {0, target->condition ? window : 0}, target->first_chunk, target->last_chunk};
+    for (size_t i = 0; i < NCREF_COUNT_OF(parts); i++)
+        if (ncref_range_end(parts[i]) <= size) /* or else a read tells that it is truncated */
+            NCREF_TRY(ncref_ranges_add(ranges, parts[i].offset, parts[i].length, err));
     ncref_ranges_merge(ranges, 0);
 
     size_t requests = target->input->dataset->holds_chunks ? 1 : NCREF_JOIN_SAMPLE_REQUESTS;

@@ -3,6 +3,7 @@
 #include "base/grid.h"
 #include "io/location.h"
 #include "model/batch.h"
+#include "model/condition.h"
 #include "sources/zarr/index.h"
 
 #include <inttypes.h>
@@ -162,6 +163,7 @@ static int read_indexes(struct walk *walk, struct ncref_key_batch *batch, struct
         while (shard->ref.kind == NCREF_REF_INLINE)
             shard++;
         const struct ncref_request *reply = &batch->requests[i];
+        NCREF_TRY(ncref_condition_check_ref(&shard->ref, reply, err));
         if (ncref_shard_decode_index(walk->node->array, shard->number, reply->body.data,
                                      reply->body.size, &shard->index, err) != NC_NOERR) {
             ncref_error_prefix(err, "%s", ncref_location_shown(reply->location).text);

@@ -5,6 +5,7 @@
 
 #include "io/location.h"
 #include "model/batch.h"
+#include "model/condition.h"
 #include "model/elements.h"
 #include "model/fingerprint.h"
 
@@ -80,8 +81,17 @@ struct target {
     uint64_t size;
     uint64_t end; /* of the last of those ranges */
     struct ncref_trial_chunk first_chunk;
-    const char *fingerprint; /* or null */
+    const char *fingerprint;           /* or null */
+    struct ncref_condition *condition; /* of the references up to its probe, or null */
 };
+
+static void free_target(void *value)
+{
+    struct target *target = value;
+    if (target)
+        free(target->condition);
+    free(target);
+}
 
 enum listed { NOT_LISTED, LISTED_EMPTY, LISTED };
 
@@ -179,6 +189,7 @@ static int take_reply(struct walk *walk, size_t i, struct ncref_error *err)
                           ncref_location_shown(probe->location).text);
     if (!target)
         return NC_NOERR;
+    NCREF_TRY(ncref_condition_check(target->condition, probe, err));
     target->size = identity->size;
     return walk->trial && target->fingerprint ? add_to_trial(walk->trial, target, probe, err)
                                               : NC_NOERR;
@@ -224,6 +235,7 @@ static int add_range(struct walk *walk, uint64_t chunk, const struct ncref_ref *
         add_bytes(&walk->hash, ref->pieces, ref->piece_count * sizeof *ref->pieces);
     struct target *target = entry->value;
     target->end = ncref_max(target->end, ncref_ref_end(ref));
+    NCREF_TRY(ncref_condition_add(&target->condition, ref, err));
     if (!is_new)
         return NC_NOERR;
     target->first_chunk = (struct ncref_trial_chunk){walk->array, walk->segment, chunk};
@@ -246,6 +258,12 @@ static int visit_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
     add_bytes(&walk->hash, &chunk, sizeof chunk);
     if (ref->kind == NCREF_REF_OBJECT || ref->is_page)
         return probe(walk, ref, NULL, err);
+    /* A repository's own chunks never change. Only a trial must know that they are all there. */
+    if (ref->kind == NCREF_REF_RANGE && ref->is_key && !walk->trial) {
+        add_text(&walk->hash, ref->target);
+        add_bytes(&walk->hash, (const uint64_t[]){ref->offset, ref->length}, 2 * sizeof(uint64_t));
+        return NC_NOERR;
+    }
     if (ref->kind != NCREF_REF_INLINE)
         return add_range(walk, chunk, ref, err);
     add_bytes(&walk->hash, ref->bytes, ref->length);
@@ -354,6 +372,6 @@ int ncref_digest_source(const struct ncref_copy_plan *plan, struct ncref_trial *
     int status = add_source(&walk, plan, err);
     state->is_source_local = walk.is_local;
     ncref_key_batch_reset(&walk.probes);
-    ncref_map_reset(&walk.targets, free);
+    ncref_map_reset(&walk.targets, free_target);
     return end_hash(&walk.hash, status, &state->source_digest, err);
 }
