@@ -276,7 +276,8 @@ static struct ncref_probe_result finish_look(struct file_look *look)
 struct ncref_probe_result ncref_probe_file(const char *location, bool is_guess,
                                            const struct ncref_open_options *options)
 {
-    struct file_look look = {.probe = {.location = location, .options = options, .is_guess = is_guess}};
+    struct file_look look = {
+        .probe = {.location = location, .options = options, .is_guess = is_guess}};
     start_look(&look);
     return finish_look(&look);
 }

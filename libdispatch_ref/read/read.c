@@ -56,7 +56,8 @@ static size_t scratch_needed(const struct plan *plan, const struct ncref_cell *c
 static void make_room(struct plan *plan, const struct ncref_cell *cell)
 {
     struct ncref_read_call *call = &plan->call;
-    size_t cell_bytes = ncref_block_footprint(ncref_cell_bytes(cell)) + plan->reader->cache.entry_bytes;
+    size_t cell_bytes =
+        ncref_block_footprint(ncref_cell_bytes(cell)) + plan->reader->cache.entry_bytes;
     size_t wave_cells = ncref_min(MOST_WAVE_CELLS, MOST_WAVE_BYTES / cell_bytes + 2);
     while (call->status == NC_NOERR) {
         bool fits = ncref_cache_make_room(&plan->reader->cache,

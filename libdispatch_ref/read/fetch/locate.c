@@ -18,6 +18,12 @@ static bool is_piece(const struct ncref_cell *cell)
     return cell->grid->split_axis >= 0 && cell->part < NCREF_PART_STORED;
 }
 
+static bool has_shards(const struct ncref_cell *cell)
+{
+    const struct ncref_layout *layout = cell->grid->segment->layout;
+    return layout && layout->sharding;
+}
+
 /* The part of a reference that the entry needs. */
 static int narrow(const struct ncref_entry *entry, const struct ncref_ref *ref,
                   struct ncref_fetch_item *item, struct ncref_error *err)
@@ -91,8 +97,8 @@ static int follow(struct ncref_entry *entry, struct ncref_batch *batch, bool is_
     if (!NCREF_RESERVE(batch->items, batch->capacity, batch->count + 1))
         return NCREF_FAIL_MEMORY(err);
     /* Otherwise the entry is all that is ever read from an object of a store. */
-    bool must_be_pinned = entry->cell.part == NCREF_PART_PAGE || is_piece(&entry->cell) ||
-                          entry->cell.grid->segment->layout->sharding;
+    bool must_be_pinned =
+        entry->cell.part == NCREF_PART_PAGE || is_piece(&entry->cell) || has_shards(&entry->cell);
     NCREF_TRY(ncref_target_find(&fetcher->validator, ref, must_be_pinned, &item.target, err));
     bool is_file = (ref->kind == NCREF_REF_RANGE || item.pieces) && !ref->is_key;
     if (!fetcher->may_fetch(fetcher->context, entry, item.target, is_file, batch->priority)) {
@@ -182,8 +188,8 @@ static void reserve_for_parent(struct ncref_use *use)
 }
 
 /* The page that `batch->ref` names, pinned, and on its way if it is new. */
-static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch, struct ncref_entry *parent,
-                     struct ncref_entry **page, struct ncref_error *err)
+static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
+                     struct ncref_entry *parent, struct ncref_entry **page, struct ncref_error *err)
 {
     static const struct ncref_use_kind kind = {
         .size = sizeof(struct page_use), .is_needed = is_page_needed, .end = end_page_use};
@@ -203,7 +209,7 @@ static int find_page(const struct ncref_entry *entry, struct ncref_batch *batch,
         own->parent = parent;
         if (parent)
             ncref_entry_pin(parent);
-        if (batch->ref.kind == NCREF_REF_OBJECT && cell.grid->segment->layout->sharding)
+        if (batch->ref.kind == NCREF_REF_OBJECT && has_shards(&cell))
             reserve_for_parent(use);
     }
     int status = use ? follow(*page, batch, parent != NULL, err) : NCREF_FAIL_MEMORY(err);
