@@ -258,6 +258,8 @@ class Player:
             self.is_defining = what == "redef"
 
     def set_fill(self):
+        if self.is_netcdf3 and self.is_defining:  # there the file may end up unfilled
+            return
         if self.call("set_fill", self.groups[0], self.chance.choice([0x100, 7]), Out()) == 0:
             self.call("set_fill", self.groups[0], 0, Out())
 
@@ -281,7 +283,7 @@ class Player:
             self.stretch(var)
         form = self.chance.choice(["var", "var1", "vara", "vara", "vars", "varm"])
         shape, start, count, stride = self.shape(var), [], [], []
-        if 0 in shape and verb == "get" and self.is_netcdf3:
+        if 0 in shape and verb == "get" and self.mode != NETCDF4:
             return
         # The host quantizes a mapped put piece by piece, and lets only the root's first axis grow.
         growing = [dim for dim in var.dims if dim.length == 0]
