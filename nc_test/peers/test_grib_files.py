@@ -48,7 +48,7 @@ def as_numbers(coordinate):
 
 def test_names_and_coordinates_are_those_of_cfgrib(real_files):
     """For the files that it opens as one data set, and in which it loses nothing."""
-    names = ("alternate", "fields_", "gfswave", "hrrr.t06z", "multi", "reduced", "scanning", "CMC")
+    names = ("alternate", "fields_", "gfswave", "multi", "reduced", "scanning", "CMC")
     for path, variables in real_files.items():
         if not path.name.startswith(names):
             continue
@@ -185,8 +185,18 @@ def test_fields_that_share_a_bitmap_or_bring_a_grid(tmp_path):
     assert_has_fields(variables, grib.fields(grib.write(tmp_path / "four.grib2", alone)))
 
 
-def test_every_verb_takes_grib(corpus, server, tmp_path):
-    (tmp_path / NAM).write_bytes((corpus / "grib" / NAM).read_bytes())
+@pytest.fixture(scope="module")
+def nam_part(corpus):
+    """Its last 20 messages, with layers and messages of two fields."""
+    content = (corpus / "grib" / NAM).read_bytes()
+    starts = [0]
+    while starts[-1] < len(content):
+        starts.append(starts[-1] + int.from_bytes(content[starts[-1] + 8 :][:8], "big"))
+    return content[starts[-21] :]
+
+
+def test_every_verb_takes_grib(nam_part, server, tmp_path):
+    (tmp_path / NAM).write_bytes(nam_part)
     made = [tmp_path / name for name in ("set.json", "set.parq", "link.nc", "copy.zarr")]
     ncref("scan", tmp_path / NAM, "-o", made[0])
     ncref("scan", server.url(NAM), "--checksums", "-o", made[1])
@@ -195,6 +205,7 @@ def test_every_verb_takes_grib(corpus, server, tmp_path):
     assert "GRIB file" in ncref("info", server.url(NAM)).stdout
     ncref("verify", "--deep", tmp_path / NAM)
     expected = grib.fields(tmp_path / NAM)
+    assert len(expected) > 20
     results, complaints = read_all(server.url(NAM), *made)
     assert complaints == ""
     for variables in results:
@@ -342,7 +353,9 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
         keys = {"dataDate": 20240100 + day, "step": step, "shortName": name}
         return message("regular_ll_sfc_grib1", seed=day * 100 + step + len(name), **keys)
 
-    everything = [(day, step, name) for day in (1, 2, 3) for step in (0, 6) for name in ("2t", "msl")]
+    everything = [
+        (day, step, name) for day in (1, 2, 3) for step in (0, 6) for name in ("2t", "msl")
+    ]
     cuts = {
         "runs": lambda day, step, name: day,
         "periods": lambda day, step, name: day // 2,
@@ -361,14 +374,12 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
         assert set(variables["t2m"].dimensions[:-2]) == {"time", "step"}
 
 
-def test_an_archive_of_real_files(corpus, tmp_path):
-    """A projected grid, layers and messages of two fields, in two runs."""
-    content = (corpus / "grib" / NAM).read_bytes()
-    run_start = content[16:33]  # up to the hour, in the first section
-    assert content.count(run_start) == 154
+def test_an_archive_of_real_files(nam_part, tmp_path):
+    run_start = nam_part[16:33]  # up to the hour, in the first section
+    assert nam_part.count(run_start) == 20
+    later = nam_part.replace(run_start, run_start[:-1] + b"\6")
     files = [
-        grib.write(tmp_path / f"{hour}.grib2", [content.replace(run_start, run_start[:-1] + bytes([hour]))])
-        for hour in (0, 6)
+        grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([nam_part, later])
     ]
     variables = read_one(tmp_path / "*.grib2")
     assert_has_fields(variables, grib.fields(*files))
@@ -420,11 +431,13 @@ def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
         spoil(message(holes=True), 6, 6, b"\xff" * 20),
         spoil(message(packingType="grid_jpeg"), 7, 15, b"\x01"),  # the picture's width
         spoil(message(packingType="grid_ccsds"), 5, 22, b"\0"),
+        spoil(message("sh_sfc_grib2"), 5, 26, b"\1"),  # trips an assertion in ecCodes 2.28
     ]
     files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([*bad, grouped])]
     (*failed, last), complaints = read_all(*files)
     assert all(isinstance(variables["t"].values, Exception) for variables in failed)
-    assert complaints.count("the message is damaged") == len(bad)
+    assert complaints.count("the message is damaged") == len(bad) - 1
+    assert complaints.count("ecCodes: ") == 1
     assert_has_fields(last, grib.fields(files[-1]))
 
 

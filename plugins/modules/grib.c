@@ -28,7 +28,9 @@ struct job {
 /* Guards the parsing of definitions, and everything if ecCodes was built without threads. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool has_given_up;
-static _Thread_local struct job *running;
+/* To the thread's job. LeakSanitizer can crash on a loaded module's thread-local variables. */
+static pthread_key_t running_key;
+static bool has_key;
 
 /* The first cause is the most particular. */
 static bool fail(struct ncref_grib_query *query, const char *cause)
@@ -41,6 +43,7 @@ static bool fail(struct ncref_grib_query *query, const char *cause)
 /* ecCodes would abort on a damaged message. Outside ncref's calls, it still does. */
 static void on_assertion(const char *text)
 {
+    struct job *running = pthread_getspecific(running_key);
     if (running) {
         fail(running->query, text);
         longjmp(running->escape, 1);
@@ -54,6 +57,7 @@ static void on_assertion(const char *text)
 static void on_log(const codes_context *context, int level, const char *text)
 {
     (void)context;
+    struct job *running = pthread_getspecific(running_key);
     if (level == CODES_LOG_FATAL)
         on_assertion(text);
     else if (!running)
@@ -74,6 +78,9 @@ static void drop_lock(void)
 
 __attribute__((constructor)) static void start(void)
 {
+    has_key = pthread_key_create(&running_key, NULL) == 0;
+    if (!has_key)
+        return;
     codes_set_codes_assertion_failed_proc(on_assertion);
     codes_context_set_logging_proc(codes_context_get_default(), on_log);
     pthread_atfork(take_lock, drop_lock, drop_lock);
@@ -164,7 +171,7 @@ static bool read_part(struct job *job)
     int status = codes_get_size(job->handle, "values", &count);
     if (status == 0 && count != query->count)
         return fail(query, "the message has another number of points than the chunk");
-    if (query->part != NCREF_GRIB_VALUES && 
+    if (query->part != NCREF_GRIB_VALUES &&
         !(have_rows_of(job->handle, count) && is_sound_if_gaussian(job->handle)))
         return fail(query, "the message is damaged: its grid makes no sense");
     if (status == 0)
@@ -211,10 +218,11 @@ bool ncref_grib_read(struct ncref_grib_query *query)
 {
     struct job job = {.query = query, .holds_lock = true};
     query->failure[0] = '\0';
+    if (!has_key || pthread_setspecific(running_key, &job) != 0)
+        return fail(query, "out of memory");
     take_lock();
-    running = &job;
     bool is_read = run(&job);
-    running = NULL;
+    pthread_setspecific(running_key, NULL);
     if (job.handle)
         codes_handle_delete(job.handle);
     if (job.holds_lock)
