@@ -116,6 +116,12 @@ struct ncref_dataset {
     struct ncref_map
         fingerprints; /* targets, as references write them, to lines; see fingerprint.h */
     struct ncref_join_records join;
+    /* The version of a target that a variable's `load` has checked, which reads must find. It may
+     * be null, or give null. */
+    const struct ncref_identity *(*loaded_version)(const struct ncref_dataset *dataset,
+                                                   const char *target);
+    /* Of the file at `location`, if only that and the fingerprinted targets decide its contents. */
+    const struct ncref_identity *document_version;
     bool is_scanned;          /* it is a plain file, and these two tell of its scan: */
     struct ncref_buf notes;   /* lines for the user */
     struct ncref_buf dropped; /* a line with the path of each variable that a scan left out */

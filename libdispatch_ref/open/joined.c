@@ -91,7 +91,8 @@ static int open_set(const struct joining *joining, const void *text, size_t size
     struct ncref_json json;
     struct ncref_store *store = NULL;
     ncref_json_init_text(&json, text, size, err);
-    int status = ncref_json_set_parse(joining->options->settings, &json, joining->location, &store);
+    int status =
+        ncref_json_set_parse(joining->options->settings, &json, joining->location, true, &store);
     ncref_json_reset(&json);
     if (status == NC_NOERR)
         status = store ? ncref_dataset_import(store, dataset, err)
@@ -109,6 +110,11 @@ static bool open_cached_set(const struct joining *joining, struct ncref_dataset 
     bool is_open = ncref_scan_cache_get(&joining->cache, &joining->entry, &text) &&
                    open_set(joining, text.data, text.size, dataset, &unused) == NC_NOERR;
     ncref_block_reset(&text);
+    if (is_open && !ncref_scan_cache_is_current(&joining->cache, *dataset)) {
+        ncref_dataset_free(*dataset);
+        *dataset = NULL;
+        return false;
+    }
     return is_open;
 }
 

@@ -39,18 +39,28 @@ static const struct ncref_identity *listed_version(const struct ncref_locations 
 }
 
 /* A local file is opened too, since only that makes NFS ask its server. */
+static bool ask_version(const struct ncref_settings *settings, const char *location,
+                        struct ncref_identity *version)
+{
+    struct ncref_error unused;
+    struct ncref_request probe = {
+        .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_PROBE};
+    bool is_known = ncref_io_run(settings, &probe, 1, &unused) == NC_NOERR;
+    ncref_block_reset(&probe.body);
+    *version = probe.identity;
+    return is_known;
+}
+
 static int find_version(void *context, size_t index, struct ncref_error *err)
 {
+    (void)err;
     const struct ncref_scan_cache *cache = context;
     const char *location = cache->sources->items[index];
     const struct ncref_identity *listed = listed_version(cache->sources, index);
-    struct ncref_request probe = {
-        .location = location, .span = NCREF_SPAN_START, .length = 1, .flags = NCREF_PROBE};
-    bool is_known = listed || ncref_io_run(cache->settings, &probe, 1, err) == NC_NOERR;
-    ncref_block_reset(&probe.body);
-
     struct ncref_cached_file *file = &cache->files[index];
-    file->identity = listed ? *listed : probe.identity;
+    if (listed)
+        file->identity = *listed;
+    bool is_known = listed || ask_version(cache->settings, location, &file->identity);
     file->entry.is_usable = is_known && ncref_disk_hash_add_location(&file->entry.key, location) &&
                             ncref_disk_hash_add_version(&file->entry.version, &file->identity);
     return NC_NOERR; /* the open of that source will say what is wrong */
@@ -154,16 +164,34 @@ struct ncref_dataset *ncref_scan_cache_get_file(const struct ncref_scan_cache *c
     return dataset;
 }
 
+static bool is_line_of(const char *line, const struct ncref_identity *version)
+{
+    struct ncref_fingerprint fingerprint = {0};
+    struct ncref_error unused;
+    bool is_same = line != NULL &&
+                   ncref_fingerprint_parse(line, &fingerprint, &unused) == NC_NOERR &&
+                   ncref_fingerprint_matches(&fingerprint, version);
+    ncref_fingerprint_reset(&fingerprint);
+    return is_same;
+}
+
 /* The file may have been replaced since its version was found, and an ETag can come back. */
 static bool is_scan_of(const struct ncref_cached_file *file, const struct ncref_dataset *dataset)
 {
-    const char *line = ncref_map_get(&dataset->fingerprints, dataset->location);
-    struct ncref_fingerprint fingerprint = {0};
-    struct ncref_error unused;
-    bool is_same = file->entry.is_usable && dataset->is_scanned && line != NULL &&
-                   ncref_fingerprint_parse(line, &fingerprint, &unused) == NC_NOERR &&
-                   ncref_fingerprint_matches(&fingerprint, &file->identity);
-    ncref_fingerprint_reset(&fingerprint);
+    return file->entry.is_usable && dataset->is_scanned &&
+           is_line_of(ncref_map_get(&dataset->fingerprints, dataset->location), &file->identity);
+}
+
+static bool is_document_of(const struct ncref_scan_cache *cache, size_t index,
+                           const struct ncref_dataset *dataset)
+{
+    bool is_same = dataset->document_version != NULL &&
+                   strcmp(dataset->location, cache->sources->items[index]) == 0 &&
+                   ncref_fingerprint_matches(
+                       &(struct ncref_fingerprint){.identity = *dataset->document_version},
+                       &cache->files[index].identity);
+    for (size_t i = 0; is_same && i < dataset->fingerprints.count; i++)
+        is_same = is_without_secrets(dataset->fingerprints.entries[i].key);
     return is_same;
 }
 
@@ -182,7 +210,51 @@ bool ncref_scan_cache_covers(const struct ncref_scan_cache *cache,
                              struct ncref_dataset *const *datasets)
 {
     for (size_t i = 0; i < cache->sources->count; i++)
-        if (!is_scan_of(&cache->files[i], datasets[i]))
+        if (!is_scan_of(&cache->files[i], datasets[i]) && !is_document_of(cache, i, datasets[i]))
             return false;
     return true;
+}
+
+struct rechecking {
+    const struct ncref_dataset *joined;
+    struct ncref_map sources;
+};
+
+static int recheck_target(void *context, size_t index, struct ncref_error *err)
+{
+    const struct rechecking *rechecking = context;
+    const struct ncref_dataset *joined = rechecking->joined;
+    const struct ncref_map_entry *line = &joined->fingerprints.entries[index];
+    if (ncref_map_find(&rechecking->sources, line->key, strlen(line->key)))
+        return NC_NOERR;
+    char *location = NULL;
+    struct ncref_identity version;
+    NCREF_TRY(ncref_target_location(
+        joined, &(struct ncref_ref){.kind = NCREF_REF_OBJECT, .target = line->key}, &location,
+        err));
+    bool is_same =
+        ask_version(joined->settings, location, &version) && is_line_of(line->value, &version);
+    free(location);
+    return is_same ? NC_NOERR : NCREF_FAIL(err, NCREF_EFETCH, "a target has changed");
+}
+
+bool ncref_scan_cache_is_current(const struct ncref_scan_cache *cache,
+                                 const struct ncref_dataset *joined)
+{
+    struct rechecking rechecking = {.joined = joined};
+    struct ncref_error unused;
+    bool asks_server = false;
+    for (size_t i = 0; i < cache->sources->count; i++) {
+        const char *location = cache->sources->items[i];
+        (void)ncref_map_add(&rechecking.sources, location, strlen(location));
+    }
+    for (size_t i = 0; i < joined->fingerprints.count; i++) {
+        const char *target = joined->fingerprints.entries[i].key;
+        asks_server |= !ncref_map_find(&rechecking.sources, target, strlen(target)) &&
+                       !ncref_location_is_local(target);
+    }
+    int status = ncref_parallel_for(joined->fingerprints.count, ncref_io_threads(asks_server),
+                                    recheck_target, &rechecking, &unused);
+    ncref_map_reset(&rechecking.sources, NULL);
+    return status == NC_NOERR;
 }

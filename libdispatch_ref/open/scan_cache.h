@@ -51,8 +51,13 @@ struct ncref_dataset *ncref_scan_cache_get_file(const struct ncref_scan_cache *c
 /* Keeps the data set if it is a scan of the version that was found. */
 void ncref_scan_cache_put_file(const struct ncref_scan_cache *cache, size_t index,
                                const struct ncref_dataset *dataset);
-/* Whether that holds for the data sets of all sources, so that their join may be kept. */
+/* Whether each source's data set is such a scan or a document of that version, so that their join
+ * may be kept. */
 bool ncref_scan_cache_covers(const struct ncref_scan_cache *cache,
                              struct ncref_dataset *const *datasets);
+/* Whether a kept join's targets that are no sources, such as granules, are still the same. That
+ * takes a request for each. */
+bool ncref_scan_cache_is_current(const struct ncref_scan_cache *cache,
+                                 const struct ncref_dataset *joined);
 
 #endif

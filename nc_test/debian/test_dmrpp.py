@@ -1,7 +1,10 @@
 """A DMR++ document opens as its granule, and a stale one gives errors."""
 
+import os
 import re
 import shutil
+import struct
+import sys
 import zlib
 
 import h5py
@@ -40,6 +43,18 @@ def write_month(path, month=0, **storage):
     return describe(path)
 
 
+def write_hdf4(path, tag, *elements):
+    """Only the list of elements and their bytes. Returns each one's offset and size."""
+    at, listing, ranges = 10 + 12 * len(elements), b"", []
+    for number, element in enumerate(elements):
+        listing += struct.pack(">HHII", tag, number, at, len(element))
+        ranges.append((at, len(element)))
+        at += len(element)
+    head = b"\x0e\x03\x13\x01" + struct.pack(">HI", len(elements), 0)
+    path.write_bytes(head + listing + b"".join(elements))
+    return ranges
+
+
 def failures(variables):
     return {name for name, each in variables.items() if isinstance(each.values, Exception)}
 
@@ -57,7 +72,7 @@ def granule_values(path):
 UNREADABLE = {
     "grid_2_2d.h5": {f"HDFEOS/GRIDS/GeoGrid{n}/{axis}Dim" for n in (1, 2) for axis in "XY"}
 }
-# HDF5 was told never to write their fill, so h5py shows zeros where the document has -99.
+# HDF5 was told never to write their fill, -99. So it leaves the reader's buffer as it was.
 NEVER_FILLED = {"FValue.h5": "chunks_fill_not_write", "FValue_chunk.h5": "chunks_all_fill"}
 COMPUTED = {"grid1/Latitude", "grid1/Longitude"}
 
@@ -67,7 +82,7 @@ def assert_shows_granule(variables, granule):
     assert failures(variables) == UNREADABLE.get(granule.name, set())
     if name := NEVER_FILLED.get(granule.name):
         expected[name] = np.where(variables[name].values == -99, -99, expected[name])
-    if granule.name == "t_string_cont.h5":  # h5py drops the blanks that pad a string
+    if granule.name == "t_string_cont.h5":  # h5py drops the blanks that netCDF-C keeps
         for name in ("array_1d", "array_2d"):
             expected[name] = np.char.ljust(expected[name].astype(str), 7)
     if granule.name == "test32v3.nc4":
@@ -165,25 +180,56 @@ def test_chunks_that_skip_filters(server, version):
     assert_same_values(read_one(server.url(path)), h5py_values(server.root / "a.h5"))
 
 
-def test_linked_blocks_of_deflated_chunks(tmp_path):
-    chunks = [zlib.compress(half.astype(">i4").tobytes()) for half in (VALUES[:20], VALUES[20:])]
-    stored = chunks[0][100:] + chunks[1] + chunks[0][:100]
-    (tmp_path / "a.hdf").write_bytes(stored)
-    listed = [(0, len(chunks[0]) - 100, 0, 1), (len(stored) - 100, 100, 0, 0)]
-    listed += [(len(chunks[0]) - 100, len(chunks[1]), 20, 0)]
+def write_linked_blocks(path, day):
+    halves = np.split((VALUES + day).astype(">i4"), 2)
+    first, second = (zlib.compress(half.tobytes()) for half in halves)
+    ranges = write_hdf4(path, 20, first[100:], second, first[:100])
     body = "".join(
         f'<dmrpp:chunk offset="{at}" nBytes="{size}" chunkPositionInArray="[{row},0]" '
         f'LinkedBlockIndex="{piece}"/>'
-        for at, size, row, piece in listed
+        for (at, size), row, piece in zip(ranges, (0, 20, 0), (1, 0, 0), strict=True)
     )
-    (tmp_path / "a.hdf.dmrpp").write_text(
+    target = path.with_name(f"{path.name}.dmrpp")
+    target.write_text(
         document(
             '<Int32 name="v"><Dim size="40"/><Dim size="50"/><dmrpp:chunks LBChunk="true" '
             'compressionType="deflate" byteOrder="BE"><dmrpp:chunkDimensionSizes>20 50'
             f"</dmrpp:chunkDimensionSizes>{body}</dmrpp:chunks></Int32>"
         )
     )
-    np.testing.assert_array_equal(read_one(tmp_path / "a.hdf.dmrpp")["v"].values, VALUES)
+    return target
+
+
+def test_linked_blocks_of_deflated_chunks(tmp_path):
+    paths = [write_linked_blocks(tmp_path / f"A202400{day}.hdf", day) for day in (1, 2, 3)]
+    np.testing.assert_array_equal(read_one(paths[0])["v"].values, VALUES + 1)
+    joining = (tmp_path / "*.dmrpp", "--join", "time=%Y%j", "-o")
+    ncref("link", *joining, tmp_path / "a.nc")
+    ncref("copy", tmp_path / "a.nc", tmp_path / "a.zarr")
+    for variables in read_all(tmp_path / "a.nc", tmp_path / "a.zarr")[0]:
+        np.testing.assert_array_equal(variables["v"].values, [VALUES + day for day in (1, 2, 3)])
+    assert "ncref link" in ncref("scan", *joining, tmp_path / "a.json", check=False).stderr
+
+
+def test_a_pattern_of_real_linked_blocks(corpus):
+    granule = corpus / "dmrpp/data/h4_dmrpp/SDS_unlimited_2.hdf"
+    assert_shows_granule(read_one(granule.with_suffix(".h*.dmrpp")), granule)
+
+
+def test_what_was_never_written_reads_as_in_the_granule(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 50)
+        file.createVariable("unfilled", "i4", "x", chunksizes=(10,), fill_value=False)[:10] = 1
+    with h5py.File(tmp_path / "a.nc", "a") as file:
+        file.create_dataset("digits", (50,), "f8", chunks=(10,), fillvalue=1 / 7)[:10] = 1
+    path = describe(tmp_path / "a.nc")
+    ncref("scan", path, "-o", tmp_path / "a.json")
+    expected = {
+        "unfilled": np.repeat([1, netCDF4.default_fillvals["i4"]], [10, 40]).astype("i4"),
+        "digits": np.repeat([1, 1 / 7], [10, 40]),
+    }
+    for variables in read_all(path, tmp_path / "a.json")[0]:
+        assert_same_values(variables, expected)
 
 
 ONE = '<dmrpp:chunk offset="0" nBytes="4"/>'
@@ -267,12 +313,15 @@ def test_a_constraint_is_not_ignored(server):
 # Stale documents
 
 
-def write_pair(path, first="a", second="b", dtype="<i4", scale=2.0, rows=40, user=0, **storage):
+def write_pair(path, first="a", second="b", dtype="<i4", rows=40, user=0, attrs=None, **storage):
     with h5py.File(path, "w", userblock_size=user) as file:
         for name, sign in ((first, 1), (second, -1)):
             values = np.resize(sign * VALUES, (rows, 50))
             file.create_dataset(name, data=values, dtype=dtype, **storage)
-            file[name].attrs["scale_factor"] = scale
+            usual = {"scale_factor": 2.0, "_FillValue": -99, "units": np.bytes_("K")}
+            for key, value in (usual | (attrs or {})).items():
+                if value is not None:
+                    file[name].attrs[key] = value
 
 
 CHANGES = {
@@ -280,13 +329,17 @@ CHANGES = {
     "at other offsets": {"user": 512},
     "byte order": {"dtype": ">i4"},
     "another type": {"dtype": "<f4"},
-    "scale_factor": {"scale": 3.0},
+    "scale_factor": {"attrs": {"scale_factor": 2.00001}},
+    "attribute scale_factor": {"attrs": {"scale_factor": None}},
+    "add_offset": {"attrs": {"add_offset": 1.0}},
+    "_FillValue": {"attrs": {"_FillValue": 7}},
+    "units": {"attrs": {"units": np.bytes_("C")}},
     "another shape": {"rows": 60},
     "does not exist": {"first": "c", "second": "d"},
 }
 
 
-@pytest.mark.parametrize("storage", [{}, {"chunks": (2, 5)}, {"fletcher32": True}])
+@pytest.mark.parametrize("storage", [{}, {"chunks": (2, 5)}, {"compression": 1}])
 def test_a_rerun_granule_gives_errors(server, storage):
     paths = []
     for number, change in enumerate(CHANGES.values()):
@@ -299,14 +352,59 @@ def test_a_rerun_granule_gives_errors(server, storage):
         assert STALE in line and cause in line
 
 
-def test_deflated_chunks_check_themselves(server):
-    write_pair(server.root / "a.h5", compression=1)
-    path = describe(server.root / "a.h5")
-    assert_same_values(read_one(server.url(path)), {"a": VALUES, "b": -VALUES})
-    assert all(each.range[0] > 0 for each in server.requests if each.path.endswith(".h5"))
-    write_pair(server.root / "a.h5", compression=1, user=512)
-    assert failures(read_all(path)[0][0]) == {"a", "b"}
-    assert STALE in ncref("scan", path, "-o", server.root / "a.json", check=False).stderr
+def test_attributes_that_the_server_renames_are_no_change(tmp_path):
+    write_pair(tmp_path / "a.h5", attrs={"scale_factor": None, "ScaleFactor": 1 / 3})
+    path = describe(tmp_path / "a.h5")
+    text = path.read_text().replace("ScaleFactor", "scale_factor")
+    path.write_text(text.replace(str(1 / 3), "0.333333"))
+    assert_same_values(read_one(path), {"a": VALUES, "b": -VALUES})
+
+
+def write_rows(path, order, **options):
+    """Every chunk has the same size, also if it is deflated. They need a tree of two levels."""
+    with h5py.File(path, "w", libver=options.pop("libver", None)) as file:
+        array = file.create_dataset("v", (200, 50), "u1", chunks=(1, 50), **options)
+        for row in order:
+            array[row] = 1 + row % 100
+            file.flush()
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": 1}, {"libver": "latest"}])
+def test_every_chunk_must_lie_where_the_document_says(server, options):
+    rows = [*range(200)]
+    histories = {  # what the document knows, and what the granule has
+        "same": (rows[::-3], rows[::-3]),
+        "swapped": (rows, [*rows[:150], 151, 150, *rows[152:]]),
+        "added": (rows[:150], rows),
+        "filled": ([], rows),
+        "lost": (rows, rows[:199]),
+    }
+    for name, (before, after) in histories.items():
+        write_rows(server.root / name, before, **options)
+        describe(server.root / name)
+        write_rows(server.root / name, after, **options)
+    same, *stale = (server.url(f"{name}.dmrpp") for name in histories)
+    results, complaints = read_all(same, *stale)
+    assert_same_values(results[0], h5py_values(server.root / "same"))
+    assert [failures(each) for each in results[1:]] == [{"v"}] * 4
+    assert complaints.count(STALE) == 4
+    for name in stale:
+        assert STALE in ncref("verify", name, check=False).stdout
+        assert STALE in ncref("scan", name, "-o", server.root / "a.json", check=False).stderr
+
+
+def test_reads_must_find_the_granule_that_was_checked(tmp_path):
+    for name, order in (("a.h5", "ab"), ("rerun.h5", "ba")):
+        write_pair(tmp_path / name, *order)
+        with h5py.File(tmp_path / name, "a") as file:
+            file.create_dataset("empty", (3,), "i4", chunks=(3,))
+    describe(tmp_path / "a.h5")
+    program = (
+        "import netCDF4, os; file = netCDF4.Dataset('a.h5.dmrpp'); file['empty'][:]; "
+        "os.rename('rerun.h5', 'a.h5'); print(file['a'][:])"
+    )
+    result = with_driver(sys.executable, "-c", program, cwd=tmp_path, check=False)
+    assert result.stdout == "" and "changed" in result.stderr
 
 
 def test_a_stale_document_of_hdf4(corpus, tmp_path):
@@ -344,6 +442,26 @@ def test_documents_join_like_files(server):
     assert "tas" in failures(read_all(folder / "a.json")[0][0])
 
 
+def test_a_join_of_documents_is_cached_while_its_granules_stay(server, tmp_path):
+    paths = [write_month(server.root / f"{month}.nc", month) for month in range(3)]
+    for path in server.root.glob("?.nc*"):
+        os.utime(path, (1e9, 1e9))
+    ncref("link", *map(server.url, paths), "-o", tmp_path / "link.nc")
+    env = {"NCREF_CACHE_DIR": tmp_path / "cache"}
+
+    def last_time():
+        dump = with_driver("ncdump", "-v", "time", tmp_path / "link.nc", env=env).stdout
+        return re.findall(r"(\d+) ;", dump.split("data:")[1])[0]
+
+    assert last_time() == "119"
+    before = len(server.requests)
+    assert last_time() == "119"
+    assert [request.sent for request in server.requests[before:]] == [1] * 6
+    write_month(tmp_path / "rerun.nc", -1)  # the old document fits it too
+    (tmp_path / "rerun.nc").rename(server.root / "2.nc")
+    assert last_time() == "79"
+
+
 # Limits
 
 REFUSED = {
@@ -375,9 +493,9 @@ def test_a_document_of_over_a_gigabyte_is_refused(tmp_path):
 
 def test_a_document_of_several_parts(server):
     count, chunk = 150_000, zlib.compress(b"\7")
-    (server.root / "a").write_bytes(chunk)
+    [(at, size)] = write_hdf4(server.root / "a", 40, chunk)
     body = "".join(
-        f'<dmrpp:chunk offset="0" nBytes="{len(chunk)}" chunkPositionInArray="[{n}]"/>\n'
+        f'<dmrpp:chunk offset="{at}" nBytes="{size}" chunkPositionInArray="[{n}]"/>\n'
         for n in reversed(range(count))
     )
     (server.root / "a.dmrpp").write_text(

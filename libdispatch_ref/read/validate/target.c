@@ -42,8 +42,11 @@ static int new_target(const struct ncref_validator *validator, const struct ncre
         (*target)->fingerprint = ncref_map_get(&validator->dataset->fingerprints, ref->target);
     (*target)->number = validator->targets[0].count + validator->targets[1].count;
     (*target)->is_local = ncref_location_is_local(location);
-    if (validator->dataset->version)
-        (*target)->pin = (struct ncref_pin){true, *validator->dataset->version};
+    const struct ncref_dataset *dataset = validator->dataset;
+    const struct ncref_identity *version =
+        dataset->loaded_version ? dataset->loaded_version(dataset, ref->target) : dataset->version;
+    if (version)
+        (*target)->pin = (struct ncref_pin){true, *version};
     return NC_NOERR;
 }
 

@@ -25,7 +25,7 @@ struct storage {
     struct ncref_dmrpp_import *import;
     const struct ncref_dmrpp_array *array;
     const struct ncref_dmrpp_node *node; /* `chunks`, or null */
-    bool is_chunked, is_big_endian, is_deflated, has_skipped;
+    bool is_chunked, is_big_endian;
     uint64_t chunk[NCREF_MAX_RANK];
     unsigned filters[MOST_FILTERS];
     size_t filter_count;
@@ -101,7 +101,6 @@ static int read_filters(struct storage *storage, struct ncref_error *err)
         for (; !is_ordered && at > 0 && ranks[at - 1] > rank; at--)
             ranks[at] = ranks[at - 1];
         ranks[at] = rank;
-        storage->is_deflated |= known[rank].id == NCREF_HDF5_DEFLATE;
     }
     for (size_t i = 0; i < storage->filter_count; i++)
         storage->filters[i] = known[ranks[i]].id;
@@ -192,7 +191,6 @@ static int check_pieces(struct storage *storage, struct ncref_error *err)
             if (skips && (count > 1 || storage->array->is_structure))
                 return NCREF_FAIL(err, NCREF_EUNFIT,
                                   "a structure or a linked block of it skips a filter");
-            storage->has_skipped |= skips;
         }
         if (storage->filter_count == 0 && bytes != plain)
             return NCREF_FAIL(err, NCREF_EUNFIT,
@@ -395,15 +393,12 @@ static int add_expectation(const struct storage *storage, const struct ncref_dmr
         .granule = storage->granule,
         .path = ncref_format("%s%s%s", array->path, array->is_structure ? "_" : "",
                              array->is_structure ? ncref_dmrpp_name(member->node) : ""),
-        .checks_itself = storage->is_deflated && !storage->has_skipped};
-    for (size_t i = 0; i < NCREF_EXPECTED_SAMPLES; i++) {
-        struct piece piece =
-            storage->pieces[i * (storage->piece_count - 1) / (NCREF_EXPECTED_SAMPLES - 1)];
-        expectation.samples[i] = (struct ncref_file_chunk){piece.chunk, piece.listed->range, 0};
-    }
-    for (size_t i = 0; i < storage->piece_count; i++)
-        expectation.end =
-            ncref_max(expectation.end, ncref_range_end(storage->pieces[i].listed->range));
+        .chunks = calloc(storage->piece_count + 1, sizeof *expectation.chunks),
+        .chunk_count = storage->piece_count,
+        .may_be_edited = ncref_dmrpp_attr(array->node, "origname") != NULL};
+    for (size_t i = 0; expectation.chunks && i < storage->piece_count; i++)
+        expectation.chunks[i] = (struct ncref_file_chunk){storage->pieces[i].chunk,
+                                                          storage->pieces[i].listed->range, 0};
     return ncref_granules_add_expectation(storage->import->granules, expectation, err);
 }
 
@@ -425,7 +420,7 @@ static int put_member(const struct storage *storage, size_t position, struct ncr
     struct ncref_placement placement = {.absent = is_sparse ? &absent : NULL};
     NCREF_TRY(ncref_var_add_array(var->group->dataset, var, layout, &placement, &index, err));
     var->is_chunked = storage->is_chunked || storage->filter_count > 0;
-    if (storage->piece_count == 0)
+    if (!storage->granule)
         return NC_NOERR;
     int status = put_references(storage, index, err);
     if (status != NC_NOERR && storage->import->scan.options->keeps_unfit)
@@ -438,9 +433,9 @@ int ncref_dmrpp_put_chunks(struct ncref_dmrpp_import *import, const struct ncref
 {
     struct storage storage = {import, array, .node = ncref_dmrpp_child(array->node, "chunks")};
     int status = describe(&storage, err);
-    if (status == NC_NOERR && storage.piece_count > 0)
-        status =
-            ncref_granules_find(import->granules, array->node->chunks->href, &storage.granule, err);
+    const char *href = array->node->chunks ? array->node->chunks->href : NULL;
+    if (status == NC_NOERR && ncref_volume(array->rank, array->shape, 1) > 0)
+        status = ncref_granules_find(import->granules, href, &storage.granule, err);
     for (size_t i = 0; status == NC_NOERR && i < array->member_count; i++)
         status = ncref_scan_keep_unfit(&import->scan, array->members[i].var,
                                        put_member(&storage, i, err), err);

@@ -2,16 +2,18 @@
 
 #include "io/location.h"
 #include "model/calendar.h"
+#include "model/types.h"
 #include "sources/dmrpp/hdf4.h"
 #include "sources/source.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define NODE_WINDOW_BYTES (4 * NCREF_KIB)
-#define PACKING_TOLERANCE 1e-5 /* the document may have only six digits */
+#define REAL_TOLERANCE 1e-6 /* a double may have become a float */
 /* A finding, whose message says how the granule differs. */
 #define DIFFERS NC_ECANTREAD
 
@@ -22,7 +24,7 @@ struct ncref_contents {
     const struct ncref_settings *settings;
     struct ncref_identity version;
     struct ncref_hdf4_elements elements;
-    struct ncref_dataset *lazy; /* null for HDF4 */
+    struct ncref_dataset *scanned; /* null for HDF4 */
     /* A scan that lists all chunks, once a variable is met whose index a lazy scan cannot read. */
     struct ncref_dataset *_Atomic listed;
 };
@@ -31,32 +33,26 @@ void ncref_contents_free(struct ncref_contents *contents)
 {
     if (!contents)
         return;
-    ncref_dataset_free(contents->lazy);
+    ncref_dataset_free(contents->scanned);
     ncref_dataset_free(contents->listed);
     free(contents->elements.items);
     free(contents->location);
     free(contents);
 }
 
-/* A lazy scan takes the input's head, which the caller still needs. */
-static int scan_lazily(struct ncref_input *input, struct ncref_hdf5_helpers *helpers,
-                       struct ncref_dataset **dataset, struct ncref_error *err)
+static int scan(struct ncref_input *input, bool is_lazy, struct ncref_hdf5_helpers *helpers,
+                struct ncref_dataset **dataset, struct ncref_error *err)
 {
-    struct ncref_scan_options options = ncref_scan_for_reading;
+    struct ncref_scan_options options =
+        is_lazy ? ncref_scan_for_reading : (struct ncref_scan_options){.only_locate = true};
     options.helpers = helpers;
-    struct ncref_block head = {0};
-    NCREF_TRY(ncref_block_resize(&head, input->head.size, err));
-    if (head.size > 0)
-        memcpy(head.data, input->head.data, head.size);
-    int status = ncref_source_hdf5.scan(input, &options, dataset, err);
-    ncref_block_reset(&input->head);
-    input->head = head;
-    if (status == NC_NOERR && !*dataset)
-        return NCREF_FAIL(err, NCREF_EFETCH, "it is neither HDF5 nor HDF4, so it is no granule");
-    return status;
+    NCREF_TRY(ncref_source_hdf5.scan(input, &options, dataset, err));
+    return *dataset
+               ? NC_NOERR
+               : NCREF_FAIL(err, NCREF_EFETCH, "it is neither HDF5 nor HDF4, so it is no granule");
 }
 
-int ncref_contents_read(struct ncref_input *input, struct ncref_hdf5_helpers *helpers,
+int ncref_contents_read(struct ncref_input *input, bool is_lazy, struct ncref_hdf5_helpers *helpers,
                         struct ncref_contents **contents, struct ncref_error *err)
 {
     struct ncref_contents *made = calloc(1, sizeof *made);
@@ -69,7 +65,7 @@ int ncref_contents_read(struct ncref_input *input, struct ncref_hdf5_helpers *he
     if (status == NC_NOERR)
         status = ncref_hdf4_has_signature(&input->head)
                      ? ncref_hdf4_list_elements(input, &made->elements, err)
-                     : scan_lazily(input, helpers, &made->lazy, err);
+                     : scan(input, is_lazy, helpers, &made->scanned, err);
     if (status == NC_NOERR) {
         *contents = made;
         return NC_NOERR;
@@ -79,12 +75,9 @@ int ncref_contents_read(struct ncref_input *input, struct ncref_hdf5_helpers *he
     return status;
 }
 
-static struct ncref_input input_of(const struct ncref_contents *contents)
+const struct ncref_identity *ncref_contents_version(const struct ncref_contents *contents)
 {
-    return (struct ncref_input){.location = contents->location,
-                                .settings = contents->settings,
-                                .identity = contents->version,
-                                .pin = {true, contents->version}};
+    return contents ? &contents->version : NULL;
 }
 
 static int list_all_chunks(struct ncref_contents *contents, struct ncref_error *err)
@@ -98,8 +91,7 @@ static int list_all_chunks(struct ncref_contents *contents, struct ncref_error *
     if (status == NC_NOERR)
         status = ncref_identity_check(&contents->version, &input.identity, err);
     if (status == NC_NOERR)
-        status = ncref_source_hdf5.scan(&input, &(struct ncref_scan_options){.only_locate = true},
-                                        &listed, err);
+        status = scan(&input, false, NULL, &listed, err);
     ncref_input_reset(&input);
     if (status != NC_NOERR || !atomic_compare_exchange_strong(&contents->listed, &none, listed))
         ncref_dataset_free(listed);
@@ -134,26 +126,87 @@ static bool may_be_renamed_to(const char *name, const char *path)
     return path[-1] == '/' || path[-1] == '_';
 }
 
-static int compare_meaning(const struct ncref_var *ours, const struct ncref_var *theirs,
-                           struct ncref_error *err)
+/* The server shows a variable that ends before its unlimited dimension with its own length. */
+static bool have_same_shape(const struct ncref_var *ours, const struct ncref_var *theirs)
 {
-    if (ncref_volume(ours->rank, ours->shape, 1) != ncref_volume(theirs->rank, theirs->shape, 1) ||
-        (ours->rank == theirs->rank &&
-         memcmp(ours->shape, theirs->shape, (size_t)ours->rank * sizeof *ours->shape) != 0))
-        return NCREF_FAIL(err, DIFFERS, "has another shape");
-    static const char *const packing[] = {"scale_factor", "add_offset"};
-    for (size_t i = 0; i < NCREF_COUNT_OF(packing); i++) {
-        double a = 0;
-        double b = 0;
-        if (ncref_attr_number(ncref_attrs_find(&ours->attrs, packing[i]), 0, &a) &&
-            ncref_attr_number(ncref_attrs_find(&theirs->attrs, packing[i]), 0, &b) &&
-            fabs(a - b) > PACKING_TOLERANCE * fabs(b))
-            return NCREF_FAIL(err, DIFFERS, "has another %s", packing[i]);
+    if (ours->rank != theirs->rank)
+        return ncref_volume(ours->rank, ours->shape, 1) ==
+               ncref_volume(theirs->rank, theirs->shape, 1);
+    for (int axis = 0; axis < ours->rank; axis++)
+        if (ours->shape[axis] != theirs->shape[axis] &&
+            (axis > 0 || !theirs->dims[0]->is_unlimited || ours->shape[0] > theirs->shape[0]))
+            return false;
+    return true;
+}
+
+/* An old document has only six digits. */
+static bool is_written_as(double theirs, double ours, nc_type type)
+{
+    if (ours == theirs || (isnan(ours) && isnan(theirs)))
+        return true;
+    char text[32];
+    (void)snprintf(text, sizeof text, "%g", theirs);
+    return (type == NC_FLOAT || type == NC_DOUBLE) &&
+           (fabs(ours - theirs) <= REAL_TOLERANCE * fabs(ours) ||
+            fabs(ours - strtod(text, NULL)) <= FLT_EPSILON * fabs(ours));
+}
+
+/* The server escapes some characters, in ways that have changed. So only letters, digits and signs
+ * of ASCII count, up to the first other one that is no blank. */
+static bool have_same_text(const char *ours, const char *theirs)
+{
+    for (;; ours++, theirs++) {
+        ours += strspn(ours, " \t\r\n");
+        theirs += strspn(theirs, " \t\r\n");
+        if (*theirs && ((unsigned char)*theirs > '~' || *theirs < ' ' || strchr("\\\"", *theirs)))
+            return true;
+        if (*ours != *theirs || !*ours)
+            return *ours == *theirs;
     }
-    const char *a = ncref_attrs_text(&ours->attrs, "units");
-    const char *b = ncref_attrs_text(&theirs->attrs, "units");
-    if (ncref_units_are_time(a) && ncref_units_are_time(b) && strcmp(a, b) != 0)
-        return NCREF_FAIL(err, DIFFERS, "has other units");
+}
+
+/* An attribute that says what a variable's numbers mean. */
+struct meaning {
+    const char *name;
+    const char *eos_name; /* HDF-EOS's, which the server replaces; only packing has one */
+};
+
+static bool agree_on(struct meaning meaning, const struct ncref_expectation *expectation,
+                     const struct ncref_var *theirs)
+{
+    const struct ncref_attr *a = ncref_attrs_find(&expectation->var->attrs, meaning.name);
+    const struct ncref_attr *b = ncref_attrs_find(&theirs->attrs, meaning.name);
+    bool is_packing = meaning.eos_name != NULL;
+    bool may_be_edited = expectation->may_be_edited;
+    if (a && !b && is_packing)
+        b = ncref_attrs_find(&theirs->attrs, meaning.eos_name);
+    if (!b)
+        return !a || !is_packing || may_be_edited;
+    if (!a)
+        return !ncref_type_is_number(b->type) || (may_be_edited && !is_packing);
+    double ours = 0;
+    double number = 0;
+    if (ncref_attr_number(a, 0, &ours) && ncref_attr_number(b, 0, &number))
+        return is_written_as(number, ours, a->type) ||
+               (may_be_edited && !is_packing && a->type != b->type);
+    const char *our_text = ncref_attrs_text(&expectation->var->attrs, meaning.name);
+    const char *text = ncref_attrs_text(&theirs->attrs, meaning.name);
+    return !our_text || !text || !ncref_type_is_number(theirs->type) ||
+           (may_be_edited && !ncref_units_are_time(text)) || have_same_text(our_text, text);
+}
+
+/* The right numbers are still wrong under the attributes of another run. */
+static int compare_meaning(const struct ncref_expectation *expectation,
+                           const struct ncref_var *theirs, struct ncref_error *err)
+{
+    static const struct meaning meanings[] = {
+        {"scale_factor", "ScaleFactor"}, {"add_offset", "Offset"}, {"_FillValue", NULL},
+        {"missing_value", NULL},         {"units", NULL},          {"calendar", NULL}};
+    if (!have_same_shape(expectation->var, theirs))
+        return NCREF_FAIL(err, DIFFERS, "has another shape");
+    for (size_t i = 0; i < NCREF_COUNT_OF(meanings); i++)
+        if (!agree_on(meanings[i], expectation, theirs))
+            return NCREF_FAIL(err, DIFFERS, "differs in its attribute %s", meanings[i].name);
     return NC_NOERR;
 }
 
@@ -189,98 +242,88 @@ static int compare_layouts(const struct ncref_layout *ours, const struct ncref_l
     return NC_NOERR;
 }
 
-static int fetch_page(struct ncref_input *input, const struct ncref_chunk_index *index,
-                      const struct ncref_ref *ref, struct ncref_block *page,
-                      struct ncref_error *err)
+/* The expected chunks that a walk over the granule's has yet to meet. */
+struct awaited {
+    const struct ncref_file_chunk *next, *end;
+};
+
+static int fail_moved(struct ncref_error *err)
 {
-    struct ncref_block bytes = {0};
-    int status = ncref_block_resize(&bytes, ref->length, err);
-    if (status == NC_NOERR && ref->kind == NCREF_REF_INLINE)
-        memcpy(bytes.data, ref->bytes, bytes.size);
-    else if (status == NC_NOERR)
-        status = ncref_input_read(input, ref->offset, bytes.size, bytes.data, err);
-    if (status == NC_NOERR)
-        status = index->ops->parse_page(index, ref->page, bytes.data, bytes.size, page, err);
-    ncref_block_reset(&bytes);
-    return status;
+    return NCREF_FAIL(err, DIFFERS, "lies at other offsets");
 }
 
-/* A lazy scan's reference keeps its range, also where it is inline or skips a filter. */
-static int find_sample(struct ncref_input *input, const struct ncref_chunk_index *index,
-                       const struct ncref_file_chunk *sample, struct ncref_error *err)
+static int meet_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
+                      struct ncref_error *err)
 {
-    struct ncref_block page = {0};
-    int status = NC_NOERR;
-    for (bool is_found = false; status == NC_NOERR && !is_found;) {
-        struct ncref_ref ref = {0};
-        status = ncref_index_locate(index, sample->number, page.size ? &page : NULL, &ref, err);
-        is_found = ref.offset == sample->range.offset && ref.length == sample->range.length;
-        if (status == NC_NOERR && !is_found)
-            status = ref.is_page ? fetch_page(input, index, &ref, &page, err)
-                                 : NCREF_FAIL(err, DIFFERS, "lies at other offsets");
-        ncref_ref_reset(&ref);
-    }
-    ncref_block_reset(&page);
-    return status;
+    struct awaited *awaited = context;
+    if (ref->kind != NCREF_REF_RANGE)
+        return NC_NOERR;
+    if (awaited->next == awaited->end || chunk < awaited->next->number)
+        return NCREF_FAIL(err, DIFFERS, "has chunks that the document lacks");
+    const struct ncref_file_chunk *ours = awaited->next++;
+    return chunk == ours->number && ref->offset == ours->range.offset &&
+                   ref->length == ours->range.length
+               ? NC_NOERR
+               : fail_moved(err);
 }
 
 static int compare_vars(struct ncref_contents *contents,
                         const struct ncref_expectation *expectation, const struct ncref_var *theirs,
-                        bool checks_places, struct ncref_error *err)
+                        const union ncref_value **absent, struct ncref_error *err)
 {
-    NCREF_TRY(compare_meaning(expectation->var, theirs, err));
-    if (theirs->load && !checks_places)
-        return NC_NOERR;
+    NCREF_TRY(compare_meaning(expectation, theirs, err));
     if (theirs->load) {
         NCREF_TRY(list_all_chunks(contents, err));
         theirs = var_at(contents->listed, theirs->segments->index->name);
     }
     const struct ncref_segment *stored = theirs && theirs->segment_count ? theirs->segments : NULL;
+    bool has_chunks = expectation->chunk_count > 0;
     if (!stored || stored->layout->unreadable)
-        return NCREF_FAIL(err, DIFFERS, "has a type or storage that cannot be referenced");
-    NCREF_TRY(compare_layouts(expectation->var->segments->layout, stored->layout, err));
-
-    struct ncref_input input = input_of(contents);
-    input.window_bytes = NODE_WINDOW_BYTES;
-    int status = NC_NOERR;
-    for (size_t i = 0; checks_places && status == NC_NOERR && i < NCREF_EXPECTED_SAMPLES; i++)
-        status = find_sample(&input, stored->index, &expectation->samples[i], err);
-    ncref_input_reset(&input);
-    return status;
-}
-
-static int check_hdf5(struct ncref_contents *contents, const struct ncref_expectation *expectation,
-                      bool checks_places, struct ncref_error *err)
-{
-    const struct ncref_dataset *lazy = contents->lazy;
-    const struct ncref_var *theirs = var_at(lazy, expectation->path);
-    if (theirs)
-        return compare_vars(contents, expectation, theirs, checks_places, err);
-    int status = NCREF_FAIL(err, DIFFERS, "does not exist");
-    for (size_t i = 0; status == DIFFERS && i < lazy->var_count; i++)
-        if (may_be_renamed_to(lazy->vars[i]->name, expectation->path) ||
-            may_be_renamed_to(expectation->var->name, lazy->vars[i]->segments->index->name))
-            status = compare_vars(contents, expectation, lazy->vars[i], checks_places, err);
-    return status;
-}
-
-static int check_hdf4(const struct ncref_contents *contents,
-                      const struct ncref_expectation *expectation, struct ncref_error *err)
-{
-    for (size_t i = 0; i < NCREF_EXPECTED_SAMPLES; i++)
-        if (!ncref_hdf4_has_values_at(&contents->elements, expectation->samples[i].range))
-            return NCREF_FAIL(err, DIFFERS, "lies at other offsets");
+        return has_chunks
+                   ? NCREF_FAIL(err, DIFFERS, "has a type or storage that cannot be referenced")
+                   : NC_NOERR;
+    if (has_chunks)
+        NCREF_TRY(compare_layouts(expectation->var->segments->layout, stored->layout, err));
+    struct awaited awaited = {expectation->chunks, expectation->chunks + expectation->chunk_count};
+    NCREF_TRY(ncref_index_each_ref(stored->index, meet_chunk, &awaited, err));
+    if (awaited.next < awaited.end)
+        return fail_moved(err);
+    if (theirs->type == expectation->var->type && ncref_type_is_number(theirs->type))
+        *absent = &stored->absent;
     return NC_NOERR;
 }
 
-int ncref_contents_check(struct ncref_contents *contents,
-                         const struct ncref_expectation *expectation, bool checks_places,
-                         struct ncref_error *err)
+/* The server makes up some variables, which have no chunks. */
+static int check_hdf5(struct ncref_contents *contents, const struct ncref_expectation *expectation,
+                      const union ncref_value **absent, struct ncref_error *err)
 {
-    int status = contents->lazy ? check_hdf5(contents, expectation, checks_places, err)
-                                : check_hdf4(contents, expectation, err);
-    if (status == NC_NOERR && expectation->end > contents->version.size)
-        status = NCREF_FAIL(err, DIFFERS, "would lie past the end");
+    const struct ncref_dataset *scanned = contents->scanned;
+    const struct ncref_var *theirs = var_at(scanned, expectation->path);
+    if (theirs || expectation->chunk_count == 0)
+        return theirs ? compare_vars(contents, expectation, theirs, absent, err) : NC_NOERR;
+    int status = NCREF_FAIL(err, DIFFERS, "does not exist");
+    for (size_t i = 0; status == DIFFERS && i < scanned->var_count; i++) {
+        theirs = scanned->vars[i];
+        if (theirs->segment_count > 0 &&
+            (may_be_renamed_to(theirs->name, expectation->path) ||
+             may_be_renamed_to(expectation->var->name, theirs->segments->index->name)))
+            status = compare_vars(contents, expectation, theirs, absent, err);
+    }
+    return status;
+}
+
+int ncref_contents_check(struct ncref_contents *contents,
+                         const struct ncref_expectation *expectation,
+                         const union ncref_value **absent, struct ncref_error *err)
+{
+    int status = contents->scanned ? check_hdf5(contents, expectation, absent, err) : NC_NOERR;
+    for (size_t i = 0; status == NC_NOERR && i < expectation->chunk_count; i++) {
+        struct ncref_range range = expectation->chunks[i].range;
+        if (!contents->scanned && !ncref_hdf4_has_values_at(&contents->elements, range))
+            status = fail_moved(err);
+        else if (ncref_range_end(range) > contents->version.size)
+            status = NCREF_FAIL(err, DIFFERS, "would lie past the end");
+    }
     if (status != DIFFERS)
         return status;
     struct ncref_error how = *err;

@@ -11,14 +11,22 @@
 #include <unistd.h>
 
 #define MOST_GRANULES 64
-/* The start of a granule that its fingerprint covers, besides samples of the data. */
+/* The start of a granule that its fingerprint covers, besides what was read and samples of the
+ * data. */
 #define HEADER_BYTES (32 * NCREF_KIB)
+
+/* A variable as its reads see it. */
+struct ncref_checked_var {
+    struct ncref_var var;
+    struct ncref_segment segment;
+};
 
 struct ncref_granules {
     struct ncref_dataset *dataset;
     const struct ncref_scan_options *options; /* during the import */
     const char *href;                         /* during the import */
     char *own_name;                           /* what NASA's placeholder stands for */
+    bool is_lazy;
     struct ncref_map by_target;
     struct ncref_granule *usual; /* the one that `href` names, once it is known */
     struct ncref_expectation
@@ -37,11 +45,18 @@ static void free_granule(void *pointer)
     free(granule);
 }
 
+static void reset_expectation(struct ncref_expectation *expectation)
+{
+    free(expectation->path);
+    free(expectation->chunks);
+    free(expectation->checked);
+}
+
 static void free_granules(void *pointer)
 {
     struct ncref_granules *granules = pointer;
     for (size_t i = 0; i < granules->expectation_count; i++)
-        free(granules->expectations[i].path);
+        reset_expectation(&granules->expectations[i]);
     free(granules->expectations);
     ncref_map_reset(&granules->by_target, free_granule);
     free(granules->own_name);
@@ -77,6 +92,7 @@ int ncref_granules_new(struct ncref_scan *scan, const char *href, const char *na
     if (!(*granules = calloc(1, sizeof **granules)))
         return NCREF_FAIL_MEMORY(err);
     **granules = (struct ncref_granules){scan->dataset, scan->options, href,
+                                         .is_lazy = scan->options->is_lazy,
                                          .own_name = own_name_of(scan->dataset->location, name)};
     NCREF_TRY(ncref_dataset_keep(scan->dataset, *granules, free_granules, err));
     return (*granules)->own_name ? NC_NOERR : NCREF_FAIL_MEMORY(err);
@@ -170,25 +186,21 @@ int ncref_granules_add_expectation(struct ncref_granules *granules,
                                    struct ncref_expectation expectation, struct ncref_error *err)
 {
     size_t index = expectation.var->index;
-    if (!expectation.path ||
+    if (!expectation.path || !expectation.chunks ||
         !NCREF_RESERVE(granules->expectations, granules->expectation_capacity, index + 1)) {
-        free(expectation.path);
+        reset_expectation(&expectation);
         return NCREF_FAIL_MEMORY(err);
     }
     while (granules->expectation_count <= index)
         granules->expectations[granules->expectation_count++] = (struct ncref_expectation){0};
     granules->expectations[index] = expectation;
-    expectation.granule->end = ncref_max(expectation.granule->end, expectation.end);
     return NC_NOERR;
 }
 
-static int check(const struct ncref_expectation *expectation, bool checks_places,
-                 struct ncref_error *err)
+static int blame(const struct ncref_var *var, int status, struct ncref_error *err)
 {
-    int status =
-        ncref_contents_check(expectation->granule->contents, expectation, checks_places, err);
     if (status != NC_NOERR)
-        ncref_error_prefix(err, "variable %s", expectation->var->segments->index->name);
+        ncref_error_prefix(err, "variable %s", var->segments->index->name);
     return status;
 }
 
@@ -199,7 +211,6 @@ static int take_fingerprint(struct ncref_granules *granules, struct ncref_granul
     struct ncref_input *input = &granule->input;
     struct ncref_dataset *part = NULL;
     NCREF_TRY(ncref_dataset_new(&part, err));
-    input->seen.count = 0;
     int status =
         ncref_ranges_add(&input->seen, 0, ncref_min(input->identity.size, HEADER_BYTES), err);
     for (size_t i = 0; status == NC_NOERR && i < granules->expectation_count; i++)
@@ -216,22 +227,25 @@ static int take_fingerprint(struct ncref_granules *granules, struct ncref_granul
     return status;
 }
 
-/* Where deflated chunks have changed their sizes, the last in the file has moved. So the places of
- * only its variable are looked up. */
 static int check_granule(struct ncref_granules *granules, struct ncref_granule *granule,
                          struct ncref_error *err)
 {
     struct ncref_contents *contents = NULL;
     NCREF_TRY(open_for_import(granule, err));
-    NCREF_TRY(ncref_contents_read(&granule->input, granules->options->helpers, &contents, err));
+    NCREF_TRY(
+        ncref_contents_read(&granule->input, false, granules->options->helpers, &contents, err));
     granule->contents = contents;
     if (granules->options->has_short_heads && ncref_input_outgrew_head(&granule->input))
         *granules->options->has_short_heads = false;
     for (size_t i = 0; i < granules->expectation_count; i++) {
         const struct ncref_expectation *expectation = &granules->expectations[i];
-        if (expectation->granule == granule)
-            NCREF_TRY(check(expectation,
-                            !expectation->checks_itself || expectation->end == granule->end, err));
+        if (expectation->granule != granule)
+            continue;
+        struct ncref_var *var = expectation->var;
+        const union ncref_value *absent = NULL;
+        NCREF_TRY(blame(var, ncref_contents_check(contents, expectation, &absent, err), err));
+        if (absent)
+            NCREF_TRY(ncref_segment_set_absent(var->segments, var->type, absent, err));
     }
     return take_fingerprint(granules, granule, err);
 }
@@ -256,7 +270,7 @@ static int share_contents(struct ncref_granule *granule, struct ncref_error *err
     char *location = NULL;
     int status = open_input(granule, 0, &input, &location, err);
     if (status == NC_NOERR)
-        status = ncref_contents_read(&input, NULL, &contents, err);
+        status = ncref_contents_read(&input, granule->owner->is_lazy, NULL, &contents, err);
     if (status == NC_NOERR && !atomic_compare_exchange_strong(&granule->contents, &none, contents))
         ncref_contents_free(contents);
     ncref_input_reset(&input);
@@ -264,33 +278,58 @@ static int share_contents(struct ncref_granule *granule, struct ncref_error *err
     return status;
 }
 
-static int load(const struct ncref_var **var, struct ncref_error *err)
+static int check(struct ncref_expectation *expectation, struct ncref_error *err)
 {
-    const struct ncref_kept *kept = (*var)->group->dataset->kept;
-    while (kept->release != free_granules)
-        kept++;
-    struct ncref_expectation *expectation =
-        &((struct ncref_granules *)kept->object)->expectations[(*var)->index];
-    if (expectation->has_passed)
-        return NC_NOERR;
-    int status =
-        expectation->granule->contents ? NC_NOERR : share_contents(expectation->granule, err);
-    if (status != NC_NOERR)
-        ncref_error_prefix(err, "variable %s", (*var)->segments->index->name);
-    NCREF_TRY(status);
-    NCREF_TRY(check(expectation, true, err));
-    expectation->has_passed = true;
+    struct ncref_granule *granule = expectation->granule;
+    const union ncref_value *absent = NULL;
+    if (!granule->contents)
+        NCREF_TRY(share_contents(granule, err));
+    NCREF_TRY(ncref_contents_check(granule->contents, expectation, &absent, err));
+    struct ncref_checked_var *checked = malloc(sizeof *checked);
+    if (!checked)
+        return NCREF_FAIL_MEMORY(err);
+    *checked = (struct ncref_checked_var){*expectation->var, *expectation->var->segments};
+    checked->var.segments = &checked->segment;
+    checked->var.load = NULL;
+    if (absent)
+        checked->segment.absent = *absent;
+    struct ncref_checked_var *none = NULL;
+    if (!atomic_compare_exchange_strong(&expectation->checked, &none, checked))
+        free(checked);
     return NC_NOERR;
 }
 
-/* A verification checks every variable, and a program only those that need it. */
+static struct ncref_granules *granules_of(const struct ncref_dataset *dataset)
+{
+    const struct ncref_kept *kept = dataset->kept;
+    while (kept->release != free_granules)
+        kept++;
+    return kept->object;
+}
+
+static const struct ncref_identity *loaded_version(const struct ncref_dataset *dataset,
+                                                   const char *target)
+{
+    struct ncref_granule *granule = ncref_map_get(&granules_of(dataset)->by_target, target);
+    return granule ? ncref_contents_version(granule->contents) : NULL;
+}
+
+static int load(const struct ncref_var **var, struct ncref_error *err)
+{
+    struct ncref_expectation *expectation =
+        &granules_of((*var)->group->dataset)->expectations[(*var)->index];
+    if (!expectation->checked)
+        NCREF_TRY(blame(*var, check(expectation, err), err));
+    *var = &expectation->checked->var;
+    return NC_NOERR;
+}
+
 void ncref_granules_check_later(struct ncref_granules *granules)
 {
-    for (size_t i = 0; i < granules->expectation_count; i++) {
-        const struct ncref_expectation *expectation = &granules->expectations[i];
-        if (expectation->var && !(expectation->checks_itself && granules->options->is_lazy))
-            expectation->var->load = load;
-    }
+    granules->dataset->loaded_version = loaded_version;
+    for (size_t i = 0; i < granules->expectation_count; i++)
+        if (granules->expectations[i].var)
+            granules->expectations[i].var->load = load;
     for (size_t i = 0; i < granules->by_target.count; i++)
         ncref_input_reset(&((struct ncref_granule *)granules->by_target.entries[i].value)->input);
 }

@@ -10,25 +10,22 @@
 
 #include <stdatomic.h>
 
-#define NCREF_EXPECTED_SAMPLES 3
-
 struct ncref_granule {
     const char *target; /* as references write it */
     const struct ncref_granules *owner;
     struct ncref_input input; /* open only while the document is imported, and only on need */
     char *location;           /* the input's */
-    uint64_t end;             /* of the last chunk that is expected */
     struct ncref_contents *_Atomic contents;
 };
 
 struct ncref_expectation {
     struct ncref_var *var;
     struct ncref_granule *granule;
-    char *path;                                              /* of the variable in the granule */
-    struct ncref_file_chunk samples[NCREF_EXPECTED_SAMPLES]; /* its first, middle and last range */
-    uint64_t end;                                            /* of its ranges */
-    bool checks_itself; /* it is deflated, so a chunk from the wrong place fails its checksum */
-    _Atomic bool has_passed;
+    char *path;                      /* of the variable in the granule */
+    struct ncref_file_chunk *chunks; /* in order, and one for each linked block */
+    size_t chunk_count;
+    bool may_be_edited; /* the server has rewritten its attributes, to suit CF */
+    struct ncref_checked_var *_Atomic checked; /* once it has passed */
 };
 
 /* The data set owns it. Both texts are from the `Dataset` element, and may be null. */
@@ -39,7 +36,7 @@ int ncref_granules_find(struct ncref_granules *granules, const char *href,
                         struct ncref_granule **granule, struct ncref_error *err);
 int ncref_granule_read(struct ncref_granule *granule, struct ncref_range range,
                        struct ncref_block *bytes, struct ncref_error *err);
-/* Takes the path over, which is null if memory ran out. */
+/* Takes the path and the chunks over, which are null if memory ran out. */
 int ncref_granules_add_expectation(struct ncref_granules *granules,
                                    struct ncref_expectation expectation, struct ncref_error *err);
 

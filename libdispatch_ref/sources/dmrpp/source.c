@@ -6,6 +6,8 @@
 #include "model/build.h"
 #include "sources/dmrpp/import.h"
 
+#include <stdlib.h>
+
 static bool has_text(struct ncref_slice start, const char *text)
 {
     return start.size > 0 && memmem(start.start, start.size, text, strlen(text));
@@ -30,6 +32,12 @@ static int import_tree(struct ncref_dmrpp_import *import, const struct ncref_pro
     struct ncref_dataset *dataset = scan->dataset;
     NCREF_TRY(ncref_dataset_set_source(dataset, probe->location, "DMR++ document",
                                        probe->options->settings, err));
+    struct ncref_identity *version = malloc(sizeof *version);
+    if (!version)
+        return NCREF_FAIL_MEMORY(err);
+    *version = probe->head->identity;
+    NCREF_TRY(ncref_dataset_keep(dataset, version, free, err));
+    dataset->document_version = version;
     NCREF_TRY(ncref_granules_new(scan, ncref_dmrpp_get(import->root, "href"),
                                  ncref_dmrpp_get(import->root, "name"), &import->granules, err));
     NCREF_TRY(ncref_dmrpp_import(import, err));

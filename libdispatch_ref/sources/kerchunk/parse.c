@@ -320,11 +320,12 @@ static int parse(struct parser *parser)
 }
 
 int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,
-                         const char *location, struct ncref_store **store)
+                         const char *location, bool is_private, struct ncref_store **store)
 {
     struct parser parser = {.json = json, .err = json->err};
     NCREF_TRY(ncref_store_new(settings, location, &parser.store, parser.err));
     parser.chunk_values.list = &parser.store->refs;
+    parser.chunk_values.takes_pieces = is_private;
     parser.linked_values.list = &parser.linked;
 
     int status = parse(&parser);

@@ -6,9 +6,10 @@
 #include "sources/zarr/store.h"
 
 /* Reads the set that `json` holds into a new store at `location`. It succeeds and leaves *store
- * null if the text shows no sign of being a set. Failures go to the tokenizer's `err`. */
+ * null if the text shows no sign of being a set. Failures go to the tokenizer's `err`.
+ * `is_private` says that the text is from ncref_set_print. */
 int ncref_json_set_parse(const struct ncref_settings *settings, struct ncref_json *json,
-                         const char *location, struct ncref_store **store);
+                         const char *location, bool is_private, struct ncref_store **store);
 
 /* text.c: the same for a file, which may become the recent set. `head` is a finished
  * NCREF_SPAN_START request, whose body it takes.

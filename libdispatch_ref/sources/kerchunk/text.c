@@ -232,7 +232,7 @@ int ncref_set_text_parse(const struct ncref_settings *settings, struct ncref_req
         bool may_keep = ncref_recent_set_qualifies(&head->identity);
         struct ncref_json json;
         ncref_json_init_source(&json, read_text, stream, err);
-        status = ncref_json_set_parse(settings, &json, head->location, store);
+        status = ncref_json_set_parse(settings, &json, head->location, false, store);
         ncref_json_reset(&json);
         if (may_keep && *store && !(*store)->has_linked_metadata)
             ncref_recent_set_keep(*store, &head->identity);

@@ -54,6 +54,29 @@ static inline bool read_count(struct ncref_json *json, uint64_t *count)
     return json->status == NC_NOERR;
 }
 
+/* Follows the first offset and length. */
+static bool read_pieces(struct ncref_value_reader *reader, struct ncref_json *json,
+                        struct ncref_range piece)
+{
+    if (!reader->takes_pieces)
+        return ncref_json_expected(json, "']'");
+    struct ncref_ranges pieces = {0};
+    bool is_complete = false;
+    while (
+        ncref_json_check(json, ncref_ranges_add(&pieces, piece.offset, piece.length, json->err)) &&
+        !(is_complete = ncref_json_accept(json, ']')) && read_count(json, &piece.offset) &&
+        read_count(json, &piece.length))
+        continue;
+    struct ncref_ref ref = {.kind = NCREF_REF_PIECES,
+                            .target = reader->list->targets.entries[reader->last_target].key,
+                            .pieces = pieces.items,
+                            .piece_count = pieces.count};
+    is_complete = is_complete &&
+                  ncref_json_check(json, ncref_ref_list_add_copy(reader->list, &ref, json->err));
+    ncref_ranges_reset(&pieces);
+    return is_complete;
+}
+
 static bool read_pointer(struct ncref_value_reader *reader, struct ncref_json *json)
 {
     if (!read_target(reader, json))
@@ -61,9 +84,10 @@ static bool read_pointer(struct ncref_value_reader *reader, struct ncref_json *j
     uint64_t offset = 0;
     uint64_t length = 0;
     bool is_range = !ncref_json_accept(json, ']');
-    if (is_range && !(read_count(json, &offset) && read_count(json, &length) &&
-                      (ncref_json_accept(json, ']') || ncref_json_expected(json, "']'"))))
+    if (is_range && !(read_count(json, &offset) && read_count(json, &length)))
         return false;
+    if (is_range && !ncref_json_accept(json, ']'))
+        return read_pieces(reader, json, (struct ncref_range){offset, length});
     enum ncref_ref_kind kind = is_range ? NCREF_REF_RANGE : NCREF_REF_OBJECT;
     return ncref_json_check(json, ncref_ref_list_add(reader->list, kind, reader->last_target,
                                                      offset, length, json->err));

@@ -5,9 +5,10 @@
 #include "base/json.h"
 #include "model/ref_list.h"
 
-/* Starts zeroed but for `list`, to which it appends. */
+/* Starts zeroed but for the first two. It appends to `list`. */
 struct ncref_value_reader {
     struct ncref_ref_list *list;
+    bool takes_pieces; /* further offsets and lengths, as ncref_set_print writes them */
     struct ncref_buf last_spelling; /* of a target, with its quotes: most references repeat it */
     uint32_t last_target;
     struct ncref_buf text;

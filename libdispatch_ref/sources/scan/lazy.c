@@ -79,11 +79,35 @@ static int parse_page(const struct ncref_chunk_index *index, uint64_t number, co
     return ncref_tree_parse_page(index->layout, number, bytes, size, page, err);
 }
 
-static int refuse_walk(const struct ncref_chunk_index *index, ncref_ref_visitor *visit,
-                       void *context, struct ncref_error *err)
+static struct ncref_input borrow_input(const struct lazy_file *file)
 {
-    (void)visit, (void)context;
-    return NCREF_FAIL(err, NC_EINTERNAL, "a lazy scan does not list the chunks of %s", index->name);
+    return (struct ncref_input){.location = file->dataset->location,
+                                .settings = file->dataset->settings,
+                                .identity = file->version,
+                                .pin = {true, file->version},
+                                .head = file->head};
+}
+
+static void return_input(struct ncref_input *input)
+{
+    input->head = (struct ncref_block){0};
+    ncref_input_reset(input);
+}
+
+/* This tells where chunks lie, for a comparison. It is not enough to make a set of. */
+static int each_ref(const struct ncref_chunk_index *index, ncref_ref_visitor *visit, void *context,
+                    struct ncref_error *err)
+{
+    const struct lazy_index *lazy = (const struct lazy_index *)index;
+    if (lazy->place.kind == NCREF_PLACE_LISTED)
+        return ncref_index_each_ref(lazy->listed, visit, context, err);
+    if (lazy->place.kind != NCREF_PLACE_TREE)
+        return NCREF_FAIL(err, NC_EINTERNAL, "a lazy scan does not list the chunks of %s",
+                          index->name);
+    struct ncref_input input = borrow_input(lazy->file);
+    int status = ncref_tree_each_ref(index->layout, &lazy->place, &input, visit, context, err);
+    return_input(&input);
+    return status;
 }
 
 static void free_loaded(struct loaded *loaded)
@@ -96,16 +120,10 @@ static void free_loaded(struct loaded *loaded)
 static int scan_deferred(const struct lazy_index *lazy, struct loaded *loaded,
                          struct ncref_error *err)
 {
-    const struct ncref_dataset *dataset = lazy->file->dataset;
-    struct ncref_input input = {.location = dataset->location,
-                                .settings = dataset->settings,
-                                .identity = *dataset->version,
-                                .pin = {true, *dataset->version},
-                                .head = lazy->file->head};
+    struct ncref_input input = borrow_input(lazy->file);
     struct ncref_var *var = &loaded->var;
     int status = lazy->file->scan_var(&input, var, &lazy->place, &loaded->dataset, err);
-    input.head = (struct ncref_block){0};
-    ncref_input_reset(&input);
+    return_input(&input);
     NCREF_TRY(status);
     const struct ncref_var *found = loaded->dataset->var_count ? loaded->dataset->vars[0] : NULL;
     if (found == NULL || found->type != var->type || found->rank != var->rank ||
@@ -150,7 +168,7 @@ int ncref_lazy_attach(struct ncref_dataset *dataset, struct ncref_input *input,
                       ncref_var_scanner *scan_var, struct ncref_error *err)
 {
     static const struct ncref_index_ops ops = {
-        .locate = locate, .parse_page = parse_page, .each_ref = refuse_walk};
+        .locate = locate, .parse_page = parse_page, .each_ref = each_ref};
     struct lazy_file *file = calloc(1, sizeof *file + dataset->var_count * sizeof *file->indexes);
     if (file == NULL)
         return NCREF_FAIL_MEMORY(err);

@@ -47,5 +47,9 @@ int ncref_tree_locate(const struct ncref_layout *layout, const struct ncref_plac
                       struct ncref_error *err);
 int ncref_tree_parse_page(const struct ncref_layout *layout, uint64_t number, const uint8_t *bytes,
                           size_t size, struct ncref_block *page, struct ncref_error *err);
+/* Visits the chunks as the file stores them, whatever filters they skipped. */
+int ncref_tree_each_ref(const struct ncref_layout *layout, const struct ncref_place *root,
+                        struct ncref_input *input, ncref_ref_visitor *visit, void *context,
+                        struct ncref_error *err);
 
 #endif

@@ -23,6 +23,8 @@ enum { LEVEL_AT = 5, COUNT_AT = 6, HEADER_BYTES = 24, MASK_AT = 4, START_AT = 8,
 /* The first byte of a parsed page, where a node has the T of its signature. */
 #define CHUNK_MARK 'C'
 
+#define NODES_AT_ONCE 256
+
 static int fail_damaged(struct ncref_error *err)
 {
     return NCREF_FAIL(err, NC_EHDFERR, "its chunk index is damaged");
@@ -160,4 +162,86 @@ int ncref_tree_locate(const struct ncref_layout *layout, const struct ncref_plac
     ref->is_page = skipped != 0;
     ref->page = IS_CHUNK | skipped << NCREF_TREE_CHUNK_BITS | chunk;
     return NC_NOERR;
+}
+
+struct walk {
+    const struct ncref_layout *layout;
+    const struct ncref_place *root;
+    struct ncref_input *input;
+    ncref_ref_visitor *visit;
+    void *context;
+    struct ncref_block node;   /* in hand */
+    struct ncref_ranges below; /* the nodes of the next level */
+};
+
+/* An array that has shrunk can keep chunks beyond its end, and those are passed over. */
+static int visit_chunk(const struct walk *walk, const uint8_t *key, uint64_t offset,
+                       struct ncref_error *err)
+{
+    const struct ncref_layout *layout = walk->layout;
+    uint64_t chunk = 0;
+    for (int axis = 0; axis < layout->rank; axis++) {
+        if (key_start(key, axis) >= layout->shape[axis])
+            return NC_NOERR;
+        chunk = chunk * layout->grid[axis] + key_start(key, axis) / layout->chunk[axis];
+    }
+    struct ncref_ref ref = {.kind = NCREF_REF_RANGE,
+                            .target = walk->input->location,
+                            .offset = offset,
+                            .length = ncref_load_le(key, MASK_AT)};
+    return walk->visit(walk->context, chunk, &ref, err);
+}
+
+static int visit_node(struct walk *walk, uint64_t offset, uint8_t level, struct ncref_error *err)
+{
+    const struct ncref_place *root = walk->root;
+    uint8_t *node = walk->node.data;
+    NCREF_TRY(ncref_input_read(walk->input, offset, root->length, node, err));
+    if (!is_sound(walk->layout, node, root->length, level))
+        return fail_damaged(err);
+    for (size_t i = 0; i < ncref_load_le(node + COUNT_AT, 2); i++) {
+        const uint8_t *key = key_at(node, walk->layout->rank, i);
+        uint64_t address = ncref_load_le(key + key_bytes(walk->layout->rank), NUMBER_BYTES);
+        /* Nodes that share children could make a level larger than the file. */
+        if (address > MOST_OFFSET - root->base ||
+            walk->below.count > walk->input->identity.size / root->length)
+            return fail_damaged(err);
+        NCREF_TRY(node[LEVEL_AT] > 0
+                      ? ncref_ranges_add(&walk->below, root->base + address, root->length, err)
+                      : visit_chunk(walk, key, root->base + address, err));
+    }
+    return NC_NOERR;
+}
+
+static int visit_level(struct walk *walk, const struct ncref_ranges *nodes, uint8_t level,
+                       struct ncref_error *err)
+{
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (i % NODES_AT_ONCE == 0)
+            NCREF_TRY(ncref_input_prefetch(walk->input, nodes->items + i,
+                                           ncref_min(NODES_AT_ONCE, nodes->count - i), err));
+        NCREF_TRY(visit_node(walk, nodes->items[i].offset, level, err));
+    }
+    return NC_NOERR;
+}
+
+int ncref_tree_each_ref(const struct ncref_layout *layout, const struct ncref_place *root,
+                        struct ncref_input *input, ncref_ref_visitor *visit, void *context,
+                        struct ncref_error *err)
+{
+    struct walk walk = {layout, root, input, visit, .context = context};
+    NCREF_TRY(ncref_input_require(input, root->offset, root->length, err));
+    int status = ncref_block_resize(&walk.node, root->length, err);
+    if (status == NC_NOERR)
+        status = ncref_ranges_add(&walk.below, root->offset, root->length, err);
+    for (uint8_t level = ANY_LEVEL; status == NC_NOERR && walk.below.count > 0;) {
+        struct ncref_ranges nodes = walk.below;
+        walk.below = (struct ncref_ranges){0};
+        status = visit_level(&walk, &nodes, level, err);
+        level = status == NC_NOERR ? (uint8_t)(walk.node.data[LEVEL_AT] - 1) : 0;
+        ncref_ranges_reset(&nodes);
+    }
+    ncref_ranges_reset(&walk.below);
+    ncref_block_reset(&walk.node);
+    return status;
 }

@@ -43,23 +43,29 @@ static int add_node(struct exporter *out, struct ncref_documents *documents, int
     return status;
 }
 
+struct tally {
+    uint64_t chunks;
+    bool takes_pieces;
+};
+
 static int count_chunk(void *context, uint64_t chunk, const struct ncref_ref *ref,
                        struct ncref_error *err)
 {
     (void)chunk;
-    if (ref->kind == NCREF_REF_PIECES)
+    struct tally *tally = context;
+    if (ref->kind == NCREF_REF_PIECES && !tally->takes_pieces)
         return NCREF_FAIL(err, NCREF_EUNKNOWN,
                           "a chunk lies in several pieces, which a reference set cannot describe; "
                           "leave the variable out with --drop, or give the sources to ncref link "
                           "or ncref copy");
-    *(uint64_t *)context += !ref->may_be_absent;
+    tally->chunks += !ref->may_be_absent;
     return NC_NOERR;
 }
 
 /* `described` stands for the stored array of a segment of `var`. */
 static int describe_array(const struct ncref_var *described, const struct ncref_var *var,
-                          const struct ncref_segment *segment, struct ncref_documents *documents,
-                          struct ncref_error *err)
+                          const struct ncref_segment *segment, bool takes_pieces,
+                          struct ncref_documents *documents, struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
     union ncref_value absent =
@@ -71,13 +77,14 @@ static int describe_array(const struct ncref_var *described, const struct ncref_
     if (!ncref_layout_can_be_referenced(layout))
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a reference set cannot describe the chunks of %s",
                           segment->index->name);
-    uint64_t stored_chunks =
-        ncref_index_counted_refs(segment->index->kept_from, segment->index->kept_count);
-    if (ncref_index_each_ref(segment->index, count_chunk, &stored_chunks, err) != NC_NOERR) {
+    struct tally tally = {
+        ncref_index_counted_refs(segment->index->kept_from, segment->index->kept_count),
+        takes_pieces};
+    if (ncref_index_each_ref(segment->index, count_chunk, &tally, err) != NC_NOERR) {
         ncref_error_prefix(err, "%s", var->name);
         return err->code;
     }
-    if (stored_chunks == layout->chunk_count)
+    if (tally.chunks == layout->chunk_count)
         zarr.absent = NULL;
     else if (!is_packed(segment))
         NCREF_TRY(ncref_segment_absent(var, segment, &absent, err));
@@ -98,7 +105,8 @@ static int export_array(struct exporter *out, const struct ncref_var *described,
                         const struct ncref_var *var, const struct ncref_segment *segment)
 {
     struct ncref_documents documents = {0};
-    int status = describe_array(described, var, segment, &documents, out->err);
+    int status = describe_array(described, var, segment, out->contents->options->is_private,
+                                &documents, out->err);
     if (status == NC_NOERR && segment->index)
         status = ncref_map_put(&out->contents->arrays, documents.path, segment->index, out->err);
     return add_node(out, &documents, status);

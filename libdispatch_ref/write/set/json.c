@@ -82,6 +82,10 @@ static int write_ref(void *context, uint64_t chunk, const struct ncref_ref *ref,
             append_number(text, ref->offset);
             append_number(text, ref->length);
         }
+        for (size_t i = 0; ref->kind == NCREF_REF_PIECES && i < ref->piece_count; i++) {
+            append_number(text, ref->pieces[i].offset);
+            append_number(text, ref->pieces[i].length);
+        }
         ncref_buf_puts(text, "]");
     }
     return flush_if_full(writer, err);

@@ -161,7 +161,7 @@ int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
 int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
                     struct ncref_error *err)
 {
-    struct ncref_set_options options = {.keeps_secrets = true};
+    struct ncref_set_options options = {.is_private = true};
     struct ncref_set_contents contents = {
         .dataset = dataset, .path = dataset->location, .options = &options};
     int status = ncref_set_export(&contents, err);

@@ -10,7 +10,7 @@
 struct ncref_set_options {
     bool relative;            /* local targets are relative to the folder that holds the set */
     struct ncref_remap remap; /* for the locations of targets */
-    bool keeps_secrets;       /* only for a set that stays in memory */
+    bool is_private;          /* for ncref_set_print */
     /* The [NAME, VALUE] pairs that the set remembers, or null. Their rules of --remap count too. */
     const struct ncref_item *remembered;
     /* In a bucket, the only version that the set may replace. Null for any. */
@@ -33,7 +33,8 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
 int ncref_set_write(const struct ncref_dataset *dataset, const char *path,
                     const struct ncref_set_options *options, struct ncref_error *err);
 
-/* Appends the JSON of a set that is only for this process, since its targets keep their secrets. */
+/* Appends the JSON of a set that is only for this process, since its targets keep their secrets. A
+ * chunk in pieces has an offset and a length for each, which other readers would not know. */
 int ncref_set_print(const struct ncref_dataset *dataset, struct ncref_buf *text,
                     struct ncref_error *err);
 

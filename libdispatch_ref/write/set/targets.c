@@ -108,7 +108,7 @@ char *ncref_set_target(const char *set_path, const struct ncref_set_options *opt
                        const char *location)
 {
     char *moved = remapped(options, location);
-    if (moved == NULL || options->keeps_secrets)
+    if (moved == NULL || options->is_private)
         return moved;
     char *target = options->relative && share_root(set_path, moved)
                        ? relative_path(set_path, moved)
