@@ -75,8 +75,10 @@ int ncref_join_build(struct ncref_join *join, const char *location, struct ncref
     return NC_NOERR;
 }
 
-static void report_order(const struct ncref_axis *axis, const struct ncref_observer *observer)
+static void report_order(const struct ncref_join *join, const struct ncref_observer *observer)
 {
+    const struct ncref_axis *axis = &join->axis;
+    const char *key = join->inputs.nesting.sorts_labels ? "their labels" : axis->key_name;
     bool appends = axis->inputs->input->rules.is_template;
     size_t count = axis->count - appends - axis->inputs[axis->count - 1].input->is_carried;
     const char *verb = appends ? "appended" : axis->name ? "joined" : "merged";
@@ -84,8 +86,7 @@ static void report_order(const struct ncref_axis *axis, const struct ncref_obser
     if (axis->name)
         ncref_observer_note(observer, "%s %zu source%s along %s (%zu steps), ordered %s%s", verb,
                             count, plural, axis->name, (size_t)axis->length,
-                            axis->key_name ? "by " : "as given",
-                            axis->key_name ? axis->key_name : "");
+                            key ? "by " : "as given", key ? key : "");
     else if (axis->count > 1)
         ncref_observer_note(observer, "%s the variables of %zu source%s", verb, count, plural);
 }
@@ -128,7 +129,7 @@ static void report_attrs(const struct ncref_join *join, const char *kind,
 
 static void report(const struct ncref_join *join)
 {
-    report_order(&join->axis, join->options->observer);
+    report_order(join, join->options->observer);
     for (size_t i = 0; i < join->plans.count; i++)
         report_conversion(&join->plans.items[i], join->options->observer);
     if (!join->inputs.nesting.growing ||

@@ -326,18 +326,55 @@ bool ncref_units_relate(const char *from, const char *to, const char *calendar_n
     return true;
 }
 
-bool ncref_calendars_agree_from(const char *a, const char *b, const char *units, long double *least)
+static bool is_gregorian(enum calendar calendar)
 {
-    enum calendar own = calendar_named(a);
+    return calendar == STANDARD || calendar == PROLEPTIC;
+}
+
+static bool has_leap_day(long year, enum calendar calendar)
+{
+    return day_number((struct date){year, 2, 29, 0}, calendar, &(long){0});
+}
+
+/* The start of a day, in units whose origin is a date of the calendar. */
+static long double time_of(struct date day, const struct units *units, enum calendar calendar)
+{
+    long days[2] = {0, 0};
+    day_number(day, calendar, &days[0]);
+    day_number(units->origin, calendar, &days[1]);
+    long double seconds = (long double)(days[0] - days[1]) * DAY_SECONDS + day.seconds;
+    return (seconds - units->origin.seconds) * SECOND_NS / units->nanoseconds;
+}
+
+bool ncref_calendars_agree_within(const char *a, const char *b, const char *units,
+                                  long double *least, long double *end)
+{
+    static const struct date reform = {1582, 10, 15, 0};
+    enum calendar real = calendar_named(a);
     enum calendar other = calendar_named(b);
+    if (!is_gregorian(real)) {
+        real = other;
+        other = calendar_named(a);
+    }
     struct units read;
     long origin;
-    long reform;
-    if (!((own == STANDARD && other == PROLEPTIC) || (own == PROLEPTIC && other == STANDARD)) ||
-        !units || !read_units(units, own, &read) || !day_number(read.origin, own, &origin) ||
-        !day_number((struct date){1582, 10, 15, 0}, own, &reform))
+    long first;
+    if (!is_gregorian(real) || !(is_gregorian(other) || other == NO_LEAP || other == ALL_LEAP) ||
+        !units || !read_units(units, real, &read) || !day_number(read.origin, other, &origin) ||
+        !day_number(read.origin, real, &origin) || !day_number(reform, real, &first) ||
+        origin < first)
         return false;
-    long double seconds = (long double)(reform - origin) * DAY_SECONDS - read.origin.seconds;
-    *least = read.months > 0 ? 0 : seconds * SECOND_NS / read.nanoseconds;
-    return origin >= reform;
+    *least = read.months > 0 ? 0 : time_of(reform, &read, real);
+    *end = INFINITY;
+    if (is_gregorian(other) || read.months > 0)
+        return is_gregorian(other);
+    long after = read.origin.year + (read.origin.month > 2);
+    long before = after - 1;
+    while (has_leap_day(after, real) == has_leap_day(after, other))
+        after++;
+    while (has_leap_day(before, real) == has_leap_day(before, other))
+        before--;
+    *least = fmaxl(*least, time_of((struct date){before, 3, 1, 0}, &read, real));
+    *end = time_of((struct date){after, 2, 28, DAY_SECONDS}, &read, real);
+    return true;
 }

@@ -20,10 +20,11 @@ bool ncref_units_are_time(const char *units);
 /* Whether two values of the attribute `calendar`, either of which may be null, mean the same. */
 bool ncref_calendars_agree(const char *a, const char *b);
 
-/* Whether one is the standard calendar and the other the proleptic Gregorian, and `units` count
- * from a day on which they agree. They then agree on all times from `least` on. */
-bool ncref_calendars_agree_from(const char *a, const char *b, const char *units,
-                                long double *least);
+/* Whether two different calendars give the same dates to the times around the origin of `units`,
+ * which are those from `least` on and below `end`. The standard calendar and the proleptic
+ * Gregorian do from 1582 on. Years of 365 or 366 days do with those two until February differs. */
+bool ncref_calendars_agree_within(const char *a, const char *b, const char *units,
+                                  long double *least, long double *end);
 
 /* False if either is not understood, or they have no exact relation in this calendar. */
 bool ncref_units_relate(const char *from, const char *to, const char *calendar,

@@ -366,3 +366,98 @@ def test_an_append_adds_and_prunes_members(tmp_path):
     assert "--prune" in refusal(tmp_path, tmp_path / "r*.nc", "--append", status=2)
     assert corner("--prune") == ([2, 3], [[200, 300], [201, 301]])
     assert str(tmp_path) not in (tmp_path / "joined.json").read_text()
+
+
+def at_height(folder, name, times, height, variable="tas"):
+    path = write(folder, name, times, names=(variable,))
+    with netCDF4.Dataset(path, "a") as file:
+        file.createVariable("height", "f8")[...] = height
+        file[variable].coordinates = "height"
+    return path
+
+
+def heights(found, name):
+    """At each step, by the scalar that the variable names."""
+    values = found[found[name].attributes["coordinates"]].values
+    return np.broadcast_to(values, found["time"].values.shape).tolist()
+
+
+def test_a_renamed_scalar_follows_its_files(tmp_path):
+    others = at_height(tmp_path, "pr.nc", [0, 1], 10, "pr")
+    append(tmp_path, others, at_height(tmp_path, "a.nc", [0, 1], 2), "--allow-gaps")
+    found, _ = append(tmp_path, at_height(tmp_path, "b.nc", [2], 3))
+    assert heights(found, "tas") == [2, 2, 3] and heights(found, "pr") == [10] * 3
+    others.unlink()
+    found, _ = append(tmp_path, at_height(tmp_path, "a.nc", [0, 1], 4), "--prune")
+    assert heights(found, "tas") == [4, 4, 3]
+
+
+@pytest.mark.parametrize("overlap", ["first", "last"])
+def test_overlap_gives_no_variable_the_scalar_of_another(tmp_path, overlap):
+    paths = [at_height(tmp_path, f"{name}.nc", [0, 1], 2, name) for name in ("tas", "uas")]
+    append(tmp_path, *paths, "--overlap", overlap)
+    at_height(tmp_path, "uas.nc", [0, 1], 10, "uas")
+    assert "name all the files" in refusal(tmp_path, paths[1], "--append")
+    found, _ = append(tmp_path, *paths)
+    assert heights(found, "tas") == [2, 2] and heights(found, "uas") == [10, 10]
+
+
+def test_a_rerun_file_of_constants(tmp_path):
+    def constants(value):
+        with netCDF4.Dataset(tmp_path / "constants.nc", "w") as file:
+            file.createVariable("radius", "f8")[...] = value
+        return tmp_path / "constants.nc"
+
+    days = [write(tmp_path, f"{day}.nc", [day]) for day in range(2)]
+    append(tmp_path, *days, constants(6371))
+    found, said = append(tmp_path, *days, constants(6378))
+    assert found["radius"].values == 6378 and "--drop" not in said
+    assert_array_equal(shown(found["tas"]), own_values(days))
+
+
+def test_all_files_are_rerun_on_another_grid(tmp_path):
+    def rerun(**options):
+        return [write(tmp_path, f"{day}.nc", [day], **options) for day in range(2)]
+
+    append(tmp_path, *rerun())
+    before = (tmp_path / "joined.json").read_bytes()
+    arguments = "--append", "-o", tmp_path / "joined.json"
+    result = ncref("scan", *rerun(lat=(1, 2), dtype="f8"), *arguments, check=False)
+    assert result.returncode == 1 and "would change the type" in result.stderr
+    assert (tmp_path / "joined.json").read_bytes() == before
+    paths = rerun(lat=(1, 2), attrs={"units": "degC"})
+    found, _ = append(tmp_path, *paths)
+    assert found["lat"].values.tolist() == [1, 2] and found["tas"].attributes["units"] == "degC"
+    assert_array_equal(shown(found["tas"]), own_values(paths))
+
+
+def test_a_scalar_that_follows_its_files_lets_no_series_interleave(tmp_path):
+    paths = [at_height(tmp_path, f"{i}.nc", [2 * i, 2 * i + 1], i) for i in range(2)]
+    append(tmp_path, *paths, "--overlap", "first")
+    found, _ = append(tmp_path, at_height(tmp_path, "late.nc", [2.5, 3.5, 4.5], 7))
+    assert found["time"].values.tolist() == [0, 1, 2, 3, 3.5, 4.5]
+
+
+def test_overlap_prefers_no_scalar_that_the_set_never_had_at_that_step(tmp_path):
+    def with_base(name, times, variable, base):
+        with netCDF4.Dataset(write(tmp_path, name, times, names=(variable,)), "a") as file:
+            file.createVariable(f"{variable}_base", "i4")[...] = base
+        return tmp_path / name
+
+    paths = [with_base("tas.nc", [0, 1], "tas", 1), with_base("pr0.nc", [0], "pr", 5)]
+    append(tmp_path, *paths, "--overlap", "first", "--allow-gaps")
+    paths.append(with_base("pr1.nc", [1], "pr", 6))
+    assert "name all the files" in refusal(tmp_path, paths[2], "--append")
+    assert append(tmp_path, *paths)[0]["pr_base"].values.tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_typed_labels_must_be_typed_again(tmp_path, days):
+    """Without them, --overlap would keep one member of the two."""
+    paths = [write(tmp_path, f"{m}{day}.nc", [day], m) for m in range(2) for day in range(days)]
+    labels = "--join", "member=" + ",".join(path.name[0] for path in paths)
+    join(tmp_path, *paths, *labels, "--overlap", "last")
+    assert "up to date" in append(tmp_path, *paths)[1]
+    write(tmp_path, "10.nc", [0], 50)
+    assert "--join member=LABEL" in refusal(tmp_path, *paths, "--append", status=2)
+    assert append(tmp_path, *paths, *labels)[0]["tas"].values[0, :, 0, 0].tolist() == [0, 50]

@@ -220,7 +220,7 @@ CLASHES = {
     "grid values": ({"lat": (10, 20, 31)}, "grids differ"),
     "units": ({"attrs": {"units": "degC"}}, "units of tas differ"),
     "time units": ({"units": "fortnights"}, "units of time differ"),
-    "calendar": ({"calendar": "noleap"}, "calendars of time differ"),
+    "calendar": ({"calendar": "360_day"}, "calendars of time differ"),
     "overlap": ({"times": [2, 3, 4]}, "--overlap"),
     "overlap between steps": ({"times": [1.5, 2.5]}, "--overlap"),
     "gap": ({"times": [4, 5, 6]}, "--allow-gaps"),

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support.archive import field, join, own_values, refusal, shown, write_file
-from support.commands import ncref, run
+from support.commands import ncref, run, with_driver
 
 
 def obstacles(folder, *arguments):
@@ -52,10 +52,42 @@ def test_one_run_shows_all_obstacles_and_the_next_joins(tmp_path):
     assert_array_equal(shown(found["tas"]), field([0, 1, 2, 3, 4, 7, 8, 11, 12]))
 
 
+def test_a_program_that_opens_a_pattern_hears_of_all_obstacles(tmp_path):
+    write_file(tmp_path / "a.nc", [0, 1])
+    write_file(tmp_path / "b.nc", [5, 6], attrs={"units": "Kel"})
+    said = with_driver("ncdump", "-h", tmp_path / "*.nc", check=False).stderr
+    assert "time has a gap" in said and "units of tas differ" in said
+
+
+def test_an_incomplete_grid_of_labels_becomes_one_dimension(tmp_path):
+    """Both models have two members, so their lengths alone would let r2 pass for r3."""
+    labels = ["A.r1", "A.r2", "B.r1", "B.r3"]
+    paths = [write_file(tmp_path / f"{i}.nc", [0], values=field([0], i)) for i in range(4)]
+    for path, label in zip(paths, labels, strict=True):
+        with netCDF4.Dataset(path, "a") as file:
+            file.source_id, file.variant_label = label.split(".")
+    joins = "--join", "model=@source_id", "--join", "member=@variant_label"
+    message = refusal(tmp_path, *paths, *joins)
+    assert "fill 4 of 6 places" in message
+    found, said = join(tmp_path, *paths[::-1], *first_advice(message))
+    assert [row.tobytes().rstrip(b"\0").decode() for row in found["member"].values] == labels
+    assert found["tas"].values[0, :, 0, 0].tolist() == [0, 1, 2, 3]
+    assert "ordered by their labels" in said
+
+
+def test_members_of_different_lengths(tmp_path):
+    paths = [write_file(tmp_path / f"{i}.nc", [i % 3]) for i in range(5)]
+    labels = "--join", "member=a,a,a,b,b"
+    assert "each member needs the same" in refusal(tmp_path, *paths, *labels)
+    paths.append(write_file(tmp_path / "5.nc", [2]))
+    said = join(tmp_path, *paths, "--join", "member=a,a,a,b,b,b")[1]
+    assert f"member b: 3 sources, from {paths[3]} to 5.nc\n" in said
+
+
 def test_times_that_cannot_be_ordered_hide_no_other_obstacle(tmp_path):
     paths = [
         write_file(tmp_path / "a.nc", [0], bounds=True),
-        write_file(tmp_path / "b.nc", [1], bounds=True, calendar="noleap", lat=(1, 2)),
+        write_file(tmp_path / "b.nc", [1], bounds=True, calendar="360_day", lat=(1, 2)),
         write_file(tmp_path / "c.nc", [2], bounds=True, lat=(1, 2, 3)),
     ]
     calendars, grids = obstacles(tmp_path, *paths)

@@ -314,3 +314,14 @@ def test_the_set_records_each_file_along_each_dimension(tmp_path):
         (1, 0),
         (1, 1),
     ]
+
+
+def test_a_run_that_lacks_one_field(tmp_path):
+    text = """dimensions: x=1; variables: float {0}(x); {0}:coordinates="time step"; int step;
+        int time; time:units="hours since 2020-01-01"; data: {0}={1}{2}; time={1}; step={2};"""
+    fields = [(name, run, step) for name in "tu" for run in (1, 2) for step in (1, 2)]
+    paths = [gen(tmp_path / f"{i}.nc", text.format(*own)) for i, own in enumerate(fields[:-1])]
+    joins = "--join", "time", "--join", "step"
+    assert "fill it with --allow-gaps" in refusal(tmp_path, *paths, *joins)
+    found, _ = join(tmp_path, *paths, *joins, "--allow-gaps")
+    assert found["u"].values.ravel().tolist() == [11, 12, 21, found["u"].attributes["_FillValue"]]

@@ -113,6 +113,48 @@ def test_calendars_that_part_before_1582(tmp_path, times, units):
     ]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("calendar", "times", "units", "agrees"),
+    [
+        ("noleap", [2, 3], "days since 2001-01-01", True),
+        ("noleap", [-1, 0], "days since 2004-02-28", True),
+        ("noleap", [0, 1], "days since 2004-02-28", False),
+        ("noleap", [0, 1], "days since 2004-03-01", False),
+        ("noleap", [0, 1], "days since 2000-03-01", True),
+        ("noleap", [-1, 0], "days since 2000-03-01", False),
+        ("noleap", [400, 401], "days since 2000-01-01", False),
+        ("all_leap", [2, 58], "days since 2001-01-01", True),
+        ("all_leap", [2, 59], "days since 2001-01-01", False),
+        ("360_day", [2, 3], "days since 2001-01-01", False),
+        ("julian", [2, 3], "days since 2001-01-01", False),
+    ],
+)
+def test_a_models_calendar_joins_until_february_differs(
+    tmp_path, calendar, times, units, agrees, order
+):
+    files = [([0, 1], "days since 2001-01-01", "standard"), (times, units, calendar)]
+    paths = [
+        write_file(tmp_path / f"{i}.nc", own[0], units=own[1], calendar=own[2])
+        for i, own in enumerate(files)
+    ][::order]
+    if not agrees:
+        message = refusal(tmp_path, *paths, "--allow-gaps")
+        assert "separate sets" in message and "--attr" not in message
+        return
+    time = join(tmp_path, *paths, "--allow-gaps")[0]["time"]
+    found = labelled(time.values, time.attributes["units"], time.attributes["calendar"])
+    assert found == sorted(labelled(*files[0]) + labelled(*files[1]))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_that_names_no_calendar_gets_the_others(tmp_path, order):
+    paths = [write_file(tmp_path / f"{i}.nc", [i], calendar="360_day") for i in range(2)]
+    with netCDF4.Dataset(paths[0], "a") as file:
+        file["time"].delncattr("calendar")
+    assert "--attr time:calendar=360_day" in refusal(tmp_path, *paths[::order])
+
+
 @pytest.mark.parametrize(
     ("first", "second", "calendar"),
     [
@@ -175,7 +217,9 @@ def test_a_coordinate_as_double_and_as_float(tmp_path):
     assert_array_equal(join(tmp_path, *paths)[0]["y"].values, LAT)
     ncref("verify", "--deep", tmp_path / "joined.json")
     join(tmp_path, paths[1])
-    assert "would change the type" in refusal(tmp_path, paths[0], "--append")
+    found, _ = join(tmp_path, paths[0], "--append")
+    assert found["y"].values.tobytes() == LAT.astype("f4").tobytes()
+    assert_array_equal(found["v"].values, own_values(paths, "v"))
 
 
 @pytest.mark.parametrize(

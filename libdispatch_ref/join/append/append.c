@@ -86,12 +86,8 @@ void ncref_append_end(struct ncref_append *append)
         close(append->lock);
     }
     for (size_t i = 0; i < append->file_count; i++) {
-        struct ncref_named_file *file = &append->files[i];
-        if (file->state == NCREF_FILE_SAME) {
-            free((char *)file->source.name);
-            ncref_dataset_free(file->source.dataset);
-        }
-        free(file->location);
+        ncref_named_file_drop_source(&append->files[i]);
+        free(append->files[i].location);
     }
     free(append->files);
     ncref_map_reset(&append->lines, NULL);
@@ -154,6 +150,18 @@ static int run_join(struct ncref_append *append, struct ncref_changes *changes,
     return NC_NOERR;
 }
 
+/* The set does not know which files had a small fixed variable, so a clash may be with what no file
+ * says any more. A fresh join settles that, if the set can tell whose each step is. */
+static bool may_be_outdated(const struct ncref_changes *changes, const struct ncref_join *join)
+{
+    if (join->obstacles.messages.count == 0 || !join->axis.key_name)
+        return false;
+    for (uint64_t step = 0; step < join->inputs.items->step_count; step++)
+        if (!changes->origins[step].is_current && !changes->origins[step].is_outdated)
+            return false;
+    return join->obstacles.has_fixed_clash || !ncref_changes_keep_files(changes);
+}
+
 static int run_append(struct ncref_append *append, size_t count, struct ncref_changes *changes,
                       struct ncref_dataset **joined, struct ncref_error *err)
 {
@@ -177,9 +185,21 @@ static int run_append(struct ncref_append *append, size_t count, struct ncref_ch
     const struct ncref_item *steps = ncref_json_at(append->set->join.steps, 0);
     if (changes->count == 1 && changes->has_pruned && !options.along && steps)
         options.along = steps->name;
+    struct ncref_buf notes = {0};
+    struct ncref_observer holder = ncref_notes_hold(&notes);
+    options.observer = &holder;
     struct ncref_join join = {.options = &options};
     int status = run_join(append, changes, &join, joined, err);
+    bool needs_all = status == NCREF_ECLASH && may_be_outdated(changes, &join);
     ncref_join_reset(&join);
+    if (needs_all && append->covered_count == append->lines.count) {
+        status = ncref_append_join_again(append, changes, joined, err);
+    } else {
+        ncref_notes_pass_on(&notes, append->how.join->observer);
+        if (needs_all)
+            ncref_error_prefix(err, "name all the files, so that they can be joined again");
+    }
+    ncref_buf_reset(&notes);
     return status;
 }
 

@@ -23,6 +23,12 @@ struct ncref_step_origin {
     size_t new_input; /* the position of the input that is a changed file's new version, or 0 */
 };
 
+/* Whether all that a step of the set came from has changed, so that the step itself is gone. */
+static inline bool ncref_step_is_gone(const struct ncref_step_origin *origin)
+{
+    return origin->is_outdated && !origin->is_current;
+}
+
 struct ncref_key_span {
     long double low, high;
 };
@@ -65,17 +71,27 @@ int ncref_changes_read_origins(const struct ncref_changes *changes,
 bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span);
 void ncref_changes_reset(struct ncref_changes *changes);
 
-/* rules.c: whether a fixed variable of the set lies in an outdated file, and in no other input. */
+/* rules.c: an input's own version of a variable of the set, or null. */
+struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,
+                                             const struct ncref_var *old);
+/* Whether a fixed variable of the set lies in an outdated file, and in no other input. */
 bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
                                   const struct ncref_join_inputs *inputs);
-/* These two come before and after the join reads the keys. */
+/* Whether any file of the set is unchanged. */
+bool ncref_changes_keep_files(const struct ncref_changes *changes);
+/* This comes before the join reads the keys. */
 int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *join,
                             struct ncref_error *err);
+
+/* priorities.c: this comes after that. */
 int ncref_changes_settle_steps(struct ncref_changes *changes, struct ncref_join *join,
                                struct ncref_error *err);
 
 /* checks.c: fails if the built result would not be right as the set's next version. */
 int ncref_changes_check(const struct ncref_changes *changes, const struct ncref_join *join,
                         struct ncref_error *err);
+/* The same for a fresh join of all the set's files. */
+int ncref_changes_check_fresh(const struct ncref_join_source *set,
+                              const struct ncref_dataset *joined, struct ncref_error *err);
 
 #endif

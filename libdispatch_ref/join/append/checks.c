@@ -75,6 +75,28 @@ static int check_form(const struct ncref_var_plan *plan, struct ncref_error *err
                       old->input->name);
 }
 
+int ncref_changes_check_fresh(const struct ncref_join_source *set,
+                              const struct ncref_dataset *joined, struct ncref_error *err)
+{
+    for (size_t i = 0; i < set->dataset->var_count; i++) {
+        const struct ncref_var *old = set->dataset->vars[i];
+        const struct ncref_group *group = ncref_dataset_find_group(joined, old->group->path);
+        const struct ncref_var *var = group ? ncref_map_get(&group->vars, old->name) : NULL;
+        if (!var)
+            continue;
+        bool is_repacked =
+            var->type != old->type || ((ncref_var_is_scaled(var) || ncref_var_is_scaled(old)) &&
+                                       !ncref_vars_have_same_packing_attrs(var, old));
+        if (is_repacked || (old->segment_count == 1 && var->segment_count > 1))
+            return NCREF_FAIL(err, NCREF_ECLASH,
+                              "appending would %s %s in %s: scan all the files again without "
+                              "--append",
+                              is_repacked ? "change the type or packing of" : "make segments of",
+                              old->name, set->name);
+    }
+    return NC_NOERR;
+}
+
 int ncref_changes_check(const struct ncref_changes *changes, const struct ncref_join *join,
                         struct ncref_error *err)
 {

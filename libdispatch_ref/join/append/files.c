@@ -79,9 +79,9 @@ static int look_up(struct ncref_append *append, struct ncref_named_file *file,
 /* One byte of each named file that the set knows, and with --prune of its other targets too. */
 struct asking {
     const struct ncref_append *append;
-    struct ncref_map named;                /* the set's location of each named file, to the file */
-    struct ncref_request *requests;        /* and for each of them: */
-    const struct ncref_map_entry **known;  /* the set's entry */
+    struct ncref_map named; /* the set's location of each named file, to the file */
+    struct ncref_request *requests;
+    size_t *numbers; /* for each of them, its place among the append's `lines` */
     size_t count;
     struct ncref_disk disk;
 };
@@ -117,7 +117,8 @@ static int find_state(void *context, size_t number, struct ncref_error *err)
     const struct asking *asking = context;
     const struct ncref_append *append = asking->append;
     const struct ncref_request *reply = &asking->requests[number];
-    struct ncref_named_file *file = ncref_map_get(&asking->named, asking->known[number]->key);
+    struct ncref_named_file *file =
+        ncref_map_get(&asking->named, append->lines.entries[asking->numbers[number]].key);
     if (!file)
         return NC_NOERR;
     file->state = reply->outcome == NCREF_GOT_ABSENT ? NCREF_FILE_GONE : NCREF_FILE_CHANGED;
@@ -148,27 +149,31 @@ static int ask_known(struct ncref_append *append, struct asking *asking, struct 
         NCREF_TRY(look_up(append, &append->files[i], &asking->named, err));
     const struct ncref_map *lines = &append->lines;
     asking->requests = calloc(lines->count + 1, sizeof *asking->requests);
-    asking->known = calloc(lines->count + 1, sizeof(struct ncref_map_entry *));
-    if (!asking->requests || !asking->known)
+    asking->numbers = calloc(lines->count + 1, sizeof *asking->numbers);
+    if (!asking->requests || !asking->numbers)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < lines->count; i++) {
         const struct ncref_named_file *file = ncref_map_get(&asking->named, lines->entries[i].key);
         if (!file && !append->how.prunes)
             continue;
-        asking->known[asking->count] = &lines->entries[i];
-        asking->requests[asking->count++] = (struct ncref_request){
-            .location = file ? file->location : lines->entries[i].key,
-            .span = NCREF_SPAN_START,
-            .length = 1,
-            .flags = (append->how.prunes ? NCREF_MAY_BE_ABSENT : 0) | (file ? 0 : NCREF_ANY_CODING)};
+        asking->numbers[asking->count] = i;
+        asking->requests[asking->count++] =
+            (struct ncref_request){.location = file ? file->location : lines->entries[i].key,
+                                   .span = NCREF_SPAN_START,
+                                   .length = 1,
+                                   .flags = (append->how.prunes ? NCREF_MAY_BE_ABSENT : 0) |
+                                            (file ? 0 : NCREF_ANY_CODING)};
     }
     NCREF_TRY(ncref_io_run(append->how.join->settings, asking->requests, asking->count, err));
     bool are_remote = false;
-    for (size_t i = 0; i < asking->count; i++) {
-        are_remote |= !ncref_location_is_local(asking->requests[i].location);
-        if (asking->requests[i].outcome == NCREF_GOT_ABSENT)
-            NCREF_TRY(
-                ncref_map_put(&append->gone, asking->known[i]->key, asking->known[i]->value, err));
+    const struct ncref_request *reply = asking->requests;
+    for (size_t i = 0; i < asking->count; i++, reply++) {
+        const struct ncref_map_entry *known = &lines->entries[asking->numbers[i]];
+        bool is_gone = reply->outcome == NCREF_GOT_ABSENT;
+        are_remote |= !ncref_location_is_local(reply->location);
+        append->covered_count += is_gone || ncref_map_get(&asking->named, known->key);
+        if (is_gone)
+            NCREF_TRY(ncref_map_put(&append->gone, known->key, known->value, err));
     }
     return ncref_parallel_for(asking->count, ncref_io_threads(are_remote), find_state, asking, err);
 }
@@ -182,7 +187,7 @@ static int find_states(struct ncref_append *append, struct ncref_error *err)
     for (size_t i = 0; i < asking.count; i++)
         ncref_block_reset(&asking.requests[i].body);
     free(asking.requests);
-    free(asking.known);
+    free(asking.numbers);
     ncref_map_reset(&asking.named, NULL);
     return status;
 }

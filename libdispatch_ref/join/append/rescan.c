@@ -132,6 +132,14 @@ static void pick_for_fixed(const struct ncref_append *append, bool *is_picked)
     }
 }
 
+void ncref_named_file_drop_source(struct ncref_named_file *file)
+{
+    if (file->owns_source) {
+        free((char *)file->source.name);
+        ncref_dataset_free(file->source.dataset);
+    }
+}
+
 static int scan_picked(struct ncref_append *append, const bool *is_picked, bool *has_scanned,
                        struct ncref_error *err)
 {
@@ -150,6 +158,8 @@ static int scan_picked(struct ncref_append *append, const bool *is_picked, bool 
         if (!is_picked[i])
             continue;
         struct ncref_join_source *source = &append->files[i].source;
+        ncref_named_file_drop_source(&append->files[i]);
+        append->files[i].owns_source = true;
         source->name = strdup(ncref_location_shown(locations[at]).text);
         source->dataset = datasets[at++];
         if (status == NC_NOERR)
@@ -179,13 +189,13 @@ int ncref_append_rescan(struct ncref_append *append, struct ncref_changes *chang
     return status;
 }
 
-int ncref_append_rescan_all(struct ncref_append *append, struct ncref_error *err)
+int ncref_append_rescan_all(struct ncref_append *append, bool repeats, struct ncref_error *err)
 {
     bool *is_picked = calloc(append->file_count + 1, sizeof *is_picked);
     if (!is_picked)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < append->file_count; i++) {
-        is_picked[i] = is_idle(&append->files[i]);
+        is_picked[i] = is_idle(&append->files[i]) || (repeats && append->files[i].source.dataset);
         append->files[i].is_in_set = false;
     }
     int status = scan_picked(append, is_picked, &(bool){false}, err);

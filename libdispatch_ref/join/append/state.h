@@ -16,11 +16,10 @@ enum ncref_file_state {
 struct ncref_named_file {
     char *location;
     enum ncref_file_state state;
-    bool is_in_set;   /* it is a set, all of whose targets this one has */
-    const char *line; /* the set's fingerprint of it, or null */
-    /* Null unless it takes part. One that is the same takes part only if it is scanned again, and
-     * then owns both members. */
-    struct ncref_join_source source;
+    bool is_in_set;                  /* it is a set, all of whose targets this one has */
+    const char *line;                /* the set's fingerprint of it, or null */
+    struct ncref_join_source source; /* null unless it takes part */
+    bool owns_source;                /* the append has scanned it, and not the caller */
 };
 
 struct ncref_append {
@@ -33,6 +32,7 @@ struct ncref_append {
     struct ncref_map gone;               /* the same, of those that --prune drops */
     struct ncref_named_file *files;
     size_t file_count;
+    size_t covered_count; /* of `lines`, those that are named or gone */
 };
 
 static inline int ncref_append_fail_all_gone(const struct ncref_append *append,
@@ -62,13 +62,17 @@ int ncref_append_rescan(struct ncref_append *append, struct ncref_changes *chang
                         const struct ncref_join_inputs *inputs, bool *has_scanned,
                         struct ncref_error *err);
 
-/* Scans all the named files that have not been. */
-int ncref_append_rescan_all(struct ncref_append *append, struct ncref_error *err);
+void ncref_named_file_drop_source(struct ncref_named_file *file);
+/* Scans all the named files that have not been, or those too. */
+int ncref_append_rescan_all(struct ncref_append *append, bool repeats, struct ncref_error *err);
 
-/* nested.c: whether the set is joined by labels or along several dimensions, and the append to such
+/* afresh.c: whether the set is joined by labels or along several dimensions, and the append to such
  * a set. That leaves *joined null if nothing has changed. */
 bool ncref_append_is_nested(const struct ncref_append *append);
 int ncref_append_join_nested(struct ncref_append *append, struct ncref_changes *changes,
                              struct ncref_dataset **joined, struct ncref_error *err);
+/* Joins them all afresh, after a join with the set has failed and left its sources edited. */
+int ncref_append_join_again(struct ncref_append *append, struct ncref_changes *changes,
+                            struct ncref_dataset **joined, struct ncref_error *err);
 
 #endif

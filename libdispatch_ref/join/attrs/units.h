@@ -5,7 +5,8 @@
 #include "join/inputs/values.h"
 
 /* Fails unless the numbers of `from` can move to `units`, which come from `other`, and their
- * calendars agree on their dates. The message has the --attr option that would settle it. */
+ * calendars agree on their dates. The message has the --attr option that would settle it, if any.
+ */
 int ncref_input_var_check_units(const struct ncref_input_var *from,
                                 const struct ncref_input_var *other, const char *units,
                                 struct ncref_error *err);

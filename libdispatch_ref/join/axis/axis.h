@@ -55,6 +55,9 @@ void ncref_steps_leave_out(const struct ncref_input_steps *steps, long double lo
 /* overlaps.c: leaves out the steps that --overlap gives to another input. */
 int ncref_axis_settle_overlaps(const struct ncref_axis *axis, enum ncref_overlap overlap,
                                struct ncref_error *err);
+/* Whether two inputs have the same first and last step, and as many between. */
+bool ncref_have_same_span(const struct ncref_axis *axis, const struct ncref_input_steps *a,
+                          const struct ncref_input_steps *b);
 int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
                        const struct ncref_join_input *b, struct ncref_error *err);
 

@@ -6,11 +6,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool cover_same_times(const struct ncref_axis *axis, const struct ncref_input_steps *a,
-                             const struct ncref_input_steps *b)
+bool ncref_have_same_span(const struct ncref_axis *axis, const struct ncref_input_steps *a,
+                          const struct ncref_input_steps *b)
 {
-    return a->count == b->count && fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
-           fabsl(a->keys[a->count - 1] - b->keys[b->count - 1]) <= axis->tolerance;
+    return a->count == b->count &&
+           (a->count == 0 ||
+            (fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
+             fabsl(a->keys[a->count - 1] - b->keys[a->count - 1]) <= axis->tolerance));
 }
 
 int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_input *a,
@@ -20,7 +22,7 @@ int ncref_fail_overlap(const struct ncref_axis *axis, const struct ncref_join_in
     const struct ncref_input_steps *steps = &axis->inputs[a->position];
     /* An append cannot add a dimension. */
     bool may_be_members = axis->key_name && !axis->inputs->input->rules.is_template;
-    bool is_whole = may_be_members && cover_same_times(axis, steps, &axis->inputs[b->position]);
+    bool is_whole = may_be_members && ncref_have_same_span(axis, steps, &axis->inputs[b->position]);
     struct ncref_buf options = {0};
     if (may_be_members)
         ncref_axis_advise_members(axis, steps, is_whole, &options);
@@ -65,7 +67,7 @@ static int prefer_first(const struct span *spans, size_t count, const struct ncr
 {
     const struct span *furthest = spans;
     for (const struct span *span = spans + 1; span < spans + count; span++) {
-        bool *is_known = &is_settled[cover_same_times(axis, furthest->of, span->of)];
+        bool *is_known = &is_settled[ncref_have_same_span(axis, furthest->of, span->of)];
         if (!*is_known && span->of->keys[0] <= furthest->high) {
             *is_known = true;
             int status = ncref_fail_overlap(axis, furthest->of->input, span->of->input, err);

@@ -173,7 +173,7 @@ static bool may_follow(const struct ncref_input_var *from)
 
 void ncref_inputs_follow(const struct ncref_join_inputs *inputs, const struct ncref_input_var *from)
 {
-    const struct ncref_join_input *input = from->input;
+    struct ncref_join_input *input = &inputs->items[from->input->position];
     const struct ncref_var *var = from->bounded ? from->bounded : from->var;
     for (struct ncref_input_var *each = input->vars; each < input->vars + input->dataset->var_count;
          each++) {
@@ -181,6 +181,7 @@ void ncref_inputs_follow(const struct ncref_join_inputs *inputs, const struct nc
             continue;
         each->may_follow = false;
         each->follows = true;
+        input->names_hash += ncref_hash_text(each->path);
         give_axis(inputs, each);
     }
 }

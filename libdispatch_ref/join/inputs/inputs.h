@@ -82,6 +82,7 @@ struct ncref_join_input {
  * Everything is borrowed. */
 struct ncref_nesting {
     const char *const *labels; /* of a new dimension, one for each source; or null */
+    bool sorts_labels;         /* the sources are in the order of those, and not as given */
     bool is_fixed;             /* a new dimension is not unlimited, and goes behind one that is */
     const char *later;         /* NAME,... of the scalars that later joins turn into dimensions */
     bool is_quiet;             /* it repeats a join that has been reported */

@@ -5,12 +5,12 @@
 #include "model/calendar.h"
 #include "model/names.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The line for one label names at most so many sources, in about so many bytes. */
-#define MOST_NAMED 12
-#define MOST_NAMED_BYTES 1400
+#define AND_ATTRIBUTE "+@"
 
 static char *trimmed(const char *text, size_t size)
 {
@@ -43,20 +43,31 @@ static int read_typed(struct ncref_level *level, const char *text, size_t count,
                       found, count, level->name);
 }
 
-static int read_attribute(const struct ncref_join_source *source, const char *name, char **label,
-                          struct ncref_error *err)
+/* The values of "A+@B" get a point between them. */
+static int read_attributes(const struct ncref_join_source *source, const char *names, char **label,
+                           struct ncref_error *err)
 {
-    const struct ncref_attr *attr = ncref_attrs_find(&source->dataset->groups[0]->attrs, name);
-    if (ncref_attr_is_blank(attr))
-        return NCREF_FAIL(err, NCREF_ECLASH,
-                          "%s has no global attribute \"%s\" to take its label from: name another, "
-                          "or type a label for each source",
-                          source->name, name);
     struct ncref_buf text = {0};
-    ncref_attr_print(attr, &text);
-    *label = text.failed || !text.data ? NULL : trimmed(text.data, strlen(text.data));
+    int status = NC_NOERR;
+    while (names && status == NC_NOERR) {
+        const char *end = strstr(names, AND_ATTRIBUTE);
+        char name[NC_MAX_NAME + 2];
+        snprintf(name, sizeof name, "%.*s", end ? (int)(end - names) : INT_MAX, names);
+        const struct ncref_attr *attr = ncref_attrs_find(&source->dataset->groups[0]->attrs, name);
+        if (ncref_attr_is_blank(attr))
+            status = NCREF_FAIL(err, NCREF_ECLASH,
+                                "%s has no global attribute \"%s\" to take its label from: name "
+                                "another, or type a label for each source",
+                                source->name, name);
+        else
+            ncref_attr_print(attr, &text);
+        ncref_buf_truncate(&text, text.data ? strlen(text.data) : 0);
+        ncref_buf_puts(&text, end ? "." : "");
+        names = end ? end + strlen(AND_ATTRIBUTE) : NULL;
+    }
+    *label = text.failed || !text.data ? NULL : trimmed(text.data, text.size);
     ncref_buf_reset(&text);
-    return *label ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+    return *label || status != NC_NOERR ? status : NCREF_FAIL_MEMORY(err);
 }
 
 /* The innermost kind that any source makes of the name. */
@@ -95,12 +106,13 @@ static int read_labels(struct ncref_level *level, const char *text,
     if (!level->labels)
         return NCREF_FAIL_MEMORY(err);
     bool is_attribute = *text == '@' && !strchr(text, ',');
+    level->attributes = is_attribute ? text : NULL;
     if (!is_attribute && !is_format)
         NCREF_TRY(read_typed(level, text, count, err));
     bool are_dates = true;
     for (size_t i = 0; i < count; i++) {
         if (is_attribute)
-            NCREF_TRY(read_attribute(&sources[i], text + 1, &level->labels[i], err));
+            NCREF_TRY(read_attributes(&sources[i], text + 1, &level->labels[i], err));
         else if (is_format)
             NCREF_TRY(ncref_date_from_name(text, sources[i].name, &level->labels[i], err));
         are_dates &= ncref_label_is_date(level->labels[i]);
@@ -136,6 +148,56 @@ static int read_level(struct ncref_level *level, const struct ncref_join_source 
     return NC_NOERR;
 }
 
+/* Counts the different lists of labels that the sources have on some levels. */
+static int count_labels(const struct ncref_level *first, const struct ncref_level *end,
+                        size_t source_count, size_t *count, struct ncref_error *err)
+{
+    struct ncref_map seen = {0};
+    struct ncref_buf key = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < source_count && status == NC_NOERR; i++) {
+        ncref_buf_truncate(&key, 0);
+        for (const struct ncref_level *level = first; level < end; level++)
+            ncref_buf_append(&key, level->labels[i], strlen(level->labels[i]) + 1);
+        if (key.failed || !ncref_map_add(&seen, key.data, key.size))
+            status = NCREF_FAIL_MEMORY(err);
+    }
+    *count = seen.count;
+    ncref_buf_reset(&key);
+    ncref_map_reset(&seen, NULL);
+    return status;
+}
+
+/* Each model must have every member. Otherwise one dimension can list the pairs that exist. */
+static int check_grid(const struct ncref_levels *levels, struct ncref_error *err)
+{
+    const struct ncref_level *first = levels->items;
+    const struct ncref_level *end = first;
+    double wanted = 1;
+    size_t count = 1;
+    bool are_attributes = true;
+    for (; end < first + levels->count && end->kind == NCREF_LEVEL_LABELS; end++) {
+        NCREF_TRY(count_labels(end, end + 1, levels->source_count, &count, err));
+        wanted *= (double)count;
+        are_attributes &= end->attributes != NULL;
+    }
+    if (end - first > 1)
+        NCREF_TRY(count_labels(first, end, levels->source_count, &count, err));
+    if ((double)count == wanted)
+        return NC_NOERR;
+    struct ncref_buf labels = {0};
+    for (const struct ncref_level *level = first; are_attributes && level < end; level++)
+        ncref_buf_printf(&labels, "%s%s", level > first ? "+" : "", level->attributes);
+    ncref_error_set(err, NCREF_ECLASH,
+                    "not every %s has every %s (the sources fill %zu of %.0f places): add the "
+                    "missing files, or list them along one dimension, with --join %s=%s in place "
+                    "of those",
+                    first->name, end[-1].name, count, wanted, end[-1].name,
+                    labels.data ? labels.data : "LABEL,...");
+    ncref_buf_reset(&labels);
+    return NCREF_ECLASH;
+}
+
 int ncref_levels_read(const char *along, const struct ncref_join_source *sources, size_t count,
                       struct ncref_levels *levels, struct ncref_error *err)
 {
@@ -157,19 +219,27 @@ int ncref_levels_read(const char *along, const struct ncref_join_source *sources
             *level = inner;
         }
     }
-    return NC_NOERR;
+    return levels->count > 1 ? check_grid(levels, err) : NC_NOERR;
 }
 
+/* The sources that have one label. */
 struct pairing {
-    struct ncref_buf names;
-    size_t named, others;
+    const char *first, *last;
+    size_t count;
 };
 
-static void free_pairing(void *pairing)
+/* The last name leaves out the folders that it shares with the first. */
+static void report_pairing(const char *name, const char *label, const struct pairing *pairing,
+                           const struct ncref_observer *observer)
 {
-    if (pairing)
-        ncref_buf_reset(&((struct pairing *)pairing)->names);
-    free(pairing);
+    const char *last = pairing->last;
+    for (size_t i = 0; pairing->first[i] && pairing->first[i] == pairing->last[i]; i++)
+        last = pairing->last[i] == '/' ? pairing->last + i + 1 : last;
+    if (pairing->count == 1)
+        ncref_observer_note(observer, "%s %s: %s", name, label, pairing->first);
+    else
+        ncref_observer_note(observer, "%s %s: %zu sources, from %s to %s", name, label,
+                            pairing->count, pairing->first, last);
 }
 
 static void report_level(const struct ncref_level *level, const struct ncref_join_source *sources,
@@ -180,21 +250,15 @@ static void report_level(const struct ncref_level *level, const struct ncref_joi
         const char *label = level->labels[i];
         struct pairing *pairing =
             ncref_map_obtain(&pairings, label, strlen(label), sizeof *pairing);
-        if (pairing && pairing->named < MOST_NAMED && pairing->names.size < MOST_NAMED_BYTES)
-            ncref_buf_printf(&pairing->names, "%s%s", pairing->named++ > 0 ? ", " : "",
-                             sources[i].name);
-        else if (pairing)
-            pairing->others++;
+        if (pairing)
+            *pairing = (struct pairing){pairing->first ? pairing->first : sources[i].name,
+                                        sources[i].name, pairing->count + 1};
     }
-    for (size_t i = 0; i < pairings.count; i++) {
-        struct pairing *pairing = pairings.entries[i].value;
-        if (pairing && pairing->others > 0)
-            ncref_buf_printf(&pairing->names, " and %zu more", pairing->others);
-        if (pairing && pairing->names.data)
-            ncref_observer_note(observer, "%s %s: %s", level->name, pairings.entries[i].key,
-                                pairing->names.data);
-    }
-    ncref_map_reset(&pairings, free_pairing);
+    for (size_t i = 0; i < pairings.count; i++)
+        if (pairings.entries[i].value)
+            report_pairing(level->name, pairings.entries[i].key, pairings.entries[i].value,
+                           observer);
+    ncref_map_reset(&pairings, free);
 }
 
 void ncref_levels_report(const struct ncref_levels *levels, const struct ncref_join_source *sources,

@@ -132,7 +132,8 @@ static int add_group(const struct command *in, size_t depth, struct member *grou
     parts->is_owned[parts->count++] = true;
     qsort(group, count, sizeof *group, by_number);
     const char *first = in->sources[group->number].name;
-    part->name = count > 1 ? ncref_format("%s (with %zu more)", first, count - 1) : strdup(first);
+    *part = (struct ncref_join_source){
+        count > 1 ? ncref_format("%s (with %zu more)", first, count - 1) : strdup(first), NULL};
     if (!part->name)
         return NCREF_FAIL_MEMORY(in->err);
     return join_level(in, depth + 1, group, count, is_quiet, &part->dataset);
@@ -205,6 +206,7 @@ static int join_parts(const struct command *in, size_t depth, const struct parts
     bool has_labels = level->kind == NCREF_LEVEL_LABELS;
     struct ncref_nesting nesting = {
         .labels = has_labels ? parts->labels : NULL,
+        .sorts_labels = has_labels && !level->keeps_order,
         .is_fixed = has_labels || (level->kind == NCREF_LEVEL_SCALAR && in->levels.count > 1),
         .later = later.data,
         .is_quiet = is_quiet};
@@ -256,11 +258,6 @@ static int join_all(struct command *in, size_t count, struct ncref_dataset **joi
     return status;
 }
 
-static void hold_note(void *notes, const char *line)
-{
-    ncref_buf_append(notes, line, strlen(line) + 1);
-}
-
 int ncref_join(const struct ncref_join_source *sources, size_t count,
                const struct ncref_join_options *options, const char *location,
                struct ncref_dataset **joined, struct ncref_error *err)
@@ -271,7 +268,8 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
     struct ncref_buf notes = {0};
     struct ncref_join_options holding = *options;
     holding.unheld = options->observer;
-    holding.observer = &(struct ncref_observer){.note = hold_note, .context = &notes};
+    struct ncref_observer holder = ncref_notes_hold(&notes);
+    holding.observer = options->observer ? &holder : NULL;
     struct command in = {sources, &holding, location, .err = err};
     struct ncref_buf along = {0};
     int status = ncref_grib_archive_prepare(sources, count, &holding, &along, err);
@@ -279,9 +277,9 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
         status = join_all(&in, count, joined);
     if (status == NC_NOERR && notes.failed)
         status = NCREF_FAIL_MEMORY(err);
-    for (size_t at = 0; status == NC_NOERR && at < notes.size; at += strlen(notes.data + at) + 1)
-        ncref_observer_note(options->observer, "%s", notes.data + at);
-    if (status != NC_NOERR) {
+    if (status == NC_NOERR) {
+        ncref_notes_pass_on(&notes, options->observer);
+    } else {
         ncref_dataset_free(*joined);
         *joined = NULL;
     }

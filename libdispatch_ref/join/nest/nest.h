@@ -7,8 +7,6 @@
 #include "join/join.h"
 #include "join/stages.h"
 
-#include <math.h>
-
 #define NCREF_EPOCH_SECONDS "seconds since 1970-01-01 00:00:00"
 
 /* From the outermost to the innermost. */
@@ -23,10 +21,11 @@ enum ncref_level_kind {
 /* One value of --join. */
 struct ncref_level {
     enum ncref_level_kind kind;
-    char *name;       /* of its dimension */
-    char *companions; /* DIM,... that grow with it, or null */
-    char **labels;    /* or dates, for each source of the command; or null */
-    bool keeps_order; /* the labels were typed, so they are not sorted */
+    char *name;             /* of its dimension */
+    char *companions;       /* DIM,... that grow with it, or null */
+    char **labels;          /* or dates, for each source of the command; or null */
+    const char *attributes; /* "@NAME" if they come from there, or null */
+    bool keeps_order;       /* the labels were typed, so they are not sorted */
 };
 
 struct ncref_levels {
@@ -92,16 +91,5 @@ int ncref_var_put_text(struct ncref_var *var, const char *name, const char *text
 /* Adds to the result's record of steps the items of a part's list, under the dimension `name`. */
 int ncref_steps_add_list(struct ncref_dataset *result, const char *name,
                          const struct ncref_item *list, struct ncref_error *err);
-
-/* Whether two inputs have the same first and last step, and as many between. */
-static inline bool ncref_have_same_span(const struct ncref_axis *axis,
-                                        const struct ncref_input_steps *a,
-                                        const struct ncref_input_steps *b)
-{
-    return a->count == b->count &&
-           (a->count == 0 ||
-            (fabsl(a->keys[0] - b->keys[0]) <= axis->tolerance &&
-             fabsl(a->keys[a->count - 1] - b->keys[a->count - 1]) <= axis->tolerance));
-}
 
 #endif

@@ -43,12 +43,13 @@ static int read_use(const struct ncref_input_var *from, struct use *use, struct 
     return NC_NOERR;
 }
 
-/* Lists the uses. It leaves none if one variable has two values, since the scalar then differs by
- * file and not by variable. `users` maps the variables to their uses. */
+/* Lists the uses. If one variable has two values, the scalar differs by file and not by variable,
+ * and all get the number 1. `users` maps the variables to their uses. */
 static int list_uses(const struct ncref_join_inputs *inputs, const struct ncref_var *model,
                      struct use *uses, size_t *count, struct ncref_map *users,
                      struct ncref_error *err)
 {
+    bool is_by_variable = true;
     for (const struct ncref_join_input *input = inputs->items;
          input < inputs->items + inputs->count; input++) {
         const struct ncref_group *group =
@@ -66,16 +67,16 @@ static int list_uses(const struct ncref_join_inputs *inputs, const struct ncref_
             if (!names(user, var->name))
                 continue;
             const struct use *earlier = ncref_map_get(users, user->name);
-            is_usable &= !earlier || strcmp(earlier->value, use->value) == 0;
+            is_by_variable &= !earlier || strcmp(earlier->value, use->value) == 0;
             if (!use->first_user || strcmp(user->name, use->first_user) < 0)
                 use->first_user = user->name;
             NCREF_TRY(ncref_map_put(users, user->name, use, err));
         }
-        if (!is_usable || !use->first_user) {
-            *count = 0;
-            break;
-        }
+        is_by_variable &= is_usable && use->first_user;
+        *count -= !use->first_user;
     }
+    for (size_t i = 0; i < *count && !is_by_variable; i++)
+        uses[i].number = 1;
     return NC_NOERR;
 }
 
@@ -154,7 +155,7 @@ static int rename_uses(const struct ncref_join_source *sources, size_t count, st
     uint64_t last = 0;
     for (struct use *use = uses; use < uses + use_count; use++) {
         const struct use *same = ncref_map_get(numbered, use->value);
-        use->number = number_in_sets(sources, count, use);
+        use->number = ncref_max(use->number, number_in_sets(sources, count, use));
         if (use->number == 0 && same)
             use->number = same->number;
         if (use->number > 0)

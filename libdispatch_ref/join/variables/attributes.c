@@ -186,6 +186,22 @@ static bool still_holds(const struct ncref_joined_var *joined,
     return conversion->kind != NCREF_REBASED;
 }
 
+/* Whether a later input names the default fill, as one with a gap does. Python masks it only then.
+ */
+static bool names_default_fill(const struct ncref_joined_var *joined,
+                               const struct ncref_conversion *conversion)
+{
+    if (joined->axis < 0 || conversion->inputs_differ)
+        return false;
+    for (size_t i = 1; i < joined->count; i++) {
+        const struct ncref_attr *fill = ncref_input_var_attr(joined->inputs[i], "_FillValue");
+        if (fill && fill->type == conversion->type && ncref_type_is_number(fill->type) &&
+            ncref_value_equals(fill->type, fill->values, ncref_type_default_fill(fill->type)))
+            return true;
+    }
+    return false;
+}
+
 int ncref_attributes_define(const struct ncref_joined_var *joined,
                             const struct ncref_conversion *conversion, struct ncref_attrs *attrs,
                             struct ncref_error *err)
@@ -200,7 +216,8 @@ int ncref_attributes_define(const struct ncref_joined_var *joined,
     }
     if (conversion->kind == NCREF_AS_STORED && conversion->has_missing)
         return ncref_attrs_put(attrs, "_FillValue", conversion->type, 1, &conversion->fill, err);
-    bool needs_fill = conversion->kind == NCREF_UNPACKED || conversion->has_missing;
+    bool needs_fill = conversion->kind == NCREF_UNPACKED || conversion->has_missing ||
+                      names_default_fill(joined, conversion);
     if (!needs_fill || ncref_attrs_find(attrs, "_FillValue"))
         return NC_NOERR;
     return ncref_attrs_put(attrs, "_FillValue", conversion->type, 1,

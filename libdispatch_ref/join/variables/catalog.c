@@ -3,6 +3,7 @@
 #include "model/types.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,13 +108,18 @@ static int map_dims(const struct merger *in, const struct ncref_input_var *from,
             dims[axis]->length = ncref_max(dims[axis]->length, dim->length);
             continue;
         }
+        struct ncref_growth_advice advice = {"; to join along it, name it with --join"};
+        if (!from->input->dim && from->input->step_count > 0)
+            snprintf(advice.text, sizeof advice.text,
+                     "; each %s needs the same, so add the missing files or leave that one out",
+                     in->axis->name);
+        else if (in->axis->name)
+            advice = ncref_advise_growth(from->input, dim);
         return NCREF_FAIL(in->err, NCREF_ECLASH,
                           "the grids differ: dimension %s has %" PRIu64 " points in %s and %" PRIu64
                           " in %s%s",
                           dim->name, dims[axis]->length, first_with(in->axis, dim)->name,
-                          dim->length, from->input->name,
-                          in->axis->name ? ncref_advise_growth(from->input, dim).text
-                                         : "; to join along it, name it with --join");
+                          dim->length, from->input->name, advice.text);
     }
     return NC_NOERR;
 }

@@ -164,24 +164,19 @@ static bool starts_axis(const struct ncref_axis *axis, const struct ncref_input_
     return false;
 }
 
-/* The result has the values of the source that starts the axis, also if an append brings it. */
-static int follow_start(const struct ncref_axis *axis, const struct digest *a,
-                        const struct digest *b, struct ncref_error *err)
+/* The result has the values of the source that starts the axis, also if an append brings it.
+ * Not so if that would change the set's type. */
+static void follow_start(const struct ncref_axis *axis, const struct digest *a,
+                         const struct digest *b)
 {
     struct ncref_var_plan *plan = a->plan;
     const struct ncref_input_var *set = a->range->from;
     const struct ncref_input_var *from = b->range->from;
     if (set->axis >= 0 || !set->input->rules.is_template || from != plan->joined->inputs[1] ||
-        !starts_axis(axis, from) || starts_axis(axis, set))
-        return NC_NOERR;
-    if (plan->conversion.inputs_differ)
-        return NCREF_FAIL(err, NCREF_ECLASH,
-                          "appending %s would change the type or packing of %s in %s: scan all the "
-                          "files again without --append",
-                          from->input->name, plan->joined->name, set->input->name);
+        plan->conversion.inputs_differ || !starts_axis(axis, from) || starts_axis(axis, set))
+        return;
     plan->ranges.items->from = from;
     plan->digest = b->value;
-    return NC_NOERR;
 }
 
 static bool may_give_axis(const struct ncref_input_var *from)
@@ -203,8 +198,10 @@ static int check_pair(struct comparison *in, const struct digest *b, struct ncre
     struct ncref_difference difference;
     NCREF_TRY(ncref_difference_measure(
         a->range, b->range, ncref_conversion_units(&a->plan->conversion), &difference, err));
-    if (difference.share <= in->tolerance)
-        return follow_start(in->axis, a, b, err);
+    if (difference.share <= in->tolerance) {
+        follow_start(in->axis, a, b);
+        return NC_NOERR;
+    }
     /* Two maps within half a cell of each other are more likely one grid than a grid that moves. */
     bool is_near =
         from->var->rank > 1 && !from->bounded && difference.share * 1.06 < NCREF_MOST_TOLERANCE;
@@ -214,6 +211,8 @@ static int check_pair(struct comparison *in, const struct digest *b, struct ncre
     if (from->axis >= 0 && in->axis->obstacles->has_overlap)
         return NC_NOERR;
     in->axis->obstacles->has_overlap |= from->axis >= 0;
+    in->axis->obstacles->has_fixed_clash |= from->follows || b->range->from->follows ||
+                                            (from->axis < 0 && !ncref_var_is_coordinate(from->var));
     if (!in->apart && may_give_axis(from))
         in->apart = a->plan;
     return fail_pair(in, a, b, &difference, err);

@@ -49,26 +49,40 @@ static int add_duplicate(const struct chooser *in, struct supplier first, struct
     return NC_NOERR;
 }
 
+/* Two inputs have the step, and must be equal there. */
+static int share_step(const struct chooser *in, uint64_t place, struct supplier later)
+{
+    struct supplier *earlier = &in->suppliers[place];
+    NCREF_TRY(add_duplicate(in, *earlier, later, place));
+    if (earlier->from->input->rules.is_template) /* it may have had only fill to show */
+        *earlier = later;
+    return NC_NOERR;
+}
+
 /* Decides between two inputs of equal priority. Without --overlap, only small variables may be in
  * both, as times and bounds are in the files of different variables, and they must be equal. */
 static int break_tie(const struct chooser *in, uint64_t place, struct supplier later)
 {
     struct supplier *earlier = &in->suppliers[place];
     const struct ncref_join_input *input = earlier->from->input;
-    /* What follows the files of two variables describes both, so neither file can win. */
-    if (earlier->from->follows && later.from->follows && !input->rules.is_template &&
-        input->names_hash != later.from->input->names_hash)
-        return add_duplicate(in, *earlier, later, place);
     if (in->options->overlap == NCREF_OVERLAP_LAST)
         *earlier = later;
     if (in->options->overlap != NCREF_OVERLAP_REFUSE || earlier->from == input->key)
         return NC_NOERR;
-    if (!in->joined->has_small_steps)
+    if (!in->joined->has_small_steps) {
+        in->axis->obstacles->has_fixed_clash |= earlier->from->follows;
         return ncref_fail_overlap(in->axis, input, later.from->input, in->err);
-    NCREF_TRY(add_duplicate(in, *earlier, later, place));
-    if (input->rules.is_template) /* it may have had only fill to show */
-        *earlier = later;
-    return NC_NOERR;
+    }
+    return share_step(in, place, later);
+}
+
+/* What follows the files of two variables describes both, so neither file can win. In a set it may
+ * have gained the dimension earlier. */
+static bool describes_both(struct supplier earlier, struct supplier later)
+{
+    return priority_of(earlier) > NCREF_PRIORITY_EMPTY && later.from->follows &&
+           (earlier.from->follows || earlier.from->input->rules.is_template) &&
+           earlier.from->input->names_hash != later.from->input->names_hash;
 }
 
 static int offer_steps(const struct chooser *in, const struct ncref_input_var *from)
@@ -79,7 +93,9 @@ static int offer_steps(const struct chooser *in, const struct ncref_input_var *f
         if (places[step] == NCREF_NOWHERE || priority_of(offer) == NCREF_PRIORITY_WITHDRAWN)
             continue;
         int lead = priority_of(offer) - priority_of(in->suppliers[places[step]]);
-        if (lead > 0)
+        if (describes_both(in->suppliers[places[step]], offer))
+            NCREF_TRY(share_step(in, places[step], offer));
+        else if (lead > 0)
             in->suppliers[places[step]] = offer;
         else if (lead == 0)
             NCREF_TRY(break_tie(in, places[step], offer));
