@@ -96,9 +96,10 @@ def test_a_tree_of_members_variables_and_periods(tmp_path, options):
     assert_array_equal(found.tas.sel(member="r2i1p1f1")[:2], load(paths["r2i1p1f1", "tas"][0]).tas)
     assert found.tas.encoding["coordinates"] == "height member"
     assert found.uas.encoding["coordinates"] == "height_2 member"
-    for (member, _), own in paths.items():
+    for member in MEMBERS:
+        own = [path for key, some in paths.items() if key[0] == member for path in some]
         [line] = [line for line in said.splitlines() if f"member {member}: " in line]
-        assert all(str(path) in line for path in own)
+        assert any(f"{len(own)} sources, from {path} to " in line for path in own)
     assert said.count("along time") == 1
     for name in HEIGHTS:
         assert_tools_agree(tmp_path, expected, name)
