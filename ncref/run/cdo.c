@@ -19,7 +19,7 @@ static bool folder_is_store(int folder)
     return false;
 }
 
-/* JSON, gzip or zstd. CDO itself reads none of them, so a wrong guess takes nothing from it. */
+/* JSON, DMR++, gzip or zstd. CDO reads none of them, so a wrong guess takes nothing from it. */
 static bool file_may_be_set(int file)
 {
     char start[512] = "";
@@ -29,6 +29,8 @@ static bool file_may_be_set(int file)
         return true;
     const char *text = memcmp(start, "\xef\xbb\xbf", 3) == 0 ? start + 3 : start;
     text += strspn(text, " \t\r\n");
+    if (text[0] == '<' || strstr(text, "\n<?xml"))
+        return true;
     return text[0] == '{' && text[1 + strspn(text + 1, " \t\r\n")] == '"';
 }
 
