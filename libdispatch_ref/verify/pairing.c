@@ -123,6 +123,21 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
     return NC_NOERR;
 }
 
+/* Only a join moves chunks. So in a source of one file, a variable that the file has in the same
+ * shape must have each chunk in the same place. */
+static int check_place(const struct ncref_var_box *ours, const struct ncref_var_box *theirs,
+                       const struct ncref_target_file *file, struct ncref_error *err)
+{
+    const struct ncref_var *same = file->is_only ? find_var(file->dataset, ours->var) : NULL;
+    size_t size = (size_t)ours->var->rank * sizeof *ours->start;
+    if (!same || same->rank != ours->var->rank ||
+        memcmp(same->shape, ours->var->shape, size) != 0 ||
+        (same == theirs->var && memcmp(ours->start, theirs->start, size) == 0))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EBROKEN, "the file has those bytes as another chunk, of %s",
+                      theirs->var->name);
+}
+
 static int pair_reference(struct ncref_pairing *pairing, const struct ncref_target_file *file,
                           struct ncref_error *err)
 {
@@ -142,6 +157,7 @@ static int pair_reference(struct ncref_pairing *pairing, const struct ncref_targ
         (ncref_pipeline_length(pipeline) > 0 &&
          strcmp(ncref_pipeline_name(pipeline, 0), "record_member") == 0))
         return NC_NOERR;
+    NCREF_TRY(check_place(&pairing->ours, &theirs, file, err));
     pairing->theirs = theirs.var;
     pairing->read.rank = theirs.var->rank;
     memcpy(pairing->read.start, theirs.start, (size_t)theirs.var->rank * sizeof *theirs.start);

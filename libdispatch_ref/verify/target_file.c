@@ -47,6 +47,7 @@ int ncref_target_file_scan(struct ncref_target_file *file,
 {
     const struct ncref_dataset *set = verification->dataset;
     struct ncref_input *input = &file->input;
+    file->is_only = verification->references.by_name.count == 1;
     int status = ncref_target_location(set, &target->chunks->ref, &file->location, err);
     if (status == NC_NOERR)
         status = ncref_input_open(input, file->location, set->settings,

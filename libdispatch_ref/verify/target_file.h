@@ -10,6 +10,7 @@
 /* Starts zeroed. */
 struct ncref_target_file {
     char *location;
+    bool is_only; /* the source has no other target */
     struct ncref_input input;
     struct ncref_dataset *dataset; /* null if it is of another format */
     struct ncref_error failure;    /* of the scan */

@@ -1,5 +1,6 @@
 """A DMR++ document opens as its granule, and a stale one gives errors."""
 
+import json
 import os
 import re
 import shutil
@@ -440,6 +441,24 @@ def test_documents_join_like_files(server):
 
     write_month(folder / "1.nc", 7, zlib=True)
     assert "tas" in failures(read_all(folder / "a.json")[0][0])
+
+
+def test_cdo_reads_a_local_document(tmp_path):
+    path = write_month(tmp_path / "a.nc", zlib=True)
+    words = ("cdo", "-s", "output", "-timmean", "-selname,tas")
+    assert with_driver(*words, path).stdout == run(*words, tmp_path / "a.nc").stdout != ""
+
+
+@pytest.mark.parametrize("other", ["a/1.0", "b/0.0"])
+def test_verify_finds_swapped_references_in_a_set_of_one_file(tmp_path, other):
+    write_pair(tmp_path / "a.h5", chunks=(20, 50))
+    path = tmp_path / "a.json"
+    ncref("scan", describe(tmp_path / "a.h5"), "-o", path)
+    ncref("verify", path, "--deep")
+    refs = json.loads(path.read_text())["refs"]
+    refs["a/0.0"], refs[other] = refs[other], refs["a/0.0"]
+    path.write_text(json.dumps({"version": 1, "refs": refs}))
+    assert "as another chunk" in ncref("verify", path, "--deep", check=False).stdout
 
 
 def test_a_join_of_documents_is_cached_while_its_granules_stay(server, tmp_path):
