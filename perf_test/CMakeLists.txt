@@ -16,6 +16,8 @@ if(TARGET timed_reads_fortran)
   target_link_libraries(timed_reads_fortran PRIVATE z)
 endif()
 
+ncref_add_client(timed_writes_fortran timed_writes_fortran.f90)
+
 # The same reader on the newest netCDF-C, which is the strongest local baseline.
 set(newest ${NCREF_ENVS}/nc4101)
 add_executable(timed_reads_newest EXCLUDE_FROM_ALL timed_reads.c)

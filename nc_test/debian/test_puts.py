@@ -13,7 +13,7 @@ from support.copying import MARKER, contents, copy, is_chunk
 from support.puts import RandomProgram, WriteError, Writer, are_equal
 from support.reading import read_all
 
-pytestmark = [pytest.mark.threads, pytest.mark.in_memory]
+pytestmark = pytest.mark.in_memory
 
 NC_EEXIST, NC_EINVAL = -35, -36
 SEEDS = int(os.environ.get("NCREF_PUT_SEEDS", 3))
@@ -79,6 +79,7 @@ def test_random_programs(tmp_path, settings):
 
 
 @pytest.mark.parametrize("place", ["bucket"], indirect=True)
+@pytest.mark.threads
 def test_random_program_in_a_bucket(place):
     with Writer(place.name, place.env | SETTINGS["tiny shards"]) as writer:
         program = RandomProgram(writer, 0)
@@ -124,6 +125,7 @@ def test_the_store_is_that_of_a_copy(tmp_path, options):
         ((1, 16, 64), {"NCREF_CACHE_TOTAL": "32K", "NCREF_WRITE_SHARDS": "t=12,y=all"}, 4, 6),
     ],
 )
+@pytest.mark.threads
 def test_a_loop_over_records_reads_nothing_back(place, chunks, settings, syncs, puts):
     with Writer(place.name, place.env | settings) as writer:
         define_records(writer, chunks)
@@ -223,6 +225,7 @@ def test_every_moment_shows_a_sync_or_nothing(place):
 
 @pytest.mark.parametrize("place", ["bucket"], indirect=True)
 @pytest.mark.parametrize("call", ["put", "sync", "close"])
+@pytest.mark.threads
 def test_a_failed_upload_fails_a_later_call(place, call):
     def refuse(request, reply):
         if request.method == "PUT" and request.path.endswith("/v/c/1/0/0"):

@@ -27,6 +27,7 @@ class Sample(NamedTuple):
     checksums: Checksums
     share: float = 1  # of the work that was done; below 1, the seconds are extrapolated
     thread_rate: float = 0  # bytes a CPU second of the network thread, where that is measured
+    stored_bytes: int = 0  # the size of what it wrote, where that is measured
 
 
 # The flag asks for a checksum of every value. Stopping the clock for those would give read-ahead
@@ -43,6 +44,7 @@ class Figures(NamedTuple):
     runs: int
     share: float
     thread_rate: float
+    stored_bytes: int
 
 
 class Verdict(NamedTuple):
@@ -155,4 +157,5 @@ def _medians(runs: Sequence[tuple[Sample, Traffic]]) -> Figures:
         runs=len(runs),
         share=samples[0].share,
         thread_rate=statistics.median(sample.thread_rate for sample in samples),
+        stored_bytes=samples[0].stored_bytes,
     )

@@ -110,3 +110,11 @@ def memory_over_local_at_most(megabytes: float) -> Target:
         return local and (outcome.figures[NCREF].peak_bytes - local.peak_bytes) / 1e6
 
     return _target("MB of memory beyond local", megabytes, False, value)
+
+
+def size_over_local_at_most(times: float) -> Target:
+    def value(outcome: Outcome, _: Earlier) -> float | None:
+        local = outcome.figures.get(LOCAL)
+        return local and outcome.figures[NCREF].stored_bytes / local.stored_bytes
+
+    return _target("size over local", times, False, value)

@@ -183,13 +183,14 @@ int ncref_put_cache_release(struct ncref_put_cache *cache, struct ncref_put_obje
     return NC_NOERR;
 }
 
+/* Records lie along an unlimited axis, or along the first. */
 static bool is_passed(const struct ncref_put_object *object)
 {
     const struct ncref_put_array *array = object->array;
     int axis = array->main_axis;
     uint64_t length = array->output->object_chunks[axis] * array->output->stored->chunk[axis];
-    return array->var->rank > 0 && !array->goes_back &&
-           (object->at[axis] + 1) * length <= array->last_record;
+    return array->var->rank > 0 && (axis == 0 || array->limit[axis] == UINT64_MAX) &&
+           !array->goes_back && (object->at[axis] + 1) * length <= array->last_record;
 }
 
 int ncref_put_cache_release_passed(struct ncref_put_cache *cache, struct ncref_put_array *array,

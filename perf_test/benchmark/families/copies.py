@@ -65,7 +65,7 @@ def folder(bench: Bench) -> Iterator[Place]:
     journal steps over the freed inodes for every new file, which slows the runs that follow."""
     parent = Path(tempfile.mkdtemp(dir=bench.scratch))
     try:
-        yield Place(str(parent / "copy"), {}, None)
+        yield Place(str(parent / "copy.zarr"), {}, None)
     finally:
         for path in filter(Path.is_file, parent.rglob("*")):
             os.truncate(path, 0)
@@ -75,7 +75,7 @@ def folder(bench: Bench) -> Iterator[Place]:
 def bucket(bench: Bench) -> Iterator[Place]:
     with folder(bench) as disk, running_minio(disk.target) as server:
         s3fs.S3FileSystem(**server.options).mkdir("bucket")
-        yield Place("s3://bucket/copy", server.env, server.options)
+        yield Place("s3://bucket/copy.zarr", server.env, server.options)
 
 
 def ncref_from_store(*options: str, source: Dataset = SOURCE) -> Copier:
@@ -114,9 +114,13 @@ def tensorstore(steps: int, bench: Bench, place: Place) -> tuple[float, int]:
     return float(finished.output), finished.peak_bytes
 
 
-def xarray_with_dask(chunks: str, bench: Bench, place: Place) -> tuple[float, int]:
+def xarray_with_dask(
+    chunks: str, bench: Bench, place: Place, source: Dataset = SOURCE, codec: str = "3:bitshuffle:0"
+) -> tuple[float, int]:
     program = python_reader("peers", "copy_with_xarray")
-    finished = bench.run(*program, place.target, chunks, *bench.sources(SOURCE), env=place.env)
+    finished = bench.run(
+        *program, place.target, chunks, codec, *bench.sources(source), env=place.env
+    )
     return float(finished.output), finished.peak_bytes
 
 
@@ -136,6 +140,24 @@ def rclone(bench: Bench, place: Place, source: Dataset = SOURCE) -> tuple[float,
     ends = (store_of(bench, source), place.target.replace("s3://", ":s3:"))
     command = rclone_command(place.env, "copy", *ends, "--no-check-dest", "--s3-no-head")
     return bench.run(*command, env=place.env)[1:]
+
+
+def upload(copier: Copier, bench: Bench, checks_all: bool) -> Sample:
+    """A run that writes to the bucket at the far end of the link."""
+
+    def beside_minio(*words: object) -> None:
+        env = bench.origin.minio_env
+        bench.run(*rclone_command(env, *words), env=env, where=bench.origin.route.far)
+
+    download = Path(tempfile.mkdtemp(dir=bench.scratch))
+    beside_minio("mkdir", ":s3:bucket")
+    place = Place(f"s3://bucket/{download.name}.zarr", bench.origin.env, None)
+    seconds, peak_bytes = copier(bench, place)
+    if not checks_all:
+        return Sample(seconds, peak_bytes, {})
+    beside_minio("copy", f":s3:bucket/{download.name}.zarr", download)
+    values = zarr.open_array(download / "tas", mode="r")[...]
+    return Sample(seconds, peak_bytes, {"the copy": zlib.crc32(values)})
 
 
 def copying(

@@ -1,6 +1,5 @@
 """`ncref copy`, `scan` and `verify` over HTTPS, with less data the narrower the link is."""
 
-import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -8,19 +7,17 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
-import zarr
 
 from benchmark.bench import Bench
-from benchmark.case import NCREF, Case, Checksums, Sample
+from benchmark.case import NCREF, Case, Checksums
 from benchmark.datasets import DIMENSIONS, Dataset, compressed, field, write_fields
 from benchmark.families.archives import YEAR
 from benchmark.families.checks import checking, comparing, scanned
 from benchmark.families.copies import (
     Copier,
-    Place,
     ncref_from_store,
     rclone,
-    rclone_command,
+    upload,
     write_files_and_store,
 )
 from benchmark.families.scans import BOTH, scanning
@@ -46,25 +43,10 @@ def write_classic(folder: Path, dataset: Dataset) -> None:
 
 
 def uploading(name: str, work: str, source: Dataset, copiers: Mapping[str, Copier]) -> Case:
-    def run(copier: Copier, bench: Bench, checks_all: bool) -> Sample:
-        def beside_minio(*words: object) -> None:
-            env = bench.origin.minio_env
-            bench.run(*rclone_command(env, *words), env=env, where=bench.origin.route.far)
-
-        download = Path(tempfile.mkdtemp(dir=bench.scratch))
-        beside_minio("mkdir", ":s3:bucket")
-        place = Place(f"s3://bucket/{download.name}", bench.origin.env, None)
-        seconds, peak_bytes = copier(bench, place)
-        if not checks_all:
-            return Sample(seconds, peak_bytes, {})
-        beside_minio("copy", f":s3:bucket/{download.name}", download)
-        values = zarr.open_array(download / "tas", mode="r")[...]
-        return Sample(seconds, peak_bytes, {"the copy": zlib.crc32(values)})
-
     def expected(bench: Bench) -> Checksums:
         return {"the copy": zlib.crc32(stored_values(bench.sources(source), "tas"))}
 
-    runners = {who: partial(run, copier) for who, copier in copiers.items()}
+    runners = {who: partial(upload, copier) for who, copier in copiers.items()}
     return Case(name, work, runners, expected=expected, has_bucket=True)
 
 

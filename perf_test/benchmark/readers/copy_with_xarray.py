@@ -1,4 +1,7 @@
-"""xarray with dask from netCDF files to Zarr: TARGET CHUNKS FILE... Prints its seconds."""
+"""xarray with dask from netCDF files to Zarr with Blosc and zstd. Prints its seconds.
+
+Its arguments are TARGET CHUNKS LEVEL:SHUFFLE:BLOCKSIZE FILE...
+"""
 
 import sys
 from time import perf_counter
@@ -12,9 +15,10 @@ from zarr.codecs import BloscCodec
 
 
 def main() -> None:
-    target, lengths, *files = sys.argv[1:]
+    target, lengths, blosc, *files = sys.argv[1:]
+    level, shuffle, block_bytes = blosc.split(":")
     chunks = tuple(map(int, lengths.split(",")))
-    codec = BloscCodec(cname="zstd", clevel=3, shuffle="bitshuffle")
+    codec = BloscCodec(cname="zstd", clevel=int(level), shuffle=shuffle, blocksize=int(block_bytes))
     began = perf_counter()
     options = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "chunks": -1}
     with xarray.open_mfdataset(files, decode_cf=False, **options) as source:
