@@ -13,6 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
+static int end_writer(struct ncref_file *file, bool completes);
+
 static void log_note(void *context, const char *line)
 {
     (void)context;
@@ -40,13 +42,20 @@ static int format_of(const struct ncref_create_request *request)
     }
 }
 
-/* libhdf5 too saves what a program has left open. NCO's output is whole only if NCO closed it. */
-static void close_drafts_at_exit(void)
+/* libhdf5 too saves what a program has left open. But one that has failed must not show fill for
+ * what it never came to put, least of all in place of an old store. NCO's output is whole only if
+ * NCO closed it. A draft that is in use, by another thread or below a signal handler, is left as a
+ * kill would leave it. */
+static void end_drafts_at_exit(int exit_status, void *context)
 {
+    (void)context;
     for (size_t i = 0; i < NCREF_MAX_FILES; i++) {
         struct ncref_file *file = ncref_files[i];
-        if (file && file->draft && file->draft->owner == getpid())
-            ncref_draft_close(file, file->draft->is_temporary);
+        struct ncref_draft *draft = file ? file->draft : NULL;
+        if (!draft || draft->owner != getpid() || pthread_mutex_trylock(&draft->writer_lock) != 0)
+            continue;
+        end_writer(file, exit_status == 0 && !draft->is_temporary);
+        pthread_mutex_unlock(&draft->writer_lock);
     }
 }
 
@@ -55,7 +64,7 @@ static void close_drafts_at_exit(void)
 static void watch_exit(bool is_remote)
 {
     static atomic_bool is_watched[2];
-    if (!atomic_exchange(&is_watched[is_remote], true) && atexit(close_drafts_at_exit) != 0)
+    if (!atomic_exchange(&is_watched[is_remote], true) && on_exit(end_drafts_at_exit, NULL) != 0)
         is_watched[is_remote] = false;
 }
 
@@ -67,11 +76,15 @@ static int open_writer(struct ncref_file *file, int mode, struct ncref_error *er
     struct ncref_url url = ncref_url_split(draft->name);
     bool is_remote = url.scheme != NCREF_SCHEME_NONE && url.scheme != NCREF_SCHEME_FILE;
 
-    /* NCO has asked before it replaces a local output, which stays readable until the close. An
-     * old store in a bucket would be deleted at once, and NCO may yet open it as an input. */
-    bool clobbers = draft->is_temporary ? !is_remote : !(mode & NC_NOCLOBBER);
+    /* An old store on disk stays readable until the close. One in a bucket would be deleted at
+     * once, and NCO may yet open it as an input. */
+    bool clobbers = !(mode & NC_NOCLOBBER) && !(draft->is_temporary && is_remote);
     int status = ncref_create_open(draft->name, clobbers, settings, file->dataset, &observer,
                                    &draft->writer, err);
+    if (status == NC_EEXIST && draft->is_temporary && (mode & NC_NOCLOBBER))
+        return NCREF_FAIL(err, status,
+                          "something is there already, and NCO cannot append to a store; name a "
+                          "new one, or replace it with -O");
     if (status == NC_EEXIST && draft->is_temporary && is_remote)
         return NCREF_FAIL(err, status,
                           "something is there already, and a bucket has no room for NCO's "
@@ -94,7 +107,7 @@ int ncref_draft_create(const struct ncref_create_request *request, struct ncref_
     made->draft = malloc(sizeof *made->draft);
     if (made->draft)
         *made->draft = (struct ncref_draft){.name = strdup(request->open.name),
-                                            .values_lock = PTHREAD_MUTEX_INITIALIZER,
+                                            .writer_lock = PTHREAD_MUTEX_INITIALIZER,
                                             .owner = getpid(),
                                             .is_temporary = request->is_temporary,
                                             .quantize = request->quantize,
@@ -239,14 +252,9 @@ int ncref_slot_enddef(int ncid, size_t header_room, size_t fixed_alignment, size
 static int add_quantize_attr(struct ncref_var *var, struct ncref_draft_var *state,
                              struct ncref_error *err)
 {
-    static const char *const names[] = {
-        [NC_QUANTIZE_BITGROOM] = NC_QUANTIZE_BITGROOM_ATT_NAME,
-        [NC_QUANTIZE_GRANULARBR] = NC_QUANTIZE_GRANULARBR_ATT_NAME,
-        [NC_QUANTIZE_BITROUND] = NC_QUANTIZE_BITROUND_ATT_NAME,
-    };
     state->own_attrs = var->attrs;
     var->attrs = (struct ncref_attrs){0};
-    NCREF_TRY(ncref_attrs_put(&var->attrs, names[state->quantize_mode], NC_INT, 1,
+    NCREF_TRY(ncref_attrs_put(&var->attrs, ncref_quantize_attr_name(state->quantize_mode), NC_INT, 1,
                               &state->quantize_digits, err));
     return ncref_attrs_put_all(&var->attrs, &state->own_attrs, err);
 }
@@ -279,26 +287,33 @@ static int publish(struct ncref_file *file, bool is_last)
     return status == NC_NOERR ? NC_NOERR : ncref_file_fail(file, &err);
 }
 
+static int sync_locked(int ncid, struct ncref_file *file)
+{
+    const struct ncref_draft *draft = file->draft;
+    if (!draft->writer)
+        return draft->close_status;
+    if (draft->is_defining)
+        NCREF_TRY(ncref_draft_is_classic(file) ? NC_EINDEFINE : ncref_slot_enddef(ncid, 0, 0, 0, 0));
+    return draft->is_temporary ? NC_NOERR : publish(file, false);
+}
+
 int ncref_slot_sync(int ncid)
 {
     struct ncref_subject subject;
     NCREF_TRY(ncref_find_group(ncid, &subject));
-    const struct ncref_draft *draft = subject.file->draft;
+    struct ncref_draft *draft = subject.file->draft;
     if (!draft)
         return NC_NOERR;
-    if (!draft->writer)
-        return draft->close_status;
-    if (draft->is_defining)
-        NCREF_TRY(ncref_draft_is_classic(subject.file) ? NC_EINDEFINE
-                                                       : ncref_slot_enddef(ncid, 0, 0, 0, 0));
-    return draft->is_temporary ? NC_NOERR : publish(subject.file, false);
+    pthread_mutex_lock(&draft->writer_lock);
+    int status = sync_locked(ncid, subject.file);
+    pthread_mutex_unlock(&draft->writer_lock);
+    return status;
 }
 
-int ncref_draft_close(struct ncref_file *file, bool is_abort)
+static int end_writer(struct ncref_file *file, bool completes)
 {
     struct ncref_draft *draft = file->draft;
-    bool is_dropped = is_abort && (draft->is_temporary || !draft->has_been_defined);
-    if (draft->writer && !is_dropped && draft->owner == getpid()) {
+    if (draft->writer && completes && draft->owner == getpid()) {
         draft->close_status = leave_define_mode(file);
         if (draft->close_status == NC_NOERR)
             draft->close_status = publish(file, true);
@@ -306,4 +321,10 @@ int ncref_draft_close(struct ncref_file *file, bool is_abort)
     ncref_create_abort(draft->writer);
     draft->writer = NULL;
     return draft->close_status;
+}
+
+int ncref_draft_close(struct ncref_file *file, bool is_abort)
+{
+    const struct ncref_draft *draft = file->draft;
+    return end_writer(file, !is_abort || (draft->has_been_defined && !draft->is_temporary));
 }

@@ -22,7 +22,7 @@ struct ncref_draft_var {
 struct ncref_draft {
     char *name;
     struct ncref_create *writer; /* null once it is closed */
-    pthread_mutex_t values_lock; /* ncap2's threads get values while one of them puts */
+    pthread_mutex_t writer_lock; /* ncap2's threads get while one puts, and any thread may exit */
     int close_status;
     pid_t owner;
     bool is_temporary; /* see struct ncref_create_request */
@@ -70,6 +70,14 @@ int ncref_draft_check_open(const struct ncref_file *file);
 static inline struct ncref_draft_var *ncref_draft_var_of(const struct ncref_subject *subject)
 {
     return &subject->file->draft->vars[subject->var->index];
+}
+
+/* The attribute in which netCDF-4 records a mode of quantization, other than NC_NOQUANTIZE. */
+static inline const char *ncref_quantize_attr_name(int mode)
+{
+    return mode == NC_QUANTIZE_BITGROOM     ? NC_QUANTIZE_BITGROOM_ATT_NAME
+           : mode == NC_QUANTIZE_GRANULARBR ? NC_QUANTIZE_GRANULARBR_ATT_NAME
+                                            : NC_QUANTIZE_BITROUND_ATT_NAME;
 }
 
 /* All formats but plain netCDF-4 have the classic model's rules. */

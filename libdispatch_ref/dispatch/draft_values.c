@@ -134,8 +134,8 @@ static int get(const struct ncref_subject *subject, const struct ncref_slab *sla
 }
 
 /* Puts `from`, or else gets into `to`. */
-static int move(const struct ncref_subject *subject, const struct ncref_slab *slab, void *to,
-                const void *from, nc_type type)
+static int move_locked(const struct ncref_subject *subject, const struct ncref_slab *slab, void *to,
+                       const void *from, nc_type type)
 {
     NCREF_TRY(ncref_draft_check_open(subject->file));
     struct packed packed = {0};
@@ -143,13 +143,20 @@ static int move(const struct ncref_subject *subject, const struct ncref_slab *sl
     struct ncref_error err;
     struct ncref_traps traps;
     ncref_traps_hold(&traps);
-    pthread_mutex_lock(&subject->file->draft->values_lock);
     int status = from ? put(subject, slab, from, type, &packed, &conversion, &err)
                       : get(subject, slab, to, type, &packed, &conversion, &err);
-    pthread_mutex_unlock(&subject->file->draft->values_lock);
     ncref_traps_restore(&traps);
     ncref_values_free(packed.values, subject->var->type, packed.count);
     return status == NC_NOERR ? conversion : ncref_file_fail(subject->file, &err);
+}
+
+static int move(const struct ncref_subject *subject, const struct ncref_slab *slab, void *to,
+                const void *from, nc_type type)
+{
+    pthread_mutex_lock(&subject->file->draft->writer_lock);
+    int status = move_locked(subject, slab, to, from, type);
+    pthread_mutex_unlock(&subject->file->draft->writer_lock);
+    return status;
 }
 
 int ncref_draft_put(const struct ncref_subject *subject, const struct ncref_slab *slab,

@@ -147,6 +147,17 @@ int ncref_slot_inq_var_quantize(int ncid, int varid, int *mode, int *digits)
         subject.file->draft ? ncref_draft_var_of(&subject) : NULL;
     NCREF_ANSWER(mode, drafted ? drafted->quantize_mode : NC_NOQUANTIZE);
     NCREF_ANSWER(digits, drafted ? drafted->quantize_digits : 0);
+    if (drafted || ncref_file_is_netcdf3(subject.file))
+        return NC_NOERR;
+    for (int each = NC_QUANTIZE_BITGROOM; each <= NC_QUANTIZE_BITROUND; each++) {
+        const struct ncref_attr *attr =
+            ncref_attrs_find(&subject.var->attrs, ncref_quantize_attr_name(each));
+        if (attr && attr->length == 1 && ncref_type_is_number(attr->type)) {
+            NCREF_ANSWER(mode, each);
+            return digits ? ncref_converter_for(NC_INT, attr->type)(digits, 1, attr->values, 1, 1)
+                          : NC_NOERR;
+        }
+    }
     return NC_NOERR;
 }
 

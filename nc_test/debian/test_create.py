@@ -91,6 +91,33 @@ def test_exit_and_abort_keep_what_a_file_keeps(tmp_path):
     assert not list(tmp_path.glob("*undefined*"))
 
 
+def test_a_program_that_fails_leaves_its_last_sync_or_the_old_store(tmp_path):
+    ends = (
+        "assert nc.nc_close(write('old.zarr', 4)) == 0",
+        "write('old.zarr'), write('new.zarr')",
+        "ncid = write('synced.zarr')",
+        "assert nc.nc_sync(ncid) == nc.nc_put_var_int(ncid, 0, byref(c_int(6))) == 0",
+        "nc.exit(1)",
+    )
+    with pytest.raises(AssertionError, match=r"status 1\s*$"):
+        calls(tmp_path, *ends)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["old.zarr", "synced.zarr"]
+    assert " v = 4 ;" in dump(tmp_path / "old.zarr") and " v = 5 ;" in dump(tmp_path / "synced.zarr")
+
+
+@pytest.mark.parametrize("mode", [1, 2, 3])
+def test_a_store_remembers_its_quantization(mode, tmp_path):
+    calls(
+        tmp_path,
+        "for name in 'a.nc', 'a.zarr':",
+        "    ncid, mode, digits = create(name), c_int(), c_int()",
+        "    assert nc.nc_def_var(ncid, b'v', 5, 0, None, None) == 0",
+        f"    assert nc.nc_def_var_quantize(ncid, 0, {mode}, 4) == nc.nc_close(ncid) == 0",
+        "    assert nc.nc_inq_var_quantize(opened(name), 0, byref(mode), byref(digits)) == 0",
+        f"    assert (mode.value, digits.value) == ({mode}, 4), name",
+    )
+
+
 def test_the_exit_of_a_child_leaves_the_store_to_its_parent(tmp_path):
     calls(
         tmp_path,

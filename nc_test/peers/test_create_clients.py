@@ -125,11 +125,16 @@ def test_nco_replaces_a_store_in_a_bucket_only_if_that_is_safe(minio, tmp_path):
     store, options = "s3://bucket/old.zarr", {"cwd": tmp_path, "env": minio.env}
     with_driver("nccopy", climate(tmp_path), store, **options)
     for arguments, advice in (
-        (["in.nc", f"{store}#mode=zarr"], "--no_tmp_fl"),
+        (["in.nc", store], "--no_tmp_fl"),
+        (["--no_tmp_fl", store], "another output"),
         (["--no_tmp_fl", f"{store}#mode=zarr"], "another output"),
     ):
         result = with_driver("ncrcat", "-O", *arguments, store, check=False, **options)
         assert result.returncode != 0 and advice in result.stderr
         assert dump(store, **options) == dump(tmp_path / "in.nc")
+    for ncks in "ncks", paths.conda_env("nc4100") / "bin/ncks":
+        with_driver(ncks, "-h", "-O", "--no_abc", store, "back.nc", **options)
+        run(ncks, "-h", "-O", "--no_abc", "in.nc", "out.nc", cwd=tmp_path)
+        assert dump(tmp_path / "back.nc") == dump(tmp_path / "out.nc")
     command = "ncra", "-h", "-O", "--no_tmp_fl", "in.nc"
     assert_writes_alike(tmp_path, *command, store=store, env=minio.env)

@@ -95,12 +95,21 @@ class NcoChecks:
             ("ncatted", "-a", "title,global,o,c,new", "out.zarr", "nccopy"),
             ("ncatted", "-O", "-a", "title,global,o,c,new", "in.nc", "out.zarr", "nccopy"),
             ("ncrename", "-v", "tas,t", "out.zarr", "nccopy"),
+            ("ncks", "-A", "-v", "land", "in.nc", f"file://{tmp_path}/out.zarr", "cannot append"),
+            ("ncks", "-v", "land", "in.nc", f"file://{tmp_path}/out.zarr", "with -O"),
+            ("ncatted", "-O", "-a", "title,global,o,c,new", "out.zarr", "in.nc", "nccopy"),
             ("ncks", "-O", "--no_tmp_fl", "out.zarr", "out.zarr", "another output"),
             ("ncra", "-O", "in.nc", "absent.nc", "out.zarr", "absent.nc"),
         ):
             result = self.nco(tmp_path, *command, check=False, input="")
             assert result.returncode != 0 and advice in result.stderr, (command, result.stderr)
             assert dump(tmp_path / "out.zarr") == before
+
+    def test_nco_edits_files_as_it_does_without_ncref(self, tmp_path):
+        climate(tmp_path).rename(tmp_path / "a (1).nc")
+        self.nco(tmp_path, "ncrename", "-v", "tas,t", "a (1).nc", "b.nc")
+        self.nco(tmp_path, "ncrename", "-O", "-v", "t,warm", "b.nc", "./b.nc")  # its cp fails
+        assert " warm =" in dump(tmp_path / "b.nc")
 
     def test_nco_moves_no_file_into_a_store_of_another_name(self, tmp_path):
         self.old_store(tmp_path)
