@@ -86,11 +86,14 @@ static bool is_reserved(const struct ncref_subject *subject, int varid, const ch
            (ncref_attr_name_is_reserved(name) || strcmp(name, "_ARRAY_DIMENSIONS") == 0);
 }
 
+/* The classic formats take any, and object only when they have to fill with it. */
 static int check_fill(const struct ncref_subject *subject, nc_type type, size_t length)
 {
+    if (ncref_file_is_netcdf3(subject->file))
+        return NC_NOERR;
     if (length != 1)
         return NC_EINVAL;
-    if (ncref_draft_var_of(subject)->has_fixed_fill && !ncref_file_is_netcdf3(subject->file))
+    if (ncref_draft_var_of(subject)->has_fixed_fill)
         return NC_ELATEFILL;
     return type == subject->var->type ? NC_NOERR : NC_EBADTYPE;
 }

@@ -186,12 +186,23 @@ int ncref_draft_excuse_bytes(const struct ncref_file *file, nc_type a, nc_type b
     return status == NC_ERANGE && wraps && are_bytes ? NC_NOERR : status;
 }
 
+/* The classic formats fill a fixed variable when its definition ends. */
+static bool cannot_be_filled(const struct ncref_file *file, const struct ncref_var *var)
+{
+    const struct ncref_attr *fill = ncref_attrs_find(&var->attrs, "_FillValue");
+    return ncref_file_is_netcdf3(file) && !var->has_no_fill &&
+           !(var->rank > 0 && var->dims[0]->is_unlimited) && fill &&
+           (fill->type != var->type || fill->length != 1);
+}
+
 static int leave_define_mode(struct ncref_file *file)
 {
     NCREF_TRY(ncref_draft_check_open(file));
     struct ncref_draft *draft = file->draft;
     for (; draft->settled_count < file->dataset->var_count; draft->settled_count++) {
         const struct ncref_var *var = file->dataset->vars[draft->settled_count];
+        if (cannot_be_filled(file, var))
+            return NC_EBADTYPE;
         const struct ncref_reported_storage *storage = &draft->vars[var->index].storage;
         uint64_t chunk[NCREF_MAX_RANK];
         for (int axis = 0; axis < var->rank; axis++)

@@ -5,8 +5,21 @@
 #include "loader/parallel.h"
 #include "loader/route.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* `cdo cat` appends to its output unless it has -O. It takes a store for no output at all, and
+ * would replace it. */
+static bool means_to_append;
+
+__attribute__((constructor)) static void look_for_cdo_cat(int count, char **arguments)
+{
+    if (strcmp(program_invocation_short_name, "cdo") != 0)
+        return;
+    for (int i = 1; i < count && !means_to_append && strcmp(arguments[i], "-O") != 0; i++)
+        means_to_append = strcmp(arguments[i] + (arguments[i][0] == '-'), "cat") == 0;
+}
 
 /* Whether the program wants a file at all, and in a format of the host's. */
 static bool is_for_storage(int mode)
@@ -18,10 +31,14 @@ static bool is_for_storage(int mode)
 static int create_store(const struct ncref_host *host, const char *name, int mode,
                         bool is_temporary, int *ncid)
 {
-    NCREF_TRY(ncref_format_create(host, name, mode, is_temporary, ncid));
-    if (is_temporary)
+    int status = ncref_format_create(host, name, means_to_append ? mode | NC_NOCLOBBER : mode,
+                                     is_temporary, ncid);
+    if (status == NC_EEXIST && means_to_append)
+        ncref_loader_report("cdo cat cannot append to a store; name a new one, or replace it with "
+                            "cdo -O");
+    if (status == NC_NOERR && is_temporary)
         ncref_nco_note_store(*ncid);
-    return NC_NOERR;
+    return status;
 }
 
 static int refuse_parallel(const char *name)

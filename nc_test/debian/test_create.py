@@ -40,6 +40,32 @@ def test_cdo(options, tmp_path):
         )
 
 
+def test_cdo_cat_replaces_no_store_that_it_would_append_to(tmp_path):
+    cdo = "cdo", "-s", "--no_history", "-f", "nc4"
+    assert_writes_alike(tmp_path, *cdo, "cat", climate(tmp_path), "in.nc")
+    result = with_driver(*cdo, "cat", "in.nc", "out.zarr", cwd=tmp_path, check=False)
+    assert result.returncode != 0 and "cdo -O" in result.stderr
+    assert dump(tmp_path / "out.zarr") == dump(tmp_path / "out.nc")
+    assert_writes_alike(tmp_path, *cdo, "-O", "cat", "in.nc")
+
+
+def test_a_classic_mode_takes_any_fill_value_that_it_need_not_use(tmp_path):
+    calls(
+        tmp_path,
+        "for name in 'a.nc', 'a.zarr':",
+        "    for fill_mode, status in (0, -45), (0x100, 0):",
+        "        ncid = create(name, 0)",
+        "        assert nc.nc_set_fill(ncid, fill_mode, byref(c_int())) == 0",
+        "        assert nc.nc_def_var(ncid, b'v', 3, 0, None, None) == 0",
+        "        fill = b'_FillValue', 5, c_size_t(1), byref(c_float(1e30))",
+        "        assert nc.nc_put_att_float(ncid, 0, *fill) == 0",
+        "        assert nc.nc_enddef(ncid) == status",
+        "        nc.nc_put_var_int(ncid, 0, byref(c_int(5)))",
+        "        assert nc.nc_close(ncid) == status",
+    )
+    assert dump(tmp_path / "a.zarr") == dump(tmp_path / "a.nc")
+
+
 def test_python(tmp_path):
     assert_writes_alike(tmp_path, sys.executable, "-c", creating.PYTHON_WRITER)
 
