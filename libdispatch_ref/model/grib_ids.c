@@ -6,10 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct ncref_item *ncref_grib_codec_of(const struct ncref_var *var)
+{
+    const struct ncref_layout *layout = var->segment_count > 0 ? var->segments->layout : NULL;
+    const struct ncref_item *codec = layout ? ncref_json_at(layout->codecs, 0) : NULL;
+    const char *name = ncref_json_member_text(codec, "id");
+    bool is_grib = name && (strcmp(name, "grib") == 0 || strcmp(name, "grib_field") == 0);
+    return is_grib && ncref_attrs_text(&var->attrs, NCREF_GRIB_ID) ? codec : NULL;
+}
+
 bool ncref_dataset_is_grib(const struct ncref_dataset *dataset)
 {
     for (size_t i = 0; i < dataset->var_count; i++)
-        if (ncref_attrs_text(&dataset->vars[i]->attrs, NCREF_GRIB_ID))
+        if (ncref_grib_codec_of(dataset->vars[i]))
             return true;
     return false;
 }

@@ -9,15 +9,18 @@
 #include "model/dataset.h"
 
 #define NCREF_GRIB_ID "GRIB_id"
-/* The words of a field's id that tell its kind of level, and its levels. Those of a vertical
- * coordinate are its first two. */
-enum { NCREF_GRIB_ID_LEVEL_TYPE = 3, NCREF_GRIB_ID_LEVELS = 7 };
+/* The last words of a field's id. The very last starts as "#0a1b2c3d-2" does, with the edition. */
+enum { NCREF_GRIB_ID_COPY = 6, NCREF_GRIB_ID_GRID, NCREF_GRIB_ID_CHECKSUM };
+#define NCREF_GRIB_ID_CHECKSUM_SIZE 11
 
 /* Variables without an id, which are named after the one that refers to them. */
 #define NCREF_GRIB_BOUNDS "_bounds"
 #define NCREF_GRIB_START "_start"
 
-/* Whether any of its variables has an id. */
+/* The codec of a variable that has an id and whose chunks are GRIB fields, or null. A copy in
+ * another form keeps only the id. */
+const struct ncref_item *ncref_grib_codec_of(const struct ncref_var *var);
+/* Whether it has such a variable. */
 bool ncref_dataset_is_grib(const struct ncref_dataset *dataset);
 
 /* Gives each key of `ids` a name from malloc as its value. That is the first word, with those of

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "io/location.h"
 #include "join/append/append.h"
+#include "model/grib_ids.h"
 #include "open/many.h"
 #include "open/open.h"
 #include "open/revision.h"
@@ -35,7 +36,8 @@ int ncref_join_opened(const struct ncref_locations *sources, struct ncref_datase
                       const char *location, struct ncref_dataset **joined, struct ncref_error *err)
 {
     size_t count = sources->count;
-    if (count == 1 && datasets[0]->is_scanned && append == NULL && !changes_one_source(join)) {
+    if (count == 1 && datasets[0]->is_scanned && append == NULL && !changes_one_source(join) &&
+        !(join->drop && ncref_dataset_is_grib(datasets[0]))) {
         *joined = datasets[0];
         datasets[0] = NULL;
         return NC_NOERR;
@@ -57,9 +59,12 @@ int ncref_join_opened(const struct ncref_locations *sources, struct ncref_datase
     return status;
 }
 
-/* A scan has left the variable out already. A set comes whole, and the join leaves it out. */
+/* A scan has left the variable out already. A set comes whole, and the join leaves it out. For
+ * GRIB files, only the join knows the names. */
 static bool drops_from(const struct ncref_dataset *dataset, const char *word)
 {
+    if (dataset->is_scanned && ncref_dataset_is_grib(dataset))
+        return true;
     for (size_t i = 0; !dataset->is_scanned && i < dataset->var_count; i++)
         if (ncref_names_list(word, dataset->vars[i]->group->path, dataset->vars[i]->name))
             return true;

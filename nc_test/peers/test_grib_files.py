@@ -9,7 +9,7 @@ import pytest
 import xarray
 
 from support import grib, paths
-from support.commands import ncref, run
+from support.commands import ncref, run, with_driver
 from support.grib import assert_has_fields, data_variables, message
 from support.reading import read_all, read_one
 from support.session import Session
@@ -120,7 +120,7 @@ def test_grid_mappings_give_the_positions_of_eccodes(real_files, tmp_path):
 
 def total(start, end, **keys):
     return message(
-        seed=start * 100 + end, **TOTAL, **keys, stepType="accum", stepRange=f"{start}-{end}"
+        seed=start * 100 + end + keys.get("number", 0) + keys.get("dataTime", 0), **TOTAL | keys, stepType="accum", stepRange=f"{start}-{end}"
     )
 
 
@@ -204,6 +204,8 @@ def test_every_verb_takes_grib(nam_part, server, tmp_path):
     ncref("copy", tmp_path / NAM, made[3])
     assert "GRIB file" in ncref("info", server.url(NAM)).stdout
     ncref("verify", "--deep", tmp_path / NAM)
+    for name, count in (made[0], 0), (made[1], 1):  # those of headers do not count
+        assert f"{count} with checksums" in ncref("info", name).stdout
     expected = grib.fields(tmp_path / NAM)
     assert len(expected) > 20
     results, complaints = read_all(server.url(NAM), *made)
@@ -276,76 +278,100 @@ def test_a_read_notices_that_its_message_is_another(large_messages, server, tmp_
 
 
 def write_archive(folder):
-    """As the GFS has it: an analysis without statistics, buckets of six hours, and longer steps."""
+    """As the GFS has it: an analysis without statistics or one level, buckets of six hours, and
+    longer steps. The second run is shorter and is still arriving."""
     files = []
-    for hour in 0, 12:
-        for member in 0, 1:
-            for step in 0, 3, 6, 9, 24:
-                keys = {"dataTime": hour * 100, "number": member}
-                seed = hour * 1000 + member * 100 + step
-                instant = {"productDefinitionTemplateNumber": 1, **keys, "step": step}
-                instant["generatingProcessIdentifier"] = 96 if step else 81
-                high = instant | {"typeOfLevel": "isobaricInhPa"}
-                made = [message(seed=seed + level, **high, level=level) for level in (850, 500)]
-                for start in (0, (step - 1) // 6 * 6) if step else ():
-                    made.append(
-                        message(
-                            seed=seed + start + 50,
-                            **TOTAL | {"productDefinitionTemplateNumber": 11},
-                            **keys,
-                            stepType="accum",
-                            stepRange=f"{start}-{step}",
-                        )
-                    )
-                if step:
-                    made.append(message(seed=seed, **instant))  # t again, at the surface
-                files.append(grib.write(folder / f"e{member}.t{hour:02}z.f{step:03}.grib2", made))
+    for hour, member, steps in (0, 0, (0, 3, 9, 24)), (0, 1, (0, 9)), (6, 1, (0, 3)), (12, 0, [0]):
+        for step in steps:
+            keys = {"dataTime": hour * 100, "number": member}
+            seed = hour * 1000 + member * 100 + step
+            instant = {"productDefinitionTemplateNumber": 1, **keys, "step": step}
+            instant["generatingProcessIdentifier"] = 96 if step else 81
+            high = instant | {"typeOfLevel": "isobaricInhPa"}
+            levels = (850, 500, 200)[: 1 if hour == 12 else 3 if step else 2]
+            made = [message(seed=seed + level, **high, level=level) for level in levels]
+            for start in (0, (step - 1) // 6 * 6) if step else ():
+                made.append(total(start, step, productDefinitionTemplateNumber=11, **keys))
+            if step:
+                made.append(message(seed=seed, **instant))  # t again, at the surface
+            files.append(grib.write(folder / f"t{hour:02}z.e{member}.f{step:03}.grib2", made))
     return files
 
 
-def test_an_archive_joins_along_run_member_and_step(tmp_path):
-    files = write_archive(tmp_path)
-    ncref("scan", *reversed(files), "-o", tmp_path / "set.json")
-    ncref("link", tmp_path / "*.grib2", "-o", tmp_path / "link.nc")
-    grib.write(tmp_path / "whole.grib", [path.read_bytes() for path in files])
-    names = ["set.json", "link.nc", "*.grib2", "whole.grib", "e1.t12z.*.grib2"]
-    (*results, one_run), complaints = read_all(*(tmp_path / name for name in names))
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    return write_archive(tmp_path_factory.mktemp("archive"))
+
+
+def assert_same(variables, expected):
+    assert set(variables) == set(expected)
+    for name, theirs in expected.items():
+        assert variables[name].dimensions == theirs.dimensions
+        np.testing.assert_equal(variables[name].attributes, theirs.attributes)
+        np.testing.assert_array_equal(variables[name].values, theirs.values)
+
+
+def test_an_archive_shows_what_one_file_would(archive, tmp_path):
+    pattern = archive[0].with_name("*.grib2")
+    ncref("scan", *reversed(archive), "-o", tmp_path / "set.json")
+    ncref("link", pattern, "-o", tmp_path / "link.nc")
+    for count in 1, 5, len(archive):
+        ncref("scan", *archive[:count], "--append", "-o", tmp_path / "nightly.json")
+        if count == 5:
+            ncref("scan", tmp_path / "nightly.json", *archive[4:], "-o", tmp_path / "more.parq")
+    whole = grib.write(tmp_path / "whole.grib", [path.read_bytes() for path in archive])
+    names = ["set.json", "link.nc", "nightly.json", "more.parq"]
+    (expected, *results), complaints = read_all(whole, pattern, *(tmp_path / n for n in names))
     assert complaints == ""
+    assert_has_fields(expected, grib.fields(whole))
+    assert set(data_variables(expected)) == {"t_isobaricInhPa", "t_surface", "tp", "tp_2"}
+    np.testing.assert_array_equal(expected["tp_start"].values[0, 0], [np.nan, 0, 6, 18])
     for variables in results:
-        assert_has_fields(variables, grib.fields(*files))
-        assert set(data_variables(variables)) == {"t_isobaricInhPa", "t_surface", "tp", "tp_2"}
-    assert results[0]["tp"].dimensions[:3] == ("time", "number", "step")
-    np.testing.assert_array_equal(results[0]["tp_start"].values[1, 1], [np.nan, 0, 0, 6, 18])
-    assert_has_fields(one_run, grib.fields(*files[-5:]))
-    assert one_run["tp"].dimensions == ("step", "latitude", "longitude")
+        assert_same(variables, expected)
+    keys = {"typeOfLevel": "isobaricInhPa"}
+    theirs = cfgrib.open_dataset(whole, indexpath="", filter_by_keys=keys).t
+    assert expected["t_isobaricInhPa"].dimensions == theirs.dims
+    np.testing.assert_array_equal(expected["t_isobaricInhPa"].values, theirs)
 
 
-def test_an_archive_takes_appends(tmp_path):
-    files = write_archive(tmp_path)
-    counts = 1, 5, 20
-    for count in counts:
-        ncref("scan", *files[:count], "--append", "-o", tmp_path / "set.json")
-        (tmp_path / f"{count}.json").write_bytes((tmp_path / "set.json").read_bytes())
-    results, _ = read_all(*(tmp_path / f"{count}.json" for count in counts))
-    for count, variables in zip(counts, results, strict=True):
-        assert_has_fields(variables, grib.fields(*files[:count]))
+def test_options_go_by_the_names_of_the_whole_archive(archive, tmp_path):
+    """An analysis alone calls its variable t."""
+    options = ["--drop", "t,t_surface,tp_2", "--attr", "t_isobaricInhPa:units=kelvin"]
+    said = ncref("scan", *archive, *options, "-o", tmp_path / "all.json").stderr
+    assert [line[-3:] for line in said.splitlines() if "--drop" in line] == ['"t"']
+    ncref("scan", archive[1], "--drop", "t_surface", "-o", tmp_path / "one.json")
+    ncref("scan", archive[1], archive[7], "--join", "model=a,b", "-o", tmp_path / "two.json")
+    (joined, one, two), _ = read_all(*(tmp_path / f"{n}.json" for n in ("all", "one", "two")))
+    assert set(data_variables(joined)) == {"t_isobaricInhPa", "tp"}
+    assert joined["t_isobaricInhPa"].attributes["units"] == "kelvin"
+    assert not np.isnan(joined["t_isobaricInhPa"].values[0, 0, 0, :2]).any()
+    assert set(data_variables(one)) == {"t_isobaricInhPa", "tp", "tp_2"}
+    assert two["tp"].dimensions[0] == "model"
+    np.testing.assert_array_equal(two["tp"].values[0], one["tp"].values)
 
 
-def test_files_of_one_level_each(tmp_path):
-    files = [
-        grib.write(
-            tmp_path / f"t{level}_{step}.grib2",
-            [message(seed=level + step, typeOfLevel="isobaricInhPa", level=level, step=step)],
-        )
-        for level in (500, 850)
-        for step in (0, 6)
-    ]
-    ncref("scan", *files, "--join", "step", "--join", "isobaricInhPa", "-o", tmp_path / "set.json")
-    (apart, together), _ = read_all(tmp_path / "*.grib2", tmp_path / "set.json")
-    assert set(data_variables(apart)) == {"t_500", "t_850"}
-    assert together["t"].values.shape[:2] == (2, 2)
-    for variables in apart, together:
-        assert_has_fields(variables, grib.fields(*files))
+def test_runs_make_one_series_with_dates_for_cdo(tmp_path):
+    def field(hour, minutes):
+        return message(seed=hour + minutes, dataTime=hour * 100, stepUnits="m", step=minutes)
+
+    runs = [[field(hour, minutes) for minutes in (0, 20, 60)] for hour in (0, 1)]
+    files = [grib.write(tmp_path / f"{i}.grib2", run) for i, run in enumerate(runs)]
+    scan = ["scan", *reversed(files), "--join", "valid_time", "-o", tmp_path / "set.json"]
+    assert "--overlap last keeps the newest run" in ncref(*scan, check=False).stderr
+    assert "left out 1 of the 6 fields" in ncref(*scan, "--overlap", "last").stderr
+    expected = [each.values for each in grib.fields(*files)]
+    del expected[2]
+    np.testing.assert_array_equal(read_one(scan[-1])["t"].values.reshape(5, -1), expected)
+    shown = with_driver("cdo", "-s", "showtimestamp", scan[-1]).stdout.split()
+    assert shown == [f"2007-03-23T0{t}:00" for t in ("0:00", "0:20", "1:00", "1:20", "2:00")]
+
+
+def test_two_files_with_one_field_need_a_choice(tmp_path):
+    files = [grib.write(tmp_path / f"{n}.grib2", [message(seed=n)]) for n in (0, 1)]
+    scan = ["scan", *files, "-o", tmp_path / "set.json"]
+    assert "both have t for one run" in ncref(*scan, check=False).stderr
+    ncref(*scan, "--overlap", "last")
+    assert_has_fields(read_one(scan[-1]), grib.fields(files[1]))
 
 
 def test_archives_that_are_cut_in_other_ways(tmp_path):
@@ -355,7 +381,7 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
 
     everything = [
         (day, step, name) for day in (1, 2, 3) for step in (0, 6) for name in ("2t", "msl")
-    ]
+    ][:-3]  # the last run has just begun
     cuts = {
         "runs": lambda day, step, name: day,
         "periods": lambda day, step, name: day // 2,
@@ -371,7 +397,7 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
     assert complaints == ""
     for variables in results:
         assert_has_fields(variables, grib.fields(*tmp_path.glob("runs-*")))
-        assert set(variables["t2m"].dimensions[:-2]) == {"time", "step"}
+        assert variables["t2m"].dimensions[:-2] == ("time", "step")
 
 
 def test_an_archive_of_real_files(nam_part, tmp_path):

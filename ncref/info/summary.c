@@ -150,8 +150,12 @@ static void describe_target(const struct ncref_target_chunks *target, const char
     if (is_known)
         add_count(entry, "size", fingerprint.identity.size);
     ncref_json_put(entry, "fingerprint", ncref_json_new_bool(is_known));
-    ncref_json_put(entry, "checksums",
-                   ncref_json_new_bool(is_known && fingerprint.blocks.count > 0));
+    /* Without --checksums, a GRIB file's blocks cover only the start of each chunk. */
+    const struct ncref_ranges *blocks = &fingerprint.blocks;
+    ncref_json_put(
+        entry, "checksums",
+        ncref_json_new_bool(is_known && blocks->count > 0 &&
+                            ncref_range_end(blocks->items[blocks->count - 1]) >= target->end));
     ncref_fingerprint_reset(&fingerprint);
 }
 

@@ -6,7 +6,6 @@
 #include "cli/progress.h"
 #include "io/location.h"
 #include "join/append/append.h"
-#include "model/grib_ids.h"
 #include "open/joined.h"
 #include "open/many.h"
 #include "open/open.h"
@@ -125,11 +124,6 @@ static int recall_options(struct command *command, struct ncref_error *err)
             NCREF_TRY(ncref_join_options_add(join, name, value, err));
     }
     command->scan.drop = join->drop;
-    /* A new GRIB file may add to any axis, and change names. Several values of --join, even empty
-     * ones, make the append join all the files afresh. */
-    const struct ncref_dataset *set = command->append ? ncref_append_set(command->append) : NULL;
-    for (int i = 0; i < 2 && set != NULL && ncref_dataset_is_grib(set); i++)
-        NCREF_TRY(ncref_join_options_add(join, "join", "", err));
     return NC_NOERR;
 }
 

@@ -3,6 +3,7 @@
 #include "join/append/state.h"
 
 #include "io/location.h"
+#include "model/grib_ids.h"
 
 #include <string.h>
 
@@ -26,7 +27,7 @@ bool ncref_append_is_nested(const struct ncref_append *append)
     for (size_t i = 0; i < append->file_count; i++)
         adds_file |= append->files[i].source.dataset && append->files[i].source.dataset->is_scanned;
     return (along && strpbrk(along, "=,\n")) || ncref_json_count(append->set->join.steps) > 1 ||
-           (adds_file && old_labels(append));
+           (adds_file && old_labels(append)) || ncref_dataset_is_grib(append->set);
 }
 
 /* Fails if a target would drop out of the set only because it was not named. */

@@ -11,6 +11,7 @@ struct command {
     const struct ncref_join_options *options;
     const char *location;
     struct ncref_levels levels;
+    enum ncref_grib_join grib;
     struct ncref_error *err;
 };
 
@@ -103,6 +104,8 @@ static int place_by_keys(const struct command *in, struct member *members, size_
 static bool has_inner_level(const struct command *in, size_t depth, const struct member *members,
                             size_t count)
 {
+    if (in->grib)
+        return true;
     if (depth + 1 != in->levels.count)
         return depth + 1 < in->levels.count;
     enum ncref_level_kind kind = level_at(in, depth)->kind;
@@ -169,7 +172,8 @@ static int make_parts(const struct command *in, size_t depth, struct member *mem
     for (size_t first = 0, end; first < count && status == NC_NOERR; first = end) {
         for (end = first + 1; end < count && !members[end].starts_group;)
             end++;
-        if (members[first].is_alone || (end - first == 1 && depth + 1 == in->levels.count)) {
+        if (members[first].is_alone ||
+            (end - first == 1 && depth + 1 == in->levels.count && !in->grib)) {
             add_source(in, &members[first], parts);
             continue;
         }
@@ -226,11 +230,19 @@ static int join_level(const struct command *in, size_t depth, struct member *mem
     struct parts parts = {calloc(count + 1, sizeof *parts.items),
                           calloc(count + 1, sizeof *parts.labels), calloc(count + 1, sizeof(bool)),
                           0};
-    int status = parts.items && parts.labels && parts.is_owned
-                     ? make_parts(in, depth, members, count, is_quiet, &parts)
-                     : NCREF_FAIL_MEMORY(in->err);
-    if (status == NC_NOERR)
-        status = join_parts(in, depth, &parts, is_quiet, joined);
+    int status =
+        parts.items && parts.labels && parts.is_owned ? NC_NOERR : NCREF_FAIL_MEMORY(in->err);
+    if (status == NC_NOERR && in->grib && depth == in->levels.count) {
+        for (size_t i = 0; i < count; i++)
+            add_source(in, &members[i], &parts);
+        status = ncref_grib_archive_join(parts.items, count, in->options,
+                                         in->grib == NCREF_GRIB_BY_VALID_TIME, in->location, joined,
+                                         in->err);
+    } else if (status == NC_NOERR) {
+        status = make_parts(in, depth, members, count, is_quiet, &parts);
+        if (status == NC_NOERR)
+            status = join_parts(in, depth, &parts, is_quiet, joined);
+    }
     for (size_t i = 0; i < parts.count; i++) {
         if (!parts.is_owned[i])
             continue;
@@ -245,7 +257,8 @@ static int join_level(const struct command *in, size_t depth, struct member *mem
 
 static int join_all(struct command *in, size_t count, struct ncref_dataset **joined)
 {
-    NCREF_TRY(ncref_scalars_separate(in->sources, count, in->options, in->err));
+    if (!in->grib)
+        NCREF_TRY(ncref_scalars_separate(in->sources, count, in->options, in->err));
     NCREF_TRY(ncref_levels_read(in->options->along, in->sources, count, &in->levels, in->err));
     ncref_levels_report(&in->levels, in->sources, in->options->observer);
     struct member *members = calloc(count + 1, sizeof *members);
@@ -263,16 +276,19 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
                struct ncref_dataset **joined, struct ncref_error *err)
 {
     *joined = NULL;
-    NCREF_TRY(ncref_attr_options_apply(options, sources, count, NULL, &(bool){false}, err));
+    struct ncref_buf along = {0};
+    enum ncref_grib_join grib = ncref_grib_archive_plan(sources, count, options->along, &along);
+    int status = along.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+    if (status == NC_NOERR && !grib)
+        status = ncref_attr_options_apply(options, sources, count, NULL, &(bool){false}, err);
     /* What an inner join has done is no news if an outer one then fails. */
     struct ncref_buf notes = {0};
     struct ncref_join_options holding = *options;
     holding.unheld = options->observer;
     struct ncref_observer holder = ncref_notes_hold(&notes);
     holding.observer = options->observer ? &holder : NULL;
-    struct command in = {sources, &holding, location, .err = err};
-    struct ncref_buf along = {0};
-    int status = ncref_grib_archive_prepare(sources, count, &holding, &along, err);
+    holding.along = grib ? along.data : options->along;
+    struct command in = {sources, &holding, location, .grib = grib, .err = err};
     if (status == NC_NOERR)
         status = join_all(&in, count, joined);
     if (status == NC_NOERR && notes.failed)

@@ -1,7 +1,5 @@
 #include "join/variables/ranges.h"
 
-#include "model/grib_ids.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,16 +101,6 @@ static int offer_steps(const struct chooser *in, const struct ncref_input_var *f
     return NC_NOERR;
 }
 
-/* The id of a GRIB grid's positions has a checksum of the grid. Working them out for each file
- * would take longer than the rest of the join. */
-static bool have_one_grib_grid(const struct ncref_var *a, const struct ncref_var *b)
-{
-    const char *id = ncref_attrs_text(&a->attrs, NCREF_GRIB_ID);
-    const char *other = ncref_attrs_text(&b->attrs, NCREF_GRIB_ID);
-    return id && other && strcmp(id, other) == 0 && a->rank == b->rank &&
-           (strncmp(id, "latitude #", 10) == 0 || strncmp(id, "longitude #", 11) == 0);
-}
-
 static int add_step(const struct chooser *in, struct supplier supplier, uint64_t place)
 {
     struct ncref_var_ranges *ranges = in->ranges;
@@ -182,8 +170,7 @@ int ncref_var_ranges_choose(const struct ncref_joined_var *joined, const struct 
     if (joined->axis < 0) { /* the first input supplies it, and the others must equal that */
         struct supplier first = {joined->inputs[0], 0};
         for (size_t i = 1; i < joined->count; i++)
-            if (!have_one_grib_grid(first.from->var, joined->inputs[i]->var))
-                NCREF_TRY(add_duplicate(&in, first, (struct supplier){joined->inputs[i], 0}, 0));
+            NCREF_TRY(add_duplicate(&in, first, (struct supplier){joined->inputs[i], 0}, 0));
         return add_step(&in, first, 0);
     }
     in.suppliers = calloc(axis->length + 1, sizeof *in.suppliers);

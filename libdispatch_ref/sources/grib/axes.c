@@ -30,6 +30,9 @@ static const struct level_type level_types[] = {
     {"hybrid", {"1", "1"}, "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid level", "down"},
 };
 
+static const char *const valid_time[] = {"standard_name", "time",     "long_name", "time", "units",
+                                         EPOCH_SECONDS,   "calendar", CALENDAR,    NULL};
+
 /* Pressures run from the ground up. */
 static bool is_reversed(const struct ncref_var *var)
 {
@@ -138,8 +141,7 @@ static int define_valid_time(const struct ncref_grib_points *times,
     NCREF_TRY(ncref_grib_obtain(
         dataset, (struct ncref_grib_coordinate){"valid_time", NC_DOUBLE, rank, dims, 0}, &var,
         err));
-    NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&var->attrs, err, "standard_name", "time", "long_name", "time",
-                                   "units", EPOCH_SECONDS, "calendar", CALENDAR));
+    NCREF_TRY(ncref_grib_put_texts(&var->attrs, valid_time, err));
     double *values = malloc((times->count * steps->count + 1) * sizeof *values);
     if (!values)
         return NCREF_FAIL_MEMORY(err);
@@ -177,6 +179,8 @@ static int define_shared(struct ncref_grib_points *shared, struct ncref_dataset 
                                        "timedelta64[ns]",
                                        NULL};
     NCREF_TRY(define(&shared[NCREF_GRIB_MEMBER], "number", NC_INT, member, dataset, err));
+    if (shared[NCREF_GRIB_STEP].count == 0) /* a join has added them to the times */
+        return define(&shared[NCREF_GRIB_TIME], "valid_time", NC_DOUBLE, valid_time, dataset, err);
     NCREF_TRY(define(&shared[NCREF_GRIB_TIME], "time", NC_DOUBLE, time, dataset, err));
     NCREF_TRY(define(&shared[NCREF_GRIB_STEP], "step", NC_DOUBLE, step, dataset, err));
     return define_valid_time(&shared[NCREF_GRIB_TIME], &shared[NCREF_GRIB_STEP], dataset, err);

@@ -25,6 +25,8 @@ struct ncref_grib_grid {
     struct ncref_block message; /* that has nothing but the grid */
     uint32_t checksum;          /* of that message */
     char word[48];              /* for an id (model/grib_ids.h) */
+    /* A join has no geometry or message, but may have the codec for fields that share a message. */
+    const struct ncref_item *field_codec;
 
     /* Set once it is defined in the data set. */
     int rank;

@@ -10,9 +10,35 @@
 struct kind {
     const struct ncref_grib_grid *grid;
     uint32_t checksum;
-    bool lies_along[NCREF_GRIB_AXES];
+    unsigned axes;
     char words[sizeof((struct ncref_grib_product *)0)->words];
 };
+
+static unsigned axes_of(const struct ncref_grib_entry *field)
+{
+    unsigned bits = 0;
+    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
+        bits |= (unsigned)(field->place.along[axis].value != NCREF_GRIB_NOWHERE) << axis;
+    return bits;
+}
+
+int ncref_grib_inventory_add(struct ncref_grib_inventory *inventory, struct ncref_grib_entry *field,
+                             struct ncref_error *err)
+{
+    struct kind kind;
+    memset(&kind, 0, sizeof kind);
+    kind.grid = field->grid;
+    kind.checksum = field->product->checksum;
+    kind.axes = axes_of(field);
+    size_t size = (size_t)(stpcpy(kind.words, field->product->words) - (char *)&kind);
+    const struct ncref_map_entry *known = ncref_map_add(&inventory->kinds, (char *)&kind, size);
+    if (!known ||
+        !NCREF_RESERVE(inventory->fields, inventory->field_capacity, inventory->field_count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    field->kind = (size_t)(known - inventory->kinds.entries);
+    inventory->fields[inventory->field_count++] = *field;
+    return NC_NOERR;
+}
 
 static int add_field(void *context, const struct ncref_grib_found *found, struct ncref_error *err)
 {
@@ -24,21 +50,7 @@ static int add_field(void *context, const struct ncref_grib_found *found, struct
                                        err));
     entry.product = product.value;
     entry.question = (struct ncref_slice){product.key, product.key_size};
-
-    struct kind kind;
-    memset(&kind, 0, sizeof kind);
-    kind.grid = entry.grid;
-    kind.checksum = entry.product->checksum;
-    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
-        kind.lies_along[axis] = entry.place.along[axis].value != NCREF_GRIB_NOWHERE;
-    size_t size = (size_t)(stpcpy(kind.words, entry.product->words) - (char *)&kind);
-    const struct ncref_map_entry *known = ncref_map_add(&inventory->kinds, (char *)&kind, size);
-    if (!known ||
-        !NCREF_RESERVE(inventory->fields, inventory->field_capacity, inventory->field_count + 1))
-        return NCREF_FAIL_MEMORY(err);
-    entry.kind = (size_t)(known - inventory->kinds.entries);
-    inventory->fields[inventory->field_count++] = entry;
-    return NC_NOERR;
+    return ncref_grib_inventory_add(inventory, &entry, err);
 }
 
 static int by_point(const void *left, const void *right)
@@ -57,19 +69,31 @@ static int compare_places(const struct ncref_grib_entry *a, const struct ncref_g
     return order;
 }
 
+int ncref_grib_compare_intervals(const struct ncref_grib_entry *a, const struct ncref_grib_entry *b)
+{
+    int order = compare_places(a, b);
+    return order != 0 ? order : NCREF_ORDER(b->place.start, a->place.start);
+}
+
 /* Of the fields in one place, the one with the shortest interval comes first, and then their bytes
  * decide. So each gets the same copy in every file, in whatever order the file has them. */
 static int by_place(const void *left, const void *right)
 {
     const struct ncref_grib_entry *a = left;
     const struct ncref_grib_entry *b = right;
-    int order = compare_places(a, b);
-    if (order == 0)
-        order = NCREF_ORDER(b->place.start, a->place.start);
+    int order = ncref_grib_compare_intervals(a, b);
+    order = order != 0 ? order : NCREF_ORDER(a->run, b->run);
+    order = order != 0 ? order : NCREF_ORDER(a->source, b->source);
+    order = order != 0 ? order : NCREF_ORDER(a->copy, b->copy);
     if (order == 0)
         order = memcmp(a->question.start, b->question.start,
                        ncref_min(a->question.size, b->question.size));
     return order != 0 ? order : NCREF_ORDER(ncref_range_end(a->chunk), ncref_range_end(b->chunk));
+}
+
+void ncref_grib_inventory_sort(struct ncref_grib_inventory *inventory)
+{
+    qsort(inventory->fields, inventory->field_count, sizeof *inventory->fields, by_place);
 }
 
 static int by_variable(const void *left, const void *right)
@@ -95,6 +119,8 @@ static int list_points(const struct ncref_grib_entry *fields, size_t count, int 
     for (size_t i = 0; i < found; i++)
         if (i == 0 || by_point(&items[i], &items[points->count - 1]) != 0)
             items[points->count++] = items[i];
+    items = realloc(items, (points->count + 1) * sizeof *items);
+    points->items = items ? items : points->items;
     return NC_NOERR;
 }
 
@@ -122,31 +148,24 @@ struct ncref_name ncref_grib_points_word(const struct ncref_grib_points *points)
 static int describe_variable(struct ncref_grib_variable *variable, struct ncref_error *err)
 {
     const struct ncref_grib_entry *first = variable->fields;
-    uint32_t checksum = first->product->checksum;
-    for (int axis = NCREF_GRIB_LEVEL; axis < NCREF_GRIB_AXES; axis++) {
-        struct ncref_grib_points *points = &variable->own[axis];
-        NCREF_TRY(list_points(first, variable->field_count, axis, points, err));
-        if (axis != NCREF_GRIB_LEVEL)
-            checksum = ncref_crc32c(checksum, points->items, points->count * sizeof *points->items);
-    }
-    checksum += first->place.along[NCREF_GRIB_MEMBER].value != NCREF_GRIB_NOWHERE;
+    const struct ncref_grib_product *product = first->product;
+    for (int axis = NCREF_GRIB_LEVEL; axis < NCREF_GRIB_AXES; axis++)
+        NCREF_TRY(list_points(first, variable->field_count, axis, &variable->own[axis], err));
     char copy[24] = "-";
     if (first->copy > 0)
         (void)snprintf(copy, sizeof copy, "%zu", first->copy + 1);
-    variable->id = ncref_format("%s %s %s %s #%08x", first->product->words, copy,
-                                ncref_grib_points_word(&variable->own[NCREF_GRIB_LEVEL]).text,
-                                first->grid->word, checksum);
+    variable->id = ncref_format("%s %s %s #%08x-%d-%x", product->words, copy, first->grid->word,
+                                product->checksum, product->edition == 1 ? 1 : 2, axes_of(first));
     return variable->id ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-static int list_variables(struct ncref_grib_inventory *inventory, struct ncref_error *err)
+int ncref_grib_inventory_group(struct ncref_grib_inventory *inventory, struct ncref_error *err)
 {
     struct ncref_grib_entry *fields = inventory->fields;
     size_t count = inventory->field_count;
-    qsort(fields, count, sizeof *fields, by_place);
-    for (size_t i = 1; i < count; i++)
-        if (compare_places(&fields[i - 1], &fields[i]) == 0)
-            fields[i].copy = fields[i - 1].copy + 1;
+    for (size_t i = 0; i < count; i++)
+        fields[i].copy =
+            i > 0 && compare_places(&fields[i - 1], &fields[i]) == 0 ? fields[i - 1].copy + 1 : 0;
     qsort(fields, count, sizeof *fields, by_variable);
     for (size_t first = 0, end = 0, capacity = 0; first < count; first = end) {
         while (end < count && fields[end].kind == fields[first].kind &&
@@ -162,6 +181,8 @@ static int list_variables(struct ncref_grib_inventory *inventory, struct ncref_e
         *variable = (struct ncref_grib_variable){fields + first, .field_count = end - first};
         NCREF_TRY(describe_variable(variable, err));
     }
+    for (int axis = 0; axis < NCREF_GRIB_LEVEL; axis++)
+        NCREF_TRY(list_points(fields, count, axis, &inventory->shared[axis], err));
     return NC_NOERR;
 }
 
@@ -169,10 +190,9 @@ int ncref_grib_inventory_read(struct ncref_grib_inventory *inventory, struct ncr
                               struct ncref_error *err)
 {
     NCREF_TRY(ncref_grib_walk(input, add_field, inventory, err));
-    NCREF_TRY(list_variables(inventory, err));
-    for (int axis = 0; axis < NCREF_GRIB_LEVEL; axis++)
-        NCREF_TRY(list_points(inventory->fields, inventory->field_count, axis,
-                              &inventory->shared[axis], err));
+    for (size_t i = 0; i < inventory->field_count; i++)
+        inventory->fields[i].target = input->location;
+    ncref_grib_inventory_sort(inventory);
     return NC_NOERR;
 }
 

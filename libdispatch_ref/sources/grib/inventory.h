@@ -1,4 +1,4 @@
-/* All the fields of a GRIB file, and the variables that they fall into. */
+/* All the fields of a GRIB file or archive, and the variables that they fall into. */
 #ifndef NCREF_SOURCES_GRIB_INVENTORY_H
 #define NCREF_SOURCES_GRIB_INVENTORY_H
 
@@ -10,6 +10,7 @@
 
 struct ncref_grib_entry {
     struct ncref_grib_place place;
+    const char *target;
     struct ncref_range chunk;
     const struct ncref_grib_product *product;
     struct ncref_slice question; /* the bytes that the product was found by */
@@ -17,6 +18,9 @@ struct ncref_grib_entry {
     size_t kind; /* the same for the fields that differ at most in their place */
     size_t copy; /* how many of them have this very place, and come first */
     bool is_whole;
+    /* In a join, these tell apart the fields in one place. */
+    double run;
+    size_t source;
 };
 
 /* The sorted places that some fields have along one axis. */
@@ -49,6 +53,16 @@ struct ncref_grib_inventory {
 
 int ncref_grib_inventory_read(struct ncref_grib_inventory *inventory, struct ncref_input *input,
                               struct ncref_error *err);
+/* Sets the field's kind, and adds a copy of it. */
+int ncref_grib_inventory_add(struct ncref_grib_inventory *inventory, struct ncref_grib_entry *field,
+                             struct ncref_error *err);
+/* Orders the fields by this comparison of their kind, place and start, and then by run and source.
+ */
+int ncref_grib_compare_intervals(const struct ncref_grib_entry *a,
+                                 const struct ncref_grib_entry *b);
+void ncref_grib_inventory_sort(struct ncref_grib_inventory *inventory);
+/* Makes the variables and the shared axes of the sorted fields. */
+int ncref_grib_inventory_group(struct ncref_grib_inventory *inventory, struct ncref_error *err);
 void ncref_grib_inventory_reset(struct ncref_grib_inventory *inventory);
 
 /* The position of a point that is among them. */
@@ -57,7 +71,7 @@ size_t ncref_grib_points_find(const struct ncref_grib_points *points,
 /* A word for an id, such as "1000to100#0a1b2c3d". */
 struct ncref_name ncref_grib_points_word(const struct ncref_grib_points *points);
 
-/* variables.c: makes the scan's data set of it. */
+/* variables.c: groups the sorted fields, and makes the scan's data set of them. */
 int ncref_grib_inventory_define(struct ncref_grib_inventory *inventory, struct ncref_scan *scan,
                                 struct ncref_error *err);
 

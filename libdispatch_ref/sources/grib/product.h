@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/map.h"
+#include "model/dataset.h"
 #include "plugins/grib/field.h"
 
 #include <math.h>
@@ -52,6 +53,9 @@ struct ncref_grib_product {
      * the product's section says, apart from the place. */
     char words[320];
     uint32_t checksum;
+    /* In a join, a source's variable has the attributes. Only the members that make ids and axes
+     * are set then. */
+    const struct ncref_attrs *attrs;
 };
 
 /* A file's distinct products. Starts zeroed. */

@@ -11,8 +11,10 @@ static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
     struct ncref_grib_inventory inventory = {0};
     scan->dataset->form = "GRIB file";
     int status = ncref_grib_inventory_read(&inventory, scan->input, err);
+    /* --drop is left to the join, since a name may stand for other fields in each file. */
+    struct ncref_scan whole = {&(struct ncref_scan_options){0}, .dataset = scan->dataset};
     if (status == NC_NOERR)
-        status = ncref_grib_inventory_define(&inventory, scan, err);
+        status = ncref_grib_inventory_define(&inventory, &whole, err);
     ncref_grib_inventory_reset(&inventory);
     return status;
 }

@@ -30,35 +30,45 @@ static int put_number(struct ncref_attrs *attrs, const char *key, double number,
                : ncref_attrs_put(attrs, name, NC_DOUBLE, 1, &number, err);
 }
 
-static int put_attrs(const struct making *making, struct ncref_error *err)
+static int describe(const struct ncref_grib_entry *field, struct ncref_attrs *attrs,
+                    struct ncref_error *err)
 {
-    const struct ncref_grib_product *product = making->from->fields->product;
-    const struct ncref_grib_grid *grid = making->from->fields->grid;
-    struct ncref_attrs *attrs = &making->var->attrs;
-    struct ncref_buf coordinates = {0};
-    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
-        if (making->axes[axis])
-            ncref_buf_printf(&coordinates, "%s ", making->axes[axis]->var->name);
-    if (grid->latitude)
-        ncref_buf_printf(&coordinates, "%s %s ", grid->latitude->name, grid->longitude->name);
-    ncref_buf_puts(&coordinates, "valid_time");
-    int status =
-        coordinates.failed
-            ? NCREF_FAIL_MEMORY(err)
-            : NCREF_GRIB_PUT_TEXTS(attrs, err, "long_name", product->long_name, "standard_name",
-                                   product->standard_name, "units", product->units, "coordinates",
-                                   coordinates.data, "grid_mapping",
-                                   grid->mapping ? grid->mapping->name : NULL, "GRIB_shortName",
-                                   product->short_name, "GRIB_typeOfLevel", product->level_type,
-                                   "GRIB_stepType", product->step_type, "GRIB_gridType",
-                                   grid->geometry->type, NCREF_GRIB_ID, making->from->id);
-    ncref_buf_reset(&coordinates);
-    NCREF_TRY(status);
+    const struct ncref_grib_product *product = field->product;
+    if (product->attrs)
+        return ncref_attrs_put_all(attrs, product->attrs, err);
+    const struct ncref_grib_geometry *geometry = field->grid->geometry;
+    NCREF_TRY(NCREF_GRIB_PUT_TEXTS(
+        attrs, err, "long_name", product->long_name, "standard_name", product->standard_name,
+        "units", product->units, "GRIB_shortName", product->short_name, "GRIB_typeOfLevel",
+        product->level_type, "GRIB_stepType", product->step_type, "GRIB_gridType", geometry->type));
     NCREF_TRY(put_number(attrs, "paramId", product->parameter, err));
-    NCREF_TRY(put_number(attrs, "uvRelativeToGrid", grid->geometry->has_grid_winds, err));
+    NCREF_TRY(put_number(attrs, "uvRelativeToGrid", geometry->has_grid_winds, err));
     for (size_t i = 0; i < NCREF_GRIB_TRAITS; i++)
         NCREF_TRY(put_number(attrs, ncref_grib_traits[i].key, product->traits[i], err));
     return ncref_attrs_put(attrs, "_FillValue", NC_FLOAT, 1, &(float){NAN}, err);
+}
+
+static int put_attrs(const struct making *making, struct ncref_error *err)
+{
+    const struct ncref_grib_grid *grid = making->from->fields->grid;
+    struct ncref_attrs *attrs = &making->var->attrs;
+    NCREF_TRY(describe(making->from->fields, attrs, err));
+    struct ncref_buf coordinates = {0};
+    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
+        if (making->axes[axis])
+            ncref_buf_printf(&coordinates, " %s", making->axes[axis]->var->name);
+    if (grid->latitude && grid->longitude)
+        ncref_buf_printf(&coordinates, " %s %s", grid->latitude->name, grid->longitude->name);
+    if (making->axes[NCREF_GRIB_STEP])
+        ncref_buf_puts(&coordinates, " valid_time");
+    int status =
+        coordinates.failed || !coordinates.data
+            ? NCREF_FAIL_MEMORY(err)
+            : NCREF_GRIB_PUT_TEXTS(attrs, err, "coordinates", coordinates.data + 1, "grid_mapping",
+                                   grid->mapping ? grid->mapping->name : NULL, NCREF_GRIB_ID,
+                                   making->from->id);
+    ncref_buf_reset(&coordinates);
+    return status;
 }
 
 static uint64_t chunk_of(const struct making *making, const struct ncref_grib_entry *field)
@@ -79,6 +89,8 @@ static struct ncref_item *make_codec(const struct ncref_grib_variable *variable)
         are_whole &= variable->fields[i].is_whole;
     if (are_whole)
         return ncref_grib_message_codec("values", NC_FLOAT);
+    if (variable->fields->grid->field_codec)
+        return ncref_json_copy(variable->fields->grid->field_codec);
     const struct ncref_block *message = &variable->fields->grid->message;
     struct ncref_grib_field field;
     struct ncref_error unused;
@@ -94,7 +106,7 @@ static struct ncref_item *make_codec(const struct ncref_grib_variable *variable)
     return codec;
 }
 
-static int put_fields(const struct making *making, const char *location, struct ncref_error *err)
+static int put_fields(const struct making *making, struct ncref_error *err)
 {
     const struct ncref_grib_entry *fields = making->from->fields;
     struct ncref_chunk_index *index = NULL;
@@ -102,7 +114,7 @@ static int put_fields(const struct making *making, const char *location, struct 
                                    &index, err));
     for (size_t i = 0; i < making->from->field_count; i++) {
         struct ncref_ref ref = {.kind = NCREF_REF_RANGE,
-                                .target = location,
+                                .target = fields[i].target,
                                 .offset = fields[i].chunk.offset,
                                 .length = fields[i].chunk.length};
         NCREF_TRY(ncref_index_put(index, chunk_of(making, &fields[i]), &ref, err));
@@ -125,7 +137,10 @@ static int put_starts(const struct making *making, uint64_t *budget, struct ncre
                                     making->outer_rank, var->dims, &starts, err));
     NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&var->attrs, err, "ancillary_variables", name));
     NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&starts->attrs, err, "long_name",
-                                   "step at which the interval starts", "units", "hours"));
+                                   making->axes[NCREF_GRIB_STEP]
+                                       ? "step at which the interval starts"
+                                       : "start of the interval, counted from its end",
+                                   "units", "hours"));
     NCREF_TRY(ncref_attrs_put(&starts->attrs, "_FillValue", NC_DOUBLE, 1, &(double){NAN}, err));
     double *values = malloc(count * sizeof *values);
     if (!values)
@@ -162,7 +177,7 @@ static int define_variable(const struct ncref_grib_inventory *inventory,
     NCREF_TRY(ncref_dataset_add_var(scan->dataset, root, name, NC_FLOAT,
                                     making.outer_rank + first->grid->rank, dims, &making.var, err));
     NCREF_TRY(put_attrs(&making, err));
-    NCREF_TRY(put_fields(&making, scan->input->location, err));
+    NCREF_TRY(put_fields(&making, err));
     bool has_intervals = strcmp(first->product->step_type, "instant") != 0;
     return has_intervals ? put_starts(&making, budget, err) : NC_NOERR;
 }
@@ -193,10 +208,14 @@ int ncref_grib_inventory_define(struct ncref_grib_inventory *inventory, struct n
 {
     struct ncref_group *root = scan->dataset->groups[0];
     const struct ncref_grib_product *product = inventory->fields->product;
-    NCREF_TRY(put_number(&root->attrs, "edition", product->edition, err));
-    NCREF_TRY(put_number(&root->attrs, "subCentre", product->subcentre, err));
-    NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&root->attrs, err, "GRIB_centre", product->centre, "institution",
-                                   product->institution, "Conventions", "CF-1.8"));
+    if (!product->attrs) {
+        NCREF_TRY(put_number(&root->attrs, "edition", product->edition, err));
+        NCREF_TRY(put_number(&root->attrs, "subCentre", product->subcentre, err));
+        NCREF_TRY(NCREF_GRIB_PUT_TEXTS(&root->attrs, err, "GRIB_centre", product->centre,
+                                       "institution", product->institution, "Conventions",
+                                       "CF-1.8"));
+    }
+    NCREF_TRY(ncref_grib_inventory_group(inventory, err));
     NCREF_TRY(ncref_grib_axes_define(inventory, scan->dataset, err));
     for (size_t i = 0; i < inventory->grids.count; i++)
         NCREF_TRY(ncref_grib_grid_define(inventory->grids.entries[i].value, scan->dataset, err));
