@@ -406,8 +406,8 @@ def test_a_new_file_does_not_displace_what_lies_in_its_gap(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_touching_any_files_changes_nothing(tmp_path, seed):
-    """The order of the appends chose the winners. That of the times would choose others."""
+def test_neither_the_order_of_arrival_nor_touching_files_has_a_lasting_effect(tmp_path, seed):
+    """The order of the appends chose the winners, but only until all the files are named."""
     rng = random.Random(seed)
     options = ["--overlap", ["first", "last"][seed % 2], "--allow-gaps"]
     paths = []
@@ -417,8 +417,9 @@ def test_touching_any_files_changes_nothing(tmp_path, seed):
         times = start + np.arange(rng.randrange(1, 5))
         paths.append(with_level(tmp_path / f"{number}.nc", times, 50 * number, names))
         ncref("scan", paths[-1], *options, "--append", "-o", tmp_path / "joined.json")
-    expected = values_of(read_one(tmp_path / "joined.json"))
-    for touched in paths, rng.sample(paths, 2):
+    ncref("scan", *paths, *options, "-o", tmp_path / "fresh.json")
+    expected = values_of(read_one(tmp_path / "fresh.json"))
+    for touched in [], paths, rng.sample(paths, 2):
         for path in touched:
             touch(path)
         assert values_of(append(tmp_path, *paths, *options)[0]) == expected

@@ -127,6 +127,21 @@ def test_a_winner_that_shrinks_gives_its_steps_back(tmp_path, overlap, at_once):
     assert "up to date" in append(tmp_path, *paths)[1]
 
 
+@pytest.mark.parametrize("overlap", ["first", "last"])
+@pytest.mark.parametrize("is_new", [False, True])
+@pytest.mark.parametrize("alone", [0, 1])
+def test_naming_all_files_settles_what_naming_one_left_open(tmp_path, overlap, is_new, alone):
+    apart, overlapping = [range(4), range(4, 8)], [range(6), range(2, 8)]
+    paths = [write(tmp_path, f"{i}.nc", list(apart[i]), 100 * i) for i in range(2)]
+    append(tmp_path, *([paths[1 - alone]] if is_new else paths), "--overlap", overlap)
+    write(tmp_path, f"{alone}.nc", list(overlapping[alone]), 700)
+    append(tmp_path, paths[alone])
+    found, _ = append(tmp_path, *paths)
+    assert "up to date" in append(tmp_path, *paths)[1]
+    fresh, _ = join(tmp_path, *paths, "--overlap", overlap)
+    assert_array_equal(found["tas"].values, fresh["tas"].values)
+
+
 def test_only_the_files_that_overlap_a_change_are_scanned_again(server, tmp_path):
     paths = [write(tmp_path, f"{i}.nc", range(2 * i, 2 * i + 3), 100 * i) for i in range(6)]
     urls = list(map(server.url, paths))

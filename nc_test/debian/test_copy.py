@@ -141,6 +141,13 @@ def test_chunks_pass_through_where_every_reader_has_their_codec(tmp_path):
     ]
 
 
+def test_a_slice_holds_nothing_from_beyond_its_end(tmp_path):
+    zarr.array(np.arange(1, 41), chunks=10, compressor=Blosc(), store=str(tmp_path / "source"))
+    copy(tmp_path / "source", tmp_path / "part", "--zarr=2", "--slice=0=10:25")
+    last = np.frombuffer(Blosc().decode((tmp_path / "part/1").read_bytes()), "i8")
+    assert last.tolist() == [21, 22, 23, 24, 25, 0, 0, 0, 0, 0]
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_the_default_codec_suits_the_type(tmp_path, version):
     wanted = {"i1": (2, "bitshuffle"), "u2": (2, "shuffle"), "f4": (1, "shuffle")}

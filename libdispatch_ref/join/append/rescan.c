@@ -13,13 +13,11 @@
 struct reach {
     struct ncref_key_span span;
     bool is_known;
-    bool has_lost; /* steps, to another file */
 };
 
 struct survey {
     const struct ncref_input_steps *set;
     struct ncref_map files; /* by id, to struct reach */
-    bool reads_losers;
     bool has_failed;
 };
 
@@ -38,7 +36,7 @@ static void note_steps(void *context, const struct ncref_file_steps *file)
     if (reach->is_known)
         run = (struct ncref_key_span){fminl(run.low, reach->span.low),
                                       fmaxl(run.high, reach->span.high)};
-    *reach = (struct reach){run, true, reach->has_lost || survey->reads_losers};
+    *reach = (struct reach){run, true};
 }
 
 static int add_disturbed(struct ncref_changes *changes, struct ncref_key_span span,
@@ -63,18 +61,19 @@ static int find_disturbed(struct ncref_changes *changes, const struct ncref_axis
         if (source && !changes->is_rescanned[source - changes->sources])
             NCREF_TRY(add_disturbed(changes, reach->span, axis->tolerance, err));
     }
-    for (size_t i = 0; i < files->count; i++) {
-        const struct reach *reach = files->entries[i].value;
-        if (reach->has_lost && !ncref_map_get(&changes->ids, files->entries[i].key) &&
-            ncref_changes_disturb(changes, reach->span))
-            NCREF_TRY(ncref_map_put(&changes->due, files->entries[i].key, NULL, err));
-    }
     for (size_t i = 1; i < axis->count; i++) {
         const struct ncref_input_steps *own = &axis->inputs[i];
         if (own->count > 0 && !changes->is_rescanned[i])
             NCREF_TRY(add_disturbed(
                 changes, (struct ncref_key_span){own->keys[0], own->keys[own->count - 1]},
                 axis->tolerance, err));
+    }
+    /* A file that is not at hand may win or lose steps there, once an append names it. */
+    for (size_t i = 0; i < files->count; i++) {
+        const struct reach *reach = files->entries[i].value;
+        if (!ncref_map_get(&changes->ids, files->entries[i].key) &&
+            ncref_changes_disturb(changes, reach->span))
+            NCREF_TRY(ncref_map_put(&changes->due, files->entries[i].key, NULL, err));
     }
     return NC_NOERR;
 }
@@ -103,7 +102,6 @@ static int pick_overlapping(const struct ncref_append *append, struct ncref_chan
     struct survey survey = {.set = axis.inputs};
     if (status == NC_NOERR)
         status = ncref_steps_each_file(inputs->items, NULL, axis.name, note_steps, &survey, err);
-    survey.reads_losers = true;
     if (status == NC_NOERR)
         status = ncref_overlaps_each_span(inputs->items, axis.name, note_steps, &survey, err);
     if (status == NC_NOERR)

@@ -21,7 +21,7 @@ int ncref_overlaps_each_span(const struct ncref_join_input *input, const char *d
 const struct ncref_item *ncref_overlaps_hidden(const struct ncref_dataset *set);
 const char *ncref_overlaps_hidden_line(const struct ncref_dataset *set, const char *location);
 
-/* A file is "due" if steps that it lost may be free again, and it has not been scanned since. */
+/* A file is "due" if another has come, changed or gone at its steps since it was scanned. */
 bool ncref_overlaps_is_due(const struct ncref_dataset *set, const char *id);
 int ncref_overlaps_set_due(struct ncref_dataset *result, const char *id, struct ncref_error *err);
 

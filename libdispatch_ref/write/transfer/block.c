@@ -25,6 +25,19 @@ static const struct ncref_segment *end_segment(const struct ncref_copy_block *bl
     return ncref_copy_segment_at(block->array, block->array->slice.first[axis] + position);
 }
 
+/* Such a chunk would carry values from beyond the slice, which the user chose not to publish. */
+static bool ends_inside_chunk(const struct ncref_copy_block *block)
+{
+    const struct ncref_copy_array *array = block->array;
+    for (int axis = 0; axis < block->elements.rank; axis++) {
+        uint64_t end = block->elements.end[axis];
+        if (end % array->output->stored->chunk[axis] != 0 &&
+            array->slice.first[axis] + end < array->source_shape[axis])
+            return true;
+    }
+    return false;
+}
+
 int ncref_copy_block_load(struct ncref_copy_block *block, struct ncref_error *err)
 {
     const struct ncref_copy_array *array = block->array;
@@ -39,7 +52,7 @@ int ncref_copy_block_load(struct ncref_copy_block *block, struct ncref_error *er
         list_chunks(block, at);
 
     block->elements = ncref_output_elements(output, &block->box);
-    block->passes_through = true;
+    block->passes_through = !ends_inside_chunk(block);
     const struct ncref_segment *last = end_segment(block, true);
     for (const struct ncref_segment *each = end_segment(block, false); each <= last; each++)
         block->passes_through &= array->passes_through[each - array->segments];
