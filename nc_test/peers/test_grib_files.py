@@ -120,7 +120,10 @@ def test_grid_mappings_give_the_positions_of_eccodes(real_files, tmp_path):
 
 def total(start, end, **keys):
     return message(
-        seed=start * 100 + end + keys.get("number", 0) + keys.get("dataTime", 0), **TOTAL | keys, stepType="accum", stepRange=f"{start}-{end}"
+        seed=start * 100 + end + keys.get("number", 0) + keys.get("dataTime", 0),
+        **TOTAL | keys,
+        stepType="accum",
+        stepRange=f"{start}-{end}",
     )
 
 
@@ -149,6 +152,12 @@ def test_no_field_is_lost(tmp_path):
         "old": [message("regular_ll_sfc_grib1", seed=n, stepRange=n) for n in (0, 6, 300)],
         "gaussian": [message("regular_gg_ml_grib1"), message("regular_gg_sfc_grib1")],
         "spectral": [message("sh_ml_grib1"), message("sh_ml_grib2")],
+        "second": [
+            message(
+                f"regular_ll_sfc_grib{edition}", holes=True, packingType=f"grid_second_order{kind}"
+            )
+            for edition, kind in ((1, "_no_SPD"), (1, "_SPD3"), (2, "_boustrophedonic"))
+        ],
         "headings": [b"\1\r\r\n000\r\r\nYTUA98 KWBC\r\r\n", message(), bytes(5000), total(0, 1)],
         "packings": [
             message(seed=n, step=n, holes=n % 2, packingType=f"grid_{name}")
@@ -266,7 +275,8 @@ def test_a_read_notices_that_its_message_is_another(large_messages, server, tmp_
     """Nothing that the server says of the file has changed."""
     path = grib.write(tmp_path / "t.grib2", large_messages, "idx")
     server.hook = lambda _, reply: reply.headers.update({"ETag": None, "Last-Modified": None})
-    ncref("scan", server.url(path), "-o", tmp_path / "set.json")
+    later = grib.write(tmp_path / "later.grib2", [message(shape=LARGE, step=99)])
+    ncref("scan", server.url(path), server.url(later), "-o", tmp_path / "set.json")
     env = {"NCREF_READAHEAD": "off"}
     with Session(server.url(path), env) as opened, Session(tmp_path / "set.json", env) as scanned:
         swapped = list(large_messages)
@@ -311,6 +321,7 @@ def assert_same(variables, expected):
         np.testing.assert_array_equal(variables[name].values, theirs.values)
 
 
+@pytest.mark.threads
 def test_an_archive_shows_what_one_file_would(archive, tmp_path):
     pattern = archive[0].with_name("*.grib2")
     ncref("scan", *reversed(archive), "-o", tmp_path / "set.json")
@@ -370,6 +381,8 @@ def test_two_files_with_one_field_need_a_choice(tmp_path):
     files = [grib.write(tmp_path / f"{n}.grib2", [message(seed=n)]) for n in (0, 1)]
     scan = ["scan", *files, "-o", tmp_path / "set.json"]
     assert "both have t for one run" in ncref(*scan, check=False).stderr
+    dates = "run=2024-01-01,2024-01-02"
+    assert "state their own runs" in ncref(*scan, "--join", dates, check=False).stderr
     ncref(*scan, "--overlap", "last")
     assert_has_fields(read_one(scan[-1]), grib.fields(files[1]))
 
@@ -449,7 +462,23 @@ def test_damage_and_limits_are_refused_by_name(tmp_path):
 def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
     """Each would make ecCodes abort, or read or write out of bounds."""
     grouped = message(packingType="grid_complex_spatial_differencing")
+    second = message(packingType="grid_second_order")
+    old_second = message("regular_ll_sfc_grib1", packingType="grid_second_order")
+    runs = b"\0\0\0\x13\5" + (496).to_bytes(4, "big") + b"\0\xc8\x08\0\1\0\1\0\0\7"
+
+    def spoil_old(whole, at):
+        at += eccodes.codes_get(eccodes.codes_new_from_message(whole), "offsetSection4")
+        return whole[:at] + b"\x1f" + whole[at + 1 :]
+
     bad = [
+        spoil(second, 5, 21, b"\x7f"),  # the number of groups
+        spoil(second, 7, 5, b"\xff" * 4),  # their widths
+        spoil_old(old_second, 22),  # the bits of their lengths
+        spoil(message("sh_sfc_grib2"), 5, 24, b"\0\x3f" * 3),  # the harmonics that are floats
+        spoil_old(message("sh_sfc_grib1"), 10),  # the bits of the others
+        grib.from_sections(
+            *(grib.sections(second) | {5: runs, 7: b"\0\0\0\x0b\7" + b"\1\xff" * 3}).values()
+        ),
         spoil(grouped, 5, 31, b"\0\0\1\0"),  # the number of groups
         spoil(grouped, 5, 35, b"\x7f"),  # their least width
         spoil(grouped, 5, 42, b"\x7f"),  # the last one's length
@@ -458,11 +487,16 @@ def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
         spoil(message(packingType="grid_jpeg"), 7, 15, b"\x01"),  # the picture's width
         spoil(message(packingType="grid_ccsds"), 5, 22, b"\0"),
         spoil(message("sh_sfc_grib2"), 5, 26, b"\1"),  # trips an assertion in ecCodes 2.28
+        message("reduced_gg_pl_32_grib1", packingType="grid_second_order_boustrophedonic"),
+        spoil(message("reduced_gg_pl_32_grib2", packingType="grid_second_order"), 5, 31, b"\x80"),
     ]
     files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([*bad, grouped])]
     (*failed, last), complaints = read_all(*files)
-    assert all(isinstance(variables["t"].values, Exception) for variables in failed)
-    assert complaints.count("the message is damaged") == len(bad) - 1
+    for variables in failed:
+        [variable] = data_variables(variables).values()
+        assert isinstance(variable.values, Exception)
+    assert complaints.count("the message is damaged") == len(bad) - 3
+    assert complaints.count("rows that run back and forth") == 2
     assert complaints.count("ecCodes: ") == 1
     assert_has_fields(last, grib.fields(files[-1]))
 
@@ -497,7 +531,21 @@ def test_gribberish(tmp_path):
     regional = eccodes.codes_get_values(handle).reshape(31, 16)
     both = {"north_up": True, "adjust_longitude_range": True}
     longitudes = np.arange(-180.0, 180, 45)
+    # ECMWF's grids start at 180, and a twelfth of a degree is stated a little short.
+    ecmwf = message(
+        shape=(5, 8),
+        longitudeOfFirstGridPointInDegrees=180.0,
+        longitudeOfLastGridPointInDegrees=135.0,
+    )
+    fine = message(shape=(2, 4320))
+    stated = np.roll(np.arange(4320) * (83333 * 1e-6), -2161)
+    handle = eccodes.codes_new_from_message(fine)
+    turned = np.roll(eccodes.codes_get_values(handle).reshape(2, -1), -2161, axis=1)
     cases = [
+        (ecmwf, {"var": "longitude"}, (longitudes + 360) % 360),
+        (ecmwf, {"var": "longitude", **both}, longitudes),
+        (fine, {"var": "longitude", **both}, np.where(stated >= 180, stated - 360, stated)),
+        (fine, both, turned),
         (world, {"var": "TMP"}, values),
         (world, {"var": "TMP", "north_up": True}, values[::-1]),
         (world, {"var": None, **both}, np.roll(values[::-1], 4, axis=1)),

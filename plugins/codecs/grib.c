@@ -14,7 +14,7 @@ struct grib {
     struct ncref_dtype dtype;
     bool is_north_up;
     bool starts_at_date_line;
-    bool may_be_axis;      /* a chunk of coordinates may be just one column or row */
+    bool is_gribberish;
     struct ncref_buf grid; /* the section, for a run that lacks it */
 };
 
@@ -22,8 +22,8 @@ struct grib {
 struct scanning {
     double nx, ny;
     double alternates, by_column, goes_west, goes_north;
-    double first_longitude, last_longitude;
-    double template;
+    double first_longitude, increment; /* in the edition's unit */
+    double edition, template;
 };
 
 #define KEY(name, member) NCREF_GRIB_KEY(name, NUMBER, struct scanning, member)
@@ -34,8 +34,9 @@ static const struct ncref_grib_key scanning_keys[] = {
     KEY("jPointsAreConsecutive", by_column),
     KEY("iScansNegatively", goes_west),
     KEY("jScansPositively", goes_north),
-    KEY("longitudeOfFirstGridPointInDegrees", first_longitude),
-    KEY("longitudeOfLastGridPointInDegrees", last_longitude),
+    KEY("longitudeOfFirstGridPoint", first_longitude),
+    KEY("iDirectionIncrement", increment),
+    KEY("edition", edition),
     KEY("gridDefinitionTemplateNumber", template),
 };
 
@@ -87,9 +88,8 @@ static int configure_gribberish(void *config, struct ncref_setup *setup, struct 
         else if (strcmp(name, "var") != 0 && strcmp(name, "id") != 0)
             return NCREF_FAIL(err, NCREF_EUNKNOWN, "this \"%.60s\" is not supported", name);
     }
-    NCREF_TRY(configure(config, setup, err));
-    grib->may_be_axis = grib->part != NCREF_GRIB_VALUES;
-    return NC_NOERR;
+    grib->is_gribberish = true;
+    return configure(config, setup, err);
 }
 
 static void swap(double *a, double *b)
@@ -110,15 +110,33 @@ static bool is_regular(const struct scanning *scanning)
     return scanning->template == 0 || scanning->template == 40;
 }
 
+/* As gribberish has it. A store's coordinates come from there, and a rounded increment can move the
+ * date line by a column. */
+static double longitude_of(const struct scanning *scanning, size_t column)
+{
+    bool is_old = scanning->edition == 1;
+    double first = is_old ? scanning->first_longitude / 1000 : scanning->first_longitude * 1e-6;
+    double step = is_old ? scanning->increment / 1000 : scanning->increment * 1e-6;
+    double offset = (scanning->goes_west == 1 ? -step : step) * (double)column;
+    double longitude = first + offset;
+    return longitude + (longitude >= 360 ? -360 : longitude < 0 && first >= 0 ? 360 : 0);
+}
+
+static double from_date_line(double longitude)
+{
+    return longitude >= 180 ? longitude - 360 : longitude;
+}
+
 /* The column of a global grid that lies on or just east of the date line. False for other grids. */
 static bool find_date_line(const struct scanning *scanning, size_t *column)
 {
-    double first = fmod(scanning->first_longitude + 360, 360);
-    double step = fmod(scanning->last_longitude - first + 720, 360) / (scanning->nx - 1);
-    if (!is_regular(scanning) || scanning->goes_west == 1 ||
-        !(fabs(step * scanning->nx - 360) < step / 4))
+    double step = longitude_of(scanning, 1) - longitude_of(scanning, 0);
+    if (!is_regular(scanning) || !(fabs(step * scanning->nx - 360) < step / 4))
         return false;
-    *column = (size_t)ceil(fmod(540 - first, 360) / step - 1e-6) % (size_t)scanning->nx;
+    for (size_t i = 1; i < (size_t)scanning->nx; i++)
+        if (from_date_line(longitude_of(scanning, i)) <
+            from_date_line(longitude_of(scanning, *column)))
+            *column = i;
     return true;
 }
 
@@ -132,6 +150,11 @@ static int orient(const struct grib *grib, const struct scanning *scanning, doub
         return NCREF_FAIL(err, NCREF_EUNKNOWN, "a grid that is stored by column cannot be turned");
     size_t width = (size_t)(scanning->by_column == 1 ? scanning->ny : scanning->nx);
     size_t rows = count / width;
+    for (size_t i = 0; grib->is_gribberish && grib->part == NCREF_GRIB_LONGITUDES && i < count; i++)
+        if (!is_regular(scanning))
+            values[i] = from_date_line(values[i]);
+        else if (scanning->by_column != 1 && !isnan(scanning->increment))
+            values[i] = longitude_of(scanning, i % width);
     /* Some grids store every second row backwards, which their coordinates do not show. */
     for (size_t row = 1; scanning->alternates == 1 && grib->part == NCREF_GRIB_VALUES && row < rows;
          row += 2)
@@ -148,7 +171,7 @@ static int orient(const struct grib *grib, const struct scanning *scanning, doub
         reverse(row, width);
     }
     for (size_t i = 0; grib->part == NCREF_GRIB_LONGITUDES && i < count; i++)
-        values[i] -= values[i] >= 180 ? 360 : 0;
+        values[i] = from_date_line(values[i]);
     return NC_NOERR;
 }
 
@@ -184,7 +207,8 @@ static int decode_with(struct ncref_pass *pass, const struct ncref_grib_field *f
     const struct grib *grib = pass->config;
     size_t count = pass->expected.size / grib->dtype.size;
     size_t points = count;
-    if (grib->may_be_axis && field->edition == 2)
+    /* Its chunk of coordinates may be just one column or row. */
+    if (grib->is_gribberish && grib->part != NCREF_GRIB_VALUES && field->edition == 2)
         points = ncref_min(ncref_load_be(field->sections[NCREF_GRIB_GRID].bytes + 6, 4),
                            NCREF_GRIB_MOST_POINTS);
     NCREF_TRY(grib->part == NCREF_GRIB_VALUES

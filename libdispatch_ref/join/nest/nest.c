@@ -260,6 +260,10 @@ static int join_all(struct command *in, size_t count, struct ncref_dataset **joi
     if (!in->grib)
         NCREF_TRY(ncref_scalars_separate(in->sources, count, in->options, in->err));
     NCREF_TRY(ncref_levels_read(in->options->along, in->sources, count, &in->levels, in->err));
+    for (size_t i = 0; in->grib && i < in->levels.count; i++)
+        if (in->levels.items[i].kind == NCREF_LEVEL_DATES)
+            return NCREF_FAIL(in->err, NCREF_EUSAGE,
+                              "GRIB files state their own runs, so they take no dates from --join");
     ncref_levels_report(&in->levels, in->sources, in->options->observer);
     struct member *members = calloc(count + 1, sizeof *members);
     if (!members)
