@@ -3,18 +3,28 @@
 #include "dispatch/names.h"
 #include "dispatch/slots.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
 
 #include <math.h>
+#include <string.h>
 
 /* netCDF-4's default chunks: of one unlimited dimension, and of all other shapes. */
 #define SERIES_CHUNK_BYTES 4096.0
 #define CHUNK_BYTES (16.0 * NCREF_MIB)
 
-/* Variables and groups share their names. */
+/* Variables and groups share their names. One that a store cannot have is refused now, because it
+ * would fail the close and so cost all that was put. */
 static int admit_member(const struct ncref_file *file, const struct ncref_group *group,
                         const char *wanted, struct ncref_name *name)
 {
     NCREF_TRY(ncref_name_admit(file, wanted, name));
+    if (!ncref_name_fits_key(name->text) || strchr(name->text, '\\')) {
+        struct ncref_error err;
+        ncref_error_set(&err, NC_EBADNAME,
+                        "Zarr's readers cannot open a variable or group \"%s\"; name it otherwise",
+                        name->text);
+        return ncref_file_fail(file, &err);
+    }
     bool is_taken =
         ncref_map_get(&group->vars, name->text) || ncref_map_get(&group->groups, name->text);
     return is_taken ? NC_ENAMEINUSE : NC_NOERR;

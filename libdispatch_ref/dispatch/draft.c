@@ -265,8 +265,8 @@ static int add_quantize_attr(struct ncref_var *var, struct ncref_draft_var *stat
 {
     state->own_attrs = var->attrs;
     var->attrs = (struct ncref_attrs){0};
-    NCREF_TRY(ncref_attrs_put(&var->attrs, ncref_quantize_attr_name(state->quantize_mode), NC_INT, 1,
-                              &state->quantize_digits, err));
+    NCREF_TRY(ncref_attrs_put(&var->attrs, ncref_quantize_attr_name(state->quantize_mode), NC_INT,
+                              1, &state->quantize_digits, err));
     return ncref_attrs_put_all(&var->attrs, &state->own_attrs, err);
 }
 
@@ -304,7 +304,8 @@ static int sync_locked(int ncid, struct ncref_file *file)
     if (!draft->writer)
         return draft->close_status;
     if (draft->is_defining)
-        NCREF_TRY(ncref_draft_is_classic(file) ? NC_EINDEFINE : ncref_slot_enddef(ncid, 0, 0, 0, 0));
+        NCREF_TRY(ncref_draft_is_classic(file) ? NC_EINDEFINE
+                                               : ncref_slot_enddef(ncid, 0, 0, 0, 0));
     return draft->is_temporary ? NC_NOERR : publish(file, false);
 }
 

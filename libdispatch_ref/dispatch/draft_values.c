@@ -1,5 +1,6 @@
 /* A draft's puts and gets. The writer takes only boxes of the variable's own type in C order, so
  * this converts, quantizes, follows maps, and cuts strided slabs into boxes. */
+#include "base/block.h"
 #include "base/traps.h"
 #include "dispatch/draft.h"
 #include "model/types.h"
@@ -7,24 +8,9 @@
 
 #include <stdlib.h>
 
-/* A slab's values as the writer has them. */
-struct packed {
-    char *values;
-    size_t count;
-};
-
-static int make_room(const struct ncref_var *var, const struct ncref_slab *slab,
-                     struct packed *packed, struct ncref_error *err)
-{
-    packed->count = 1;
-    for (int axis = 0; axis < var->rank; axis++)
-        if (!NCREF_MUL_FITS(packed->count, slab->count[axis], &packed->count))
-            return NCREF_FAIL_MEMORY(err);
-    packed->values = var->type == NC_STRING
-                         ? calloc(packed->count, sizeof(char *))
-                         : reallocarray(NULL, packed->count, ncref_type_size(var->type));
-    return packed->values ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}
+/* A conversion takes at most this share of the memory budget at a time, or else the floor. */
+#define PART_SHARE 16
+#define LEAST_PART_BYTES NCREF_MIB
 
 /* Converts between the caller's values and packed ones, in the direction of a put or a get. */
 static int convert(const struct ncref_subject *subject, const struct ncref_slab *slab, nc_type type,
@@ -91,46 +77,92 @@ static void lengthen_dims(const struct ncref_var *var, const struct ncref_slab *
     }
 }
 
-static void quantize(const struct ncref_subject *subject, const struct packed *packed)
+/* A put or a get that is under way. */
+struct move {
+    const struct ncref_subject *subject;
+    nc_type type;      /* of the caller's values */
+    size_t done_count; /* of values */
+    int conversion;    /* its status, which may be NC_ERANGE */
+};
+
+/* BitGroom treats every second value of a put alike, so a part may have to begin with the spare
+ * value that lies before it. */
+static void quantize(const struct move *move, char *values, size_t count)
 {
-    const struct ncref_draft_var *state = ncref_draft_var_of(subject);
-    union ncref_value fill = ncref_var_fill(subject->var);
-    nc_type type = subject->var->type;
+    const struct ncref_draft_var *state = ncref_draft_var_of(move->subject);
+    union ncref_value fill = ncref_var_fill(move->subject->var);
+    nc_type type = move->subject->var->type;
+    size_t spare = move->done_count % 2;
+    values -= spare * ncref_type_size(type);
     int is_out_of_range;
-    subject->file->draft->quantize(packed->values, packed->values, type, type, packed->count,
-                                   &is_out_of_range, &fill, 0, state->quantize_mode,
-                                   state->quantize_digits);
+    move->subject->file->draft->quantize(values, values, type, type, count + spare,
+                                         &is_out_of_range, &fill, 0, state->quantize_mode,
+                                         state->quantize_digits);
 }
 
-/* Both of these leave in `conversion` the status of that, which may be NC_ERANGE. */
-static int put(const struct ncref_subject *subject, const struct ncref_slab *slab,
-               const void *values, nc_type type, struct packed *packed, int *conversion,
-               struct ncref_error *err)
+static bool quantizes(const struct ncref_subject *subject)
 {
-    bool quantizes = ncref_draft_var_of(subject)->quantize_mode != NC_NOQUANTIZE;
-    if (type != subject->var->type || slab->map || quantizes) {
-        NCREF_TRY(make_room(subject->var, slab, packed, err));
-        *conversion = convert(subject, slab, type, true, packed->values, values);
-        if (*conversion == NC_ENOMEM)
-            return NCREF_FAIL_MEMORY(err);
-        if (quantizes)
-            quantize(subject, packed);
-        values = packed->values;
+    return ncref_draft_var_of(subject)->quantize_mode != NC_NOQUANTIZE;
+}
+
+/* Goes through a copy of the slab's `count` values as the writer has them. */
+static int move_part(struct move *move, const struct ncref_slab *slab, size_t count, char *to,
+                     const char *from, struct ncref_error *err)
+{
+    const struct ncref_subject *subject = move->subject;
+    size_t size = ncref_type_size(subject->var->type);
+    char *room = calloc(1 + count, size);
+    if (!room)
+        return NCREF_FAIL_MEMORY(err);
+    char *packed = room + size;
+    int status = from ? NC_NOERR : move_boxes(subject, slab, packed, NULL, err);
+    if (status == NC_NOERR) {
+        int conversion = convert(subject, slab, move->type, from != NULL, from ? packed : to,
+                                 from ? from : packed);
+        if (conversion == NC_ENOMEM)
+            status = NCREF_FAIL_MEMORY(err);
+        else if (conversion != NC_NOERR)
+            move->conversion = conversion;
     }
-    ncref_draft_var_of(subject)->has_fixed_fill = true;
-    lengthen_dims(subject->var, slab);
-    return move_boxes(subject, slab, NULL, values, err);
+    if (status == NC_NOERR && from) {
+        if (quantizes(subject))
+            quantize(move, packed, count);
+        status = move_boxes(subject, slab, NULL, packed, err);
+    }
+    ncref_values_free(room, subject->var->type, 1 + count);
+    move->done_count += count;
+    return status;
 }
 
-static int get(const struct ncref_subject *subject, const struct ncref_slab *slab, void *values,
-               nc_type type, struct packed *packed, int *conversion, struct ncref_error *err)
+/* Halves the slab along its slowest axis until a part is small enough. */
+static int move_in_parts(struct move *move, const struct ncref_slab *slab, char *to,
+                         const char *from, struct ncref_error *err)
 {
-    if (type == subject->var->type && !slab->map)
-        return move_boxes(subject, slab, values, NULL, err);
-    NCREF_TRY(make_room(subject->var, slab, packed, err));
-    NCREF_TRY(move_boxes(subject, slab, packed->values, NULL, err));
-    *conversion = convert(subject, slab, type, false, values, packed->values);
-    return NC_NOERR;
+    const struct ncref_var *var = move->subject->var;
+    size_t start[NCREF_MAX_RANK];
+    size_t count[NCREF_MAX_RANK];
+    size_t total = 1;
+    int slowest = -1;
+    for (int axis = var->rank - 1; axis >= 0; axis--) {
+        start[axis] = slab->start[axis];
+        count[axis] = slab->count[axis];
+        slowest = count[axis] > 1 ? axis : slowest;
+        if (!NCREF_MUL_FITS(total, count[axis], &total))
+            return NCREF_FAIL_MEMORY(err);
+    }
+    size_t most_bytes = ncref_max(ncref_memory_budget() / PART_SHARE, LEAST_PART_BYTES);
+    if (slowest < 0 || total <= most_bytes / ncref_type_size(var->type))
+        return move_part(move, slab, total, to, from, err);
+
+    struct ncref_slab half = {start, count, slab->stride, slab->map};
+    size_t length = count[slowest];
+    count[slowest] = length / 2;
+    NCREF_TRY(move_in_parts(move, &half, to, from, err));
+    ptrdiff_t step = slab->map ? slab->map[slowest] : (ptrdiff_t)(total / length);
+    ptrdiff_t offset = step * (ptrdiff_t)(length / 2 * ncref_type_size(move->type));
+    start[slowest] += length / 2 * (slab->stride ? (size_t)slab->stride[slowest] : 1);
+    count[slowest] = length - length / 2;
+    return move_in_parts(move, &half, to ? to + offset : NULL, from ? from + offset : NULL, err);
 }
 
 /* Puts `from`, or else gets into `to`. */
@@ -138,16 +170,19 @@ static int move_locked(const struct ncref_subject *subject, const struct ncref_s
                        const void *from, nc_type type)
 {
     NCREF_TRY(ncref_draft_check_open(subject->file));
-    struct packed packed = {0};
-    int conversion = NC_NOERR;
+    if (from) {
+        ncref_draft_var_of(subject)->has_fixed_fill = true;
+        lengthen_dims(subject->var, slab);
+    }
+    struct move move = {.subject = subject, .type = type};
     struct ncref_error err;
     struct ncref_traps traps;
     ncref_traps_hold(&traps);
-    int status = from ? put(subject, slab, from, type, &packed, &conversion, &err)
-                      : get(subject, slab, to, type, &packed, &conversion, &err);
+    int status = type != subject->var->type || slab->map || (from && quantizes(subject))
+                     ? move_in_parts(&move, slab, to, from, &err)
+                     : move_boxes(subject, slab, to, from, &err);
     ncref_traps_restore(&traps);
-    ncref_values_free(packed.values, subject->var->type, packed.count);
-    return status == NC_NOERR ? conversion : ncref_file_fail(subject->file, &err);
+    return status == NC_NOERR ? move.conversion : ncref_file_fail(subject->file, &err);
 }
 
 static int move(const struct ncref_subject *subject, const struct ncref_slab *slab, void *to,

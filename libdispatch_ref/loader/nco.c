@@ -65,7 +65,8 @@ bool ncref_nco_close_reopened(int ncid)
 int ncref_nco_check_output(const char *output)
 {
     /* The last is Icechunk's. */
-    static const char *const roots[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata", "snapshots"};
+    static const char *const roots[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata",
+                                        "snapshots"};
     for (size_t i = 0; i < NCREF_COUNT_OF(roots); i++) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s", output, roots[i]) < PATH_MAX &&

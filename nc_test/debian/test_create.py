@@ -128,7 +128,9 @@ def test_a_program_that_fails_leaves_its_last_sync_or_the_old_store(tmp_path):
     with pytest.raises(AssertionError, match=r"status 1\s*$"):
         calls(tmp_path, *ends)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["old.zarr", "synced.zarr"]
-    assert " v = 4 ;" in dump(tmp_path / "old.zarr") and " v = 5 ;" in dump(tmp_path / "synced.zarr")
+    assert " v = 4 ;" in dump(tmp_path / "old.zarr") and " v = 5 ;" in dump(
+        tmp_path / "synced.zarr"
+    )
 
 
 @pytest.mark.parametrize("mode", [1, 2, 3])
@@ -142,6 +144,78 @@ def test_a_store_remembers_its_quantization(mode, tmp_path):
         "    assert nc.nc_inq_var_quantize(opened(name), 0, byref(mode), byref(digits)) == 0",
         f"    assert (mode.value, digits.value) == ({mode}, 4), name",
     )
+
+
+def test_a_put_that_is_converted_in_parts_gives_the_same_values(tmp_path):
+    making_calls(
+        PRELUDE
+        + """
+def sizes(*values): return (c_size_t * 2)(*values)
+count = 331 * 1001
+values = (c_float * count)(*(at / 7 for at in range(count)))
+results = []
+for name in 'a.nc', 'a.zarr':
+    ncid = create(name)
+    assert nc.nc_def_dim(ncid, b'y', c_size_t(662), None) == 0
+    assert nc.nc_def_dim(ncid, b'x', c_size_t(1001), None) == 0
+    for variable in b'groomed', b'mapped':
+        assert nc.nc_def_var(ncid, variable, 6, 2, (c_int * 2)(0, 1), None) == 0
+    assert nc.nc_def_var_quantize(ncid, 0, 1, 3) == 0
+    slab = sizes(1, 0), sizes(331, 1001), sizes(2, 1)
+    assert nc.nc_put_vars_float(ncid, 0, *slab, values) == 0
+    got = [(ctypes.c_double * (2 * count))(), (c_float * (2 * count))(), (c_float * count)()]
+    if name == 'a.nc':  # the host takes seconds over a map
+        turned = (values[y + 331 * x] for y in range(331) for x in range(1001))
+        assert nc.nc_put_vars_float(ncid, 1, *slab, (c_float * count)(*turned)) == 0
+    else:
+        assert nc.nc_put_varm_float(ncid, 1, *slab, sizes(1, 331), values) == 0
+        assert nc.nc_get_varm_float(ncid, 1, *slab, sizes(1, 331), got[2]) == 0
+        assert bytes(got[2]) == bytes(values)
+    assert nc.nc_get_var_double(ncid, 0, got[0]) == nc.nc_get_var_float(ncid, 1, got[1]) == 0
+    results.append(bytes(got[0]) + bytes(got[1]))
+    assert nc.nc_close(ncid) == 0
+assert results[0] == results[1]
+""",
+        tmp_path,
+        NCREF_CACHE_TOTAL="16M",
+    )
+
+
+def test_a_name_that_zarr_cannot_hold_is_refused_at_once(tmp_path):
+    calls(
+        tmp_path,
+        "ncid = write('a.zarr')",
+        r"for name in b'zarr.json', b'a\\b':",
+        "    assert nc.nc_def_grp(ncid, name, None) == nc.nc_rename_var(ncid, 0, name) == -59",
+        "    assert nc.nc_def_var(ncid, name, 4, 0, None, None) == -59",
+        "assert nc.nc_close(ncid) == 0",
+    )
+    assert " v = 5 ;" in dump(tmp_path / "a.zarr")
+
+
+@pytest.mark.threads
+def test_an_exit_while_other_threads_put_leaves_whole_records(tmp_path):
+    calls(
+        tmp_path,
+        "import threading",
+        "def loop(ncid, synced):",
+        "    for record in range(1 << 20):",
+        "        slab = (c_size_t * 2)(record, 0), (c_size_t * 2)(1, 1 << 16)",
+        "        if nc.nc_put_vara_int(ncid, 0, *slab, ones) or nc.nc_sync(ncid): break",
+        "        synced.set()",
+        "ones = (c_int * (1 << 16))(*[1] * (1 << 16))",
+        "loops = [(create(f'{number}.zarr'), threading.Event()) for number in range(3)]",
+        "for ncid, synced in loops:",
+        "    assert nc.nc_def_dim(ncid, b't', c_size_t(0), None) == 0",
+        "    assert nc.nc_def_dim(ncid, b'x', c_size_t(1 << 16), None) == 0",
+        "    assert nc.nc_def_var(ncid, b'v', 4, 2, (c_int * 2)(0, 1), None) == 0",
+        "    threading.Thread(target=loop, args=(ncid, synced)).start()",
+        "assert all(synced.wait(60) for ncid, synced in loops)",
+        "nc.exit(0)",
+    )
+    for number in range(3):
+        last = "ncks", "-H", "--trd", "-s", "%d ", "-d", "x,-1", f"{number}.zarr"
+        assert set(with_driver(*last, cwd=tmp_path).stdout.split()) == {"1"}
 
 
 def test_the_exit_of_a_child_leaves_the_store_to_its_parent(tmp_path):
