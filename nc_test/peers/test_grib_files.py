@@ -541,7 +541,12 @@ def test_gribberish(tmp_path):
     stated = np.roll(np.arange(4320) * (83333 * 1e-6), -2161)
     handle = eccodes.codes_new_from_message(fine)
     turned = np.roll(eccodes.codes_get_values(handle).reshape(2, -1), -2161, axis=1)
+    polar = message("polar_stereographic_sfc_grib2", longitudeOfFirstGridPoint=250_000_000)
+    handle = eccodes.codes_new_from_message(polar)
+    eastern = eccodes.codes_get_array(handle, "longitudes").reshape(31, 16)
+    assert eastern.min() > 180
     cases = [
+        (polar, {"var": "longitude"}, eastern - 360),
         (ecmwf, {"var": "longitude"}, (longitudes + 360) % 360),
         (ecmwf, {"var": "longitude", **both}, longitudes),
         (fine, {"var": "longitude", **both}, np.where(stated >= 180, stated - 360, stated)),
@@ -561,6 +566,6 @@ def test_gribberish(tmp_path):
     unknown = write_store(tmp_path / "unknown.zarr", world, (5, 8), east_up=True)
     (*results, refused), complaints = read_all(*stores, unknown)
     for variables, (*_, expected) in zip(results, cases, strict=True):
-        np.testing.assert_array_equal(variables["v"].values, expected)
+        np.testing.assert_allclose(variables["v"].values, expected, 0, 1e-9)
     assert isinstance(refused["v"].values, Exception)
     assert "east_up" in complaints
