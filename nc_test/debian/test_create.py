@@ -213,9 +213,15 @@ def test_an_exit_while_other_threads_put_leaves_whole_records(tmp_path):
         "assert all(synced.wait(60) for ncid, synced in loops)",
         "nc.exit(0)",
     )
-    for number in range(3):
-        last = "ncks", "-H", "--trd", "-s", "%d ", "-d", "x,-1", f"{number}.zarr"
-        assert set(with_driver(*last, cwd=tmp_path).stdout.split()) == {"1"}
+    calls(
+        tmp_path,
+        "for number in range(3):",
+        "    ncid, length, value = opened(f'{number}.zarr'), c_size_t(), c_int()",
+        "    assert nc.nc_inq_dimlen(ncid, 0, byref(length)) == 0 and length.value > 0",
+        "    for record in range(length.value):",
+        "        last = (c_size_t * 2)(record, (1 << 16) - 1)",
+        "        assert nc.nc_get_var1_int(ncid, 0, last, byref(value)) == 0 and value.value == 1",
+    )
 
 
 def test_the_exit_of_a_child_leaves_the_store_to_its_parent(tmp_path):
