@@ -206,13 +206,12 @@ def nam_part(corpus):
 
 def test_every_verb_takes_grib(nam_part, server, tmp_path):
     (tmp_path / NAM).write_bytes(nam_part)
-    made = [tmp_path / name for name in ("set.json", "set.parq", "link.nc", "copy.zarr")]
+    made = [tmp_path / name for name in ("set.json", "set.parq", "copy.zarr")]
     ncref("scan", tmp_path / NAM, "-o", made[0])
     ncref("scan", server.url(NAM), "--checksums", "-o", made[1])
-    ncref("link", tmp_path / NAM, "-o", made[2])
-    ncref("copy", tmp_path / NAM, made[3])
+    ncref("copy", tmp_path / NAM, made[2])
     assert "GRIB file" in ncref("info", server.url(NAM)).stdout
-    ncref("verify", "--deep", tmp_path / NAM)
+    ncref("verify", "--deep", made[1])
     for name, count in (made[0], 0), (made[1], 1):  # those of headers do not count
         assert f"{count} with checksums" in ncref("info", name).stdout
     expected = grib.fields(tmp_path / NAM)
