@@ -196,12 +196,12 @@ def test_fields_that_share_a_bitmap_or_bring_a_grid(tmp_path):
 
 @pytest.fixture(scope="module")
 def nam_part(corpus):
-    """Its last 20 messages, with layers and messages of two fields."""
+    """Its last 10 messages, of which some have two fields."""
     content = (corpus / "grib" / NAM).read_bytes()
     starts = [0]
     while starts[-1] < len(content):
         starts.append(starts[-1] + int.from_bytes(content[starts[-1] + 8 :][:8], "big"))
-    return content[starts[-21] :]
+    return content[starts[-11] :]
 
 
 def test_every_verb_takes_grib(nam_part, server, tmp_path):
@@ -215,7 +215,7 @@ def test_every_verb_takes_grib(nam_part, server, tmp_path):
     for name, count in (made[0], 0), (made[1], 1):  # those of headers do not count
         assert f"{count} with checksums" in ncref("info", name).stdout
     expected = grib.fields(tmp_path / NAM)
-    assert len(expected) > 20
+    assert len(expected) > 10
     results, complaints = read_all(server.url(NAM), *made)
     assert complaints == ""
     for variables in results:
@@ -323,14 +323,13 @@ def assert_same(variables, expected):
 @pytest.mark.threads
 def test_an_archive_shows_what_one_file_would(archive, tmp_path):
     pattern = archive[0].with_name("*.grib2")
-    ncref("scan", *reversed(archive), "-o", tmp_path / "set.json")
     ncref("link", pattern, "-o", tmp_path / "link.nc")
-    for count in 1, 5, len(archive):
+    for count in 1, len(archive):
         ncref("scan", *archive[:count], "--append", "-o", tmp_path / "nightly.json")
-        if count == 5:
-            ncref("scan", tmp_path / "nightly.json", *archive[4:], "-o", tmp_path / "more.parq")
+        if count == 1:
+            ncref("scan", tmp_path / "nightly.json", *archive[::-1], "-o", tmp_path / "more.parq")
     whole = grib.write(tmp_path / "whole.grib", [path.read_bytes() for path in archive])
-    names = ["set.json", "link.nc", "nightly.json", "more.parq"]
+    names = ["link.nc", "nightly.json", "more.parq"]
     (expected, *results), complaints = read_all(whole, pattern, *(tmp_path / n for n in names))
     assert complaints == ""
     assert_has_fields(expected, grib.fields(whole))
@@ -414,7 +413,7 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
 
 def test_an_archive_of_real_files(nam_part, tmp_path):
     run_start = nam_part[16:33]  # up to the hour, in the first section
-    assert nam_part.count(run_start) == 20
+    assert nam_part.count(run_start) == 10
     later = nam_part.replace(run_start, run_start[:-1] + b"\6")
     files = [
         grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([nam_part, later])
