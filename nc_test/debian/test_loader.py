@@ -73,6 +73,7 @@ def test_only_the_interfaces_are_exported():
         "nc_get_var_chunk_cache_ints",
         "system",
         "nco_fl_blocksize",
+        "nco_fl_mk_lcl",
         "nc_var_par_access",
         "nc_close",
         "nc_set_chunk_cache",
