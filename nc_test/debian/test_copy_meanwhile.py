@@ -75,6 +75,20 @@ def test_the_lock_of_another_machine_expires(tmp_path, place, age):
     assert FOREIGN_LOCK not in contents(place.folder)
 
 
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+def test_a_store_that_is_finished_just_after_the_listing_is_kept(tmp_path, place):
+    write_noise(tmp_path / "source.nc", (2, 32, 32))
+    copy(tmp_path / "source.nc", tmp_path / "finished")
+    lock_from_another_machine(place, 5)
+
+    def finish():
+        shutil.copytree(tmp_path / "finished", place.folder, dirs_exist_ok=True)
+        (place.folder / FOREIGN_LOCK).unlink()
+
+    place.hook = once(lambda request: "delimiter" in request.target, finish)
+    assert "exists;" in refusal(tmp_path / "source.nc", place.name, env=place.env)
+
+
 def test_the_lock_of_another_machine_holds_while_it_is_renewed(tmp_path, place):
     write_noise(tmp_path / "source.nc", (2, 32, 32))
     lock_from_another_machine(place, 5)

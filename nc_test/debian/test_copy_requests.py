@@ -9,7 +9,7 @@ import zarr
 
 from support import paths
 from support.commands import run
-from support.copying import copy, write_noise
+from support.copying import LOST_RACE, copy, write_noise
 from support.reading import read_one
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.parametrize("place", ["bucket"], indirect=True)]
@@ -98,5 +98,5 @@ def test_threads_that_copy_to_one_destination_never_mix(tmp_path, place):
     arguments = (tmp_path / "a", place.name, "5,100", tmp_path / "b", place.name, "5,100")
     lines = copy_in_threads(*arguments, env=place.env)
     (winner,) = (number for number, line in enumerate(lines) if line.endswith(" ok"))
-    assert re.search("another copy is|exists;", lines[1 - winner])
+    assert re.search(LOST_RACE, lines[1 - winner])
     np.testing.assert_array_equal(read_one(place.folder)["v"].values, stores[winner])

@@ -16,6 +16,8 @@ from support.commands import ncref
 from support.reading import read_one
 
 MARKER = ".ncref-copy"
+# A winner deletes its lock and its marker together, so a loser may still see the marker.
+LOST_RACE = "another copy is|exists;|holds an unfinished copy"
 METADATA = {"zarr.json", ".zarray", ".zgroup", ".zmetadata"}
 
 
@@ -92,7 +94,7 @@ def race_copies(folder, destination, env, rounds):
             results = list(pool.map(start, range(3)))
         winners = [seed for seed, result in enumerate(results) if result.returncode == 0]
         for result in results:
-            assert result.returncode == 0 or re.search("another copy is|exists;", result.stderr)
+            assert result.returncode == 0 or re.search(LOST_RACE, result.stderr)
         assert len(winners) == 1 or (options and winners)
         found = read_one(destination, env=env)["v"].values
         assert any(np.array_equal(found, values[seed]) for seed in winners)

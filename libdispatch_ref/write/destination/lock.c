@@ -145,6 +145,7 @@ struct listing {
     struct ncref_contents contents;
     bool has_own_lock;
     bool has_running_copy;    /* on this machine */
+    bool is_outdated;         /* a copy that it shows has ended since, and may have written more */
     struct ncref_map ended;   /* the locks of processes that are known to have ended */
     struct ncref_map foreign; /* and those of other machines */
     int64_t newest_ns;        /* the time of the newest of those that has not expired, or 0 */
@@ -276,6 +277,7 @@ static int find_expired(struct listing *listing, struct ncref_error *err)
                               "%s: another copy may be writing to it; if that one has ended, "
                               "delete its lock %s",
                               ncref_location_shown(folder.location).text, name);
+        listing->is_outdated |= modified_ns == ABSENT;
         if (modified_ns != ABSENT && now_ns - modified_ns > EXPIRY_SECONDS * NCREF_SECOND_NS)
             NCREF_TRY(ncref_map_put(&listing->ended, name, NULL, err));
         else if (modified_ns > listing->newest_ns)
@@ -295,6 +297,7 @@ static int look_for_others(struct listing *listing, struct ncref_error *err)
     if (status == NC_NOERR)
         status = find_expired(listing, err);
     ncref_map_reset(&listing->foreign, NULL);
+    listing->is_outdated |= listing->ended.count > 0;
     return ncref_keys_delete(&listing->ended, folder, status, err);
 }
 
@@ -308,6 +311,10 @@ int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint
         struct listing listing = {.lock = lock};
         NCREF_TRY(ncref_lock_join(lock, folder, copy_id, err));
         NCREF_TRY(look_for_others(&listing, err));
+        for (int again = 0; listing.is_outdated && again < QUICK_TRIES; again++) {
+            listing = (struct listing){.lock = lock};
+            NCREF_TRY(look_for_others(&listing, err));
+        }
         *contents = listing.contents;
         if (!listing.has_running_copy && listing.newest_ns == 0)
             return NC_NOERR;
