@@ -69,6 +69,27 @@ def test_a_small_copy_to_a_bucket_takes_eight_round_trips(tmp_path, place, versi
     np.testing.assert_array_equal(read_one(place.root / "bucket/a/out")["v"].values, values)
 
 
+def test_large_objects_start_on_32_connections(tmp_path, place):
+    values = write_noise(tmp_path / "source.nc", (34, 300, 300), (1, 300, 300))
+    changed = threading.Condition()
+    arrived, before_any_reply = [], []
+
+    def hold_the_first(request, _):
+        if "/v/c/" not in request.path:
+            return
+        with changed:
+            arrived.append(request.path)
+            changed.notify_all()
+            changed.wait_for(lambda: len(arrived) >= 32, PATIENCE_SECONDS)
+            changed.wait_for(lambda: before_any_reply or len(arrived) > 32, 0.3)
+            before_any_reply.append(len(arrived))
+
+    place.before = hold_the_first
+    copy(tmp_path / "source.nc", place.name, env=place.env)
+    assert before_any_reply[0] == 32
+    np.testing.assert_array_equal(read_one(place.folder)["v"].values, values)
+
+
 def copy_in_threads(*arguments, env):
     result = run(paths.built("copy_in_threads"), *arguments, env=env)
     assert result.stderr == ""

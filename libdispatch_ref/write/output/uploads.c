@@ -9,7 +9,15 @@
 #define BYTES_PER_REQUEST (16 * NCREF_KIB)
 #define MOST_SINGLE_REQUEST_BYTES (64 * NCREF_MIB)
 
+/* Each upload in flight takes a connection. A new one costs both ends a handshake, and its first
+ * object crawls through TCP's slow start. So no more start than fill a usual link, and further
+ * connections are earned by what has arrived. */
+#define FIRST_CONNECTIONS 32
+#define FIRST_BYTES (8 * NCREF_MIB)
+#define BYTES_PER_CONNECTION (4 * NCREF_MIB)
+
 struct upload {
+    struct ncref_job in_line;
     struct ncref_put put;
     struct ncref_block bytes;
     char *location;
@@ -48,12 +56,35 @@ static void free_upload(struct upload *upload)
     free(upload);
 }
 
+static bool may_start_locked(const struct ncref_uploads *uploads)
+{
+    return uploads->flying_bytes < FIRST_BYTES ||
+           uploads->flying < FIRST_CONNECTIONS + uploads->arrived_bytes / BYTES_PER_CONNECTION;
+}
+
+static void start_next_locked(struct ncref_uploads *uploads)
+{
+    while (uploads->line.count > 0 && may_start_locked(uploads)) {
+        struct upload *upload =
+            NCREF_CONTAINER_OF(ncref_jobs_pop(&uploads->line), struct upload, in_line);
+        uploads->flying++;
+        uploads->flying_bytes += upload->put.size;
+        ncref_put_submit(uploads->folder.settings, &upload->put);
+    }
+}
+
 static void on_done(struct ncref_put *put)
 {
     struct upload *upload = NCREF_CONTAINER_OF(put, struct upload, put);
     struct ncref_uploads *uploads = put->context;
     size_t cost = cost_of(upload);
     ncref_uploads_note(uploads, put->error.code, &put->error);
+    pthread_mutex_lock(&uploads->lock);
+    uploads->flying--;
+    uploads->flying_bytes -= put->size;
+    uploads->arrived_bytes += put->size;
+    start_next_locked(uploads);
+    pthread_mutex_unlock(&uploads->lock);
     free_upload(upload);
     /* Whoever drains may be gone, and `uploads` with it, as soon as `bytes` has fallen. */
     size_t limit = uploads->limit_bytes;
@@ -90,7 +121,10 @@ static void submit(struct ncref_uploads *uploads, struct upload *upload)
                                      .size = upload->bytes.size,
                                      .done = on_done,
                                      .context = uploads};
-    ncref_put_submit(uploads->folder.settings, &upload->put);
+    pthread_mutex_lock(&uploads->lock);
+    ncref_jobs_push(&uploads->line, &upload->in_line);
+    start_next_locked(uploads);
+    pthread_mutex_unlock(&uploads->lock);
 }
 
 int ncref_uploads_add(struct ncref_uploads *uploads, const char *key, struct ncref_block *bytes,

@@ -17,11 +17,17 @@ struct ncref_uploads {
     atomic_size_t bytes;
     atomic_bool has_failed;
     struct ncref_error error; /* the first failure */
+
+    pthread_mutex_t lock;   /* for the rest */
+    struct ncref_jobs line; /* those that wait for a connection; they are never run as jobs */
+    size_t flying, flying_bytes;
+    uint64_t arrived_bytes;
 };
 
 #define NCREF_UPLOADS_INIT(to, limit)                                                              \
     {                                                                                              \
-        .folder = (to), .limit_bytes = (limit), .waiting = PTHREAD_MUTEX_INITIALIZER               \
+        .folder = (to), .limit_bytes = (limit), .waiting = PTHREAD_MUTEX_INITIALIZER,              \
+        .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
     }
 
 /* Takes `bytes` over, also on failure, and helps the pool until there is room. A failure of the
