@@ -2,6 +2,7 @@
 #include "plugins/registry.h"
 
 #include <blosc.h>
+#include <errno.h>
 
 #define DEFAULT_LEVEL 5
 #define MAX_LEVEL 9
@@ -42,7 +43,10 @@ static int decode(struct ncref_pass *pass, struct ncref_error *err)
     if (read_header(pass->in, pass->in_size, &size) == 0)
         return NCREF_FAIL_DAMAGED(err);
     NCREF_TRY(ncref_pass_reserve(pass, size, err));
+    errno = 0; /* Blosc has one code for damage and for its compressors' lack of memory */
     int written = blosc_decompress_ctx(pass->in, pass->out, size, 1);
+    if (written < 0 && errno == ENOMEM)
+        return NCREF_FAIL_MEMORY(err);
     return written >= 0 && (size_t)written == size ? NC_NOERR : NCREF_FAIL_DAMAGED(err);
 }
 
