@@ -1,1 +1,1 @@
-"""ncref beside its peers. scripts/benchmark runs it; docs/performance.md gives the method."""
+"""ncref beside its peers. scripts/benchmark runs it; docs/benchmark.md gives the method."""

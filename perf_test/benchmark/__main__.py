@@ -11,7 +11,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmark import certificates, chart, families, origin, report
+from benchmark import certificates, families, origin, pages, report
 from benchmark.bench import Bench
 from benchmark.case import Case, Outcome, is_kind_of, measure
 from benchmark.link import Route, route_across
@@ -19,7 +19,6 @@ from benchmark.reading import NEWEST_C_READER, SYSTEM_C_READER
 from support import environment, paths
 
 C_READERS = {"newest": NEWEST_C_READER, "system": SYSTEM_C_READER}
-PAGE = paths.SOURCE / "docs/performance.md"
 
 
 def parse_options(by_family: Mapping[str, Sequence[Case]]) -> argparse.Namespace:
@@ -44,7 +43,7 @@ def parse_options(by_family: Mapping[str, Sequence[Case]]) -> argparse.Namespace
     add("--host", choices=C_READERS, default="newest", help="the C reader's netCDF-C (newest)")
     default_data = Path.home() / ".cache/ncref/benchmark"
     add("--data", type=Path, default=default_data, metavar="DIR", help="(~/.cache/ncref/benchmark)")
-    add("--docs", action="store_true", help="write the tables and chart of docs/performance.md")
+    add("--docs", action="store_true", help="write the figures and the chart in docs/")
     add("--hold", action="store_true", help="keep one case's link and origin up, to use by hand")
     options = parser.parse_args()
 
@@ -138,9 +137,7 @@ def main() -> int:
         print(f"benchmark: a contender failed in {', '.join(failed)}", file=sys.stderr)
         return 1
     if options.docs:
-        chart.draw(outcomes, PAGE.with_suffix(".svg"))
-        picture = f"![Seconds for each case and contender]({PAGE.stem}.svg)"
-        report.update_page(PAGE, "\n\n".join([picture, tables, report.case_list(outcomes)]))
+        pages.write(outcomes, tables)
     return 0
 
 

@@ -71,8 +71,9 @@ class Outcome:
         return [name for name in self.figures if is_kind_of(name, NCREF)]
 
     @property
-    def slowest_of_ours(self) -> str | None:
-        return max(self.ours, key=lambda name: self.figures[name].seconds, default=None)
+    def usual_builds(self) -> list[str]:
+        """Those of ours that need no setting up of the machine."""
+        return [name for name in self.ours if name != f"{NCREF}-certdir"]
 
     @property
     def fastest_peer(self) -> str | None:

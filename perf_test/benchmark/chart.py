@@ -1,39 +1,36 @@
-"""A bar chart of ncref, the local file and the fastest peer, as SVG."""
+"""A bar chart of ncref's gain over the fastest peer, as SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from benchmark.case import LOCAL, Outcome
-from benchmark.report import seconds
+from benchmark.case import Outcome
+from benchmark.report import ratio
 
-SERIES = (
-    ("ncref, remote", "#0072b2", lambda outcome: outcome.slowest_of_ours),
-    ("netCDF-C, local file", "#999999", lambda _: LOCAL),
-    ("fastest remote peer", "#e69f00", lambda outcome: outcome.fastest_peer),
-)
-BAR = 0.27
+FASTER, SLOWER = "#0072b2", "#e69f00"
 
 
-def draw(outcomes: Sequence[Outcome], path: Path) -> None:
-    """Shows the cases that set a goal for speed."""
-    shown = [each for each in outcomes if any(verdict.is_floor for verdict in each.verdicts)]
-    figure = Figure(figsize=(8, 1.2 + 0.55 * len(shown)), layout="constrained")
+def draw(tasks: Mapping[str, Outcome], path: Path) -> None:
+    """Each bar is for the slower of ncref's builds, and starts where the peer is as fast."""
+    gains = {
+        f"{task} ({peer})": min(outcome.speedup(peer, who) for who in outcome.usual_builds)
+        for task, outcome in tasks.items()
+        if (peer := outcome.fastest_peer) and outcome.usual_builds
+    }
+    figure = Figure(figsize=(8, 0.9 + 0.32 * len(gains)), layout="constrained")
     axes = figure.subplots()
-    for place, (label, colour, contender) in enumerate(SERIES):
-        found = (outcome.figures.get(contender(outcome)) for outcome in shown)
-        bars = {row + (place - 1) * BAR: figures for row, figures in enumerate(found) if figures}
-        lengths = [figures.seconds for figures in bars.values()]
-        drawn = axes.barh(list(bars), lengths, BAR, color=colour, label=label)
-        axes.bar_label(drawn, list(map(seconds, bars.values())), padding=3, fontsize=8)
-    axes.set_yticks(range(len(shown)), [outcome.case.name for outcome in shown])
+    for row, gain in enumerate(gains.values()):
+        axes.barh(row, gain - 1, left=1, color=FASTER if gain >= 1 else SLOWER)
+        axes.text(max(gain, 1) * 1.05, row, ratio(gain), va="center", fontsize=9)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(gains)), list(gains))
     axes.invert_yaxis()
-    axes.set(xscale="log", xlabel="seconds, on a logarithmic scale (~ extrapolated)")
-    axes.margins(x=0.1, y=0.02)
+    axes.set(xscale="log", xlabel="times as fast as the fastest peer")
+    axes.set_xlim(0.5, 2 * max(gains.values(), default=1))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=len(SERIES), frameon=False)
     # The same figures give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ncref"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})

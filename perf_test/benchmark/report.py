@@ -12,7 +12,6 @@ from support import paths
 
 COSTS = ("Requests", "MB moved", "Peak MB")
 THREAD_RATE = "MB a CPU second of the network thread"
-BEGIN, END = "<!-- scripts/benchmark --docs writes from here -->", "<!-- to here -->"
 
 
 def number(value: float) -> str:
@@ -54,17 +53,17 @@ def details(outcome: Outcome) -> str:
 
 
 def markdown(outcomes: Sequence[Outcome], latency_ms: int) -> str:
-    timings = _table(
+    timings = table(
         ("Case", "ncref, s", "Local, s", "Gain", "Fastest peer, s", "Gain", *COSTS),
         (_timing_row(each, who) for each in outcomes for who in each.ours or [NCREF]),
     )
-    verdicts = _table(
+    verdicts = table(
         ("Case", "Measure", "Value", "Target", ""),
         ((each.case.name, *judgement(one)) for each in outcomes for one in each.verdicts),
     )
     note = "`~` marks an extrapolated time. Requests, bytes and memory are ncref's."
     rates = [(each.case.name, *rate) for each in outcomes for rate in _thread_rates(each)]
-    ceilings = [_table(("Case", "Contender", THREAD_RATE), rates)] if rates else []
+    ceilings = [table(("Case", "Contender", THREAD_RATE), rates)] if rates else []
     conditions = " ".join([_conditions(latency_ms), *_link_conditions(outcomes)])
     return "\n\n".join([conditions, timings, note, verdicts, *ceilings])
 
@@ -84,12 +83,7 @@ def by_hand(bench: Bench) -> str:
 
 
 def case_list(outcomes: Sequence[Outcome]) -> str:
-    return _table(("Case", "Work"), ((each.case.name, each.case.work) for each in outcomes))
-
-
-def update_page(page: Path, text: str) -> None:
-    before, rest = page.read_text().split(BEGIN)
-    page.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{rest.split(END)[1]}")
+    return table(("Case", "Work"), ((each.case.name, each.case.work) for each in outcomes))
 
 
 def _thread_rates(outcome: Outcome) -> list[tuple[str, str]]:
@@ -111,7 +105,7 @@ def _timing_row(outcome: Outcome, who: str) -> Sequence[str]:
     )
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [headings, *rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

@@ -8,6 +8,7 @@ from benchmark.bench import UNDER_NCREF
 from benchmark.case import NCREF
 from benchmark.datasets import GLOBE, STEPS, TILES, Dataset, field
 from benchmark.families.reads import series
+from benchmark.link import CLOUD
 from benchmark.plan import Plan, steps, whole
 from benchmark.reading import Reader, Reading, python_reader
 from benchmark.targets import costs_at_most, faster_than_peers, requests_at_most
@@ -84,4 +85,7 @@ CASES = [
         requests_at_most(6),
         needs=["plain-few"],
     ),
+    by_url(STEPS, whole(GLOBE), 16 * MIB)
+    .case("plain-whole", "all 240 steps of a netCDF-4 file, by its URL", "ncref h5py")
+    .across(CLOUD),
 ]
