@@ -1,4 +1,4 @@
-"""Runs the commands of the README, getting started and the recipes, as the pages have them.
+"""Runs the commands of the README and the guide, as the pages have them.
 
 Each `sh` and `python` block runs, and a `text` block is part of what the one before it prints.
 Only the addresses of servers change.
@@ -16,11 +16,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import netCDF4
 import numpy as np
 import pytest
+import s3fs
+import xarray
 
-from support import archive, manual, paths
+from support import archive, grib, manual, paths
 from support.commands import run
 from support.minio import running_minio
 from support.mpi import OPEN_MPI
+from support.reading import read_one
 
 pytestmark = pytest.mark.skipif(bool(paths.SANITIZERS), reason="the pages run an ordinary build")
 
@@ -42,13 +45,32 @@ def own_manifest_kept():
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
-    """The variables of a user who has a bucket, and ncref in ~/.local."""
-    home, buckets = tmp_path_factory.mktemp("user"), tmp_path_factory.mktemp("buckets")
+def minio(tmp_path_factory):
+    buckets = tmp_path_factory.mktemp("buckets")
     (buckets / "bucket").mkdir()
-    with own_manifest_kept(), running_minio(buckets) as minio:
+    with running_minio(buckets) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory, minio):
+    """The variables of a user who has a bucket, and ncref in ~/.local."""
+    home = tmp_path_factory.mktemp("user")
+    with own_manifest_kept():
         run("cmake", "--install", paths.BUILD, "--prefix", home / ".local")
-        yield minio.env | OPEN_MPI | {"HOME": home}
+    path = f"{home}/.local/bin:{os.environ['PATH']}"
+    return minio.env | OPEN_MPI | {"HOME": home, "PATH": path}
+
+
+@pytest.fixture
+def years(checkout, minio):
+    """The files of the examples, in tas/ and in the bucket. Returns their values."""
+    (checkout / "tas").mkdir()
+    files = [checkout / f"tas/tas_{2000 + n}.nc" for n in range(2)]
+    for number, file in enumerate(files):
+        archive.write_file(file, 183 * (2 * number + np.arange(2)))
+        s3fs.S3FileSystem(**minio.options).put_file(file, f"bucket/tas/{file.name}")
+    return archive.own_values(files)
 
 
 @pytest.fixture
@@ -93,19 +115,68 @@ def values(path, name):
         return file[name][:]
 
 
-def test_readme(user, checkout, server):
-    years = [archive.write_file(checkout / f"tas_{n}.nc", [2 * n, 2 * n + 1]) for n in range(2)]
-    follow("README.md", checkout, user, server.origin)
-    expected = archive.own_values(years).mean(axis=0)
-    np.testing.assert_array_equal(values(checkout / "mean.nc", "tas")[0], expected)
-    assert server.requests
+def in_bucket(name, minio):
+    return xarray.open_zarr(f"s3://bucket/{name}", storage_options=minio.options)
+
+
+def test_readme(user, checkout, years, minio):
+    with own_manifest_kept():
+        follow("README.md", checkout, user, "")
+    np.testing.assert_array_equal(values(checkout / "mean.nc", "tas")[0], years.mean(axis=0))
+    assert in_bucket("model.zarr", minio).sizes["time"] == 12
+
+
+def test_remote_data(user, checkout, years, server):
+    shutil.copy(checkout / "tas/tas_2000.nc", checkout)
+    follow("docs/guide/remote-data.md", checkout, user, server.origin)
+    expected = {
+        "first_day.nc": years[:1],
+        "yearly.nc": years.reshape(2, 2, *archive.GRID).mean(axis=1),
+        "mean.nc": years.mean(axis=0, keepdims=True),
+        "coldest.nc": years[:1],
+        "warmest.nc": years[-1:],
+    }
+    for name, wanted in expected.items():
+        np.testing.assert_array_equal(values(checkout / name, "tas"), wanted)
+
+
+def write_archives(folder):
+    for member in "r1i1p1f1", "r2i1p1f1":
+        (folder / "cmip" / member).mkdir(parents=True)
+        for day in range(2):
+            file = archive.write_file(folder / f"cmip/{member}/tas_{day}.nc", [day])
+            with netCDF4.Dataset(file, "a") as opened:
+                opened.variant_label = member
+    (folder / "maps").mkdir()
+    for day in 1, 2:
+        xarray.Dataset({"sst": ("x", [day, 7.0])}).to_netcdf(folder / f"maps/sst_2021030{day}.nc")
+        (folder / f"gfs/{day}").mkdir(parents=True)
+        for step in 0, 6:
+            field = grib.message(seed=day + step, dataDate=20240100 + day, step=step)
+            grib.write(folder / f"gfs/{day}/f{step}.grib2", [field])
+
+
+def test_archives(user, checkout, years):
+    write_archives(checkout)
+    follow("docs/guide/archives.md", checkout, user, "")
+    np.testing.assert_array_equal(values(checkout / "mean.nc", "tas")[0], years.mean(axis=0))
+    assert read_one(checkout / "sst.json")["sst"].values.tolist() == [[1, 7], [2, 7]]
+    grib.assert_has_fields(read_one(checkout / "gfs.json"), grib.fields(*checkout.glob("gfs/*/*")))
+
+
+def test_publishing_and_writing(user, checkout, years, minio, server):
+    follow("docs/guide/publishing.md", checkout, user, server.origin)
+    follow("docs/guide/writing.md", checkout, user, server.origin)
+    np.testing.assert_array_equal(in_bucket("tas.zarr", minio).tas, years)
+    np.testing.assert_array_equal(in_bucket("mean_2000.zarr", minio).tas[0], years[:2].mean(axis=0))
+    np.testing.assert_array_equal(in_bucket("max_2000.zarr", minio).tas[0], years[1])
+    assert xarray.open_zarr(checkout / "sharded.zarr").equals(in_bucket("run.zarr", minio))
 
 
 def test_getting_started_and_recipes(user, checkout):
-    env = user | {"PATH": f"{user['HOME']}/.local/bin:{os.environ['PATH']}"}
     with pythons_server(checkout / "archive") as origin:
-        follow("docs/getting-started.md", checkout, env, origin)
-        follow("docs/recipes.md", checkout, env, origin)
+        follow("docs/getting-started.md", checkout, user, origin)
+        follow("docs/recipes.md", checkout, user, origin)
 
     files = [checkout / "archive/early.nc", checkout / "archive/late.nc"]
     steps = np.ma.concatenate([values(file, "temperature") for file in files])
