@@ -8,7 +8,7 @@ from support import paths
 from support.commands import ncref
 from support.manual import prose
 
-DOCS = sorted((paths.SOURCE / "docs").glob("*.md"))
+DOCS = sorted((paths.SOURCE / "docs").rglob("*.md"))
 PAGES = [*sorted(paths.SOURCE.glob("*.md")), *DOCS, paths.SOURCE / "nc_test/frozen/README.md"]
 
 
@@ -53,5 +53,5 @@ def test_the_settings_page_has_the_settings_of_the_help():
 )
 def test_a_verbs_page_names_its_options(verb, page):
     options = re.findall(r"^  (--?[a-z-]+)", ncref(verb, "--help").stdout, re.MULTILINE)
-    text = prose(f"docs/{page}.md")
+    text = prose(f"docs/reference/{page}.md")
     assert options and [option for option in options if f"`{option}" not in text] == []
