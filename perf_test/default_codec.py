@@ -1,4 +1,4 @@
-"""Prints the table of docs/copy.md: what each codec costs on real fields, beside deflate.
+"""Prints the table of docs/reference/copy.md: what each codec costs on real fields, beside deflate.
 
     /usr/bin/python3 perf_test/default_codec.py /usr/share/ncarg/data/{cdf,nug}/*.nc
 

@@ -41,7 +41,7 @@ void ncref_ranges_merge(struct ncref_ranges *ranges, uint64_t gap);
 size_t ncref_ranges_seek(const struct ncref_ranges *ranges, uint64_t offset);
 void ncref_ranges_reset(struct ncref_ranges *ranges);
 
-/* A sorted list without overlaps in the packed form that docs/sets.md describes. */
+/* A sorted list without overlaps in the packed form that docs/reference/sets.md describes. */
 void ncref_ranges_pack(const struct ncref_ranges *ranges, struct ncref_buf *packed);
 /* Refuses more than `most` ranges, and one that ends after `end`. */
 int ncref_ranges_unpack(const struct ncref_buf *packed, size_t most, uint64_t end,

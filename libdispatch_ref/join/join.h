@@ -1,5 +1,6 @@
 /* Joining data sets into one: along dimensions, as an ensemble, or by merging their variables.
- * docs/joining.md has the rules. Joins that share no source may run in different threads. */
+ * docs/reference/joining.md has the rules. Joins that share no source may run in different threads.
+ */
 #ifndef NCREF_JOIN_JOIN_H
 #define NCREF_JOIN_JOIN_H
 

@@ -90,8 +90,8 @@ struct ncref_group {
     struct ncref_map vars;
 };
 
-/* What a join leaves in a set for the next one (docs/sets.md). Only join/ looks inside. Each is
- * null or lasts as long as the data set; see ncref_dataset_keep. */
+/* What a join leaves in a set for the next one (docs/reference/sets.md). Only join/ looks inside.
+ * Each is null or lasts as long as the data set; see ncref_dataset_keep. */
 struct ncref_join_records {
     const struct ncref_item *digests;  /* of the variables that do not lie along the joined axis */
     const struct ncref_item *steps;    /* which file each step came from */

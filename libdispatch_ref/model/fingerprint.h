@@ -1,6 +1,6 @@
 /* What a scan saw of each target, so that a read can tell whether its references still hold.
  *
- * A data set keeps one line of text for each target (docs/sets.md).
+ * A data set keeps one line of text for each target (docs/reference/sets.md).
  * The lines name only targets and byte ranges, so they survive any renumbering of chunks. */
 #ifndef NCREF_MODEL_FINGERPRINT_H
 #define NCREF_MODEL_FINGERPRINT_H

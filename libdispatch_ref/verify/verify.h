@@ -1,5 +1,5 @@
 /* Checks a set or store: that every target is there and unchanged and, if asked, that its values
- * are those that netCDF-C reads from the targets. docs/commands.md lists the checks. */
+ * are those that netCDF-C reads from the targets. docs/reference/commands.md lists the checks. */
 #ifndef NCREF_VERIFY_VERIFY_H
 #define NCREF_VERIFY_VERIFY_H
 

@@ -1,4 +1,5 @@
-/* Writes a data set as a Zarr store (docs/copy.md). docs/architecture.md describes the parts.
+/* Writes a data set as a Zarr store (docs/reference/copy.md). docs/architecture.md describes the
+ * parts.
  *
  * Copies share nothing but the pool and the network, so several may run at once. */
 #ifndef NCREF_WRITE_COPY_H

@@ -1,5 +1,5 @@
-/* Writes a Zarr store from a program's puts, as nc_create needs it (docs/writing.md). The store is
- * the one that a copy would write from the netCDF-4 file.
+/* Writes a Zarr store from a program's puts, as nc_create needs it (docs/reference/writing.md). The
+ * store is the one that a copy would write from the netCDF-4 file.
  *
  * One thread at a time calls a writer. In a forked child every call fails, except that closing and
  * aborting do nothing: the store stays the parent's. */

@@ -39,7 +39,7 @@ def test_the_readme_links_every_page():
 def test_the_settings_page_has_the_settings_of_the_help():
     in_help = re.findall(r"^  ([A-Z_]+) ", ncref("--help").stdout, re.MULTILINE)
     on_page = re.findall(
-        r"^\| `([A-Z_]+)` \|", prose("docs/settings.md").split("\n## ")[0], re.MULTILINE
+        r"^\| `([A-Z_]+)` \|", prose("docs/reference/settings.md").split("\n## ")[0], re.MULTILINE
     )
     assert "LOG" in in_help and sorted(on_page) == sorted(in_help)
 

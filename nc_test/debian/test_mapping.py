@@ -1,4 +1,4 @@
-"""The rules of docs/mapping.md, on sets written by hand."""
+"""The rules of docs/reference/mapping.md, on sets written by hand."""
 
 import base64
 import json

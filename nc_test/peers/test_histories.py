@@ -6,7 +6,7 @@ had while it was opened or copied. What nothing has disturbed must succeed.
 NCREF_HISTORIES is the number of histories, and NCREF_FIRST_HISTORY the seed of the first. A seed
 fixes what happens, but the scheduler has a part in when. `pytest -s` shows how much was refused.
 
-These are left out, because docs/changes.md says that they cannot be seen:
+These are left out, because docs/reference/changes.md says that they cannot be seen:
 - On a server, chunks that are rewritten without their metadata are a second later than the open.
 - While requests are under way, a server swaps in no store that is over an hour old, or that is not
   over 2 seconds younger than the old one, unless it is newer than the open.
@@ -193,7 +193,7 @@ class History:
             return arrays and self.is_explained(rows_of(arrays), source.states, set(arrays))
 
         def check_what_is_left(arrays):
-            """A bucket's old store goes before the new one comes, as docs/copy.md says."""
+            """A bucket's old store goes before the new one comes, as the manual says."""
             if arrays is None:
                 assert old is None or medium == "bucket", "the old store is lost"
             else:

@@ -175,8 +175,8 @@ def test_publishing_and_writing(user, checkout, years, minio, server):
 
 def test_getting_started_and_recipes(user, checkout):
     with pythons_server(checkout / "archive") as origin:
-        follow("docs/getting-started.md", checkout, user, origin)
-        follow("docs/recipes.md", checkout, user, origin)
+        follow("docs/guide/getting-started.md", checkout, user, origin)
+        follow("docs/guide/recipes.md", checkout, user, origin)
 
     files = [checkout / "archive/early.nc", checkout / "archive/late.nc"]
     steps = np.ma.concatenate([values(file, "temperature") for file in files])

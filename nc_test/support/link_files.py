@@ -1,4 +1,4 @@
-"""Making links with `ncref link`, and by hand as docs/formats.md describes them."""
+"""Making links with `ncref link`, and by hand as docs/reference/formats.md describes them."""
 
 import json
 import struct

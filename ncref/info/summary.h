@@ -1,4 +1,5 @@
-/* What ncref info knows of a set, as the JSON document that --json prints (docs/commands.md). */
+/* What ncref info knows of a set, as the JSON document that --json prints
+ * (docs/reference/commands.md). */
 #ifndef NCREF_INFO_SUMMARY_H
 #define NCREF_INFO_SUMMARY_H
 

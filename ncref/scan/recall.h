@@ -1,5 +1,5 @@
 /* The options that a set remembers, so that an append needs only the sources. They are pairs of a
- * name and a value, as in a link. docs/sets.md describes the stored form. */
+ * name and a value, as in a link. docs/reference/sets.md describes the stored form. */
 #ifndef NCREF_SCAN_RECALL_H
 #define NCREF_SCAN_RECALL_H
 

@@ -1,4 +1,4 @@
-/* What a caller gives to a join. docs/joining.md has the rules. */
+/* What a caller gives to a join. docs/reference/joining.md has the rules. */
 #ifndef NCREF_JOIN_INPUTS_OPTIONS_H
 #define NCREF_JOIN_INPUTS_OPTIONS_H
 

@@ -1,6 +1,6 @@
 /* What an append must know of the files that lost steps to others: how far they reach, so that it
  * can scan them again when the winner changes. A file with no steps left is "hidden". It is no
- * target of the set. docs/sets.md describes the stored form. */
+ * target of the set. docs/reference/sets.md describes the stored form. */
 #ifndef NCREF_JOIN_PROVENANCE_OVERLAPS_H
 #define NCREF_JOIN_PROVENANCE_OVERLAPS_H
 

@@ -2,7 +2,7 @@
  * inlined or absent, and an append must take out every step of a file that changed.
  *
  * A set has one list of files and their steps. Where several files have a step, or a variable lacks
- * it, that variable has a list of its own. docs/sets.md describes the stored form. */
+ * it, that variable has a list of its own. docs/reference/sets.md describes the stored form. */
 #ifndef NCREF_JOIN_PROVENANCE_STEPS_H
 #define NCREF_JOIN_PROVENANCE_STEPS_H
 

@@ -1,5 +1,5 @@
 /* The bytes of a link: an HDF5 file with one attribute for people, and JSON for ncref in a part of
- * the file that HDF5 does not use. docs/formats.md has the layout. */
+ * the file that HDF5 does not use. docs/reference/formats.md has the layout. */
 #ifndef NCREF_OPEN_LINK_FILE_H
 #define NCREF_OPEN_LINK_FILE_H
 

@@ -2,7 +2,8 @@
  *
  * A document records neither the size nor a checksum of its granule. So what it says of each
  * variable is an *expectation*, which is held against the granule's own metadata: for a program at
- * the variable's first read, and for a scan or a copy at once. docs/dmrpp.md has the rules. */
+ * the variable's first read, and for a scan or a copy at once. docs/reference/dmrpp.md has the
+ * rules. */
 #ifndef NCREF_SOURCES_DMRPP_GRANULES_H
 #define NCREF_SOURCES_DMRPP_GRANULES_H
 

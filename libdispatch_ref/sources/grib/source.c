@@ -1,4 +1,4 @@
-/* A GRIB file of edition 1 or 2, whose fields become variables (docs/grib.md). */
+/* A GRIB file of edition 1 or 2, whose fields become variables (docs/reference/grib.md). */
 #include "sources/source.h"
 
 #include "sources/grib/inventory.h"

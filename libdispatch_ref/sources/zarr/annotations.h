@@ -1,5 +1,5 @@
 /* NCZarr's annotations, in every layout that netCDF-C has written, and ncref's additions to them.
- * docs/mapping.md describes the stored form. */
+ * docs/reference/mapping.md describes the stored form. */
 #ifndef NCREF_SOURCES_ZARR_ANNOTATIONS_H
 #define NCREF_SOURCES_ZARR_ANNOTATIONS_H
 
@@ -32,7 +32,7 @@
 #define NCREF_OPTIONS_ATTR "_ncref_options"
 #define NCREF_EDITS_ATTR "_ncref_edited"
 
-/* An array's record of which chunks or shards `ncref copy` wrote (docs/sets.md):
+/* An array's record of which chunks or shards `ncref copy` wrote (docs/reference/sets.md):
  * {"shape": [30, 500], "except": [[FIRST, COUNT], ...]}. A v3 group keeps its arrays' records in
  * the second attribute, as it does their annotations. */
 #define NCREF_WRITTEN "_ncref_written"

@@ -178,7 +178,7 @@ static bool satisfies(const struct ncref_copy_codec *codec, const struct ncref_c
            (wanted->shuffle == NCREF_ANY_SHUFFLE || wanted->shuffle == codec->shuffle);
 }
 
-/* docs/copy.md has the measurements behind these choices. */
+/* docs/reference/copy.md has the measurements behind these choices. */
 static struct ncref_copy_codec default_codec(size_t number_size)
 {
     if (number_size == 0)

@@ -7,7 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each text is null, or as docs/copy.md describes the option of that name, and is borrowed. */
+/* Each text is null, or as docs/reference/copy.md describes the option of that name, and is
+ * borrowed. */
 struct ncref_copy_options {
     int zarr_format; /* 2, or else 3 */
     const char *chunks, *shards, *slices, *codec, *vars, *drop;

@@ -1,5 +1,5 @@
 /* A data set as the Zarr v2 groups and arrays that a reference set holds. A variable of several
- * segments becomes an array for each, in a group beside it (docs/mapping.md). */
+ * segments becomes an array for each, in a group beside it (docs/reference/mapping.md). */
 #include "write/set/contents.h"
 
 #include "model/elements.h"
