@@ -20,7 +20,9 @@ HEADLINES = {
     "cloud-plain-whole": "Read a plain file by its URL",
     "cloud-pattern": "Open a pattern of 200 files",
     "cloud-scan": "Scan and join 48 files",
+    "cloud-grib-index": "Index 48 GRIB files",
     "cloud-upload": "Upload a store of small chunks",
+    "campus-write": "Write a store from a program, from a campus",
 }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from benchmark.bench import UNDER_NCREF, Bench
 from benchmark.case import NCREF, Case, Checksums, Sample
 from benchmark.datasets import JOINED_SET, ORIGIN_MARK, Dataset
+from benchmark.link import CLOUD
 from benchmark.plan import Axis, Loop, Plan, everything
 from benchmark.readers.replay import checksum
 from benchmark.reading import READERS, Reading, python_reader
@@ -116,14 +117,17 @@ LOOP = Reading(
     },
 )
 
+INDEX = Case(
+    "grib-index",
+    "index and join 48 GRIB files of 20 messages at the origin",
+    {NCREF: index_with_ncref, "kerchunk": index_with_kerchunk},
+    (faster_than_peers(20), bytes_at_most(0.02, all_bytes)),
+    expected,
+)
+
 CASES = [
-    Case(
-        "grib-index",
-        "index and join 48 GRIB files of 20 messages at the origin",
-        {NCREF: index_with_ncref, "kerchunk": index_with_kerchunk},
-        (faster_than_peers(20), bytes_at_most(0.02, all_bytes)),
-        expected,
-    ),
+    INDEX,
+    INDEX.across(CLOUD),
     replace(
         LOOP.case(
             "grib-steps",
