@@ -32,7 +32,7 @@ struct ncref_node {
     struct ncref_item *metadata;     /* .zgroup, .zarray or zarr.json; null for an implied group */
     struct ncref_item *attributes;   /* .zattrs, or what was zarr.json's member; may be null */
     struct ncref_layout *array;      /* null for a group; its `refs` is null or a malloc block */
-    const struct ncref_item *annotations; /* those that its group keeps for it, or null */
+    const struct ncref_item *annotations;    /* those that its group keeps for it, or null */
     const struct ncref_chunk_index *objects; /* see delegate.h */
     struct ncref_folder_version version;
     /* In a remote store that was opened from consolidated metadata, `metadata` as it was there. */
@@ -65,9 +65,9 @@ struct ncref_store {
     bool has_linked_metadata;   /* such a set only refers to some of its documents */
 
     /* The rest is for a folder. A form sets these three before it adds a document. */
-    struct ncref_chunk_index index; /* what each array's starts as */
-    bool is_zarr;                   /* and not a Parquet set */
-    void *state;                    /* the form's own; null or a malloc block, */
+    struct ncref_chunk_index index;  /* what each array's starts as */
+    bool is_zarr;                    /* and not a Parquet set */
+    void *state;                     /* the form's own; null or a malloc block, */
     void (*free_state)(void *state); /* unless this is set */
 
     struct ncref_open_time time;
