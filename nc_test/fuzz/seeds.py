@@ -165,6 +165,14 @@ def zarr_seeds(work):
     big = {"name": "bytes", "configuration": {"endian": "big"}}
     for data_type, fill in ((moment, "NaT"), (word, "a"), (record, {"a": 1}), ("bool", False)):
         yield bundle(b"", {"zarr.json": v3_array(data_type, fill, [2, 2], [big])})
+    uneven = {"kind": "inline", "chunk_shapes": [[1, [2, 2]], [3, 1]]}
+    rectilinear = number | {"chunk_grid": {"name": "rectilinear", "configuration": uneven}}
+    yield bundle(b"", {"zarr.json": rectilinear, "c/0/0": bytes(12), "c/1/1": bytes(8)})
+    scaling = {"name": "scale_offset", "configuration": {"scale": 2, "offset": 1}}
+    cast = {"data_type": "float64", "out_of_range": "clamp", "scalar_map": {"decode": [["NaN", 1]]}}
+    codecs = [scaling, {"name": "cast_value", "configuration": cast}, BYTES]
+    for data_type in "int16", "float32":
+        yield bundle(b"", {"zarr.json": v3_array(data_type, 1, [2, 2], codecs), "c/0/0": bytes(32)})
     inline = {"kind": "inline", "metadata": {"s": text, "g": root, "g/n": number}}
     own = {f"{path}/zarr.json": document for path, document in inline["metadata"].items()}
     yield bundle(b"", {"zarr.json": root | {"consolidated_metadata": inline}} | own)
