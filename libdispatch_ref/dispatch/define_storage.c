@@ -91,21 +91,21 @@ static int check_filter(const struct ncref_reported_storage *storage, unsigned i
 {
     if (count > NCREF_MAX_FILTER_PARAMETERS || (count > 0 && !parameters))
         return NC_EINVAL;
-    if (id != NCREF_FILTER_DEFLATE && id != NCREF_FILTER_SZIP)
+    if (id != NCREF_HDF5_DEFLATE && id != NCREF_HDF5_SZIP)
         return NC_NOERR;
-    bool is_szip = id == NCREF_FILTER_SZIP;
+    bool is_szip = id == NCREF_HDF5_SZIP;
     if (count != (is_szip ? 2 : 1))
         return NC_EFILTER;
     bool is_sound = is_szip ? parameters[1] % 2 == 0 && parameters[1] <= SZIP_MAX_PIXELS
                             : parameters[0] <= NC_MAX_DEFLATE_LEVEL;
-    unsigned rival = is_szip ? NCREF_FILTER_DEFLATE : NCREF_FILTER_SZIP;
+    unsigned rival = is_szip ? NCREF_HDF5_DEFLATE : NCREF_HDF5_SZIP;
     return is_sound && !ncref_storage_filter(storage, rival) ? NC_NOERR : NC_EINVAL;
 }
 
 /* The checksum is listed first, then the shuffle, and the rest as they came. */
 static int precedence_of(unsigned id)
 {
-    return id == NCREF_FILTER_FLETCHER32 ? 2 : id == NCREF_FILTER_SHUFFLE;
+    return id == NCREF_HDF5_FLETCHER32 ? 2 : id == NCREF_HDF5_SHUFFLE;
 }
 
 /* Each filter is listed once, and the list has room for all that are available. */
@@ -139,7 +139,7 @@ int ncref_slot_def_var_filter(int ncid, int varid, unsigned id, size_t count,
     *filter = (struct ncref_reported_filter){.id = id, .parameter_count = (unsigned)count};
     if (count > 0)
         memcpy(filter->parameters, parameters, count * sizeof *parameters);
-    storage->has_fletcher32 |= id == NCREF_FILTER_FLETCHER32;
+    storage->has_fletcher32 |= id == NCREF_HDF5_FLETCHER32;
     storage->layout = NC_CHUNKED;
     return NC_NOERR;
 }
@@ -149,10 +149,10 @@ int ncref_slot_def_var_deflate(int ncid, int varid, int shuffle, int deflate, in
     struct ncref_subject subject;
     NCREF_TRY(find_new_var(ncid, varid, &subject));
     if (shuffle)
-        NCREF_TRY(ncref_slot_def_var_filter(ncid, varid, NCREF_FILTER_SHUFFLE, 0, NULL));
+        NCREF_TRY(ncref_slot_def_var_filter(ncid, varid, NCREF_HDF5_SHUFFLE, 0, NULL));
     if (!deflate || level == 0)
         return NC_NOERR;
-    return ncref_slot_def_var_filter(ncid, varid, NCREF_FILTER_DEFLATE, 1,
+    return ncref_slot_def_var_filter(ncid, varid, NCREF_HDF5_DEFLATE, 1,
                                      &(unsigned){(unsigned)level});
 }
 
@@ -160,7 +160,7 @@ int ncref_slot_def_var_fletcher32(int ncid, int varid, int is_on)
 {
     struct ncref_subject subject;
     NCREF_TRY(find_new_var(ncid, varid, &subject));
-    return is_on ? ncref_slot_def_var_filter(ncid, varid, NCREF_FILTER_FLETCHER32, 0, NULL)
+    return is_on ? ncref_slot_def_var_filter(ncid, varid, NCREF_HDF5_FLETCHER32, 0, NULL)
                  : NC_NOERR;
 }
 

@@ -37,10 +37,10 @@ static void note_filters(const struct ncref_pipeline *pipeline,
         storage->has_fletcher32 |= strcmp(name, "fletcher32") == 0;
         if (strcmp(name, "zlib") == 0 || strcmp(name, "gzip") == 0)
             deflate = (struct ncref_reported_filter){
-                NCREF_FILTER_DEFLATE, 1, {deflate_level(ncref_pipeline_parameters(pipeline, i))}};
+                NCREF_HDF5_DEFLATE, 1, {deflate_level(ncref_pipeline_parameters(pipeline, i))}};
     }
     if (has_shuffle)
-        storage->filters[storage->filter_count++].id = NCREF_FILTER_SHUFFLE;
+        storage->filters[storage->filter_count++].id = NCREF_HDF5_SHUFFLE;
     if (deflate.id != 0)
         storage->filters[storage->filter_count++] = deflate;
 }

@@ -6,18 +6,8 @@
 #define NCREF_DISPATCH_STORAGE_H
 
 #include "dispatch/file.h"
+#include "plugins/hdf5_filters.h"
 
-/* HDF5's numbers. */
-enum {
-    NCREF_FILTER_DEFLATE = 1,
-    NCREF_FILTER_SHUFFLE = 2,
-    NCREF_FILTER_FLETCHER32 = 3,
-    NCREF_FILTER_SZIP = 4,
-    NCREF_FILTER_BZIP2 = 307,
-    NCREF_FILTER_BLOSC = 32001,
-    NCREF_FILTER_LZ4 = 32004,
-    NCREF_FILTER_ZSTD = 32015,
-};
 enum { NCREF_MAX_FILTERS = 8, NCREF_MAX_FILTER_PARAMETERS = 8 };
 
 struct ncref_reported_filter {

@@ -47,8 +47,8 @@ __attribute__((noinline)) static int answer_storage(const struct ncref_subject *
     const struct ncref_var *var = subject->var;
     struct ncref_reported_storage storage = ncref_reported_storage_of(subject);
     const struct ncref_reported_filter *deflate =
-        ncref_storage_filter(&storage, NCREF_FILTER_DEFLATE);
-    NCREF_ANSWER(out->shuffle, ncref_storage_filter(&storage, NCREF_FILTER_SHUFFLE) != NULL);
+        ncref_storage_filter(&storage, NCREF_HDF5_DEFLATE);
+    NCREF_ANSWER(out->shuffle, ncref_storage_filter(&storage, NCREF_HDF5_SHUFFLE) != NULL);
     NCREF_ANSWER(out->deflate, deflate != NULL);
     NCREF_ANSWER(out->deflate_level, deflate ? (int)deflate->parameters[0] : 0);
     NCREF_ANSWER(out->fletcher32, storage.has_fletcher32);
@@ -124,15 +124,15 @@ int ncref_slot_inq_filter_avail(int ncid, unsigned filter)
 {
     const struct ncref_file *file = ncref_file_of(ncid);
     switch (filter) {
-    case NCREF_FILTER_DEFLATE:
-    case NCREF_FILTER_SHUFFLE:
+    case NCREF_HDF5_DEFLATE:
+    case NCREF_HDF5_SHUFFLE:
         return NC_NOERR;
-    case NCREF_FILTER_FLETCHER32:
-    case NCREF_FILTER_SZIP:
-    case NCREF_FILTER_BZIP2:
-    case NCREF_FILTER_BLOSC:
-    case NCREF_FILTER_LZ4:
-    case NCREF_FILTER_ZSTD:
+    case NCREF_HDF5_FLETCHER32:
+    case NCREF_HDF5_SZIP:
+    case NCREF_HDF5_BZIP2:
+    case NCREF_HDF5_BLOSC:
+    case NCREF_HDF5_LZ4:
+    case NCREF_HDF5_ZSTD:
         return file && file->draft ? NC_NOERR : NC_ENOFILTER;
     default:
         return NC_ENOFILTER;

@@ -27,7 +27,7 @@ static int by_offset(const void *a, const void *b)
 {
     const struct ncref_hdf4_element *left = a;
     const struct ncref_hdf4_element *right = b;
-    return (left->offset > right->offset) - (left->offset < right->offset);
+    return NCREF_ORDER(left->offset, right->offset);
 }
 
 static int add_element(struct ncref_hdf4_elements *elements, const uint8_t *descriptor,
