@@ -378,6 +378,7 @@ def test_only_a_missing_shard_is_absent(status, sharded, server):
 def test_an_unknown_extension_fails_only_its_variable(tmp_path):
     changes = {
         "zfp": {"codecs": [{"name": "zfp"}]},
+        "numcodecs.pcodec": {"codecs": [{"name": "numcodecs.pcodec"}]},
         "packbits": {"codecs": [{"name": "packbits"}]},
         "bfloat16": {"data_type": "bfloat16"},
         "rectilinear": {"chunk_grid": {"name": "rectilinear"}},
