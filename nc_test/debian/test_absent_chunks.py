@@ -9,6 +9,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from support.commands import ncref
+from support.copying import written
 from support.reading import read_all, read_one
 
 VALUES = np.repeat([1, 2, -9, -9, 5, 6, 7, 8], 10).reshape(8, 10).astype("f4")
@@ -60,6 +61,18 @@ def test_a_chunk_that_ncref_wrote_must_be_there(server, tmp_path, layout, is_rem
     assert_array_equal(read_one(tmp_path / "b.json")["v"].values, lenient)
 
 
+@pytest.mark.parametrize(("version", "key"), [("2", "v/98"), ("3", "v/c/98")])
+def test_a_chunk_is_missed_among_many_gaps(tmp_path, version, key):
+    values = np.where(np.arange(99) % 3 == 2, 7, -9)
+    zarr.open_group(str(tmp_path / "a.zarr")).array("v", values, fill_value=-9)
+    store = tmp_path / "b.zarr"
+    ncref("copy", tmp_path / "a.zarr", store, "--chunks=1", "--zarr", version)
+    assert "bits" in written(store, "v")
+    assert_array_equal(read_one(store)["v"].values, values)
+    (store / key).unlink()
+    assert f"{key} is missing" in read_all(store)[1]
+
+
 def test_another_tool_may_resize_an_array_and_leave_chunks_out(tmp_path):
     store = copied(tmp_path, LAYOUTS["v2"][0])
     zarr.open_array(str(store / "v")).resize(9, 10)
@@ -77,10 +90,11 @@ def test_verify_names_absent_chunks_and_honours_the_setting(tmp_path):
         assert result.returncode == 1 and "v/3.0 is missing" in result.stdout
 
 
-def test_a_damaged_record_is_refused(tmp_path):
+@pytest.mark.parametrize("damage", [{"except": [["two", 2]]}, {"bits": "?"}, {"bits": 5}])
+def test_a_damaged_record_is_refused(tmp_path, damage):
     store = copied(tmp_path, LAYOUTS["v2"][0])
     attributes = json.loads((store / "v/.zattrs").read_text())
-    attributes["_ncref_written"]["except"] = [["two", 2]]
+    attributes["_ncref_written"] |= damage
     (store / "v/.zattrs").write_text(json.dumps(attributes))
     assert "_ncref_written" in read_all(store)[1]
 

@@ -1,5 +1,6 @@
 """What `ncref copy` writes, as netCDF programs read it back, and what that costs the source."""
 
+import base64
 import json
 from collections import Counter
 
@@ -349,14 +350,16 @@ def test_an_array_records_which_objects_were_written(tmp_path, options, memory, 
     assert (record["shape"], record.get("except")) == ([40, 1024], gaps)
 
 
-def test_a_record_is_not_carried_over_and_has_at_most_4096_gaps(tmp_path):
+def test_a_record_is_not_carried_over_and_stays_short_with_many_gaps(tmp_path):
     root = zarr.open_group(str(tmp_path / "source"), mode="w")
     root.array("v", np.arange(8194, dtype="i2") % 2, fill_value=0)
     root["v"].attrs["_ncref_written"] = {"shape": [8194]}
     copy(tmp_path / "source", tmp_path / "all", "--chunks=1", "--zarr=2")
-    assert written(tmp_path / "all", "v") is None
-    copy(tmp_path / "source", tmp_path / "most", "--chunks=1", "--slice=0=:8192")
-    assert written(tmp_path / "most", "v")["except"] == [[2 * n, 1] for n in range(4096)]
+    bits = base64.b64decode(written(tmp_path / "all", "v")["bits"])
+    files = [(tmp_path / f"all/v/{number}").exists() for number in range(8194)]
+    assert np.unpackbits(np.frombuffer(bits, "u1"), bitorder="little")[:8194].tolist() == files
+    copy(tmp_path / "source", tmp_path / "most", "--chunks=1", "--slice=0=:32")
+    assert written(tmp_path / "most", "v")["except"] == [[2 * n, 1] for n in range(16)]
     assert metadata(tmp_path / "most", "v")["attributes"].keys() <= {"_FillValue"}
     copy(tmp_path / "source/v", tmp_path / "alone", "--slice=0=:10")
     record = metadata(tmp_path / "alone", "")["attributes"]["_ncref_written"]

@@ -183,6 +183,13 @@ def test_a_chunk_that_was_written_is_missed(frozen_0_2, name):
     assert "STRICT=off" in refusal(frozen_0_2 / name)
 
 
+def test_a_record_of_bits(frozen_0_2):
+    store = frozen_0_2 / "sparse.zarr"
+    assert dump(store) == dump_of_cdl(frozen_0_2 / "sparse.cdl")
+    (store / "v/c/31").unlink()
+    assert "STRICT=off" in refusal(store)
+
+
 def test_verify_knows_which_packing_was_set(frozen_0_2):
     refs = frozen_0_2 / "edited.json"
     assert "gauge:scale_factor = 2" in dump(refs)

@@ -32,14 +32,15 @@
 #define NCREF_OPTIONS_ATTR "_ncref_options"
 #define NCREF_EDITS_ATTR "_ncref_edited"
 
-/* An array's record of which chunks or shards `ncref copy` wrote (docs/reference/sets.md):
- * {"shape": [30, 500], "except": [[FIRST, COUNT], ...]}. A v3 group keeps its arrays' records in
- * the second attribute, as it does their annotations. */
+/* An array's record of which chunks or shards ncref wrote (docs/reference/sets.md). A v3 group
+ * keeps its arrays' records in the second attribute, as it does their annotations. */
 #define NCREF_WRITTEN "_ncref_written"
 #define NCREF_MEMBERS_WRITTEN "_ncref_arrays_written"
 
 /* The record of an array with this metadata that was written whole. Null without memory. */
 struct ncref_item *ncref_written_new_record(const struct ncref_item *metadata);
+/* Whether the array has a record that says that this chunk or shard was written. */
+bool ncref_was_written(const struct ncref_layout *array, uint64_t object);
 
 /* One of NCZarr's three annotations, or null. netCDF-C 4.9.2 has them in .zgroup and .zarray. */
 const struct ncref_item *ncref_annotation(const struct ncref_node *node, const char *name);

@@ -3,6 +3,7 @@
 #include "base/grid.h"
 #include "base/ranges.h"
 #include "io/location.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 
@@ -171,14 +172,6 @@ int ncref_pages_each_ref(const struct ncref_chunk_index *index, uint64_t first_b
     return status;
 }
 
-/* Whether the array has a record that says that this chunk or shard was written. */
-static bool was_written(const struct ncref_layout *array, uint64_t object)
-{
-    const struct ncref_ranges *left_out = array->refs;
-    size_t next = left_out ? ncref_ranges_seek(left_out, object) : 0;
-    return left_out && (next == left_out->count || left_out->items[next].offset > object);
-}
-
 static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
                   const struct ncref_block *page, struct ncref_ref *ref, struct ncref_error *err)
 {
@@ -188,12 +181,12 @@ static int locate(const struct ncref_chunk_index *index, uint64_t chunk,
     ncref_chunk_key(node->array, chunk, &ref->scratch);
     ref->may_be_absent = !page;
     if (!sharding) {
-        ref->is_expected = was_written(node->array, chunk);
+        ref->is_expected = ncref_was_written(node->array, chunk);
         return ncref_ref_end_key(ref, NCREF_REF_OBJECT, err);
     }
     struct ncref_shard_place place = ncref_shard_place(node->array, chunk);
     if (!page) {
-        ref->is_expected = was_written(node->array, place.shard);
+        ref->is_expected = ncref_was_written(node->array, place.shard);
         ref->is_page = true;
         ref->page = place.shard;
         ref->length = ncref_shard_index_bytes(node->array, place.shard);

@@ -53,8 +53,8 @@ int ncref_zarr_walk(struct ncref_store *store, int zarr_format,
 /* nczarr.c: rewrites each .zarray in which NCZarr does not say what its chunks hold. */
 int ncref_nczarr_correct(struct ncref_store *store, struct ncref_error *err);
 
-/* written.c: moves the records of what `ncref copy` wrote from groups to their arrays. Of each that
- * still holds, the ranges of objects that were left out become its array's `refs`. */
+/* written.c: moves the records of what ncref wrote from groups to their arrays, and parses those
+ * that still hold. */
 int ncref_written_read(struct ncref_store *store, struct ncref_error *err);
 
 #endif

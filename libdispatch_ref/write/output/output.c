@@ -5,8 +5,10 @@
 
 #include <stdlib.h>
 
-/* An array with more gaps gets no record, which would make its metadata slow to read. */
-#define MOST_GAPS 4096
+/* In a record, a listed gap takes about as much text as the bits of this many objects. */
+#define OBJECTS_A_GAP 64
+/* A list this short stays a list, which people can read. */
+#define FEW_GAPS 16
 
 /* Moves the documents to the start of a new node of `size` bytes, which the map owns. */
 static int add_node(struct ncref_map *nodes, struct ncref_documents *documents, size_t size,
@@ -105,13 +107,12 @@ struct ncref_documents *ncref_output_group_of(const struct ncref_output *output,
     return entry ? entry->value : NULL;
 }
 
-/* Lists the first and the count of each run of objects that were left out. Stops after MOST_GAPS
- * and one more. */
-static struct ncref_item *list_gaps(const struct ncref_output_array *array)
+/* Lists the first and the count of each run of objects that were left out. Stops after `most` and
+ * one more. */
+static struct ncref_item *list_gaps(const struct ncref_output_array *array, uint64_t most)
 {
     struct ncref_item *gaps = ncref_json_new_array();
-    for (uint64_t object = 0, count = 0; object < array->object_count && count <= MOST_GAPS;
-         object++) {
+    for (uint64_t object = 0, count = 0; object < array->object_count && count <= most; object++) {
         uint64_t first = object;
         while (object < array->object_count && !ncref_output_is_written(array, object))
             object++;
@@ -124,20 +125,26 @@ static struct ncref_item *list_gaps(const struct ncref_output_array *array)
     return gaps;
 }
 
+/* Says which objects were written, in the shorter of two forms. */
+static struct ncref_item *new_record(const struct ncref_output_array *array)
+{
+    uint64_t most = ncref_max(FEW_GAPS, array->object_count / OBJECTS_A_GAP);
+    struct ncref_item *record = ncref_written_new_record(array->documents.metadata);
+    struct ncref_item *gaps = list_gaps(array, most);
+    uint64_t count = (uint64_t)ncref_json_count(gaps);
+    if (!gaps || (count > 0 && count <= most))
+        return ncref_json_with(record, "except", gaps);
+    ncref_json_free(gaps);
+    if (count == 0)
+        return record;
+    size_t size = ncref_ceil_div(array->object_count, CHAR_BIT);
+    return ncref_json_with(record, "bits", ncref_export_base64((const void *)array->written, size));
+}
+
 /* False without memory. */
 static bool add_record(const struct ncref_output *output, const struct ncref_output_array *array)
 {
-    struct ncref_item *gaps = list_gaps(array);
-    if (ncref_json_count(gaps) > MOST_GAPS) {
-        ncref_json_free(gaps);
-        return true;
-    }
-    struct ncref_item *record = ncref_written_new_record(array->documents.metadata);
-    if (gaps && !gaps->first)
-        ncref_json_free(gaps);
-    else
-        record = ncref_json_with(record, "except", gaps);
-
+    struct ncref_item *record = new_record(array);
     const struct ncref_documents *group = ncref_output_group_of(output, array);
     if (output->zarr_format == 2 || !group)
         return ncref_json_put(array->documents.attributes, NCREF_WRITTEN, record);
