@@ -22,7 +22,8 @@ HEADLINES = {
     "cloud-scan": "Scan and join 48 files",
     "cloud-grib-index": "Index 48 GRIB files",
     "cloud-upload": "Upload a store of small chunks",
-    "campus-write": "Write a store from a program, from a campus",
+    "campus-write": "Write a store of 72 MB from a program, from a campus",
+    "campus-write-tenfold": "The same, of 720 MB",
 }
 
 

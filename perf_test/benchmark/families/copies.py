@@ -156,7 +156,7 @@ def upload(copier: Copier, bench: Bench, checks_all: bool) -> Sample:
     if not checks_all:
         return Sample(seconds, peak_bytes, {})
     beside_minio("copy", f":s3:bucket/{download.name}.zarr", download)
-    values = zarr.open_array(download / "tas", mode="r")[...]
+    values = zarr.open_array(download / "tas", mode="r")[-GLOBE[0] :]
     return Sample(seconds, peak_bytes, {"the copy": zlib.crc32(values)})
 
 

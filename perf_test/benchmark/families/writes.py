@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import netCDF4
 import zarr
 
 from benchmark.bench import UNDER_NCREF, Bench
@@ -34,19 +35,31 @@ def write_file_and_fields(parent: Path, dataset: Dataset) -> None:
     stored_values([parent / "data.nc"], "tas").tofile(parent / FIELDS)
 
 
+def write_file_over_again(parent: Path, dataset: Dataset) -> None:
+    write_file_and_fields(parent, SOURCE)
+    with netCDF4.Dataset(parent / "data.nc", "a") as file:
+        values = file["tas"][:]
+        for first in range(STEPS, dataset.shape[0], STEPS):
+            file["tas"][first : first + STEPS] = values
+        file["time"][:] = range(dataset.shape[0])
+
+
 SOURCE = Dataset("to-write", GLOBE, write_file_and_fields)
+TENFOLD = Dataset("to-write-tenfold", (10 * STEPS, *GLOBE[1:]), write_file_over_again)
 
 
-def nccopy(bench: Bench, place: Place, before: Sequence[object] = UNDER_NCREF) -> tuple[float, int]:
-    command = (*before, "nccopy", "-d1", "-s", *bench.sources(SOURCE), place.target)
+def nccopy(
+    bench: Bench, place: Place, before: Sequence[object] = UNDER_NCREF, source: Dataset = SOURCE
+) -> tuple[float, int]:
+    command = (*before, "nccopy", "-d1", "-s", *bench.sources(source), place.target)
     return bench.run(*command, env=place.env)[1:]
 
 
 def fortran(
-    bench: Bench, place: Place, before: Sequence[object] = UNDER_NCREF, steps: int = STEPS
+    bench: Bench, place: Place, before: Sequence[object] = UNDER_NCREF, source: Dataset = SOURCE
 ) -> tuple[float, int]:
     program = paths.BUILD / "perf_test/timed_writes_fortran"
-    command = (*before, program, SOURCE.folder(bench.data) / FIELDS, steps, place.target)
+    command = (*before, program, SOURCE.folder(bench.data) / FIELDS, source.shape[0], place.target)
     finished = bench.run(*command, env=place.env)
     return float(finished.output), finished.peak_bytes
 
@@ -83,12 +96,12 @@ def against_a_file(name: str, work: str, program: Callable[..., tuple[float, int
     return Case(name, work, contenders, targets, expected, slow_seconds=2)
 
 
-def curl(bench: Bench, place: Place) -> tuple[float, int]:
+def curl(bench: Bench, place: Place, source: Dataset) -> tuple[float, int]:
     """One upload of all the store's bytes, by curl's own clock."""
     joined = bench.scratch / "joined"
     if not joined.exists():
         store = Path(tempfile.mkdtemp(dir=bench.scratch), "out.zarr")
-        bench.run(paths.NCREF, "copy", *bench.sources(SOURCE), store)
+        bench.run(paths.NCREF, "copy", *bench.sources(source), store)
         joined.write_bytes(
             b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
         )
@@ -110,6 +123,15 @@ def goals(other: str, times: float) -> list[Target]:
     return [faster_than(other, times, who) for who in PROGRAMS]
 
 
+def against_curl(name: str, work: str, source: Dataset) -> Case:
+    contenders = {
+        who: partial(upload, partial(each, source=source)) for who, each in PROGRAMS.items()
+    } | {"curl": lambda bench, _: upload(partial(curl, source=source), bench, False)}
+    return Case(name, work, contenders, goals("curl", 0.9), expected, has_bucket=True).across(
+        CAMPUS
+    )
+
+
 # xarray gets the chunks and the codec that ncref chooses.
 XARRAY = partial(xarray_with_dask, "1,360,720", source=SOURCE, codec="1:shuffle:262144")
 
@@ -119,7 +141,7 @@ CASES = [
     Case(
         "write-fortran-tenfold",
         "the loop with ten times the records",
-        {NCREF: partial(to_store, folder, partial(fortran, steps=10 * STEPS))},
+        {NCREF: partial(to_store, folder, partial(fortran, source=TENFOLD))},
         [memory_at_most(1.1, "write-fortran")],
         expected,
         needs=["write-fortran"],
@@ -134,13 +156,6 @@ CASES = [
         goals("xarray", 2.5),
         expected,
     ),
-    Case(
-        "write",
-        "both programs to S3",
-        {who: partial(upload, each) for who, each in PROGRAMS.items()}
-        | {"curl": lambda bench, _: upload(curl, bench, False)},
-        goals("curl", 0.9),
-        expected,
-        has_bucket=True,
-    ).across(CAMPUS),
+    against_curl("write", "both programs to S3", SOURCE),
+    against_curl("write-tenfold", "the same with ten times the records", TENFOLD),
 ]
