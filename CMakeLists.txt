@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(ncref VERSION 0.1.0 LANGUAGES C
+project(ncref VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Kerchunk reference sets and Zarr stores as netCDF data sets")
 
 set(NCREF_CACHE_DEFAULT 64M CACHE STRING "Default of the CACHE_DEFAULT setting")
