@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/map.h"
+#include "plugins/grib/library.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -68,5 +69,21 @@ int ncref_grib_answer(const struct ncref_buf *question, ncref_grib_asker *ask,
     pthread_mutex_lock(&lock);
     int status = answer_locked(question, ask, field, answer, err);
     pthread_mutex_unlock(&lock);
+    return status;
+}
+
+int ncref_grib_ask_header(const struct ncref_grib_field *field, const struct ncref_grib_key *keys,
+                          size_t count, void *values, struct ncref_error *err)
+{
+    struct ncref_block message = {0};
+    int status = ncref_grib_header_message(field, &message, err);
+    struct ncref_grib_query query = {.message = message.data,
+                                     .size = message.size,
+                                     .keys = keys,
+                                     .key_count = count,
+                                     .answers = values};
+    if (status == NC_NOERR)
+        status = ncref_grib_ask(&query, err);
+    ncref_block_reset(&message);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "plugins/grib/field.h"
+#include "plugins/modules/grib.h"
 
 /* Appends the answer, which has no pointers in it, to an empty buffer. */
 typedef int ncref_grib_asker(const struct ncref_grib_field *field, struct ncref_buf *answer,
@@ -14,5 +15,9 @@ typedef int ncref_grib_asker(const struct ncref_grib_field *field, struct ncref_
  * question must have every byte of the field that bears on its answer. */
 int ncref_grib_answer(const struct ncref_buf *question, ncref_grib_asker *ask,
                       const struct ncref_grib_field *field, void **answer, struct ncref_error *err);
+
+/* For an asker: has ecCodes put the keys of the field's header into `values`. */
+int ncref_grib_ask_header(const struct ncref_grib_field *field, const struct ncref_grib_key *keys,
+                          size_t count, void *values, struct ncref_error *err);
 
 #endif

@@ -1,22 +1,16 @@
-/* ecCodes is asked once for each product, whatever its time and member. Those are read from the
- * bytes, at positions that ecCodes tells once for each template. */
+/* What a field is of. ecCodes is asked once for each product, whatever its time and member. */
 #include "sources/grib/product.h"
 
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "io/slice.h"
-#include "plugins/grib/library.h"
 #include "sources/grib/answers.h"
+#include "sources/grib/place.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
-#define HOUR_SECONDS 3600.0
-#define SURFACE_BYTES 6   /* its type, a scale factor and a value */
-#define INTERVAL_BYTES 12 /* for the end of the overall interval, and for each range in it */
-#define DATE_AT 12        /* in edition 2's identification, and in edition 1's product */
-enum { ISOBARIC = 100, HYBRID = 105, VORTICITY = 109, GENERAL_HEIGHT = 150, MISSING_BYTE = 255 };
+enum { MISSING_LEVEL_CODE = 255 };
 enum { PROBABILITY, LOWER_LIMIT, UPPER_LIMIT, DERIVED };
 
 const struct ncref_grib_trait ncref_grib_traits[NCREF_GRIB_TRAITS] = {
@@ -33,162 +27,6 @@ const struct ncref_grib_trait ncref_grib_traits[NCREF_GRIB_TRAITS] = {
     {"systemNumber", "system"},
     {"methodNumber", "method"},
 };
-
-/* Where keys lie in a product's section of edition 2, or 0. */
-enum { PROCESS, FORECAST, SURFACE, ENSEMBLE, MEMBER, MEMBERS, INTERVAL, CHANCE, WAVE, PITCH, KEYS };
-struct template
-{
-    size_t at[KEYS];
-};
-
-static int ask(const struct ncref_grib_field *field, const struct ncref_grib_key *keys,
-               size_t count, void *answers, struct ncref_error *err)
-{
-    struct ncref_block message = {0};
-    int status = ncref_grib_header_message(field, &message, err);
-    struct ncref_grib_query query = {.message = message.data,
-                                     .size = message.size,
-                                     .keys = keys,
-                                     .key_count = count,
-                                     .answers = answers};
-    if (status == NC_NOERR)
-        status = ncref_grib_ask(&query, err);
-    ncref_block_reset(&message);
-    return status;
-}
-
-static int ask_template(const struct ncref_grib_field *field, struct ncref_buf *answer,
-                        struct ncref_error *err)
-{
-    static const struct {
-        const char *name;
-        size_t bytes; /* that are used from there on */
-    } names[KEYS] = {
-        [PROCESS] = {"typeOfGeneratingProcess", 1},
-        [FORECAST] = {"forecastTime", 4},
-        [SURFACE] = {"typeOfFirstFixedSurface", 2 * (size_t)SURFACE_BYTES},
-        [ENSEMBLE] = {"typeOfEnsembleForecast", 1},
-        [MEMBER] = {"perturbationNumber", 1},
-        [MEMBERS] = {"numberOfForecastsInEnsemble", 1},
-        [INTERVAL] = {"yearOfEndOfOverallTimeInterval", 2 * (size_t)INTERVAL_BYTES},
-        [CHANCE] = {"forecastProbabilityNumber", 2},
-        [WAVE] = {"waveDirectionNumber", 2},
-        [PITCH] = {"waveFrequencyNumber", 2},
-    };
-    struct ncref_grib_key keys[KEYS];
-    double positions[KEYS];
-    for (size_t i = 0; i < KEYS; i++)
-        keys[i] =
-            (struct ncref_grib_key){names[i].name, NCREF_GRIB_POSITION, i * sizeof(double), 0};
-    NCREF_TRY(ask(field, keys, KEYS, positions, err));
-    size_t start = NCREF_GRIB_INDICATOR_BYTES(2);
-    for (int number = 1; number < NCREF_GRIB_PRODUCT; number++)
-        start += field->sections[number].size;
-    struct template template = {0};
-    for (size_t i = 0; i < KEYS; i++) {
-        double at = positions[i] - (double)start;
-        if (at >= 11 &&
-            at + (double)names[i].bytes <= (double)field->sections[NCREF_GRIB_PRODUCT].size)
-            template.at[i] = (size_t)at;
-    }
-    ncref_buf_append(answer, &template, sizeof template);
-    return NC_NOERR;
-}
-
-/* GRIB has a sign bit in the place of two's complement. */
-static double signed_at(const uint8_t *bytes, size_t size)
-{
-    uint64_t bits = ncref_load_be(bytes, size);
-    uint64_t sign = UINT64_C(1) << (8 * size - 1);
-    if (bits == 2 * sign - 1)
-        return 0;
-    return bits & sign ? 0 - (double)(bits - sign) : (double)bits;
-}
-
-static double scaled(double value, double factor)
-{
-    return factor > 0 ? value / pow(10, factor) : value * pow(10, -factor);
-}
-
-/* ecCodes would round a pressure to whole hPa, and so give two levels one value. */
-static double level_at(const uint8_t *surface, const struct ncref_grib_product *product)
-{
-    uint64_t bits = ncref_load_be(surface + 2, 4);
-    bool is_in_hpa = surface[0] == ISOBARIC && strcmp(product->level_type, "isobaricInPa") != 0;
-    double value = bits == UINT32_MAX ? 0 : signed_at(surface + 2, 4);
-    return scaled(value, signed_at(surface + 1, 1) + (is_in_hpa ? 2 : 0));
-}
-
-/* How many bytes a key has: up to the next one, if that follows as closely as it should. */
-static size_t width_of(const struct template *template, int key, int next, size_t usual)
-{
-    size_t width = template->at[next] - template->at[key];
-    return width >= 1 && width <= 4 ? width : usual;
-}
-
-static void blank(uint8_t *section, size_t at, size_t size)
-{
-    if (at > 0)
-        memset(section + at, 0, size);
-}
-
-/* Clears what differs between the files of an archive, and has no bearing on names. */
-static void blank_time_and_member(uint8_t *section, const struct template *template)
-{
-    const size_t *at = template->at;
-    if (at[FORECAST] > 0)
-        blank(section, at[FORECAST] - 1, 1 + width_of(template, FORECAST, SURFACE, 4));
-    blank(section, at[INTERVAL], 7);
-    blank(section, at[MEMBER], width_of(template, MEMBER, MEMBERS, 1));
-}
-
-/* No parameter is named after one pressure or model level. A fraction of a hPa has its own type. */
-static void blank_common_level(uint8_t *section, const struct template *template)
-{
-    uint8_t *surface = section + template->at[SURFACE];
-    if (template->at[SURFACE] == 0 || surface[SURFACE_BYTES] != MISSING_BYTE)
-        return;
-    double hpa = scaled(signed_at(surface + 2, 4), signed_at(surface + 1, 1) + 2);
-    if (surface[0] == HYBRID || surface[0] == GENERAL_HEIGHT ||
-        (surface[0] == ISOBARIC && hpa >= 1 && hpa == floor(hpa)))
-        memset(surface + 2, MISSING_BYTE - 1, 4);
-}
-
-static size_t count_ranges(const uint8_t *section, size_t size, size_t interval_at)
-{
-    return interval_at > 0
-               ? ncref_min(section[interval_at + 7], (size - interval_at) / INTERVAL_BYTES - 1)
-               : 0;
-}
-
-/* Clears the rest of the place, and how the field was made. What stays says what it is of. */
-static void blank_place(uint8_t *section, size_t size, const struct template *template)
-{
-    const size_t *at = template->at;
-    blank_time_and_member(section, template);
-    if (at[PROCESS] > 0) {
-        /* An analysis, an initialization or a forecast, and not an error or a probability. */
-        section[at[PROCESS]] =
-            section[at[PROCESS]] <= 2 || section[at[PROCESS]] == 4 ? 0 : section[at[PROCESS]];
-        if (at[FORECAST] == at[PROCESS] + 7)
-            blank(section, at[PROCESS] + 1, 5);
-    }
-    if (at[SURFACE] > 0) {
-        uint8_t second = section[at[SURFACE] + SURFACE_BYTES];
-        blank(section, at[SURFACE] + 1, SURFACE_BYTES - 1);
-        if (second == section[at[SURFACE]] || second == MISSING_BYTE)
-            blank(section, at[SURFACE] + SURFACE_BYTES + 1, SURFACE_BYTES - 1);
-    }
-    for (size_t i = count_ranges(section, size, at[INTERVAL]); i > 0; i--)
-        blank(section, at[INTERVAL] + i * INTERVAL_BYTES + 2, INTERVAL_BYTES - 2);
-    if (at[INTERVAL] > 0)
-        blank(section, at[INTERVAL] + 8, 4);
-    blank(section, at[ENSEMBLE], 1);
-    blank(section, at[MEMBERS], 1);
-    blank(section, at[CHANCE], 2);
-    blank(section, at[WAVE], 2);
-    blank(section, at[PITCH], 2);
-}
 
 static bool is_unknown(const char *text)
 {
@@ -253,7 +91,7 @@ static int put_words(struct ncref_grib_product *product, const struct ncref_grib
     }
     if (is_unknown(product->level_type))
         (void)snprintf(product->level_type, sizeof product->level_type, "level%.0f",
-                       isnan(level_code) ? MISSING_BYTE : level_code);
+                       isnan(level_code) ? MISSING_LEVEL_CODE : level_code);
     struct ncref_buf traits = {0};
     print_traits(product, &traits);
     char *texts[] = {product->name, product->centre, product->level_type, product->step_type,
@@ -310,11 +148,11 @@ static int ask_product(const struct ncref_grib_field *field, struct ncref_buf *a
         keys[NCREF_COUNT_OF(fixed) + i] = (struct ncref_grib_key){
             ncref_grib_traits[i].key, NCREF_GRIB_NUMBER,
             offsetof(struct answers, product.traits) + i * sizeof(double), 0};
-    NCREF_TRY(ask(field, keys, NCREF_COUNT_OF(keys), &got, err));
+    NCREF_TRY(ncref_grib_ask_header(field, keys, NCREF_COUNT_OF(keys), &got, err));
     struct ncref_grib_product *product = &got.product;
     for (int i = 0; i < 2; i++)
         product->traits[LOWER_LIMIT + i] =
-            scaled(got.limits[i][0], isnan(got.limits[i][1]) ? 0 : got.limits[i][1]);
+            ncref_grib_scaled(got.limits[i][0], isnan(got.limits[i][1]) ? 0 : got.limits[i][1]);
     char *texts[] = {product->long_name, product->standard_name, product->units};
     for (size_t i = 0; i < NCREF_COUNT_OF(texts); i++)
         if (is_unknown(texts[i]))
@@ -353,134 +191,14 @@ static uint8_t *add_section(struct ncref_buf *question, struct ncref_grib_sectio
     return copy && section.size > 0 ? memcpy(copy, section.bytes, section.size) : copy;
 }
 
-static int to_seconds(struct tm date, double *seconds, struct ncref_error *err)
-{
-    if (date.tm_mon < 0 || date.tm_mon > 11 || date.tm_mday < 1 || date.tm_mday > 31 ||
-        date.tm_hour > 24 || date.tm_min > 59 || date.tm_sec > 60)
-        return NCREF_FAIL(err, NCREF_ECORRUPT, "its time, %d-%02d-%02d %02d:%02d, is no date",
-                          date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, date.tm_hour,
-                          date.tm_min);
-    *seconds = (double)timegm(&date);
-    return NC_NOERR;
-}
-
-/* Adds so many of a unit of time, of which months and years go by the calendar. */
-static int advance(double *seconds, double amount, uint8_t unit, int edition,
-                   struct ncref_error *err)
-{
-    static const int months[] = {[3] = 1, 12, 120, 360, 1200};
-    static const int lengths[] = {60, 3600, 86400, [10] = 10800, 21600, 43200, 900, 1800};
-    if (amount == 0)
-        return NC_NOERR;
-    if (unit == (edition == 1 ? 254 : 13)) {
-        *seconds += amount;
-    } else if (unit < NCREF_COUNT_OF(lengths) && lengths[unit] > 0) {
-        *seconds += amount * lengths[unit];
-    } else {
-        struct tm date;
-        if (unit >= NCREF_COUNT_OF(months) || fabs(amount) > 1e5 ||
-            !gmtime_r(&(time_t){(time_t)*seconds}, &date))
-            return NCREF_FAIL(err, NCREF_ECORRUPT, "its step, %.0f in unit %d, makes no sense",
-                              amount, unit);
-        date.tm_mon += (int)amount * months[unit];
-        *seconds = (double)timegm(&date);
-    }
-    return NC_NOERR;
-}
-
-static void set_times(struct ncref_grib_place *place, double time, double start, double end)
-{
-    place->along[NCREF_GRIB_TIME].value = time;
-    place->along[NCREF_GRIB_STEP].value = (end - time) / HOUR_SECONDS;
-    place->start = (start - time) / HOUR_SECONDS;
-}
-
-static int place_edition_1(const uint8_t *section, const struct ncref_grib_product *product,
-                           struct ncref_grib_place *place, struct ncref_error *err)
-{
-    const uint8_t *date = section + DATE_AT;
-    double time = 0;
-    NCREF_TRY(to_seconds((struct tm){.tm_year = (section[24] - 20) * 100 + date[0],
-                                     .tm_mon = date[1] - 1,
-                                     .tm_mday = date[2],
-                                     .tm_hour = date[3],
-                                     .tm_min = date[4]},
-                         &time, err));
-    double steps[] = {section[18], section[19]};
-    if (section[20] == 10)
-        steps[0] = steps[1] = (double)ncref_load_be(section + 18, 2);
-    else if (strcmp(product->step_type, "instant") == 0)
-        steps[1] = steps[0];
-    else if (strcmp(product->step_type, "accum") == 0 && section[20] == 0)
-        steps[1] = steps[0], steps[0] = 0;
-    double times[] = {time, time};
-    for (int i = 0; i < 2; i++)
-        NCREF_TRY(advance(&times[i], steps[i], section[17], 1, err));
-    set_times(place, time, times[0], times[1]);
-    if (product->bottom != product->top && !isnan(product->bottom))
-        place->along[NCREF_GRIB_LEVEL].bottom = product->bottom;
-    return NC_NOERR;
-}
-
-/* As in ecCodes, the range that counts is the first in which the forecast goes on. One that goes
- * over several runs ends where it starts. */
-static const uint8_t *find_range(struct ncref_grib_section section, size_t interval_at)
-{
-    size_t count = count_ranges(section.bytes, section.size, interval_at);
-    const uint8_t *ranges = section.bytes + interval_at + INTERVAL_BYTES;
-    for (size_t i = 0; i < count; i++)
-        if (ranges[i * INTERVAL_BYTES + 1] == 2)
-            return ranges + i * INTERVAL_BYTES;
-    return count > 0 && ranges[1] != 1 ? ranges : NULL;
-}
-
-static int place_edition_2(const struct ncref_grib_field *field, const struct template *template,
-                           const struct ncref_grib_product *product, struct ncref_grib_place *place,
-                           struct ncref_error *err)
-{
-    const uint8_t *date = field->sections[NCREF_GRIB_IDENTIFICATION].bytes + DATE_AT;
-    const uint8_t *section = field->sections[NCREF_GRIB_PRODUCT].bytes;
-    const size_t *at = template->at;
-    double time = 0;
-    NCREF_TRY(to_seconds((struct tm){.tm_year = (int)ncref_load_be(date, 2) - 1900,
-                                     .tm_mon = date[2] - 1,
-                                     .tm_mday = date[3],
-                                     .tm_hour = date[4],
-                                     .tm_min = date[5],
-                                     .tm_sec = date[6] == MISSING_BYTE ? 0 : date[6]},
-                         &time, err));
-    double start = time;
-    if (at[FORECAST] > 0)
-        NCREF_TRY(advance(
-            &start, signed_at(section + at[FORECAST], width_of(template, FORECAST, SURFACE, 4)),
-            section[at[FORECAST] - 1], 2, err));
-    double end = start;
-    const uint8_t *range = find_range(field->sections[NCREF_GRIB_PRODUCT], at[INTERVAL]);
-    if (range)
-        NCREF_TRY(advance(&end, signed_at(range + 3, 4), range[2], 2, err));
-    set_times(place, time, start, end);
-    if (at[MEMBER] > 0)
-        place->along[NCREF_GRIB_MEMBER].value =
-            (double)ncref_load_be(section + at[MEMBER], width_of(template, MEMBER, MEMBERS, 1));
-    const uint8_t *surface = section + at[SURFACE];
-    if (at[SURFACE] > 0 && surface[0] != VORTICITY) /* for which ecCodes has units of its own */
-        place->along[NCREF_GRIB_LEVEL].value = level_at(surface, product);
-    if (at[SURFACE] > 0 && surface[SURFACE_BYTES] == surface[0] && surface[0] != MISSING_BYTE)
-        place->along[NCREF_GRIB_LEVEL].bottom = level_at(surface + SURFACE_BYTES, product);
-    return NC_NOERR;
-}
-
 static int find_edition_1(struct ncref_grib_products *products,
                           const struct ncref_grib_field *field, struct ncref_map_entry **entry,
                           struct ncref_error *err)
 {
     const uint8_t *section = field->sections[NCREF_GRIB_PRODUCT].bytes;
     uint8_t *copy = add_section(&products->question, field->sections[NCREF_GRIB_PRODUCT]);
-    if (copy) {
-        blank(copy, DATE_AT, 8); /* with the steps and their unit */
-        blank(copy, 24, 4);      /* the century and the scale of the values, */
-        copy[25] = section[25];  /* but not the subcentre */
-    }
+    if (copy)
+        ncref_grib_blank_edition_1(copy);
     bool is_new = false;
     NCREF_TRY(look_up(&products->by_question, &products->question, ask_product, field, entry,
                       &is_new, err));
@@ -493,29 +211,29 @@ static int find_edition_1(struct ncref_grib_products *products,
 
 static int find_edition_2(struct ncref_grib_products *products,
                           const struct ncref_grib_field *field, struct ncref_map_entry **entry,
-                          const struct template **template, struct ncref_error *err)
+                          const struct ncref_grib_template **template, struct ncref_error *err)
 {
     struct ncref_grib_section section = field->sections[NCREF_GRIB_PRODUCT];
     struct ncref_buf *question = &products->question;
     bool is_new = false;
     /* The section's length, its count of coefficients and its template's number. */
     ncref_buf_append(question, section.bytes, 9);
-    NCREF_TRY(look_up(&products->templates, question, ask_template, field, entry, &is_new, err));
+    NCREF_TRY(look_up(&products->templates, question, ncref_grib_ask_template, field, entry,
+                      &is_new, err));
     *template = (*entry)->value;
 
     ncref_buf_truncate(question, 1);
     ncref_buf_append(question, &field->discipline, 1);
     uint8_t *copy = add_section(question, field->sections[NCREF_GRIB_IDENTIFICATION]);
     if (copy)
-        blank(copy, DATE_AT, 7);
+        ncref_grib_blank_run(copy);
     (void)add_section(question, field->sections[NCREF_GRIB_LOCAL]);
     if (!(copy = add_section(question, section)))
         return NCREF_FAIL_MEMORY(err);
-    blank_time_and_member(copy, *template);
-    blank_common_level(copy, *template);
+    ncref_grib_blank_unnamed(copy, *template);
     NCREF_TRY(look_up(&products->by_question, question, ask_product, field, entry, &is_new, err));
     if (is_new) {
-        blank_place(copy, section.size, *template);
+        ncref_grib_blank_place(copy, section.size, *template);
         ((struct ncref_grib_product *)(*entry)->value)->checksum =
             ncref_crc32c(field->discipline, copy, section.size);
     }
@@ -527,20 +245,13 @@ int ncref_grib_products_find(struct ncref_grib_products *products,
                              struct ncref_grib_place *place, struct ncref_error *err)
 {
     struct ncref_map_entry *entry = NULL;
-    const struct template *template = NULL;
+    const struct ncref_grib_template *template = NULL;
     ncref_buf_truncate(&products->question, 0);
     ncref_buf_append(&products->question, &(uint8_t){(uint8_t)field->edition}, 1);
     NCREF_TRY(field->edition == 1 ? find_edition_1(products, field, &entry, err)
                                   : find_edition_2(products, field, &entry, &template, err));
     *product = *entry;
-    const struct ncref_grib_product *found = entry->value;
-    const double told[NCREF_GRIB_AXES] = {found->member,   0, 0, found->level, found->direction,
-                                          found->frequency};
-    for (int axis = 0; axis < NCREF_GRIB_AXES; axis++)
-        place->along[axis] = (struct ncref_grib_point){
-            isnan(told[axis]) ? NCREF_GRIB_NOWHERE : told[axis], NCREF_GRIB_NOWHERE};
-    return template ? place_edition_2(field, template, found, place, err)
-                    : place_edition_1(field->sections[NCREF_GRIB_PRODUCT].bytes, found, place, err);
+    return ncref_grib_place_read(field, template, entry->value, place, err);
 }
 
 void ncref_grib_products_reset(struct ncref_grib_products *products)
