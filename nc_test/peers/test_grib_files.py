@@ -150,6 +150,7 @@ def test_no_field_is_lost(tmp_path):
         "minutes": [message(seed=each, stepUnits="m", step=each) for each in (15, 30, 60)],
         "members": [message(seed=n, productDefinitionTemplateNumber=1, number=n) for n in (0, 2)],
         "old": [message("regular_ll_sfc_grib1", seed=n, stepRange=n) for n in (0, 6, 300)],
+        "old_ieee": [message("regular_ll_sfc_grib1", packingType="grid_ieee")],
         "gaussian": [message("regular_gg_ml_grib1"), message("regular_gg_sfc_grib1")],
         "spectral": [message("sh_ml_grib1"), message("sh_ml_grib2")],
         "second": [
@@ -464,9 +465,9 @@ def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
     old_second = message("regular_ll_sfc_grib1", packingType="grid_second_order")
     runs = b"\0\0\0\x13\5" + (496).to_bytes(4, "big") + b"\0\xc8\x08\0\1\0\1\0\0\7"
 
-    def spoil_old(whole, at):
+    def spoil_old(whole, at, byte=b"\x1f"):
         at += eccodes.codes_get(eccodes.codes_new_from_message(whole), "offsetSection4")
-        return whole[:at] + b"\x1f" + whole[at + 1 :]
+        return whole[:at] + byte + whole[at + 1 :]
 
     bad = [
         spoil(second, 5, 21, b"\x7f"),  # the number of groups
@@ -488,7 +489,15 @@ def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
         message("reduced_gg_pl_32_grib1", packingType="grid_second_order_boustrophedonic"),
         spoil(message("reduced_gg_pl_32_grib2", packingType="grid_second_order"), 5, 31, b"\x80"),
     ]
-    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([*bad, grouped])]
+    unchecked = [
+        ("matrices", spoil(message(), 5, 9, b"\0\1")),
+        ("bi-Fourier", spoil(message(), 5, 9, b"\0\x35")),
+        ("data representation template 5.6", spoil(message(), 5, 9, b"\0\6")),
+        ("matrices", spoil_old(message("regular_ll_sfc_grib1"), 3, b"\x10")),
+        *(("the oldest", spoil_old(old_second, 13, kind)) for kind in (b"\x10", b"\x20", b"\x30")),
+    ]
+    messages = [*bad, *(each for _, each in unchecked), grouped]
+    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate(messages)]
     (*failed, last), complaints = read_all(*files)
     for variables in failed:
         [variable] = data_variables(variables).values()
@@ -496,6 +505,8 @@ def test_bad_values_fail_their_own_read_and_no_other(tmp_path):
     assert complaints.count("the message is damaged") == len(bad) - 3
     assert complaints.count("rows that run back and forth") == 2
     assert complaints.count("ecCodes: ") == 1
+    for (name, _), line in zip(unchecked, complaints.splitlines()[len(bad) :], strict=True):
+        assert f"does not unpack {name}" in line
     assert_has_fields(last, grib.fields(files[-1]))
 
 

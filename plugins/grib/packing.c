@@ -6,11 +6,13 @@
 #define MOST_BITS 32
 #define FAIL_DAMAGED(err, what) NCREF_FAIL(err, NCREF_ECORRUPT, "the message is damaged: " what)
 #define FAIL_SHORT(err) FAIL_DAMAGED(err, "its values do not fit their section")
-
 #define FAIL_SENSELESS(err) FAIL_DAMAGED(err, "its packing makes no sense")
+/* ecCodes believes a message's sizes, so it gets no packing that is not checked here. */
+#define FAIL_UNCHECKED(err, ...) NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref does not unpack " __VA_ARGS__)
 
-enum { SIMPLE, COMPLEX = 2, DIFFERENCES, IEEE, JPEG = 40, PNG, CCSDS, LOGARITHMS = 61 };
-enum { SPECTRAL = 50, SPECTRAL_COMPLEX, RUN_LENGTHS = 200, OLD_JPEG = 40000, OLD_PNG = 40010 };
+enum { SIMPLE, MATRICES, COMPLEX, DIFFERENCES, IEEE, JPEG = 40, PNG, CCSDS };
+enum { SPECTRAL = 50, SPECTRAL_COMPLEX, BI_FOURIER = 53, LOGARITHMS = 61, RUN_LENGTHS = 200 };
+enum { OLD_JPEG = 40000, OLD_PNG = 40010 };
 enum { SPECTRAL_IEEE = 50000, OLD_SECOND_ORDER, SECOND_ORDER }; /* ECMWF's own */
 
 static uint64_t number_at(struct ncref_grib_section section, size_t at, size_t size)
@@ -238,8 +240,12 @@ static int check_edition_2(const struct ncref_grib_section *sections, uint64_t p
     }
     case RUN_LENGTHS:
         return check_runs(packing, data, count, err);
+    case MATRICES:
+        return FAIL_UNCHECKED(err, "matrices of values");
+    case BI_FOURIER:
+        return FAIL_UNCHECKED(err, "bi-Fourier coefficients");
     default:
-        return NC_NOERR;
+        return FAIL_UNCHECKED(err, "data representation template 5.%u", (unsigned)template);
     }
 }
 
@@ -250,7 +256,7 @@ static int check_edition_1(const struct ncref_grib_section *sections, uint64_t p
     uint64_t count = points;
     if (sections[NCREF_GRIB_BITMAP].size > 0)
         NCREF_TRY(count_present(sections[NCREF_GRIB_BITMAP], points, &count, err));
-    enum { IS_SPECTRAL = 0x80, IS_COMPLEX = 0x40, HAS_MORE_FLAGS = 0x10 };
+    enum { IS_SPECTRAL = 0x80, IS_COMPLEX = 0x40, IS_INTEGER = 0x20, HAS_MORE_FLAGS = 0x10 };
     enum { IS_EXTENDED = 8, TURNS_ROWS = 4 }; /* among those */
     int kind = data.bytes[3] & (IS_SPECTRAL | IS_COMPLEX | HAS_MORE_FLAGS);
     uint64_t bits = data.bytes[10];
@@ -272,7 +278,13 @@ static int check_edition_1(const struct ncref_grib_section *sections, uint64_t p
             of.start += 1 + ncref_ceil_div((of.order + 1) * number_at(data, 25, 1), 8);
         return check_second_order(of, data, count, err);
     }
-    uint64_t needed = kind == 0 ? count * bits : kind == IS_SPECTRAL ? 32 + (count - 1) * bits : 0;
+    if ((kind & ~HAS_MORE_FLAGS) == IS_COMPLEX)
+        return FAIL_UNCHECKED(err, "the oldest kinds of second-order packing; repack the file with grib_set -r -s packingType=grid_simple");
+    uint64_t needed = kind == IS_SPECTRAL ? 32 + (count - 1) * bits : count * bits;
+    if (kind == HAS_MORE_FLAGS && data.bytes[3] & IS_INTEGER) /* ECMWF's mark for IEEE */
+        needed = 8 + count * 32 * number_at(data, 11, 1);
+    else if (kind & HAS_MORE_FLAGS)
+        return FAIL_UNCHECKED(err, "matrices of values");
     return bits <= 64 && needed <= 8 * (data.size - 11) ? NC_NOERR : FAIL_SHORT(err);
 }
 
