@@ -15,6 +15,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import h5py
 import netCDF4
 import numcodecs as nc
 import numpy as np
@@ -290,6 +291,18 @@ def classic_seeds(work):
         yield write_days(work / "days.nc", 0, 2, f"NETCDF3_{kind}", 2).read_bytes()
 
 
+def tree_seeds(work):
+    """Trees of one level and of two, whose first chunk skipped its filters."""
+    for rows in (4, 70):
+        with h5py.File(work / "a.h5", "w", libver="earliest") as file:
+            array = file.create_dataset(
+                "v", (70, 5), "<i4", chunks=(2, 3), shuffle=True, compression=1
+            )
+            array.id.write_direct_chunk((0, 0), VALUES[:6].tobytes(), filter_mask=3)
+            array[2:rows] = 1
+        yield (work / "a.h5").read_bytes()
+
+
 def dmrpp_seeds(work):
     """The granule is HDF4, since the sandbox runs no helper for HDF5."""
     plain = bytes(range(16))
@@ -395,6 +408,7 @@ MAKERS = (
     parquet_seeds,
     codec_seeds,
     classic_seeds,
+    tree_seeds,
     dmrpp_seeds,
     grib_seeds,
     icechunk_seeds,
