@@ -6,6 +6,7 @@
 #include "model/types.h"
 #include "plugins/hdf5_filters.h"
 #include "sources/scan/file_var.h"
+#include "sources/scan/members.h"
 
 #include <inttypes.h>
 #include <stdio.h>

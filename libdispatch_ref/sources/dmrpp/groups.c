@@ -2,6 +2,7 @@
 #include "sources/dmrpp/import.h"
 
 #include "model/types.h"
+#include "sources/scan/members.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -264,7 +265,7 @@ static int list_members(const struct place *place, const struct axes *outer,
     return array->member_count > 0 ? NC_NOERR : NCREF_FAIL(err, NCREF_EUNFIT, "it has no members");
 }
 
-/* A member is shown as NAME_MEMBER, and its own axes get dimensions named after it. */
+/* A member is shown as NAME_MEMBER. */
 static int add_member(const struct place *place, const struct ncref_dmrpp_array *array,
                       struct axes axes, struct ncref_dmrpp_member *member, struct ncref_error *err)
 {
@@ -275,13 +276,8 @@ static int add_member(const struct place *place, const struct ncref_dmrpp_array 
     struct ncref_name name = ncref_scan_name(scan, place->group, wanted, false);
     if (array->is_structure)
         NCREF_TRY(read_axes(place, member->node, &axes, err));
-    (void)snprintf(wanted, sizeof wanted, "%s_dim", name.text);
-    for (int axis = array->rank; axis < axes.rank; axis++) {
-        struct ncref_name dim = ncref_name_numbered(wanted, (uint64_t)(axis - array->rank));
-        NCREF_TRY(ncref_dataset_add_dim(scan->dataset, place->group,
-                                        ncref_name_unused(&dim, &place->group->dims).text,
-                                        axes.shape[axis], false, &axes.dims[axis], err));
-    }
+    NCREF_TRY(ncref_member_add_dims(place->group, name.text, axes.rank - array->rank,
+                                    axes.shape + array->rank, axes.dims + array->rank, err));
     /* netCDF's characters are HDF5's strings of one byte. */
     nc_type type = array->string_bytes == 1 ? NC_CHAR : type_of(place, member->node);
     return ncref_dataset_add_var(scan->dataset, place->group, name.text, type, axes.rank, axes.dims,

@@ -4,8 +4,6 @@
 #include "model/build.h"
 #include "model/coordinates.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,18 +42,6 @@ bool ncref_file_var_is_short(const struct ncref_file_var *storage)
 {
     const struct ncref_var *var = storage->var;
     return memcmp(storage->extent, var->shape, (size_t)var->rank * sizeof *var->shape) != 0;
-}
-
-struct ncref_item *ncref_member_codec(uint64_t offset, uint64_t size, uint64_t record_size)
-{
-    char dtype[3 * sizeof "|V18446744073709551615,"] = "";
-    const uint64_t parts[] = {offset, size, record_size - offset - size};
-    for (size_t i = 0, used = 0; i < NCREF_COUNT_OF(parts); i++)
-        if (parts[i] > 0)
-            used += (size_t)snprintf(dtype + used, sizeof dtype - used, "|V%" PRIu64 ",", parts[i]);
-    struct ncref_item *codec = ncref_json_pair("id", ncref_json_new_string("record_member"));
-    codec = ncref_json_with(codec, "member", ncref_json_new_string(offset > 0 ? "f1" : "f0"));
-    return ncref_json_with(codec, "dtype", ncref_json_new_string(dtype));
 }
 
 /* A chunk that the set holds itself. */

@@ -39,9 +39,6 @@ int ncref_file_var_add(struct ncref_file_var *storage, struct ncref_file_chunk c
 /* Whether the file holds less of the variable than its dimensions show. */
 bool ncref_file_var_is_short(const struct ncref_file_var *storage);
 
-/* Kerchunk's codec that keeps `size` bytes at `offset` of each record. Null without memory. */
-struct ncref_item *ncref_member_codec(uint64_t offset, uint64_t size, uint64_t record_size);
-
 /* A new layout for it. NCREF_EUNKNOWN says why its chunks could not be decoded. */
 int ncref_file_var_layout(const struct ncref_file_var *storage, struct ncref_layout **layout,
                           struct ncref_error *err);

@@ -1,6 +1,7 @@
 #include "helpers/hdf5/layout.h"
 
 #include "model/types.h"
+#include "sources/scan/members.h"
 
 #include <string.h>
 

@@ -2,24 +2,9 @@
 #include "helpers/hdf5/attributes.h"
 #include "helpers/hdf5/layout.h"
 #include "model/names.h"
+#include "sources/scan/members.h"
 
 #include <stdio.h>
-
-/* An array type's axes get dimensions named after their variable. */
-static int add_field_dims(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
-                          const struct ncref_hdf5_field *field, const char *var_name,
-                          struct ncref_dim **dims, struct ncref_error *err)
-{
-    char stem[NC_MAX_NAME + sizeof "_dim"];
-    (void)snprintf(stem, sizeof stem, "%s_dim", var_name);
-    for (int axis = 0; axis < field->rank; axis++) {
-        struct ncref_name name = ncref_name_numbered(stem, (uint64_t)axis);
-        name = ncref_name_unused(&name, &dataset->group->dims);
-        NCREF_TRY(ncref_dataset_add_dim(scan->dataset, dataset->group, name.text,
-                                        field->shape[axis], false, &dims[axis], err));
-    }
-    return NC_NOERR;
-}
 
 static int add_variable(struct ncref_scan *scan, const struct ncref_hdf5_dataset *dataset,
                         const struct ncref_hdf5_field *field, struct ncref_error *err)
@@ -32,7 +17,8 @@ static int add_variable(struct ncref_scan *scan, const struct ncref_hdf5_dataset
     struct ncref_dim *dims[NCREF_MAX_RANK];
     for (int axis = 0; axis < dataset->rank; axis++)
         dims[axis] = dataset->dims[axis]->made;
-    NCREF_TRY(add_field_dims(scan, dataset, field, name.text, dims + dataset->rank, err));
+    NCREF_TRY(ncref_member_add_dims(dataset->group, name.text, field->rank, field->shape,
+                                    dims + dataset->rank, err));
     struct ncref_var *var = NULL;
     NCREF_TRY(ncref_dataset_add_var(scan->dataset, dataset->group, name.text, field->type, rank,
                                     dims, &var, err));
