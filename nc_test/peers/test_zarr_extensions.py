@@ -207,11 +207,14 @@ def test_packed_floats_with_missing_values(tmp_path):
     mapped = cast_value("float32", scalar_map={"decode": [["NaN", -1]]})
     write_behind_codecs(root, "mapped", reals, "int8", mapped)
     write_behind_codecs(root, "nan", reals, "int8", cast_value("float32", out_of_range="clamp"))
+    ends = np.array([np.inf, -np.inf], "f2")
+    write_behind_codecs(root, "ends", ends, "int8", cast_value("float16", out_of_range="clamp"))
     thirds = {"name": "scale_offset", "configuration": {"scale": 3}}
     write_behind_codecs(root, "thirds", packed, "uint16", thirds)
     [variables], complaints = read_all(tmp_path / "s")
     expected = np.where(packed == 0, np.nan, packed.astype("f4")) / np.float32(10) - np.float32(3.3)
     np.testing.assert_array_equal(variables["v"].values, expected)
     assert variables["mapped"].values.tolist() == [-1, 2]
+    assert variables["ends"].values.tolist() == [127, -128]
     assert "cannot hold nan" in complaints
     assert "1 decodes to no integer" in complaints

@@ -38,7 +38,7 @@ static bool holds_every_value(const struct ncref_dtype *type, const struct ncref
            (type->kind == NCREF_KIND_FLOAT || of->kind != NCREF_KIND_FLOAT);
 }
 
-static long double round_finite(const struct cast *cast, long double value)
+static long double round_as_told(const struct cast *cast, long double value)
 {
     static long double (*const to_integer[])(long double) = {nearbyintl, truncl, ceill, floorl,
                                                              roundl};
@@ -57,11 +57,11 @@ static bool convert(const struct cast *cast, long double *value)
 {
     const struct ncref_dtype *type = &cast->decoded;
     bool is_real = type->kind == NCREF_KIND_FLOAT;
-    if (!isfinite(*value))
+    if (isnan(*value) || (isinf(*value) && (is_real || cast->out_of_range != CLAMP)))
         return is_real;
     long double least = ncref_scalar_least(type);
     long double most = ncref_scalar_most(type);
-    *value = round_finite(cast, *value);
+    *value = round_as_told(cast, *value);
     if (*value >= least && *value <= most)
         return true;
     if (is_real)

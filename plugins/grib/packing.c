@@ -8,7 +8,8 @@
 #define FAIL_SHORT(err) FAIL_DAMAGED(err, "its values do not fit their section")
 #define FAIL_SENSELESS(err) FAIL_DAMAGED(err, "its packing makes no sense")
 /* ecCodes believes a message's sizes, so it gets no packing that is not checked here. */
-#define FAIL_UNCHECKED(err, ...) NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref does not unpack " __VA_ARGS__)
+#define FAIL_UNCHECKED(err, ...)                                                                   \
+    NCREF_FAIL(err, NCREF_EUNKNOWN, "ncref does not unpack " __VA_ARGS__)
 
 enum { SIMPLE, MATRICES, COMPLEX, DIFFERENCES, IEEE, JPEG = 40, PNG, CCSDS };
 enum { SPECTRAL = 50, SPECTRAL_COMPLEX, BI_FOURIER = 53, LOGARITHMS = 61, RUN_LENGTHS = 200 };
@@ -279,7 +280,8 @@ static int check_edition_1(const struct ncref_grib_section *sections, uint64_t p
         return check_second_order(of, data, count, err);
     }
     if ((kind & ~HAS_MORE_FLAGS) == IS_COMPLEX)
-        return FAIL_UNCHECKED(err, "the oldest kinds of second-order packing; repack the file with grib_set -r -s packingType=grid_simple");
+        return FAIL_UNCHECKED(err, "the oldest kinds of second-order packing; repack the file with "
+                                   "grib_set -r -s packingType=grid_simple");
     uint64_t needed = kind == IS_SPECTRAL ? 32 + (count - 1) * bits : count * bits;
     if (kind == HAS_MORE_FLAGS && data.bytes[3] & IS_INTEGER) /* ECMWF's mark for IEEE */
         needed = 8 + count * 32 * number_at(data, 11, 1);

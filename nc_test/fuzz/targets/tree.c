@@ -46,7 +46,8 @@ static int use_file(const struct ncref_layout *array, const uint8_t *bytes, size
     (void)size;
     struct ncref_input file = {0};
     int status = ncref_input_open(&file, FUZZ_FOLDER "/file.h5", fuzz_settings, NCREF_MIB, err);
-    const uint8_t *node = file.head.data ? memmem(file.head.data, file.head.size, "TREE\1", 5) : NULL;
+    const uint8_t *node =
+        file.head.data ? memmem(file.head.data, file.head.size, "TREE\1", 5) : NULL;
     struct ncref_place root = {NCREF_PLACE_TREE, node ? (uint64_t)(node - file.head.data) : 0,
                                .length = NODE_BYTES};
     for (uint64_t chunk = 0; status == NC_NOERR && chunk < array->chunk_count; chunk += 23)
