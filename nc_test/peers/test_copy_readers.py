@@ -1,10 +1,8 @@
 """zarr-python, xarray and tensorstore read copies equal to their sources, locally and from S3."""
 
 import http.client
-import pickle
 import random
 from functools import cache
-from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -15,8 +13,8 @@ import xarray
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec, ZstdCodec
 
-from support import paths, samples
-from support.commands import ncref, run, with_driver
+from support import samples
+from support.commands import ncref, with_driver
 from support.copying import (
     MARKER,
     Killer,
@@ -30,6 +28,7 @@ from support.copying import (
 from support.minio import KEY_ID, SECRET, running_minio
 from support.reading import read_all
 from support.server import Reply, Server
+from support.tensorstore_check import TensorstoreCheck
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
 
@@ -97,8 +96,8 @@ def variables_of(source):
 
 
 def assert_all_read_alike(copies, s3=None):
-    """`copies` has pairs of a netCDF file and a store. tensorstore has no text."""
-    specs, expected = [], []
+    """`copies` has pairs of a netCDF file and a store."""
+    tensorstore = TensorstoreCheck(s3)
     for source, store in copies:
         store = str(store)
         options = {"storage_options": s3.options} if s3 else {}
@@ -106,22 +105,12 @@ def assert_all_read_alike(copies, s3=None):
         for name, variable in variables_of(source).items():
             array = root[name]
             np.testing.assert_array_equal(array[...], variable.values, name)
-            if array.dtype.kind in "iuf":
-                place = {"driver": "file", "path": f"{store}/{name}/"}
-                if s3:
-                    place = s3.kvstore | {"path": f"{store.removeprefix('s3://bucket/')}/{name}/"}
-                driver = "zarr3" if root.metadata.zarr_format == 3 else "zarr"
-                specs.append({"driver": driver, "kvstore": place})
-                expected.append(variable.values)
+            tensorstore.expect(store, name, variable.values, root.metadata.zarr_format)
         xarray.testing.assert_identical(
             xarray.open_datatree(store, engine="zarr", consolidated=True, **options).load(),
             xarray.open_datatree(source).load(),
         )
-    reader = Path(__file__).with_name("read_with_tensorstore.py")
-    python = paths.conda_env("gdal") / "bin/python"
-    result = run(python, reader, input=pickle.dumps(specs), text=False)
-    for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
-        np.testing.assert_array_equal(got, values, str(spec))
+    tensorstore.run()
 
 
 def test_local_copies(tmp_path):

@@ -1,8 +1,6 @@
 """Programs of every netCDF-C version write stores, which Zarr's own readers read, also in MinIO."""
 
-import pickle
 import sys
-from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -14,6 +12,7 @@ from support import client_checks, creating, paths
 from support.commands import run, with_driver
 from support.creating import assert_writes_alike, climate, dump
 from support.minio import minio_with_bucket
+from support.tensorstore_check import TensorstoreCheck
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
 
@@ -54,7 +53,7 @@ def groups_of(group):
 
 
 def test_zarr_readers_read_random_stores(tmp_path):
-    specs, expected = [], []
+    tensorstore = TensorstoreCheck()
     for file, store in creating.play(tmp_path, range(8), paths.ENVS / "peers"):
         root = zarr.open_consolidated(store, mode="r")
         with netCDF4.Dataset(file) as whole:
@@ -70,21 +69,8 @@ def test_zarr_readers_read_random_stores(tmp_path):
                     np.testing.assert_array_equal(root[path][...], values, path)
                     np.testing.assert_array_equal(seen[name].values, values, path)
                     assert seen[name].dims == variable.dimensions
-                    if values.dtype.kind in "iuf":
-                        specs.append(
-                            {
-                                "driver": "zarr3",
-                                "kvstore": {"driver": "file", "path": f"{store}/{path}/"},
-                            }
-                        )
-                        expected.append(values)
-    reader = Path(__file__).with_name("read_with_tensorstore.py")
-    result = run(
-        paths.conda_env("gdal") / "bin/python", reader, input=pickle.dumps(specs), text=False
-    )
-    assert len(specs) > 20
-    for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
-        np.testing.assert_array_equal(got, values, str(spec))
+                    tensorstore.expect(store, path, values)
+    tensorstore.run(least_count=20)
 
 
 @pytest.fixture(scope="module")

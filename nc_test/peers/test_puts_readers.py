@@ -1,22 +1,20 @@
 """Stores from the writer behind nc_create: other readers, and a real S3 server on a bad day."""
 
 import http.client
-import pickle
 import random
 import threading
 from contextlib import closing, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray
 import zarr
 
-from support import faults, paths
-from support.commands import run
+from support import faults
 from support.minio import minio_with_bucket
 from support.puts import RandomProgram, Writer, are_equal
 from support.server import Reply, Server
+from support.tensorstore_check import TensorstoreCheck
 
 SHARDS = {"NCREF_WRITE_SHARDS": "t=4,y=all,x=24", "NCREF_CACHE_TOTAL": "32K"}
 
@@ -65,7 +63,7 @@ def arrays_in(store, **options):
 
 
 def test_other_readers_find_the_same_values(tmp_path):
-    specs, expected = [], []
+    tensorstore = TensorstoreCheck()
     for seed, settings in enumerate([{}, {}, SHARDS, SHARDS]):
         store = tmp_path / f"{seed}.zarr"
         with Writer(store, settings) as writer:
@@ -87,18 +85,8 @@ def test_other_readers_find_the_same_values(tmp_path):
         }
         np.testing.assert_equal(found, model)
         for path, values in model.items():
-            if values.dtype.kind in "iuf":  # tensorstore has no text
-                specs.append(
-                    {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{store}/{path}/"}}
-                )
-                expected.append(values)
-    reader = Path(__file__).with_name("read_with_tensorstore.py")
-    result = run(
-        paths.conda_env("gdal") / "bin/python", reader, input=pickle.dumps(specs), text=False
-    )
-    assert len(specs) > 10
-    for spec, got, values in zip(specs, pickle.loads(result.stdout), expected, strict=True):
-        np.testing.assert_array_equal(got, values, str(spec))
+            tensorstore.expect(store, path, values)
+    tensorstore.run(least_count=10)
 
 
 @pytest.mark.parametrize("settings", [{}, SHARDS], ids=["chunks", "shards"])
