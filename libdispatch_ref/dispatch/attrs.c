@@ -3,6 +3,7 @@
 #include "dispatch/names.h"
 #include "dispatch/slots.h"
 #include "model/types.h"
+#include "sources/zarr/annotations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,12 +79,21 @@ int ncref_slot_get_att(int ncid, int varid, const char *name, void *values, nc_t
     return ncref_converter_for(type, attr->type)(values, 1, attr->values, 1, attr->length);
 }
 
-/* netCDF-4 keeps these names in the root group and in variables. The classic formats do not. */
-static bool is_reserved(const struct ncref_subject *subject, int varid, const char *name)
+/* netCDF-4 keeps its reserved names in the root group and in variables, and the classic formats
+ * do not. A store needs the names of its annotations everywhere. */
+static int check_unreserved(const struct ncref_subject *subject, int varid, const char *name)
 {
-    return !ncref_file_is_netcdf3(subject->file) &&
-           (varid != NC_GLOBAL || !subject->group->parent) &&
-           (ncref_attr_name_is_reserved(name) || strcmp(name, "_ARRAY_DIMENSIONS") == 0);
+    if (ncref_attr_name_is_reserved(name))
+        return ncref_file_is_netcdf3(subject->file) ||
+                       (varid == NC_GLOBAL && subject->group->parent)
+                   ? NC_NOERR
+                   : NC_ENAMEINUSE;
+    if (!ncref_attr_name_is_annotation(name))
+        return NC_NOERR;
+    struct ncref_error err;
+    ncref_error_set(&err, NC_ENAMEINUSE,
+                    "a Zarr store needs the attribute name %s for itself; choose another", name);
+    return ncref_file_fail(subject->file, &err);
 }
 
 /* The classic formats take any, and object only when they have to fill with it. */
@@ -121,8 +131,7 @@ int ncref_slot_put_att(int ncid, int varid, const char *wanted, nc_type type, si
         return NC_EINVAL;
     struct ncref_name name;
     NCREF_TRY(ncref_name_admit(file, wanted, &name));
-    if (is_reserved(&subject, varid, name.text))
-        return NC_ENAMEINUSE;
+    NCREF_TRY(check_unreserved(&subject, varid, name.text));
     const struct ncref_attr *old = ncref_attrs_find(attrs, name.text);
     if (!old || room_of(file, type, length) > room_of(file, old->type, old->length))
         NCREF_TRY(ncref_draft_need_define_mode(file));
@@ -160,8 +169,9 @@ int ncref_slot_rename_att(int ncid, int varid, const char *old_name, const char 
     NCREF_TRY(ncref_find_draft(ncid, &subject));
     NCREF_TRY(old_name ? ncref_name_admit(subject.file, wanted, &name) : NC_EINVAL);
     NCREF_TRY(find_attrs(ncid, varid, &subject, &attrs));
-    if (ncref_attrs_find(attrs, name.text) || is_reserved(&subject, varid, name.text))
+    if (ncref_attrs_find(attrs, name.text))
         return NC_ENAMEINUSE;
+    NCREF_TRY(check_unreserved(&subject, varid, name.text));
     const struct ncref_attr *attr;
     NCREF_TRY(find_attr(ncid, varid, old_name, &attr, NULL));
     NCREF_TRY(ncref_draft_check_rename(subject.file, attr->name, name.text));

@@ -3,7 +3,9 @@
 
 #include "base/log.h"
 #include "base/traps.h"
+#include "dispatch/report.h"
 #include "dispatch/slots.h"
+#include "io/location.h"
 #include "io/url.h"
 #include "model/types.h"
 #include "settings/capture.h"
@@ -11,7 +13,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static int end_writer(struct ncref_file *file, bool completes);
 
@@ -52,7 +53,7 @@ static void end_drafts_at_exit(int exit_status, void *context)
     for (size_t i = 0; i < NCREF_MAX_FILES; i++) {
         struct ncref_file *file = ncref_files[i];
         struct ncref_draft *draft = file ? file->draft : NULL;
-        if (!draft || draft->owner != getpid() || pthread_mutex_trylock(&draft->writer_lock) != 0)
+        if (!draft || pthread_mutex_trylock(&draft->writer_lock) != 0)
             continue;
         end_writer(file, exit_status == 0 && !draft->is_temporary);
         pthread_mutex_unlock(&draft->writer_lock);
@@ -82,14 +83,16 @@ static int open_writer(struct ncref_file *file, int mode, struct ncref_error *er
     int status = ncref_create_open(draft->name, clobbers, settings, file->dataset, &observer,
                                    &draft->writer, err);
     if (status == NC_EEXIST && draft->is_temporary && (mode & NC_NOCLOBBER))
-        return NCREF_FAIL(err, status,
-                          "something is there already, and NCO cannot append to a store; name a "
-                          "new one, or replace it with -O");
+        return NCREF_FAIL(
+            err, status,
+            "%s exists, and NCO cannot append to a store; name a new one, or replace it with -O",
+            ncref_location_shown(draft->name).text);
     if (status == NC_EEXIST && draft->is_temporary && is_remote)
         return NCREF_FAIL(err, status,
-                          "something is there already, and a bucket has no room for NCO's "
+                          "%s exists, and a bucket has no room for NCO's "
                           "temporary file; name a new store, or add -O --no_tmp_fl if the old one "
-                          "is no input");
+                          "is no input",
+                          ncref_location_shown(draft->name).text);
     if (status == NC_NOERR)
         watch_exit(is_remote);
     return status;
@@ -108,7 +111,6 @@ int ncref_draft_create(const struct ncref_create_request *request, struct ncref_
     if (made->draft)
         *made->draft = (struct ncref_draft){.name = strdup(request->open.name),
                                             .writer_lock = PTHREAD_MUTEX_INITIALIZER,
-                                            .owner = getpid(),
                                             .is_temporary = request->is_temporary,
                                             .quantize = request->quantize,
                                             .cache = request->open.cache,
@@ -119,9 +121,10 @@ int ncref_draft_create(const struct ncref_create_request *request, struct ncref_
         made->dataset->format = format;
         struct ncref_traps traps;
         ncref_traps_hold(&traps);
-        if (open_writer(made, request->mode, &err) != NC_NOERR)
-            status = ncref_file_fail(made, &err);
+        status = open_writer(made, request->mode, &err);
         ncref_traps_restore(&traps);
+        if (status != NC_NOERR)
+            ncref_report(err.text);
     }
     if (status == NC_NOERR)
         *file = made;
@@ -325,7 +328,9 @@ int ncref_slot_sync(int ncid)
 static int end_writer(struct ncref_file *file, bool completes)
 {
     struct ncref_draft *draft = file->draft;
-    if (draft->writer && completes && draft->owner == getpid()) {
+    if (!draft->writer || ncref_create_is_inherited(draft->writer))
+        return draft->close_status;
+    if (completes) {
         draft->close_status = leave_define_mode(file);
         if (draft->close_status == NC_NOERR)
             draft->close_status = publish(file, true);

@@ -9,7 +9,6 @@
 #include "dispatch/storage.h"
 
 #include <pthread.h>
-#include <sys/types.h>
 
 struct ncref_draft_var {
     struct ncref_reported_storage storage;
@@ -24,7 +23,6 @@ struct ncref_draft {
     struct ncref_create *writer; /* null once it is closed */
     pthread_mutex_t writer_lock; /* ncap2's threads get while one puts, and any thread may exit */
     int close_status;
-    pid_t owner;
     bool is_temporary; /* see struct ncref_create_request */
     ncref_host_converter *quantize;
     struct ncref_chunk_cache cache; /* what a new variable starts with */

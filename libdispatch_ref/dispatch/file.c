@@ -28,9 +28,7 @@ static struct ncref_shown name_of(const struct ncref_file *file)
 
 int ncref_file_fail(const struct ncref_file *file, struct ncref_error *err)
 {
-    /* Some of the writer's messages name the store already. */
-    if (!file->draft || !strstr(err->text, ".zarr"))
-        ncref_error_prefix(err, "%s", name_of(file).text);
+    ncref_error_prefix(err, "%s", name_of(file).text);
     ncref_report(err->text);
     return err->code;
 }

@@ -3,7 +3,6 @@
 #include "base/json_tree.h"
 #include "base/parallel.h"
 #include "base/strided.h"
-#include "base/thread.h"
 #include "io/location.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
@@ -11,6 +10,7 @@
 #include "write/puts/paths.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A larger array keeps the chunks that it got before its length was known. */
 #define MOST_REFITTED_BYTES (4 * NCREF_MIB)
@@ -18,7 +18,7 @@
 struct ncref_create {
     const struct ncref_dataset *dataset;
     char *typed;
-    unsigned fork_count;
+    pid_t owner;
     struct ncref_plan_options options;
     struct ncref_output output; /* as of the last sync */
     struct ncref_destination destination;
@@ -27,23 +27,15 @@ struct ncref_create {
     bool must_go; /* the destination is prepared, and no sync has begun to show it */
 };
 
-static unsigned fork_count; /* between the first process and this one */
-
-static void count_fork(void)
+bool ncref_create_is_inherited(const struct ncref_create *create)
 {
-    fork_count++;
-}
-
-NCREF_AT_LOAD(NCREF_LAYER_READ) static void prepare_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, count_fork);
+    return create->owner != getpid();
 }
 
 static int check(struct ncref_create *create, struct ncref_error *err)
 {
-    if (create->fork_count != fork_count)
-        return NCREF_FAIL(err, NC_EPERM, "%s: only the process that created a store can write it",
-                          ncref_location_shown(create->destination.paths[NCREF_FINAL]).text);
+    if (ncref_create_is_inherited(create))
+        return NCREF_FAIL(err, NC_EPERM, "only the process that created a store can write it");
     return ncref_put_cache_check(&create->cache, err);
 }
 
@@ -116,7 +108,7 @@ int ncref_create_open(const char *destination, bool clobbers, const struct ncref
         return NCREF_FAIL_MEMORY(err);
     made->dataset = dataset;
     made->typed = strdup(destination);
-    made->fork_count = fork_count;
+    made->owner = getpid();
     made->paths.cache = &made->cache;
     made->destination = (struct ncref_destination){.typed = made->typed,
                                                    .output = &made->output,
@@ -299,7 +291,7 @@ static int finish(struct ncref_create *create, struct ncref_error *err)
 
 int ncref_create_close(struct ncref_create *create, struct ncref_error *err)
 {
-    if (create->fork_count != fork_count)
+    if (ncref_create_is_inherited(create))
         return NC_NOERR;
     int status = finish(create, err);
     ncref_create_abort(create);
@@ -308,7 +300,7 @@ int ncref_create_close(struct ncref_create *create, struct ncref_error *err)
 
 void ncref_create_abort(struct ncref_create *create)
 {
-    if (!create || create->fork_count != fork_count)
+    if (!create || ncref_create_is_inherited(create))
         return;
     ncref_put_cache_reset(&create->cache);
     if (create->must_go)

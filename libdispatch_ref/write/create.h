@@ -21,6 +21,9 @@ int ncref_create_open(const char *destination, bool clobbers, const struct ncref
                       const struct ncref_dataset *dataset, const struct ncref_observer *observer,
                       struct ncref_create **create, struct ncref_error *err);
 
+/* Whether this process is a forked child of the one that opened the writer. */
+bool ncref_create_is_inherited(const struct ncref_create *create);
+
 /* Tells how netCDF-4 would store the variable: in chunks of these lengths, or in one run if `chunk`
  * is null, as it is without this call. `has_filters` is true for deflate, shuffle and the like.
  * The variable's first put fixes this and its fill value. Later calls then change nothing. */

@@ -1,12 +1,14 @@
 """nc_create of a name in .zarr, with Debian's netCDF-C and its clients."""
 
 import json
+import re
 import sys
 
 import pytest
 
 from support import creating, paths
 from support.commands import making_calls, ncref, run, with_driver
+from support.copying import write_noise
 from support.creating import assert_writes_alike, climate, dump
 
 pytestmark = pytest.mark.in_memory
@@ -188,9 +190,39 @@ def test_a_name_that_zarr_cannot_hold_is_refused_at_once(tmp_path):
         r"for name in b'zarr.json', b'a\\b':",
         "    assert nc.nc_def_grp(ncid, name, None) == nc.nc_rename_var(ncid, 0, name) == -59",
         "    assert nc.nc_def_var(ncid, name, 4, 0, None, None) == -59",
+        "group, text = c_int(), (c_size_t(1), b'x')",
+        "assert nc.nc_def_grp(ncid, b'g', byref(group)) == 0",
+        "assert nc.nc_put_att_text(group, -1, b'CLASS', *text) == 0",
+        "for name in b'_nczarr_note', b'_ncref_written', b'_ARRAY_DIMENSIONS':",
+        "    assert nc.nc_put_att_text(ncid, 0, name, *text) == -42",
+        "    assert nc.nc_rename_att(group, -1, b'CLASS', name) == -42",
+        "    assert name in nc.ncref_last_error()",
         "assert nc.nc_close(ncid) == 0",
     )
-    assert " v = 5 ;" in dump(tmp_path / "a.zarr")
+    shown = dump(tmp_path / "a.zarr")
+    assert " v = 5 ;" in shown and any(':CLASS = "x"' in line for line in shown)
+
+
+def test_a_reader_leaves_a_writer_its_share_of_the_memory(tmp_path):
+    write_noise(tmp_path / "in.nc", (64, 256, 256), (1, 256, 256), zlib=True, complevel=1)
+    ncref("scan", "in.nc", "-o", "in.json", cwd=tmp_path)
+    program = """
+if os.environ["WRITES"]:  # one value in each chunk, so that all of them wait in memory
+    ncid = create("out.zarr")
+    assert nc.nc_def_dim(ncid, b"x", c_size_t(64 << 16), None) == 0
+    assert nc.nc_def_var(ncid, b"v", 4, 1, byref(c_int(0)), None) == 0
+    assert nc.nc_def_var_chunking(ncid, 0, 0, byref(c_size_t(1 << 16))) == 0
+    for chunk in range(64):
+        assert nc.nc_put_var1_int(ncid, 0, byref(c_size_t(chunk << 16)), byref(c_int())) == 0
+source = opened("in.json")
+for step in range(64):
+    assert nc.nc_get_var1_int(source, 0, (c_size_t * 3)(step), byref(c_int())) == 0
+assert nc.nc_close(source) == 0
+"""
+    settings = {"NCREF_CACHE_TOTAL": "8M", "NCREF_LOG": "info"}
+    logs = (making_calls(PRELUDE + program, tmp_path, WRITES=w, **settings) for w in ("", "yes"))
+    alone, shared = (int(re.search(r"cache peak (\d+)", log.stderr)[1]) for log in logs)
+    assert shared < 4 << 20 < alone
 
 
 @pytest.mark.threads

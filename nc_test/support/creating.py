@@ -114,8 +114,11 @@ class NcoChecks:
     def test_nco_moves_no_file_into_a_store_of_another_name(self, tmp_path):
         self.old_store(tmp_path)
         (tmp_path / "out.zarr").rename(tmp_path / "plain")
-        result = self.nco(tmp_path, "ncks", "-O", "in.nc", "plain", check=False)
-        assert result.returncode != 0 and "ends in .zarr" in result.stderr
+        (tmp_path / "icechunk/snapshots").mkdir(parents=True)
+        for folder in "plain", "icechunk":
+            result = self.nco(tmp_path, "ncks", "-O", "in.nc", folder, check=False)
+            assert result.returncode != 0 and "ends in .zarr" in result.stderr
+            assert not list((tmp_path / folder).glob("*.tmp"))
 
 
 class HostChecks:

@@ -98,6 +98,7 @@ int ncref_put_array_fix(struct ncref_put_array *array, struct ncref_plan_options
         return status;
     }
     array->output = added;
+    ncref_documents_reset(&added->documents);
     /* Readers may have been shown other chunks, so any object could change what they see. */
     bool shows_values = ncref_volume(var->rank, array->shown, 1) > 0;
     array->main_axis = 0;

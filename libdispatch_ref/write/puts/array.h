@@ -27,7 +27,7 @@ struct ncref_put_array {
     uint64_t chunk[NCREF_MAX_RANK];
 
     /* Fixed by ncref_put_array_fix. */
-    const struct ncref_output_array *output; /* its shape and path mean nothing */
+    const struct ncref_output_array *output; /* has no documents, and its shape means nothing */
     struct ncref_output owner;
     struct ncref_plan_storage storage;
     union ncref_value fill;

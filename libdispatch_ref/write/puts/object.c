@@ -1,6 +1,8 @@
 #include "write/puts/object.h"
 
 #include "base/strided.h"
+#include "model/elements.h"
+#include "model/values.h"
 
 #include <stdlib.h>
 
@@ -124,11 +126,10 @@ void ncref_put_chunk_await(const struct ncref_put_chunk *chunk)
 }
 
 /* False without memory. */
-static bool set_string(struct ncref_put_chunk *chunk, size_t position, const char *text,
-                       size_t size)
+static bool set_string(struct ncref_put_chunk *chunk, size_t position, const char *text)
 {
     char **string = &strings_of(chunk)[position];
-    char *copy = strndup(text, size);
+    char *copy = strdup(text);
     if (!copy)
         return false;
     if (*string)
@@ -142,18 +143,16 @@ static bool set_string(struct ncref_put_chunk *chunk, size_t position, const cha
 static int decode_strings(struct ncref_put_chunk *chunk, const struct ncref_block *bytes,
                           struct ncref_error *err)
 {
-    const struct ncref_layout *stored = output_of(chunk)->stored;
-    struct ncref_block items = {0};
-    int status = ncref_pipeline_decode(stored->pipeline, bytes->data, bytes->size, &items, err);
-    uint32_t size = 0;
-    size_t offset = sizeof size;
-    for (size_t i = 0; status == NC_NOERR && i < stored->chunk_elements; i++) {
-        memcpy(&size, items.data + offset, sizeof size);
-        if (!set_string(chunk, i, (const char *)items.data + offset + sizeof size, size))
+    struct ncref_layout *stored = output_of(chunk)->stored;
+    struct ncref_segment segment = {
+        .layout = stored, .translation = &(struct ncref_translation){.dtype = &stored->dtype}};
+    struct ncref_block decoded = {0};
+    int status = ncref_values_decode(chunk->object->array->var, &segment, 0, bytes->data,
+                                     bytes->size, &decoded, err);
+    for (size_t i = 0; status == NC_NOERR && i < stored->chunk_elements; i++)
+        if (!set_string(chunk, i, ((char **)decoded.data)[i]))
             status = NCREF_FAIL_MEMORY(err);
-        offset += sizeof size + size;
-    }
-    ncref_block_reset(&items);
+    ncref_block_reset(&decoded);
     return status;
 }
 
@@ -222,8 +221,7 @@ int ncref_put_chunk_write(struct ncref_put_chunk *chunk, const struct ncref_put_
     for (bool has_next = ncref_region_start(&overlap->part, at); has_next;
          has_next = ncref_region_next(&overlap->part, NULL, at)) {
         const char *text = ((const char *const *)values)[ncref_region_offset(overlap->box, at)];
-        if (!set_string(chunk, ncref_region_offset(&overlap->own, at), text ? text : "",
-                        text ? strlen(text) : 0))
+        if (!set_string(chunk, ncref_region_offset(&overlap->own, at), text ? text : ""))
             return NCREF_FAIL_MEMORY(err);
     }
     return NC_NOERR;
