@@ -231,3 +231,19 @@ def test_attributes_that_a_subset_makes_false_are_mended_or_left_out(
                 if copied.get(key) != value:
                     found[f"{name} {key}"] = copied.get(key)
     assert found == changes
+
+
+def test_a_slice_leaves_out_what_wrf_and_ome_zarr_say_of_the_whole_grid(tmp_path):
+    attributes = {"WEST-EAST_GRID_DIMENSION": 5, "SOUTH-NORTH_PATCH_END_STAG": 5, "CEN_LAT": 50}
+    attributes |= {"DX": 900, "multiscales": [{"datasets": [{"path": "XLAT"}]}]}
+    root = zarr.open_group(str(tmp_path / "source"), mode="w")
+    root.attrs.update(attributes)
+    dims = ["Time", "south_north", "west_east"]
+    root.ones("XLAT", shape=(4, 4, 4)).attrs.update(units="degree_north", _ARRAY_DIMENSIONS=dims)
+    for cut, lost in (
+        ("Time=:2", set()),
+        ("west_east=:2", {"WEST-EAST_GRID_DIMENSION", "CEN_LAT"}),
+        ("south_north=2:", {"SOUTH-NORTH_PATCH_END_STAG", "CEN_LAT", "multiscales"}),
+    ):
+        copy(tmp_path / "source", tmp_path / "out", f"--slice={cut}", "--overwrite")
+        assert attributes.keys() - metadata(tmp_path / "out", "")["attributes"].keys() == lost

@@ -7,8 +7,18 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* How far a data set reaches, as bits. VALUES are those of the variable that has the attribute. */
-enum extent { TIME = 1, LATITUDE = 2, LONGITUDE = 4, VERTICAL = 8, VALUES = 16 };
+/* How far a data set reaches, as bits. */
+enum extent {
+    TIME = 1,
+    LATITUDE = 2,
+    LONGITUDE = 4,
+    VERTICAL = 8,
+    VALUES = 16, /* those of the variable that has the attribute, or of any for a group */
+    ORIGIN = 32, /* where those values start */
+    WRF_X = 64,
+    WRF_Y = 128,
+    WRF_Z = 256,
+};
 #define HORIZONTAL (LATITUDE | LONGITUDE)
 #define TIME_AND_SPACE (TIME | HORIZONTAL | VERTICAL)
 
@@ -17,8 +27,8 @@ static bool matches(const char *pattern, const char *text)
     return text && fnmatch(pattern, text, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
 
-/* The extents that an attribute states. The names are those of CF, ACDD, GDAL, GeoZarr, and the
- * archives of NOAA and NASA. */
+/* The extents that an attribute states. The names are those of CF, ACDD, GDAL, GeoZarr,
+ * OME-Zarr, WRF, and the archives of NOAA and NASA. */
 static unsigned extents_stated_by(const char *name)
 {
     static const struct {
@@ -36,6 +46,11 @@ static unsigned extents_stated_by(const char *name)
         {"@(east|west)@(ernmost_@(longitude|easting)|BoundingCoordinate)", LONGITUDE},
         {"geospatial_vertical_@(min|max)", VERTICAL},
         {"@(geospatial_bounds|GeoTransform|@(spatial|proj):@(bbox|shape|transform))", HORIZONTAL},
+        {"@(multiscales|ome)", ORIGIN},
+        {"@(WEST-EAST_@(GRID|PATCH)_*|I_PARENT_@(START|END))", WRF_X},
+        {"@(SOUTH-NORTH_@(GRID|PATCH)_*|J_PARENT_@(START|END))", WRF_Y},
+        {"BOTTOM-TOP_@(GRID|PATCH)_*", WRF_Z},
+        {"@(CEN_@(LAT|LON)|corner_@(lats|lons))", WRF_X | WRF_Y},
     };
     for (size_t i = 0; i < NCREF_COUNT_OF(attributes); i++)
         if (matches(attributes[i].pattern, name))
@@ -59,6 +74,15 @@ static unsigned extent_given_by(const struct ncref_var *var)
     bool is_vertical = matches("Z", axis) || ncref_attrs_find(&var->attrs, "positive") ||
                        matches("@(depth|height|altitude|?(p)lev|level)", name);
     return is_vertical ? VERTICAL : 0;
+}
+
+/* WRF's coordinates also lie along its time, so only names tell the axes of its grid. */
+static unsigned extent_named_by(const struct ncref_dim *dim)
+{
+    return matches("west_east?(_stag)", dim->name)     ? WRF_X
+           : matches("south_north?(_stag)", dim->name) ? WRF_Y
+           : matches("bottom_top?(_stag)", dim->name)  ? WRF_Z
+                                                       : 0;
 }
 
 static bool is_cut(const struct ncref_copy_array *array, int axis)
@@ -98,8 +122,10 @@ static int find_cut_extents(const struct ncref_copy_plan *plan, unsigned *cut,
             dims[var->dims[axis]->id].is_explained |= var->rank == 1;
         }
     }
-    for (size_t i = 0; i < source->dim_count; i++)
+    for (size_t i = 0; i < source->dim_count; i++) {
         has_unknown_cut |= dims[i].is_cut && !dims[i].is_explained;
+        *cut |= dims[i].is_cut ? extent_named_by(source->dims[i]) : 0;
+    }
     *cut |= has_unknown_cut ? TIME_AND_SPACE & ~given : 0;
     free(dims);
     return NC_NOERR;
@@ -153,7 +179,8 @@ int ncref_update_attributes(const struct ncref_copy_plan *plan, struct ncref_err
         const struct ncref_copy_array *array = &plan->arrays[i];
         unsigned values = 0;
         for (int axis = 0; axis < array->slice.rank; axis++)
-            values |= is_cut(array, axis) ? VALUES : 0;
+            values |=
+                (is_cut(array, axis) ? VALUES : 0) | (array->slice.first[axis] > 0 ? ORIGIN : 0);
         any_values |= values;
         ok = update_node(plan, array->var ? array->var->group : NULL, &array->output->documents,
                          ncref_output_group_of(&plan->output, array->output), cut | values);
