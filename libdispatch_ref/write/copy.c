@@ -91,8 +91,15 @@ int ncref_copy_start(struct ncref_copy *copy, struct ncref_copy_state *state,
      * comes last, since it makes folders that a refused copy would leave behind. */
     NCREF_TRY(ncref_parallel_for(FIRST_STEP_COUNT, is_to_bucket(copy) ? FIRST_STEP_COUNT : 1,
                                  take_first_step, copy, err));
-    NCREF_TRY(ncref_destination_prepare(destination, err));
     *state = destination->state;
+    return NC_NOERR;
+}
+
+int ncref_copy_prepare(struct ncref_copy *copy, struct ncref_copy_state *state,
+                       struct ncref_error *err)
+{
+    NCREF_TRY(ncref_destination_prepare(&copy->destination, err));
+    *state = copy->destination.state;
     return NC_NOERR;
 }
 
@@ -149,6 +156,8 @@ int ncref_copy(const struct ncref_dataset *source, const char *destination,
         status = ncref_copy_plan(copy, source, err);
     if (status == NC_NOERR)
         status = ncref_copy_start(copy, &(struct ncref_copy_state){0}, err);
+    if (status == NC_NOERR)
+        status = ncref_copy_prepare(copy, &(struct ncref_copy_state){0}, err);
     if (status == NC_NOERR)
         status = ncref_copy_transfer(copy, all, err);
     if (status == NC_NOERR)

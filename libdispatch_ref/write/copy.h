@@ -19,8 +19,9 @@ int ncref_copy(const struct ncref_dataset *source, const char *destination,
  *   1. All call ncref_copy_new and ncref_copy_plan.
  *   2. The first calls ncref_copy_start, and sends the state to the others.
  *   3. The others call ncref_copy_join.
- *   4. All unite their ncref_copy_written, call ncref_copy_transfer, and unite it again.
- *   5. The first calls ncref_copy_finish. */
+ *   4. Steps 2 and 3 are repeated with ncref_copy_prepare.
+ *   5. All unite their ncref_copy_written, call ncref_copy_transfer, and unite it again.
+ *   6. The first calls ncref_copy_finish. */
 struct ncref_copy;
 
 /* Checks the options, and borrows all arguments. The caller frees *copy, also after a failure. */
@@ -31,9 +32,12 @@ void ncref_copy_free(struct ncref_copy *copy);
 
 int ncref_copy_plan(struct ncref_copy *copy, const struct ncref_dataset *source,
                     struct ncref_error *err);
-/* Checks the source, locks the destination, and makes room there or resumes. */
+/* Checks the source and locks the destination. */
 int ncref_copy_start(struct ncref_copy *copy, struct ncref_copy_state *state,
                      struct ncref_error *err);
+/* Makes room in the destination, or resumes. */
+int ncref_copy_prepare(struct ncref_copy *copy, struct ncref_copy_state *state,
+                       struct ncref_error *err);
 /* Fails unless this process has made the same plan, and sees the same destination. */
 int ncref_copy_join(struct ncref_copy *copy, const struct ncref_copy_state *state, size_t share,
                     struct ncref_error *err);

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import signal
 from pathlib import Path
 
 import netCDF4
@@ -177,6 +178,18 @@ def test_the_next_run_aborts_the_uploads_of_a_killed_one_and_no_others(tmp_path,
     others = {gcs.begin_upload(Path(f"{gcs.folder}{key}")) for key in beside + inside}
     ncref("copy", tmp_path / "source.nc", TARGET, *options, env=gcs.gcs_env)
     assert set(gcs.uploads) == others
+
+
+@pytest.mark.threads
+def test_a_copy_that_is_told_to_end_leaves_no_parts_and_no_lock(tmp_path, gcs):
+    values = write_noise(tmp_path / "source.nc", (128, 256, 256), (1, 256, 256))
+    command = tmp_path / "source.nc", TARGET, "--shards=t=all", "--codec=none"
+    env = gcs.gcs_env | {"NCREF_CACHE_TOTAL": "8M"}
+    gcs.hook = killer = Killer(signal.SIGTERM)
+    assert killer.copy(1, lambda request: "uploads=" in request.target, *command, env=env)
+    assert not gcs.uploads and contents(gcs.folder).keys() == {MARKER}
+    assert "resuming" in ncref("copy", *command, env=env).stderr
+    np.testing.assert_array_equal(read_one(gcs.folder)["v"].values, values)
 
 
 def test_a_backslash_in_a_name_is_refused(tmp_path):

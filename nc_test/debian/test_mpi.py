@@ -122,19 +122,22 @@ def test_ranks_build_the_successor_beside_the_old_store_and_resume_there(tmp_pat
 @pytest.mark.parametrize(
     ("operands", "message"),
     [
-        ("$OMPI_COMM_WORLD_RANK.nc out", "rank 1 has another source"),
+        ("$OMPI_COMM_WORLD_RANK.nc gs://bucket0/out", "rank 1 has another source"),
         ("0.nc gs://bucket$OMPI_COMM_WORLD_RANK/out", "another place for rank 1"),
     ],
 )
-def test_ranks_that_see_different_things_write_nothing(tmp_path, operands, message):
+def test_ranks_that_see_different_things_leave_the_old_store(tmp_path, operands, message):
     for rank in 0, 1:
         write_noise(tmp_path / f"{rank}.nc", (40 + rank, 32, 32))
         (tmp_path / f"bucket{rank}").mkdir()
+    copy(tmp_path / "0.nc", tmp_path / "bucket0/out")
+    before = contents(tmp_path)
     with ObjectStore(tmp_path) as store:
-        command = ("sh", "-c", f'cd "$1" && exec "$0" copy {operands}', NCREF_MPI, tmp_path)
+        script = f'cd "$1" && exec "$0" copy --overwrite {operands}'
+        command = ("sh", "-c", script, NCREF_MPI, tmp_path)
         result = mpiexec(2, *command, env=store.gcs_env, check=False)
     assert result.returncode == 1 and message in result.stderr
-    assert not any(is_chunk(key) or is_metadata(key) for key in contents(tmp_path))
+    assert contents(tmp_path) == before
 
 
 def test_processes_that_mpi_does_not_connect_refuse_to_start(tmp_path):

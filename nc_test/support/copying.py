@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -101,9 +102,10 @@ def race_copies(folder, destination, env, rounds):
 
 
 class Killer:
-    """Kills a copy with SIGKILL when a server, whose hook this is, gets a chosen request."""
+    """Kills a copy when a server, whose hook this is, gets a chosen request."""
 
-    def __init__(self):
+    def __init__(self, by=signal.SIGKILL):
+        self._signal = by
         self._lock = threading.Lock()
         self._process = None
         self._counts = None
@@ -113,8 +115,9 @@ class Killer:
         with self._lock:
             if self._process and self._counts(request):
                 self._left -= 1
-                if self._left <= 0:
-                    self._process.kill()
+                if self._left == 0:
+                    self._process.send_signal(self._signal)
+                if self._left <= 0 and self._signal == signal.SIGKILL:
                     self._process.wait()
 
     def copy(self, after, counts, *arguments, env=None):
@@ -128,5 +131,5 @@ class Killer:
         complaints = process.communicate(timeout=300)[1]
         with self._lock:
             self._process = None
-        assert process.returncode in (0, -9), complaints
+        assert process.returncode in (0, -self._signal), complaints
         return process.returncode != 0

@@ -4,6 +4,7 @@
 
 #include "base/block.h"
 #include "cli/progress.h"
+#include "copy/signals.h"
 #include "io/location.h"
 #include "open/joined.h"
 #include "open/many.h"
@@ -71,6 +72,17 @@ static int make_plan(const struct ncref_args *args, struct run *run, struct ncre
     return ncref_copy_plan(run->copy, run->source, err);
 }
 
+/* Rank 0 takes the step, and the others follow. */
+static int lead(__typeof__(ncref_copy_start) *step, struct ncref_copy *copy,
+                struct ncref_error *err)
+{
+    size_t rank = ncref_rank();
+    struct ncref_copy_state state = {0};
+    NCREF_TRY(ncref_ranks_agree(rank == 0 ? step(copy, &state, err) : NC_NOERR));
+    ncref_ranks_broadcast(&state, sizeof state);
+    return ncref_ranks_agree(rank > 0 ? ncref_copy_join(copy, &state, rank, err) : NC_NOERR);
+}
+
 static int run_steps(const struct ncref_args *args, struct run *run, struct ncref_error *err)
 {
     NCREF_TRY(ncref_ranks_start(err));
@@ -78,10 +90,8 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
     NCREF_TRY(ncref_ranks_agree(make_plan(args, run, err)));
     struct ncref_copy *copy = run->copy;
 
-    struct ncref_copy_state state = {0};
-    NCREF_TRY(ncref_ranks_agree(rank == 0 ? ncref_copy_start(copy, &state, err) : NC_NOERR));
-    ncref_ranks_broadcast(&state, sizeof state);
-    NCREF_TRY(ncref_ranks_agree(rank > 0 ? ncref_copy_join(copy, &state, rank, err) : NC_NOERR));
+    NCREF_TRY(lead(ncref_copy_start, copy, err));
+    NCREF_TRY(lead(ncref_copy_prepare, copy, err));
 
     size_t size = 0;
     void *written = ncref_copy_written(copy, &size);
@@ -90,7 +100,9 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
     share.memory_bytes = ncref_ranks_reduce(ncref_memory_budget(), NCREF_REDUCE_MIN);
     share.threads = ncref_ranks_reduce(ncref_pool_threads(), NCREF_REDUCE_MIN);
     /* A rank that fails in its share does not wait for the others to finish theirs. */
+    share.stop_signal = ncref_signals_defer();
     NCREF_TRY(ncref_copy_transfer(copy, share, err));
+    ncref_signals_deliver();
     NCREF_TRY(ncref_ranks_agree(NC_NOERR));
     ncref_ranks_unite(written, size);
     return ncref_ranks_agree(rank == 0 ? ncref_copy_finish(copy, err) : NC_NOERR);
@@ -101,6 +113,7 @@ static int run_copy(const struct ncref_args *args, struct ncref_error *err)
     struct run run = {0};
     int status = run_steps(args, &run, err);
     ncref_copy_free(run.copy);
+    ncref_signals_deliver();
     ncref_dataset_free(run.source);
     free(run.location);
     return status;

@@ -56,7 +56,9 @@ int ncref_destination_lock(struct ncref_destination *destination, struct ncref_e
     /* Put the old store back after half a swap. rename replaces nothing but an empty folder. */
     if (ncref_staging_has(destination, NCREF_ASIDE) && ncref_staging_has(destination, NCREF_BESIDE))
         (void)rename(destination->paths[NCREF_ASIDE], location);
-    return lock_folder(destination, err);
+    NCREF_TRY(lock_folder(destination, err));
+    memcpy(destination->state.lock_name, destination->lock->name, NCREF_LOCK_NAME_BYTES);
+    return NC_NOERR;
 }
 
 static int check_replaceable(const struct ncref_destination *destination, const char *mismatch,
@@ -146,11 +148,11 @@ int ncref_destination_join(struct ncref_destination *destination, size_t share,
     const char *location = destination->paths[NCREF_FINAL];
     const char *staged = destination->paths[destination->state.place];
     destination->folder = (struct ncref_folder){staged ? staged : location, destination->settings};
-    struct ncref_item *marker = NULL;
-    bool is_foreign = false;
-    NCREF_TRY(ncref_marker_is_foreign(destination, &marker, &is_foreign, err));
-    ncref_json_free(marker);
-    if (is_foreign)
+    NCREF_TRY(ncref_lock_release(destination->lock, NULL, err));
+    bool is_absent = false;
+    NCREF_TRY(
+        ncref_lock_is_absent(destination->folder, destination->state.lock_name, &is_absent, err));
+    if (is_absent)
         return NCREF_FAIL(err, NC_EINVAL,
                           "%s is another place for rank %zu than for rank 0; all ranks must "
                           "share the file system, or the settings for the bucket",

@@ -24,7 +24,8 @@ struct ncref_sha256 {
 /* What all processes of a copy have in common. It holds no pointers, so it can be sent. */
 struct ncref_copy_state {
     uint64_t id;
-    enum ncref_place place; /* where objects go */
+    char lock_name[NCREF_LOCK_NAME_BYTES]; /* of the first process */
+    enum ncref_place place;                /* where objects go */
     /* The caller sets the rest before ncref_destination_prepare. Two runs with the same digests
      * write the same objects. */
     struct ncref_sha256 plan_digest, source_digest;
@@ -73,8 +74,8 @@ int ncref_destination_lock(struct ncref_destination *destination, struct ncref_e
  * written. */
 int ncref_destination_prepare(struct ncref_destination *destination, struct ncref_error *err);
 
-/* Another process sets `state` to the first one's, and calls this in place of those three. `share`
- * is its number. */
+/* Another process sets `state` to the first one's, and calls this after each of the last two. So it
+ * shows that it can write there before anything is deleted. `share` is its number. */
 int ncref_destination_join(struct ncref_destination *destination, size_t share,
                            struct ncref_error *err);
 

@@ -139,6 +139,15 @@ static int find_time(struct ncref_folder folder, const char *name, int64_t *modi
     return status == NCREF_EDENIED ? NC_NOERR : status; /* a bucket may allow writing alone */
 }
 
+int ncref_lock_is_absent(struct ncref_folder folder, const char *name, bool *is_absent,
+                         struct ncref_error *err)
+{
+    int64_t modified_ns = 0;
+    int status = find_time(folder, name, &modified_ns, err);
+    *is_absent = modified_ns == ABSENT;
+    return status;
+}
+
 /* What a listing of the folder shows. */
 struct listing {
     const struct ncref_lock *lock;
@@ -192,9 +201,9 @@ static int write_file(const struct ncref_lock *lock, struct ncref_error *err)
 static int renew_locked(struct ncref_lock *lock, struct ncref_error *err)
 {
     int64_t start_s = now_s();
-    int64_t modified_ns = 0;
-    NCREF_TRY(find_time(lock->folder, lock->name, &modified_ns, err));
-    lock->is_lost |= modified_ns == ABSENT;
+    bool is_absent = false;
+    NCREF_TRY(ncref_lock_is_absent(lock->folder, lock->name, &is_absent, err));
+    lock->is_lost |= is_absent;
     if (lock->is_lost)
         return NC_NOERR;
     NCREF_TRY(write_file(lock, err));

@@ -17,12 +17,13 @@
 
 #define NCREF_COPY_MARKER ".ncref-copy" /* see marker.c */
 #define NCREF_STAGING_NAME ".ncref-new" /* see staging.c */
+#define NCREF_LOCK_NAME_BYTES 96
 
 /* Starts zeroed, and does not move while it is held. */
 struct ncref_lock {
     struct ncref_folder folder; /* has no location unless the lock is held */
     uint64_t copy_id;
-    char name[96]; /* of the file, and also its text */
+    char name[NCREF_LOCK_NAME_BYTES]; /* of the file, and also its text */
     struct ncref_timer timer;
     pthread_mutex_t renewing;
     _Atomic int64_t renewed_s;
@@ -41,6 +42,9 @@ struct ncref_contents {
 int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
                        const struct ncref_observer *observer, struct ncref_contents *contents,
                        struct ncref_error *err);
+/* Tells whether the folder lacks a lock. One that may not be read counts as there. */
+int ncref_lock_is_absent(struct ncref_folder folder, const char *name, bool *is_absent,
+                         struct ncref_error *err);
 /* For the copy's other processes, which may outlive the one that acquired the lock. */
 int ncref_lock_join(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
                     struct ncref_error *err);

@@ -36,14 +36,6 @@ const char *ncref_marker_mismatch(const struct ncref_item *marker,
     return NULL;
 }
 
-int ncref_marker_is_foreign(const struct ncref_destination *destination, struct ncref_item **marker,
-                            bool *is_foreign, struct ncref_error *err)
-{
-    int status = ncref_key_get_json(destination->folder, NCREF_COPY_MARKER, marker, err);
-    *is_foreign = status == NC_NOERR && ncref_marker_mismatch(*marker, &destination->state);
-    return status == NCREF_EDENIED ? NC_NOERR : status; /* a bucket may allow writing alone */
-}
-
 const struct ncref_item *ncref_marker_nodes(const struct ncref_item *marker)
 {
     const struct ncref_item *nodes = ncref_json_member(marker, "nodes");

@@ -68,8 +68,10 @@ static int upload(struct ncref_destination *destination, struct ncref_uploads *u
 static int check_marker(const struct ncref_destination *destination, struct ncref_error *err)
 {
     struct ncref_item *marker = NULL;
-    bool is_foreign = false;
-    int status = ncref_marker_is_foreign(destination, &marker, &is_foreign, err);
+    int status = ncref_key_get_json(destination->folder, NCREF_COPY_MARKER, &marker, err);
+    if (status == NCREF_EDENIED) /* a bucket may allow writing alone */
+        return NC_NOERR;
+    bool is_foreign = status == NC_NOERR && ncref_marker_mismatch(marker, &destination->state);
     const struct ncref_item *nodes = ncref_marker_nodes(marker);
     if (is_foreign && nodes)
         status = ncref_marker_write(destination->folder, ncref_json_copy(nodes),

@@ -26,9 +26,6 @@ int ncref_marker_write(struct ncref_folder folder, struct ncref_item *nodes, boo
 struct ncref_item *ncref_marker_new_nodes(const struct ncref_output *output);
 /* Writes the marker with the output's groups and arrays, unless it has them already. */
 int ncref_marker_update(struct ncref_destination *destination, struct ncref_error *err);
-/* Tells whether the folder's marker is missing or another copy's. The caller frees *marker. */
-int ncref_marker_is_foreign(const struct ncref_destination *destination, struct ncref_item **marker,
-                            bool *is_foreign, struct ncref_error *err);
 
 /* inventory.c */
 

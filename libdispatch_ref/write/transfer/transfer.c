@@ -167,12 +167,19 @@ static size_t wave_size(const struct job *job, size_t first)
     return end - first;
 }
 
+static int check_not_stopped(const struct transfer *transfer, struct ncref_error *err)
+{
+    const atomic_int *signal = transfer->limits.share.stop_signal;
+    return signal && *signal != 0 ? NCREF_FAIL(err, NC_EIO, "the copy was stopped") : NC_NOERR;
+}
+
 static int run_job(struct job *job, struct ncref_error *err)
 {
     struct ncref_objects *objects = &job->task->objects;
     NCREF_TRY(ncref_copy_block_load(&job->block, err));
     for (size_t first = 0, count = 0; first < job->block.chunk_count; first += count) {
         struct ncref_output_chunk *chunks = &job->block.chunks[first];
+        NCREF_TRY(check_not_stopped(job->transfer, err));
         count = wave_size(job, first);
         NCREF_TRY(ncref_copy_block_encode(&job->block, chunks, &count, err));
         if (!wait_for_turn(job))
@@ -237,6 +244,8 @@ static int run_workers(void *context, struct ncref_error *err)
         pthread_join(transfer->workers[i], NULL);
     release_task(transfer, transfer->task);
     int status = ncref_uploads_drain(&transfer->uploads, err);
+    if (status == NC_NOERR)
+        status = check_not_stopped(transfer, err);
     ncref_observer_end(observer);
     ncref_reader_free(transfer->reader.engine);
     transfer->is_done = status == NC_NOERR;

@@ -11,6 +11,7 @@ struct ncref_copy_share {
     size_t index, count;
     uint64_t memory_bytes;
     uint64_t threads;
+    const atomic_int *stop_signal; /* the transfer fails once this is not 0; may be null */
 };
 
 /* Writes one share of every array's objects, but for those that are written already. */
