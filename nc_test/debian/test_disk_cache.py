@@ -34,6 +34,7 @@ SHAPE, CHUNK = (24, 64, 128), (1, 64, 128)
 WHOLE = [("v", slice(None))]
 STEPS = [("v", step) for step in range(SHAPE[0])]
 DAY = 86400
+PROBE_BYTES = 256
 
 
 def make_old(path, age=DAY):
@@ -160,7 +161,7 @@ def test_a_second_run_fetches_next_to_nothing(site, make):
 def test_a_target_is_validated_by_one_request(site, make):
     make(site)
     site.read(STEPS)
-    assert site.read(STEPS) == 1
+    assert site.read(STEPS) == PROBE_BYTES
 
 
 @pytest.mark.parametrize("make", [foreign_set, sharded_store])
@@ -175,7 +176,7 @@ def test_a_second_run_does_not_read_ahead_beyond_the_first(site, make):
 def test_only_what_is_missing_is_fetched(site):
     foreign_set(site)
     site.read(STEPS[::3], READAHEAD="off")
-    assert site.read() == site.values.nbytes * 2 // 3 + 1
+    assert site.read() == site.values.nbytes * 2 // 3 + PROBE_BYTES
 
 
 @pytest.mark.parametrize("settings", [{"CACHE_DISK": None}, {"CACHE_DIR": "none"}])
@@ -210,6 +211,19 @@ def test_a_changed_file_is_fetched_anew(site, make):
         make(site, seed)
         assert not site.is_cached()
         assert site.is_cached()
+
+
+def test_a_file_that_is_replaced_under_the_same_etag_is_an_error(site):
+    headers = {"ETag": '"time-size"', "Last-Modified": "Sun, 09 Sep 2001 01:46:40 GMT"}
+    site.server.hook = lambda _, reply: reply.headers.update(headers)
+    foreign_set(site)
+    site.read()
+    foreign_set(site, seed=1)
+    with Session(site.name, site.env) as session:
+        assert session.read("v", 3) is None and session.read("v", 4) is None
+        assert "run ncref cache --clear" in session.complaints
+    ncref("cache", "--clear", env=site.env)
+    site.read()
 
 
 def test_a_file_that_no_longer_fits_its_set_is_an_error(site):
@@ -395,7 +409,7 @@ def test_a_read_only_cache_fails_no_read(site):
     assert not site.cache.exists()
     site.read(STEPS[:12], READAHEAD="off")
     for _ in range(2):
-        assert site.read(env=read_only) == site.values.nbytes // 2 + 1
+        assert site.read(env=read_only) == site.values.nbytes // 2 + PROBE_BYTES
 
 
 def test_a_folder_that_others_can_write_to_is_not_used(site):
@@ -577,5 +591,6 @@ def test_32_processes_that_are_killed_while_files_change_get_no_wrong_value(site
     site.cache.mkdir(0o700)
     with ThreadPoolExecutor(32) as pool:
         rows, kills = np.sum(list(pool.map(run, range(64))), axis=0)
-    probes = [request for request in site.server.requests if request.range == (0, 0)]
+    ranges = filter(None, (request.range for request in site.server.requests))
+    probes = [first for first, last in ranges if last - first + 1 == PROBE_BYTES]
     assert kills > 0 and rows > 500 and len(probes) > 32

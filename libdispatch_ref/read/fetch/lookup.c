@@ -2,15 +2,18 @@
 
 #include "base/thread.h"
 #include "io/disk/disk.h"
+#include "io/location.h"
 #include "read/cache/use.h"
 #include "read/fetch/keep.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A job hands its results on after this much, so that decoding and fetching start early. */
 #define JOB_BYTES (4 * NCREF_MIB)
 #define JOB_LOOKUPS 1024
+#define SAMPLE_BYTES 256
 #define POLL_US 5000
 /* A claim lapses when its process stops making progress. This is for one that never does. */
 #define MOST_WAIT_US 300000000
@@ -33,6 +36,8 @@ struct ncref_version_probe {
     struct ncref_link among_probes;
     struct ncref_link lookups;
     uint64_t began_us;
+    const uint8_t *sample; /* what the first lookup has of the bytes that it asks for; or null */
+    bool has_other_bytes;
     struct ncref_request request;
     struct ncref_validation validation;
 };
@@ -218,7 +223,7 @@ static void end_probe(struct ncref_validation *validation, const struct ncref_er
     validation->target->probe = NULL;
     ncref_list_remove(&probe->among_probes);
     /* An ordinary fetch tells better what is wrong, unless the server has had its time. */
-    if (!ncref_has_waited_long(settings_of(fetcher), probe->began_us))
+    if (!probe->has_other_bytes && !ncref_has_waited_long(settings_of(fetcher), probe->began_us))
         failure = NULL;
     struct ncref_link unserved = NCREF_LIST_INIT(unserved);
     NCREF_LIST_EACH (link, &probe->lookups) {
@@ -238,6 +243,21 @@ static void end_probe(struct ncref_validation *validation, const struct ncref_er
     free(probe);
 }
 
+/* A web server makes its ETag of the size and time, which a new file can have too. Fetching just
+ * these chunks anew would hide that from the next probe, while the cache still holds others. */
+static int check_sample(const struct ncref_version_probe *probe, struct ncref_error *err)
+{
+    const struct ncref_request *reply = &probe->request;
+    if (!probe->sample || reply->outcome != NCREF_GOT_BYTES ||
+        !may_be_current(lookup_of(probe->lookups.next)) ||
+        memcmp(probe->sample, reply->body.data, reply->length) == 0)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EFETCH,
+                      "%s differs from what the disk cache holds of it, though its ETag, size and "
+                      "time are the same; run ncref cache --clear",
+                      ncref_location_shown(reply->location).text);
+}
+
 static void on_probe_done(struct ncref_request *request)
 {
     struct ncref_version_probe *probe = request->context;
@@ -245,17 +265,34 @@ static void on_probe_done(struct ncref_request *request)
     bool is_useful = false;
     NCREF_LIST_EACH (link, &probe->lookups)
         is_useful = is_useful || may_be_current(lookup_of(link));
-    if (request->outcome == NCREF_GOT_BYTES && is_useful)
+    struct ncref_error err;
+    probe->has_other_bytes = check_sample(probe, &err) != NC_NOERR;
+    if (probe->has_other_bytes)
+        end_probe(&probe->validation, &err);
+    else if (request->outcome == NCREF_GOT_BYTES && is_useful)
         ncref_validation_ask(&probe->validation, request, &request->body);
     else
         end_probe(&probe->validation, request->outcome == NCREF_GOT_ERROR ? &request->error : NULL);
     ncref_engine_unlock();
 }
 
+/* Any byte tells the version, so the probe asks for some that can be compared as well. */
+static void choose_sample(struct ncref_version_probe *probe, const struct lookup *lookup)
+{
+    const struct ncref_fetch_item *item = &lookup->item;
+    if (item->span == NCREF_SPAN_SUFFIX || item->pieces || lookup->bytes.size == 0)
+        return;
+    probe->request.length = ncref_min(lookup->bytes.size, SAMPLE_BYTES);
+    size_t middle = (lookup->bytes.size - probe->request.length) / 2;
+    probe->request.offset = item->offset + middle;
+    probe->sample = lookup->bytes.data + middle;
+}
+
 /* Null if memory ran out. */
 static struct ncref_version_probe *start_probe(struct ncref_fetcher *fetcher,
-                                               const struct ncref_fetch_item *item)
+                                               const struct lookup *first)
 {
+    const struct ncref_fetch_item *item = &first->item;
     struct ncref_version_probe *probe = malloc(sizeof *probe);
     if (!probe)
         return NULL;
@@ -278,6 +315,7 @@ static struct ncref_version_probe *start_probe(struct ncref_fetcher *fetcher,
         free(probe);
         return NULL;
     }
+    choose_sample(probe, first);
     ncref_list_init(&probe->lookups);
     ncref_list_append(&fetcher->lookups.probes, &probe->among_probes);
     fetcher->cache->background.count++;
@@ -295,7 +333,7 @@ static void use_found(struct ncref_fetcher *fetcher, struct lookup *lookup)
         queue(fetcher, lookup);
     else if (target->has_passed)
         deliver(lookup);
-    else if (target->probe || (target->probe = start_probe(fetcher, &lookup->item)))
+    else if (target->probe || (target->probe = start_probe(fetcher, lookup)))
         move_to(&target->probe->lookups, lookup);
     else
         end_without_memory(lookup);
