@@ -34,6 +34,8 @@ struct ncref_ref {
     uint64_t offset;
     uint64_t length;
     const uint8_t *bytes;
+    /* The size that `target` needs for all references to it, as far as the index knows. */
+    uint64_t least_size;
     bool is_key;        /* `target` is a name inside the data set's own folder */
     bool may_be_absent; /* "no such key" means that there is no such chunk or page */
     bool is_expected;   /* but the source says that there should be */

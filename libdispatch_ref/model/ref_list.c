@@ -25,6 +25,9 @@ int ncref_ref_list_name_target(struct ncref_ref_list *list, const char *name, si
     if (list->targets.count >= MOST_TARGETS)
         return NCREF_FAIL(err, NCREF_EBROKEN, "a set in memory may name at most %zu targets",
                           MOST_TARGETS);
+    if (!NCREF_RESERVE(list->ends, list->ends_capacity, list->targets.count + 1))
+        return NCREF_FAIL_MEMORY(err);
+    list->ends[list->targets.count] = 0;
     const struct ncref_map_entry *entry = ncref_map_add(&list->targets, name, size);
     if (!entry)
         return NCREF_FAIL_MEMORY(err);
@@ -46,6 +49,8 @@ int ncref_ref_list_add(struct ncref_ref_list *list, enum ncref_ref_kind kind, ui
         return NCREF_FAIL(err, NCREF_EBROKEN, "a set in memory must have fewer than 2^32 chunks");
     if (!NCREF_RESERVE(list->items, list->capacity, list->count + 1))
         return NCREF_FAIL_MEMORY(err);
+    if (kind == NCREF_REF_RANGE && length > 0)
+        list->ends[target] = ncref_max(list->ends[target], offset + length);
     uint64_t tag = (uint64_t)target << KIND_BITS | kind;
     list->items[list->count++] = (struct ncref_packed_ref){
         .offset = offset | tag << NUMBER_BITS,
@@ -130,6 +135,7 @@ void ncref_ref_list_get(const struct ncref_ref_list *list, uint32_t place, struc
         const struct ncref_map_entry *target = &list->targets.entries[tag >> KIND_BITS];
         ref->target = target->value ? target->value : target->key;
         ref->offset = packed.offset & NUMBER_MASK;
+        ref->least_size = list->ends[tag >> KIND_BITS];
         if (ref->kind == NCREF_REF_ABSENT)
             get_pieces(list, ref);
     }
@@ -138,6 +144,7 @@ void ncref_ref_list_get(const struct ncref_ref_list *list, uint32_t place, struc
 void ncref_ref_list_reset(struct ncref_ref_list *list)
 {
     free(list->items);
+    free(list->ends);
     ncref_map_reset(&list->targets, free);
     ncref_buf_reset(&list->inline_bytes);
     ncref_ranges_reset(&list->pieces);

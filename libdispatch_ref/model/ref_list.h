@@ -13,6 +13,8 @@ struct ncref_ref_list {
     size_t count;
     size_t capacity;
     struct ncref_map targets; /* a value, if any, is a malloc string that stands in for the name */
+    uint64_t *ends;           /* for each target, where the last range in it ends */
+    size_t ends_capacity;
     struct ncref_buf inline_bytes;
     struct ncref_ranges pieces;
 };

@@ -13,7 +13,8 @@ from support.archive import field, write_file
 from support.commands import ncref, with_driver
 from support.reading import read_all, read_one
 from support.scanning import refs_of, scan
-from support.sets import make_set, write_set
+from support.session import Session
+from support.sets import array_refs, make_set, write_set
 
 DAYS = range(4)
 FORMATS = ["NETCDF4", "NETCDF3_CLASSIC"]
@@ -267,3 +268,17 @@ def test_what_a_join_took_from_another_tools_set_is_covered(tmp_path):
     read_one(refs)
     write_run(source, 1, "NETCDF4", start=10)
     assert "run.nc has changed since it was scanned" in complaint(refs)
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_another_tools_set_notices_a_file_that_has_become_too_short(server, tmp_path, is_remote):
+    """With a shorter header, the first step would still be in the file, but shifted."""
+    file, values = tmp_path / "run.nc", np.arange(40, dtype="f4").reshape(4, 10)
+    file.write_bytes(b"head")
+    target = server.url(file) if is_remote else None
+    refs = write_set(tmp_path / "set.json", array_refs("v", values, "tx", (1, 10), file, target))
+    with Session(refs, {"NCREF_READAHEAD": "off"}) as session:
+        assert_array_equal(session.read("v"), values)
+        file.write_bytes(values.tobytes())
+        assert session.open(refs) and session.read("v", 0) is None
+        assert "has only 160 bytes, but its chunks end at 164" in session.complaints

@@ -47,6 +47,8 @@ static int new_target(const struct ncref_validator *validator, const struct ncre
         dataset->loaded_version ? dataset->loaded_version(dataset, ref->target) : dataset->version;
     if (version)
         (*target)->pin = (struct ncref_pin){true, *version};
+    else if (!(*target)->fingerprint)
+        (*target)->least_size = ref->least_size;
     return NC_NOERR;
 }
 

@@ -23,6 +23,7 @@ struct ncref_target {
     struct ncref_guard *guard;           /* null without a fingerprint */
     const struct ncref_samples *samples; /* or null */
     struct ncref_condition *condition;   /* or null */
+    uint64_t least_size;                 /* see ncref_ref; 0 if its version is known otherwise */
     size_t number;                       /* in the order of first use */
     bool is_local;
     bool has_passed;   /* the version that is pinned has been validated */

@@ -1,6 +1,9 @@
 #include "read/validate/validation.h"
 
+#include "io/location.h"
 #include "model/version.h"
+
+#include <inttypes.h>
 
 static struct ncref_check *check_at(struct ncref_link *link)
 {
@@ -83,11 +86,28 @@ static void take_step(struct ncref_waiter *waiter, const struct ncref_error *fai
     }
 }
 
+/* A file that is too short for some references is not the one that they were made for. The others
+ * may then point to the wrong bytes. */
+static int check_size(const struct ncref_target *target, const struct ncref_request *reply,
+                      struct ncref_error *err)
+{
+    if (reply->outcome != NCREF_GOT_BYTES || reply->has_coding ||
+        reply->identity.size >= target->least_size)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_EFETCH,
+                      "%s: the target has only %" PRIu64 " bytes, but its chunks end at %" PRIu64
+                      "; it is truncated or has changed, so restore it or scan it again",
+                      ncref_location_shown(reply->location).text, reply->identity.size,
+                      target->least_size);
+}
+
 void ncref_validation_ask(struct ncref_validation *validation, const struct ncref_request *reply,
                           const struct ncref_block *bytes)
 {
     struct ncref_error err;
     int status = ncref_condition_check(validation->target->condition, reply, &err);
+    if (status == NC_NOERR)
+        status = check_size(validation->target, reply, &err);
     validation->reply = reply;
     validation->waiter.resume = take_step;
     bool is_on_disk = validation->index && validation->target->is_local;
