@@ -254,6 +254,51 @@ def test_stale_consolidated_metadata_gives_no_wrong_value(place):
 
 
 @pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
+def test_stale_consolidated_metadata_hides_no_steps(place):
+    root = zarr.open_group(str(write(place.path, age=86400)))
+    root["v"].append(np.full((2, WIDTH), 7, "i2"))
+    place.server.seconds_ahead = 2
+    with Session(place.name, place.env) as session:
+        assert session.read("v") is None
+        assert 'stale: "v" now has another shape' in session.complaints
+        assert_allclose(session.read("w"), 280)
+        zarr.consolidate_metadata(str(place.path))
+        assert session.open(place.name)
+        assert_allclose(session.read("v"), root["v"][:] * 0.01)
+
+
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+def test_an_append_that_is_under_way_is_not_taken_for_stale_metadata(place):
+    """The first array grew before the open, and the others grow in its second and after it."""
+    root = zarr.open_group(str(write(place.path, age=86400)))
+    second = int(time.time())
+    place.server.now = lambda: second
+
+    def grow(name, delay):
+        root[name].resize(STEPS + 2, *root[name].shape[1:])
+        os.utime(place.path / name / ".zarray", (second + delay,) * 2)
+
+    grow("t", -5)
+    with Session(place.name, place.env | NO_READ_AHEAD) as session:
+        place.server.now = lambda: second + 9
+        for name, delay in ("v", 0), ("w", 5):
+            grow(name, delay)
+            assert_allclose(session.read(name), np.full((STEPS, WIDTH), 280))
+        zarr.consolidate_metadata(str(place.path))
+        assert_array_equal(session.read("t"), np.arange(STEPS))
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
+def test_a_store_that_is_halfway_to_its_next_sync_reads_as_at_the_last(place):
+    ncref("copy", write(place.path.with_name("source.zarr")), place.path)
+    notes = {"_nczarr_superblock": {"version": "2.0.0", "ncref_unclosed": True}}
+    edit(place.path / "zarr.json", attributes=notes)
+    edit(place.path / "v/zarr.json", shape=[STEPS + 2, WIDTH])
+    place.server.seconds_ahead = 2
+    assert_array_equal(read_one(place.name, env=place.env)["v"].values, [[28000] * WIDTH] * STEPS)
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)
 def test_documents_that_are_only_spelled_otherwise_are_not_stale(place):
     path = write(place.path, scale=1e-2)
     text = (path / "v/.zattrs").read_text()

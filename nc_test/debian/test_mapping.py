@@ -137,6 +137,7 @@ def test_which_fill_values_show_and_what_absent_chunks_read_as(make, tmp_path):
         array("left_out", ">i2", [2], ["x"], compressor={"id": "blosc"}),
         array("member", "<i2", [1], ["member"]),
         array("hole", "<i2", [2], ["x"], chunks=[1]) | {"hole/0": ["data", 0, 2]},
+        array("of_zarr", "<i2", [2], ["x"], chunks=[1]) | {"of_zarr/0": ["data"]},
     )
     found = {
         name: (each.attributes.get("_FillValue"), np.ravel(each.values).tolist()[-1])
@@ -144,6 +145,7 @@ def test_which_fill_values_show_and_what_absent_chunks_read_as(make, tmp_path):
     }
     assert found == {
         **dict.fromkeys(["x", "scalar", "phony", "nameless", "left_out", "member"], (None, 0)),
+        "of_zarr": (None, 0),
         "zero": (0, 0),
         "seven": (7, 7),
         "both": (-9, 1),

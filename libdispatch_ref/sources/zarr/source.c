@@ -26,6 +26,14 @@ static int new_zarr_store(const struct ncref_root *root, enum ncref_root_key key
     return NC_NOERR;
 }
 
+static bool is_unclosed(const struct ncref_root *root)
+{
+    const struct ncref_item *notes =
+        ncref_json_member(root->documents[NCREF_ZARR_JSON], "attributes");
+    return ncref_json_is_true(
+        ncref_json_member(ncref_json_member(notes, NCREF_NCZARR_SUPERBLOCK), NCREF_UNCLOSED));
+}
+
 /* Leaves *store null if there is no consolidated metadata. */
 static int read_consolidated(struct ncref_root *root, struct ncref_store **store,
                              struct ncref_error *err)
@@ -37,6 +45,7 @@ static int read_consolidated(struct ncref_root *root, struct ncref_store **store
     int status = new_zarr_store(root, key, store, err);
     if (status == NC_NOERR) {
         (*store)->is_consolidated = true;
+        (*store)->is_unclosed = is_unclosed(root);
         status =
             v3 ? ncref_store_add_consolidated_v3(*store, v3, err)
                : ncref_store_add_consolidated_v2(*store, root->documents[NCREF_ZMETADATA], err);
@@ -70,14 +79,6 @@ static bool has_arrays(const struct ncref_store *store)
     return store && (store->nodes.count > 1 || ncref_store_node_at(store, 0)->array);
 }
 
-static bool is_unclosed(const struct ncref_root *root)
-{
-    const struct ncref_item *notes =
-        ncref_json_member(root->documents[NCREF_ZARR_JSON], "attributes");
-    return ncref_json_is_true(
-        ncref_json_member(ncref_json_member(notes, NCREF_NCZARR_SUPERBLOCK), NCREF_UNCLOSED));
-}
-
 /* Consolidated metadata goes stale when an array grows, so where they are at hand, a store's own
  * documents decide. If it has those, consolidated metadata that is broken does no harm. */
 static int read_zarr(struct ncref_root *root, bool wants_own, struct ncref_store **store,
@@ -88,7 +89,7 @@ static int read_zarr(struct ncref_root *root, bool wants_own, struct ncref_store
     struct ncref_error flaw;
     int flawed = read_consolidated(root, &consolidated, &flaw);
     int status = NC_NOERR;
-    if (!consolidated || (wants_own && (flawed || !is_unclosed(root))))
+    if (!consolidated || (wants_own && (flawed || !consolidated->is_unclosed)))
         status = read_own(root, flawed ? NULL : consolidated, &own, err);
     bool takes_own = has_arrays(own) || (own && !consolidated && !flawed);
     if (status == NC_NOERR && !takes_own && flawed) {

@@ -109,12 +109,14 @@ static bool has_same_fill(const struct ncref_layout *a, const struct ncref_layou
 }
 
 /* What it is that makes the older description give wrong values, or null. */
-static const char *changed_layout(const struct ncref_layout *old, const struct ncref_layout *now)
+static const char *changed_layout(const struct ncref_layout *old, const struct ncref_layout *now,
+                                  bool may_have_grown)
 {
     if (old->rank != now->rank)
         return "shape";
     for (int axis = 0; axis < old->rank; axis++)
-        if (old->shape[axis] > now->shape[axis])
+        if (may_have_grown ? old->shape[axis] > now->shape[axis]
+                           : old->shape[axis] != now->shape[axis])
             return "shape";
     if (!has_same_type(&old->dtype, &now->dtype))
         return "type";
@@ -131,12 +133,13 @@ static int fail_as_stale(const struct ncref_node *node, const char *what, struct
 {
     return NCREF_FAIL(err, NCREF_EBROKEN,
                       "the store's consolidated metadata is stale: \"%.200s\" now has another "
-                      "%.200s; consolidate it again, or read a set of it that ncref scan made",
+                      "%.200s; if the store is being written, open it again afterwards; else "
+                      "consolidate it again, or read a set of it that ncref scan made",
                       node->path, what);
 }
 
 static int check_metadata(const struct ncref_node *node, const struct ncref_item *own,
-                          struct ncref_error *err)
+                          bool may_have_grown, struct ncref_error *err)
 {
     const struct ncref_item *consolidated = node->consolidated;
     if (ncref_json_equal(consolidated, own))
@@ -151,14 +154,14 @@ static int check_metadata(const struct ncref_node *node, const struct ncref_item
     int status = ncref_array_parse(consolidated, &old, err);
     if (status == NC_NOERR)
         status = ncref_array_parse(own, &now, err);
-    const char *change = status == NC_NOERR ? changed_layout(old, now) : NULL;
+    const char *change = status == NC_NOERR ? changed_layout(old, now, may_have_grown) : NULL;
     ncref_layout_free(old);
     ncref_layout_free(now);
     return change ? fail_as_stale(node, change, err) : status;
 }
 
 int ncref_stale_check_replies(const struct ncref_node *node, const struct ncref_request *replies,
-                              size_t count, struct ncref_error *err)
+                              size_t count, bool may_have_grown, struct ncref_error *err)
 {
     struct ncref_item *own[NCREF_ARRAY_DOCUMENTS] = {0};
     int status = NC_NOERR;
@@ -170,7 +173,7 @@ int ncref_stale_check_replies(const struct ncref_node *node, const struct ncref_
     if (node->array->zarr_format == 3)
         own[1] = ncref_json_take_member(own[0], "attributes");
     if (status == NC_NOERR)
-        status = check_metadata(node, own[0], err);
+        status = check_metadata(node, own[0], may_have_grown, err);
     const char *attribute = status == NC_NOERR ? changed_attribute(node->attributes, own[1]) : NULL;
     if (attribute)
         status = fail_as_stale(node, attribute, err);
@@ -182,7 +185,8 @@ int ncref_stale_check_replies(const struct ncref_node *node, const struct ncref_
 static bool is_stale(const struct ncref_node *old, const struct ncref_node *now)
 {
     return !old || !old->array || old->array->chunk_count != now->array->chunk_count ||
-           changed_layout(old->array, now->array) || changed_layout(now->array, old->array) ||
+           changed_layout(old->array, now->array, false) ||
+           changed_layout(now->array, old->array, false) ||
            changed_attribute(old->attributes, now->attributes);
 }
 

@@ -219,8 +219,10 @@ int ncref_store_seal(struct ncref_store *store, struct ncref_error *err)
     for (size_t i = 0; i < store->nodes.count; i++) {
         struct ncref_node *node = ncref_store_node_at(store, i);
         ncref_memory_index_seal(&node->memory);
-        if (is_json_set && node->array && store->absence == NCREF_ABSENCE_UNKNOWN)
-            (void)ncref_index_each_ref(&node->index, stop_at_target, &store->absence, err);
+        if (is_json_set && node->array)
+            (void)ncref_index_each_ref(&node->index, stop_at_target, &node->absence, err);
+        if (store->absence == NCREF_ABSENCE_UNKNOWN)
+            store->absence = node->absence;
         const struct ncref_item *kept;
         NCREF_JSON_EACH (kept, ncref_json_member(node->attributes, NCREF_MEMBER_ANNOTATIONS)) {
             struct ncref_node *child = NULL;

@@ -20,6 +20,21 @@ struct ncref_folder_version {
     uint64_t inode; /* on disk */
 };
 
+/* What an absent chunk is, in an array without a fill_value. In a set, a reference to a target
+ * tells. In JSON that is the array's first, if it has any. Otherwise it is the set's first. */
+enum ncref_absence {
+    NCREF_ABSENCE_UNKNOWN, /* until a Parquet partition is read */
+    NCREF_LEFT_OUT,        /* by Zarr, so it reads as zero */
+    NCREF_HOLE_IN_FILE,    /* which reads as netCDF's fill */
+};
+
+static inline enum ncref_absence ncref_absence_shown_by(const struct ncref_ref *ref)
+{
+    return ref->kind == NCREF_REF_RANGE    ? NCREF_HOLE_IN_FILE
+           : ref->kind == NCREF_REF_OBJECT ? NCREF_LEFT_OUT
+                                           : NCREF_ABSENCE_UNKNOWN;
+}
+
 /* A group or an array. */
 struct ncref_node {
     union {
@@ -34,25 +49,11 @@ struct ncref_node {
     struct ncref_layout *array;      /* null for a group; its `refs` is null or a malloc block */
     const struct ncref_item *annotations;    /* those that its group keeps for it, or null */
     const struct ncref_chunk_index *objects; /* see delegate.h */
+    enum ncref_absence absence;              /* as far as its own references have told */
     struct ncref_folder_version version;
     /* In a remote store that was opened from consolidated metadata, `metadata` as it was there. */
     struct ncref_item *consolidated;
 };
-
-/* What an absent chunk is, in an array without a fill_value. In a set, the first reference to a
- * target decides for all arrays: see ncref_absence_shown_by. */
-enum ncref_absence {
-    NCREF_ABSENCE_UNKNOWN, /* until a Parquet partition is read */
-    NCREF_LEFT_OUT,        /* by Zarr, so it reads as zero */
-    NCREF_HOLE_IN_FILE,    /* which reads as netCDF's fill */
-};
-
-static inline enum ncref_absence ncref_absence_shown_by(const struct ncref_ref *ref)
-{
-    return ref->kind == NCREF_REF_RANGE    ? NCREF_HOLE_IN_FILE
-           : ref->kind == NCREF_REF_OBJECT ? NCREF_LEFT_OUT
-                                           : NCREF_ABSENCE_UNKNOWN;
-}
 
 struct ncref_store {
     const char *form;       /* for people: "Kerchunk JSON" */
@@ -75,6 +76,7 @@ struct ncref_store {
     struct ncref_folder_version version;
     bool is_consolidated;   /* the arrays' metadata came from that document */
     bool has_own_documents; /* and each array should have a copy of its own */
+    bool is_unclosed;       /* see NCREF_UNCLOSED */
     /* Where a Zarr store's own documents were read and it has consolidated metadata too, the paths
      * of the arrays that this describes wrongly or lacks, and of those that only it has. */
     struct ncref_map stale;

@@ -255,6 +255,16 @@ static int compare_documents(const struct ncref_open_time *open,
     return NC_NOERR;
 }
 
+/* Whether an array that is longer than the open showed it may have grown since then. If it was
+ * longer already, a program would take a part of it for the whole. On the web, where a store must
+ * not grow while it is open, a time that proves nothing is no excuse. */
+static bool may_have_grown(const struct ncref_store *store, const struct ncref_identity *document)
+{
+    enum ncref_age age = ncref_object_age(&store->time, document);
+    return store->is_unclosed || age == NCREF_NEWER_THAN_OPEN ||
+           (age == NCREF_AGE_UNKNOWN && store->time.medium == NCREF_IN_BUCKET);
+}
+
 /* Judges the array's own documents when they are first fetched. They belong to the version that was
  * opened if the root is unchanged and they are no newer than the open. */
 static void judge_first(const struct ncref_store *store, const struct ncref_node *node,
@@ -272,7 +282,10 @@ static void judge_first(const struct ncref_store *store, const struct ncref_node
                 node->path);
         return;
     }
-    if (ncref_stale_check_replies(node, replies, count, &found->any) != NC_NOERR && !is_root_same)
+    /* A writer that has replaced the root since was still at work during the open. */
+    bool allows_growth = !is_root_same || may_have_grown(store, &replies->identity);
+    if (ncref_stale_check_replies(node, replies, count, allows_growth, &found->any) != NC_NOERR &&
+        !is_root_same)
         found->any = found->recent;
     for (size_t i = 0; i < count && found->recent.code == NC_NOERR; i++)
         if (replies[i].outcome == NCREF_GOT_BYTES)

@@ -18,9 +18,9 @@ int ncref_version_check_root(const struct ncref_store *store, struct ncref_error
 /* stale.c */
 
 /* Fails if an array that was opened from consolidated metadata would give wrong values by it.
- * `replies` brought its own documents. That it has grown since does no such harm. */
+ * `replies` brought its own documents. A longer array passes only if it `may_have_grown`. */
 int ncref_stale_check_replies(const struct ncref_node *node, const struct ncref_request *replies,
-                              size_t count, struct ncref_error *err);
+                              size_t count, bool may_have_grown, struct ncref_error *err);
 
 /* Compares a store that was read from its own documents with its consolidated metadata, and fills
  * its `stale` and `lost`. An array that has lost attributes that give its values their meaning

@@ -79,6 +79,13 @@ static bool is_written_by_zarr(const struct ncref_node *node, const struct ncref
     return array->chunk_count == 1 && (is_classic || ncref_var_is_coordinate(var));
 }
 
+static enum ncref_absence absence_of(const struct ncref_node *node, const struct ncref_var *var)
+{
+    if (is_written_by_zarr(node, var))
+        return NCREF_LEFT_OUT;
+    return node->absence != NCREF_ABSENCE_UNKNOWN ? node->absence : node->store->absence;
+}
+
 /* `stored` stands for the array as a variable of its own, before any unpacking. `may_be_zero` is
  * written only for a Parquet set: a JSON set's indexes may be shared with an earlier open, whose
  * threads read them. */
@@ -96,8 +103,7 @@ static int find_absent(const struct ncref_array_use *place, const struct ncref_v
         value->text = text->data;
     }
     if (!has_value && stored->type != NC_STRING) {
-        enum ncref_absence absence =
-            is_written_by_zarr(place->node, stored) ? NCREF_LEFT_OUT : place->node->store->absence;
+        enum ncref_absence absence = absence_of(place->node, stored);
         /* A join wrote the parts that unpack, and recorded what their absent chunks read as. */
         if (absence == NCREF_ABSENCE_UNKNOWN && !place->unpacks)
             *may_be_zero = true;
