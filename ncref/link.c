@@ -10,7 +10,6 @@
 #include "open/link/names.h"
 #include "open/open.h"
 #include "open/output.h"
-#include "open/probe.h"
 #include "open/revision.h"
 #include "scan/sources.h"
 #include "write/set/set.h"
@@ -52,6 +51,23 @@ static int add_operand(struct ncref_locations *sources, const char *name, struct
     return NC_NOERR;
 }
 
+/* A set has to keep "?key=", which may name the object. A link is refused if in doubt. */
+static bool may_have_secret(const char *location)
+{
+    static const char *const words[] = {"key",  "token", "secret", "pass",   "auth",
+                                        "cred", "sign",  "ticket", "session"};
+    for (struct ncref_slice query = ncref_url_split(location).query; query.size > 0;) {
+        struct ncref_slice parameter = ncref_slice_take(&query, '&');
+        struct ncref_slice name = ncref_slice_take(&parameter, '=');
+        for (size_t i = 0; parameter.size > 0 && i < NCREF_COUNT_OF(words); i++) {
+            const char *found = strcasestr(name.start, words[i]);
+            if (found && found < name.start + name.size)
+                return true;
+        }
+    }
+    return false;
+}
+
 static int check_no_secret(const char *location, struct ncref_error *err)
 {
     char *public = ncref_location_without_secrets(location);
@@ -59,21 +75,10 @@ static int check_no_secret(const char *location, struct ncref_error *err)
         return NCREF_FAIL_MEMORY(err);
     bool has_secret = strncmp(public, location, size_before_revision(location)) != 0;
     free(public);
-    if (has_secret)
+    if (has_secret || may_have_secret(location))
         return NCREF_FAIL(err, NCREF_EUSAGE,
-                          "%s: a link holds no password, token or signature; name the source "
+                          "%s: a link holds no password, key, token or signature; name the source "
                           "without it, and give it in ~/.netrc, .ncrc or the cloud's variables",
-                          ncref_location_shown(location).text);
-    return NC_NOERR;
-}
-
-/* A link does not speak OPeNDAP, and would show the whole file in place of the part. */
-static int check_no_constraint(const char *location, struct ncref_error *err)
-{
-    if (ncref_has_constraint(location) && ncref_is_named_as_plain(location))
-        return NCREF_FAIL(err, NCREF_EUSAGE,
-                          "%s: what follows ? is taken for an OPeNDAP constraint, which a link "
-                          "cannot follow; name the whole file",
                           ncref_location_shown(location).text);
     return NC_NOERR;
 }
@@ -114,7 +119,6 @@ static int make_contents(const struct ncref_args *args, struct command *command,
     for (size_t i = 0; ok && i < command->sources.count; i++) {
         const char *location = command->sources.items[i];
         NCREF_TRY(check_no_secret(location, err));
-        NCREF_TRY(check_no_constraint(location, err));
         bool is_from_list = i >= args->operand_count;
         bool is_exact =
             is_from_list || (ncref_location_is_local(location) && access(location, F_OK) == 0);

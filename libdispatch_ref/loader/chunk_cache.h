@@ -1,5 +1,5 @@
-/* The program's wish for the chunk cache of the files that it opens next. The host tells no slot of
- * nc_set_chunk_cache, so the loader listens in. */
+/* The chunk cache that the program has chosen for the files that it opens next. No slot hears of
+ * nc_set_chunk_cache, so the loader stands in for it. */
 #ifndef NCREF_LOADER_CHUNK_CACHE_H
 #define NCREF_LOADER_CHUNK_CACHE_H
 

@@ -57,7 +57,6 @@ enum ncref_route ncref_route_of(const char *name, int mode)
 {
     static const char *const dap_schemes[] = {"dods", "dap", "dap2", "dap4", NULL};
     static const char *const host_modes[] = {"dap2", "dap4", NULL};
-    static const char *const bytes_mode[] = {"bytes", NULL};
 
     if (!name)
         return NCREF_ROUTE_HOST_ONLY;
@@ -79,8 +78,6 @@ enum ncref_route ncref_route_of(const char *name, int mode)
     }
     if (is_one_of(name, scheme, dap_schemes) || fragment_has(name, host_modes) ||
         ((mode & NC_WRITE) && fragment_has(name, zarr_modes)))
-        return NCREF_ROUTE_HOST_ONLY;
-    if (fragment_has(name, bytes_mode) && strncasecmp(name, "file:", 5) == 0)
         return NCREF_ROUTE_HOST_ONLY;
     return NCREF_ROUTE_DRIVER_FIRST;
 }

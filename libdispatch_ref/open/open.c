@@ -11,7 +11,6 @@
 #include "open/table.h"
 #include "sources/hdf5/helpers.h"
 #include "sources/hdf5/kept.h"
-#include "sources/icechunk/icechunk.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
 
@@ -73,6 +72,11 @@ static bool is_in_bucket(const char *name)
 {
     enum ncref_scheme scheme = ncref_url_split(name).scheme;
     return scheme == NCREF_SCHEME_S3 || scheme == NCREF_SCHEME_GS || scheme == NCREF_SCHEME_AZURE;
+}
+
+static bool is_for_program(const struct ncref_open_options *options)
+{
+    return options->plain && options->plain->is_lazy;
 }
 
 static bool is_refused(const struct ncref_probe_result *result, int code)
@@ -142,13 +146,16 @@ static struct ncref_probe_result open_either(const char *location,
     return *told;
 }
 
-/* The host can read "#mode=bytes" too, so it keeps the files that ncref would show otherwise. */
+/* The host can read "#mode=bytes" too, so it keeps the plain files that ncref would show otherwise,
+ * or cannot open. It would show a link as an empty file. */
 static struct ncref_probe_result open_bytes(const char *location,
                                             const struct ncref_open_options *options)
 {
     struct ncref_probe_result result = ncref_probe_file(location, true, options);
     struct ncref_dataset *dataset = result.dataset;
-    if (dataset && dataset->version && (dataset->differs_from_netcdf || dataset->notes.size > 0)) {
+    if (result.is_sniffed)
+        return result;
+    if (dataset && (dataset->differs_from_netcdf || dataset->notes.size > 0)) {
         ncref_error_set(&result.error, NC_ENOTNC,
                         "%s: ncref does not show its types, names or filters as netCDF-C would; "
                         "open it without #mode=bytes",
@@ -164,8 +171,6 @@ static struct ncref_probe_result open_bytes(const char *location,
 static struct ncref_probe_result open_remote(const char *name, const char *location,
                                              const struct ncref_open_options *options)
 {
-    if (options->plain && options->plain->is_lazy && has_mode(name, "bytes"))
-        return open_bytes(location, options);
     const struct ncref_source *promised = promised_source(location);
     bool is_folder = has_mode(name, "zarr") || has_mode(name, "nczarr") ||
                      ncref_root_is_document(location) || (promised && promised->is_folder);
@@ -185,11 +190,20 @@ static struct ncref_probe_result open_remote(const char *name, const char *locat
     return result;
 }
 
+static struct ncref_probe_result open_file_or_folder(const char *name, const char *location,
+                                                     const struct ncref_open_options *options)
+{
+    if (is_for_program(options) && has_mode(name, "bytes"))
+        return open_bytes(location, options);
+    return ncref_location_is_local(location) ? open_local(location, options)
+                                             : open_remote(name, location, options);
+}
+
 /* Whether to have a helper load libhdf5 while the file's first bytes are on their way. */
 static bool needs_helper(const char *location, const struct ncref_open_options *options)
 {
     return !ncref_location_is_local(location) && ncref_is_named_as_plain(location) &&
-           !(options->plain->is_lazy && ncref_hdf5_is_kept(location, options->settings));
+           !(is_for_program(options) && ncref_hdf5_is_kept(location, options->settings));
 }
 
 /* Only a repository has revisions, so nothing else is looked for. */
@@ -199,14 +213,36 @@ static int open_revision(const char *location, const struct ncref_settings *sett
     struct ncref_split_name split = {0};
     *dataset = NULL;
     int status = ncref_name_split(location, &split, err);
-    if (status == NC_NOERR)
-        status =
-            ncref_icechunk_open(split.rest, (struct ncref_revision){split.kind, split.revision},
-                                settings, dataset, err);
+    struct ncref_revision revision = {split.kind, split.revision};
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        if (status == NC_NOERR && !*dataset && (*row)->open_revision)
+            status = (*row)->open_revision(split.rest, revision, settings, dataset, err);
     if (status != NC_NOERR && split.rest)
-        ncref_name_location(split.rest, err);
+        ncref_prefix_location(split.rest, err);
     ncref_split_name_reset(&split);
     return status;
+}
+
+/* A word that names nothing in the data set, such as "?download" or "?v1.2", selects nothing. */
+static bool selects_part(const char *location, const struct ncref_dataset *dataset)
+{
+    struct ncref_slice query = ncref_url_split(location).query;
+    struct ncref_slice first = {query.start, strcspn(query.start, ",.%&/")};
+    bool selects = first.size == 0 || strpbrk(query.start, "[(") ||
+                   strcasestr(query.start, "%5B") || ncref_query_find(query, "dap4.ce", NULL);
+    for (size_t i = 0; i < dataset->var_count && !selects; i++)
+        selects = ncref_slice_is(first, dataset->vars[i]->name);
+    return selects;
+}
+
+static void refuse_constraint(const char *location, struct ncref_probe_result *result)
+{
+    ncref_dataset_free(result->dataset);
+    *result = (struct ncref_probe_result){.outcome = NCREF_PROBE_FAILED};
+    ncref_error_set(&result->error, NC_EURL,
+                    "%s: what follows ? is an OPeNDAP constraint, which ncref cannot apply; name "
+                    "the whole, and take a part with copy's --vars and --slice or in the program",
+                    ncref_location_shown(location).text);
 }
 
 int ncref_open_location(const char *location, const char *name,
@@ -217,19 +253,19 @@ int ncref_open_location(const char *location, const char *name,
         return open_revision(location, options->settings, dataset, err);
     struct ncref_open_options chosen = *options;
     struct ncref_scan_options plain = {0};
-    if (chosen.plain && chosen.plain->is_lazy && ncref_has_constraint(location) &&
-        !has_mode(name, "bytes"))
-        chosen.plain = NULL;
+    bool has_constraint = ncref_has_constraint(location) && !has_mode(name, "bytes");
+    if (has_constraint && is_for_program(options))
+        chosen.plain = NULL; /* the host asks the server for that part */
     if (chosen.plain && !chosen.plain->helpers && needs_helper(location, &chosen)) {
         plain = *chosen.plain;
         NCREF_TRY(ncref_hdf5_helpers_new(&plain.helpers, err));
         ncref_hdf5_helpers_start_early(plain.helpers, 1);
         chosen.plain = &plain;
     }
-    struct ncref_probe_result result = ncref_location_is_local(location)
-                                           ? open_local(location, &chosen)
-                                           : open_remote(name, location, &chosen);
+    struct ncref_probe_result result = open_file_or_folder(name, location, &chosen);
     ncref_hdf5_helpers_free(plain.helpers);
+    if (has_constraint && result.dataset && selects_part(location, result.dataset))
+        refuse_constraint(location, &result);
     *dataset = result.dataset;
     if (*dataset)
         return NC_NOERR;

@@ -3,9 +3,7 @@
 #include "base/channel.h"
 #include "io/countdown.h"
 #include "io/location.h"
-#include "open/link/signature.h"
 #include "open/table.h"
-#include "sources/grib/messages.h"
 #include "sources/kerchunk/recent.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
@@ -17,10 +15,8 @@
 /* Most remote sets then cost one round trip. */
 #define REMOTE_HEAD_BYTES (2 * NCREF_MIB)
 #define LOCAL_HEAD_BYTES (60 * NCREF_KIB)
-/* What follows the first header is values, which a scan does not need. */
-#define GRIB_HEAD_BYTES (4 * NCREF_KIB)
 
-void ncref_name_location(const char *location, struct ncref_error *err)
+void ncref_prefix_location(const char *location, struct ncref_error *err)
 {
     struct ncref_shown shown = ncref_location_shown(location);
     if (!strstr(err->text, shown.text))
@@ -50,7 +46,7 @@ int ncref_probe_scan(struct ncref_input *input, const struct ncref_scan_options 
     *dataset = NULL;
     if (status == NC_ENOMEM || status == NCREF_ECHANNEL) /* the file is not to blame */
         ncref_error_prefix(err, "while scanning %s", ncref_location_shown(input->location).text);
-    ncref_name_location(input->location, err);
+    ncref_prefix_location(input->location, err);
     return err->code = status;
 }
 
@@ -70,6 +66,14 @@ static bool has_signature(const uint8_t *start, size_t size)
 {
     for (const struct ncref_source *const *row = ncref_sources; *row; row++)
         if ((*row)->has_signature && (*row)->has_signature(start, size))
+            return true;
+    return false;
+}
+
+static bool is_non_netcdf(const struct ncref_request *head, size_t size)
+{
+    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
+        if ((*row)->is_unknown_to_netcdf && (*row)->has_signature(head->body.data, size))
             return true;
     return false;
 }
@@ -98,20 +102,31 @@ static int try_scanners(struct ncref_probe *probe, struct ncref_dataset **datase
     return status;
 }
 
+static bool should_scan(const struct ncref_probe *probe)
+{
+    const struct ncref_open_options *options = probe->options;
+    const struct ncref_request *head = probe->head;
+    return head && !head->has_coding &&
+           (options->scan || (options->plain && may_be_plain(head, probe->start.size)) ||
+            (options->takes_non_netcdf && is_non_netcdf(head, probe->start.size)));
+}
+
+/* The sources that scan share one input, so they all have their turn at the first one's row. */
 static enum ncref_probe_outcome try_sources(struct ncref_probe *probe,
                                             struct ncref_probe_result *result)
 {
     int status = NC_NOERR;
-    const struct ncref_open_options *options = probe->options;
-    bool is_link = ncref_link_has_signature(probe->start.start, probe->start.size);
-    if (probe->head && !is_link && !probe->head->has_coding &&
-        (options->scan || (options->plain && may_be_plain(probe->head, probe->start.size)) ||
-         (options->takes_grib &&
-          ncref_grib_has_signature(probe->head->body.data, probe->start.size))))
-        status = try_scanners(probe, &result->dataset, &result->error);
-    for (const struct ncref_source *const *row = ncref_sources; *row; row++)
-        if (status == NC_NOERR && !result->dataset && is_candidate(*row, probe))
+    bool may_scan = should_scan(probe);
+    for (const struct ncref_source *const *row = ncref_sources;
+         *row && status == NC_NOERR && !result->dataset; row++) {
+        if ((*row)->scan && may_scan) {
+            status = try_scanners(probe, &result->dataset, &result->error);
+            may_scan = false;
+        } else if (is_candidate(*row, probe)) {
             status = (*row)->open(probe, &result->dataset, &result->error);
+            result->is_sniffed = status != NC_NOERR || result->dataset;
+        }
+    }
     if (status != NC_NOERR)
         return NCREF_PROBE_FAILED;
     return result->dataset ? NCREF_PROBE_OPENED : NCREF_PROBE_FOREIGN;
@@ -141,9 +156,9 @@ static bool may_be_set(const struct ncref_request *head, size_t size)
     return false;
 }
 
-static bool may_be_set_or_grib(const struct ncref_request *head, size_t size)
+static bool may_be_set_or_non_netcdf(const struct ncref_request *head, size_t size)
 {
-    return may_be_set(head, size) || ncref_grib_has_signature(head->body.data, size);
+    return may_be_set(head, size) || is_non_netcdf(head, size);
 }
 
 static bool may_be_set_or_plain(const struct ncref_request *head, size_t size)
@@ -151,15 +166,13 @@ static bool may_be_set_or_plain(const struct ncref_request *head, size_t size)
     return may_be_set(head, size) || may_be_plain(head, size);
 }
 
-/* NOAA's names have it in the middle, as gfs.t06z.pgrb2.0p25.f021 does. Sets of such files have
- * an ending that promises their form. */
-static bool is_named_as_grib(const char *location)
+/* What a form wants of a file that is named like its own, or 0. */
+static size_t head_bytes_by_name(const char *location)
 {
-    size_t size = ncref_location_size_before_query(location);
-    const char *name = memrchr(location, '/', size);
-    size -= name ? (size_t)(name - location) : size;
-    return name && (memmem(name, size, "grib", 4) || memmem(name, size, "grb", 3)) &&
-           !memmem(name, size, ".json", 5) && !ncref_is_named_as_plain(location);
+    size_t bytes = 0;
+    for (const struct ncref_source *const *row = ncref_sources; *row && bytes == 0; row++)
+        bytes = (*row)->head_bytes ? (*row)->head_bytes(location) : 0;
+    return ncref_is_named_as_plain(location) ? 0 : bytes;
 }
 
 static struct ncref_request head_request(const struct ncref_probe *probe)
@@ -167,8 +180,9 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     struct ncref_request head = {.location = probe->location,
                                  .span = NCREF_SPAN_START,
                                  .flags = NCREF_ANY_CODING | (probe->is_guess ? NCREF_PROBE : 0)};
-    if ((probe->options->scan || probe->options->plain) && is_named_as_grib(probe->location)) {
-        head.length = GRIB_HEAD_BYTES;
+    if (probe->options->scan || probe->options->plain)
+        head.length = head_bytes_by_name(probe->location);
+    if (head.length > 0) {
         head.accepts = probe->options->scan ? NULL : may_be_set_or_plain;
         head.flags |= NCREF_LIKELY;
         return head;
@@ -181,7 +195,7 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
     head.accepts = probe->options->plain        ? may_be_set_or_plain
-                   : probe->options->takes_grib ? may_be_set_or_grib
+                   : probe->options->takes_non_netcdf ? may_be_set_or_non_netcdf
                                                 : may_be_set;
     if (probe->options->plain && ncref_is_named_as_plain(probe->location)) {
         head.length = ncref_input_head_bytes(probe->location);
@@ -203,15 +217,13 @@ static const char *describe_foreign(const struct ncref_probe *probe)
     if (probe->head->has_coding)
         return "it is no reference set, and the reply has a Content-Encoding, so its bytes are not "
                "the file's; store or serve the object without that header";
-    if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
-        return probe->head->is_whole
-                   ? "it is no reference set, and a plain file needs a server that honours Range"
-                   : "it is not netCDF, HDF5 or a reference set";
     if (!probe->options->scan && !probe->options->plain)
         return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";
     for (size_t i = 0; i < NCREF_COUNT_OF(kinds); i++)
         if (ncref_probe_starts_with(probe, kinds[i][0]))
             return kinds[i][1];
+    if (probe->head->outcome == NCREF_GOT_DECLINED && probe->head->is_whole)
+        return "it is no reference set, and a plain file needs a server that honours Range";
     return probe->start.size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
 }
 
@@ -269,7 +281,7 @@ static struct ncref_probe_result finish_look(struct file_look *look)
         result.outcome = NCREF_PROBE_FAILED;
     reset_look(look);
     if (!result.dataset)
-        ncref_name_location(look->probe.location, &result.error);
+        ncref_prefix_location(look->probe.location, &result.error);
     return result;
 }
 
@@ -312,7 +324,7 @@ static struct ncref_probe_result probe_folder(const char *location, bool is_gues
     if (result.outcome == NCREF_PROBE_FOREIGN)
         explain_empty_folder(&root, &result);
     if (!result.dataset)
-        ncref_name_location(root.folder ? root.folder : location, &result.error);
+        ncref_prefix_location(root.folder ? root.folder : location, &result.error);
     ncref_root_reset(&root);
     return result;
 }

@@ -15,6 +15,7 @@ struct ncref_probe_result {
     enum ncref_probe_outcome outcome;
     struct ncref_dataset *dataset; /* if it was opened */
     struct ncref_error error;      /* otherwise; it names the location */
+    bool is_sniffed; /* the outcome is that of a source's `open`, so this is no plain file */
 };
 
 static inline bool ncref_probe_is_final(const struct ncref_probe_result *result)
@@ -23,7 +24,7 @@ static inline bool ncref_probe_is_final(const struct ncref_probe_result *result)
 }
 
 /* Puts the location in front of a message that lacks it. */
-void ncref_name_location(const char *location, struct ncref_error *err);
+void ncref_prefix_location(const char *location, struct ncref_error *err);
 
 /* Whether a location ends like the name of a netCDF or HDF5 file. */
 bool ncref_is_named_as_plain(const char *location);

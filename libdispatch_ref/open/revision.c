@@ -42,7 +42,8 @@ void ncref_split_name_reset(struct ncref_split_name *split)
     free(split->revision);
 }
 
-int ncref_name_add_revision(char **location, const struct ncref_split_name *split,
+/* Replaces a malloc string with one that ends in the revision, if there is any. */
+static int add_revision(char **location, const struct ncref_split_name *split,
                             struct ncref_error *err)
 {
     if (!split->kind)
@@ -57,15 +58,28 @@ int ncref_name_add_revision(char **location, const struct ncref_split_name *spli
     return *location ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
-int ncref_source_from_user(const char *name, char **location, struct ncref_error *err)
+int ncref_locate_with_revision(const char *name, ncref_locator *locate, const char *base,
+                               char **location, struct ncref_error *err)
 {
     struct ncref_split_name split = {0};
     *location = NULL;
     int status = ncref_name_split(name, &split, err);
     if (status == NC_NOERR)
-        status = ncref_location_from_user(split.rest, location, err);
+        status = locate(base, split.rest, location, err);
     if (status == NC_NOERR)
-        status = ncref_name_add_revision(location, &split, err);
+        status = add_revision(location, &split, err);
     ncref_split_name_reset(&split);
     return status;
+}
+
+static int locate_as_typed(const char *base, const char *name, char **location,
+                           struct ncref_error *err)
+{
+    (void)base;
+    return ncref_location_from_user(name, location, err);
+}
+
+int ncref_source_from_user(const char *name, char **location, struct ncref_error *err)
+{
+    return ncref_locate_with_revision(name, locate_as_typed, NULL, location, err);
 }

@@ -44,10 +44,12 @@ struct ncref_split_name {
 
 int ncref_name_split(const char *name, struct ncref_split_name *split, struct ncref_error *err);
 void ncref_split_name_reset(struct ncref_split_name *split);
-/* Replaces a malloc string with one that ends in the revision, if there is any. */
-int ncref_name_add_revision(char **location, const struct ncref_split_name *split,
-                            struct ncref_error *err);
 
+/* The location that `locate` gives for a name without its revision, with the revision put back. */
+typedef int ncref_locator(const char *base, const char *name, char **location,
+                          struct ncref_error *err);
+int ncref_locate_with_revision(const char *name, ncref_locator *locate, const char *base,
+                               char **location, struct ncref_error *err);
 /* ncref_location_from_user for a source, whose revision it keeps. */
 int ncref_source_from_user(const char *name, char **location, struct ncref_error *err);
 

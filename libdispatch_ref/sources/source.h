@@ -19,7 +19,7 @@ struct ncref_open_options {
     /* Without `scan`: how to scan a name that proves to be a plain file. With neither, such a file
      * is not recognised. */
     const struct ncref_scan_options *plain;
-    bool takes_grib; /* with neither, a GRIB file is opened all the same */
+    bool takes_non_netcdf; /* with neither, a form that netCDF-C lacks is scanned all the same */
 };
 
 /* ncref_open (open/open.h), for a lower layer that is handed it. */
@@ -47,9 +47,15 @@ static inline bool ncref_probe_starts_with(const struct ncref_probe *probe, cons
            memcmp(probe->start.start, magic, strlen(magic)) == 0;
 }
 
+/* A version of a repository, as a user names it. */
+struct ncref_revision {
+    const char *kind; /* "branch", "tag" or "snapshot" */
+    const char *name;
+};
+
 struct ncref_input; /* see sources/scan/input.h */
 
-/* A form has `sniff` and `open`, or else the last two. If a closer look shows that a location is of
+/* A form has `sniff` and `open`, or else `has_signature` and `scan`. If a closer look shows that a location is of
  * another form, they succeed and leave *dataset null, and the next row is tried. A message that
  * lacks the location gets it later. */
 struct ncref_source {
@@ -60,12 +66,19 @@ struct ncref_source {
      * `start`, since the rest is fetched only if some source wants it. */
     bool (*sniff)(const struct ncref_probe *probe);
     int (*open)(struct ncref_probe *probe, struct ncref_dataset **dataset, struct ncref_error *err);
+    /* Optional. A name with a revision gets no probe, and this fails if it is no repository. */
+    int (*open_revision)(const char *location, struct ncref_revision revision,
+                         const struct ncref_settings *settings, struct ncref_dataset **dataset,
+                         struct ncref_error *err);
 
     /* For a plain file, whose chunks have to be searched for. It is tried only where the options
-     * ask, and then before any `open`. What it reads becomes the file's fingerprint. */
+     * ask. What it reads becomes the file's fingerprint. */
     bool (*has_signature)(const uint8_t *start, size_t size);
     int (*scan)(struct ncref_input *input, const struct ncref_scan_options *options,
                 struct ncref_dataset **dataset, struct ncref_error *err);
+    bool is_unknown_to_netcdf; /* netCDF-C cannot read the form */
+    /* Optional: how much to fetch first of a file that is named like this form, and 0 of others. */
+    size_t (*head_bytes)(const char *location);
 };
 
 #endif

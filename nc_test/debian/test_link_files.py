@@ -1,5 +1,6 @@
 """ncref link: a small netCDF-4 file that stands for other sources."""
 
+import gzip
 import os
 import shutil
 
@@ -52,7 +53,7 @@ def test_it_stands_for_any_form_here_or_at_a_url(data, server, name):
     near, far = link(data / name, data / "near.nc"), link(server.url(data / name), data / "far.nc")
     for path in near, far:
         assert path.stat().st_size == 1021
-        for opened in path, path.as_uri(), server.url(path):
+        for opened in path, path.as_uri(), f"{path.as_uri()}#mode=bytes", server.url(path):
             assert_has_days(opened, range(3))
 
 
@@ -130,9 +131,43 @@ def test_a_file_with_brackets_in_its_name_does_not_become_a_pattern(data, server
         assert "[b].nc: no such file" in failure(path)
 
 
-def test_a_constraint_does_not_pass_for_the_whole_file(data, server):
-    assert "OPeNDAP" in refusal(server.url(data / "a.nc") + "?tas[0:1]", data / "part.nc")
-    assert_has_days(link(server.url(data / "a.nc") + "?download=1", data / "whole.nc"), range(3))
+@pytest.mark.parametrize("query", ["tas[0:1]", "tas%5B0%5D", "tas", "time,tas", "v=1&dap4.ce=/tas"])
+def test_a_constraint_does_not_pass_for_the_whole_file(data, server, query):
+    url, out = f"{server.url(data / 'a.nc')}?{query}", data / "out"
+    for verb in ["link", "-o", out], ["scan", "-o", out], ["copy", out], ["info"], ["verify"]:
+        result = ncref(verb[0], url, *verb[1:], check=False)
+        assert result.returncode == 1 and "OPeNDAP constraint" in result.stderr + result.stdout
+    assert not out.exists()
+
+
+def test_a_constraint_does_not_pass_for_a_whole_set_store_or_link(data, server):
+    ncref("scan", data / "a.nc", "--relative", "-o", data / "a.json")
+    ncref("copy", data / "a.nc", data / "a.zarr")
+    for path in data / "a.json", data / "a.zarr", link(data / "a.nc", data / "link.nc"):
+        assert "OPeNDAP constraint" in failure(server.url(path) + "?tas[0:1]")
+        assert_has_days(server.url(path) + "?v2", range(3))
+
+
+@pytest.mark.parametrize("query", ["download", "download=1"])
+def test_another_query_is_part_of_the_name(data, server, query):
+    assert_has_days(link(f"{server.url(data / 'a.nc')}?{query}", data / "whole.nc"), range(3))
+
+
+def test_it_may_be_served_with_gzip(data, server):
+    packed = gzip.compress(link(data / "a.nc", data / "link.nc").read_bytes())
+
+    def compress(request, reply):
+        if request.path.endswith("link.nc"):
+            reply.replace(200, packed, {"Content-Encoding": "gzip"})
+
+    server.hook = compress
+    assert_has_days(server.url(data / "link.nc"), range(3))
+
+
+def test_byte_range_mode_does_not_leave_a_link_to_the_host(data):
+    path = link(data / "a.nc", data / "link.nc")
+    (data / "a.nc").unlink()
+    assert "a.nc: no such file" in failure(f"{path.as_uri()}#mode=bytes")
 
 
 def test_a_misspelled_drop_is_told(data):
@@ -275,6 +310,8 @@ def test_a_source_that_is_gone_or_foreign_is_an_error(data):
         f"http://HOST/data/a.nc?v=1&X-Amz-Signature={SECRET}",
         f"az://box/a.nc?sv=1&sig={SECRET}",
         f"http://HOST/a.nc?pwd={SECRET}",
+        f"http://HOST/a.nc?key={SECRET}",
+        f"http://HOST/a.nc?dl=1&accessKey={SECRET}",
     ],
 )
 def test_a_secret_is_refused(data, server, url):

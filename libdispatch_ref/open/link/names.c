@@ -37,15 +37,7 @@ static int locate(const char *link, const char *name, char **location, struct nc
 
 int ncref_link_locate(const char *link, const char *name, char **location, struct ncref_error *err)
 {
-    struct ncref_split_name split = {0};
-    *location = NULL;
-    int status = ncref_name_split(name, &split, err);
-    if (status == NC_NOERR)
-        status = locate(link, split.rest, location, err);
-    if (status == NC_NOERR)
-        status = ncref_name_add_revision(location, &split, err);
-    ncref_split_name_reset(&split);
-    return status;
+    return ncref_locate_with_revision(name, locate, link, location, err);
 }
 
 int ncref_link_settings(const char *link, const struct ncref_settings *outer,

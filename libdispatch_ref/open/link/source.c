@@ -2,6 +2,7 @@
 #include "open/link/link.h"
 
 #include "base/checked.h"
+#include "io/gunzip.h"
 #include "io/location.h"
 #include "open/joined.h"
 #include "open/link/file.h"
@@ -116,9 +117,24 @@ int ncref_link_follow(const char *location, const struct ncref_item *contents,
     return status;
 }
 
+/* Some servers compress whatever they send. */
+static bool is_gzipped_link(struct ncref_slice input)
+{
+    char start[NCREF_LINK_SIGNATURE_BYTES];
+    size_t size = sizeof start;
+    struct ncref_error unused;
+    struct ncref_gunzip *gunzip = ncref_gunzip_new();
+    bool is_inflated = gunzip && ncref_gunzip_step(gunzip, (const uint8_t *)input.start,
+                                                   &input.size, start, &size, &unused) == NC_NOERR;
+    ncref_gunzip_free(gunzip);
+    return is_inflated && ncref_link_has_signature(start, size);
+}
+
 static bool is_link(const struct ncref_probe *probe)
 {
-    return ncref_link_has_signature(probe->start.start, probe->start.size);
+    return probe->head && probe->head->has_coding
+               ? is_gzipped_link(probe->start)
+               : ncref_link_has_signature(probe->start.start, probe->start.size);
 }
 
 static int fetch_contents(const struct ncref_probe *probe, struct ncref_item **contents,
@@ -126,7 +142,7 @@ static int fetch_contents(const struct ncref_probe *probe, struct ncref_item **c
 {
     struct ncref_request whole = {
         .location = probe->location, .span = NCREF_SPAN_WHOLE, .length = MAX_LINK_BYTES};
-    bool has_all = probe->head->body.size == probe->head->identity.size;
+    bool has_all = !probe->head->has_coding && probe->head->body.size == probe->head->identity.size;
     int status = has_all ? NC_NOERR : ncref_io_run(probe->options->settings, &whole, 1, err);
     const struct ncref_block *file = has_all ? &probe->head->body : &whole.body;
     if (status == NC_NOERR)

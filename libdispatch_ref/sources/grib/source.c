@@ -1,10 +1,14 @@
 /* A GRIB file of edition 1 or 2, whose fields become variables (docs/reference/grib.md). */
 #include "sources/source.h"
 
+#include "io/location.h"
 #include "sources/grib/inventory.h"
 #include "sources/grib/messages.h"
 
 #include <stdlib.h>
+
+/* What follows the first header is values, which a scan does not need. */
+#define HEAD_BYTES (4 * NCREF_KIB)
 
 static int scan_file(struct ncref_scan *scan, struct ncref_error *err)
 {
@@ -42,5 +46,20 @@ static int scan_if_grib(struct ncref_input *input, const struct ncref_scan_optio
     return options->is_lazy ? keep_version(*dataset, &input->identity, err) : NC_NOERR;
 }
 
-const struct ncref_source ncref_source_grib = {.has_signature = ncref_grib_has_signature,
-                                               .scan = scan_if_grib};
+/* NOAA's names have it in the middle, as gfs.t06z.pgrb2.0p25.f021 does. Sets of such files have
+ * an ending that promises their form. */
+static size_t head_bytes(const char *location)
+{
+    size_t size = ncref_location_size_before_query(location);
+    const char *name = memrchr(location, '/', size);
+    size -= name ? (size_t)(name - location) : size;
+    bool is_grib = name && (memmem(name, size, "grib", 4) || memmem(name, size, "grb", 3));
+    return is_grib && !memmem(name, size, ".json", 5) ? HEAD_BYTES : 0;
+}
+
+const struct ncref_source ncref_source_grib = {
+    .has_signature = ncref_grib_has_signature,
+    .scan = scan_if_grib,
+    .is_unknown_to_netcdf = true,
+    .head_bytes = head_bytes,
+};

@@ -1,19 +1,8 @@
-/* What open/ and `ncref info` need of Icechunk, besides its row in the table of sources. */
+/* What `ncref info` needs of Icechunk, besides its row in the table of sources. */
 #ifndef NCREF_SOURCES_ICECHUNK_ICECHUNK_H
 #define NCREF_SOURCES_ICECHUNK_ICECHUNK_H
 
 #include "sources/source.h"
-
-/* A version of a repository, as a user names it. */
-struct ncref_revision {
-    const char *kind; /* "branch", "tag" or "snapshot" */
-    const char *name;
-};
-
-/* Fails if the folder at `location` is no repository. */
-int ncref_icechunk_open(const char *location, struct ncref_revision revision,
-                        const struct ncref_settings *settings, struct ncref_dataset **dataset,
-                        struct ncref_error *err);
 
 /* If the data set is a repository, adds its "snapshot" to a JSON object. Also adds its "branches"
  * and "tags", unless that takes a listing which the server does not give. May block. */

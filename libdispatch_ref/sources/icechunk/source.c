@@ -51,7 +51,7 @@ static int open_revision(const char *location, struct ncref_revision revision, b
     return status;
 }
 
-int ncref_icechunk_open(const char *location, struct ncref_revision revision,
+static int open_named_revision(const char *location, struct ncref_revision revision,
                         const struct ncref_settings *settings, struct ncref_dataset **dataset,
                         struct ncref_error *err)
 {
@@ -105,4 +105,5 @@ const struct ncref_source ncref_source_icechunk = {
     .suffixes = {".icechunk"},
     .sniff = deserves_round_trip,
     .open = open_main,
+    .open_revision = open_named_revision,
 };
