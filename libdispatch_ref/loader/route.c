@@ -91,6 +91,17 @@ bool ncref_ends_as_store(const char *name, size_t size)
            memcmp(name + size - strlen(ending), ending, strlen(ending)) == 0;
 }
 
+/* Python's paths make "s3:/bucket" of "s3://bucket", and Iris puts the working folder in front. A
+ * store there would be on disk, and would pass for one in the bucket. */
+static bool is_url_turned_path(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, ":/")); at++)
+        if (at - path >= 2 && (at - path == 2 || at[-3] == '/') &&
+            (strncmp(at - 2, "s3", 2) == 0 || strncmp(at - 2, "gs", 2) == 0))
+            return true;
+    return false;
+}
+
 bool ncref_names_new_store(const char *name)
 {
     static const char *const schemes[] = {"s3", "gs", "file", NULL};
@@ -98,7 +109,7 @@ bool ncref_names_new_store(const char *name)
         return false;
     size_t scheme = scheme_size(name);
     if (scheme == 0)
-        return ncref_ends_as_store(name, strlen(name));
+        return ncref_ends_as_store(name, strlen(name)) && !is_url_turned_path(name);
     return is_one_of(name, scheme, schemes) && !fragment_has(name, zarr_modes) &&
            ncref_ends_as_store(name, strcspn(name, "#"));
 }

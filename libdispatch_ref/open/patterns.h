@@ -2,12 +2,9 @@
 #ifndef NCREF_OPEN_PATTERNS_H
 #define NCREF_OPEN_PATTERNS_H
 
-#include "base/map.h"
-#include "base/settings.h"
+#include "open/wildcards.h"
 
 #include <stddef.h>
-
-#define NCREF_WILDCARDS "*?["
 
 /* Starts zeroed. */
 struct ncref_locations {

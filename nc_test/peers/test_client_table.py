@@ -131,18 +131,18 @@ def in_python(env, library):
 
 def in_ncl(jobs, options):
     """NCL goes on after a line that fails, as long as it gets the lines from its input."""
-    lines = []
+    script = 'source = addfile("tas.nc", "r")\n'
     for number, job in enumerate(jobs):
-        is_output, file = job.startswith(">"), f"file{number}"
-        lines += [f'{file} = addfile("{"tas.nc" if is_output else job}", "r")']
-        lines += [f'output := addfile("{job[1:]}", "c")', f"output->tas = {file}->tas"] * is_output
-        lines += [
-            'text = ""',
-            f'text = str_join(ndtooned({file}->tas) + "", " ")',
-            f"delete({file})",
-        ]
-        lines += ['system("echo >&2; echo values: " + text + " >&2")']
-    return outcomes_in(with_driver("ncl", "-Q", input="\n".join(lines) + "\n", **options).stderr)
+        file = f"file{number}"
+        if job.startswith(">"):
+            script += f'{file} = addfile("{job[1:]}", "c")\n{file}->tas = source->tas\n'
+        else:
+            script += f'{file} = addfile("{job}", "r")\n'
+        script += f"""text = ""
+            text = str_join(ndtooned({file}->tas) + "", " ")
+            delete({file})
+            system("echo >&2; echo values: " + text + " >&2")\n"""
+    return outcomes_in(with_driver("ncl", "-Q", input=script, **options).stderr)
 
 
 class Client(NamedTuple):
@@ -248,7 +248,8 @@ def test_the_table(data, program):
             np.testing.assert_array_equal(values.ravel(), expected.ravel(), says)
         is_by_ncref = values is not None and "closed; since it was opened" in log
         assert is_by_ncref == (word != "no"), says
-        assert word == "no" or has_failed == (word == "error"), says
+        if word != "no" or is_output:
+            assert has_failed == (word in ("no", "error")), says
 
 
 @pytest.mark.parametrize("name", LINKS)

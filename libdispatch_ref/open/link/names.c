@@ -1,8 +1,8 @@
 #include "open/link/names.h"
 
 #include "io/location.h"
-#include "open/patterns.h"
 #include "open/revision.h"
+#include "open/wildcards.h"
 
 #include <stdlib.h>
 #include <string.h>
