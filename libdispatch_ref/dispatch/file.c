@@ -43,8 +43,9 @@ static int open_dataset(const char *name, struct ncref_dataset **dataset, struct
         settings_status = ncref_location_check_remap(settings, &bad_setting);
     /* A netCDF or HDF5 file at a path is the host's, even if the host has refused it. */
     bool is_url = ncref_url_split(name).scheme != NCREF_SCHEME_NONE;
-    struct ncref_open_options options = {
-        .settings = settings, .plain = is_url ? &ncref_scan_for_reading : NULL, .takes_non_netcdf = true};
+    struct ncref_open_options options = {.settings = settings,
+                                         .plain = is_url ? &ncref_scan_for_reading : NULL,
+                                         .takes_non_netcdf = true};
     ncref_helpers_hide_from_host();
     int status = ncref_open_if_recognised(name, &options, dataset, err);
     if (settings_status == NC_NOERR || (status == NC_NOERR && !*dataset))

@@ -194,9 +194,9 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
         return head;
     }
     head.length = ncref_location_is_local(probe->location) ? LOCAL_HEAD_BYTES : REMOTE_HEAD_BYTES;
-    head.accepts = probe->options->plain        ? may_be_set_or_plain
+    head.accepts = probe->options->plain              ? may_be_set_or_plain
                    : probe->options->takes_non_netcdf ? may_be_set_or_non_netcdf
-                                                : may_be_set;
+                                                      : may_be_set;
     if (probe->options->plain && ncref_is_named_as_plain(probe->location)) {
         head.length = ncref_input_head_bytes(probe->location);
         head.flags |= NCREF_LIKELY;
@@ -217,13 +217,16 @@ static const char *describe_foreign(const struct ncref_probe *probe)
     if (probe->head->has_coding)
         return "it is no reference set, and the reply has a Content-Encoding, so its bytes are not "
                "the file's; store or serve the object without that header";
+    /* A bucket sends only its listing whole. */
+    if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
+        return probe->head->is_whole && !probe->head->is_in_bucket
+                   ? "it is no reference set, and a plain file needs a server that honours Range"
+                   : "it is not netCDF, HDF5 or a reference set";
     if (!probe->options->scan && !probe->options->plain)
         return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";
     for (size_t i = 0; i < NCREF_COUNT_OF(kinds); i++)
         if (ncref_probe_starts_with(probe, kinds[i][0]))
             return kinds[i][1];
-    if (probe->head->outcome == NCREF_GOT_DECLINED && probe->head->is_whole)
-        return "it is no reference set, and a plain file needs a server that honours Range";
     return probe->start.size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
 }
 

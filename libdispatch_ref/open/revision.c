@@ -44,7 +44,7 @@ void ncref_split_name_reset(struct ncref_split_name *split)
 
 /* Replaces a malloc string with one that ends in the revision, if there is any. */
 static int add_revision(char **location, const struct ncref_split_name *split,
-                            struct ncref_error *err)
+                        struct ncref_error *err)
 {
     if (!split->kind)
         return NC_NOERR;

@@ -94,7 +94,8 @@ static int search_steps(const char *folder, char *steps, bool is_last, struct se
         return ncref_io_list(search->settings, folder, "", NCREF_DESCENDANTS, visit_descendant,
                              search, err);
     if (!is_last && !strpbrk(steps, NCREF_WILDCARDS))
-        return ncref_map_add(&search->names, steps, strlen(steps)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
+        return ncref_map_add(&search->names, steps, strlen(steps)) ? NC_NOERR
+                                                                   : NCREF_FAIL_MEMORY(err);
     char *start = strndup(steps, strcspn(steps, NCREF_WILDCARDS));
     int status = start ? ncref_io_list(search->settings, folder, start, NCREF_CHILDREN, visit_child,
                                        search, err)
@@ -104,7 +105,7 @@ static int search_steps(const char *folder, char *steps, bool is_last, struct se
 }
 
 int ncref_match_add(struct ncref_map *matches, const char *location, void **identity,
-                     struct ncref_error *err)
+                    struct ncref_error *err)
 {
     if (ncref_map_get(matches, location))
         return NC_NOERR;
@@ -127,8 +128,9 @@ static int expand(const struct ncref_settings *settings, struct ncref_map *match
         char *location = NULL;
         status = ncref_location_join(folder, search.names.entries[i].key, &location, err);
         if (status == NC_NOERR)
-            status = *rest ? expand(settings, matches, location, rest, err)
-                           : ncref_match_add(matches, location, &search.names.entries[i].value, err);
+            status = *rest
+                         ? expand(settings, matches, location, rest, err)
+                         : ncref_match_add(matches, location, &search.names.entries[i].value, err);
         free(location);
     }
     ncref_map_reset(&search.names, free);

@@ -55,9 +55,9 @@ struct ncref_revision {
 
 struct ncref_input; /* see sources/scan/input.h */
 
-/* A form has `sniff` and `open`, or else `has_signature` and `scan`. If a closer look shows that a location is of
- * another form, they succeed and leave *dataset null, and the next row is tried. A message that
- * lacks the location gets it later. */
+/* A form has `sniff` and `open`, or else `has_signature` and `scan`. If a closer look shows that a
+ * location is of another form, they succeed and leave *dataset null, and the next row is tried. A
+ * message that lacks the location gets it later. */
 struct ncref_source {
     bool is_folder;          /* which kind of probe it is shown */
     const char *suffixes[3]; /* up to two endings of names that promise this form */

@@ -52,8 +52,8 @@ static int open_revision(const char *location, struct ncref_revision revision, b
 }
 
 static int open_named_revision(const char *location, struct ncref_revision revision,
-                        const struct ncref_settings *settings, struct ncref_dataset **dataset,
-                        struct ncref_error *err)
+                               const struct ncref_settings *settings,
+                               struct ncref_dataset **dataset, struct ncref_error *err)
 {
     *dataset = NULL;
     NCREF_TRY(open_revision(location, revision, false, settings, dataset, err));
