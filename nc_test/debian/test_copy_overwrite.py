@@ -48,6 +48,20 @@ def test_a_broken_file_of_a_set_leaves_the_old_store(tmp_path, server, place, ha
     assert contents(place.folder) == before
 
 
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+def test_chunks_that_cannot_be_encoded_leave_the_old_store(tmp_path, place):
+    source = tmp_path / "source"
+    zarr.zeros(1 << 45, chunks=1 << 20, dtype="u1", store=str(source))
+    copy(source, place.name, "--slice=0=:1", env=place.env)
+    before = contents(place.folder)
+    for limit, *options in (
+        ("Blosc", f"--chunks=0={1 << 31}", "--codec=blosc-lz4"),
+        ("the memory", "--chunks=0=all", "--codec=zstd"),
+    ):
+        complaint = refusal(source, place.name, "--overwrite", *options, env=place.env)
+        assert f"too large for {limit}" in complaint and contents(place.folder) == before
+
+
 @pytest.mark.parametrize("harm", ["empty chunk", "unknown codec", "wrong codec"])
 def test_a_broken_store_leaves_the_old_store(tmp_path, place, harm):
     source = tmp_path / "source"

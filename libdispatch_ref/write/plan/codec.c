@@ -6,6 +6,9 @@
 
 #define BLOSC_PREFIX "blosc-"
 
+/* Blosc takes less than 2 GiB. */
+#define MOST_BLOSC_CHUNK_BYTES (2000 * NCREF_MIB)
+
 enum { BLOSC_MOST_TYPE_SIZE = 255 };
 
 /* Up to this level Blosc would give zstd blocks of 64 KiB or less. Larger ones take less time and
@@ -207,6 +210,11 @@ struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *w
     if (codec.shuffle == NCREF_ANY_SHUFFLE)
         codec.shuffle = NCREF_BYTE_SHUFFLE;
     return codec;
+}
+
+bool ncref_copy_codec_takes(const struct ncref_copy_codec *codec, uint64_t chunk_bytes)
+{
+    return !is_blosc(codec->compressor) || chunk_bytes <= MOST_BLOSC_CHUNK_BYTES;
 }
 
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,

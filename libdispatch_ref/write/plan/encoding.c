@@ -1,11 +1,13 @@
 /* Chooses an array's chunks, shards, byte order and codecs. */
 #include "write/plan/plan.h"
 
+#include "base/block.h"
 #include "model/names.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
 #include "sources/zarr/import/importer.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* An uncompressed netCDF variable has no chunks that anyone chose: it is one run of any size, or
@@ -13,9 +15,6 @@
 #define LEAST_PLAIN_CHUNK_BYTES (4 * NCREF_KIB)
 #define MOST_PLAIN_CHUNK_BYTES (16 * NCREF_MIB)
 #define USUAL_CHUNK_BYTES (4 * NCREF_MIB)
-
-/* Blosc takes less than 2 GiB. */
-#define MOST_BLOSC_CHUNK_BYTES (2000 * NCREF_MIB)
 
 struct encoding {
     struct ncref_copy_array *array;
@@ -185,6 +184,11 @@ static bool holds_numbers(const struct ncref_copy_array *array)
                                  : array->var->type != NC_CHAR && array->var->type != NC_STRING;
 }
 
+static uint64_t chunk_bytes(const struct encoding *encoding)
+{
+    return ncref_volume(encoding->array->slice.rank, encoding->chunk, encoding->element_size);
+}
+
 static int choose(struct encoding *encoding, struct ncref_error *err)
 {
     struct ncref_copy_array *array = encoding->array;
@@ -208,7 +212,7 @@ static int choose(struct encoding *encoding, struct ncref_error *err)
         ncref_copy_codec_choose(&options->codec, array->main->layout, options->zarr_format,
                                 holds_numbers(array) ? encoding->element_size : 0);
     choose_chunks(encoding, array->main, rank);
-    if (ncref_volume(rank, encoding->chunk, encoding->element_size) > MOST_BLOSC_CHUNK_BYTES)
+    if (!ncref_copy_codec_takes(&encoding->codec, chunk_bytes(encoding)))
         encoding->codec = ncref_copy_codec_choose(&options->codec, NULL, options->zarr_format, 0);
     choose_shards(encoding, array->main, rank);
     array->passes_through = calloc(array->segment_count, sizeof *array->passes_through);
@@ -246,12 +250,31 @@ int ncref_plan_storage(struct ncref_plan_options *options, const struct ncref_va
     return storage->codecs ? NC_NOERR : NCREF_FAIL_MEMORY(err);
 }
 
+/* The transfer would fail too, but only after --overwrite has deleted a bucket's old store. It
+ * holds a chunk's values and their encoded form at once. */
+static int check_encodable(const struct encoding *encoding, struct ncref_error *err)
+{
+    const struct ncref_copy_array *array = encoding->array;
+    uint64_t bytes = chunk_bytes(encoding);
+    const char *limit = !ncref_copy_codec_takes(&encoding->codec, bytes) ? "Blosc"
+                        : bytes > ncref_memory_available() / 2           ? "the memory"
+                                                                         : NULL;
+    if (!limit || array->passes_through[array->main - array->segments] ||
+        ncref_region_size(&array->slice) == 0)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NC_EBADCHUNK,
+                      "chunks of %" PRIu64
+                      " MiB are too large for %s; choose smaller ones with --chunks",
+                      bytes / NCREF_MIB, limit);
+}
+
 int ncref_plan_encode(struct ncref_copy_plan *plan, struct ncref_copy_array *array,
                       const struct ncref_node *node, struct ncref_error *err)
 {
     struct encoding encoding = {.array = array, .options = &plan->options, .node = node};
     struct ncref_zarr_layout *zarr = &encoding.zarr;
     NCREF_TRY(choose(&encoding, err));
+    NCREF_TRY(check_encodable(&encoding, err));
     struct ncref_item *codecs = describe_codecs(&encoding);
     if (!codecs)
         return NCREF_FAIL_MEMORY(err);

@@ -97,6 +97,7 @@ struct ncref_copy_codec ncref_copy_codec_choose(const struct ncref_copy_codec *w
 bool ncref_copy_codec_fits(const struct ncref_copy_codec *codec,
                            const struct ncref_copy_codec *wanted,
                            const struct ncref_layout *source);
+bool ncref_copy_codec_takes(const struct ncref_copy_codec *codec, uint64_t chunk_bytes);
 
 /* Sets the layout's `codecs` and `has_compressor`. Returns that list for the caller to free, or
  * null without memory. */
