@@ -87,3 +87,13 @@ int ncref_grib_ask_header(const struct ncref_grib_field *field, const struct ncr
     ncref_block_reset(&message);
     return status;
 }
+
+int ncref_grib_fail_template(const struct ncref_grib_field *field, int section,
+                             struct ncref_error *err)
+{
+    const uint8_t *number = field->sections[section].bytes + (section == NCREF_GRIB_GRID ? 12 : 7);
+    return NCREF_FAIL(err, NCREF_EUNKNOWN,
+                      "this ecCodes does not know its template %d.%d; build ncref with a newer "
+                      "one, or set ECCODES_EXTRA_DEFINITION_PATH to its centre's definitions",
+                      section, (int)ncref_load_be(number, 2));
+}

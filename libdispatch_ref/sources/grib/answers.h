@@ -19,5 +19,9 @@ int ncref_grib_answer(const struct ncref_buf *question, ncref_grib_asker *ask,
 /* For an asker: has ecCodes put the keys of the field's header into `values`. */
 int ncref_grib_ask_header(const struct ncref_grib_field *field, const struct ncref_grib_key *keys,
                           size_t count, void *values, struct ncref_error *err);
+/* ecCodes reads nothing of a section in edition 2 whose template it lacks, nor of those after it.
+ */
+int ncref_grib_fail_template(const struct ncref_grib_field *field, int section,
+                             struct ncref_error *err);
 
 #endif

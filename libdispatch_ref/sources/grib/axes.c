@@ -22,11 +22,15 @@ static const struct level_type level_types[] = {
     {"heightAboveGround", {"m", "m"}, "height", "height above the surface", "up"},
     {"heightAboveGroundLayer", {"hm", "m"}, "height", "height above the surface", "up"},
     {"heightAboveSea", {"m", "m"}, "altitude", "height above the sea", "up"},
+    {"heightAboveSeaLayer", {"hm", "m"}, "altitude", "height above the sea", "up"},
     {"depthBelowLand", {"cm", "m"}, "depth", "soil depth", "down"},
     {"depthBelowLandLayer", {"cm", "m"}, "depth", "soil depth", "down"},
     {"depthBelowSea", {"m", "m"}, "depth", "depth below the sea's surface", "down"},
+    {"pressureFromGround", {"hPa", "Pa"}, NULL, "pressure less than at the ground", "up"},
     {"pressureFromGroundLayer", {"hPa", "Pa"}, NULL, "pressure less than at the ground", "up"},
     {"theta", {"K", "K"}, "air_potential_temperature", "potential temperature", "up"},
+    {"sigma", {"1e-4", "1"}, NULL, "sigma", "down"},
+    {"sigmaLayer", {"1e-2", "1"}, NULL, "sigma", "down"},
     {"hybrid", {"1", "1"}, "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid level", "down"},
 };
 
@@ -198,6 +202,10 @@ int ncref_grib_axes_define(struct ncref_grib_inventory *inventory, struct ncref_
                            struct ncref_error *err)
 {
     NCREF_TRY(define_shared(inventory->shared, dataset, err));
+    /* ncra and ncrcat need a record dimension, which the classic format wants in front. */
+    const struct ncref_grib_points *times = &inventory->shared[NCREF_GRIB_TIME];
+    if (times->count > 1 && inventory->shared[NCREF_GRIB_MEMBER].count <= 1)
+        times->var->dims[0]->is_unlimited = true;
     /* The longest axis of a type comes first, and so has no number in its name. */
     size_t count = inventory->variable_count;
     struct ncref_grib_variable **order = calloc(count + 1, sizeof(struct ncref_grib_variable *));

@@ -65,8 +65,8 @@ static int add_latitudes(const struct ncref_grib_geometry *geometry, struct ncre
     return status;
 }
 
-static int read_geometry(const struct ncref_block *message, struct ncref_buf *answer,
-                         struct ncref_error *err)
+static int read_geometry(const struct ncref_grib_field *field, const struct ncref_block *message,
+                         struct ncref_buf *answer, struct ncref_error *err)
 {
     struct ncref_grib_geometry geometry = {0};
     struct ncref_grib_query query = {.message = message->data,
@@ -75,6 +75,8 @@ static int read_geometry(const struct ncref_block *message, struct ncref_buf *an
                                      .key_count = NCREF_COUNT_OF(keys),
                                      .answers = &geometry};
     NCREF_TRY(ncref_grib_ask(&query, err));
+    if (field->edition == 2 && !*geometry.type)
+        return ncref_grib_fail_template(field, NCREF_GRIB_GRID, err);
     if (isnan(geometry.points)) /* edition 1 does not count spherical harmonics */
         geometry.points = (geometry.truncation + 1) * (geometry.truncation + 2);
     if (!(geometry.points >= 1))
@@ -97,7 +99,7 @@ static int ask_geometry(const struct ncref_grib_field *field, struct ncref_buf *
     struct ncref_block message = {0};
     int status = ncref_grib_grid_message(field, &message, err);
     if (status == NC_NOERR)
-        status = read_geometry(&message, answer, err);
+        status = read_geometry(field, &message, answer, err);
     ncref_block_reset(&message);
     return status;
 }

@@ -284,10 +284,11 @@ static int skip_gap(struct walk *walk, uint64_t *at)
             binary_bytes += !is_text(bytes[i]);
         }
         if (binary_bytes > MOST_BINARY_GAP_BYTES)
-            return NCREF_FAIL(walk->err, NCREF_ECORRUPT,
-                              "what follows byte %" PRIu64 " is neither a GRIB message nor "
-                              "padding; the file may be damaged",
-                              start);
+            return NCREF_FAIL(
+                walk->err, NCREF_ECORRUPT,
+                "what follows byte %" PRIu64 " is neither a GRIB message nor "
+                "padding; fetch the file again, or save its whole messages with grib_copy",
+                start);
         if (*at - start > NCREF_GRIB_MOST_GAP_BYTES)
             return NCREF_FAIL(walk->err, NCREF_EBROKEN,
                               "more than the limit of 1 MiB of padding follows byte %" PRIu64,

@@ -13,7 +13,20 @@
 enum { ISOBARIC = 100, HYBRID = 105, VORTICITY = 109, GENERAL_HEIGHT = 150, MISSING_BYTE = 255 };
 
 /* Where keys lie in a product's section of edition 2, or 0. */
-enum { PROCESS, FORECAST, SURFACE, ENSEMBLE, MEMBER, MEMBERS, INTERVAL, CHANCE, WAVE, PITCH, KEYS };
+enum {
+    PARAMETER,
+    PROCESS,
+    FORECAST,
+    SURFACE,
+    ENSEMBLE,
+    MEMBER,
+    MEMBERS,
+    INTERVAL,
+    CHANCE,
+    WAVE,
+    PITCH,
+    KEYS
+};
 struct ncref_grib_template {
     size_t at[KEYS];
 };
@@ -25,6 +38,7 @@ int ncref_grib_ask_template(const struct ncref_grib_field *field, struct ncref_b
         const char *name;
         size_t bytes; /* that are used from there on */
     } names[KEYS] = {
+        [PARAMETER] = {"parameterNumber", 1},
         [PROCESS] = {"typeOfGeneratingProcess", 1},
         [FORECAST] = {"forecastTime", 4},
         [SURFACE] = {"typeOfFirstFixedSurface", 2 * (size_t)SURFACE_BYTES},
@@ -42,6 +56,8 @@ int ncref_grib_ask_template(const struct ncref_grib_field *field, struct ncref_b
         keys[i] =
             (struct ncref_grib_key){names[i].name, NCREF_GRIB_POSITION, i * sizeof(double), 0};
     NCREF_TRY(ncref_grib_ask_header(field, keys, KEYS, positions, err));
+    if (!(positions[PARAMETER] > 0))
+        return ncref_grib_fail_template(field, NCREF_GRIB_PRODUCT, err);
     size_t start = NCREF_GRIB_INDICATOR_BYTES(2);
     for (int number = 1; number < NCREF_GRIB_PRODUCT; number++)
         start += field->sections[number].size;
@@ -201,24 +217,39 @@ static void set_times(struct ncref_grib_place *place, double time, double start,
     place->start = (start - time) / HOUR_SECONDS;
 }
 
+/* What P1 and P2 mean is in WMO's code table 5. */
+static void read_steps(const uint8_t *section, const char *step_type, double steps[2])
+{
+    double p1 = section[18];
+    double p2 = section[19];
+    int kind = section[20];
+    /* In these statistics, P2 is the distance between the runs or forecasts that went into them. */
+    bool is_series = kind == 51 || (kind >= 113 && kind <= 117) || (kind >= 123 && kind <= 125);
+    if (kind == 10)
+        p1 = p2 = (double)ncref_load_be(section + 18, 2);
+    else if (is_series || strcmp(step_type, "instant") == 0)
+        p2 = p1;
+    else if (kind == 0) /* ECMWF's totals since the start of the run */
+        p2 = p1, p1 = strcmp(step_type, "accum") == 0 ? 0 : p1;
+    steps[0] = kind == 6 || kind == 7 ? -p1 : p1;
+    steps[1] = kind == 6 ? -p2 : p2;
+}
+
 static int place_edition_1(const uint8_t *section, const struct ncref_grib_product *product,
                            struct ncref_grib_place *place, struct ncref_error *err)
 {
     const uint8_t *date = section + DATE_AT;
+    /* A climatology has no year. */
+    int year = date[0] == MISSING_BYTE ? 1 : (section[24] - 1) * 100 + date[0];
     double time = 0;
-    NCREF_TRY(to_seconds((struct tm){.tm_year = (section[24] - 20) * 100 + date[0],
+    NCREF_TRY(to_seconds((struct tm){.tm_year = year - 1900,
                                      .tm_mon = date[1] - 1,
                                      .tm_mday = date[2],
                                      .tm_hour = date[3],
                                      .tm_min = date[4]},
                          &time, err));
-    double steps[] = {section[18], section[19]};
-    if (section[20] == 10)
-        steps[0] = steps[1] = (double)ncref_load_be(section + 18, 2);
-    else if (strcmp(product->step_type, "instant") == 0)
-        steps[1] = steps[0];
-    else if (strcmp(product->step_type, "accum") == 0 && section[20] == 0)
-        steps[1] = steps[0], steps[0] = 0;
+    double steps[2];
+    read_steps(section, product->step_type, steps);
     double times[] = {time, time};
     for (int i = 0; i < 2; i++)
         NCREF_TRY(advance(&times[i], steps[i], section[17], 1, err));
