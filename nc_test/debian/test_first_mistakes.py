@@ -22,8 +22,17 @@ def test_scanning_a_folder_or_a_pattern(source, server, tmp_path):
         assert "name each file" in failure("scan", name, "-o", tmp_path / "set.json")
 
 
-def test_scanning_to_a_name_that_says_zarr(source, tmp_path):
+def test_scanning_to_a_name_of_another_format(source, tmp_path):
     assert "ncref copy" in ncref("scan", source, "-o", tmp_path / "tas.zarr").stderr
+    assert "ncref link" in ncref("scan", source, "-o", tmp_path / "all.nc").stderr
+
+
+def test_forgetting_a_value(source, tmp_path):
+    assert "first or last" in failure("scan", source, "--overlap", "-o", tmp_path / "set.json")
+
+
+def test_describing_several_files(source):
+    assert "pattern in quotes" in failure("info", source, source)
 
 
 def test_describing_a_file_that_is_no_set(source, tmp_path):

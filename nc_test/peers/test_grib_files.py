@@ -177,6 +177,31 @@ def test_no_field_is_lost(tmp_path):
     np.testing.assert_allclose(results["gaussian"]["latitude"].values, expected.latitude)
 
 
+def test_steps_of_edition_1(tmp_path):
+    """ECMWF's monthly means are of the kinds 113 and 123. ecCodes has no steps for 6 and 7."""
+
+    def field(kind, p1, p2):
+        whole = message("regular_ll_sfc_grib1")
+        return grib.write(
+            tmp_path / f"{kind}.grib", [whole[:26], bytes([p1, p2, kind]), whole[29:]]
+        )
+
+    files = [field(kind, 12, 24) for kind in (2, 3, 5, 10, 113, 123, 124, 130)]
+    *results, before, around = read_all(*files, field(6, 24, 12), field(7, 24, 12))[0]
+    for path, variables in zip(files, results, strict=True):
+        assert_has_fields(variables, grib.fields(path))
+    assert (before["t2m_start"].values, before["step"].values) == (-24, -12)
+    assert (around["t2m_start"].values, around["step"].values) == (-24, 12)
+
+
+def test_a_climatology_on_a_sigma_level_of_edition_1(tmp_path):
+    made = message("regular_ll_sfc_grib1", indicatorOfTypeOfLevel=107, level=9950, month=8, day=1)
+    variables = read_one(grib.write(tmp_path / "t.grib", [made[:20], b"\xff", made[21:]]))
+    assert np.datetime64(int(variables["time"].values), "s") == np.datetime64("0001-08-01T12")
+    sigma = variables["sigma"]
+    assert sigma.values * float(sigma.attributes["units"]) == pytest.approx(0.995)
+
+
 def test_pressures_between_whole_hectopascals_stay_apart(tmp_path):
     keys = {"typeOfFirstFixedSurface": 100, "scaleFactorOfFirstFixedSurface": 0}
     made = [message(**keys, scaledValueOfFirstFixedSurface=pascals) for pascals in (100, 150)]
@@ -374,6 +399,24 @@ def test_runs_make_one_series_with_dates_for_cdo(tmp_path):
     np.testing.assert_array_equal(read_one(scan[-1])["t"].values.reshape(5, -1), expected)
     shown = with_driver("cdo", "-s", "showtimestamp", scan[-1]).stdout.split()
     assert shown == [f"2007-03-23T0{t}:00" for t in ("0:00", "0:20", "1:00", "1:20", "2:00")]
+    with_driver("ncra", scan[-1], tmp_path / "mean.nc")
+    mean = xarray.load_dataset(tmp_path / "mean.nc").t.values.ravel()
+    np.testing.assert_allclose(mean, np.mean(expected, axis=0), 1e-6)
+
+
+def test_an_append_does_not_scan_the_old_files_each_night(server, tmp_path):
+    days = [message(seed=day, dataDate=20240101 + day) for day in range(3)]
+    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate(days)]
+    server.hook = lambda _, reply: reply.headers.update({"Last-Modified": None})
+    env = {"NCREF_CACHE_DIR": str(tmp_path / "cache")}
+    for count in 1, 2, 3:
+        server.requests.clear()
+        urls = map(server.url, files[:count])
+        ncref("scan", *urls, "--append", "-o", tmp_path / "set.json", env=env)
+    assert {
+        each.range[1] - each.range[0] for each in server.requests if each.path == "/0.grib2"
+    } == {0}
+    assert_has_fields(read_one(tmp_path / "set.json"), grib.fields(*files))
 
 
 def test_two_files_with_one_field_need_a_choice(tmp_path):
@@ -443,6 +486,8 @@ def test_damage_and_limits_are_refused_by_name(tmp_path):
         "out of place": grib.from_sections(*(parts[n] for n in (1, 4, 3, 5, 6, 7))),
         "earlier bitmap": spoil(good, 6, 5, b"\xfe"),
         "grid makes no sense": spoil(message("regular_gg_sfc_grib2"), 3, 46, b"\x6f"),
+        "template 3.900": spoil(good, 3, 12, b"\x03\x84"),
+        "template 4.900": spoil(good, 4, 7, b"\x03\x84"),
         "is no date": spoil(good, 1, 14, b"\x0d"),
         "limit of 2^28 points": spoil(good, 3, 6, b"\x20\0\0\0"),
         "limit of 1 MiB": grib.from_sections(

@@ -66,8 +66,11 @@ static int take_operands(const struct ncref_verb *verb, int count, char **operan
     if (count < verb->min_operands)
         return NCREF_FAIL(err, NCREF_EUSAGE, "%s needs %s", verb->name, verb->synopsis);
     if (count > verb->max_operands)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "unexpected argument %s",
-                          operands[verb->max_operands]);
+        return NCREF_FAIL(err, NCREF_EUSAGE, "unexpected argument %s%s",
+                          operands[verb->max_operands],
+                          verb->max_operands > 0
+                              ? "; several files need a pattern in quotes, or a set from ncref scan"
+                              : "");
     args->operands = operands;
     args->operand_count = (size_t)count;
     return NC_NOERR;

@@ -55,11 +55,11 @@ static int receive_shares(struct ncref_scan_sources *sources, const struct ncref
     return NC_NOERR;
 }
 
-static int open_in_shares(struct ncref_scan_sources *sources,
-                          const struct ncref_open_options *options, struct ncref_buf *message,
+static int open_in_shares(struct ncref_scan_sources *sources, struct ncref_buf *message,
                           struct ncref_error *err)
 {
     NCREF_TRY(broadcast_list(&sources->locations, message, err));
+    const struct ncref_open_options *options = &sources->how;
     char *const *locations = sources->locations.items;
     size_t total = sources->locations.count;
     size_t first = ncref_ranks_share_start(total, ncref_rank());
@@ -79,11 +79,10 @@ static int open_in_shares(struct ncref_scan_sources *sources,
     return ncref_open_many(locations, total, options, &ncref_terminal, sources->datasets, err);
 }
 
-int ncref_scan_sources_open(struct ncref_scan_sources *sources,
-                            const struct ncref_open_options *options, struct ncref_error *err)
+int ncref_scan_sources_open(struct ncref_scan_sources *sources, struct ncref_error *err)
 {
     struct ncref_buf message = {0};
-    int status = open_in_shares(sources, options, &message, err);
+    int status = open_in_shares(sources, &message, err);
     ncref_buf_reset(&message);
     return status;
 }

@@ -1,5 +1,8 @@
 #include "scan/sources.h"
 
+#include "open/many.h"
+#include "sources/scan/scan.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +50,25 @@ int ncref_scan_sources_add_list(struct ncref_locations *locations, const char *p
     free(line);
     if (file != stdin)
         (void)fclose(file);
+    return status;
+}
+
+int ncref_scan_sources_open_again(char *const *locations, size_t count,
+                                  const struct ncref_open_options *options,
+                                  const struct ncref_observer *observer,
+                                  struct ncref_dataset **datasets, struct ncref_error *err)
+{
+    if (options->scan->with_checksums) /* which the cached scans lack */
+        return ncref_open_many(locations, count, options, observer, datasets, err);
+    const struct ncref_scan_sources *sources = (const void *)options;
+    struct ncref_locations list = {(char **)locations, count, .listed = sources->locations.listed};
+    struct ncref_join_options join = {options->settings, .drop = options->scan->drop};
+    struct ncref_scan_cache cache;
+    struct ncref_cache_entry unused;
+    int status = ncref_scan_cache_open(&cache, &list, &join, &unused, err);
+    if (status == NC_NOERR)
+        status = ncref_open_many_cached(&cache, options, observer, datasets, err);
+    ncref_scan_cache_close(&cache);
     return status;
 }
 

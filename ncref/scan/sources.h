@@ -2,6 +2,7 @@
 #ifndef NCREF_SCAN_SOURCES_H
 #define NCREF_SCAN_SOURCES_H
 
+#include "base/observer.h"
 #include "open/patterns.h"
 #include "sources/source.h"
 
@@ -22,6 +23,7 @@
 
 /* Starts zeroed. */
 struct ncref_scan_sources {
+    struct ncref_open_options how; /* first, so that a pointer to it leads to the rest */
     struct ncref_locations locations;
     struct ncref_dataset **datasets; /* one for each location, once they are opened */
 };
@@ -33,8 +35,14 @@ int ncref_scan_sources_add_list(struct ncref_locations *locations, const char *p
 
 /* Collective. Rank 0's locations count. Each rank opens a share of them, and rank 0 ends up with
  * all the data sets. */
-int ncref_scan_sources_open(struct ncref_scan_sources *sources,
-                            const struct ncref_open_options *options, struct ncref_error *err);
+int ncref_scan_sources_open(struct ncref_scan_sources *sources, struct ncref_error *err);
+/* ncref_open_many, for the unchanged files that an append needs. The disk cache keeps their scans,
+ * so that a set which is joined anew each night does not read all its files each night. `options`
+ * must be the `how` of the command's sources, whose listing has told the files' versions. */
+int ncref_scan_sources_open_again(char *const *locations, size_t count,
+                                  const struct ncref_open_options *options,
+                                  const struct ncref_observer *observer,
+                                  struct ncref_dataset **datasets, struct ncref_error *err);
 void ncref_scan_sources_reset(struct ncref_scan_sources *sources);
 
 #endif

@@ -26,7 +26,6 @@ struct command {
     struct ncref_join_options join_options;
     struct ncref_set_options set_options;
     struct ncref_scan_options scan;
-    struct ncref_open_options how;
     char *path;
 
     struct ncref_scan_sources sources;
@@ -61,10 +60,6 @@ static int parse_remap(const char *text, struct ncref_remap *remap, struct ncref
 static int parse_options(const struct ncref_args *args, struct command *command,
                          struct ncref_error *err)
 {
-    if (ncref_args_value(args, "output") == NULL)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
-    if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
     command->join_options.settings = args->settings;
     command->join_options.observer = &ncref_terminal;
     for (size_t i = 0; i < args->option_count; i++) {
@@ -74,6 +69,10 @@ static int parse_options(const struct ncref_args *args, struct command *command,
         if (status != NC_NOERR && status != NCREF_EUNKNOWN)
             return status;
     }
+    if (ncref_args_value(args, "output") == NULL)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name the set to write with -o");
+    if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
+        return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
     command->set_options.relative = ncref_args_value(args, "relative") != NULL;
     const char *remap = ncref_args_value(args, "remap");
     return remap != NULL ? parse_remap(remap, &command->set_options.remap, err) : NC_NOERR;
@@ -134,9 +133,9 @@ static int keep_new_sources(struct command *command, bool prunes, struct ncref_e
                                        .prunes = prunes,
                                        .join = &command->join_options,
                                        .set = &command->set_options,
-                                       .open = &command->how,
+                                       .open = &command->sources.how,
                                        .open_set = ncref_open,
-                                       .open_many = ncref_open_many};
+                                       .open_many = ncref_scan_sources_open_again};
     NCREF_TRY(ncref_append_begin(&how, &command->append, err));
     NCREF_TRY(remember_options(command, ncref_append_set(command->append), err));
     NCREF_TRY(recall_options(command, err));
@@ -245,6 +244,11 @@ static int write_set(struct command *command, struct ncref_error *err)
     if (suffix != NULL && strcmp(suffix, ".zarr") == 0)
         ncref_log(NCREF_LOG_ERROR, "%s will be a JSON set of references; ncref copy writes Zarr",
                   command->path);
+    if (suffix != NULL && strcmp(suffix, ".nc") == 0)
+        ncref_log(NCREF_LOG_ERROR,
+                  "%s will be a JSON set of references; ncref link writes a netCDF file that "
+                  "stands for the sources",
+                  command->path);
     return ncref_set_write(command->joined, command->path, &command->set_options, err);
 }
 
@@ -253,7 +257,7 @@ static int make_set(const struct ncref_args *args, struct command *command, stru
     command->scan =
         (struct ncref_scan_options){.drop = ncref_args_value(args, "drop"),
                                     .with_checksums = ncref_args_value(args, "checksums") != NULL};
-    command->how =
+    command->sources.how =
         (struct ncref_open_options){args->settings, &command->scan, .skips_consolidated = true};
     NCREF_TRY(ncref_ranks_start(err));
     NCREF_TRY(ncref_ranks_agree(find_sources(args, command, err)));
@@ -261,7 +265,7 @@ static int make_set(const struct ncref_args *args, struct command *command, stru
         NCREF_TRY(ncref_scan_options_share(&command->remembered, err));
         NCREF_TRY(ncref_rank() > 0 ? recall_options(command, err) : NC_NOERR);
     }
-    NCREF_TRY(ncref_scan_sources_open(&command->sources, &command->how, err));
+    NCREF_TRY(ncref_scan_sources_open(&command->sources, err));
     return ncref_ranks_agree(ncref_rank() == 0 ? write_set(command, err) : NC_NOERR);
 }
 
