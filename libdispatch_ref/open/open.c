@@ -245,6 +245,16 @@ static void refuse_constraint(const char *location, struct ncref_probe_result *r
                     ncref_location_shown(location).text);
 }
 
+/* A program would otherwise copy a file without knowing that an attribute is missing. */
+static void report_notes(const struct ncref_dataset *dataset)
+{
+    for (struct ncref_slice notes = {dataset->notes.data, dataset->notes.size}; notes.size > 0;) {
+        struct ncref_slice line = ncref_slice_take(&notes, '\n');
+        ncref_log(NCREF_LOG_ERROR, "%s: %.*s", ncref_location_shown(dataset->location).text,
+                  NCREF_SLICE_ARGS(line));
+    }
+}
+
 int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err)
@@ -266,6 +276,8 @@ int ncref_open_location(const char *location, const char *name,
     ncref_hdf5_helpers_free(plain.helpers);
     if (has_constraint && result.dataset && selects_part(location, result.dataset))
         refuse_constraint(location, &result);
+    if (result.dataset && !result.is_sniffed && is_for_program(&chosen))
+        report_notes(result.dataset);
     *dataset = result.dataset;
     if (*dataset)
         return NC_NOERR;

@@ -145,6 +145,13 @@ def test_a_variable_that_cannot_be_shown_fails_by_name_and_the_others_read(serve
     assert "filter 40000" in complaints
 
 
+def test_an_attribute_that_cannot_be_shown_is_told(server):
+    with h5py.File(server.root / "file.h5", "w") as file:
+        file.attrs["self"] = file.ref
+    result = with_driver("ncdump", server.url("file.h5"))
+    assert "self" not in result.stdout and "file.h5: the attribute self of" in result.stderr
+
+
 def test_it_cannot_be_opened_for_writing(server):
     samples.write_climate(server.root / "file.nc")
     program = f"assert open_status('{server.url('file.nc')}', NC_WRITE) == NC_EPERM"
