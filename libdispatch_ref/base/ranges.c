@@ -49,7 +49,7 @@ static int by_offset(const void *a, const void *b)
 {
     const struct ncref_range *left = a;
     const struct ncref_range *right = b;
-    return (left->offset > right->offset) - (left->offset < right->offset);
+    return NCREF_ORDER(left->offset, right->offset);
 }
 
 void ncref_ranges_sort(struct ncref_ranges *ranges)

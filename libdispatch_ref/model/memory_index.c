@@ -42,7 +42,7 @@ static int compare_chunks(const void *left, const void *right)
 {
     const struct ncref_chunk_place *a = left;
     const struct ncref_chunk_place *b = right;
-    return (a->chunk > b->chunk) - (a->chunk < b->chunk);
+    return NCREF_ORDER(a->chunk, b->chunk);
 }
 
 void ncref_memory_index_seal(struct ncref_memory_index *memory)

@@ -69,8 +69,8 @@ static int unpack_elements(const struct ncref_var *var, const struct ncref_trans
     return status;
 }
 
-static int decode_into(const struct ncref_var *var, const struct ncref_segment *segment,
-                       const uint8_t *bytes, size_t size, void *values, struct ncref_error *err)
+static int decode_numbers(const struct ncref_var *var, const struct ncref_segment *segment,
+                          const uint8_t *bytes, size_t size, void *values, struct ncref_error *err)
 {
     const struct ncref_layout *layout = segment->layout;
     const struct ncref_translation *how = segment->translation;
@@ -159,61 +159,57 @@ static int decode_strings(const struct ncref_var *var, const struct ncref_segmen
     return status;
 }
 
-static int decode(const struct ncref_var *var, const struct ncref_segment *segment,
-                  const uint8_t *bytes, size_t size, struct ncref_block *values,
-                  struct ncref_error *err)
-{
-    if (var->type == NC_STRING)
-        return decode_strings(var, segment, bytes, size, values, err);
+/* A segment whose chunks all have the shape of one chunk of a rectilinear grid. */
+struct regular_view {
+    struct ncref_segment segment;
+    struct ncref_layout layout;
+};
 
-    size_t total = ncref_volume(var->rank, segment->chunk, ncref_type_size(var->type));
-    NCREF_TRY(ncref_block_resize(values, total, err));
-    int status = decode_into(var, segment, bytes, size, values->data, err);
-    if (status != NC_NOERR)
-        ncref_block_reset(values);
-    return status;
-}
-
-/* Decodes into `memory` if that is set, and else into `block`. */
-static int decode_regular(const struct ncref_var *var, const struct ncref_segment *segment,
-                          const uint8_t *bytes, size_t size, void *memory,
-                          struct ncref_block *block, struct ncref_error *err)
+/* Points *segment to one that describes the chunk. The caller frees the view's pipeline, also on
+ * failure. */
+static int describe_chunk(const struct ncref_segment **segment, uint64_t chunk,
+                          struct regular_view *view, struct ncref_error *err)
 {
-    return memory ? decode_into(var, segment, bytes, size, memory, err)
-                  : decode(var, segment, bytes, size, block, err);
-}
-
-/* A chunk of a rectilinear grid is decoded as if all chunks had its shape. */
-static int decode_chunk(const struct ncref_var *var, const struct ncref_segment *segment,
-                        uint64_t chunk, const uint8_t *bytes, size_t size, void *memory,
-                        struct ncref_block *block, struct ncref_error *err)
-{
-    const struct ncref_layout *layout = segment->layout;
+    const struct ncref_layout *layout = (*segment)->layout;
+    view->layout.pipeline = NULL;
     if (layout->unreadable)
         return ncref_error_copy(err, layout->unreadable);
     if (!layout->rectilinear)
-        return decode_regular(var, segment, bytes, size, memory, block, err);
-    struct ncref_layout own_layout;
-    int status = ncref_layout_for_chunk(layout, chunk, &own_layout, err);
-    struct ncref_segment own = *segment;
-    own.layout = &own_layout;
-    memcpy(own.chunk, own_layout.chunk, (size_t)layout->rank * sizeof *own.chunk);
-    if (status == NC_NOERR)
-        status = decode_regular(var, &own, bytes, size, memory, block, err);
-    ncref_pipeline_free(own_layout.pipeline);
-    return status;
+        return NC_NOERR;
+    NCREF_TRY(ncref_layout_for_chunk(layout, chunk, &view->layout, err));
+    view->segment = **segment;
+    view->segment.layout = &view->layout;
+    memcpy(view->segment.chunk, view->layout.chunk, sizeof view->segment.chunk);
+    *segment = &view->segment;
+    return NC_NOERR;
 }
 
 int ncref_values_decode_into(const struct ncref_var *var, const struct ncref_segment *segment,
                              uint64_t chunk, const uint8_t *bytes, size_t size, void *values,
                              struct ncref_error *err)
 {
-    return decode_chunk(var, segment, chunk, bytes, size, values, &(struct ncref_block){0}, err);
+    struct regular_view view;
+    int status = describe_chunk(&segment, chunk, &view, err);
+    if (status == NC_NOERR)
+        status = decode_numbers(var, segment, bytes, size, values, err);
+    ncref_pipeline_free(view.layout.pipeline);
+    return status;
 }
 
 int ncref_values_decode(const struct ncref_var *var, const struct ncref_segment *segment,
                         uint64_t chunk, const uint8_t *bytes, size_t size,
                         struct ncref_block *values, struct ncref_error *err)
 {
-    return decode_chunk(var, segment, chunk, bytes, size, NULL, values, err);
+    struct regular_view view;
+    int status = describe_chunk(&segment, chunk, &view, err);
+    size_t total = ncref_volume(var->rank, segment->chunk, ncref_type_size(var->type));
+    if (status == NC_NOERR)
+        status = var->type == NC_STRING ? decode_strings(var, segment, bytes, size, values, err)
+                                        : ncref_block_resize(values, total, err);
+    if (status == NC_NOERR && var->type != NC_STRING)
+        status = decode_numbers(var, segment, bytes, size, values->data, err);
+    if (status != NC_NOERR)
+        ncref_block_reset(values);
+    ncref_pipeline_free(view.layout.pipeline);
+    return status;
 }

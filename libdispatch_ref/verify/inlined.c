@@ -67,7 +67,7 @@ static int by_first_step(const void *a, const void *b)
 {
     const struct run *left = a;
     const struct run *right = b;
-    return (left->first > right->first) - (left->first < right->first);
+    return NCREF_ORDER(left->first, right->first);
 }
 
 /* Where several files have a step, the set does not say whose value it took. */

@@ -18,7 +18,7 @@ static int by_offset(const void *a, const void *b)
 {
     const struct ncref_stored_chunk *left = a;
     const struct ncref_stored_chunk *right = b;
-    return (left->range.offset > right->range.offset) - (left->range.offset < right->range.offset);
+    return NCREF_ORDER(left->range.offset, right->range.offset);
 }
 
 static int scan(struct ncref_target_file *file, struct ncref_hdf5_helpers *helpers,

@@ -94,7 +94,7 @@ static bool is_in_force(uint64_t claim)
     return true;
 }
 
-void ncref_claims_renew(void)
+static void renew_claims(void)
 {
     uint32_t process = (uint32_t)own_claim(0);
     table->active_us[process % CLOCKS] = ncref_now_us();
@@ -131,7 +131,7 @@ bool ncref_claim_try(uint64_t name)
             return true;
         if (before != 0 && is_in_force(before))
             return false;
-        ncref_claims_renew();
+        renew_claims();
         if (atomic_compare_exchange_strong(slot, &before, own))
             return true;
     }
@@ -155,6 +155,6 @@ void ncref_claim_release(uint64_t name)
     for (size_t i = 0; i < BUCKET_SLOTS; i++) {
         uint64_t expected = own;
         if (atomic_compare_exchange_strong(&table->claims[name % BUCKETS][i], &expected, 0))
-            ncref_claims_renew();
+            renew_claims();
     }
 }

@@ -72,7 +72,7 @@ static int compare_names(const void *left, const void *right)
     size_t a_size = strcspn(a, ":");
     size_t b_size = strcspn(b, ":");
     int order = memcmp(a, b, a_size < b_size ? a_size : b_size);
-    return order ? order : (a_size > b_size) - (a_size < b_size);
+    return order ? order : NCREF_ORDER(a_size, b_size);
 }
 
 /* Appends the signed headers to `request` and their names to `names`. */

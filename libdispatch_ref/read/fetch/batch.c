@@ -10,7 +10,7 @@ static int compare_items(const void *left, const void *right)
     const struct ncref_fetch_item *a = left;
     const struct ncref_fetch_item *b = right;
     if (a->target->number != b->target->number)
-        return a->target->number < b->target->number ? -1 : 1;
+        return NCREF_ORDER(a->target->number, b->target->number);
     if (a->pieces != b->pieces)
         return NCREF_ORDER((uintptr_t)a->pieces, (uintptr_t)b->pieces);
     return NCREF_ORDER(a->offset, b->offset);

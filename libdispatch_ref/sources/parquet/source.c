@@ -43,9 +43,8 @@ struct manifest {
 
 static int compare_written(const void *partition, const void *written)
 {
-    uint64_t sought = *(const uint64_t *)partition;
-    uint64_t found = ((const struct ncref_counted_page *)written)->number;
-    return (sought > found) - (sought < found);
+    const struct ncref_counted_page *page = written;
+    return NCREF_ORDER(*(const uint64_t *)partition, page->number);
 }
 
 static const struct ncref_counted_page *find_written(const struct manifest *manifest,

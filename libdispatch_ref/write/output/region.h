@@ -59,14 +59,21 @@ static inline bool ncref_region_next(const struct ncref_region *region, const ui
     return false;
 }
 
-/* In a grid of cells of `lengths`, those that a region touches. It must not be empty. */
+/* Makes an axis of a region count the cells that it touches. */
+static inline void ncref_region_divide(struct ncref_region *region, int axis,
+                                       struct ncref_division cells)
+{
+    bool is_empty = region->first[axis] >= region->end[axis];
+    region->first[axis] = is_empty ? 0 : ncref_division_find(cells, region->first[axis]);
+    region->end[axis] = is_empty ? 0 : ncref_division_find(cells, region->end[axis] - 1) + 1;
+}
+
+/* In a grid of cells of `lengths`, those that a region touches. */
 static inline struct ncref_region ncref_region_cells(struct ncref_region region,
                                                      const uint64_t *lengths)
 {
-    for (int axis = 0; axis < region.rank; axis++) {
-        region.first[axis] /= lengths[axis];
-        region.end[axis] = ncref_ceil_div(region.end[axis], lengths[axis]);
-    }
+    for (int axis = 0; axis < region.rank; axis++)
+        ncref_region_divide(&region, axis, (struct ncref_division){.length = lengths[axis]});
     return region;
 }
 
@@ -91,15 +98,6 @@ static inline struct ncref_region ncref_region_moved(struct ncref_region region,
         region.end[axis] += by[axis];
     }
     return region;
-}
-
-/* Makes an axis of a region count the cells that it touches. */
-static inline void ncref_region_divide(struct ncref_region *region, int axis,
-                                       struct ncref_division cells)
-{
-    bool is_empty = region->first[axis] >= region->end[axis];
-    region->first[axis] = is_empty ? 0 : ncref_division_find(cells, region->first[axis]);
-    region->end[axis] = is_empty ? 0 : ncref_division_find(cells, region->end[axis] - 1) + 1;
 }
 
 /* The chunks that a region of a segment's elements touches. */
