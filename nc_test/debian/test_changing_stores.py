@@ -296,6 +296,8 @@ def test_a_store_that_is_halfway_to_its_next_sync_reads_as_at_the_last(place):
     edit(place.path / "v/zarr.json", shape=[STEPS + 2, WIDTH])
     place.server.seconds_ahead = 2
     assert_array_equal(read_one(place.name, env=place.env)["v"].values, [[28000] * WIDTH] * STEPS)
+    edit(place.path / "zarr.json", attributes={})
+    assert "metadata is stale" in read_all(place.name, env=place.env)[1]
 
 
 @pytest.mark.parametrize("place", ["web", "bucket"], indirect=True)

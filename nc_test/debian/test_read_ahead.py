@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from support import faults
 from support.playback import field, play
 from support.sets import array_refs, write_set
 
@@ -152,7 +153,12 @@ def test_the_file_setting_enters_no_file_before_the_program(server):
 def test_a_failure_ahead_shows_only_when_its_data_is_read(server):
     arrays = {"v": field(40, 8, 8)}
     path = one_file(server, arrays, (1, 8, 8), level=None)
-    os.truncate(server.root / "data", arrays["v"][:30].nbytes)
+
+    def refuse_the_end(request, reply):
+        if request.range[1] >= arrays["v"][:30].nbytes:
+            faults.refuse(403, "AccessDenied")(request, reply)
+
+    server.hook = refuse_the_end
     good = [("v", t) for t in range(30)]
     [stats] = play(path, arrays, good)
     assert stats.ahead > 0
