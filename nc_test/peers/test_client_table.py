@@ -157,12 +157,13 @@ def cdo(command):
 
 
 FORTRAN_READER = paths.built("print_values_fortran")
+CDL_VALUES = 'sed "1,/^ *tas =/d; s/[;}].*//"'
 NORTH_UP = TAS[:, ::-1]
 CLIENTS = {
     "ncdump, nccopy": Client(
-        in_a_shell('ncdump -v tas "$0" | sed "1,/^ tas =/d; s/[;}]//"', 'nccopy tas.nc "$0"')
+        in_a_shell(f'ncdump -v tas "$0" | {CDL_VALUES}', 'nccopy tas.nc "$0"')
     ),
-    "NCO": Client(in_a_shell('ncks -H -C -v tas -s "%g " "$0"', 'ncks tas.nc "$0"')),
+    "NCO": Client(in_a_shell(f'ncks -H -C -v tas "$0" | {CDL_VALUES}', 'ncks tas.nc "$0"')),
     "`ncref run cdo`": cdo(f"{paths.NCREF} run cdo"),
     "CDO in a script": cdo("cdo"),
     "CDO, as a grid": Client(
@@ -261,10 +262,11 @@ def test_cdo_writes_netcdf4_from_a_link(data, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", LINKS)
-def test_condas_nco_reads_a_link(data, name):
-    ncks = paths.conda_env("nc4100") / "bin/ncks"
-    output = with_driver(ncks, "-H", "-C", "-v", "tas", "-s", "%g ", data.folder / name).stdout
-    np.testing.assert_array_equal(numbers(output), TAS.ravel())
+def test_condas_nco_reads_a_link(data, name, tmp_path):
+    ncra = paths.conda_env("nc4100") / "bin/ncra"
+    with_driver(ncra, "-y", "min", data.folder / name, tmp_path / "min.nc")
+    with netCDF4.Dataset(tmp_path / "min.nc") as result:
+        np.testing.assert_array_equal(result["tas"][0], TAS.min(0))
 
 
 @pytest.mark.parametrize("name", LINKS)
