@@ -38,8 +38,7 @@ def test_a_chunk_with_broken_framing_does_not_pass_through(tmp_path, codec):
     chunk = write_store(tmp_path / "source", codec)
     whole = chunk.read_bytes()
     damaged = [b"", bytes(len(whole) + 1), b"<html>Please log in</html>", whole[:7]]
-    if codec != "zlib":
-        damaged += [whole[:-1], whole[:1000]]
+    damaged += [whole[:-1], whole[:1000]]
     if codec in ("zstd", "blosc-lz4", "gzip"):
         damaged.append(COMPRESSORS[codec].encode(VALUES[2, :-1]))
     for number, data in enumerate(damaged):

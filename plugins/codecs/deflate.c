@@ -69,17 +69,6 @@ static int encode_zlib(struct ncref_pass *pass, struct ncref_error *err)
     return deflate(libdeflate_zlib_compress, pass, err);
 }
 
-/* A stream states no length. Its header can be checked, and DEFLATE's best ratio gives a bound. */
-static size_t measure_zlib(const uint8_t *bytes, size_t size, uint64_t decoded_size)
-{
-    enum { LEAST_BYTES = 8, BEST_RATIO = 1032 };
-    enum { METHOD_BITS = 0x8f, DEFLATE = 8, HEADER_DIVISOR = 31 };
-    bool is_framed = size >= LEAST_BYTES && size >= decoded_size / BEST_RATIO &&
-                     (bytes[0] & METHOD_BITS) == DEFLATE &&
-                     ncref_load_be(bytes, sizeof(uint16_t)) % HEADER_DIVISOR == 0;
-    return is_framed ? size : 0;
-}
-
 static int decode_gzip(struct ncref_pass *pass, struct ncref_error *err)
 {
     return inflate(libdeflate_gzip_decompress_ex, pass, err);
@@ -126,7 +115,6 @@ const struct ncref_codec ncref_codec_zlib = {
     .alias = "imagecodecs_zlib",
     .decode = decode_zlib,
     .encode = encode_zlib,
-    .measure = measure_zlib,
 };
 
 const struct ncref_codec ncref_codec_gzip = {
