@@ -2,6 +2,7 @@
 
 #include "join/attrs/edits.h"
 #include "join/provenance/fingerprints.h"
+#include "join/provenance/fixed.h"
 #include "join/provenance/overlaps.h"
 #include "join/variables/labels.h"
 #include "join/variables/left_out.h"
@@ -142,6 +143,7 @@ int ncref_join_finish(struct ncref_join *join, struct ncref_dataset **joined,
                       struct ncref_error *err)
 {
     NCREF_TRY(ncref_steps_record(&join->axis, &join->plans, join->result, err));
+    NCREF_TRY(ncref_fixed_record(&join->plans, join->result, err));
     NCREF_TRY(ncref_attr_options_record(join->options, &join->inputs, join->result, err));
     NCREF_TRY(ncref_fingerprints_finish(&join->plans, &join->targets, join->result, err));
     if (!join->inputs.nesting.growing) /* there a file may have steps along another dimension */

@@ -96,6 +96,7 @@ struct ncref_join_records {
     const struct ncref_item *digests;  /* of the variables that do not lie along the joined axis */
     const struct ncref_item *steps;    /* which file each step came from */
     const struct ncref_item *owners;   /* the same, for variables that differ from the rest */
+    const struct ncref_item *origins;  /* a file that has each variable without that axis */
     const struct ncref_item *overlaps; /* the files that lost steps to others */
     const struct ncref_item *options;  /* of the scan that made it, for an append */
     const struct ncref_item *edits;    /* the units and packing that --attr has set */

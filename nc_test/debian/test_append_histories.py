@@ -51,6 +51,7 @@ class History:
             for each in names.split():
                 variable = file.createVariable(each, "f4", ("time", "x"), fill_value=-1)
                 variable[:] = values[:, None] + np.zeros(300)
+                file.createVariable(f"base_{each}", "i4")[...] = 7
                 file.createVariable(f"mean_{each}", "f4", ("time",), fill_value=-1)[:] = values
         self.touch(name)
 

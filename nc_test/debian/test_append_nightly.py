@@ -216,12 +216,22 @@ def test_prune_refuses_to_guess(server, tmp_path):
 
 def test_a_variable_goes_with_its_last_file(tmp_path):
     tas = write(tmp_path, "tas.nc", [0, 1])
-    pr = with_orography(write(tmp_path, "pr.nc", [0, 1], names=("pr",)))
+    pr = with_orography(at_height(tmp_path, "pr.nc", [0, 1], 10, "pr"))
     append(tmp_path, tas, pr)
     pr.unlink()
     found, _ = append(tmp_path, tas, "--prune")
     assert sorted(found) == ["lat", "tas", "time"]
     assert_array_equal(shown(found["tas"]), field([0, 1]))
+
+
+def test_an_inlined_fixed_variable_stays_only_while_a_file_has_it(tmp_path):
+    paths = [at_height(tmp_path, f"{day}.nc", [day], 2) for day in range(2)]
+    append(tmp_path, *paths)
+    write(tmp_path, "1.nc", [1])
+    assert "name the other files" in refusal(tmp_path, paths[1], "--append")
+    assert append(tmp_path, *paths)[0]["height"].values == 2
+    write(tmp_path, "0.nc", [0])
+    assert "height" not in append(tmp_path, *paths)[0]
 
 
 def test_prune_without_a_coordinate(tmp_path):
@@ -403,7 +413,8 @@ def test_a_renamed_scalar_follows_its_files(tmp_path):
     found, _ = append(tmp_path, at_height(tmp_path, "b.nc", [2], 3))
     assert heights(found, "tas") == [2, 2, 3] and heights(found, "pr") == [10] * 3
     others.unlink()
-    found, _ = append(tmp_path, at_height(tmp_path, "a.nc", [0, 1], 4), "--prune")
+    at_height(tmp_path, "a.nc", [0, 1], 4)
+    found, _ = append(tmp_path, tmp_path / "?.nc", "--prune")
     assert heights(found, "tas") == [4, 4, 3]
 
 

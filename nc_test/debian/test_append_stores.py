@@ -1,5 +1,7 @@
 """--append and --checksums where the sources are Zarr stores."""
 
+import shutil
+
 import numpy as np
 import pytest
 import zarr
@@ -42,12 +44,48 @@ NEW_VERSIONS = {
 def test_a_store_replaces_its_own_steps(tmp_path, change, options):
     old, new, refs = (tmp_path / name for name in ("a.zarr", "a.zarr2", "set.json"))
     first = write(old, range(4))
-    write(new, range(4, 8))
+    write(new, range(4, 8), empty=(0, 3))
     ncref("scan", old, new, *options.split(), "-o", refs)
     second = write(new, **NEW_VERSIONS[change])
     for named in ([new], [old], [old, new]):
         ncref("scan", *named, "--append", *options.split(), "-o", refs)
         check(refs, first, second)
+
+
+@pytest.mark.parametrize("name", ["set.json", "set.parq"])
+@pytest.mark.parametrize("event", ["none", "moved", "no records"])
+def test_a_store_alone_loses_the_steps_that_have_no_chunks(tmp_path, name, event):
+    folder = tmp_path / "first"
+    write(folder / "a.zarr", range(4), empty=(0, 3))
+    ncref("scan", "a.zarr/", "--relative", "-o", name, cwd=folder)
+    if event == "moved":
+        folder = folder.rename(tmp_path / "second")
+    if event == "no records":  # as from 0.1.0
+        root = folder / (name if name == "set.json" else f"{name}/.zmetadata")
+        root.write_text(root.read_text().replace("_ncref_origins", "_ncref_others"))
+    for times in range(1, 3), range(2, 5):
+        latest = write(folder / "a.zarr", times, run=1)
+        ncref("scan", "a.zarr", "--append", "-o", name, cwd=folder)
+        check(folder / name, latest)
+
+
+def test_prune_drops_a_whole_store(tmp_path):
+    old, new, refs = (tmp_path / name for name in ("a.zarr", "b.zarr", "set.json"))
+    write(old, range(4))
+    second = write(new, range(4, 8))
+    ncref("scan", old, new, "-o", refs)
+    shutil.rmtree(old)
+    ncref("scan", new, "--append", "--prune", "-o", refs)
+    check(refs, second)
+
+
+def test_a_moved_store_that_no_reference_shows_is_refused(tmp_path):
+    write(tmp_path / "first/a.zarr", range(2), empty=(0, 1))
+    ncref("scan", "a.zarr", "--relative", "-o", "set.json", cwd=tmp_path / "first")
+    folder = (tmp_path / "first").rename(tmp_path / "second")
+    write(folder / "a.zarr", [1])
+    result = ncref("scan", "a.zarr", "--append", "-o", "set.json", cwd=folder, check=False)
+    assert result.returncode == 1 and "again without --append" in result.stderr
 
 
 def test_a_served_store_grows(server, tmp_path):

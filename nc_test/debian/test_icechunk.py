@@ -124,13 +124,21 @@ def test_verbs_keep_the_revision(is_remote, versions, tmp_path, server):
     assert list(map(values_of, results)) == [{"a": [1]}] * 5
 
 
-def test_an_append_takes_a_later_commit(tmp_path):
+@pytest.mark.parametrize("kind", ["native", "inline", "virtual"])
+def test_an_append_takes_a_later_commit(tmp_path, kind):
     repository, along = Repository(tmp_path / "r"), {"dimension_names": ["time"]}
-    for values in ([1, 2], [1, 9, 3]):
-        a = row(*(repository.native(ints(each)) for each in values), metadata=along)
-        repository.commit({"a": a, "time": row(*map(ints, range(len(values))), metadata=along)})
-        ncref("scan", "r", "--append", "--join=time", "--overlap=last", "-os.json", cwd=tmp_path)
-        assert values_of(read_one(tmp_path / "s.json"))["a"] == values
+    (tmp_path / "data").write_bytes(ints(*range(10)))
+    ref = {
+        "native": lambda value: repository.native(ints(value)),
+        "inline": ints,
+        "virtual": lambda value: virtual(f"file://{tmp_path}/data", value),
+    }[kind]
+    for values, fixed in ([1, 2], "bc"), ([1, 9, 3], "bc"), ([4], "b"):
+        arrays = {"a": row(*map(ref, values), metadata=along)}
+        arrays["time"] = row(*map(ints, range(len(values))), metadata=along)
+        repository.commit(arrays | {name: row(ref(len(values))) for name in fixed})
+        ncref("scan", "r", "--append", "--join=time", "-os.json", cwd=tmp_path)
+        assert values_of(read_one(tmp_path / "s.json")) == values_of(read_one(tmp_path / "r"))
 
 
 def test_rectilinear_chunks_and_shards(tmp_path):

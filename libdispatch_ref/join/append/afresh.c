@@ -30,18 +30,16 @@ bool ncref_append_is_nested(const struct ncref_append *append)
            (adds_file && old_labels(append)) || ncref_dataset_is_grib(append->set);
 }
 
-/* Fails if a target would drop out of the set only because it was not named. */
-static int check_all_named(const struct ncref_append *append, const struct ncref_changes *changes,
-                           struct ncref_error *err)
+const char *ncref_append_find_unnamed(const struct ncref_append *append,
+                                      const struct ncref_changes *changes)
 {
-    for (size_t i = 0; i < append->lines.count; i++)
-        if (!ncref_map_get(&changes->locations, append->lines.entries[i].key))
-            return NCREF_FAIL(err, NCREF_EUSAGE,
-                              "%s is joined by labels or along several dimensions, so --append "
-                              "needs all its files: name %s too, or add --prune if it is gone",
-                              append->how.path,
-                              ncref_location_shown(append->lines.entries[i].key).text);
-    return NC_NOERR;
+    for (size_t i = 0; i < append->lines.count; i++) {
+        const char *location = append->lines.entries[i].key;
+        if (!ncref_map_get(&append->named, location) &&
+            !ncref_map_get(&changes->locations, location))
+            return location;
+    }
+    return ncref_changes_keep_stores(changes) ? "its other stores" : NULL;
 }
 
 static bool is_up_to_date(const struct ncref_append *append)
@@ -59,7 +57,12 @@ static int join_all(struct ncref_append *append, bool repeats, struct ncref_chan
     NCREF_TRY(ncref_append_rescan_all(append, repeats, err));
     ncref_changes_reset(changes);
     NCREF_TRY(ncref_append_list_changes(append, changes, err));
-    NCREF_TRY(check_all_named(append, changes, err));
+    const char *unnamed = ncref_append_find_unnamed(append, changes);
+    if (unnamed)
+        return NCREF_FAIL(err, NCREF_EUSAGE,
+                          "%s is joined by labels or along several dimensions, so --append needs "
+                          "all its files: name %s too, or add --prune if it is gone",
+                          append->how.path, ncref_location_shown(unnamed).text);
     if (changes->count == 1)
         return ncref_append_fail_all_gone(append, err);
     return ncref_join(changes->sources + 1, changes->count - 1, append->how.join,

@@ -92,6 +92,7 @@ void ncref_append_end(struct ncref_append *append)
     free(append->files);
     ncref_map_reset(&append->lines, NULL);
     ncref_map_reset(&append->gone, NULL);
+    ncref_map_reset(&append->named, NULL);
     ncref_dataset_free(append->set);
     free(append->lock_path);
     free(append);
@@ -150,8 +151,8 @@ static int run_join(struct ncref_append *append, struct ncref_changes *changes,
     return NC_NOERR;
 }
 
-/* The set does not know which files had a small fixed variable, so a clash may be with what no file
- * says any more. A fresh join settles that, if the set can tell whose each step is. */
+/* The set knows only one of the files that had a small fixed variable, so a clash may be with what
+ * no file says any more. A fresh join settles that, if the set can tell whose each step is. */
 static bool may_be_outdated(const struct ncref_changes *changes, const struct ncref_join *join)
 {
     if (join->obstacles.messages.count == 0 || !join->axis.key_name)
@@ -192,7 +193,7 @@ static int run_append(struct ncref_append *append, size_t count, struct ncref_ch
     int status = run_join(append, changes, &join, joined, err);
     bool needs_all = status == NCREF_ECLASH && may_be_outdated(changes, &join);
     ncref_join_reset(&join);
-    if (needs_all && append->covered_count == append->lines.count) {
+    if (needs_all && !ncref_append_find_unnamed(append, changes)) {
         status = ncref_append_join_again(append, changes, joined, err);
     } else {
         ncref_notes_pass_on(&notes, append->how.join->observer);

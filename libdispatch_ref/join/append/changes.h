@@ -18,6 +18,7 @@ enum ncref_step_state {
 struct ncref_step_origin {
     bool is_current;  /* one that has not changed, */
     bool is_outdated; /* and one that has */
+    bool is_store;    /* one of them is a store */
     bool is_gap;      /* the variable in hand had none there */
     bool continues;   /* the step before came from the same file */
     size_t new_input; /* the position of the input that is a changed file's new version, or 0 */
@@ -45,6 +46,10 @@ struct ncref_changes {
      * source that has its new version, or to the set if it is gone. */
     struct ncref_map locations;
     struct ncref_map ids;
+    struct ncref_map stores; /* the ids of those that the set records */
+    /* Of the named stores, those whose targets the set has, but not their ids. They have moved, or
+     * the set is from 0.1.0. */
+    size_t unrecorded_count;
 
     /* With --overlap, files are new, changed or gone, and not merely touched. The scanned files
      * then share their steps out as in a fresh join, which matters only within these spans. */
@@ -59,6 +64,11 @@ struct ncref_changes {
     bool has_lent_fill; /* see lend_fill in rules.c */
 };
 
+/* changes.c: whether any store of the set is unchanged, and whether any file or store is. */
+bool ncref_changes_keep_stores(const struct ncref_changes *changes);
+bool ncref_changes_keep_files(const struct ncref_changes *changes);
+void ncref_changes_reset(struct ncref_changes *changes);
+
 /* history.c: finds `origins` and `states`, from the set's records and its references. */
 int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
                         struct ncref_error *err);
@@ -69,7 +79,6 @@ int ncref_changes_read_origins(const struct ncref_changes *changes,
                                struct ncref_step_origin **origins, struct ncref_error *err);
 /* Whether the span meets a disturbed one. */
 bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span);
-void ncref_changes_reset(struct ncref_changes *changes);
 
 /* rules.c: an input's own version of a variable of the set, or null. */
 struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,
@@ -77,8 +86,6 @@ struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *inpu
 /* Whether a fixed variable of the set lies in an outdated file, and in no other input. */
 bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
                                   const struct ncref_join_inputs *inputs);
-/* Whether any file of the set is unchanged. */
-bool ncref_changes_keep_files(const struct ncref_changes *changes);
 /* This comes before the join reads the keys. */
 int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *join,
                             struct ncref_error *err);

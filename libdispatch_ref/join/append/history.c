@@ -4,6 +4,7 @@
 #include "join/provenance/steps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct reading {
     const struct ncref_changes *changes;
@@ -16,6 +17,7 @@ static void note_file(void *context, const struct ncref_file_steps *file)
     const struct ncref_join_source *new_version = ncref_map_get(&reading->changes->ids, file->id);
     for (uint64_t i = 0; i < file->count; i++) {
         struct ncref_step_origin *origin = &reading->origins[file->first + i];
+        origin->is_store |= ncref_id_is_store(file->id);
         origin->is_gap |= !*file->id;
         origin->is_current |= *file->id && !new_version;
         origin->is_outdated |= new_version != NULL;
@@ -100,7 +102,7 @@ static int check_records(struct walk *walk, const struct ncref_join_inputs *inpu
     struct ncref_step_origin *origins;
     int status = ncref_changes_read_origins(walk->changes, inputs, old->var, &origins, err);
     for (uint64_t step = 0; status == NC_NOERR && step < walk->set->step_count; step++)
-        walk->trusts_records &=
+        walk->trusts_records &= !origins[step].is_store &&
             origins[step].is_current + origins[step].is_outdated + origins[step].is_gap == 1;
     free(origins);
     return status;
@@ -119,25 +121,92 @@ static int trace_var(struct ncref_changes *changes, struct walk *walk,
     for (size_t i = 0; !old->is_dropped && i < old->var->segment_count; i++)
         if (old->var->segments[i].index)
             NCREF_TRY(trace_segment(walk, old, &old->var->segments[i], states, err));
-    for (uint64_t step = 0; step < steps; step++) {
-        changes->origins[step].is_current |= states[step] == NCREF_STEP_CURRENT;
-        changes->origins[step].is_outdated |= states[step] == NCREF_STEP_OUTDATED;
-    }
     return NC_NOERR;
+}
+
+/* The records and the references of one variable, which are brought to agree about its stores. */
+struct store_match {
+    struct ncref_changes *changes;
+    uint8_t *states;
+    bool has_failed;
+};
+
+/* A store that has moved or is gone shows only in that all its targets have changed. One that is
+ * named again has changed as a whole, also where it refers to other files. */
+static void match_store(void *context, const struct ncref_file_steps *store)
+{
+    struct store_match *match = context;
+    struct ncref_changes *changes = match->changes;
+    if (!ncref_id_is_store(store->id))
+        return;
+    uint8_t *states = match->states + store->first;
+    if (ncref_map_get(&changes->ids, store->id)) {
+        for (uint64_t i = 0; i < store->count; i++)
+            states[i] = states[i] == NCREF_STEP_CURRENT ? NCREF_STEP_OUTDATED : states[i];
+    } else if ((changes->unrecorded_count > 0 || changes->has_pruned) &&
+               memchr(states, NCREF_STEP_OUTDATED, store->count) &&
+               !memchr(states, NCREF_STEP_CURRENT, store->count)) {
+        struct ncref_error unused;
+        match->has_failed |=
+            ncref_map_put(&changes->ids, store->id, changes->sources, &unused) != NC_NOERR;
+        changes->unrecorded_count -= changes->unrecorded_count > 0;
+    }
+}
+
+static int match_stores(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
+                        struct ncref_error *err)
+{
+    const struct ncref_join_input *set = inputs->items;
+    struct store_match match = {.changes = changes};
+    for (size_t i = 0; i < changes->var_count && changes->stores.count > 0; i++) {
+        match.states = changes->states[i];
+        if (set->vars[i].axis >= 0)
+            NCREF_TRY(ncref_steps_each_file(set, set->vars[i].var, inputs->dim_name, match_store,
+                                            &match, err));
+    }
+    return match.has_failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
+}
+
+/* Adds what the references tell of a step. Without any, it may be that of an unrecorded store. */
+static int settle_origin(struct ncref_changes *changes, const struct ncref_join_input *set,
+                         uint64_t step, bool keeps_files, struct ncref_error *err)
+{
+    struct ncref_step_origin *origin = &changes->origins[step];
+    bool is_known = origin->is_outdated || (origin->is_current && !origin->is_store);
+    for (size_t i = 0; i < changes->var_count; i++) {
+        uint8_t state = set->vars[i].axis >= 0 ? changes->states[i][step] : NCREF_STEP_EMPTY;
+        origin->is_current |= state == NCREF_STEP_CURRENT;
+        origin->is_outdated |= state == NCREF_STEP_OUTDATED;
+        is_known |= state > NCREF_STEP_INLINED;
+    }
+    if (is_known || changes->unrecorded_count == 0)
+        return NC_NOERR;
+    origin->is_outdated = true;
+    if (!keeps_files && !origin->is_store)
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_ECLASH,
+                      "%s does not tell which store gave each of its steps: scan all the sources "
+                      "again without --append",
+                      set->name);
 }
 
 int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
                         struct ncref_error *err)
 {
     const struct ncref_join_input *set = inputs->items;
-    NCREF_TRY(ncref_changes_read_origins(changes, inputs, NULL, &changes->origins, err));
     changes->states = calloc(set->dataset->var_count + 1, sizeof *changes->states);
     struct walk walk = {.changes = changes, .set = set};
     int status = changes->states ? NC_NOERR : NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < set->dataset->var_count && status == NC_NOERR; i++)
         status = trace_var(changes, &walk, inputs, &set->vars[i], err);
     ncref_map_reset(&walk.locations, free);
-    return status;
+    NCREF_TRY(status);
+    NCREF_TRY(match_stores(changes, inputs, err));
+    NCREF_TRY(ncref_changes_read_origins(changes, inputs, NULL, &changes->origins, err));
+    bool keeps_files = ncref_changes_keep_files(changes);
+    for (uint64_t step = 0; step < set->step_count; step++)
+        NCREF_TRY(settle_origin(changes, set, step, keeps_files, err));
+    return NC_NOERR;
 }
 
 bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span)
@@ -146,20 +215,4 @@ bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key
         if (span.low <= changes->disturbed[i].high && changes->disturbed[i].low <= span.high)
             return true;
     return false;
-}
-
-void ncref_changes_reset(struct ncref_changes *changes)
-{
-    for (size_t i = 0; i < changes->var_count; i++)
-        free(changes->states[i]);
-    free(changes->states);
-    free(changes->origins);
-    free(changes->is_changed);
-    free(changes->sources);
-    ncref_map_reset(&changes->locations, NULL);
-    ncref_map_reset(&changes->ids, NULL);
-    ncref_map_reset(&changes->due, NULL);
-    free(changes->is_rescanned);
-    free(changes->disturbed);
-    *changes = (struct ncref_changes){0};
 }

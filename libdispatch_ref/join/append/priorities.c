@@ -137,10 +137,7 @@ static void rank_changed(const struct ncref_changes *changes, const struct ncref
             continue;
         if (from->input->rules.may_overlap && origins[at].new_input == from->input->position)
             from->rules.priorities[step] = PRIORITY_HAD_STEP;
-        /* A set does not record which steps came from a Zarr store, so any step that no current
-         * file gave may be the store's. */
-        bool may_be_own = !may_have_lost || changes->origins[at].is_outdated ||
-                          (from->input->dataset->holds_chunks && !changes->origins[at].is_current);
+        bool may_be_own = !may_have_lost || changes->origins[at].is_outdated;
         if (may_be_own && changes->states[old->var->index][at] == NCREF_STEP_INLINED)
             old->rules.priorities[at] = NCREF_PRIORITY_WITHDRAWN;
     }

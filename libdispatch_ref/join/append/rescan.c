@@ -118,7 +118,7 @@ static int pick_overlapping(const struct ncref_append *append, struct ncref_chan
     return status;
 }
 
-/* Nothing tells which files have a fixed variable, so each round tries as many as all before. */
+/* Nothing tells which other files have a fixed variable, so each round tries as many as all before. */
 static void pick_for_fixed(const struct ncref_append *append, bool *is_picked)
 {
     size_t wanted = 1;

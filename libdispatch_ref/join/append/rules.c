@@ -1,7 +1,7 @@
 /* How the variables of the set, of the changed files and of the new files take part in the join. */
 #include "join/append/changes.h"
 
-#include "join/provenance/steps.h"
+#include "join/provenance/fixed.h"
 #include "model/types.h"
 
 struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,
@@ -20,10 +20,19 @@ static bool is_elsewhere(const struct ncref_join_inputs *inputs, const struct nc
     return false;
 }
 
+/* Inlined values stay to be compared, as long as any file may have them. */
 static bool is_outdated_fixed(const struct ncref_changes *changes,
+                              const struct ncref_join_inputs *inputs,
                               const struct ncref_input_var *old)
 {
-    return old->axis < 0 && *changes->states[old->var->index] == NCREF_STEP_OUTDATED;
+    if (old->axis >= 0 || old->is_dropped)
+        return false;
+    uint8_t state = *changes->states[old->var->index];
+    struct ncref_file_id origin = ncref_fixed_origin(old);
+    bool has_changed = ncref_map_get(&changes->ids, origin.text) != NULL;
+    if (state == NCREF_STEP_CURRENT) /* a store may refer to files that have not changed */
+        return has_changed && ncref_id_is_store(origin.text);
+    return state == NCREF_STEP_OUTDATED || (has_changed && !is_elsewhere(inputs, old));
 }
 
 bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
@@ -31,7 +40,7 @@ bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
 {
     const struct ncref_join_input *set = inputs->items;
     for (size_t i = 0; i < set->dataset->var_count; i++)
-        if (is_outdated_fixed(changes, &set->vars[i]) && !is_elsewhere(inputs, &set->vars[i]))
+        if (is_outdated_fixed(changes, inputs, &set->vars[i]) && !is_elsewhere(inputs, &set->vars[i]))
             return true;
     return false;
 }
@@ -98,7 +107,7 @@ static int set_var_rules(struct ncref_changes *changes, const struct ncref_join_
         if (from && from->axis >= 0)
             NCREF_TRY(lend_fill(changes, old->var, from, err));
     }
-    old->rules.is_withdrawn = is_outdated_fixed(changes, old);
+    old->rules.is_withdrawn = is_outdated_fixed(changes, inputs, old);
     if (!old->rules.is_withdrawn || is_elsewhere(inputs, old))
         return NC_NOERR;
     old->is_dropped = !old->rules.is_compared; /* no file is left that could have it */
@@ -108,15 +117,6 @@ static int set_var_rules(struct ncref_changes *changes, const struct ncref_join_
                       "%s in %s lies in a file that is gone or no longer has it: name the other "
                       "files too",
                       old->path + 1, old->input->name);
-}
-
-bool ncref_changes_keep_files(const struct ncref_changes *changes)
-{
-    const struct ncref_map *lines = &changes->sources->dataset->fingerprints;
-    for (size_t i = 0; i < lines->count; i++)
-        if (!ncref_map_get(&changes->ids, ncref_file_id_of(lines->entries[i].value).text))
-            return true;
-    return false;
 }
 
 int ncref_changes_set_rules(struct ncref_changes *changes, struct ncref_join *join,

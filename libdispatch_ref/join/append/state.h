@@ -32,7 +32,7 @@ struct ncref_append {
     struct ncref_map gone;               /* the same, of those that --prune drops */
     struct ncref_named_file *files;
     size_t file_count;
-    size_t covered_count; /* of `lines`, those that are named or gone */
+    struct ncref_map named; /* the location that the set has for each of those, to it */
 };
 
 static inline int ncref_append_fail_all_gone(const struct ncref_append *append,
@@ -43,10 +43,20 @@ static inline int ncref_append_fail_all_gone(const struct ncref_append *append,
                       append->how.path);
 }
 
-/* files.c: fills `changes`, but for what history.c finds. Its sources are the set and the files
+/* changes.c: fills `changes`, but for what history.c finds. Its sources are the set and the files
  * that take part. */
 int ncref_append_list_changes(struct ncref_append *append, struct ncref_changes *changes,
                               struct ncref_error *err);
+
+/* targets.c: the location that the set has for what was scanned at `location`, once --remap and
+ * --relative have renamed it. The caller frees it. */
+int ncref_append_name_in_set(const struct ncref_append *append, const char *location, char **named,
+                             struct ncref_error *err);
+/* The entry in `lines` for a file that was scanned at `location`, or null. */
+int ncref_append_find_known(const struct ncref_append *append, const char *location,
+                            const struct ncref_map_entry **known, struct ncref_error *err);
+/* Whether the new set will write each target that has a fingerprint as the old one does. */
+bool ncref_append_keeps_spelling(const struct ncref_append *append);
 /* Whether the set has all the fingerprints of a source, which may itself be a set. */
 int ncref_append_has_source(const struct ncref_append *append, const struct ncref_dataset *source,
                             bool *is_there, struct ncref_error *err);
@@ -71,6 +81,9 @@ int ncref_append_rescan_all(struct ncref_append *append, bool repeats, struct nc
 bool ncref_append_is_nested(const struct ncref_append *append);
 int ncref_append_join_nested(struct ncref_append *append, struct ncref_changes *changes,
                              struct ncref_dataset **joined, struct ncref_error *err);
+/* What a fresh join would lose only because it was not named, or null. */
+const char *ncref_append_find_unnamed(const struct ncref_append *append,
+                                      const struct ncref_changes *changes);
 /* Joins them all afresh, after a join with the set has failed and left its sources edited. */
 int ncref_append_join_again(struct ncref_append *append, struct ncref_changes *changes,
                             struct ncref_dataset **joined, struct ncref_error *err);

@@ -1,6 +1,5 @@
 #include "join/provenance/overlaps.h"
 
-#include "io/location.h"
 #include "model/fingerprint.h"
 
 #include <stdlib.h>
@@ -17,14 +16,9 @@ const struct ncref_item *ncref_overlaps_hidden(const struct ncref_dataset *set)
 }
 
 /* A set does not name a hidden file, since that may be gone or private. */
-static struct ncref_file_id hash_location(const char *location)
-{
-    return ncref_file_id_of_text(ncref_location_shown(location).text);
-}
-
 const char *ncref_overlaps_hidden_line(const struct ncref_dataset *set, const char *location)
 {
-    return ncref_json_member_text(ncref_overlaps_hidden(set), hash_location(location).text);
+    return ncref_json_member_text(ncref_overlaps_hidden(set), ncref_location_hash(location).text);
 }
 
 bool ncref_overlaps_is_due(const struct ncref_dataset *set, const char *id)
@@ -191,7 +185,7 @@ static int hide_files(struct recorder *recorder, const struct usage *usage,
             !ncref_map_find(&recorder->losers, id.text, strlen(id.text)))
             status = ncref_dataset_put_fingerprint(result, line->key, line->value, err);
         else
-            recorder->ok &= ncref_json_set(recorder->hidden, hash_location(line->key).text,
+            recorder->ok &= ncref_json_set(recorder->hidden, ncref_location_hash(line->key).text,
                                            ncref_json_new_string(line->value));
     }
     ncref_map_reset(&lines, free);
@@ -225,12 +219,8 @@ int ncref_overlaps_record(const struct ncref_axis *axis, const struct ncref_var_
                           enum ncref_overlap overlap, struct ncref_dataset *result,
                           struct ncref_error *err)
 {
-    if (!axis->name) { /* no step has moved */
-        const struct ncref_item *old = axis->ordered[0]->input->dataset->join.overlaps;
-        return old ? ncref_dataset_keep_record(result, ncref_json_copy(old), &result->join.overlaps,
-                                               err)
-                   : NC_NOERR;
-    }
+    if (!axis->name)
+        return NC_NOERR;
     bool is_needed = overlap != NCREF_OVERLAP_REFUSE;
     for (size_t i = 0; i < axis->count; i++) {
         const struct ncref_join_input *input = axis->inputs[i].input;

@@ -1,23 +1,7 @@
 #include "join/provenance/steps.h"
 
-#include "model/fingerprint.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct ncref_file_id ncref_file_id_of_text(const char *text)
-{
-    struct ncref_file_id id;
-    snprintf(id.text, sizeof id.text, "%016" PRIx64, ncref_hash_text(text));
-    return id;
-}
-
-struct ncref_file_id ncref_file_id_of(const char *fingerprint)
-{
-    return ncref_file_id_of_text(ncref_fingerprint_of_scan(fingerprint));
-}
 
 int ncref_steps_own_list(const struct ncref_var *var, const char *dim_name,
                          const struct ncref_item **list, struct ncref_error *err)
@@ -69,9 +53,9 @@ int ncref_steps_each_file(const struct ncref_join_input *input, const struct ncr
                           struct ncref_error *err)
 {
     const struct ncref_dataset *dataset = input->dataset;
-    if (!dataset->join.steps && dataset->fingerprints.count == 1) { /* the scan of one file */
-        struct ncref_file_id id = ncref_file_id_of(dataset->fingerprints.entries->value);
-        visit(context, &(struct ncref_file_steps){id.text, 0, input->step_count});
+    struct ncref_file_id only = ncref_source_id(dataset);
+    if (*only.text) {
+        visit(context, &(struct ncref_file_steps){only.text, 0, input->step_count});
         return NC_NOERR;
     }
     if (!input->dim && input->step_count > 0 && dataset->fingerprints.count > 1) {
@@ -207,26 +191,6 @@ static int record_own_lists(const struct ncref_axis *axis, const struct ncref_va
     return status;
 }
 
-/* The set refers to one file's copy of a fixed variable. If that file changes, only the digest
- * still tells what the others hold. Inlined values speak for themselves. */
-static int record_digests(const struct ncref_var_plans *plans, struct ncref_dataset *result,
-                          struct ncref_error *err)
-{
-    struct ncref_item *record = ncref_json_new_object();
-    NCREF_TRY(ncref_dataset_keep_record(result, record, &result->join.digests, err));
-    for (size_t i = 0; i < plans->count; i++) {
-        const struct ncref_var_plan *plan = &plans->items[i];
-        if (plan->joined->axis >= 0 || !plan->arrangement)
-            continue;
-        const char *digest = *plan->digest.text ? plan->digest.text
-                                                : ncref_input_var_digest(plan->joined->inputs[0]);
-        if (digest && !ncref_json_put_string(record, plan->joined->path, digest))
-            return NCREF_FAIL_MEMORY(err);
-    }
-    result->join.digests = record->first ? record : NULL;
-    return NC_NOERR;
-}
-
 static int copy_record(const struct ncref_item *record, struct ncref_dataset *result,
                        const struct ncref_item **copy, struct ncref_error *err)
 {
@@ -237,10 +201,10 @@ static int copy_record(const struct ncref_item *record, struct ncref_dataset *re
 int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_plans *plans,
                        struct ncref_dataset *result, struct ncref_error *err)
 {
-    NCREF_TRY(record_digests(plans, result, err));
     if (!axis->name) { /* no step has moved */
         const struct ncref_join_records *old = &axis->ordered[0]->input->dataset->join;
         NCREF_TRY(copy_record(old->steps, result, &result->join.steps, err));
+        NCREF_TRY(copy_record(old->overlaps, result, &result->join.overlaps, err));
         return copy_record(old->owners, result, &result->join.owners, err);
     }
     struct lister lister = {.axis = axis, .list = ncref_json_new_array()};

@@ -6,14 +6,8 @@
 #ifndef NCREF_JOIN_PROVENANCE_STEPS_H
 #define NCREF_JOIN_PROVENANCE_STEPS_H
 
+#include "join/provenance/ids.h"
 #include "join/variables/variables.h"
-
-/* A hash of a file's fingerprint, which stays the same when its target is remapped. */
-struct ncref_file_id {
-    char text[17];
-};
-struct ncref_file_id ncref_file_id_of(const char *fingerprint);
-struct ncref_file_id ncref_file_id_of_text(const char *text);
 
 /* An item of such a list. */
 struct ncref_file_steps {
@@ -40,7 +34,7 @@ int ncref_steps_each_item(const struct ncref_join_input *input, const struct ncr
                           const char *list_name, const char *dim_name,
                           ncref_file_steps_visitor *visit, void *context, struct ncref_error *err);
 
-/* Gives the result its lists, and the digests of its fixed variables. */
+/* Gives the result its lists. */
 int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_plans *plans,
                        struct ncref_dataset *result, struct ncref_error *err);
 

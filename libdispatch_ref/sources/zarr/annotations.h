@@ -28,6 +28,7 @@
 #define NCREF_DIGESTS_ATTR "_ncref_fixed"
 #define NCREF_STEPS_ATTR "_ncref_steps"
 #define NCREF_OWNERS_ATTR "_ncref_owners"
+#define NCREF_ORIGINS_ATTR "_ncref_origins"
 #define NCREF_OVERLAPS_ATTR "_ncref_overlaps"
 #define NCREF_OPTIONS_ATTR "_ncref_options"
 #define NCREF_EDITS_ATTR "_ncref_edited"

@@ -195,6 +195,7 @@ static int put_records(struct ncref_set_contents *contents, struct ncref_item *a
         !put_record(attributes, NCREF_DIGESTS_ATTR, join->digests) ||
         !put_record(attributes, NCREF_STEPS_ATTR, join->steps) ||
         !put_record(attributes, NCREF_OWNERS_ATTR, join->owners) ||
+        !put_record(attributes, NCREF_ORIGINS_ATTR, join->origins) ||
         !put_record(attributes, NCREF_OVERLAPS_ATTR, join->overlaps) ||
         !put_record(attributes, NCREF_EDITS_ATTR, join->edits))
         return NCREF_FAIL_MEMORY(err);

@@ -197,6 +197,7 @@ static int import_records(struct ncref_dataset *dataset, const struct ncref_item
         (struct ncref_join_records){.digests = ncref_json_member(attributes, NCREF_DIGESTS_ATTR),
                                     .steps = ncref_json_member(attributes, NCREF_STEPS_ATTR),
                                     .owners = ncref_json_member(attributes, NCREF_OWNERS_ATTR),
+                                    .origins = ncref_json_member(attributes, NCREF_ORIGINS_ATTR),
                                     .overlaps = ncref_json_member(attributes, NCREF_OVERLAPS_ATTR),
                                     .options = ncref_json_member(attributes, NCREF_OPTIONS_ATTR),
                                     .edits = ncref_json_member(attributes, NCREF_EDITS_ATTR)};

@@ -1,0 +1,210 @@
+/* Which of the set's files and stores the scanned sources replace. */
+#include "join/append/state.h"
+
+#include "io/location.h"
+#include "join/provenance/overlaps.h"
+#include "model/fingerprint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* `source` has the known file's new version. */
+static int note_change(struct ncref_changes *changes, const struct ncref_map_entry *known,
+                       const struct ncref_join_source *source, struct ncref_error *err)
+{
+    changes->is_changed[source - changes->sources] = true;
+    NCREF_TRY(ncref_map_put(&changes->locations, known->key, source, err));
+    return ncref_map_put(&changes->ids, ncref_file_id_of(known->value).text, source, err);
+}
+
+/* A source replaces all that the set has from any of its targets. */
+static int find_changed_files(const struct ncref_append *append,
+                              const struct ncref_join_source *source, struct ncref_changes *changes,
+                              struct ncref_error *err)
+{
+    struct ncref_map lines = {0};
+    int status = ncref_dataset_fingerprints_by_location(source->dataset, &lines, err);
+    for (size_t i = 0; i < lines.count && status == NC_NOERR; i++) {
+        const struct ncref_map_entry *known;
+        status = ncref_append_find_known(append, lines.entries[i].key, &known, err);
+        if (known)
+            status = note_change(changes, known, source, err);
+    }
+    ncref_map_reset(&lines, NULL);
+    return status;
+}
+
+/* Lists the folder of a store, with its last slash, as the set names it. */
+static int list_folder(const struct ncref_append *append, const struct ncref_join_source *store,
+                       struct ncref_map *folders, struct ncref_error *err)
+{
+    char *inside = NULL;
+    char *named = NULL;
+    NCREF_TRY(ncref_location_join(store->dataset->location, "member", &inside, err));
+    int status = ncref_append_name_in_set(append, inside, &named, err);
+    if (status == NC_NOERR) {
+        named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
+        char *slash = strrchr(named, '/');
+        *(slash ? slash + 1 : named) = '\0';
+        status = ncref_map_put(folders, named, store, err);
+    }
+    free(named);
+    free(inside);
+    return status;
+}
+
+/* The value of the innermost folder that holds a target, or null. */
+static void *find_folder(const struct ncref_map *folders, const struct ncref_map_entry *target)
+{
+    const char *key = target->key;
+    for (const char *slash = key + target->key_size;
+         (slash = memrchr(key, '/', (size_t)(slash - key)));) {
+        const struct ncref_map_entry *folder =
+            ncref_map_find(folders, key, (size_t)(slash - key) + 1);
+        if (folder)
+            return folder->value;
+    }
+    return NULL;
+}
+
+static int add_store(struct ncref_map *stores, const char *id, struct ncref_error *err)
+{
+    return ncref_id_is_store(id) ? ncref_map_put(stores, id, stores, err) : NC_NOERR;
+}
+
+/* The ids of the stores that a data set is, or was made from. */
+static int list_stores(const struct ncref_dataset *dataset, struct ncref_map *stores,
+                       struct ncref_error *err)
+{
+    if (ncref_source_is_store(dataset))
+        return add_store(stores, ncref_source_id(dataset).text, err);
+    const struct ncref_item *list;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, dataset->join.origins)
+        NCREF_TRY(add_store(stores, item->text, err));
+    NCREF_JSON_EACH (list, dataset->join.steps)
+        NCREF_JSON_EACH (item, list)
+            NCREF_TRY(add_store(stores, ncref_json_text(item->first), err));
+    return NC_NOERR;
+}
+
+/* A store replaces all that the set has recorded for it. This comes after its targets are sought. */
+static int find_changed_stores(const struct ncref_join_source *source,
+                               struct ncref_changes *changes, struct ncref_error *err)
+{
+    struct ncref_map own = {0};
+    int status = list_stores(source->dataset, &own, err);
+    bool *is_changed = &changes->is_changed[source - changes->sources];
+    bool has_known_targets = *is_changed;
+    for (size_t i = 0; i < own.count && status == NC_NOERR; i++) {
+        bool is_recorded = ncref_map_get(&changes->stores, own.entries[i].key) != NULL;
+        changes->unrecorded_count += has_known_targets && !is_recorded;
+        *is_changed |= is_recorded;
+        status = ncref_map_put(&changes->ids, own.entries[i].key, source, err);
+    }
+    ncref_map_reset(&own, NULL);
+    return status;
+}
+
+/* A store also replaces all that the set has from its folder. */
+static int find_changes(const struct ncref_append *append, struct ncref_changes *changes,
+                        struct ncref_error *err)
+{
+    const struct ncref_join_source *all = changes->sources;
+    struct ncref_map folders = {0};
+    int status = list_stores(append->set, &changes->stores, err);
+    for (size_t i = 1; i < changes->count && status == NC_NOERR; i++)
+        status = ncref_source_is_store(all[i].dataset)
+                     ? list_folder(append, &all[i], &folders, err)
+                     : find_changed_files(append, &all[i], changes, err);
+    for (size_t i = 0; folders.count > 0 && i < append->lines.count && status == NC_NOERR; i++) {
+        const struct ncref_join_source *store = find_folder(&folders, &append->lines.entries[i]);
+        if (store)
+            status = note_change(changes, &append->lines.entries[i], store, err);
+    }
+    ncref_map_reset(&folders, NULL);
+    for (size_t i = 1; i < changes->count && status == NC_NOERR; i++)
+        status = find_changed_stores(&all[i], changes, err);
+    return status;
+}
+
+bool ncref_changes_keep_stores(const struct ncref_changes *changes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < changes->stores.count; i++)
+        count += !ncref_map_get(&changes->ids, changes->stores.entries[i].key);
+    return count > changes->unrecorded_count;
+}
+
+bool ncref_changes_keep_files(const struct ncref_changes *changes)
+{
+    const struct ncref_map *lines = &changes->sources->dataset->fingerprints;
+    for (size_t i = 0; i < lines->count; i++)
+        if (!ncref_map_get(&changes->ids, ncref_file_id_of(lines->entries[i].value).text))
+            return true;
+    return ncref_changes_keep_stores(changes);
+}
+
+/* A file that is gone has the set itself in place of a new version. The set cannot ask for a hidden
+ * file, so it forgets those that are not named. */
+static int note_pruned(const struct ncref_append *append, struct ncref_changes *changes,
+                       struct ncref_error *err)
+{
+    struct ncref_map named = {0};
+    int status = NC_NOERR;
+    for (size_t i = 0; i < append->file_count && status == NC_NOERR; i++)
+        if (append->files[i].line)
+            status = ncref_map_put(&named, append->files[i].line, append, err);
+    const struct ncref_item *hidden;
+    NCREF_JSON_EACH (hidden, ncref_overlaps_hidden(append->set))
+        if (status == NC_NOERR && hidden->text && !ncref_map_get(&named, hidden->text))
+            status = ncref_map_put(&changes->ids, ncref_file_id_of(hidden->text).text,
+                                   changes->sources, err);
+    ncref_map_reset(&named, NULL);
+    for (size_t i = 0; i < append->gone.count && status == NC_NOERR; i++)
+        status = note_change(changes, &append->gone.entries[i], changes->sources, err);
+    changes->has_pruned = append->gone.count > 0;
+    return status;
+}
+
+int ncref_append_list_changes(struct ncref_append *append, struct ncref_changes *changes,
+                              struct ncref_error *err)
+{
+    changes->sources = calloc(append->file_count + 1, sizeof *changes->sources);
+    changes->is_changed = calloc(append->file_count + 1, sizeof(bool));
+    changes->is_rescanned = calloc(append->file_count + 1, sizeof(bool));
+    if (!changes->sources || !changes->is_changed || !changes->is_rescanned)
+        return NCREF_FAIL_MEMORY(err);
+    changes->sources[changes->count++] = (struct ncref_join_source){append->how.path, append->set};
+    bool has_moved = append->gone.count > 0;
+    for (size_t i = 0; i < append->file_count; i++) {
+        const struct ncref_named_file *file = &append->files[i];
+        if (!file->source.dataset || file->is_in_set)
+            continue;
+        has_moved |= file->state < NCREF_FILE_TOUCHED;
+        changes->is_rescanned[changes->count] = file->state == NCREF_FILE_SAME;
+        changes->sources[changes->count++] = file->source;
+    }
+    changes->settles_afresh = has_moved && append->how.join->overlap != NCREF_OVERLAP_REFUSE;
+    changes->keeps_spelling = ncref_append_keeps_spelling(append);
+    if (append->how.prunes)
+        NCREF_TRY(note_pruned(append, changes, err));
+    return find_changes(append, changes, err);
+}
+
+void ncref_changes_reset(struct ncref_changes *changes)
+{
+    for (size_t i = 0; i < changes->var_count; i++)
+        free(changes->states[i]);
+    free(changes->states);
+    free(changes->origins);
+    free(changes->is_changed);
+    free(changes->sources);
+    ncref_map_reset(&changes->locations, NULL);
+    ncref_map_reset(&changes->ids, NULL);
+    ncref_map_reset(&changes->stores, NULL);
+    ncref_map_reset(&changes->due, NULL);
+    free(changes->is_rescanned);
+    free(changes->disturbed);
+    *changes = (struct ncref_changes){0};
+}

@@ -1,0 +1,26 @@
+/* How a set's records name the files and the stores that it was made from. */
+#ifndef NCREF_JOIN_PROVENANCE_IDS_H
+#define NCREF_JOIN_PROVENANCE_IDS_H
+
+#include "model/dataset.h"
+
+/* A file's id is a hash of its fingerprint, which stays the same when its target is remapped. A
+ * store has no fingerprint of its own, so its id is "@" and a hash of its location. */
+struct ncref_file_id {
+    char text[18];
+};
+struct ncref_file_id ncref_file_id_of(const char *fingerprint);
+/* A hash that leaves out passwords and signatures. */
+struct ncref_file_id ncref_location_hash(const char *location);
+/* Of the one file or store that a data set is, or was made from. Empty if there is no such one. */
+struct ncref_file_id ncref_source_id(const struct ncref_dataset *dataset);
+
+/* A Zarr store or an Icechunk repository. */
+bool ncref_source_is_store(const struct ncref_dataset *dataset);
+
+static inline bool ncref_id_is_store(const char *id)
+{
+    return id && *id == '@';
+}
+
+#endif
