@@ -25,8 +25,8 @@ int ncref_join_read_keys(struct ncref_join *join, struct ncref_error *err)
 {
     /* Sources that saw different versions of a file would only fail to read it. */
     NCREF_TRY(ncref_fingerprints_collect(&join->inputs, &join->targets, err));
-    join->obstacles.observer =
-        join->options->unheld ? join->options->unheld : join->options->observer;
+    join->obstacles.observer = join->options->obstacle_observer ? join->options->obstacle_observer
+                                                                : join->options->observer;
     join->axis.obstacles = &join->obstacles;
     return ncref_axis_read_keys(&join->inputs, join->options, &join->axis, err);
 }

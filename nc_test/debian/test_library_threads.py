@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from support import paths
-from support.commands import run
+from support.commands import ncref, run
 from support.reading import read_all
 from support.samples import write_climate
 
 pytestmark = pytest.mark.threads
 
 CLASSIC, HDF5 = "NETCDF3_64BIT_OFFSET", "NETCDF4"
+JOINED = "joined 2 sources along time (18 steps), ordered by time"
 
 
 def write_series(folder, first_day, file_format):
@@ -55,7 +56,9 @@ def test_each_thread_writes_its_own_series(tmp_path, server, formats, is_served)
     ]
     name = server.url if is_served else str
     jobs = [[*out, *map(name, reversed(files))] for out, files in zip(outputs, series, strict=True)]
-    assert scan_in_threads(*jobs) == ["ok", "ok"]
+    assert scan_in_threads(*jobs) == [JOINED, JOINED]
+    ncref("scan", *jobs[0][2:], "-o", tmp_path / "at_once.json")
+    assert (tmp_path / "a.json").read_text() == (tmp_path / "at_once.json").read_text()
     for out, files in zip(outputs, series, strict=True):
         assert_hold_the_series(out, files)
 
@@ -66,6 +69,6 @@ def test_a_failure_stays_in_its_thread(tmp_path):
     outputs = (tmp_path / "good.json", tmp_path / "good.zarr")
     bad = (tmp_path / "bad.json", tmp_path / "bad.zarr", files[1], tmp_path / "cut.nc")
     failure, success = scan_in_threads(bad, (*outputs, *files))
-    assert (failure.startswith(f"{tmp_path}/cut.nc: "), success) == (True, "ok")
+    assert (failure.startswith(f"{tmp_path}/cut.nc: "), success) == (True, JOINED)
     assert list(tmp_path.glob("bad*")) == []
     assert_hold_the_series(outputs, files)

@@ -1,7 +1,7 @@
 /* Usage: scan_in_threads SET STORE FILE... [-- SET STORE FILE...]...
  * A host with a thread for each group of arguments. Through the library alone, each scans its
  * files, joins them, and writes the result as a set and as a Zarr store. The threads start each of
- * these steps together. Prints a line for each: "ok", or the message of its failure. */
+ * these steps together. Prints a line for each: its last note, or the message of its failure. */
 #include "join/join.h"
 #include "open/many.h"
 #include "open/output.h"
@@ -27,7 +27,7 @@ struct job {
     struct ncref_dataset *scanned[MOST_FILES];
     struct ncref_dataset *joined;
     int status;
-    struct ncref_error error;
+    struct ncref_error error, note;
 };
 
 static pthread_barrier_t next_step;
@@ -39,14 +39,28 @@ static int scan(struct job *job, struct ncref_error *err)
     return ncref_open_many(job->files, job->file_count, &options, NULL, job->scanned, err);
 }
 
+static void keep_note(void *job, const char *line)
+{
+    ncref_error_set(&((struct job *)job)->note, NC_NOERR, "%s", line);
+}
+
+/* The first two files are joined and freed, since a result must not borrow from its sources. That
+ * result is then joined with the others without being written. */
 static int join(struct job *job, struct ncref_error *err)
 {
     struct ncref_join_source sources[MOST_FILES];
     for (size_t i = 0; i < job->file_count; i++)
         sources[i] = (struct ncref_join_source){job->files[i], job->scanned[i]};
-    struct ncref_join_options options = {.settings = job->settings};
+    struct ncref_observer observer = {.note = keep_note, .context = job};
+    struct ncref_join_options options = {job->settings, .observer = &observer};
+    struct ncref_dataset *pair = NULL;
     NCREF_TRY(ncref_output_path(job->settings, job->set, NCREF_OUTPUT_SET, &job->set_path, err));
-    return ncref_join(sources, job->file_count, &options, job->set_path, &job->joined, err);
+    NCREF_TRY(ncref_join(sources, 2, &options, job->set_path, &pair, err));
+    ncref_dataset_free(job->scanned[0]);
+    ncref_dataset_free(job->scanned[1]);
+    job->scanned[0] = NULL;
+    job->scanned[1] = sources[1].dataset = pair;
+    return ncref_join(sources + 1, job->file_count - 1, &options, job->set_path, &job->joined, err);
 }
 
 static int write_set(struct job *job, struct ncref_error *err)
@@ -86,7 +100,7 @@ int main(int argc, char **argv)
         *job = (struct job){.set = argv[at], .store = argv[at + 1], .files = argv + at + 2};
         for (at += 2; at < argc && strcmp(argv[at], "--") != 0; at++)
             job->file_count++;
-        if (job->file_count > MOST_FILES)
+        if (job->file_count < 2 || job->file_count > MOST_FILES)
             return EXIT_FAILURE;
     }
     if (pthread_barrier_init(&next_step, NULL, count) != 0)
@@ -96,7 +110,7 @@ int main(int argc, char **argv)
             abort();
     for (unsigned i = 0; i < count; i++) {
         pthread_join(jobs[i].thread, NULL);
-        puts(jobs[i].status == NC_NOERR ? "ok" : jobs[i].error.text);
+        puts(jobs[i].status == NC_NOERR ? jobs[i].note.text : jobs[i].error.text);
     }
     return EXIT_SUCCESS;
 }

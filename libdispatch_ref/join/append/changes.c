@@ -88,7 +88,8 @@ static int list_stores(const struct ncref_dataset *dataset, struct ncref_map *st
     return NC_NOERR;
 }
 
-/* A store replaces all that the set has recorded for it. This comes after its targets are sought. */
+/* A store replaces all that the set has recorded for it. This comes after its targets are sought.
+ */
 static int find_changed_stores(const struct ncref_join_source *source,
                                struct ncref_changes *changes, struct ncref_error *err)
 {
@@ -190,6 +191,14 @@ int ncref_append_list_changes(struct ncref_append *append, struct ncref_changes 
     if (append->how.prunes)
         NCREF_TRY(note_pruned(append, changes, err));
     return find_changes(append, changes, err);
+}
+
+bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span)
+{
+    for (size_t i = 0; i < changes->disturbed_count; i++)
+        if (span.low <= changes->disturbed[i].high && changes->disturbed[i].low <= span.high)
+            return true;
+    return false;
 }
 
 void ncref_changes_reset(struct ncref_changes *changes)

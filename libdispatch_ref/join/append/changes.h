@@ -67,6 +67,8 @@ struct ncref_changes {
 /* changes.c: whether any store of the set is unchanged, and whether any file or store is. */
 bool ncref_changes_keep_stores(const struct ncref_changes *changes);
 bool ncref_changes_keep_files(const struct ncref_changes *changes);
+/* Whether the span meets a disturbed one. */
+bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span);
 void ncref_changes_reset(struct ncref_changes *changes);
 
 /* history.c: finds `origins` and `states`, from the set's records and its references. */
@@ -77,8 +79,6 @@ int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_i
 int ncref_changes_read_origins(const struct ncref_changes *changes,
                                const struct ncref_join_inputs *inputs, const struct ncref_var *var,
                                struct ncref_step_origin **origins, struct ncref_error *err);
-/* Whether the span meets a disturbed one. */
-bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span);
 
 /* rules.c: an input's own version of a variable of the set, or null. */
 struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,

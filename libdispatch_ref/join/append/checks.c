@@ -52,27 +52,32 @@ static int check_digest(const struct ncref_var_plan *plan, struct ncref_error *e
 }
 
 /* Those who read a published set rely on the form of its variables. */
-static int check_form(const struct ncref_var_plan *plan, struct ncref_error *err)
+static int check_form(const struct ncref_var *old, const struct ncref_var *var,
+                      bool may_be_repacked, const char *appended, const char *set,
+                      struct ncref_error *err)
+{
+    bool is_repacked = var->type != old->type ||
+                       (may_be_repacked && !ncref_vars_have_same_packing_attrs(var, old));
+    if (!is_repacked && (ncref_var_is_segmented(old) || !ncref_var_is_segmented(var)))
+        return NC_NOERR;
+    return NCREF_FAIL(err, NCREF_ECLASH,
+                      "appending %s would %s %s in %s: scan all the files again without --append",
+                      appended, is_repacked ? "change the type or packing of" : "make segments of",
+                      old->name, set);
+}
+
+/* A variable that stays as it is stored may gain a _FillValue for its gaps. */
+static int check_plan_form(const struct ncref_var_plan *plan, struct ncref_error *err)
 {
     const struct ncref_joined_var *joined = plan->joined;
     const struct ncref_input_var *old = joined->withdrawn ? joined->withdrawn : joined->inputs[0];
     if (!old->input->rules.is_template)
         return NC_NOERR;
-    bool changes_packing = plan->conversion.kind == NCREF_REBASED
+    bool may_be_repacked = plan->conversion.kind == NCREF_REBASED
                                ? ncref_var_is_scaled(old->var)
-                               : (plan->conversion.kind == NCREF_UNPACKED || joined->withdrawn) &&
-                                     !ncref_vars_have_same_packing_attrs(plan->var, old->var);
-    const char *change = NULL;
-    if (plan->var->type != old->var->type || changes_packing)
-        change = "change the type or packing of";
-    else if (old->var->segment_count == 1 && plan->arrangement && plan->arrangement->is_segmented)
-        change = "make segments of";
-    if (!change)
-        return NC_NOERR;
-    return NCREF_FAIL(err, NCREF_ECLASH,
-                      "appending %s would %s %s in %s: scan all the files again without --append",
-                      joined->inputs[joined->count - 1]->input->name, change, joined->name,
-                      old->input->name);
+                               : plan->conversion.kind == NCREF_UNPACKED || joined->withdrawn;
+    return check_form(old->var, plan->var, may_be_repacked,
+                      joined->inputs[joined->count - 1]->input->name, old->input->name, err);
 }
 
 int ncref_changes_check_fresh(const struct ncref_join_source *set,
@@ -80,19 +85,10 @@ int ncref_changes_check_fresh(const struct ncref_join_source *set,
 {
     for (size_t i = 0; i < set->dataset->var_count; i++) {
         const struct ncref_var *old = set->dataset->vars[i];
-        const struct ncref_group *group = ncref_dataset_find_group(joined, old->group->path);
-        const struct ncref_var *var = group ? ncref_map_get(&group->vars, old->name) : NULL;
-        if (!var)
-            continue;
-        bool is_repacked =
-            var->type != old->type || ((ncref_var_is_scaled(var) || ncref_var_is_scaled(old)) &&
-                                       !ncref_vars_have_same_packing_attrs(var, old));
-        if (is_repacked || (old->segment_count == 1 && var->segment_count > 1))
-            return NCREF_FAIL(err, NCREF_ECLASH,
-                              "appending would %s %s in %s: scan all the files again without "
-                              "--append",
-                              is_repacked ? "change the type or packing of" : "make segments of",
-                              old->name, set->name);
+        const struct ncref_var *var = ncref_var_in(joined, old);
+        if (var)
+            NCREF_TRY(check_form(old, var, ncref_var_is_scaled(var) || ncref_var_is_scaled(old),
+                                 "the files", set->name, err));
     }
     return NC_NOERR;
 }
@@ -105,7 +101,7 @@ int ncref_changes_check(const struct ncref_changes *changes, const struct ncref_
         if (changes->has_lent_fill)
             NCREF_TRY(ncref_read_in_parallel(plan->ranges.count, check_fill, plan, err));
         NCREF_TRY(check_digest(plan, err));
-        NCREF_TRY(check_form(plan, err));
+        NCREF_TRY(check_plan_form(plan, err));
     }
     return NC_NOERR;
 }

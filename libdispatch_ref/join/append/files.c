@@ -10,7 +10,8 @@
 #include <string.h>
 
 /* Gives the file its line, and lists it in `named` under the location that the set has for it. */
-static int look_up(struct ncref_append *append, struct ncref_named_file *file, struct ncref_error *err)
+static int look_up(struct ncref_append *append, struct ncref_named_file *file,
+                   struct ncref_error *err)
 {
     char *location = NULL;
     NCREF_TRY(ncref_append_name_in_set(append, file->location, &location, err));
@@ -25,7 +26,7 @@ static int look_up(struct ncref_append *append, struct ncref_named_file *file, s
 }
 
 /* One byte of each named file that the set knows, and with --prune of its other targets too. */
-struct asking {
+struct inquiry {
     const struct ncref_append *append;
     struct ncref_request *requests;
     size_t *numbers; /* for each of them, its place among the append's `lines` */
@@ -61,11 +62,11 @@ static bool passes_check(const struct ncref_disk *disk, const char *line,
 
 static int find_state(void *context, size_t number, struct ncref_error *err)
 {
-    const struct asking *asking = context;
-    const struct ncref_append *append = asking->append;
-    const struct ncref_request *reply = &asking->requests[number];
+    const struct inquiry *inquiry = context;
+    const struct ncref_append *append = inquiry->append;
+    const struct ncref_request *reply = &inquiry->requests[number];
     struct ncref_named_file *file =
-        ncref_map_get(&append->named, append->lines.entries[asking->numbers[number]].key);
+        ncref_map_get(&append->named, append->lines.entries[inquiry->numbers[number]].key);
     if (!file)
         return NC_NOERR;
     file->state = reply->outcome == NCREF_GOT_ABSENT ? NCREF_FILE_GONE : NCREF_FILE_CHANGED;
@@ -77,7 +78,7 @@ static int find_state(void *context, size_t number, struct ncref_error *err)
     int status = ncref_fingerprint_parse(file->line, &fingerprint, err);
     if (status == NC_NOERR && ncref_fingerprint_matches(&fingerprint, &reply->identity)) {
         if (!ncref_location_is_local(reply->location) ||
-            passes_check(&asking->disk, file->line, &fingerprint, reply))
+            passes_check(&inquiry->disk, file->line, &fingerprint, reply))
             file->state = NCREF_FILE_SAME;
     } else if (status == NC_NOERR && append->how.join->overlap != NCREF_OVERLAP_REFUSE) {
         /* Only --overlap treats a touched file otherwise than a changed one. */
@@ -90,49 +91,50 @@ static int find_state(void *context, size_t number, struct ncref_error *err)
 }
 
 /* Only a definite "no such file" counts as gone. */
-static int ask_known(struct ncref_append *append, struct asking *asking, struct ncref_error *err)
+static int ask_known(struct ncref_append *append, struct inquiry *inquiry, struct ncref_error *err)
 {
     for (size_t i = 0; i < append->file_count; i++)
         NCREF_TRY(look_up(append, &append->files[i], err));
     const struct ncref_map *lines = &append->lines;
-    asking->requests = calloc(lines->count + 1, sizeof *asking->requests);
-    asking->numbers = calloc(lines->count + 1, sizeof *asking->numbers);
-    if (!asking->requests || !asking->numbers)
+    inquiry->requests = calloc(lines->count + 1, sizeof *inquiry->requests);
+    inquiry->numbers = calloc(lines->count + 1, sizeof *inquiry->numbers);
+    if (!inquiry->requests || !inquiry->numbers)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < lines->count; i++) {
         const struct ncref_named_file *file = ncref_map_get(&append->named, lines->entries[i].key);
         if (!file && !append->how.prunes)
             continue;
-        asking->numbers[asking->count] = i;
-        asking->requests[asking->count++] =
+        inquiry->numbers[inquiry->count] = i;
+        inquiry->requests[inquiry->count++] =
             (struct ncref_request){.location = file ? file->location : lines->entries[i].key,
                                    .span = NCREF_SPAN_START,
                                    .length = 1,
                                    .flags = (append->how.prunes ? NCREF_MAY_BE_ABSENT : 0) |
                                             (file ? 0 : NCREF_ANY_CODING)};
     }
-    NCREF_TRY(ncref_io_run(append->how.join->settings, asking->requests, asking->count, err));
+    NCREF_TRY(ncref_io_run(append->how.join->settings, inquiry->requests, inquiry->count, err));
     bool are_remote = false;
-    const struct ncref_request *reply = asking->requests;
-    for (size_t i = 0; i < asking->count; i++, reply++) {
-        const struct ncref_map_entry *known = &lines->entries[asking->numbers[i]];
+    const struct ncref_request *reply = inquiry->requests;
+    for (size_t i = 0; i < inquiry->count; i++, reply++) {
+        const struct ncref_map_entry *known = &lines->entries[inquiry->numbers[i]];
         are_remote |= !ncref_location_is_local(reply->location);
         if (reply->outcome == NCREF_GOT_ABSENT)
             NCREF_TRY(ncref_map_put(&append->gone, known->key, known->value, err));
     }
-    return ncref_parallel_for(asking->count, ncref_io_threads(are_remote), find_state, asking, err);
+    return ncref_parallel_for(inquiry->count, ncref_io_threads(are_remote), find_state, inquiry,
+                              err);
 }
 
 static int find_states(struct ncref_append *append, struct ncref_error *err)
 {
-    struct asking asking = {.append = append};
-    (void)ncref_disk_open(&asking.disk, append->how.join->settings, NCREF_DISK_SCANS);
-    int status = ask_known(append, &asking, err);
-    ncref_disk_close(&asking.disk);
-    for (size_t i = 0; i < asking.count; i++)
-        ncref_block_reset(&asking.requests[i].body);
-    free(asking.requests);
-    free(asking.numbers);
+    struct inquiry inquiry = {.append = append};
+    (void)ncref_disk_open(&inquiry.disk, append->how.join->settings, NCREF_DISK_SCANS);
+    int status = ask_known(append, &inquiry, err);
+    ncref_disk_close(&inquiry.disk);
+    for (size_t i = 0; i < inquiry.count; i++)
+        ncref_block_reset(&inquiry.requests[i].body);
+    free(inquiry.requests);
+    free(inquiry.numbers);
     return status;
 }
 

@@ -102,7 +102,8 @@ static int check_records(struct walk *walk, const struct ncref_join_inputs *inpu
     struct ncref_step_origin *origins;
     int status = ncref_changes_read_origins(walk->changes, inputs, old->var, &origins, err);
     for (uint64_t step = 0; status == NC_NOERR && step < walk->set->step_count; step++)
-        walk->trusts_records &= !origins[step].is_store &&
+        walk->trusts_records &=
+            !origins[step].is_store &&
             origins[step].is_current + origins[step].is_outdated + origins[step].is_gap == 1;
     free(origins);
     return status;
@@ -207,12 +208,4 @@ int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_i
     for (uint64_t step = 0; step < set->step_count; step++)
         NCREF_TRY(settle_origin(changes, set, step, keeps_files, err));
     return NC_NOERR;
-}
-
-bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span)
-{
-    for (size_t i = 0; i < changes->disturbed_count; i++)
-        if (span.low <= changes->disturbed[i].high && changes->disturbed[i].low <= span.high)
-            return true;
-    return false;
 }

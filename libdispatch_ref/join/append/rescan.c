@@ -86,7 +86,7 @@ static struct ncref_join_options without_notes(const struct ncref_append *append
     return quiet;
 }
 
-static bool is_idle(const struct ncref_named_file *file)
+static bool is_skipped(const struct ncref_named_file *file)
 {
     return file->state == NCREF_FILE_SAME && !file->source.dataset;
 }
@@ -110,7 +110,8 @@ static int pick_overlapping(const struct ncref_append *append, struct ncref_chan
     for (size_t i = 0; i < append->file_count && status == NC_NOERR; i++) {
         const struct ncref_named_file *file = &append->files[i];
         const struct reach *reach =
-            is_idle(file) ? ncref_map_get(&survey.files, ncref_file_id_of(file->line).text) : NULL;
+            is_skipped(file) ? ncref_map_get(&survey.files, ncref_file_id_of(file->line).text)
+                             : NULL;
         is_picked[i] = reach && ncref_changes_disturb(changes, reach->span);
     }
     ncref_map_reset(&survey.files, free);
@@ -118,14 +119,15 @@ static int pick_overlapping(const struct ncref_append *append, struct ncref_chan
     return status;
 }
 
-/* Nothing tells which other files have a fixed variable, so each round tries as many as all before. */
+/* Nothing tells which other files have a fixed variable, so each round tries as many as all before.
+ */
 static void pick_for_fixed(const struct ncref_append *append, bool *is_picked)
 {
     size_t wanted = 1;
     for (size_t i = 0; i < append->file_count; i++)
-        wanted += append->files[i].state == NCREF_FILE_SAME && !is_idle(&append->files[i]);
+        wanted += append->files[i].state == NCREF_FILE_SAME && !is_skipped(&append->files[i]);
     for (size_t i = 0; i < append->file_count && wanted > 0; i++) {
-        is_picked[i] |= is_idle(&append->files[i]);
+        is_picked[i] |= is_skipped(&append->files[i]);
         wanted -= is_picked[i];
     }
 }
@@ -193,7 +195,8 @@ int ncref_append_rescan_all(struct ncref_append *append, bool repeats, struct nc
     if (!is_picked)
         return NCREF_FAIL_MEMORY(err);
     for (size_t i = 0; i < append->file_count; i++) {
-        is_picked[i] = is_idle(&append->files[i]) || (repeats && append->files[i].source.dataset);
+        is_picked[i] =
+            is_skipped(&append->files[i]) || (repeats && append->files[i].source.dataset);
         append->files[i].is_in_set = false;
     }
     int status = scan_picked(append, is_picked, &(bool){false}, err);

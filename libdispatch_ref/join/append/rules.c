@@ -7,8 +7,7 @@
 struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,
                                              const struct ncref_var *old)
 {
-    const struct ncref_group *group = ncref_dataset_find_group(input->dataset, old->group->path);
-    const struct ncref_var *var = group ? ncref_map_get(&group->vars, old->name) : NULL;
+    const struct ncref_var *var = ncref_var_in(input->dataset, old);
     return var && !input->vars[var->index].is_dropped ? &input->vars[var->index] : NULL;
 }
 
@@ -40,7 +39,8 @@ bool ncref_changes_lack_fixed_var(const struct ncref_changes *changes,
 {
     const struct ncref_join_input *set = inputs->items;
     for (size_t i = 0; i < set->dataset->var_count; i++)
-        if (is_outdated_fixed(changes, inputs, &set->vars[i]) && !is_elsewhere(inputs, &set->vars[i]))
+        if (is_outdated_fixed(changes, inputs, &set->vars[i]) &&
+            !is_elsewhere(inputs, &set->vars[i]))
             return true;
     return false;
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 
 int ncref_append_name_in_set(const struct ncref_append *append, const char *location, char **named,
-                            struct ncref_error *err)
+                             struct ncref_error *err)
 {
     if (ncref_map_get(&append->lines, location)) /* a rule that is new has yet to rename it */
         return (*named = strdup(location)) ? NC_NOERR : NCREF_FAIL_MEMORY(err);
@@ -25,7 +25,7 @@ int ncref_append_name_in_set(const struct ncref_append *append, const char *loca
 }
 
 int ncref_append_find_known(const struct ncref_append *append, const char *location,
-                      const struct ncref_map_entry **known, struct ncref_error *err)
+                            const struct ncref_map_entry **known, struct ncref_error *err)
 {
     char *named = NULL;
     int status = ncref_append_name_in_set(append, location, &named, err);

@@ -21,15 +21,7 @@ struct reading {
     const struct ncref_input_var *model; /* whose units all keys take */
 };
 
-static int date_key(const struct ncref_join_input *input, const char *date, long double *key,
-                    struct ncref_error *err)
-{
-    if (ncref_date_seconds(date, ncref_input_var_calendar(input->key), key))
-        return NC_NOERR;
-    return NCREF_FAIL(err, NCREF_ECLASH, "%s: \"%s\" in %s is not a date", input->name, date,
-                      input->key->var->name);
-}
-
+/* WRF's Times are texts. IOAPI's TFLAG has YYYYDDD and HHMMSS, for each step and variable. */
 static int read_dates(struct ncref_input_steps *steps, const struct ncref_step_range *all,
                       struct ncref_error *err)
 {
@@ -39,32 +31,23 @@ static int read_dates(struct ncref_input_steps *steps, const struct ncref_step_r
     int status = steps->keys ? ncref_range_read(all, NULL, &values, err) : NCREF_FAIL_MEMORY(err);
     for (uint64_t step = 0; step < steps->count && status == NC_NOERR; step++) {
         char date[64];
-        if (var->type == NC_STRING)
+        int days = 0;
+        if (var->type == NC_STRING) {
             snprintf(date, sizeof date, "%s", ((char **)values)[step]);
-        else
+        } else if (var->type == NC_CHAR) {
             snprintf(date, sizeof date, "%.*s", (int)ncref_min(var->shape[1], sizeof date - 1),
                      (char *)values + step * var->shape[1]);
-        status = date_key(steps->input, date, &steps->keys[step], err);
+        } else {
+            const int32_t *flag = (int32_t *)values + step * var->shape[1] * 2;
+            snprintf(date, sizeof date, "%d-1-1 %06d", flag[0] / 1000, flag[1]);
+            days = flag[0] % 1000;
+        }
+        if (!ncref_date_seconds(date, ncref_input_var_calendar(all->from), &steps->keys[step]))
+            status = NCREF_FAIL(err, NCREF_ECLASH, "%s: \"%s\" in %s is not a date",
+                                steps->input->name, date, var->name);
+        steps->keys[step] += days * 86400;
     }
     ncref_values_free(values, var->type, steps->count);
-    return status;
-}
-
-/* IOAPI's TFLAG has a date as YYYYDDD and a time as HHMMSS, for each step and variable. */
-static int read_tflag(struct ncref_input_steps *steps, const struct ncref_step_range *all,
-                      struct ncref_error *err)
-{
-    void *values = NULL;
-    steps->keys = calloc(steps->count, sizeof *steps->keys);
-    int status = steps->keys ? ncref_range_read(all, NULL, &values, err) : NCREF_FAIL_MEMORY(err);
-    for (uint64_t step = 0; step < steps->count && status == NC_NOERR; step++) {
-        const int32_t *flag = (int32_t *)values + step * all->from->var->shape[1] * 2;
-        char date[64];
-        snprintf(date, sizeof date, "%d-1-1 %06d", flag[0] / 1000, flag[1]);
-        status = date_key(steps->input, date, &steps->keys[step], err);
-        steps->keys[step] += flag[0] % 1000 * 86400;
-    }
-    free(values);
     return status;
 }
 
@@ -103,10 +86,8 @@ static int read_keys(void *context, size_t position, struct ncref_error *err)
         return NC_NOERR;
     const struct ncref_input_var *key = input->key;
     struct ncref_step_range all = {.from = key, .count = steps->count};
-    if (key->holds_dates)
+    if (key->holds_dates || key->var->rank == 3)
         return read_dates(steps, &all, err);
-    if (key->var->rank == 3)
-        return read_tflag(steps, &all, err);
     const char *units = ncref_input_var_text(reading->model, "units");
     NCREF_TRY(ncref_input_var_check_units(key, reading->model, units, err));
     void *values;

@@ -97,6 +97,12 @@ char *ncref_var_path(const struct ncref_var *var)
     return ncref_format("%s/%s", var->group->parent ? var->group->path : "", var->name);
 }
 
+struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
+    return group ? ncref_map_get(&group->vars, var->name) : NULL;
+}
+
 struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim)
 {
     const struct ncref_group *group = ncref_dataset_find_group(dataset, dim->group->path);
@@ -171,8 +177,7 @@ void ncref_inputs_reset(struct ncref_join_inputs *inputs)
             free(input->vars[v].rules.priorities);
         }
         free(input->vars);
-        if (input->reader)
-            ncref_reader_free(input->reader);
+        ncref_reader_free(input->reader);
     }
     free(inputs->items);
     free(inputs->dim_name);

@@ -161,7 +161,8 @@ static inline const char *ncref_input_var_digest(const struct ncref_input_var *f
     return ncref_json_member_text(from->input->dataset->join.digests, from->path);
 }
 
-/* The dimension with the same path in another data set, or null. */
+/* The variable or dimension with the same path in another data set, or null. */
+struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var);
 struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim);
 /* "/g/v", for the caller to free. Null without memory. */
 char *ncref_var_path(const struct ncref_var *var);

@@ -20,7 +20,7 @@ enum ncref_overlap { NCREF_OVERLAP_REFUSE, NCREF_OVERLAP_FIRST, NCREF_OVERLAP_LA
 struct ncref_join_options {
     const struct ncref_settings *settings;
     const struct ncref_observer *observer;
-    const struct ncref_observer *unheld; /* gets the obstacles, if `observer` holds notes back */
+    const struct ncref_observer *obstacle_observer; /* set if `observer` holds notes back */
     const char *along; /* the values of --join with newlines between them, or null */
     const char *drop;  /* VAR,... to leave out, as names or paths, or null */
     enum ncref_overlap overlap;

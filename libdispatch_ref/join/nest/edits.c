@@ -33,16 +33,3 @@ int ncref_var_put_text(struct ncref_var *var, const char *name, const char *text
 {
     return ncref_attrs_put(&var->attrs, name, NC_CHAR, strlen(text), text, err);
 }
-
-int ncref_steps_add_list(struct ncref_dataset *result, const char *name,
-                         const struct ncref_item *list, struct ncref_error *err)
-{
-    struct ncref_item *record = (struct ncref_item *)result->join.steps; /* not yet handed on */
-    struct ncref_item *own = ncref_json_member(record, name);
-    own = own ? own : ncref_json_put_array(record, name);
-    bool ok = own != NULL;
-    const struct ncref_item *item;
-    NCREF_JSON_EACH (item, list)
-        ok = ok && ncref_json_push(own, ncref_json_copy(item));
-    return ok ? NC_NOERR : NCREF_FAIL_MEMORY(err);
-}

@@ -3,6 +3,7 @@
  * is carried into the next as one more source. The main dimension comes last. */
 #include "join/nest/nest.h"
 
+#include "join/provenance/steps.h"
 #include "model/coordinates.h"
 #include "model/names.h"
 #include "model/types.h"
@@ -232,10 +233,8 @@ static int join_each(const struct growth *in, struct ncref_join_source *sources,
         sources[in->count] = (struct ncref_join_source){"the other dimensions' variables", carried};
         int status = join_once(sources, in->count + nesting.carries, &options, nesting, location,
                                joined, in->err);
-        const struct ncref_item *list;
-        NCREF_JSON_EACH (list, carried ? carried->join.steps : NULL)
-            if (status == NC_NOERR)
-                status = ncref_steps_add_list(*joined, list->name, list, in->err);
+        if (status == NC_NOERR && carried)
+            status = ncref_steps_add_all(carried, *joined, in->err);
         ncref_dataset_free(carried);
         NCREF_TRY(status);
     }

@@ -1,6 +1,8 @@
 #include "join/nest/nest.h"
 
 #include "join/attrs/edits.h"
+#include "join/grib/archive.h"
+#include "join/provenance/steps.h"
 #include "model/coordinates.h"
 
 #include <stdlib.h>
@@ -183,18 +185,6 @@ static int make_parts(const struct command *in, size_t depth, struct member *mem
     return status;
 }
 
-/* A group's files share its steps along this level, and keep their own along the inner ones. */
-static int record_inner_steps(const struct command *in, const struct parts *parts,
-                              struct ncref_dataset *joined)
-{
-    for (size_t i = 0; i < parts->count; i++) {
-        const struct ncref_item *list;
-        NCREF_JSON_EACH (list, parts->is_owned[i] ? parts->items[i].dataset->join.steps : NULL)
-            NCREF_TRY(ncref_steps_add_list(joined, list->name, list, in->err));
-    }
-    return NC_NOERR;
-}
-
 static int join_parts(const struct command *in, size_t depth, const struct parts *parts,
                       bool is_quiet, struct ncref_dataset **joined)
 {
@@ -219,11 +209,33 @@ static int join_parts(const struct command *in, size_t depth, const struct parts
                      : ncref_join_growing(parts->items, parts->count, &options, nesting,
                                           level->companions, in->location, joined, in->err);
     ncref_buf_reset(&later);
-    return status == NC_NOERR ? record_inner_steps(in, parts, *joined) : status;
+    /* A group's files share its steps along this level, and keep their own along the inner ones. */
+    for (size_t i = 0; i < parts->count && status == NC_NOERR; i++)
+        if (parts->is_owned[i])
+            status = ncref_steps_add_all(parts->items[i].dataset, *joined, in->err);
+    return status;
 }
 
-/* The caller frees the result also after a failure.
- */
+/* Only the whole archive decides the names that --attr goes by. */
+static int join_grib(const struct command *in, const struct parts *parts,
+                     struct ncref_dataset **joined)
+{
+    struct ncref_join_source whole = {parts->items->name, NULL};
+    int status = ncref_grib_archive_merge(parts->items, parts->count, in->options, in->grib,
+                                          in->location, &whole.dataset, in->err);
+    struct ncref_join_options options = *in->options;
+    options.along = NULL;
+    options.overlap = NCREF_OVERLAP_REFUSE;
+    if (status == NC_NOERR)
+        status = ncref_attr_options_apply(&options, &whole, 1, NULL, &(bool){false}, in->err);
+    if (status == NC_NOERR)
+        status = ncref_join_growing(&whole, 1, &options, (struct ncref_nesting){.is_quiet = true},
+                                    NULL, in->location, joined, in->err);
+    ncref_dataset_free(whole.dataset);
+    return status;
+}
+
+/* The caller frees the result also after a failure. */
 static int join_level(const struct command *in, size_t depth, struct member *members, size_t count,
                       bool is_quiet, struct ncref_dataset **joined)
 {
@@ -235,9 +247,7 @@ static int join_level(const struct command *in, size_t depth, struct member *mem
     if (status == NC_NOERR && in->grib && depth == in->levels.count) {
         for (size_t i = 0; i < count; i++)
             add_source(in, &members[i], &parts);
-        status = ncref_grib_archive_join(parts.items, count, in->options,
-                                         in->grib == NCREF_GRIB_BY_VALID_TIME, in->location, joined,
-                                         in->err);
+        status = join_grib(in, &parts, joined);
     } else if (status == NC_NOERR) {
         status = make_parts(in, depth, members, count, is_quiet, &parts);
         if (status == NC_NOERR)
@@ -288,7 +298,7 @@ int ncref_join(const struct ncref_join_source *sources, size_t count,
     /* What an inner join has done is no news if an outer one then fails. */
     struct ncref_buf notes = {0};
     struct ncref_join_options holding = *options;
-    holding.unheld = options->observer;
+    holding.obstacle_observer = options->observer;
     struct ncref_observer holder = ncref_notes_hold(&notes);
     holding.observer = options->observer ? &holder : NULL;
     holding.along = grib ? along.data : options->along;

@@ -75,17 +75,6 @@ bool ncref_coordinate_differs(const struct ncref_join_source *sources, size_t co
 int ncref_check_one_dimension(const struct ncref_join_source *sources, size_t count,
                               const struct ncref_join_options *options, struct ncref_error *err);
 
-/* grib.c: tells whether the sources are GRIB files, which join field by field. `others` gets the
- * values of --join that this leaves to do. */
-enum ncref_grib_join { NCREF_NO_GRIB_JOIN, NCREF_GRIB_BY_RUN, NCREF_GRIB_BY_VALID_TIME };
-enum ncref_grib_join ncref_grib_archive_plan(const struct ncref_join_source *sources, size_t count,
-                                             const char *along, struct ncref_buf *others);
-/* It applies --attr and --drop itself, since only the whole archive decides the names. */
-int ncref_grib_archive_join(const struct ncref_join_source *sources, size_t count,
-                            const struct ncref_join_options *options, bool is_by_valid_time,
-                            const char *location, struct ncref_dataset **joined,
-                            struct ncref_error *err);
-
 /* edits.c: changes to a data set that is only ever joined afterwards. */
 int ncref_rename(struct ncref_map *members, char **name, const char *new_name,
                  struct ncref_error *err);
@@ -93,8 +82,5 @@ int ncref_rename(struct ncref_map *members, char **name, const char *new_name,
 int ncref_unlist(struct ncref_map *members, const char *name, struct ncref_error *err);
 int ncref_var_put_text(struct ncref_var *var, const char *name, const char *text,
                        struct ncref_error *err);
-/* Adds to the result's record of steps the items of a part's list, under the dimension `name`. */
-int ncref_steps_add_list(struct ncref_dataset *result, const char *name,
-                         const struct ncref_item *list, struct ncref_error *err);
 
 #endif

@@ -52,9 +52,7 @@ static int list_uses(const struct ncref_join_inputs *inputs, const struct ncref_
     bool is_by_variable = true;
     for (const struct ncref_join_input *input = inputs->items;
          input < inputs->items + inputs->count; input++) {
-        const struct ncref_group *group =
-            ncref_dataset_find_group(input->dataset, model->group->path);
-        struct ncref_var *var = group ? ncref_map_get(&group->vars, model->name) : NULL;
+        struct ncref_var *var = ncref_var_in(input->dataset, model);
         if (!var || input->vars[var->index].is_dropped || !input->vars[var->index].described)
             continue;
         struct use *use = &uses[(*count)++];
@@ -62,8 +60,8 @@ static int list_uses(const struct ncref_join_inputs *inputs, const struct ncref_
         bool is_usable = var->rank == 0 && ncref_type_is_number(var->type);
         if (is_usable)
             NCREF_TRY(read_use(&input->vars[var->index], use, err));
-        for (size_t i = 0; i < group->vars.count; i++) {
-            const struct ncref_var *user = group->vars.entries[i].value;
+        for (size_t i = 0; i < var->group->vars.count; i++) {
+            const struct ncref_var *user = var->group->vars.entries[i].value;
             if (!names(user, var->name))
                 continue;
             const struct use *earlier = ncref_map_get(users, user->name);

@@ -217,3 +217,20 @@ int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_pla
                                         &result->join.steps, err));
     return status == NC_NOERR ? record_own_lists(axis, plans, result, err) : status;
 }
+
+int ncref_steps_add_all(const struct ncref_dataset *part, struct ncref_dataset *result,
+                        struct ncref_error *err)
+{
+    struct ncref_item *record = (struct ncref_item *)result->join.steps; /* not yet handed on */
+    const struct ncref_item *list;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (list, part->join.steps) {
+        struct ncref_item *own = ncref_json_member(record, list->name);
+        if (!own && !(own = ncref_json_put_array(record, list->name)))
+            return NCREF_FAIL_MEMORY(err);
+        NCREF_JSON_EACH (item, list)
+            if (!ncref_json_push(own, ncref_json_copy(item)))
+                return NCREF_FAIL_MEMORY(err);
+    }
+    return NC_NOERR;
+}

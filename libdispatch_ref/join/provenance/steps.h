@@ -37,5 +37,8 @@ int ncref_steps_each_item(const struct ncref_join_input *input, const struct ncr
 /* Gives the result its lists. */
 int ncref_steps_record(const struct ncref_axis *axis, const struct ncref_var_plans *plans,
                        struct ncref_dataset *result, struct ncref_error *err);
+/* Adds the lists of a part that was joined along other dimensions. */
+int ncref_steps_add_all(const struct ncref_dataset *part, struct ncref_dataset *result,
+                        struct ncref_error *err);
 
 #endif
