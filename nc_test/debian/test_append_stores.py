@@ -69,9 +69,10 @@ def test_a_store_alone_loses_the_steps_that_have_no_chunks(tmp_path, name, event
         check(folder / name, latest)
 
 
-def test_prune_drops_a_whole_store(tmp_path):
+@pytest.mark.parametrize("empty", [(0,), range(4)])
+def test_prune_drops_a_whole_store(tmp_path, empty):
     old, new, refs = (tmp_path / name for name in ("a.zarr", "b.zarr", "set.json"))
-    write(old, range(4))
+    write(old, range(4), empty=empty)
     second = write(new, range(4, 8))
     ncref("scan", old, new, "-o", refs)
     shutil.rmtree(old)

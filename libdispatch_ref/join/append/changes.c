@@ -113,7 +113,7 @@ static int find_changes(const struct ncref_append *append, struct ncref_changes 
 {
     const struct ncref_join_source *all = changes->sources;
     struct ncref_map folders = {0};
-    int status = list_stores(append->set, &changes->stores, err);
+    int status = NC_NOERR;
     for (size_t i = 1; i < changes->count && status == NC_NOERR; i++)
         status = ncref_source_is_store(all[i].dataset)
                      ? list_folder(append, &all[i], &folders, err)
@@ -146,6 +146,41 @@ bool ncref_changes_keep_files(const struct ncref_changes *changes)
     return ncref_changes_keep_stores(changes);
 }
 
+/* The entry of the recorded store that a target lies in, or null. */
+static const struct ncref_map_entry *find_store(const struct ncref_changes *changes,
+                                                const char *target)
+{
+    struct ncref_shown folder = ncref_location_shown(target);
+    const struct ncref_map_entry *store = NULL;
+    for (char *slash; !store && (slash = strrchr(folder.text, '/'));) {
+        *slash = '\0';
+        struct ncref_file_id id = ncref_store_id(folder.text);
+        store = ncref_map_find(&changes->stores, id.text, strlen(id.text));
+    }
+    return store;
+}
+
+/* A store is gone if all its targets are. */
+static int note_pruned_stores(const struct ncref_append *append, struct ncref_changes *changes,
+                              struct ncref_error *err)
+{
+    struct ncref_map gone = {0}; /* the ids of stores, to null if a target is left */
+    int status = NC_NOERR;
+    for (size_t i = 0; i < append->lines.count && status == NC_NOERR; i++) {
+        const char *target = append->lines.entries[i].key;
+        const struct ncref_map_entry *store = find_store(changes, target);
+        if (store && !ncref_map_get(&append->gone, target))
+            status = ncref_map_put(&gone, store->key, NULL, err);
+        else if (store && !ncref_map_find(&gone, store->key, store->key_size))
+            status = ncref_map_put(&gone, store->key, changes->sources, err);
+    }
+    for (size_t i = 0; i < gone.count && status == NC_NOERR; i++)
+        if (gone.entries[i].value)
+            status = ncref_map_put(&changes->ids, gone.entries[i].key, changes->sources, err);
+    ncref_map_reset(&gone, NULL);
+    return status;
+}
+
 /* A file that is gone has the set itself in place of a new version. The set cannot ask for a hidden
  * file, so it forgets those that are not named. */
 static int note_pruned(const struct ncref_append *append, struct ncref_changes *changes,
@@ -165,6 +200,8 @@ static int note_pruned(const struct ncref_append *append, struct ncref_changes *
     for (size_t i = 0; i < append->gone.count && status == NC_NOERR; i++)
         status = note_change(changes, &append->gone.entries[i], changes->sources, err);
     changes->has_pruned = append->gone.count > 0;
+    if (status == NC_NOERR && changes->has_pruned && changes->stores.count > 0)
+        status = note_pruned_stores(append, changes, err);
     return status;
 }
 
@@ -188,6 +225,7 @@ int ncref_append_list_changes(struct ncref_append *append, struct ncref_changes 
     }
     changes->settles_afresh = has_moved && append->how.join->overlap != NCREF_OVERLAP_REFUSE;
     changes->keeps_spelling = ncref_append_keeps_spelling(append);
+    NCREF_TRY(list_stores(append->set, &changes->stores, err));
     if (append->how.prunes)
         NCREF_TRY(note_pruned(append, changes, err));
     return find_changes(append, changes, err);

@@ -30,14 +30,18 @@ bool ncref_source_is_store(const struct ncref_dataset *dataset)
     return dataset->holds_chunks || (dataset->form && strcmp(dataset->form, "Icechunk") == 0);
 }
 
+struct ncref_file_id ncref_store_id(const char *location)
+{
+    struct ncref_shown folder = ncref_location_shown(location);
+    for (size_t size = strlen(folder.text); size > 0 && folder.text[size - 1] == '/';)
+        folder.text[--size] = '\0';
+    return id_of("@", folder.text);
+}
+
 struct ncref_file_id ncref_source_id(const struct ncref_dataset *dataset)
 {
-    if (ncref_source_is_store(dataset)) {
-        struct ncref_shown folder = ncref_location_shown(dataset->location);
-        for (size_t size = strlen(folder.text); size > 0 && folder.text[size - 1] == '/';)
-            folder.text[--size] = '\0';
-        return id_of("@", folder.text);
-    }
+    if (ncref_source_is_store(dataset))
+        return ncref_store_id(dataset->location);
     struct ncref_file_id id = {""};
     if (dataset->join.steps)
         return id;

@@ -10,6 +10,7 @@ struct ncref_file_id {
     char text[18];
 };
 struct ncref_file_id ncref_file_id_of(const char *fingerprint);
+struct ncref_file_id ncref_store_id(const char *location);
 /* A hash that leaves out passwords and signatures. */
 struct ncref_file_id ncref_location_hash(const char *location);
 /* Of the one file or store that a data set is, or was made from. Empty if there is no such one. */
