@@ -274,3 +274,12 @@ def test_attr_excuses_only_its_own_variable_from_verify(tmp_path):
     refs.write_text(refs.read_text().replace(":2.5", ":3.5"))
     report = ncref("verify", "--deep", refs, check=False).stdout
     assert "tas/0.0.0" in report and "pr/" not in report
+
+
+@pytest.mark.parametrize("highest", [5, 6])
+def test_actual_range_stays_only_if_all_files_agree(tmp_path, highest):
+    paths = [
+        write_file(tmp_path / f"{day}.nc", [day], attrs={"actual_range": [0, high]})
+        for day, high in enumerate([5, highest])
+    ]
+    assert ("actual_range" in join(tmp_path, *paths)[0]["tas"].attributes) == (highest == 5)
