@@ -74,7 +74,7 @@ def test_a_bad_source_gives_one_line_and_leaves_the_output(server, source, tmp_p
     assert sorted(tmp_path.iterdir()) == before
 
 
-@pytest.mark.parametrize("suffix", [".json", ".nc", ".json.gz", ".json.zst"])
+@pytest.mark.parametrize("suffix", [".json", ".refs", ".json.gz", ".json.zst"])
 def test_forms(source, tmp_path, suffix):
     refs = scan(source, tmp_path, name=f"set{suffix}")
     assert_same_dump(source, refs)
