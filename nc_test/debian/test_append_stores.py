@@ -80,6 +80,19 @@ def test_prune_drops_a_whole_store(tmp_path, empty):
     check(refs, second)
 
 
+@pytest.mark.parametrize("is_set", [False, True])
+def test_a_shortened_store_may_be_remapped_or_come_as_a_set(server, tmp_path, is_set):
+    old, new, refs = (tmp_path / name for name in ("a.zarr", "b.zarr", "set.json"))
+    first = write(old, range(4))
+    source = tmp_path / "b.json" if is_set else new
+    options = [] if is_set else ["--remap", f"{tmp_path}/={server.url()}"]
+    for end in 8, 6:
+        second = write(new, range(4, end), empty=(0,) if end == 6 else (0, 3))
+        ncref("scan", new, "-o", tmp_path / "b.json")
+        ncref("scan", old, source, *options, "--append", "-o", refs)
+        check(refs, first, second)
+
+
 def test_a_moved_store_that_no_reference_shows_is_refused(tmp_path):
     write(tmp_path / "first/a.zarr", range(2), empty=(0, 1))
     ncref("scan", "a.zarr", "--relative", "-o", "set.json", cwd=tmp_path / "first")

@@ -5,6 +5,8 @@
 #include "join/provenance/overlaps.h"
 #include "model/fingerprint.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,9 +36,46 @@ static int find_changed_files(const struct ncref_append *append,
     return status;
 }
 
-/* Lists the folder of a store, with its last slash, as the set names it. */
-static int list_folder(const struct ncref_append *append, const struct ncref_join_source *store,
-                       struct ncref_map *folders, struct ncref_error *err)
+/* Of a map by the ids of stores, the entry for the innermost that a target lies in, or null. */
+static const struct ncref_map_entry *find_store(const struct ncref_map *stores, const char *target)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", target);
+    const struct ncref_map_entry *store = NULL;
+    for (char *slash; !store && stores->count > 0 && (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        struct ncref_file_id id = ncref_store_id(folder);
+        store = ncref_map_find(stores, id.text, strlen(id.text));
+    }
+    return store;
+}
+
+static int add_store(struct ncref_map *stores, const char *id,
+                     const struct ncref_join_source *source, struct ncref_error *err)
+{
+    return ncref_id_is_store(id) ? ncref_map_put(stores, id, source, err) : NC_NOERR;
+}
+
+/* Maps the ids of the stores that a source is, or was made from, to it. */
+static int list_stores(const struct ncref_join_source *source, struct ncref_map *stores,
+                       struct ncref_error *err)
+{
+    const struct ncref_dataset *dataset = source->dataset;
+    if (ncref_source_is_store(dataset))
+        return add_store(stores, ncref_source_id(dataset).text, source, err);
+    const struct ncref_item *list;
+    const struct ncref_item *item;
+    NCREF_JSON_EACH (item, dataset->join.origins)
+        NCREF_TRY(add_store(stores, item->text, source, err));
+    NCREF_JSON_EACH (list, dataset->join.steps)
+        NCREF_JSON_EACH (item, list)
+            NCREF_TRY(add_store(stores, ncref_json_text(item->first), source, err));
+    return NC_NOERR;
+}
+
+/* Adds the id that a store would have where --remap has put its targets. */
+static int list_remapped(const struct ncref_append *append, const struct ncref_join_source *store,
+                         struct ncref_map *stores, struct ncref_error *err)
 {
     char *inside = NULL;
     char *named = NULL;
@@ -45,88 +84,42 @@ static int list_folder(const struct ncref_append *append, const struct ncref_joi
     if (status == NC_NOERR) {
         named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
         char *slash = strrchr(named, '/');
-        *(slash ? slash + 1 : named) = '\0';
-        status = ncref_map_put(folders, named, store, err);
+        *(slash ? slash : named) = '\0';
+        status = add_store(stores, ncref_store_id(named).text, store, err);
     }
     free(named);
     free(inside);
     return status;
 }
 
-/* The value of the innermost folder that holds a target, or null. */
-static void *find_folder(const struct ncref_map *folders, const struct ncref_map_entry *target)
-{
-    const char *key = target->key;
-    for (const char *slash = key + target->key_size;
-         (slash = memrchr(key, '/', (size_t)(slash - key)));) {
-        const struct ncref_map_entry *folder =
-            ncref_map_find(folders, key, (size_t)(slash - key) + 1);
-        if (folder)
-            return folder->value;
-    }
-    return NULL;
-}
-
-static int add_store(struct ncref_map *stores, const char *id, struct ncref_error *err)
-{
-    return ncref_id_is_store(id) ? ncref_map_put(stores, id, stores, err) : NC_NOERR;
-}
-
-/* The ids of the stores that a data set is, or was made from. */
-static int list_stores(const struct ncref_dataset *dataset, struct ncref_map *stores,
-                       struct ncref_error *err)
-{
-    if (ncref_source_is_store(dataset))
-        return add_store(stores, ncref_source_id(dataset).text, err);
-    const struct ncref_item *list;
-    const struct ncref_item *item;
-    NCREF_JSON_EACH (item, dataset->join.origins)
-        NCREF_TRY(add_store(stores, item->text, err));
-    NCREF_JSON_EACH (list, dataset->join.steps)
-        NCREF_JSON_EACH (item, list)
-            NCREF_TRY(add_store(stores, ncref_json_text(item->first), err));
-    return NC_NOERR;
-}
-
-/* A store replaces all that the set has recorded for it. This comes after its targets are sought.
- */
-static int find_changed_stores(const struct ncref_join_source *source,
-                               struct ncref_changes *changes, struct ncref_error *err)
-{
-    struct ncref_map own = {0};
-    int status = list_stores(source->dataset, &own, err);
-    bool *is_changed = &changes->is_changed[source - changes->sources];
-    bool has_known_targets = *is_changed;
-    for (size_t i = 0; i < own.count && status == NC_NOERR; i++) {
-        bool is_recorded = ncref_map_get(&changes->stores, own.entries[i].key) != NULL;
-        changes->unrecorded_count += has_known_targets && !is_recorded;
-        *is_changed |= is_recorded;
-        status = ncref_map_put(&changes->ids, own.entries[i].key, source, err);
-    }
-    ncref_map_reset(&own, NULL);
-    return status;
-}
-
-/* A store also replaces all that the set has from its folder. */
+/* A store replaces all that the set has recorded for it, and all that it has from its folder. */
 static int find_changes(const struct ncref_append *append, struct ncref_changes *changes,
-                        struct ncref_error *err)
+                        struct ncref_map *stores, struct ncref_error *err)
 {
     const struct ncref_join_source *all = changes->sources;
-    struct ncref_map folders = {0};
-    int status = NC_NOERR;
-    for (size_t i = 1; i < changes->count && status == NC_NOERR; i++)
-        status = ncref_source_is_store(all[i].dataset)
-                     ? list_folder(append, &all[i], &folders, err)
-                     : find_changed_files(append, &all[i], changes, err);
-    for (size_t i = 0; folders.count > 0 && i < append->lines.count && status == NC_NOERR; i++) {
-        const struct ncref_join_source *store = find_folder(&folders, &append->lines.entries[i]);
-        if (store)
-            status = note_change(changes, &append->lines.entries[i], store, err);
+    for (size_t i = 1; i < changes->count; i++) {
+        NCREF_TRY(list_stores(&all[i], stores, err));
+        NCREF_TRY(ncref_source_is_store(all[i].dataset)
+                      ? list_remapped(append, &all[i], stores, err)
+                      : find_changed_files(append, &all[i], changes, err));
     }
-    ncref_map_reset(&folders, NULL);
-    for (size_t i = 1; i < changes->count && status == NC_NOERR; i++)
-        status = find_changed_stores(&all[i], changes, err);
-    return status;
+    for (size_t i = 0; i < append->lines.count; i++) {
+        const struct ncref_map_entry *store = find_store(stores, append->lines.entries[i].key);
+        if (store)
+            NCREF_TRY(note_change(changes, &append->lines.entries[i], store->value, err));
+    }
+    for (size_t i = 1; i < changes->count; i++) {
+        struct ncref_file_id id = ncref_source_id(all[i].dataset);
+        changes->unrecorded_count += changes->is_changed[i] && ncref_id_is_store(id.text) &&
+                                     !ncref_map_get(&changes->stores, id.text);
+    }
+    for (size_t i = 0; i < stores->count; i++) {
+        const struct ncref_map_entry *store = &stores->entries[i];
+        const struct ncref_join_source *source = store->value;
+        NCREF_TRY(ncref_map_put(&changes->ids, store->key, source, err));
+        changes->is_changed[source - all] |= ncref_map_get(&changes->stores, store->key) != NULL;
+    }
+    return NC_NOERR;
 }
 
 bool ncref_changes_keep_stores(const struct ncref_changes *changes)
@@ -146,20 +139,6 @@ bool ncref_changes_keep_files(const struct ncref_changes *changes)
     return ncref_changes_keep_stores(changes);
 }
 
-/* The entry of the recorded store that a target lies in, or null. */
-static const struct ncref_map_entry *find_store(const struct ncref_changes *changes,
-                                                const char *target)
-{
-    struct ncref_shown folder = ncref_location_shown(target);
-    const struct ncref_map_entry *store = NULL;
-    for (char *slash; !store && (slash = strrchr(folder.text, '/'));) {
-        *slash = '\0';
-        struct ncref_file_id id = ncref_store_id(folder.text);
-        store = ncref_map_find(&changes->stores, id.text, strlen(id.text));
-    }
-    return store;
-}
-
 /* A store is gone if all its targets are. */
 static int note_pruned_stores(const struct ncref_append *append, struct ncref_changes *changes,
                               struct ncref_error *err)
@@ -168,7 +147,7 @@ static int note_pruned_stores(const struct ncref_append *append, struct ncref_ch
     int status = NC_NOERR;
     for (size_t i = 0; i < append->lines.count && status == NC_NOERR; i++) {
         const char *target = append->lines.entries[i].key;
-        const struct ncref_map_entry *store = find_store(changes, target);
+        const struct ncref_map_entry *store = find_store(&changes->stores, target);
         if (store && !ncref_map_get(&append->gone, target))
             status = ncref_map_put(&gone, store->key, NULL, err);
         else if (store && !ncref_map_find(&gone, store->key, store->key_size))
@@ -200,7 +179,7 @@ static int note_pruned(const struct ncref_append *append, struct ncref_changes *
     for (size_t i = 0; i < append->gone.count && status == NC_NOERR; i++)
         status = note_change(changes, &append->gone.entries[i], changes->sources, err);
     changes->has_pruned = append->gone.count > 0;
-    if (status == NC_NOERR && changes->has_pruned && changes->stores.count > 0)
+    if (status == NC_NOERR && changes->has_pruned)
         status = note_pruned_stores(append, changes, err);
     return status;
 }
@@ -225,10 +204,13 @@ int ncref_append_list_changes(struct ncref_append *append, struct ncref_changes 
     }
     changes->settles_afresh = has_moved && append->how.join->overlap != NCREF_OVERLAP_REFUSE;
     changes->keeps_spelling = ncref_append_keeps_spelling(append);
-    NCREF_TRY(list_stores(append->set, &changes->stores, err));
+    NCREF_TRY(list_stores(changes->sources, &changes->stores, err));
     if (append->how.prunes)
         NCREF_TRY(note_pruned(append, changes, err));
-    return find_changes(append, changes, err);
+    struct ncref_map stores = {0}; /* of the other sources */
+    int status = find_changes(append, changes, &stores, err);
+    ncref_map_reset(&stores, NULL);
+    return status;
 }
 
 bool ncref_changes_disturb(const struct ncref_changes *changes, struct ncref_key_span span)
