@@ -226,3 +226,38 @@ def test_a_set_of_0_1_0_is_pruned_and_appended_to(frozen, name):
     (frozen / "third.nc").rename(frozen / "renamed.nc")
     ncref("scan", frozen / "*d.nc", "--append", "--prune", "-o", frozen / name)
     assert dump(frozen / name) == dump_of_cdl(frozen / "whole.cdl")
+
+
+def test_what_programs_wrote(frozen_0_2, server):
+    closed, synced = frozen_0_2 / "program/closed.zarr", frozen_0_2 / "program/synced.zarr"
+    assert dump(closed) == dump(server.url(closed)) == dump_of_cdl(frozen_0_2 / "whole.cdl")
+    assert read_one(synced)["v"].values.tolist() == [[1, 2], [3, 4]]
+    with_driver("nccopy", closed, synced)
+    assert dump(synced) == dump(closed)
+
+
+def test_an_append_adds_a_member(frozen_0_2):
+    folder = frozen_0_2 / "members"
+    assert read_one(folder / "members.json")["tas"].values.tolist() == [[11, 21], [12, 22]]
+    replace(folder / "r2.cdl", b"r2i1", b"r3i1")
+    replace(folder / "r2.cdl", b"21, 22", b"31, 32")
+    run("ncgen", "-k", "classic", "-o", "r3.nc", "r2.cdl", cwd=folder)
+    ncref("scan", folder / "*.nc", "--append", "-o", folder / "members.json")
+    assert read_one(folder / "members.json")["tas"].values.tolist() == [[11, 21, 31], [12, 22, 32]]
+
+
+def test_an_append_knows_which_store_gave_a_step(frozen_0_2):
+    folder = frozen_0_2 / "stores"
+    assert read_one(folder / "stores.json")["time"].values.tolist() == [0, 1, 2, 3, 4, 5]
+    options = "--overwrite", "--vars=tas", "--slice=time=0:1"
+    ncref("copy", frozen_0_2 / "second.nc", folder / "late.zarr", *options)
+    ncref("scan", folder / "late.zarr", "--append", "-o", folder / "stores.json")
+    assert read_one(folder / "stores.json")["tas"].values[:, 0].tolist() == [101, -1, 107, 201]
+
+
+def test_an_append_adds_a_forecast_step(frozen_0_2):
+    folder = frozen_0_2 / "forecast"
+    fields = [[[280 + step, 281 + step], [282 + step, 283 + step]] for step in (0, 6, 12)]
+    assert read_one(folder / "forecast.json")["t"].values.tolist() == fields[:2]
+    ncref("scan", folder / "*.grib2", "--append", "-o", folder / "forecast.json")
+    assert read_one(folder / "forecast.json")["t"].values.tolist() == fields
