@@ -3,6 +3,7 @@
 
 #include "cli/progress.h"
 #include "io/location.h"
+#include "io/secrets.h"
 #include "io/url.h"
 #include "io/write.h"
 #include "open/link/file.h"
@@ -51,36 +52,19 @@ static int add_operand(struct ncref_locations *sources, const char *name, struct
     return NC_NOERR;
 }
 
-/* A set has to keep "?key=", which may name the object. A link is refused if in doubt. */
-static bool may_have_secret(const char *location)
-{
-    static const char *const words[] = {"key",  "token", "secret", "pass",   "auth",
-                                        "cred", "sign",  "ticket", "session"};
-    for (struct ncref_slice query = ncref_url_split(location).query; query.size > 0;) {
-        struct ncref_slice parameter = ncref_slice_take(&query, '&');
-        struct ncref_slice name = ncref_slice_take(&parameter, '=');
-        for (size_t i = 0; parameter.size > 0 && i < NCREF_COUNT_OF(words); i++) {
-            const char *found = strcasestr(name.start, words[i]);
-            if (found && found < name.start + name.size)
-                return true;
-        }
-    }
-    return false;
-}
-
-static int check_no_secret(const char *location, struct ncref_error *err)
+static int check_no_secret(const char *location, const char *allowed, struct ncref_error *err)
 {
     char *public = ncref_location_without_secrets(location);
     if (!public)
         return NCREF_FAIL_MEMORY(err);
     bool has_secret = strncmp(public, location, size_before_revision(location)) != 0;
     free(public);
-    if (has_secret || may_have_secret(location))
+    if (has_secret)
         return NCREF_FAIL(err, NCREF_EUSAGE,
                           "%s: a link holds no password, key, token or signature; name the source "
                           "without it, and give it in ~/.netrc, .ncrc or the cloud's variables",
                           ncref_location_shown(location).text);
-    return NC_NOERR;
+    return ncref_location_check_query(location, allowed, err);
 }
 
 /* What lies in the link's folder moves with it, and anything else stays. Null without memory. */
@@ -118,7 +102,7 @@ static int make_contents(const struct ncref_args *args, struct command *command,
     bool ok = sources && options;
     for (size_t i = 0; ok && i < command->sources.count; i++) {
         const char *location = command->sources.items[i];
-        NCREF_TRY(check_no_secret(location, err));
+        NCREF_TRY(check_no_secret(location, ncref_args_value(args, "keep-query"), err));
         bool is_from_list = i >= args->operand_count;
         bool is_exact =
             is_from_list || (ncref_location_is_local(location) && access(location, F_OK) == 0);
@@ -128,7 +112,7 @@ static int make_contents(const struct ncref_args *args, struct command *command,
     }
     for (size_t i = 0; ok && i < args->option_count; i++) {
         const char *name = args->options[i].option->name;
-        if (ncref_slice_is_among(ncref_slice_of(name), "output,from,relative"))
+        if (ncref_slice_is_among(ncref_slice_of(name), "output,from,relative,keep-query"))
             continue;
         struct ncref_item *pair = ncref_json_put_array(options, NULL);
         ok = ncref_json_put_string(pair, NULL, name) &&

@@ -1,4 +1,7 @@
 /* Locations without their secrets, for messages and for sets. */
+#include "io/secrets.h"
+
+#include "base/checked.h"
 #include "io/location.h"
 #include "io/url.h"
 
@@ -74,4 +77,33 @@ char *ncref_location_without_secrets(const char *location)
     if (out.failed)
         ncref_buf_reset(&out);
     return out.data;
+}
+
+static bool may_be_secret(struct ncref_slice name)
+{
+    static const char *const words[] = {"key",  "token", "secret", "pass",   "auth",
+                                        "cred", "sign",  "ticket", "session"};
+    for (size_t at = 0; at < name.size; at++)
+        for (size_t i = 0; i < NCREF_COUNT_OF(words); i++)
+            if (ncref_slice_starts_with((struct ncref_slice){name.start + at, name.size - at},
+                                        words[i]))
+                return true;
+    return false;
+}
+
+int ncref_location_check_query(const char *location, const char *allowed, struct ncref_error *err)
+{
+    for (struct ncref_slice query = ncref_url_split(location).query; query.size > 0;) {
+        struct ncref_slice value = ncref_slice_take(&query, '&');
+        struct ncref_slice name = ncref_slice_take(&value, '=');
+        if (value.size > 0 && may_be_secret(name) &&
+            !(allowed && ncref_slice_is_among(name, allowed)))
+            return NCREF_FAIL(err, NCREF_EUSAGE,
+                              "%s: its parameter \"%.*s\" may be a secret, which every reader of "
+                              "the output would see; name the source without it and give the login "
+                              "in ~/.netrc or .ncrc, or store it with --keep-query %.*s",
+                              ncref_location_shown(location).text, NCREF_SLICE_ARGS(name),
+                              NCREF_SLICE_ARGS(name));
+    }
+    return NC_NOERR;
 }

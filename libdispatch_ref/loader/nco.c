@@ -102,8 +102,9 @@ size_t nco_fl_blocksize(const char *output)
     return own ? own(is_url ? "." : output) : BUFSIZ;
 }
 
-/* libnco looks for each input on disk, and exits if that is in a bucket. It gets a name that it
- * finds instead, and so fills in its other results itself. It frees the name that it is given. */
+/* libnco looks for each input on disk, and exits if that is a pattern or in a bucket. It gets a
+ * name that it finds instead, and so fills in its other results itself. It frees the name that it
+ * is given. */
 NCREF_EXPORT char *nco_fl_mk_lcl(char *input, const char *folder, uintptr_t tries_tape,
                                  void *is_fetched);
 char *nco_fl_mk_lcl(char *input, const char *folder, uintptr_t tries_tape, void *is_fetched)
@@ -112,7 +113,8 @@ char *nco_fl_mk_lcl(char *input, const char *folder, uintptr_t tries_tape, void 
     if (!own)
         return input;
     bool is_in_bucket = starts_with(input, "s3://") || starts_with(input, "gs://");
-    char *found = is_in_bucket ? strdup("/dev/null") : NULL;
+    bool is_local_pattern = !strstr(input, "://") && ncref_may_be_pattern(input);
+    char *found = is_in_bucket || is_local_pattern ? strdup("/dev/null") : NULL;
     if (!found)
         return own(input, folder, tries_tape, is_fetched);
     free(own(found, folder, tries_tape, is_fetched));

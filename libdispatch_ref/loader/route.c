@@ -53,6 +53,12 @@ static bool is_named_as_set(const char *path)
     return false;
 }
 
+bool ncref_may_be_pattern(const char *path)
+{
+    struct stat about;
+    return strpbrk(path, "*?[") && lstat(path, &about) != 0;
+}
+
 enum ncref_route ncref_route_of(const char *name, int mode)
 {
     static const char *const dap_schemes[] = {"dods", "dap", "dap2", "dap4", NULL};
@@ -67,9 +73,9 @@ enum ncref_route ncref_route_of(const char *name, int mode)
         /* "[log]http://..." is the old way to give OPeNDAP its options. */
         if (name[0] == '[' && strstr(name, "://"))
             return NCREF_ROUTE_HOST_ONLY;
-        struct stat about;
-        if (strpbrk(name, "*?[") && lstat(name, &about) != 0) /* perhaps a pattern */
+        if (ncref_may_be_pattern(name))
             return NCREF_ROUTE_DRIVER_FIRST;
+        struct stat about;
         bool is_likely_ours =
             stat(name, &about) == 0 &&
             (S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && is_named_as_set(name)) ||

@@ -18,4 +18,7 @@ bool ncref_names_new_store(const char *name);
 /* Whether the first `size` bytes of `name` end in ".zarr", apart from slashes. */
 bool ncref_ends_as_store(const char *name, size_t size);
 
+/* Whether a path has wildcards, and is not the name of a file. */
+bool ncref_may_be_pattern(const char *path);
+
 #endif

@@ -23,7 +23,8 @@ struct joining {
     struct ncref_scan_cache cache;
     struct ncref_cache_entry entry; /* for the set */
     struct ncref_dataset **datasets;
-    const char *own_drop; /* without what a verb adds, which checks that itself */
+    struct ncref_buf notes; /* of the scans; in the cache, they and a NUL come before the set */
+    const char *own_drop;   /* without what a verb adds, which checks that itself */
 };
 
 static bool changes_one_source(const struct ncref_join_options *join)
@@ -108,18 +109,24 @@ static int open_set(const struct joining *joining, const void *text, size_t size
     return status;
 }
 
-static bool open_cached_set(const struct joining *joining, struct ncref_dataset **dataset)
+static bool open_cached_set(struct joining *joining, struct ncref_dataset **dataset)
 {
-    struct ncref_block text = {0};
+    struct ncref_block kept = {0};
     struct ncref_error unused;
-    bool is_open = ncref_scan_cache_get(&joining->cache, &joining->entry, &text) &&
-                   open_set(joining, text.data, text.size, dataset, &unused) == NC_NOERR;
-    ncref_block_reset(&text);
+    const uint8_t *end = ncref_scan_cache_get(&joining->cache, &joining->entry, &kept)
+                             ? memchr(kept.data, '\0', kept.size)
+                             : NULL;
+    size_t skipped = end ? (size_t)(end + 1 - kept.data) : 0;
+    bool is_open =
+        end && open_set(joining, end + 1, kept.size - skipped, dataset, &unused) == NC_NOERR;
     if (is_open && !ncref_scan_cache_is_current(&joining->cache, *dataset)) {
         ncref_dataset_free(*dataset);
         *dataset = NULL;
-        return false;
+        is_open = false;
     }
+    if (is_open && joining->notes.size == 0)
+        ncref_buf_puts(&joining->notes, (const char *)kept.data);
+    ncref_block_reset(&kept);
     return is_open;
 }
 
@@ -134,12 +141,14 @@ static int make_set(const struct joining *joining, struct ncref_dataset **datase
         return NC_NOERR;
     }
     struct ncref_buf text = {0};
+    ncref_buf_printf(&text, "%s%c", joining->notes.data ? joining->notes.data : "", '\0');
+    size_t skipped = text.size;
     int status = ncref_set_print(joined, &text, err);
-    ncref_dataset_free(joined);
     if (status == NC_NOERR && ncref_scan_cache_covers(&joining->cache, joining->datasets))
-        ncref_scan_cache_put(&joining->cache, &joining->entry, text.data, text.size);
+        ncref_scan_cache_put(&joining->cache, &joining->entry, joined, &text);
+    ncref_dataset_free(joined);
     if (status == NC_NOERR)
-        status = open_set(joining, text.data, text.size, dataset, err);
+        status = open_set(joining, text.data + skipped, text.size - skipped, dataset, err);
     ncref_buf_reset(&text);
     for (size_t i = 0; status == NC_NOERR && i < joining->sources->count; i++) {
         const struct ncref_buf *dropped = &joining->datasets[i]->dropped;
@@ -160,7 +169,8 @@ static int scan_and_join(struct joining *joining, const struct ncref_open_option
     scanning.scan = &scan;
     scanning.plain = NULL;
     scanning.skips_consolidated = true;
-    NCREF_TRY(ncref_open_many_cached(&joining->cache, &scanning, observer, joining->datasets, err));
+    NCREF_TRY(ncref_open_many_cached(&joining->cache, &scanning, observer, joining->datasets,
+                                     &joining->notes, err));
     if (observer != NULL) {
         NCREF_TRY(
             ncref_check_drop(joining->datasets, joining->sources->count, joining->own_drop, err));
@@ -189,6 +199,13 @@ static int join_sources(const struct ncref_locations *sources,
     int status = ncref_scan_cache_open(&joining.cache, sources, &chosen, &joining.entry, err);
     if (status == NC_NOERR)
         status = scan_and_join(&joining, options, dataset, err);
+    /* A program has no observer, and would copy the data without knowing what is left out. */
+    for (struct ncref_slice notes = {joining.notes.data, joining.notes.size};
+         status == NC_NOERR && join->observer == NULL && notes.size > 0;) {
+        struct ncref_slice line = ncref_slice_take(&notes, '\n');
+        ncref_log(NCREF_LOG_ERROR, "%.*s", NCREF_SLICE_ARGS(line));
+    }
+    ncref_buf_reset(&joining.notes);
     ncref_scan_cache_close(&joining.cache);
     for (size_t i = 0; i < sources->count; i++)
         ncref_dataset_free(joining.datasets[i]);

@@ -18,6 +18,7 @@ struct opening {
     struct ncref_open_options options;
     const struct ncref_observer *observer;
     const struct ncref_scan_cache *cache; /* or null */
+    struct ncref_buf *notes;              /* or null */
     bool waits;                           /* for the files that other processes are scanning */
 };
 
@@ -78,6 +79,14 @@ static int open_one_cached(void *context, size_t index, struct ncref_error *err)
     return status;
 }
 
+static void tell(const struct opening *opening, const char *location, struct ncref_slice note)
+{
+    struct ncref_shown shown = ncref_location_shown(location);
+    ncref_observer_note(opening->observer, "%s: %.*s", shown.text, NCREF_SLICE_ARGS(note));
+    if (opening->notes != NULL)
+        ncref_buf_printf(opening->notes, "%s: %.*s\n", shown.text, NCREF_SLICE_ARGS(note));
+}
+
 /* Takes the notes out of the data sets. */
 static void pass_on_notes(const struct opening *opening, size_t count)
 {
@@ -87,9 +96,7 @@ static void pass_on_notes(const struct opening *opening, size_t count)
         for (const char *line = notes->data; line != NULL && *line != '\0';) {
             size_t size = strcspn(line, "\n");
             if (ncref_map_find(&told, line, size) == NULL)
-                ncref_observer_note(opening->observer, "%s: %.*s",
-                                    ncref_location_shown(opening->locations[i]).text, (int)size,
-                                    line);
+                tell(opening, opening->locations[i], (struct ncref_slice){line, size});
             (void)ncref_map_add(&told, line, size);
             line += size + (line[size] == '\n');
         }
@@ -139,12 +146,13 @@ int ncref_open_many(char *const *locations, size_t count, const struct ncref_ope
 int ncref_open_many_cached(const struct ncref_scan_cache *cache,
                            const struct ncref_open_options *options,
                            const struct ncref_observer *observer, struct ncref_dataset **datasets,
-                           struct ncref_error *err)
+                           struct ncref_buf *notes, struct ncref_error *err)
 {
     /* What is cached must not count among the files that helpers are started for. */
     const struct ncref_locations *sources = cache->sources;
     for (size_t i = 0; i < sources->count; i++)
         datasets[i] = ncref_scan_cache_get_file(cache, i);
-    return open_all((struct opening){sources->items, datasets, *options, observer, .cache = cache},
+    return open_all((struct opening){sources->items, datasets, *options, observer, .cache = cache,
+                                     .notes = notes},
                     sources->count, err);
 }

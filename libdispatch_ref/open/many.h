@@ -15,10 +15,11 @@ int ncref_open_many(char *const *locations, size_t count, const struct ncref_ope
                     struct ncref_error *err);
 
 /* The same for the sources of a cache, which has some of the scans and gets the others. Processes
- * that come at the same time divide those among them. */
+ * that come at the same time divide those among them. `notes`, unless null, gets a line for each
+ * note too. */
 int ncref_open_many_cached(const struct ncref_scan_cache *cache,
                            const struct ncref_open_options *options,
                            const struct ncref_observer *observer, struct ncref_dataset **datasets,
-                           struct ncref_error *err);
+                           struct ncref_buf *notes, struct ncref_error *err);
 
 #endif

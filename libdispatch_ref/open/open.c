@@ -3,6 +3,7 @@
 #include "open/open.h"
 
 #include "base/log.h"
+#include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
 #include "open/joined.h"
@@ -106,14 +107,33 @@ static struct ncref_probe_result open_promised_folder(const char *location,
     return ncref_probe_is_final(&file) ? file : folder;
 }
 
-static void suggest_pattern(const char *folder, struct ncref_error *err)
+struct suggestion {
+    const char *folder;
+    struct ncref_error *err;
+};
+
+static int suggest_pattern_for(void *context, const struct ncref_folder_entry *file,
+                               struct ncref_error *err)
 {
-    struct ncref_error cause = *err;
-    struct ncref_shown shown = ncref_location_shown(folder);
-    ncref_error_set(
-        err, cause.code,
-        "%s; if it is a folder of files, name them with a pattern such as '%s%s**/*.nc'",
-        cause.text, shown.text, shown.text[strlen(shown.text) - 1] == '/' ? "" : "/");
+    (void)err;
+    const struct suggestion *suggestion = context;
+    struct ncref_shown shown = ncref_location_shown(suggestion->folder);
+    ncref_error_set(suggestion->err, suggestion->err->code,
+                    "%s is a folder, and no store; name its files, such as %s, with a pattern "
+                    "such as '%s%s**/*%s'",
+                    shown.text, file->name, shown.text,
+                    shown.text[strlen(shown.text) - 1] == '/' ? "" : "/",
+                    ncref_is_named_as_plain(file->name) ? strrchr(file->name, '.') : "");
+    return NCREF_STOP_LISTING;
+}
+
+/* A bucket answers for a folder as for a missing object, and only a listing tells them apart. */
+static void suggest_pattern(const char *folder, const struct ncref_settings *settings,
+                            struct ncref_error *err)
+{
+    struct ncref_error unused;
+    (void)ncref_io_list(settings, folder, "", NCREF_DESCENDANTS, suggest_pattern_for,
+                        &(struct suggestion){folder, err}, &unused);
 }
 
 /* The likelier kind is asked for first, which saves a round trip. Sets nearly always have a suffix,
@@ -140,9 +160,9 @@ static struct ncref_probe_result open_either(const char *location,
     if (is_refused(told, NCREF_EDENIED))
         return *told;
     told->outcome = NCREF_PROBE_FOREIGN;
-    if (is_in_bucket(location) && !has_suffix(location) &&
+    if (is_in_bucket(location) && (options->scan || !has_suffix(location)) &&
         (told->error.code == NCREF_EMISSING || told->error.code == NC_ENOTNC))
-        suggest_pattern(location, &told->error);
+        suggest_pattern(location, options->settings, &told->error);
     return *told;
 }
 

@@ -7,6 +7,7 @@
 #include "open/link/names.h"
 #include "open/link/signature.h"
 #include "open/revision.h"
+#include "sources/grib/index.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,8 @@ static int add_in_order(struct ncref_locations *locations, const struct ncref_ma
     int status = NC_NOERR;
     struct ncref_map seen = {0}; /* "latest.nc" may be a symbolic link to another match */
     for (size_t i = 0; i < matches->count && status == NC_NOERR; i++) {
+        if (ncref_grib_index_is_beside(names[i], matches))
+            continue;
         char *location =
             ncref_location_is_local(names[i]) ? ncref_path_resolved(names[i]) : strdup(names[i]);
         size_t seen_before = seen.count;

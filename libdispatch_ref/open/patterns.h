@@ -18,7 +18,8 @@ struct ncref_locations {
 int ncref_locations_add(struct ncref_locations *locations, const char *name,
                         struct ncref_error *err);
 /* The same, but a name with wildcards stands for the files that match it, in order. The shell
- * cannot expand them in a bucket. A link that stands only for other matches is left out. */
+ * cannot expand them in a bucket. A link that stands only for other matches is left out, and so is
+ * the index of a match. */
 int ncref_locations_add_pattern(struct ncref_locations *locations, const char *name,
                                 const struct ncref_settings *settings, struct ncref_error *err);
 /* Adds what is a location already, and takes it over. Null stands for a lack of memory. */

@@ -4,6 +4,8 @@
 #include "io/countdown.h"
 #include "io/location.h"
 #include "open/table.h"
+#include "sources/grib/index.h"
+#include "sources/grib/messages.h"
 #include "sources/kerchunk/recent.h"
 #include "sources/scan/scan.h"
 #include "sources/zarr/root.h"
@@ -206,6 +208,16 @@ static struct ncref_request head_request(const struct ncref_probe *probe)
     return head;
 }
 
+/* A long heading may reach beyond the head, so the name counts too. */
+static const char *describe_unknown(const struct ncref_probe *probe)
+{
+    const struct ncref_block *body = &probe->head->body;
+    if (ncref_grib_occurs_in(body->data, body->size) || head_bytes_by_name(probe->location) > 0)
+        return "it does not start as netCDF, HDF5, GRIB or a reference set does; if it is GRIB "
+               "behind a heading, grib_copy IN OUT removes that";
+    return "it is not netCDF, HDF5 or a reference set";
+}
+
 static const char *describe_foreign(const struct ncref_probe *probe)
 {
     static const char *const kinds[][2] = {
@@ -221,13 +233,13 @@ static const char *describe_foreign(const struct ncref_probe *probe)
     if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
         return probe->head->is_whole && !probe->head->is_in_bucket
                    ? "it is no reference set, and a plain file needs a server that honours Range"
-                   : "it is not netCDF, HDF5 or a reference set";
+                   : describe_unknown(probe);
     if (!probe->options->scan && !probe->options->plain)
         return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";
     for (size_t i = 0; i < NCREF_COUNT_OF(kinds); i++)
         if (ncref_probe_starts_with(probe, kinds[i][0]))
             return kinds[i][1];
-    return probe->start.size == 0 ? "it is empty" : "it is not netCDF, HDF5 or a reference set";
+    return probe->start.size == 0 ? "it is empty" : describe_unknown(probe);
 }
 
 static void try_file(struct ncref_probe probe, struct ncref_probe_result *result)
@@ -240,7 +252,11 @@ static void try_file(struct ncref_probe probe, struct ncref_probe_result *result
         memcpy(start, body->data, probe.start.size);
     if (probe.head->outcome == NCREF_GOT_BYTES)
         result->outcome = try_sources(&probe, result);
-    if (result->outcome == NCREF_PROBE_FOREIGN)
+    if (!result->dataset && ncref_grib_index_has_signature(probe.start))
+        ncref_error_set(&result->error, NC_ENOTNC,
+                        "it is the index of a GRIB file; name that file, or put a pattern that "
+                        "matches both in quotes");
+    else if (result->outcome == NCREF_PROBE_FOREIGN)
         ncref_error_set(&result->error, NC_ENOTNC, "%s", describe_foreign(&probe));
 }
 

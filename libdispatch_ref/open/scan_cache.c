@@ -2,7 +2,10 @@
 
 #include "base/parallel.h"
 #include "io/location.h"
+#include "io/secrets.h"
 #include "model/fingerprint.h"
+#include "model/grib_ids.h"
+#include "plugins/grib/library.h"
 #include "sources/hdf5/kept.h"
 #include "sources/scan/wire.h"
 
@@ -72,7 +75,8 @@ static bool is_without_secrets(const char *location)
     char *bare = ncref_location_without_secrets(location);
     bool is_same = bare && strcmp(bare, location) == 0;
     free(bare);
-    return is_same;
+    struct ncref_error unused;
+    return is_same && ncref_location_check_query(location, NULL, &unused) == NC_NOERR;
 }
 
 int ncref_scan_cache_open(struct ncref_scan_cache *cache, const struct ncref_locations *sources,
@@ -115,19 +119,39 @@ void ncref_scan_cache_close(struct ncref_scan_cache *cache)
     free(cache->files);
 }
 
+/* ecCodes gives GRIB's names and units, and scans by two of its versions would not join rightly.
+ * The first word of an entry's version stands for it. That is 0 for other forms, which so never
+ * load ecCodes. */
+static struct ncref_disk_hash version_of(const struct ncref_cache_entry *entry, bool is_grib)
+{
+    struct ncref_disk_hash library = {0};
+    if (is_grib) {
+        char text[PATH_MAX];
+        ncref_grib_describe_library(text, sizeof text);
+        add_text(&library, text);
+    }
+    struct ncref_disk_hash version = entry->version;
+    version.words[0] = library.words[0];
+    return version;
+}
+
 bool ncref_scan_cache_get(const struct ncref_scan_cache *cache,
                           const struct ncref_cache_entry *entry, struct ncref_block *value)
 {
-    struct ncref_disk_hash version;
-    return entry->is_usable && ncref_disk_get(&cache->disk, &entry->key, &version, value) &&
-           ncref_disk_hashes_equal(&version, &entry->version);
+    struct ncref_disk_hash then;
+    if (!entry->is_usable || !ncref_disk_get(&cache->disk, &entry->key, &then, value))
+        return false;
+    struct ncref_disk_hash now = version_of(entry, then.words[0] != 0);
+    return ncref_disk_hashes_equal(&then, &now);
 }
 
 void ncref_scan_cache_put(const struct ncref_scan_cache *cache,
-                          const struct ncref_cache_entry *entry, const void *bytes, size_t size)
+                          const struct ncref_cache_entry *entry,
+                          const struct ncref_dataset *dataset, const struct ncref_buf *bytes)
 {
+    struct ncref_disk_hash version = version_of(entry, ncref_dataset_is_grib(dataset));
     if (entry->is_usable)
-        ncref_disk_put(&cache->disk, &entry->key, &entry->version, bytes, size);
+        ncref_disk_put(&cache->disk, &entry->key, &version, bytes->data, bytes->size);
 }
 
 /* Whoever has waited does not keep the claim. If the entry could not be kept, all the others would
@@ -202,7 +226,7 @@ void ncref_scan_cache_put_file(const struct ncref_scan_cache *cache, size_t inde
     struct ncref_buf bytes = {0};
     struct ncref_error unused;
     if (is_scan_of(file, dataset) && ncref_wire_pack(dataset, &bytes, &unused) == NC_NOERR)
-        ncref_scan_cache_put(cache, &file->entry, bytes.data, bytes.size);
+        ncref_scan_cache_put(cache, &file->entry, dataset, &bytes);
     ncref_buf_reset(&bytes);
 }
 

@@ -35,8 +35,10 @@ void ncref_scan_cache_close(struct ncref_scan_cache *cache);
 
 bool ncref_scan_cache_get(const struct ncref_scan_cache *cache,
                           const struct ncref_cache_entry *entry, struct ncref_block *value);
+/* The bytes are a form of the data set. */
 void ncref_scan_cache_put(const struct ncref_scan_cache *cache,
-                          const struct ncref_cache_entry *entry, const void *bytes, size_t size);
+                          const struct ncref_cache_entry *entry,
+                          const struct ncref_dataset *dataset, const struct ncref_buf *bytes);
 
 /* Asks for the turn to make an entry. If another process has it, this returns false, or with
  * `waits` lets that one finish. After true, look for the entry, make it if need be, and release it.

@@ -103,9 +103,16 @@ def test_a_moved_store_that_no_reference_shows_is_refused(tmp_path):
 
 
 def test_a_served_store_grows(server, tmp_path):
-    for steps in (4, 7):
+    for steps, options in (4, ["--keep-query", "key"]), (7, []):
         latest = write(tmp_path / "a.zarr", range(steps), run=steps)
-        ncref("scan", server.url("a.zarr") + "?key=a/b", "--append", "-o", tmp_path / "set.json")
+        ncref(
+            "scan",
+            server.url("a.zarr") + "?key=a/b",
+            *options,
+            "--append",
+            "-o",
+            tmp_path / "set.json",
+        )
         check(tmp_path / "set.json", latest)
 
 

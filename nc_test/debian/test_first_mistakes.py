@@ -39,6 +39,8 @@ def test_describing_a_file_that_is_no_set(source, tmp_path):
     assert "netCDF or HDF5 file" in ncref("info", source).stdout
     (tmp_path / "notes.txt").write_text("Not data.")
     assert "not netCDF, HDF5 or a reference set" in failure("info", tmp_path / "notes.txt")
+    (tmp_path / "eta.grb").write_bytes(b"\xd3" * 6000 + b"GRIB\0\0\0\1")
+    assert "grib_copy" in failure("info", tmp_path / "eta.grb")
 
 
 def test_a_mistyped_url_is_no_matter_for_remap(server):

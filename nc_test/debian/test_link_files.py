@@ -328,6 +328,8 @@ def test_a_login_comes_from_the_reader_and_only_for_its_host(data, server):
     assert ".ncrc" in refusal(f"{url}#aws.profile=mine", data / "link.nc")
     path = link(f"{url}?v=1#mode=bytes", data / "link.nc")
     assert contents(path)["sources"] == [f"{url}?v=1"]
+    ncref("link", f"{url}?key=a", "--keep-query", "key", "-o", path)
+    assert contents(path)["sources"] == [f"{url}?key=a"]
     with Server(data) as elsewhere:
         for entry, is_sent in ("default", False), ("machine 127.0.0.1", True):
             (data / ".netrc").write_text(f"{entry} login ann password {SECRET}")

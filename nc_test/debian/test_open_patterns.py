@@ -108,9 +108,9 @@ def test_ncdump_shows_the_set_of_a_scan_with_any_cache(store, pattern, tmp_path)
     assert not list((tmp_path / "home").iterdir())
 
 
-@pytest.mark.parametrize("scheme", ["file://{}/", "s3://"])
-def test_nco_takes_a_pattern_as_a_url_of_zarr(store, tmp_path, scheme):
-    name = scheme.format(store.root) + "bucket/tas_*.nc#mode=zarr"
+@pytest.mark.parametrize("form", ["{0}/{1}", "file://{0}/{1}#mode=zarr", "s3://{1}#mode=zarr"])
+def test_nco_takes_a_pattern(store, tmp_path, form):
+    name = form.format(store.root, "bucket/tas_*.nc")
     run("ncrcat", *store.files, tmp_path / "expected.nc")
     with_driver("ncks", name, tmp_path / "actual.nc", env=store.env)
     np.testing.assert_equal(*(file_values(tmp_path / f"{n}.nc") for n in ("actual", "expected")))
@@ -308,6 +308,20 @@ def test_links_with_other_options_share_only_the_scans(tmp_path):
         found, _ = read_all(*links, "s3://bucket/*.nc", env=env)
     assert [variables["tas"].values[0, 0, 0] for variables in found[:2]] == [0, 1]
     assert "Invalid argument" in found[2]
+
+
+def test_what_the_scans_left_out_is_told_at_each_open(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    for day in range(2):
+        with netCDF4.Dataset(write_file(tmp_path / f"bucket/{day}.nc", [day]), "a") as file:
+            file.setncattr("_ncref_mine", "text")
+    with ObjectStore(tmp_path, lists_etags=True) as store:
+        env = {"AWS_ENDPOINT_URL": store.origin, "NCREF_CACHE_DIR": tmp_path / "cache"}
+        for _ in "cold", "cached":
+            store.requests.clear()
+            said = with_driver("ncdump", "-h", "s3://bucket/*.nc", env=env).stderr
+            assert said.count("\n") == 1 and "0.nc: the attribute _ncref_mine is left out" in said
+        assert len(store.requests) == 1
 
 
 def test_a_signed_pattern_leaves_no_secret_in_the_cache(store):

@@ -46,10 +46,10 @@ def damage_hdf5(path):
 
 
 BAD_SOURCES = {
-    "classic, cut in its header": (cut("NETCDF3_CLASSIC", 60), "truncated"),
-    "classic, cut in its data": (cut("NETCDF3_CLASSIC", -4), "truncated"),
-    "HDF5, cut in its header": (cut("NETCDF4", 20), "truncated"),
-    "HDF5, cut in its data": (cut("NETCDF4", -4), "truncated"),
+    "classic, cut in its header": (cut("NETCDF3_CLASSIC", 60), "cut short"),
+    "classic, cut in its data": (cut("NETCDF3_CLASSIC", -4), "cut short"),
+    "HDF5, cut in its header": (cut("NETCDF4", 20), "cut short"),
+    "HDF5, cut in its data": (cut("NETCDF4", -4), "cut short"),
     "HDF5, damaged": (damage_hdf5, "libhdf5"),
     "missing": (lambda path: None, ""),
     "folder": (lambda path: path.mkdir(), ""),
@@ -57,6 +57,12 @@ BAD_SOURCES = {
     "empty": (lambda path: path.touch(), "empty"),
     "text": (lambda path: path.write_text("time,tas\n" * 999), "not netCDF"),
     "GRIB": (lambda path: path.write_bytes(b"GRIB\0\0\0\2"), "GRIB"),
+    "GRIB behind a heading": (
+        lambda path: path.write_bytes(b"\xd3" * 600 + b"GRIB\0\0\0\1"),
+        "grib_copy",
+    ),
+    "NOAA's index": (lambda path: path.write_text("1:0:d=2024010100:TMP:surface:anl:\n"), "index"),
+    "ECMWF's index": (lambda path: path.write_text('{"_offset": 0, "_length": 9}\n' * 2), "index"),
     "gzip": (lambda path: path.write_bytes(gzip.compress(b"CDF\1" + bytes(28))), "gzip"),
 }
 
@@ -71,6 +77,9 @@ def test_a_bad_source_gives_one_line_and_leaves_the_output(server, source, tmp_p
         message = refusal(tmp_path, source, name)
         assert str(name) in message
         assert cause in message.replace(str(name), "")
+        if kind.endswith("cut in its data"):
+            size = (tmp_path / "bad.nc").stat().st_size
+            assert f"has {size} bytes, but should have at least {size + 4}; it may" in message
     assert sorted(tmp_path.iterdir()) == before
 
 
@@ -167,6 +176,13 @@ def test_secrets_reach_the_server_but_not_the_set(server, source, tmp_path):
     assert "hunter" not in refs.read_text()
     assert targets(refs) == {server.url(source)}
     assert "hunter" not in refusal(tmp_path, url.replace("source", "missing"))
+
+    # This one may name the object, so it cannot be stripped.
+    url = server.url(source) + "?v=1&accessKey=hunter4"
+    for options in [], ["--append"], ["--keep-query", "v"]:
+        message = refusal(tmp_path, url, *options, status=2)
+        assert "--keep-query accessKey" in message and "hunter" not in message
+    assert targets(scan(url, tmp_path, "--keep-query", "accessKey")) == {url}
 
 
 def test_a_list_as_editors_save_it(tmp_path):

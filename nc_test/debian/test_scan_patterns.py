@@ -46,6 +46,12 @@ def test_patterns_mean_what_they_do_to_glob(store, is_local):
     assert f"no file matches {prefix}a/*.grb" in said
 
 
+def test_a_match_that_is_a_folder_leads_to_its_files(store):
+    (store.root / "bucket/b/c").rename(store.root / "bucket/b/c.2024")
+    said = scan(store, "s3://bucket/b/c*", check=False).stderr
+    assert "is a folder" in said and "'s3://bucket/b/c.2024/**/*.nc'" in said
+
+
 def test_a_name_that_looks_like_a_pattern_means_itself(store):
     write_file(store.root / "bucket/a/[0].nc", [9])
     for prefix in "s3://bucket/", f"{store.root}/bucket/":

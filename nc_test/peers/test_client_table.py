@@ -201,7 +201,6 @@ SPELLINGS = {
     "no": "{name}",
     "error": "{name}",
     "`file://`": "file://{folder}/{name}",
-    "`#mode`": "file://{folder}/{name}#mode=zarr",
     "`engine`": "engine={name}",
     "`saver`": "saver={name}",
     "`NETCDF:`": 'NETCDF:"{name}":tas',

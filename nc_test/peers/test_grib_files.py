@@ -11,6 +11,7 @@ import xarray
 from support import grib, paths
 from support.commands import ncref, run, with_driver
 from support.grib import assert_has_fields, data_variables, message
+from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 from support.session import Session
 
@@ -419,6 +420,26 @@ def test_an_append_does_not_scan_the_old_files_each_night(server, tmp_path):
     assert_has_fields(read_one(tmp_path / "set.json"), grib.fields(*files))
 
 
+def test_a_pattern_passes_over_indexes_and_the_scans_of_another_eccodes(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    for name in "0.grib2.idx", "0.index", "0.grib2.923a8.idx":
+        (tmp_path / "bucket" / name).write_text("1:0:d=2024010100:TMP:surface:anl:\n")
+    (tmp_path / "tables/grib2").mkdir(parents=True)
+    concept = "'renamed' = {discipline = 0; parameterCategory = 0; parameterNumber = 0;}\n"
+    (tmp_path / "tables/grib2/cfVarName.def").write_text(concept)
+    renaming = {"ECCODES_EXTRA_DEFINITION_PATH": tmp_path / "tables"}
+    files = []
+    with ObjectStore(tmp_path, lists_etags=True) as store:
+        env = {"AWS_ENDPOINT_URL": store.origin, "NCREF_CACHE_DIR": tmp_path / "cache"}
+        for count, tables, name in (2, {}, "t"), (2, renaming, "renamed"), (3, {}, "t"):
+            for day in range(len(files), count):
+                made = message(seed=day, dataDate=20240101 + day, centre=7)
+                files.append(grib.write(tmp_path / f"bucket/{day}.grib2", [made]))
+            variables = read_one("s3://bucket/*", env=env | tables)
+            assert list(data_variables(variables)) == [name]
+            assert_has_fields(variables, grib.fields(*files))
+
+
 def test_two_files_with_one_field_need_a_choice(tmp_path):
     files = [grib.write(tmp_path / f"{n}.grib2", [message(seed=n)]) for n in (0, 1)]
     scan = ["scan", *files, "-o", tmp_path / "set.json"]
@@ -478,7 +499,7 @@ def test_damage_and_limits_are_refused_by_name(tmp_path):
     parts = grib.sections(good)
     long_local = (2**20 + 1).to_bytes(4, "big") + b"\2" + bytes(2**20 - 4)
     cases = {
-        "truncated": good + good[:-9],
+        "cut short": good + good[:-9],
         "does not end where": good[:-1] + b"?" + good,
         "neither a GRIB message nor padding": good + b"?" + good[1:] + good,
         "1 MiB of padding": good + bytes(2**20 + 200) + good,

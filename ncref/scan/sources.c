@@ -67,7 +67,7 @@ int ncref_scan_sources_open_again(char *const *locations, size_t count,
     struct ncref_cache_entry unused;
     int status = ncref_scan_cache_open(&cache, &list, &join, &unused, err);
     if (status == NC_NOERR)
-        status = ncref_open_many_cached(&cache, options, observer, datasets, err);
+        status = ncref_open_many_cached(&cache, options, observer, datasets, NULL, err);
     ncref_scan_cache_close(&cache);
     return status;
 }

@@ -10,6 +10,7 @@
 // clang-format off
 #define NCREF_SOURCE_OPTIONS \
     {"from", 0, "LISTFILE", "more sources, one a line; - for standard input", false}, \
+    {"keep-query", 0, "NAME,...", "store these parameters of URLs, which look like secrets", false}, \
     {"drop", 0, "VAR,...", "leave these variables out", false}, \
     {"join", 0, "DIM[=LABELS]", \
      "join along DIM; a new one takes a,b,... or @ATTRIBUTE or %Y%m%d", true}, \

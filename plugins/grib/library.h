@@ -7,4 +7,7 @@
 
 int ncref_grib_ask(struct ncref_grib_query *query, struct ncref_error *err);
 
+/* Prints what decides ecCodes' answers, which is empty text without it. */
+void ncref_grib_describe_library(char *text, size_t size);
+
 #endif

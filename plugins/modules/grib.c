@@ -229,3 +229,8 @@ bool ncref_grib_read(struct ncref_grib_query *query)
         drop_lock();
     return is_read;
 }
+
+void ncref_grib_describe(char *text, size_t size)
+{
+    snprintf(text, size, "%ld %s", codes_get_api_version(), codes_definition_path(NULL));
+}

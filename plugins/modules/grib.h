@@ -48,4 +48,9 @@ typedef bool ncref_grib_reader(struct ncref_grib_query *query);
 
 __attribute__((visibility("default"))) ncref_grib_reader ncref_grib_read;
 
+/* Prints ecCodes' version and where it finds its definitions, as snprintf would. */
+typedef void ncref_grib_describer(char *text, size_t size);
+
+__attribute__((visibility("default"))) ncref_grib_describer ncref_grib_describe;
+
 #endif

@@ -9,6 +9,9 @@
 
 #define MOST_LINE_BYTES (4 * NCREF_KIB)
 
+/* A file's ending, and what its index has in that place. */
+static const char *const endings[][2] = {{"", ".idx"}, {".grib2", ".index"}};
+
 /* {"param": "2t", "_offset": 0, "_length": 609069} */
 static bool read_json_line(struct ncref_slice line, struct ncref_range *message)
 {
@@ -53,7 +56,6 @@ int ncref_grib_index_parse(struct ncref_slice text, uint64_t file_bytes, struct 
 int ncref_grib_index_fetch(const struct ncref_input *input, struct ncref_ranges *marks,
                            struct ncref_error *err)
 {
-    static const char *const endings[][2] = {{"", ".idx"}, {".grib2", ".index"}};
     const char *location = input->location;
     size_t size = ncref_location_size_before_query(location);
     struct ncref_request requests[NCREF_COUNT_OF(endings)];
@@ -82,4 +84,38 @@ int ncref_grib_index_fetch(const struct ncref_input *input, struct ncref_ranges 
         free((char *)reply->location);
     }
     return status;
+}
+
+bool ncref_grib_index_has_signature(struct ncref_slice start)
+{
+    struct ncref_slice line = ncref_slice_take(&start, '\n');
+    struct ncref_range message;
+    return line.size > 0 && (line.start[0] == '{' || memmem(line.start, line.size, ":d=", 3)) &&
+           read_line(line, &message);
+}
+
+/* Whether `files` has the location with `ending` in the place of the bytes from `cut` to `size`. */
+static bool has_file(const struct ncref_map *files, const char *location, size_t cut, size_t size,
+                     const char *ending)
+{
+    char *name = ncref_format("%.*s%s%s", (int)cut, location, ending, location + size);
+    bool is_found = name && ncref_map_find(files, name, strlen(name));
+    free(name);
+    return is_found;
+}
+
+bool ncref_grib_index_is_beside(const char *location, const struct ncref_map *files)
+{
+    size_t size = ncref_location_size_before_query(location);
+    for (size_t i = 0; i < NCREF_COUNT_OF(endings); i++) {
+        size_t cut = size - ncref_min(size, strlen(endings[i][1]));
+        if (strncmp(location + cut, endings[i][1], strlen(endings[i][1])) != 0)
+            continue;
+        /* cfgrib leaves its own index beside each file that it reads, as FILE.923a8.idx. */
+        bool has_hash = cut > 6 && location[cut - 6] == '.' &&
+                        strspn(location + cut - 5, "0123456789abcdef") == 5;
+        return has_file(files, location, cut, size, endings[i][0]) ||
+               (has_hash && has_file(files, location, cut - 6, size, ""));
+    }
+    return false;
 }

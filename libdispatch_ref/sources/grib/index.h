@@ -4,6 +4,7 @@
 #ifndef NCREF_SOURCES_GRIB_INDEX_H
 #define NCREF_SOURCES_GRIB_INDEX_H
 
+#include "base/map.h"
 #include "io/slice.h"
 #include "sources/scan/input.h"
 
@@ -17,5 +18,10 @@ int ncref_grib_index_parse(struct ncref_slice text, uint64_t file_bytes, struct 
 /* The same for the indexes that the input has, if any. */
 int ncref_grib_index_fetch(const struct ncref_input *input, struct ncref_ranges *marks,
                            struct ncref_error *err);
+
+/* Whether a file that starts so is an index. */
+bool ncref_grib_index_has_signature(struct ncref_slice start);
+/* Whether a location is named as the index of another one, which is a key of `files`. */
+bool ncref_grib_index_is_beside(const char *location, const struct ncref_map *files);
 
 #endif

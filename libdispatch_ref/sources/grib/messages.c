@@ -60,6 +60,14 @@ bool ncref_grib_has_signature(const uint8_t *start, size_t size)
     return starts_message(start + at, size - at);
 }
 
+bool ncref_grib_occurs_in(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at++)
+        if (starts_message(bytes + at, size - at))
+            return true;
+    return false;
+}
+
 /* Adds as much of a range as the file has. */
 static int want(const struct walk *walk, struct ncref_ranges *ranges, uint64_t at, uint64_t size)
 {

@@ -20,6 +20,8 @@ typedef int ncref_grib_visitor(void *context, const struct ncref_grib_found *fie
 
 /* Whether a file that starts so is GRIB, perhaps behind a bulletin's heading. */
 bool ncref_grib_has_signature(const uint8_t *start, size_t size);
+/* Whether a message starts anywhere in these bytes. */
+bool ncref_grib_occurs_in(const uint8_t *bytes, size_t size);
 
 /* Visits every field in the file's order, and leaves just the headers in the input's `seen`. */
 int ncref_grib_walk(struct ncref_input *input, ncref_grib_visitor *visit, void *context,

@@ -90,9 +90,10 @@ int ncref_input_require(const struct ncref_input *input, uint64_t offset, uint64
     if (offset <= size && length <= size - offset)
         return NC_NOERR;
     return NCREF_FAIL(err, NC_ETRUNC,
-                      "the file is truncated: it has %" PRIu64 " bytes, but should hold %" PRIu64
-                      " at offset %" PRIu64,
-                      size, length, offset);
+                      "the file is cut short: it has %" PRIu64
+                      " bytes, but should have at least %" PRIu64
+                      "; it may still be being written or copied",
+                      size, offset + ncref_min(length, UINT64_MAX - offset));
 }
 
 /* The kept part that holds `offset`, or else the next one. */

@@ -54,7 +54,7 @@ int ncref_input_open(struct ncref_input *input, const char *location,
                      struct ncref_error *err);
 void ncref_input_reset(struct ncref_input *input);
 
-/* Fails, saying that the file is truncated, unless it holds these bytes. */
+/* Fails, saying that the file is cut short, unless it holds these bytes. */
 int ncref_input_require(const struct ncref_input *input, uint64_t offset, uint64_t length,
                         struct ncref_error *err);
 

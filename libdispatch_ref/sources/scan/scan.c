@@ -2,6 +2,7 @@
 
 #include "model/build.h"
 #include "model/coordinates.h"
+#include "model/names.h"
 #include "sources/zarr/annotations.h"
 
 #include <stdio.h>
@@ -38,8 +39,12 @@ struct ncref_name ncref_scan_name(struct ncref_scan *scan, const struct ncref_gr
 int ncref_scan_put_attr(const struct ncref_scan *scan, struct ncref_attrs *attrs, const char *name,
                         nc_type type, size_t length, const void *values, struct ncref_error *err)
 {
-    if (!scan->options->is_lazy && ncref_attr_name_is_annotation(name))
+    if (!scan->options->is_lazy && ncref_attr_name_is_annotation(name)) {
+        if (strcmp(name, NCREF_DIMENSION_NAMES) != 0 && !ncref_attr_name_is_reserved(name))
+            ncref_buf_printf(&scan->dataset->notes,
+                             "the attribute %s is left out: a set reserves that name\n", name);
         return NC_NOERR;
+    }
     struct ncref_name held = ncref_name_shown(name, true);
     bool is_renamed = strcmp(held.text, name) != 0;
     struct ncref_name stem = held;

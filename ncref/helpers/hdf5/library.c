@@ -17,6 +17,8 @@
 #define NODE_SIGNATURE "TREE\1"
 #define NODE_HEADER_BYTES 24
 
+#define PROMISED_SIZE "stored_eof = "
+
 /* The library gives a driver's callbacks no way to reach their caller. */
 static struct {
     struct ncref_input *input;
@@ -195,10 +197,18 @@ void ncref_hdf5_clear_read_failure(void)
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
-    if (depth == 0 && entry->desc != NULL && errno == ENOMEM)
+    if (depth > 0 || entry->desc == NULL)
+        return 0;
+    /* Only this text tells the size that the superblock promises. */
+    const char *promised = strstr(entry->desc, PROMISED_SIZE);
+    if (promised != NULL &&
+        ncref_input_require(driver.input, 0, strtoull(promised + strlen(PROMISED_SIZE), NULL, 10),
+                            context) != NC_NOERR)
+        return 0;
+    if (errno == ENOMEM)
         ncref_error_set(context, NC_ENOMEM, "libhdf5 asked for more memory than it could get: %s",
                         entry->desc);
-    else if (depth == 0 && entry->desc != NULL)
+    else
         ncref_error_set(context, entry->min_num == H5E_TRUNCATED ? NC_ETRUNC : NC_EHDFERR,
                         "libhdf5: %s", entry->desc);
     return 0;
