@@ -418,6 +418,8 @@ def test_an_append_does_not_scan_the_old_files_each_night(server, tmp_path):
         each.range[1] - each.range[0] for each in server.requests if each.path == "/0.grib2"
     } == {0}
     assert_has_fields(read_one(tmp_path / "set.json"), grib.fields(*files))
+    again = ncref("scan", *map(server.url, files), "--append", "-o", tmp_path / "set.json")
+    assert "up to date" in again.stderr
 
 
 def test_a_pattern_passes_over_indexes_and_the_scans_of_another_eccodes(tmp_path):

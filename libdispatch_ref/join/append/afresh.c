@@ -47,8 +47,10 @@ static bool is_up_to_date(const struct ncref_append *append)
     size_t same = 0;
     for (size_t i = 0; i < append->file_count; i++)
         same += append->files[i].state == NCREF_FILE_SAME;
+    const struct ncref_item *options = append->how.set->remembered;
+    const struct ncref_item *old = append->set->join.options; /* a set stores no empty list */
     return same == append->file_count && same >= append->lines.count && append->gone.count == 0 &&
-           ncref_json_equal(append->how.set->remembered, append->set->join.options);
+           (old ? ncref_json_equal(options, old) : ncref_json_count(options) == 0);
 }
 
 static int join_all(struct ncref_append *append, bool repeats, struct ncref_changes *changes,
