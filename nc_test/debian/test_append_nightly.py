@@ -228,9 +228,12 @@ def test_an_inlined_fixed_variable_stays_only_while_a_file_has_it(tmp_path):
     paths = [at_height(tmp_path, f"{day}.nc", [day], 2) for day in range(2)]
     append(tmp_path, *paths)
     write(tmp_path, "1.nc", [1])
-    assert "name the other files" in refusal(tmp_path, paths[1], "--append")
+    assert append(tmp_path, paths[1])[0]["height"].values == 2
+    paths.append(write(tmp_path, "2.nc", [2]))
     assert append(tmp_path, *paths)[0]["height"].values == 2
     write(tmp_path, "0.nc", [0])
+    assert append(tmp_path, paths[0])[0]["height"].values == 2
+    paths.append(write(tmp_path, "3.nc", [3]))
     assert "height" not in append(tmp_path, *paths)[0]
 
 
@@ -413,8 +416,7 @@ def test_a_renamed_scalar_follows_its_files(tmp_path):
     found, _ = append(tmp_path, at_height(tmp_path, "b.nc", [2], 3))
     assert heights(found, "tas") == [2, 2, 3] and heights(found, "pr") == [10] * 3
     others.unlink()
-    at_height(tmp_path, "a.nc", [0, 1], 4)
-    found, _ = append(tmp_path, tmp_path / "?.nc", "--prune")
+    found, _ = append(tmp_path, at_height(tmp_path, "a.nc", [0, 1], 4), "--prune")
     assert heights(found, "tas") == [4, 4, 3]
 
 

@@ -4,6 +4,8 @@
 #include "join/provenance/fixed.h"
 #include "model/types.h"
 
+#include <string.h>
+
 struct ncref_input_var *ncref_input_find_var(const struct ncref_join_input *input,
                                              const struct ncref_var *old)
 {
@@ -28,7 +30,8 @@ static bool is_outdated_fixed(const struct ncref_changes *changes,
         return false;
     uint8_t state = *changes->states[old->var->index];
     struct ncref_file_id origin = ncref_fixed_origin(old);
-    bool has_changed = ncref_map_get(&changes->ids, origin.text) != NULL;
+    bool has_changed =
+        ncref_map_get(&changes->ids, origin.text) || strcmp(origin.text, NCREF_ORIGIN_LOST) == 0;
     if (state == NCREF_STEP_CURRENT) /* a store may refer to files that have not changed */
         return has_changed && ncref_id_is_store(origin.text);
     return state == NCREF_STEP_OUTDATED || (has_changed && !is_elsewhere(inputs, old));
@@ -112,6 +115,10 @@ static int set_var_rules(struct ncref_changes *changes, const struct ncref_join_
         return NC_NOERR;
     old->is_dropped = !old->rules.is_compared; /* no file is left that could have it */
     if (old->is_dropped)
+        return NC_NOERR;
+    /* A file that is not named may have it, and inlined values need none. */
+    old->rules.is_withdrawn = *changes->states[old->var->index] > NCREF_STEP_INLINED;
+    if (!old->rules.is_withdrawn)
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_ECLASH,
                       "%s in %s lies in a file that is gone or no longer has it: name the other "

@@ -21,8 +21,12 @@ static bool put_origin(struct ncref_item *origins, const struct ncref_var_plan *
 {
     const struct ncref_joined_var *joined = plan->joined;
     bool is_referenced = plan->arrangement && plan->arrangement->has_targets;
-    struct ncref_file_id id = ncref_fixed_origin(is_referenced ? plan->ranges.items->from
-                                                               : joined->inputs[joined->count - 1]);
+    const struct ncref_input_var *from =
+        is_referenced ? plan->ranges.items->from : joined->inputs[joined->count - 1];
+    struct ncref_file_id id = ncref_fixed_origin(from);
+    const struct ncref_map *outdated = from->input->rules.outdated_ids;
+    if (outdated && ncref_map_get(outdated, id.text))
+        id = (struct ncref_file_id){NCREF_ORIGIN_LOST};
     if (origins->first && strcmp(origins->first->text, id.text) == 0)
         return true;
     return ncref_json_put_string(origins, origins->first ? joined->path : ALL_OTHERS, id.text);

@@ -6,6 +6,9 @@
 #include "join/provenance/ids.h"
 #include "join/variables/variables.h"
 
+/* In place of an id: the file that had it no longer does, and the others have not been asked. */
+#define NCREF_ORIGIN_LOST "?"
+
 /* The id of a file or store that has a fixed variable of an input. Empty if none is known. */
 struct ncref_file_id ncref_fixed_origin(const struct ncref_input_var *from);
 
