@@ -1,7 +1,9 @@
 /* The slots about attributes. */
+#include "base/log.h"
 #include "dispatch/draft.h"
 #include "dispatch/names.h"
 #include "dispatch/slots.h"
+#include "io/location.h"
 #include "model/types.h"
 #include "sources/zarr/annotations.h"
 
@@ -80,20 +82,17 @@ int ncref_slot_get_att(int ncid, int varid, const char *name, void *values, nc_t
 }
 
 /* netCDF-4 keeps its reserved names in the root group and in variables, and the classic formats
- * do not. A store needs the names of its annotations everywhere. */
+ * do not. Those of a store's annotations are no error, or nccopy could not copy a file with one. */
 static int check_unreserved(const struct ncref_subject *subject, int varid, const char *name)
 {
-    if (ncref_attr_name_is_reserved(name))
-        return ncref_file_is_netcdf3(subject->file) ||
-                       (varid == NC_GLOBAL && subject->group->parent)
-                   ? NC_NOERR
-                   : NC_ENAMEINUSE;
-    if (!ncref_attr_name_is_annotation(name))
-        return NC_NOERR;
-    struct ncref_error err;
-    ncref_error_set(&err, NC_ENAMEINUSE,
-                    "a Zarr store needs the attribute name %s for itself; choose another", name);
-    return ncref_file_fail(subject->file, &err);
+    if (!ncref_file_is_netcdf3(subject->file) && (varid != NC_GLOBAL || !subject->group->parent) &&
+        (ncref_attr_name_is_reserved(name) || strcmp(name, NCREF_DIMENSION_NAMES) == 0))
+        return NC_ENAMEINUSE;
+    if (ncref_attr_name_is_annotation(name))
+        ncref_log(NCREF_LOG_ERROR,
+                  "%s: the attribute %s is left out, since a Zarr store keeps that name for itself",
+                  ncref_location_shown(subject->file->draft->name).text, name);
+    return NC_NOERR;
 }
 
 /* The classic formats take any, and object only when they have to fill with it. */

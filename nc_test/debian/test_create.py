@@ -190,17 +190,21 @@ def test_a_name_that_zarr_cannot_hold_is_refused_at_once(tmp_path):
         r"for name in b'zarr.json', b'a\\b':",
         "    assert nc.nc_def_grp(ncid, name, None) == nc.nc_rename_var(ncid, 0, name) == -59",
         "    assert nc.nc_def_var(ncid, name, 4, 0, None, None) == -59",
-        "group, text = c_int(), (c_size_t(1), b'x')",
-        "assert nc.nc_def_grp(ncid, b'g', byref(group)) == 0",
-        "assert nc.nc_put_att_text(group, -1, b'CLASS', *text) == 0",
-        "for name in b'_nczarr_note', b'_ncref_written', b'_ARRAY_DIMENSIONS':",
-        "    assert nc.nc_put_att_text(ncid, 0, name, *text) == -42",
-        "    assert nc.nc_rename_att(group, -1, b'CLASS', name) == -42",
-        "    assert name in nc.ncref_last_error()",
         "assert nc.nc_close(ncid) == 0",
     )
+    assert " v = 5 ;" in dump(tmp_path / "a.zarr")
+
+
+def test_nccopy_leaves_out_the_attributes_that_a_store_keeps_for_itself(tmp_path):
+    names = "_nczarr_maxstrlen", "_NCZARR_ATTR", "_ncref_version", "_ARRAY_DIMENSIONS"
+    attributes = "".join(f'v:{name} = "odd"; :{name} = "odd";' for name in names)
+    cdl = f'netcdf a {{variables: int v; v:CLASS = "x"; {attributes} data: v = 5;}}'
+    run("ncgen", "-3", "-o", "a.nc", input=cdl, cwd=tmp_path)
+    warnings = with_driver("nccopy", "a.nc", "a.zarr", cwd=tmp_path).stderr
+    assert all(f"{name} is left out" in warnings for name in names)
     shown = dump(tmp_path / "a.zarr")
     assert " v = 5 ;" in shown and any(':CLASS = "x"' in line for line in shown)
+    assert "odd" not in (tmp_path / "a.zarr/zarr.json").read_text()
 
 
 def test_a_reader_leaves_a_writer_its_share_of_the_memory(tmp_path):

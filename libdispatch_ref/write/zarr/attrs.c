@@ -163,8 +163,7 @@ struct ncref_item *ncref_export_attrs(const struct ncref_attrs *attrs, const str
     bool ok = types != NULL;
     for (size_t i = 0; ok && i < attrs->count; i++) {
         const struct ncref_attr *attr = &attrs->items[i];
-        if (strcmp(attr->name, NCREF_DIMENSION_NAMES) == 0 ||
-            strncmp(attr->name, "_nczarr_", 8) == 0)
+        if (ncref_attr_name_is_annotation(attr->name))
             continue;
         bool is_fill = var && strcmp(attr->name, "_FillValue") == 0;
         bool is_hidden = is_fill && zarr_format == 3 && !xarray_reads_fill(attr, var);
