@@ -50,6 +50,17 @@ void ncref_buf_puts(struct ncref_buf *buf, const char *text)
     ncref_buf_append(buf, text, strlen(text));
 }
 
+void ncref_buf_put_decimal(struct ncref_buf *buf, uint64_t value)
+{
+    char digits[20];
+    size_t first = sizeof digits;
+    do {
+        digits[--first] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    ncref_buf_append(buf, digits + first, sizeof digits - first);
+}
+
 void ncref_buf_printf(struct ncref_buf *buf, const char *format, ...)
 {
     char short_text[128];

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Starts zeroed. Once anything was appended, `data` is a malloc block with a NUL after `size`
  * bytes. A failed allocation sticks in `failed`, so a run of appends is checked once. */
@@ -20,6 +21,8 @@ struct ncref_buf {
 char *ncref_buf_extend(struct ncref_buf *buf, size_t size);
 void ncref_buf_append(struct ncref_buf *buf, const void *bytes, size_t size);
 void ncref_buf_puts(struct ncref_buf *buf, const char *text);
+/* Much faster than printf, for keys and references by the million. */
+void ncref_buf_put_decimal(struct ncref_buf *buf, uint64_t value);
 void ncref_buf_printf(struct ncref_buf *buf, const char *format, ...) NCREF_PRINTF(2);
 /* Shortens to `size` bytes and keeps the memory. */
 void ncref_buf_truncate(struct ncref_buf *buf, size_t size);

@@ -173,17 +173,6 @@ void ncref_chunk_start(const struct ncref_layout *layout, uint64_t chunk, uint64
         start[axis] = ncref_division_cell(ncref_chunk_division(layout, axis), start[axis]).offset;
 }
 
-static void append_decimal(struct ncref_buf *text, uint64_t value)
-{
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value > 0);
-    ncref_buf_append(text, digits + first, sizeof digits - first);
-}
-
 void ncref_object_key(const struct ncref_layout *layout, const uint64_t *at, struct ncref_buf *key)
 {
     if (layout->key_has_c || layout->rank == 0)
@@ -191,7 +180,7 @@ void ncref_object_key(const struct ncref_layout *layout, const uint64_t *at, str
     for (int axis = 0; axis < layout->rank; axis++) {
         if (layout->key_has_c || axis > 0)
             ncref_buf_append(key, &layout->key_separator, 1);
-        append_decimal(key, at[axis]);
+        ncref_buf_put_decimal(key, at[axis]);
     }
 }
 

@@ -8,6 +8,11 @@
 #include <stdbool.h>
 
 #define NCREF_ANONYMOUS_DIM "_Anonymous_Dim" /* as netCDF-C calls them */
+/* In HDF5, netCDF-4 puts this before a variable that has a dimension's name but other dimensions.
+ */
+#define NCREF_NON_COORDINATE "_nc4_non_coord_"
+/* And so it begins the NAME of a scale that is no variable. */
+#define NCREF_DIMENSION_ONLY "This is a netCDF dimension but not a netCDF variable."
 
 struct ncref_name {
     char text[NC_MAX_NAME + 1];

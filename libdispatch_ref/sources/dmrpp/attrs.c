@@ -1,6 +1,7 @@
 /* DAP4's types and attributes as netCDF's. */
 #include "sources/dmrpp/import.h"
 
+#include "model/flags.h"
 #include "model/numbers.h"
 #include "model/types.h"
 
@@ -197,24 +198,15 @@ int ncref_dmrpp_put_attrs(struct ncref_dmrpp_import *import, const struct ncref_
 int ncref_dmrpp_put_flags(const struct ncref_dmrpp_node *enumeration, struct ncref_var *var,
                           struct ncref_error *err)
 {
-    struct ncref_buf values = {0};
-    struct ncref_buf meanings = {0};
-    bool is_wanted = enumeration->first && !ncref_attrs_find(&var->attrs, "flag_values");
+    struct ncref_flags flags = {0};
+    bool are_numbers = true;
     NCREF_DMRPP_EACH (constant, enumeration) {
-        is_wanted = is_wanted && append_number(text_of(constant), var->type, &values);
-        /* CF separates meanings by blanks, so those inside a name become underscores. */
-        for (const char *at = ncref_dmrpp_name(constant); *at; at++)
-            ncref_buf_append(&meanings, *at == ' ' ? "_" : at, 1);
-        ncref_buf_puts(&meanings, " ");
+        are_numbers = are_numbers && append_number(text_of(constant), var->type, &flags.values);
+        ncref_flags_add_meaning(&flags, ncref_dmrpp_name(constant));
     }
-    int status = values.failed || meanings.failed ? NCREF_FAIL_MEMORY(err) : NC_NOERR;
-    if (status == NC_NOERR && is_wanted)
-        status = ncref_attrs_put(&var->attrs, "flag_values", var->type,
-                                 values.size / ncref_type_size(var->type), values.data, err);
-    if (status == NC_NOERR && is_wanted)
-        status = ncref_attrs_put(&var->attrs, "flag_meanings", NC_CHAR, meanings.size - 1,
-                                 meanings.data, err);
-    ncref_buf_reset(&values);
-    ncref_buf_reset(&meanings);
+    int status = are_numbers || flags.values.failed
+                     ? ncref_flags_put(&flags, var->type, &var->attrs, err)
+                     : NC_NOERR;
+    ncref_flags_reset(&flags);
     return status;
 }

@@ -1,6 +1,7 @@
 /* A document's groups, dimensions and variables, named as a scan of its granule would name them. */
 #include "sources/dmrpp/import.h"
 
+#include "model/names.h"
 #include "model/types.h"
 #include "sources/scan/members.h"
 
@@ -10,8 +11,6 @@
 
 #define MOST_VARIABLES 100000
 #define MOST_PATH_BYTES 1024
-#define ONLY_A_DIMENSION "This is a netCDF dimension but not a netCDF variable."
-#define NOT_A_COORDINATE "_nc4_non_coord_"
 
 /* As the document writes it, without escapes. That of the root is empty. */
 struct path {
@@ -339,10 +338,10 @@ static int add_array(struct place place, const struct ncref_dmrpp_node *node,
     if (scan->dataset->var_count >= MOST_VARIABLES)
         return NCREF_FAIL(err, NCREF_EBROKEN, "there are more than %d variables", MOST_VARIABLES);
     place.name = ncref_dmrpp_name(node);
-    if (ncref_slice_starts_with(ncref_slice_of(place.name), NOT_A_COORDINATE))
-        place.name += strlen(NOT_A_COORDINATE);
+    if (ncref_slice_starts_with(ncref_slice_of(place.name), NCREF_NON_COORDINATE))
+        place.name += strlen(NCREF_NON_COORDINATE);
     struct ncref_slice scale = ncref_slice_of(ncref_dmrpp_attr_text(node, "NAME"));
-    if (ncref_slice_starts_with(scale, ONLY_A_DIMENSION) ||
+    if (ncref_slice_starts_with(scale, NCREF_DIMENSION_ONLY) ||
         ncref_scan_drops(scan, place.group, place.name))
         return NC_NOERR;
 

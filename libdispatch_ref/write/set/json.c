@@ -40,13 +40,8 @@ static void write_document(struct writer *writer, const struct ncref_item *docum
 
 static void append_number(struct ncref_buf *text, uint64_t number)
 {
-    char digits[sizeof ",18446744073709551615"];
-    char *start = digits + sizeof digits;
-    do
-        *--start = (char)('0' + number % 10);
-    while ((number /= 10) != 0);
-    *--start = ',';
-    ncref_buf_append(text, start, (size_t)(digits + sizeof digits - start));
+    ncref_buf_append(text, ",", 1);
+    ncref_buf_put_decimal(text, number);
 }
 
 static int write_target(struct writer *writer, const struct ncref_ref *ref, struct ncref_error *err)

@@ -1,5 +1,6 @@
 #include "helpers/hdf5/attributes.h"
 
+#include "model/flags.h"
 #include "model/names.h"
 
 #include <stdio.h>
@@ -132,21 +133,16 @@ int ncref_hdf5_read_attributes(struct ncref_scan *scan, hid_t object,
     return reading.status;
 }
 
-static int list_enum(const struct ncref_hdf5_field *field, struct ncref_buf *values,
-                     struct ncref_buf *meanings, struct ncref_error *err)
+static int list_enum(const struct ncref_hdf5_field *field, struct ncref_flags *flags,
+                     struct ncref_error *err)
 {
     for (int member = 0; member < H5Tget_nmembers(field->native); member++) {
-        char *value = ncref_buf_extend(values, field->native_size);
-        char *name = H5Tget_member_name(field->native, (unsigned)member);
+        char *value = ncref_buf_extend(&flags->values, field->native_size);
+        char *name = value ? H5Tget_member_name(field->native, (unsigned)member) : NULL;
         if (name == NULL)
             return NCREF_FAIL_MEMORY(err);
-        /* CF separates meanings by blanks, so those inside a name become underscores. */
-        for (char *blank = name; (blank = strchr(blank, ' ')) != NULL;)
-            *blank = '_';
-        ncref_buf_printf(meanings, "%s%s", meanings->size > 0 ? " " : "", name);
+        ncref_flags_add_meaning(flags, name);
         (void)H5free_memory(name);
-        if (value == NULL || meanings->failed)
-            return NCREF_FAIL_MEMORY(err);
         NCREF_HDF5_TRY(H5Tget_member_value(field->native, (unsigned)member, value));
     }
     return NC_NOERR;
@@ -155,19 +151,13 @@ static int list_enum(const struct ncref_hdf5_field *field, struct ncref_buf *val
 int ncref_hdf5_describe_enum(const struct ncref_hdf5_field *field, struct ncref_attrs *attrs,
                              struct ncref_error *err)
 {
-    if (H5Tget_class(field->native) != H5T_ENUM || ncref_attrs_find(attrs, "flag_values") != NULL)
+    if (H5Tget_class(field->native) != H5T_ENUM)
         return NC_NOERR;
-    struct ncref_buf values = {0};
-    struct ncref_buf meanings = {0};
-    int status = list_enum(field, &values, &meanings, err);
+    struct ncref_flags flags = {0};
+    int status = list_enum(field, &flags, err);
     if (status == NC_NOERR)
-        status = ncref_attrs_put(attrs, "flag_values", field->type,
-                                 values.size / field->native_size, values.data, err);
-    if (status == NC_NOERR)
-        status =
-            ncref_attrs_put(attrs, "flag_meanings", NC_CHAR, meanings.size, meanings.data, err);
-    ncref_buf_reset(&values);
-    ncref_buf_reset(&meanings);
+        status = ncref_flags_put(&flags, field->type, attrs, err);
+    ncref_flags_reset(&flags);
     return status;
 }
 

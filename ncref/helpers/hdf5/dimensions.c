@@ -1,11 +1,10 @@
 /* netCDF's dimensions from HDF5's scales, and phony ones where a file has none. */
 #include "helpers/hdf5/attributes.h"
 #include "helpers/hdf5/objects.h"
+#include "model/names.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define ONLY_A_DIMENSION "This is a netCDF dimension but not a netCDF variable."
 
 /* What a dimension is looked up by. A scale that has several links makes a dimension at each, so
  * every key is for one group. */
@@ -73,7 +72,7 @@ int ncref_hdf5_note_scale(struct ncref_hdf5_objects *objects, struct ncref_hdf5_
 {
     if (dataset->rank == 0 || !ncref_hdf5_text_starts(dataset->id, "CLASS", "DIMENSION_SCALE"))
         return NC_NOERR;
-    dataset->is_only_dim = ncref_hdf5_text_starts(dataset->id, "NAME", ONLY_A_DIMENSION);
+    dataset->is_only_dim = ncref_hdf5_text_starts(dataset->id, "NAME", NCREF_DIMENSION_ONLY);
     dataset->is_hidden |= dataset->is_only_dim;
     int recorded = -1;
     int64_t id = objects->next_dim_id;

@@ -3,12 +3,12 @@
 #include "helpers/hdf5/objects.h"
 
 #include "helpers/hdf5/attributes.h"
+#include "model/names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_DEPTH 256
-#define NOT_A_COORDINATE "_nc4_non_coord_"
 
 /* The visit of one group. */
 struct visit {
@@ -23,8 +23,9 @@ struct visit {
 
 static const char *netcdf_name(const char *name)
 {
-    size_t size = strlen(NOT_A_COORDINATE);
-    return strncmp(name, NOT_A_COORDINATE, size) == 0 && name[size] != '\0' ? name + size : name;
+    size_t size = strlen(NCREF_NON_COORDINATE);
+    return strncmp(name, NCREF_NON_COORDINATE, size) == 0 && name[size] != '\0' ? name + size
+                                                                                : name;
 }
 
 int ncref_hdf5_measure(struct ncref_hdf5_dataset *dataset, struct ncref_error *err)

@@ -9,9 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define NON_COORDINATE "_nc4_non_coord_"
-#define DIMENSION_ONLY "This is a netCDF dimension but not a netCDF variable."
-
 /* What the variables of one array have in common. */
 struct family {
     struct ncref_scope *scope;
@@ -121,8 +118,8 @@ static int choose_name(const struct family *family, const struct ncref_field *fi
 {
     bool is_from_netcdf = ncref_annotation(family->array->described, NCREF_NCZARR_ARRAY) != NULL;
     const char *stem = family->name;
-    if (strncmp(stem, NON_COORDINATE, strlen(NON_COORDINATE)) == 0 && !is_from_netcdf)
-        stem += strlen(NON_COORDINATE);
+    if (strncmp(stem, NCREF_NON_COORDINATE, strlen(NCREF_NON_COORDINATE)) == 0 && !is_from_netcdf)
+        stem += strlen(NCREF_NON_COORDINATE);
     char wanted[2 * sizeof name->text];
     snprintf(wanted, sizeof wanted, "%s%s%s", stem, field ? "_" : "", field ? field->name : "");
     *name = ncref_name_shown(wanted, is_from_netcdf && !field);
@@ -158,7 +155,8 @@ int ncref_import_var(struct ncref_importer *in, struct ncref_scope *scope, const
 {
     const struct ncref_node *node = array->described;
     const char *scale_name = ncref_json_member_text(node->attributes, "NAME");
-    if (scale_name && strncmp(scale_name, DIMENSION_ONLY, strlen(DIMENSION_ONLY)) == 0 &&
+    if (scale_name &&
+        strncmp(scale_name, NCREF_DIMENSION_ONLY, strlen(NCREF_DIMENSION_ONLY)) == 0 &&
         !ncref_annotation(node, NCREF_NCZARR_ARRAY))
         return NC_NOERR;
 
