@@ -281,6 +281,17 @@ def test_of_two_appends_to_a_bucket_the_slower_fails(bucket, exists):
     assert sorted(os.listdir(bucket.root / "bucket")) == ["0.nc", "1.nc", "2.nc", "set.json"]
 
 
+def test_an_append_whose_reply_is_lost_has_succeeded(bucket):
+    def lose(request, reply):
+        if request.method == "PUT" and request.path.endswith("set.json"):
+            bucket.hook, reply.reset = None, True
+
+    bucket.hook = lose
+    bucket.scan("gs://bucket/0.nc", "-o", "gs://bucket/set.json")
+    assert 412 in [each.status for each in bucket.requests if each.path.endswith("set.json")]
+    assert times_in(bucket) == [0]
+
+
 def test_a_server_that_ignores_conditions_is_refused(bucket):
     env = {
         "AWS_ENDPOINT_URL": bucket.origin,

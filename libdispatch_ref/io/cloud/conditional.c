@@ -96,6 +96,18 @@ int ncref_bucket_read_version(const struct ncref_settings *settings, const char 
                       ncref_location_shown(location).text);
 }
 
+/* If the reply to a write was lost, the next attempt finds that write in its way. */
+static bool is_stored(const struct ncref_settings *settings, const char *location,
+                      const void *bytes, size_t size)
+{
+    struct ncref_error ignored;
+    struct ncref_request request = {.location = location, .length = size};
+    bool is_there = ncref_io_run(settings, &request, 1, &ignored) == NC_NOERR &&
+                    request.identity.size == size && memcmp(request.body.data, bytes, size) == 0;
+    ncref_block_reset(&request.body);
+    return is_there;
+}
+
 int ncref_bucket_replace(const struct ncref_settings *settings, const char *location,
                          const void *bytes, size_t size, const struct ncref_object_version *version,
                          struct ncref_error *err)
@@ -103,7 +115,7 @@ int ncref_bucket_replace(const struct ncref_settings *settings, const char *loca
     bool is_met = false;
     NCREF_TRY(check_server(settings, location, version->text, err));
     NCREF_TRY(put_if(settings, location, bytes, size, version->text, &is_met, err));
-    if (is_met)
+    if (is_met || is_stored(settings, location, bytes, size))
         return NC_NOERR;
     return NCREF_FAIL(err, NCREF_EFETCH,
                       "%s was written meanwhile, and stays as it is now: run the command again",
