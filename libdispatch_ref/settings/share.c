@@ -81,15 +81,15 @@ static void apply_cpu_quota(uint64_t quota, uint64_t period)
         cores = ncref_min(cores, ncref_ceil_div(quota, period));
 }
 
-/* `controllers` is empty for cgroup v2. */
-static void apply_limits(const char *controllers, const char *folder)
+/* `mount` is empty for cgroup v2. */
+static void apply_limits(const char *mount, const char *folder)
 {
-    if (!*controllers) {
+    if (!*mount) {
         memory_bytes = ncref_min(memory_bytes, read_limit(folder, "memory.max", 0));
         apply_cpu_quota(read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.max", 1));
-    } else if (strstr(controllers, "memory")) {
+    } else if (strstr(mount, "memory")) {
         memory_bytes = ncref_min(memory_bytes, read_limit(folder, "memory.limit_in_bytes", 0));
-    } else if (strcmp(controllers, "cpu") == 0 || strstr(controllers, "cpu,")) {
+    } else if (strcmp(mount, "cpu") == 0 || strstr(mount, "cpu,")) {
         apply_cpu_quota(read_limit(folder, "cpu.cfs_quota_us", 0),
                         read_limit(folder, "cpu.cfs_period_us", 0));
     }
@@ -99,12 +99,14 @@ static void apply_limits(const char *controllers, const char *folder)
 static void apply_cgroup(char *line)
 {
     strsep(&line, ":");
-    const char *controllers = strsep(&line, ":");
+    const char *mount = strsep(&line, ":");
+    if (mount && strcmp(mount, "cpuacct,cpu") == 0) /* as Red Hat 7 lists them */
+        mount = "cpu,cpuacct";
     char *path = strsep(&line, "\n");
-    while (path) {
-        char *folder = ncref_format("/sys/fs/cgroup/%s%s", controllers, path);
+    while (mount && path) {
+        char *folder = ncref_format("/sys/fs/cgroup/%s%s", mount, path);
         if (folder)
-            apply_limits(controllers, folder);
+            apply_limits(mount, folder);
         free(folder);
         char *last_slash = strcmp(path, "/") == 0 ? NULL : strrchr(path, '/');
         if (!last_slash)
