@@ -5,6 +5,7 @@
 #include "model/fingerprint.h"
 #include "open/open.h"
 #include "read/reader.h"
+#include "read/state.h"
 #include "settings/capture.h"
 #include "write/set/set.h"
 
@@ -94,6 +95,9 @@ static void check_dataset(const struct ncref_dataset *dataset)
     MUST(ncref_reader_new(dataset, &reader, &err));
     MUST(ncref_read(reader, dataset->vars[0], &all, NC_FLOAT, numbers, &err));
     MUST(ncref_read(reader, dataset->vars[1], &all, NC_STRING, texts, &err));
+    /* A join keeps thousands of readers that have made only such reads. */
+    for (size_t i = 0; i < dataset->var_count; i++)
+        CHECK(ncref_cache_peek(&reader->cache, dataset->vars[i])->stream == NULL);
     ncref_reader_free(reader);
     CHECK_BYTES(numbers, unpacked, sizeof unpacked);
     for (size_t i = 0; i < STEPS; i++) {

@@ -277,10 +277,25 @@ static void restart(struct ncref_ahead *ahead, struct ncref_stream *stream, bool
     ncref_stream_retire(stream, first_new_step);
 }
 
+static bool takes_all(const struct ncref_var *var, const struct ncref_selection *selection)
+{
+    for (int axis = 0; axis < var->rank; axis++) {
+        if (selection->runs[axis].count < var->shape[axis])
+            return false;
+    }
+    return true;
+}
+
 void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *var_cache,
                             const struct ncref_selection *selection,
                             const struct ncref_hit_counts *found)
 {
+    /* No loop follows such a read, and a join makes thousands of them. */
+    if (!var_cache->stream && takes_all(var_cache->var, selection)) {
+        if (ahead->mode != NCREF_READAHEAD_OFF && found->misses > 0)
+            ncref_guess_other_variables(ahead, var_cache->var, selection);
+        return;
+    }
     struct ncref_stream *stream = ncref_stream_for(ahead, var_cache);
     if (!stream)
         return;
@@ -298,7 +313,7 @@ void ncref_ahead_after_read(struct ncref_ahead *ahead, struct ncref_var_cache *v
     count_crossing(ahead, stream);
 
     if (is_first && found->misses + found->hits > 0)
-        ncref_guess_other_variables(stream, selection);
+        ncref_guess_other_variables(ahead, var_cache->var, selection);
     if (found->hits > 0 && found->first_step > SLACK_STEPS)
         ncref_stream_retire(stream, found->first_step - SLACK_STEPS);
     if (found->misses > 0 || (found->hits > 0 && !is_running(stream) && stream->queued == 0))

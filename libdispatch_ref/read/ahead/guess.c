@@ -25,6 +25,19 @@ static bool select_alike(const struct ncref_var *var, const struct ncref_var *mo
     return true;
 }
 
+/* The rest of a small variable is then likely to be in the set too. */
+static bool begins_inlined(const struct ncref_var *var)
+{
+    const struct ncref_chunk_index *index = var->segment_count > 0 ? var->segments->index : NULL;
+    struct ncref_ref ref = {0};
+    struct ncref_error ignored;
+    bool does = index && index->layout->chunk_count > 0 &&
+                ncref_index_locate(index, 0, NULL, &ref, &ignored) == NC_NOERR &&
+                ref.kind == NCREF_REF_INLINE && !ref.is_page;
+    ncref_ref_reset(&ref);
+    return does;
+}
+
 static bool is_small(const struct ncref_var_cache *cache, const struct ncref_selection *selection)
 {
     struct ncref_walk walk;
@@ -52,12 +65,10 @@ static void guess(struct ncref_stream *stream, const struct ncref_selection *sel
     ncref_list_append(&stream->ahead->recent, &stream->recent);
 }
 
-void ncref_guess_other_variables(const struct ncref_stream *stream,
+void ncref_guess_other_variables(struct ncref_ahead *ahead, const struct ncref_var *read,
                                  const struct ncref_selection *selection)
 {
-    struct ncref_ahead *ahead = stream->ahead;
-    struct ncref_cache *cache = stream->var_cache->cache;
-    const struct ncref_var *read = stream->var_cache->var;
+    struct ncref_cache *cache = ahead->fetcher->cache;
     if (ncref_var_is_coordinate(read) || ++ahead->variables_read < 2)
         return;
     /* Variables that a program reads together tend to be defined together. */
@@ -74,7 +85,7 @@ void ncref_guess_other_variables(const struct ncref_stream *stream,
          ahead->variables_guessed++) {
         const struct ncref_var *var = cache->dataset->vars[ahead->next_variable++ % count];
         struct ncref_selection alike;
-        if (var->load || ncref_cache_peek(cache, var) ||
+        if (var->load || ncref_cache_peek(cache, var) || begins_inlined(var) ||
             !select_alike(var, read, selection, &alike))
             continue;
         struct ncref_var_cache *other = ncref_cache_for(cache, var);

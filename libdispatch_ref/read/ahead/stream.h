@@ -94,7 +94,7 @@ void ncref_stream_decode_ahead(struct ncref_stream *stream);
 
 /* After a variable's first read: asks for the like part of small variables that are still unread.
  */
-void ncref_guess_other_variables(const struct ncref_stream *stream,
+void ncref_guess_other_variables(struct ncref_ahead *ahead, const struct ncref_var *read,
                                  const struct ncref_selection *selection);
 
 #endif
