@@ -22,11 +22,13 @@ def test_remote_targets_through_the_disk_cache(server, monkeypatch, size):
     monkeypatch.setenv("NCREF_CACHE_DISK", size)
     monkeypatch.setenv("NCREF_CACHE_DIR", str(server.root / "cache"))
     source = samples.write_random(server.root / "source.nc", 50)
+    sent = []
     for settings in ("defaults", "small total"):
         assert_reads_agree(source, sets.make_set(source, server.url(source)), 50, 5, settings)
+        sent.append(server.bytes_sent - sum(sent))
     assert (server.root / "cache/chunks.ncref-data").stat().st_size > 50_000
-    if size == "1G":  # the second run began with a hit
-        assert any(request.range == (0, 0) for request in server.requests)
+    if size == "1G":
+        assert sent[1] < sent[0] / 2
 
 
 @pytest.mark.parametrize(("seed", "settings"), list(enumerate(2 * list(SETTINGS), start=100)))
