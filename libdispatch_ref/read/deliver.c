@@ -58,6 +58,7 @@ static int copy_out(const struct delivery *delivery, struct ncref_error *err)
         return NCREF_FAIL(err, NCREF_EMISSING, "the chunk is absent, and STRICT is on");
     if (is_absent && delivery->stored)
         return NC_NOERR;
+    entry->var_cache->cache->absent_reads += is_absent;
     const void *values = entry->values;
     ncref_engine_unlock();
     int status = delivery->stored ? copy_stored(delivery, err)

@@ -117,6 +117,14 @@ void ncref_reader_free(struct ncref_reader *reader)
     ncref_blocks_trim();
 }
 
+uint64_t ncref_reader_absent_reads(struct ncref_reader *reader)
+{
+    ncref_engine_lock();
+    uint64_t count = reader->cache.absent_reads;
+    ncref_engine_unlock();
+    return count;
+}
+
 void ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var,
                               size_t bytes)
 {

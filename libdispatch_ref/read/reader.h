@@ -32,6 +32,9 @@ int ncref_read_stored(struct ncref_reader *reader, const struct ncref_var *var,
                       const struct ncref_segment *segment, const uint64_t *chunks, size_t count,
                       struct ncref_block *stored, struct ncref_error *err);
 
+/* A count that grows with each read that meets an absent chunk. */
+uint64_t ncref_reader_absent_reads(struct ncref_reader *reader);
+
 /* A size that the program chose is a limit: the cache no longer grows by itself. A null `var` sets
  * it for every variable that has no size of its own. */
 void ncref_reader_limit_cache(struct ncref_reader *reader, const struct ncref_var *var,

@@ -32,6 +32,7 @@ struct ncref_comparer {
     struct ncref_netcdf netcdf;
     struct ncref_shown target_name;
     const struct ncref_target_file *file; /* that `netcdf` opened, or null */
+    uint64_t absent_reads;                /* the reader's, before this target */
 
     /* Of the slabs that were last reported on. */
     const struct ncref_chunk_index *array;
@@ -199,6 +200,11 @@ static void report_problem(struct ncref_comparer *comparer, const struct ncref_s
     ncref_buf_reset(&key);
 }
 
+bool ncref_comparer_met_absent(const struct ncref_comparer *comparer)
+{
+    return ncref_reader_absent_reads(comparer->reader) > comparer->absent_reads;
+}
+
 static void finish_slab(struct ncref_comparer *comparer, struct slab *slab, bool has_theirs)
 {
     const struct ncref_var_chunk *chunk = &slab->pairing.chunk;
@@ -213,7 +219,7 @@ static void finish_slab(struct ncref_comparer *comparer, struct slab *slab, bool
         counts->compared_inlined_values += slab->elements;
     if (!slab->ends_chunk)
         return;
-    if (!comparer->chunk_has_problem && !chunk->is_part) {
+    if (!comparer->chunk_has_problem && !chunk->is_part && !ncref_comparer_met_absent(comparer)) {
         counts->decoded_chunks++;
         counts->compared_chunks += !comparer->chunk_is_partial;
     }
@@ -321,6 +327,7 @@ int ncref_comparer_begin(struct ncref_comparer *comparer, const char *name,
                          struct ncref_target_file *file, struct ncref_error *err)
 {
     comparer->target_name = ncref_location_shown(name);
+    comparer->absent_reads = ncref_reader_absent_reads(comparer->reader);
     comparer->netcdf.crash.code = NC_NOERR;
     if (file != NULL)
         NCREF_TRY(ncref_target_file_open(file, comparer->verification, &comparer->netcdf, err));

@@ -20,5 +20,7 @@ int ncref_comparer_end(struct ncref_comparer *comparer, struct ncref_error *err)
 
 int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_var_chunk *chunk,
                         struct ncref_error *err);
+/* Whether a chunk of the latest target has turned out to be absent. */
+bool ncref_comparer_met_absent(const struct ncref_comparer *comparer);
 
 #endif

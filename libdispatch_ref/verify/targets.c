@@ -121,7 +121,7 @@ static int probe_target(void *context, size_t index, struct ncref_error *err)
     const struct ncref_verification *verification = context;
     struct ncref_checked_target *target = &verification->targets[index];
     ncref_observer_advance(verification->options->observer, 1);
-    if (target->is_compared)
+    if (target->is_compared || target->is_checked_by_read)
         return NC_NOERR;
     const struct ncref_ref *ref = &target->chunks->ref;
     char *location = NULL;
@@ -173,6 +173,5 @@ int ncref_verify_targets(struct ncref_verification *verification, struct ncref_e
     /* Only now, so that the lines come in the order of the targets. */
     for (size_t i = 0; i < count; i++)
         ncref_report_target(verification, &verification->targets[i]);
-    ncref_report_absent(verification);
     return status;
 }

@@ -30,19 +30,34 @@ static bool is_sampled(const struct ncref_verify_options *options, uint64_t firs
            floor(options->sample_start + (double)first * options->sample);
 }
 
-/* Marks the targets that netCDF-C is to read, and returns the number of chunks in all targets. */
-static uint64_t choose_compared(const struct ncref_verification *verification)
+/* Reading a target's one chunk finds all that a check would. Without read-ahead to cover them,
+ * though, absent chunks are found much sooner by checks, which run side by side. */
+static bool can_check_by_read(const struct reading *reading,
+                              const struct ncref_checked_target *target)
 {
+    const struct ncref_verification *verification = reading->verification;
+    const struct ncref_target_chunks *chunks = target->chunks;
+    return verification->options->sample >= 1 &&
+           verification->dataset->settings->readahead == NCREF_READAHEAD_ALL &&
+           chunks->count == 1 && !target->fingerprint && !chunks->condition &&
+           ncref_map_get(&reading->array_vars, chunks->index->name);
+}
+
+/* Marks the targets whose check waits for their read. Returns the number of chunks in all. */
+static uint64_t choose_sample(const struct reading *reading)
+{
+    const struct ncref_verification *verification = reading->verification;
     uint64_t chunk_count = 0;
     uint64_t inlined_file_count = 0; /* those that gave only inlined values are sampled apart */
     for (size_t i = 0; i < verification->target_count; i++) {
         struct ncref_checked_target *target = &verification->targets[i];
         const struct ncref_target_chunks *chunks = target->chunks;
-        if (chunks->count > 0)
-            target->is_compared = !chunks->ref.is_key && chunks->end > 0 &&
-                                  is_sampled(verification->options, chunk_count, chunks->count);
-        else if (target->part_count > 0)
+        if (chunks->count > 0 && is_sampled(verification->options, chunk_count, chunks->count)) {
+            target->is_compared = !chunks->ref.is_key && chunks->end > 0;
+            target->is_checked_by_read = !target->is_compared && can_check_by_read(reading, target);
+        } else if (chunks->count == 0 && target->part_count > 0) {
             target->is_compared = is_sampled(verification->options, inlined_file_count++, 1);
+        }
         chunk_count += chunks->count;
     }
     return chunk_count;
@@ -81,7 +96,7 @@ static int read_target(struct reading *reading, size_t index, struct ncref_error
     const struct ncref_checked_target *target = &reading->batch[index];
     if (target->is_compared)
         ncref_report_target(reading->verification, target);
-    if (target->state != NCREF_TARGET_OK) {
+    if (target->state != NCREF_TARGET_OK && !target->is_checked_by_read) {
         reading->passed_chunks += target->chunks->count;
         ncref_observer_skip(reading->verification->options->observer, target->chunks->count);
         return NC_NOERR;
@@ -91,7 +106,11 @@ static int read_target(struct reading *reading, size_t index, struct ncref_error
     NCREF_TRY(read_chunks(reading, target->chunks, err));
     for (size_t i = 0; i < target->part_count; i++)
         NCREF_TRY(ncref_compare_chunk(reading->comparer, &target->parts[i], err));
-    return ncref_comparer_end(reading->comparer, err);
+    NCREF_TRY(ncref_comparer_end(reading->comparer, err));
+    const struct ncref_ref *ref = &target->chunks->ref;
+    if (ncref_comparer_met_absent(reading->comparer))
+        ncref_note_absent(reading->verification, ref->target, 1, ref->is_expected);
+    return NC_NOERR;
 }
 
 /* Reads one batch of at most `most` targets, and moves `batch` past them. */
@@ -119,7 +138,7 @@ static int read_all(struct reading *reading, struct ncref_error *err)
     struct ncref_verification *verification = reading->verification;
     NCREF_TRY(ncref_array_vars_init(&reading->array_vars, verification->dataset, err));
     NCREF_TRY(ncref_find_inlined_parts(verification, &reading->array_vars, err));
-    uint64_t chunk_count = choose_compared(verification);
+    uint64_t chunk_count = choose_sample(reading);
     NCREF_TRY(ncref_verify_targets(verification, err));
 
     NCREF_TRY(ncref_hdf5_helpers_new(&reading->helpers, err));

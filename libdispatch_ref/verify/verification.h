@@ -18,6 +18,7 @@ struct ncref_checked_target {
     const char *fingerprint; /* its line, or null */
     /* netCDF-C will read it. Its check waits until then, and uses the bytes fetched for that. */
     bool is_compared;
+    bool is_checked_by_read; /* of its one chunk, so it needs no request of its own */
     enum ncref_target_state state;
     char *message; /* what is bad, a note on a target that is OK, or null */
 
@@ -66,7 +67,7 @@ int ncref_verify_references(struct ncref_verification *verification, struct ncre
 
 /* Fills `targets`. */
 int ncref_list_targets(struct ncref_verification *verification, struct ncref_error *err);
-/* Checks and reports those that are not compared. */
+/* Checks and reports those that are neither compared nor checked by a read. */
 int ncref_verify_targets(struct ncref_verification *verification, struct ncref_error *err);
 /* Checks that a target is long enough and unchanged. `head` is the finished request for its first
  * bytes, or null if that failed with `err`. Any thread may call it. */

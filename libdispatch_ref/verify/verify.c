@@ -42,8 +42,10 @@ static int run_steps(struct ncref_verification *verification, struct ncref_error
     NCREF_TRY(load_variables(verification, err));
     verification->is_silent = false;
     NCREF_TRY(ncref_list_targets(verification, err));
-    return verification->options->sample > 0 ? ncref_verify_values(verification, err)
-                                             : ncref_verify_targets(verification, err);
+    int status = verification->options->sample > 0 ? ncref_verify_values(verification, err)
+                                                   : ncref_verify_targets(verification, err);
+    ncref_report_absent(verification);
+    return status;
 }
 
 int ncref_verify(const char *name, const struct ncref_verify_options *options,

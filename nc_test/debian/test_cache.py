@@ -35,6 +35,23 @@ def test_a_cache_that_refetches_grows_to_its_working_set(strip):
     assert late.fetched == early.fetched
 
 
+@pytest.mark.parametrize("verb", ["scan", "copy"], ids=["partition", "shard"])
+def test_a_page_that_is_larger_than_the_cache_is_fetched_once(server, verb):
+    path, arrays = make(server, field(2000, 4), (1, 4))
+    name = server.root / ("set.parq" if verb == "scan" else "store.zarr")
+    ncref(verb, path, *(["-o", name] if verb == "scan" else [name, "--shards", "d0=all"]))
+    counts = []
+    for count in (2, 12):
+        server.requests.clear()
+        play(server.url(name), arrays, rows(count), output=server.root / "out", CACHE_TOTAL="16K")
+        counts.append(sum(map(is_for_a_page, server.requests)))
+    assert counts == [1, 1]
+
+
+def is_for_a_page(request):
+    return "/refs." in request.path or request.headers.get("Range", "").startswith("bytes=-")
+
+
 def test_it_grows_no_further_than_the_cap(strip):
     [stats] = play(*strip, rows(10), CACHE_DEFAULT=CHUNK_BYTES, CACHE_CAP=8 * CHUNK_BYTES)
     assert stats.fetched > 100

@@ -302,6 +302,25 @@ def test_a_read_through_many_manifests_keeps_to_the_budget(has_shards, tmp_path)
     assert int(result.stderr) < 200_000
 
 
+@pytest.mark.parametrize("has_shards", [False, True])
+def test_manifests_that_are_larger_than_the_cache_are_fetched_once(has_shards, tmp_path, server):
+    repository, arrays = Repository(tmp_path / "r"), {}
+    for name in "ab":
+        codecs = {"codecs": sharding([1])} if has_shards else {}
+        array = arrays[name] = Array([20], [1], node_id=repository.new_id(8), **codecs)
+        chunks = [shard([ints(at)]) if has_shards else ints(at) for at in range(20)]
+        refs = {(at,): repository.native(chunk) for at, chunk in enumerate(chunks)}
+        manifest = repository.add_manifest({array.node_id: refs, bytes(8): {(0,): bytes(5 << 20)}})
+        array.manifests.append(([(0, 20)], manifest))
+    repository.commit(arrays)
+    program = """if True:
+        import netCDF4, sys
+        with netCDF4.Dataset(sys.argv[1]) as file:
+            assert all(file[name][at] == at for at in range(20) for name in "ab")"""
+    with_driver(sys.executable, "-c", program, server.url("r"), env={"NCREF_CACHE_TOTAL": "4M"})
+    assert sum("/manifests/" in each.path for each in server.requests) == 2
+
+
 @pytest.mark.threads
 def test_shards_in_a_tiny_cache_fetch_each_manifest_once(tmp_path, server):
     repository, ballast = Repository(tmp_path / "r"), {(0,): bytes(2_000_000)}

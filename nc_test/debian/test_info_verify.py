@@ -10,6 +10,7 @@ import pytest
 
 from support.archive import write_file
 from support.commands import ncref
+from support.object_store import ObjectStore
 from support.scanning import refs_of, scan
 from support.sets import hdf5_refs, make_set, write_set
 
@@ -206,6 +207,19 @@ def test_a_zarr_store(tmp_path):
     assert "absent chunks, which read as fill: 1" in verify("--deep", store)
     (store / "v/2").write_bytes(b"\1")
     assert "v/2" in verify("--deep", store, status=1)
+
+
+def test_a_deep_check_asks_for_each_chunk_of_a_store_once(tmp_path):
+    store = zarr_store(tmp_path / "bucket/store.zarr")
+    with ObjectStore(tmp_path) as server:
+        command, env = ("--deep", "gs://bucket/store.zarr"), server.gcs_env
+        report = verify(*command, env=env)
+        assert "read as fill: 1 (v/1)" in report and "2 decoded" in report
+        asked = [each.path[-1] for each in server.requests if each.path[-1].isdigit()]
+        assert sorted(asked) == ["0", "1", "2"]
+        assert "v/1 is missing" in verify(*command, env=env | {"NCREF_STRICT": "on"}, status=1)
+        (store / "v/2").write_bytes(b"")
+        assert "v/2" in verify(*command, env=env, status=1)
 
 
 @pytest.mark.parametrize("is_ours", [True, False])

@@ -5,10 +5,14 @@
 #include "base/block.h"
 #include "base/list.h"
 
+/* Enough for a manifest and a shard's index, or for two variables that are read in turn. */
+#define NCREF_LARGE_PAGES 2
+
 struct ncref_budget {
     size_t total_bytes; /* 0 for the process's budget, which follows CACHE_TOTAL */
     size_t used_bytes;
     struct ncref_link by_age; /* entries that may be evicted, the least recently used first */
+    struct ncref_entry *large_pages[NCREF_LARGE_PAGES]; /* pinned and not counted; newest first */
 };
 
 /* What the budget may count. The rest of the total is for gaps and for blocks that await reuse. */

@@ -32,6 +32,7 @@ void ncref_cache_abandon(struct ncref_cache *cache)
 {
     ncref_budget_refund(cache->budget, cache->budget->used_bytes);
     ncref_list_init(&cache->budget->by_age);
+    memset((void *)cache->budget->large_pages, 0, sizeof cache->budget->large_pages);
     cache->background = (struct ncref_background){0};
     cache->table = (struct ncref_entry_table){0};
     for (size_t i = 0; i < cache->dataset->var_count; i++)
@@ -342,6 +343,31 @@ void ncref_entry_unpin(struct ncref_entry *entry)
         ncref_entry_touch(entry);
 }
 
+/* The budget counts the page again, and may evict it. */
+static void release_large_page(struct ncref_entry **place)
+{
+    struct ncref_entry *page = *place;
+    *place = NULL;
+    ncref_budget_charge(ncref_entry_budget(page), page->decoded.capacity);
+    page->pins--;
+    ncref_entry_touch(page);
+}
+
+void ncref_entry_keep_if_large(struct ncref_entry *page)
+{
+    struct ncref_budget *budget = ncref_entry_budget(page);
+    if (page->is_dropped || page->decoded.capacity <= ncref_budget_bytes(budget) / 2)
+        return;
+    struct ncref_entry **pages = budget->large_pages;
+    if (pages[NCREF_LARGE_PAGES - 1])
+        release_large_page(&pages[NCREF_LARGE_PAGES - 1]);
+    for (size_t i = NCREF_LARGE_PAGES - 1; i > 0; i--)
+        pages[i] = pages[i - 1];
+    pages[0] = page;
+    ncref_entry_pin(page);
+    ncref_budget_refund(budget, page->decoded.capacity);
+}
+
 static void remove_from_bucket(struct ncref_entry *entry)
 {
     struct ncref_entry_table *table = &entry->var_cache->cache->table;
@@ -361,6 +387,11 @@ void ncref_entry_drop(struct ncref_entry *entry)
         sched_yield();
     if (entry->var_cache->last == entry)
         entry->var_cache->last = NULL;
+    struct ncref_entry **large_pages = ncref_entry_budget(entry)->large_pages;
+    for (size_t i = 0; i < NCREF_LARGE_PAGES; i++) {
+        if (large_pages[i] == entry)
+            release_large_page(&large_pages[i]);
+    }
     remove_from_bucket(entry);
     unlist(entry);
     entry->var_cache->cache->on_drop(entry);

@@ -64,6 +64,7 @@ struct ncref_cache {
     void (*name_origin)(const struct ncref_entry *entry, struct ncref_error *err);
 
     struct ncref_background background;
+    uint64_t absent_reads;     /* cells that were delivered as fill */
     size_t chosen_limit_bytes; /* by the program, for variables without one of their own */
     struct ncref_var_slot {
         _Atomic(struct ncref_var_cache *) var_cache; /* made on first need */
@@ -122,6 +123,10 @@ void ncref_entry_touch(struct ncref_entry *entry);
 void ncref_entry_drop(struct ncref_entry *entry);
 /* Drops it as the variable's limit would, so that asking for it again makes the cache grow. */
 void ncref_entry_evict(struct ncref_entry *entry);
+
+/* Keeps a decoded page on top of the budget if it needs over half of that, until newer ones take
+ * its place. Otherwise each read would evict it, and fetch it again. */
+void ncref_entry_keep_if_large(struct ncref_entry *page);
 
 /* Of an entry that has both, each gives one up. No other use may be running. */
 void ncref_entry_release_values(struct ncref_entry *entry);

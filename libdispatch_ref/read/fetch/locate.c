@@ -169,8 +169,10 @@ static void end_page_use(struct ncref_use *use, const struct ncref_error *failur
     ncref_entry_release_bytes(use->entry);
     while (failure && !ncref_list_is_empty(dependents))
         ncref_entry_fail(&ncref_waiting_entry(dependents->next)->cached, failure);
-    if (!failure)
+    if (!failure) {
+        ncref_entry_keep_if_large(use->entry);
         locate_again(own->fetcher, dependents);
+    }
     if (own->parent)
         ncref_entry_unpin(own->parent);
     /* A page's size was not known beforehand, and one read can need many large ones. */
