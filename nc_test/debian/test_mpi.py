@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections import defaultdict
 
 import numpy as np
@@ -138,6 +139,24 @@ def test_ranks_that_see_different_things_leave_the_old_store(tmp_path, operands,
         result = mpiexec(2, *command, env=store.gcs_env, check=False)
     assert result.returncode == 1 and message in result.stderr
     assert contents(tmp_path) == before
+
+
+def test_an_idle_rank_lets_the_busy_one_abort_its_upload_at_a_signal(tmp_path):
+    write_noise(tmp_path / "in.nc", (128, 256, 256), (1, 256, 256))
+    (tmp_path / "bucket").mkdir()
+
+    def stop_all(request, reply):
+        if "uploads=" in request.target and request.method == "POST":
+            reply.delay = 0.3
+            for process in (tmp_path / "ranks").read_text().split():
+                os.kill(int(process), signal.SIGTERM)
+
+    script = 'echo $$ >>ranks; exec "$0" copy in.nc gs://bucket/out --shards=t=all --codec=none'
+    with ObjectStore(tmp_path, hook=stop_all) as store:
+        env = store.gcs_env | {"NCREF_CACHE_TOTAL": "8M"}
+        result = mpiexec(2, "sh", "-c", script, NCREF_MPI, env=env, cwd=tmp_path, check=False)
+    assert result.returncode == 128 + signal.SIGTERM and not store.uploads
+    assert not any(map(is_chunk, contents(tmp_path / "bucket/out")))
 
 
 def test_processes_that_mpi_does_not_connect_refuse_to_start(tmp_path):

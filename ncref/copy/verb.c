@@ -99,11 +99,15 @@ static int run_steps(const struct ncref_args *args, struct run *run, struct ncre
     struct ncref_copy_share share = {.index = rank, .count = ncref_rank_count()};
     share.memory_bytes = ncref_ranks_reduce(ncref_memory_budget(), NCREF_REDUCE_MIN);
     share.threads = ncref_ranks_reduce(ncref_pool_threads(), NCREF_REDUCE_MIN);
-    /* A rank that fails in its share does not wait for the others to finish theirs. */
     share.stop_signal = ncref_signals_defer();
-    NCREF_TRY(ncref_copy_transfer(copy, share, err));
+    int status = ncref_copy_transfer(copy, share, err);
+    /* A rank that fails in its share does not wait for the others to finish theirs. At a signal it
+     * waits for them to abort their uploads, since a launcher kills all ranks once one has ended.
+     */
+    if (status != NC_NOERR && *share.stop_signal == 0)
+        return status;
+    NCREF_TRY(ncref_ranks_agree(status));
     ncref_signals_deliver();
-    NCREF_TRY(ncref_ranks_agree(NC_NOERR));
     ncref_ranks_unite(written, size);
     return ncref_ranks_agree(rank == 0 ? ncref_copy_finish(copy, err) : NC_NOERR);
 }
