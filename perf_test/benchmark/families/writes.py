@@ -15,7 +15,7 @@ from benchmark.bench import UNDER_NCREF, Bench
 from benchmark.case import LOCAL, NCREF, Case, Checksums, Sample, Target
 from benchmark.datasets import GLOBE, Dataset, write_fields
 from benchmark.families.copies import Copier, Place, bucket, folder, upload, xarray_with_dask
-from benchmark.link import CAMPUS
+from benchmark.link import CAMPUS, CLOUD
 from benchmark.reading import stored_values
 from benchmark.targets import (
     faster_than,
@@ -132,6 +132,19 @@ def against_curl(name: str, work: str, source: Dataset) -> Case:
     )
 
 
+def rewrite(is_remote: bool, bench: Bench, checks_all: bool) -> Sample:
+    """nccopy of a store of small chunks, whose uploads must not hold up its reads."""
+    source = "s3://bucket/source.zarr" if is_remote else bench.scratch / "source.zarr"
+
+    def copy(bench: Bench, place: Place) -> tuple[float, int]:
+        options = "--chunks=1,180,180", "--slice=time=0:120", "--overwrite"
+        bench.run(paths.NCREF, "copy", *bench.sources(SOURCE), source, *options, env=place.env)
+        bench.origin.take_traffic()
+        return bench.run(*UNDER_NCREF, "nccopy", source, place.target, env=place.env)[1:]
+
+    return upload(copy, bench, checks_all)
+
+
 # xarray gets the chunks and the codec that ncref chooses.
 XARRAY = partial(xarray_with_dask, "1,360,720", source=SOURCE, codec="1:shuffle:262144")
 
@@ -156,6 +169,13 @@ CASES = [
         goals("xarray", 2.5),
         expected,
     ),
+    Case(
+        "rewrite",
+        "nccopy of 960 chunks from S3 to S3; `local` reads them from disk",
+        {LOCAL: partial(rewrite, False), NCREF: partial(rewrite, True)},
+        [faster_than_local(0.5)],
+        has_bucket=True,
+    ).across(CLOUD),
     against_curl("write", "both programs to S3", SOURCE),
     against_curl("write-tenfold", "the same with ten times the records", TENFOLD),
 ]

@@ -140,7 +140,7 @@ void ncref_pace_note_start(struct ncref_ticket *ticket, struct ncref_attempt *at
     ncref_path_note_request(&host->path, bytes + attempt->request.body_size, was_idle, now_us);
     if (!host->origin.may_use_proxy)
         ncref_addresses_refresh(&host->addresses, now_us);
-    if (ticket->priority == NCREF_DEMAND && !ticket->was_ahead)
+    if (ncref_ticket_is_unforeseen(ticket))
         make_way(host);
 }
 

@@ -28,4 +28,12 @@ struct ncref_ticket {
     _Atomic uint64_t due;  /* twice the bytes that are still to come, plus the priority */
 };
 
+/* Whether its attempt is a demand that did not begin as read-ahead, and for which that should make
+ * room. An upload goes the other way, so it needs none. */
+static inline bool ncref_ticket_is_unforeseen(const struct ncref_ticket *ticket)
+{
+    return ticket->priority == NCREF_DEMAND && !ticket->was_ahead &&
+           ticket->attempt->request.body_size == 0;
+}
+
 #endif

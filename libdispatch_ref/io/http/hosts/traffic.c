@@ -15,11 +15,6 @@ void ncref_traffic_init(struct ncref_traffic *traffic)
     ncref_list_init(&traffic->ahead);
 }
 
-static bool is_unforeseen(const struct ncref_ticket *ticket)
-{
-    return ticket->priority == NCREF_DEMAND && !ticket->was_ahead;
-}
-
 static uint64_t due_bytes(const struct ncref_ticket *ticket)
 {
     return ticket->due / 2;
@@ -44,7 +39,7 @@ uint64_t ncref_traffic_add(struct ncref_traffic *traffic, struct ncref_ticket *t
     ticket->is_connecting = attempt->has_no_idle_connection;
     traffic->on_new_connections += ticket->is_connecting;
     traffic->connecting += ticket->is_connecting;
-    traffic->unforeseen += is_unforeseen(ticket);
+    traffic->unforeseen += ncref_ticket_is_unforeseen(ticket);
     traffic->active[ticket->priority]++;
     if (ticket->priority == NCREF_AHEAD)
         ncref_list_append(&traffic->ahead, &ticket->traffic_link);
@@ -88,7 +83,7 @@ void ncref_traffic_remove(struct ncref_traffic *traffic, struct ncref_ticket *ti
     set_due_bytes(traffic, ticket, 0);
     traffic->connecting -= ticket->is_connecting;
     traffic->on_new_connections -= ticket->attempt->has_no_idle_connection;
-    traffic->unforeseen -= is_unforeseen(ticket);
+    traffic->unforeseen -= ncref_ticket_is_unforeseen(ticket);
     traffic->active[ticket->priority]--;
     ncref_list_remove(&ticket->traffic_link);
     ticket->attempt = NULL;

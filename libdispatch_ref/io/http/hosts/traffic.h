@@ -9,7 +9,7 @@ struct ncref_traffic {
     struct ncref_link ahead; /* the tickets of read-ahead */
     size_t active[NCREF_PRIORITIES];
     _Atomic uint64_t due_bytes[NCREF_PRIORITIES];
-    size_t unforeseen; /* demands that did not begin as read-ahead */
+    size_t unforeseen; /* see ncref_ticket_is_unforeseen */
     size_t on_new_connections;
     size_t connecting; /* of those, the ones whose handshake is not over */
 };
