@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 
+import netCDF4
 import pytest
 
 from support import faults
@@ -107,6 +108,38 @@ def test_variables_in_their_order_wait_twice_and_two_waste_little(server):
     [two] = play(path, arrays, [("v00", 0), ("v01", 0)])
     assert every.misses == 2
     assert two.ahead <= 8
+
+
+@pytest.mark.parametrize(("steps", "guessed"), [(8, 8 * 4), (40, 4)])
+def test_two_variables_bring_all_of_a_small_data_set(server, steps, guessed):
+    arrays = {f"v{i}": field(steps, 100, 100, seed=i) for i in range(6)}
+    path = one_file(server, arrays, (1, 100, 100))
+    [stats] = play(path, arrays, [("v0", 0), ("v1", 0)])
+    assert stats.ahead == guessed
+
+
+def test_one_coordinate_brings_the_others(server):
+    arrays = {name: field(50, seed=i) for i, name in enumerate(DIMS)}
+    refs = {}
+    for name, values in arrays.items():
+        data = server.root / "data"
+        refs |= array_refs(name, values, [name], (50,), data, server.url(data))
+    path = write_set(server.root / "set.json", refs)
+    [stats] = play(path, arrays, [(name, slice(None)) for name in DIMS])
+    assert (stats.misses, stats.ahead) == (1, 2)
+
+
+def test_variables_at_a_plain_files_start_bring_the_others(server):
+    """The first two come with the open, so no read has made a request when the guess is due."""
+    arrays = {f"v{i}": field(4, 100, 100, seed=i) for i in range(8)}
+    with netCDF4.Dataset(server.root / "plain.nc", "w") as file:
+        for name, size in zip(DIMS, (4, 100, 100), strict=True):
+            file.createDimension(name, size)
+        for name, values in arrays.items():
+            file.createVariable(name, "f4", DIMS, chunksizes=(1, 100, 100))[:] = values
+    reads = [(name, step) for name in arrays for step in range(4)]
+    [stats] = play(server.url("plain.nc"), arrays, reads, output=server.root / "values")
+    assert stats.misses <= 1
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -51,7 +51,9 @@ static bool may_fetch(void *context, const struct ncref_entry *entry, struct ncr
     struct ncref_ahead *ahead = context;
     if (priority == NCREF_DEMAND)
         note_target(ahead, entry, target);
-    return priority == NCREF_DEMAND || target->was_read ||
+    /* The open of a plain file has read it, even if the program has needed no request since. */
+    bool was_read = target->was_read || ahead->fetcher->cache->dataset->version != NULL;
+    return priority == NCREF_DEMAND || was_read ||
            (ahead->mode == NCREF_READAHEAD_ALL && (ahead->may_cross || !is_file));
 }
 

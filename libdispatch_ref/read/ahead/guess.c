@@ -2,20 +2,25 @@
  * would pay a round trip for each. */
 #include "read/ahead/stream.h"
 
+#include "model/types.h"
+
 /* Two variables may be all that a program wants, so they get only a few guesses. */
 #define GUESSES_AFTER_TWO 8
 #define GUESSES_PER_VARIABLE 32
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
-#define LARGEST_GUESS_CELLS 64
+#define LARGEST_GUESS_CELLS 256
+/* All of such a data set takes about as long to come as one round trip. */
+#define SMALL_DATASET_BYTES (8 * NCREF_MIB)
 
-/* The same runs along the dimensions that the two share, and all of the others. */
+/* The same runs along the dimensions that the two share, and all of the others. Without a model,
+ * that is the whole variable. */
 static bool select_alike(const struct ncref_var *var, const struct ncref_var *model,
                          const struct ncref_selection *models, struct ncref_selection *selection)
 {
     selection->rank = var->rank;
     for (int axis = 0; axis < var->rank; axis++) {
         selection->runs[axis] = (struct ncref_run){0, var->shape[axis], 1};
-        for (int i = 0; i < model->rank; i++) {
+        for (int i = 0; model && i < model->rank; i++) {
             if (model->dims[i] == var->dims[axis])
                 selection->runs[axis] = models->runs[i];
         }
@@ -38,7 +43,8 @@ static bool begins_inlined(const struct ncref_var *var)
     return does;
 }
 
-static bool is_small(const struct ncref_var_cache *cache, const struct ncref_selection *selection)
+static bool is_small(const struct ncref_var_cache *cache, const struct ncref_selection *selection,
+                     uint64_t most_bytes)
 {
     struct ncref_walk walk;
     struct ncref_cell cell;
@@ -46,53 +52,102 @@ static bool is_small(const struct ncref_var_cache *cache, const struct ncref_sel
     ncref_walk_start(&walk, cache->grids, selection);
     for (size_t cells = 1; ncref_walk_next(&walk, &cell); cells++) {
         bytes += ncref_cell_bytes(&cell);
-        if (cells > LARGEST_GUESS_CELLS || bytes > LARGEST_GUESS_BYTES)
+        if (cells > LARGEST_GUESS_CELLS || bytes > most_bytes)
             return false;
     }
     return true;
 }
 
-static void guess(struct ncref_stream *stream, const struct ncref_selection *selection,
-                  struct ncref_batch *batch)
+static bool is_small_dataset(const struct ncref_dataset *dataset)
 {
+    uint64_t left = SMALL_DATASET_BYTES;
+    for (size_t i = 0; i < dataset->var_count; i++) {
+        const struct ncref_var *var = dataset->vars[i];
+        uint64_t bytes = ncref_volume(var->rank, var->shape, ncref_type_size(var->type));
+        if (bytes > left)
+            return false;
+        left -= bytes;
+    }
+    return true;
+}
+
+/* What is asked of each variable that is guessed. */
+struct guess {
+    struct ncref_ahead *ahead;
+    const struct ncref_var *model; /* or null */
+    const struct ncref_selection *selection;
+    uint64_t most_bytes;
+    struct ncref_batch batch;
+};
+
+static void request_if_small(struct guess *guess, const struct ncref_var *var)
+{
+    struct ncref_ahead *ahead = guess->ahead;
+    struct ncref_cache *cache = ahead->fetcher->cache;
+    struct ncref_selection alike;
+    if (var->load || ncref_cache_peek(cache, var) || begins_inlined(var) ||
+        !select_alike(var, guess->model, guess->selection, &alike))
+        return;
+    struct ncref_var_cache *other = ncref_cache_for(cache, var);
+    struct ncref_stream *stream =
+        other && is_small(other, &alike, guess->most_bytes) ? ncref_stream_for(ahead, other) : NULL;
+    if (!stream)
+        return;
     struct ncref_walk walk;
     struct ncref_cell cell;
-    ncref_walk_start(&walk, stream->var_cache->grids, selection);
-    while (ncref_walk_next(&walk, &cell) && ncref_stream_request(stream, &cell, batch))
+    ncref_walk_start(&walk, other->grids, &alike);
+    while (ncref_walk_next(&walk, &cell) && ncref_stream_request(stream, &cell, &guess->batch))
         continue;
     /* Listed, so that a wrong guess gives way in time. */
-    stream->seen_serial = stream->ahead->serial;
-    ncref_list_append(&stream->ahead->recent, &stream->recent);
+    stream->seen_serial = ahead->serial;
+    ncref_list_append(&ahead->recent, &stream->recent);
+}
+
+/* Most programs read all the coordinates, one after another, before any data. */
+static void guess_coordinates(struct guess *guess, const struct ncref_var *read)
+{
+    const struct ncref_map *vars = &read->group->vars;
+    if (guess->ahead->guessed_group == read->group)
+        return;
+    guess->ahead->guessed_group = read->group;
+    for (size_t i = 0, guesses = 0; i < vars->count && guesses < GUESSES_AFTER_TWO; i++) {
+        if (ncref_var_is_coordinate(vars->entries[i].value)) {
+            request_if_small(guess, vars->entries[i].value);
+            guesses++;
+        }
+    }
+}
+
+static void guess_next_variables(struct guess *guess, const struct ncref_var *read)
+{
+    struct ncref_ahead *ahead = guess->ahead;
+    const struct ncref_dataset *dataset = read->group->dataset;
+    /* Variables that a program reads together tend to be defined together. */
+    if (ahead->variables_read <= 3) {
+        ahead->next_variable = read->index + 1;
+        ahead->variables_guessed = 0;
+        ahead->is_dataset_small = is_small_dataset(dataset);
+    }
+    if (ahead->is_dataset_small)
+        guess->most_bytes = SMALL_DATASET_BYTES;
+    else
+        guess->model = read;
+    size_t allowed = ahead->variables_read == 2 ? GUESSES_AFTER_TWO
+                                                : ahead->variables_read * GUESSES_PER_VARIABLE;
+    size_t end = ncref_min(allowed, dataset->var_count);
+    for (; ahead->variables_guessed < end && ahead->cost < ncref_ahead_widest_window(ahead) / 2;
+         ahead->variables_guessed++)
+        request_if_small(guess, dataset->vars[ahead->next_variable++ % dataset->var_count]);
 }
 
 void ncref_guess_other_variables(struct ncref_ahead *ahead, const struct ncref_var *read,
                                  const struct ncref_selection *selection)
 {
-    struct ncref_cache *cache = ahead->fetcher->cache;
-    if (ncref_var_is_coordinate(read) || ++ahead->variables_read < 2)
-        return;
-    /* Variables that a program reads together tend to be defined together. */
-    if (ahead->variables_read <= 3) {
-        ahead->next_variable = read->index + 1;
-        ahead->variables_guessed = 0;
-    }
-    size_t count = cache->dataset->var_count;
-    size_t allowed = ahead->variables_read == 2 ? GUESSES_AFTER_TWO
-                                                : ahead->variables_read * GUESSES_PER_VARIABLE;
-    size_t end = ncref_min(allowed, count);
-    struct ncref_batch batch = {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD};
-    for (; ahead->variables_guessed < end && ahead->cost < ncref_ahead_widest_window(ahead) / 2;
-         ahead->variables_guessed++) {
-        const struct ncref_var *var = cache->dataset->vars[ahead->next_variable++ % count];
-        struct ncref_selection alike;
-        if (var->load || ncref_cache_peek(cache, var) || begins_inlined(var) ||
-            !select_alike(var, read, selection, &alike))
-            continue;
-        struct ncref_var_cache *other = ncref_cache_for(cache, var);
-        struct ncref_stream *guessed =
-            other && is_small(other, &alike) ? ncref_stream_for(ahead, other) : NULL;
-        if (guessed)
-            guess(guessed, &alike, &batch);
-    }
-    ncref_batch_submit(&batch);
+    struct guess guess = {ahead, .selection = selection, .most_bytes = LARGEST_GUESS_BYTES,
+                          .batch = {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD}};
+    if (ncref_var_is_coordinate(read))
+        guess_coordinates(&guess, read);
+    else if (++ahead->variables_read >= 2)
+        guess_next_variables(&guess, read);
+    ncref_batch_submit(&guess.batch);
 }

@@ -68,6 +68,8 @@ struct ncref_ahead {
     size_t variables_read; /* that are not coordinates */
     size_t variables_guessed;
     size_t next_variable; /* to guess */
+    bool is_dataset_small;
+    const struct ncref_group *guessed_group; /* whose coordinates were last guessed */
 };
 
 /* A variable's stream, made if need be. Null with read-ahead off, or if memory ran out. */
@@ -92,7 +94,8 @@ void ncref_stream_retire(struct ncref_stream *stream, uint64_t step);
 /* Has the pool decode the entries that are due soon. */
 void ncref_stream_decode_ahead(struct ncref_stream *stream);
 
-/* After a variable's first read: asks for the like part of small variables that are still unread.
+/* After a variable's first read: asks for the like part of small variables that are still unread,
+ * or for all of them in a small data set. After a coordinate's, it asks for the other coordinates.
  */
 void ncref_guess_other_variables(struct ncref_ahead *ahead, const struct ncref_var *read,
                                  const struct ncref_selection *selection);
