@@ -113,6 +113,7 @@ struct ncref_dataset {
     const char *form;                      /* for people: "Kerchunk JSON" */
     const struct ncref_settings *settings; /* of its open; every request for it carries them */
     bool holds_chunks; /* as objects of its own folder, like a Zarr store and unlike a set */
+    bool is_store;     /* a Zarr store or an Icechunk repository, which changes as a whole */
 
     struct ncref_map
         fingerprints; /* targets, as references write them, to lines; see fingerprint.h */

@@ -61,7 +61,7 @@ static int list_stores(const struct ncref_join_source *source, struct ncref_map 
                        struct ncref_error *err)
 {
     const struct ncref_dataset *dataset = source->dataset;
-    if (ncref_source_is_store(dataset))
+    if (dataset->is_store)
         return add_store(stores, ncref_source_id(dataset).text, source, err);
     const struct ncref_item *list;
     const struct ncref_item *item;
@@ -99,9 +99,8 @@ static int find_changes(const struct ncref_append *append, struct ncref_changes 
     const struct ncref_join_source *all = changes->sources;
     for (size_t i = 1; i < changes->count; i++) {
         NCREF_TRY(list_stores(&all[i], stores, err));
-        NCREF_TRY(ncref_source_is_store(all[i].dataset)
-                      ? list_remapped(append, &all[i], stores, err)
-                      : find_changed_files(append, &all[i], changes, err));
+        NCREF_TRY(all[i].dataset->is_store ? list_remapped(append, &all[i], stores, err)
+                                           : find_changed_files(append, &all[i], changes, err));
     }
     for (size_t i = 0; i < append->lines.count; i++) {
         const struct ncref_map_entry *store = find_store(stores, append->lines.entries[i].key);

@@ -25,11 +25,6 @@ struct ncref_file_id ncref_location_hash(const char *location)
     return id_of("", ncref_location_shown(location).text);
 }
 
-bool ncref_source_is_store(const struct ncref_dataset *dataset)
-{
-    return dataset->holds_chunks || (dataset->form && strcmp(dataset->form, "Icechunk") == 0);
-}
-
 struct ncref_file_id ncref_store_id(const char *location)
 {
     struct ncref_shown folder = ncref_location_shown(location);
@@ -40,7 +35,7 @@ struct ncref_file_id ncref_store_id(const char *location)
 
 struct ncref_file_id ncref_source_id(const struct ncref_dataset *dataset)
 {
-    if (ncref_source_is_store(dataset))
+    if (dataset->is_store)
         return ncref_store_id(dataset->location);
     struct ncref_file_id id = {""};
     if (dataset->join.steps)

@@ -16,9 +16,6 @@ struct ncref_file_id ncref_location_hash(const char *location);
 /* Of the one file or store that a data set is, or was made from. Empty if there is no such one. */
 struct ncref_file_id ncref_source_id(const struct ncref_dataset *dataset);
 
-/* A Zarr store or an Icechunk repository. */
-bool ncref_source_is_store(const struct ncref_dataset *dataset);
-
 static inline bool ncref_id_is_store(const char *id)
 {
     return id && *id == '@';

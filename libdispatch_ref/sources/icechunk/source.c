@@ -37,7 +37,9 @@ static int fill_store(struct ncref_store *store, struct ncref_revision revision,
     NCREF_TRY(ncref_containers_use_remap(&repository->containers, store->settings, err));
     NCREF_TRY(ncref_repository_read_snapshot(repository, err));
     NCREF_TRY(ncref_store_seal(store, err));
-    return ncref_dataset_import(store, dataset, err);
+    NCREF_TRY(ncref_dataset_import(store, dataset, err));
+    (*dataset)->is_store = true;
+    return NC_NOERR;
 }
 
 static int open_revision(const char *location, struct ncref_revision revision, bool is_guess,

@@ -222,7 +222,7 @@ static int adopt_store(struct ncref_dataset *dataset, struct ncref_store *store,
     dataset->store = store;
     dataset->stale_arrays = &store->stale;
     dataset->lost_arrays = &store->lost;
-    dataset->holds_chunks = store->is_zarr;
+    dataset->holds_chunks = dataset->is_store = store->is_zarr;
     for (size_t i = 0; i < store->nodes.count; i++)
         if (ncref_store_node_at(store, i)->array)
             NCREF_TRY(ncref_dataset_add_index(dataset, &ncref_store_node_at(store, i)->index, err));
