@@ -247,7 +247,8 @@ static int open_revision(const char *location, const struct ncref_settings *sett
 static bool selects_part(const char *location, const struct ncref_dataset *dataset)
 {
     struct ncref_slice query = ncref_url_split(location).query;
-    struct ncref_slice first = {query.start, strcspn(query.start, ",.%&/")};
+    const char *word = query.start + strspn(query.start, "&"); /* as in "?&time>3" or "?&key=1" */
+    struct ncref_slice first = {word, strcspn(word, ",.%&/<>=!")};
     bool selects = first.size == 0 || strpbrk(query.start, "[(") ||
                    strcasestr(query.start, "%5B") || ncref_query_find(query, "dap4.ce", NULL);
     for (size_t i = 0; i < dataset->var_count && !selects; i++)

@@ -131,7 +131,9 @@ def test_a_file_with_brackets_in_its_name_does_not_become_a_pattern(data, server
         assert "[b].nc: no such file" in failure(path)
 
 
-@pytest.mark.parametrize("query", ["tas[0:1]", "tas%5B0%5D", "tas", "time,tas", "v=1&dap4.ce=/tas"])
+@pytest.mark.parametrize(
+    "query", ["tas[0:1]", "tas%5B0%5D", "tas", "time,tas", "&time=1", "v=1&dap4.ce=/tas"]
+)
 def test_a_constraint_does_not_pass_for_the_whole_file(data, server, query):
     url, out = f"{server.url(data / 'a.nc')}?{query}", data / "out"
     for verb in ["link", "-o", out], ["scan", "-o", out], ["copy", out], ["info"], ["verify"]:
@@ -148,7 +150,7 @@ def test_a_constraint_does_not_pass_for_a_whole_set_store_or_link(data, server):
         assert_has_days(server.url(path) + "?v2", range(3))
 
 
-@pytest.mark.parametrize("query", ["download", "download=1"])
+@pytest.mark.parametrize("query", ["download", "download=1", "&download=1"])
 def test_another_query_is_part_of_the_name(data, server, query):
     assert_has_days(link(f"{server.url(data / 'a.nc')}?{query}", data / "whole.nc"), range(3))
 
