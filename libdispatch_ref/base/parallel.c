@@ -5,13 +5,16 @@
 #include "base/thread.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define MOST_THREADS 256
+#define QUICK_TASK_US 200
 
 struct loop {
     ncref_parallel_task *task;
     void *context;
     atomic_size_t next;
+    atomic_size_t done;
     atomic_size_t end; /* the count, or the lowest index that failed */
 
     pthread_mutex_t lock; /* for lowering `end`, and for these two */
@@ -25,6 +28,7 @@ static void *work(void *argument)
     for (size_t index = loop->next++; index < loop->end; index = loop->next++) {
         struct ncref_error err = {0};
         int status = loop->task(loop->context, index, &err);
+        loop->done++;
         if (status == NC_NOERR)
             continue;
         pthread_mutex_lock(&loop->lock);
@@ -41,14 +45,22 @@ static void *work(void *argument)
 int ncref_parallel_for(size_t count, size_t threads, ncref_parallel_task *task, void *context,
                        struct ncref_error *err)
 {
-    struct loop loop = {task, context, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
+    struct loop loop = {task, context, 0, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
     size_t wanted = ncref_min(ncref_min(threads, count), MOST_THREADS);
     pthread_t others[MOST_THREADS];
     size_t started = 0;
-    /* Quick tasks may all be taken before the last thread would start. */
-    while (started + 1 < wanted && loop.next + 1 < loop.end &&
-           ncref_thread_start(&others[started], work, &loop))
-        started++;
+    /* More threads than cores help only while tasks wait. So none starts while tasks keep ending,
+     * and quick ones may all be taken before the last thread would. */
+    for (size_t seen = 0; started + 1 < wanted && loop.next + 1 < loop.end;) {
+        size_t done = loop.done;
+        if (done > seen + 1 && started >= ncref_pool_threads())
+            usleep(QUICK_TASK_US);
+        else if (ncref_thread_start(&others[started], work, &loop))
+            started++;
+        else
+            break;
+        seen = done;
+    }
     (void)work(&loop);
     while (started > 0)
         pthread_join(others[--started], NULL);
@@ -78,7 +90,7 @@ static bool have_ended(const void *running)
 int ncref_parallel_for_on_pool(size_t count, ncref_parallel_task *task, void *context,
                                struct ncref_error *err)
 {
-    struct loop loop = {task, context, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
+    struct loop loop = {task, context, 0, 0, count, PTHREAD_MUTEX_INITIALIZER, NC_NOERR, err};
     size_t wanted = ncref_min(ncref_min(ncref_pool_threads(), count), MOST_THREADS);
     struct pool_worker others[MOST_THREADS];
     struct ncref_jobs jobs = {0};
