@@ -105,6 +105,15 @@ static void pass_on_notes(const struct opening *opening, size_t count)
     ncref_map_reset(&told, NULL);
 }
 
+/* Remote files are scanned in rounds. A last round for only a few would cost a whole round trip,
+ * so those are spread over the others. */
+static size_t threads_for(size_t remote_files)
+{
+    size_t threads = ncref_io_threads(remote_files > 0);
+    size_t rounds = ncref_max((remote_files + threads - threads / 4) / threads, 1);
+    return ncref_max(ncref_ceil_div(remote_files, rounds), threads);
+}
+
 static int open_all(struct opening opening, size_t count, struct ncref_error *err)
 {
     size_t unopened = 0;
@@ -121,7 +130,7 @@ static int open_all(struct opening opening, size_t count, struct ncref_error *er
     scan.has_short_heads = &has_short_heads;
     opening.options.scan = &scan;
 
-    size_t threads = ncref_io_threads(remote_files > 0);
+    size_t threads = threads_for(remote_files);
     ncref_parallel_task *task = opening.cache ? open_one_cached : open_one;
     ncref_observer_begin(opening.observer, "scanning", "files", unopened);
     int status = ncref_parallel_for(count, threads, task, &opening, err);
