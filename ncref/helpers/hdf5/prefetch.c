@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,20 +50,30 @@ static int note_misses(void *context, const struct ncref_ranges *ranges, struct 
     return NCREF_FAIL(err, NCREF_EFETCH, "not fetched yet");
 }
 
+struct members {
+    const struct ncref_input *input;
+    size_t count;
+    size_t at_hand; /* those whose headers start in bytes that are here */
+};
+
 static herr_t count_link(hid_t group, const char *name, const H5L_info_t *info, void *context)
 {
     (void)group;
     (void)name;
-    (void)info;
-    ++*(size_t *)context;
+    struct members *members = context;
+    /* An address, or from HDF5 1.12 on a token that starts with it. It serves only as a hint. */
+    uint64_t address = 0;
+    memcpy(&address, &info->u, sizeof address);
+    members->count++;
+    members->at_hand += ncref_input_has_ready(members->input, (struct ncref_range){address, 1});
     return H5_ITER_CONT;
 }
 
-static size_t count_links(hid_t group)
+static struct members count_links(const struct ncref_input *input, hid_t group)
 {
-    size_t count = 0;
-    (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, count_link, &count);
-    return count;
+    struct members members = {.input = input};
+    (void)H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, count_link, &members);
+    return members;
 }
 
 static herr_t skip_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
@@ -85,7 +96,7 @@ static herr_t touch_member(hid_t group, const char *name, const H5L_info_t *info
         (void)H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, skip_attribute, NULL);
     ncref_hdf5_clear_read_failure();
     if (H5Iget_type(object) == H5I_GROUP)
-        (void)count_links(object);
+        (void)count_links(run->scan->input, object);
     if (H5Iget_type(object) == H5I_DATASET && !run->scan->options->is_lazy) {
         hid_t space = H5Dget_space(object);
         struct ncref_error ignored;
@@ -141,15 +152,17 @@ int ncref_hdf5_prefetch_members(const struct ncref_scan *scan, hid_t group, stru
     const struct ncref_input *input = scan->input;
     if (ncref_location_is_local(input->location) || input->identity.size < LEAST_FILE_BYTES)
         return NC_NOERR;
-    size_t members = count_links(group);
-    if (members < LEAST_MEMBERS)
+    struct members members = count_links(input, group);
+    /* A dry run takes several times as long as the scan of a few variables that are at hand. */
+    if (members.count < LEAST_MEMBERS ||
+        (members.count <= SAMPLED_MEMBERS && members.at_hand == members.count))
         return NC_NOERR;
     struct misses *misses =
         mmap(NULL, sizeof *misses, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (misses == MAP_FAILED)
         return NCREF_FAIL_MEMORY(err);
     /* Where many variables were defined at once, a sample shows that their headers are all here. */
-    size_t step = scan->options->is_lazy ? members / SAMPLED_MEMBERS : 0;
+    size_t step = scan->options->is_lazy ? members.count / SAMPLED_MEMBERS : 0;
     if (step > 1)
         dry_run(scan, group, step, misses);
     int status =
