@@ -26,3 +26,7 @@ if(NCREF_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 add_compile_definitions(_GNU_SOURCE NCREF_VERSION="${PROJECT_VERSION}")
+
+# Properties of what is installed. It finds its libraries where the link did, in the build folder
+# too: CMake would otherwise pad that path with an empty entry, which means the working folder.
+set(NCREF_RPATH INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)

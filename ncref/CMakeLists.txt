@@ -31,7 +31,7 @@ target_link_libraries(ncref_program PRIVATE ncref_command)
 set_target_properties(ncref_program PROPERTIES
   OUTPUT_NAME ncref
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ncref
-  INSTALL_RPATH_USE_LINK_PATH ON)
+  ${NCREF_RPATH})
 install(TARGETS ncref_program DESTINATION ${CMAKE_INSTALL_LIBDIR}/ncref)
 
 add_executable(ncref_launcher program/launcher.c env.c)
@@ -44,6 +44,6 @@ install(TARGETS ncref_launcher)
 if(MPI_C_FOUND)
   add_executable(ncref-mpi program/mpi_main.c)
   target_link_libraries(ncref-mpi PRIVATE ncref_command MPI::MPI_C)
-  set_target_properties(ncref-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(ncref-mpi PROPERTIES ${NCREF_RPATH})
   install(TARGETS ncref-mpi COMPONENT mpi)
 endif()

@@ -31,7 +31,7 @@ if(NCREF_ECCODES AND eccodes_INCLUDE_DIR AND eccodes_CONFIG_DIR AND eccodes_LIBR
     PREFIX ""
     OUTPUT_NAME grib
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ncref
-    INSTALL_RPATH_USE_LINK_PATH ON)
+    ${NCREF_RPATH})
   install(TARGETS ncref_grib DESTINATION ${CMAKE_INSTALL_LIBDIR}/ncref COMPONENT grib)
 else()
   message(STATUS "Without ecCodes, GRIB will not read")

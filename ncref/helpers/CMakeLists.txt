@@ -14,7 +14,7 @@ function(ncref_add_helper name)
   set_target_properties(ncref_${name}_helper PROPERTIES
     OUTPUT_NAME ${name}-helper
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ncref
-    INSTALL_RPATH_USE_LINK_PATH ON)
+    ${NCREF_RPATH})
   install(TARGETS ncref_${name}_helper DESTINATION ${CMAKE_INSTALL_LIBDIR}/ncref)
 endfunction()
 
