@@ -81,7 +81,9 @@ def opening(name: str, work: str, bucket: Bucket, *targets: Target, is_cold: boo
     reading = Reading(ARCHIVE, whole(ARCHIVE.shape[:1], "time"), readers=readers)
     case = reading.case(name, work, "ncref mfdataset" if is_cold else NCREF, *targets)
     runners = case.contenders if is_cold else {NCREF: partial(warmed, case.contenders[NCREF])}
-    return replace(case, contenders=runners, has_bucket=bucket is on_minio).across(CLOUD)
+    case = replace(case, contenders=runners, has_bucket=bucket is on_minio).across(CLOUD)
+    # xarray's time varies by a third from run to run, so where it is judged, it is repeated.
+    return replace(case, slow_seconds=20) if targets else case
 
 
 CASES = [
