@@ -60,7 +60,8 @@ int ncref_scan_sources_open_again(char *const *locations, size_t count,
 {
     if (options->scan->with_checksums) /* which the cached scans lack */
         return ncref_open_many(locations, count, options, observer, datasets, err);
-    const struct ncref_scan_sources *sources = (const void *)options;
+    const struct ncref_scan_sources *sources =
+        NCREF_CONTAINER_OF(options, struct ncref_scan_sources, how);
     struct ncref_locations list = {(char **)locations, count, .listed = sources->locations.listed};
     struct ncref_join_options join = {options->settings, .drop = options->scan->drop};
     struct ncref_scan_cache cache;

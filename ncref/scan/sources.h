@@ -24,7 +24,7 @@
 
 /* Starts zeroed. */
 struct ncref_scan_sources {
-    struct ncref_open_options how; /* first, so that a pointer to it leads to the rest */
+    struct ncref_open_options how;
     struct ncref_locations locations;
     struct ncref_dataset **datasets; /* one for each location, once they are opened */
 };
