@@ -8,6 +8,7 @@ import netCDF4
 import pytest
 
 from support import faults
+from support.commands import ncref
 from support.playback import field, play
 from support.sets import array_refs, write_set
 
@@ -110,11 +111,22 @@ def test_variables_in_their_order_wait_twice_and_two_waste_little(server):
     assert two.ahead <= 8
 
 
-@pytest.mark.parametrize(("steps", "guessed"), [(8, 8 * 4), (40, 4)])
-def test_two_variables_bring_all_of_a_small_data_set(server, steps, guessed):
-    arrays = {f"v{i}": field(steps, 100, 100, seed=i) for i in range(6)}
-    path = one_file(server, arrays, (1, 100, 100))
-    [stats] = play(path, arrays, [("v0", 0), ("v1", 0)])
+@pytest.mark.parametrize(
+    ("form", "shape", "guessed"),
+    [
+        ("store", (8, 100, 100), 4 * 8),
+        ("store", (40, 100, 100), 4),  # too many bytes
+        ("store", (50, 2, 2), 4),  # too many objects
+        ("set", (8, 100, 100), 4),
+    ],
+)
+def test_two_variables_bring_all_of_a_small_store(server, tmp_path, form, shape, guessed):
+    arrays = {f"v{i}": field(*shape, seed=i) for i in range(6)}
+    path = one_file(server, arrays, (1, *shape[1:]))
+    if form == "store":
+        ncref("copy", path, server.root / "small.zarr")
+        path = server.url("small.zarr")
+    [stats] = play(path, arrays, [("v0", 0), ("v1", 0)], output=tmp_path / "values")
     assert stats.ahead == guessed
 
 

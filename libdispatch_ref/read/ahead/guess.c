@@ -8,9 +8,10 @@
 #define GUESSES_AFTER_TWO 8
 #define GUESSES_PER_VARIABLE 32
 #define LARGEST_GUESS_BYTES (256 * NCREF_KIB)
-#define LARGEST_GUESS_CELLS 256
+#define LARGEST_GUESS_CELLS 64
 /* All of such a data set takes about as long to come as one round trip. */
 #define SMALL_DATASET_BYTES (8 * NCREF_MIB)
+#define SMALL_DATASET_CELLS 256 /* in a variable of a file, or in all of a store */
 
 /* The same runs along the dimensions that the two share, and all of the others. Without a model,
  * that is the whole variable. */
@@ -43,8 +44,8 @@ static bool begins_inlined(const struct ncref_var *var)
     return does;
 }
 
-static bool is_small(const struct ncref_var_cache *cache, const struct ncref_selection *selection,
-                     uint64_t most_bytes)
+static bool is_within(const struct ncref_var_cache *cache, const struct ncref_selection *selection,
+                      size_t most_cells, uint64_t most_bytes)
 {
     struct ncref_walk walk;
     struct ncref_cell cell;
@@ -52,50 +53,63 @@ static bool is_small(const struct ncref_var_cache *cache, const struct ncref_sel
     ncref_walk_start(&walk, cache->grids, selection);
     for (size_t cells = 1; ncref_walk_next(&walk, &cell); cells++) {
         bytes += ncref_cell_bytes(&cell);
-        if (cells > LARGEST_GUESS_CELLS || bytes > most_bytes)
+        if (cells > most_cells || bytes > most_bytes)
             return false;
     }
     return true;
 }
 
+/* A set is never small, since the program may want only some of its files. */
 static bool is_small_dataset(const struct ncref_dataset *dataset)
 {
-    uint64_t left = SMALL_DATASET_BYTES;
+    uint64_t bytes = SMALL_DATASET_BYTES;
+    uint64_t objects = SMALL_DATASET_CELLS;
     for (size_t i = 0; i < dataset->var_count; i++) {
         const struct ncref_var *var = dataset->vars[i];
-        uint64_t bytes = ncref_volume(var->rank, var->shape, ncref_type_size(var->type));
-        if (bytes > left)
+        const struct ncref_layout *layout = var->segment_count > 0 ? var->segments->layout : NULL;
+        uint64_t own_bytes = ncref_volume(var->rank, var->shape, ncref_type_size(var->type));
+        uint64_t own_objects = dataset->is_store && layout ? layout->chunk_count : 0;
+        if (own_bytes > bytes || own_objects > objects)
             return false;
-        left -= bytes;
+        bytes -= own_bytes;
+        objects -= own_objects;
     }
-    return true;
+    return dataset->is_store || dataset->version != NULL;
 }
 
-/* What is asked of each variable that is guessed. */
+/* The read that the guesses follow. */
 struct guess {
     struct ncref_ahead *ahead;
-    const struct ncref_var *model; /* or null */
+    const struct ncref_var *read;
     const struct ncref_selection *selection;
-    uint64_t most_bytes;
     struct ncref_batch batch;
 };
+
+static bool choose_part(const struct guess *guess, const struct ncref_var_cache *other,
+                        struct ncref_selection *part)
+{
+    if (guess->ahead->is_dataset_small && select_alike(other->var, NULL, NULL, part) &&
+        is_within(other, part, SMALL_DATASET_CELLS, SMALL_DATASET_BYTES))
+        return true;
+    return select_alike(other->var, guess->read, guess->selection, part) &&
+           is_within(other, part, LARGEST_GUESS_CELLS, LARGEST_GUESS_BYTES);
+}
 
 static void request_if_small(struct guess *guess, const struct ncref_var *var)
 {
     struct ncref_ahead *ahead = guess->ahead;
     struct ncref_cache *cache = ahead->fetcher->cache;
-    struct ncref_selection alike;
-    if (var->load || ncref_cache_peek(cache, var) || begins_inlined(var) ||
-        !select_alike(var, guess->model, guess->selection, &alike))
+    if (var->load || ncref_cache_peek(cache, var) || begins_inlined(var))
         return;
+    struct ncref_selection part;
     struct ncref_var_cache *other = ncref_cache_for(cache, var);
     struct ncref_stream *stream =
-        other && is_small(other, &alike, guess->most_bytes) ? ncref_stream_for(ahead, other) : NULL;
+        other && choose_part(guess, other, &part) ? ncref_stream_for(ahead, other) : NULL;
     if (!stream)
         return;
     struct ncref_walk walk;
     struct ncref_cell cell;
-    ncref_walk_start(&walk, other->grids, &alike);
+    ncref_walk_start(&walk, other->grids, &part);
     while (ncref_walk_next(&walk, &cell) && ncref_stream_request(stream, &cell, &guess->batch))
         continue;
     /* Listed, so that a wrong guess gives way in time. */
@@ -104,8 +118,9 @@ static void request_if_small(struct guess *guess, const struct ncref_var *var)
 }
 
 /* Most programs read all the coordinates, one after another, before any data. */
-static void guess_coordinates(struct guess *guess, const struct ncref_var *read)
+static void guess_coordinates(struct guess *guess)
 {
+    const struct ncref_var *read = guess->read;
     const struct ncref_map *vars = &read->group->vars;
     if (guess->ahead->guessed_group == read->group)
         return;
@@ -118,8 +133,9 @@ static void guess_coordinates(struct guess *guess, const struct ncref_var *read)
     }
 }
 
-static void guess_next_variables(struct guess *guess, const struct ncref_var *read)
+static void guess_next_variables(struct guess *guess)
 {
+    const struct ncref_var *read = guess->read;
     struct ncref_ahead *ahead = guess->ahead;
     const struct ncref_dataset *dataset = read->group->dataset;
     /* Variables that a program reads together tend to be defined together. */
@@ -128,10 +144,6 @@ static void guess_next_variables(struct guess *guess, const struct ncref_var *re
         ahead->variables_guessed = 0;
         ahead->is_dataset_small = is_small_dataset(dataset);
     }
-    if (ahead->is_dataset_small)
-        guess->most_bytes = SMALL_DATASET_BYTES;
-    else
-        guess->model = read;
     size_t allowed = ahead->variables_read == 2 ? GUESSES_AFTER_TWO
                                                 : ahead->variables_read * GUESSES_PER_VARIABLE;
     size_t end = ncref_min(allowed, dataset->var_count);
@@ -143,11 +155,11 @@ static void guess_next_variables(struct guess *guess, const struct ncref_var *re
 void ncref_guess_other_variables(struct ncref_ahead *ahead, const struct ncref_var *read,
                                  const struct ncref_selection *selection)
 {
-    struct guess guess = {ahead, .selection = selection, .most_bytes = LARGEST_GUESS_BYTES,
-                          .batch = {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD}};
+    struct guess guess = {
+        ahead, read, selection, {.fetcher = ahead->fetcher, .priority = NCREF_AHEAD}};
     if (ncref_var_is_coordinate(read))
-        guess_coordinates(&guess, read);
+        guess_coordinates(&guess);
     else if (++ahead->variables_read >= 2)
-        guess_next_variables(&guess, read);
+        guess_next_variables(&guess);
     ncref_batch_submit(&guess.batch);
 }
