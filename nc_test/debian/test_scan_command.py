@@ -184,6 +184,14 @@ def test_secrets_reach_the_server_but_not_the_set(server, source, tmp_path):
         assert "--keep-query accessKey" in message and "hunter" not in message
     assert targets(scan(url, tmp_path, "--keep-query", "accessKey")) == {url}
 
+    # What counts is the targets, and not the name of a set that is converted.
+    (server.root / "keyed.json").write_text(
+        refs.read_text().replace("_ncref_options", "_ncref_old")
+    )
+    assert "--keep-query accessKey" in refusal(tmp_path, server.url("keyed.json"), status=2)
+    plain = scan(server.url(source), server.root, name="plain.json")
+    assert targets(scan(server.url(plain) + "?key=hunter5", tmp_path)) == {server.url(source)}
+
 
 def test_a_list_as_editors_save_it(tmp_path):
     first, second = (write_file(tmp_path / f"day {day}.nc", [day]) for day in range(2))

@@ -5,7 +5,6 @@
 #include "base/settings.h"
 #include "cli/progress.h"
 #include "io/location.h"
-#include "io/secrets.h"
 #include "join/append/append.h"
 #include "open/joined.h"
 #include "open/many.h"
@@ -27,7 +26,6 @@ struct command {
     struct ncref_join_options join_options;
     struct ncref_set_options set_options;
     struct ncref_scan_options scan;
-    const char *kept_query; /* typed or remembered */
     char *path;
 
     struct ncref_scan_sources sources;
@@ -76,7 +74,7 @@ static int parse_options(const struct ncref_args *args, struct command *command,
     if (args->operand_count == 0 && ncref_args_value(args, "from") == NULL)
         return NCREF_FAIL(err, NCREF_EUSAGE, "name at least one source, or a list with --from");
     command->set_options.relative = ncref_args_value(args, "relative") != NULL;
-    command->kept_query = ncref_args_value(args, "keep-query");
+    command->set_options.kept_query = ncref_args_value(args, "keep-query");
     const char *remap = ncref_args_value(args, "remap");
     return remap != NULL ? parse_remap(remap, &command->set_options.remap, err) : NC_NOERR;
 }
@@ -123,7 +121,7 @@ static int recall_options(struct command *command, struct ncref_error *err)
         if (strcmp(name, "checksums") == 0)
             command->scan.with_checksums = true;
         else if (strcmp(name, "keep-query") == 0)
-            command->kept_query = value;
+            command->set_options.kept_query = value;
         else if (strcmp(name, "remap") != 0 && !has_old_labels)
             NCREF_TRY(ncref_join_options_add(join, name, value, err));
     }
@@ -208,20 +206,6 @@ static int apply_remap(struct command *command, struct ncref_error *err)
     return status;
 }
 
-/* Users publish their sets. */
-static int check_queries(const struct command *command, struct ncref_error *err)
-{
-    const struct ncref_locations *locations = &command->sources.locations;
-    int status = NC_NOERR;
-    for (size_t i = 0; status == NC_NOERR && i < locations->count; i++) {
-        char *target = ncref_set_target(command->path, &command->set_options, locations->items[i]);
-        status = target != NULL ? ncref_location_check_query(target, command->kept_query, err)
-                                : NCREF_FAIL_MEMORY(err);
-        free(target);
-    }
-    return status;
-}
-
 static int find_sources(const struct ncref_args *args, struct command *command,
                         struct ncref_error *err)
 {
@@ -236,10 +220,8 @@ static int find_sources(const struct ncref_args *args, struct command *command,
                                 &command->path, err));
     bool prunes = ncref_args_value(args, "prune") != NULL;
     if (ncref_args_value(args, "append") != NULL)
-        NCREF_TRY(keep_new_sources(command, prunes, err));
-    else if (prunes)
-        return NCREF_FAIL(err, NCREF_EUSAGE, "--prune goes with --append");
-    return check_queries(command, err);
+        return keep_new_sources(command, prunes, err);
+    return prunes ? NCREF_FAIL(err, NCREF_EUSAGE, "--prune goes with --append") : NC_NOERR;
 }
 
 static int write_set(struct command *command, struct ncref_error *err)

@@ -10,6 +10,7 @@
 struct ncref_set_options {
     bool relative;            /* local targets are relative to the folder that holds the set */
     struct ncref_remap remap; /* for the locations of targets */
+    const char *kept_query;   /* parameters of URLs that may stay though they look like secrets */
     bool is_private;          /* for ncref_set_print */
     /* The [NAME, VALUE] pairs that the set remembers, or null. Their rules of --remap count too. */
     const struct ncref_item *remembered;

@@ -3,6 +3,7 @@
 
 #include "base/crc32c.h"
 #include "io/location.h"
+#include "io/secrets.h"
 #include "io/url.h"
 
 #include <inttypes.h>
@@ -131,6 +132,8 @@ int ncref_set_contents_target(struct ncref_set_contents *contents, const struct 
         free(entry->value);
         entry->value = ncref_set_target(contents->path, contents->options, location);
         free(location);
+        if (entry->value != NULL && !contents->options->is_private)
+            NCREF_TRY(ncref_location_check_query(entry->value, contents->options->kept_query, err));
         if (entry->value != NULL && ncref_location_is_local(entry->value) &&
             !ncref_location_is_local(contents->path))
             return NCREF_FAIL(err, NCREF_EBARRED,
