@@ -152,7 +152,9 @@ def write_archives(folder):
         xarray.Dataset({"sst": ("x", [day, 7.0])}).to_netcdf(folder / f"maps/sst_2021030{day}.nc")
         (folder / f"gfs/{day}").mkdir(parents=True)
         for step in 0, 6:
-            field = grib.message(seed=day + step, dataDate=20240100 + day, step=step)
+            field = grib.message(
+                seed=day + step, dataDate=20240100 + day, step=step, shortName="2t"
+            )
             grib.write(folder / f"gfs/{day}/f{step}.grib2", [field])
 
 
