@@ -130,7 +130,7 @@ def test_two_variables_bring_all_of_a_small_store(server, tmp_path, form, shape,
     assert stats.ahead == guessed
 
 
-def test_one_coordinate_brings_the_others(server):
+def test_two_coordinates_bring_the_others(server):
     arrays = {name: field(50, seed=i) for i, name in enumerate(DIMS)}
     refs = {}
     for name, values in arrays.items():
@@ -138,7 +138,7 @@ def test_one_coordinate_brings_the_others(server):
         refs |= array_refs(name, values, [name], (50,), data, server.url(data))
     path = write_set(server.root / "set.json", refs)
     [stats] = play(path, arrays, [(name, slice(None)) for name in DIMS])
-    assert (stats.misses, stats.ahead) == (1, 2)
+    assert (stats.misses, stats.ahead) == (2, 1)
 
 
 def test_variables_at_a_plain_files_start_bring_the_others(server):

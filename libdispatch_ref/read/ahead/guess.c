@@ -117,12 +117,12 @@ static void request_if_small(struct guess *guess, const struct ncref_var *var)
     ncref_list_append(&ahead->recent, &stream->recent);
 }
 
-/* Most programs read all the coordinates, one after another, before any data. */
+/* A program that has read two coordinates is likely to read them all, before any data. */
 static void guess_coordinates(struct guess *guess)
 {
     const struct ncref_var *read = guess->read;
     const struct ncref_map *vars = &read->group->vars;
-    if (guess->ahead->guessed_group == read->group)
+    if (++guess->ahead->coordinates_read < 2 || guess->ahead->guessed_group == read->group)
         return;
     guess->ahead->guessed_group = read->group;
     for (size_t i = 0, guesses = 0; i < vars->count && guesses < GUESSES_AFTER_TWO; i++) {

@@ -66,6 +66,7 @@ struct ncref_ahead {
     bool may_cross;  /* into targets that the program has not read */
 
     size_t variables_read; /* that are not coordinates */
+    size_t coordinates_read;
     size_t variables_guessed;
     size_t next_variable; /* to guess */
     bool is_dataset_small;
