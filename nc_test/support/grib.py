@@ -7,6 +7,9 @@ from typing import NamedTuple
 import eccodes
 import numpy as np
 
+NAM = "nam.t00z.awp21100.tm00.grib2"
+TOTAL = {"productDefinitionTemplateNumber": 8, "parameterCategory": 1, "parameterNumber": 52}
+
 
 def message(sample="regular_ll_sfc_grib2", seed=0, shape=None, holes=False, **keys):
     """One field of noise. The keys are set in their order, and `shape` gives a global grid."""
@@ -154,3 +157,21 @@ def assert_has_fields(variables, expected):
         del there[same[0]]
     assert expected
     assert all(np.isnan(each).all() for there in left.values() for each in there)
+
+
+def total(start, end, **keys):
+    return message(
+        seed=start * 100 + end + keys.get("number", 0) + keys.get("dataTime", 0),
+        **TOTAL | keys,
+        stepType="accum",
+        stepRange=f"{start}-{end}",
+    )
+
+
+def nam_part(corpus):
+    """The NAM file's last 10 messages, of which some have two fields."""
+    content = (corpus / "grib" / NAM).read_bytes()
+    starts = [0]
+    while starts[-1] < len(content):
+        starts.append(starts[-1] + int.from_bytes(content[starts[-1] + 8 :][:8], "big"))
+    return content[starts[-11] :]
