@@ -199,12 +199,8 @@ static int join_sources(const struct ncref_locations *sources,
     int status = ncref_scan_cache_open(&joining.cache, sources, &chosen, &joining.entry, err);
     if (status == NC_NOERR)
         status = scan_and_join(&joining, options, dataset, err);
-    /* A program has no observer, and would copy the data without knowing what is left out. */
-    for (struct ncref_slice notes = {joining.notes.data, joining.notes.size};
-         status == NC_NOERR && join->observer == NULL && notes.size > 0;) {
-        struct ncref_slice line = ncref_slice_take(&notes, '\n');
-        ncref_log(NCREF_LOG_ERROR, "%.*s", NCREF_SLICE_ARGS(line));
-    }
+    if (status == NC_NOERR && join->observer == NULL)
+        ncref_log_notes(NULL, &joining.notes);
     ncref_buf_reset(&joining.notes);
     ncref_scan_cache_close(&joining.cache);
     for (size_t i = 0; i < sources->count; i++)

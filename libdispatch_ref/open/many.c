@@ -93,12 +93,11 @@ static void pass_on_notes(const struct opening *opening, size_t count)
     struct ncref_map told = {0};
     for (size_t i = 0; i < count; i++) {
         struct ncref_buf *notes = &opening->datasets[i]->notes;
-        for (const char *line = notes->data; line != NULL && *line != '\0';) {
-            size_t size = strcspn(line, "\n");
-            if (ncref_map_find(&told, line, size) == NULL)
-                tell(opening, opening->locations[i], (struct ncref_slice){line, size});
-            (void)ncref_map_add(&told, line, size);
-            line += size + (line[size] == '\n');
+        for (struct ncref_slice rest = {notes->data, notes->size}; rest.size > 0;) {
+            struct ncref_slice line = ncref_slice_take(&rest, '\n');
+            if (ncref_map_find(&told, line.start, line.size) == NULL)
+                tell(opening, opening->locations[i], line);
+            (void)ncref_map_add(&told, line.start, line.size);
         }
         ncref_buf_reset(notes);
     }

@@ -266,12 +266,12 @@ static void refuse_constraint(const char *location, struct ncref_probe_result *r
                     ncref_location_shown(location).text);
 }
 
-/* A program would otherwise copy a file without knowing that an attribute is missing. */
-static void report_notes(const struct ncref_dataset *dataset)
+void ncref_log_notes(const char *location, const struct ncref_buf *notes)
 {
-    for (struct ncref_slice notes = {dataset->notes.data, dataset->notes.size}; notes.size > 0;) {
-        struct ncref_slice line = ncref_slice_take(&notes, '\n');
-        ncref_log(NCREF_LOG_ERROR, "%s: %.*s", ncref_location_shown(dataset->location).text,
+    struct ncref_shown shown = ncref_location_shown(location ? location : "");
+    for (struct ncref_slice rest = {notes->data, notes->size}; rest.size > 0;) {
+        struct ncref_slice line = ncref_slice_take(&rest, '\n');
+        ncref_log(NCREF_LOG_ERROR, "%s%s%.*s", shown.text, location ? ": " : "",
                   NCREF_SLICE_ARGS(line));
     }
 }
@@ -298,7 +298,7 @@ int ncref_open_location(const char *location, const char *name,
     if (has_constraint && result.dataset && selects_part(location, result.dataset))
         refuse_constraint(location, &result);
     if (result.dataset && !result.is_sniffed && is_for_program(&chosen))
-        report_notes(result.dataset);
+        ncref_log_notes(result.dataset->location, &result.dataset->notes);
     *dataset = result.dataset;
     if (*dataset)
         return NC_NOERR;

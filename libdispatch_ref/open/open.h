@@ -20,4 +20,8 @@ int ncref_open_location(const char *location, const char *name,
                         const struct ncref_open_options *options, struct ncref_dataset **dataset,
                         struct ncref_error *err);
 
+/* Logs each line of a scan's notes, after `location` unless that is null. A program has no
+ * observer, and would otherwise copy the data without knowing what is left out. */
+void ncref_log_notes(const char *location, const struct ncref_buf *notes);
+
 #endif
