@@ -199,21 +199,26 @@ static void check_ignored_aws_endpoints(void)
     fclose(file);
 }
 
-static curl_version_info_data *old_version(CURLversion age)
+static curl_version_info_data feigned = {.version = "7.86.0", .version_num = 0x075600};
+
+static curl_version_info_data *feign_version(CURLversion age)
 {
-    static curl_version_info_data info = {.version = "7.86.0", .version_num = 0x075600};
     (void)age;
-    return &info;
+    return &feigned;
 }
 
-static void check_old_libcurl_is_refused(void)
+static void check_libcurl_versions(void)
 {
     struct ncref_error err;
     ncref_curl_choose();
     CHECK_OK(ncref_curl_check_version(&err), &err);
-    ncref_curl.version_info = old_version;
+    ncref_curl.version_info = feign_version;
     CHECK_INT(ncref_network_start(&err), NCREF_EFETCH);
     CHECK_CONTAINS(err.text, "libcurl 7.86.0");
+    for (unsigned minor = 10; minor <= 16; minor++) {
+        feigned.version_num = 0x080001 | minor << 8;
+        CHECK_INT(ncref_curl_locks_cookies(), minor == 10 || minor == 16);
+    }
 }
 
 int main(void)
@@ -231,6 +236,6 @@ int main(void)
     check_google_endpoints();
     check_earthdata();
     check_ignored_aws_endpoints();
-    check_old_libcurl_is_refused();
+    check_libcurl_versions();
     return check_summary();
 }

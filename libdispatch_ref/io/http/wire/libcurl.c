@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define RIVAL "libcurl-gnutls.so.4"
@@ -56,4 +55,10 @@ int ncref_curl_check_version(struct ncref_error *err)
     return NCREF_FAIL(err, NCREF_EFETCH,
                       "this program has loaded libcurl %s, and ncref needs 7.87 or later",
                       info->version);
+}
+
+bool ncref_curl_locks_cookies(void)
+{
+    unsigned version = ncref_curl.version_info(CURLVERSION_FIRST)->version_num;
+    return version < 0x080b00 || version >= 0x081000;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #include <curl/curl.h>
+#include <stdbool.h>
 
 /* For CURLOPT_QUICK_EXIT and CURL_WRITEFUNC_ERROR. */
 #define NCREF_LEAST_CURL 0x075700
@@ -34,5 +35,8 @@ extern struct ncref_curl {
 void ncref_curl_choose(void);
 /* The host program may have loaded an older one, which would ignore options without a word. */
 int ncref_curl_check_version(struct ncref_error *err);
+/* Whether several threads may send shared cookies. From 8.11 to 8.15, libcurl walks their list
+ * without its lock, and crashes. */
+bool ncref_curl_locks_cookies(void);
 
 #endif

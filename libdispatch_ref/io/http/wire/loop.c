@@ -48,7 +48,7 @@ static struct loops {
     size_t most_connections;
     struct loop items[NCREF_MOST_LOOPS];
     size_t count;
-    bool is_full; /* no more can start */
+    bool is_full; /* no further one may start */
     size_t attempt_count;
     struct loops *inherited;
 } * loops;
@@ -279,6 +279,7 @@ bool ncref_loops_start(const struct ncref_loop_hooks *hooks, size_t most_connect
         return false;
     fresh->hooks = hooks;
     fresh->most_connections = most_connections;
+    fresh->is_full = !ncref_curl_locks_cookies();
     fresh->inherited = loops;
     loops = fresh;
     return ncref_attempts_init() && start_loop() != NULL;
