@@ -292,6 +292,17 @@ def test_an_append_whose_reply_is_lost_has_succeeded(bucket):
     assert times_in(bucket) == [0]
 
 
+def test_an_append_that_meets_a_passing_conflict_is_sent_again(bucket):
+    def conflict(request, reply):
+        if request.method == "PUT" and request.path.endswith("set.json"):
+            bucket.before = None
+            reply.replace(409, b"<Error><Code>ConditionalRequestConflict</Code></Error>")
+
+    bucket.before = conflict
+    bucket.scan("gs://bucket/0.nc", "-o", "gs://bucket/set.json")
+    assert bucket.before is None and times_in(bucket) == [0]
+
+
 def test_a_server_that_ignores_conditions_is_refused(bucket):
     env = {
         "AWS_ENDPOINT_URL": bucket.origin,

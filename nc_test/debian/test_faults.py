@@ -90,6 +90,7 @@ def redirect_to(url):
 LASTING = {
     "403": (refuse(403), "HTTP 403, access denied"),
     "404": (refuse(404), "HTTP 404, not found"),
+    "disabled key": (refuse(400, "KMS.DisabledException"), "HTTP 400 KMS.DisabledException"),
     "login page": (send_page({"Content-Type": "text/html"}), "login page"),
     "login page as a file": (send_page({"ETag": '"1"'}), "login page"),
     "login page as a range": (send_part_of_page, "login page"),

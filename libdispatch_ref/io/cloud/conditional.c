@@ -15,7 +15,8 @@ static bool is_gcs(const char *location)
     return ncref_url_split(location).scheme == NCREF_SCHEME_GS;
 }
 
-/* A race gives 409, and S3 says 404 if the version to replace has been deleted. */
+/* S3 says 404 if the version to replace has been deleted. A 409 that gets here is a conflict that
+ * retries did not or cannot end. */
 static bool is_unmet(int status)
 {
     return status == 412 || status == 409 || status == 404;

@@ -1,4 +1,3 @@
-
 /* Which failures are worth a retry, and what to tell the user about each. */
 #include "base/checked.h"
 #include "base/json_tree.h"
@@ -28,10 +27,11 @@ static const struct {
     {CURLE_NOT_BUILT_IN, "this libcurl lacks a feature that the URL or the proxy needs"},
 };
 
-/* S3 and STS send some of these with status 400, or even 200. */
+/* S3 and STS send some of these with status 400 or 409, or even 200. */
 #define TRANSIENT_CODES                                                                            \
     "RequestTimeout,InternalError,SlowDown,ServiceUnavailable,IncompleteBody,BadDigest,"           \
-    "OperationAborted,XAmzContentChecksumMismatch,Throttling,IDPCommunicationError"
+    "OperationAborted,ConditionalRequestConflict,XAmzContentChecksumMismatch,Throttling,"          \
+    "IDPCommunicationError"
 
 void ncref_call_explain(struct ncref_call *call, const char *format, ...)
 {

@@ -24,11 +24,17 @@ static bool copy_text(struct ncref_slice value, char *text, size_t capacity)
     return true;
 }
 
-/* Words from a server go into messages and host names, so anything else is dropped. */
-static void keep_only_word(char *text)
+/* Words from a server go into messages and host names, so one with other characters is dropped. */
+static void keep_if_made_of(char *text, const char *characters)
 {
-    if (text[strspn(text, WORD_CHARACTERS)] != '\0')
+    if (text[strspn(text, characters)] != '\0')
         text[0] = '\0';
+}
+
+static void copy_word(struct ncref_slice value, char *text, size_t capacity)
+{
+    if (copy_text(value, text, capacity))
+        keep_if_made_of(text, WORD_CHARACTERS);
 }
 
 static void on_length(struct ncref_reply *reply, struct ncref_slice value)
@@ -75,8 +81,7 @@ static void on_coding(struct ncref_reply *reply, struct ncref_slice value)
     if (value.size == 0 || ncref_slice_is(value, "identity") ||
         ncref_slice_is(value, "aws-chunked"))
         return;
-    if (copy_text(value, reply->coding, sizeof reply->coding))
-        keep_only_word(reply->coding);
+    copy_word(value, reply->coding, sizeof reply->coding);
     if (reply->coding[0] == '\0')
         (void)copy_text(ncref_slice_of("unknown"), reply->coding, sizeof reply->coding);
 }
@@ -135,14 +140,12 @@ static void on_age(struct ncref_reply *reply, struct ncref_slice value)
 
 static void on_region(struct ncref_reply *reply, struct ncref_slice value)
 {
-    if (copy_text(value, reply->region, sizeof reply->region))
-        keep_only_word(reply->region);
+    copy_word(value, reply->region, sizeof reply->region);
 }
 
 static void on_generation(struct ncref_reply *reply, struct ncref_slice value)
 {
-    if (copy_text(value, reply->generation, sizeof reply->generation))
-        keep_only_word(reply->generation);
+    copy_word(value, reply->generation, sizeof reply->generation);
 }
 
 static void on_checksum(struct ncref_reply *reply, struct ncref_slice value)
@@ -216,10 +219,10 @@ bool ncref_reply_add_error_body(struct ncref_reply *reply, const struct ncref_bu
         !(ncref_xml_find(body, "/Error/Code", reply->code, sizeof reply->code) ||
           ncref_xml_find(body, "/ErrorResponse/Error/Code", reply->code, sizeof reply->code)))
         return false;
-    keep_only_word(reply->code);
+    keep_if_made_of(reply->code, WORD_CHARACTERS "."); /* as in KMS.DisabledException */
     if (reply->region[0] == '\0' &&
         ncref_xml_find(body, "/Error/Region", reply->region, sizeof reply->region))
-        keep_only_word(reply->region);
+        keep_if_made_of(reply->region, WORD_CHARACTERS);
     if (reply->region[0] == '\0' && strcmp(reply->code, "IllegalLocationConstraintException") == 0)
         take_location_constraint(reply, body);
     return true;
