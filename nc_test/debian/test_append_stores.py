@@ -102,6 +102,14 @@ def test_a_moved_store_that_no_reference_shows_is_refused(tmp_path):
     assert result.returncode == 1 and "again without --append" in result.stderr
 
 
+def test_long_paths_that_differ_only_in_the_middle_are_two_stores(tmp_path):
+    stores = [tmp_path.joinpath("x" * 250, name, "y" * 250, "a.zarr") for name in "ab"]
+    parts = write(stores[0], range(4)), write(stores[1], range(4, 8))
+    for store in stores:
+        ncref("scan", store, "--append", "-o", tmp_path / "set.json")
+    check(tmp_path / "set.json", *parts)
+
+
 def test_a_served_store_grows(server, tmp_path):
     for steps, options in (4, ["--keep-query", "key"]), (7, []):
         latest = write(tmp_path / "a.zarr", range(steps), run=steps)

@@ -1,12 +1,13 @@
 #include "join/provenance/ids.h"
 
 #include "io/location.h"
+#include "io/url.h"
 #include "join/inputs/inputs.h"
 #include "model/fingerprint.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
-#include <string.h>
 
 static struct ncref_file_id id_of(const char *mark, const char *text)
 {
@@ -20,17 +21,27 @@ struct ncref_file_id ncref_file_id_of(const char *fingerprint)
     return id_of("", ncref_fingerprint_of_scan(fingerprint));
 }
 
+/* A message shows no secrets, but it would leave out the middle of a long path. */
+static struct ncref_file_id id_of_location(const char *mark, const char *location)
+{
+    struct ncref_slice path = ncref_url_split(location).path;
+    while (path.size > 0 && path.start[path.size - 1] == '/')
+        path.size--;
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%.*s", (int)(path.start - location), location);
+    struct ncref_shown origin = ncref_location_shown(text);
+    snprintf(text, sizeof text, "%s%.*s", origin.text, NCREF_SLICE_ARGS(path));
+    return id_of(mark, text);
+}
+
 struct ncref_file_id ncref_location_hash(const char *location)
 {
-    return id_of("", ncref_location_shown(location).text);
+    return id_of_location("", location);
 }
 
 struct ncref_file_id ncref_store_id(const char *location)
 {
-    struct ncref_shown folder = ncref_location_shown(location);
-    for (size_t size = strlen(folder.text); size > 0 && folder.text[size - 1] == '/';)
-        folder.text[--size] = '\0';
-    return id_of("@", folder.text);
+    return id_of_location("@", location);
 }
 
 struct ncref_file_id ncref_source_id(const struct ncref_dataset *dataset)
