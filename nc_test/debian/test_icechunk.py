@@ -141,6 +141,20 @@ def test_an_append_takes_a_later_commit(tmp_path, kind):
         assert values_of(read_one(tmp_path / "s.json")) == values_of(read_one(tmp_path / "r"))
 
 
+def test_an_append_takes_a_later_commit_of_a_repository_that_was_made_from_a_set(tmp_path):
+    """It has kept that set's fingerprints, which say nothing about its commits."""
+    repository, along = Repository(tmp_path / "r"), {"dimension_names": ["time"]}
+    (tmp_path / "data").write_bytes(ints(5, 6, 7))
+    for count in 2, 3:
+        refs = [virtual(f"file://{tmp_path}/data", at, time=2**32 - 1) for at in range(count)]
+        times = row(*map(ints, range(count)), metadata=along)
+        repository.commit({"a": row(*refs, metadata=along), "time": times})
+        ncref("scan", "r", "--append", "--join=time", "-os.json", cwd=tmp_path)
+        root = json.loads(json.loads((tmp_path / "s.json").read_text())["refs"][".zattrs"])
+        repository.attributes = {"_ncref_targets": root["_ncref_targets"]}
+    assert values_of(read_one(tmp_path / "s.json")) == {"a": [5, 6, 7], "time": [0, 1, 2]}
+
+
 def test_rectilinear_chunks_and_shards(tmp_path):
     repository = Repository(tmp_path / "r")
     chunks = {(0,): ints(0), (1,): repository.native(ints(1, 2, 3)), (2,): ints(4, 5, 6)}

@@ -132,6 +132,7 @@ class Repository:
         self.folder, self.spec, self.is_compressed = Path(folder), spec, is_compressed
         self.containers = {each["url_prefix"]: each for each in containers}
         self.refs = {"branch": {}, "tag": {}}
+        self.attributes = {}  # of each group
         self.snapshots = []
         self._numbers = itertools.count(1)
 
@@ -212,7 +213,8 @@ class Repository:
                 each = tight_extents(each), self.add_manifest({node_id: each}, array.dictionary)
             extents = builder.numbers(list(itertools.chain(*each[0])), per_item=2)
             manifests.append(builder.table({0: ("struct", each[1]), 1: extents}))
-        document = array.document() if array else {"zarr_format": 3, "node_type": "group"}
+        group = {"zarr_format": 3, "node_type": "group", "attributes": self.attributes}
+        document = array.document() if array else group
         return builder.table(
             {
                 0: ("struct", node_id),

@@ -56,13 +56,13 @@ int ncref_append_check_remap(const struct ncref_append *append, const char *loca
                       append->how.path, location);
 }
 
-/* Nothing short of a scan tells whether a Zarr store has changed. */
+/* Nothing short of a scan tells whether a store has changed, whatever fingerprints it has. */
 int ncref_append_has_source(const struct ncref_append *append, const struct ncref_dataset *source,
                             bool *is_there, struct ncref_error *err)
 {
     struct ncref_map lines = {0};
     int status = ncref_dataset_fingerprints_by_location(source, &lines, err);
-    *is_there = lines.count > 0 && !source->holds_chunks;
+    *is_there = lines.count > 0 && !source->is_store;
     for (size_t i = 0; i < lines.count && *is_there && status == NC_NOERR; i++) {
         const struct ncref_map_entry *known;
         status = ncref_append_find_known(append, lines.entries[i].key, &known, err);
