@@ -57,6 +57,13 @@ def server(tmp_path):
         yield running
 
 
+@pytest.fixture
+def other(tmp_path):
+    """The same files as `server` has, on another port."""
+    with Server(tmp_path) as running:
+        yield running
+
+
 @pytest.fixture(params=["local", "bucket"])
 def place(request, tmp_path):
     """A copy's destination, on the mock of a bucket or not: its `name`, `folder` and `env`."""

@@ -20,12 +20,6 @@ ROWS = [("v", row) for row in (0, 4, 2, 5)]
 
 
 @pytest.fixture
-def other(tmp_path):
-    with Server(tmp_path) as running:
-        yield running
-
-
-@pytest.fixture
 def ncrc(tmp_path):
     def write(*lines):
         (tmp_path / ".ncrc").write_text("\n".join(lines))

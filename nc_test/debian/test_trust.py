@@ -27,12 +27,6 @@ def secure(tmp_path, authority):
         yield running
 
 
-@pytest.fixture
-def other(tmp_path):
-    with Server(tmp_path) as running:
-        yield running
-
-
 def dump(name, home, check=True, **env):
     return with_driver("ncdump", name, env={"HOME": home, **env}, check=check)
 

@@ -11,7 +11,6 @@ import zarr
 from support import client_checks, creating, paths
 from support.commands import run, with_driver
 from support.creating import assert_writes_alike, climate, dump
-from support.minio import minio_with_bucket
 from support.tensorstore_check import TensorstoreCheck
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
@@ -71,12 +70,6 @@ def test_zarr_readers_read_random_stores(tmp_path):
                     assert seen[name].dims == variable.dimensions
                     tensorstore.expect(store, path, values)
     tensorstore.run(least_count=20)
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
-        yield running
 
 
 def test_clients_write_to_a_bucket(minio, tmp_path):

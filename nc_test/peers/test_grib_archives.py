@@ -180,13 +180,11 @@ def test_archives_that_are_cut_in_other_ways(tmp_path):
 
 
 def test_an_archive_of_real_files(corpus, tmp_path):
-    run_start = grib.nam_part(corpus)[16:33]  # up to the hour, in the first section
-    assert grib.nam_part(corpus).count(run_start) == 10
-    later = grib.nam_part(corpus).replace(run_start, run_start[:-1] + b"\6")
-    files = [
-        grib.write(tmp_path / f"{i}.grib2", [each])
-        for i, each in enumerate([grib.nam_part(corpus), later])
-    ]
+    first = grib.nam_part(corpus)
+    run_start = first[16:33]  # up to the hour, in the first section
+    assert first.count(run_start) == 10
+    later = first.replace(run_start, run_start[:-1] + b"\6")
+    files = [grib.write(tmp_path / f"{i}.grib2", [each]) for i, each in enumerate([first, later])]
     variables = read_one(tmp_path / "*.grib2")
     assert_has_fields(variables, grib.fields(*files))
     assert variables["latitude"].dimensions == ("y", "x")

@@ -7,7 +7,6 @@ import pytest
 from support import paths, plain_dumps, samples
 from support.client_checks import PYTHON_READER, file_values
 from support.commands import run, with_driver
-from support.minio import minio_with_bucket
 
 HOSTS = ["nc492", "nc493", "nc4100", "nc4101"]
 
@@ -38,12 +37,6 @@ def test_byte_range_mode_is_ncrefs_where_it_shows_the_same(server, kind):
     actual = with_driver(*ncdump, server.url(path) + "#mode=bytes")
     assert (actual.stdout, actual.stderr) == (run(*ncdump, path).stdout, "")
     assert is_hosts_own(server) == (kind in ("enum", "compound"))
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
-        yield running
 
 
 @pytest.fixture(params=["NETCDF4", "NETCDF3_64BIT_OFFSET"])

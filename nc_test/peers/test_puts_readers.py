@@ -11,18 +11,11 @@ import xarray
 import zarr
 
 from support import faults
-from support.minio import minio_with_bucket
 from support.puts import RandomProgram, Writer, are_equal
 from support.server import Reply, Server
 from support.tensorstore_check import TensorstoreCheck
 
 SHARDS = {"NCREF_WRITE_SHARDS": "t=4,y=all,x=24", "NCREF_CACHE_TOTAL": "32K"}
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
-        yield running
 
 
 class Relay(Server):

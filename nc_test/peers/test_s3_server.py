@@ -9,17 +9,10 @@ import pytest
 from support import paths, remote
 from support.archive import field, write_file
 from support.commands import ncref, run, with_driver
-from support.minio import minio_with_bucket
 from support.reading import read_one
 from support.scanning import refs_of
 
 KEYS = ["a b.bin", "a+b.bin", "year=2020/a.bin", "100%25 or 5%.bin", "été/ü~*(&)'?#.bin"]
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with minio_with_bucket(tmp_path_factory.mktemp("minio")) as running:
-        yield running
 
 
 @pytest.mark.parametrize("host", ["debian", "nc4101"])
