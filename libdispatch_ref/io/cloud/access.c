@@ -66,9 +66,8 @@ int ncref_access_prepare(struct ncref_access *access, struct ncref_call *call)
         if (status == NC_NOERR || status == NCREF_PARKED || is_write(call))
             return status;
         call->auth.denied |= 1U << NCREF_AUTH_FALLBACK;
-        if (!choose_untried(access, call))
-            call->auth.chosen =
-                NCREF_AUTH_NONE; /* for the server's denial, which gets the advice */
+        if (!choose_untried(access, call)) /* the server's denial then gets the advice */
+            call->auth.chosen = NCREF_AUTH_NONE;
     }
     if (call->auth.chosen == NCREF_AUTH_NONE || !access->profile)
         return NC_NOERR;
@@ -129,8 +128,8 @@ bool ncref_access_reconsider(struct ncref_access *access, struct ncref_call *cal
     if (renew(access, call, denial))
         return true;
     call->auth.denied |= 1U << call->auth.sent;
-    if (call->auth.chosen ==
-        NCREF_AUTH_FALLBACK) /* even if it had nothing to send, so that this ends */
+    /* A fallback that had nothing to send counts too, so that this ends. */
+    if (call->auth.chosen == NCREF_AUTH_FALLBACK)
         call->auth.denied |= 1U << NCREF_AUTH_FALLBACK;
     return !is_write(call) && (choose_untried(access, call) || choose_for_error(access, call));
 }

@@ -10,8 +10,7 @@ struct ncref_access {
     bool is_configured;           /* the user has set credentials, */
     struct ncref_login *profile;  /* which come from here if they can be renewed */
     struct ncref_login *fallback; /* or null */
-    bool may_hide_objects; /* the server may tell an anonymous client that a private object is
-                              missing */
+    bool may_hide_objects;        /* to an anonymous client, a private object may seem missing */
 
     enum ncref_auth accepted; /* what the bucket last took, and so what reads start with */
     bool may_be_private;      /* its last success was with credentials */

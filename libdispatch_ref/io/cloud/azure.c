@@ -191,8 +191,7 @@ static bool may_be_planetary(const struct place *place)
            is_plain_name(place->host.name) && is_plain_name(place->container);
 }
 
-/* Hosts that share a container's name must not share what is sent to it, so the key has the host.
- */
+/* The key has the host, since containers of one name must not share what is sent to them. */
 static struct ncref_access *access_for(const struct ncref_url *url, const struct place *place)
 {
     char key[512];

@@ -29,7 +29,7 @@ enum ncref_checksum ncref_checksum_for(const char *location, bool is_multipart);
 /* Computes the checksum of the exchange's body, and makes it its header. */
 int ncref_checksum_add(struct ncref_exchange *exchange, enum ncref_checksum kind,
                        struct ncref_error *err);
-/* Whether an exchange that offered S3's CRC has to be repeated without it. Remembers that. */
+/* Whether an exchange offered S3's CRC, and has to be repeated without it. Remembers that. */
 bool ncref_crc_was_declined(const struct ncref_exchange *exchange);
 
 /* As ncref_put_submit and ncref_io_put, for an object in a bucket. */

@@ -30,17 +30,16 @@ static int put_if(const struct ncref_settings *settings, const char *location, c
                                       .call.action = "write",
                                       .call.method = "PUT",
                                       .call.body = bytes,
-                                      .call.body_size = size,
-                                      .condition_name = is_gcs(location)
-                                                            ? "x-goog-if-generation-match"
-                                                        : *version ? "if-match"
-                                                                   : "if-none-match",
-                                      .condition_value = *version           ? version
-                                                         : is_gcs(location) ? "0"
-                                                                            : "*"};
+                                      .call.body_size = size};
+    if (is_gcs(location)) {
+        exchange.condition_name = "x-goog-if-generation-match";
+        exchange.condition_value = *version ? version : "0";
+    } else {
+        exchange.condition_name = *version ? "if-match" : "if-none-match";
+        exchange.condition_value = *version ? version : "*";
+    }
     NCREF_TRY(ncref_checksum_add(&exchange, ncref_checksum_for(location, false), err));
     int status = ncref_cloud_run(settings, &exchange, err);
-    ncref_buf_reset(&exchange.answer);
     *is_met = status == NC_NOERR;
     return is_unmet(exchange.reply.status) ? NC_NOERR : status;
 }
@@ -64,7 +63,6 @@ static int check_server(const struct ncref_settings *settings, const char *locat
         struct ncref_exchange removal = {
             .call.location = trial, .call.action = "delete", .call.method = "DELETE"};
         (void)ncref_cloud_run(settings, &removal, &ignored);
-        ncref_buf_reset(&removal.answer);
     }
     free(trial);
     if (status != NC_NOERR || !is_met)
@@ -83,7 +81,6 @@ int ncref_bucket_read_version(const struct ncref_settings *settings, const char 
                                       .header_name = "range",
                                       .header_value = "bytes=0-0"};
     int status = ncref_cloud_run(settings, &exchange, err);
-    ncref_buf_reset(&exchange.answer);
     const struct ncref_reply *reply = &exchange.reply;
     *version = (struct ncref_object_version){0};
     if (ncref_reply_has_code(reply, "NoSuchKey"))

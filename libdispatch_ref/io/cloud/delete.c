@@ -67,7 +67,6 @@ static void reset(struct deletions *list)
     for (size_t i = 0; i < list->count; i++) {
         free((char *)list->exchanges[i].call.location);
         free((char *)list->exchanges[i].call.query);
-        ncref_buf_reset(&list->exchanges[i].answer);
     }
     free(list->exchanges);
 }

@@ -47,7 +47,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
 {
     struct ncref_access *access = call->service_state;
     enum ncref_auth auth = ncref_access_use(access, call);
-    if (auth == NCREF_AUTH_NONE || !ncref_cloud_is_first_hop(call))
+    if (auth == NCREF_AUTH_NONE || !ncref_call_is_at_first_host(call))
         return;
     const char *payer = ncref_env_either("GS_USER_PROJECT", "GCS_REQUESTER_PAYS_PROJECT");
     if (payer)

@@ -188,13 +188,11 @@ static void append_query(const struct listing *listing, struct ncref_buf *query)
     ncref_query_add(query, "uploads", dialect == &uploads ? "" : NULL);
 }
 
-static int fail(const struct listing *listing, const char *for_objects, const char *for_uploads)
+static int fail(const struct listing *listing, const char *cause)
 {
-    bool is_uploads = listing->dialect == &uploads;
-    return NCREF_FAIL(listing->err, NCREF_EFETCH, "%s: %s %s",
-                      ncref_location_shown(listing->bucket.data).text,
-                      is_uploads ? "the list of uploads" : "cannot list:",
-                      is_uploads ? for_uploads : for_objects);
+    return NCREF_FAIL(listing->err, NCREF_EFETCH, "%s: cannot %s: %s",
+                      ncref_location_shown(listing->bucket.data).text, listing->dialect->action,
+                      cause);
 }
 
 /* Visits one page, and replaces `query` with that of the next. After the last, it is empty. */
@@ -216,7 +214,7 @@ static int list_page(struct listing *listing, struct ncref_buf *query)
     ncref_buf_reset(&exchange.answer);
     NCREF_TRY(listing->status);
     if (!is_xml)
-        return fail(listing, "the reply is not well-formed XML", "is not well-formed XML");
+        return fail(listing, "the reply is not well-formed XML");
 
     /* The last page of uploads has markers too. */
     bool has_marker = text_of(listing, MARKER) || text_of(listing, ID_MARKER);
@@ -228,9 +226,8 @@ static int list_page(struct listing *listing, struct ncref_buf *query)
     bool is_stuck = has_more && (!has_marker || is(query->data, next.data));
     ncref_buf_reset(query);
     *query = next;
-    return is_stuck
-               ? fail(listing, "the server does not say where the next page starts", "does not end")
-               : NC_NOERR;
+    return is_stuck ? fail(listing, "the server does not say where the next page starts")
+                    : NC_NOERR;
 }
 
 static int list_pages(struct listing *listing, const char *folder)

@@ -78,7 +78,6 @@ static void abort_upload(struct ncref_multipart *upload)
         ncref_cloud_run(upload->settings, &exchange, &err) != NC_NOERR &&
         exchange.reply.status != 404)
         ncref_log(NCREF_LOG_ERROR, "%s; its parts take space until it is aborted", err.text);
-    ncref_buf_reset(&exchange.answer);
     ncref_buf_reset(&upload->id_query);
 }
 
@@ -100,7 +99,7 @@ static int begin_upload(struct ncref_multipart *upload, struct ncref_error *err)
         !ncref_xml_find(&exchange.answer, "/InitiateMultipartUploadResult/UploadId", id, sizeof id))
         status = fail(upload, "the server gave the upload no id", err);
     ncref_query_add(&upload->id_query, "uploadId", status == NC_NOERR ? id : NULL);
-    bool must_repeat = offers_crc && ncref_crc_was_declined(&exchange);
+    bool must_repeat = ncref_crc_was_declined(&exchange);
     ncref_buf_reset(&exchange.answer);
     if (must_repeat) {
         abort_upload(upload);
@@ -141,7 +140,6 @@ static int collect_parts(struct ncref_multipart *upload, size_t most_bytes, stru
         upload->sent_bytes -= part->bytes.size;
         if (status == NC_NOERR)
             status = add_to_manifest(upload, part, err);
-        ncref_buf_reset(&part->exchange.answer);
         ncref_block_reset(&part->bytes);
         free(part);
     }

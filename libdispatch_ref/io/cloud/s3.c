@@ -168,7 +168,7 @@ static void authorize(struct ncref_call *call, struct ncref_headers *headers)
     const char *region = region_of(bucket, profile);
     bucket->access.is_configured = profile->key_id != NULL;
     enum ncref_auth auth = ncref_access_use(&bucket->access, call);
-    if (auth == NCREF_AUTH_NONE || !ncref_cloud_is_first_hop(call))
+    if (auth == NCREF_AUTH_NONE || !ncref_call_is_at_first_host(call))
         return;
     const struct ncref_credentials *keys =
         auth == NCREF_AUTH_FALLBACK ? ncref_login_credentials(bucket->access.fallback) : profile;
@@ -287,7 +287,7 @@ static const char *advice(const struct ncref_call *call)
         return "check the AWS keys and their rights (without s3:ListBucket a missing object looks "
                "like this too); a requester-pays bucket needs AWS_REQUEST_PAYER=requester";
     const struct ncref_credentials *profile = profile_of(bucket);
-    if (ncref_cloud_is_first_hop(call)) /* the user may now add keys and try again */
+    if (ncref_call_is_at_first_host(call)) /* the user may now add keys and try again */
         ncref_login_expire(bucket->access.profile, call->submitted_us);
     const struct ncref_error *failure = ncref_login_failure(bucket->access.profile);
     if (failure)

@@ -30,6 +30,8 @@ void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exch
 
 static void count_down(struct ncref_exchange *exchange)
 {
+    if (!exchange->root)
+        ncref_buf_reset(&exchange->answer);
     ncref_count_down(exchange->context);
 }
 

@@ -15,7 +15,8 @@ const struct ncref_service *ncref_service_for(const char *location);
 
 /* Submits an exchange to the service that its location names. */
 void ncref_cloud_submit(const struct ncref_settings *settings, struct ncref_exchange *exchange);
-/* The same, and counts `remaining` down when it has ended. */
+/* The same, and counts `remaining` down when it has ended. Without a `root` nobody reads the
+ * answer, so it is dropped, and the caller has nothing to reset. */
 void ncref_cloud_start(const struct ncref_settings *settings, struct ncref_exchange *exchange,
                        atomic_size_t *remaining);
 /* The same, and helps the pool until then. */
@@ -30,11 +31,5 @@ struct ncref_slice ncref_s3_append_origin(struct ncref_slice bucket, const char 
 bool ncref_azure_is_web_url(const struct ncref_url *url);
 /* Whether it is abfs://ACCOUNT.dfs.CLOUD/CONTAINER/PATH. */
 bool ncref_azure_path_has_container(const struct ncref_url *url);
-
-/* Whether the next attempt goes to the service itself, and not where that redirected. */
-static inline bool ncref_cloud_is_first_hop(const struct ncref_call *call)
-{
-    return call->host == call->first_host;
-}
 
 #endif

@@ -1,65 +1,17 @@
-/* Checksums, and objects that go up in one request. */
-#include "base/bytes.h"
+/* Objects that go up in one request. */
 #include "base/checked.h"
-#include "base/crc32c.h"
 #include "io/cloud/bucket.h"
 #include "io/countdown.h"
 #include "io/location.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define MAX_PUT_BYTES (5 * NCREF_GIB)
-
-static const char *const headers[] = {[NCREF_CHECKSUM_MD5] = "content-md5",
-                                      [NCREF_CHECKSUM_S3_CRC] = "x-amz-checksum-crc32c",
-                                      [NCREF_CHECKSUM_GCS_CRC] = "x-goog-hash"};
-
-static atomic_bool s3_lacks_crc;
-
-enum ncref_checksum ncref_checksum_for(const char *location, bool is_multipart)
-{
-    if (ncref_url_split(location).scheme == NCREF_SCHEME_GS)
-        return is_multipart ? NCREF_CHECKSUM_MD5 : NCREF_CHECKSUM_GCS_CRC;
-    return s3_lacks_crc ? NCREF_CHECKSUM_MD5 : NCREF_CHECKSUM_S3_CRC;
-}
-
-bool ncref_crc_was_declined(const struct ncref_exchange *exchange)
-{
-    const struct ncref_reply *reply = &exchange->reply;
-    bool is_declined =
-        exchange->error.code == NC_NOERR
-            ? !reply->has_checksum
-            : reply->status == 501 || ncref_reply_has_code(reply, "InvalidArgument,InvalidRequest");
-    if (is_declined)
-        s3_lacks_crc = true;
-    return is_declined;
-}
-
-int ncref_checksum_add(struct ncref_exchange *exchange, enum ncref_checksum kind,
-                       struct ncref_error *err)
-{
-    unsigned char sum[EVP_MAX_MD_SIZE];
-    unsigned size = sizeof(uint32_t);
-    if (kind != NCREF_CHECKSUM_MD5) {
-        ncref_store_be(sum, ncref_crc32c(0, exchange->call.body, exchange->call.body_size), size);
-    } else if (!EVP_Digest(exchange->call.body, exchange->call.body_size, sum, &size, EVP_md5(),
-                           NULL)) {
-        return NCREF_FAIL(err, NCREF_EFETCH, "the server needs MD5, which OpenSSL withholds here");
-    }
-    char *text = stpcpy(exchange->checksum, kind == NCREF_CHECKSUM_GCS_CRC ? "crc32c=" : "");
-    EVP_EncodeBlock((unsigned char *)text, sum, (int)size);
-    exchange->header_name = headers[kind];
-    exchange->header_value = exchange->checksum;
-    return NC_NOERR;
-}
 
 static void on_put(struct ncref_exchange *exchange)
 {
     struct ncref_put *put = exchange->context;
-    bool must_repeat =
-        exchange->header_name == headers[NCREF_CHECKSUM_S3_CRC] && ncref_crc_was_declined(exchange);
+    bool must_repeat = ncref_crc_was_declined(exchange);
     if (!must_repeat && exchange->error.code != NC_NOERR)
         put->error = exchange->error;
     ncref_buf_reset(&exchange->answer);

@@ -131,6 +131,12 @@ static inline struct ncref_call *ncref_call_of(struct ncref_ticket *ticket)
     return ticket ? NCREF_CONTAINER_OF(ticket, struct ncref_call, ticket) : NULL;
 }
 
+/* Whether its attempt goes to the host that its location names, and not where that redirected. */
+static inline bool ncref_call_is_at_first_host(const struct ncref_call *call)
+{
+    return call->host == call->first_host;
+}
+
 static inline bool ncref_call_is_head(const struct ncref_call *call)
 {
     return call->method && strcmp(call->method, "HEAD") == 0;

@@ -12,7 +12,7 @@ static void start_over(struct ncref_call *call)
 
 static bool is_reconsidered(struct ncref_call *call, const struct ncref_reply *reply)
 {
-    return call->host == call->first_host && call->service->reconsider &&
+    return ncref_call_is_at_first_host(call) && call->service->reconsider &&
            call->service->reconsider(call, reply);
 }
 
@@ -54,7 +54,7 @@ static void retry_or_give_up(struct ncref_call *call, enum ncref_verdict verdict
     uint64_t now_us = ncref_now_us();
     ncref_route_end_login(call);
     ncref_shortcut_forget(call, false);
-    ncref_route_followers(call, call->host == call->first_host);
+    ncref_route_followers(call, ncref_call_is_at_first_host(call));
     if (call->host->pace.was_reached)
         ncref_http_host_note_failure(call->host, call->location, verdict == NCREF_THROTTLED,
                                      now_us);

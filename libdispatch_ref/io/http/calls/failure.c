@@ -181,7 +181,7 @@ enum ncref_verdict ncref_judge_refusal(struct ncref_call *call, const struct ncr
 {
     ncref_error_set(call->err, NCREF_EFETCH, "HTTP %d%s%s", reply->status,
                     reply->code[0] ? " " : "", reply->code);
-    if (call->host != call->first_host)
+    if (!ncref_call_is_at_first_host(call))
         ncref_call_explain(call, " from %s", call->host->origin.name);
     if (ncref_reply_is_throttling(reply))
         return NCREF_THROTTLED;

@@ -101,9 +101,9 @@ static int start_first_loop(struct ncref_error *err)
     static const struct ncref_loop_hooks hooks = {
         .schedule = schedule, .report = report, .may_sleep = ncref_inbox_may_sleep};
     static bool is_curl_ready; /* never cleaned up: the host shares it */
-    ncref_curl_choose();
-    NCREF_TRY(ncref_curl_check_version(err));
     if (!is_curl_ready) {
+        ncref_curl_choose();
+        NCREF_TRY(ncref_curl_check_version(err));
         is_curl_ready = ncref_curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK &&
                         atexit(stop_reading_ahead) == 0;
     }

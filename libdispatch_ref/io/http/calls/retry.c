@@ -32,10 +32,9 @@ static uint64_t budget_us(const struct ncref_call *call)
 static uint64_t timeout_us(const struct ncref_call *call, bool is_connected, uint64_t started_us)
 {
     if (!is_connected) {
-        uint64_t chosen_s =
-            (uint64_t)ncref_rc_number("HTTP.CONNECTTIMEOUT", call->host->origin.name);
+        long chosen_s = ncref_rc_number("HTTP.CONNECTTIMEOUT", call->host->origin.name);
         if (chosen_s > 0)
-            return chosen_s * SECOND_US;
+            return (uint64_t)chosen_s * SECOND_US;
         if (!call->host->pace.was_reached)
             return call->retry.stalls == 0 ? FIRST_CONTACT_TIMEOUT_US : READ_TIMEOUT_US;
     }
@@ -48,9 +47,8 @@ static uint64_t timeout_us(const struct ncref_call *call, bool is_connected, uin
         return least;
 
     uint64_t timeout = least << ncref_min(call->retry.stalls, 16);
-    uint64_t left =
-        budget -
-        ncref_min(budget, started_us - ncref_min(started_us, call->retry.failing_since_us));
+    uint64_t failing_us = started_us - ncref_min(started_us, call->retry.failing_since_us);
+    uint64_t left = budget - ncref_min(budget, failing_us);
     return 3 * timeout > left ? ncref_max(left, least) : timeout;
 }
 

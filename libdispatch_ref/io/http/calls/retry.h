@@ -1,5 +1,4 @@
-/* How long to wait for a reply, and whether, when and where to try again. Needs the network lock.
- */
+/* How long to wait for a reply, and whether, when and where to retry. Needs the network lock. */
 #ifndef NCREF_IO_HTTP_CALLS_RETRY_H
 #define NCREF_IO_HTTP_CALLS_RETRY_H
 

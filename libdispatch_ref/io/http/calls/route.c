@@ -205,7 +205,7 @@ void ncref_route_redirect(struct ncref_call *call, const char *target)
         ncref_route_finish(call, NCREF_PERMANENT);
         return;
     }
-    bool is_elsewhere = login.call != call && call->host != call->first_host;
+    bool is_elsewhere = login.call != call && !ncref_call_is_at_first_host(call);
     if (is_elsewhere && !call->host->habits.has_served_data && has_password(call)) {
         log_in(call);
         return;

@@ -13,8 +13,7 @@ void ncref_route_start(struct ncref_call *call);
 void ncref_route_later(struct ncref_call *call);
 /* Sends the call where its reply has redirected it. */
 void ncref_route_redirect(struct ncref_call *call, const char *target);
-/* Sends a call that was just unqueued to a shortcut, or has it wait for one. False if it goes on.
- */
+/* Sends a call that was just unqueued to a shortcut, or has it wait for one. False if neither. */
 bool ncref_route_by_shortcut(struct ncref_call *call);
 /* Sends on the calls that have waited for this one's shortcut. Without a shortcut they choose
  * another leader, or else each ask for themselves. */

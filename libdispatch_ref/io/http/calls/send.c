@@ -160,7 +160,7 @@ void ncref_call_send(struct ncref_call *call, uint64_t now_us)
         .body = call->body,
         .body_size = call->body_size,
         .ca_bundle = call->ca_bundle,
-        .is_for_metadata = call->service->is_metadata && call->host == call->first_host,
+        .is_for_metadata = call->service->is_metadata && ncref_call_is_at_first_host(call),
         .needs_new_connection = call->send.avoids_idle_connections,
         .offers_http2 = call->ticket.offers_http2};
     struct ncref_attempt *attempt = ncref_attempt_new(&request, now_us);

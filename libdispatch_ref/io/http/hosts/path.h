@@ -80,8 +80,7 @@ static inline bool ncref_path_is_measured(const struct ncref_path *path)
 size_t ncref_path_connections(const struct ncref_path *path, size_t requests, size_t open,
                               uint64_t silent_us);
 
-/* Whether connections that are getting replies will take all of a queue before a new one is ready.
- */
+/* Whether connections that are getting replies will empty a queue before a new one is ready. */
 bool ncref_path_drains_soon(const struct ncref_path *path, size_t queued, size_t open,
                             uint64_t silent_us);
 

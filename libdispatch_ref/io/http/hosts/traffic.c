@@ -20,8 +20,7 @@ static uint64_t due_bytes(const struct ncref_ticket *ticket)
     return ticket->due / 2;
 }
 
-/* Only the ticket's loop calls this while the attempt runs. A decrease wraps round, as it should.
- */
+/* Only the ticket's loop calls this while the attempt runs. A decrease wraps round. */
 static void set_due_bytes(struct ncref_traffic *traffic, struct ncref_ticket *ticket,
                           uint64_t bytes)
 {

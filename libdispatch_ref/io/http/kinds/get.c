@@ -122,7 +122,7 @@ static enum ncref_verdict start_coded(struct ncref_get *get, const struct ncref_
 static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncref_reply *reply)
 {
     struct ncref_call *call = &get->call;
-    const struct ncref_request *request = get->call.request;
+    struct ncref_request *request = call->request;
     if (is_page_by_label(get, reply))
         return ncref_fail_as_page(call);
     if (reply->status != 200 && reply->status != 206) /* 202: a tape is being fetched */
@@ -134,12 +134,11 @@ static enum ncref_verdict check_headers(struct ncref_get *get, const struct ncre
 
     bool is_part = reply->status == 206 || reply->has_range;
     get->attempt.needs_sniff = !is_part || (reply->first == 0 && !ncref_has_exact_length(request));
-    get->call.request->is_whole = !is_part;
     get->attempt.is_html = reply->media == NCREF_MEDIA_HTML;
-    get->call.request->has_coding = reply->coding[0] != '\0';
-    get->call.request->is_coded =
-        reply->coding[0] || (reply->status == 200 && reply->length == UNKNOWN);
-    if (reply->coding[0] && !(request->flags & NCREF_ANY_CODING))
+    request->is_whole = !is_part;
+    request->has_coding = reply->coding[0] != '\0';
+    request->is_coded = request->has_coding || (reply->status == 200 && reply->length == UNKNOWN);
+    if (request->has_coding && !(request->flags & NCREF_ANY_CODING))
         return start_coded(get, reply, is_part);
     int status = is_part ? ncref_get_check_part(get, reply) : ncref_get_check_whole(get, reply);
     return status == NC_NOERR ? NCREF_CONTINUE : NCREF_PERMANENT;
@@ -339,7 +338,7 @@ static enum ncref_verdict refused(struct ncref_call *call, const struct ncref_re
 {
     struct ncref_get *get = get_of(call);
     struct ncref_request *request = get->call.request;
-    call->is_in_bucket |= reply->code[0] && call->host == call->first_host;
+    call->is_in_bucket |= reply->code[0] && ncref_call_is_at_first_host(call);
     /* An OPeNDAP server may refuse its bare URL with any other status. */
     if ((request->flags & NCREF_PROBE) && (request->flags & NCREF_LIKELY))
         call->is_probe = reply->status != 429 && reply->status != 503;

@@ -59,14 +59,12 @@ int ncref_get_check_whole(struct ncref_get *get, const struct ncref_reply *reply
 int ncref_get_check_unsized(struct ncref_get *get, const struct ncref_reply *reply);
 int ncref_get_check_size(const struct ncref_get *get, const struct ncref_identity *identity);
 
-/* page.c tells an object from what servers send in its place. */
-
-/* Whether a body that starts so is a web page. */
+/* page.c: whether a body that starts so is a web page. */
 bool ncref_looks_like_page(struct ncref_slice start, bool is_labelled_html);
 /* Fails the call because it got one. */
 enum ncref_verdict ncref_fail_as_page(struct ncref_call *call);
 
-/* Whether the reply proves that the call's object does not exist. */
+/* absence.c: whether the reply proves that the call's object does not exist. */
 bool ncref_proves_absence(const struct ncref_call *call, const struct ncref_reply *reply);
 
 #endif

@@ -96,8 +96,7 @@ int ncref_get_check_part(struct ncref_get *get, const struct ncref_reply *reply)
     return NC_NOERR;
 }
 
-/* Status 200 also comes with error pages, so a range is cut only out of what looks like a file.
- */
+/* Status 200 also comes with error pages, so a range is cut only out of what looks like a file. */
 static int check_whole_for_range(struct ncref_get *get, const struct ncref_reply *reply,
                                  const struct ncref_identity *identity)
 {

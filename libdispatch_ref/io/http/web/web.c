@@ -1,7 +1,7 @@
 #include "io/http/web/web.h"
 
 #include "base/base64.h"
-#include "io/http/wire/options.h"
+#include "base/rcfile.h"
 #include "io/user.h"
 
 #include <string.h>
@@ -44,24 +44,32 @@ bool ncref_is_earthdata(const struct ncref_call *call)
 /* A .netrc entry names no port, so it would follow a redirect to another service on its machine. */
 static bool is_other_service_on_machine(const struct ncref_call *call, const struct ncref_url *url)
 {
-    if (call->host == call->first_host)
+    if (ncref_call_is_at_first_host(call))
         return false;
     struct ncref_url first = ncref_url_split(call->first_host->origin.name);
     struct ncref_slice name = ncref_url_host_name(url);
-    struct ncref_slice first_name = ncref_url_host_name(&first);
     bool is_upgrade = !call->first_host->origin.is_secure && call->host->origin.is_secure &&
                       name.size == url->host.size;
-    return !is_upgrade && name.size == first_name.size &&
-           memcmp(name.start, first_name.start, name.size) == 0;
+    return !is_upgrade && ncref_slices_are_same(name, ncref_url_host_name(&first));
+}
+
+/* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
+static const char *rc_secret(const char *key, const char *url)
+{
+    const char *value = ncref_rc_get(key, url);
+    if (!value || value != ncref_rc_get(key, NULL))
+        return value;
+    struct ncref_url parts = ncref_url_split(url);
+    return ncref_typed_fragment(&parts) ? value : NULL;
 }
 
 static bool append_rc_password(const char *url, struct ncref_buf *out)
 {
-    const char *both = ncref_rc_secret("HTTP.CREDENTIALS.USERPASSWORD", url);
-    const char *password = both ? NULL : ncref_rc_secret("HTTP.CREDENTIALS.PASSWORD", url);
-    const char *user = password ? ncref_rc_secret("HTTP.CREDENTIALS.USER", url) : NULL;
+    const char *both = rc_secret("HTTP.CREDENTIALS.USERPASSWORD", url);
+    const char *password = both ? NULL : rc_secret("HTTP.CREDENTIALS.PASSWORD", url);
+    const char *user = password ? rc_secret("HTTP.CREDENTIALS.USER", url) : NULL;
     if (password && !user)
-        user = ncref_rc_secret("HTTP.CREDENTIALS.USERNAME", url);
+        user = rc_secret("HTTP.CREDENTIALS.USERNAME", url);
     if (both)
         ncref_buf_puts(out, both);
     else if (user)
@@ -79,7 +87,7 @@ static bool append_netrc_password(const struct ncref_call *call, const struct nc
         return false;
     if (!login) {
         login = ncref_netrc_find(ncref_slice_of(""));
-        if (!login || call->host != call->first_host || !ncref_typed_fragment(url))
+        if (!login || !ncref_call_is_at_first_host(call) || !ncref_typed_fragment(url))
             return false;
     }
     ncref_buf_puts(out, login);
@@ -100,7 +108,7 @@ static bool append_password(const struct ncref_call *call, const struct ncref_ur
 {
     if (call->was_secure && !call->host->origin.is_secure)
         return false;
-    if (call->host == call->first_host && strchr(call->location, '@')) {
+    if (ncref_call_is_at_first_host(call) && strchr(call->location, '@')) {
         struct ncref_slice user = ncref_url_split(call->location).user;
         if (user.size > 0) {
             ncref_url_unescape(user, out);
@@ -168,8 +176,7 @@ static const char *advice(const struct ncref_call *call)
         return "check this host's NCREF.BEARER_TOKEN in .ncrc";
     if (ncref_is_earthdata(call))
         return "check EARTHDATA_TOKEN, EARTHDATA_PASSWORD or the entry for urs.earthdata.nasa.gov "
-               "in ~/.netrc, and "
-               "that your Earthdata profile has approved this archive";
+               "in ~/.netrc, and that your Earthdata profile has approved this archive";
     if (sent_password)
         return "the login that was sent for this host is wrong or lacks permission";
     return url.query.size > 0 ? "if the URL is signed, it may have expired"

@@ -21,7 +21,7 @@ struct ncref_handle {
     const struct ncref_origin *configured_origin; /* whose options `easy` has, */
     unsigned configured_generation;               /* and from which environment */
     const char *configured_bundle;
-    bool sends_body;
+    bool has_method; /* other than GET */
     struct ncref_headers headers;
     struct curl_slist header_list[NCREF_MAX_HEADERS];
     struct ncref_buf error_body;
@@ -72,8 +72,7 @@ void ncref_attempt_meter(struct ncref_attempt *attempt, int fd)
     static _Thread_local uint64_t metered_since_us;
     if (attempt && attempt->is_connected)
         attempt = NULL;
-    /* libcurl may have a socket for each family of addresses, and goes on with the one that works.
-     */
+    /* libcurl may have a socket for each family of addresses, and keeps the one that works. */
     if (attempt)
         ncref_socket_get_peer(attempt->sockets, fd, &attempt->peer);
     if (attempt == metered)
@@ -85,6 +84,31 @@ void ncref_attempt_meter(struct ncref_attempt *attempt, int fd)
     metered_since_us = now_us;
 }
 
+/* Whether a cloud's instance metadata, and so its credentials, are served at this address. */
+static bool is_metadata_address(const struct sockaddr *address)
+{
+    static const uint8_t known[][4] = {
+        {169, 254, 169, 254}, {169, 254, 170, 2}, {169, 254, 170, 23}, {100, 100, 100, 200}};
+    static const uint8_t known_ipv6_prefixes[][4] = {{0xfd, 0x00, 0x0e, 0xc2},
+                                                     {0xfd, 0x20, 0x00, 0xce}};
+    const void *ipv4 = NULL;
+    if (address->sa_family == AF_INET) {
+        ipv4 = &((const struct sockaddr_in *)(const void *)address)->sin_addr;
+    } else if (address->sa_family == AF_INET6) {
+        const struct in6_addr *ipv6 =
+            &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
+        for (size_t i = 0; i < NCREF_COUNT_OF(known_ipv6_prefixes); i++)
+            if (memcmp(ipv6, known_ipv6_prefixes[i], 4) == 0)
+                return true;
+        if (IN6_IS_ADDR_V4MAPPED(ipv6))
+            ipv4 = ipv6->s6_addr + 12;
+    }
+    for (size_t i = 0; ipv4 && i < NCREF_COUNT_OF(known); i++)
+        if (memcmp(ipv4, known[i], 4) == 0)
+            return true;
+    return false;
+}
+
 static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
                                     struct curl_sockaddr *offered)
 {
@@ -94,7 +118,7 @@ static curl_socket_t on_open_socket(void *argument, curlsocktype purpose,
     attempt->has_opened = true;
     if (!request->events->connecting(attempt, (void *)&offered->addr))
         return CURL_SOCKET_BAD;
-    if (!request->is_for_metadata && ncref_is_metadata_address(&offered->addr)) {
+    if (!request->is_for_metadata && is_metadata_address(&offered->addr)) {
         attempt->was_barred = true;
         return CURL_SOCKET_BAD;
     }
@@ -200,7 +224,7 @@ static void configure(struct ncref_handle *handle, struct ncref_origin *origin,
     handle->configured_origin = origin;
     handle->configured_generation = generation;
     handle->configured_bundle = ca_bundle;
-    handle->sends_body = false;
+    handle->has_method = false;
     ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, NULL); /* 7.88's reset would leak the list */
     ncref_curl.easy_reset(easy);
     ncref_curl.easy_setopt(easy, CURLOPT_SHARE, handles->share);
@@ -221,9 +245,9 @@ static void configure(struct ncref_handle *handle, struct ncref_origin *origin,
 
 static void set_method(struct ncref_handle *handle, const struct ncref_attempt_request *request)
 {
-    if (!request->method && !handle->sends_body)
+    if (!request->method && !handle->has_method)
         return;
-    handle->sends_body = request->method != NULL;
+    handle->has_method = request->method != NULL;
     ncref_curl.easy_setopt(handle->easy, CURLOPT_CUSTOMREQUEST, request->method);
     bool is_head = request->method && strcmp(request->method, "HEAD") == 0;
     ncref_curl.easy_setopt(handle->easy, CURLOPT_NOBODY, (long)is_head);
@@ -319,7 +343,7 @@ void ncref_attempt_remove(struct ncref_attempt *attempt, CURLM *multi)
 static uint64_t count_traffic(const struct ncref_attempt *attempt)
 {
     curl_off_t sent = 0;
-    if (attempt->handle->sends_body)
+    if (attempt->handle->has_method)
         ncref_curl.easy_getinfo(attempt->handle->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
     return (uint64_t)sent + attempt->received + attempt->has_headers + attempt->is_connected;
 }

@@ -67,7 +67,7 @@ struct ncref_attempt {
     uint64_t received;
     uint64_t moved;    /* a count that grows with any traffic, */
     uint64_t packets;  /* the kernel's such count, or 0, */
-    uint64_t moved_us; /* and when it was last seen to */
+    uint64_t moved_us; /* and when either last grew */
     char error_detail[CURL_ERROR_SIZE];
     long os_error;      /* of a failure to connect, or 0 */
     long tunnel_status; /* a proxy's answer to CONNECT, or 0 */

@@ -29,10 +29,7 @@ static bool find(void *library, const char *name, void *function)
 
 void ncref_curl_choose(void)
 {
-    static bool has_chosen;
-    bool is_first_call = !has_chosen;
-    has_chosen = true;
-    if (!is_first_call || dl_iterate_phdr(find_first, NULL) != FOUND_RIVAL)
+    if (dl_iterate_phdr(find_first, NULL) != FOUND_RIVAL)
         return;
     void *library = dlopen(RIVAL, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)

@@ -31,7 +31,7 @@ extern struct ncref_curl {
     NCREF_CURL_FUNCTIONS(NCREF_CURL_MEMBER)
 } ncref_curl;
 
-/* Makes that choice once, before any of the functions is called. */
+/* Makes that choice, before any of the functions is called. */
 void ncref_curl_choose(void);
 /* The host program may have loaded an older one, which would ignore options without a word. */
 int ncref_curl_check_version(struct ncref_error *err);

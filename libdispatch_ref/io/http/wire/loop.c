@@ -34,7 +34,7 @@ struct loop {
     struct ncref_link unsent; /* attempts that it has yet to give to libcurl */
     size_t attempt_count;     /* in all three lists */
     bool has_breaks;          /* some are to be broken off */
-    bool has_mail;            /* unsent attempts, or ones to break off */
+    bool has_work;            /* unsent attempts, or ones to break off */
 };
 
 /* A loop holds its own while it works, but not while it sleeps or reports. The last is the network
@@ -153,14 +153,13 @@ static void limit_connections(struct loop *loop)
     loop->known_loops = loops->count;
 }
 
-/* Sends the new attempts, and stops those that are to be broken off. It gives up the network lock
- * meanwhile. */
-static void read_mail(struct loop *loop)
+/* Gives up the network lock meanwhile. */
+static void send_and_break_off(struct loop *loop)
 {
     struct ncref_link unsent;
     ncref_list_move_all(&loop->unsent, &unsent);
     bool has_breaks = loop->has_breaks;
-    loop->has_mail = loop->has_breaks = false;
+    loop->has_work = loop->has_breaks = false;
     if (loop->known_loops != loops->count)
         limit_connections(loop);
     ncref_network_unlock();
@@ -205,8 +204,8 @@ static uint64_t take_turn(struct loop *loop, bool has_more_events)
     if (now_us >= loop->stall_check_us && !has_more_events)
         break_off_stalled(loop, now_us);
     uint64_t wake_us = loops->hooks->schedule(loop->number == 0, now_us);
-    if (loop->has_mail) {
-        read_mail(loop);
+    if (loop->has_work) {
+        send_and_break_off(loop);
         wake_us = 0;
     }
     if (was_busy || loop->attempt_count > 0)
@@ -316,9 +315,9 @@ static struct loop *loop_for(const struct ncref_origin *origin)
 
 static void notify(struct loop *loop)
 {
-    if (!loop->has_mail && loop != own_loop)
+    if (!loop->has_work && loop != own_loop)
         ncref_sockets_wake(&loop->sockets);
-    loop->has_mail = true;
+    loop->has_work = true;
 }
 
 void ncref_loops_send(struct ncref_attempt *attempt)
@@ -382,7 +381,7 @@ void ncref_loops_release(void)
 void ncref_loops_flush(void)
 {
     for (size_t i = 0; i < loops->count; i++)
-        read_mail(&loops->items[i]);
+        send_and_break_off(&loops->items[i]);
 }
 
 void ncref_loops_forget(void)

@@ -14,15 +14,6 @@
  * other's replies. This is the oldest version that was tried and keeps them apart. */
 #define LEAST_CURL_FOR_HTTP2 0x080e00
 
-const char *ncref_rc_secret(const char *key, const char *url)
-{
-    const char *value = ncref_rc_get(key, url);
-    if (!value || value != ncref_rc_get(key, NULL))
-        return value;
-    struct ncref_url parts = ncref_url_split(url);
-    return ncref_typed_fragment(&parts) ? value : NULL;
-}
-
 long ncref_rc_number(const char *key, const char *url)
 {
     const char *value = ncref_rc_get(key, url);
@@ -127,8 +118,7 @@ void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca
     ncref_curl.easy_setopt(easy, CURLOPT_USERAGENT, agent ? agent : "ncref/" NCREF_VERSION);
     ncref_curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     ncref_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    ncref_curl.easy_setopt(easy, CURLOPT_QUICK_EXIT,
-                           1L); /* never wait for an abandoned name lookup */
+    ncref_curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for an abandoned look-up */
     ncref_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     ncref_curl.easy_setopt(easy, CURLOPT_COOKIEFILE, ""); /* switches cookies on */
     ncref_curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

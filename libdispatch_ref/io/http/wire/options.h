@@ -8,8 +8,6 @@
 /* `ca_bundle` may be null. It yields to .ncrc, and beats the general variables. */
 void ncref_options_apply(CURL *easy, struct ncref_origin *origin, const char *ca_bundle);
 
-/* The .ncrc value that may go to `url`. One that names no host is for typed origins only. */
-const char *ncref_rc_secret(const char *key, const char *url);
 /* The .ncrc value as a number, or 0. */
 long ncref_rc_number(const char *key, const char *url);
 

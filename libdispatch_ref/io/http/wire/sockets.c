@@ -111,30 +111,6 @@ void ncref_sockets_hang_up(struct ncref_sockets *sockets)
     }
 }
 
-bool ncref_is_metadata_address(const struct sockaddr *address)
-{
-    static const uint8_t known[][4] = {
-        {169, 254, 169, 254}, {169, 254, 170, 2}, {169, 254, 170, 23}, {100, 100, 100, 200}};
-    static const uint8_t known_ipv6_prefixes[][4] = {{0xfd, 0x00, 0x0e, 0xc2},
-                                                     {0xfd, 0x20, 0x00, 0xce}};
-    const void *ipv4 = NULL;
-    if (address->sa_family == AF_INET) {
-        ipv4 = &((const struct sockaddr_in *)(const void *)address)->sin_addr;
-    } else if (address->sa_family == AF_INET6) {
-        const struct in6_addr *ipv6 =
-            &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
-        for (size_t i = 0; i < NCREF_COUNT_OF(known_ipv6_prefixes); i++)
-            if (memcmp(ipv6, known_ipv6_prefixes[i], 4) == 0)
-                return true;
-        if (IN6_IS_ADDR_V4MAPPED(ipv6))
-            ipv4 = ipv6->s6_addr + 12;
-    }
-    for (size_t i = 0; ipv4 && i < NCREF_COUNT_OF(known); i++)
-        if (memcmp(ipv4, known[i], 4) == 0)
-            return true;
-    return false;
-}
-
 curl_socket_t ncref_socket_open(struct ncref_sockets *sockets, const struct curl_sockaddr *address,
                                 atomic_size_t *tally)
 {

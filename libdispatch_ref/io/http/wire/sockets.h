@@ -56,9 +56,6 @@ int ncref_sockets_find(const struct ncref_sockets *sockets, const void *user);
 /* The connection of `user` speaks HTTP/2. From now on it has no one user, and is in no tally. */
 void ncref_socket_share(struct ncref_sockets *sockets, const void *user);
 
-/* Whether a cloud's instance metadata, and so its credentials, are served at this address. */
-bool ncref_is_metadata_address(const struct sockaddr *address);
-
 /* Touches nothing that another thread may use. Returns the number of events. */
 int ncref_sockets_wait(const struct ncref_sockets *sockets, struct epoll_event *events,
                        int capacity, int timeout_ms);

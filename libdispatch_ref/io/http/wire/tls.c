@@ -133,9 +133,7 @@ static bool libcurl_uses_our_openssl(void)
     if (!ncref_slice_is(ncref_slice_take(&theirs, '/'), "OpenSSL"))
         return false;
     (void)ncref_slice_take(&ours, ' ');
-    ours = ncref_slice_take(&ours, ' ');
-    theirs = ncref_slice_take(&theirs, ' ');
-    return ours.size == theirs.size && memcmp(ours.start, theirs.start, ours.size) == 0;
+    return ncref_slices_are_same(ncref_slice_take(&ours, ' '), ncref_slice_take(&theirs, ' '));
 }
 
 static struct peer *peer_for(struct ncref_origin *origin, const char *bundle, const char *folder)
