@@ -119,39 +119,55 @@ void ncref_scan_cache_close(struct ncref_scan_cache *cache)
     free(cache->files);
 }
 
-/* ecCodes gives GRIB's names and units, and scans by two of its versions would not join rightly.
- * The first word of an entry's version stands for it. That is 0 for other forms, which so never
- * load ecCodes. */
-static struct ncref_disk_hash version_of(const struct ncref_cache_entry *entry, bool is_grib)
+/* ecCodes gives GRIB's names and units, so it is part of the version of what was made of GRIB. That
+ * has a key of its own, so that a look for any other form need not load ecCodes. */
+static struct ncref_disk_hash grib_key(const struct ncref_cache_entry *entry)
 {
-    struct ncref_disk_hash library = {0};
-    if (is_grib) {
-        char text[PATH_MAX];
-        ncref_grib_describe_library(text, sizeof text);
-        add_text(&library, text);
-    }
+    struct ncref_disk_hash key = entry->key;
+    add_text(&key, "GRIB");
+    return key;
+}
+
+static struct ncref_disk_hash grib_version(const struct ncref_cache_entry *entry)
+{
+    char library[PATH_MAX];
+    ncref_grib_describe_library(library, sizeof library);
     struct ncref_disk_hash version = entry->version;
-    version.words[0] = library.words[0];
+    add_text(&version, library);
     return version;
+}
+
+static bool get_form(const struct ncref_scan_cache *cache, const struct ncref_cache_entry *entry,
+                     bool is_grib, struct ncref_block *value)
+{
+    struct ncref_disk_hash key = is_grib ? grib_key(entry) : entry->key;
+    struct ncref_disk_hash then;
+    if (!ncref_disk_get(&cache->disk, &key, &then, value))
+        return false;
+    struct ncref_disk_hash now = is_grib ? grib_version(entry) : entry->version;
+    if (ncref_disk_hashes_equal(&then, &now))
+        return true;
+    ncref_block_reset(value);
+    return false;
 }
 
 bool ncref_scan_cache_get(const struct ncref_scan_cache *cache,
                           const struct ncref_cache_entry *entry, struct ncref_block *value)
 {
-    struct ncref_disk_hash then;
-    if (!entry->is_usable || !ncref_disk_get(&cache->disk, &entry->key, &then, value))
-        return false;
-    struct ncref_disk_hash now = version_of(entry, then.words[0] != 0);
-    return ncref_disk_hashes_equal(&then, &now);
+    return entry->is_usable &&
+           (get_form(cache, entry, false, value) || get_form(cache, entry, true, value));
 }
 
 void ncref_scan_cache_put(const struct ncref_scan_cache *cache,
                           const struct ncref_cache_entry *entry,
                           const struct ncref_dataset *dataset, const struct ncref_buf *bytes)
 {
-    struct ncref_disk_hash version = version_of(entry, ncref_dataset_is_grib(dataset));
-    if (entry->is_usable)
-        ncref_disk_put(&cache->disk, &entry->key, &version, bytes->data, bytes->size);
+    if (!entry->is_usable)
+        return;
+    bool is_grib = ncref_dataset_is_grib(dataset);
+    struct ncref_disk_hash key = is_grib ? grib_key(entry) : entry->key;
+    struct ncref_disk_hash version = is_grib ? grib_version(entry) : entry->version;
+    ncref_disk_put(&cache->disk, &key, &version, bytes->data, bytes->size);
 }
 
 /* Whoever has waited does not keep the claim. If the entry could not be kept, all the others would
