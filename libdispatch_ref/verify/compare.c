@@ -1,6 +1,7 @@
 #include "verify/compare.h"
 
 #include "base/grid.h"
+#include "base/parallel.h"
 #include "io/location.h"
 #include "model/types.h"
 #include "read/reader.h"
@@ -15,13 +16,17 @@
 /* A batch is worth its round trip to the helper, and still fits the processor's cache. */
 #define BATCH_BYTES NCREF_MIB
 #define BATCH_SLABS 256
+/* Slabs that are read side by side need room for many chunks instead. */
+#define CONCURRENT_BATCH_BYTES (64 * NCREF_MIB)
 /* Of one array in one target; more are only counted. */
 #define MOST_PROBLEMS_SHOWN 3
 
 /* A contiguous variable is one chunk of any size, so chunks are read in slabs. */
 struct slab {
     struct ncref_pairing pairing; /* narrowed to the slab; its `offset` holds for our values too */
+    const struct ncref_ref *target;
     bool ends_chunk;
+    bool is_absent;
     size_t elements;
     struct ncref_error problem; /* its code is NC_NOERR if there is none */
 };
@@ -30,11 +35,11 @@ struct ncref_comparer {
     struct ncref_verification *verification;
     struct ncref_reader *reader;
     struct ncref_netcdf netcdf;
-    struct ncref_shown target_name;
+    const struct ncref_ref *target;       /* of the next chunks */
     const struct ncref_target_file *file; /* that `netcdf` opened, or null */
-    uint64_t absent_reads;                /* the reader's, before this target */
 
     /* Of the slabs that were last reported on. */
+    const struct ncref_ref *array_target;
     const struct ncref_chunk_index *array;
     size_t array_problems;
     bool chunk_has_problem;
@@ -65,18 +70,45 @@ static size_t value_size(nc_type type)
     return type == NC_STRING ? sizeof(uint64_t) : ncref_type_size(type);
 }
 
-static int read_ours(struct ncref_comparer *comparer, struct slab *slab, struct ncref_error *err)
+static int read_slab(void *context, size_t index, struct ncref_error *err)
 {
+    struct ncref_comparer *comparer = context;
+    struct slab *slab = &comparer->slabs[index];
     const struct ncref_pairing *pairing = &slab->pairing;
     uint8_t *values = comparer->ours.data + pairing->read.offset;
     struct ncref_slab where = {.start = pairing->ours.start, .count = pairing->ours.count};
+    uint64_t absent_reads = ncref_reader_absent_reads(comparer->reader);
     int status =
         ncref_read(comparer->reader, pairing->ours.var, &where, pairing->type, values, err);
+    slab->is_absent = ncref_reader_absent_reads(comparer->reader) > absent_reads;
+    slab->problem.code = NC_NOERR;
     if (status == NC_NOERR && pairing->type == NC_STRING)
         digest_strings(values, slab->elements);
     if (status == NC_NOERR || status == NC_ENOMEM)
         return status;
     ncref_error_set(&slab->problem, NCREF_ECORRUPT, "%s", err->text);
+    return NC_NOERR;
+}
+
+/* Read-ahead cannot foresee a sample, so each remote chunk would cost a round trip. */
+static bool reads_concurrently(const struct ncref_comparer *comparer)
+{
+    const struct ncref_verification *verification = comparer->verification;
+    return verification->options->sample < 1 && verification->has_remote_targets && !comparer->file;
+}
+
+static int read_ours(struct ncref_comparer *comparer, struct ncref_error *err)
+{
+    if (reads_concurrently(comparer)) {
+        uint64_t absent_reads = ncref_reader_absent_reads(comparer->reader);
+        NCREF_TRY(ncref_parallel_for(comparer->slab_count, ncref_io_threads(true), read_slab,
+                                     comparer, err));
+        /* Otherwise a chunk has gone since its check, and only single reads tell which. */
+        if (ncref_reader_absent_reads(comparer->reader) == absent_reads)
+            return NC_NOERR;
+    }
+    for (size_t i = 0; i < comparer->slab_count; i++)
+        NCREF_TRY(read_slab(comparer, i, err));
     return NC_NOERR;
 }
 
@@ -174,20 +206,21 @@ static void report_hidden_problems(struct ncref_comparer *comparer)
 {
     if (comparer->array_problems > MOST_PROBLEMS_SHOWN)
         ncref_report(comparer->verification, NCREF_NOTE, "%s in %s: %zu more chunks have problems",
-                     comparer->array->name, comparer->target_name.text,
+                     comparer->array->name, ncref_location_shown(comparer->array_target->target).text,
                      comparer->array_problems - MOST_PROBLEMS_SHOWN);
     comparer->array_problems = 0;
 }
 
 /* Only a chunk's first problem counts. */
-static void report_problem(struct ncref_comparer *comparer, const struct ncref_stored_chunk *chunk,
-                           const char *problem)
+static void report_problem(struct ncref_comparer *comparer, const struct ncref_ref *target,
+                           const struct ncref_stored_chunk *chunk, const char *problem)
 {
     if (comparer->chunk_has_problem)
         return;
     comparer->chunk_has_problem = true;
-    if (chunk->index != comparer->array)
+    if (chunk->index != comparer->array || target != comparer->array_target)
         report_hidden_problems(comparer);
+    comparer->array_target = target;
     comparer->array = chunk->index;
     if (++comparer->array_problems > MOST_PROBLEMS_SHOWN) {
         comparer->verification->counts->problems++;
@@ -196,13 +229,8 @@ static void report_problem(struct ncref_comparer *comparer, const struct ncref_s
     struct ncref_buf key = {0};
     ncref_chunk_key(chunk->index->layout, chunk->number, &key);
     ncref_report(comparer->verification, NCREF_PROBLEM, "%s/%s in %s: %s", chunk->index->name,
-                 key.failed ? "?" : key.data, comparer->target_name.text, problem);
+                 key.failed ? "?" : key.data, ncref_location_shown(target->target).text, problem);
     ncref_buf_reset(&key);
-}
-
-bool ncref_comparer_met_absent(const struct ncref_comparer *comparer)
-{
-    return ncref_reader_absent_reads(comparer->reader) > comparer->absent_reads;
 }
 
 static void finish_slab(struct ncref_comparer *comparer, struct slab *slab, bool has_theirs)
@@ -214,12 +242,15 @@ static void finish_slab(struct ncref_comparer *comparer, struct slab *slab, bool
     comparer->chunk_is_partial |= !is_compared;
     /* An inlined chunk that does not decode is reported once, and not for each of its parts. */
     if (slab->problem.code != NC_NOERR && (is_decoded || !chunk->is_part))
-        report_problem(comparer, chunk->stored, slab->problem.text);
+        report_problem(comparer, slab->target, chunk->stored, slab->problem.text);
     if (!comparer->chunk_has_problem && chunk->is_part && is_compared)
         counts->compared_inlined_values += slab->elements;
     if (!slab->ends_chunk)
         return;
-    if (!comparer->chunk_has_problem && !chunk->is_part && !ncref_comparer_met_absent(comparer)) {
+    if (slab->is_absent) {
+        ncref_note_absent(comparer->verification, slab->target->target, 1,
+                          slab->target->is_expected);
+    } else if (!comparer->chunk_has_problem && !chunk->is_part) {
         counts->decoded_chunks++;
         counts->compared_chunks += !comparer->chunk_is_partial;
     }
@@ -233,8 +264,7 @@ static int run_batch(struct ncref_comparer *comparer, struct ncref_error *err)
         return NC_NOERR;
     NCREF_TRY(ncref_block_resize(&comparer->ours, comparer->queued_bytes, err));
     NCREF_TRY(ncref_netcdf_start_batch(netcdf, err));
-    for (size_t i = 0; i < comparer->slab_count; i++)
-        NCREF_TRY(read_ours(comparer, &comparer->slabs[i], err));
+    NCREF_TRY(read_ours(comparer, err));
     NCREF_TRY(ncref_netcdf_finish_batch(netcdf, err));
     const uint8_t *answer = netcdf->answers.data;
     for (struct slab *slab = comparer->slabs; slab < comparer->slabs + comparer->slab_count; slab++)
@@ -253,16 +283,17 @@ static int queue_slab(struct ncref_comparer *comparer, const struct ncref_pairin
     size_t elements = ncref_volume(rank, count, 1);
     size_t size = ncref_max(value_size(whole->type), unpacks ? value_size(whole->read.type) : 0);
     size_t bytes = ncref_ceil_div(elements * size, sizeof(double)) * sizeof(double);
-    if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > BATCH_BYTES)
+    size_t most_bytes = reads_concurrently(comparer) ? CONCURRENT_BATCH_BYTES : BATCH_BYTES;
+    if (comparer->slab_count == BATCH_SLABS || comparer->queued_bytes + bytes > most_bytes)
         NCREF_TRY(run_batch(comparer, err));
     if (unpacks && comparer->unpacked.size < bytes)
         NCREF_TRY(ncref_block_resize(&comparer->unpacked, bytes, err));
 
     struct slab *slab = &comparer->slabs[comparer->slab_count++];
     slab->pairing = *whole;
+    slab->target = comparer->target;
     slab->ends_chunk = ends_chunk;
     slab->elements = elements;
-    slab->problem.code = NC_NOERR;
     struct ncref_netcdf_read *read = &slab->pairing.read;
     read->offset = comparer->queued_bytes;
     comparer->queued_bytes += bytes;
@@ -318,31 +349,30 @@ int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_var_
         return chunk->is_part && pairing.theirs == NULL ? NC_NOERR
                                                         : queue_slabs(comparer, &pairing, err);
     NCREF_TRY(run_batch(comparer, err)); /* so that the lines come in the order of the chunks */
-    report_problem(comparer, chunk->stored, problem.text);
+    report_problem(comparer, comparer->target, chunk->stored, problem.text);
     comparer->chunk_has_problem = false;
     return NC_NOERR;
 }
 
-int ncref_comparer_begin(struct ncref_comparer *comparer, const char *name,
+int ncref_comparer_begin(struct ncref_comparer *comparer, const struct ncref_ref *target,
                          struct ncref_target_file *file, struct ncref_error *err)
 {
-    comparer->target_name = ncref_location_shown(name);
-    comparer->absent_reads = ncref_reader_absent_reads(comparer->reader);
-    comparer->netcdf.crash.code = NC_NOERR;
+    comparer->target = target;
     if (file != NULL)
         NCREF_TRY(ncref_target_file_open(file, comparer->verification, &comparer->netcdf, err));
     comparer->file = comparer->netcdf.is_open ? file : NULL;
     return NC_NOERR;
 }
 
-int ncref_comparer_end(struct ncref_comparer *comparer, struct ncref_error *err)
+int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *err)
 {
     NCREF_TRY(run_batch(comparer, err));
     NCREF_TRY(ncref_netcdf_close(&comparer->netcdf, err));
     report_hidden_problems(comparer);
     if (comparer->netcdf.crash.code != NC_NOERR)
         ncref_report(comparer->verification, NCREF_PROBLEM, "%s was not compared in full: %s",
-                     comparer->target_name.text, comparer->netcdf.crash.text);
+                     ncref_location_shown(comparer->target->target).text, comparer->netcdf.crash.text);
+    comparer->netcdf.crash.code = NC_NOERR;
     return NC_NOERR;
 }
 

@@ -12,15 +12,13 @@ int ncref_comparer_new(struct ncref_verification *verification, struct ncref_com
                        struct ncref_error *err);
 void ncref_comparer_free(struct ncref_comparer *comparer);
 
-/* These two go around the chunks of one target. `name` is for messages. Unless there is a `file`
- * that netCDF-C reads, its chunks are only decoded. */
-int ncref_comparer_begin(struct ncref_comparer *comparer, const char *name,
+/* The next chunks are this target's. Unless there is a `file` that netCDF-C reads, they are only
+ * decoded, and may share a batch with other targets'. Flush before and after one with a `file`. */
+int ncref_comparer_begin(struct ncref_comparer *comparer, const struct ncref_ref *target,
                          struct ncref_target_file *file, struct ncref_error *err);
-int ncref_comparer_end(struct ncref_comparer *comparer, struct ncref_error *err);
-
 int ncref_compare_chunk(struct ncref_comparer *comparer, const struct ncref_var_chunk *chunk,
                         struct ncref_error *err);
-/* Whether a chunk of the latest target has turned out to be absent. */
-bool ncref_comparer_met_absent(const struct ncref_comparer *comparer);
+/* Reports on all that is queued, and closes the file. */
+int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *err);
 
 #endif

@@ -94,23 +94,21 @@ static int scan_target(void *context, size_t index, struct ncref_error *err)
 static int read_target(struct reading *reading, size_t index, struct ncref_error *err)
 {
     const struct ncref_checked_target *target = &reading->batch[index];
-    if (target->is_compared)
+    if (target->is_compared) {
+        NCREF_TRY(ncref_comparer_flush(reading->comparer, err));
         ncref_report_target(reading->verification, target);
+    }
     if (target->state != NCREF_TARGET_OK && !target->is_checked_by_read) {
         reading->passed_chunks += target->chunks->count;
         ncref_observer_skip(reading->verification->options->observer, target->chunks->count);
         return NC_NOERR;
     }
-    NCREF_TRY(ncref_comparer_begin(reading->comparer, target->chunks->ref.target,
+    NCREF_TRY(ncref_comparer_begin(reading->comparer, &target->chunks->ref,
                                    target->is_compared ? &reading->files[index] : NULL, err));
     NCREF_TRY(read_chunks(reading, target->chunks, err));
     for (size_t i = 0; i < target->part_count; i++)
         NCREF_TRY(ncref_compare_chunk(reading->comparer, &target->parts[i], err));
-    NCREF_TRY(ncref_comparer_end(reading->comparer, err));
-    const struct ncref_ref *ref = &target->chunks->ref;
-    if (ncref_comparer_met_absent(reading->comparer))
-        ncref_note_absent(reading->verification, ref->target, 1, ref->is_expected);
-    return NC_NOERR;
+    return target->is_compared ? ncref_comparer_flush(reading->comparer, err) : NC_NOERR;
 }
 
 /* Reads one batch of at most `most` targets, and moves `batch` past them. */
@@ -148,11 +146,11 @@ static int read_all(struct reading *reading, struct ncref_error *err)
     while (reading->batch < end)
         NCREF_TRY(read_batch(reading, ncref_min(MOST_BATCH_TARGETS, (size_t)(end - reading->batch)),
                              err));
-    if (verification->options->share > 0)
-        return NC_NOERR;
-    NCREF_TRY(ncref_comparer_begin(reading->comparer, "the set", NULL, err));
-    NCREF_TRY(read_chunks(reading, &verification->references.inlined, err));
-    return ncref_comparer_end(reading->comparer, err);
+    static const struct ncref_ref set = {.target = "the set"};
+    NCREF_TRY(ncref_comparer_begin(reading->comparer, &set, NULL, err));
+    if (verification->options->share == 0)
+        NCREF_TRY(read_chunks(reading, &verification->references.inlined, err));
+    return ncref_comparer_flush(reading->comparer, err);
 }
 
 int ncref_verify_values(struct ncref_verification *verification, struct ncref_error *err)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 
 import netCDF4
 import numpy as np
@@ -32,8 +33,8 @@ def verify(*arguments, status=0, **options):
     return result.stdout
 
 
-def zarr_store(folder):
-    array = {"shape": [6], "chunks": [2], "dtype": "<i2", "fill_value": 0, "order": "C"}
+def zarr_store(folder, count=3, written=(0, 2)):
+    array = {"shape": [2 * count], "chunks": [2], "dtype": "<i2", "fill_value": 0, "order": "C"}
     documents = {
         ".zgroup": {"zarr_format": 2},
         "v/.zarray": array | {"zarr_format": 2, "filters": None, "compressor": None},
@@ -41,8 +42,8 @@ def zarr_store(folder):
     (folder / "v").mkdir(parents=True)
     for key, document in documents.items():
         (folder / key).write_text(json.dumps(document))
-    for key in "02":
-        (folder / "v" / key).write_bytes(b"\1\0\2\0")
+    for key in written:
+        (folder / f"v/{key}").write_bytes(b"\1\0\2\0")
     return folder
 
 
@@ -220,6 +221,30 @@ def test_a_deep_check_asks_for_each_chunk_of_a_store_once(tmp_path):
         assert "v/1 is missing" in verify(*command, env=env | {"NCREF_STRICT": "on"}, status=1)
         (store / "v/2").write_bytes(b"")
         assert "v/2" in verify(*command, env=env, status=1)
+
+
+@pytest.mark.threads
+def test_a_sample_of_a_store_is_read_side_by_side(tmp_path):
+    store = zarr_store(tmp_path / "bucket/store.zarr", 8, range(8))
+    together, checked, read = threading.Barrier(4, timeout=60), set(), set()
+
+    def answer_reads_together(request, reply):
+        key = request.path.rpartition("/v/")[2]
+        if key in checked:
+            if key not in read:
+                read.add(key)
+                together.wait()
+            if key in "23":
+                reply.replace(200, b"short")
+        elif key.isdigit():
+            checked.add(key)
+
+    with ObjectStore(tmp_path) as server:
+        server.hook = answer_reads_together
+        env = server.gcs_env | {"NCREF_READAHEAD": "off"}
+        report = verify("--sample", "50", f"gs://bucket/{store.name}", env=env, status=1)
+    [bad] = read & set("23")
+    assert len(read) == 4 and f"v/{bad} in v/{bad}: " in report and "3 decoded" in report
 
 
 @pytest.mark.parametrize("is_ours", [True, False])
