@@ -14,10 +14,17 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NCREF_SIZE_UNKNOWN UINT64_MAX
 #define NCREF_SNIFFED_BYTES 512
 #define NCREF_SECOND_NS INT64_C(1000000000)
+
+/* It wraps round for a file that is dated after 2262. */
+static inline int64_t ncref_nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * NCREF_SECOND_NS + (uint64_t)time.tv_nsec);
+}
 
 /* Which version of an object a reply came from. */
 struct ncref_identity {

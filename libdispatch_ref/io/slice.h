@@ -13,6 +13,12 @@ struct ncref_slice {
 };
 #define NCREF_SLICE_ARGS(slice) (int)(slice).size, (slice).start /* for "%.*s" */
 
+/* ctype.h follows the host program's locale, and protocols do not. */
+static inline char ncref_ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
 /* Null gives an empty slice. */
 struct ncref_slice ncref_slice_of(const char *text);
 /* These four ignore case. The last takes a list with commas, such as "yes,on". */

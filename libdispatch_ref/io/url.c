@@ -18,12 +18,6 @@ static const struct {
     {"abfss://", NCREF_SCHEME_AZURE}, {"file://", NCREF_SCHEME_FILE},
 };
 
-/* ctype.h follows the host program's locale, and URLs do not. */
-static char lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -31,81 +25,12 @@ static bool is_digit(char c)
 
 static bool is_alphanumeric(char c)
 {
-    return is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'z');
+    return is_digit(c) || (ncref_ascii_lower(c) >= 'a' && ncref_ascii_lower(c) <= 'z');
 }
 
 static bool is_one_of(char c, const char *set)
 {
     return c != '\0' && strchr(set, c) != NULL;
-}
-
-struct ncref_slice ncref_slice_of(const char *text)
-{
-    return text ? (struct ncref_slice){text, strlen(text)} : (struct ncref_slice){"", 0};
-}
-
-bool ncref_slice_starts_with(struct ncref_slice slice, const char *text)
-{
-    for (size_t i = 0; text[i] != '\0'; i++)
-        if (i == slice.size || lower(slice.start[i]) != lower(text[i]))
-            return false;
-    return true;
-}
-
-bool ncref_slice_is(struct ncref_slice slice, const char *text)
-{
-    return slice.size == strlen(text) && ncref_slice_starts_with(slice, text);
-}
-
-bool ncref_slices_are_same(struct ncref_slice a, struct ncref_slice b)
-{
-    for (size_t i = 0; i < a.size && i < b.size; i++)
-        if (lower(a.start[i]) != lower(b.start[i]))
-            return false;
-    return a.size == b.size;
-}
-
-bool ncref_slice_is_among(struct ncref_slice slice, const char *list)
-{
-    for (struct ncref_slice rest = ncref_slice_of(list); slice.size > 0 && rest.size > 0;)
-        if (ncref_slices_are_same(slice, ncref_slice_trimmed(ncref_slice_take(&rest, ','))))
-            return true;
-    return false;
-}
-
-struct ncref_slice ncref_slice_trimmed(struct ncref_slice slice)
-{
-    while (slice.size > 0 && (unsigned char)slice.start[0] <= ' ') {
-        slice.start++;
-        slice.size--;
-    }
-    while (slice.size > 0 && (unsigned char)slice.start[slice.size - 1] <= ' ')
-        slice.size--;
-    return slice;
-}
-
-bool ncref_slice_to_number(struct ncref_slice text, uint64_t *number)
-{
-    uint64_t value = 0;
-    if (text.size == 0 || text.size > 18)
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        if (!is_digit(text.start[i]))
-            return false;
-        value = value * 10 + (uint64_t)(text.start[i] - '0');
-    }
-    *number = value;
-    return true;
-}
-
-struct ncref_slice ncref_slice_take(struct ncref_slice *rest, char separator)
-{
-    const char *end = memchr(rest->start, separator, rest->size);
-    struct ncref_slice taken = {rest->start, end ? (size_t)(end - rest->start) : rest->size};
-    size_t used = taken.size + (end != NULL);
-    rest->start += used;
-    rest->size -= used;
-    return taken;
 }
 
 static enum ncref_scheme split_scheme(const char *text, struct ncref_slice *prefix)
@@ -227,9 +152,9 @@ struct ncref_url_origin ncref_url_origin(const struct ncref_url *url)
     struct ncref_url_origin origin;
     size_t size = 0;
     for (size_t i = 0; i < url->prefix.size && size + 1 < sizeof origin.text; i++)
-        origin.text[size++] = lower(url->prefix.start[i]);
+        origin.text[size++] = ncref_ascii_lower(url->prefix.start[i]);
     for (size_t i = 0; i < host.size && size + 1 < sizeof origin.text; i++)
-        origin.text[size++] = lower(host.start[i]);
+        origin.text[size++] = ncref_ascii_lower(host.start[i]);
     origin.text[size] = '\0';
     return origin;
 }

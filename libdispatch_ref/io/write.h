@@ -22,8 +22,7 @@ enum ncref_write_flag {
     NCREF_WRITE_DURABLE = 1,     /* a local file reaches the disk before it gets its name */
     NCREF_WRITE_KEEP_ACCESS = 2, /* a local file has the group and mode of the one it replaces */
     NCREF_WRITE_IN_PLACE = 4,    /* a local file whose text never changes needs no temporary name */
-    NCREF_WRITE_OWNED =
-        8, /* ncref_drafts_sweep can remove the temporary file of a killed process */
+    NCREF_WRITE_OWNED = 8,       /* ncref_drafts_sweep can remove what a killed process left */
 };
 
 /* A whole object, of at most 5 GiB in a bucket. The caller zeroes it, fills the first part and

@@ -206,7 +206,8 @@ static void report_hidden_problems(struct ncref_comparer *comparer)
 {
     if (comparer->array_problems > MOST_PROBLEMS_SHOWN)
         ncref_report(comparer->verification, NCREF_NOTE, "%s in %s: %zu more chunks have problems",
-                     comparer->array->name, ncref_location_shown(comparer->array_target->target).text,
+                     comparer->array->name,
+                     ncref_location_shown(comparer->array_target->target).text,
                      comparer->array_problems - MOST_PROBLEMS_SHOWN);
     comparer->array_problems = 0;
 }
@@ -371,7 +372,8 @@ int ncref_comparer_flush(struct ncref_comparer *comparer, struct ncref_error *er
     report_hidden_problems(comparer);
     if (comparer->netcdf.crash.code != NC_NOERR)
         ncref_report(comparer->verification, NCREF_PROBLEM, "%s was not compared in full: %s",
-                     ncref_location_shown(comparer->target->target).text, comparer->netcdf.crash.text);
+                     ncref_location_shown(comparer->target->target).text,
+                     comparer->netcdf.crash.text);
     comparer->netcdf.crash.code = NC_NOERR;
     return NC_NOERR;
 }

@@ -1,5 +1,6 @@
 #include "verify/target_file.h"
 
+#include "io/local/descriptor.h"
 #include "io/location.h"
 #include "open/probe.h"
 #include "sources/scan/scan.h"
@@ -83,14 +84,9 @@ static int download(struct ncref_input *input, int descriptor, struct ncref_erro
     for (uint64_t at = 0; status == NC_NOERR && at < input->identity.size; at += PART_BYTES) {
         struct ncref_range part = {at, ncref_min(PART_BYTES, input->identity.size - at)};
         status = ncref_input_copy(input, &(struct ncref_ranges){&part, 1, 1}, &bytes, err);
-        for (size_t done = 0; status == NC_NOERR && done < bytes.size;) {
-            ssize_t written =
-                TEMP_FAILURE_RETRY(write(descriptor, bytes.data + done, bytes.size - done));
-            if (written < 0)
-                status = NCREF_FAIL(err, NC_EIO, "cannot download %s to TMPDIR: %s",
-                                    ncref_location_shown(input->location).text, strerror(errno));
-            done += (size_t)written;
-        }
+        if (status == NC_NOERR && !ncref_write_at(descriptor, bytes.data, bytes.size, at))
+            status = NCREF_FAIL(err, NC_EIO, "cannot download %s to TMPDIR: %s",
+                                ncref_location_shown(input->location).text, strerror(errno));
     }
     ncref_block_reset(&bytes);
     return status;

@@ -11,6 +11,7 @@
 #include "base/checked.h"
 #include "base/crc32c.h"
 #include "base/log.h"
+#include "io/local/descriptor.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -79,28 +80,6 @@ static uint32_t checksum_of(const struct header *header)
     return ncref_crc32c(0, header, offsetof(struct header, checksum));
 }
 
-static bool read_at(int fd, void *bytes, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
-
-static bool write_at(int fd, const void *bytes, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
-
 /* Returns where it is in the index. What was never written there is free. */
 static uint64_t read_bucket(const struct ncref_disk *disk, const struct ncref_disk_hash *key,
                             uint64_t level, struct bucket *bucket)
@@ -108,7 +87,7 @@ static uint64_t read_bucket(const struct ncref_disk *disk, const struct ncref_di
     uint64_t number = key->words[0] % (level / RING_BYTES_A_BUCKET);
     uint64_t position = table_end(level / LEVEL_FACTOR) + number * sizeof *bucket;
     *bucket = (struct bucket){0};
-    (void)read_at(disk->fds[NCREF_DISK_INDEX], bucket, sizeof *bucket, position);
+    (void)ncref_read_at(disk->fds[NCREF_DISK_INDEX], bucket, sizeof *bucket, position);
     return position;
 }
 
@@ -166,12 +145,12 @@ static bool read_entry(const struct ncref_disk *disk, uint64_t offset,
     int fd = disk->fds[NCREF_DISK_DATA];
     struct header header;
     struct ncref_error unused;
-    if (!read_at(fd, &header, sizeof header, offset) ||
+    if (!ncref_read_at(fd, &header, sizeof header, offset) ||
         !ncref_disk_hashes_equal(&header.key, key) || header.checksum != checksum_of(&header) ||
         ncref_block_resize(value, header.size, &unused) != NC_NOERR)
         return false;
     *version = header.version;
-    if (read_at(fd, value->data, value->size, offset + sizeof header) &&
+    if (ncref_read_at(fd, value->data, value->size, offset + sizeof header) &&
         ncref_crc32c(0, value->data, value->size) == header.value_checksum)
         return true;
     ncref_block_reset(value);
@@ -225,10 +204,10 @@ static bool take_room(const struct ncref_disk *disk, const struct ncref_disk_has
 {
     int fd = disk->fds[NCREF_DISK_INDEX];
     struct head head = {0};
-    (void)read_at(fd, &head, sizeof head, 0);
+    (void)ncref_read_at(fd, &head, sizeof head, 0);
     *offset = head.offset <= disk->ring_bytes - bytes ? head.offset : 0;
     head = (struct head){*offset + bytes, head.serial + 1};
-    bool is_written = write_at(fd, &head, sizeof head, 0);
+    bool is_written = ncref_write_at(fd, &head, sizeof head, 0);
 
     const struct slot slot = {*offset, tag_of(key), (uint32_t)head.serial};
     for (uint64_t level = level_of(disk->ring_bytes - 1); is_written && level >= FIRST_LEVEL_BYTES;
@@ -240,7 +219,7 @@ static bool take_room(const struct ncref_disk *disk, const struct ncref_disk_has
             *free_or_oldest(&bucket, slot.serial) = slot;
             has_changed = true;
         }
-        is_written = !has_changed || write_at(fd, &bucket, sizeof bucket, position);
+        is_written = !has_changed || ncref_write_at(fd, &bucket, sizeof bucket, position);
     }
     return is_written;
 }
@@ -258,14 +237,14 @@ void ncref_disk_put(const struct ncref_disk *disk, const struct ncref_disk_hash 
     int fd = disk->fds[NCREF_DISK_DATA];
     struct header header = {*key, *version, size, ncref_crc32c(0, bytes, size), 0};
     header.checksum = checksum_of(&header);
-    if (has_room && write_at(fd, bytes, size, offset + sizeof header) &&
-        write_at(fd, &header, sizeof header, offset))
+    if (has_room && ncref_write_at(fd, bytes, size, offset + sizeof header) &&
+        ncref_write_at(fd, &header, sizeof header, offset))
         return;
     /* On a full disk the ring starts over early, and reuses the blocks that it has. */
     const uint64_t start = 0;
     if (errno == ENOSPC || errno == EDQUOT)
-        (void)write_at(disk->fds[NCREF_DISK_INDEX], &start, sizeof start,
-                       offsetof(struct head, offset));
+        (void)ncref_write_at(disk->fds[NCREF_DISK_INDEX], &start, sizeof start,
+                             offsetof(struct head, offset));
 }
 
 uint64_t ncref_disk_claim_name(const struct ncref_settings *settings,

@@ -1,6 +1,8 @@
 #include "io/disk/folder.h"
 
+#include "base/buf.h"
 #include "base/checked.h"
+#include "io/local/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,18 +58,6 @@ static int fail(const struct ncref_settings *settings, const char *name, struct 
                       strerror_r(errno, text, sizeof text));
 }
 
-static void make_folders(const char *path)
-{
-    char *copy = strdup(path);
-    for (char *slash = copy; slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(copy, 0700);
-        *slash = '/';
-    }
-    (void)mkdir(path, 0700);
-    free(copy);
-}
-
 /* Whoever can write to the folder could choose the values that the user's programs read. */
 static int open_folder(const struct ncref_settings *settings, int *folder, struct ncref_error *err)
 {
@@ -93,8 +83,11 @@ int ncref_disk_files_open(const struct ncref_settings *settings, enum ncref_disk
                           int fds[NCREF_DISK_FILES], struct ncref_error *err)
 {
     int folder;
-    if (is_missing(settings->cache_dir))
-        make_folders(settings->cache_dir);
+    char *inside =
+        is_missing(settings->cache_dir) ? ncref_format("%s/", settings->cache_dir) : NULL;
+    if (inside)
+        (void)ncref_make_parents(inside, 0700);
+    free(inside);
     NCREF_TRY(open_folder(settings, &folder, err));
     int status = NC_NOERR;
     for (size_t file = 0; file < NCREF_DISK_FILES && status == NC_NOERR; file++) {

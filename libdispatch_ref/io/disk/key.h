@@ -1,5 +1,4 @@
-/* The keys and versions of the disk cache's entries. Both are hashes, so they show no name.
- */
+/* The keys and versions of the disk cache's entries. Both are hashes, so they show no name. */
 #ifndef NCREF_IO_DISK_KEY_H
 #define NCREF_IO_DISK_KEY_H
 

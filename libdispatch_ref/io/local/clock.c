@@ -16,7 +16,7 @@ static bool is_dated_after(int file, int64_t moment_ns)
 {
     struct stat info;
     return fstat(file, &info) == 0 && futimens(file, NULL) == 0 && fstat(file, &info) == 0 &&
-           info.st_ctim.tv_sec * NCREF_SECOND_NS + info.st_ctim.tv_nsec > moment_ns;
+           ncref_nanoseconds(info.st_ctim) > moment_ns;
 }
 
 void ncref_file_clock_pass(int64_t moment_ns)

@@ -1,41 +1,19 @@
 #include "io/local/draft.h"
 
 #include "base/buf.h"
+#include "io/local/descriptor.h"
 #include "io/local/errors.h"
+#include "io/local/folder.h"
 #include "io/write.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define TEMPORARY_PREFIX ".ncref-"
-#define TEMPORARY_DIGITS 16
 #define ACCESS_LIST "system.posix_acl_access"
-#define OPEN_FOLDERS 16
-
-char *ncref_temporary_path(const char *path)
-{
-    unsigned long long chance = 0;
-    if (getrandom(&chance, sizeof chance, 0) < 0)
-        return NULL;
-    return ncref_format("%.*s/" TEMPORARY_PREFIX "%0*llx", (int)(strrchr(path, '/') - path), path,
-                        TEMPORARY_DIGITS, chance);
-}
-
-bool ncref_name_is_temporary(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    name = slash ? slash + 1 : name;
-    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) != 0)
-        return false;
-    name += strlen(TEMPORARY_PREFIX);
-    return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
-}
 
 void ncref_inherit_access(const char *path, const char *successor, mode_t type)
 {
@@ -53,30 +31,15 @@ void ncref_inherit_access(const char *path, const char *successor, mode_t type)
     (void)chmod(successor, mode);
 }
 
-/* Works upwards, because nearly always only the last is missing. `path` is restored. */
-static bool make_parents(char *path)
-{
-    char *slash = strrchr(path, '/');
-    if (!slash || slash == path)
-        return false;
-    *slash = '\0';
-    bool is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
-    if (!is_there && errno == ENOENT && make_parents(path))
-        is_there = mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
-    *slash = '/';
-    return is_there;
-}
-
 int ncref_draft_open(struct ncref_draft *draft, const char *path, unsigned flags,
                      struct ncref_error *err)
 {
     bool is_in_place = flags & NCREF_WRITE_IN_PLACE;
     int how = O_WRONLY | O_CREAT | O_CLOEXEC | (is_in_place ? 0 : O_EXCL);
-    char *temporary = is_in_place                 ? strdup(path)
-                      : flags & NCREF_WRITE_OWNED ? ncref_owned_temporary_path(path)
-                                                  : ncref_temporary_path(path);
+    char *temporary =
+        is_in_place ? strdup(path) : ncref_temporary_path(path, flags & NCREF_WRITE_OWNED);
     int fd = temporary ? open(temporary, how, DEFFILEMODE) : -1;
-    if (fd < 0 && temporary && errno == ENOENT && make_parents(temporary))
+    if (fd < 0 && temporary && errno == ENOENT && ncref_make_parents(temporary, ACCESSPERMS))
         fd = open(temporary, how, DEFFILEMODE);
     if (fd < 0) {
         int status = ncref_fail_errno_at(err, path, "write");
@@ -92,12 +55,9 @@ int ncref_draft_open(struct ncref_draft *draft, const char *path, unsigned flags
 int ncref_draft_append(struct ncref_draft *draft, const void *bytes, size_t size,
                        struct ncref_error *err)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(draft->fd, (const char *)bytes + done, size - done);
-        if (count < 0 && errno != EINTR)
-            return ncref_fail_errno_at(err, draft->path, "write");
-        done += count > 0 ? (size_t)count : 0;
-    }
+    if (!ncref_write_at(draft->fd, bytes, size, draft->size))
+        return ncref_fail_errno_at(err, draft->path, "write");
+    draft->size += size;
     return NC_NOERR;
 }
 
@@ -128,7 +88,7 @@ void ncref_draft_reset(struct ncref_draft *draft)
 
 int ncref_folder_draft_open(const char *path, char **draft, struct ncref_error *err)
 {
-    *draft = ncref_owned_temporary_path(path);
+    *draft = ncref_temporary_path(path, true);
     if (*draft && mkdir(*draft, ACCESSPERMS) == 0) {
         ncref_inherit_access(path, *draft, S_IFDIR);
         return NC_NOERR;
@@ -158,18 +118,6 @@ int ncref_folder_draft_commit(const char *draft, const char *path, struct ncref_
     }
     free(aside);
     return status;
-}
-
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
-{
-    (void)about, (void)kind, (void)place;
-    (void)remove(path);
-    return 0;
-}
-
-void ncref_remove_tree(const char *path)
-{
-    (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 void ncref_folder_draft_free(char *draft)

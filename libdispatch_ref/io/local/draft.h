@@ -4,14 +4,16 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/* A hidden name beside `path` that no other process, on any node, will choose. Null on failure. */
-char *ncref_temporary_path(const char *path);
-/* leftovers.c: such a name that also tells the process. The sweep removes what has such a name
- * beside `path`, if its process is known to be dead or it is a day old. */
-char *ncref_owned_temporary_path(const char *path);
+/* A hidden name beside `path` that no other process, on any node, will choose. An owned one also
+ * tells the process. Null on failure. */
+char *ncref_temporary_path(const char *path, bool is_owned);
+/* Removes the owned drafts beside `path` whose process is known to be dead, or that are a day old.
+ */
 void ncref_drafts_sweep(const char *path);
 /* Those who could read what is at `path`, if it has this file type, can read its successor. */
 void ncref_inherit_access(const char *path, const char *successor, mode_t type);
@@ -21,6 +23,7 @@ struct ncref_draft {
     const char *path; /* borrowed */
     char *temporary;  /* null unless that file exists */
     int fd;
+    uint64_t size;
     unsigned flags; /* enum ncref_write_flag */
 };
 
@@ -38,7 +41,6 @@ void ncref_draft_reset(struct ncref_draft *draft);
 /* Makes an empty folder beside `path`, with the access of the one that is there now. */
 int ncref_folder_draft_open(const char *path, char **draft, struct ncref_error *err);
 int ncref_folder_draft_commit(const char *draft, const char *path, struct ncref_error *err);
-void ncref_remove_tree(const char *path);
 /* Removes what was not committed, or was replaced. `draft` may be null. */
 void ncref_folder_draft_free(char *draft);
 

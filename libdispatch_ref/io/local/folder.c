@@ -1,15 +1,19 @@
 #include "io/local/folder.h"
 
 #include "base/buf.h"
+#include "io/io.h"
 #include "io/local/errors.h"
 #include "io/location.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define OPEN_FOLDERS 16
 
 struct walk {
     struct ncref_buf path; /* of the entry at hand; PATH_MAX bounds the depth */
@@ -32,12 +36,12 @@ static int walk_entry(struct walk *walk, DIR *folder, const char *name)
         return walk_folder(walk);
     if (S_ISLNK(info.st_mode) && fstatat(dirfd(folder), name, &info, 0) != 0)
         info.st_size = 0;
-    struct ncref_folder_entry entry = {
-        .name = walk->path.data + walk->root_size + 1,
-        .size = S_ISDIR(info.st_mode) ? 0 : (uint64_t)info.st_size,
-        .modified_ns = info.st_mtim.tv_sec * INT64_C(1000000000) + info.st_mtim.tv_nsec,
-        .etag = "",
-        .is_folder = S_ISDIR(info.st_mode) && walk->depth == NCREF_CHILDREN};
+    struct ncref_folder_entry entry = {.name = walk->path.data + walk->root_size + 1,
+                                       .size = S_ISDIR(info.st_mode) ? 0 : (uint64_t)info.st_size,
+                                       .modified_ns = ncref_nanoseconds(info.st_mtim),
+                                       .etag = "",
+                                       .is_folder =
+                                           S_ISDIR(info.st_mode) && walk->depth == NCREF_CHILDREN};
     return walk->visit(walk->context, &entry, walk->err);
 }
 
@@ -111,6 +115,31 @@ static int remove_if_empty(const char *path, const struct stat *about, int kind,
 
 void ncref_folder_prune(const char *folder)
 {
-    enum { OPEN_FOLDERS = 16 };
     (void)nftw(folder, remove_if_empty, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about, (void)kind, (void)place;
+    (void)remove(path);
+    return 0;
+}
+
+void ncref_remove_tree(const char *path)
+{
+    (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Works upwards, because nearly always only the last is missing. */
+bool ncref_make_parents(char *path, mode_t mode)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || slash == path)
+        return false;
+    *slash = '\0';
+    bool is_there = mkdir(path, mode) == 0 || errno == EEXIST;
+    if (!is_there && errno == ENOENT && ncref_make_parents(path, mode))
+        is_there = mkdir(path, mode) == 0 || errno == EEXIST;
+    *slash = '/';
+    return is_there;
 }

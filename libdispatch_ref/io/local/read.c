@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/log.h"
 #include "base/stats.h"
+#include "io/local/descriptor.h"
 #include "io/local/errors.h"
 #include "io/transfer.h"
 
@@ -24,20 +25,15 @@ struct local_read {
     bool is_cancelled;
 };
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
-}
-
 static struct ncref_identity identity_of(const struct stat *info)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (struct ncref_identity){.size = (uint64_t)info->st_size,
-                                   .modified_ns = nanoseconds(info->st_mtim),
+                                   .modified_ns = ncref_nanoseconds(info->st_mtim),
                                    .inode = info->st_ino,
-                                   .placed_ns = nanoseconds(info->st_ctim),
-                                   .replied_ns = nanoseconds(now)};
+                                   .placed_ns = ncref_nanoseconds(info->st_ctim),
+                                   .replied_ns = ncref_nanoseconds(now)};
 }
 
 bool ncref_local_identify(const char *path, struct ncref_identity *identity)
@@ -66,17 +62,11 @@ static int read_up_to(int fd, uint64_t offset, size_t size, struct ncref_request
 {
     size_t done = request->body.size;
     NCREF_TRY(ncref_block_resize(&request->body, size, &request->error));
-    while (done < size) {
-        ssize_t count = pread(fd, request->body.data + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno == EINTR)
-            continue;
-        if (count < 0)
-            return ncref_fail_errno(&request->error, "read the file");
-        if (count == 0)
-            return NCREF_FAIL(&request->error, NCREF_EFETCH, "the file shrank while it was read");
-        done += (size_t)count;
-        ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, (uint64_t)count);
-    }
+    if (!ncref_read_at(fd, request->body.data + done, size - done, offset + done))
+        return errno
+                   ? ncref_fail_errno(&request->error, "read the file")
+                   : NCREF_FAIL(&request->error, NCREF_EFETCH, "the file shrank while it was read");
+    ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, size - done);
     return NC_NOERR;
 }
 

@@ -1,8 +1,10 @@
-/* Drafts whose names tell their process, so that a later one can remove them once it is dead. */
+/* The names of drafts. Some tell their process, so that a later one can remove what it left. */
 #include "io/local/draft.h"
 
 #include "base/buf.h"
 #include "base/crc32c.h"
+#include "io/local/folder.h"
+#include "io/write.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,12 +13,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#define TEMPORARY_PREFIX ".ncref-"
+#define TEMPORARY_DIGITS 16
 #define PART "????????" /* for fnmatch */
-#define OWNED_NAME ".ncref-" PART PART "-" PART "-" PART "-" PART
+#define OWNED_NAME TEMPORARY_PREFIX PART PART "-" PART "-" PART "-" PART
 #define ABANDONED_S (24 * 60 * 60)
 
 /* Where its parts start: the hashes of the final name and of the machine, and the process id. */
@@ -38,14 +43,27 @@ static unsigned hash_machine(void)
     return ncref_crc32c((uint32_t)space.st_ino, host, strlen(host));
 }
 
-char *ncref_owned_temporary_path(const char *path)
+char *ncref_temporary_path(const char *path, bool is_owned)
 {
-    char *start = ncref_temporary_path(path);
-    char *owned = start ? ncref_format("%s-%08x-%08x-%08x", start, hash_name(path), hash_machine(),
-                                       (unsigned)getpid())
-                        : NULL;
-    free(start);
-    return owned;
+    unsigned long long chance = 0;
+    if (getrandom(&chance, sizeof chance, 0) < 0)
+        return NULL;
+    char owner[NAME_BYTES] = "";
+    if (is_owned)
+        (void)snprintf(owner, sizeof owner, "-%08x-%08x-%08x", hash_name(path), hash_machine(),
+                       (unsigned)getpid());
+    return ncref_format("%.*s/" TEMPORARY_PREFIX "%0*llx%s", (int)(strrchr(path, '/') - path), path,
+                        TEMPORARY_DIGITS, chance, owner);
+}
+
+bool ncref_name_is_temporary(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    name = slash ? slash + 1 : name;
+    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) != 0)
+        return false;
+    name += strlen(TEMPORARY_PREFIX);
+    return strspn(name, "0123456789abcdef") == TEMPORARY_DIGITS && name[TEMPORARY_DIGITS] == '\0';
 }
 
 static unsigned part_at(const char *name, size_t start)
