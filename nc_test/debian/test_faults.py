@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -325,6 +327,17 @@ def test_only_regular_files_are_read(tmp_path):
     assert "not a regular file" in remote.failure(remote.make_set(tmp_path, "pipe"))
     assert "link to nothing" in remote.io_failure("whole", tmp_path / "link", 10)
     assert "NCREF_REMAP" in remote.failure(remote.make_set(tmp_path, "gone.bin"))
+
+
+def test_a_read_waits_for_a_lease_such_as_samba_takes(tmp_path):
+    """The signal that asks for the lease ends its holder."""
+    (tmp_path / "leased").write_bytes(b"values")
+    hold = "f = open('leased', 'r+'); fcntl(f, F_SETLEASE, F_WRLCK); input('!')"
+    command = [sys.executable, "-c", f"from fcntl import *; {hold}"]
+    with Popen(command, cwd=tmp_path, stdin=PIPE, stdout=PIPE) as holder:
+        if not holder.stdout.read(1):
+            pytest.skip("this file system has no leases")
+        assert remote.io("whole", tmp_path / "leased", 10) == b"values"
 
 
 def test_folded_header_line_is_no_header_of_its_own(server):

@@ -126,6 +126,9 @@ static enum ncref_outcome read_file(struct ncref_request *request)
         ncref_log(NCREF_LOG_DEBUG, "read %s", ncref_request_subject(request).text);
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     int fd = open(request->location, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    /* Samba or an NFS server has a lease on the file, and has now been asked to give it up. */
+    if (fd < 0 && errno == EWOULDBLOCK)
+        fd = (int)TEMP_FAILURE_RETRY(open(request->location, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (fd < 0)
         return explain_failed_open(request);
     enum ncref_outcome outcome = NCREF_GOT_BYTES;
