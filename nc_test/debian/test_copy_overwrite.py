@@ -248,7 +248,8 @@ def test_the_successor_keeps_the_link_to_the_store_and_its_permissions(tmp_path)
     link.symlink_to(real)
     (real / "empty/folder").mkdir(parents=True)
     real.chmod(0o2750)
-    copy(tmp_path / "new.nc", link, "--overwrite")
+    env = {"LD_PRELOAD": paths.built("file_faults.so"), "NO_CHOWN": 1}
+    loading_driver(paths.NCREF, "copy", tmp_path / "new.nc", link, "--overwrite", env=env)
     assert link.is_symlink() and os.listdir(real.parent) == ["store"]
     assert stat.S_IMODE(real.stat().st_mode) == 0o2750
     np.testing.assert_array_equal(read_one(link)["v"].values, values)

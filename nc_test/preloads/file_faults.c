@@ -3,6 +3,7 @@
  *   DIE_AT_STEP=N   the process ends with status 9, as if killed, before the Nth call that renames
  *                   or deletes
  *   NO_EXCHANGE=1   names cannot be exchanged, as on NFS and Lustre
+ *   NO_CHOWN=1      a group cannot be given, as in a container that does not know it
  *   FULL_AT=N       pwrite fails beyond N bytes of a file, as on a full disk
  *   READ_ONLY=PATH  mkdir fails below PATH, and so does openat for writing in a folder there */
 #include <errno.h>
@@ -53,6 +54,11 @@ EXPORTED ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 EXPORTED int mkdir(const char *path, mode_t mode)
 {
     return is_read_only(path) ? fail_with(EROFS) : mkdirat(AT_FDCWD, path, mode);
+}
+
+EXPORTED int chown(const char *path, uid_t owner, gid_t group)
+{
+    return getenv("NO_CHOWN") ? fail_with(EINVAL) : fchownat(AT_FDCWD, path, owner, group, 0);
 }
 
 EXPORTED int openat(int folder, const char *name, int flags, ...)

@@ -1,6 +1,7 @@
 #include "io/local/draft.h"
 
 #include "base/buf.h"
+#include "base/log.h"
 #include "io/local/descriptor.h"
 #include "io/local/errors.h"
 #include "io/local/folder.h"
@@ -21,8 +22,9 @@ void ncref_inherit_access(const char *path, const char *successor, mode_t type)
     if (stat(path, &old) != 0 || (old.st_mode & S_IFMT) != type)
         return;
     mode_t mode = type == S_IFDIR ? (old.st_mode & ALLPERMS) | S_IRWXU : old.st_mode & ACCESSPERMS;
-    if (chown(successor, (uid_t)-1, old.st_gid) != 0 && errno != EPERM)
-        return;
+    /* The user may not be in that group, and a container or an NFS server may not know it. */
+    if (chown(successor, (uid_t)-1, old.st_gid) != 0)
+        ncref_log(NCREF_LOG_INFO, "%s cannot keep its group", path);
     /* With an access list, the mode's bits for the group only limit those that the list names. */
     char list[4096];
     ssize_t size = getxattr(path, ACCESS_LIST, list, sizeof list);
