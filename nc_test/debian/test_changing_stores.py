@@ -14,6 +14,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from support.commands import ncref, with_driver
+from support.faults import NO_RETRIES
 from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 from support.session import Session
@@ -53,7 +54,9 @@ def place(request, tmp_path):
 
 
 def let_the_clock_tick(place):
-    time.sleep(0.02 if place.kind == "disk" else 1.01 - time.time() % 1)
+    """A server's clock must have been set back by a second."""
+    place.server.seconds_ahead += 1
+    time.sleep(0.02)
 
 
 def rewrite_chunks(path):
@@ -80,6 +83,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_an_open_store_never_mixes_versions(place, change):
     write(place.path, age=86400)
+    place.server.seconds_ahead = -1 if change == "only its chunks" else 0
     with Session(place.name, place.env | NO_READ_AHEAD) as session:
         assert_allclose(session.read("v", 0), 280)
         # A server's times are whole seconds, and nothing else tells of a chunk that was rewritten.
@@ -216,8 +220,9 @@ def test_a_store_may_grow_under_a_program(place):
 @pytest.mark.parametrize("age", [0, 86400])
 def test_the_checks_take_no_round_trip(place, age):
     """No reply is sent until all of a read's requests have come, and none comes later."""
-    write(place.path, age=age)
-    with Session(place.name, place.env | NO_READ_AHEAD) as session:
+    written = (write(place.path, age=age) / ".zmetadata").stat().st_mtime
+    place.server.now = lambda: written + age  # however long the program takes to start
+    with Session(place.name, place.env | NO_READ_AHEAD | NO_RETRIES) as session:
         later = 2 if place.kind == "web" or age == 0 else 0
         for step, checks in enumerate([3, later]):
             place.server.requests.clear()
@@ -362,6 +367,7 @@ def test_a_set_of_a_store_has_fingerprints(place, tmp_path, change):
 def test_a_store_changes_under_its_open_set(place, tmp_path, change):
     write(place.path, age=86400)
     ncref("scan", place.name, "-o", tmp_path / "set.json", env=place.env)
+    place.server.seconds_ahead = -1
     with Session(tmp_path / "set.json", place.env | NO_READ_AHEAD) as session:
         assert_allclose(session.read("v", 1), 280)
         let_the_clock_tick(place)

@@ -21,6 +21,7 @@ from support.copying import (
     refusal,
     write_noise,
 )
+from support.faults import NO_RETRIES
 from support.reading import read_one
 from support.scanning import scan
 
@@ -51,7 +52,7 @@ def test_a_second_copy_is_refused_and_the_first_finishes(tmp_path, server, place
             complaints.append((result.returncode, "another copy is writing" in result.stderr))
 
     server.hook = once(lambda request: request.range[1] > 0, start_others)
-    copy(source, place.name, "--overwrite", env=place.env)
+    copy(source, place.name, "--overwrite", env=place.env | NO_RETRIES)
     assert complaints == [(1, True)] * 2
     np.testing.assert_array_equal(read_one(place.folder)["v"].values, values)
 
@@ -106,9 +107,10 @@ def test_a_copy_whose_chunks_are_deleted_under_it_fails(tmp_path, place):
     write_noise(tmp_path / "source.nc")
 
     def delete_all():
-        for key in contents(place.folder):
-            if key == MARKER or is_chunk(key):
-                (place.folder / key).unlink()
+        with place._files_lock:  # other chunks are being stored meanwhile
+            for key in contents(place.folder):
+                if key == MARKER or is_chunk(key):
+                    (place.folder / key).unlink()
 
     place.hook = once(lambda request: request.path.endswith("/20/0/0"), delete_all)
     assert "it was deleted" in refusal(tmp_path / "source.nc", place.name, env=place.env)

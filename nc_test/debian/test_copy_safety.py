@@ -169,7 +169,7 @@ def test_a_bucket_need_not_allow_reading_or_listing_uploads(tmp_path, gcs):
 @pytest.mark.parametrize("options", [[], ["--overwrite", "--codec=none"]])
 def test_the_next_run_aborts_the_uploads_of_a_killed_one_and_no_others(tmp_path, gcs, options):
     write_noise(tmp_path / "source.nc")
-    gcs.hook = killer = Killer()
+    killer = Killer(gcs)
     assert killer.copy(5, puts_chunk, tmp_path / "source.nc", TARGET, env=gcs.gcs_env | NARROW)
     for number in range(60):
         gcs.begin_upload(gcs.folder / f"v/c/{number // 2}/0/0")
@@ -185,7 +185,7 @@ def test_a_copy_that_is_told_to_end_leaves_no_parts_and_no_lock(tmp_path, gcs):
     values = write_noise(tmp_path / "source.nc", (128, 256, 256), (1, 256, 256))
     command = tmp_path / "source.nc", TARGET, "--shards=t=all", "--codec=none"
     env = gcs.gcs_env | {"NCREF_CACHE_TOTAL": "8M"}
-    gcs.hook = killer = Killer(signal.SIGTERM)
+    killer = Killer(gcs, signal.SIGTERM)
     assert killer.copy(1, lambda request: "uploads=" in request.target, *command, env=env)
     assert not gcs.uploads and contents(gcs.folder).keys() == {MARKER}
     assert "resuming" in ncref("copy", *command, env=env).stderr
@@ -301,7 +301,7 @@ def test_an_outage_fails_the_copy_and_the_same_command_does_the_rest(tmp_path, g
 def test_it_refuses_to_resume_with_other_options_or_another_source(tmp_path, gcs):
     source = tmp_path / "source.nc"
     write_noise(source)
-    gcs.hook = killer = Killer()
+    killer = Killer(gcs)
     assert killer.copy(10, puts_chunk, source, TARGET, "--slice=t=0:30", env=gcs.gcs_env | NARROW)
     for options in ["--slice=t=1:31"], ["--slice=t=0:30", "--codec=zstd:1"]:
         assert "with other options" in refusal(source, TARGET, *options, env=gcs.gcs_env)
@@ -318,7 +318,7 @@ def test_one_changed_chunk_of_a_zarr_source_is_noticed(tmp_path, gcs, place):
     copy(tmp_path / "source.nc", folder, "--codec=none")
     source = {"local": folder, "web": gcs.url(folder), "bucket": "gs://bucket/source.zarr"}[place]
     gcs.token = None
-    gcs.hook = killer = Killer()
+    killer = Killer(gcs)
     assert killer.copy(5, puts_chunk, source, TARGET, env=gcs.gcs_env | NARROW)
     assert killer.copy(5, puts_chunk, source, TARGET, env=gcs.gcs_env | NARROW)
     (folder / "v/c/0/0/0").write_bytes((folder / "v/c/1/0/0").read_bytes())
@@ -329,7 +329,7 @@ def test_a_kill_while_the_old_store_is_deleted_leaves_none_of_it_in_the_new(tmp_
     write_noise(tmp_path / "old.nc")
     values = write_noise(tmp_path / "new.nc", seed=1)
     copy(tmp_path / "old.nc", TARGET, env=gcs.gcs_env)
-    gcs.hook = killer = Killer()
+    killer = Killer(gcs)
     command = (tmp_path / "new.nc", TARGET, "--overwrite")
     assert killer.copy(10, lambda r: r.method == "DELETE", *command, env=gcs.gcs_env | NARROW)
     assert not any(map(is_metadata, contents(gcs.folder)))

@@ -21,8 +21,9 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from support import environment, paths
-from support.commands import ncref, with_driver
+from support.commands import ncref, wait_until, with_driver
 from support.copying import write_noise
+from support.faults import NO_RETRIES
 from support.object_store import ObjectStore
 from support.playback import field, play
 from support.session import Session
@@ -373,8 +374,7 @@ def test_the_cache_keeps_the_newest_within_its_size(site):
 
 
 def with_faults(**faults):
-    runtime = environment.sanitizer_variables(check_leaks=False).get("LD_PRELOAD", "")
-    return {"LD_PRELOAD": f"{runtime}:{paths.built('file_faults.so')}".strip(":"), **faults}
+    return environment.preloading("file_faults.so") | faults
 
 
 @pytest.mark.parametrize("room", [0, 100, 300_000])
@@ -468,15 +468,20 @@ def test_processes_do_not_take_turns_at_what_cannot_be_kept(site):
     foreign_set(site)
     together = threading.Barrier(3, timeout=30)
 
+    def has_tried_a_claim(session):
+        return "ncref-claims" in Path(f"/proc/{session.process.pid}/maps").read_text()
+
     def hook(request, reply):
         reply.headers["ETag"] = None
         if request.number == 0:
-            reply.delay = 1
+            wait_until(lambda: all(map(has_tried_a_claim, sessions)))
+            reply.delay = 0.2
         else:
             together.wait()
 
     site.server.hook = hook
-    sessions = [Session(site.name, site.env) for _ in range(4)]
+    sessions = [Session(site.name, site.env | NO_RETRIES) for _ in range(4)]
+    assert not any(map(has_tried_a_claim, sessions))
     with ThreadPoolExecutor(4) as pool:
         for values in pool.map(lambda session: session.read("v", 0), sessions):
             assert_array_equal(values, site.values[0])

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 import time
 from types import SimpleNamespace
 
@@ -9,7 +10,8 @@ import pytest
 
 from support import faults, remote
 from support.clouds import SECRET, USER_SECRET, make_cloud_authority, running_clouds
-from support.commands import ncref, run, with_driver
+from support.commands import ncref, run, wait_until, with_driver
+from support.environment import preloading
 
 pytestmark = pytest.mark.threads
 
@@ -105,9 +107,10 @@ def credentials_used(clouds):
 @pytest.mark.parametrize("name", LOGINS)
 def test_a_burst_shares_one_login_and_one_renewal(clouds, name):
     login = log_in(clouds, name)
+    first = threading.Lock()
 
     def expire_midway(request, reply):
-        if len(credentials_used(clouds)) >= 8 and len(clouds.issued) == login.steps:
+        if len(credentials_used(clouds)) >= 8 and first.acquire(blocking=False):
             clouds.expire()
 
     clouds.hook = expire_midway
@@ -119,25 +122,23 @@ def test_a_burst_shares_one_login_and_one_renewal(clouds, name):
 @pytest.mark.parametrize("name", ["web identity", "google user"])
 def test_credentials_are_renewed_before_they_expire_and_reads_go_on_meanwhile(clouds, name):
     login = log_in(clouds, name)
+    clock = clouds.root / "clock"
 
-    def pass_half_of_their_life(request, reply):
-        if request in clouds.reads and credentials_used(clouds)[:-1] == [] and reply.status == 206:
-            reply.delay = 5.1
+    def pass_most_of_their_life(request, reply):
+        if reply.status == 206:
+            write(clock, bytes(clouds.life_s - 600))
 
-    def never_answer_the_renewal(request, reply):
+    def answer_the_renewal_after_the_reads(request, reply):
         if len(clouds.issued) > 1:
-            faults.stay_silent(request, reply)
+            wait_until(lambda: len(credentials_used(clouds)) == len(ROWS))
 
     def wait_for_the_renewal(request, reply):
-        deadline = time.monotonic() + 2
-        while len(credentials_used(clouds)) > 1 and len(clouds.issued) < 2:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        if len(credentials_used(clouds)) > 1:
+            wait_until(lambda: len(clouds.issued) > 1)
 
-    clouds.life_s = 10
-    clouds.hook, clouds.before = pass_half_of_their_life, wait_for_the_renewal
-    clouds.issuing = never_answer_the_renewal
-    env = login.env | {"NCREF_RETRY_SECONDS": 0}  # which has a request wait long for its reply
+    clouds.hook, clouds.before = pass_most_of_their_life, wait_for_the_renewal
+    clouds.issuing = answer_the_renewal_after_the_reads
+    env = login.env | faults.NO_RETRIES | preloading("fast_clock.so") | {"CLOCK_FILE": clock}
     remote.read(login.set, ROWS, env, READAHEAD="off")
     assert credentials_used(clouds) == [0] * len(ROWS)
     assert len(clouds.issued) == 2

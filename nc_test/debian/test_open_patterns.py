@@ -18,6 +18,8 @@ from support.mpi import OPEN_MPI
 from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 
+pytestmark = pytest.mark.in_memory
+
 FILES = 4
 DAYS = 365
 # The cache keeps nothing of a file that is younger.
@@ -101,8 +103,7 @@ def test_ncdump_shows_the_set_of_a_scan_with_any_cache(store, pattern, tmp_path)
     expected, _ = dump(store, tmp_path / "set.json", *options)
     (tmp_path / "home").mkdir()
     read_only = {"NCREF_CACHE_DIR": None, "HOME": tmp_path / "home", "READ_ONLY": tmp_path / "home"}
-    runtime = environment.sanitizer_variables(check_leaks=False).get("LD_PRELOAD", "")
-    read_only["LD_PRELOAD"] = f"{runtime}:{paths.built('file_faults.so')}".strip(":")
+    read_only |= environment.preloading("file_faults.so")
     for env in {}, {}, {"NCREF_CACHE_DIR": "none"}, read_only:
         assert dump(store, pattern, *options, **env)[0] == expected
     assert not list((tmp_path / "home").iterdir())

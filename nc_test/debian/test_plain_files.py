@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -15,7 +16,8 @@ import pytest
 
 from support import dap, paths, plain_dumps, samples
 from support.client_checks import dumped_data, file_values
-from support.commands import loading_driver, making_calls, ncref, run, with_driver
+from support.commands import loading_driver, making_calls, ncref, run, wait_until, with_driver
+from support.faults import NO_RETRIES
 from support.object_store import ObjectStore
 from support.reading import read_all, read_one
 from support.scanning import assert_same_values, h5py_values
@@ -420,12 +422,16 @@ def test_a_bucket_gets_ncrefs_own_message(tmp_path, name, fragment):
 # The helper
 
 
-def helpers_below(pid):
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            if Path(f"/proc/{child}/comm").read_text() == "hdf5-helper\n":
-                yield int(child)
-            yield from helpers_below(child)
+def ready_helpers_below(pid):
+    """The handler for SIGALRM is the last that a helper sets."""
+    with suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                status = Path(f"/proc/{child}/status").read_text()
+                handled = int(status.partition("SigCgt:")[2].split()[0], 16)
+                if "\thdf5-helper\n" in status and handled >> (signal.SIGALRM - 1) & 1:
+                    yield int(child)
+                yield from ready_helpers_below(child)
 
 
 @pytest.mark.parametrize(
@@ -439,14 +445,13 @@ def test_a_crash_or_hang_of_the_helper_is_an_error(server, number, message):
     def strike(request, reply):
         """The helper has started by the time that the head is asked for."""
         if not hit:
-            hit.extend(helpers_below(os.getpid()))
-            time.sleep(0.3)
+            hit.extend(wait_until(lambda: list(ready_helpers_below(os.getpid()))))
             os.kill(hit[0], number)
 
     server.hook = strike
     url = server.url("file.nc")
     program = f"assert open_status('{url}') < 0; opened('{url}')"
-    stderr = making_calls(program, server.root, NCREF_RETRY_SECONDS=1).stderr
+    stderr = making_calls(program, server.root, **NO_RETRIES).stderr
     assert message in stderr
     assert url in stderr
     assert not Path(f"/proc/{hit[0]}").exists()

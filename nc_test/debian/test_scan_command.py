@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 from support import paths
 from support.archive import field, join, refusal, write_file
 from support.commands import ncref, run
+from support.faults import NO_RETRIES
 from support.reading import read_one
 from support.scanning import assert_same_dump, refs_of, scan
 from support.sets import make_set
@@ -216,7 +217,8 @@ def test_remote_files_are_in_flight_together_and_cost_one_request(server, tmp_pa
     sources = [write_file(tmp_path / f"{day}.nc", [day], file_format=file_format) for day in days]
     together = threading.Barrier(len(sources), timeout=60)
     server.hook = lambda request, _: request.number < len(sources) and together.wait()
-    ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json", env={"NCREF_THREADS": 2})
+    env = NO_RETRIES | {"NCREF_THREADS": 2}
+    ncref("scan", *map(server.url, sources), "-o", tmp_path / "set.json", env=env)
     assert len(server.requests) == len(sources)
     assert_array_equal(read_one(tmp_path / "set.json")["tas"].values, field(days))
 

@@ -221,7 +221,7 @@ def test_s3_after_kills_at_random_moments(tmp_path, s3):
     copy(tmp_path / "old.nc", "s3://bucket/killed", "--shards=t=2", env=s3.env)
     command = (tmp_path / "source.nc", "s3://bucket/killed", "--overwrite", "--shards=t=2")
     with Relay(s3) as relay:
-        relay.hook = killer = Killer()
+        killer = Killer(relay)
         env = relay.env | {"NCREF_CONNECTIONS": 4, "NCREF_CACHE_TOTAL": "256K"}
         assert killer.copy(2, changes_the_store, *command, env=env)
         assert kill_until_done(killer, changes_the_store, 8, *command, env=env) > 2
@@ -256,7 +256,7 @@ def test_s3_keeps_no_parts_of_a_killed_upload(tmp_path, s3):
 
     files.call_s3("create_multipart_upload", Bucket="bucket", Key="in parts2/v/c/0")
     with Relay(s3) as relay:
-        relay.hook = killer = Killer()
+        killer = Killer(relay)
         env = relay.env | {"NCREF_CACHE_TOTAL": "8M"}
         assert killer.copy(1, lambda request: "partNumber" in request.target, *command, env=env)
     assert uploads("in parts/v/c/0/0/0")
@@ -269,7 +269,7 @@ def test_s3_keeps_no_parts_of_a_killed_upload(tmp_path, s3):
 def test_a_folder_after_kills_at_random_moments(tmp_path, server, options):
     write_noise(tmp_path / "source.nc", (120, 32, 32), zlib=True)
     ncref("scan", server.url("source.nc"), "-o", tmp_path / "set.json")
-    server.hook = killer = Killer()
+    killer = Killer(server)
     command = (tmp_path / "set.json", tmp_path / "out", *options)
     env = {"NCREF_CACHE_TOTAL": "256K"}
     assert kill_until_done(killer, lambda _: True, 50, *command, env=env) > 1

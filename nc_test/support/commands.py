@@ -1,6 +1,6 @@
 """Running programs, with the driver and without.
 
-Each function returns a CompletedProcess with text output, and takes:
+Each function that runs one returns a CompletedProcess with text output, and takes:
     env     variables to add; None removes one
     check   whether a status other than 0 fails the test; a crash or sanitizer report always does
 and whatever else subprocess.run takes.
@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 from support import environment, paths
@@ -61,6 +62,15 @@ def loading_driver(*command, env=None, **options):
     preloads = [each["LD_PRELOAD"] for each in (variables, env or {}) if "LD_PRELOAD" in each]
     preload = ":".join(map(str, preloads)) or None
     return run(*command, env={**variables, **(env or {}), "LD_PRELOAD": preload}, **options)
+
+
+def wait_until(condition):
+    """For what a running program does without telling."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
 
 
 def _sanitizer_variables(arguments):

@@ -102,10 +102,11 @@ def race_copies(folder, destination, env, rounds):
 
 
 class Killer:
-    """Kills a copy when a server, whose hook this is, gets a chosen request."""
+    """Kills a copy when the server gets a chosen request. It becomes that server's hook."""
 
-    def __init__(self, by=signal.SIGKILL):
-        self._signal = by
+    def __init__(self, server, by=signal.SIGKILL):
+        server.hook = self
+        self._server, self._signal = server, by
         self._lock = threading.Lock()
         self._process = None
         self._counts = None
@@ -131,5 +132,6 @@ class Killer:
         complaints = process.communicate(timeout=300)[1]
         with self._lock:
             self._process = None
+        self._server.await_hang_ups()
         assert process.returncode in (0, -self._signal), complaints
         return process.returncode != 0

@@ -25,6 +25,12 @@ def clean(home):
     }
 
 
+def preloading(name):
+    """The variable that preloads a library of preloads/, behind any sanitizer's runtime."""
+    runtime = sanitizer_variables(check_leaks=False).get("LD_PRELOAD", "")
+    return {"LD_PRELOAD": f"{runtime}:{paths.built(name)}".strip(":")}
+
+
 def sanitizer_variables(check_leaks):
     """What lets any program load a sanitized driver. Nothing in an ordinary build."""
     if not paths.SANITIZERS:

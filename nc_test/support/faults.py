@@ -5,6 +5,8 @@ import threading
 from collections import Counter
 
 LOGIN_PAGE = b"<!DOCTYPE html>\n<html><body>Please log in.</body></html>" + b" " * 300_000
+# For tests that hold replies back. With retries, a request is sent again after 3 s of silence.
+NO_RETRIES = {"NCREF_RETRY_SECONDS": 0}
 
 
 def refuse(status, code=None, **headers):

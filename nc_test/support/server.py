@@ -39,6 +39,7 @@ class Request:
     range: tuple[int, int] | None = None  # the first and last byte that it selects in the file
     status: int = 0  # of the reply
     sent: int = 0  # bytes in the reply's body
+    date: float = 0  # when the reply was made, however long the hook then holds it
 
 
 @dataclass
@@ -92,11 +93,21 @@ class Server:
     def bytes_sent(self):
         return sum(request.sent for request in self.requests)
 
+    def await_hang_ups(self):
+        """What a client sent just before its end may still be carried out, until this returns."""
+        # Connections are accepted in turn, so once this one has ended, all earlier ones are known.
+        with socket.create_connection(self._listener.server_address) as last:
+            last.shutdown(socket.SHUT_WR)
+            last.recv(1)
+        with self._listener.changed:
+            assert self._listener.changed.wait_for(lambda: self._listener.connections == 0, 60)
+
     def answer(self, request):
         with self._lock:
             request.number = len(self.requests)
             self.requests.append(request)
         reply = self._correct_reply(request)
+        request.date = self.now()
         if self.hook:
             self.hook(request, reply)
         request.status = reply.status
@@ -112,10 +123,19 @@ class Server:
             return _file_reply(request, file)
 
 
+_reservations = []
+
+
 def free_port():
-    """A loopback port for a server that cannot choose its own."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A loopback port for a server that cannot choose its own, and that sets SO_REUSEADDR.
+
+    It stays bound without listening, so that the kernel gives it to no other test meanwhile.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    _reservations.append(reservation)
+    return reservation.getsockname()[1]
 
 
 def etag_of(stat):
@@ -157,10 +177,12 @@ class _Listener(ThreadingHTTPServer):
     def __init__(self, owner, tls_context, address):
         self.owner = owner
         self.tls_context = tls_context
+        self.connections, self.changed = 0, threading.Condition()
         super().__init__(address, _Handler)
 
     def server_bind(self):
         # The inherited one asks the resolver for this host's name.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, self.server_address[1] > 0)
         self.socket.bind(self.server_address)
         self.server_address = self.socket.getsockname()
 
@@ -171,6 +193,17 @@ class _Listener(ThreadingHTTPServer):
                 connection, server_side=True, do_handshake_on_connect=False
             )
         return connection, address
+
+    def process_request(self, request, client_address):
+        with self.changed:
+            self.connections += 1
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request):
+        super().shutdown_request(request)
+        with self.changed:
+            self.connections -= 1
+            self.changed.notify_all()
 
     def handle_error(self, request, client_address):
         if isinstance(sys.exc_info()[1], ssl.SSLError):
@@ -208,7 +241,8 @@ class _Handler(BaseHTTPRequestHandler):
     def send(self, request, reply):
         body = b"" if request.method == "HEAD" else reply.body[: reply.cut_after]
         request.sent = len(body)
-        self.send_response(reply.status)
+        self.send_response_only(reply.status)
+        self.send_header("Date", formatdate(request.date, usegmt=True))
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
             if value is not None:
                 self.send_header(name, str(value))
@@ -221,9 +255,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         os.close(self.connection.detach())
         self.close_connection = True
-
-    def date_time_string(self, timestamp=None):
-        return super().date_time_string(timestamp or self.server.owner.now())
 
     def log_message(self, *_):
         pass

@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 from support import remote, sets
 from support.authority import issue
 from support.commands import run
+from support.faults import NO_RETRIES
 from support.nginx import running_nginx
 from support.playback import field
 from support.server import Server
@@ -127,7 +128,7 @@ class TestAuthoritiesAndSessions:
 
     @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
     def test_most_connections_of_a_first_burst_resume(self, libraries, issued, tmp_path, version):
-        env = libraries | {"SSL_CERT_FILE": issued / "root.pem"}
+        env = libraries | NO_RETRIES | {"SSL_CERT_FILE": issued / "root.pem"}
         with serve(tmp_path, issued, version)[0] as server:
             server.hook = hold_until_all_are_connected()
             assert remote.io("burst", server.url("a"), CONNECTIONS, env=env) == CONTENT

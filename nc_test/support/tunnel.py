@@ -28,6 +28,8 @@ def running_tunnel(login=None, tls_context=None, far_port=None):
 
 
 class _Handler(StreamRequestHandler):
+    disable_nagle_algorithm = True  # or else each reply waits 40 ms for an acknowledgement
+
     def setup(self):
         if context := self.server.tls_context:
             self.request = context.wrap_socket(
@@ -47,6 +49,7 @@ class _Handler(StreamRequestHandler):
             return
         port = self.server.far_port or int(target.rpartition(":")[2])
         with socket.create_connection(("127.0.0.1", port)) as far:
+            far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.wfile.write(b"HTTP/1.1 200 Connected\r\nContent-Type: text/html\r\n\r\n")
             _relay(self.request, far)
 
