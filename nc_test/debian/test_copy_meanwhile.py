@@ -90,6 +90,20 @@ def test_a_store_that_is_finished_just_after_the_listing_is_kept(tmp_path, place
     assert "exists;" in refusal(tmp_path / "source.nc", place.name, env=place.env)
 
 
+@pytest.mark.parametrize("place", ["bucket"], indirect=True)
+@pytest.mark.parametrize(("other_id", "times_locked"), [("0", 2), ("f" * 16, 1)])
+def test_of_two_copies_that_see_each_other_the_higher_id_steps_back(
+    tmp_path, place, other_id, times_locked
+):
+    write_noise(tmp_path / "source.nc", (2, 32, 32))
+    place.folder.mkdir(exist_ok=True)
+    (other := place.folder / f"ncref-lock-{other_id}-2-3-4").touch()
+    place.hook = once(lambda request: request.path.endswith(other.name), other.unlink)
+    ncref("copy", tmp_path / "source.nc", place.name, env=place.env)
+    puts = [request.path for request in place.requests if request.method == "PUT"]
+    assert sum("ncref-lock" in path for path in puts) == times_locked
+
+
 def test_the_lock_of_another_machine_holds_while_it_is_renewed(tmp_path, place):
     write_noise(tmp_path / "source.nc", (2, 32, 32))
     lock_from_another_machine(place, 5)

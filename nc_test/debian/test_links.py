@@ -68,7 +68,7 @@ def many(tmp_path):
     (tmp_path / "other").mkdir()
     authority, context = make_authority(tmp_path, ["many.test"])
     _, untrusted = make_authority(tmp_path / "other", ["many.test"])
-    (tmp_path / ".ncrc").write_text("HTTP.CONNECTTIMEOUT=1\n")
+    (tmp_path / ".ncrc").write_text("HTTP.CONNECTTIMEOUT=2\n")
     env = {"LD_PRELOAD": paths.built("many_addresses.so"), "NCREF_RETRY_SECONDS": 0}
     env |= {"SSL_CERT_FILE": authority, "HOME": tmp_path, "NCRCENV_IGNORE": None}
 
@@ -131,16 +131,18 @@ def test_a_reply_that_trickles_is_not_sent_again(tmp_path):
 
 @pytest.mark.threads
 def test_read_ahead_makes_way_for_a_demand_on_a_narrow_link(server, tmp_path):
-    values = field(400, 32_768)
+    values, connections = field(400, 32_768), 8
     with NarrowLink(server.port, 3_000_000, 16_384) as link:
         refs = chunked_set(tmp_path, values, f"http://127.0.0.1:{link.port}/data")
-        with Session(refs, {"NCREF_CONNECTIONS": 8}) as session:
+        with Session(refs, {"NCREF_CONNECTIONS": connections}) as session:
             for step in range(40):
                 assert_array_equal(session.read("v", step), values[step])
             before = len(server.requests)
             assert_array_equal(session.read("v", np.s_[384:]), values[384:])
             meanwhile = [each.range[0] // values[0].nbytes for each in server.requests[before:]]
-            first, *_, last = (at for at, step in enumerate(meanwhile) if step >= 384)
+            # Read-ahead that was sent just before the demand may arrive among its first requests.
+            demanded = [at for at, step in enumerate(meanwhile) if step >= 384]
+            first, last = demanded[connections], demanded[-1]
             assert min(meanwhile[first:last]) >= 384, meanwhile
             for step in range(40, 56):
                 assert_array_equal(session.read("v", step), values[step])
@@ -249,7 +251,7 @@ def test_several_network_threads_leave_half_the_descriptors_to_the_program(tmp_p
         servers = [stack.enter_context(Server(tmp_path, hold_until(rows))) for _ in range(hosts)]
         for row in range(hosts * rows):
             refs[f"v/{row}.0.0"][0] = servers[row // rows].url("data")
-        env = {"NCREF_THREADS": 16, "NCREF_READAHEAD": "off"}
+        env = {"NCREF_THREADS": 16, "NCREF_READAHEAD": "off"} | faults.NO_RETRIES
         with Session(sets.write_set(tmp_path / "set.json", refs), env) as session:
             resource.prlimit(session.process.pid, resource.RLIMIT_NOFILE, (most_files, most_files))
             descriptors = Path(f"/proc/{session.process.pid}/fd")

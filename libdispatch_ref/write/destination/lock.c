@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/crc32c.h"
+#include "base/thread.h"
 #include "io/location.h"
 #include "io/write.h"
 
@@ -19,9 +20,11 @@
 #define RENEWAL_SECONDS 10
 #define OVERDUE_SECONDS 30
 #define EXPIRY_SECONDS 60
-/* Copies that start together see each other and all step back, so they try again at other times. */
+/* Copies that start together see each other. The one with the lowest id looks again while the others
+ * step back. If that settles nothing, they try again at other times. */
 #define QUICK_TRIES 4
 #define QUICK_PAUSE_US 50000
+#define LONGEST_REQUEST_US 400000 /* a slower one was retried, and says nothing of the next */
 
 /* The process that wrote a lock. */
 struct process {
@@ -155,6 +158,7 @@ struct listing {
     bool has_own_lock;
     bool has_running_copy;    /* on this machine */
     bool is_outdated;         /* a copy that it shows has ended since, and may have written more */
+    bool has_lower_id;
     struct ncref_map ended;   /* the locks of processes that are known to have ended */
     struct ncref_map foreign; /* and those of other machines */
     int64_t newest_ns;        /* the time of the newest of those that has not expired, or 0 */
@@ -184,6 +188,7 @@ static int visit(void *context, const struct ncref_folder_entry *entry, struct n
     } else {
         enum process_state state = state_of(&process);
         struct ncref_map *locks = state == PROCESS_ENDED ? &listing->ended : &listing->foreign;
+        listing->has_lower_id |= state != PROCESS_ENDED && copy_id < listing->lock->copy_id;
         if (state != PROCESS_RUNS)
             return ncref_map_put(locks, entry->name, NULL, err);
         listing->has_running_copy = true;
@@ -310,6 +315,23 @@ static int look_for_others(struct listing *listing, struct ncref_error *err)
     return ncref_keys_delete(&listing->ended, folder, status, err);
 }
 
+static bool shows_others(const struct listing *listing)
+{
+    return listing->has_running_copy || listing->newest_ns != 0;
+}
+
+/* Stops at a listing that is current, and in which nobody may be about to make way. */
+static int look_until_settled(struct listing *listing, bool may_win, struct ncref_error *err)
+{
+    for (int again = 0;; again++) {
+        NCREF_TRY(look_for_others(listing, err));
+        bool is_first = may_win && shows_others(listing) && !listing->has_lower_id;
+        if (again == QUICK_TRIES || !(listing->is_outdated || is_first))
+            return NC_NOERR;
+        *listing = (struct listing){.lock = listing->lock};
+    }
+}
+
 /* Whoever waits holds no lock meanwhile, so that two who wait do not keep each other out. */
 int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint64_t copy_id,
                        const struct ncref_observer *observer, struct ncref_contents *contents,
@@ -318,18 +340,16 @@ int ncref_lock_acquire(struct ncref_lock *lock, struct ncref_folder folder, uint
     int64_t last_seen_ns = 0;
     for (int tries = 1;; tries++) {
         struct listing listing = {.lock = lock};
+        uint64_t began_us = ncref_now_us();
         NCREF_TRY(ncref_lock_join(lock, folder, copy_id, err));
-        NCREF_TRY(look_for_others(&listing, err));
-        for (int again = 0; listing.is_outdated && again < QUICK_TRIES; again++) {
-            listing = (struct listing){.lock = lock};
-            NCREF_TRY(look_for_others(&listing, err));
-        }
+        uint64_t request_us = ncref_min(ncref_now_us() - began_us, LONGEST_REQUEST_US);
+        NCREF_TRY(look_until_settled(&listing, tries < QUICK_TRIES, err));
         *contents = listing.contents;
-        if (!listing.has_running_copy && listing.newest_ns == 0)
+        if (!shows_others(&listing))
             return NC_NOERR;
         NCREF_TRY(ncref_lock_release(lock, NULL, err));
         if (tries < QUICK_TRIES) {
-            usleep((useconds_t)((copy_id >> 16 * tries) % QUICK_PAUSE_US));
+            usleep((useconds_t)(2 * request_us + (copy_id >> 16 * tries) % QUICK_PAUSE_US));
             continue;
         }
         if (listing.has_running_copy || (last_seen_ns != 0 && listing.newest_ns > last_seen_ns))
