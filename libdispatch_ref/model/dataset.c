@@ -291,6 +291,18 @@ struct ncref_group *ncref_dataset_find_group(const struct ncref_dataset *dataset
     return group;
 }
 
+struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
+    return group ? ncref_map_get(&group->vars, var->name) : NULL;
+}
+
+struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim)
+{
+    const struct ncref_group *group = ncref_dataset_find_group(dataset, dim->group->path);
+    return group ? ncref_map_get(&group->dims, dim->name) : NULL;
+}
+
 bool ncref_var_is_coordinate(const struct ncref_var *var)
 {
     return var->rank == 1 && strcmp(var->name, var->dims[0]->name) == 0;

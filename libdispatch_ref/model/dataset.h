@@ -243,6 +243,9 @@ const struct ncref_attr *ncref_attrs_find(const struct ncref_attrs *attrs, const
 struct ncref_dim *ncref_group_find_dim(const struct ncref_group *group, const char *name);
 /* By a path such as "/" or "/a/b". */
 struct ncref_group *ncref_dataset_find_group(const struct ncref_dataset *dataset, const char *path);
+/* The variable or dimension with the same path in another data set, or null. */
+struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var);
+struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim);
 /* The text of a char attribute or of a single string. */
 const char *ncref_attrs_text(const struct ncref_attrs *attrs, const char *name);
 /* True if the attribute has a number at `position`. */

@@ -30,13 +30,6 @@ static bool read_packing(const struct ncref_var *var, struct ncref_packing *pack
 }
 
 /* The variable with the same path in another data set, or null. */
-static const struct ncref_var *find_var(const struct ncref_dataset *dataset,
-                                        const struct ncref_var *var)
-{
-    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
-    return group != NULL ? ncref_map_get(&group->vars, var->name) : NULL;
-}
-
 /* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
 static int match_axes(struct ncref_pairing *pairing, const struct ncref_var_box *theirs,
                       struct ncref_error *err)
@@ -128,7 +121,7 @@ static int compare_meaning(struct ncref_pairing *pairing, struct ncref_error *er
 static int check_place(const struct ncref_var_box *ours, const struct ncref_var_box *theirs,
                        const struct ncref_target_file *file, struct ncref_error *err)
 {
-    const struct ncref_var *same = file->is_only ? find_var(file->dataset, ours->var) : NULL;
+    const struct ncref_var *same = file->is_only ? ncref_var_in(file->dataset, ours->var) : NULL;
     size_t size = (size_t)ours->var->rank * sizeof *ours->start;
     if (!same || same->rank != ours->var->rank ||
         memcmp(same->shape, ours->var->shape, size) != 0 ||
@@ -170,7 +163,7 @@ static bool has_other_time_units(const struct ncref_dataset *file, const struct 
     for (size_t i = 0; i < file->var_count; i++) {
         if (!ncref_units_are_time(units_of(file->vars[i])))
             continue;
-        const struct ncref_var *ours = find_var(set, file->vars[i]);
+        const struct ncref_var *ours = ncref_var_in(set, file->vars[i]);
         if (ours == NULL || !have_same_units(ours, file->vars[i]))
             return true;
     }
@@ -283,7 +276,7 @@ static int pair_inlined(struct ncref_pairing *pairing, const struct ncref_target
                         struct ncref_error *err)
 {
     const struct ncref_var *ours = pairing->ours.var;
-    const struct ncref_var *scanned = find_var(file->dataset, ours);
+    const struct ncref_var *scanned = ncref_var_in(file->dataset, ours);
     bool is_converted =
         scanned && !means_the_same(ours, scanned, pairing->chunk.axis != NCREF_NO_AXIS);
     if (is_converted)

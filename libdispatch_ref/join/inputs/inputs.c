@@ -97,18 +97,6 @@ char *ncref_var_path(const struct ncref_var *var)
     return ncref_format("%s/%s", var->group->parent ? var->group->path : "", var->name);
 }
 
-struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var)
-{
-    const struct ncref_group *group = ncref_dataset_find_group(dataset, var->group->path);
-    return group ? ncref_map_get(&group->vars, var->name) : NULL;
-}
-
-struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim)
-{
-    const struct ncref_group *group = ncref_dataset_find_group(dataset, dim->group->path);
-    return group ? ncref_map_get(&group->dims, dim->name) : NULL;
-}
-
 uint64_t ncref_hash_text(const char *text)
 {
     uint64_t hash = 0xCBF29CE484222325;

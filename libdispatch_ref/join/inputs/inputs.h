@@ -161,9 +161,6 @@ static inline const char *ncref_input_var_digest(const struct ncref_input_var *f
     return ncref_json_member_text(from->input->dataset->join.digests, from->path);
 }
 
-/* The variable or dimension with the same path in another data set, or null. */
-struct ncref_var *ncref_var_in(const struct ncref_dataset *dataset, const struct ncref_var *var);
-struct ncref_dim *ncref_dim_in(const struct ncref_dataset *dataset, const struct ncref_dim *dim);
 /* "/g/v", for the caller to free. Null without memory. */
 char *ncref_var_path(const struct ncref_var *var);
 /* FNV-1a of the text and a slash. Sets hold such hashes, so it must not change. */

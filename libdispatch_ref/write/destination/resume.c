@@ -41,7 +41,7 @@ static int write_checkpoint(const struct checkpoint *checkpoint, bool syncs,
         return ncref_fail_errno_at(err, checkpoint->folder.location, "write");
     char text[MOST_CHECKPOINT_BYTES];
     snprintf(text, sizeof text, "%" PRId64 " %s\n",
-             info.st_mtim.tv_sec * NCREF_SECOND_NS + info.st_mtim.tv_nsec, ncref_boot_id().text);
+             ncref_nanoseconds(info.st_mtim), ncref_boot_id().text);
     return ncref_key_put(checkpoint->folder, checkpoint->key, text, strlen(text),
                          NCREF_WRITE_DURABLE, err);
 }

@@ -1,6 +1,7 @@
 #include "write/puts/spool.h"
 
 #include "base/checked.h"
+#include "io/local/descriptor.h"
 #include "io/local/errors.h"
 
 #include <fcntl.h>
@@ -37,13 +38,8 @@ bool ncref_spool_write(struct ncref_spool *spool, const struct ncref_block *byte
         return false;
     if (spool->used_bytes == 0)
         spool->end = 0;
-    for (size_t done = 0; done < bytes->size;) {
-        ssize_t count =
-            pwrite(spool->fd, bytes->data + done, bytes->size - done, (off_t)(spool->end + done));
-        if (count < 0 && errno != EINTR)
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
+    if (!ncref_write_at(spool->fd, bytes->data, bytes->size, spool->end))
+        return false;
     *range = (struct ncref_range){spool->end, bytes->size};
     spool->end += room;
     spool->used_bytes += room;
@@ -54,15 +50,10 @@ int ncref_spool_read(const struct ncref_spool *spool, struct ncref_range range,
                      struct ncref_block *bytes, struct ncref_error *err)
 {
     NCREF_TRY(ncref_block_resize(bytes, range.length, err));
-    for (size_t done = 0; done < bytes->size;) {
-        errno = EIO; /* for a file that has become too short */
-        ssize_t count =
-            pread(spool->fd, bytes->data + done, bytes->size - done, (off_t)(range.offset + done));
-        if (count <= 0 && errno != EINTR)
-            return ncref_fail_errno(err, "read a temporary file");
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return NC_NOERR;
+    if (ncref_read_at(spool->fd, bytes->data, bytes->size, range.offset))
+        return NC_NOERR;
+    errno = errno ? errno : EIO; /* the file has become too short */
+    return ncref_fail_errno(err, "read a temporary file");
 }
 
 void ncref_spool_release(struct ncref_spool *spool, struct ncref_range *range)
