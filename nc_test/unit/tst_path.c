@@ -122,6 +122,22 @@ static void test_the_window_follows_a_link_that_changes(void)
     CHECK(run(&path, wide, 70, 80).rate >= wide.rate / 10 * 9);
 }
 
+/* Replies of one byte, as a check of versions gets, say nothing of how wide the link is. */
+static void test_tiny_replies_leave_room_for_all_connections(void)
+{
+    struct ncref_path path = {0};
+    ncref_path_init(&path, true);
+    ncref_path_note_reply(&path, 30000, 0);
+    for (uint64_t now_us = 1; now_us < 10 * MB; now_us += 30000) {
+        ncref_path_note_request(&path, 1, now_us == 1, now_us);
+        path.received += 12;
+        if (ncref_path_wants_sample(&path, now_us))
+            ncref_path_sample(&path, 12, now_us);
+    }
+    CHECK(ncref_path_is_measured(&path));
+    CHECK(ncref_path_window(&path) >= MOST_CONNECTIONS);
+}
+
 static size_t connections_for(uint64_t handshake_us, size_t requests, size_t open,
                               uint64_t silent_us)
 {
@@ -149,6 +165,7 @@ int main(void)
     test_each_link_is_filled_with_few_connections();
     test_a_host_that_limits_each_connection_gets_more();
     test_the_window_follows_a_link_that_changes();
+    test_tiny_replies_leave_room_for_all_connections();
     test_connections_open_while_they_pay();
     return check_summary();
 }

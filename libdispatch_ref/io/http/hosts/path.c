@@ -23,6 +23,8 @@
 #define STARTING_CAPACITIES 3
 #define STEADY_CAPACITIES 2
 #define MOST_GAIN 64
+/* Tiny replies give a tiny rate, whatever the link. */
+#define LEAST_WINDOW (16 * NCREF_KIB)
 
 #define BURST_BYTES (32 * NCREF_KIB) /* for each connection */
 #define SHORTEST_BURST_US 1000
@@ -207,7 +209,8 @@ uint64_t ncref_path_window(const struct ncref_path *path)
     uint64_t capacity = ncref_path_capacity(path);
     if (path->phase == NCREF_PATH_STARTING)
         return ncref_max(STARTING_CAPACITIES * capacity, first_window(path));
-    uint64_t window = ncref_max(STEADY_CAPACITIES * capacity, path->request_bytes) * path->gain;
+    uint64_t least = ncref_max(path->request_bytes, LEAST_WINDOW);
+    uint64_t window = ncref_max(STEADY_CAPACITIES * capacity, least) * path->gain;
     if (path->phase == NCREF_PATH_STEADY)
         return window;
     return path->phase == NCREF_PATH_PROBING ? 2 * window : window / 2;
