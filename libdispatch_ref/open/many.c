@@ -50,6 +50,8 @@ static int open_one(void *context, size_t index, struct ncref_error *err)
     struct ncref_dataset **dataset = &opening->datasets[index];
     if (*dataset != NULL)
         return NC_NOERR;
+    if (!ncref_location_is_local(location))
+        ncref_hdf5_helper_start_early(opening->options.scan->helpers);
     NCREF_TRY(ncref_open_location(location, location, &opening->options, dataset, err));
     if (*dataset == NULL) {
         suggest_naming_files(location, err);
@@ -124,7 +126,6 @@ static int open_all(struct opening opening, size_t count, struct ncref_error *er
     }
     struct ncref_scan_options scan = *opening.options.scan;
     NCREF_TRY(ncref_hdf5_helpers_new(&scan.helpers, err));
-    ncref_hdf5_helpers_start_early(scan.helpers, remote_files);
     _Atomic bool has_short_heads = remote_files >= MANY_REMOTE_FILES;
     scan.has_short_heads = &has_short_heads;
     opening.options.scan = &scan;
@@ -156,7 +157,7 @@ int ncref_open_many_cached(const struct ncref_scan_cache *cache,
                            const struct ncref_observer *observer, struct ncref_dataset **datasets,
                            struct ncref_buf *notes, struct ncref_error *err)
 {
-    /* What is cached must not count among the files that helpers are started for. */
+    /* What is cached must not count among the files that threads are started for. */
     const struct ncref_locations *sources = cache->sources;
     for (size_t i = 0; i < sources->count; i++)
         datasets[i] = ncref_scan_cache_get_file(cache, i);

@@ -290,7 +290,7 @@ int ncref_open_location(const char *location, const char *name,
     if (chosen.plain && !chosen.plain->helpers && needs_helper(location, &chosen)) {
         plain = *chosen.plain;
         NCREF_TRY(ncref_hdf5_helpers_new(&plain.helpers, err));
-        ncref_hdf5_helpers_start_early(plain.helpers, 1);
+        ncref_hdf5_helper_start_early(plain.helpers);
         chosen.plain = &plain;
     }
     struct ncref_probe_result result = open_file_or_folder(name, location, &chosen);

@@ -8,11 +8,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 struct ncref_hdf5_helpers {
     sem_t free_cores;
+    atomic_size_t early_starts;
     pthread_mutex_t lock;      /* for the rest */
     struct ncref_helper *idle; /* those without a job */
     size_t idle_count;
@@ -33,6 +36,9 @@ void ncref_hdf5_helpers_free(struct ncref_hdf5_helpers *helpers)
 {
     if (helpers == NULL)
         return;
+    /* Each takes a millisecond or two to end, which they can do side by side. */
+    for (size_t i = 0; i < helpers->idle_count; i++)
+        (void)shutdown(helpers->idle[i].channel, SHUT_WR);
     for (size_t i = 0; i < helpers->idle_count; i++)
         (void)ncref_helper_end(&helpers->idle[i], NC_NOERR, NULL);
     sem_destroy(&helpers->free_cores);
@@ -59,14 +65,14 @@ static int keep_or_end(struct ncref_hdf5_helpers *helpers, struct ncref_helper *
     return is_kept ? NC_NOERR : ncref_helper_end(helper, status, err);
 }
 
-void ncref_hdf5_helpers_start_early(struct ncref_hdf5_helpers *helpers, size_t file_count)
+void ncref_hdf5_helper_start_early(struct ncref_hdf5_helpers *helpers)
 {
+    if (helpers->early_starts++ >= ncref_pool_threads())
+        return;
     struct ncref_error unused; /* a file that needs a helper will meet the same failure */
-    for (size_t i = 0; i < ncref_min(file_count, ncref_pool_threads()); i++) {
-        struct ncref_helper helper;
-        int status = start(&helper, &unused);
-        (void)keep_or_end(helpers, &helper, status, &unused);
-    }
+    struct ncref_helper helper;
+    int status = start(&helper, &unused);
+    (void)keep_or_end(helpers, &helper, status, &unused);
 }
 
 void ncref_hdf5_helper_pause(struct ncref_hdf5_helpers *helpers)

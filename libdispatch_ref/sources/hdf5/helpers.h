@@ -12,9 +12,9 @@ int ncref_hdf5_helpers_new(struct ncref_hdf5_helpers **helpers, struct ncref_err
 /* Ends them all. Accepts null. */
 void ncref_hdf5_helpers_free(struct ncref_hdf5_helpers *helpers);
 
-/* Starts a helper for each of this many files, up to one a core, so that they load libhdf5 while
- * the files' first bytes are on their way. */
-void ncref_hdf5_helpers_start_early(struct ncref_hdf5_helpers *helpers, size_t file_count);
+/* Starts a helper unless each core has got one, so that it loads libhdf5 while a file's first bytes
+ * are on their way. */
+void ncref_hdf5_helper_start_early(struct ncref_hdf5_helpers *helpers);
 
 /* Waits for a free core, and gives an idle helper or else a new one. Release it also if this fails.
  */
