@@ -3,6 +3,7 @@
 import resource
 import shutil
 import subprocess
+import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -80,7 +81,9 @@ def serving(
             origin = Origin(free_port(), route)
             minio_address = ""
             if bucket_latency_ms is not None:
-                minio = running.enter_context(running_minio(prefix / "minio"))
+                # On a disk, its time for each object would hide that of the link.
+                buckets = running.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
+                minio = running.enter_context(running_minio(buckets))
                 minio_address = minio.origin.removeprefix("http://")
                 origin = replace(origin, minio_env=minio.env)
                 _configure(prefix, "origin-bucket.conf", latency_ms=bucket_latency_ms)

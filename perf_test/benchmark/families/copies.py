@@ -153,11 +153,13 @@ def upload(copier: Copier, bench: Bench, checks_all: bool) -> Sample:
     beside_minio("mkdir", ":s3:bucket")
     place = Place(f"s3://bucket/{download.name}.zarr", bench.origin.env, None)
     seconds, peak_bytes = copier(bench, place)
-    if not checks_all:
-        return Sample(seconds, peak_bytes, {})
-    beside_minio("copy", f":s3:bucket/{download.name}.zarr", download)
-    values = zarr.open_array(download / "tas", mode="r")[-GLOBE[0] :]
-    return Sample(seconds, peak_bytes, {"the copy": zlib.crc32(values)})
+    checksums = {}
+    if checks_all:
+        beside_minio("copy", f":s3:bucket/{download.name}.zarr", download)
+        values = zarr.open_array(download / "tas", mode="r")[-GLOBE[0] :]
+        checksums["the copy"] = zlib.crc32(values)
+    beside_minio("delete", f":s3:bucket/{download.name}.zarr")  # the bucket is in memory
+    return Sample(seconds, peak_bytes, checksums)
 
 
 def copying(

@@ -4,6 +4,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -127,9 +128,9 @@ def against_curl(name: str, work: str, source: Dataset) -> Case:
     contenders = {
         who: partial(upload, partial(each, source=source)) for who, each in PROGRAMS.items()
     } | {"curl": lambda bench, _: upload(partial(curl, source=source), bench, False)}
-    return Case(name, work, contenders, goals("curl", 0.9), expected, has_bucket=True).across(
-        CAMPUS
-    )
+    case = Case(name, work, contenders, goals("curl", 0.9), expected, has_bucket=True)
+    # MinIO's share of the cores varies from run to run, so these are repeated.
+    return replace(case.across(CAMPUS), slow_seconds=20)
 
 
 def rewrite(is_remote: bool, bench: Bench, checks_all: bool) -> Sample:
