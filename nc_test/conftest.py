@@ -41,9 +41,8 @@ def clean_environment(tmp_path_factory):
 @pytest.fixture
 def tmp_path(tmp_path, request):
     """Marked `in_memory`, a test avoids the disk, where syncing and then deleting files is slow."""
-    memory = Path("/dev/shm")
     is_wanted = request.node.get_closest_marker("in_memory") and not paths.KEEP_FILES
-    if is_wanted and memory.is_dir() and shutil.disk_usage(memory).free > 1 << 30:
+    if is_wanted and (memory := paths.folder_in_memory()):
         with tempfile.TemporaryDirectory(dir=memory) as folder:
             yield Path(folder).resolve()
     else:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,9 @@ def conda_env(name):
     if not (prefix / "conda-meta").is_dir():
         pytest.fail(f"{prefix} is missing: run scripts/envs")
     return prefix
+
+
+def folder_in_memory():
+    """None if it lacks room, as in many containers."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 1 << 30 else None

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from benchmark.certificates import Certificates
 from benchmark.link import Route
+from support import paths
 from support.minio import running_minio
 from support.server import free_port
 
@@ -82,8 +83,8 @@ def serving(
             minio_address = ""
             if bucket_latency_ms is not None:
                 # On a disk, its time for each object would hide that of the link.
-                buckets = running.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
-                minio = running.enter_context(running_minio(buckets))
+                buckets = tempfile.TemporaryDirectory(dir=paths.folder_in_memory())
+                minio = running.enter_context(running_minio(running.enter_context(buckets)))
                 minio_address = minio.origin.removeprefix("http://")
                 origin = replace(origin, minio_env=minio.env)
                 _configure(prefix, "origin-bucket.conf", latency_ms=bucket_latency_ms)
