@@ -4,21 +4,64 @@
 #include "loader/nco.h"
 #include "loader/parallel.h"
 #include "loader/route.h"
+#include "loader/sought.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* `cdo cat` appends to its output unless it has -O. It takes a store for no output at all, and
- * would replace it. */
-static bool means_to_append;
+/* Without -O, `cdo cat` appends to its output, and the others here refuse one that exists. They
+ * take a store for no output at all, and would replace it. */
+static bool cdo_spares_output;
 
-__attribute__((constructor)) static void look_for_cdo_cat(int count, char **arguments)
+static bool spares_output(const char *word)
+{
+    word += word[0] == '-';
+    return fnmatch("@(cat|merge|mergetime|collgrid?(,*)|ens+([a-z1])?(,*))", word, FNM_EXTMATCH) ==
+           0;
+}
+
+/* Only the first operator writes the output. In doubt a word is no operator, which spares more. */
+static bool is_surely_operator(const char *word, const char *before)
+{
+    return word[0] != '-' && (before[0] != '-' || fnmatch("-[aLrsvw]", before, 0) == 0);
+}
+
+__attribute__((constructor)) static void look_at_cdo(int count, char **arguments)
 {
     if (strcmp(program_invocation_short_name, "cdo") != 0)
         return;
-    for (int i = 1; i < count && !means_to_append && strcmp(arguments[i], "-O") != 0; i++)
-        means_to_append = strcmp(arguments[i] + (arguments[i][0] == '-'), "cat") == 0;
+    for (int i = 1; i < count && !cdo_spares_output; i++) {
+        if (strcmp(arguments[i], "-O") == 0 || strcmp(arguments[i], "--overwrite") == 0)
+            return;
+        cdo_spares_output = spares_output(arguments[i]);
+        if (is_surely_operator(arguments[i], arguments[i - 1]))
+            return;
+    }
+}
+
+/* GDAL and others look for their output too, but replace it whatever they find. */
+static bool is_python_or_fortran(const void *caller)
+{
+    Dl_info library;
+    return dladdr(caller, &library) && library.dli_fname &&
+           (strstr(library.dli_fname, "/_netCDF4.") || strstr(library.dli_fname, "/libnetcdff"));
+}
+
+/* What to tell a program that would replace a store only because it cannot see it. Null for any
+ * other program. */
+static const char *advice_if_unaware(const void *caller, const char *name)
+{
+    if (cdo_spares_output)
+        return "this operator of CDO's keeps an output that exists, and cannot append to a store; "
+               "name a new one, or replace it with cdo -O";
+    if (ncref_was_sought(name) && is_python_or_fortran(caller))
+        return "the program looked for this store on disk and missed it, so it may have meant to "
+               "append, as Python's mode \"a\" does. A store cannot be changed; name a new one, or "
+               "delete the old one first";
+    return NULL;
 }
 
 /* Whether the program wants a file at all, and in a format of the host's. */
@@ -28,14 +71,20 @@ static bool is_for_storage(int mode)
     return !is_in_memory && !(mode & (NC_UDF0 | NC_UDF1));
 }
 
-static int create_store(const struct ncref_host *host, const char *name, int mode,
-                        bool is_temporary, int *ncid)
+static int create_store(const void *caller, const struct ncref_host *host, const char *name,
+                        int mode, bool is_temporary, int *ncid)
 {
-    int status = ncref_format_create(host, name, means_to_append ? mode | NC_NOCLOBBER : mode,
-                                     is_temporary, ncid);
-    if (status == NC_EEXIST && means_to_append)
-        ncref_loader_report("cdo cat cannot append to a store; name a new one, or replace it with "
-                            "cdo -O");
+    const char *advice = advice_if_unaware(caller, name);
+    int status =
+        ncref_format_create(host, name, advice ? mode | NC_NOCLOBBER : mode, is_temporary, ncid);
+    if (status == NC_EEXIST && advice)
+        ncref_loader_report("%.*s exists: %s", (int)strcspn(name, "?#"), name, advice);
+    /* It fails without a word, and without another call of netCDF's. */
+    if (status == NC_NOERR && strcmp(program_invocation_short_name, "gdal_translate") == 0)
+        ncref_loader_report(
+            "gdal_translate will exit with 1 even if the store is whole, since GDAL "
+            "cannot open it again; use gdalwarp or gdalmdimtranslate, or write a "
+            "netCDF file and give that to `ncref copy`");
     if (status == NC_NOERR && is_temporary)
         ncref_nco_note_store(*ncid);
     return status;
@@ -84,7 +133,7 @@ static bool is_taken(const void *caller, struct ncref_host *host, const char *pa
         *status = is_store || !strstr(name, "://") ? check_overwrite(name, mode) : NC_NOERR;
     if (is_store && *status == NC_NOERR)
         *status = is_parallel ? refuse_parallel(name)
-                              : create_store(host, name, mode, is_temporary, ncid);
+                              : create_store(caller, host, name, mode, is_temporary, ncid);
     free(name);
     return is_store || *status != NC_NOERR;
 }

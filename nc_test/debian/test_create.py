@@ -42,13 +42,15 @@ def test_cdo(options, tmp_path):
         )
 
 
-def test_cdo_cat_replaces_no_store_that_it_would_append_to(tmp_path):
+@pytest.mark.parametrize("operator", ["cat", "-mergetime", "enspctl,50"])
+def test_cdo_replaces_no_store_where_it_would_keep_a_file(operator, tmp_path):
     cdo = "cdo", "-s", "--no_history", "-f", "nc4"
-    assert_writes_alike(tmp_path, *cdo, "cat", climate(tmp_path), "in.nc")
-    result = with_driver(*cdo, "cat", "in.nc", "out.zarr", cwd=tmp_path, check=False)
+    assert_writes_alike(tmp_path, *cdo, "copy", climate(tmp_path), "in.nc")
+    result = with_driver(*cdo, operator, "in.nc", "out.zarr", cwd=tmp_path, check=False)
     assert result.returncode != 0 and "cdo -O" in result.stderr
     assert dump(tmp_path / "out.zarr") == dump(tmp_path / "out.nc")
-    assert_writes_alike(tmp_path, *cdo, "-O", "cat", "in.nc")
+    assert_writes_alike(tmp_path, *cdo, "-O", operator, "in.nc")
+    assert_writes_alike(tmp_path, *cdo, "timmax", "-" + operator.lstrip("-"), "in.nc")
 
 
 def test_a_classic_mode_takes_any_fill_value_that_it_need_not_use(tmp_path):

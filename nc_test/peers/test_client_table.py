@@ -250,6 +250,8 @@ def test_the_table(data, program):
         assert is_by_ncref == (word != "no"), says
         if word != "no" or is_output:
             assert has_failed == (word in ("no", "error")), says
+        if (program, word) == ("GDAL", "error"):
+            assert "use gdalwarp" in log, says
 
 
 @pytest.mark.parametrize("name", LINKS)

@@ -100,6 +100,37 @@ def test_an_exit_without_a_close_completes_a_store_in_a_bucket(minio, tmp_path):
     assert dump("s3://bucket/left.zarr", env=minio.env) == dump(tmp_path / "closed.nc")
 
 
+APPENDING_PYTHON = """
+import sys, netCDF4
+for name, mode in ("first", "a"), ("second", "w"), ("third", "a"):
+    with netCDF4.Dataset(sys.argv[1], mode) as file:
+        file.createVariable(name, "i4")
+"""
+APPENDING_FORTRAN = """
+use netcdf
+character(200) :: name
+logical :: found
+call get_command_argument(1, name)
+inquire(file=name, exist=found)
+if (.not. found) status = nf90_create(name, nf90_clobber, ncid)
+if (status == nf90_eexist) error stop
+end
+"""
+
+
+def test_a_program_that_means_to_append_replaces_no_store(minio, tmp_path):
+    (tmp_path / "append.f90").write_text(APPENDING_FORTRAN)
+    run("gfortran", "append.f90", "-I/usr/include", "-lnetcdff", cwd=tmp_path)
+    for python, store in (
+        (sys.executable, "s3://bucket/appended.zarr"),
+        ("/usr/bin/python3", f"file://{tmp_path}/appended.zarr"),
+    ):
+        for command in (python, "-c", APPENDING_PYTHON), (tmp_path / "a.out",):
+            result = with_driver(*command, store, env=minio.env, check=False)
+            assert result.returncode != 0 and "meant to append" in result.stderr
+            assert "\tint second ;" in dump(store, env=minio.env)
+
+
 def test_nco_replaces_a_store_in_a_bucket_only_if_that_is_safe(minio, tmp_path):
     store, options = "s3://bucket/old.zarr", {"cwd": tmp_path, "env": minio.env}
     with_driver("nccopy", climate(tmp_path), store, **options)
