@@ -236,6 +236,8 @@ static int explain_failure(const char *location, struct ncref_error *err)
                         "%s; give the pattern and the option to ncref link or ncref scan, and open "
                         "what that writes",
                         cause.text);
+    else if (cause.code == NC_ENOTNC && strchr(cause.text, ';') == NULL)
+        ncref_error_set(err, cause.code, "%s; use a pattern that does not match it", cause.text);
     ncref_error_prefix(err, "%s", ncref_location_shown(location).text);
     return err->code = cause.code == NCREF_EMISSING ? NCREF_EFETCH : cause.code;
 }

@@ -6,7 +6,6 @@
 #include "sources/hdf5/helpers.h"
 #include "sources/scan/scan.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 /* From here on, long heads take more time than the round trip that a short one may cost. */
@@ -22,25 +21,13 @@ struct opening {
     bool waits;                           /* for the files that other processes are scanning */
 };
 
-/* A link that is read over http has the wildcards of its relative names escaped. */
-static bool looks_like_pattern(const char *location)
-{
-    return strchr(location, '*') || strstr(location, "%2A") || strstr(location, "%3F") ||
-           strstr(location, "%5B");
-}
-
-/* Users expect a folder or a pattern to stand for the files in it. */
+/* Users expect a folder to stand for the files in it. */
 static void suggest_naming_files(const char *location, struct ncref_error *err)
 {
     struct stat info;
     struct ncref_error cause = *err;
     if (stat(location, &info) == 0 && S_ISDIR(info.st_mode))
-        ncref_error_set(err, cause.code, "%s; name each file, with wildcards or --from",
-                        cause.text);
-    else if (cause.code == NCREF_EMISSING && looks_like_pattern(location))
-        ncref_error_set(err, cause.code,
-                        "%s; name each file, since wildcards work neither over http nor in a list",
-                        cause.text);
+        ncref_error_set(err, cause.code, "%s; name each file in it, with wildcards", cause.text);
 }
 
 static int open_one(void *context, size_t index, struct ncref_error *err)

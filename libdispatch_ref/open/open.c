@@ -6,6 +6,7 @@
 #include "io/list.h"
 #include "io/location.h"
 #include "io/url.h"
+#include "model/grib_ids.h"
 #include "open/joined.h"
 #include "open/probe.h"
 #include "open/revision.h"
@@ -256,14 +257,36 @@ static bool selects_part(const char *location, const struct ncref_dataset *datas
     return selects;
 }
 
-static void refuse_constraint(const char *location, struct ncref_probe_result *result)
+/* A plain file is left to a program's host, which asks the server for that part. */
+static void refuse_constraint(const char *location, const struct ncref_open_options *options,
+                              struct ncref_probe_result *result)
 {
-    ncref_dataset_free(result->dataset);
-    *result = (struct ncref_probe_result){.outcome = NCREF_PROBE_FAILED};
-    ncref_error_set(&result->error, NC_EURL,
-                    "%s: what follows ? is an OPeNDAP constraint, which ncref cannot apply; name "
-                    "the whole, and take a part with copy's --vars and --slice or in the program",
-                    ncref_location_shown(location).text);
+    bool is_plain =
+        !result->is_sniffed && (result->dataset ? !ncref_dataset_is_grib(result->dataset)
+                                                : ncref_is_named_as_plain(location));
+    if (result->dataset && selects_part(location, result->dataset)) {
+        ncref_dataset_free(result->dataset);
+        *result = (struct ncref_probe_result){.outcome = NCREF_PROBE_FAILED};
+        ncref_error_set(
+            &result->error, NC_EURL,
+            "%s: what follows ? is an OPeNDAP constraint, which ncref cannot apply; name "
+            "the whole, and take a part with copy's --vars and --slice or in the program",
+            ncref_location_shown(location).text);
+    }
+    if (!result->dataset && is_plain && is_for_program(options))
+        result->outcome = NCREF_PROBE_FOREIGN;
+}
+
+/* A link that is read over http has the wildcards of its relative names escaped. */
+static void explain_wildcards(const char *location, struct ncref_error *err)
+{
+    struct ncref_error cause = *err;
+    if (cause.code == NCREF_EMISSING && (strchr(location, '*') || strstr(location, "%2A") ||
+                                         strstr(location, "%3F") || strstr(location, "%5B")))
+        ncref_error_set(err, cause.code,
+                        "%s; name each file to ncref link or ncref scan, since wildcards work "
+                        "neither over http nor in a list",
+                        cause.text);
 }
 
 void ncref_log_notes(const char *location, const struct ncref_buf *notes)
@@ -284,9 +307,6 @@ int ncref_open_location(const char *location, const char *name,
         return open_revision(location, options->settings, dataset, err);
     struct ncref_open_options chosen = *options;
     struct ncref_scan_options plain = {0};
-    bool has_constraint = ncref_has_constraint(location) && !has_mode(name, "bytes");
-    if (has_constraint && is_for_program(options))
-        chosen.plain = NULL; /* the host asks the server for that part */
     if (chosen.plain && !chosen.plain->helpers && needs_helper(location, &chosen)) {
         plain = *chosen.plain;
         NCREF_TRY(ncref_hdf5_helpers_new(&plain.helpers, err));
@@ -295,15 +315,18 @@ int ncref_open_location(const char *location, const char *name,
     }
     struct ncref_probe_result result = open_file_or_folder(name, location, &chosen);
     ncref_hdf5_helpers_free(plain.helpers);
-    if (has_constraint && result.dataset && selects_part(location, result.dataset))
-        refuse_constraint(location, &result);
+    if (ncref_has_constraint(location) && !has_mode(name, "bytes"))
+        refuse_constraint(location, options, &result);
     if (result.dataset && !result.is_sniffed && is_for_program(&chosen))
         ncref_log_notes(result.dataset->location, &result.dataset->notes);
     *dataset = result.dataset;
     if (*dataset)
         return NC_NOERR;
     *err = result.error;
-    return result.outcome == NCREF_PROBE_FOREIGN && !is_in_bucket(location) ? NC_NOERR : err->code;
+    if (result.outcome != NCREF_PROBE_FOREIGN || is_in_bucket(location))
+        return err->code;
+    explain_wildcards(location, err);
+    return NC_NOERR;
 }
 
 int ncref_open_if_recognised(const char *name, const struct ncref_open_options *options,

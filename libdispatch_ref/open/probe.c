@@ -229,10 +229,13 @@ static const char *describe_foreign(const struct ncref_probe *probe)
     if (probe->head->has_coding)
         return "it is no reference set, and the reply has a Content-Encoding, so its bytes are not "
                "the file's; store or serve the object without that header";
+    if (probe->head->is_whole && !probe->head->is_coded && probe->head->identity.size == 0)
+        return "it is empty";
     /* A bucket sends only its listing whole. */
     if (probe->head->outcome == NCREF_GOT_DECLINED && probe->options->plain)
         return probe->head->is_whole && !probe->head->is_in_bucket
-                   ? "it is no reference set, and a plain file needs a server that honours Range"
+                   ? "the server sent a web page, such as a login form, or the whole file; a plain "
+                     "file needs its own URL, on a server that honours Range"
                    : describe_unknown(probe);
     if (!probe->options->scan && !probe->options->plain)
         return "not a reference set; ncref scan makes one of a netCDF or HDF5 file";

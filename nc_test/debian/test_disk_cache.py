@@ -158,6 +158,15 @@ def test_a_second_run_fetches_next_to_nothing(site, make):
     assert site.last.stderr == ""
 
 
+@pytest.mark.parametrize(("name", "head_bytes"), [("data.nc", 512 * 1024), ("d*.nc", 0)])
+def test_a_second_run_on_plain_files_fetches_at_most_a_head(site, name, head_bytes):
+    site.values = write_noise(site.file, SHAPE, CHUNK)
+    make_old(site.file)
+    site.name = f"gs://lab/{name}"
+    assert site.read() >= site.values.nbytes
+    assert site.read() - head_bytes < 0.02 * site.values.nbytes
+
+
 @pytest.mark.parametrize("make", [foreign_set, uploaded_set])
 def test_a_target_is_validated_by_one_request(site, make):
     make(site)

@@ -211,6 +211,8 @@ def test_a_match_that_is_missing_is_named(tmp_path):
     write_file(tmp_path / "a.nc", [0])
     (tmp_path / "b.nc").symlink_to("gone")
     assert f"{tmp_path}/b.nc" in failure(tmp_path / "*.nc")
+    (tmp_path / "a.nc.md5").write_text("Not data.")
+    assert re.search(r"a\.nc\.md5: .*does not match it", failure(tmp_path / "a*"))
 
 
 @pytest.mark.parametrize("name", ["{}?depth", "{}?depth[0:2]", "[log]{}"])

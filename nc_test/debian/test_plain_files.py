@@ -345,13 +345,25 @@ def test_the_open_outlasts_a_passing_fault(server, fault):
 # What stays the host's
 
 
-@pytest.mark.parametrize(("status", "reason"), [(200, "honours Range"), (404, "HTTP 404")])
-def test_where_the_host_fails_too_ncref_says_why_it_did(server, status, reason):
-    whole = samples.write_climate(server.root / "file.nc").read_bytes()
-    server.hook = lambda request, reply: reply.replace(
-        *((status, whole) if request.path == "/file.nc" else (404,))
-    )
-    stderr = with_driver("ncdump", server.url("file.nc"), check=False).stderr
+@pytest.mark.parametrize(
+    ("name", "sent_whole", "reason"),
+    [
+        ("file.nc", b"CDF\1", "honours Range"),
+        ("file.nc", b"", "it is empty"),
+        ("file.nc", b"<!DOCTYPE html><html>Please log in</html>", "web page"),
+        ("absent.nc", None, "HTTP 404"),
+        ("*.nc", None, "name each file"),
+        ("file.nc?tas[0:1]", None, "OPeNDAP constraint"),
+    ],
+)
+def test_where_the_host_fails_too_ncref_says_why_it_did(server, name, sent_whole, reason):
+    def serve(request, reply):
+        if request.path == "/file.nc" and sent_whole is not None:
+            reply.replace(200, sent_whole)
+
+    samples.write_climate(server.root / "file.nc")
+    server.hook = serve
+    stderr = with_driver("ncdump", server.url() + name, check=False).stderr
     [line] = [line for line in stderr.splitlines() if line.startswith("ncref: ")]
     assert reason in line
 
@@ -389,10 +401,13 @@ def test_opendap_reaches_the_host_where_the_file_comes_only_whole(server, with_l
 
 
 def test_a_constraint_is_opendaps_even_where_the_file_has_ranges(server):
-    samples.write_climate(server.root / "ocean")
+    with netCDF4.Dataset(samples.write_climate(server.root / "ocean"), "a") as file:
+        file.createVariable("depth", "i4")
     server.hook = lambda request, reply: "." in request.path and dap.serve_depths(request, reply)
-    assert "depth" in with_driver("ncdump", server.url("ocean") + "?depth").stdout
-    assert "tas" in with_driver("ncdump", "-h", server.url("ocean") + "?download=1").stdout
+    dumped = with_driver("ncdump", server.url("ocean") + "?depth").stdout
+    assert dumped_data(dumped) == {"depth": ", ".join(map(str, dap.DEPTHS))}
+    for query in "?download", "?download=1":
+        assert "tas" in with_driver("ncdump", "-h", server.url("ocean") + query).stdout
 
 
 def test_byte_range_mode_works_where_the_host_lacks_it(server):
