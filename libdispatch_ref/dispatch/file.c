@@ -69,9 +69,12 @@ static int prepare_reading(struct ncref_file *file, const struct ncref_open_requ
     return NC_NOERR;
 }
 
-static bool is_plain_url(const char *name)
+/* Whether the reason why ncref left a name to the host is worth telling, should the host fail. */
+static bool is_likely_meant_for_us(const char *name)
 {
     struct ncref_url url = ncref_url_split(name);
+    if (url.scheme == NCREF_SCHEME_NONE)
+        return strstr(name, ".zarr") != NULL;
     return ncref_url_is_web(&url) && ncref_is_named_as_plain(ncref_location_shown(name).text);
 }
 
@@ -110,7 +113,7 @@ int ncref_file_open(const struct ncref_open_request *request, struct ncref_file 
     int status = open_dataset(request->name, &made->dataset, &err);
     ncref_traps_restore(&traps);
     bool is_left = status == NC_NOERR && !made->dataset;
-    ncref_report_hold(is_left && is_plain_url(request->name) ? err.text : "");
+    ncref_report_hold(is_left && is_likely_meant_for_us(request->name) ? err.text : "");
     if (status != NC_NOERR)
         ncref_report(err.text);
     else if (is_left)

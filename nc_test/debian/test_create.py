@@ -137,6 +137,24 @@ def test_a_program_that_fails_leaves_its_last_sync_or_the_old_store(tmp_path):
     )
 
 
+def test_a_store_that_finds_no_room_is_deleted(tmp_path):
+    calls(
+        tmp_path,
+        "import resource",
+        "ncid = write('a.zarr')",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))",
+        "assert nc.nc_close(ncid) != 0",
+        "os._exit(0)",
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_a_killed_program_leaves_says_why_it_does_not_open(tmp_path):
+    calls(tmp_path, "write('a.zarr')", "os._exit(0)")
+    result = with_driver("ncdump", "a.zarr", cwd=tmp_path, check=False)
+    assert result.returncode != 0 and "has not finished" in result.stderr
+
+
 @pytest.mark.parametrize("mode", [1, 2, 3])
 def test_a_store_remembers_its_quantization(mode, tmp_path):
     calls(

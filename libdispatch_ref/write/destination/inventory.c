@@ -337,8 +337,9 @@ static int delete_if_own(void *context, const struct ncref_folder_entry *entry,
                : ncref_keys_delete(&deletion->keys, deletion->folder, NC_NOERR, err);
 }
 
-int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref_folder folder,
-                           struct ncref_error *err)
+/* This marker lets a later copy finish the deletion. */
+static int mark_deletion(const struct ncref_inventory *inventory, struct ncref_folder folder,
+                         struct ncref_error *err)
 {
     struct ncref_item *nodes = ncref_json_new_object();
     for (size_t i = 0; i < inventory->nodes.count; i++) {
@@ -346,8 +347,15 @@ int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref
         const struct node *node = entry->value;
         nodes = ncref_json_with(nodes, entry->key, ncref_json_new_bool(node->is_array));
     }
-    /* This marker lets a later copy finish the deletion. */
-    NCREF_TRY(ncref_marker_write(folder, nodes, inventory->grows, err));
+    return ncref_marker_write(folder, nodes, inventory->grows, err);
+}
+
+int ncref_inventory_delete(const struct ncref_inventory *inventory, struct ncref_folder folder,
+                           struct ncref_error *err)
+{
+    /* What a program never showed is known by its own marker, and a full disk takes no other. */
+    if (!inventory->grows || inventory->documents.count > 0)
+        NCREF_TRY(mark_deletion(inventory, folder, err));
     NCREF_TRY(ncref_documents_delete(&inventory->documents, folder, err));
 
     /* A listing need not be exact while its entries vanish, so it is repeated until it is empty. */
