@@ -1,5 +1,6 @@
 """What happens while a copy runs: another copy starts, or the source or the destination changes."""
 
+import itertools
 import os
 import shutil
 import threading
@@ -77,16 +78,20 @@ def test_the_lock_of_another_machine_expires(tmp_path, place, age):
 
 
 @pytest.mark.parametrize("place", ["bucket"], indirect=True)
-def test_a_store_that_is_finished_just_after_the_listing_is_kept(tmp_path, place):
+@pytest.mark.parametrize("listing", [5, 1])
+def test_a_store_that_is_finished_just_after_a_listing_is_kept(tmp_path, place, listing):
+    """The other copy has the higher id, so this one looks five times before it steps back."""
     write_noise(tmp_path / "source.nc", (2, 32, 32))
     copy(tmp_path / "source.nc", tmp_path / "finished")
-    lock_from_another_machine(place, 5)
+    place.folder.mkdir(exist_ok=True)
+    (other := place.folder / f"ncref-lock-{'f' * 16}-2-3-4").touch()
+    numbers = itertools.count(1)
 
     def finish():
         shutil.copytree(tmp_path / "finished", place.folder, dirs_exist_ok=True)
-        (place.folder / FOREIGN_LOCK).unlink()
+        other.unlink()
 
-    place.hook = once(lambda request: "delimiter" in request.target, finish)
+    place.hook = once(lambda each: "delimiter" in each.target and next(numbers) == listing, finish)
     assert "exists;" in refusal(tmp_path / "source.nc", place.name, env=place.env)
 
 

@@ -20,8 +20,8 @@
 #define RENEWAL_SECONDS 10
 #define OVERDUE_SECONDS 30
 #define EXPIRY_SECONDS 60
-/* Copies that start together see each other. The one with the lowest id looks again while the others
- * step back. If that settles nothing, they try again at other times. */
+/* Copies that start together see each other. The one with the lowest id looks again while the
+ * others step back. If that settles nothing, they try again at other times. */
 #define QUICK_TRIES 4
 #define QUICK_PAUSE_US 50000
 #define LONGEST_REQUEST_US 400000 /* a slower one was retried, and says nothing of the next */
@@ -156,8 +156,8 @@ struct listing {
     const struct ncref_lock *lock;
     struct ncref_contents contents;
     bool has_own_lock;
-    bool has_running_copy;    /* on this machine */
-    bool is_outdated;         /* a copy that it shows has ended since, and may have written more */
+    bool has_running_copy; /* on this machine */
+    bool is_outdated;      /* a copy that it shows has ended since, and may have written more */
     bool has_lower_id;
     struct ncref_map ended;   /* the locks of processes that are known to have ended */
     struct ncref_map foreign; /* and those of other machines */
@@ -320,13 +320,15 @@ static bool shows_others(const struct listing *listing)
     return listing->has_running_copy || listing->newest_ns != 0;
 }
 
-/* Stops at a listing that is current, and in which nobody may be about to make way. */
+/* Stops at a listing that is current, and in which nobody may be about to make way. Waiting for
+ * that must not use up the tries for a current one. */
 static int look_until_settled(struct listing *listing, bool may_win, struct ncref_error *err)
 {
     for (int again = 0;; again++) {
         NCREF_TRY(look_for_others(listing, err));
+        may_win &= again < QUICK_TRIES;
         bool is_first = may_win && shows_others(listing) && !listing->has_lower_id;
-        if (again == QUICK_TRIES || !(listing->is_outdated || is_first))
+        if (again == 2 * QUICK_TRIES || !(listing->is_outdated || is_first))
             return NC_NOERR;
         *listing = (struct listing){.lock = listing->lock};
     }
