@@ -13,6 +13,7 @@ from support.commands import ncref
 from support.object_store import ObjectStore
 from support.paths import NCREF
 from support.reading import read_one
+from support.server import etag_of
 
 
 @pytest.fixture
@@ -72,12 +73,29 @@ def test_an_append_that_meets_a_passing_conflict_is_sent_again(bucket):
     assert bucket.before is None and times_in(bucket) == [0]
 
 
+def s3_env(bucket):
+    keys = {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
+    return keys | {"AWS_ENDPOINT_URL": bucket.origin}
+
+
+def test_an_append_sends_its_condition_where_reads_ignore_etags(bucket):
+    (bucket.root / ".ncrc").write_text(f"[{bucket.origin}]NCREF.ETAGS=ignore\n")
+    env = s3_env(bucket) | {"HOME": bucket.root, "NCRCENV_IGNORE": None}
+    ncref("scan", "s3://bucket/0.nc", "-o", "s3://bucket/set.json", env=env)
+    etag = etag_of((bucket.root / "bucket/set.json").stat())
+
+    def heed_conditions(request, reply):
+        if request.headers.get("if-match", etag) != etag:
+            reply.replace(412)
+
+    bucket.before = heed_conditions
+    bucket.scan("s3://bucket/1.nc", "-o", "s3://bucket/set.json", env=env)
+    assert etag in [each.headers.get("if-match") for each in bucket.requests]
+    assert read_one("s3://bucket/set.json", env=env)["time"].values.tolist() == [0, 1]
+
+
 def test_a_server_that_ignores_conditions_is_refused(bucket):
-    env = {
-        "AWS_ENDPOINT_URL": bucket.origin,
-        "AWS_ACCESS_KEY_ID": "a",
-        "AWS_SECRET_ACCESS_KEY": "b",
-    }
+    env = s3_env(bucket)
     ncref("scan", "s3://bucket/0.nc", "-o", "s3://bucket/set.json", env=env)
     before = (bucket.root / "bucket/set.json").read_bytes()
     for name in "set.json", "new.json":

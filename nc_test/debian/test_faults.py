@@ -85,8 +85,8 @@ def send_too_much(request, reply):
     reply.cut_after = len(reply.body)
 
 
-def redirect_to(url):
-    return lambda request, reply: reply.replace(302, headers={"Location": url})
+def redirect_to(url, body_bytes=0):
+    return lambda request, reply: reply.replace(302, bytes(body_bytes), headers={"Location": url})
 
 
 LASTING = {
@@ -105,6 +105,7 @@ LASTING = {
     "senseless range": (change_header("Content-Range", "bytes 9-3/2"), "malformed"),
     "too long": (send_too_much, "longer than"),
     "redirect to a file": (redirect_to("file:///nowhere/data.bin"), "not an http"),
+    "redirect without end": (redirect_to("/data.bin", 9 << 20), "cannot be followed"),
     "long wait": (refuse(429, Retry_After="3600"), "asks for a wait of 3600 s"),
 }
 
@@ -116,6 +117,11 @@ def test_lasting_fault_fails_at_once(server, data_set, name):
     assert cause in message
     assert f"{server.url('data.bin')}, bytes 100-" in message
     assert len({request.range for request in server.requests}) == len(server.requests)
+
+
+def test_a_redirect_may_have_a_long_body(server, other, data_set):
+    server.hook = redirect_to(other.url("data.bin"), 300_000)
+    remote.read(data_set, env=faults.NO_RETRIES)
 
 
 def test_redirect_loop_ends(server, data_set):

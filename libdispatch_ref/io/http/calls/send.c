@@ -50,7 +50,8 @@ static bool on_replied(struct ncref_attempt *attempt)
     ncref_pace_note_reply(&call->ticket);
     if (reply->status < 400)
         ncref_retry_heed_quota(call, &reply->quota);
-    if (!call->method &&
+    /* The setting is for reads. A conditional write still needs the ETag. */
+    if (call->request &&
         (call->host->settings.ignores_etags || call->first_host->settings.ignores_etags)) {
         reply->identity.etag[0] = '\0';
         reply->identity.modified_ns = 0;
@@ -95,13 +96,19 @@ static bool is_stalled(const struct ncref_attempt *attempt, uint64_t silent_us)
     return true;
 }
 
+/* A write error means that ncref itself has cut the reply short. */
+static bool has_broken(const struct ncref_attempt *attempt)
+{
+    return attempt->result != CURLE_OK && attempt->result != CURLE_WRITE_ERROR;
+}
+
 /* NCREF_CONTINUE for a refusal. */
 static enum ncref_verdict judge(struct ncref_call *call, struct ncref_attempt *attempt)
 {
     if (call->send.verdict != NCREF_CONTINUE)
         return call->send.verdict;
     if (attempt->has_headers && !ncref_reply_is_success(&attempt->reply)) {
-        bool lost_redirect = attempt->reply.status / 100 == 3 && attempt->result != CURLE_OK;
+        bool lost_redirect = attempt->reply.status / 100 == 3 && has_broken(attempt);
         if (!lost_redirect)
             return NCREF_CONTINUE;
     }
@@ -120,8 +127,7 @@ static void on_ended(struct ncref_attempt *attempt)
                   (ncref_now_us() - attempt->started_us) / 1000);
     /* Read-ahead that has made way is no failure. */
     bool made_way = ncref_attempt_was_broken_off(attempt) && call->send.verdict == NCREF_CONTINUE;
-    ncref_pace_note_end(&call->ticket, !made_way && attempt->result != CURLE_OK &&
-                                           attempt->result != CURLE_WRITE_ERROR);
+    ncref_pace_note_end(&call->ticket, !made_way && has_broken(attempt));
     if (ncref_reply_is_success(&attempt->reply))
         ncref_stats_add(NCREF_COUNT_BYTES_FETCHED, attempt->received);
 

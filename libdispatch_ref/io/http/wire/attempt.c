@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define MAX_ERROR_BODY_BYTES (64 * NCREF_KIB)
+/* libcurl tells where a redirect leads only once its body has ended. */
+#define MAX_REDIRECT_BODY_BYTES (8 * NCREF_MIB)
 #define QUIET_US 500000U
 #define METADATA_TIMEOUT_S 3L
 
@@ -180,8 +182,11 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *argument)
     attempt->received += size;
     bool goes_on = attempt->request.events->received(attempt, (const uint8_t *)bytes, size);
     if (!ncref_reply_is_success(&attempt->reply)) {
-        ncref_buf_append(&attempt->handle->error_body, bytes, size);
-        goes_on &= attempt->received <= MAX_ERROR_BODY_BYTES;
+        if (attempt->handle->error_body.size < MAX_ERROR_BODY_BYTES)
+            ncref_buf_append(&attempt->handle->error_body, bytes, size);
+        bool is_redirect = attempt->reply.status / 100 == 3;
+        goes_on &=
+            attempt->received <= (is_redirect ? MAX_REDIRECT_BODY_BYTES : MAX_ERROR_BODY_BYTES);
     }
     return goes_on ? size : CURL_WRITEFUNC_ERROR;
 }
