@@ -18,12 +18,13 @@
     "AWSAccessKeyId,GoogleAccessId,Expires,Policy,Key-Pair-Id,A-userid,sv,ss,srt,sp,se,st,spr,"    \
     "sr,si,sip,sdd,ses,skoid,sktid,skt,ske,sks,skv,saoid,suoid,scid"
 
-static bool is_secret(struct ncref_slice parameter, bool is_signed)
+static bool is_secret(const struct ncref_url *url, struct ncref_slice parameter)
 {
     struct ncref_slice name = ncref_slice_take(&parameter, '=');
     return ncref_slice_starts_with(name, "X-Amz-") || ncref_slice_starts_with(name, "X-Goog-") ||
            ncref_slice_is_among(name, SECRET_NAMES) ||
-           (is_signed && ncref_slice_is_among(name, SIGNATURE_PARTS));
+           (ncref_slice_is_among(name, SIGNATURE_PARTS) &&
+            ncref_query_find(url->query, "sig,Signature", NULL));
 }
 
 /* The host and the path. What stands before '@' is kept only where it is Azure's container. */
@@ -65,11 +66,10 @@ char *ncref_location_without_secrets(const char *location)
     struct ncref_buf out = {0};
     ncref_buf_printf(&out, "%.*s%.*s", NCREF_SLICE_ARGS(url.prefix),
                      NCREF_SLICE_ARGS(public_part(&url)));
-    bool is_signed = ncref_query_find(url.query, "sig,Signature", NULL);
     char separator = '?';
-    while (ncref_url_is_web(&url) && url.query.size > 0) {
-        struct ncref_slice parameter = ncref_slice_take(&url.query, '&');
-        if (!is_secret(parameter, is_signed)) {
+    for (struct ncref_slice rest = url.query; ncref_url_is_web(&url) && rest.size > 0;) {
+        struct ncref_slice parameter = ncref_slice_take(&rest, '&');
+        if (!is_secret(&url, parameter)) {
             ncref_buf_printf(&out, "%c%.*s", separator, NCREF_SLICE_ARGS(parameter));
             separator = '&';
         }
@@ -79,15 +79,28 @@ char *ncref_location_without_secrets(const char *location)
     return out.data;
 }
 
+static bool has_word(struct ncref_slice name, const char *word)
+{
+    for (size_t at = 0; at < name.size; at++)
+        if (ncref_slice_starts_with((struct ncref_slice){name.start + at, name.size - at}, word))
+            return true;
+    return false;
+}
+
+bool ncref_parameter_names_object(const struct ncref_url *url, struct ncref_slice parameter)
+{
+    struct ncref_slice name = ncref_slice_take(&parameter, '=');
+    return ncref_url_is_web(url) && name.size > 0 && !is_secret(url, name) &&
+           !has_word(name, "token") && !has_word(name, "signature");
+}
+
 static bool may_be_secret(struct ncref_slice name)
 {
     static const char *const words[] = {"key",  "token", "secret", "pass",   "auth",
                                         "cred", "sign",  "ticket", "session"};
-    for (size_t at = 0; at < name.size; at++)
-        for (size_t i = 0; i < NCREF_COUNT_OF(words); i++)
-            if (ncref_slice_starts_with((struct ncref_slice){name.start + at, name.size - at},
-                                        words[i]))
-                return true;
+    for (size_t i = 0; i < NCREF_COUNT_OF(words); i++)
+        if (has_word(name, words[i]))
+            return true;
     return false;
 }
 

@@ -1,5 +1,6 @@
 """--append and --checksums where the sources are Zarr stores."""
 
+import re
 import shutil
 
 import numpy as np
@@ -108,6 +109,31 @@ def test_long_paths_that_differ_only_in_the_middle_are_two_stores(tmp_path):
     for store in stores:
         ncref("scan", store, "--append", "-o", tmp_path / "set.json")
     check(tmp_path / "set.json", *parts)
+
+
+@pytest.mark.parametrize("is_from_before", [False, True])
+def test_a_query_tells_stores_apart_and_a_signature_does_not(server, tmp_path, is_from_before):
+    refs = tmp_path / "set.json"
+
+    def choose_store(request, reply):
+        if run := re.search("run=/(.)", request.target):
+            reply.replace(302, headers={"Location": request.path.replace("/any", f"/{run[1]}")})
+
+    def append(query):
+        url = server.url("any.zarr") + query
+        ncref("scan", url, "--keep-query=my_token", "--append", "--join=time", "-o", refs)
+
+    server.hook = choose_store
+    write(tmp_path / "a.zarr", range(4), empty=(0, 3))
+    append("?run=/a&sig=1&se=1&my_token=1")
+    if is_from_before:  # the set has another id for it, as when ids left the query out
+        text, count = re.subn("@[0-9a-f]{16}", "@" + "0" * 16, refs.read_text())
+        assert count > 0 and refs.write_text(text)
+    second = write(tmp_path / "b.zarr", range(4, 8))
+    append("?run=/b")
+    first = write(tmp_path / "a.zarr", range(1, 4), run=1)
+    append("?sig=2&se=2&run=/a&my_token=2")
+    check(refs, first, second)
 
 
 def test_a_served_store_grows(server, tmp_path):

@@ -7,6 +7,7 @@ import random
 import sys
 import threading
 
+import netCDF4
 import numpy as np
 import pytest
 import zstandard
@@ -124,7 +125,7 @@ def test_verbs_keep_the_revision(is_remote, versions, tmp_path, server):
     assert list(map(values_of, results)) == [{"a": [1]}] * 5
 
 
-@pytest.mark.parametrize("kind", ["native", "inline", "virtual"])
+@pytest.mark.parametrize("kind", ["native", "inline", "virtual", "dated"])
 def test_an_append_takes_a_later_commit(tmp_path, kind):
     repository, along = Repository(tmp_path / "r"), {"dimension_names": ["time"]}
     (tmp_path / "data").write_bytes(ints(*range(10)))
@@ -132,6 +133,7 @@ def test_an_append_takes_a_later_commit(tmp_path, kind):
         "native": lambda value: repository.native(ints(value)),
         "inline": ints,
         "virtual": lambda value: virtual(f"file://{tmp_path}/data", value),
+        "dated": lambda value: virtual(f"file://{tmp_path}/data", value, time=2**32 - 1),
     }[kind]
     for values, fixed in ([1, 2], "bc"), ([1, 9, 3], "bc"), ([4], "b"):
         arrays = {"a": row(*map(ref, values), metadata=along)}
@@ -139,6 +141,25 @@ def test_an_append_takes_a_later_commit(tmp_path, kind):
         repository.commit(arrays | {name: row(ref(len(values))) for name in fixed})
         ncref("scan", "r", "--append", "--join=time", "-os.json", cwd=tmp_path)
         assert values_of(read_one(tmp_path / "s.json")) == values_of(read_one(tmp_path / "r"))
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_a_commit_changes_a_fixed_variable_unless_a_file_has_it_too(tmp_path, has_file):
+    """The set has fingerprints both of that file and of the one that the repository refers to."""
+    repository, along = Repository(tmp_path / "r"), {"dimension_names": ["time"]}
+    (tmp_path / "data").write_bytes(ints(5))
+    with netCDF4.Dataset(tmp_path / "grid.nc", "w") as grid:
+        grid.createDimension("x", 1)
+        grid.createVariable("x", "i4", ["x"], fill_value=-1)[:] = 1
+        grid.createVariable("own", "i4", ["x"])[:] = 1
+    ref = virtual(f"file://{tmp_path}/data", 0, time=2**32 - 1)
+    arrays = {"a": row(ref, metadata=along), "time": row(ints(0), metadata=along)}
+    command = "scan", "r", "--append", "--join=time", "-os.json"
+    repository.commit(arrays | {"x": row(ints(1), metadata={"dimension_names": ["x"]})})
+    ncref(*command, *["grid.nc"] * has_file, cwd=tmp_path)
+    repository.commit(arrays | {"x": row(ints(2), metadata={"dimension_names": ["x"]})})
+    assert ncref(*command, cwd=tmp_path, check=False).returncode == has_file
+    assert values_of(read_one(tmp_path / "s.json"))["x"] == [1 if has_file else 2]
 
 
 def test_an_append_takes_a_later_commit_of_a_repository_that_was_made_from_a_set(tmp_path):

@@ -33,7 +33,7 @@ bool ncref_append_is_nested(const struct ncref_append *append)
 const char *ncref_append_find_unnamed(const struct ncref_append *append,
                                       const struct ncref_changes *changes)
 {
-    for (size_t i = 0; i < append->lines.count; i++) {
+    for (size_t i = 0; i < append->lines.count && !changes->has_only_stores; i++) {
         const char *location = append->lines.entries[i].key;
         if (!ncref_map_get(&append->named, location) &&
             !ncref_map_get(&changes->locations, location))
@@ -57,7 +57,9 @@ static int join_all(struct ncref_append *append, bool repeats, struct ncref_chan
                     struct ncref_dataset **joined, struct ncref_error *err)
 {
     NCREF_TRY(ncref_append_rescan_all(append, repeats, err));
+    bool has_only_stores = changes->has_only_stores; /* which only a trace can tell */
     ncref_changes_reset(changes);
+    changes->has_only_stores = has_only_stores;
     NCREF_TRY(ncref_append_list_changes(append, changes, err));
     const char *unnamed = ncref_append_find_unnamed(append, changes);
     if (unnamed)

@@ -2,11 +2,10 @@
 #include "join/append/state.h"
 
 #include "io/location.h"
+#include "io/url.h"
 #include "join/provenance/overlaps.h"
 #include "model/fingerprint.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,12 +38,10 @@ static int find_changed_files(const struct ncref_append *append,
 /* Of a map by the ids of stores, the entry for the innermost that a target lies in, or null. */
 static const struct ncref_map_entry *find_store(const struct ncref_map *stores, const char *target)
 {
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", target);
+    struct ncref_slice path = ncref_url_split(target).path;
     const struct ncref_map_entry *store = NULL;
-    for (char *slash; !store && stores->count > 0 && (slash = strrchr(folder, '/'));) {
-        *slash = '\0';
-        struct ncref_file_id id = ncref_store_id(folder);
+    while (!store && stores->count > 0 && path.size > 0) {
+        struct ncref_file_id id = ncref_folder_id(target, &path);
         store = ncref_map_find(stores, id.text, strlen(id.text));
     }
     return store;
@@ -82,10 +79,8 @@ static int list_remapped(const struct ncref_append *append, const struct ncref_j
     NCREF_TRY(ncref_location_join(store->dataset->location, "member", &inside, err));
     int status = ncref_append_name_in_set(append, inside, &named, err);
     if (status == NC_NOERR) {
-        named[strcspn(named, ncref_location_is_local(named) ? "" : "?")] = '\0';
-        char *slash = strrchr(named, '/');
-        *(slash ? slash : named) = '\0';
-        status = add_store(stores, ncref_store_id(named).text, store, err);
+        struct ncref_slice path = ncref_url_split(named).path;
+        status = add_store(stores, ncref_folder_id(named, &path).text, store, err);
     }
     free(named);
     free(inside);
@@ -132,7 +127,7 @@ bool ncref_changes_keep_stores(const struct ncref_changes *changes)
 bool ncref_changes_keep_files(const struct ncref_changes *changes)
 {
     const struct ncref_map *lines = &changes->sources->dataset->fingerprints;
-    for (size_t i = 0; i < lines->count; i++)
+    for (size_t i = 0; i < lines->count && !changes->has_only_stores; i++)
         if (!ncref_map_get(&changes->ids, ncref_file_id_of(lines->entries[i].value).text))
             return true;
     return ncref_changes_keep_stores(changes);

@@ -18,7 +18,8 @@ enum ncref_step_state {
 struct ncref_step_origin {
     bool is_current;  /* one that has not changed, */
     bool is_outdated; /* and one that has */
-    bool is_store;    /* one of them is a store */
+    bool is_store;    /* one of them is a store, */
+    bool is_file;     /* and one is not */
     bool is_gap;      /* the variable in hand had none there */
     bool continues;   /* the step before came from the same file */
     size_t new_input; /* the position of the input that is a changed file's new version, or 0 */
@@ -50,6 +51,8 @@ struct ncref_changes {
     /* Of the named stores, those whose targets the set has, but not their ids. They have moved, or
      * the set is from 0.1.0. */
     size_t unrecorded_count;
+    /* The set records no other source, so its targets are only what the stores refer to. */
+    bool has_only_stores;
 
     /* With --overlap, files are new, changed or gone, and not merely touched. The scanned files
      * then share their steps out as in a fresh join, which matters only within these spans. */

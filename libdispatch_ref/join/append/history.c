@@ -18,6 +18,7 @@ static void note_file(void *context, const struct ncref_file_steps *file)
     for (uint64_t i = 0; i < file->count; i++) {
         struct ncref_step_origin *origin = &reading->origins[file->first + i];
         origin->is_store |= ncref_id_is_store(file->id);
+        origin->is_file |= *file->id && !ncref_id_is_store(file->id);
         origin->is_gap |= !*file->id;
         origin->is_current |= *file->id && !new_version;
         origin->is_outdated |= new_version != NULL;
@@ -191,6 +192,17 @@ static int settle_origin(struct ncref_changes *changes, const struct ncref_join_
                       set->name);
 }
 
+static bool has_only_stores(const struct ncref_changes *changes, const struct ncref_join_input *set)
+{
+    bool is_so = changes->stores.count > 0;
+    for (uint64_t step = 0; step < set->step_count; step++)
+        is_so &= changes->origins[step].is_store && !changes->origins[step].is_file;
+    const struct ncref_item *fixed;
+    NCREF_JSON_EACH (fixed, set->dataset->join.origins)
+        is_so &= ncref_id_is_store(fixed->text);
+    return is_so;
+}
+
 int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_inputs *inputs,
                         struct ncref_error *err)
 {
@@ -204,6 +216,7 @@ int ncref_changes_trace(struct ncref_changes *changes, const struct ncref_join_i
     NCREF_TRY(status);
     NCREF_TRY(match_stores(changes, inputs, err));
     NCREF_TRY(ncref_changes_read_origins(changes, inputs, NULL, &changes->origins, err));
+    changes->has_only_stores = has_only_stores(changes, set);
     bool keeps_files = ncref_changes_keep_files(changes);
     for (uint64_t step = 0; step < set->step_count; step++)
         NCREF_TRY(settle_origin(changes, set, step, keeps_files, err));

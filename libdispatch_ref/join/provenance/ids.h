@@ -2,6 +2,7 @@
 #ifndef NCREF_JOIN_PROVENANCE_IDS_H
 #define NCREF_JOIN_PROVENANCE_IDS_H
 
+#include "io/slice.h"
 #include "model/dataset.h"
 
 /* A file's id is a hash of its fingerprint, which stays the same when its target is remapped. A
@@ -10,7 +11,9 @@ struct ncref_file_id {
     char text[18];
 };
 struct ncref_file_id ncref_file_id_of(const char *fingerprint);
-struct ncref_file_id ncref_store_id(const char *location);
+/* The id of a store in the folder above `path`, which is the location's path or a start of it.
+ * `path` becomes that folder. */
+struct ncref_file_id ncref_folder_id(const char *location, struct ncref_slice *path);
 /* A hash that leaves out passwords and signatures. */
 struct ncref_file_id ncref_location_hash(const char *location);
 /* Of the one file or store that a data set is, or was made from. Empty if there is no such one. */
