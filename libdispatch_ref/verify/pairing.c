@@ -29,7 +29,6 @@ static bool read_packing(const struct ncref_var *var, struct ncref_packing *pack
            ncref_packing_read(&var->attrs, var->type, packing, &unused) == NC_NOERR;
 }
 
-/* The variable with the same path in another data set, or null. */
 /* A join adds axes of length 1 to a chunk. All others must be the source's, in its order. */
 static int match_axes(struct ncref_pairing *pairing, const struct ncref_var_box *theirs,
                       struct ncref_error *err)

@@ -11,6 +11,7 @@ import pytest
 
 from support.archive import write_file
 from support.commands import ncref
+from support.faults import NO_RETRIES
 from support.object_store import ObjectStore
 from support.scanning import refs_of, scan
 from support.sets import hdf5_refs, make_set, write_set
@@ -241,7 +242,7 @@ def test_a_sample_of_a_store_is_read_side_by_side(tmp_path):
 
     with ObjectStore(tmp_path) as server:
         server.hook = answer_reads_together
-        env = server.gcs_env | {"NCREF_READAHEAD": "off"}
+        env = server.gcs_env | NO_RETRIES | {"NCREF_READAHEAD": "off"}
         report = verify("--sample", "50", f"gs://bucket/{store.name}", env=env, status=1)
     [bad] = read & set("23")
     assert len(read) == 4 and f"v/{bad} in v/{bad}: " in report and "3 decoded" in report

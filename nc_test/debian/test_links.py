@@ -1,5 +1,6 @@
 """How ncref uses the way to a host: its addresses, a narrow link, and several network threads."""
 
+import ctypes
 import itertools
 import json
 import re
@@ -153,8 +154,15 @@ def network_threads(session):
     return names.count("ncref network\n")
 
 
+def most_network_threads():
+    """With libcurl 8.11 to 8.15, ncref keeps to one."""
+    version = ctypes.CDLL("libcurl.so.4").curl_version
+    version.restype = ctypes.c_char_p
+    return 1 if re.match(rb"libcurl/8\.1[1-5]\.", version()) else 4
+
+
 @pytest.mark.threads
-@pytest.mark.parametrize(("threads", "expected"), [(2, 1), (16, 4)])
+@pytest.mark.parametrize(("threads", "expected"), [(2, 1), (16, most_network_threads())])
 def test_many_cores_get_several_network_threads(tmp_path, threads, expected):
     authority, context = make_authority(tmp_path)
     values = field(256, 3, 2048)
@@ -260,5 +268,5 @@ def test_several_network_threads_leave_half_the_descriptors_to_the_program(tmp_p
                 part = np.s_[first : first + rows, 0]
                 assert_array_equal(session.read("v", part), values[part])
                 loops = network_threads(session)
-                assert loops > 1
+                assert loops > 1 or most_network_threads() == 1
                 assert len(list(descriptors.iterdir())) <= before + most_files // 2 + 4 * loops
