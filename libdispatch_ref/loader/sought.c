@@ -4,6 +4,7 @@
 #include "loader/route.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,7 +37,8 @@ __attribute__((constructor)) static void find_next(void)
 
 static int note(const char *path, int result)
 {
-    if (result != 0 && path && strstr(path, "://") && ncref_names_new_store(path))
+    /* After another error, `path` may not even be readable. */
+    if (result != 0 && errno == ENOENT && strstr(path, "://") && ncref_names_new_store(path))
         strncpy(sought, path, COMPARED_BYTES);
     return result;
 }

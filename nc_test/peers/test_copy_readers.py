@@ -1,6 +1,5 @@
 """zarr-python, xarray and tensorstore read copies equal to their sources, locally and from S3."""
 
-import http.client
 import random
 from functools import cache
 
@@ -27,7 +26,7 @@ from support.copying import (
 )
 from support.minio import KEY_ID, SECRET, running_minio
 from support.reading import read_all
-from support.server import Reply, Server
+from support.relay import FAULTS, Relay
 from support.tensorstore_check import TensorstoreCheck
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
@@ -39,38 +38,6 @@ VARIANTS = [
     ["--shards=time=3,lon=all", "--codec=blosc-zstd:3:bitshuffle"],
     ["--shards=lat=all", "--chunks=lat=4", "--codec=gzip:1"],
 ]
-
-
-class Relay(Server):
-    """Stands before a real S3 server, and spoils a share of the uploads in one way or another."""
-
-    def __init__(self, s3):
-        super().__init__("/")
-        self.upstream = s3.origin.removeprefix("http://")
-        self.env = s3.env | {"AWS_ENDPOINT_URL": self.origin}
-        self.chance = random.Random(0)
-        self.faults = []
-        self.spoiled = []
-
-    def _correct_reply(self, request):
-        is_upload = request.method in ("PUT", "POST")
-        is_spoiled = is_upload and self.faults and self.chance.random() < 0.2
-        fault = self.chance.choice(self.faults) if is_spoiled else None
-        self.spoiled.append(fault)
-        if fault in ("busy", "reset"):
-            return Reply(503, reset=fault == "reset")
-        body = request.body
-        if fault == "damage" and request.method == "PUT" and body:
-            body = bytes([body[0] ^ 1]) + body[1:]
-        connection = http.client.HTTPConnection(self.upstream)
-        connection.request(request.method, request.target, body, dict(request.headers))
-        answer = connection.getresponse()
-        headers = {
-            name: value for name, value in answer.getheaders() if name != "Transfer-Encoding"
-        }
-        reply = Reply(answer.status, headers, answer.read(), reset=fault == "lost reply")
-        connection.close()
-        return reply
 
 
 @pytest.fixture(scope="module")
@@ -191,11 +158,10 @@ def test_s3_with_a_fifth_of_the_uploads_failing(tmp_path, s3):
     write_noise(tmp_path / "large.nc", (72, 256, 256), (1, 256, 256))
     jobs = [(climate, VARIANTS[0]), (climate, VARIANTS[3])]
     jobs.append((tmp_path / "large.nc", ["--shards=t=70", "--codec=none"]))
-    with Relay(s3) as relay:
-        relay.faults = ["busy", "reset", "damage", "lost reply"]
+    with Relay(s3, FAULTS) as relay:
         for number, (source, options) in enumerate(jobs):
             copy(source, f"s3://bucket/faults{number}", *options, env=relay.env)
-    assert set(relay.spoiled) == {None, *relay.faults}
+    assert relay.spoiled == set(FAULTS)
     assert any("partNumber=3" in request.target for request in relay.requests)
     assert_all_read_alike(((job[0], f"s3://bucket/faults{n}") for n, job in enumerate(jobs)), s3)
 

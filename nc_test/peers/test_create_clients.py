@@ -1,5 +1,7 @@
 """Programs of every netCDF-C version write stores, which Zarr's own readers read, also in MinIO."""
 
+import random
+import signal
 import sys
 
 import netCDF4
@@ -11,6 +13,7 @@ import zarr
 from support import client_checks, creating, paths
 from support.commands import run, with_driver
 from support.creating import assert_writes_alike, climate, dump
+from support.relay import FAULTS, Relay
 from support.tensorstore_check import TensorstoreCheck
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.filterwarnings("ignore")]
@@ -72,7 +75,7 @@ def test_zarr_readers_read_random_stores(tmp_path):
     tensorstore.run(least_count=20)
 
 
-def test_clients_write_to_a_bucket(minio, tmp_path):
+def test_clients_write_to_a_bucket_while_a_fifth_of_the_uploads_fail(minio, tmp_path):
     climate(tmp_path)
     (tmp_path / "a.cdl").write_text(creating.CDL)
     nco = paths.conda_env("nc4100") / "bin"
@@ -87,8 +90,11 @@ def test_clients_write_to_a_bucket(minio, tmp_path):
         (sys.executable, "-c", creating.PYTHON_WRITER),
         (paths.built("write_steps_fortran"),),
     ]
-    for number, command in enumerate(commands):
-        assert_writes_alike(tmp_path, *command, store=f"s3://bucket/{number}.zarr", env=minio.env)
+    with Relay(minio, FAULTS) as relay:
+        for number, command in enumerate(commands):
+            store = f"s3://bucket/{number}.zarr"
+            assert_writes_alike(tmp_path, *command, store=store, env=relay.env)
+    assert len(relay.spoiled) > 1
     stored = zarr.open_array("s3://bucket/8.zarr/v", mode="r", storage_options=minio.options)
     np.testing.assert_array_equal(stored[...], np.arange(10, 71, 10)[:, None] + np.arange(1, 6))
 
@@ -98,6 +104,35 @@ def test_an_exit_without_a_close_completes_a_store_in_a_bucket(minio, tmp_path):
     with_driver(sys.executable, "-c", script, "s3://bucket/left.zarr", env=minio.env)
     run(sys.executable, "-c", creating.PYTHON_WRITER, tmp_path / "closed.nc")
     assert dump("s3://bucket/left.zarr", env=minio.env) == dump(tmp_path / "closed.nc")
+
+
+DOOMED_PYTHON = """
+import itertools, os, signal, sys, threading, netCDF4
+file = netCDF4.Dataset(sys.argv[1], "w")
+file.createDimension("t", None)
+file.createDimension("x", 5000)
+v = file.createVariable("v", "i4", ("t", "x"), chunksizes=(1, 1000))
+for step in itertools.count():
+    if step == 3:
+        threading.Timer(float(sys.argv[2]), os.kill, (os.getpid(), signal.SIGKILL)).start()
+    v[step] = step
+    if step % 3 == 2:
+        file.sync()
+        print(step + 1, flush=True)
+"""
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_killed_client_leaves_its_last_sync(minio, seed):
+    store, delay = "s3://bucket/killed.zarr", random.Random(seed).random() / 5
+    in_shell = "sh", "-c", '"$@"; exit', "sh"  # which turns the signal into a status
+    command = *in_shell, sys.executable, "-c", DOOMED_PYTHON, store, delay
+    result = with_driver(*command, env=minio.env, check=False)
+    assert result.returncode == 128 + signal.SIGKILL, result.stderr
+    synced = int(result.stdout.split()[-1])
+    found = zarr.open_consolidated(store, mode="r", storage_options=minio.options)["v"][...]
+    assert len(found) in (synced, synced + 3)
+    assert (found == np.arange(len(found))[:, None]).all()
 
 
 APPENDING_PYTHON = """

@@ -1,48 +1,19 @@
 """Stores from the writer behind nc_create: other readers, and a real S3 server on a bad day."""
 
-import http.client
 import random
 import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import xarray
 import zarr
 
-from support import faults
 from support.puts import RandomProgram, Writer, are_equal
-from support.server import Reply, Server
+from support.relay import FAULTS, Relay
 from support.tensorstore_check import TensorstoreCheck
 
 SHARDS = {"NCREF_WRITE_SHARDS": "t=4,y=all,x=24", "NCREF_CACHE_TOTAL": "32K"}
-
-
-class Relay(Server):
-    """Passes requests on to MinIO. A fifth of the uploads fail, half of them after they arrived."""
-
-    def __init__(self, minio):
-        self.before = faults.AtRandom({"503": faults.PASSING["503"]}, share=0.1)
-        self.after = faults.AtRandom(
-            {name: faults.PASSING[name] for name in ("500", "reset")}, 0.11, 1
-        )
-        super().__init__("/")
-        self.address = minio.origin.removeprefix("http://")
-
-    def _correct_reply(self, request):
-        reply = Reply(0)
-        if request.method == "PUT":
-            self.before(request, reply)
-        if reply.status:
-            return reply
-        with closing(http.client.HTTPConnection(self.address)) as connection:
-            connection.request(request.method, request.target, request.body, dict(request.headers))
-            answer = connection.getresponse()
-            headers = {k: v for k, v in answer.getheaders() if k != "Transfer-Encoding"}
-            reply = Reply(answer.status, headers, answer.read())
-        if request.method == "PUT":
-            self.after(request, reply)
-        return reply
 
 
 def arrays_in(store, **options):
@@ -85,14 +56,11 @@ def test_other_readers_find_the_same_values(tmp_path):
 @pytest.mark.parametrize("settings", [{}, SHARDS], ids=["chunks", "shards"])
 def test_a_fifth_of_the_uploads_fail(minio, settings):
     store = f"s3://bucket/rough-{len(settings)}.zarr"
-    with (
-        Relay(minio) as relay,
-        Writer(store, minio.env | settings | {"AWS_ENDPOINT_URL": relay.origin}) as writer,
-    ):
+    with Relay(minio, FAULTS) as relay, Writer(store, relay.env | settings) as writer:
         program = RandomProgram(writer, 1)
         for _ in range(30):
             program.step()
-    assert all(hook.counts.keys() - {None} for hook in (relay.before, relay.after))
+    assert len(relay.spoiled) > 1
     assert are_equal(arrays_in(store, storage_options=minio.options), writer.model())
 
 
