@@ -2,6 +2,7 @@
 #include "io/io.h"
 
 #include "base/checked.h"
+#include "base/thread.h"
 #include "io/cloud/services.h"
 #include "io/countdown.h"
 #include "io/location.h"
@@ -69,6 +70,11 @@ int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *re
             status = ncref_error_copy(err, &requests[i].error);
     }
     return status;
+}
+
+bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us)
+{
+    return ncref_now_us() - began_us >= settings->retry_seconds * 1000000 / 2 + 1000000;
 }
 
 size_t ncref_io_threads(bool are_remote)

@@ -125,6 +125,9 @@ void ncref_io_start(const struct ncref_settings *settings, struct ncref_request 
 int ncref_io_run(const struct ncref_settings *settings, struct ncref_request *requests,
                  size_t count, struct ncref_error *err);
 
+/* Whether a failure has taken so long that asking once more would only double the wait. */
+bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us);
+
 /* Fails, saying what differs, if the two cannot be the same version. */
 int ncref_identity_check(const struct ncref_identity *before, const struct ncref_identity *now,
                          struct ncref_error *err);

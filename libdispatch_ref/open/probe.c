@@ -3,6 +3,7 @@
 #include "base/channel.h"
 #include "io/countdown.h"
 #include "io/location.h"
+#include "open/kept_head.h"
 #include "open/table.h"
 #include "sources/grib/index.h"
 #include "sources/grib/messages.h"
@@ -269,16 +270,23 @@ struct file_look {
     struct ncref_request head;
     struct ncref_store *recent; /* or null */
     struct ncref_identity recent_identity;
+    bool should_keep; /* the head, if it is that of a plain file */
     atomic_size_t remaining;
 };
 
 static void start_look(struct file_look *look)
 {
-    const struct ncref_settings *settings = look->probe.options->settings;
+    const struct ncref_open_options *options = look->probe.options;
+    const struct ncref_settings *settings = options->settings;
     look->head = head_request(&look->probe);
+    look->probe.head = &look->head;
+    bool may_keep = !options->scan && options->plain && options->plain->is_lazy &&
+                    !ncref_location_is_local(look->probe.location);
+    if (may_keep && ncref_head_get_kept(settings, &look->head))
+        return;
+    look->should_keep = may_keep;
     look->recent = ncref_recent_set_find(settings, look->probe.location, &look->recent_identity);
     look->head.unless = look->recent ? &look->recent_identity : NULL;
-    look->probe.head = &look->head;
     look->remaining = 1;
     ncref_io_start(settings, &look->head, &look->remaining);
 }
@@ -293,6 +301,8 @@ static struct ncref_probe_result finish_look(struct file_look *look)
 {
     struct ncref_probe_result result = {.outcome = NCREF_PROBE_FOREIGN};
     ncref_countdown_wait(&look->remaining);
+    if (look->should_keep && has_signature(look->head.body.data, look->head.body.size))
+        ncref_head_keep(&look->head);
     if (look->head.outcome == NCREF_GOT_ERROR)
         judge_failure(&look->head, &result);
     else if (look->head.outcome != NCREF_GOT_UNCHANGED)

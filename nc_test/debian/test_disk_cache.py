@@ -158,13 +158,28 @@ def test_a_second_run_fetches_next_to_nothing(site, make):
     assert site.last.stderr == ""
 
 
-@pytest.mark.parametrize(("name", "head_bytes"), [("data.nc", 512 * 1024), ("d*.nc", 0)])
-def test_a_second_run_on_plain_files_fetches_at_most_a_head(site, name, head_bytes):
-    site.values = write_noise(site.file, SHAPE, CHUNK)
-    make_old(site.file)
+def plain_file(site, steps, seed):
+    site.values = write_noise(site.file, (steps, *SHAPE[1:]), CHUNK, seed=seed)
+    make_old(site.file, DAY - seed)
+
+
+@pytest.mark.parametrize("steps", [2, 24], ids=["within the head", "longer"])
+@pytest.mark.parametrize("name", ["data.nc", "d*.nc"])
+def test_a_second_run_on_plain_files_fetches_next_to_nothing(site, name, steps):
     site.name = f"gs://lab/{name}"
-    assert site.read() >= site.values.nbytes
-    assert site.read() - head_bytes < 0.02 * site.values.nbytes
+    for seed, length in enumerate([steps, steps, 1]):  # the last ends before the kept bytes do
+        plain_file(site, length, seed)
+        assert site.read() >= site.values.nbytes
+        assert site.is_cached()
+
+
+def test_a_small_plain_file_that_is_replaced_under_the_same_etag_is_read_anew(site):
+    headers = {"ETag": '"time-size"', "Last-Modified": "Sun, 09 Sep 2001 01:46:40 GMT"}
+    site.server.hook = lambda _, reply: reply.headers.update(headers)
+    site.name = site.server.url(site.file)
+    for seed in range(2):
+        plain_file(site, 2, seed)
+        assert not site.is_cached() and site.is_cached()
 
 
 @pytest.mark.parametrize("make", [foreign_set, uploaded_set])

@@ -14,6 +14,9 @@
 #include "io/disk/folder.h"
 #include "io/disk/key.h"
 
+/* The request that asks for a file's version fetches this much, to compare it with what is kept. */
+#define NCREF_DISK_SAMPLE_BYTES 256
+
 /* It is open for one run of work, so a cache that was cleared meanwhile is found anew. Threads may
  * share it. */
 struct ncref_disk {

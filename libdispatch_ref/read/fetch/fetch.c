@@ -66,11 +66,6 @@ void ncref_fetch_promote(const struct ncref_fetch_entry *entry)
         ncref_io_promote(&fetch->requests[i]);
 }
 
-bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us)
-{
-    return ncref_now_us() - began_us >= settings->retry_seconds * 1000000 / 2 + 1000000;
-}
-
 /* Read-ahead may have merged what the program needs with bytes that cannot be had, as past the end
  * of a cut file. So that is asked for again by itself, unless the server has had its time. */
 static void fail_entries(struct ncref_fetch *fetch, const struct ncref_error *err)

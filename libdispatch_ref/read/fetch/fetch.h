@@ -95,9 +95,6 @@ ncref_item_watched_index(const struct ncref_fetch_item *item)
     return item->may_be_absent ? item->entry->cached.cell.grid->segment->index : NULL;
 }
 
-/* Whether a failure has taken so long that asking once more would only double the wait. */
-bool ncref_has_waited_long(const struct ncref_settings *settings, uint64_t began_us);
-
 /* Fetches the range that the items span, in several requests if that is much more than
  * `request_bytes`. Each entry later arrives or fails. Takes a transient target over. */
 void ncref_fetch_start(struct ncref_fetcher *fetcher, const struct ncref_fetch_item *items,

@@ -13,7 +13,6 @@
 /* A job hands its results on after this much, so that decoding and fetching start early. */
 #define JOB_BYTES (4 * NCREF_MIB)
 #define JOB_LOOKUPS 1024
-#define SAMPLE_BYTES 256
 #define POLL_US 5000
 /* A claim lapses when its process stops making progress. This is for one that never does. */
 #define MOST_WAIT_US 300000000
@@ -282,7 +281,7 @@ static void choose_sample(struct ncref_version_probe *probe, const struct lookup
     const struct ncref_fetch_item *item = &lookup->item;
     if (item->span == NCREF_SPAN_SUFFIX || item->pieces || lookup->bytes.size == 0)
         return;
-    probe->request.length = ncref_min(lookup->bytes.size, SAMPLE_BYTES);
+    probe->request.length = ncref_min(lookup->bytes.size, NCREF_DISK_SAMPLE_BYTES);
     size_t middle = (lookup->bytes.size - probe->request.length) / 2;
     probe->request.offset = item->offset + middle;
     probe->sample = lookup->bytes.data + middle;
