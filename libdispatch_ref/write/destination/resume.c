@@ -40,8 +40,8 @@ static int write_checkpoint(const struct checkpoint *checkpoint, bool syncs,
     if (syncs && syncfs(checkpoint->opened) != 0)
         return ncref_fail_errno_at(err, checkpoint->folder.location, "write");
     char text[MOST_CHECKPOINT_BYTES];
-    snprintf(text, sizeof text, "%" PRId64 " %s\n",
-             ncref_nanoseconds(info.st_mtim), ncref_boot_id().text);
+    snprintf(text, sizeof text, "%" PRId64 " %s\n", ncref_nanoseconds(info.st_mtim),
+             ncref_boot_id().text);
     return ncref_key_put(checkpoint->folder, checkpoint->key, text, strlen(text),
                          NCREF_WRITE_DURABLE, err);
 }
