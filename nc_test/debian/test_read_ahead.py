@@ -6,10 +6,12 @@ import random
 
 import netCDF4
 import pytest
+from numpy.testing import assert_array_equal
 
 from support import faults
-from support.commands import ncref
+from support.commands import ncref, wait_until
 from support.playback import field, play
+from support.session import Session
 from support.sets import array_refs, write_set
 
 pytestmark = pytest.mark.threads
@@ -149,9 +151,11 @@ def test_variables_at_a_plain_files_start_bring_the_others(server):
             file.createDimension(name, size)
         for name, values in arrays.items():
             file.createVariable(name, "f4", DIMS, chunksizes=(1, 100, 100))[:] = values
-    reads = [(name, step) for name in arrays for step in range(4)]
-    [stats] = play(server.url("plain.nc"), arrays, reads, output=server.root / "values")
-    assert stats.misses <= 1
+    with Session(server.url("plain.nc")) as session:
+        for name in "v0", "v1":
+            assert_array_equal(session.read(name), arrays[name])
+        wait_until(lambda: server.bytes_sent >= sum(each.nbytes for each in arrays.values()))
+        assert_array_equal(session.read("v7"), arrays["v7"])
 
 
 @pytest.mark.parametrize("seed", range(6))
