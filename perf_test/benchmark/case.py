@@ -104,6 +104,7 @@ class Case:
     latency_ms: int | None = None  # None follows --latency
     needs: Sequence[str] = ()  # earlier cases that its targets refer to
     slow_seconds: float = 3.0  # a contender other than ncref that takes longer runs only once
+    repeat_factor: int = 1  # times --repeat
     link: Link | None = None  # None is plain HTTP on loopback
     has_bucket: bool = False  # whether the origin across the link has a MinIO
     offers_http2: bool = False  # as Google's buckets and CDNs do, and S3 does not
@@ -119,7 +120,7 @@ def measure(case: Case, bench: Bench, only: Collection[str], repeat: int) -> Out
     agreed = {part: (value, "the source") for part, value in case.expected(bench).items()}
     runs: dict[str, list[tuple[Sample, Traffic]]] = {}
     active = [name for name in case.contenders if not only or name in only]
-    for turn in range(1 + repeat):
+    for turn in range(1 + repeat * case.repeat_factor):
         for name in list(active):
             began = perf_counter()
             try:

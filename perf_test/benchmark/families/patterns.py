@@ -83,7 +83,7 @@ def opening(name: str, work: str, bucket: Bucket, *targets: Target, is_cold: boo
     runners = case.contenders if is_cold else {NCREF: partial(warmed, case.contenders[NCREF])}
     case = replace(case, contenders=runners, has_bucket=bucket is on_minio).across(CLOUD)
     # xarray's time varies by a third from run to run, so where it is judged, it is repeated.
-    return replace(case, slow_seconds=20) if targets else case
+    return replace(case, slow_seconds=20, repeat_factor=4) if targets else case
 
 
 CASES = [
