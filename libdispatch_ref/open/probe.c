@@ -301,7 +301,8 @@ static struct ncref_probe_result finish_look(struct file_look *look)
 {
     struct ncref_probe_result result = {.outcome = NCREF_PROBE_FOREIGN};
     ncref_countdown_wait(&look->remaining);
-    if (look->should_keep && has_signature(look->head.body.data, look->head.body.size))
+    const struct ncref_block *body = &look->head.body;
+    if (look->should_keep && body->size > 0 && has_signature(body->data, body->size))
         ncref_head_keep(&look->head);
     if (look->head.outcome == NCREF_GOT_ERROR)
         judge_failure(&look->head, &result);
